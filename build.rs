@@ -1,0 +1,28 @@
+//! Generates code from `tables/` into `OUT_DIR`.
+
+use std::error::Error;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+fn main() -> Result<(), Box<dyn Error>> {
+    println!("cargo::rerun-if-changed=tables");
+    println!("cargo::rustc-check-cfg=cfg(jit_host)");
+    let is = |key: &str, value: &str| env::var(key).is_ok_and(|found| found == value);
+    if is("CARGO_CFG_TARGET_ARCH", "x86_64")
+        && is("CARGO_CFG_TARGET_OS", "linux")
+        && !is("CARGO_FEATURE_PORTABLE", "1")
+    {
+        println!("cargo::rustc-cfg=jit_host");
+    }
+    let out_dir = PathBuf::from(env::var_os("OUT_DIR").ok_or("cargo sets OUT_DIR")?);
+    let outputs = airloom_tablegen::generate(Path::new("tables")).unwrap_or_else(|mistake| {
+        println!("cargo::error={mistake}");
+        Vec::new()
+    });
+    for output in outputs {
+        let path = out_dir.join(&output.path);
+        fs::create_dir_all(path.parent().unwrap_or(&out_dir))?;
+        fs::write(path, output.text)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,46 @@
+//! `#[row_handler]`: from a row's typed function to the handler that backends and the folder call.
+
+use proc_macro2::TokenStream;
+use quote::quote;
+use syn::{FnArg, ItemFn};
+
+pub fn expand(mut function: ItemFn, catch_panics: bool) -> TokenStream {
+    let (mut slots, mut operands, mut state, mut arguments) = (0usize, 0usize, quote!(), Vec::new());
+    for input in &mut function.sig.inputs {
+        let FnArg::Typed(input) = input else { continue };
+        arguments.push(match input.attrs.pop() {
+            Some(mark) if mark.path().is_ident("context") => {
+                state = quote!(, imm: u64, cx: *mut Context);
+                quote!(&mut *cx)
+            }
+            Some(_) => {
+                operands += 1;
+                quote!((imm >> (32 * (#operands - 1))) as u32)
+            }
+            None => {
+                slots += 1;
+                quote!(FromSlot::from_slot(*slots.add(#slots - 1)))
+            }
+        });
+    }
+    let name = &function.sig.ident;
+    let mut call = quote!(super::#name(#(#arguments),*));
+    if catch_panics {
+        call = quote!(catch_panic(|| #call));
+    }
+    quote! {
+        #[inline(always)]
+        #function
+
+        pub mod #name {
+            use super::*;
+
+            /// # Safety
+            /// `slots` holds a valid value for each parameter, and has room for the result.
+            pub unsafe extern "C" fn handler(slots: *mut u64 #state) -> Status {
+                // SAFETY: the caller's promise.
+                unsafe { finish(slots, #call) }
+            }
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! Mistakes in tables, and where they stand.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::rc::Rc;
+
+/// A line of a table.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Location {
+    pub file: Rc<str>,
+    pub line: usize,
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}:{}", self.file, self.line)
+    }
+}
+
+impl Location {
+    pub fn error(&self, message: impl fmt::Display) -> Error {
+        Error(format!("{self}: {message}"))
+    }
+}
+
+/// A mistake in a table. It prints as `file:line: cause`.
+#[derive(Debug)]
+pub struct Error(pub(crate) String);
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Error {}
+
+pub(crate) type Result<T> = std::result::Result<T, Error>;
+
+/// A result whose error has no location yet.
+pub(crate) type Checked<T> = std::result::Result<T, String>;
+
+pub(crate) trait Locate<T> {
+    fn at(self, location: &Location) -> Result<T>;
+}
+
+impl<T> Locate<T> for Checked<T> {
+    fn at(self, location: &Location) -> Result<T> {
+        self.map_err(|message| location.error(message))
+    }
+}
+
+/// The index of `name` among `known`; the error suggests the nearest one.
+pub(crate) fn lookup<'a>(
+    what: &str,
+    name: &str,
+    known: impl IntoIterator<Item = &'a str, IntoIter: Clone>,
+) -> Checked<usize> {
+    const MOST_TO_LIST: usize = 20;
+    let known = known.into_iter();
+    known.clone().position(|candidate| candidate == name).ok_or_else(|| {
+        let names: Vec<&str> = known.collect();
+        match names.iter().min_by_key(|candidate| strsim::osa_distance(candidate, name)) {
+            Some(near) if names.len() > MOST_TO_LIST => {
+                format!("unknown {what} `{name}`; did you mean `{near}`?")
+            }
+            Some(_) => format!("unknown {what} `{name}`; expected one of: {}", names.join(", ")),
+            None => format!("unknown {what} `{name}`"),
+        }
+    })
+}
+
+/// Refuses a second row under the same key.
+pub(crate) fn unique<'a>(what: &str, rows: impl IntoIterator<Item = (String, &'a Location)>) -> Result<()> {
+    let mut seen = HashMap::new();
+    for (key, location) in rows {
+        if let Some(first) = seen.insert(key.clone(), location) {
+            return Err(location.error(format!("duplicate {what} `{key}`; it is also defined at {first}")));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,26 @@
+//! The rows from which `builder_methods!` makes a method per instruction.
+
+use proc_macro2::TokenStream;
+use quote::quote;
+
+use super::{constant, identifier, variant};
+use crate::model::Model;
+use crate::model::operands::Operand;
+
+pub fn methods(model: &Model) -> TokenStream {
+    let method = |name: &str, doc: &str, operands: &[Operand], op: TokenStream| {
+        let names = operands.iter().map(|operand| identifier(&operand.name));
+        let kinds = operands.iter().map(|operand| variant(operand.kind.name));
+        let name = identifier(name);
+        quote!(#doc #name(#(#names: #kinds),*) = #op;)
+    };
+    let opcodes = model.opcodes.iter().filter(|opcode| opcode.spelled).map(|opcode| {
+        let id = variant(&opcode.row.name);
+        method(&opcode.row.name, &opcode.row.doc, &opcode.operands, quote!(Opcode::#id))
+    });
+    let intrinsics = model.intrinsics.iter().map(|row| {
+        let id = constant(&row.name);
+        method(&row.name, &format!("{} `{}`", row.doc, row.signature), &row.operands, quote!(Intrinsic::#id))
+    });
+    quote!(airloom_macros::builder_methods! { #(#opcodes)* #(#intrinsics)* })
+}

@@ -1,0 +1,109 @@
+//! The enums and descriptors of types, traps, operand kinds, opcodes, SSA operations and diagnostics.
+
+use proc_macro2::TokenStream;
+use quote::quote;
+
+use super::{constant, enumeration, option, type_path, variant};
+use crate::model::Model;
+use crate::model::names::Named;
+use crate::model::opcodes::{Argument, Definition, Opcode, Step};
+use crate::model::operands::{KINDS, Operand};
+use crate::model::ssa::Operation;
+use crate::model::types::TYPES;
+
+fn pair(row: &Named) -> (&str, &str) {
+    (&row.name, &row.doc)
+}
+
+pub fn codes(model: &Model) -> TokenStream {
+    let rows = model.diagnostics.iter();
+    let codes = enumeration("Code", "The kind of a diagnostic.", rows.clone().map(|entry| pair(&entry.row)));
+    let ids = rows.map(|entry| &entry.code);
+    quote! {
+        #codes
+        const CODE_IDS: &[&str] = &[#(#ids),*];
+    }
+}
+
+pub fn catalog(model: &Model) -> TokenStream {
+    let operations = &model.ssa.operations;
+    let enums = [
+        enumeration("Type", "The type of a value.", TYPES.iter().map(|ty| (ty.name, ty.doc))),
+        enumeration("TrapKind", "Why a program stopped early.", model.traps.iter().map(pair)),
+        enumeration("OperandKind", "What an operand names.", KINDS.iter().map(|kind| (kind.name, kind.doc))),
+        enumeration(
+            "Opcode",
+            "The kind of an AIR instruction.",
+            model.opcodes.iter().map(|op| pair(&op.row)),
+        ),
+        enumeration("SsaOp", "The kind of an SSA operation.", operations.iter().map(|op| pair(&op.row))),
+    ];
+    let sizes = TYPES.iter().map(|ty| ty.bytes);
+    let messages = model.traps.iter().map(|trap| &trap.doc);
+    let regions = model.ssa.regions.iter().enumerate().map(|(index, Named { name, doc, .. })| {
+        let (name, bit) = (constant(name), 1u8 << index);
+        quote!(#[doc = #doc] pub const #name: Regions = Regions(#bit);)
+    });
+    let region_count = model.ssa.regions.len();
+    let (opcodes, operations) = (model.opcodes.iter().map(opcode), operations.iter().map(operation));
+    quote! {
+        #(#enums)*
+        impl Regions {
+            #(#regions)*
+            pub(crate) const COUNT: usize = #region_count;
+        }
+        const TYPE_BYTES: &[u32] = &[#(#sizes),*];
+        const TRAP_MESSAGES: &[&str] = &[#(#messages),*];
+        static OPCODES: &[OpcodeInfo] = &[#(#opcodes),*];
+        static SSA_OPS: &[SsaOpInfo] = &[#(#operations),*];
+    }
+}
+
+pub fn operand_kinds(operands: &[Operand]) -> TokenStream {
+    let kinds = operands.iter().map(|operand| variant(operand.kind.name));
+    quote!(&[#(OperandKind::#kinds),*])
+}
+
+fn opcode(opcode: &Opcode) -> TokenStream {
+    let definition = match &opcode.definition {
+        Definition::Primitive { flow, pops } => {
+            let (flow, pops) = (variant(flow), pops.iter().copied().map(type_path));
+            quote!(Definition::Primitive { control: Control::#flow, pops: &[#(#pops),*] })
+        }
+        Definition::Shuffle { pops, pushes, .. } => {
+            quote!(Definition::Shuffle { pops: #pops, pushes: &[#(#pushes),*] })
+        }
+        Definition::Expansion(expansion) => {
+            let (locals, labels) = (expansion.locals.iter().copied().map(type_path), expansion.labels);
+            let steps = expansion.steps.iter().map(step);
+            quote!(Definition::Expansion { locals: &[#(#locals),*], labels: #labels, steps: &[#(#steps),*] })
+        }
+    };
+    let (operands, raw, spelled) = (operand_kinds(&opcode.operands), opcode.raw, opcode.spelled);
+    quote!(OpcodeInfo { operands: #operands, definition: #definition, raw: #raw, spelled: #spelled })
+}
+
+fn step(step: &Step) -> TokenStream {
+    let (opcode, intrinsic) = match step.is_intrinsic {
+        true => (variant("intrinsic"), constant(&step.name)),
+        false => (variant(&step.name), constant("none")),
+    };
+    let arguments = step.arguments.iter().map(|argument| match *argument {
+        Argument::Operand(index) => quote!(StepOperand::Operand(#index)),
+        Argument::Label(index) => quote!(StepOperand::Label(#index)),
+        Argument::Local(index) => quote!(StepOperand::Local(#index)),
+        Argument::Number(value) => quote!(StepOperand::Number(#value)),
+        Argument::Constant(ty, bits) => {
+            let ty = type_path(ty);
+            quote!(StepOperand::Constant(#ty, #bits))
+        }
+    });
+    quote!(Step { opcode: Opcode::#opcode, intrinsic: Intrinsic::#intrinsic, operands: &[#(#arguments),*] })
+}
+
+fn operation(operation: &Operation) -> TokenStream {
+    let attributes = operand_kinds(&operation.attributes);
+    let (takes, rest) = (operation.takes.iter().copied().map(type_path), variant(operation.rest));
+    let edges = option(operation.edges.map(variant).map(|count| quote!(EdgeCount::#count)));
+    quote!(SsaOpInfo { attributes: #attributes, takes: &[#(#takes),*], rest: Rest::#rest, edges: #edges })
+}

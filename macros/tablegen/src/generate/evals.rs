@@ -1,0 +1,76 @@
+//! The functions made from `eval` and `run`.
+//!
+//! Each goes into a file named after its row and line, so that rustc's message about a type error points
+//! back to the table.
+
+use proc_macro2::TokenStream;
+use quote::quote;
+
+use super::{Output, constant, identifier, rust};
+use crate::model::Model;
+use crate::model::intrinsics::{Intrinsic, Meaning, Slot};
+
+pub fn functions(model: &Model) -> Vec<Output> {
+    let (mut outputs, mut evals, mut runs, mut dispatch) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    for row in &model.intrinsics {
+        let (includes, location) = match &row.meaning {
+            Meaning::Eval(_, location) => (&mut evals, location),
+            Meaning::Run(_, location) => {
+                let (id, name) = (constant(&row.name), identifier(&row.name));
+                dispatch.push(quote!(Intrinsic::#id => Some(#name::handler),));
+                (&mut runs, location)
+            }
+            Meaning::Role => continue,
+        };
+        let path = format!("{}/line-{}/{}.rs", location.file, location.line, row.name);
+        let include = format!("/{path}");
+        includes.push(quote!(include!(concat!(env!("OUT_DIR"), #include));));
+        outputs.push(rust(&path, function(row)));
+    }
+    outputs.push(rust("eval.rs", quote!(#(#evals)*)));
+    outputs.push(rust(
+        "run.rs",
+        quote! {
+            #(#runs)*
+            /// The handler of an intrinsic that works on run-time state.
+            pub(crate) fn handler(intrinsic: Intrinsic) -> Option<Handler> {
+                match intrinsic { #(#dispatch)* _ => None }
+            }
+        },
+    ));
+    outputs
+}
+
+fn rust_type(slot: Slot) -> TokenStream {
+    slot.map_or("u64", |ty| ty.rust).parse().expect("a type's Rust spelling is made of tokens")
+}
+
+/// The typed function of one row; the attribute adds the handler that works on slots.
+pub fn function(row: &Intrinsic) -> TokenStream {
+    let (eval, state) = match &row.meaning {
+        Meaning::Eval(eval, _) => (eval, quote!()),
+        Meaning::Run(eval, _) => {
+            let operands = row.operands.iter().map(|operand| identifier(&operand.name));
+            (eval, quote!(#[context] cx: &mut Context, #(#[operand] #operands: u32,)*))
+        }
+        Meaning::Role => return quote!(),
+    };
+    let (name, body) = (identifier(&row.name), &eval.expression);
+    let params = row.params.iter().map(|(name, slot)| {
+        let (name, ty) = (identifier(name), rust_type(*slot));
+        quote!(#name: #ty)
+    });
+    let result = match row.result {
+        // A `run` row hands on the address of a string that its instance owns.
+        Some(Some(ty)) if ty.name == "str" => quote!(u64),
+        result => result.map_or(quote!(()), rust_type),
+    };
+    let guard = eval.may_panic.then(|| quote!(catch_panics));
+    quote! {
+        #[row_handler(#guard)]
+        pub fn #name(#state #(#params),*) -> Result<#result, TrapKind> {
+            let result: #result = #body;
+            Ok(result)
+        }
+    }
+}

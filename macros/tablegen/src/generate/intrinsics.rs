@@ -1,0 +1,73 @@
+//! The descriptors of intrinsics.
+
+use proc_macro2::TokenStream;
+use quote::quote;
+
+use super::catalog::operand_kinds;
+use super::{constant, identifier, option, type_path, variant};
+use crate::model::Model;
+use crate::model::intrinsics::{Intrinsic, Meaning, Slot};
+
+pub fn built_in(model: &Model) -> TokenStream {
+    let ids = model.intrinsics.iter().enumerate().map(|(index, row)| {
+        let (name, doc, index) = (constant(&row.name), &row.doc, index as u16);
+        quote!(#[doc = #doc] pub const #name: Intrinsic = Intrinsic(#index);)
+    });
+    let (count, descriptors) = (model.intrinsics.len(), model.intrinsics.iter().map(descriptor));
+    quote! {
+        impl Intrinsic { #(#ids)* }
+        static BUILT_IN: [IntrinsicInfo; #count] = [#(#descriptors),*];
+    }
+}
+
+fn slot(slot: Slot) -> TokenStream {
+    slot.map(type_path).map_or(quote!(Slot::Any), |ty| quote!(Slot::Fixed(#ty)))
+}
+
+fn regions(names: &[String]) -> TokenStream {
+    let names = names.iter().map(|name| constant(name));
+    quote!(Regions::NONE #(.with(Regions::#names))*)
+}
+
+/// The size in bytes of a row's `stored` type.
+pub fn stored_bytes(stored: &str) -> u8 {
+    stored[1..].parse::<u8>().map_or(1, |bits| bits / 8)
+}
+
+fn role(row: &Intrinsic) -> TokenStream {
+    let name = variant(row.role.unwrap_or("none"));
+    let Some(stored) = row.stored else { return quote!(Role::#name) };
+    let (bytes, signed, sandboxed) = (stored_bytes(stored), stored.starts_with('i'), !row.raw);
+    quote!(Role::#name(Access { bytes: #bytes, signed: #signed, sandboxed: #sandboxed }))
+}
+
+/// The descriptor of one row. It expects the row's handler in a module `eval`.
+pub fn descriptor(row: &Intrinsic) -> TokenStream {
+    let Intrinsic { name, traps, commutative, raw, trusted, backends, .. } = row;
+    let (params, result) = (row.params.iter().map(|param| slot(param.1)), option(row.result.map(slot)));
+    let (operands, role) = (operand_kinds(&row.operands), role(row));
+    let (reads, writes) = (regions(&row.reads), regions(&row.writes));
+    let read_back = option(row.read_back.as_deref().map(constant).map(|load| quote!(Intrinsic::#load)));
+    let function = identifier(name);
+    let eval = option(matches!(row.meaning, Meaning::Eval(..)).then(|| quote!(eval::#function::handler)));
+    let c_symbol = option(row.c_symbol.as_ref());
+    let examples = row.examples.iter().map(|example| {
+        let arguments = &example.arguments;
+        let outcome = match &example.outcome {
+            Ok(value) => quote!(Ok(#value)),
+            Err(kind) => {
+                let kind = variant(kind);
+                quote!(Err(TrapKind::#kind))
+            }
+        };
+        quote!(Example { arguments: &[#(#arguments),*], outcome: #outcome })
+    });
+    quote! {
+        IntrinsicInfo {
+            name: #name, params: &[#(#params),*], result: #result, operands: #operands,
+            effects: Effects { reads: #reads, writes: #writes, traps: #traps },
+            role: #role, read_back: #read_back, commutative: #commutative, raw: #raw, trusted: #trusted,
+            backends: &[#(#backends),*], c_symbol: #c_symbol, eval: #eval, examples: &[#(#examples),*],
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! One small generator per output. None of them checks anything: the model has.
+
+mod builder;
+mod catalog;
+mod evals;
+mod intrinsics;
+mod reference;
+
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{format_ident, quote};
+
+use crate::model::types::Type;
+use crate::model::{Model, names};
+
+/// A generated file.
+pub struct Output {
+    /// Its path below the output directory.
+    pub path: String,
+    /// Its contents.
+    pub text: String,
+}
+
+pub(crate) fn all(model: &Model) -> Vec<Output> {
+    let mut outputs = vec![
+        rust("codes.rs", catalog::codes(model)),
+        rust("catalog.rs", catalog::catalog(model)),
+        rust("intrinsics.rs", intrinsics::built_in(model)),
+        rust("builder.rs", builder::methods(model)),
+        rust("reference.rs", reference::pages(model)),
+    ];
+    outputs.extend(evals::functions(model));
+    outputs
+}
+
+fn rust(path: &str, code: TokenStream) -> Output {
+    // Should a generator write something malformed, rustc explains it better than syn would.
+    let text =
+        syn::parse2(code.clone()).map_or_else(|_| code.to_string(), |file| prettyplease::unparse(&file));
+    Output { path: path.to_owned(), text }
+}
+
+/// A function or variable name, raw where it would be a keyword.
+fn identifier(name: &str) -> Ident {
+    let name = names::snake(name);
+    syn::parse_str(&name).unwrap_or_else(|_| Ident::new_raw(&name, Span::call_site()))
+}
+
+fn variant(name: &str) -> Ident {
+    format_ident!("{}", names::camel(name))
+}
+
+fn constant(name: &str) -> Ident {
+    format_ident!("{}", names::shouted(name))
+}
+
+fn type_path(ty: Type) -> TokenStream {
+    let name = variant(ty.name);
+    quote!(Type::#name)
+}
+
+fn option(value: Option<impl quote::ToTokens>) -> TokenStream {
+    value.map_or(quote!(None), |value| quote!(Some(#value)))
+}
+
+/// An enum with a variant per `(name, doc)`, its list `ALL`, and the name of each.
+fn enumeration<'a>(ty: &str, doc: &str, rows: impl Iterator<Item = (&'a str, &'a str)>) -> TokenStream {
+    let ty = format_ident!("{ty}");
+    let (names, docs): (Vec<&str>, Vec<&str>) = rows.unzip();
+    let variants: Vec<Ident> = names.iter().map(|name| variant(name)).collect();
+    quote! {
+        #[doc = #doc]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[non_exhaustive]
+        #[repr(u8)]
+        pub enum #ty { #(#[doc = #docs] #variants),* }
+
+        impl #ty {
+            /// Every variant, in table order.
+            pub const ALL: &[#ty] = &[#(#ty::#variants),*];
+
+            /// How text spells it.
+            pub const fn name(self) -> &'static str {
+                [#(#names),*][self as usize]
+            }
+
+            /// The variant spelled `name`.
+            pub fn from_name(name: &str) -> Option<Self> {
+                Self::ALL.iter().copied().find(|variant| variant.name() == name)
+            }
+        }
+
+        impl std::fmt::Display for #ty {
+            fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+                f.write_str(self.name())
+            }
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! The pages of `docs/reference`.
+
+use proc_macro2::TokenStream;
+use quote::quote;
+
+use crate::model::Model;
+use crate::model::intrinsics::{BACKENDS, Intrinsic, Meaning};
+use crate::model::opcodes::Definition;
+use crate::model::operands::{KINDS, Operand};
+use crate::model::types::TYPES;
+
+pub fn pages(model: &Model) -> TokenStream {
+    let pages = [
+        ("opcodes.md", opcodes(model)),
+        ("intrinsics.md", intrinsics(model)),
+        ("ssa.md", ssa(model)),
+        ("diagnostics.md", diagnostics(model)),
+    ];
+    let pages = pages.iter().map(|(name, page)| {
+        let text = &page.0;
+        quote!((#name, #text))
+    });
+    quote! {
+        /// The file name and Markdown text of each reference page.
+        pub const PAGES: &[(&str, &str)] = &[#(#pages),*];
+    }
+}
+
+pub struct Page(String);
+
+impl Page {
+    pub fn new(title: &str, source: &str) -> Page {
+        Page(format!(
+            "# {title}\n\nGenerated from {source} by `airloom docs`; edit the tables, not this page.\n"
+        ))
+    }
+
+    pub fn table<const N: usize>(
+        mut self,
+        heading: &str,
+        columns: [&str; N],
+        rows: impl IntoIterator<Item = [String; N]>,
+    ) -> Page {
+        self.0 += &format!("\n## {heading}\n\n| {} |\n|{}\n", columns.join(" | "), "---|".repeat(N));
+        for row in rows {
+            let cells =
+                row.map(|cell| cell.split_whitespace().collect::<Vec<_>>().join(" ").replace('|', "\\|"));
+            self.0 += &format!("| {} |\n", cells.join(" | "));
+        }
+        self
+    }
+}
+
+pub fn code(text: impl AsRef<str>) -> String {
+    if text.as_ref().is_empty() { String::new() } else { format!("`{}`", text.as_ref()) }
+}
+
+fn spelling(name: &str, operands: &[Operand]) -> String {
+    code(
+        operands
+            .iter()
+            .fold(name.to_owned(), |text, operand| format!("{text} {}", operand.name.to_uppercase())),
+    )
+}
+
+fn opcodes(model: &Model) -> Page {
+    let rows = model.opcodes.iter().map(|opcode| {
+        let definition = match &opcode.definition {
+            Definition::Primitive { .. } => "primitive".to_owned(),
+            Definition::Shuffle { written, .. } => code(written),
+            Definition::Expansion(expansion) => {
+                expansion.written.iter().map(code).collect::<Vec<_>>().join(", ")
+            }
+        };
+        [spelling(&opcode.row.name, &opcode.operands), opcode.row.doc.clone(), definition]
+    });
+    let types = TYPES.iter().map(|ty| [code(ty.name), ty.bytes.to_string(), ty.doc.to_owned()]);
+    Page::new("Opcodes", "`tables/opcodes.toml`")
+        .table("Opcodes", ["Opcode", "Meaning", "Definition"], rows)
+        .table("Types", ["Type", "Bytes", "Meaning"], types)
+        .table(
+            "Operand kinds",
+            ["Kind", "Meaning"],
+            KINDS.iter().map(|kind| [code(kind.name), kind.doc.to_owned()]),
+        )
+}
+
+fn properties(row: &Intrinsic) -> String {
+    let regions =
+        |verb, names: &[String]| (!names.is_empty()).then(|| format!("{verb} {}", names.join(" and ")));
+    let flags = [(row.traps, "may trap"), (row.commutative, "commutative"), (row.raw, "raw")];
+    let flags = flags.into_iter().filter(|flag| flag.0).map(|flag| flag.1.to_owned());
+    flags
+        .chain(regions("reads", &row.reads))
+        .chain(regions("writes", &row.writes))
+        .collect::<Vec<_>>()
+        .join(", ")
+}
+
+fn backends(row: &Intrinsic) -> String {
+    let allowed = BACKENDS.iter().filter(|backend| row.backends.is_empty() || row.backends.contains(backend));
+    allowed.copied().collect::<Vec<_>>().join(", ")
+}
+
+fn intrinsics(model: &Model) -> Page {
+    let tables = model.intrinsics.chunk_by(|a, b| a.location.file == b.location.file);
+    tables.fold(Page::new("Intrinsics", "`tables/intrinsics`"), |page, table| {
+        let rows = table.iter().map(|row| {
+            let eval = if let Meaning::Eval(eval, _) = &row.meaning {
+                code(eval.written.trim())
+            } else {
+                String::new()
+            };
+            let name = spelling(&row.name, &row.operands);
+            [name, code(&row.signature), row.doc.clone(), eval, properties(row), backends(row)]
+        });
+        let heading = table[0].location.file.rsplit('/').next().unwrap_or("").trim_end_matches(".toml");
+        page.table(heading, ["Intrinsic", "Signature", "Meaning", "Eval", "Properties", "Backends"], rows)
+    })
+}
+
+fn ssa(model: &Model) -> Page {
+    let rows = model.ssa.operations.iter().map(|op| {
+        let rest = Some(op.rest).filter(|rest| *rest != "nothing");
+        let operands = op.takes.iter().map(|ty| ty.name).chain(rest).collect::<Vec<_>>().join(", ");
+        [
+            spelling(&op.row.name, &op.attributes),
+            operands,
+            op.edges.unwrap_or("").to_owned(),
+            op.row.doc.clone(),
+        ]
+    });
+    let regions = model.ssa.regions.iter().map(|region| [code(&region.name), region.doc.clone()]);
+    Page::new("SSA descriptors", "`tables/ssa.toml`")
+        .table("Operations and terminators", ["Operation", "Operands", "Edges", "Meaning"], rows)
+        .table("Regions", ["Region", "Holds"], regions)
+}
+
+fn diagnostics(model: &Model) -> Page {
+    let codes = model
+        .diagnostics
+        .iter()
+        .map(|entry| [entry.code.clone(), code(&entry.row.name), entry.row.doc.clone()]);
+    let traps = model.traps.iter().map(|trap| [code(&trap.name), trap.doc.clone()]);
+    Page::new("Diagnostics and traps", "`tables/diagnostics` and `tables/traps.toml`")
+        .table("Diagnostics", ["Code", "Name", "Given when"], codes)
+        .table("Traps", ["Kind", "Message"], traps)
+}

@@ -1,0 +1,20 @@
+//! Turns Airloom's TOML tables into Rust code and reference pages.
+//!
+//! Rows pass through three steps: `schema` reads them as written, `model` checks them and derives what
+//! follows from them, and each file in `generate` writes one output from that model.
+
+mod error;
+mod generate;
+mod model;
+mod schema;
+mod table;
+
+use std::path::Path;
+
+pub use error::Error;
+pub use generate::Output;
+
+/// Checks every table under `directory` and returns the files to generate from them.
+pub fn generate(directory: &Path) -> Result<Vec<Output>, Error> {
+    Ok(generate::all(&model::Model::load(&table::Tables::read(directory)?)?))
+}

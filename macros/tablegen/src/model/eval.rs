@@ -1,0 +1,134 @@
+//! The Rust expression in a row's `eval` or `run`.
+//!
+//! Rust checks integer overflow only in debug builds, so every operator that can overflow is replaced by
+//! its wrapping form. Anything that is not known to be total counts as able to panic, hence to trap.
+
+use quote::{format_ident, quote};
+use syn::visit_mut::{self, VisitMut};
+use syn::{BinOp, Expr, UnOp, parse_quote};
+
+use crate::error::Checked;
+
+pub struct Eval {
+    pub written: String,
+    pub expression: Expr,
+    /// The kinds that `trap!` names.
+    pub traps: Vec<String>,
+    pub may_panic: bool,
+}
+
+/// Functions and methods that return for every argument. A trailing `*` matches any ending.
+const TOTAL: &str = "wrapping_add wrapping_sub wrapping_mul wrapping_neg wrapping_abs wrapping_shl wrapping_shr \
+    saturating_add saturating_sub saturating_mul checked_* rotate_* count_* leading_* trailing_* is_* to_bits \
+    from_bits from swap_bytes reverse_bits abs abs_diff unsigned_abs signum min max copysign mul_add sqrt cbrt ceil \
+    floor trunc round round_ties_even pow powi powf exp exp2 ln log2 log10 sin cos tan atan2 hypot \
+    unwrap_or len chars count contains starts_with ends_with Some";
+
+/// These panic on overflow in debug builds alone, and have no wrapping stand-in here.
+const BUILD_DEPENDENT: [&str; 6] =
+    ["sum", "product", "next_power_of_two", "next_multiple_of", "debug_assert", "cfg"];
+
+/// `has_integers` says whether any value of the row is not a float, so that `/` may be an integer division.
+pub fn parse(written: &str, has_integers: bool) -> Checked<Eval> {
+    let mut expression: Expr = syn::parse_str(&format!("{{ {written}\n }}"))
+        .map_err(|error| format!("this does not parse as a Rust expression: {error}"))?;
+    let mut walk = Walk { has_integers, traps: Vec::new(), may_panic: false, refusal: None };
+    walk.visit_expr_mut(&mut expression);
+    match walk.refusal {
+        Some(message) => Err(message),
+        None => {
+            Ok(Eval { written: written.to_owned(), expression, traps: walk.traps, may_panic: walk.may_panic })
+        }
+    }
+}
+
+struct Walk {
+    has_integers: bool,
+    traps: Vec<String>,
+    may_panic: bool,
+    refusal: Option<String>,
+}
+
+impl Walk {
+    fn calls(&mut self, name: String) {
+        let matches =
+            |total: &str| total.strip_suffix('*').map_or(total == name, |start| name.starts_with(start));
+        self.may_panic |= !TOTAL.split_whitespace().any(matches);
+        if BUILD_DEPENDENT.iter().any(|refused| name == *refused || name.starts_with(&format!("{refused}_")))
+        {
+            self.refusal = Some(format!("`{name}` behaves differently in debug and release builds"));
+        }
+    }
+
+    fn divides(&mut self, divisor: &Expr) {
+        let is_nonzero_literal = matches!(divisor, Expr::Lit(literal) if quote!(#literal).to_string() != "0");
+        self.may_panic |= self.has_integers && !is_nonzero_literal;
+    }
+}
+
+/// The wrapping function for an operator, and whether the operator assigns.
+fn wrapping(op: &BinOp) -> Option<(&'static str, bool)> {
+    Some(match op {
+        BinOp::Add(_) => ("add", false),
+        BinOp::Sub(_) => ("sub", false),
+        BinOp::Mul(_) => ("mul", false),
+        BinOp::Shl(_) => ("shl", false),
+        BinOp::Shr(_) => ("shr", false),
+        BinOp::AddAssign(_) => ("add", true),
+        BinOp::SubAssign(_) => ("sub", true),
+        BinOp::MulAssign(_) => ("mul", true),
+        BinOp::ShlAssign(_) => ("shl", true),
+        BinOp::ShrAssign(_) => ("shr", true),
+        _ => return None,
+    })
+}
+
+impl VisitMut for Walk {
+    fn visit_expr_mut(&mut self, expression: &mut Expr) {
+        visit_mut::visit_expr_mut(self, expression);
+        match &*expression {
+            Expr::Binary(syn::ExprBinary { left, op, right, .. }) => {
+                if let Some((function, assigns)) = wrapping(op) {
+                    let function = format_ident!("{function}");
+                    let value: Expr = parse_quote!(wrapping::#function(#left, #right));
+                    *expression = if assigns { parse_quote!(#left = #value) } else { value };
+                } else if matches!(
+                    op,
+                    BinOp::Div(_) | BinOp::Rem(_) | BinOp::DivAssign(_) | BinOp::RemAssign(_)
+                ) {
+                    self.divides(right);
+                }
+            }
+            Expr::Unary(syn::ExprUnary { op: UnOp::Neg(_), expr, .. }) if !matches!(**expr, Expr::Lit(_)) => {
+                *expression = parse_quote!(wrapping::neg(#expr));
+            }
+            Expr::MethodCall(syn::ExprMethodCall { receiver, method, args, .. }) => {
+                self.calls(method.to_string());
+                if method == "abs" || method == "pow" {
+                    *expression = parse_quote!(wrapping::#method(#receiver, #args));
+                }
+            }
+            Expr::Call(call) => match &*call.func {
+                Expr::Path(path) => {
+                    let name =
+                        path.path.segments.last().map(|last| last.ident.to_string()).unwrap_or_default();
+                    self.calls(name.clone());
+                    if name == "abs" || name == "pow" {
+                        let (function, args) = (format_ident!("{name}"), &call.args);
+                        *expression = parse_quote!(wrapping::#function(#args));
+                    }
+                }
+                _ => self.may_panic = true,
+            },
+            Expr::Index(_) => self.may_panic = true,
+            _ => {}
+        }
+    }
+
+    fn visit_macro_mut(&mut self, call: &mut syn::Macro) {
+        match call.path.get_ident().map(ToString::to_string).unwrap_or_default() {
+            name if name == "trap" => self.traps.push(call.tokens.to_string()),
+            name => self.calls(name),
+        }
+    }
+}

@@ -1,0 +1,270 @@
+//! Intrinsics: families expanded, signatures parsed, effects derived.
+
+use super::eval::{self, Eval};
+use super::family::{self, Member};
+use super::names::{self, Named};
+use super::operands::{self, Operand};
+use super::types::Type;
+use super::{split_list, word};
+use crate::error::{Checked, Locate, Location, Result, lookup, unique};
+use crate::schema::Text;
+use crate::schema::catalog::{IntrinsicRow, IntrinsicTable};
+use crate::table::Table;
+
+pub const BACKENDS: [&str; 3] = ["interpreter", "native", "object"];
+
+/// The roles that the backends implement themselves, so that their rows need no `eval` or `run`.
+const STRUCTURAL_ROLES: [&str; 6] = ["get", "set", "tee", "load", "store", "select"];
+const ROLES: [&str; 8] = ["get", "set", "tee", "load", "store", "select", "compare", "not"];
+const STORED: [&str; 9] = ["bool", "i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64"];
+
+/// A parameter's or result's type; `None` is `any`.
+pub type Slot = Option<Type>;
+
+pub struct Intrinsic {
+    pub name: String,
+    pub doc: String,
+    pub location: Location,
+    pub signature: String,
+    pub params: Vec<(String, Slot)>,
+    pub result: Option<Slot>,
+    pub operands: Vec<Operand>,
+    pub meaning: Meaning,
+    pub role: Option<&'static str>,
+    /// For loads and stores, the Rust type of the bytes in memory.
+    pub stored: Option<&'static str>,
+    pub read_back: Option<String>,
+    pub reads: Vec<String>,
+    pub writes: Vec<String>,
+    pub traps: bool,
+    pub commutative: bool,
+    pub raw: bool,
+    pub trusted: bool,
+    pub backends: Vec<&'static str>,
+    pub c_symbol: Option<String>,
+    pub examples: Vec<Example>,
+}
+
+pub enum Meaning {
+    Eval(Eval, Location),
+    Run(Eval, Location),
+    Role,
+}
+
+/// Arguments and outcome, spelled as AIR text spells them.
+pub struct Example {
+    pub arguments: Vec<String>,
+    pub outcome: std::result::Result<String, String>,
+    pub location: Location,
+}
+
+pub fn find(name: &str, all: &[Intrinsic]) -> Checked<usize> {
+    lookup("intrinsic", name, all.iter().map(|row| row.name.as_str()))
+}
+
+pub fn load<'a>(tables: impl Iterator<Item = &'a Table>) -> Result<Vec<Intrinsic>> {
+    let mut all = Vec::new();
+    for table in tables {
+        for row in table.parse::<IntrinsicTable>()?.intrinsic {
+            let first = all.len();
+            for member in family::members(&row.types, &row.each).at(&table.at(&row.name))? {
+                all.push(Reader { table, member }.intrinsic(&row)?);
+            }
+            for example in &row.examples {
+                let applies = |member: &Intrinsic| example_for(example.get_ref(), &member.name).is_some();
+                if !all[first..].iter().any(applies) {
+                    return Err(table
+                        .at(example)
+                        .error("this example's prefix matches no member of the row"));
+                }
+            }
+        }
+    }
+    unique("intrinsic", all.iter().map(|row| (row.name.clone(), &row.location)))?;
+    unique("constant", all.iter().map(|row| (names::shouted(&row.name), &row.location)))?;
+    Ok(all)
+}
+
+/// Checks what rows say about the other built-in tables.
+pub fn check_names(all: &[Intrinsic], traps: &[Named], regions: &[Named]) -> Result<()> {
+    for row in all {
+        if let Meaning::Eval(eval, location) | Meaning::Run(eval, location) = &row.meaning {
+            eval.traps.iter().try_for_each(|kind| names::find("trap", kind, traps).map(drop)).at(location)?;
+        }
+        for example in &row.examples {
+            if let Err(kind) = &example.outcome {
+                names::find("trap", kind, traps).at(&example.location)?;
+            }
+        }
+        for region in row.reads.iter().chain(&row.writes) {
+            names::find("region", region, regions).at(&row.location)?;
+        }
+        row.read_back.iter().try_for_each(|load| find(load, all).map(drop)).at(&row.location)?;
+    }
+    Ok(())
+}
+
+struct Reader<'a> {
+    table: &'a Table,
+    member: Member,
+}
+
+impl Reader<'_> {
+    fn read<T>(&self, text: &Text, parse: impl FnOnce(&str) -> Checked<T>) -> Result<T> {
+        self.member.fill(text.get_ref()).and_then(|filled| parse(&filled)).at(&self.table.at(text))
+    }
+
+    fn text(&self, text: &Text) -> Result<String> {
+        self.read(text, |filled| Ok(filled.to_owned()))
+    }
+
+    fn choice(
+        &self,
+        what: &str,
+        text: &Option<Text>,
+        words: &[&'static str],
+    ) -> Result<Option<&'static str>> {
+        text.as_ref().map(|text| self.read(text, |filled| word(what, filled, words))).transpose()
+    }
+
+    fn intrinsic(&self, row: &IntrinsicRow) -> Result<Intrinsic> {
+        let (name, location) = (self.text(&row.name)?, self.table.at(&row.name));
+        names::check(&name).at(&location)?;
+        let (params, result) = self.read(&row.signature, signature)?;
+        let role = self.choice("role", &row.role, &ROLES)?;
+        let slots = || params.iter().map(|(_, slot)| *slot).chain(result);
+        let has_integers = slots().any(|slot| !slot.is_some_and(Type::is_float));
+        let code = |text| self.read(text, |filled| eval::parse(filled, has_integers));
+        let meaning = match (&row.eval, &row.run) {
+            (Some(text), None) => Meaning::Eval(code(text)?, self.table.at(text)),
+            (None, Some(text)) => Meaning::Run(code(text)?, self.table.at(text)),
+            (None, None) if role.is_some_and(|role| STRUCTURAL_ROLES.contains(&role)) => Meaning::Role,
+            _ => return Err(location.error(format!("`{name}` needs exactly one of `eval` and `run`"))),
+        };
+        let backends =
+            row.backends.iter().map(|text| self.read(text, |name| word("backend", name, &BACKENDS)));
+        let mut intrinsic = Intrinsic {
+            doc: self.member.fill(&row.doc).at(&location)?,
+            signature: self.text(&row.signature)?,
+            operands: operands::load(self.table, &row.operands)?,
+            stored: self.choice("stored type", &row.stored, &STORED)?,
+            read_back: row.read_back.as_ref().map(|text| self.text(text)).transpose()?,
+            reads: row.reads.iter().map(|text| self.text(text)).collect::<Result<_>>()?,
+            writes: row.writes.iter().map(|text| self.text(text)).collect::<Result<_>>()?,
+            traps: row.traps
+                || matches!(&meaning, Meaning::Eval(eval, _) if eval.may_panic || !eval.traps.is_empty()),
+            commutative: row.commutative,
+            raw: row.raw,
+            trusted: row.trusted.unwrap_or(true),
+            backends: backends.collect::<Result<_>>()?,
+            c_symbol: row
+                .c_symbol
+                .as_ref()
+                .map(|symbol| self.member.fill(symbol))
+                .transpose()
+                .at(&location)?,
+            examples: Vec::new(),
+            name,
+            location,
+            params,
+            result,
+            meaning,
+            role,
+        };
+        for text in &row.examples {
+            let location = self.table.at(text);
+            let parse = |filled: &str| {
+                example_for(filled, &intrinsic.name).map(|own| example(own, &intrinsic, location)).transpose()
+            };
+            let parsed = self.read(text, parse)?;
+            intrinsic.examples.extend(parsed);
+        }
+        check(&intrinsic).at(&intrinsic.location)?;
+        Ok(intrinsic)
+    }
+}
+
+fn check(row: &Intrinsic) -> Checked<()> {
+    let name = &row.name;
+    let slots = || row.params.iter().map(|(_, slot)| *slot).chain(row.result);
+    if row.commutative && !matches!(&row.params[..], [(_, a), (_, b)] if a == b) {
+        return Err(format!("`{name}` is commutative, so it needs two parameters of one type"));
+    }
+    if matches!(row.role, Some("load" | "store")) != row.stored.is_some() {
+        return Err("`stored` goes with the roles `load` and `store`, and they with it".into());
+    }
+    if !matches!(row.meaning, Meaning::Eval(..)) {
+        return Ok(());
+    }
+    if slots().any(|slot| slot.is_none()) || !row.operands.is_empty() {
+        return Err(format!("`{name}` has an `eval`, so it takes no operands and no `any`"));
+    }
+    // A safe expression could otherwise forge a function or let a string outlive its owner.
+    match row.result.flatten() {
+        None => Err(format!("`{name}` has an `eval`, so it needs a result")),
+        Some(ty) if matches!(ty.name, "str" | "func" | "ref") => {
+            Err(format!("`eval` cannot make a {}", ty.name))
+        }
+        _ if row.examples.is_empty() => {
+            Err(format!("`{name}` needs an example, such as examples = [\"1, 2 => 3\"]"))
+        }
+        _ => Ok(()),
+    }
+}
+
+type Signature = (Vec<(String, Slot)>, Option<Slot>);
+
+fn signature(text: &str) -> Checked<Signature> {
+    let malformed = || format!("`{text}` is not a signature such as `(a: i64, b: i64) -> i64`");
+    let slot = |name: &str| if name == "any" { Ok(None) } else { Type::parse(name).map(Some) };
+    let (list, rest) =
+        text.trim().strip_prefix('(').and_then(|rest| rest.split_once(')')).ok_or_else(malformed)?;
+    let mut params: Vec<(String, Slot)> = Vec::new();
+    for param in split_list(list) {
+        let (name, ty) = param.split_once(':').ok_or_else(malformed)?;
+        let name = name.trim();
+        if syn::parse_str::<syn::Ident>(name).is_err() || params.iter().any(|(earlier, _)| earlier == name) {
+            return Err(format!("`{name}` cannot name a parameter: it must be a new Rust identifier"));
+        }
+        params.push((name.to_owned(), slot(ty.trim())?));
+    }
+    match rest.trim() {
+        "" => Ok((params, None)),
+        rest => Ok((params, Some(slot(rest.strip_prefix("->").ok_or_else(malformed)?.trim())?))),
+    }
+}
+
+/// The example without its prefix, if it applies to the member called `name`.
+fn example_for<'a>(text: &'a str, name: &str) -> Option<&'a str> {
+    match text.split_once(':') {
+        Some((prefix, rest)) if !prefix.contains('"') => name.contains(prefix.trim()).then_some(rest),
+        _ => Some(text),
+    }
+}
+
+fn example(text: &str, row: &Intrinsic, location: Location) -> Checked<Example> {
+    let (arguments, outcome) = text.rsplit_once("=>").ok_or("an example looks like `6, 10 => 8`")?;
+    let (arguments, outcome) = (split_list(arguments), outcome.trim());
+    if arguments.len() != row.params.len() {
+        return Err(format!("`{}` takes {} arguments, not {}", row.name, row.params.len(), arguments.len()));
+    }
+    let literal = |text: &str, slot: Slot| match slot.ok_or("examples need fixed types")? {
+        ty if ty.name == "str" && text.len() > 1 && text.starts_with('"') && text.ends_with('"') => {
+            Ok(text.into())
+        }
+        ty if matches!(text, "MIN" | "MAX") => ty.literal(text).map(|bits| bits.to_string()),
+        ty => ty.literal(text).map(|_| text.to_owned()),
+    };
+    Ok(Example {
+        arguments: arguments
+            .iter()
+            .zip(&row.params)
+            .map(|(text, param)| literal(text, param.1))
+            .collect::<Checked<_>>()?,
+        outcome: match outcome.strip_prefix("trap ") {
+            Some(kind) => Err(kind.trim().to_owned()),
+            None => Ok(literal(outcome, row.result.flatten())?),
+        },
+        location,
+    })
+}

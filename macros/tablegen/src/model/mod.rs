@@ -1,0 +1,57 @@
+//! The checked model of all tables. Everything that can be derived from rows is derived here, once.
+
+pub mod eval;
+pub mod family;
+pub mod intrinsics;
+pub mod names;
+pub mod opcodes;
+pub mod operands;
+pub mod ssa;
+pub mod types;
+
+use crate::error::{Checked, Result, lookup};
+use crate::table::Tables;
+
+pub struct Model {
+    pub traps: Vec<names::Named>,
+    pub diagnostics: Vec<names::Diagnostic>,
+    pub ssa: ssa::Ssa,
+    pub intrinsics: Vec<intrinsics::Intrinsic>,
+    pub opcodes: Vec<opcodes::Opcode>,
+}
+
+impl Model {
+    pub fn load(tables: &Tables) -> Result<Model> {
+        let traps = names::traps(tables.file("traps.toml")?)?;
+        let diagnostics = names::diagnostics(tables.folder("diagnostics"))?;
+        let ssa = ssa::load(tables.file("ssa.toml")?)?;
+        let intrinsics = intrinsics::load(tables.folder("intrinsics"))?;
+        intrinsics::check_names(&intrinsics, &traps, &ssa.regions)?;
+        let opcodes = opcodes::load(tables.file("opcodes.toml")?, &intrinsics, &traps)?;
+        Ok(Model { traps, diagnostics, ssa, intrinsics, opcodes })
+    }
+}
+
+/// The position of `name` in `words`, which name the variants of a generated or mirrored enum.
+pub fn word(what: &str, name: &str, words: &[&'static str]) -> Checked<&'static str> {
+    Ok(words[lookup(what, name, words.iter().copied())?])
+}
+
+/// Splits at the commas that stand outside quotes and brackets, and trims the parts.
+pub fn split_list(text: &str) -> Vec<&str> {
+    let (mut parts, mut start, mut depth, mut quoted) = (Vec::new(), 0, 0, false);
+    for (at, c) in text.char_indices() {
+        match c {
+            '"' => quoted = !quoted,
+            '(' | '[' if !quoted => depth += 1,
+            ')' | ']' if !quoted => depth -= 1,
+            ',' if !quoted && depth == 0 => {
+                parts.push(text[start..at].trim());
+                start = at + 1;
+            }
+            _ => {}
+        }
+    }
+    parts.extend(Some(text[start..].trim()).filter(|last| !last.is_empty()));
+    parts
+}

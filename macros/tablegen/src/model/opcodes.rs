@@ -1,0 +1,213 @@
+//! Opcodes: primitives that the backends implement, stack shuffles, and expansions.
+
+use super::intrinsics::Intrinsic;
+use super::names::{self, Named};
+use super::operands::{self, Operand};
+use super::types::Type;
+use super::word;
+use crate::error::{Checked, Locate, Result, lookup, unique};
+use crate::schema::catalog::{OpcodeRow, OpcodeTable};
+use crate::table::Table;
+
+/// Words that begin a declaration in AIR text, so that no instruction can be called by them.
+const DECLARATIONS: [&str; 12] = [
+    "extern", "import", "export", "fn", "global", "data", "local", "slot", "memory", "table", "segment",
+    "elements",
+];
+
+pub struct Opcode {
+    pub row: Named,
+    pub operands: Vec<Operand>,
+    pub definition: Definition,
+    pub raw: bool,
+    pub spelled: bool,
+}
+
+pub enum Definition {
+    Primitive {
+        flow: &'static str,
+        pops: Vec<Type>,
+    },
+    /// `pushes` holds positions among the popped values, deepest first.
+    Shuffle {
+        written: String,
+        pops: usize,
+        pushes: Vec<u8>,
+    },
+    Expansion(Expansion),
+}
+
+pub struct Expansion {
+    pub written: Vec<String>,
+    pub locals: Vec<Type>,
+    pub labels: usize,
+    pub steps: Vec<Step>,
+}
+
+pub struct Step {
+    pub name: String,
+    pub is_intrinsic: bool,
+    pub arguments: Vec<Argument>,
+}
+
+pub enum Argument {
+    Operand(usize),
+    Label(usize),
+    Local(usize),
+    Number(u32),
+    Constant(Type, u64),
+}
+
+pub fn load(table: &Table, intrinsics: &[Intrinsic], traps: &[Named]) -> Result<Vec<Opcode>> {
+    let mut opcodes = Vec::new();
+    for row in table.parse::<OpcodeTable>()?.opcode {
+        let location = table.at(&row.name);
+        names::check(row.name.get_ref()).at(&location)?;
+        let operands = operands::load(table, &row.operands)?;
+        let definition = match (&row.stack, &row.expansion[..], &row.flow) {
+            (Some(stack), [], None) if operands.is_empty() => shuffle(stack.get_ref()).at(&table.at(stack))?,
+            (None, [_, ..], None) => {
+                let scope = Scope {
+                    opcodes: &opcodes,
+                    intrinsics,
+                    traps,
+                    operands: &operands,
+                    labels: vec![],
+                    locals: vec![],
+                };
+                Definition::Expansion(scope.expansion(table, &row)?)
+            }
+            (None, [], Some(flow)) => Definition::Primitive {
+                flow: word("flow", flow.get_ref(), &["next", "jump", "branch", "exit"]).at(&table.at(flow))?,
+                pops: row
+                    .pops
+                    .iter()
+                    .map(|ty| Type::parse(ty.get_ref()).at(&table.at(ty)))
+                    .collect::<Result<_>>()?,
+            },
+            _ => {
+                return Err(location.error(
+                    "an opcode needs exactly one of `stack` (with no operands), `expansion` and `flow`",
+                ));
+            }
+        };
+        let (raw, spelled) = (row.raw, row.spelled.unwrap_or(true));
+        let row = Named { name: row.name.into_inner(), doc: row.doc, location };
+        opcodes.push(Opcode { row, operands, definition, raw, spelled });
+    }
+    let of_opcodes = || opcodes.iter().map(|opcode| (&opcode.row.name, &opcode.row.location));
+    let all = || intrinsics.iter().map(|row| (&row.name, &row.location)).chain(of_opcodes());
+    unique("instruction", all().map(|(name, location)| (names::snake(name), location)))?;
+    unique("opcode", of_opcodes().map(|(name, location)| (names::camel(name), location)))?;
+    match all().find(|(name, _)| DECLARATIONS.contains(&name.as_str())) {
+        Some((name, location)) => Err(location.error(format!("`{name}` begins a declaration in AIR text"))),
+        None => Ok(opcodes),
+    }
+}
+
+fn shuffle(text: &str) -> Checked<Definition> {
+    let (before, after) = text.split_once("--").ok_or("a stack effect looks like `a b -- b a b`")?;
+    let before: Vec<&str> = before.split_whitespace().collect();
+    if let Some(index) = (0..before.len()).find(|&index| before[..index].contains(&before[index])) {
+        return Err(format!("`{}` stands twice before `--`", before[index]));
+    }
+    let position = |name| lookup("stack value", name, before.iter().copied()).map(|index| index as u8);
+    let pushes = after.split_whitespace().map(position).collect::<Checked<_>>()?;
+    Ok(Definition::Shuffle { written: text.to_owned(), pops: before.len(), pushes })
+}
+
+/// What the steps of an expansion can name. Only earlier opcodes are in scope, so expansion ends.
+struct Scope<'a> {
+    opcodes: &'a [Opcode],
+    intrinsics: &'a [Intrinsic],
+    traps: &'a [Named],
+    operands: &'a [Operand],
+    labels: Vec<&'a str>,
+    locals: Vec<&'a str>,
+}
+
+impl<'a> Scope<'a> {
+    fn expansion(mut self, table: &Table, row: &'a OpcodeRow) -> Result<Expansion> {
+        let mut locals = Vec::new();
+        for text in &row.locals {
+            let location = table.at(text);
+            let (name, ty) = text
+                .get_ref()
+                .split_once(':')
+                .ok_or_else(|| location.error("a local looks like `t: i64`"))?;
+            self.locals.push(name.trim());
+            locals.push(Type::parse(ty.trim()).at(&location)?);
+        }
+        for text in &row.expansion {
+            let Some(label) = text.get_ref().trim().strip_suffix(':') else { continue };
+            if self.labels.contains(&label) || self.operands.iter().any(|operand| operand.name == label) {
+                return Err(table
+                    .at(text)
+                    .error(format!("the name `{label}` is already taken in this expansion")));
+            }
+            self.labels.push(label);
+        }
+        Ok(Expansion {
+            written: row.expansion.iter().map(|text| text.get_ref().clone()).collect(),
+            steps: row
+                .expansion
+                .iter()
+                .map(|text| self.step(text.get_ref()).at(&table.at(text)))
+                .collect::<Result<_>>()?,
+            labels: self.labels.len(),
+            locals,
+        })
+    }
+
+    fn step(&self, text: &str) -> Checked<Step> {
+        let mut words = text.split([' ', '\t', ',']).filter(|word| !word.is_empty());
+        let name = words.next().ok_or("an empty step")?;
+        if let Some(label) = name.strip_suffix(':') {
+            let label = Argument::Label(lookup("label", label, self.labels.iter().copied())?);
+            return Ok(Step { name: "label".into(), is_intrinsic: false, arguments: vec![label] });
+        }
+        let spelled = self.opcodes.iter().filter(|opcode| opcode.spelled);
+        let known = spelled.map(|opcode| (opcode.row.name.as_str(), &opcode.operands, false));
+        let known: Vec<_> =
+            known.chain(self.intrinsics.iter().map(|row| (&*row.name, &row.operands, true))).collect();
+        let index =
+            lookup("instruction (or one defined further down)", name, known.iter().map(|entry| entry.0))?;
+        let (_, wanted, is_intrinsic) = known[index];
+        let arguments =
+            wanted.iter().map(|operand| self.argument(operand, &mut words)).collect::<Checked<_>>()?;
+        match words.next() {
+            Some(extra) => Err(format!("`{name}` does not take `{extra}`")),
+            None => Ok(Step { name: name.to_owned(), is_intrinsic, arguments }),
+        }
+    }
+
+    fn argument<'t>(&self, wanted: &Operand, words: &mut impl Iterator<Item = &'t str>) -> Checked<Argument> {
+        let kind = wanted.kind.name;
+        let Some(word) = words.next() else {
+            return if kind == "number" {
+                Ok(Argument::Number(0))
+            } else {
+                Err(format!("a {kind} is missing"))
+            };
+        };
+        if let Some(index) = self.operands.iter().position(|operand| operand.name == word) {
+            let given = self.operands[index].kind.name;
+            let mismatch = || format!("`{word}` is a {given}, but a {kind} is needed here");
+            return (given == kind).then_some(Argument::Operand(index)).ok_or_else(mismatch);
+        }
+        match kind {
+            "label" => lookup("label", word, self.labels.iter().copied()).map(Argument::Label),
+            "local" => lookup("local", word, self.locals.iter().copied()).map(Argument::Local),
+            "trap" => names::find("trap", word, self.traps).map(|index| Argument::Number(index as u32)),
+            "number" => word.parse().map(Argument::Number).map_err(|_| format!("`{word}` is not a number")),
+            "constant" => {
+                let ty = Type::parse(word)?;
+                Ok(Argument::Constant(
+                    ty,
+                    ty.literal(words.next().ok_or("the constant's value is missing")?)?,
+                ))
+            }
+            _ => Err(format!("a {kind} must come from this opcode's `operands`, which lack `{word}`")),
+        }
+    }
+}

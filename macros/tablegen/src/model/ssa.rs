@@ -1,0 +1,52 @@
+//! The structural operations of SSA, and the regions that effects are described by.
+
+use super::names::{self, Named};
+use super::operands::{self, Operand};
+use super::types::Type;
+use super::word;
+use crate::error::{Locate, Result, unique};
+use crate::schema::catalog::SsaTable;
+use crate::table::Table;
+
+pub struct Ssa {
+    pub regions: Vec<Named>,
+    pub operations: Vec<Operation>,
+}
+
+pub struct Operation {
+    pub row: Named,
+    pub attributes: Vec<Operand>,
+    pub takes: Vec<Type>,
+    pub rest: &'static str,
+    /// Present for terminators.
+    pub edges: Option<&'static str>,
+}
+
+pub fn load(table: &Table) -> Result<Ssa> {
+    let SsaTable { region, operation } = table.parse()?;
+    let regions = names::named("region", table, region)?;
+    if let Some(extra) = regions.get(u8::BITS as usize) {
+        return Err(extra.location.error("there is room for eight regions"));
+    }
+    let mut operations = Vec::new();
+    for row in operation {
+        let location = table.at(&row.name);
+        names::check(row.name.get_ref()).at(&location)?;
+        let choose = |what, text: &Option<crate::schema::Text>, words| {
+            text.as_ref().map(|text| word(what, text.get_ref(), words).at(&table.at(text))).transpose()
+        };
+        operations.push(Operation {
+            attributes: operands::load(table, &row.attributes)?,
+            takes: row
+                .takes
+                .iter()
+                .map(|ty| Type::parse(ty.get_ref()).at(&table.at(ty)))
+                .collect::<Result<_>>()?,
+            rest: choose("rest", &row.rest, &["nothing", "arguments", "results"])?.unwrap_or("nothing"),
+            edges: choose("edge count", &row.edges, &["none", "one", "two", "some"])?,
+            row: Named { name: row.name.into_inner(), doc: row.doc, location },
+        });
+    }
+    unique("operation", operations.iter().map(|op| (op.row.name.clone(), &op.row.location)))?;
+    Ok(Ssa { regions, operations })
+}

@@ -1,0 +1,171 @@
+//! Rows that describe the IRs: opcodes, intrinsics, SSA operations, traps and diagnostics.
+
+use serde::Deserialize;
+
+use super::{Members, Text};
+
+/// A file in `tables/intrinsics`.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct IntrinsicTable {
+    #[serde(default)]
+    pub intrinsic: Vec<IntrinsicRow>,
+}
+
+/// An operation with a fixed signature.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct IntrinsicRow {
+    /// Its spelling in AIR and SSA text.
+    pub name: Text,
+    /// What it does, for the reference.
+    pub doc: String,
+    /// Its stack effect, as `(a: i64, b: i64) -> i64`. The type `any` is that of its variable or operands.
+    pub signature: Text,
+    /// Makes the row a family with a member per type: `$T` is the type, `$U` the unsigned Rust type of its
+    /// size, and `$BITS` its width.
+    #[serde(default)]
+    pub types: Vec<String>,
+    /// Makes the row a family with a member per map; each key is a `$PLACEHOLDER`.
+    #[serde(default)]
+    pub each: Members,
+    /// Operands written after the name, each as `kind` or `name: kind`.
+    #[serde(default)]
+    pub operands: Vec<Text>,
+    /// Its meaning, as a Rust expression over the parameters. `trap!(Kind)` traps.
+    pub eval: Option<Text>,
+    /// Its meaning, for an operation on run-time state: a Rust expression that also sees `cx` and the operands.
+    pub run: Option<Text>,
+    /// What passes and backends may know about it, such as `load` or `select`.
+    pub role: Option<Text>,
+    /// For a load or store, the Rust type of the bytes in memory.
+    pub stored: Option<Text>,
+    /// For a store, the load that returns exactly what it wrote.
+    pub read_back: Option<Text>,
+    /// The regions that it reads.
+    #[serde(default)]
+    pub reads: Vec<Text>,
+    /// The regions that it changes.
+    #[serde(default)]
+    pub writes: Vec<Text>,
+    /// Whether it may trap. For an `eval` row this is derived.
+    #[serde(default)]
+    pub traps: bool,
+    /// Whether its two parameters may be exchanged.
+    #[serde(default)]
+    pub commutative: bool,
+    /// Whether it handles raw pointers, and so needs `security trusted`.
+    #[serde(default)]
+    pub raw: bool,
+    /// Whether the optimizer may run `eval` while compiling. The default is true.
+    pub trusted: Option<bool>,
+    /// The backends that support it. The default is all.
+    #[serde(default)]
+    pub backends: Vec<Text>,
+    /// The C function that computes it in object files.
+    pub c_symbol: Option<String>,
+    /// Checks on `eval`, as `6, 10 => 8` or `1, 0 => trap DivideByZero`. A prefix such as `i32:` keeps one to
+    /// the members whose name contains it.
+    #[serde(default)]
+    pub examples: Vec<Text>,
+}
+
+/// `tables/opcodes.toml`.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct OpcodeTable {
+    pub opcode: Vec<OpcodeRow>,
+}
+
+/// An AIR instruction that is not an intrinsic.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct OpcodeRow {
+    /// Its spelling in AIR text.
+    pub name: Text,
+    /// What it does, for the reference.
+    pub doc: String,
+    /// Operands written after the name, each as `kind` or `name: kind`.
+    #[serde(default)]
+    pub operands: Vec<Text>,
+    /// Defines a shuffle by the stack before and after, as `a b -- b a b`.
+    pub stack: Option<Text>,
+    /// Defines it by other instructions, one per string; `name:` is a label of its own.
+    #[serde(default)]
+    pub expansion: Vec<Text>,
+    /// Temporaries of the expansion, as `name: type`.
+    #[serde(default)]
+    pub locals: Vec<Text>,
+    /// For an opcode that the backends implement, where control goes next: `next`, `jump`, `branch` or `exit`.
+    pub flow: Option<Text>,
+    /// For an opcode that the backends implement, the types that it pops first.
+    #[serde(default)]
+    pub pops: Vec<Text>,
+    /// Whether it handles raw pointers, and so needs `security trusted`.
+    #[serde(default)]
+    pub raw: bool,
+    /// False when text spells it by its operand alone, as it does labels and intrinsics.
+    pub spelled: Option<bool>,
+}
+
+/// `tables/ssa.toml`.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SsaTable {
+    pub region: Vec<NamedRow>,
+    pub operation: Vec<SsaRow>,
+}
+
+/// An SSA operation or terminator that is not an intrinsic.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SsaRow {
+    /// Its spelling in SSA text.
+    pub name: Text,
+    /// What it does, for the reference.
+    pub doc: String,
+    /// Its attributes, each as `kind` or `name: kind`.
+    #[serde(default)]
+    pub attributes: Vec<Text>,
+    /// The types of its first operands.
+    #[serde(default)]
+    pub takes: Vec<Text>,
+    /// What its other operands match: `nothing`, the callee's `arguments` or the function's `results`.
+    pub rest: Option<Text>,
+    /// For a terminator, its number of edges: `none`, `one`, `two` or `some`.
+    pub edges: Option<Text>,
+}
+
+/// A name and what it means.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct NamedRow {
+    pub name: Text,
+    pub doc: String,
+}
+
+/// `tables/traps.toml`.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct TrapTable {
+    pub trap: Vec<NamedRow>,
+}
+
+/// A file in `tables/diagnostics`.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct DiagnosticTable {
+    pub diagnostic: Vec<DiagnosticRow>,
+}
+
+/// A kind of error or warning.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct DiagnosticRow {
+    /// `E` for an error or `W` for a warning, then four digits.
+    pub code: Text,
+    /// Its variant of `Code`.
+    pub name: String,
+    /// When it is given.
+    pub doc: String,
+}

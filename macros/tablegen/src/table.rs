@@ -1,0 +1,97 @@
+//! Table files: reading them, and turning byte offsets into lines.
+
+use std::fs;
+use std::path::Path;
+use std::rc::Rc;
+
+use serde::de::DeserializeOwned;
+use toml::Spanned;
+
+use crate::error::{Error, Location, Result};
+
+/// The text of one TOML file.
+pub(crate) struct Table {
+    name: Rc<str>,
+    text: String,
+    line_starts: Vec<usize>,
+}
+
+impl Table {
+    /// Reads `path`, which messages will call `name`.
+    pub fn read(path: &Path, name: &str) -> Result<Table> {
+        let bytes = fs::read(path).map_err(|error| Error(format!("{name}: {error}")))?;
+        let text = String::from_utf8(bytes).map_err(|error| {
+            let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+            let line = valid.split(|&byte| byte == b'\n').count();
+            Error(format!("{name}:{line}: this is not UTF-8; save the table as UTF-8"))
+        })?;
+        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        let line_starts = text.match_indices('\n').map(|(at, _)| at + 1).collect();
+        Ok(Table { name: name.into(), text, line_starts })
+    }
+
+    pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
+        toml::from_str(&self.text).map_err(|error| {
+            let span = error.span().unwrap_or(0..0);
+            let line = self.text[span.start..].lines().next().unwrap_or("");
+            let stray = line.chars().find(|c| !c.is_ascii() && !c.is_alphanumeric());
+            let note =
+                stray.map(|c| format!(" (the line holds `{c}`, U+{:04X}, which is not ASCII)", c as u32));
+            self.location(span.start).error(format!("{}{}", error.message(), note.unwrap_or_default()))
+        })
+    }
+
+    /// The line on which `value` stands.
+    pub fn at<T>(&self, value: &Spanned<T>) -> Location {
+        self.location(value.span().start)
+    }
+
+    fn location(&self, offset: usize) -> Location {
+        Location {
+            file: self.name.clone(),
+            line: self.line_starts.partition_point(|&start| start <= offset) + 1,
+        }
+    }
+}
+
+/// Every table of a directory tree, sorted by path.
+pub(crate) struct Tables(Vec<Table>);
+
+impl Tables {
+    pub fn read(directory: &Path) -> Result<Tables> {
+        let mut tables = Tables(Vec::new());
+        tables.add(directory, "tables")?;
+        tables.0.sort_by(|a, b| a.name.cmp(&b.name));
+        Ok(tables)
+    }
+
+    fn add(&mut self, directory: &Path, name: &str) -> Result<()> {
+        let unreadable = |error| Error(format!("{name}: {error}"));
+        for entry in fs::read_dir(directory).map_err(unreadable)? {
+            let entry = entry.map_err(unreadable)?;
+            let (path, file) = (entry.path(), entry.file_name().to_string_lossy().into_owned());
+            // Editors keep lock and backup files under names that start with a dot.
+            if file.starts_with('.') {
+                continue;
+            } else if path.is_dir() {
+                self.add(&path, &format!("{name}/{file}"))?;
+            } else if file.ends_with(".toml") {
+                self.0.push(Table::read(&path, &format!("{name}/{file}"))?);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn file(&self, name: &str) -> Result<&Table> {
+        let name = format!("tables/{name}");
+        self.0
+            .iter()
+            .find(|table| *table.name == name)
+            .ok_or_else(|| Error(format!("{name}: the table is missing")))
+    }
+
+    pub fn folder(&self, name: &str) -> impl Iterator<Item = &Table> {
+        let prefix = format!("tables/{name}/");
+        self.0.iter().filter(move |table| table.name.starts_with(&prefix))
+    }
+}

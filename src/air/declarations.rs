@@ -1,0 +1,243 @@
+//! Everything in a module but its code. SSA modules and running programs share it.
+
+use std::fmt;
+
+use rustc_hash::FxHashMap;
+
+use crate::base::{IdVec, ids};
+use crate::catalog::{Constant, Type};
+use crate::diag::Pos;
+
+ids! {
+    /// A function, defined or imported.
+    pub struct FunctionId;
+    /// A signature. Within a module, equal signatures have equal ids.
+    pub struct SignatureId;
+    /// An external binding.
+    pub struct BindingId;
+    /// A global.
+    pub struct GlobalId;
+    /// Raw bytes with an address.
+    pub struct DataId;
+    /// A table of `func` or `ref` values.
+    pub struct TableId;
+    /// Bytes that `memory.init` copies from.
+    pub struct SegmentId;
+    /// Values that `table.init` copies from.
+    pub struct ElementsId;
+    /// A string literal or annotation.
+    pub(crate) struct StringId;
+}
+
+/// The types that a function takes and returns.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Signature {
+    pub(crate) params: Vec<Type>,
+    pub(crate) results: Vec<Type>,
+    pub(crate) variadic: bool,
+}
+
+impl Signature {
+    /// A signature with these parameters and results.
+    pub fn new(params: impl Into<Vec<Type>>, results: impl Into<Vec<Type>>) -> Signature {
+        Signature { params: params.into(), results: results.into(), variadic: false }
+    }
+
+    /// The same, followed by C's `...`.
+    pub fn variadic(self) -> Signature {
+        Signature { variadic: true, ..self }
+    }
+
+    /// The parameters.
+    pub fn params(&self) -> &[Type] {
+        &self.params
+    }
+
+    /// The results.
+    pub fn results(&self) -> &[Type] {
+        &self.results
+    }
+
+    /// The slots needed to pass its arguments and, in the same place, its results.
+    pub(crate) fn slot_count(&self) -> usize {
+        self.params.len().max(self.results.len())
+    }
+}
+
+/// Types with commas between them.
+pub(crate) fn type_list(types: &[Type]) -> String {
+    types.iter().map(|ty| ty.name()).collect::<Vec<_>>().join(", ")
+}
+
+/// What follows the parameters in text: nothing, ` -> T` or ` -> (T, U)`.
+pub(crate) fn result_list(results: &[Type]) -> String {
+    match results {
+        [] => String::new(),
+        [only] => format!(" -> {only}"),
+        several => format!(" -> ({})", type_list(several)),
+    }
+}
+
+impl fmt::Display for Signature {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let rest = match (self.variadic, self.params.is_empty()) {
+            (false, _) => "",
+            (true, true) => "...",
+            (true, false) => ", ...",
+        };
+        write!(f, "({}{rest}){}", type_list(&self.params), result_list(&self.results))
+    }
+}
+
+/// Who else can see a declaration.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Linkage {
+    /// Only this module.
+    #[default]
+    Private,
+    /// The host and other modules, by its name.
+    Export,
+    /// It is defined elsewhere, and supplied when the module is instantiated.
+    Import,
+}
+
+/// The size of a memory in pages, or of a table in elements.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Size {
+    /// The size at the start.
+    pub min: u32,
+    /// The size that it cannot grow past.
+    pub max: Option<u32>,
+}
+
+/// An item of an element list.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Element {
+    /// Null.
+    Null,
+    /// A function.
+    Function(FunctionId),
+    /// The value that a global has when the module is instantiated.
+    Global(GlobalId),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Function {
+    pub name: String,
+    pub signature: SignatureId,
+    pub linkage: Linkage,
+    /// For an import: its results depend on its arguments alone, and it changes nothing.
+    pub pure: bool,
+    pub pos: Pos,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Binding {
+    pub name: String,
+    pub ty: Type,
+    /// Where its value lies, in bytes from the start of the host's bindings.
+    pub offset: u32,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Global {
+    pub name: String,
+    /// For an import, only the type counts.
+    pub initial: Constant,
+    pub linkage: Linkage,
+    pub pos: Pos,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Bytes {
+    pub name: String,
+    pub bytes: Vec<u8>,
+    pub linkage: Linkage,
+}
+
+/// The memory, or a table.
+#[derive(Clone, Debug)]
+pub(crate) struct Storage {
+    pub name: String,
+    /// A table's element type.
+    pub ty: Type,
+    pub size: Size,
+    pub linkage: Linkage,
+    pub pos: Pos,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Elements {
+    pub name: String,
+    pub ty: Type,
+    pub items: Vec<Element>,
+    pub pos: Pos,
+}
+
+/// The size of a page of sandboxed memory.
+pub(crate) const PAGE_BYTES: u64 = 1 << 16;
+/// The most pages that 32-bit addresses reach.
+pub(crate) const MOST_PAGES: u32 = 1 << 16;
+
+/// A module's bindings, functions, globals, data, memory and tables.
+#[derive(Clone, Debug, Default)]
+pub struct Declarations {
+    pub(crate) bindings: IdVec<BindingId, Binding>,
+    pub(crate) functions: IdVec<FunctionId, Function>,
+    pub(crate) signatures: IdVec<SignatureId, Signature>,
+    pub(crate) globals: IdVec<GlobalId, Global>,
+    pub(crate) data: IdVec<DataId, Bytes>,
+    pub(crate) strings: IdVec<StringId, String>,
+    pub(crate) memory: Option<Storage>,
+    pub(crate) tables: IdVec<TableId, Storage>,
+    pub(crate) segments: IdVec<SegmentId, Bytes>,
+    pub(crate) elements: IdVec<ElementsId, Elements>,
+    /// The top-level instructions. The verifier infers their result.
+    pub(crate) main: Option<FunctionId>,
+    signature_ids: FxHashMap<Signature, SignatureId>,
+}
+
+impl Declarations {
+    /// The name and type of each external binding, in argument order.
+    pub fn bindings(&self) -> impl ExactSizeIterator<Item = (&str, Type)> {
+        self.bindings.iter().map(|binding| (binding.name.as_str(), binding.ty))
+    }
+
+    /// Every function, with its name and linkage.
+    pub fn functions(&self) -> impl Iterator<Item = (FunctionId, &str, Linkage)> {
+        self.functions.entries().map(|(id, function)| (id, function.name.as_str(), function.linkage))
+    }
+
+    /// The function made of the top-level instructions.
+    pub fn main(&self) -> Option<FunctionId> {
+        self.main
+    }
+
+    /// The signature of one of this module's functions.
+    #[inline]
+    pub fn signature_of(&self, function: FunctionId) -> &Signature {
+        &self.signatures[self.functions[function].signature]
+    }
+
+    #[inline]
+    pub(crate) fn is_import(&self, function: FunctionId) -> bool {
+        self.functions[function].linkage == Linkage::Import
+    }
+
+    pub(crate) fn intern(&mut self, signature: Signature) -> SignatureId {
+        *self
+            .signature_ids
+            .entry(signature)
+            .or_insert_with_key(|signature| self.signatures.add(signature.clone()))
+    }
+
+    /// How messages refer to a function.
+    pub(crate) fn describe(&self, function: FunctionId) -> String {
+        if self.main == Some(function) {
+            "the program".to_owned()
+        } else {
+            format!("`{}`", self.functions[function].name)
+        }
+    }
+}

@@ -1,0 +1,37 @@
+//! Replaces the opcodes that the table defines by expansion. Nothing after the verifier meets one.
+
+use smallvec::SmallVec;
+
+use super::{Body, Inst, Operand};
+use crate::catalog::{Constant, Definition, StepOperand};
+
+pub(super) fn is_expansion(inst: &Inst) -> bool {
+    matches!(inst.opcode.info().definition, Definition::Expansion { .. })
+}
+
+pub(super) fn expand(body: &mut Body) {
+    for inst in std::mem::take(&mut body.code) {
+        append(body, inst);
+    }
+}
+
+/// Recurses no deeper than the table is long, since an expansion names only the opcodes above it.
+fn append(body: &mut Body, inst: Inst) {
+    let Definition::Expansion { locals, labels, steps } = inst.opcode.info().definition else {
+        return body.code.push(inst);
+    };
+    let (first_local, first_label) = (body.locals.len(), body.label_count);
+    body.locals.extend(locals);
+    body.label_count += labels as u32;
+    for step in steps {
+        let operands = step.operands.iter().map(|operand| match *operand {
+            StepOperand::Operand(index) => inst.operand(index),
+            StepOperand::Label(index) => (first_label + index as u32).into(),
+            StepOperand::Local(index) => ((first_local + index) as u32).into(),
+            StepOperand::Number(number) => number.into(),
+            StepOperand::Constant(ty, bits) => Constant { ty, bits }.into(),
+        });
+        let operands: SmallVec<[Operand; 2]> = operands.collect();
+        append(body, Inst { intrinsic: step.intrinsic, pos: inst.pos, ..Inst::new(step.opcode, &operands) });
+    }
+}

@@ -1,0 +1,192 @@
+//! One instruction, in sixteen bytes.
+
+use super::{
+    BindingId, DataId, Declarations, ElementsId, FunctionId, GlobalId, Label, LabelsId, LocalId, SegmentId,
+    Signature, SignatureId, SlotId, StringId, TableId,
+};
+use crate::base::Id;
+use crate::catalog::{Constant, Intrinsic, Opcode, OperandKind, TrapKind, Type};
+use crate::diag::Pos;
+
+/// An AIR instruction.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Inst {
+    pub(crate) opcode: Opcode,
+    /// The type of a constant. For an intrinsic, the verifier puts here what `any` stands for.
+    pub(crate) ty: Type,
+    /// `Intrinsic::NONE` unless the opcode is `intrinsic`.
+    pub(crate) intrinsic: Intrinsic,
+    pub(crate) pos: Pos,
+    pub(crate) imm: Imm,
+}
+
+/// The operands of an instruction: two of 32 bits, or one of 64.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Imm(pub u64);
+
+impl Imm {
+    #[inline]
+    pub fn pair(first: u32, second: u32) -> Imm {
+        Imm(u64::from(first) | u64::from(second) << 32)
+    }
+
+    /// The first or second operand.
+    #[inline]
+    pub fn part(self, index: usize) -> u32 {
+        (self.0 >> (32 * index)) as u32
+    }
+
+    /// The first operand, as an id.
+    #[inline]
+    pub fn id<I: Id>(self) -> I {
+        I::new(self.part(0) as usize)
+    }
+
+    #[inline]
+    pub fn second<I: Id>(self) -> I {
+        I::new(self.part(1) as usize)
+    }
+
+    pub fn trap(self) -> TrapKind {
+        TrapKind::ALL[self.part(0) as usize]
+    }
+
+    pub fn callee(self) -> Callee {
+        Callee { function: self.id(), site: self.part(1).checked_sub(1).map(SignatureId) }
+    }
+
+    pub fn symbol(self) -> Symbol {
+        match self.part(1) {
+            0 => Symbol::Slot(self.id()),
+            1 => Symbol::Data(self.id()),
+            2 => Symbol::Global(self.id()),
+            _ => Symbol::Function(self.id()),
+        }
+    }
+}
+
+/// What `call` calls.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Callee {
+    pub(crate) function: FunctionId,
+    pub(crate) site: Option<SignatureId>,
+}
+
+impl Callee {
+    /// A variadic function, with the signature of this one call: every argument, and the function's results.
+    pub fn variadic(function: FunctionId, site: SignatureId) -> Callee {
+        Callee { function, site: Some(site) }
+    }
+
+    /// What the call pops and pushes.
+    #[inline]
+    pub(crate) fn signature(self, decls: &Declarations) -> &Signature {
+        &decls.signatures[self.site.unwrap_or(decls.functions[self.function].signature)]
+    }
+}
+
+impl From<FunctionId> for Callee {
+    fn from(function: FunctionId) -> Callee {
+        Callee { function, site: None }
+    }
+}
+
+/// Something with an address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Symbol {
+    /// Stack memory of the current function.
+    Slot(SlotId),
+    /// Data.
+    Data(DataId),
+    /// A global.
+    Global(GlobalId),
+    /// A function.
+    Function(FunctionId),
+}
+
+/// One operand on its way into an instruction; only a constant has a type.
+#[derive(Clone, Copy)]
+pub(crate) struct Operand(pub Imm, pub Type);
+
+macro_rules! from {
+    ($($from:ty => $to:ty: $convert:expr;)*) => {$(
+        impl From<$from> for $to {
+            #[inline]
+            fn from(value: $from) -> $to {
+                $convert(value)
+            }
+        }
+    )*};
+    (ids: $($id:ty)*) => { from! { $($id => Operand: |id: $id| id.0.into();)* } };
+}
+
+from!(ids: Label LabelsId LocalId BindingId FunctionId SignatureId GlobalId TableId SegmentId ElementsId StringId);
+from! {
+    SlotId => Symbol: Symbol::Slot;
+    DataId => Symbol: Symbol::Data;
+    GlobalId => Symbol: Symbol::Global;
+    FunctionId => Symbol: Symbol::Function;
+    Imm => Operand: |imm| Operand(imm, Type::Bool);
+    u32 => Operand: |number| Imm::pair(number, 0).into();
+    TrapKind => Operand: |kind| (kind as u32).into();
+    Constant => Operand: |Constant { ty, bits }| Operand(Imm(bits), ty);
+    Callee => Operand: |Callee { function, site }| Imm::pair(function.0, site.map_or(0, |site| site.0 + 1)).into();
+    Symbol => Operand: |symbol| Operand::from(match symbol {
+        Symbol::Slot(id) => Imm::pair(id.0, 0),
+        Symbol::Data(id) => Imm::pair(id.0, 1),
+        Symbol::Global(id) => Imm::pair(id.0, 2),
+        Symbol::Function(id) => Imm::pair(id.0, 3),
+    });
+    Opcode => Inst: |opcode| Inst { opcode, ty: Type::Bool, intrinsic: Intrinsic::NONE, pos: Pos::NONE, imm: Imm(0) };
+    Intrinsic => Inst: |intrinsic| Inst { intrinsic, ..Opcode::Intrinsic.into() };
+}
+
+impl Inst {
+    /// An opcode or intrinsic with its operands.
+    #[inline]
+    pub(crate) fn new(op: impl Into<Inst>, operands: &[Operand]) -> Inst {
+        match *operands {
+            [] => op.into(),
+            [Operand(imm, ty)] => Inst { imm, ty, ..op.into() },
+            [first, second, ..] => Inst { imm: Imm::pair(first.0.part(0), second.0.part(0)), ..op.into() },
+        }
+    }
+
+    /// Its opcode.
+    pub fn opcode(&self) -> Opcode {
+        self.opcode
+    }
+
+    /// The intrinsic that it applies.
+    #[inline]
+    pub fn intrinsic(&self) -> Option<Intrinsic> {
+        (self.opcode == Opcode::Intrinsic).then_some(self.intrinsic)
+    }
+
+    /// The constant that it pushes.
+    #[inline]
+    pub fn constant(&self) -> Option<Constant> {
+        (self.opcode == Opcode::Push).then_some(Constant { ty: self.ty, bits: self.imm.0 })
+    }
+
+    /// Where it came from.
+    pub fn pos(&self) -> Pos {
+        self.pos
+    }
+
+    /// The name of its intrinsic or opcode.
+    pub fn name(&self) -> &'static str {
+        self.intrinsic().map_or(self.opcode.name(), Intrinsic::name)
+    }
+
+    #[inline]
+    pub(crate) fn operand_kinds(&self) -> &'static [OperandKind] {
+        self.intrinsic().map_or(self.opcode.info().operands, |intrinsic| intrinsic.info().operands)
+    }
+
+    /// Its operand at `index`.
+    pub(crate) fn operand(&self, index: usize) -> Operand {
+        if self.operand_kinds().len() == 1 { Operand(self.imm, self.ty) } else { self.imm.part(index).into() }
+    }
+}

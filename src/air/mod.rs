@@ -1,0 +1,83 @@
+//! AIR, the typed stack code that every front end produces and every backend consumes.
+//!
+//! Make a [`Module`] with its builder methods or [`parse`] one, then [`verify`] it.
+
+mod builder;
+mod cfg;
+mod declarations;
+mod expand;
+mod inst;
+mod stack;
+pub(crate) mod text;
+mod verify;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+pub use builder::BodyBuilder;
+pub use cfg::{Cfg, EdgeKind};
+pub(crate) use declarations::*;
+pub use declarations::{
+    BindingId, DataId, Declarations, Element, ElementsId, FunctionId, GlobalId, Linkage, SegmentId,
+    Signature, SignatureId, Size, TableId,
+};
+pub use inst::{Callee, Inst, Symbol};
+pub(crate) use inst::{Imm, Operand};
+pub use text::parse;
+pub use verify::{Verified, verify};
+
+pub use crate::base::BlockId;
+use crate::base::{IdVec, ids};
+use crate::catalog::Type;
+
+ids! {
+    /// A parameter or local of one function. Parameters come first.
+    pub struct LocalId;
+    /// A piece of stack memory of one function.
+    pub struct SlotId;
+    /// A place to jump to in one function.
+    pub struct Label;
+    /// The case labels of a `switch`.
+    pub(crate) struct LabelsId;
+}
+
+/// Declarations, and the code of the functions among them. It prints as AIR text.
+#[derive(Clone, Debug, Default)]
+pub struct Module {
+    pub(crate) decls: Arc<Declarations>,
+    /// Imports have an empty body.
+    pub(crate) bodies: IdVec<FunctionId, Body>,
+}
+
+/// The code of one function.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Body {
+    pub locals: IdVec<LocalId, Type>,
+    pub slots: IdVec<SlotId, StackSlot>,
+    pub label_count: u32,
+    pub label_lists: IdVec<LabelsId, Vec<Label>>,
+    pub code: Vec<Inst>,
+    /// Names are for text and messages only; compiled input has none.
+    pub local_names: BTreeMap<LocalId, String>,
+    pub label_names: BTreeMap<Label, String>,
+}
+
+/// Stack memory, whose contents at entry are unspecified.
+#[derive(Clone, Debug)]
+pub(crate) struct StackSlot {
+    pub name: String,
+    pub size: u32,
+    pub align: u32,
+}
+
+impl Module {
+    /// What the module declares.
+    pub fn declarations(&self) -> &Declarations {
+        &self.decls
+    }
+
+    /// The instructions of a function.
+    pub fn code(&self, function: FunctionId) -> &[Inst] {
+        self.bodies.get(function).map_or(&[], |body| &body.code)
+    }
+}

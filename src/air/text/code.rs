@@ -1,0 +1,107 @@
+//! Reads the locals, slots, labels and instructions of one function.
+
+use smallvec::SmallVec;
+
+use super::declarations::{Parser, Pending};
+use super::lexer::{Cursor, Parsed};
+use super::names::Scope;
+use crate::air::*;
+use crate::catalog::{Opcode, OperandKind};
+use crate::diag::{Code, Diagnostic, did_you_mean};
+
+struct Reader<'a> {
+    function: FunctionId,
+    locals: Scope<'a, LocalId>,
+    labels: Scope<'a, Label>,
+}
+
+pub(super) fn body<'a>(parser: &mut Parser<'a>, pending: Pending<'a>) {
+    let mut reader =
+        Reader { function: pending.function, locals: Scope::default(), labels: Scope::default() };
+    parser.slots = Scope::default();
+    for (local, (name, span)) in
+        (0..).map(LocalId).zip(pending.params).filter_map(|(local, name)| Some((local, name?)))
+    {
+        parser.module.body(reader.function).name_local(local, &name);
+        parser.errors.extend(reader.locals.declare(name, span, local).err());
+    }
+    // Locals and slots come first, wherever they stand.
+    for declarations in [true, false] {
+        for &start in &pending.lines {
+            parser.cursor.at = start;
+            if declarations
+                == (matches!(parser.cursor.peek(0), "local" | "slot") && parser.cursor.peek(1) != ":")
+            {
+                parser.line(
+                    |parser| if declarations { reader.declaration(parser) } else { reader.code(parser) },
+                );
+            }
+        }
+    }
+}
+
+impl<'a> Reader<'a> {
+    fn declaration(&mut self, parser: &mut Parser<'a>) -> Parsed<()> {
+        if parser.cursor.word("a keyword")? == "slot" {
+            return parser.slot(self.function);
+        }
+        let (span, name) = (parser.cursor.span(), parser.cursor.name()?);
+        let ty = parser.cursor.expect(":").and_then(|()| parser.cursor.ty())?;
+        let local = parser.module.body(self.function).local(&name, ty);
+        self.locals.declare(name, span, local)
+    }
+
+    fn code(&mut self, parser: &mut Parser<'a>) -> Parsed<()> {
+        while !parser.cursor.at_line_end() && parser.cursor.peek(1) == ":" {
+            let (span, label) = (parser.cursor.span(), self.label(&mut parser.cursor, &mut parser.module)?);
+            parser.cursor.at += 1;
+            parser.module.body(self.function).at(span).place(label);
+        }
+        if parser.cursor.at_line_end() {
+            return Ok(());
+        }
+        let (span, name) = (parser.cursor.span(), parser.cursor.word("an instruction")?);
+        let opcodes = || Opcode::ALL.iter().copied().filter(|opcode| opcode.info().spelled);
+        let intrinsic = parser.intrinsics.0.get(name).copied().map(Inst::from);
+        let op = intrinsic
+            .or_else(|| opcodes().find(|opcode| opcode.name() == name).map(Inst::from))
+            .ok_or_else(|| {
+                let names = parser
+                    .intrinsics
+                    .0
+                    .keys()
+                    .map(|name| &**name)
+                    .chain(opcodes().map(|opcode| opcode.name()));
+                Diagnostic::new(Code::UnknownName, format!("unknown instruction `{name}`"))
+                    .at(span)
+                    .hint(did_you_mean(name, names))
+            })?;
+        let mut operands = SmallVec::<[Operand; 2]>::new();
+        for &kind in op.operand_kinds() {
+            if !operands.is_empty() {
+                parser.cursor.eat(",");
+            }
+            operands.push(match kind {
+                OperandKind::Local => self.locals.find(&mut parser.cursor, "local", Some)?.into(),
+                OperandKind::Label => self.label(&mut parser.cursor, &mut parser.module)?.into(),
+                OperandKind::Labels => {
+                    let labels =
+                        parser.cursor.list("[", "]", |cursor| self.label(cursor, &mut parser.module))?;
+                    parser.module.body(self.function).label_list(&labels).into()
+                }
+                _ => parser.operand(kind)?,
+            });
+        }
+        parser.module.body(self.function).at(span).append(Inst::new(op, &operands));
+        Ok(())
+    }
+
+    /// A label exists from its first mention; the verifier sees to it that each is placed once.
+    fn label(&mut self, cursor: &mut Cursor<'a>, module: &mut Module) -> Parsed<Label> {
+        Ok(*self
+            .labels
+            .0
+            .entry(cursor.name()?)
+            .or_insert_with_key(|name| module.body(self.function).label(name)))
+    }
+}

@@ -1,0 +1,337 @@
+//! Reads declarations and the operands that name them. Code is left for a second pass, so order is free.
+
+use std::borrow::Cow;
+
+use super::lexer::{Cursor, Kind, Parsed};
+use super::names::Scope;
+use crate::air::*;
+use crate::catalog::{Constant, Intrinsic, OperandKind, TrapKind, Type};
+use crate::diag::{Code, Diagnostic, Span};
+
+/// After this many errors the rest of the text is not read.
+const MOST_ERRORS: usize = 20;
+
+/// What a name of the module's one namespace stands for.
+#[derive(Clone, Copy)]
+pub(crate) enum Item {
+    Function(FunctionId),
+    Global(GlobalId),
+    Data(DataId),
+    Memory,
+    Table(TableId),
+    Segment(SegmentId),
+    Elements(ElementsId),
+}
+
+/// The code of a function, still unread.
+pub(crate) struct Pending<'a> {
+    pub function: FunctionId,
+    pub params: Vec<Option<(Cow<'a, str>, Span)>>,
+    /// The first token of each line.
+    pub lines: Vec<usize>,
+}
+
+pub(crate) struct Parser<'a> {
+    pub cursor: Cursor<'a>,
+    pub module: Module,
+    pub errors: Vec<Diagnostic>,
+    pub intrinsics: Scope<'static, Intrinsic>,
+    /// The slots of the function being read.
+    pub slots: Scope<'a, SlotId>,
+    items: Scope<'a, Item>,
+    bindings: Scope<'a, BindingId>,
+    /// Element lists, by their first token; they may name what is declared further down.
+    element_lists: Vec<(ElementsId, usize)>,
+}
+
+macro_rules! pick {
+    ($variant:ident) => {
+        |item| if let Item::$variant(id) = item { Some(id) } else { None }
+    };
+}
+
+impl<'a> Parser<'a> {
+    pub fn new(text: &'a str) -> Result<Parser<'a>, Vec<Diagnostic>> {
+        // Where two crates registered the same name, the earlier keeps it.
+        let mut intrinsics = Scope::default();
+        Intrinsic::all()
+            .for_each(|intrinsic| drop(intrinsics.0.entry(intrinsic.name().into()).or_insert(intrinsic)));
+        Ok(Parser {
+            cursor: Cursor::new(text).map_err(|error| vec![error])?,
+            module: Module::new(),
+            errors: Vec::new(),
+            intrinsics,
+            slots: Scope::default(),
+            items: Scope::default(),
+            bindings: Scope::default(),
+            element_lists: Vec::new(),
+        })
+    }
+
+    /// Reads one line with `read`; an error is kept, and the rest of the line skipped.
+    pub fn line(&mut self, read: impl FnOnce(&mut Self) -> Parsed<()>) {
+        if self.errors.len() < MOST_ERRORS
+            && let Err(error) = read(self).and_then(|()| self.cursor.end_line())
+        {
+            self.errors.push(error);
+        }
+        self.cursor.skip_line();
+    }
+
+    /// Declares everything, and returns the code to read: none, if a declaration was wrong.
+    pub fn declarations(&mut self) -> Vec<Pending<'a>> {
+        let (mut pending, mut main) = (Vec::new(), Vec::new());
+        self.cursor.skip_newlines();
+        while self.cursor.kind() != Kind::End {
+            let start = self.cursor.at;
+            self.line(|parser| {
+                if parser.cursor.peek(0) == "}" {
+                    return Err(
+                        Diagnostic::new(Code::Syntax, "this `}` closes nothing").at(parser.cursor.span())
+                    );
+                }
+                if !parser.declaration(&mut pending)? {
+                    main.push(start);
+                    parser.skip_code();
+                }
+                Ok(())
+            });
+            self.cursor.at += usize::from(self.cursor.at == start);
+            self.cursor.skip_newlines();
+        }
+        for (list, start) in std::mem::take(&mut self.element_lists) {
+            self.cursor.at = start;
+            self.line(|parser| parser.elements(list));
+        }
+        if !main.is_empty() {
+            self.module.main();
+        }
+        pending.extend(self.module.decls.main.map(|function| Pending {
+            function,
+            params: Vec::new(),
+            lines: main,
+        }));
+        pending.retain(|_| self.errors.is_empty());
+        pending
+    }
+
+    /// Skips a line, and the lines that an open bracket carries it onto.
+    fn skip_code(&mut self) {
+        let mut is_open = false;
+        while !self.cursor.at_line_end() || is_open && self.cursor.kind() == Kind::Newline {
+            match self.cursor.peek(0) {
+                "[" | "(" => is_open = true,
+                "]" | ")" => is_open = false,
+                _ => {}
+            }
+            self.cursor.at += 1;
+        }
+    }
+
+    /// Returns false, having read nothing, if the line is code.
+    fn declaration(&mut self, pending: &mut Vec<Pending<'a>>) -> Parsed<bool> {
+        const KEYWORDS: [&str; 8] =
+            ["fn", "global", "data", "memory", "table", "extern", "segment", "elements"];
+        let linkage = match self.cursor.peek(0) {
+            _ if self.cursor.peek(1) == ":" => return Ok(false),
+            "import" => Linkage::Import,
+            "export" => Linkage::Export,
+            word if KEYWORDS.contains(&word) => Linkage::Private,
+            _ => return Ok(false),
+        };
+        self.cursor.at += usize::from(linkage != Linkage::Private);
+        let pure = linkage == Linkage::Import && self.cursor.eat("pure");
+        let allowed = if pure {
+            1
+        } else if linkage == Linkage::Private {
+            KEYWORDS.len()
+        } else {
+            5
+        };
+        let keyword = self.cursor.choice("declaration", &KEYWORDS[..allowed], |word| word)?;
+        let (span, name) = (self.cursor.span(), self.cursor.name()?);
+        let (cursor, module, pos) = (&mut self.cursor, &mut self.module, span.into());
+        let item = match keyword {
+            "extern" => {
+                cursor.expect(":")?;
+                let binding = module.binding(&name, cursor.ty()?);
+                return self.bindings.declare(name, span, binding).map(|()| true);
+            }
+            "fn" => {
+                let (signature, params) = cursor.signature()?;
+                let function = module.function(&name, signature, linkage);
+                let declared = &mut module.decls_mut().functions[function];
+                (declared.pos, declared.pure) = (pos, pure);
+                if linkage != Linkage::Import {
+                    pending.push(Pending { function, params, lines: self.braced_lines()? });
+                }
+                Item::Function(function)
+            }
+            "global" => {
+                let ty = cursor.expect(":").and_then(|()| cursor.ty())?;
+                let has_value = linkage != Linkage::Import && cursor.eat("=");
+                let global = module.global(
+                    &name,
+                    if has_value { cursor.literal(ty)? } else { Constant::zero(ty) },
+                    linkage,
+                );
+                module.decls_mut().globals[global].pos = pos;
+                Item::Global(global)
+            }
+            "data" if linkage == Linkage::Import => Item::Data(module.data(&name, [], linkage)),
+            "data" => {
+                Item::Data(module.data(&name, cursor.expect("=").and_then(|()| cursor.bytes())?, linkage))
+            }
+            "segment" => {
+                Item::Segment(module.segment(&name, cursor.expect("=").and_then(|()| cursor.bytes())?))
+            }
+            "memory" => {
+                let size = cursor.expect(":").and_then(|()| cursor.size())?;
+                let memory = Storage { name: name.to_string(), ty: Type::I32, size, linkage, pos };
+                if module.decls_mut().memory.replace(memory).is_some() {
+                    return Err(
+                        Diagnostic::new(Code::BadDeclaration, "a module has at most one memory").at(span)
+                    );
+                }
+                Item::Memory
+            }
+            "table" => {
+                let ty = cursor.expect(":").and_then(|()| cursor.ty())?;
+                let table = module.table(&name, ty, cursor.size()?, linkage);
+                module.decls_mut().tables[table].pos = pos;
+                Item::Table(table)
+            }
+            _ => {
+                let list = module.elements(&name, cursor.expect(":").and_then(|()| cursor.ty())?, Vec::new());
+                module.decls_mut().elements[list].pos = pos;
+                cursor.expect("=")?;
+                self.element_lists.push((list, cursor.at));
+                self.skip_code();
+                Item::Elements(list)
+            }
+        };
+        self.items.declare(name, span, item).map(|()| true)
+    }
+
+    fn braced_lines(&mut self) -> Parsed<Vec<usize>> {
+        self.cursor.skip_newlines();
+        let (open, mut lines) = (self.cursor.span(), Vec::new());
+        self.cursor.expect("{")?;
+        loop {
+            self.cursor.skip_newlines();
+            if self.cursor.eat("}") {
+                return Ok(lines);
+            } else if self.cursor.kind() == Kind::End {
+                return Err(Diagnostic::new(Code::Syntax, "this `{` is never closed").at(open));
+            }
+            lines.push(self.cursor.at);
+            self.skip_code();
+        }
+    }
+
+    fn elements(&mut self, list: ElementsId) -> Parsed<()> {
+        let element = |item| match item {
+            Item::Function(function) => Some(Element::Function(function)),
+            Item::Global(global) => Some(Element::Global(global)),
+            _ => None,
+        };
+        self.module.decls_mut().elements[list].items =
+            self.cursor.list("[", "]", |cursor| match cursor.eat("null") {
+                true => Ok(Element::Null),
+                false => self.items.find(cursor, "function or global", element),
+            })?;
+        Ok(())
+    }
+
+    /// Reads what follows `slot`.
+    pub fn slot(&mut self, function: FunctionId) -> Parsed<()> {
+        let (span, name) = (self.cursor.span(), self.cursor.name()?);
+        let size = self.cursor.expect(":").and_then(|()| self.cursor.number())?;
+        let align = if self.cursor.eat("align") { self.cursor.number()? } else { 8 };
+        let slot = self.module.body(function).slot(&name, size, align);
+        self.slots.declare(name, span, slot)
+    }
+
+    /// Reads an operand of any kind but those that name a function's labels and locals.
+    pub fn operand(&mut self, kind: OperandKind) -> Parsed<Operand> {
+        let (cursor, items) = (&mut self.cursor, &self.items);
+        Ok(match kind {
+            OperandKind::Constant => cursor.ty().and_then(|ty| cursor.literal(ty))?.into(),
+            OperandKind::Number if cursor.peek(0).starts_with(|c: char| c.is_ascii_digit() || c == '-') => {
+                cursor.number()?.into()
+            }
+            OperandKind::Number => 0.into(),
+            OperandKind::Trap => cursor.choice("trap", TrapKind::ALL, TrapKind::name)?.into(),
+            OperandKind::String => self.module.decls_mut().strings.add(cursor.string()?).into(),
+            OperandKind::Signature => self.module.signature(cursor.signature()?.0).into(),
+            OperandKind::Binding => self.bindings.find(cursor, "extern", Some)?.into(),
+            OperandKind::Function => items.find(cursor, "function", pick!(Function))?.into(),
+            OperandKind::Global => items.find(cursor, "global", pick!(Global))?.into(),
+            OperandKind::Table => items.find(cursor, "table", pick!(Table))?.into(),
+            OperandKind::Segment => items.find(cursor, "segment", pick!(Segment))?.into(),
+            OperandKind::Elements => items.find(cursor, "element list", pick!(Elements))?.into(),
+            OperandKind::Callee => {
+                let function = items.find(cursor, "function", pick!(Function))?;
+                if cursor.peek(0) != "(" {
+                    return Ok(Callee::from(function).into());
+                }
+                let results = self.module.decls.signature_of(function).results.clone();
+                Callee::variadic(
+                    function,
+                    self.module.signature(Signature { results, ..cursor.signature()?.0 }),
+                )
+                .into()
+            }
+            OperandKind::Symbol => self.symbol()?.into(),
+            OperandKind::Label | OperandKind::Labels | OperandKind::Local => {
+                return Err(Diagnostic::new(Code::Syntax, format!("there is no {kind} to name here"))
+                    .at(cursor.span()));
+            }
+        })
+    }
+
+    fn symbol(&mut self) -> Parsed<Symbol> {
+        let start = self.cursor.at;
+        if let Some(&slot) = self.slots.0.get(&*self.cursor.name()?) {
+            return Ok(slot.into());
+        }
+        self.cursor.at = start;
+        self.items.find(&mut self.cursor, "slot, data, global or function", |item| match item {
+            Item::Function(id) => Some(id.into()),
+            Item::Global(id) => Some(id.into()),
+            Item::Data(id) => Some(id.into()),
+            _ => None,
+        })
+    }
+}
+
+type ParamNames<'a> = Vec<Option<(Cow<'a, str>, Span)>>;
+
+impl<'a> Cursor<'a> {
+    fn size(&mut self) -> Parsed<Size> {
+        Ok(Size { min: self.number()?, max: self.eat("max").then(|| self.number()).transpose()? })
+    }
+
+    fn signature(&mut self) -> Parsed<(Signature, ParamNames<'a>)> {
+        let (mut signature, mut names) = (Signature::default(), Vec::new());
+        self.list("(", ")", |cursor| {
+            if signature.variadic {
+                return Err(cursor.unexpected("`)` after `...`"));
+            }
+            signature.variadic = cursor.eat("...");
+            if !signature.variadic {
+                let span = cursor.span();
+                let name = (cursor.peek(1) == ":").then(|| cursor.name()).transpose()?;
+                cursor.at += usize::from(name.is_some());
+                names.push(name.map(|name| (name, span)));
+                signature.params.push(cursor.ty()?);
+            }
+            Ok(())
+        })?;
+        if self.eat("->") {
+            signature.results =
+                if self.peek(0) == "(" { self.list("(", ")", Cursor::ty)? } else { vec![self.ty()?] };
+        }
+        Ok((signature, names))
+    }
+}

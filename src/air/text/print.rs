@@ -1,0 +1,255 @@
+//! Prints a module as text that parses back to the same module.
+
+use std::fmt::{self, Write};
+
+use super::names::{Speller, quoted, spelled};
+use crate::air::*;
+use crate::base::Id;
+use crate::catalog::{Constant, Opcode, OperandKind, TrapKind};
+
+/// A distinct spelling for each declaration.
+pub(crate) struct Printer<'a> {
+    pub decls: &'a Declarations,
+    functions: Vec<String>,
+    globals: Vec<String>,
+    data: Vec<String>,
+    memory: Vec<String>,
+    tables: Vec<String>,
+    segments: Vec<String>,
+    elements: Vec<String>,
+    /// Slots share the namespace of the declarations.
+    speller: Speller,
+    slots: Vec<String>,
+}
+
+/// The name at `index`. An unverified module may hold any id.
+fn nth(names: &[String], index: u32) -> &str {
+    names.get(index as usize).map_or("?", String::as_str)
+}
+
+fn prefix(linkage: Linkage) -> &'static str {
+    match linkage {
+        Linkage::Private => "",
+        Linkage::Export => "export ",
+        Linkage::Import => "import ",
+    }
+}
+
+fn size(Size { min, max }: Size) -> String {
+    max.map_or(min.to_string(), |max| format!("{min} max {max}"))
+}
+
+impl<'a> Printer<'a> {
+    pub fn new(decls: &'a Declarations) -> Printer<'a> {
+        let groups: [(&str, Vec<(&String, Linkage)>); 7] = [
+            ("f", decls.functions.iter().map(|it| (&it.name, it.linkage)).collect()),
+            ("g", decls.globals.iter().map(|it| (&it.name, it.linkage)).collect()),
+            ("d", decls.data.iter().map(|it| (&it.name, it.linkage)).collect()),
+            ("memory", decls.memory.iter().map(|it| (&it.name, it.linkage)).collect()),
+            ("t", decls.tables.iter().map(|it| (&it.name, it.linkage)).collect()),
+            ("s", decls.segments.iter().map(|it| (&it.name, it.linkage)).collect()),
+            ("e", decls.elements.iter().map(|it| (&it.name, Linkage::Private)).collect()),
+        ];
+        // Imports and exports are found by name, so they keep theirs.
+        let mut speller = Speller::default();
+        groups
+            .iter()
+            .flat_map(|group| &group.1)
+            .filter(|it| it.1 != Linkage::Private)
+            .for_each(|it| speller.reserve(it.0));
+        let [functions, globals, data, memory, tables, segments, elements] = groups.map(|(prefix, group)| {
+            let spell = |(index, (name, linkage)): (usize, (&String, Linkage))| match linkage {
+                Linkage::Private => speller.unique(name, prefix, index),
+                _ => spelled(name),
+            };
+            group.into_iter().enumerate().map(spell).collect()
+        });
+        Printer {
+            decls,
+            functions,
+            globals,
+            data,
+            memory,
+            tables,
+            segments,
+            elements,
+            speller,
+            slots: Vec::new(),
+        }
+    }
+
+    /// Everything but the functions that have code.
+    pub fn declarations(&self, out: &mut impl Write) -> fmt::Result {
+        let decls = self.decls;
+        for Binding { name, ty, .. } in decls.bindings.iter() {
+            writeln!(out, "extern {}: {ty}", spelled(name))?;
+        }
+        for (function, name) in
+            decls.functions.iter().zip(&self.functions).filter(|it| it.0.linkage == Linkage::Import)
+        {
+            let pure = if function.pure { "pure " } else { "" };
+            writeln!(out, "import {pure}fn {name}{}", decls.signatures[function.signature])?;
+        }
+        for (Global { initial, linkage, .. }, name) in decls.globals.iter().zip(&self.globals) {
+            let value =
+                if *linkage == Linkage::Import { String::new() } else { format!(" = {}", initial.literal()) };
+            writeln!(out, "{}global {name}: {}{value}", prefix(*linkage), initial.ty)?;
+        }
+        for (memory, name) in decls.memory.iter().zip(&self.memory) {
+            writeln!(out, "{}memory {name}: {}", prefix(memory.linkage), size(memory.size))?;
+        }
+        for (table, name) in decls.tables.iter().zip(&self.tables) {
+            writeln!(out, "{}table {name}: {} {}", prefix(table.linkage), table.ty, size(table.size))?;
+        }
+        for (keyword, all, names) in
+            [("data", &*decls.data, &self.data), ("segment", &*decls.segments, &self.segments)]
+        {
+            for (Bytes { bytes, linkage, .. }, name) in all.iter().zip(names) {
+                let value =
+                    if *linkage == Linkage::Import { String::new() } else { format!(" = {}", quoted(bytes)) };
+                writeln!(out, "{}{keyword} {name}{value}", prefix(*linkage))?;
+            }
+        }
+        for (list, name) in decls.elements.iter().zip(&self.elements) {
+            let items = list.items.iter().map(|item| match item {
+                Element::Null => "null",
+                Element::Function(function) => self.function(*function),
+                Element::Global(global) => nth(&self.globals, global.0),
+            });
+            writeln!(out, "elements {name}: {} = [{}]", list.ty, items.collect::<Vec<_>>().join(", "))?;
+        }
+        Ok(())
+    }
+
+    /// The functions that have code, with the program last.
+    pub fn defined(&self) -> impl Iterator<Item = FunctionId> + use<'a> {
+        let decls = self.decls;
+        decls.functions.ids().filter(|&id| !decls.is_import(id) && decls.main != Some(id)).chain(decls.main)
+    }
+
+    pub fn function(&self, function: FunctionId) -> &str {
+        nth(&self.functions, function.0)
+    }
+
+    /// Prints a function's first line, unless it is the program, and its slots. Returns its code's indent.
+    pub fn open(
+        &mut self,
+        out: &mut impl Write,
+        function: FunctionId,
+        param_names: &[String],
+        slots: &[StackSlot],
+    ) -> Result<&'static str, fmt::Error> {
+        let is_main = self.decls.main == Some(function);
+        if !is_main {
+            let Signature { params, results, .. } = self.decls.signature_of(function);
+            let name =
+                |index: usize| param_names.get(index).map_or(String::new(), |name| format!("{name}: "));
+            let params: Vec<_> =
+                params.iter().enumerate().map(|(index, ty)| format!("{}{ty}", name(index))).collect();
+            let (linkage, name) = (prefix(self.decls.functions[function].linkage), self.function(function));
+            writeln!(out, "{linkage}fn {name}({}){} {{", params.join(", "), result_list(results))?;
+        }
+        let indent = if is_main { "" } else { "  " };
+        self.slots.drain(..).for_each(|name| self.speller.release(&name));
+        for (index, StackSlot { name, size, align }) in slots.iter().enumerate() {
+            self.slots.push(self.speller.unique(name, "slot", index));
+            writeln!(out, "{indent}slot {}: {size} align {align}", self.slots[index])?;
+        }
+        Ok(indent)
+    }
+
+    pub fn close(&self, out: &mut impl Write, function: FunctionId) -> fmt::Result {
+        if self.decls.main == Some(function) { Ok(()) } else { writeln!(out, "}}") }
+    }
+
+    /// An operand of any kind but those that name a function's labels and locals.
+    pub fn operand(&self, kind: OperandKind, Operand(imm, ty): Operand) -> String {
+        let (decls, id) = (self.decls, imm.part(0));
+        let text = match kind {
+            OperandKind::Constant => Some(Constant { ty, bits: imm.0 }.to_string()),
+            OperandKind::Number | OperandKind::Label | OperandKind::Labels | OperandKind::Local => {
+                Some(id.to_string())
+            }
+            OperandKind::Trap => TrapKind::ALL.get(id as usize).map(TrapKind::to_string),
+            OperandKind::String => decls.strings.get(imm.id()).map(|text| quoted(text.as_bytes())),
+            OperandKind::Signature => decls.signatures.get(imm.id()).map(Signature::to_string),
+            OperandKind::Binding => decls.bindings.get(imm.id()).map(|binding| spelled(&binding.name)),
+            OperandKind::Function => Some(nth(&self.functions, id).into()),
+            OperandKind::Global => Some(nth(&self.globals, id).into()),
+            OperandKind::Table => Some(nth(&self.tables, id).into()),
+            OperandKind::Segment => Some(nth(&self.segments, id).into()),
+            OperandKind::Elements => Some(nth(&self.elements, id).into()),
+            OperandKind::Callee => {
+                let site = imm.callee().site.and_then(|site| decls.signatures.get(site));
+                let types = site.map(|site| Signature { results: Vec::new(), ..site.clone() }.to_string());
+                Some(format!("{}{}", nth(&self.functions, id), types.unwrap_or_default()))
+            }
+            OperandKind::Symbol => {
+                let names = match imm.symbol() {
+                    Symbol::Slot(_) => &self.slots,
+                    Symbol::Data(_) => &self.data,
+                    Symbol::Global(_) => &self.globals,
+                    Symbol::Function(_) => &self.functions,
+                };
+                Some(nth(names, id).into())
+            }
+        };
+        text.unwrap_or_else(|| "?".into())
+    }
+}
+
+fn spell_all<I: Id + Ord>(
+    count: usize,
+    names: &std::collections::BTreeMap<I, String>,
+    prefix: &str,
+) -> Vec<String> {
+    let mut speller = Speller::default();
+    (0..count)
+        .map(|index| speller.unique(names.get(&I::new(index)).map_or("", String::as_str), prefix, index))
+        .collect()
+}
+
+impl fmt::Display for Module {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let mut printer = Printer::new(&self.decls);
+        printer.declarations(out)?;
+        for function in printer.defined() {
+            let body = &self.bodies[function];
+            let locals = spell_all(body.locals.len(), &body.local_names, "v");
+            let labels = spell_all(body.label_count as usize, &body.label_names, "L");
+            let indent = printer.open(out, function, &locals, &body.slots)?;
+            for (name, ty) in
+                locals.iter().zip(body.locals.iter()).skip(self.decls.signature_of(function).params.len())
+            {
+                writeln!(out, "{indent}local {name}: {ty}")?;
+            }
+            for inst in &body.code {
+                if inst.opcode == Opcode::Label {
+                    writeln!(out, "{}:", nth(&labels, inst.imm.part(0)))?;
+                    continue;
+                }
+                write!(out, "{indent}{}", inst.name())?;
+                for (index, &kind) in inst.operand_kinds().iter().enumerate() {
+                    let id = inst.imm.part(index);
+                    match kind {
+                        OperandKind::Local => write!(out, " {}", nth(&locals, id))?,
+                        OperandKind::Label => write!(out, " {}", nth(&labels, id))?,
+                        OperandKind::Labels => {
+                            let cases = body.label_lists.get(LabelsId(id)).into_iter().flatten();
+                            write!(
+                                out,
+                                " [{}]",
+                                cases.map(|label| nth(&labels, label.0)).collect::<Vec<_>>().join(", ")
+                            )?;
+                        }
+                        OperandKind::Number if inst.imm == Imm(0) && inst.intrinsic().is_some() => {}
+                        _ => write!(out, " {}", printer.operand(kind, inst.operand(index)))?,
+                    }
+                }
+                writeln!(out)?;
+            }
+            printer.close(out, function)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,292 @@
+//! The semantic reference: it runs verified AIR as it stands, one instruction at a time.
+//!
+//! One vector holds each frame's locals and then its operands. Intrinsics dispatch through their generated
+//! descriptors, so nothing here knows one by name.
+
+use crate::air::*;
+use crate::base::Id;
+use crate::catalog::{Access, Intrinsic, Opcode, OperandKind, Role, TrapKind};
+use crate::runtime::context::{FuncRecord, read_bytes, write_bytes};
+use crate::runtime::{Context, Executable, call_record, handler};
+
+pub(super) struct Oracle {
+    pub verified: Verified,
+    pub stack_bytes: usize,
+}
+
+// SAFETY: it follows verified code, and touches raw memory only where that code says so.
+unsafe impl Executable for Oracle {
+    unsafe fn call(&self, cx: *mut Context, function: FunctionId, slots: &mut [u64]) -> Result<(), TrapKind> {
+        let Signature { params, results, .. } = self.verified.module.decls.signature_of(function);
+        let mut machine = Machine {
+            oracle: self,
+            cx,
+            values: slots[..params.len()].to_vec(),
+            frames: Vec::new(),
+            bytes: 0,
+        };
+        machine.enter(function)?;
+        machine.run()?;
+        slots[..results.len()].copy_from_slice(&machine.values);
+        Ok(())
+    }
+
+    fn code_bytes(&self) -> usize {
+        self.verified.module.bodies.iter().map(|body| size_of_val(&body.code[..])).sum()
+    }
+}
+
+struct Frame<'a> {
+    function: FunctionId,
+    body: &'a Body,
+    next: usize,
+    /// The index of its first local.
+    base: usize,
+    /// What it counts against the stack limit.
+    bytes: usize,
+    slots: Vec<Vec<u8>>,
+}
+
+struct Machine<'a> {
+    oracle: &'a Oracle,
+    /// Active for as long as the machine lives.
+    cx: *mut Context,
+    values: Vec<u64>,
+    frames: Vec<Frame<'a>>,
+    bytes: usize,
+}
+
+impl<'a> Machine<'a> {
+    fn run(&mut self) -> Result<(), TrapKind> {
+        while let Some(frame) = self.frames.last_mut() {
+            let Some(inst) = frame.body.code.get(frame.next) else {
+                self.leave(self.decls().signature_of(self.frame().function).results.len());
+                continue;
+            };
+            frame.next += 1;
+            // SAFETY: the context is active.
+            self.step(inst).inspect_err(|_| unsafe { (*self.cx).active.trap_pos = inst.pos })?;
+        }
+        Ok(())
+    }
+
+    fn decls(&self) -> &'a Declarations {
+        &self.oracle.verified.module.decls
+    }
+
+    fn context(&self) -> &Context {
+        // SAFETY: the context is active.
+        unsafe { &*self.cx }
+    }
+
+    fn frame(&self) -> &Frame<'a> {
+        &self.frames[self.frames.len() - 1]
+    }
+
+    fn pop(&mut self) -> u64 {
+        self.values.pop().expect("verified code does not underflow")
+    }
+
+    fn go_to(&mut self, next: usize) {
+        self.frames.last_mut().into_iter().for_each(|frame| frame.next = next);
+    }
+
+    fn jump(&mut self, label: Label) {
+        let cfg = self.oracle.verified.cfg(self.frame().function);
+        self.go_to(cfg.range(cfg.block_of(label)).start);
+    }
+
+    /// Starts a function whose arguments are on top.
+    fn enter(&mut self, function: FunctionId) -> Result<(), TrapKind> {
+        let body = &self.oracle.verified.module.bodies[function];
+        let base = self.values.len() - self.decls().signature_of(function).params.len();
+        let slot_sizes = body.slots.iter().map(|slot| slot.size as usize + slot.align as usize);
+        let words = body.locals.len() + self.oracle.verified.cfg(function).max_depth as usize;
+        let bytes = size_of::<Frame>() + words * size_of::<u64>() + slot_sizes.clone().sum::<usize>();
+        self.bytes += bytes;
+        if self.bytes > self.oracle.stack_bytes {
+            return Err(TrapKind::StackExhausted);
+        }
+        self.values.resize(base + body.locals.len(), 0);
+        self.frames.push(Frame {
+            function,
+            body,
+            next: 0,
+            base,
+            bytes,
+            slots: slot_sizes.map(|size| vec![0; size]).collect(),
+        });
+        Ok(())
+    }
+
+    /// Ends the current function, keeping the top `keep` values.
+    fn leave(&mut self, keep: usize) {
+        if let Some(frame) = self.frames.pop() {
+            self.bytes -= frame.bytes;
+            self.values.drain(frame.base..self.values.len() - keep);
+        }
+    }
+
+    #[inline]
+    fn step(&mut self, inst: &Inst) -> Result<(), TrapKind> {
+        match inst.opcode {
+            Opcode::Intrinsic => return self.intrinsic(inst.intrinsic, inst),
+            Opcode::Push => self.values.push(inst.imm.0),
+            Opcode::Label | Opcode::Annotate => {}
+            Opcode::Jmp => self.jump(inst.imm.id()),
+            Opcode::JmpIf | Opcode::JmpIfNot => {
+                if (self.pop() != 0) == (inst.opcode == Opcode::JmpIf) {
+                    self.jump(inst.imm.id());
+                }
+            }
+            Opcode::Switch => {
+                let (index, cases) = (self.pop() as usize, &self.frame().body.label_lists[inst.imm.id()]);
+                self.jump(cases.get(index).copied().unwrap_or(inst.imm.second()));
+            }
+            Opcode::Slide => {
+                let end = self.values.len() - inst.imm.part(0) as usize;
+                self.values.drain(end - inst.imm.part(1) as usize..end);
+            }
+            Opcode::Call | Opcode::TailCall => {
+                let record = self.context().state().functions[inst.imm.callee().function];
+                return self.call(
+                    record,
+                    inst.imm.callee().signature(self.decls()),
+                    inst.opcode == Opcode::TailCall,
+                );
+            }
+            Opcode::CallIndirect | Opcode::TailCallIndirect => {
+                let (record, is_tail) =
+                    (self.pop() as usize as *const FuncRecord, inst.opcode == Opcode::TailCallIndirect);
+                return self.call(record, &self.decls().signatures[inst.imm.id()], is_tail);
+            }
+            Opcode::Ret => self.go_to(usize::MAX),
+            Opcode::Trap => return Err(inst.imm.trap()),
+            Opcode::Addr => {
+                let address = self.address(inst.imm.symbol());
+                self.values.push(address as u64);
+            }
+            shuffle => {
+                let (pops, pushes) =
+                    shuffle.shuffle().expect("verified code has only primitives and shuffles");
+                let base = self.values.len() - pops;
+                pushes.iter().for_each(|&index| self.values.push(self.values[base + index as usize]));
+                self.values.drain(base..base + pops);
+            }
+        }
+        Ok(())
+    }
+
+    fn address(&mut self, symbol: Symbol) -> *mut u8 {
+        match symbol {
+            Symbol::Slot(slot) => {
+                let (depth, align) = (self.frames.len() - 1, self.frame().body.slots[slot].align as usize);
+                let start = self.frames[depth].slots[slot.index()].as_mut_ptr();
+                start.wrapping_add(start.addr().wrapping_neg() % align)
+            }
+            Symbol::Data(data) => self.context().data(data),
+            Symbol::Global(global) => self.context().global(global),
+            Symbol::Function(function) => self.context().state().functions[function].cast(),
+        }
+    }
+
+    fn call(
+        &mut self,
+        record: *const FuncRecord,
+        signature: &Signature,
+        is_tail: bool,
+    ) -> Result<(), TrapKind> {
+        // SAFETY: a `func` is null or a record of this store.
+        let record = unsafe { record.as_ref() }.ok_or(TrapKind::NullFunction)?;
+        if record.signature() != signature {
+            return Err(TrapKind::SignatureMismatch);
+        }
+        if is_tail {
+            self.leave(signature.params.len());
+        }
+        if record.context == self.cx {
+            return self.enter(record.function);
+        }
+        let base = self.values.len() - signature.params.len();
+        self.values.resize(base + signature.slot_count(), 0);
+        // SAFETY: the context is active, and the verifier has checked the arguments against the signature.
+        unsafe {
+            call_record(&raw mut (*self.cx).active, (*self.cx).memory, record, &mut self.values[base..])
+        }?;
+        self.values.truncate(base + signature.results.len());
+        Ok(())
+    }
+
+    #[inline]
+    fn intrinsic(&mut self, intrinsic: Intrinsic, inst: &Inst) -> Result<(), TrapKind> {
+        let info = intrinsic.info();
+        let (base, results) = (self.values.len() - info.params.len(), usize::from(info.result.is_some()));
+        // Room for a result where there is no parameter.
+        self.values.push(0);
+        let is_local = info.operands == [OperandKind::Local];
+        let local = self.frame().base + inst.imm.part(0) as usize;
+        // SAFETY: the verifier has checked the values against the row. The context is active, a sandboxed
+        // address has been checked, and a raw one is the promise of whoever trusted the module.
+        unsafe {
+            match info.role {
+                Role::Get if is_local => self.values[base] = self.values[local],
+                Role::Set | Role::Tee if is_local => self.values[local] = self.values[base],
+                Role::Get => self.values[base] = read_bytes(self.variable(inst), inst.ty.bytes()),
+                Role::Set | Role::Tee => write_bytes(self.variable(inst), inst.ty.bytes(), self.values[base]),
+                Role::Select => {
+                    self.values[base] = self.values[base + usize::from(self.values[base + 2] == 0)]
+                }
+                Role::Load(access) => {
+                    let bits =
+                        read_bytes(self.locate(access, self.values[base], inst.imm)?, access.bytes.into());
+                    self.values[base] =
+                        widen(bits, access, info.result.map_or(inst.ty, |slot| slot.or(inst.ty)));
+                }
+                Role::Store(access) => {
+                    write_bytes(
+                        self.locate(access, self.values[base], inst.imm)?,
+                        access.bytes.into(),
+                        self.values[base + 1],
+                    );
+                }
+                _ => {
+                    let slots = self.values[base..].as_mut_ptr();
+                    let run = || {
+                        handler(intrinsic).expect("a row has `eval`, `run` or a role")(
+                            slots, inst.imm.0, self.cx,
+                        )
+                    };
+                    info.eval.map_or_else(run, |eval| eval(slots)).into_result()?;
+                }
+            }
+        }
+        self.values.truncate(base + results);
+        Ok(())
+    }
+
+    fn variable(&self, inst: &Inst) -> *mut u8 {
+        match inst.operand_kinds() {
+            [OperandKind::Global] => self.context().global(inst.imm.id()),
+            _ => self.context().binding(inst.imm.id()),
+        }
+    }
+
+    fn locate(&self, access: Access, address: u64, offset: Imm) -> Result<*mut u8, TrapKind> {
+        if !access.sandboxed {
+            return Ok(address as usize as *mut u8);
+        }
+        let (memory, start) = (self.context().memory, address + offset.0);
+        let is_inside = start + u64::from(access.bytes) <= memory.len as u64;
+        is_inside.then(|| memory.base.wrapping_add(start as usize)).ok_or(TrapKind::MemoryOutOfBounds)
+    }
+}
+
+/// The slot of type `ty` for the bytes that a load has read.
+fn widen(bits: u64, access: Access, ty: crate::catalog::Type) -> u64 {
+    let (unread, unused) = (64 - 8 * u32::from(access.bytes), 64 - 8 * ty.bytes());
+    match ty {
+        crate::catalog::Type::Bool => u64::from(bits != 0),
+        _ if access.signed => (((bits << unread) as i64 >> unread) as u64) << unused >> unused,
+        _ => bits,
+    }
+}

@@ -1,0 +1,103 @@
+//! The contract that every backend keeps, and the backends.
+
+mod interpreter;
+
+pub use interpreter::Interpreter;
+
+use crate::Limits;
+use crate::air::Verified;
+use crate::catalog::Capabilities;
+use crate::diag::{Code, Diagnostic, Diagnostics, Source};
+use crate::runtime::{Executable, Program};
+
+/// How to compile.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Options {
+    /// False for `-O0`.
+    pub optimize: bool,
+    /// The number of threads. The result does not depend on it.
+    pub jobs: usize,
+    /// Whether to check the backend's own stages against each other, at a cost in time.
+    pub verify_each: bool,
+    /// Whether to use no optional feature of the processor.
+    pub baseline: bool,
+    /// The bounds on the program.
+    pub limits: Limits,
+}
+
+impl Default for Options {
+    fn default() -> Options {
+        Options { optimize: true, jobs: 1, verify_each: false, baseline: false, limits: Limits::default() }
+    }
+}
+
+/// Something that can run AIR.
+///
+/// All backends give the same results, binding writes and kinds of trap. They may differ only in the payloads
+/// of NaNs and in the depth at which the stack runs out.
+///
+/// # Safety
+/// `translate` must return an executable of the very module that it is given.
+pub unsafe trait Backend: Send + Sync {
+    /// What users and tables call it.
+    fn name(&self) -> &'static str;
+
+    /// The operations that it supports.
+    fn capabilities(&self) -> Capabilities {
+        Capabilities::of_backend(self.name())
+    }
+
+    /// Translates a module that uses only those operations. Call [`compile`], which checks that.
+    fn translate(&self, module: Verified, options: &Options) -> Result<Box<dyn Executable>, Diagnostic>;
+}
+
+/// Refuses a module that uses what the backend called `backend` lacks.
+pub(crate) fn check_support(
+    module: &Verified,
+    backend: &str,
+    supported: &Capabilities,
+) -> Result<(), Diagnostic> {
+    let Some(inst) = module.first_outside(supported) else { return Ok(()) };
+    Err(Diagnostic::new(
+        Code::Unsupported,
+        format!("the {backend} backend does not support `{}`", inst.name()),
+    )
+    .at(inst.pos))
+}
+
+/// Compiles a module for one backend; no other ever stands in. `source` is the text that its positions refer to.
+///
+/// # Safety
+/// If the module uses raw pointers, it must use them as validly as unsafe Rust has to, in every run.
+pub unsafe fn compile_trusted(
+    backend: &dyn Backend,
+    module: Verified,
+    options: &Options,
+    source: Option<&Source>,
+) -> Result<Program, Diagnostics> {
+    let decls = module.module.decls.clone();
+    let executable = check_support(&module, backend.name(), &backend.capabilities())
+        .and_then(|()| backend.translate(module, options))
+        .map_err(|error| located(error, source))?;
+    Ok(Program::new(decls, executable, options.limits, source.cloned()))
+}
+
+/// As [`compile_trusted`], but refuses a module that uses raw pointers.
+pub fn compile(
+    backend: &dyn Backend,
+    module: Verified,
+    options: &Options,
+    source: Option<&Source>,
+) -> Result<Program, Diagnostics> {
+    if let Some(inst) = module.first_outside(&Capabilities::safe()) {
+        let message = format!("`{}` uses raw pointers, which needs `security trusted`", inst.name());
+        return Err(located(Diagnostic::new(Code::Untrusted, message).at(inst.pos), source));
+    }
+    // SAFETY: the module has no raw operation.
+    unsafe { compile_trusted(backend, module, options, source) }
+}
+
+fn located(error: Diagnostic, source: Option<&Source>) -> Diagnostics {
+    source.into_iter().fold(error.into(), Diagnostics::in_source)
+}

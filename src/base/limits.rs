@@ -1,0 +1,36 @@
+//! The bounds on what a program may ask for.
+
+/// Bounds on input and on what it uses at run time. Input past one is refused, or traps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Limits {
+    /// The size of a source text or Wasm module, in bytes.
+    pub source_bytes: usize,
+    /// How deeply source constructs may nest.
+    pub nesting: usize,
+    /// The parameters and locals of one function.
+    pub locals: usize,
+    /// The stack slots of one function, in bytes.
+    pub frame_bytes: usize,
+    /// The call depth, as the bytes that all active frames take. Native code also stops short of the
+    /// end of its thread's stack.
+    pub stack_bytes: usize,
+    /// The size of a sandboxed memory, in pages of 64 KiB.
+    pub memory_pages: u32,
+    /// The elements of one table.
+    pub table_elements: u32,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Limits {
+            source_bytes: 1 << 30,
+            nesting: 1000,
+            locals: 1 << 20,
+            frame_bytes: 1 << 26,
+            stack_bytes: 1 << 28,
+            memory_pages: 1 << 16,
+            table_elements: 10_000_000,
+        }
+    }
+}

@@ -1,0 +1,14 @@
+//! Containers and graph algorithms that every layer shares.
+
+mod flow;
+mod ids;
+mod limits;
+mod parallel;
+mod pool;
+
+pub use flow::BlockId;
+pub(crate) use flow::{Flow, Graph};
+pub(crate) use ids::{Id, IdVec, ids};
+pub use limits::Limits;
+pub(crate) use parallel::parallel_map;
+pub(crate) use pool::{List, Pool};

@@ -1,0 +1,85 @@
+//! Sets of operations: those that a backend supports, a dialect allows, or a module uses.
+
+use smallvec::SmallVec;
+
+use super::{Intrinsic, IntrinsicInfo, Opcode};
+
+/// A set of opcodes and intrinsics.
+#[derive(Clone, Debug, Default)]
+pub struct Capabilities {
+    /// A bit per opcode, then one per intrinsic.
+    words: SmallVec<[u64; 8]>,
+}
+
+impl Capabilities {
+    /// Every opcode, and every intrinsic whose row does not keep it from the backend called `backend`.
+    pub fn of_backend(backend: &str) -> Capabilities {
+        Capabilities::those(|_| true, |info| info.backends.is_empty() || info.backends.contains(&backend))
+    }
+
+    /// Every operation that needs no trust.
+    pub fn safe() -> Capabilities {
+        Capabilities::those(|opcode| !opcode.info().raw, |info| !info.raw)
+    }
+
+    fn those(opcodes: impl Fn(Opcode) -> bool, intrinsics: impl Fn(&IntrinsicInfo) -> bool) -> Capabilities {
+        let mut set = Capabilities::default();
+        Opcode::ALL.iter().for_each(|&opcode| set.set_opcode(opcode, opcodes(opcode)));
+        Intrinsic::all().for_each(|intrinsic| set.set(intrinsic, intrinsics(intrinsic.info())));
+        set
+    }
+
+    /// Whether the intrinsic is in the set.
+    #[inline]
+    pub fn has(&self, intrinsic: Intrinsic) -> bool {
+        self.bit(Opcode::ALL.len() + intrinsic.0 as usize)
+    }
+
+    /// Whether the opcode is in the set.
+    pub fn has_opcode(&self, opcode: Opcode) -> bool {
+        self.bit(opcode as usize)
+    }
+
+    /// Adds or removes an intrinsic.
+    #[inline]
+    pub fn set(&mut self, intrinsic: Intrinsic, present: bool) {
+        self.set_bit(Opcode::ALL.len() + intrinsic.0 as usize, present);
+    }
+
+    /// Adds or removes an opcode.
+    #[inline]
+    pub fn set_opcode(&mut self, opcode: Opcode, present: bool) {
+        self.set_bit(opcode as usize, present);
+    }
+
+    /// Whether everything in `other` is in this set too.
+    pub fn covers(&self, other: &Capabilities) -> bool {
+        other.words.iter().enumerate().all(|(index, word)| word & !self.words.get(index).unwrap_or(&0) == 0)
+    }
+
+    /// Removes what `other` lacks.
+    pub fn intersect(&mut self, other: &Capabilities) {
+        self.words.truncate(other.words.len());
+        self.words.iter_mut().zip(&other.words).for_each(|(word, other)| *word &= other);
+    }
+
+    /// Adds everything in `other`.
+    pub fn extend(&mut self, other: &Capabilities) {
+        self.words.resize(self.words.len().max(other.words.len()), 0);
+        self.words.iter_mut().zip(&other.words).for_each(|(word, other)| *word |= other);
+    }
+
+    #[inline]
+    fn bit(&self, index: usize) -> bool {
+        self.words.get(index / 64).is_some_and(|word| word >> (index % 64) & 1 != 0)
+    }
+
+    #[inline]
+    fn set_bit(&mut self, index: usize, present: bool) {
+        if self.words.len() <= index / 64 {
+            self.words.resize(index / 64 + 1, 0);
+        }
+        let word = &mut self.words[index / 64];
+        *word = *word & !(1 << (index % 64)) | u64::from(present) << (index % 64);
+    }
+}

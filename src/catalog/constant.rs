@@ -1,0 +1,122 @@
+//! Constants, and their spelling in AIR and SSA text.
+
+use std::fmt;
+
+use super::Type;
+
+/// A value known before the program runs. The only constant `ref` and `func` is null, and the only `str` is "".
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Constant {
+    pub(crate) ty: Type,
+    pub(crate) bits: u64,
+}
+
+macro_rules! conversions {
+    ($($rust:ty => $ty:ident, $bits:expr;)*) => {$(
+        impl From<$rust> for Constant {
+            #[inline]
+            fn from(value: $rust) -> Constant {
+                Constant { ty: Type::$ty, bits: $bits(value).into() }
+            }
+        }
+    )*};
+}
+
+conversions! {
+    bool => Bool, u8::from;
+    i32 => I32, i32::cast_unsigned;
+    i64 => I64, i64::cast_unsigned;
+    f32 => F32, f32::to_bits;
+    f64 => F64, f64::to_bits;
+}
+
+/// The exponent's mask and the quiet bit of a float type.
+fn nan_bits(ty: Type) -> (u64, u64) {
+    if ty == Type::F32 { (0xff << 23, 1 << 22) } else { (0x7ff << 52, 1 << 51) }
+}
+
+fn unsigned(text: &str) -> Option<u64> {
+    let (digits, radix) = text.strip_prefix("0x").map_or((text, 10), |hex| (hex, 16));
+    u64::from_str_radix(digits, radix).ok().filter(|_| !digits.starts_with('+'))
+}
+
+impl Constant {
+    /// Zero, false, null or the empty string.
+    pub fn zero(ty: Type) -> Constant {
+        Constant { ty, bits: 0 }
+    }
+
+    /// Its type.
+    pub fn ty(self) -> Type {
+        self.ty
+    }
+
+    /// Its bits, zero-extended.
+    pub fn bits(self) -> u64 {
+        self.bits
+    }
+
+    /// Reads a literal: an integer (signed or not, decimal or `0x`), a float (also `inf`, `nan` and
+    /// `nan:0xPAYLOAD`), `true`, `false` or `null`. Underscores between digits are ignored.
+    pub fn parse(ty: Type, text: &str) -> Option<Constant> {
+        let text = text.replace('_', "");
+        let magnitude = text.strip_prefix(['-', '+']).unwrap_or(&text);
+        let (negative, sign_bit) = (text.starts_with('-'), 1u64 << (ty.bytes() * 8 - 1));
+        let bits = match ty {
+            Type::Bool => text.parse::<bool>().ok()?.into(),
+            Type::Ptr | Type::Ref | Type::Func | Type::Str if text == "null" => 0,
+            Type::Ref | Type::Func | Type::Str => return None,
+            Type::I32 | Type::I64 | Type::Ptr => {
+                let mask = sign_bit | (sign_bit - 1);
+                let value =
+                    unsigned(magnitude).filter(|&value| value <= if negative { sign_bit } else { mask })?;
+                if negative { value.wrapping_neg() & mask } else { value }
+            }
+            Type::F32 | Type::F64 => {
+                let (exponent, quiet) = nan_bits(ty);
+                let bits = match magnitude.strip_prefix("nan:") {
+                    Some(payload) => {
+                        exponent | unsigned(payload).filter(|bits| (1..2 * quiet).contains(bits))?
+                    }
+                    None if magnitude.eq_ignore_ascii_case("nan") => exponent | quiet,
+                    None if magnitude.starts_with(['-', '+']) => return None,
+                    None if ty == Type::F32 => magnitude.parse::<f32>().ok()?.to_bits().into(),
+                    None => magnitude.parse::<f64>().ok()?.to_bits(),
+                };
+                // Digits that overflow to infinity do not fit the type.
+                if bits == exponent && !magnitude.starts_with(['i', 'I']) {
+                    return None;
+                }
+                bits | if negative { sign_bit } else { 0 }
+            }
+        };
+        Some(Constant { ty, bits })
+    }
+
+    /// The literal that [`Constant::parse`] reads back to the same bits.
+    pub fn literal(self) -> String {
+        let Constant { ty, bits } = self;
+        let (exponent, quiet) = nan_bits(ty);
+        let payload = bits & (2 * quiet - 1);
+        match ty {
+            Type::F32 | Type::F64 if bits & exponent == exponent && payload != 0 => {
+                let sign = if bits >> (ty.bytes() * 8 - 1) != 0 { "-" } else { "" };
+                if payload == quiet { format!("{sign}nan") } else { format!("{sign}nan:{payload:#x}") }
+            }
+            Type::F32 => format!("{:?}", f32::from_bits(bits as u32)),
+            Type::F64 => format!("{:?}", f64::from_bits(bits)),
+            Type::Bool => (bits != 0).to_string(),
+            Type::I32 => (bits as i32).to_string(),
+            Type::I64 => (bits as i64).to_string(),
+            Type::Ptr if bits != 0 => format!("{bits:#x}"),
+            Type::Ptr | Type::Ref | Type::Func | Type::Str => "null".to_owned(),
+        }
+    }
+}
+
+/// The type, then the literal.
+impl fmt::Display for Constant {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{} {}", self.ty, self.literal())
+    }
+}

@@ -1,0 +1,188 @@
+//! Intrinsics: their ids, their descriptors, and the registry through which other crates add more.
+
+use std::fmt;
+use std::sync::{Mutex, OnceLock, PoisonError};
+
+use smallvec::SmallVec;
+
+use super::rows::Status;
+use super::{Effects, OperandKind, Regions, TrapKind, Type};
+
+include!(concat!(env!("OUT_DIR"), "/intrinsics.rs"));
+
+/// A function per `eval` row, and a module of the same name with its handler.
+pub(crate) mod eval {
+    // Rows are written for readers of the tables, and families share one wording among types.
+    #![allow(clippy::all, unused_braces, unused_parens, unused_variables)]
+    use crate::catalog::rows::*;
+    include!(concat!(env!("OUT_DIR"), "/eval.rs"));
+}
+
+/// An operation with a fixed signature. Built-in ones are constants of this type.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Intrinsic(pub(crate) u16);
+
+/// The type of a parameter or result.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Slot {
+    /// This type.
+    Fixed(Type),
+    /// The type of the variable or table that the instruction names, or else of its first operand.
+    Any,
+}
+
+impl Slot {
+    /// The type, given what `any` stands for.
+    #[inline]
+    pub fn or(self, any: Type) -> Type {
+        match self {
+            Slot::Fixed(ty) => ty,
+            Slot::Any => any,
+        }
+    }
+}
+
+/// What passes and backends may know about an intrinsic.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Role {
+    /// Nothing beyond its descriptor.
+    None,
+    /// Reads the variable that its operand names.
+    Get,
+    /// Assigns to the variable that its operand names.
+    Set,
+    /// Assigns, and keeps the value.
+    Tee,
+    /// Reads memory at its first parameter.
+    Load(Access),
+    /// Writes its second parameter to memory at its first.
+    Store(Access),
+    /// Chooses its first or second parameter by its third.
+    Select,
+    /// Gives a bool, and is cheap to repeat where that is used.
+    Compare,
+    /// Negates a bool.
+    Not,
+}
+
+/// The bytes that a load or store touches.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Access {
+    /// How many.
+    pub bytes: u8,
+    /// Whether a narrow load copies their sign.
+    pub signed: bool,
+    /// Whether they lie in the sandboxed memory, and not behind a raw pointer.
+    pub sandboxed: bool,
+}
+
+/// A row's check on its own `eval`. Values are spelled as in AIR text.
+#[derive(Debug)]
+pub struct Example {
+    /// The arguments.
+    pub arguments: &'static [&'static str],
+    /// The result or trap.
+    pub outcome: Result<&'static str, TrapKind>,
+}
+
+/// What an intrinsic's row says about it. Only the table generators make one.
+#[derive(Debug)]
+pub struct IntrinsicInfo {
+    /// Its spelling.
+    pub name: &'static str,
+    /// What it pops, deepest first.
+    pub params: &'static [Slot],
+    /// What it pushes.
+    pub result: Option<Slot>,
+    /// What is written after its name.
+    pub operands: &'static [OperandKind],
+    /// What it does besides computing its result.
+    pub effects: Effects,
+    /// What kind of operation it is.
+    pub role: Role,
+    /// For an assignment or store, the intrinsic that reads exactly the value back.
+    pub read_back: Option<Intrinsic>,
+    /// Whether its two parameters may be exchanged.
+    pub commutative: bool,
+    /// Whether it needs `security trusted`.
+    pub raw: bool,
+    /// Whether the optimizer may evaluate it.
+    pub trusted: bool,
+    /// The backends that it is restricted to; empty for all.
+    pub backends: &'static [&'static str],
+    /// The C function that computes it in object files.
+    pub c_symbol: Option<&'static str>,
+    /// Computes it in place on an array of slots.
+    #[doc(hidden)]
+    pub eval: Option<unsafe extern "C" fn(*mut u64) -> Status>,
+    /// Literal checks on its meaning.
+    pub examples: &'static [Example],
+}
+
+const MOST_EXTENSIONS: usize = 4096;
+static EXTENSIONS: [OnceLock<&IntrinsicInfo>; MOST_EXTENSIONS] = [const { OnceLock::new() }; _];
+static EXTENSION_COUNT: Mutex<usize> = Mutex::new(0);
+
+impl Intrinsic {
+    /// What instructions that are not intrinsics hold in its place.
+    pub(crate) const NONE: Intrinsic = Intrinsic(u16::MAX);
+
+    /// The intrinsics of Airloom's own tables.
+    pub fn built_in() -> impl Iterator<Item = Intrinsic> + Clone {
+        (0..BUILT_IN.len() as u16).map(Intrinsic)
+    }
+
+    /// The built-in intrinsics, then those that other crates have registered in this process.
+    pub fn all() -> impl Iterator<Item = Intrinsic> + Clone {
+        let registered = EXTENSIONS.iter().take_while(|entry| entry.get().is_some()).count();
+        (0..(BUILT_IN.len() + registered) as u16).map(Intrinsic)
+    }
+
+    /// Gives the row of another crate an id, or `None` if there is no room left.
+    ///
+    /// # Safety
+    /// `info` must describe its `eval` truthfully.
+    #[doc(hidden)]
+    pub unsafe fn register(info: &'static IntrinsicInfo) -> Option<Intrinsic> {
+        let mut count = EXTENSION_COUNT.lock().unwrap_or_else(PoisonError::into_inner);
+        EXTENSIONS.get(*count)?.set(info).ok()?;
+        *count += 1;
+        Some(Intrinsic((BUILT_IN.len() + *count - 1) as u16))
+    }
+
+    /// Its descriptor.
+    #[inline]
+    pub fn info(self) -> &'static IntrinsicInfo {
+        BUILT_IN.get(self.0 as usize).unwrap_or_else(|| self.extension_info())
+    }
+
+    #[cold]
+    fn extension_info(self) -> &'static IntrinsicInfo {
+        EXTENSIONS[self.0 as usize - BUILT_IN.len()].get().expect("an id is made only by registering it")
+    }
+
+    /// Its spelling.
+    pub fn name(self) -> &'static str {
+        self.info().name
+    }
+
+    /// Evaluates it on constants, given as slots. `None` if it has no `eval` that may run now.
+    pub(crate) fn fold(self, arguments: &[u64]) -> Option<Result<u64, TrapKind>> {
+        let info = self.info();
+        let eval = info.eval.filter(|_| info.trusted && info.params.len() == arguments.len())?;
+        if info.params.contains(&Slot::Fixed(Type::Str)) {
+            return None;
+        }
+        let mut slots = SmallVec::<[u64; 4]>::from_slice(arguments);
+        slots.push(0);
+        // SAFETY: there is a slot per parameter and one to spare, and only a `str` has invalid bit patterns.
+        Some(unsafe { eval(slots.as_mut_ptr()) }.into_result().map(|()| slots[0]))
+    }
+}
+
+impl fmt::Debug for Intrinsic {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(if *self == Intrinsic::NONE { "none" } else { self.name() })
+    }
+}

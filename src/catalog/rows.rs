@@ -1,0 +1,192 @@
+//! What the code made from a row's `eval` can use. Not for use by hand.
+//!
+//! Every value travels in a 64-bit slot, zero-extended. A `str` is the address of a [`Str`], or 0 for "".
+
+use std::panic::{self, AssertUnwindSafe};
+
+pub use airloom_macros::row_handler;
+
+pub use super::TrapKind;
+pub use crate::__trap as trap;
+
+/// Leaves a row's `eval` with a trap.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __trap {
+    ($kind:ident) => {
+        return Err(TrapKind::$kind)
+    };
+}
+
+/// Success or a kind of trap, as generated code passes it: 0, or the kind's index plus one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(transparent)]
+pub struct Status(pub(crate) u32);
+
+impl Status {
+    pub(crate) const OK: Status = Status(0);
+
+    pub(crate) fn trap(kind: TrapKind) -> Status {
+        Status(kind as u32 + 1)
+    }
+
+    #[inline]
+    pub(crate) fn into_result(self) -> Result<(), TrapKind> {
+        self.0.checked_sub(1).map_or(Ok(()), |index| Err(TrapKind::ALL[index as usize]))
+    }
+}
+
+/// A borrowed string with a fixed layout.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Str(*const u8, usize);
+
+// SAFETY: it stands for a `&str`.
+unsafe impl Send for Str {}
+// SAFETY: as above.
+unsafe impl Sync for Str {}
+
+impl Str {
+    pub fn new(text: &str) -> Str {
+        Str(text.as_ptr(), text.len())
+    }
+}
+
+pub trait FromSlot {
+    /// # Safety
+    /// `bits` must be a value of this type: for a string, 0 or the address of a `Str` that outlives the result.
+    unsafe fn from_slot(bits: u64) -> Self;
+}
+
+pub trait IntoSlot {
+    /// `None` for `()`, which takes no slot.
+    fn into_slot(self) -> Option<u64>;
+}
+
+macro_rules! slots {
+    ($($ty:ty: $from:expr, $into:expr;)*) => {$(
+        impl FromSlot for $ty {
+            #[inline(always)]
+            unsafe fn from_slot(bits: u64) -> $ty {
+                $from(bits)
+            }
+        }
+
+        impl IntoSlot for $ty {
+            #[inline(always)]
+            fn into_slot(self) -> Option<u64> {
+                Some($into(self))
+            }
+        }
+    )*};
+}
+
+slots! {
+    bool: |bits| bits != 0, u64::from;
+    i32: |bits| bits as i32, |value| value as u32 as u64;
+    i64: u64::cast_signed, i64::cast_unsigned;
+    u64: u64::from, u64::from;
+    usize: |bits| bits as usize, |value| value as u64;
+    f32: |bits| f32::from_bits(bits as u32), |value| f32::to_bits(value) as u64;
+    f64: f64::from_bits, f64::to_bits;
+}
+
+impl FromSlot for &str {
+    #[inline]
+    unsafe fn from_slot(bits: u64) -> Self {
+        // SAFETY: by the caller's promise this is null or a live `Str`, which was made from a `&str`.
+        unsafe {
+            let text = (bits as usize as *const Str).as_ref();
+            text.map_or("", |text| str::from_utf8_unchecked(std::slice::from_raw_parts(text.0, text.1)))
+        }
+    }
+}
+
+impl IntoSlot for () {
+    fn into_slot(self) -> Option<u64> {
+        None
+    }
+}
+
+/// Puts a result into the first slot.
+///
+/// # Safety
+/// `slots` must be writable if there is a result.
+#[inline(always)]
+pub unsafe fn finish(slots: *mut u64, outcome: Result<impl IntoSlot, TrapKind>) -> Status {
+    match outcome.map(IntoSlot::into_slot) {
+        // SAFETY: the caller's promise.
+        Ok(Some(bits)) => unsafe { slots.write(bits) },
+        Ok(None) => {}
+        Err(kind) => return Status::trap(kind),
+    }
+    Status::OK
+}
+
+#[inline(always)]
+pub fn catch_panic<T>(work: impl FnOnce() -> Result<T, TrapKind>) -> Result<T, TrapKind> {
+    panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or(Err(TrapKind::Panic))
+}
+
+/// What operators in `eval` become, so that they do the same in debug and release builds.
+pub mod wrapping {
+    pub trait Number: Copy {
+        fn add(self, other: Self) -> Self;
+        fn sub(self, other: Self) -> Self;
+        fn mul(self, other: Self) -> Self;
+        fn neg(self) -> Self;
+        fn abs(self) -> Self;
+    }
+
+    pub trait Integer: Number {
+        fn count(self) -> u32;
+        fn shl(self, count: u32) -> Self;
+        fn shr(self, count: u32) -> Self;
+        fn pow(self, exponent: u32) -> Self;
+    }
+
+    macro_rules! numbers {
+        (integers: $($int:ty)*; floats: $($float:ty)*) => {
+            $(impl Number for $int {
+                #[inline(always)] fn add(self, other: Self) -> Self { self.wrapping_add(other) }
+                #[inline(always)] fn sub(self, other: Self) -> Self { self.wrapping_sub(other) }
+                #[inline(always)] fn mul(self, other: Self) -> Self { self.wrapping_mul(other) }
+                #[inline(always)] fn neg(self) -> Self { self.wrapping_neg() }
+                #[inline(always)] fn abs(self) -> Self { self.abs_diff(0) as Self }
+            }
+            impl Integer for $int {
+                #[inline(always)] fn count(self) -> u32 { self as u32 }
+                #[inline(always)] fn shl(self, count: u32) -> Self { self.wrapping_shl(count) }
+                #[inline(always)] fn shr(self, count: u32) -> Self { self.wrapping_shr(count) }
+                #[inline(always)] fn pow(self, exponent: u32) -> Self { self.wrapping_pow(exponent) }
+            })*
+            $(impl Number for $float {
+                #[inline(always)] fn add(self, other: Self) -> Self { self + other }
+                #[inline(always)] fn sub(self, other: Self) -> Self { self - other }
+                #[inline(always)] fn mul(self, other: Self) -> Self { self * other }
+                #[inline(always)] fn neg(self) -> Self { -self }
+                #[inline(always)] fn abs(self) -> Self { <$float>::abs(self) }
+            })*
+        };
+    }
+    numbers!(integers: i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize; floats: f32 f64);
+
+    macro_rules! functions {
+        ($($name:ident<$($param:ident: $bound:ident),*>($($arg:ident: $ty:ty),*) = $body:expr;)*) => {$(
+            #[inline(always)]
+            pub fn $name<$($param: $bound),*>($($arg: $ty),*) -> T {
+                $body
+            }
+        )*};
+    }
+    functions! {
+        add<T: Number>(a: T, b: T) = a.add(b);
+        sub<T: Number>(a: T, b: T) = a.sub(b);
+        mul<T: Number>(a: T, b: T) = a.mul(b);
+        neg<T: Number>(a: T) = a.neg();
+        abs<T: Number>(a: T) = a.abs();
+        pow<T: Integer>(a: T, b: u32) = a.pow(b);
+        shl<T: Integer, C: Integer>(a: T, b: C) = a.shl(b.count());
+        shr<T: Integer, C: Integer>(a: T, b: C) = a.shr(b.count());
+    }
+}

@@ -1,0 +1,134 @@
+//! Source texts, and positions in them.
+
+use std::sync::Arc;
+
+use super::{Code, Diagnostic};
+use crate::Limits;
+
+/// A range of bytes in a [`Source`]. An empty one stands for the word that starts there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Span {
+    /// The first byte.
+    pub start: u32,
+    /// The byte after the last.
+    pub end: u32,
+}
+
+impl From<std::ops::Range<usize>> for Span {
+    fn from(range: std::ops::Range<usize>) -> Span {
+        Span { start: range.start as u32, end: range.end as u32 }
+    }
+}
+
+/// Where an instruction came from: a byte offset in a [`Source`], or nowhere.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(transparent)]
+pub struct Pos(pub(crate) u32);
+
+impl Pos {
+    /// No position.
+    pub const NONE: Pos = Pos(u32::MAX);
+
+    /// The position at a byte offset.
+    pub fn new(offset: u32) -> Pos {
+        Pos(offset)
+    }
+
+    /// The byte offset.
+    pub fn offset(self) -> Option<u32> {
+        (self != Pos::NONE).then_some(self.0)
+    }
+}
+
+impl Default for Pos {
+    fn default() -> Pos {
+        Pos::NONE
+    }
+}
+
+impl From<Span> for Pos {
+    fn from(span: Span) -> Pos {
+        Pos(span.start)
+    }
+}
+
+impl From<Pos> for Option<Span> {
+    fn from(pos: Pos) -> Option<Span> {
+        pos.offset().map(|start| Span { start, end: start })
+    }
+}
+
+/// A named text. Cloning it is cheap.
+#[derive(Clone, Debug)]
+pub struct Source(Arc<(String, String)>);
+
+impl Source {
+    /// A text that messages call `name`. A byte order mark is dropped, and every line ending becomes `\n`.
+    pub fn new(name: &str, text: &str) -> Source {
+        let text = text.trim_start_matches('\u{feff}');
+        let text = if text.contains('\r') {
+            text.replace("\r\n", "\n").replace('\r', "\n")
+        } else {
+            text.to_owned()
+        };
+        Source(Arc::new((name.to_owned(), text)))
+    }
+
+    /// Decodes a file's bytes: UTF-8, or UTF-16 with a byte order mark.
+    pub fn decode(name: &str, bytes: &[u8]) -> Result<Source, Diagnostic> {
+        let refuse = |cause: &str| {
+            Diagnostic::new(Code::Encoding, format!("{name} {cause}"))
+                .hint("save it as UTF-8 text".to_owned())
+        };
+        let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
+            let (pairs, odd) = rest.as_chunks();
+            let text = char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<String, _>>();
+            text.ok().filter(|_| odd.is_empty()).ok_or_else(|| refuse("is not valid UTF-16"))
+        };
+        let text = match bytes {
+            [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes)?.into(),
+            [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes)?.into(),
+            _ if bytes.contains(&0) => std::borrow::Cow::Borrowed("\0"),
+            _ => std::str::from_utf8(bytes).map(Into::into).map_err(|error| {
+                let line = bytes[..error.valid_up_to()].split(|&byte| byte == b'\n').count();
+                refuse(&format!(
+                    "is not UTF-8: line {line} holds the byte {:#04x}",
+                    bytes[error.valid_up_to()]
+                ))
+            })?,
+        };
+        if text.contains('\0') {
+            return Err(refuse("holds NUL bytes: it is binary, UTF-32, or UTF-16 without a byte order mark"));
+        }
+        Ok(Source::new(name, &text))
+    }
+
+    /// What messages call it.
+    pub fn name(&self) -> &str {
+        &self.0.0
+    }
+
+    /// The text.
+    pub fn text(&self) -> &str {
+        &self.0.1
+    }
+
+    /// The line and column of a byte offset, both from 1; columns count characters.
+    pub fn line_and_column(&self, offset: u32) -> (usize, usize) {
+        let before = &self.text()[..self.text().floor_char_boundary(offset as usize)];
+        let line = before.rsplit('\n').next().unwrap_or("");
+        (before.bytes().filter(|&byte| byte == b'\n').count() + 1, line.chars().count() + 1)
+    }
+}
+
+impl Limits {
+    /// Refuses an input of `bytes` bytes if it is too large. Positions are 32 bits, whatever the limit says.
+    pub fn check_source(&self, bytes: usize) -> Result<(), Diagnostic> {
+        match self.source_bytes.min(u32::MAX as usize - 1) {
+            limit if bytes > limit => {
+                Err(Diagnostic::limit("the input's size in bytes", bytes, "source_bytes", limit))
+            }
+            _ => Ok(()),
+        }
+    }
+}

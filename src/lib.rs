@@ -1,0 +1,10 @@
+//! Airloom: a small, fast compiler generated from tables.
+
+pub mod air;
+pub mod backend;
+mod base;
+pub mod catalog;
+pub mod diag;
+pub mod runtime;
+
+pub use base::Limits;

@@ -1,0 +1,236 @@
+//! The execution context: all that generated code knows about its instance and the current call.
+//!
+//! A context is a fixed header followed by cells that depend on the module: a view of each table, then a
+//! word per global (its value, or for an import its address), then the address of each piece of data.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use super::instance::InstanceState;
+use super::store::StoreId;
+use super::{Func, HostError, HostFunction, Value};
+use crate::air::{
+    BindingId, DataId, Declarations, FunctionId, GlobalId, Linkage, Signature, SignatureId, TableId,
+};
+use crate::base::Id;
+use crate::catalog::rows::{FromSlot, Str};
+use crate::catalog::{Constant, Type};
+use crate::diag::{Pos, Source};
+
+/// Where a memory or table lies. Its owner keeps each copy current.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(crate) struct View {
+    pub base: *mut u8,
+    /// In bytes for a memory, and in elements for a table.
+    pub len: usize,
+}
+
+impl View {
+    pub const EMPTY: View = View { base: std::ptr::null_mut(), len: 0 };
+
+    /// The bytes of a memory, or the elements of a table.
+    ///
+    /// # Safety
+    /// The view must be current, `T` its unit, and nothing else may touch the items while the slice lives.
+    #[inline]
+    pub unsafe fn items<'a, T>(self) -> &'a mut [T] {
+        // SAFETY: the caller's promise.
+        if self.len == 0 {
+            &mut []
+        } else {
+            unsafe { std::slice::from_raw_parts_mut(self.base.cast(), self.len) }
+        }
+    }
+}
+
+/// The part of a context that belongs to the call in progress.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(crate) struct Activation {
+    /// The lowest address that the stack pointer may take.
+    pub stack_limit: usize,
+    /// Where the stack pointer goes on a trap; native code's entry sets it.
+    pub entry_sp: usize,
+    pub fuel: u64,
+    pub interrupt: *const AtomicBool,
+    pub bindings: *mut u8,
+    pub run: *mut Run,
+    pub trap_pos: Pos,
+}
+
+/// The state of one instance, as backends see it.
+#[repr(C)]
+pub struct Context {
+    pub(crate) active: Activation,
+    pub(crate) memory: View,
+    pub(crate) instance: *mut InstanceState,
+    /// The function that native code is calling through the stub for other instances' and the host's.
+    pub(crate) callee: *const FuncRecord,
+}
+
+/// What a `func` value points to.
+#[repr(C)]
+pub(crate) struct FuncRecord {
+    /// What [`super::Executable::entry`] gave.
+    pub entry: usize,
+    /// In the numbering of the function's own module.
+    pub signature: SignatureId,
+    pub function: FunctionId,
+    /// Null for a host function.
+    pub context: *mut Context,
+    pub host: Option<HostFunction>,
+}
+
+impl FuncRecord {
+    pub fn signature(&self) -> &Signature {
+        match &self.host {
+            Some(host) => host.signature(),
+            // SAFETY: a record lives in the same store as its instance, and so no longer.
+            None => unsafe { (*self.context).decls().signature_of(self.function) },
+        }
+    }
+}
+
+/// The byte offsets of a context's cells.
+#[derive(Clone, Copy)]
+pub(crate) struct Layout {
+    globals: usize,
+    data: usize,
+    pub size: usize,
+}
+
+const WORD: usize = size_of::<u64>();
+
+impl Layout {
+    pub fn of(decls: &Declarations) -> Layout {
+        let globals = Layout::table(TableId::new(decls.tables.len())).next_multiple_of(WORD);
+        let data = globals + decls.globals.len() * WORD;
+        Layout { globals, data, size: data + decls.data.len() * WORD }
+    }
+
+    pub fn table(table: TableId) -> usize {
+        size_of::<Context>() + table.index() * size_of::<View>()
+    }
+
+    pub fn global(&self, global: GlobalId) -> usize {
+        self.globals + global.index() * WORD
+    }
+
+    pub fn data(&self, data: DataId) -> usize {
+        self.data + data.index() * WORD
+    }
+}
+
+impl Context {
+    pub(crate) fn state<'a>(&self) -> &'a InstanceState {
+        // SAFETY: a context is made with its instance, which the store keeps for as long as any call runs.
+        unsafe { &*self.instance }
+    }
+
+    pub(crate) fn decls<'a>(&self) -> &'a Declarations {
+        &self.state().program.0.decls
+    }
+
+    /// The cell at a byte offset that [`Layout`] gave.
+    pub(crate) fn cell<T>(&self, offset: usize) -> *mut T {
+        // The instance's pointer may reach past the header, which one made from `self` may not.
+        self.state().context.wrapping_byte_add(offset).cast()
+    }
+
+    /// Where a global's value lies.
+    pub(crate) fn global(&self, global: GlobalId) -> *mut u8 {
+        let cell = self.cell::<u8>(self.state().program.0.layout.global(global));
+        // SAFETY: the cell of an imported global holds its address.
+        if self.decls().globals[global].linkage == Linkage::Import { unsafe { *cell.cast() } } else { cell }
+    }
+
+    pub(crate) fn data(&self, data: DataId) -> *mut u8 {
+        // SAFETY: instantiation filled this cell.
+        unsafe { *self.cell(self.state().program.0.layout.data(data)) }
+    }
+
+    /// Where a binding's value lies.
+    pub(crate) fn binding(&self, binding: BindingId) -> *mut u8 {
+        self.active.bindings.wrapping_add(self.decls().bindings[binding].offset as usize)
+    }
+}
+
+/// Reads a value of 1, 2, 4 or 8 bytes, zero-extended.
+///
+/// # Safety
+/// The bytes must be readable.
+#[inline]
+pub(crate) unsafe fn read_bytes(address: *const u8, bytes: u32) -> u64 {
+    // SAFETY: the caller's promise.
+    unsafe {
+        match bytes {
+            1 => address.read().into(),
+            2 => u16::from_le_bytes(address.cast::<[u8; 2]>().read()).into(),
+            4 => u32::from_le_bytes(address.cast::<[u8; 4]>().read()).into(),
+            _ => u64::from_le_bytes(address.cast::<[u8; 8]>().read()),
+        }
+    }
+}
+
+/// Writes the low bytes of a value.
+///
+/// # Safety
+/// The bytes must be writable.
+#[inline]
+pub(crate) unsafe fn write_bytes(address: *mut u8, bytes: u32, bits: u64) {
+    // SAFETY: the caller's promise.
+    unsafe { address.copy_from_nonoverlapping(bits.to_le_bytes().as_ptr(), bytes.min(8) as usize) }
+}
+
+/// What one call from the host shares with every call below it.
+pub(crate) struct Run {
+    pub store: StoreId,
+    /// The error or panic message of a host function that failed.
+    pub cause: Option<HostError>,
+    /// Where a trap first arose.
+    pub origin: Option<(Pos, Option<Source>)>,
+    /// Strings lent to the program, kept until the call ends.
+    strings: Vec<Arc<(Str, Arc<str>)>>,
+    /// The bindings of the instances that have been entered.
+    pub bindings: Vec<*mut [u128]>,
+}
+
+impl Drop for Run {
+    fn drop(&mut self) {
+        // SAFETY: a run ends before its store does, and no call is using the bindings any more.
+        self.bindings.iter().for_each(|&bindings| unsafe { (*bindings).fill(0) });
+    }
+}
+
+impl Run {
+    pub fn new(store: StoreId) -> Run {
+        Run { store, cause: None, origin: None, strings: Vec::new(), bindings: Vec::new() }
+    }
+
+    /// The slot for a value, if it has the type and belongs to this store.
+    pub fn lend(&mut self, value: &Value, ty: Type) -> Option<u64> {
+        match value {
+            _ if value.ty() != ty => None,
+            Value::Func(Some(func)) => func.0.get(self.store).map(|record| record as u64),
+            Value::Str(text) => {
+                self.strings.push(Arc::new((Str::new(text), text.clone())));
+                self.strings.last().map(|lent| &raw const lent.0 as u64)
+            }
+            _ => Some(value.plain().bits),
+        }
+    }
+
+    /// The value in a slot.
+    ///
+    /// # Safety
+    /// `bits` must be a live value of type `ty` from this run's store.
+    pub unsafe fn value(&self, bits: u64, ty: Type) -> Value {
+        match ty {
+            // SAFETY: the caller's promise.
+            Type::Str => unsafe { <&str>::from_slot(bits) }.into(),
+            Type::Func if bits != 0 => Func(self.store.handle(bits as *mut FuncRecord)).into(),
+            _ => Constant { ty, bits }.into(),
+        }
+    }
+}

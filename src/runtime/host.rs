@@ -1,0 +1,96 @@
+//! Functions of the host that programs can call.
+
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::Value;
+use super::context::{Run, View};
+use crate::air::Signature;
+use crate::catalog::{Constant, TrapKind};
+
+/// What a host function fails with. The program stops, and [`super::Trap::cause`] hands the error back.
+pub type HostError = Box<dyn std::error::Error + Send + Sync>;
+
+/// What a host function can see of the instance that called it.
+pub struct Caller<'a> {
+    pub(crate) run: &'a mut Run,
+    pub(crate) memory: View,
+}
+
+impl Caller<'_> {
+    /// The caller's sandboxed memory; empty if it has none.
+    pub fn memory(&mut self) -> &mut [u8] {
+        // SAFETY: the view is current, and nothing else of the store runs until the host function returns.
+        unsafe { self.memory.items() }
+    }
+}
+
+type Body = dyn Fn(&mut Caller, &mut [u64]) -> Result<(), HostError> + Send + Sync;
+
+/// A function of the host. Cloning it is cheap.
+#[derive(Clone)]
+pub struct HostFunction {
+    signature: Arc<Signature>,
+    body: Arc<Body>,
+    pub(crate) pure: bool,
+}
+
+impl HostFunction {
+    /// A function on [`Value`]s. It gets its arguments, and results to overwrite, which start as zero.
+    pub fn new(
+        signature: Signature,
+        body: impl Fn(&mut Caller, &[Value], &mut [Value]) -> Result<(), HostError> + Send + Sync + 'static,
+    ) -> HostFunction {
+        let Signature { params, results, .. } = signature.clone();
+        let on_slots = move |caller: &mut Caller, slots: &mut [u64]| {
+            // SAFETY: `call` is given valid arguments.
+            let argument = |(&bits, &ty)| unsafe { caller.run.value(bits, ty) };
+            let arguments: SmallVec<[Value; 8]> = slots.iter().zip(&params).map(argument).collect();
+            let mut values: SmallVec<[Value; 2]> =
+                results.iter().map(|&ty| Constant::zero(ty).into()).collect();
+            body(caller, &arguments, &mut values)?;
+            for ((slot, value), &ty) in slots.iter_mut().zip(&values).zip(&results) {
+                *slot = caller
+                    .run
+                    .lend(value, ty)
+                    .ok_or_else(|| format!("its result `{value}` is not a {ty} of this store"))?;
+            }
+            Ok(())
+        };
+        // SAFETY: `lend` checks each result against the signature.
+        unsafe { HostFunction::on_slots(signature, on_slots) }
+    }
+
+    /// A function that finds its arguments in slots, and replaces them by its results.
+    ///
+    /// # Safety
+    /// When `body` succeeds it must have left a valid, zero-extended value for each result.
+    pub(crate) unsafe fn on_slots(
+        signature: Signature,
+        body: impl Fn(&mut Caller, &mut [u64]) -> Result<(), HostError> + Send + Sync + 'static,
+    ) -> HostFunction {
+        HostFunction { signature: Arc::new(signature), body: Arc::new(body), pure: false }
+    }
+
+    /// What it takes and returns.
+    pub fn signature(&self) -> &Signature {
+        &self.signature
+    }
+
+    /// # Safety
+    /// `slots` holds valid arguments, and is long enough for the results.
+    pub(crate) unsafe fn call(&self, caller: &mut Caller, slots: &mut [u64]) -> Result<(), TrapKind> {
+        let (kind, cause) = match panic::catch_unwind(AssertUnwindSafe(|| (self.body)(caller, slots))) {
+            Ok(Ok(())) => return Ok(()),
+            Ok(Err(error)) => (TrapKind::Host, Some(error)),
+            Err(payload) => {
+                let text = payload.downcast_ref::<String>().map(String::as_str);
+                (TrapKind::Panic, text.or(payload.downcast_ref::<&str>().copied()).map(HostError::from))
+            }
+        };
+        caller.run.cause = cause;
+        Err(kind)
+    }
+}

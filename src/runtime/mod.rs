@@ -1,0 +1,25 @@
+//! What compiled programs run against: values, traps, host functions, memories and tables.
+//!
+//! A [`Program`] is immutable and shared. A [`Store`] owns all mutable state: its instances of programs, and
+//! the memories, tables, globals and host functions that they share.
+
+pub(crate) mod context;
+mod host;
+mod instance;
+mod operations;
+pub(crate) mod os;
+mod program;
+mod storage;
+mod store;
+mod trap;
+mod value;
+
+pub use context::Context;
+pub use host::{Caller, HostError, HostFunction};
+pub use instance::Instance;
+pub(crate) use operations::{Handler, call_import, call_record, handler};
+pub use os::use_guard_pages;
+pub use program::{Executable, Program};
+pub use store::{Func, Global, Interrupt, Item, Memory, Store, Table};
+pub use trap::{Error, Trap};
+pub use value::Value;

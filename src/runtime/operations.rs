@@ -1,0 +1,214 @@
+//! What both backends call for work on run-time state: the `run` rows, and calls that leave the instance.
+
+use std::ops::Range;
+use std::sync::atomic::Ordering;
+
+use super::context::{Activation, Context, FuncRecord, Layout, View};
+use super::{Caller, os};
+use crate::air::{ElementsId, FunctionId, PAGE_BYTES, SegmentId, TableId};
+use crate::catalog::TrapKind;
+use crate::catalog::rows::Status;
+use crate::diag::Pos;
+
+/// Takes slots that hold arguments and receive results, an instruction's operands, and the context.
+pub(crate) type Handler = unsafe extern "C" fn(*mut u64, u64, *mut Context) -> Status;
+
+pub(crate) use rows::handler;
+
+mod rows {
+    #![allow(clippy::all, unused_braces)]
+    use super::{Context, Handler};
+    use crate::catalog::Intrinsic;
+    use crate::catalog::rows::*;
+    include!(concat!(env!("OUT_DIR"), "/run.rs"));
+}
+
+/// The [`Handler`] that calls the import whose function id is `imm`.
+///
+/// # Safety
+/// `cx` is active, and `slots` fits the import's signature.
+pub(crate) unsafe extern "C" fn call_import(slots: *mut u64, imm: u64, cx: *mut Context) -> Status {
+    // SAFETY: the caller's promise; linking checked that the record has the declared signature.
+    let outcome = unsafe {
+        let record = &*(*cx).state().functions[FunctionId(imm as u32)];
+        let slots = std::slice::from_raw_parts_mut(slots, record.signature().slot_count());
+        call_record(&raw mut (*cx).active, (*cx).memory, record, slots)
+    };
+    outcome.map_or_else(Status::trap, |()| Status::OK)
+}
+
+/// Calls a host function, or enters an instance, on behalf of the call that `from` describes.
+///
+/// # Safety
+/// `from` is that of a call in progress in the record's store, `memory` is its current memory, and `slots`
+/// holds valid arguments and is long enough for the results.
+pub(crate) unsafe fn call_record(
+    from: *mut Activation,
+    memory: View,
+    record: &FuncRecord,
+    slots: &mut [u64],
+) -> Result<(), TrapKind> {
+    // SAFETY: the caller's promise. `from` may lie in the very context that is entered, so both are only
+    // copied through raw pointers.
+    unsafe {
+        let (run, cx) = ((*from).run, record.context);
+        if let Some(host) = &record.host {
+            return host.call(&mut Caller { run: &mut *run, memory }, slots);
+        }
+        if os::stack_pointer() < (*from).stack_limit {
+            return Err(TrapKind::StackExhausted);
+        }
+        let state = (*cx).state();
+        if !state.bindings.is_empty() && !(*run).bindings.contains(&state.bindings) {
+            (*run).bindings.push(state.bindings);
+        }
+        let entered = Activation { bindings: state.bindings.cast(), trap_pos: Pos::NONE, ..*from };
+        let outer = (&raw mut (*cx).active).replace(entered);
+        let outcome = state.program.0.executable.call(cx, record.function, slots);
+        let left = (&raw mut (*cx).active).replace(outer);
+        (*from).fuel = left.fuel;
+        if outcome.is_err() {
+            (*run).origin.get_or_insert_with(|| (left.trap_pos, state.program.0.source.clone()));
+        }
+        outcome
+    }
+}
+
+/// `len` items from `start`, if they lie among `total`.
+fn within(start: u32, len: u32, total: usize, trap: TrapKind) -> Result<Range<usize>, TrapKind> {
+    let end = u64::from(start) + u64::from(len);
+    if end <= total as u64 { Ok(start as usize..end as usize) } else { Err(trap) }
+}
+
+fn copy<T: Copy>(
+    target: &mut [T],
+    source: &[T],
+    (to, from, len): (u32, u32, u32),
+    trap: TrapKind,
+) -> Result<(), TrapKind> {
+    let (to, from) = (within(to, len, target.len(), trap)?, within(from, len, source.len(), trap)?);
+    target[to].copy_from_slice(&source[from]);
+    Ok(())
+}
+
+fn copy_within<T: Copy>(
+    items: &mut [T],
+    (to, from, len): (u32, u32, u32),
+    trap: TrapKind,
+) -> Result<(), TrapKind> {
+    within(to, len, items.len(), trap)?;
+    items.copy_within(within(from, len, items.len(), trap)?, to as usize);
+    Ok(())
+}
+
+fn fill<T: Copy>(items: &mut [T], to: u32, value: T, len: u32, trap: TrapKind) -> Result<(), TrapKind> {
+    let range = within(to, len, items.len(), trap)?;
+    items[range].fill(value);
+    Ok(())
+}
+
+/// The operands come from verified code, so they are in range.
+impl Context {
+    fn bytes<'a>(&self) -> &'a mut [u8] {
+        // SAFETY: the view is current, and each operation takes it once.
+        unsafe { self.memory.items() }
+    }
+
+    fn table<'a>(&self, table: u32) -> &'a mut [u64] {
+        // SAFETY: the view is current, and an operation takes two tables only if they differ.
+        unsafe { (*self.cell::<View>(Layout::table(TableId(table)))).items() }
+    }
+
+    fn memory_size(&self) -> i32 {
+        (self.memory.len as u64 / PAGE_BYTES) as i32
+    }
+
+    fn memory_grow(&mut self, pages: u32) -> i32 {
+        // SAFETY: the store owns the memory, and no reference into it is live.
+        let grown = self.state().memory.and_then(|memory| unsafe { (*memory).grow(pages, 0) });
+        grown.map_or(-1, u32::cast_signed)
+    }
+
+    fn memory_fill(&mut self, to: u32, value: u8, len: u32) -> Result<(), TrapKind> {
+        fill(self.bytes(), to, value, len, TrapKind::MemoryOutOfBounds)
+    }
+
+    fn memory_copy(&mut self, to: u32, from: u32, len: u32) -> Result<(), TrapKind> {
+        copy_within(self.bytes(), (to, from, len), TrapKind::MemoryOutOfBounds)
+    }
+
+    fn memory_init(&mut self, segment: u32, to: u32, from: u32, len: u32) -> Result<(), TrapKind> {
+        let is_dropped = self.state().dropped_segments[SegmentId(segment)].get();
+        let source = if is_dropped { &[][..] } else { &self.decls().segments[SegmentId(segment)].bytes };
+        copy(self.bytes(), source, (to, from, len), TrapKind::MemoryOutOfBounds)
+    }
+
+    fn segment_drop(&mut self, segment: u32) {
+        self.state().dropped_segments[SegmentId(segment)].set(true);
+    }
+
+    pub(crate) fn table_get(&self, table: u32, index: u32) -> Result<u64, TrapKind> {
+        self.table(table).get(index as usize).copied().ok_or(TrapKind::TableOutOfBounds)
+    }
+
+    fn table_size(&self, table: u32) -> i32 {
+        self.table(table).len() as i32
+    }
+
+    fn table_grow(&mut self, table: u32, value: u64, count: u32) -> i32 {
+        let table = self.state().tables[TableId(table)];
+        // SAFETY: the store owns the table, and no reference into it is live.
+        unsafe { (*table).grow(count, value) }.map_or(-1, u32::cast_signed)
+    }
+
+    fn table_fill(&mut self, table: u32, to: u32, value: u64, len: u32) -> Result<(), TrapKind> {
+        fill(self.table(table), to, value, len, TrapKind::TableOutOfBounds)
+    }
+
+    fn table_copy(&mut self, target: u32, source: u32, to: u32, from: u32, len: u32) -> Result<(), TrapKind> {
+        // Two imports may be one table.
+        if self.state().tables[TableId(target)] == self.state().tables[TableId(source)] {
+            return copy_within(self.table(target), (to, from, len), TrapKind::TableOutOfBounds);
+        }
+        copy(self.table(target), self.table(source), (to, from, len), TrapKind::TableOutOfBounds)
+    }
+
+    fn table_init(
+        &mut self,
+        table: u32,
+        elements: u32,
+        to: u32,
+        from: u32,
+        len: u32,
+    ) -> Result<(), TrapKind> {
+        // SAFETY: the store owns the list, and never changes it.
+        let source = unsafe { &*self.state().elements[ElementsId(elements)].get() };
+        copy(self.table(table), source, (to, from, len), TrapKind::TableOutOfBounds)
+    }
+
+    fn elements_drop(&mut self, elements: u32) {
+        self.state().elements[ElementsId(elements)].set(&[]);
+    }
+
+    fn function_ref(&self, function: u32) -> u64 {
+        self.state().functions[FunctionId(function)] as u64
+    }
+
+    fn string(&self, string: u32) -> u64 {
+        &raw const self.state().program.0.strings[string as usize] as u64
+    }
+
+    fn spend_fuel(&mut self) -> Result<(), TrapKind> {
+        self.active.fuel = self.active.fuel.checked_sub(1).ok_or(TrapKind::OutOfFuel)?;
+        Ok(())
+    }
+
+    fn check_interrupt(&self) -> Result<(), TrapKind> {
+        // SAFETY: the flag outlives the call.
+        if unsafe { &*self.active.interrupt }.load(Ordering::Relaxed) {
+            Err(TrapKind::Interrupted)
+        } else {
+            Ok(())
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! Everything that depends on the host: address space, the thread's stack, code pages and signals.
+//!
+//! `build.rs` sets `jit_host` on x86-64 Linux. Everywhere else, the portable half lets Airloom interpret.
+
+#[cfg(jit_host)]
+mod linux;
+#[cfg(not(jit_host))]
+mod portable;
+
+#[cfg(jit_host)]
+use linux as host;
+#[cfg(not(jit_host))]
+use portable as host;
+
+pub(crate) use host::*;
+
+/// What a host function, a signal handler or a leaf function may use below the stack limit.
+const STACK_RESERVE: usize = 64 << 10;
+
+/// What a program may use of a stack whose bounds are unknown, such as a coroutine's.
+const UNKNOWN_STACK: usize = 64 << 10;
+
+/// Makes programs compiled from now on leave their memory's bounds checks to guard pages, which is faster.
+///
+/// This installs a handler for `SIGSEGV` and `SIGBUS` in the whole process; faults outside generated code
+/// are passed to the handler before it. Returns false, having done nothing, on a host that cannot.
+pub fn use_guard_pages() -> bool {
+    host::install_fault_handler()
+}
+
+/// An address in the caller's frame.
+#[inline(always)]
+pub(crate) fn stack_pointer() -> usize {
+    let marker = 0u8;
+    std::hint::black_box(&raw const marker) as usize
+}
+
+/// The lowest address that the stack may reach in a call that is allowed `budget` bytes of it.
+#[inline]
+pub(crate) fn stack_limit(budget: usize) -> usize {
+    let (here, stack) = (stack_pointer(), host::thread_stack());
+    let floor =
+        if stack.contains(&here) { stack.start + STACK_RESERVE } else { here.saturating_sub(UNKNOWN_STACK) };
+    floor.max(here.saturating_sub(budget))
+}

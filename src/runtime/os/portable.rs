@@ -1,0 +1,36 @@
+//! The host interface where only the standard library can be assumed.
+
+use std::io;
+use std::ops::Range;
+
+pub(super) fn thread_stack() -> Range<usize> {
+    0..0
+}
+
+pub(super) fn install_fault_handler() -> bool {
+    false
+}
+
+pub(crate) fn has_guard_pages() -> bool {
+    false
+}
+
+/// Zeroed memory that moves as it grows.
+pub(crate) struct Region(Vec<u8>);
+
+impl Region {
+    pub fn reserve(_bytes: u64) -> io::Result<Region> {
+        Ok(Region(Vec::new()))
+    }
+
+    pub fn commit(&mut self, bytes: u64) -> io::Result<()> {
+        let bytes = usize::try_from(bytes).map_err(|_| io::ErrorKind::OutOfMemory)?;
+        self.0.try_reserve(bytes.saturating_sub(self.0.len()))?;
+        self.0.resize(bytes, 0);
+        Ok(())
+    }
+
+    pub fn base(&mut self) -> *mut u8 {
+        self.0.as_mut_ptr()
+    }
+}

@@ -1,0 +1,75 @@
+//! A compiled module, ready to be instantiated.
+
+use std::sync::Arc;
+
+use super::Context;
+use super::context::Layout;
+use crate::Limits;
+use crate::air::{Declarations, FunctionId};
+use crate::catalog::TrapKind;
+use crate::catalog::rows::Str;
+use crate::diag::Source;
+
+/// What a backend makes of a module.
+///
+/// # Safety
+/// The store relies on `call` to do what the module says, and nothing else.
+pub unsafe trait Executable: Send + Sync {
+    /// Runs a function that the module defines. On a trap, it notes the position in the context.
+    ///
+    /// # Safety
+    /// `cx` is an active context of an instance of this module, and `slots` holds valid arguments and is long
+    /// enough for the results, which replace them.
+    unsafe fn call(&self, cx: *mut Context, function: FunctionId, slots: &mut [u64]) -> Result<(), TrapKind>;
+
+    /// A word that the backend wants kept in the record of a function, for indirect calls.
+    fn entry(&self, _function: FunctionId) -> usize {
+        0
+    }
+
+    /// The size of the code that was generated.
+    fn code_bytes(&self) -> usize;
+
+    /// Whether it leaves the bounds checks on its memory to guard pages.
+    fn needs_guard_pages(&self) -> bool {
+        false
+    }
+}
+
+pub(crate) struct Compiled {
+    pub decls: Arc<Declarations>,
+    pub executable: Box<dyn Executable>,
+    pub layout: Layout,
+    /// Points into `decls`.
+    pub strings: Box<[Str]>,
+    pub limits: Limits,
+    pub source: Option<Source>,
+}
+
+/// A compiled module. Clones share its code, which is freed with the last of them.
+#[derive(Clone)]
+pub struct Program(pub(crate) Arc<Compiled>);
+
+impl Program {
+    /// `executable` must have been compiled from a module with these declarations.
+    pub(crate) fn new(
+        decls: Arc<Declarations>,
+        executable: Box<dyn Executable>,
+        limits: Limits,
+        source: Option<Source>,
+    ) -> Program {
+        let (layout, strings) =
+            (Layout::of(&decls), decls.strings.iter().map(|text| Str::new(text)).collect());
+        Program(Arc::new(Compiled { decls, executable, layout, strings, limits, source }))
+    }
+
+    /// What the module declares.
+    pub fn declarations(&self) -> &Declarations {
+        &self.0.decls
+    }
+
+    /// The size of its generated code.
+    pub fn code_bytes(&self) -> usize {
+        self.0.executable.code_bytes()
+    }
+}

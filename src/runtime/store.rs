@@ -1,0 +1,256 @@
+//! The store: it owns everything that running programs can change, and hands out checked handles.
+
+use std::any::Any;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+
+use super::context::{Activation, FuncRecord, Run, View, read_bytes};
+use super::storage::Storage;
+use super::{Error, HostFunction, Trap, Value, call_record, os};
+use crate::Limits;
+use crate::air::{Signature, Size, type_list};
+use crate::catalog::Type;
+use crate::diag::{Code, Diagnostic, Pos};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct StoreId(u64);
+
+/// The address of something that a store owns. It is only followed by way of that store.
+#[derive(Debug)]
+pub(crate) struct Handle<T>(StoreId, *mut T);
+
+// SAFETY: the pointer is followed only with access to its store.
+unsafe impl<T> Send for Handle<T> {}
+// SAFETY: as above.
+unsafe impl<T> Sync for Handle<T> {}
+
+impl<T> Copy for Handle<T> {}
+
+impl<T> Clone for Handle<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Handle<T> {
+    pub fn get(self, store: StoreId) -> Option<*mut T> {
+        (self.0 == store).then_some(self.1)
+    }
+}
+
+impl StoreId {
+    pub fn handle<T>(self, pointer: *mut T) -> Handle<T> {
+        Handle(self, pointer)
+    }
+}
+
+macro_rules! handles {
+    ($($(#[$doc:meta])* $name:ident($target:ty $(, $extra:ty)?);)*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy)]
+        pub struct $name(pub(crate) Handle<$target> $(, pub(crate) $extra)?);
+
+        impl PartialEq for $name {
+            fn eq(&self, other: &Self) -> bool {
+                self.0.get(other.0.0) == Some(other.0.1)
+            }
+        }
+
+        impl std::fmt::Debug for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+                f.write_str(stringify!($name))
+            }
+        }
+
+        impl From<$name> for Item {
+            fn from(handle: $name) -> Item {
+                Item::$name(handle)
+            }
+        }
+    )*};
+}
+
+handles! {
+    /// A function in a [`Store`].
+    Func(FuncRecord);
+    /// A sandboxed memory in a [`Store`].
+    Memory(Storage);
+    /// A table in a [`Store`].
+    Table(Storage);
+    /// A global in a [`Store`].
+    Global(u8, Type);
+}
+
+/// Something that one instance exports and another can import.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Item {
+    /// A function.
+    Func(Func),
+    /// A memory.
+    Memory(Memory),
+    /// A table.
+    Table(Table),
+    /// A global.
+    Global(Global),
+}
+
+/// Stops programs from another thread, if they were compiled to check for that.
+#[derive(Clone, Debug, Default)]
+pub struct Interrupt(pub(crate) Arc<AtomicBool>);
+
+impl Interrupt {
+    /// Makes every program that watches this handle trap, until [`Interrupt::clear`].
+    pub fn raise(&self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+
+    /// Lets programs run again.
+    pub fn clear(&self) {
+        self.0.store(false, Ordering::Relaxed);
+    }
+}
+
+/// The owner of instances and of what they share. Nothing in it is freed before the store is.
+pub struct Store {
+    pub(crate) id: StoreId,
+    owned: Vec<*mut (dyn Any + 'static)>,
+    /// What `fuel.spend` draws on. It starts at `u64::MAX`.
+    pub fuel: u64,
+    /// What `interrupt.check` watches.
+    pub interrupt: Interrupt,
+}
+
+// SAFETY: all that a store owns points only into the same store, or to data that is `Send + Sync`.
+unsafe impl Send for Store {}
+
+impl Default for Store {
+    fn default() -> Store {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        let id = StoreId(NEXT.fetch_add(1, Ordering::Relaxed));
+        Store { id, owned: Vec::new(), fuel: u64::MAX, interrupt: Interrupt::default() }
+    }
+}
+
+impl Drop for Store {
+    fn drop(&mut self) {
+        // SAFETY: each came from `Box::into_raw`, and no destructor follows a pointer into the store.
+        self.owned.drain(..).for_each(|owned| drop(unsafe { Box::from_raw(owned) }));
+    }
+}
+
+pub(super) fn no_memory(what: &str, error: std::io::Error) -> Diagnostic {
+    Diagnostic::new(Code::Resources, format!("cannot allocate {what}: {error}"))
+}
+
+impl Store {
+    /// An empty store.
+    pub fn new() -> Store {
+        Store::default()
+    }
+
+    /// Gives `value` a fixed address for the store's life.
+    pub(super) fn keep<T: Any>(&mut self, value: T) -> *mut T {
+        let pointer = Box::into_raw(Box::new(value));
+        self.owned.push(pointer);
+        pointer
+    }
+
+    pub(super) fn own<T>(&self, handle: Handle<T>) -> Result<*mut T, Diagnostic> {
+        handle
+            .get(self.id)
+            .ok_or_else(|| Diagnostic::new(Code::Argument, "the handle belongs to another store"))
+    }
+
+    /// Adds a host function.
+    pub fn add_function(&mut self, host: HostFunction) -> Func {
+        let (signature, function, context) = Default::default();
+        let record = self.keep(FuncRecord { entry: 0, signature, function, context, host: Some(host) });
+        Func(self.id.handle(record))
+    }
+
+    /// Adds a zeroed memory.
+    pub fn add_memory(&mut self, pages: Size, limits: &Limits) -> Result<Memory, Error> {
+        let memory = Storage::memory(pages, limits, os::has_guard_pages())
+            .map_err(|error| no_memory("the memory", error))?;
+        Ok(Memory(self.id.handle(self.keep(memory))))
+    }
+
+    /// Adds a table of nulls.
+    pub fn add_table(&mut self, element: Type, size: Size, limits: &Limits) -> Result<Table, Error> {
+        let table = Storage::table(element, size, limits).map_err(|error| no_memory("a table", error))?;
+        Ok(Table(self.id.handle(self.keep(table))))
+    }
+
+    /// Adds a global.
+    pub fn add_global(&mut self, initial: crate::catalog::Constant) -> Global {
+        Global(self.id.handle(self.keep(initial.bits.to_le()).cast()), initial.ty)
+    }
+
+    /// The value of a global.
+    pub fn global(&self, global: Global) -> Result<Value, Error> {
+        let address = self.own(global.0)?;
+        // SAFETY: the global is this store's and has this type; no global can be assigned a `str`.
+        Ok(unsafe { Run::new(self.id).value(read_bytes(address, global.1.bytes()), global.1) })
+    }
+
+    /// The bytes of a memory.
+    pub fn memory(&mut self, memory: Memory) -> Result<&mut [u8], Error> {
+        // SAFETY: the memory is this store's, which stays borrowed, so nothing runs meanwhile.
+        Ok(unsafe { (*self.own(memory.0)?).view().items() })
+    }
+
+    /// What a function takes and returns.
+    pub fn signature(&self, func: Func) -> Result<&Signature, Error> {
+        // SAFETY: the record is this store's.
+        Ok(unsafe { &*self.own(func.0)? }.signature())
+    }
+
+    /// Calls a function, and returns its results.
+    pub fn call(&mut self, func: Func, arguments: &[Value]) -> Result<Vec<Value>, Error> {
+        self.call_with(func, arguments, &mut Run::new(self.id))
+    }
+
+    pub(super) fn call_with(
+        &mut self,
+        func: Func,
+        arguments: &[Value],
+        run: &mut Run,
+    ) -> Result<Vec<Value>, Error> {
+        // SAFETY: the record is this store's.
+        let record = unsafe { &*self.own(func.0)? };
+        let signature = record.signature();
+        let slots = arguments.iter().zip(&signature.params).map(|(value, &ty)| run.lend(value, ty));
+        let slots = slots.collect::<Option<Vec<u64>>>().filter(|_| arguments.len() == signature.params.len());
+        let mut slots = slots.ok_or_else(|| {
+            let given = type_list(&arguments.iter().map(Value::ty).collect::<Vec<_>>());
+            let wanted = type_list(&signature.params);
+            Diagnostic::new(
+                Code::Argument,
+                format!("the function takes ({wanted}) of this store, but is given ({given})"),
+            )
+        })?;
+        slots.resize(signature.slot_count(), 0);
+        // SAFETY: a record's context is null or lives in the same store.
+        let limits =
+            unsafe { record.context.as_ref() }.map_or(Limits::default(), |cx| cx.state().program.0.limits);
+        let mut active = Activation {
+            stack_limit: os::stack_limit(limits.stack_bytes),
+            entry_sp: 0,
+            fuel: self.fuel,
+            interrupt: Arc::as_ptr(&self.interrupt.0),
+            bindings: std::ptr::null_mut(),
+            run,
+            trap_pos: Pos::NONE,
+        };
+        // SAFETY: the arguments were checked, and the store is borrowed exclusively for the call.
+        let outcome = unsafe { call_record(&raw mut active, View::EMPTY, record, &mut slots) };
+        self.fuel = active.fuel;
+        if let Err(kind) = outcome {
+            let (pos, source) = run.origin.take().unwrap_or_default();
+            return Err(Trap::new(kind, pos, source, run.cause.take()).into());
+        }
+        // SAFETY: the function has left results of these types.
+        Ok(slots.iter().zip(&signature.results).map(|(&bits, &ty)| unsafe { run.value(bits, ty) }).collect())
+    }
+}

@@ -1,0 +1,107 @@
+//! Values as the host sees them.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::Func;
+use crate::catalog::{Constant, Type};
+
+/// An argument, binding or result.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Value {
+    /// A `bool`.
+    Bool(bool),
+    /// An `i32`.
+    I32(i32),
+    /// An `i64`.
+    I64(i64),
+    /// An `f32`.
+    F32(f32),
+    /// An `f64`.
+    F64(f64),
+    /// A `ptr`.
+    Ptr(usize),
+    /// A `ref`: a number that means something to the host alone, or 0 for null.
+    Ref(u64),
+    /// A `str`.
+    Str(Arc<str>),
+    /// A `func`, or null.
+    Func(Option<Func>),
+}
+
+macro_rules! conversions {
+    ($($rust:ty => $variant:ident),*) => {$(
+        impl From<$rust> for Value {
+            fn from(value: $rust) -> Value {
+                Value::$variant(value.into())
+            }
+        }
+    )*};
+}
+conversions!(bool => Bool, i32 => I32, i64 => I64, f32 => F32, f64 => F64, &str => Str, String => Str, Func => Func);
+
+impl From<Constant> for Value {
+    fn from(Constant { ty, bits }: Constant) -> Value {
+        match ty {
+            Type::Bool => Value::Bool(bits != 0),
+            Type::I32 => Value::I32(bits as i32),
+            Type::I64 => Value::I64(bits as i64),
+            Type::F32 => Value::F32(f32::from_bits(bits as u32)),
+            Type::F64 => Value::F64(f64::from_bits(bits)),
+            Type::Ptr => Value::Ptr(bits as usize),
+            Type::Ref => Value::Ref(bits),
+            Type::Str => Value::Str(Arc::default()),
+            Type::Func => Value::Func(None),
+        }
+    }
+}
+
+impl Value {
+    /// Its type.
+    pub fn ty(&self) -> Type {
+        self.plain().ty
+    }
+
+    /// Its type and bits, where a `str` or `func` counts as null.
+    pub(crate) fn plain(&self) -> Constant {
+        match *self {
+            Value::Bool(value) => value.into(),
+            Value::I32(value) => value.into(),
+            Value::I64(value) => value.into(),
+            Value::F32(value) => value.into(),
+            Value::F64(value) => value.into(),
+            Value::Ptr(address) => Constant { ty: Type::Ptr, bits: address as u64 },
+            Value::Ref(bits) => Constant { ty: Type::Ref, bits },
+            Value::Str(_) => Constant::zero(Type::Str),
+            Value::Func(_) => Constant::zero(Type::Func),
+        }
+    }
+
+    /// Whether two backends agree: the same bits, except that any NaN matches any other.
+    pub fn agrees_with(&self, other: &Value) -> bool {
+        match (self, other) {
+            (Value::F32(a), Value::F32(b)) => a.to_bits() == b.to_bits() || a.is_nan() && b.is_nan(),
+            (Value::F64(a), Value::F64(b)) => a.to_bits() == b.to_bits() || a.is_nan() && b.is_nan(),
+            _ => self == other,
+        }
+    }
+}
+
+/// As the command line prints results: `14`, `3.5`, `-0`, `inf`, `NaN`, `true`, `null`.
+impl fmt::Display for Value {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Value::Bool(value) => value.fmt(f),
+            Value::I32(value) => value.fmt(f),
+            Value::I64(value) => value.fmt(f),
+            Value::F32(value) => value.fmt(f),
+            Value::F64(value) => value.fmt(f),
+            Value::Str(text) => text.fmt(f),
+            Value::Ptr(0) | Value::Ref(0) | Value::Func(None) => f.write_str("null"),
+            Value::Ptr(address) => write!(f, "{address:#x}"),
+            Value::Ref(bits) => write!(f, "ref {bits}"),
+            Value::Func(Some(_)) => f.write_str("func"),
+        }
+    }
+}
