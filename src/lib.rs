@@ -6,5 +6,6 @@ mod base;
 pub mod catalog;
 pub mod diag;
 pub mod runtime;
+pub mod ssa;
 
 pub use base::Limits;

@@ -179,6 +179,13 @@ impl Intrinsic {
         // SAFETY: there is a slot per parameter and one to spare, and only a `str` has invalid bit patterns.
         Some(unsafe { eval(slots.as_mut_ptr()) }.into_result().map(|()| slots[0]))
     }
+
+    /// As [`Intrinsic::fold`], for the constant expressions of rules: `None` in gives `None` out, as does a trap.
+    pub(crate) fn fold_known<const N: usize>(self, arguments: [Option<u64>; N]) -> Option<u64> {
+        let known =
+            arguments.iter().all(Option::is_some).then(|| arguments.map(Option::unwrap_or_default))?;
+        self.fold(&known)?.ok()
+    }
 }
 
 impl fmt::Debug for Intrinsic {

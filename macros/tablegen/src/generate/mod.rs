@@ -4,6 +4,7 @@ mod builder;
 mod catalog;
 mod evals;
 mod intrinsics;
+mod matcher;
 mod reference;
 
 use proc_macro2::{Ident, Span, TokenStream};

@@ -6,6 +6,7 @@ pub mod intrinsics;
 pub mod names;
 pub mod opcodes;
 pub mod operands;
+pub mod pattern;
 pub mod ssa;
 pub mod types;
 

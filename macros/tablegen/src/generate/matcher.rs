@@ -1,0 +1,80 @@
+//! Patterns as chains of Rust conditions.
+//!
+//! The code expects a matcher `m` with `operands::<N>(value)`, `applies::<N>(value, intrinsic)`, which gives the
+//! operands if the value may be matched as that intrinsic, `bits(value)` and `type_is(value, type)`.
+
+use proc_macro2::{Ident, TokenStream};
+use quote::{format_ident, quote};
+
+use super::{constant, type_path};
+use crate::model::intrinsics::Intrinsic;
+use crate::model::pattern::{Matcher, Pattern};
+
+/// The name that generated code gives to the value of a rule's variable.
+pub fn value_of(variable: usize) -> Ident {
+    format_ident!("v{variable}")
+}
+
+/// An `Option<u64>` that holds the bits of a constant expression, unless evaluating it traps.
+pub fn constant_bits(expression: &Pattern, intrinsics: &[Intrinsic]) -> TokenStream {
+    match expression {
+        Pattern::Variable(index) => {
+            let bits = format_ident!("c{index}");
+            quote!(Some(#bits))
+        }
+        Pattern::Literal(_, bits) => quote!(Some(#bits)),
+        Pattern::Apply(id, _, operands) => {
+            let id = constant(&intrinsics[*id].name);
+            let operands = operands.iter().map(|operand| constant_bits(operand, intrinsics));
+            quote!(Intrinsic::#id.fold_known([#(#operands),*]))
+        }
+    }
+}
+
+/// The condition under which `root`, whose intrinsic is already known, matches one variant of a rule. It binds
+/// the rule's variables, and `inner` receives the names of the values that are matched below the root.
+pub fn condition(
+    rule: &Matcher,
+    variant: &Pattern,
+    intrinsics: &[Intrinsic],
+    inner: &mut Vec<Ident>,
+) -> TokenStream {
+    let (mut terms, mut bound) = (Vec::new(), vec![false; rule.variables.len()]);
+    let mut work = std::collections::VecDeque::from([(variant, format_ident!("root"))]);
+    while let Some((pattern, value)) = work.pop_front() {
+        match pattern {
+            Pattern::Literal(_, bits) => terms.push(quote!(m.bits(#value) == Some(#bits))),
+            Pattern::Variable(index) => {
+                let (name, bits) = (value_of(*index), format_ident!("c{index}"));
+                if std::mem::replace(&mut bound[*index], true) {
+                    terms.push(quote!(#value == #name));
+                    continue;
+                }
+                terms.push(quote!(let #name = #value));
+                terms.extend(
+                    rule.variables[*index].is_constant.then(|| quote!(let Some(#bits) = m.bits(#value))),
+                );
+            }
+            Pattern::Apply(id, any, operands) => {
+                let names: Vec<_> =
+                    (0..operands.len()).map(|index| format_ident!("{value}_{index}")).collect();
+                let id = constant(&intrinsics[*id].name);
+                if std::ptr::eq(pattern, variant) {
+                    terms.push(quote!(let [#(#names),*] = m.operands(root)));
+                } else {
+                    terms.push(quote!(let Some([#(#names),*]) = m.applies(#value, Intrinsic::#id)));
+                    inner.push(value.clone());
+                }
+                terms.extend(any.map(type_path).map(|ty| quote!(m.type_is(#value, #ty))));
+                work.extend(operands.iter().zip(names));
+            }
+        }
+    }
+    terms.extend(
+        rule.guard
+            .as_ref()
+            .map(|guard| constant_bits(guard, intrinsics))
+            .map(|bits| quote!(#bits == Some(1))),
+    );
+    quote!(#(#terms)&&*)
+}

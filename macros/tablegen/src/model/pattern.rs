@@ -1,0 +1,228 @@
+//! The patterns that rewrite and selection rules match SSA with.
+//!
+//! A pattern is an intrinsic applied to patterns, as in `i32.add(x, #c)`. A plain name matches any value, a
+//! `#name` any constant, and a literal that constant. A name that stands twice matches the same value twice.
+//! An intrinsic over `any` names its type, as in `select:i32(a, b, c)`. A guard, after `if`, is a bool
+//! expression of the same form over the pattern's constants.
+
+use super::intrinsics::{self, Intrinsic};
+use super::split_list;
+use super::types::Type;
+use crate::error::{Checked, lookup};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Pattern {
+    /// An index into the rule's variables.
+    Variable(usize),
+    Literal(Type, u64),
+    /// An index into the intrinsics, what `any` stands for, and the operands.
+    Apply(usize, Option<Type>, Vec<Pattern>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Variable {
+    pub name: String,
+    pub ty: Type,
+    pub is_constant: bool,
+}
+
+/// The left side of a rule.
+pub struct Matcher {
+    pub pattern: Pattern,
+    /// The type of the matched value, if it has one.
+    pub ty: Option<Type>,
+    pub variables: Vec<Variable>,
+    pub guard: Option<Pattern>,
+}
+
+impl Matcher {
+    /// Reads `PATTERN` or `PATTERN if GUARD`.
+    pub fn parse(text: &str, intrinsics: &[Intrinsic]) -> Checked<Matcher> {
+        let (pattern, guard) =
+            text.split_once(" if ").map_or((text, None), |(pattern, guard)| (pattern, Some(guard)));
+        let mut reader = Reader { intrinsics, variables: Vec::new(), binds: true };
+        let (pattern, ty) = reader.application(pattern.trim())?;
+        let mut matcher = Matcher { pattern, ty, variables: reader.variables, guard: None };
+        if let Some(guard) = guard {
+            let guard = matcher.expression(guard, Type::parse("bool")?, intrinsics)?;
+            matcher
+                .is_constant(&guard, intrinsics)
+                .then_some(())
+                .ok_or("a guard may only compute on constants")?;
+            matcher.guard = Some(guard);
+        }
+        Ok(matcher)
+    }
+
+    /// Reads an expression of type `ty` over this rule's variables.
+    pub fn expression(&self, text: &str, ty: Type, intrinsics: &[Intrinsic]) -> Checked<Pattern> {
+        Reader { intrinsics, variables: self.variables.clone(), binds: false }.operand(text.trim(), ty)
+    }
+
+    /// Reads an application over this rule's variables, and gives its type too.
+    pub fn application(&self, text: &str, intrinsics: &[Intrinsic]) -> Checked<(Pattern, Option<Type>)> {
+        Reader { intrinsics, variables: self.variables.clone(), binds: false }.application(text.trim())
+    }
+
+    /// Whether an expression can be evaluated when the rule matches.
+    pub fn is_constant(&self, expression: &Pattern, intrinsics: &[Intrinsic]) -> bool {
+        match expression {
+            Pattern::Variable(index) => self.variables[*index].is_constant,
+            Pattern::Literal(..) => true,
+            Pattern::Apply(id, _, operands) => {
+                matches!(intrinsics[*id].meaning, intrinsics::Meaning::Eval(..))
+                    && operands.iter().all(|operand| self.is_constant(operand, intrinsics))
+            }
+        }
+    }
+
+    /// The intrinsic at the pattern's root.
+    pub fn root(&self) -> usize {
+        let Pattern::Apply(id, ..) = self.pattern else {
+            unreachable!("a pattern is parsed as an application")
+        };
+        id
+    }
+
+    /// The pattern, and its forms with commutative operands exchanged. A constant is sought on the right
+    /// only, where simplification puts it.
+    pub fn variants(&self, intrinsics: &[Intrinsic]) -> Vec<Pattern> {
+        self.variants_of(&self.pattern, intrinsics)
+    }
+
+    fn variants_of(&self, pattern: &Pattern, intrinsics: &[Intrinsic]) -> Vec<Pattern> {
+        let Pattern::Apply(id, any, operands) = pattern else { return vec![pattern.clone()] };
+        let mut lists = vec![Vec::new()];
+        for operand in operands {
+            let choices = self.variants_of(operand, intrinsics);
+            let extended = |list: &Vec<Pattern>| {
+                choices.iter().map(|it| [&list[..], std::slice::from_ref(it)].concat()).collect::<Vec<_>>()
+            };
+            lists = lists.iter().flat_map(extended).collect();
+        }
+        let is_lone =
+            |operand: &Pattern| matches!(operand, Pattern::Variable(_)) && self.pattern.count(operand) == 1;
+        let is_constant = |operand: &Pattern| {
+            !matches!(operand, Pattern::Apply(..)) && self.is_constant(operand, intrinsics)
+        };
+        if intrinsics[*id].commutative
+            && operands[0] != operands[1]
+            && !operands.iter().all(is_lone)
+            && !operands.iter().any(is_constant)
+        {
+            lists.extend(lists.clone().into_iter().map(|list| list.into_iter().rev().collect()));
+        }
+        lists.into_iter().map(|operands| Pattern::Apply(*id, *any, operands)).collect()
+    }
+
+    /// Whether this rule, tried first, leaves nothing for `later` to match.
+    pub fn shadows(&self, later: &Matcher, intrinsics: &[Intrinsic]) -> bool {
+        self.root() == later.root()
+            && self.variants(intrinsics).iter().any(|variant| {
+                let mut bound = vec![None; self.variables.len()];
+                self.covers(variant, later, &later.pattern, &mut bound)
+                    && self.guard.as_ref().is_none_or(|guard| {
+                        later
+                            .guard
+                            .as_ref()
+                            .is_some_and(|theirs| self.covers(guard, later, theirs, &mut bound))
+                    })
+            })
+    }
+
+    fn covers<'a>(
+        &self,
+        own: &Pattern,
+        other: &Matcher,
+        theirs: &'a Pattern,
+        bound: &mut [Option<&'a Pattern>],
+    ) -> bool {
+        match (own, theirs) {
+            (Pattern::Variable(index), _) => {
+                let is_constant = match theirs {
+                    Pattern::Variable(index) => other.variables[*index].is_constant,
+                    _ => matches!(theirs, Pattern::Literal(..)),
+                };
+                (is_constant || !self.variables[*index].is_constant)
+                    && *bound[*index].get_or_insert(theirs) == theirs
+            }
+            (Pattern::Apply(id, any, operands), Pattern::Apply(their_id, their_any, their_operands)) => {
+                (id, any) == (their_id, their_any)
+                    && operands
+                        .iter()
+                        .zip(their_operands)
+                        .all(|(own, theirs)| self.covers(own, other, theirs, bound))
+            }
+            _ => own == theirs,
+        }
+    }
+}
+
+impl Pattern {
+    /// How often `part` stands in this pattern.
+    pub fn count(&self, part: &Pattern) -> usize {
+        match self {
+            Pattern::Apply(_, _, operands) if self != part => {
+                operands.iter().map(|operand| operand.count(part)).sum()
+            }
+            _ => usize::from(self == part),
+        }
+    }
+}
+
+struct Reader<'a> {
+    intrinsics: &'a [Intrinsic],
+    variables: Vec<Variable>,
+    /// Whether a new name makes a new variable.
+    binds: bool,
+}
+
+impl Reader<'_> {
+    fn application(&mut self, text: &str) -> Checked<(Pattern, Option<Type>)> {
+        let parts = text.strip_suffix(')').and_then(|text| text.split_once('('));
+        let (name, operands) =
+            parts.ok_or_else(|| format!("`{text}` is not of the form `intrinsic(operands)`"))?;
+        let (name, any) = name
+            .split_once(':')
+            .map_or(Ok((name, None)), |(name, ty)| Type::parse(ty).map(|ty| (name, Some(ty))))?;
+        let (id, operands) = (intrinsics::find(name, self.intrinsics)?, split_list(operands));
+        let row = &self.intrinsics[id];
+        if operands.len() != row.params.len() {
+            return Err(format!("`{name}` takes {} operands, not {}", row.params.len(), operands.len()));
+        }
+        let resolve =
+            |slot: Option<Type>| slot.or(any).ok_or_else(|| format!("name the type, as in `{name}:i32(…)`"));
+        let operands =
+            operands.iter().zip(&row.params).map(|(text, param)| self.operand(text, resolve(param.1)?));
+        Ok((Pattern::Apply(id, any, operands.collect::<Checked<_>>()?), row.result.map(resolve).transpose()?))
+    }
+
+    fn operand(&mut self, text: &str, wanted: Type) -> Checked<Pattern> {
+        let mismatch = |found: &str| format!("`{text}` is {found}, but {} is needed here", wanted.name);
+        if text.contains('(') {
+            let (pattern, ty) = self.application(text)?;
+            return if ty == Some(wanted) {
+                Ok(pattern)
+            } else {
+                Err(mismatch(ty.map_or("no value", |ty| ty.name)))
+            };
+        }
+        let name = text.strip_prefix('#').unwrap_or(text);
+        match wanted.literal(text) {
+            Ok(bits) => return Ok(Pattern::Literal(wanted, bits)),
+            Err(error)
+                if !name.starts_with(|c: char| c.is_lowercase())
+                    || !name.chars().all(|c| c.is_alphanumeric() || c == '_') =>
+            {
+                return Err(error);
+            }
+            Err(_) => {}
+        }
+        if self.binds && self.variables.iter().all(|variable| variable.name != name) {
+            self.variables.push(Variable { name: name.to_owned(), ty: wanted, is_constant: name != text });
+        }
+        let index = lookup("variable", name, self.variables.iter().map(|variable| variable.name.as_str()))?;
+        let found = self.variables[index].ty;
+        if found == wanted { Ok(Pattern::Variable(index)) } else { Err(mismatch(found.name)) }
+    }
+}

@@ -1,0 +1,391 @@
+//! AIR to SSA, in one walk over the blocks in flow order.
+//!
+//! Locals, and stack positions that outlive a block, are variables. A forward join gets a parameter for each
+//! live variable whose values differ there; a loop header also gets one for each that the loop assigns. Where
+//! a loop has other entries, its header gets one for every live variable.
+
+mod history;
+mod locals;
+
+use history::{History, Snapshot};
+use locals::{Locals, local_role};
+
+use super::{Block, Edge, Function, Node, Value};
+use crate::air::{BlockId, Body, Cfg, Declarations, FunctionId, Imm, Inst, Verified};
+use crate::base::{Flow, Id, IdVec, List, Pool};
+use crate::catalog::{Constant, Opcode, Role, SsaOp, Type};
+use crate::diag::Pos;
+
+const NONE: u32 = u32::MAX;
+
+/// An edge whose target has not been visited yet.
+#[derive(Clone, Copy)]
+struct Incoming {
+    edge: u32,
+    snapshot: Snapshot,
+    next: u32,
+}
+
+#[derive(Clone, Copy)]
+struct Target {
+    /// The latest of its incoming edges.
+    incoming: u32,
+    /// Once it is visited, the variable of each parameter.
+    variables: Option<List<u32>>,
+    /// The latest edge to it.
+    edge: u32,
+}
+
+/// The converter, with buffers to reuse.
+#[derive(Default)]
+pub(crate) struct FromAir {
+    flow: Flow,
+    locals: Locals,
+    history: History,
+    targets: IdVec<BlockId, Target>,
+    incoming: Vec<Incoming>,
+    variables: Pool<u32>,
+    /// For each variable, the last join that considered it.
+    considered: Vec<u32>,
+    candidates: Vec<u32>,
+    /// A row per incoming edge, and a column per candidate.
+    arrivals: Vec<Value>,
+    /// The top of the operand stack; the `hidden` values below it are in variables.
+    stack: Vec<Value>,
+    hidden: u32,
+}
+
+struct Walk<'a> {
+    state: &'a mut FromAir,
+    out: &'a mut Function,
+    decls: &'a Declarations,
+    body: &'a Body,
+    cfg: &'a Cfg,
+    result_count: usize,
+    /// 1 if AIR's entry is a loop header, so that SSA needs a block before it.
+    offset: u32,
+    block: BlockId,
+}
+
+impl FromAir {
+    /// Replaces `out` by the SSA of a function that `air` defines.
+    pub fn convert(&mut self, air: &Verified, function: FunctionId, out: &mut Function) {
+        let (decls, body, cfg) = (&*air.module.decls, &air.module.bodies[function], air.cfg(function));
+        self.flow.graph.clear();
+        cfg.blocks().for_each(|block| self.flow.graph.add(cfg.successors(block).iter().map(|edge| edge.1)));
+        self.flow.analyze();
+        if self.flow.order.len() > 1 || !self.flow.loops.is_empty() {
+            self.locals.analyze(body, cfg, &self.flow);
+        }
+        let variable_count = body.locals.len() + cfg.max_depth as usize;
+        self.history.reset(variable_count);
+        self.considered.clear();
+        self.considered.resize(variable_count, NONE);
+        self.targets.reset(cfg.len(), Target { incoming: NONE, variables: None, edge: NONE });
+        self.incoming.clear();
+        self.variables.clear();
+
+        let (signature, offset) =
+            (decls.signature_of(function), u32::from(self.flow.headed_by(BlockId::ENTRY).is_some()));
+        out.clear();
+        out.slots.clone_from(&body.slots);
+        out.blocks.resize(self.flow.order.len() + offset as usize, Block::default());
+        let params = signature
+            .params
+            .iter()
+            .map(|&ty| out.nodes.add(Node::new(SsaOp::Param, Some(ty), BlockId::ENTRY)));
+        out.blocks[BlockId::ENTRY].params = out.values.add(params);
+        (0..signature.params.len() as u32).for_each(|index| self.history.set(index, Value(index)));
+
+        let result_count = signature.results.len();
+        let mut walk =
+            Walk { state: self, out, decls, body, cfg, result_count, offset, block: BlockId::ENTRY };
+        if offset == 1 {
+            walk.state.stack.clear();
+            walk.terminate(Node::new(SsaOp::Jump, None, BlockId::ENTRY), [BlockId::ENTRY]);
+        }
+        for position in 0..walk.state.flow.order.len() {
+            walk.visit(walk.state.flow.order[position]);
+        }
+    }
+}
+
+impl Walk<'_> {
+    fn ssa_block(&self, air: BlockId) -> BlockId {
+        BlockId(self.state.flow.position(air) + self.offset)
+    }
+
+    fn visit(&mut self, air: BlockId) {
+        self.block = self.ssa_block(air);
+        self.state.stack.clear();
+        self.state.hidden = self.cfg.entry_depth(air).unwrap_or(0);
+        match self.state.incoming.get(self.state.targets[air].incoming as usize) {
+            None => {}
+            Some(only) if only.next == NONE && self.state.flow.headed_by(air).is_none() => {
+                self.state.history.go_to(only.snapshot, drop);
+            }
+            Some(_) => self.join(air),
+        }
+        let (start, successors) = (self.out.code.items.len(), self.cfg.successors(air));
+        let mut is_terminated = false;
+        for inst in &self.body.code[self.cfg.range(air)] {
+            is_terminated = self.instruction(inst, successors);
+        }
+        match successors {
+            _ if is_terminated => {}
+            [] => self.exit(SsaOp::Return, self.result_count, Imm(0), Pos::NONE),
+            [(_, next), ..] => self.terminate(Node::new(SsaOp::Jump, None, self.block), [*next]),
+        }
+        self.out.blocks[self.block].body = self.out.code.since(start);
+    }
+
+    fn join(&mut self, air: BlockId) {
+        let FromAir {
+            flow,
+            locals,
+            history,
+            targets,
+            incoming,
+            variables,
+            considered,
+            candidates,
+            arrivals,
+            ..
+        } = &mut *self.state;
+        let (local_count, depth) = (self.body.locals.len() as u32, self.cfg.entry_depth(air).unwrap_or(0));
+        let edges = || {
+            std::iter::successors(incoming.get(targets[air].incoming as usize), |it| {
+                incoming.get(it.next as usize)
+            })
+        };
+        candidates.clear();
+        let mut consider = |variable: u32| {
+            let is_live = || match variable.checked_sub(local_count) {
+                Some(position) => position < depth,
+                None => locals.may_be_live(variable, air) && !locals.is_out_of_scope(variable, air, flow),
+            };
+            if std::mem::replace(&mut considered[variable as usize], air.0) != air.0 && is_live() {
+                candidates.push(variable);
+            }
+            candidates.len()
+        };
+        let mut forced = 0;
+        if let Some(index) = flow.headed_by(air) {
+            let is_irreducible = flow.loops[index as usize].irreducible;
+            let others = if is_irreducible { 0 } else { local_count }..local_count + depth;
+            forced = locals.carried_by(index).chain(others).map(&mut consider).last().unwrap_or(0);
+        }
+        // Only what is assigned between the incoming snapshots can differ.
+        let mut common = edges().next().map_or(history.now, |first| first.snapshot);
+        history.go_to(common, drop);
+        for edge in edges().skip(1) {
+            common = common.min(history.go_to(edge.snapshot, |variable| _ = consider(variable)));
+        }
+        arrivals.clear();
+        for edge in edges().filter(|_| !candidates.is_empty()) {
+            history.go_to(edge.snapshot, drop);
+            arrivals.extend(candidates.iter().map(|&variable| read(history, self.out, self.body, variable)));
+        }
+        history.go_to(common, drop);
+
+        let (first_param, first_variable, width) =
+            (self.out.values.items.len(), variables.items.len(), candidates.len());
+        for column in 0..width {
+            let (variable, mut value) = (candidates[column], arrivals[column]);
+            if column < forced || arrivals[column..].iter().step_by(width).any(|&other| other != value) {
+                value = self.out.nodes.add(Node::new(SsaOp::Param, Some(self.out.ty(value)), self.block));
+                self.out.values.items.push(value);
+                // From here on the candidates are the columns that became parameters.
+                candidates[variables.items.len() - first_variable] = column as u32;
+                variables.items.push(variable);
+            }
+            history.set(variable, value);
+        }
+        let params = self.out.values.since(first_param);
+        self.out.blocks[self.block].params = params;
+        for (row, edge) in edges().enumerate().filter(|_| !params.is_empty()) {
+            let args =
+                candidates[..params.len()].iter().map(|&column| arrivals[row * width + column as usize]);
+            self.out.edges.items[edge.edge as usize].args = self.out.values.add(args);
+        }
+        self.state.targets[air].variables = Some(self.state.variables.since(first_variable));
+    }
+
+    /// Brings the top `count` values into `stack`, and returns the index of the lowest.
+    #[inline]
+    fn top(&mut self, count: usize) -> usize {
+        let FromAir { stack, hidden, history, .. } = &mut *self.state;
+        if stack.len() < count {
+            let end = self.body.locals.len() as u32 + *hidden;
+            let missing = (count - stack.len()) as u32;
+            *hidden -= missing;
+            stack.splice(0..0, (end - missing..end).map(|variable| history.get(variable)));
+        }
+        stack.len() - count
+    }
+
+    #[inline]
+    fn pop(&mut self, count: usize) -> List<Value> {
+        let base = self.top(count);
+        self.out.values.add(self.state.stack.drain(base..))
+    }
+
+    #[inline]
+    fn append(&mut self, node: Node) -> Value {
+        let value = self.out.nodes.add(node);
+        self.out.code.items.push(value);
+        if node.ty.is_some() {
+            self.state.stack.push(value);
+        }
+        value
+    }
+
+    /// Returns whether the instruction ended the block.
+    #[inline]
+    fn instruction(&mut self, inst: &Inst, successors: &[(crate::air::EdgeKind, BlockId)]) -> bool {
+        let (block, pos, imm) = (self.block, inst.pos, inst.imm);
+        let new = |op, ty, args| Node { args, pos, imm, ..Node::new(op, ty, block) };
+        match inst.opcode {
+            Opcode::Intrinsic => match local_role(inst) {
+                Some(Role::Get) => {
+                    self.state.stack.push(read(&self.state.history, self.out, self.body, imm.part(0)))
+                }
+                Some(role) => {
+                    let top = self.top(1);
+                    self.state.history.set(imm.part(0), self.state.stack[top]);
+                    self.state.stack.truncate(top + usize::from(role == Role::Tee));
+                }
+                None => {
+                    let args = self.pop(inst.intrinsic.info().params.len());
+                    self.append(Node { pos, imm, ..Node::apply(inst.intrinsic, inst.ty, args, block) });
+                }
+            },
+            Opcode::Push => self.state.stack.push(self.out.constant(Constant { ty: inst.ty, bits: imm.0 })),
+            Opcode::Addr => _ = self.append(new(SsaOp::Addr, Some(Type::Ptr), List::default())),
+            Opcode::Label | Opcode::Annotate | Opcode::Jmp => {}
+            Opcode::JmpIf | Opcode::JmpIfNot => {
+                let (args, taken, next) = (self.pop(1), successors[0].1, successors[1].1);
+                let node = Node { args, pos, ..Node::new(SsaOp::Branch, None, block) };
+                if taken != next {
+                    self.terminate(
+                        node,
+                        if inst.opcode == Opcode::JmpIf { [taken, next] } else { [next, taken] },
+                    );
+                }
+                return taken != next;
+            }
+            Opcode::Switch => {
+                let (args, first) = (self.pop(1), self.out.edges.items.len() as u32);
+                let (cases, default) = successors.split_at(successors.len() - 1);
+                let imm = Imm::pair(self.out.cases.items.len() as u32, cases.len() as u32);
+                self.terminate(
+                    Node { imm, ..new(SsaOp::Switch, None, args) },
+                    default.iter().chain(cases).map(|edge| edge.1),
+                );
+                self.out.cases.add(cases.iter().map(|edge| self.state.targets[edge.1].edge - first));
+                return true;
+            }
+            Opcode::Call | Opcode::CallIndirect | Opcode::TailCall | Opcode::TailCallIndirect => {
+                return self.call(inst);
+            }
+            Opcode::Ret | Opcode::Trap => {
+                let (op, count) = if inst.opcode == Opcode::Ret {
+                    (SsaOp::Return, self.result_count)
+                } else {
+                    (SsaOp::Trap, 0)
+                };
+                self.exit(op, count, imm, pos);
+                return true;
+            }
+            Opcode::Slide => {
+                let (base, discard) = (self.top(imm.part(0) as usize), imm.part(1) as usize);
+                self.state.stack.drain(base.saturating_sub(discard)..base);
+                self.state.hidden -= discard.saturating_sub(base) as u32;
+            }
+            shuffle => {
+                let (pops, pushes) =
+                    shuffle.shuffle().expect("verified code has only primitives and shuffles");
+                let (base, stack) = (self.top(pops), &mut self.state.stack);
+                pushes.iter().for_each(|&index| stack.push(stack[base + index as usize]));
+                stack.drain(base..base + pops);
+            }
+        }
+        false
+    }
+
+    fn call(&mut self, inst: &Inst) -> bool {
+        let op = match inst.opcode {
+            Opcode::Call => SsaOp::Call,
+            Opcode::CallIndirect => SsaOp::CallIndirect,
+            Opcode::TailCall => SsaOp::TailCall,
+            _ => SsaOp::TailCallIndirect,
+        };
+        let mut node = Node { pos: inst.pos, imm: inst.imm, ..Node::new(op, None, self.block) };
+        let signature = node.callee_signature(self.decls).expect("this is a call");
+        // AIR has the func on top of the arguments, and SSA before them.
+        let funcs = op.info().takes.len();
+        node.args = self.pop(signature.params.len() + funcs);
+        self.out.values[node.args].rotate_right(funcs);
+        node.effects = node.call_effects(self.decls);
+        if op.info().edges.is_some() {
+            self.out.blocks[self.block].terminator = self.out.nodes.add(node);
+            return true;
+        }
+        let call = self.append(Node { ty: signature.results.first().copied(), ..node });
+        for (index, &ty) in signature.results.iter().enumerate().skip(1) {
+            let args = self.out.values.add([call]);
+            self.append(Node {
+                args,
+                imm: Imm(index as u64),
+                ..Node::new(SsaOp::Result, Some(ty), self.block)
+            });
+        }
+        false
+    }
+
+    fn exit(&mut self, op: SsaOp, operands: usize, imm: Imm, pos: Pos) {
+        let args = self.pop(operands);
+        self.out.blocks[self.block].terminator =
+            self.out.nodes.add(Node { args, imm, pos, ..Node::new(op, None, self.block) });
+    }
+
+    /// Ends the block with `node`, and one edge to each of the AIR blocks among `successors`.
+    fn terminate(&mut self, node: Node, successors: impl IntoIterator<Item = BlockId>) {
+        let (first, base) =
+            (self.out.edges.items.len() as u32, self.body.locals.len() as u32 + self.state.hidden);
+        (base..)
+            .zip(&self.state.stack)
+            .for_each(|(variable, &value)| self.state.history.set(variable, value));
+        for air in successors {
+            let (target, edge) = (self.ssa_block(air), self.out.edges.items.len() as u32);
+            let FromAir { targets, incoming, history, variables, .. } = &mut *self.state;
+            if (first..edge).contains(&targets[air].edge) {
+                continue;
+            }
+            targets[air].edge = edge;
+            let start = self.out.values.items.len();
+            match targets[air].variables {
+                Some(carried) => variables[carried].iter().for_each(|&variable| {
+                    let value = read(history, self.out, self.body, variable);
+                    self.out.values.items.push(value);
+                }),
+                None => {
+                    let next = std::mem::replace(&mut targets[air].incoming, incoming.len() as u32);
+                    incoming.push(Incoming { edge, snapshot: history.now, next });
+                }
+            }
+            self.out.edges.items.push(Edge { target, args: self.out.values.since(start) });
+        }
+        let block = &mut self.out.blocks[self.block];
+        (block.terminator, block.edges) = (self.out.nodes.add(node), self.out.edges.since(first as usize));
+    }
+}
+
+/// The value of a variable; a local that was never assigned is zero.
+#[inline]
+fn read(history: &History, out: &mut Function, body: &Body, variable: u32) -> Value {
+    match history.get(variable) {
+        Value::NONE => out.constant(Constant::zero(body.locals[Id::new(variable as usize)])),
+        value => value,
+    }
+}

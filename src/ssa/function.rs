@@ -1,0 +1,189 @@
+//! One function in SSA form, in flat arenas.
+//!
+//! Every operation is a [`Node`], named by the [`Value`] that it defines. Constants belong to no block and are
+//! unique. A node that no block lists is dead, and a block that the entry cannot reach is ignored; neither is
+//! ever removed, so ids are stable.
+
+use rustc_hash::FxHashMap;
+
+use crate::air::{BlockId, Declarations, Imm, Signature, SlotId, StackSlot};
+use crate::base::{Flow, IdVec, List, Pool, ids};
+use crate::catalog::{Constant, Effects, Intrinsic, Regions, SsaOp, Type};
+use crate::diag::Pos;
+
+ids! {
+    /// An operation, and its result if it has one.
+    pub(crate) struct Value;
+}
+
+impl Value {
+    pub const NONE: Value = Value(u32::MAX);
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Node {
+    pub op: SsaOp,
+    /// The type of its result.
+    pub ty: Option<Type>,
+    /// `Intrinsic::NONE` unless `op` is `intrinsic`.
+    pub intrinsic: Intrinsic,
+    /// From its descriptor or callee, kept here because every pass asks.
+    pub effects: Effects,
+    /// In `Function::values`. A `result` has its call here.
+    pub args: List<Value>,
+    /// The block that lists it; the entry for a constant.
+    pub block: BlockId,
+    pub pos: Pos,
+    /// Its attributes, as AIR encodes operands. A `switch` has the start and length of its cases.
+    pub imm: Imm,
+}
+
+impl Node {
+    /// A node with no operands, attributes or effects.
+    #[inline]
+    pub fn new(op: SsaOp, ty: Option<Type>, block: BlockId) -> Node {
+        let (effects, args, imm) = Default::default();
+        Node { op, ty, intrinsic: Intrinsic::NONE, effects, args, block, pos: Pos::NONE, imm }
+    }
+
+    /// An application of `intrinsic`, in which `any` stands for that type.
+    #[inline]
+    pub fn apply(intrinsic: Intrinsic, any: Type, args: List<Value>, block: BlockId) -> Node {
+        let info = intrinsic.info();
+        let ty = info.result.map(|slot| slot.or(any));
+        Node { intrinsic, effects: info.effects, args, ..Node::new(SsaOp::Intrinsic, ty, block) }
+    }
+
+    /// For a call of any kind, the signature of what it calls.
+    pub fn callee_signature<'a>(&self, decls: &'a Declarations) -> Option<&'a Signature> {
+        match self.op {
+            SsaOp::Call | SsaOp::TailCall => Some(self.imm.callee().signature(decls)),
+            SsaOp::CallIndirect | SsaOp::TailCallIndirect => Some(&decls.signatures[self.imm.id()]),
+            _ => None,
+        }
+    }
+
+    /// The effects of a call. Even a pure host function may fail.
+    pub fn call_effects(&self, decls: &Declarations) -> Effects {
+        let is_pure = self.op == SsaOp::Call && decls.functions[self.imm.callee().function].pure;
+        let regions = if is_pure { Regions::NONE } else { Regions::ALL };
+        Effects { reads: regions, writes: regions, traps: true }
+    }
+
+    /// For a `switch`, the index of the edge that each case takes.
+    pub fn cases(&self) -> List<u32> {
+        List::new(self.imm.part(0), self.imm.part(1))
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Block {
+    /// In `Function::values`.
+    pub params: List<Value>,
+    /// In `Function::code`. The `result`s of a call stand right after it.
+    pub body: List<Value>,
+    pub terminator: Value,
+    pub edges: List<Edge>,
+}
+
+impl Default for Block {
+    fn default() -> Block {
+        Block {
+            params: List::default(),
+            body: List::default(),
+            terminator: Value::NONE,
+            edges: List::default(),
+        }
+    }
+}
+
+/// A way to another block. Two edges of one terminator may share a target, but never an argument list.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Edge {
+    pub target: BlockId,
+    /// In `Function::values`.
+    pub args: List<Value>,
+}
+
+/// No edge leads to the entry block.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Function {
+    pub nodes: IdVec<Value, Node>,
+    pub blocks: IdVec<BlockId, Block>,
+    pub values: Pool<Value>,
+    pub code: Pool<Value>,
+    pub edges: Pool<Edge>,
+    pub cases: Pool<u32>,
+    pub slots: IdVec<SlotId, StackSlot>,
+    constants: FxHashMap<Constant, Value>,
+}
+
+impl Function {
+    /// Empties it, keeping its buffers.
+    pub fn clear(&mut self) {
+        self.nodes.clear();
+        self.blocks.clear();
+        self.values.clear();
+        self.code.clear();
+        self.edges.clear();
+        self.cases.clear();
+        self.slots.clear();
+        // Clearing costs the map's capacity, which one large function must not charge to all that follow.
+        if self.constants.capacity() > 64.max(8 * self.constants.len()) {
+            self.constants = FxHashMap::default();
+        }
+        self.constants.clear();
+    }
+
+    #[inline]
+    pub fn constant(&mut self, constant: Constant) -> Value {
+        let node =
+            Node { imm: Imm(constant.bits), ..Node::new(SsaOp::Const, Some(constant.ty), BlockId::ENTRY) };
+        *self.constants.entry(constant).or_insert_with(|| self.nodes.add(node))
+    }
+
+    /// The bits of a constant.
+    #[inline]
+    pub fn bits(&self, value: Value) -> Option<u64> {
+        let node = &self.nodes[value];
+        (node.op == SsaOp::Const).then_some(node.imm.0)
+    }
+
+    /// The type of a value that is used as an operand.
+    #[inline]
+    pub fn ty(&self, value: Value) -> Type {
+        self.nodes[value].ty.expect("only an operation with a result is an operand")
+    }
+
+    #[inline]
+    pub fn args(&self, value: Value) -> &[Value] {
+        &self.values[self.nodes[value].args]
+    }
+
+    /// The operands of a node that is known to have `N`.
+    #[inline]
+    pub fn operands<const N: usize>(&self, value: Value) -> [Value; N] {
+        let args = self.args(value);
+        std::array::from_fn(|index| args[index])
+    }
+
+    /// The operands of `value`, if it applies `intrinsic`.
+    #[inline]
+    pub fn applies<const N: usize>(&self, value: Value, intrinsic: Intrinsic) -> Option<[Value; N]> {
+        (self.nodes[value].intrinsic == intrinsic).then(|| self.operands(value))
+    }
+
+    /// Whether `any` stands for `ty` in this application.
+    pub fn type_is(&self, value: Value, ty: Type) -> bool {
+        self.nodes[value].ty.or_else(|| self.args(value).last().map(|&last| self.ty(last))) == Some(ty)
+    }
+
+    /// Makes `flow` describe this function.
+    pub fn analyze(&self, flow: &mut Flow) {
+        flow.graph.clear();
+        for block in self.blocks.iter() {
+            flow.graph.add(self.edges[block.edges].iter().map(|edge| edge.target));
+        }
+        flow.analyze();
+    }
+}
