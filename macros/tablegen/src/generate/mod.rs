@@ -6,6 +6,7 @@ mod evals;
 mod intrinsics;
 mod matcher;
 mod reference;
+mod wasm;
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote};
@@ -27,6 +28,7 @@ pub(crate) fn all(model: &Model) -> Vec<Output> {
         rust("catalog.rs", catalog::catalog(model)),
         rust("intrinsics.rs", intrinsics::built_in(model)),
         rust("builder.rs", builder::methods(model)),
+        rust("wasm.rs", wasm::methods(model)),
         rust("reference.rs", reference::pages(model)),
     ];
     outputs.extend(evals::functions(model));

@@ -9,6 +9,7 @@ pub mod operands;
 pub mod pattern;
 pub mod ssa;
 pub mod types;
+pub mod wasm;
 
 use crate::error::{Checked, Result, lookup};
 use crate::table::Tables;
@@ -19,6 +20,7 @@ pub struct Model {
     pub ssa: ssa::Ssa,
     pub intrinsics: Vec<intrinsics::Intrinsic>,
     pub opcodes: Vec<opcodes::Opcode>,
+    pub wasm: Vec<wasm::Operator>,
 }
 
 impl Model {
@@ -29,7 +31,8 @@ impl Model {
         let intrinsics = intrinsics::load(tables.folder("intrinsics"))?;
         intrinsics::check_names(&intrinsics, &traps, &ssa.regions)?;
         let opcodes = opcodes::load(tables.file("opcodes.toml")?, &intrinsics, &traps)?;
-        Ok(Model { traps, diagnostics, ssa, intrinsics, opcodes })
+        let wasm = wasm::load(tables.file("wasm.toml")?, &intrinsics)?;
+        Ok(Model { wasm, traps, diagnostics, ssa, intrinsics, opcodes })
     }
 }
 

@@ -1,6 +1,7 @@
 //! The rows of each table, as they are written.
 
 pub mod catalog;
+pub mod wasm;
 
 /// A string that remembers its line.
 pub type Text = toml::Spanned<String>;

@@ -1,0 +1,53 @@
+//! The methods that lower WebAssembly operators, named as wasmparser's visitor names them.
+
+use proc_macro2::TokenStream;
+use quote::quote;
+
+use super::reference::Page;
+use super::{constant, identifier};
+use crate::model::Model;
+use crate::model::wasm::Operator;
+
+pub fn methods(model: &Model) -> TokenStream {
+    let methods = model.wasm.iter().map(|row| method(model, row));
+    // Only the crate that uses wasmparser knows its operators, so this check runs when that is compiled.
+    let checks = model.wasm.iter().map(|Operator { name, location, immediates, .. }| {
+        let (visit, count) = (identifier(&format!("visit_{name}")).to_string(), immediates.len());
+        let message = format!("{location}: WebAssembly has no operator `{name}` with {count} immediates");
+        quote!(
+            const _: () = assert!(is_operator(#visit, #count), #message);
+        )
+    });
+    quote! {
+        impl Lowering<'_> { #(#methods)* }
+        #(#checks)*
+    }
+}
+
+fn method(model: &Model, row: &Operator) -> TokenStream {
+    let target = &model.intrinsics[row.intrinsic];
+    let (visit, intrinsic) = (identifier(&format!("visit_{}", row.name)), constant(&target.name));
+    let immediates = row.immediates.iter().map(|operand| match operand.as_deref().map(identifier) {
+        Some(name) => quote!(#name),
+        None => quote!(_),
+    });
+    let operands = target.operands.iter().map(|operand| identifier(&operand.name));
+    let gives_bool = target.result.flatten().is_some_and(|ty| ty.name == "bool");
+    let widen = gives_bool.then(|| quote!(self.widen();));
+    quote! {
+        #[inline]
+        pub(super) fn #visit(&mut self, #(#immediates: impl Immediate),*) {
+            self.emit(Intrinsic::#intrinsic, &[#(#operands.operand()),*]);
+            #widen
+        }
+    }
+}
+
+pub fn page(model: &Model) -> Page {
+    let rows = model.wasm.iter().map(|row| [&row.name, &model.intrinsics[row.intrinsic].name]);
+    Page::new("WebAssembly operators", "`tables/wasm.toml`").table(
+        "Operators that become one intrinsic",
+        ["Operator", "Intrinsic"],
+        rows.map(|names| names.map(|name| format!("`{name}`"))),
+    )
+}

@@ -1,0 +1,342 @@
+//! Lowering a module: its sections become declarations, and its instantiation the top-level program.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use wasmparser::{
+    ConstExpr, DataKind, ElementItems, ElementKind, ExternalKind, FuncToValidate, FunctionBody, KnownCustom,
+    MemoryType, Name, NameSectionReader, Operator, Parser, Payload, TableType, TypeRef, ValType,
+    ValidPayload, Validator, ValidatorResources, WasmFeatures,
+};
+
+use super::{Entity, Export, Import, WasmModule, function};
+use crate::Limits;
+use crate::air::{
+    BodyBuilder, Element, FunctionId, GlobalId, Linkage, Module, Signature, SignatureId, Size, TableId,
+};
+use crate::base::parallel_map;
+use crate::catalog::{Constant, Type};
+use crate::diag::{Code, Diagnostic, printable};
+
+const FEATURES: WasmFeatures = WasmFeatures::WASM2.difference(WasmFeatures::SIMD);
+
+type Lowered<T = ()> = Result<T, Diagnostic>;
+
+/// What the code of every function depends on.
+#[derive(Default)]
+pub(super) struct Environment {
+    types: Vec<(SignatureId, Signature)>,
+    /// For each global, its value if that is known and never changes.
+    pub constants: Vec<Option<Constant>>,
+}
+
+impl Environment {
+    pub fn signature(&self, ty: u32) -> SignatureId {
+        self.types[ty as usize].0
+    }
+
+    /// The numbers of parameters and of results.
+    pub fn arity(&self, ty: u32) -> (u32, u32) {
+        let Signature { params, results, .. } = &self.types[ty as usize].1;
+        (params.len() as u32, results.len() as u32)
+    }
+}
+
+/// The validator admits no other types than these.
+pub(super) fn value_type(ty: ValType) -> Type {
+    match ty {
+        ValType::I32 => Type::I32,
+        ValType::I64 => Type::I64,
+        ValType::F32 => Type::F32,
+        ValType::F64 => Type::F64,
+        ValType::FUNCREF => Type::Func,
+        _ => Type::Ref,
+    }
+}
+
+/// A constant expression, which in version 2.0 is one instruction.
+#[derive(Clone, Copy)]
+enum Initial {
+    Number(Constant),
+    Other(Element),
+}
+
+impl Initial {
+    fn read(expression: &ConstExpr) -> Lowered<Initial> {
+        Ok(match expression.get_operators_reader().read()? {
+            Operator::I32Const { value } => Initial::Number(value.into()),
+            Operator::I64Const { value } => Initial::Number(value.into()),
+            Operator::F32Const { value } => Initial::Number(f32::from(value).into()),
+            Operator::F64Const { value } => Initial::Number(f64::from(value).into()),
+            Operator::RefNull { .. } => Initial::Other(Element::Null),
+            Operator::RefFunc { function_index } => {
+                Initial::Other(Element::Function(FunctionId(function_index)))
+            }
+            Operator::GlobalGet { global_index } => Initial::Other(Element::Global(GlobalId(global_index))),
+            other => return Err(Diagnostic::new(Code::Internal, format!("{other:?} passed as a constant"))),
+        })
+    }
+
+    fn constant(self, ty: Type) -> Option<Constant> {
+        match self {
+            Initial::Number(constant) => Some(constant),
+            Initial::Other(element) => (element == Element::Null).then_some(Constant::zero(ty)),
+        }
+    }
+
+    fn push<'a, 'b>(self, ty: Type, code: &'a mut BodyBuilder<'b>) -> &'a mut BodyBuilder<'b> {
+        match self {
+            Initial::Other(Element::Function(function)) => code.func_ref(function),
+            Initial::Other(Element::Global(global)) => code.global_get(global),
+            _ => code.push(self.constant(ty).unwrap_or(Constant::zero(ty))),
+        }
+    }
+}
+
+/// A module whose sections are valid, and whose functions are still to be read.
+#[derive(Default)]
+pub(super) struct Sections<'a> {
+    out: WasmModule,
+    environment: Environment,
+    /// Each global, as a constant or a variable.
+    globals: Vec<Entity>,
+    bodies: Vec<(FuncToValidate<ValidatorResources>, FunctionBody<'a>)>,
+    start: Option<FunctionId>,
+    /// The AIR names of imports and exports, which share one namespace.
+    linked_names: FxHashSet<String>,
+    repeats: FxHashMap<String, u32>,
+}
+
+impl<'a> Sections<'a> {
+    pub fn read(bytes: &'a [u8]) -> Lowered<Sections<'a>> {
+        if !bytes.starts_with(b"\0asm") {
+            let message = "this is not a WebAssembly binary: it does not start with `\\0asm`";
+            return Err(Diagnostic::new(Code::InvalidWasm, message));
+        }
+        let (mut sections, mut names) = (Sections::default(), None);
+        let (mut parser, mut validator) = (Parser::new(0), Validator::new_with_features(FEATURES));
+        parser.set_features(FEATURES);
+        for payload in parser.parse_all(bytes) {
+            let payload = payload?;
+            match (validator.payload(&payload)?, payload) {
+                (ValidPayload::Func(function, body), _) => sections.bodies.push((function, body)),
+                (_, Payload::CustomSection(custom)) => {
+                    if let KnownCustom::Name(reader) = custom.as_known() {
+                        names = Some(reader);
+                    }
+                }
+                (_, payload) => sections.section(payload)?,
+            }
+        }
+        names.into_iter().for_each(|names| sections.name(names));
+        Ok(sections)
+    }
+
+    pub fn lower(self, limits: &Limits, jobs: usize) -> Lowered<WasmModule> {
+        let Sections { mut out, environment, bodies, start, .. } = self;
+        let bodies = parallel_map(jobs, bodies.into_iter(), |scratch, (function, source)| {
+            (FunctionId(function.index), function::lower(scratch, &environment, limits, function, &source))
+        });
+        for (function, body) in bodies {
+            out.module.bodies[function] = body.map_err(|error| {
+                let message = match out.module.decls.functions[function].name.as_str() {
+                    "" => format!("in function {}: {}", function.0, error.message),
+                    name => format!("in `{}`: {}", printable(name), error.message),
+                };
+                Diagnostic { message, ..error }
+            })?;
+        }
+        if let Some(start) = start {
+            out.module.main().call(start);
+        }
+        Ok(out)
+    }
+
+    fn module(&mut self) -> &mut Module {
+        &mut self.out.module
+    }
+
+    /// Sections come in the order in which instantiation acts on them, the start function aside, and all that
+    /// need the top-level program follow the functions, so that it takes no function's index.
+    fn section(&mut self, payload: Payload<'a>) -> Lowered {
+        match payload {
+            Payload::TypeSection(types) => {
+                for ty in types.into_iter_err_on_gc_types() {
+                    let ty = ty?;
+                    let list = |types: &[ValType]| types.iter().copied().map(value_type).collect::<Vec<_>>();
+                    let signature = Signature::new(list(ty.params()), list(ty.results()));
+                    self.environment.types.push((self.out.module.signature(signature.clone()), signature));
+                }
+            }
+            Payload::ImportSection(imports) => imports.into_imports().try_for_each(|it| self.import(it?))?,
+            Payload::FunctionSection(functions) => {
+                for ty in functions {
+                    self.function("", ty?, Linkage::Private);
+                }
+            }
+            Payload::TableSection(tables) => {
+                for table in tables {
+                    self.table("", table?.ty, Linkage::Private);
+                }
+            }
+            Payload::MemorySection(memories) => {
+                for memory in memories {
+                    self.memory("", memory?, Linkage::Private);
+                }
+            }
+            Payload::GlobalSection(globals) => {
+                for global in globals {
+                    let wasmparser::Global { ty, init_expr } = global?;
+                    self.global("", ty, Some(Initial::read(&init_expr)?));
+                }
+            }
+            Payload::ExportSection(exports) => {
+                exports.into_iter().try_for_each(|it| it.map(|it| self.export(it)))?
+            }
+            Payload::StartSection { func, .. } => self.start = Some(FunctionId(func)),
+            Payload::ElementSection(lists) => lists.into_iter().try_for_each(|it| self.elements(it?))?,
+            Payload::DataSection(segments) => segments.into_iter().try_for_each(|it| self.segment(it?))?,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn function(&mut self, name: &str, ty: u32, linkage: Linkage) -> Entity {
+        let signature = self.environment.types[ty as usize].1.clone();
+        Entity::Function(self.module().function(name, signature, linkage))
+    }
+
+    fn table(&mut self, name: &str, ty: TableType, linkage: Linkage) -> Entity {
+        let element = value_type(ty.element_type.into());
+        Entity::Table(self.module().table(name, element, size(ty.initial, ty.maximum), linkage))
+    }
+
+    fn memory(&mut self, name: &str, ty: MemoryType, linkage: Linkage) -> Entity {
+        self.module().memory(name, size(ty.initial, ty.maximum), linkage);
+        Entity::Memory
+    }
+
+    /// Without an initial value, it is an import.
+    fn global(&mut self, name: &str, declared: wasmparser::GlobalType, initial: Option<Initial>) -> Entity {
+        let ty = value_type(declared.content_type);
+        let constant = initial.and_then(|initial| initial.constant(ty));
+        let linkage = if initial.is_some() { Linkage::Private } else { Linkage::Import };
+        let global = self.module().global(name, constant.unwrap_or(Constant::zero(ty)), linkage);
+        if let (Some(initial), None) = (initial, constant) {
+            initial.push(ty, &mut self.module().main()).global_set(global);
+        }
+        let entity = if declared.mutable { Entity::Variable(global) } else { Entity::Constant(global) };
+        self.environment.constants.push(constant.filter(|_| !declared.mutable));
+        self.globals.push(entity);
+        entity
+    }
+
+    fn linked_name(&mut self, wanted: &str) -> String {
+        let mut name = wanted.to_owned();
+        while !self.linked_names.insert(name.clone()) {
+            let count = self.repeats.entry(wanted.to_owned()).or_insert(1);
+            *count += 1;
+            name = format!("{wanted}#{count}");
+        }
+        name
+    }
+
+    fn import(&mut self, wasmparser::Import { module, name, ty }: wasmparser::Import) -> Lowered {
+        let air_name = self.linked_name(&format!("{module}.{name}"));
+        let entity = match ty {
+            TypeRef::Func(ty) => self.function(&air_name, ty, Linkage::Import),
+            TypeRef::Table(ty) => self.table(&air_name, ty, Linkage::Import),
+            TypeRef::Memory(ty) => self.memory(&air_name, ty, Linkage::Import),
+            TypeRef::Global(ty) => self.global(&air_name, ty, None),
+            other => return Err(Diagnostic::new(Code::Internal, format!("{other:?} passed as an import"))),
+        };
+        self.out.imports.push(Import { module: module.to_owned(), name: name.to_owned(), air_name, entity });
+        Ok(())
+    }
+
+    /// The name and linkage of an entity that is still private.
+    fn private(&mut self, entity: Entity) -> Option<(&mut String, &mut Linkage)> {
+        let decls = self.module().decls_mut();
+        let found = match entity {
+            Entity::Function(id) => {
+                decls.functions.get_mut(id.0 as usize).map(|it| (&mut it.name, &mut it.linkage))
+            }
+            Entity::Table(id) => {
+                decls.tables.get_mut(id.0 as usize).map(|it| (&mut it.name, &mut it.linkage))
+            }
+            Entity::Memory => decls.memory.as_mut().map(|it| (&mut it.name, &mut it.linkage)),
+            Entity::Constant(id) | Entity::Variable(id) => {
+                decls.globals.get_mut(id.0 as usize).map(|it| (&mut it.name, &mut it.linkage))
+            }
+        };
+        found.filter(|(_, linkage)| **linkage == Linkage::Private)
+    }
+
+    fn export(&mut self, wasmparser::Export { name, kind, index }: wasmparser::Export) {
+        let entity = match kind {
+            ExternalKind::Table => Entity::Table(TableId(index)),
+            ExternalKind::Memory => Entity::Memory,
+            ExternalKind::Global => self.globals[index as usize],
+            _ => Entity::Function(FunctionId(index)),
+        };
+        let air_name = self.linked_name(name);
+        if let Some((name, linkage)) = self.private(entity) {
+            (*name, *linkage) = (air_name, Linkage::Export);
+        }
+        self.out.exports.push(Export { name: name.to_owned(), entity });
+    }
+
+    fn elements(&mut self, list: wasmparser::Element) -> Lowered {
+        let element = |expression: wasmparser::Result<ConstExpr>| match Initial::read(&expression?)? {
+            Initial::Other(element) => Ok(element),
+            Initial::Number(_) => Err(Diagnostic::new(Code::Internal, "a number passed as an element")),
+        };
+        let (ty, items): (Type, Lowered<Vec<Element>>) = match list.items {
+            ElementItems::Functions(functions) => {
+                (Type::Func, functions.into_iter().map(|it| Ok(Element::Function(FunctionId(it?)))).collect())
+            }
+            ElementItems::Expressions(ty, items) => {
+                (value_type(ty.into()), items.into_iter().map(element).collect())
+            }
+        };
+        // A declared list is dropped before any code can read it.
+        let items = if matches!(list.kind, ElementKind::Declared) { Vec::new() } else { items? };
+        let (len, id) = (items.len() as i32, self.module().elements("", ty, items));
+        if let ElementKind::Active { table_index, offset_expr } = list.kind {
+            let (table, code) = (TableId(table_index.unwrap_or(0)), &mut self.module().main());
+            Initial::read(&offset_expr)?.push(Type::I32, code).push(0).push(len);
+            code.table_init(table, id).elements_drop(id);
+        }
+        Ok(())
+    }
+
+    fn segment(&mut self, segment: wasmparser::Data) -> Lowered {
+        let (len, id) = (segment.data.len() as i32, self.module().segment("", segment.data));
+        if let DataKind::Active { offset_expr, .. } = segment.kind {
+            let code = &mut self.module().main();
+            Initial::read(&offset_expr)?.push(Type::I32, code).push(0).push(len);
+            code.memory_init(id).segment_drop(id);
+        }
+        Ok(())
+    }
+
+    /// Names what is private. A mistake in a custom section does not make a module invalid.
+    fn name(&mut self, names: NameSectionReader) {
+        let main = self.out.module.decls.main.map(Entity::Function);
+        for subsection in names.map_while(Result::ok) {
+            let (map, entity): (_, fn(u32) -> Entity) = match subsection {
+                Name::Function(map) => (map, |index| Entity::Function(FunctionId(index))),
+                Name::Global(map) => (map, |index| Entity::Variable(GlobalId(index))),
+                Name::Table(map) => (map, |index| Entity::Table(TableId(index))),
+                _ => continue,
+            };
+            for naming in map.into_iter().map_while(Result::ok).filter(|it| Some(entity(it.index)) != main) {
+                if let Some((name, _)) = self.private(entity(naming.index)) {
+                    *name = naming.name.to_owned();
+                }
+            }
+        }
+    }
+}
+
+fn size(min: u64, max: Option<u64>) -> Size {
+    Size { min: min as u32, max: max.map(|max| max as u32) }
+}
