@@ -24,6 +24,7 @@ pub use declarations::{
 pub use inst::{Callee, Inst, Symbol};
 pub(crate) use inst::{Imm, Operand};
 pub use text::parse;
+pub(crate) use verify::{Sizes, check_declarations, check_memory, check_operands, check_slots};
 pub use verify::{Verified, verify};
 
 pub use crate::base::BlockId;

@@ -7,7 +7,7 @@ use super::stack::Analysis;
 use super::*;
 use crate::Limits;
 use crate::base::{Id, parallel_map};
-use crate::catalog::{Capabilities, OperandKind, Regions, TrapKind};
+use crate::catalog::{Capabilities, Intrinsic, OperandKind, Regions, TrapKind};
 use crate::diag::{Code, Diagnostic, Diagnostics, Pos};
 
 /// The largest alignment that a slot may ask for: a page.
@@ -147,17 +147,24 @@ fn check_code(decls: &Declarations, body: &Body, used: &mut Capabilities) -> Res
         has_expansion |= is_expansion(inst);
         if let Some(intrinsic) = inst.intrinsic() {
             used.set(intrinsic, true);
-            let effects = intrinsic.info().effects;
-            if decls.memory.is_none() && effects.reads.with(effects.writes).overlaps(Regions::MEMORY) {
-                let is_segment_only = intrinsic == crate::catalog::Intrinsic::SEGMENT_DROP;
-                is_segment_only.then_some(()).ok_or_else(|| refuse("needs a `memory` declaration"))?;
-            }
+            check_memory(decls, intrinsic).map_err(refuse)?;
         }
         let sizes =
             Sizes { locals: body.locals.len(), slots: body.slots.len(), labels: body.label_count as usize };
         check_operands(decls, &sizes, &body.label_lists, inst.operand_kinds(), inst.imm).map_err(refuse)?;
     }
     Ok(has_expansion)
+}
+
+#[inline]
+pub(crate) fn check_memory(decls: &Declarations, intrinsic: Intrinsic) -> Result<(), &'static str> {
+    let effects = intrinsic.info().effects;
+    let lacks_memory = decls.memory.is_none() && effects.reads.with(effects.writes).overlaps(Regions::MEMORY);
+    if lacks_memory && intrinsic != Intrinsic::SEGMENT_DROP {
+        Err("needs a `memory` declaration")
+    } else {
+        Ok(())
+    }
 }
 
 /// How many of each thing a function has.
@@ -244,9 +251,8 @@ fn bad(message: impl Into<String>, pos: Pos) -> Diagnostic {
     Diagnostic::new(Code::BadDeclaration, message).at(pos)
 }
 
-fn check_frame(body: &Body, limits: Option<&Limits>) -> Result<(), Diagnostic> {
-    if let Some(slot) =
-        body.slots.iter().find(|slot| !slot.align.is_power_of_two() || slot.align > MOST_ALIGNMENT)
+pub(crate) fn check_slots(slots: &[StackSlot], limits: Option<&Limits>) -> Result<(), Diagnostic> {
+    if let Some(slot) = slots.iter().find(|slot| !slot.align.is_power_of_two() || slot.align > MOST_ALIGNMENT)
     {
         let message =
             format!("the alignment of slot `{}` must be a power of two up to {MOST_ALIGNMENT}", slot.name);
@@ -254,11 +260,16 @@ fn check_frame(body: &Body, limits: Option<&Limits>) -> Result<(), Diagnostic> {
     }
     // Frames are addressed by 32-bit displacements, whatever the limit says.
     let most_bytes = limits.map_or(usize::MAX, |limits| limits.frame_bytes).min(1 << 30);
-    let bytes: u64 = body.slots.iter().map(|slot| u64::from(slot.size) + u64::from(slot.align) - 1).sum();
+    let bytes: u64 = slots.iter().map(|slot| u64::from(slot.size) + u64::from(slot.align) - 1).sum();
+    if bytes > most_bytes as u64 {
+        return Err(Diagnostic::limit("the frame's size in bytes", bytes, "frame_bytes", most_bytes));
+    }
+    Ok(())
+}
+
+fn check_frame(body: &Body, limits: Option<&Limits>) -> Result<(), Diagnostic> {
+    check_slots(&body.slots, limits)?;
     match limits {
-        _ if bytes > most_bytes as u64 => {
-            Err(Diagnostic::limit("the frame's size in bytes", bytes, "frame_bytes", most_bytes))
-        }
         Some(limits) if body.locals.len() > limits.locals => {
             Err(Diagnostic::limit("the number of locals", body.locals.len(), "locals", limits.locals))
         }

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use crate::air::{BlockId, Declarations, Imm, Signature, SlotId, StackSlot};
 use crate::base::{Flow, IdVec, List, Pool, ids};
-use crate::catalog::{Constant, Effects, Intrinsic, Regions, SsaOp, Type};
+use crate::catalog::{Constant, Effects, Intrinsic, OperandKind, Regions, SsaOp, Type};
 use crate::diag::Pos;
 
 ids! {
@@ -52,6 +52,21 @@ impl Node {
         let info = intrinsic.info();
         let ty = info.result.map(|slot| slot.or(any));
         Node { intrinsic, effects: info.effects, args, ..Node::new(SsaOp::Intrinsic, ty, block) }
+    }
+
+    /// The intrinsic that it applies.
+    #[inline]
+    pub fn intrinsic(&self) -> Option<Intrinsic> {
+        Some(self.intrinsic).filter(|&intrinsic| intrinsic != Intrinsic::NONE)
+    }
+
+    /// The name of its intrinsic or operation.
+    pub fn name(&self) -> &'static str {
+        self.intrinsic().map_or(self.op.name(), Intrinsic::name)
+    }
+
+    pub fn attribute_kinds(&self) -> &'static [OperandKind] {
+        self.intrinsic().map_or(self.op.info().attributes, |intrinsic| intrinsic.info().operands)
     }
 
     /// For a call of any kind, the signature of what it calls.
@@ -176,6 +191,13 @@ impl Function {
     /// Whether `any` stands for `ty` in this application.
     pub fn type_is(&self, value: Value, ty: Type) -> bool {
         self.nodes[value].ty.or_else(|| self.args(value).last().map(|&last| self.ty(last))) == Some(ty)
+    }
+
+    /// What `any` stands for in an application: the type of what it names, or else of its first operand.
+    pub fn any_type(&self, value: Value, decls: &Declarations) -> Type {
+        let node = &self.nodes[value];
+        let named = node.attribute_kinds().first().and_then(|&kind| decls.type_of(kind, node.imm));
+        named.or_else(|| self.nodes[*self.args(value).first()?].ty).unwrap_or(Type::Bool)
     }
 
     /// Makes `flow` describe this function.

@@ -1,0 +1,277 @@
+//! The verifier: one walk notes where each value is defined, and a second holds each operation against its
+//! descriptor and each use against the dominator tree. Unreachable blocks are ignored.
+
+use rustc_hash::FxHashSet;
+
+use super::{Block, Function, Node, Value};
+use crate::air::{
+    BlockId, Declarations, FunctionId, Sizes, check_memory, check_operands, check_slots, type_list,
+};
+use crate::base::{Flow, IdVec};
+use crate::catalog::{EdgeCount, Effects, Intrinsic, OperandKind, Rest, SsaOp, Type};
+use crate::diag::{Code, Diagnostic};
+
+type Checked<T = ()> = Result<T, Diagnostic>;
+
+/// The verifier, with buffers to reuse.
+#[derive(Default)]
+pub(crate) struct Verifier {
+    flow: Flow,
+    /// Each listed value's rank in its block, counting parameters, body and terminator.
+    ranks: IdVec<Value, Option<u32>>,
+}
+
+struct Check<'a> {
+    function: &'a Function,
+    decls: &'a Declarations,
+    id: FunctionId,
+    flow: &'a Flow,
+    ranks: &'a IdVec<Value, Option<u32>>,
+}
+
+/// An error whose `cause` continues a sentence that starts with the operation's name.
+#[cold]
+fn refuse<T>(code: Code, node: &Node, cause: impl AsRef<str>) -> Checked<T> {
+    Err(Diagnostic::new(code, format!("`{}` {}", node.name(), cause.as_ref())).at(node.pos))
+}
+
+impl Verifier {
+    /// Checks a function that is not an import, and reports its first fault.
+    pub fn check(&mut self, function: &Function, decls: &Declarations, id: FunctionId) -> Checked {
+        self.run(function, decls, id).map_err(|error| match error.span {
+            Some(_) => error,
+            None => Diagnostic { message: format!("in {}: {}", decls.describe(id), error.message), ..error }
+                .at(decls.functions[id].pos),
+        })
+    }
+
+    fn run(&mut self, function: &Function, decls: &Declarations, id: FunctionId) -> Checked {
+        check_slots(&function.slots, None)?;
+        let mut edges = function.blocks.iter().flat_map(|block| &function.edges[block.edges]);
+        if function.blocks.is_empty() || edges.any(|edge| function.blocks.get(edge.target).is_none()) {
+            return Err(Diagnostic::new(Code::BadTarget, "control goes to a block that does not exist"));
+        }
+        function.analyze(&mut self.flow);
+        self.ranks.reset(function.nodes.len(), None);
+        for position in 0..self.flow.order.len() {
+            self.rank(function, self.flow.order[position])?;
+        }
+        let check = Check { function, decls, id, flow: &self.flow, ranks: &self.ranks };
+        check.entry()?;
+        self.flow.order.iter().try_for_each(|&block| check.block(&function.blocks[block]))
+    }
+
+    fn rank(&mut self, function: &Function, id: BlockId) -> Checked {
+        let Block { params, body, terminator, .. } = function.blocks[id];
+        if terminator == Value::NONE {
+            return Err(Diagnostic::new(Code::BadTerminator, "a block has no terminator"));
+        }
+        let listed = function.values[params].iter().chain(&function.code[body]).chain([&terminator]);
+        for (rank, &value) in listed.enumerate() {
+            let Some(node) = function.nodes.get(value) else {
+                return Err(Diagnostic::new(Code::Misplaced, "a block lists a value that does not exist"));
+            };
+            if (node.op == SsaOp::Intrinsic) == (node.intrinsic == Intrinsic::NONE) {
+                let message = format!("`{}` records the intrinsic {:?}", node.op, node.intrinsic);
+                return Err(Diagnostic::new(Code::Misplaced, message).at(node.pos));
+            } else if self.ranks[value].replace(rank as u32).is_some() {
+                return refuse(Code::DuplicateValue, node, "is listed twice");
+            } else if node.op.info().edges.is_some() != (rank == params.len() + body.len()) {
+                return refuse(
+                    Code::BadTerminator,
+                    node,
+                    "must end its block if, and only if, it is a terminator",
+                );
+            } else if node.op == SsaOp::Const || (node.op == SsaOp::Param) != (rank < params.len()) {
+                return refuse(Code::Misplaced, node, "cannot be listed here");
+            } else if node.block != id {
+                return refuse(Code::Misplaced, node, "records another block than the one that lists it");
+            } else if node.op == SsaOp::Param && node.ty.is_none() {
+                return refuse(Code::SsaResult, node, "has no type");
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Check<'_> {
+    fn types(&self, values: &[Value]) -> impl Iterator<Item = Type> + Clone {
+        values.iter().map(|&value| self.function.ty(value))
+    }
+
+    /// Holds the types of `values` against `wanted`; `verb` says who wants them.
+    fn expect(
+        &self,
+        (code, node, verb): (Code, &Node, &str),
+        wanted: impl Iterator<Item = Type> + Clone,
+        values: &[Value],
+    ) -> Checked {
+        if self.types(values).eq(wanted.clone()) {
+            return Ok(());
+        }
+        let [wanted, found] =
+            [wanted.collect(), self.types(values).collect()].map(|it: Vec<_>| type_list(&it));
+        refuse(code, node, format!("{verb} ({wanted}), but is given ({found})"))
+    }
+
+    fn entry(&self) -> Checked {
+        let params = &self.function.values[self.function.blocks[BlockId::ENTRY].params];
+        let node = Node::new(SsaOp::Param, None, BlockId::ENTRY);
+        let wanted = self.decls.signature_of(self.id).params.iter().copied();
+        self.expect((Code::BlockArguments, &node, "of the entry block must be"), wanted, params)
+    }
+
+    fn block(&self, block: &Block) -> Checked {
+        let mut previous = None;
+        for &value in self.function.code[block.body].iter().chain([&block.terminator]) {
+            let node = &self.function.nodes[value];
+            self.attributes(node)?;
+            let (ty, effects) = match node.op {
+                SsaOp::Result => (Some(self.result(value, previous)?), Effects::default()),
+                _ => self.operands(value)?,
+            };
+            if node.ty != ty {
+                let [found, ty] = [node.ty, ty].map(|ty| ty.map_or("nothing", Type::name));
+                return refuse(Code::SsaResult, node, format!("gives {ty}, but records {found}"));
+            } else if node.effects != effects {
+                return refuse(Code::Misplaced, node, "records other effects than its descriptor has");
+            }
+            previous = Some(value);
+        }
+        self.edges(block)
+    }
+
+    fn attributes(&self, node: &Node) -> Checked {
+        let kinds = node.attribute_kinds();
+        if kinds.contains(&OperandKind::Local) {
+            return refuse(Code::SsaAttribute, node, "works on a local, and SSA has none");
+        }
+        // A switch's cases are checked with its edges.
+        let kinds = if node.op == SsaOp::Switch { &[] } else { kinds };
+        let sizes = Sizes { locals: 0, slots: self.function.slots.len(), labels: 0 };
+        check_operands(self.decls, &sizes, &[], kinds, node.imm)
+            .and_then(|()| node.intrinsic().map_or(Ok(()), |intrinsic| check_memory(self.decls, intrinsic)))
+            .or_else(|cause| refuse(Code::SsaAttribute, node, cause))
+    }
+
+    /// Checks that each of `values` has a type, and is defined on every path to `user`.
+    fn uses(&self, user: Value, values: &[Value]) -> Checked {
+        let node = &self.function.nodes[user];
+        for &value in values {
+            let Some((used, ty)) = self.function.nodes.get(value).and_then(|used| Some((used, used.ty?)))
+            else {
+                return refuse(Code::SsaOperand, node, "uses an operation that has no result");
+            };
+            let is_defined = match self.ranks[value] {
+                None if used.op == SsaOp::Const && !fits(ty, used.imm.0) => {
+                    return refuse(Code::SsaAttribute, node, format!("uses {:#x} as {ty}", used.imm.0));
+                }
+                None => used.op == SsaOp::Const,
+                rank if used.block == node.block => rank < self.ranks[user],
+                Some(_) => self.flow.dominates(used.block, node.block),
+            };
+            if !is_defined {
+                let cause =
+                    format!("uses the value of `{}`, which is not defined on every path here", used.name());
+                return refuse(Code::Dominance, node, cause);
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns the type and effects that the descriptor gives the operation.
+    fn operands(&self, value: Value) -> Checked<(Option<Type>, Effects)> {
+        let (node, args) = (&self.function.nodes[value], self.function.args(value));
+        self.uses(value, args)?;
+        let takes = (Code::SsaOperand, node, "takes");
+        if let Some(info) = node.intrinsic().map(Intrinsic::info) {
+            let any = self.function.any_type(value, self.decls);
+            self.expect(takes, info.params.iter().map(|param| param.or(any)), args)?;
+            return Ok((info.result.map(|result| result.or(any)), info.effects));
+        }
+        let (info, callee) = (node.op.info(), node.callee_signature(self.decls));
+        let results = &self.decls.signature_of(self.id).results;
+        let (blame, rest): (_, &[Type]) = match (info.rest, callee) {
+            (Rest::Results, _) => ((Code::ReturnType, node, "must give"), results),
+            (Rest::Arguments, Some(callee)) => (takes, &callee.params),
+            _ => (takes, &[]),
+        };
+        self.expect(blame, info.takes.iter().chain(rest).copied(), args)?;
+        let Some(callee) = callee else {
+            return Ok(((node.op == SsaOp::Addr).then_some(Type::Ptr), Effects::default()));
+        };
+        if info.edges.is_none() {
+            Ok((callee.results.first().copied(), node.call_effects(self.decls)))
+        } else if self.decls.main == Some(self.id) {
+            refuse(Code::ReturnType, node, "needs a function to replace; use `call` here")
+        } else if callee.results != *results {
+            let [wanted, found] = [results, &callee.results].map(|types| type_list(types));
+            refuse(Code::ReturnType, node, format!("must give ({wanted}), but its callee gives ({found})"))
+        } else {
+            Ok((None, node.call_effects(self.decls)))
+        }
+    }
+
+    /// Returns the type of a `result`. Those of one call follow it in rising order.
+    fn result(&self, value: Value, previous: Option<Value>) -> Checked<Type> {
+        let (nodes, args) = (&self.function.nodes, self.function.args(value));
+        let (node, index) = (&nodes[value], nodes[value].imm.0);
+        let follows = previous.is_some_and(|previous| match nodes[previous].op {
+            SsaOp::Result => self.function.args(previous) == args && nodes[previous].imm.0 < index,
+            _ => args == [previous],
+        });
+        let Some(callee) = follows.then(|| nodes[args[0]].callee_signature(self.decls)).flatten() else {
+            return refuse(Code::Misplaced, node, "must follow its call, in order");
+        };
+        match callee.results.get(index as usize).filter(|_| index > 0) {
+            Some(&ty) => Ok(ty),
+            None => refuse(Code::SsaAttribute, node, format!("{index} is no further result of its call")),
+        }
+    }
+
+    fn edges(&self, block: &Block) -> Checked {
+        let function = self.function;
+        let (node, edges) = (&function.nodes[block.terminator], &function.edges[block.edges]);
+        let (counts, wanted) = match node.op.info().edges {
+            Some(EdgeCount::One) => (1..=1, "one edge"),
+            Some(EdgeCount::Two) => (2..=2, "two edges"),
+            Some(EdgeCount::Some) => (1..=usize::MAX, "an edge"),
+            Some(EdgeCount::None) | None => (0..=0, "no edge"),
+        };
+        if !counts.contains(&edges.len()) {
+            return refuse(Code::BadTerminator, node, format!("needs {wanted}, but has {}", edges.len()));
+        }
+        if node.op == SsaOp::Switch {
+            let cases = function.cases.items.get(node.cases().range());
+            if !cases.is_some_and(|cases| cases.iter().all(|&case| (case as usize) < edges.len())) {
+                return refuse(
+                    Code::BadTarget,
+                    node,
+                    format!("has a case past its last edge, {}", edges.len() - 1),
+                );
+            }
+        }
+        let mut lists = FxHashSet::default();
+        for edge in edges {
+            if edge.target == BlockId::ENTRY {
+                return refuse(Code::BadTarget, node, "cannot lead to the entry block");
+            } else if edges.len() > 1 && !edge.args.is_empty() && !lists.insert(edge.args.range().start) {
+                return refuse(Code::DuplicateValue, node, "has two edges that share an argument list");
+            }
+            let (args, params) = (&function.values[edge.args], function.blocks[edge.target].params);
+            self.uses(block.terminator, args)?;
+            let blame = (Code::BlockArguments, node, "leads to a block that takes");
+            self.expect(blame, self.types(&function.values[params]), args)?;
+        }
+        Ok(())
+    }
+}
+
+/// Whether a constant of type `ty` can have these bits.
+fn fits(ty: Type, bits: u64) -> bool {
+    match ty {
+        Type::Bool => bits <= 1,
+        Type::Ref | Type::Func | Type::Str => bits == 0,
+        _ => bits.unbounded_shr(8 * ty.bytes()) == 0,
+    }
+}
