@@ -5,6 +5,7 @@ pub mod backend;
 mod base;
 pub mod catalog;
 pub mod diag;
+pub mod dialect;
 pub mod front;
 pub mod runtime;
 pub mod ssa;

@@ -4,6 +4,7 @@ mod builder;
 mod catalog;
 mod evals;
 mod intrinsics;
+mod language;
 mod matcher;
 mod reference;
 mod wasm;
@@ -27,6 +28,7 @@ pub(crate) fn all(model: &Model) -> Vec<Output> {
         rust("codes.rs", catalog::codes(model)),
         rust("catalog.rs", catalog::catalog(model)),
         rust("intrinsics.rs", intrinsics::built_in(model)),
+        rust("language.rs", language::descriptors(&model.language)),
         rust("builder.rs", builder::methods(model)),
         rust("wasm.rs", wasm::methods(model)),
         rust("reference.rs", reference::pages(model)),

@@ -3,6 +3,7 @@
 pub mod eval;
 pub mod family;
 pub mod intrinsics;
+pub mod language;
 pub mod names;
 pub mod opcodes;
 pub mod operands;
@@ -17,6 +18,7 @@ use crate::table::Tables;
 pub struct Model {
     pub traps: Vec<names::Named>,
     pub diagnostics: Vec<names::Diagnostic>,
+    pub language: language::Language,
     pub ssa: ssa::Ssa,
     pub intrinsics: Vec<intrinsics::Intrinsic>,
     pub opcodes: Vec<opcodes::Opcode>,
@@ -31,8 +33,10 @@ impl Model {
         let intrinsics = intrinsics::load(tables.folder("intrinsics"))?;
         intrinsics::check_names(&intrinsics, &traps, &ssa.regions)?;
         let opcodes = opcodes::load(tables.file("opcodes.toml")?, &intrinsics, &traps)?;
+        let wist_table = tables.file("wist.toml")?;
+        let language = language::load(wist_table, &wist_table.parse()?)?;
         let wasm = wasm::load(tables.file("wasm.toml")?, &intrinsics)?;
-        Ok(Model { wasm, traps, diagnostics, ssa, intrinsics, opcodes })
+        Ok(Model { wasm, traps, diagnostics, language, ssa, intrinsics, opcodes })
     }
 }
 

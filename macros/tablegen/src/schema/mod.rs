@@ -2,6 +2,7 @@
 
 pub mod catalog;
 pub mod wasm;
+pub mod wist;
 
 /// A string that remembers its line.
 pub type Text = toml::Spanned<String>;

@@ -1,0 +1,173 @@
+//! The parts of Wist that a dialect selects: modules, groups and presets, all rows of `tables/wist.toml`.
+
+use std::fmt;
+
+use crate::diag::{Code, Diagnostic, did_you_mean};
+
+include!(concat!(env!("OUT_DIR"), "/language.rs"));
+
+struct ModuleInfo {
+    spellings: &'static [&'static str],
+    needs: Modules,
+    replaces: Modules,
+}
+
+impl LanguageModule {
+    fn info(self) -> &'static ModuleInfo {
+        &MODULES[self as usize]
+    }
+
+    /// The module with this name or other spelling.
+    pub fn lookup(name: &str) -> Option<LanguageModule> {
+        Self::ALL
+            .iter()
+            .copied()
+            .find(|module| module.name() == name || module.info().spellings.contains(&name))
+    }
+
+    /// The modules that are selected along with it.
+    pub fn needs(self) -> Modules {
+        self.info().needs
+    }
+}
+
+/// A set of language modules.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub struct Modules(u64);
+
+impl Modules {
+    /// No module.
+    pub const NONE: Modules = Modules(0);
+
+    /// The module, or the members of the group, with this name. The error has no position yet.
+    pub fn lookup(name: &str) -> Result<Modules, Diagnostic> {
+        let group = || GROUPS.iter().find(|group| group.0 == name).map(|group| group.1);
+        LanguageModule::lookup(name).map(Modules::from).or_else(group).ok_or_else(|| {
+            let modules = LanguageModule::ALL.iter().map(|module| module.name());
+            Diagnostic::new(Code::UnknownName, format!("there is no module or group `{name}`"))
+                .hint(did_you_mean(name, modules.chain(GROUPS.iter().map(|group| group.0))))
+        })
+    }
+
+    /// What a dialect selects: `used` without `excluded`, and all that those need.
+    pub fn resolve(used: Modules, excluded: Modules) -> Result<Modules, NeededModule> {
+        let mut selected = used.without(excluded);
+        loop {
+            let met = selected.iter().fold(selected, |met, module| met.with(module.info().replaces));
+            let unmet = |by: LanguageModule| Some((by.needs().without(met).iter().next()?, by));
+            match selected.iter().find_map(unmet) {
+                Some((needed, by)) if excluded.contains(needed) => return Err(NeededModule { needed, by }),
+                Some((needed, _)) => selected = selected.with(needed),
+                None => {
+                    return Ok(selected
+                        .iter()
+                        .fold(selected, |set, module| set.without(module.info().replaces)));
+                }
+            }
+        }
+    }
+
+    /// Whether `module` is in the set.
+    #[inline]
+    pub fn contains(self, module: LanguageModule) -> bool {
+        self.0 & Modules::from(module).0 != 0
+    }
+
+    /// The union.
+    pub fn with(self, other: impl Into<Modules>) -> Modules {
+        Modules(self.0 | other.into().0)
+    }
+
+    /// The difference.
+    pub fn without(self, other: impl Into<Modules>) -> Modules {
+        Modules(self.0 & !other.into().0)
+    }
+
+    /// Its members, in table order.
+    pub fn iter(self) -> impl Iterator<Item = LanguageModule> {
+        LanguageModule::ALL.iter().copied().filter(move |&module| self.contains(module))
+    }
+}
+
+impl From<LanguageModule> for Modules {
+    #[inline]
+    fn from(module: LanguageModule) -> Modules {
+        Modules(1 << module as u8)
+    }
+}
+
+impl fmt::Debug for Modules {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_set().entries(self.iter()).finish()
+    }
+}
+
+/// A dialect excludes a module that a selected one needs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the module {needed} is excluded, but {by} needs it")]
+pub struct NeededModule {
+    /// The excluded module.
+    pub needed: LanguageModule,
+    /// The selected module that needs it.
+    pub by: LanguageModule,
+}
+
+/// A dialect that is built in.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Preset {
+    /// What `--dialect` calls it.
+    pub name: &'static str,
+    /// What it is for.
+    pub doc: &'static str,
+    /// Its dialect file.
+    pub text: &'static str,
+}
+
+impl Preset {
+    /// Every preset, in table order.
+    pub fn all() -> &'static [Preset] {
+        PRESETS
+    }
+
+    /// The preset with this name.
+    pub fn lookup(name: &str) -> Option<&'static Preset> {
+        PRESETS.iter().find(|preset| preset.name == name)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::LanguageModule::*;
+    use super::*;
+
+    fn resolve(used: &[&str], excluded: &[&str]) -> Result<Vec<LanguageModule>, NeededModule> {
+        let set = |names: &[&str]| {
+            names.iter().fold(Modules::NONE, |set, name| set.with(Modules::lookup(name).unwrap()))
+        };
+        Modules::resolve(set(used), set(excluded)).map(|modules| modules.iter().collect())
+    }
+
+    #[test]
+    fn needs_are_added_and_cannot_be_excluded() {
+        assert_eq!(resolve(&["Variables"], &[]), Ok(vec![Whitespaces, Identifier, Variables]));
+        assert_eq!(
+            resolve(&["Variables"], &["Identifier"]),
+            Err(NeededModule { needed: Identifier, by: Variables })
+        );
+        assert_eq!(resolve(&["ControlFlowCore"], &["Loops"]), Ok(vec![Whitespaces, Labels]));
+    }
+
+    #[test]
+    fn native_types_take_the_place_of_numbers() {
+        let typed = Ok(vec![Whitespaces, Scopes, NativeTypes, Arithmetic]);
+        assert_eq!(resolve(&["NativeTypes"], &["Numbers"]), typed);
+        assert_eq!(resolve(&["ArithmeticCore", "NativeTypes"], &[]), typed);
+    }
+
+    #[test]
+    fn other_spellings_and_near_misses_are_known() {
+        assert_eq!(Modules::lookup("CSharpInterop"), Ok(HostInterop.into()));
+        assert_eq!(Modules::lookup("Lops").unwrap_err().hint.unwrap(), "did you mean `Loops`?");
+    }
+}

@@ -1,0 +1,3 @@
+//! Dialects: the language, backends, optimizers and intrinsics that a program may use.
+
+pub mod language;
