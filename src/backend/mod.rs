@@ -22,13 +22,22 @@ pub struct Options {
     pub verify_each: bool,
     /// Whether to use no optional feature of the processor.
     pub baseline: bool,
+    /// Whether bounds checks may be left to guard pages, once [`crate::runtime::use_guard_pages`] is in force.
+    pub guard_pages: bool,
     /// The bounds on the program.
     pub limits: Limits,
 }
 
 impl Default for Options {
     fn default() -> Options {
-        Options { optimize: true, jobs: 1, verify_each: false, baseline: false, limits: Limits::default() }
+        Options {
+            optimize: true,
+            jobs: 1,
+            verify_each: false,
+            baseline: false,
+            guard_pages: true,
+            limits: Limits::default(),
+        }
     }
 }
 

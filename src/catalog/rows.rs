@@ -31,7 +31,7 @@ impl Status {
     }
 
     #[inline]
-    pub(crate) fn into_result(self) -> Result<(), TrapKind> {
+    pub fn into_result(self) -> Result<(), TrapKind> {
         self.0.checked_sub(1).map_or(Ok(()), |index| Err(TrapKind::ALL[index as usize]))
     }
 }

@@ -1,0 +1,9 @@
+//! What the test binaries share: the configurations under test, edge values, and one way to run a program.
+
+// Each binary uses a part of this module.
+#![allow(dead_code)]
+
+pub mod configurations;
+pub mod run_file;
+pub mod session;
+pub mod values;

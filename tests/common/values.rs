@@ -1,0 +1,79 @@
+//! Values at which operations change their behaviour, and the spelling of values.
+
+use airloom::catalog::{Constant, Type};
+use airloom::runtime::Value;
+
+/// Reads a literal as AIR text spells it. A string has quotes and no escapes.
+pub fn parse(ty: Type, text: &str) -> Value {
+    let value = match ty {
+        Type::Str => text.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).map(Value::from),
+        _ => Constant::parse(ty, text).map(Value::from),
+    };
+    value.unwrap_or_else(|| panic!("`{text}` is not a literal of type {ty}"))
+}
+
+/// The instruction that pushes a literal.
+pub fn push(ty: Type, literal: &str) -> String {
+    if ty == Type::Str { format!("str.const {literal}") } else { format!("push {ty} {literal}") }
+}
+
+/// The few literals that are worth trying in every combination.
+pub fn core_edges(ty: Type) -> Vec<&'static str> {
+    words(match ty {
+        Type::Bool => "false true",
+        Type::I32 => "0 1 -1 7 32 -2147483648 2147483647 0x9e3779b9",
+        Type::I64 => "0 1 -1 7 64 -9223372036854775808 9223372036854775807 0x9e3779b97f4a7c15",
+        Type::F32 => "0.0 -0.0 1.0 -2.5 inf -inf nan 1e-45",
+        Type::F64 => "0.0 -0.0 1.0 -2.5 inf -inf nan 5e-324",
+        Type::Ptr => "null 8 0x100000000 0x8000000000000000 0xffffffffffffffff",
+        Type::Str => r#""" "a" "ab" "b" "miljö""#,
+        _ => "null",
+    })
+}
+
+/// The core edges, then shift counts, powers of two and their neighbours, the limits of immediates and of
+/// conversions, ties of rounding, subnormals and more NaNs.
+pub fn edges(ty: Type) -> Vec<&'static str> {
+    const INTEGERS: &str = "2 -2 3 5 -7 8 -8 9 10 31 33 63 65 127 128 -128 -129 255 256 0xffff 0x8000 \
+                            16777217 0x40000000 -2147483647";
+    const FLOATS: &str = "-1.0 0.5 -0.5 -0.75 1.5 2.0 3.5 0.1 -nan nan:0x1 2147483648 -2147483648 4294967296 \
+                          9223372036854775808 -9223372036854775808 18446744073709551616";
+    let (shared, own) = match ty {
+        Type::I32 => (INTEGERS, "64 2147483646"),
+        Type::I64 => (
+            INTEGERS,
+            "32 2147483647 2147483648 -2147483648 -2147483649 0xffffffff 0x100000000 0x100000001 \
+             0x20000000000001 0x4000000000000000 0x8000000000000001 0x8000008000000001 10648738977740919977",
+        ),
+        Type::F32 => (
+            FLOATS,
+            "0.49999997 8388607.5 8388609 2147483520 -2147483904 4294967040 9.2233715e18 -9.223373e18 \
+             1.8446743e19 3.4028235e38 -3.4028235e38 1.1754944e-38 -1.1754942e-38",
+        ),
+        Type::F64 => (
+            FLOATS,
+            "0.49999999999999994 4503599627370495.5 4503599627370497 2147483647.9 -2147483648.9 -2147483649 \
+             4294967295.9 9223372036854774784 -9223372036854777856 18446744073709549568 3.4028235677973366e38 \
+             1.7976931348623157e308 2.2250738585072014e-308 -2.225073858507201e-308",
+        ),
+        _ => ("", ""),
+    };
+    [core_edges(ty), words(shared), words(own)].concat()
+}
+
+fn words(text: &'static str) -> Vec<&'static str> {
+    text.split_whitespace().collect()
+}
+
+/// Every way to take one item from each list.
+pub fn product<T: Clone>(lists: impl IntoIterator<Item = Vec<T>>) -> Vec<Vec<T>> {
+    lists.into_iter().fold(vec![Vec::new()], |rows, list| {
+        let extended = |row: &Vec<T>, item: &T| [row, std::slice::from_ref(item)].concat();
+        rows.iter().flat_map(|row| list.iter().map(move |item| extended(row, item))).collect()
+    })
+}
+
+/// Items with commas between them.
+pub fn list(items: impl IntoIterator<Item = impl ToString>) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+}

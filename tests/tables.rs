@@ -1,0 +1,375 @@
+//! Tests generated from the tables' descriptors, so that a new row is tested with no edit here.
+
+mod common;
+
+use airloom::catalog::{Access, Intrinsic, Opcode, Role, Slot, TrapKind, Type};
+use airloom::diag::Source;
+use airloom::runtime::{Func, Value};
+use common::configurations::{CONFIGURATIONS, Configuration, verified};
+use common::session::{Outcome, Session};
+use common::values::{core_edges, edges, list, parse, product, push};
+
+/// Many small functions in one module.
+#[derive(Default)]
+struct Batch(Vec<String>);
+
+impl Batch {
+    /// Adds a function and returns its index. It pushes its operands, of which those with no literal are
+    /// parameters, and goes on with `code`, whose instructions are separated by `|`.
+    fn add(&mut self, operands: &[(Type, Option<&str>)], code: &str, results: &[Type]) -> usize {
+        let (mut params, mut body) = (Vec::new(), String::new());
+        for (index, &(ty, literal)) in operands.iter().enumerate() {
+            params.extend(literal.is_none().then(|| format!("p{index}: {ty}")));
+            body += &literal.map_or(format!("local.get p{index}"), |literal| push(ty, literal));
+            body += "\n  ";
+        }
+        let (index, code) = (self.0.len(), code.replace(" | ", "\n  "));
+        self.0.push(format!(
+            "export fn f{index}({}) -> ({}) {{\n  {body}{code}\n}}\n",
+            list(params),
+            list(results)
+        ));
+        index
+    }
+
+    /// Instantiates the module on each configuration that supports it, the oracle first.
+    fn instantiate(&self, declarations: &str) -> Vec<Running<'_>> {
+        let source = Source::new("batch.air", &(self.0.concat() + declarations));
+        let module = verified(&source).unwrap();
+        let supported = CONFIGURATIONS.iter().filter(|it| it.backend.capabilities().covers(module.used()));
+        let start = |configuration: &'static Configuration| {
+            let program = configuration.compile(&module, &source);
+            let session =
+                Session::new(program.unwrap_or_else(|error| panic!("{}: {error}", configuration.name)));
+            let session = session.unwrap();
+            let functions = session.functions().map(|function| function.1).collect();
+            Running { batch: self, configuration, session, functions }
+        };
+        supported.map(start).collect()
+    }
+}
+
+struct Running<'a> {
+    batch: &'a Batch,
+    configuration: &'static Configuration,
+    session: Session,
+    functions: Vec<Func>,
+}
+
+impl Running<'_> {
+    fn call(&mut self, function: usize, arguments: &[Value]) -> Outcome {
+        self.session.call(self.functions[function], arguments)
+    }
+
+    #[track_caller]
+    fn expect(&mut self, function: usize, arguments: &[Value], expected: &Outcome) {
+        let (found, name, text) =
+            (self.call(function, arguments), &self.configuration.name, &self.batch.0[function]);
+        assert!(
+            found == *expected,
+            "{name} gives {found}, not {expected}, for ({}) in\n{text}",
+            list(arguments)
+        );
+    }
+}
+
+/// Every choice of which operands are constants, and the arguments that the others need.
+fn mixes<'a>(operands: &[(Type, &'a str)]) -> Vec<(Vec<(Type, Option<&'a str>)>, Vec<Value>)> {
+    let choices = product(operands.iter().map(|&(ty, literal)| vec![(ty, None), (ty, Some(literal))]));
+    let arguments = |mix: &[(Type, Option<&str>)]| {
+        let at_run_time = operands.iter().zip(mix).filter(|(_, choice)| choice.1.is_none());
+        at_run_time.map(|(&(ty, literal), _)| parse(ty, literal)).collect()
+    };
+    choices.into_iter().map(|mix| (mix.clone(), arguments(&mix))).collect()
+}
+
+/// The parameter and result types of an intrinsic, with `any` standing for the given type.
+fn signature(intrinsic: Intrinsic, any: Type) -> (Vec<Type>, Vec<Type>) {
+    let info = intrinsic.info();
+    (
+        info.params.iter().map(|slot| slot.or(any)).collect(),
+        info.result.iter().map(|slot| slot.or(any)).collect(),
+    )
+}
+
+#[test]
+fn every_example_holds() {
+    for intrinsic in Intrinsic::built_in() {
+        let (info, (params, results)) = (intrinsic.info(), signature(intrinsic, Type::I64));
+        assert!(info.eval.is_none() || !info.examples.is_empty(), "`{}` has no example", info.name);
+        let (mut batch, mut cases) = (Batch::default(), Vec::new());
+        for example in info.examples {
+            let operands: Vec<_> = params.iter().copied().zip(example.arguments.iter().copied()).collect();
+            let expected =
+                Outcome(example.outcome.map(|text| results.iter().map(|&ty| parse(ty, text)).collect()));
+            for (mix, arguments) in mixes(&operands) {
+                cases.push((batch.add(&mix, info.name, &results), arguments, expected.clone()));
+            }
+        }
+        for mut running in batch.instantiate("") {
+            cases
+                .iter()
+                .for_each(|(function, arguments, expected)| running.expect(*function, arguments, expected));
+        }
+    }
+}
+
+/// What follows a `bool` to use it in each way that a backend may fuse with the instruction that made it.
+const USES_OF_A_CONDITION: [(&str, Type); 6] = [
+    ("jmp_if yes | push i32 3 | ret | yes: | push i32 5", Type::I32),
+    ("bool.not | jmp_if_not yes | push i32 3 | ret | yes: | push i32 5", Type::I32),
+    ("local c: bool | local.set c | push i64 5 | push i64 3 | local.get c | select", Type::I64),
+    ("local c: bool | bool.not | local.set c | push f64 5 | push f64 3 | local.get c | select", Type::F64),
+    ("bool.not", Type::Bool),
+    ("i32.from_bool", Type::I32),
+];
+
+/// Holds every configuration to the oracle on `code`, with operands of these types.
+///
+/// One operand at a time ranges over all its edges while the others keep to the core ones. `thorough` lets
+/// constants range so too, and not only arguments.
+fn agree_on_edges(params: &[Type], code: &str, results: &[Type], thorough: bool) {
+    let (mut batch, mut cases) = (Batch::default(), Vec::new());
+    let mut functions = std::collections::HashMap::new();
+    for is_constant in product(params.iter().map(|_| vec![false, true])) {
+        let all_constant = !is_constant.contains(&false);
+        let may_range =
+            |index: usize| !is_constant[index] || thorough && (!all_constant || params.len() == 1);
+        let literals = |wide: usize| {
+            let ranges = move |index| index == wide && may_range(index);
+            product(
+                params
+                    .iter()
+                    .enumerate()
+                    .map(|(at, &ty)| if ranges(at) { edges(ty) } else { core_edges(ty) }),
+            )
+        };
+        let mut rows: Vec<_> = (0..params.len().max(1)).flat_map(literals).collect();
+        if params.len() == 2 && params[0] == params[1] && may_range(0) && may_range(1) {
+            rows.extend(edges(params[0]).into_iter().map(|literal| vec![literal; 2]));
+        }
+        rows.sort_unstable();
+        rows.dedup();
+        for row in rows.into_iter().filter(|_| thorough || !all_constant) {
+            let operands = || params.iter().zip(&row).zip(&is_constant);
+            let mix: Vec<_> = operands().map(|((&ty, &text), fixed)| (ty, fixed.then_some(text))).collect();
+            let arguments: Vec<_> =
+                operands().filter(|it| !it.1).map(|((&ty, text), _)| parse(ty, text)).collect();
+            cases.push((
+                *functions.entry(mix).or_insert_with_key(|mix| batch.add(mix, code, results)),
+                arguments,
+            ));
+        }
+    }
+    let mut all = batch.instantiate("");
+    let Some((oracle, others)) = all.split_first_mut() else { return };
+    for (function, arguments) in cases {
+        let expected = oracle.call(function, &arguments);
+        others.iter_mut().for_each(|running| running.expect(function, &arguments, &expected));
+    }
+}
+
+fn eval_rows() -> impl Iterator<Item = (&'static str, Vec<Type>, Vec<Type>)> {
+    Intrinsic::built_in().filter(|it| it.info().eval.is_some()).map(|intrinsic| {
+        let (params, results) = signature(intrinsic, Type::I64);
+        (intrinsic.name(), params, results)
+    })
+}
+
+#[test]
+fn every_eval_agrees_on_edge_values() {
+    eval_rows().for_each(|(name, params, results)| agree_on_edges(&params, name, &results, true));
+}
+
+#[test]
+fn every_condition_agrees_however_it_is_used() {
+    for (name, params, _) in eval_rows().filter(|row| row.2 == [Type::Bool]) {
+        for (code, result) in USES_OF_A_CONDITION {
+            agree_on_edges(&params, &format!("{name} | {code}"), &[result], false);
+        }
+    }
+}
+
+/// Two literals that differ, where the type has two.
+fn two_of(ty: Type) -> [&'static str; 2] {
+    let literals = core_edges(ty);
+    [literals[1 % literals.len()], literals[literals.len() - 2.min(literals.len())]]
+}
+
+#[test]
+fn every_select_chooses_among_every_type() {
+    let (mut batch, mut cases) = (Batch::default(), Vec::new());
+    for intrinsic in Intrinsic::built_in().filter(|it| it.info().role == Role::Select) {
+        for (&ty, condition) in Type::ALL.iter().flat_map(|ty| [(ty, "true"), (ty, "false")]) {
+            let [a, b] = two_of(ty);
+            let expected = Outcome(Ok(vec![parse(ty, if condition == "true" { a } else { b })]));
+            for (mix, arguments) in mixes(&[(ty, a), (ty, b), (Type::Bool, condition)]) {
+                cases.push((batch.add(&mix, intrinsic.name(), &[ty]), arguments, expected.clone()));
+            }
+        }
+    }
+    assert!(!cases.is_empty());
+    for mut running in batch.instantiate("") {
+        cases
+            .iter()
+            .for_each(|(function, arguments, expected)| running.expect(*function, arguments, expected));
+    }
+}
+
+#[test]
+fn every_shuffle_follows_its_stack_picture() {
+    const TYPES: [Type; 4] = [Type::I64, Type::F64, Type::I32, Type::F32];
+    let (mut batch, mut cases) = (Batch::default(), Vec::new());
+    for (opcode, (pops, pushes)) in Opcode::ALL.iter().filter_map(|opcode| Some((opcode, opcode.shuffle()?)))
+    {
+        // One more value lies below, and must stay. Values of one type show mix-ups that the verifier cannot.
+        for stride in [0, 1] {
+            let numbers: Vec<_> = (0..=pops).map(|index| (index + 11).to_string()).collect();
+            let before: Vec<_> =
+                numbers.iter().enumerate().map(|(at, it)| (TYPES[at * stride % 4], &**it)).collect();
+            let after =
+                [0].into_iter().chain(pushes.iter().map(|&index| index as usize + 1)).map(|at| before[at]);
+            let (types, values): (Vec<_>, Vec<_>) = after.map(|(ty, text)| (ty, parse(ty, text))).unzip();
+            for (mix, arguments) in mixes(&before) {
+                cases.push((batch.add(&mix, opcode.name(), &types), arguments, Outcome(Ok(values.clone()))));
+            }
+        }
+    }
+    assert!(!cases.is_empty());
+    for mut running in batch.instantiate("") {
+        cases
+            .iter()
+            .for_each(|(function, arguments, expected)| running.expect(*function, arguments, expected));
+    }
+}
+
+const PAGE: u64 = 1 << 16;
+
+/// What memory holds before each access: neighbours differ, and both signs and zero occur.
+fn pattern(len: u64) -> Vec<u8> {
+    (0..len).map(|at| (at * 0x6d % 251) as u8).collect()
+}
+
+/// The value that a load gives for these bytes, worked out apart from any backend.
+fn loaded(bytes: &[u8], access: Access, ty: Type) -> Value {
+    let is_negative = access.signed && bytes[bytes.len() - 1] >= 0x80;
+    let mut word = [if is_negative { 0xff } else { 0 }; 8];
+    word[..bytes.len()].copy_from_slice(bytes);
+    let bits = u64::from_le_bytes(word);
+    match ty {
+        Type::Bool => Value::Bool(bits != 0),
+        Type::I32 => Value::I32(bits as i32),
+        Type::I64 => Value::I64(bits as i64),
+        Type::F32 => Value::F32(f32::from_bits(bits as u32)),
+        Type::F64 => Value::F64(f64::from_bits(bits)),
+        Type::Ptr => Value::Ptr(bits as usize),
+        Type::Ref => Value::Ref(bits),
+        _ => panic!("no load gives a {ty}"),
+    }
+}
+
+/// A load or store row: its name, its access, the type of its value, and literals to store if it is a store.
+fn accesses(sandboxed: bool) -> Vec<(&'static str, Access, Type, Vec<Option<&'static str>>)> {
+    let rows = Intrinsic::built_in().map(Intrinsic::info).filter_map(|info| {
+        match (info.role, info.result, info.params) {
+            (Role::Load(access), Some(Slot::Fixed(ty)), _) => Some((info.name, access, ty, vec![None])),
+            (Role::Store(access), _, &[_, Slot::Fixed(ty)]) => {
+                Some((info.name, access, ty, core_edges(ty).into_iter().map(Some).collect()))
+            }
+            _ => None,
+        }
+    });
+    let rows: Vec<_> = rows.filter(|row| row.1.sandboxed == sandboxed).collect();
+    assert!(!rows.is_empty());
+    rows
+}
+
+/// Does to `memory` what a load, or a store of `stored`, at `start` should, and returns its outcome.
+fn model(memory: &mut [u8], start: u64, access: Access, ty: Type, stored: Option<&str>) -> Outcome {
+    let Some(bytes) = memory.get_mut(start as usize..start as usize + access.bytes as usize) else {
+        return Outcome(Err(TrapKind::MemoryOutOfBounds));
+    };
+    let Some(literal) = stored else { return Outcome(Ok(vec![loaded(bytes, access, ty)])) };
+    let bits = airloom::catalog::Constant::parse(ty, literal).unwrap().bits();
+    bytes.copy_from_slice(&bits.to_le_bytes()[..bytes.len()]);
+    Outcome(Ok(Vec::new()))
+}
+
+#[test]
+fn every_sandboxed_access_touches_exactly_its_bytes_or_traps() {
+    let start = pattern(PAGE);
+    for (name, access, ty, values) in accesses(true) {
+        let last = PAGE - u64::from(access.bytes);
+        let (most, half) = (u64::from(u32::MAX), 1 << 31);
+        let inside = [(0, 0), (1, 0), (3, 2), (7, 200), (last, 0), (0, last), (last - 5, 5)];
+        let outside =
+            [(last + 1, 0), (0, last + 1), (last, 1), (PAGE, 0), (half, 0), (0, half), (half, half)];
+        let wrapping = [(most, 0), (most, 1), (1, most), (most, most), (most - 7, 8)];
+        let (mut batch, mut cases) = (Batch::default(), Vec::new());
+        for (index, (address, offset)) in inside.into_iter().chain(outside).chain(wrapping).enumerate() {
+            // Every value goes to the first place, and the last of them to all.
+            for &stored in &values[if index == 0 { 0 } else { values.len() - 1 }..] {
+                let (text, mut memory) = (address.to_string(), start.clone());
+                let expected = model(&mut memory, address + offset, access, ty, stored);
+                let operands: Vec<_> =
+                    [(Type::I32, &*text)].into_iter().chain(stored.map(|it| (ty, it))).collect();
+                let results = if stored.is_some() { vec![] } else { vec![ty] };
+                for (mix, arguments) in mixes(&operands) {
+                    let function = batch.add(&mix, &format!("{name} {offset}"), &results);
+                    cases.push((function, arguments, expected.clone(), memory.clone()));
+                }
+            }
+        }
+        for mut running in batch.instantiate("memory heap: 1") {
+            for (function, arguments, expected, memory) in &cases {
+                running.session.memory().copy_from_slice(&start);
+                running.expect(*function, arguments, expected);
+                let (name, text) = (&running.configuration.name, &batch.0[*function]);
+                assert!(
+                    running.session.memory() == memory,
+                    "{name} leaves wrong bytes, for {arguments:?} in\n{text}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn every_raw_access_touches_exactly_its_bytes() {
+    const LEN: u64 = 160;
+    for (name, access, ty, values) in accesses(false) {
+        let (mut batch, mut cases) = (Batch::default(), Vec::new());
+        for (index, offset) in [0, 1, 2, 7, 130, LEN - u64::from(access.bytes)].into_iter().enumerate() {
+            for &stored in &values[if index == 0 { 0 } else { values.len() - 1 }..] {
+                let (text, mut memory) = (offset.to_string(), pattern(LEN));
+                let expected = model(&mut memory, offset, access, ty, stored);
+                let operands: Vec<_> =
+                    stored.map(|it| (ty, it)).into_iter().chain([(Type::I64, &*text)]).collect();
+                let (code, results) = match stored {
+                    Some(_) => (format!("local.get BUFFER | swap | ptr.add | swap | {name}"), vec![]),
+                    None => (format!("local.get BUFFER | swap | ptr.add | {name}"), vec![ty]),
+                };
+                for (mut mix, arguments) in mixes(&operands) {
+                    // The buffer is the last parameter.
+                    let code = format!("drop | {}", code.replace("BUFFER", &format!("p{}", mix.len())));
+                    mix.push((Type::Ptr, None));
+                    cases.push((
+                        batch.add(&mix, &code, &results),
+                        arguments,
+                        expected.clone(),
+                        memory.clone(),
+                    ));
+                }
+            }
+        }
+        for mut running in batch.instantiate("") {
+            for (function, arguments, expected, memory) in &cases {
+                let mut buffer = pattern(LEN);
+                let address = Value::Ptr(buffer.as_mut_ptr().expose_provenance());
+                running.expect(*function, &[&arguments[..], &[address]].concat(), expected);
+                let (name, text) = (&running.configuration.name, &batch.0[*function]);
+                assert!(buffer == *memory, "{name} leaves wrong bytes, for {arguments:?} in\n{text}");
+            }
+        }
+    }
+}
