@@ -1,0 +1,100 @@
+//! The intrinsics, sorted by their descriptors, and what trying an `eval` tells about it.
+
+use std::sync::LazyLock;
+
+use airloom::catalog::{Access, Constant, Intrinsic, IntrinsicInfo, Role, Slot, Type};
+
+use crate::common::values::{core_edges, edges, product};
+
+/// The least and greatest operands that the generator gives an operation that should not trap.
+pub const TAME: [&str; 2] = ["1", "32767"];
+
+/// A row with an `eval` and a result.
+pub struct Operation {
+    pub name: &'static str,
+    pub params: Vec<Type>,
+    pub result: Type,
+    pub traps: bool,
+    pub compares: bool,
+    /// For each parameter: whether the sign or payload of a NaN there can show in the result.
+    pub shows_nan: Vec<bool>,
+    /// For each parameter: whether any value is safe there, while the others are tame.
+    pub takes_any: Vec<bool>,
+    /// The last operands with which it never traps.
+    pub safe_last: Vec<&'static str>,
+}
+
+pub struct MemoryRow {
+    pub name: &'static str,
+    pub access: Access,
+    pub ty: Type,
+    pub stores: bool,
+}
+
+#[derive(Default)]
+pub struct Rows {
+    pub operations: Vec<Operation>,
+    pub accesses: Vec<MemoryRow>,
+    /// Those that the runtime carries out, such as bulk memory and table operations.
+    pub services: Vec<&'static IntrinsicInfo>,
+}
+
+pub static ROWS: LazyLock<Rows> = LazyLock::new(|| {
+    let mut rows = Rows::default();
+    for info in Intrinsic::built_in().map(Intrinsic::info).filter(|info| info.backends.is_empty()) {
+        let name = info.name;
+        match (info.role, info.result, info.params) {
+            (Role::Load(access), Some(Slot::Fixed(ty)), _)
+            | (Role::Store(access), _, &[_, Slot::Fixed(ty)]) => {
+                rows.accesses.push(MemoryRow { name, access, ty, stores: info.result.is_none() });
+            }
+            (_, Some(Slot::Fixed(result)), _) if info.eval.is_some() => {
+                rows.operations.push(study(info, result))
+            }
+            (Role::None, ..) if info.eval.is_none() => rows.services.push(info),
+            _ => {}
+        }
+    }
+    rows
+});
+
+fn study(info: &'static IntrinsicInfo, result: Type) -> Operation {
+    let params: Vec<Type> = info.params.iter().map(|slot| slot.or(result)).collect();
+    // The result's bits, with all NaNs alike; `None` for a trap. Strings count as empty.
+    let evaluate = |literals: &[&str]| {
+        let bits = |(&ty, text): (&Type, &&str)| Constant::parse(ty, text).map_or(0, Constant::bits);
+        let mut slots: Vec<u64> = params.iter().zip(literals).map(bits).chain([0]).collect();
+        // SAFETY: there is a slot per parameter and one to spare, each a valid value of its type.
+        let status = unsafe { info.eval.unwrap()(slots.as_mut_ptr()) };
+        let is_nan = result == Type::F32 && f32::from_bits(slots[0] as u32).is_nan()
+            || result == Type::F64 && f64::from_bits(slots[0]).is_nan();
+        status.into_result().ok().map(|()| if is_nan { u64::MAX } else { slots[0] })
+    };
+    let with = |index: usize, there: Vec<&'static str>, elsewhere: fn(Type) -> Vec<&'static str>| {
+        product(
+            params
+                .iter()
+                .enumerate()
+                .map(|(at, &ty)| if at == index { there.clone() } else { elsewhere(ty) }),
+        )
+    };
+    let never_traps = |rows: Vec<Vec<&str>>| rows.iter().all(|row| evaluate(row).is_some());
+    let shows_nan = |index: usize| {
+        let results =
+            |nan| with(index, vec![nan], core_edges).iter().map(|row| evaluate(row)).collect::<Vec<_>>();
+        params[index].is_float() && results("nan") != results("-nan:0x1")
+    };
+    let takes_any = |index: usize| never_traps(with(index, edges(params[index]), |_| TAME.to_vec()));
+    let mut safe_last = params.last().filter(|_| info.effects.traps).map_or(Vec::new(), |&ty| edges(ty));
+    safe_last.retain(|literal| never_traps(with(params.len() - 1, vec![literal], core_edges)));
+    Operation {
+        name: info.name,
+        result,
+        traps: info.effects.traps,
+        compares: info.role == Role::Compare,
+        shows_nan: (0..params.len()).map(shows_nan).collect(),
+        takes_any: (0..params.len()).map(takes_any).collect(),
+        safe_last,
+        params,
+    }
+}
