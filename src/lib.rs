@@ -6,7 +6,9 @@ mod base;
 pub mod catalog;
 pub mod diag;
 pub mod dialect;
+pub mod engine;
 pub mod front;
+pub mod route;
 pub mod runtime;
 pub mod ssa;
 

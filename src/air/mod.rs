@@ -7,6 +7,7 @@ mod cfg;
 mod declarations;
 mod expand;
 mod inst;
+pub mod passes;
 mod stack;
 pub(crate) mod text;
 mod verify;

@@ -75,6 +75,13 @@ pub(crate) fn check_support(
     .at(inst.pos))
 }
 
+/// Refuses a module that uses raw pointers.
+pub(crate) fn check_safe(module: &Verified) -> Result<(), Diagnostic> {
+    let Some(inst) = module.first_outside(&Capabilities::safe()) else { return Ok(()) };
+    let message = format!("`{}` uses raw pointers, which needs `security trusted`", inst.name());
+    Err(Diagnostic::new(Code::Untrusted, message).at(inst.pos))
+}
+
 /// Compiles a module for one backend; no other ever stands in. `source` is the text that its positions refer to.
 ///
 /// # Safety
@@ -85,10 +92,22 @@ pub unsafe fn compile_trusted(
     options: &Options,
     source: Option<&Source>,
 ) -> Result<Program, Diagnostics> {
-    let decls = module.module.decls.clone();
-    let executable = check_support(&module, backend.name(), &backend.capabilities())
-        .and_then(|()| backend.translate(module, options))
+    check_support(&module, backend.name(), &backend.capabilities())
         .map_err(|error| located(error, source))?;
+    // SAFETY: the caller's promise is the same.
+    unsafe { compile_supported(backend, module, options, source) }
+}
+
+/// # Safety
+/// As for [`compile_trusted`], and the backend must support every operation of the module.
+pub(crate) unsafe fn compile_supported(
+    backend: &dyn Backend,
+    module: Verified,
+    options: &Options,
+    source: Option<&Source>,
+) -> Result<Program, Diagnostics> {
+    let decls = module.module.decls.clone();
+    let executable = backend.translate(module, options).map_err(|error| located(error, source))?;
     Ok(Program::new(decls, executable, options.limits, source.cloned()))
 }
 
@@ -99,10 +118,7 @@ pub fn compile(
     options: &Options,
     source: Option<&Source>,
 ) -> Result<Program, Diagnostics> {
-    if let Some(inst) = module.first_outside(&Capabilities::safe()) {
-        let message = format!("`{}` uses raw pointers, which needs `security trusted`", inst.name());
-        return Err(located(Diagnostic::new(Code::Untrusted, message).at(inst.pos), source));
-    }
+    check_safe(&module).map_err(|error| located(error, source))?;
     // SAFETY: the module has no raw operation.
     unsafe { compile_trusted(backend, module, options, source) }
 }

@@ -7,7 +7,7 @@ mod spelling;
 use std::fmt;
 
 pub use source::{Pos, Source, Span};
-pub(crate) use spelling::{describe_char, did_you_mean, printable};
+pub use spelling::{describe_char, did_you_mean, printable};
 
 include!(concat!(env!("OUT_DIR"), "/codes.rs"));
 

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 /// A hint that names the candidate nearest to `name`, if one is near enough to be a typo.
-pub(crate) fn did_you_mean<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<String> {
+pub fn did_you_mean<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<String> {
     const LONGEST: usize = 100;
     let (allowed, name) = (name.chars().count().div_ceil(3), name.to_lowercase());
     let close = candidates
@@ -15,7 +15,7 @@ pub(crate) fn did_you_mean<'a>(name: &str, candidates: impl IntoIterator<Item = 
 }
 
 /// Names a character that does not belong, with what to type instead if it is a known look-alike.
-pub(crate) fn describe_char(c: char) -> (String, Option<String>) {
+pub fn describe_char(c: char) -> (String, Option<String>) {
     let (name, instead) = match c {
         '\u{a0}' | '\u{2007}' | '\u{202f}' => ("no-break space", "a plain space"),
         '\u{200b}'..='\u{200f}' | '\u{2060}' | '\u{feff}' | '\u{ad}' => ("invisible character", "nothing"),
@@ -35,7 +35,7 @@ pub(crate) fn describe_char(c: char) -> (String, Option<String>) {
 }
 
 /// `text` with the characters escaped that would steer a terminal or reorder its display.
-pub(crate) fn printable(text: &str) -> Cow<'_, str> {
+pub fn printable(text: &str) -> Cow<'_, str> {
     let steers = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     if !text.contains(steers) {
         return text.into();

@@ -1,0 +1,134 @@
+//! What the command line accepts.
+
+use std::ffi::OsString;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use airloom::dialect::{self, Dialect};
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+use crate::bindings::Assignment;
+
+const EXAMPLES: &str = "\
+Examples:
+  airloom run gcd.air
+  airloom run price.air --set price=19.5 --set count=3
+  airloom run copy.air --dialect trusted --backend interpreter
+  airloom run lua.wasm --stats -- script.lua
+  airloom check rule.air --dialect pricing.wistdialect
+  airloom emit gcd.air --stage air --route
+  echo 'push i32 42' | airloom run -
+
+Exit status: 0 success, 1 input rejected, 2 usage, 3 trap; a WASI program gives its own.";
+
+/// A small, fast compiler generated from tables.
+#[derive(Parser)]
+#[command(name = "airloom", version, after_help = EXAMPLES)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Compile a program, run it and print its result
+    Run {
+        #[command(flatten)]
+        file: File,
+        #[command(flatten)]
+        compile: Compile,
+        /// End with a line of JSON on stderr: compile_s, run_s, code_bytes
+        #[arg(long)]
+        stats: bool,
+        /// The arguments of a WASI program
+        #[arg(last = true, value_name = "ARGS")]
+        arguments: Vec<OsString>,
+    },
+    /// Check a program without running it
+    Check {
+        #[command(flatten)]
+        file: File,
+        #[command(flatten)]
+        compile: Compile,
+    },
+    /// Print a program at one stage of its compilation
+    Emit {
+        #[command(flatten)]
+        file: File,
+        /// The stage to print
+        #[arg(long)]
+        stage: Stage,
+        #[command(flatten)]
+        compile: Compile,
+    },
+    /// Regenerate docs/reference from the tables
+    Docs {
+        /// Write nothing, and fail if a page is stale
+        #[arg(long)]
+        check: bool,
+    },
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Stage {
+    /// AIR, after the dialect's passes
+    Air,
+}
+
+#[derive(Args)]
+pub struct File {
+    /// The program, or - for stdin
+    #[arg(value_name = "FILE")]
+    pub path: PathBuf,
+    /// Its language [default: by its extension, or else by how it starts]
+    #[arg(long)]
+    pub language: Option<Language>,
+}
+
+/// Each is spelled as its files' extension.
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Language {
+    Air,
+    Wasm,
+    Wat,
+}
+
+#[derive(Args)]
+pub struct Compile {
+    /// interpreter or native [default: native where the dialect and the host have it]
+    #[arg(long, value_name = "NAME", value_parser = backend)]
+    pub backend: Option<String>,
+    #[arg(long, value_name = "FILE|PRESET", help = dialect_help())]
+    pub dialect: Option<PathBuf>,
+    /// Give an external binding its value; unused ones are ignored
+    #[arg(long, value_name = "NAME[:TYPE]=VALUE")]
+    pub set: Vec<Assignment>,
+    /// -O0 skips optimization
+    #[arg(short = 'O', value_name = "LEVEL", default_value_t = 1, value_parser = clap::value_parser!(u8).range(..=1))]
+    pub level: u8,
+    /// Compile on this many threads; the result is the same
+    #[arg(long, value_name = "N", default_value = "1")]
+    pub jobs: NonZeroUsize,
+    /// Check the backend's own stages against each other
+    #[arg(long)]
+    pub verify_each: bool,
+    /// Use no optional feature of the processor
+    #[arg(long)]
+    pub baseline: bool,
+    /// Print the route on stderr, with the time that each stage took
+    #[arg(long)]
+    pub route: bool,
+}
+
+fn backend(spelling: &str) -> Result<String, &'static str> {
+    let name = dialect::backend_name(spelling);
+    ["interpreter", "native"].contains(&name).then(|| name.to_owned()).ok_or("expected interpreter or native")
+}
+
+fn dialect_help() -> String {
+    let presets = Dialect::presets().collect::<Vec<_>>().join(", ");
+    format!(
+        "A dialect file, or one of: {presets} [default: {} to run, otherwise trusted]",
+        dialect::DEFAULT_PRESET
+    )
+}

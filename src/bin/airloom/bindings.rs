@@ -1,0 +1,119 @@
+//! `--set NAME[:TYPE]=VALUE`.
+
+use std::str::FromStr;
+
+use airloom::air::Declarations;
+use airloom::catalog::{Constant, Type};
+use airloom::diag::{Code, Diagnostic, describe_char, did_you_mean};
+use airloom::runtime::Value;
+
+use crate::output::Failure;
+
+/// One `--set`. Its value is read once its type is known.
+#[derive(Clone)]
+pub struct Assignment {
+    name: String,
+    ty: Option<Type>,
+    value: String,
+}
+
+impl FromStr for Assignment {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Assignment, String> {
+        let (target, value) = text.split_once('=').ok_or("expected NAME=VALUE or NAME:TYPE=VALUE")?;
+        let (name, ty) = target.split_once(':').map_or((target, None), |(name, ty)| (name, Some(ty.trim())));
+        let named = |spelling| {
+            let names = Type::ALL.iter().map(|ty| ty.name()).collect::<Vec<_>>().join(", ");
+            let ty = Type::ALL.iter().copied().find(|ty| ty.name() == spelling);
+            ty.ok_or_else(|| format!("unknown type; expected one of: {names}"))
+        };
+        match name.trim() {
+            "" => Err("the name before `=` is missing".to_owned()),
+            name => Ok(Assignment {
+                name: name.to_owned(),
+                ty: ty.map(named).transpose()?,
+                value: value.to_owned(),
+            }),
+        }
+    }
+}
+
+impl Assignment {
+    fn read(&self, ty: Type) -> Result<Value, Failure> {
+        let (name, text) = (&self.name, self.value.trim());
+        let refuse = |cause| Failure::Usage(format!("--set {name}: {cause}"));
+        if let Some(written) = self.ty.filter(|&written| written != ty) {
+            return Err(refuse(format!("the program declares it as {ty}, not {written}")));
+        } else if ty == Type::Str {
+            return Ok(self.value.as_str().into());
+        }
+        let lowered = text.to_ascii_lowercase();
+        let is_integer = matches!(ty, Type::I32 | Type::I64);
+        let whole = whole_number(&lowered).filter(|_| is_integer);
+        let constant = match whole {
+            // AIR text would also take the unsigned range, and 3000000000 must not turn negative here.
+            Some(number) if ty == Type::I32 => i32::try_from(number).ok().map(Constant::from),
+            Some(number) => i64::try_from(number).ok().map(Constant::from),
+            None => Constant::parse(ty, &lowered),
+        };
+        constant.map(Value::from).ok_or_else(|| refuse(cause(text, ty, whole.is_some())))
+    }
+}
+
+/// The exact value of a decimal such as `12`, `1e3` or `2.50e1`, if it is whole. Huge ones saturate.
+fn whole_number(text: &str) -> Option<i128> {
+    let text = text.replace('_', "");
+    let (mantissa, exponent) = text.split_once('e').unwrap_or((&text, "0"));
+    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+    let digits = [whole.strip_prefix(['-', '+']).unwrap_or(whole), fraction].concat();
+    digits.chars().next()?;
+    let significant = digits.trim_end_matches('0');
+    let append = |number: i128, digit: char| {
+        Some(number.saturating_mul(10).saturating_add(digit.to_digit(10)?.into()))
+    };
+    let number = significant.chars().try_fold(0, append)?;
+    let zeros = i64::from(exponent.parse::<i32>().ok()?) + (digits.len() - significant.len()) as i64
+        - fraction.len() as i64;
+    let scale = if number == 0 { 1 } else { 10i128.saturating_pow(zeros.min(64).try_into().ok()?) };
+    Some(number.saturating_mul(scale) * if whole.starts_with('-') { -1 } else { 1 })
+}
+
+/// Why `text` is no value of the type.
+fn cause(text: &str, ty: Type, is_whole: bool) -> String {
+    let is_number = text.replace('_', "").parse::<f64>().is_ok();
+    if let Some((what, mend)) = text.chars().find(|c| !c.is_ascii()).map(describe_char) {
+        return format!("`{text}` holds a {what}{}", mend.map_or(String::new(), |mend| format!("; {mend}")));
+    }
+    match ty {
+        _ if text.is_empty() => format!("the value is empty; expected one of type {ty}"),
+        Type::Bool => format!("`{text}` is not a bool; write true or false"),
+        Type::Ptr | Type::Ref | Type::Func => format!("`{text}` is not a {ty}; write null"),
+        _ if text.contains(',') => {
+            format!("`{text}` holds a comma; write a decimal point as `.`, and thousands without one")
+        }
+        _ if is_whole || is_number && ty.is_float() => format!("`{text}` is out of the range of {ty}"),
+        _ if is_number => format!("`{text}` is not a whole number, which {ty} needs"),
+        _ => format!("`{text}` is not a number of type {ty}"),
+    }
+}
+
+/// The value of each of the program's bindings. Where one is set twice, the last counts.
+pub fn values(decls: &Declarations, assignments: &[Assignment]) -> Result<Vec<Value>, Failure> {
+    let (mut values, mut missing) = (Vec::new(), Vec::new());
+    for (name, ty) in decls.bindings() {
+        if let Some(assignment) = assignments.iter().rfind(|assignment| assignment.name == name) {
+            values.push(assignment.read(ty)?);
+            continue;
+        }
+        let is_typo = |given: &&Assignment| {
+            did_you_mean(&given.name, [name]).is_some() && decls.bindings().all(|(it, _)| it != given.name)
+        };
+        let near = assignments.iter().find(is_typo).map(|given| format!(", not `{}`", given.name));
+        let hint = format!("give it with `--set {name}=VALUE`{}", near.unwrap_or_default());
+        missing.push(
+            Diagnostic::new(Code::Argument, format!("the binding `{name}: {ty}` has no value")).hint(hint),
+        );
+    }
+    if missing.is_empty() { Ok(values) } else { Err(Failure::Rejected(missing.into())) }
+}

@@ -1,0 +1,140 @@
+//! The command line.
+
+mod arguments;
+mod bindings;
+mod docs;
+mod files;
+mod output;
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::process::ExitCode;
+use std::time::Instant;
+
+use airloom::backend::Options;
+use airloom::diag::Diagnostics;
+use airloom::dialect::DEFAULT_PRESET;
+use airloom::engine::{Engine, Input, Reporting};
+use airloom::front::wasm::wasi::Wasi;
+use airloom::route::Report;
+use airloom::runtime::{self, Program, Store};
+use clap::Parser;
+
+use arguments::{Arguments, Command, Compile, File, Stage};
+use output::Failure;
+
+/// The dialect of the commands that run nothing.
+const INSPECTING_PRESET: &str = "trusted";
+
+fn main() -> ExitCode {
+    let command = Arguments::parse().command;
+    runtime::use_guard_pages();
+    let outcome = match command {
+        Command::Run { file, compile, stats, arguments } => run(&file, &compile, stats, arguments),
+        Command::Check { file, compile } => {
+            inspect(&file, &compile, |engine, input| engine.optimize(input)).map(|_| 0)
+        }
+        Command::Emit { file, stage, compile } => emit(&file, stage, &compile).map(|()| 0),
+        Command::Docs { check } => docs::regenerate(check).map(|()| 0),
+    };
+    outcome.unwrap_or_else(Failure::report).into()
+}
+
+impl Compile {
+    fn engine(&self, default_preset: &str) -> Result<Engine, Failure> {
+        let mut options = Options::default();
+        (options.optimize, options.jobs) = (self.level > 0, self.jobs.get());
+        (options.verify_each, options.baseline) = (self.verify_each, self.baseline);
+        let dialect = files::dialect(self.dialect.as_deref().unwrap_or(Path::new(default_preset)))?;
+        let builder = Engine::builder(dialect).options(options);
+        Ok(self.backend.iter().fold(builder, |builder, name| builder.backend(name)).build()?)
+    }
+
+    /// Has the engine do `work`, and shows what it reports.
+    fn reported<T>(
+        &self,
+        engine: &Engine,
+        input: Input,
+        work: impl FnOnce(&mut Reporting, Input) -> Result<T, Diagnostics>,
+    ) -> Result<T, Failure> {
+        let (source, mut report) = (input.source().cloned(), Report::default());
+        let outcome = work(&mut engine.reporting(&mut report), input);
+        for record in &report.stages {
+            record.text.iter().for_each(|text| output::note(&format!("; after {}\n{text}", record.name)));
+        }
+        if self.route {
+            output::note(&report.to_string());
+        }
+        if !report.warnings.is_empty() {
+            output::note(
+                &source.iter().fold(report.warnings.into(), Diagnostics::in_source).render(output::colored()),
+            );
+        }
+        Ok(outcome?)
+    }
+}
+
+fn inspect<T>(
+    file: &File,
+    compile: &Compile,
+    work: impl FnOnce(&mut Reporting, Input) -> Result<T, Diagnostics>,
+) -> Result<T, Failure> {
+    let engine = compile.engine(INSPECTING_PRESET)?;
+    compile.reported(
+        &engine,
+        files::read(&file.path, &engine.options().limits)?.into_input(file.language)?,
+        work,
+    )
+}
+
+fn emit(file: &File, stage: Stage, compile: &Compile) -> Result<(), Failure> {
+    let module = inspect(file, compile, |engine, input| engine.optimize(input))?;
+    output::print(&match stage {
+        Stage::Air => module.module().to_string(),
+    })
+}
+
+fn run(file: &File, compile: &Compile, stats: bool, arguments: Vec<OsString>) -> Result<u8, Failure> {
+    let engine = compile.engine(DEFAULT_PRESET)?;
+    let contents = files::read(&file.path, &engine.options().limits)?;
+    let start = Instant::now();
+    // SAFETY: raw pointers pass only under a trusted dialect, by which the user vouches for the program.
+    let program = compile.reported(&engine, contents.into_input(file.language)?, |engine, input| unsafe {
+        engine.compile_trusted(input)
+    })?;
+    let (compile_s, start) = (start.elapsed().as_secs_f64(), Instant::now());
+    let outcome = execute(&program, file, compile, arguments);
+    let run_s = start.elapsed().as_secs_f64();
+    let status = outcome.unwrap_or_else(Failure::report);
+    if stats {
+        let (backend, code_bytes) = (engine.backend().name(), program.code_bytes());
+        output::note(&format!(
+            r#"{{"backend": "{backend}", "compile_s": {compile_s:.9}, "run_s": {run_s:.9}, "code_bytes": {code_bytes}}}"#
+        ));
+    }
+    Ok(status)
+}
+
+fn execute(
+    program: &Program,
+    file: &File,
+    compile: &Compile,
+    arguments: Vec<OsString>,
+) -> Result<u8, Failure> {
+    let (decls, mut store) = (program.declarations(), Store::new());
+    let yields_nothing = decls.main().is_some_and(|main| decls.signature_of(main).results().is_empty());
+    let has_start = decls.bindings().len() == 0 && decls.functions().any(|(_, name, _)| name == "_start");
+    if Wasi::is_used_by(program) || has_start && yields_nothing {
+        let arguments = [file.path.clone().into_os_string()].into_iter().chain(arguments);
+        let status = Wasi::new(arguments.map(OsString::into_encoded_bytes)).run(&mut store, program)?;
+        // Only the low byte reaches the parent, as for any process.
+        return Ok(status as u8);
+    } else if !arguments.is_empty() {
+        return Err(Failure::Usage(
+            "only a WASI program takes arguments; give bindings with --set".to_owned(),
+        ));
+    }
+    let mut values = bindings::values(decls, &compile.set)?;
+    let instance = store.instantiate(program, |_, _| None)?;
+    output::print_result(store.run(instance, &mut values)?).map(|()| 0)
+}

@@ -1,0 +1,94 @@
+//! Which passes a dialect runs, and in what order.
+
+use rustc_hash::FxHashSet;
+
+use super::language::{LanguageModule, Modules};
+use super::{Dialect, Name, Relation, order};
+use crate::diag::{Code, Diagnostic};
+use crate::route::Policy;
+
+/// The optimizer that stands for a layer, and that layer.
+pub(super) const LAYER_OPTIMIZER: (&str, &str) = ("Ssa", "ssa");
+
+const EVERY_PEEPHOLE: &[&str] = &["constants", "comparisons", "booleans", "jumps", "unreachable"];
+
+/// Each optimizer, and the passes that do its job.
+const OPTIMIZERS: [(&str, &[&str]); 6] = [
+    ("ArithmeticOptimization", &["constants"]),
+    ("BooleanOptimization", &["booleans", "jumps", "unreachable"]),
+    ("ComparisonIntrinsicOptimization", &["comparisons"]),
+    ("EGraphOptimization", EVERY_PEEPHOLE),
+    ("NativeCilOptimization", &["jumps", "unreachable"]),
+    ("NativeTypesOptimization", &["constants", "comparisons"]),
+];
+
+/// Whether `name` is the pass, or an optimizer that includes it.
+fn covers(name: &Name, pass: &str) -> bool {
+    name.text == pass || OPTIMIZERS.iter().any(|(it, passes)| *it == name.text && passes.contains(&pass))
+}
+
+impl Dialect {
+    /// Chooses among `registered` passes, each given with whether it runs unasked, and orders them.
+    pub(crate) fn select_passes(
+        &self,
+        registered: &[(&'static str, bool)],
+        errors: &mut Vec<Diagnostic>,
+    ) -> Vec<&'static str> {
+        let optimizers = OPTIMIZERS.iter().map(|optimizer| optimizer.0).chain([LAYER_OPTIMIZER.0]);
+        let known: Vec<&str> = optimizers.chain(registered.iter().map(|pass| pass.0)).collect();
+        let unknown = self.switches.iter().filter(|(name, _)| !known.contains(&&*name.text));
+        errors.extend(unknown.map(|(name, _)| name.unknown("optimizer", known.iter().copied())));
+
+        let mut seen = FxHashSet::default();
+        let chosen =
+            registered.iter().filter(|&&(pass, unasked)| self.runs(pass, unasked) && seen.insert(pass));
+        let passes: Vec<&str> = chosen.map(|pass| pass.0).collect();
+        let mut edges = FxHashSet::default();
+        for rule in &self.order {
+            errors.extend(self.check_rule(rule, &known, &passes).err());
+            let (earlier, later) = order::earlier_and_later(rule);
+            // A pass that both names cover has no side to take.
+            let only =
+                |name, other| passes.iter().filter(move |pass| covers(name, pass) && !covers(other, pass));
+            edges.extend(only(earlier, later).flat_map(|&a| only(later, earlier).map(move |&b| (a, b))));
+        }
+        order::sorted(&passes, &edges).unwrap_or_else(|pass| {
+            let message = format!("the ordering directives put the pass `{pass}` in or after a cycle");
+            let rule = self.order.iter().flat_map(|rule| [&rule.0, &rule.2]).find(|name| covers(name, pass));
+            errors.push(Diagnostic::new(Code::OrderCycle, message).at(rule.and_then(|name| name.span)));
+            Vec::new()
+        })
+    }
+
+    /// Checks an ordering directive against the `known` optimizers and the selected `passes`.
+    fn check_rule(
+        &self,
+        (first, relation, second): &order::Rule,
+        known: &[&str],
+        passes: &[&str],
+    ) -> Result<(), Diagnostic> {
+        let is_selected = |name: &Name| match Modules::lookup(&name.text) {
+            Ok(modules) => Ok(modules.without(self.modules) == Modules::NONE),
+            Err(_) if name.text == LAYER_OPTIMIZER.0 => Ok(self
+                .layers
+                .iter()
+                .any(|(layer, policy)| layer.text == LAYER_OPTIMIZER.1 && *policy != Policy::Off)),
+            Err(_) if known.contains(&&*name.text) => Ok(passes.iter().any(|pass| covers(name, pass))),
+            Err(_) => {
+                let modules = LanguageModule::ALL.iter().map(|module| module.name());
+                Err(name.unknown("module or optimizer", known.iter().copied().chain(modules)))
+            }
+        };
+        if (is_selected(first)?, is_selected(second)?, *relation) == (true, false, Relation::Requires) {
+            let message = format!("`{}` requires `{}`, which is not selected", first.text, second.text);
+            return Err(second.error(Code::Contradiction, message));
+        }
+        Ok(())
+    }
+
+    /// A switch on the pass itself decides. Otherwise it runs if any optimizer that includes it is enabled.
+    fn runs(&self, pass: &str, unasked: bool) -> bool {
+        let switches = self.switches.iter().filter(|(name, _)| covers(name, pass));
+        switches.max_by_key(|(name, on)| (name.text == pass, *on)).map_or(unasked, |(_, on)| *on)
+    }
+}

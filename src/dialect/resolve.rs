@@ -1,0 +1,142 @@
+//! From directives to a dialect: unknown names and contradictions.
+
+use std::collections::hash_map::Entry;
+
+use rustc_hash::FxHashMap;
+
+use super::directive::{Builder, Directive, Name};
+use super::language::Modules;
+use super::optimizers::LAYER_OPTIMIZER;
+use super::policy::IntrinsicPolicy;
+use super::{Dialect, Security, UNSAFE_INTEROP, backend_name, order};
+use crate::catalog::Intrinsic;
+use crate::diag::{Code, Diagnostic, Diagnostics};
+use crate::route::Policy;
+
+/// What the directives say about each of some names, in order and once each.
+struct Choices<T> {
+    list: Vec<(Name, T)>,
+    chosen: FxHashMap<String, T>,
+    /// Ends the message about a name that is given two values.
+    conflict: &'static str,
+}
+
+impl<T: Copy + PartialEq> Choices<T> {
+    fn new(conflict: &'static str) -> Self {
+        Choices { list: Vec::new(), chosen: FxHashMap::default(), conflict }
+    }
+
+    fn set(&mut self, name: Name, value: T, errors: &mut Vec<Diagnostic>) {
+        match self.chosen.entry(name.text.clone()) {
+            Entry::Vacant(entry) => self.list.push((name, *entry.insert(value))),
+            Entry::Occupied(entry) if *entry.get() == value => {}
+            Entry::Occupied(_) => {
+                errors.push(name.error(Code::Contradiction, format!("`{}` {}", name.text, self.conflict)))
+            }
+        }
+    }
+}
+
+/// `errors` holds those that were found in the directives' text.
+pub(super) fn resolve(builder: Builder, mut errors: Vec<Diagnostic>) -> Result<Dialect, Diagnostics> {
+    let mut switches = Choices::new("is both enabled and disabled");
+    let mut intrinsics = Choices::new("is both allowed and forbidden");
+    let mut layers = Choices::new("is given two policies");
+    let mut levels = Choices::new("is both restricted and trusted");
+    let (mut backends, mut capabilities, mut rules) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut used, mut excluded) = (Vec::new(), Vec::new());
+    for directive in builder.directives {
+        match directive {
+            Directive::Use(name) => used.push(name),
+            Directive::Exclude(name) => excluded.push(name),
+            Directive::Backend(name) => {
+                backends.push(Name { text: backend_name(&name.text).to_owned(), ..name })
+            }
+            Directive::Enable(name) => switches.set(name, true, &mut errors),
+            Directive::Disable(name) => switches.set(name, false, &mut errors),
+            Directive::Allow(name) => intrinsics.set(name, true, &mut errors),
+            Directive::Forbid(name) => intrinsics.set(name, false, &mut errors),
+            Directive::Capability(name) => capabilities.push(name),
+            Directive::Layer(name, policy) => layers.set(name, policy, &mut errors),
+            Directive::Security(level, span) => {
+                levels.set(Name { text: "security".to_owned(), span }, level, &mut errors)
+            }
+            Directive::Order(first, relation, second) => rules.push((first, relation, second)),
+        }
+    }
+    let security = levels.list.first().map_or(Security::default(), |level| level.1);
+    let interop = capabilities.iter().filter(|name| name.text == UNSAFE_INTEROP);
+    errors.extend(interop.filter_map(|name| needs_trust(name, security)));
+    errors.extend(switch_layer(&switches.list, &mut layers.list).err());
+    errors.extend(order::check_cycles(&rules).err());
+    let dialect = Dialect {
+        name: builder.name,
+        source: None,
+        modules: select_modules(&used, &excluded, &mut errors),
+        security,
+        intrinsics: intrinsic_policy(&intrinsics.list, security, &mut errors),
+        switches: switches.list,
+        order: rules,
+        backends,
+        layers: layers.list,
+        capabilities,
+    };
+    if errors.is_empty() { Ok(dialect) } else { Err(errors.into()) }
+}
+
+fn select_modules(used: &[Name], excluded: &[Name], errors: &mut Vec<Diagnostic>) -> Modules {
+    let mut union = |names: &[Name]| {
+        let found =
+            |name: &Name| Modules::lookup(&name.text).map_err(|error| errors.push(error.at(name.span))).ok();
+        names.iter().filter_map(found).fold(Modules::NONE, Modules::with)
+    };
+    Modules::resolve(union(used), union(excluded)).unwrap_or_else(|conflict| {
+        let is_it = |name: &&Name| Modules::lookup(&name.text).is_ok_and(|it| it.contains(conflict.needed));
+        let error = Diagnostic::new(Code::Contradiction, conflict.to_string())
+            .at(excluded.iter().find(is_it).and_then(|name| name.span))
+            .hint(format!("exclude {} too, or keep {}", conflict.by, conflict.needed));
+        errors.push(error);
+        Modules::NONE
+    })
+}
+
+fn needs_trust(name: &Name, security: Security) -> Option<Diagnostic> {
+    let message = format!("`{}` needs `security trusted`", name.text);
+    (security != Security::Trusted).then(|| name.error(Code::Untrusted, message))
+}
+
+/// Applies `enable` or `disable` of the optimizer that stands for a layer. A `layer` directive may refine it.
+fn switch_layer(switches: &[(Name, bool)], layers: &mut Vec<(Name, Policy)>) -> Result<(), Diagnostic> {
+    let (optimizer, layer) = LAYER_OPTIMIZER;
+    let Some((switch, on)) = switches.iter().find(|(name, _)| name.text == optimizer) else { return Ok(()) };
+    match layers.iter().find(|(name, _)| name.text == layer) {
+        Some((name, policy)) if *on == (*policy == Policy::Off) => {
+            let verb = if *on { "enable" } else { "disable" };
+            return Err(
+                name.error(Code::Contradiction, format!("this policy contradicts `{verb} {optimizer}`"))
+            );
+        }
+        None if *on => layers.push((Name { text: layer.to_owned(), span: switch.span }, Policy::Require)),
+        _ => {}
+    }
+    Ok(())
+}
+
+fn intrinsic_policy(
+    choices: &[(Name, bool)],
+    security: Security,
+    errors: &mut Vec<Diagnostic>,
+) -> IntrinsicPolicy {
+    let mut policy = IntrinsicPolicy::default();
+    for (name, is_allowed) in choices {
+        // Other crates' tables may share a name, and the directive must reach each.
+        let named: Vec<_> = Intrinsic::all().filter(|intrinsic| intrinsic.name() == name.text).collect();
+        match named.first() {
+            None => errors.push(name.unknown("intrinsic", Intrinsic::all().map(Intrinsic::name))),
+            Some(first) if *is_allowed && first.info().raw => errors.extend(needs_trust(name, security)),
+            Some(_) => {}
+        }
+        if *is_allowed { &mut policy.allowed } else { &mut policy.forbidden }.extend(named);
+    }
+    policy
+}

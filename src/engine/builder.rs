@@ -1,0 +1,141 @@
+//! Making an engine: choosing its backend, and planning its routes.
+
+use std::sync::Arc;
+
+use super::{Engine, Routes, built_in, policy};
+use crate::air::passes::{Settings, Stage};
+use crate::air::{Module, Verified};
+use crate::backend::{Backend, Options};
+use crate::catalog::Intrinsic;
+use crate::diag::{Code, Diagnostic, Diagnostics};
+use crate::dialect::{self, Dialect, NATIVE, Name, Security};
+use crate::route::{Kind, Layer, Policy, Property, Registry, Request};
+
+/// Makes an [`Engine`].
+#[must_use]
+pub struct Builder {
+    dialect: Arc<Dialect>,
+    backend: Option<String>,
+    options: Options,
+    backends: Vec<Arc<dyn Backend>>,
+    registry: Registry<Settings>,
+}
+
+impl Builder {
+    pub(super) fn new(dialect: Dialect) -> Builder {
+        let (backends, registry) = (built_in::backends(), built_in::registry());
+        Builder { dialect: Arc::new(dialect), backend: None, options: Options::default(), backends, registry }
+    }
+
+    /// Chooses the backend by name. The default is `native` where the dialect exposes it and the host has it.
+    pub fn backend(self, name: &str) -> Builder {
+        Builder { backend: Some(dialect::backend_name(name).to_owned()), ..self }
+    }
+
+    /// Sets how to compile.
+    pub fn options(self, options: Options) -> Builder {
+        Builder { options, ..self }
+    }
+
+    /// Registers another backend, in place of any of its name.
+    pub fn add_backend(mut self, backend: impl Backend + 'static) -> Builder {
+        match self.backends.iter_mut().find(|known| known.name() == backend.name()) {
+            Some(known) => *known = Arc::new(backend),
+            None => self.backends.push(Arc::new(backend)),
+        }
+        self
+    }
+
+    /// Registers a converter, pass or verifier. A pass runs unless it is opt-in or the dialect disables it.
+    pub fn add_stage(mut self, stage: Stage) -> Builder {
+        self.registry.add_stage(stage);
+        self
+    }
+
+    /// Registers a layer, which runs as the dialect's policy for it says.
+    pub fn add_layer(mut self, layer: Layer) -> Builder {
+        self.registry.add_layer(layer);
+        self
+    }
+
+    /// Checks the dialect against what is registered, and plans a route for each kind of input.
+    pub fn build(mut self) -> Result<Engine, Diagnostics> {
+        let mut optimizing = self.request().map_err(|errors| self.dialect.locate(errors))?;
+        let backend = self.choose_backend()?;
+        self.registry.add_stage(policy::verifier(self.dialect.clone(), backend.clone()));
+        let settings = |trusted| Settings {
+            operations: policy::operations(&self.dialect, &*backend, trusted),
+            limits: self.options.limits,
+            jobs: self.options.jobs,
+            trusted,
+        };
+        let (safe, trusting) = (settings(false), settings(self.dialect.security() == Security::Trusted));
+        let is_offered = |name| {
+            self.dialect.capabilities.iter().any(|capability| capability.text == name)
+                || Intrinsic::all()
+                    .any(|intrinsic| intrinsic.name() == name && safe.operations.has(intrinsic))
+        };
+        let required = self.registry.requirements();
+        optimizing.given = required.filter(|&it| capability_name(it).is_some_and(is_offered)).collect();
+        let checking = Request { given: optimizing.given.clone(), ..Request::default() };
+        let plan = |from, request| self.registry.plan(from, Kind::of::<Verified>(), request);
+        // A pass that cannot run is the dialect's fault or the embedder's, so it is reported now, even at -O0.
+        plan(Kind::of::<Module>(), &optimizing)?;
+        let compiling = if self.options.optimize { &optimizing } else { &checking };
+        let routes = |from| Routes { from, check: plan(from, &checking), optimize: plan(from, compiling) };
+        let routes = self.registry.sources().map(routes).collect();
+        Ok(Engine { dialect: self.dialect, backend, options: self.options, safe, trusting, routes })
+    }
+
+    /// The passes and layers that the dialect asks for.
+    fn request(&self) -> Result<Request, Vec<Diagnostic>> {
+        let (dialect, registry, mut errors) = (&self.dialect, &self.registry, Vec::new());
+        let mut check_names = |names: &[Name], what, known: &[&str]| {
+            let unknown = names.iter().filter(|name| !known.contains(&&*name.text));
+            errors.extend(unknown.map(|name| name.unknown(what, known.iter().copied())));
+        };
+        check_names(&dialect.backends, "backend", &self.backend_names());
+        let capabilities = registry.requirements().filter_map(capability_name);
+        // An intrinsic is a capability too, but a dialect cannot conjure one that the backend lacks.
+        let capabilities = capabilities.filter(|&name| Intrinsic::all().all(|it| it.name() != name));
+        let capabilities: Vec<_> = dialect::CAPABILITIES.into_iter().chain(capabilities).collect();
+        check_names(&dialect.capabilities, "capability", &capabilities);
+        let required = dialect.layers.iter().filter(|(_, it)| matches!(it, Policy::Require | Policy::Debug));
+        errors.extend(
+            required.filter_map(|(name, _)| Some(registry.check_layer(&name.text).err()?.at(name.span))),
+        );
+        let registered: Vec<_> = registry.passes().map(|pass| (pass.name(), !pass.is_opt_in())).collect();
+        let passes = dialect.select_passes(&registered, &mut errors);
+        let layers = dialect.layers.iter().map(|(name, policy)| (name.text.clone(), *policy)).collect();
+        if errors.is_empty() { Ok(Request { passes, layers, given: Vec::new() }) } else { Err(errors) }
+    }
+
+    /// The backends that may be named, whether or not this host has them.
+    fn backend_names(&self) -> Vec<&'static str> {
+        let registered = self.backends.iter().map(|backend| backend.name());
+        [NATIVE].into_iter().chain(registered.filter(|&name| name != NATIVE)).collect()
+    }
+
+    fn choose_backend(&self) -> Result<Arc<dyn Backend>, Diagnostic> {
+        let (dialect, known) = (&self.dialect, self.backend_names());
+        let default = self.backends.iter().map(|backend| backend.name()).find(|name| dialect.exposes(name));
+        let name = self.backend.as_deref().or(default).unwrap_or(NATIVE);
+        if !known.contains(&name) {
+            return Err(Name::new(name).unknown("backend", known));
+        } else if !dialect.exposes(name) {
+            let exposed: Vec<_> = known.into_iter().filter(|name| dialect.exposes(name)).collect();
+            let (dialect, exposed) = (dialect.name(), exposed.join(", "));
+            let message = format!("dialect {dialect} does not expose the {name} backend, only: {exposed}");
+            return Err(Diagnostic::new(Code::BackendNotExposed, message));
+        }
+        let backend = self.backends.iter().find(|backend| backend.name() == name).cloned();
+        backend.ok_or_else(|| Diagnostic::new(Code::Unsupported, format!("this host has no {name} backend")))
+    }
+}
+
+fn capability_name(property: Property) -> Option<&'static str> {
+    match property {
+        Property::Capability(name) => Some(name),
+        Property::Fact(_) => None,
+    }
+}

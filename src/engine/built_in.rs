@@ -1,0 +1,21 @@
+//! What every engine starts with.
+
+use std::sync::Arc;
+
+use crate::air::passes::{self, Settings};
+use crate::backend::{Backend, Interpreter};
+use crate::route::Registry;
+
+/// The backends that this host supports. The default is the first that the dialect exposes.
+pub(super) fn backends() -> Vec<Arc<dyn Backend>> {
+    vec![Arc::new(Interpreter)]
+}
+
+/// The front ends, passes and layers.
+pub(super) fn registry() -> Registry<Settings> {
+    let mut registry = Registry::default();
+    passes::stages().into_iter().for_each(|stage| registry.add_stage(stage));
+    #[cfg(feature = "wasm")]
+    super::wasm::stages().into_iter().for_each(|stage| registry.add_stage(stage));
+    registry
+}

@@ -1,0 +1,171 @@
+//! The embedding API: an [`Engine`] takes an [`Input`] to a [`Program`], under a [`Dialect`].
+//!
+//! ```
+//! use airloom::diag::Source;
+//! use airloom::engine::{Engine, Input};
+//! use airloom::runtime::{Store, Value};
+//!
+//! let engine = Engine::new(Default::default())?;
+//! let program = engine.compile(Input::air(Source::new("double", "extern x: i32\nextern.get x\ndup\ni32.add")))?;
+//! let mut store = Store::new();
+//! let instance = store.instantiate(&program, |_, _| None)?;
+//! assert_eq!(store.run(instance, &mut [Value::I32(21)])?, Some(Value::I32(42)));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod builder;
+mod built_in;
+mod input;
+mod policy;
+#[cfg(feature = "wasm")]
+mod wasm;
+
+use std::sync::Arc;
+
+pub use builder::Builder;
+pub use input::Input;
+
+use crate::air::Verified;
+use crate::air::passes::Settings;
+use crate::backend::{self, Backend, Options};
+use crate::diag::{Code, Diagnostic, Diagnostics};
+use crate::dialect::Dialect;
+use crate::route::{Kind, Report, Route};
+use crate::runtime::Program;
+
+/// A dialect, a backend and the routes between them. Make it once, and share it between threads.
+pub struct Engine {
+    dialect: Arc<Dialect>,
+    backend: Arc<dyn Backend>,
+    options: Options,
+    /// Settings without raw pointers, whatever the dialect says.
+    safe: Settings,
+    /// Settings with raw pointers if the dialect is trusted.
+    trusting: Settings,
+    routes: Vec<Routes>,
+}
+
+type Planned = Result<Route<Settings>, Diagnostic>;
+
+/// The ways from one kind of input to verified AIR.
+struct Routes {
+    from: Kind,
+    check: Planned,
+    optimize: Planned,
+}
+
+impl Engine {
+    /// An engine with the dialect's default backend and the default options.
+    pub fn new(dialect: Dialect) -> Result<Engine, Diagnostics> {
+        Engine::builder(dialect).build()
+    }
+
+    /// Starts an engine with other choices.
+    pub fn builder(dialect: Dialect) -> Builder {
+        Builder::new(dialect)
+    }
+
+    /// Its dialect.
+    pub fn dialect(&self) -> &Dialect {
+        &self.dialect
+    }
+
+    /// The backend that it compiles for.
+    pub fn backend(&self) -> &dyn Backend {
+        &*self.backend
+    }
+
+    /// How it compiles.
+    pub fn options(&self) -> &Options {
+        &self.options
+    }
+
+    /// The engine's entry points, with warnings and the time of each stage added to `report`.
+    pub fn reporting<'a>(&'a self, report: &'a mut Report) -> Reporting<'a> {
+        Reporting { engine: self, report }
+    }
+
+    /// As [`Reporting::check`], without the report.
+    pub fn check(&self, input: impl Into<Input>) -> Result<Verified, Diagnostics> {
+        self.reporting(&mut Report::default()).check(input)
+    }
+
+    /// As [`Reporting::optimize`], without the report.
+    pub fn optimize(&self, input: impl Into<Input>) -> Result<Verified, Diagnostics> {
+        self.reporting(&mut Report::default()).optimize(input)
+    }
+
+    /// As [`Reporting::compile`], without the report.
+    pub fn compile(&self, input: impl Into<Input>) -> Result<Program, Diagnostics> {
+        self.reporting(&mut Report::default()).compile(input)
+    }
+
+    /// As [`Reporting::compile_trusted`], without the report.
+    ///
+    /// # Safety
+    /// As there.
+    pub unsafe fn compile_trusted(&self, input: impl Into<Input>) -> Result<Program, Diagnostics> {
+        // SAFETY: the caller's promise is the same.
+        unsafe { self.reporting(&mut Report::default()).compile_trusted(input) }
+    }
+}
+
+/// An engine, and the report that it adds to.
+pub struct Reporting<'a> {
+    engine: &'a Engine,
+    report: &'a mut Report,
+}
+
+impl Reporting<'_> {
+    /// Takes the input to AIR that is valid and that the dialect and backend allow. No pass runs.
+    pub fn check(&mut self, input: impl Into<Input>) -> Result<Verified, Diagnostics> {
+        self.follow(input.into(), |routes| &routes.check, &self.engine.trusting)
+    }
+
+    /// Checks the input and runs the dialect's passes and layers. The result is what the backend would get.
+    pub fn optimize(&mut self, input: impl Into<Input>) -> Result<Verified, Diagnostics> {
+        self.follow(input.into(), |routes| &routes.optimize, &self.engine.trusting)
+    }
+
+    /// Compiles the input. Raw pointers are refused, even under a trusted dialect.
+    pub fn compile(&mut self, input: impl Into<Input>) -> Result<Program, Diagnostics> {
+        // SAFETY: these settings allow no raw operation.
+        unsafe { self.compile_under(input.into(), &self.engine.safe) }
+    }
+
+    /// Compiles the input, with raw pointers if the dialect has `security trusted`.
+    ///
+    /// # Safety
+    /// The program must use raw pointers as validly as unsafe Rust has to, in every run.
+    pub unsafe fn compile_trusted(&mut self, input: impl Into<Input>) -> Result<Program, Diagnostics> {
+        // SAFETY: the caller's promise is the same.
+        unsafe { self.compile_under(input.into(), &self.engine.trusting) }
+    }
+
+    /// # Safety
+    /// If `settings` allow raw pointers, as for [`Reporting::compile_trusted`].
+    unsafe fn compile_under(&mut self, input: Input, settings: &Settings) -> Result<Program, Diagnostics> {
+        let (Engine { backend, options, .. }, source) = (self.engine, input.source.clone());
+        let module = self.follow(input, |routes| &routes.optimize, settings)?;
+        self.report.timed(backend.name(), Kind::of::<Verified>(), |_| {
+            // SAFETY: the policy verifier saw the module last, and found only what the settings allow.
+            unsafe { backend::compile_supported(&**backend, module, options, source.as_ref()) }
+        })
+    }
+
+    fn follow(
+        &mut self,
+        input: Input,
+        pick: fn(&Routes) -> &Planned,
+        settings: &Settings,
+    ) -> Result<Verified, Diagnostics> {
+        let (kind, Input { artifact, source }) = (input.artifact.kind(), input);
+        let routes = self.engine.routes.iter().find(|routes| routes.from == kind);
+        let routes =
+            routes.ok_or_else(|| Diagnostic::new(Code::NoRoute, format!("no converter takes {kind}")))?;
+        let route = pick(routes).as_ref().map_err(Diagnostic::clone)?;
+        route
+            .run(artifact, settings, self.report)
+            .map_err(|errors| source.iter().fold(errors, Diagnostics::in_source))
+    }
+}

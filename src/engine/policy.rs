@@ -1,0 +1,56 @@
+//! The check that a module holds only what its dialect, its trust and its backend allow.
+
+use std::sync::Arc;
+
+use crate::air::Verified;
+use crate::air::passes::{Stage, WITHIN_POLICY};
+use crate::backend::{self, Backend};
+use crate::catalog::Capabilities;
+use crate::diag::{Code, Diagnostic};
+use crate::dialect::{Dialect, Security};
+
+/// The operations that a module may hold.
+pub(super) fn operations(dialect: &Dialect, backend: &dyn Backend, trusted: bool) -> Capabilities {
+    let mut operations = backend.capabilities();
+    dialect.narrow(&mut operations);
+    if !trusted {
+        operations.intersect(&Capabilities::safe());
+    }
+    operations
+}
+
+/// As a verifier it sees the module before any pass, unreachable code included, and again after each.
+pub(super) fn verifier(dialect: Arc<Dialect>, backend: Arc<dyn Backend>) -> Stage {
+    let verifier = Stage::verifier("policy", move |module: &Verified, run| {
+        if run.settings.operations.covers(module.used()) {
+            return Ok(());
+        }
+        Ok(check_afresh(module, &dialect, &*backend, run.settings.trusted)?)
+    });
+    verifier.produces(WITHIN_POLICY)
+}
+
+/// Finds the cause. There may be none: an intrinsic can be registered after the engine made its sets.
+#[cold]
+fn check_afresh(
+    module: &Verified,
+    dialect: &Dialect,
+    backend: &dyn Backend,
+    trusted: bool,
+) -> Result<(), Diagnostic> {
+    if let (false, Err(error)) = (trusted, backend::check_safe(module)) {
+        return Err(error.hint(match dialect.security() {
+            Security::Restricted => {
+                format!("dialect {} is restricted; the preset `trusted` is not", dialect.name())
+            }
+            Security::Trusted => "the dialect is trusted, but only `compile_trusted` acts on that".to_owned(),
+        }));
+    }
+    let mut allowed = module.used().clone();
+    dialect.narrow(&mut allowed);
+    if let Some(inst) = module.first_outside(&allowed) {
+        let message = format!("dialect {} does not allow `{}`", dialect.name(), inst.name());
+        return Err(Diagnostic::new(Code::Forbidden, message).at(inst.pos()));
+    }
+    backend::check_support(module, backend.name(), &backend.capabilities())
+}

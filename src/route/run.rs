@@ -1,0 +1,151 @@
+//! Running a planned route, and the report of what happened on it.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::stage::{Body, Role};
+use super::{AnyArtifact, Artifact, Kind, Layer, Policy};
+use crate::diag::{Code, Diagnostic, Diagnostics};
+
+/// The stages that lead from one kind to another.
+pub struct Route<S> {
+    pub(super) from: Kind,
+    pub(super) to: Kind,
+    pub(super) steps: Vec<Step<S>>,
+}
+
+pub(super) enum Step<S> {
+    Stage { name: &'static str, role: Role, body: Arc<Body<S>>, blamed: Option<&'static str> },
+    Layer { layer: Layer, policy: Policy, steps: Vec<Step<S>> },
+    Warn(Diagnostic),
+}
+
+/// What happened on a route. It prints as a line per stage.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Report {
+    /// The stages that ran, in order, including one that failed.
+    pub stages: Vec<Record>,
+    /// What is odd about the input, and which layers were skipped.
+    pub warnings: Vec<Diagnostic>,
+}
+
+/// One run of one stage.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Record {
+    /// The stage.
+    pub name: &'static str,
+    /// The layer that it ran in.
+    pub layer: Option<&'static str>,
+    /// The kind of its input.
+    pub input: Kind,
+    /// How long it took.
+    pub time: Duration,
+    /// Its output, in a layer under [`Policy::Debug`].
+    pub text: Option<String>,
+}
+
+impl Report {
+    /// Does `work` on an artifact of the kind `input`, and records it as a stage.
+    pub fn timed<T>(&mut self, name: &'static str, input: Kind, work: impl FnOnce(&mut Report) -> T) -> T {
+        let start = Instant::now();
+        let result = work(self);
+        self.stages.push(Record { name, layer: None, input, time: start.elapsed(), text: None });
+        result
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        for Record { name, layer, input, time, .. } in &self.stages {
+            let name = layer.map_or(name.to_string(), |layer| format!("{layer}/{name}"));
+            writeln!(f, "{:>12.3} ms  {name:<24} on {input}", time.as_secs_f64() * 1e3)?;
+        }
+        Ok(())
+    }
+}
+
+/// What a stage sees besides its input.
+pub struct Run<'a, S> {
+    /// The settings that the route runs under.
+    pub settings: &'a S,
+    report: &'a mut Report,
+}
+
+impl<S> Run<'_, S> {
+    /// Adds warnings to the report.
+    pub fn warn(&mut self, warnings: &[Diagnostic]) {
+        self.report.warnings.extend_from_slice(warnings);
+    }
+}
+
+impl<S> Route<S> {
+    /// Takes `input` along the route, which must lead from its kind to `Out`.
+    pub fn run<Out: Artifact>(
+        &self,
+        input: AnyArtifact,
+        settings: &S,
+        report: &mut Report,
+    ) -> Result<Out, Diagnostics> {
+        let (Route { from, to, steps }, wanted) = (self, Kind::of::<Out>());
+        if (*from, *to) != (input.kind, wanted) {
+            let message = format!("the route leads from {from} to {to}, not from {} to {wanted}", input.kind);
+            return Err(Diagnostic::new(Code::NoRoute, message).into());
+        }
+        follow(steps, None, input, settings, report).map(AnyArtifact::take)
+    }
+}
+
+/// Recurses once at most, since a layer holds no other.
+fn follow<S>(
+    steps: &[Step<S>],
+    within: Option<(&'static str, Policy)>,
+    mut artifact: AnyArtifact,
+    settings: &S,
+    report: &mut Report,
+) -> Result<AnyArtifact, Diagnostics> {
+    for step in steps {
+        match step {
+            Step::Warn(warning) => report.warnings.push(warning.clone()),
+            Step::Stage { name, role, body, blamed } => {
+                let output =
+                    report.timed(name, artifact.kind, |report| body(artifact, &mut Run { settings, report }));
+                if let (Some((layer, policy)), Some(record)) = (within, report.stages.last_mut()) {
+                    let kept =
+                        output.as_ref().ok().filter(|_| policy == Policy::Debug && *role != Role::Verifier);
+                    record.text = kept.and_then(|output| (output.kind.text)(&*output.value));
+                    record.layer = Some(layer);
+                }
+                artifact = output.map_err(|errors| blame(errors, *blamed))?;
+            }
+            Step::Layer { layer, policy, steps } => {
+                let spare = (*policy == Policy::Prefer).then(|| (layer.copy)(&artifact));
+                artifact =
+                    match (follow(steps, Some((layer.name, *policy)), artifact, settings, report), spare) {
+                        (Err(causes), Some(spare)) => {
+                            report.warnings.extend(causes.first().map(|cause| skipped(layer.name, cause)));
+                            spare
+                        }
+                        (outcome, _) => outcome?,
+                    };
+            }
+        }
+    }
+    Ok(artifact)
+}
+
+fn blame(errors: Diagnostics, stage: Option<&str>) -> Diagnostics {
+    let Some(stage) = stage else { return errors };
+    let reword = |error: &Diagnostic| Diagnostic {
+        message: format!("after `{stage}`: {}", error.message),
+        ..error.clone()
+    };
+    errors.iter().map(reword).collect::<Vec<_>>().into()
+}
+
+pub(super) fn skipped(layer: &str, cause: &Diagnostic) -> Diagnostic {
+    let message = format!("the layer `{layer}` is skipped: {}", cause.message);
+    Diagnostic { code: Code::LayerSkipped, message, ..cause.clone() }
+}
