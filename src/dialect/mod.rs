@@ -31,6 +31,9 @@ pub(crate) const CAPABILITIES: [&str; 2] = ["composition-restricted", UNSAFE_INT
 /// The backend that generates machine code. Dialects may name it even on a host that lacks it.
 pub(crate) const NATIVE: &str = "native";
 
+/// The layer that `enable Ssa` requires.
+pub(crate) const SSA_LAYER: &str = "ssa";
+
 /// The usual name of a backend that has several.
 pub fn backend_name(spelling: &str) -> &str {
     if matches!(spelling, "cil" | "compiler") { NATIVE } else { spelling }

@@ -8,7 +8,7 @@ use crate::diag::{Code, Diagnostic};
 use crate::route::Policy;
 
 /// The optimizer that stands for a layer, and that layer.
-pub(super) const LAYER_OPTIMIZER: (&str, &str) = ("Ssa", "ssa");
+pub(super) const LAYER_OPTIMIZER: (&str, &str) = ("Ssa", super::SSA_LAYER);
 
 const EVERY_PEEPHOLE: &[&str] = &["constants", "comparisons", "booleans", "jumps", "unreachable"];
 

@@ -10,6 +10,7 @@ use crate::catalog::Intrinsic;
 use crate::diag::{Code, Diagnostic, Diagnostics};
 use crate::dialect::{self, Dialect, NATIVE, Name, Security};
 use crate::route::{Kind, Layer, Policy, Property, Registry, Request};
+use crate::ssa;
 
 /// Makes an [`Engine`].
 #[must_use]
@@ -63,6 +64,7 @@ impl Builder {
         let mut optimizing = self.request().map_err(|errors| self.dialect.locate(errors))?;
         let backend = self.choose_backend()?;
         self.registry.add_stage(policy::verifier(self.dialect.clone(), backend.clone()));
+        self.registry.add_stage(policy::ssa_verifier(self.dialect.clone(), backend.clone()));
         let settings = |trusted| Settings {
             operations: policy::operations(&self.dialect, &*backend, trusted),
             limits: self.options.limits,
@@ -82,7 +84,16 @@ impl Builder {
         // A pass that cannot run is the dialect's fault or the embedder's, so it is reported now, even at -O0.
         plan(Kind::of::<Module>(), &optimizing)?;
         let compiling = if self.options.optimize { &optimizing } else { &checking };
-        let routes = |from| Routes { from, check: plan(from, &checking), optimize: plan(from, compiling) };
+        // The way to SSA ends in the SSA passes, so it need not also go round by them.
+        let mut to_ssa = compiling.clone();
+        to_ssa.layers.retain(|(name, _)| name != dialect::SSA_LAYER);
+        let ssa = |from| self.registry.plan(from, Kind::of::<ssa::Module>(), &to_ssa);
+        let routes = |from| Routes {
+            from,
+            check: plan(from, &checking),
+            optimize: plan(from, compiling),
+            ssa: ssa(from),
+        };
         let routes = self.registry.sources().map(routes).collect();
         Ok(Engine { dialect: self.dialect, backend, options: self.options, safe, trusting, routes })
     }

@@ -15,6 +15,7 @@ pub(super) fn backends() -> Vec<Arc<dyn Backend>> {
 pub(super) fn registry() -> Registry<Settings> {
     let mut registry = Registry::default();
     passes::stages().into_iter().for_each(|stage| registry.add_stage(stage));
+    super::ssa_layer::register(&mut registry);
     #[cfg(feature = "wasm")]
     super::wasm::stages().into_iter().for_each(|stage| registry.add_stage(stage));
     registry

@@ -17,6 +17,7 @@ mod builder;
 mod built_in;
 mod input;
 mod policy;
+mod ssa_layer;
 #[cfg(feature = "wasm")]
 mod wasm;
 
@@ -30,8 +31,9 @@ use crate::air::passes::Settings;
 use crate::backend::{self, Backend, Options};
 use crate::diag::{Code, Diagnostic, Diagnostics};
 use crate::dialect::Dialect;
-use crate::route::{Kind, Report, Route};
+use crate::route::{Artifact, Kind, Report, Route};
 use crate::runtime::Program;
+use crate::ssa;
 
 /// A dialect, a backend and the routes between them. Make it once, and share it between threads.
 pub struct Engine {
@@ -47,11 +49,12 @@ pub struct Engine {
 
 type Planned = Result<Route<Settings>, Diagnostic>;
 
-/// The ways from one kind of input to verified AIR.
+/// The ways from one kind of input to verified AIR, and to SSA.
 struct Routes {
     from: Kind,
     check: Planned,
     optimize: Planned,
+    ssa: Planned,
 }
 
 impl Engine {
@@ -127,6 +130,11 @@ impl Reporting<'_> {
         self.follow(input.into(), |routes| &routes.optimize, &self.engine.trusting)
     }
 
+    /// Takes the input to SSA, after the dialect's passes on AIR and on SSA.
+    pub fn ssa(&mut self, input: impl Into<Input>) -> Result<ssa::Module, Diagnostics> {
+        self.follow(input.into(), |routes| &routes.ssa, &self.engine.trusting)
+    }
+
     /// Compiles the input. Raw pointers are refused, even under a trusted dialect.
     pub fn compile(&mut self, input: impl Into<Input>) -> Result<Program, Diagnostics> {
         // SAFETY: these settings allow no raw operation.
@@ -153,12 +161,12 @@ impl Reporting<'_> {
         })
     }
 
-    fn follow(
+    fn follow<Out: Artifact>(
         &mut self,
         input: Input,
         pick: fn(&Routes) -> &Planned,
         settings: &Settings,
-    ) -> Result<Verified, Diagnostics> {
+    ) -> Result<Out, Diagnostics> {
         let (kind, Input { artifact, source }) = (input.artifact.kind(), input);
         let routes = self.engine.routes.iter().find(|routes| routes.from == kind);
         let routes =

@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
+use super::ssa_layer;
 use crate::air::Verified;
 use crate::air::passes::{Stage, WITHIN_POLICY};
 use crate::backend::{self, Backend};
 use crate::catalog::Capabilities;
 use crate::diag::{Code, Diagnostic};
 use crate::dialect::{Dialect, Security};
+use crate::ssa;
 
 /// The operations that a module may hold.
 pub(super) fn operations(dialect: &Dialect, backend: &dyn Backend, trusted: bool) -> Capabilities {
@@ -28,6 +30,21 @@ pub(super) fn verifier(dialect: Arc<Dialect>, backend: Arc<dyn Backend>) -> Stag
         Ok(check_afresh(module, &dialect, &*backend, run.settings.trusted)?)
     });
     verifier.produces(WITHIN_POLICY)
+}
+
+/// The same for SSA, so that the optimizer can neither hide an operation of SSA input nor bring one in.
+pub(super) fn ssa_verifier(dialect: Arc<Dialect>, backend: Arc<dyn Backend>) -> Stage {
+    Stage::verifier("policy", move |module: &ssa::Module, run| {
+        if run.settings.operations.covers(&module.used()) {
+            return Ok(());
+        }
+        Ok(check_afresh(
+            &ssa_layer::to_air(module, run.settings)?,
+            &dialect,
+            &*backend,
+            run.settings.trusted,
+        )?)
+    })
 }
 
 /// Finds the cause. There may be none: an intrinsic can be registered after the engine made its sets.

@@ -78,6 +78,11 @@ impl Node {
         }
     }
 
+    /// How many values an operation in a block's body gives.
+    pub fn result_count(&self, decls: &Declarations) -> usize {
+        self.callee_signature(decls).map_or(self.ty.iter().len(), |callee| callee.results.len())
+    }
+
     /// The effects of a call. Even a pure host function may fail.
     pub fn call_effects(&self, decls: &Declarations) -> Effects {
         let is_pure = self.op == SsaOp::Call && decls.functions[self.imm.callee().function].pure;
@@ -191,6 +196,13 @@ impl Function {
     /// Whether `any` stands for `ty` in this application.
     pub fn type_is(&self, value: Value, ty: Type) -> bool {
         self.nodes[value].ty.or_else(|| self.args(value).last().map(|&last| self.ty(last))) == Some(ty)
+    }
+
+    /// The block's body, then its terminator.
+    #[inline]
+    pub fn operations(&self, block: BlockId) -> impl Iterator<Item = Value> {
+        let Block { body, terminator, .. } = self.blocks[block];
+        self.code[body].iter().copied().chain((terminator != Value::NONE).then_some(terminator))
     }
 
     /// What `any` stands for in an application: the type of what it names, or else of its first operand.

@@ -4,6 +4,7 @@ mod dot;
 mod from_air;
 mod function;
 mod text;
+mod to_air;
 mod verify;
 
 use std::fmt;
@@ -12,11 +13,13 @@ use std::sync::Arc;
 pub(crate) use from_air::FromAir;
 pub(crate) use function::{Block, Edge, Function, Node, Value};
 pub use text::parse;
+use to_air::ToAir;
 pub(crate) use verify::Verifier;
 
 use crate::air::{self, Declarations, FunctionId, Verified};
-use crate::base::IdVec;
-use crate::diag::Diagnostics;
+use crate::base::{Id, IdVec, parallel_map};
+use crate::catalog::Capabilities;
+use crate::diag::{Code, Diagnostic, Diagnostics};
 
 /// Declarations, and the SSA of the functions among them. It prints as SSA text.
 #[derive(Clone, Debug)]
@@ -27,32 +30,87 @@ pub struct Module {
 }
 
 impl Module {
-    /// Converts verified AIR, promoting its locals and stack to values.
-    pub fn from_air(air: &Verified) -> Module {
-        let (decls, mut converter) = (air.module.decls.clone(), FromAir::default());
-        let convert = |id| {
-            let mut function = Function::default();
-            if !decls.is_import(id) {
-                converter.convert(air, id, &mut function);
-            }
-            function
-        };
-        Module { functions: decls.functions.ids().map(convert).collect(), decls }
+    /// Converts verified AIR, promoting its locals and stack to values, and verifies the result.
+    pub fn from_air(air: &Verified) -> Result<Module, Diagnostics> {
+        let module = Module::convert(air, 1);
+        module.verify().map(|()| module)
+    }
+
+    /// Verifies the module, converts it to AIR, and verifies that.
+    pub fn to_air(&self) -> Result<Verified, Diagnostics> {
+        self.verify().and_then(|()| self.convert_back(true, 1))
     }
 
     /// Checks every function against the descriptors of its operations, and reports the first fault of each.
     pub fn verify(&self) -> Result<(), Diagnostics> {
-        air::check_declarations(&self.decls, None)?;
-        let mut verifier = Verifier::default();
-        let defined = self.functions.entries().filter(|&(id, _)| !self.decls.is_import(id));
-        let errors = Vec::from_iter(
-            defined.filter_map(|(id, function)| verifier.check(function, &self.decls, id).err()),
-        );
-        if errors.is_empty() { Ok(()) } else { Err(errors.into()) }
+        self.verify_with(1)
+    }
+
+    /// What the module declares.
+    pub fn declarations(&self) -> &Declarations {
+        &self.decls
+    }
+
+    /// The operations that it holds, reachable or not, as AIR has them. Constants and edges do not count.
+    pub fn used(&self) -> Capabilities {
+        let mut used = Capabilities::default();
+        for function in self.functions.iter() {
+            for node in function.blocks.ids().flat_map(|block| function.operations(block)) {
+                let node = &function.nodes[node];
+                node.intrinsic().into_iter().for_each(|intrinsic| used.set(intrinsic, true));
+                to_air::opcode(node.op).into_iter().for_each(|opcode| used.set_opcode(opcode, true));
+            }
+        }
+        used
     }
 
     /// The control-flow graphs of its functions, in Graphviz's DOT language.
     pub fn dot(&self) -> impl fmt::Display {
         fmt::from_fn(|out| dot::write(out, self))
     }
+
+    pub(crate) fn convert(air: &Verified, jobs: usize) -> Module {
+        let decls = air.module.decls.clone();
+        let functions = map_defined(&decls, jobs, |converter: &mut FromAir, id| {
+            let mut function = Function::default();
+            converter.convert(air, id, &mut function);
+            function
+        });
+        Module { functions, decls }
+    }
+
+    /// Requires a verified module.
+    pub(crate) fn convert_back(&self, may_tee: bool, jobs: usize) -> Result<Verified, Diagnostics> {
+        let bodies = map_defined(&self.decls, jobs, |converter: &mut ToAir, id| {
+            converter.convert(&self.functions[id], &self.decls, id, may_tee)
+        });
+        air::Module { decls: self.decls.clone(), bodies }.verify_with(None, jobs).map_err(|errors| {
+            let own = |error: &Diagnostic| {
+                let message = format!("the AIR made from SSA is invalid: {}", error.message);
+                Diagnostic::new(Code::Internal, message).at(error.span)
+            };
+            Vec::from_iter(errors.iter().map(own)).into()
+        })
+    }
+
+    pub(crate) fn verify_with(&self, jobs: usize) -> Result<(), Diagnostics> {
+        air::check_declarations(&self.decls, None)?;
+        let faults = map_defined(&self.decls, jobs, |verifier: &mut Verifier, id| {
+            verifier.check(&self.functions[id], &self.decls, id).err()
+        });
+        let faults = Vec::from_iter(faults.iter().flatten().cloned());
+        if faults.is_empty() { Ok(()) } else { Err(faults.into()) }
+    }
+}
+
+/// Maps the functions that have code on `jobs` threads. An import gets the default.
+fn map_defined<Scratch: Default, Out: Default + Send>(
+    decls: &Declarations,
+    jobs: usize,
+    work: impl Fn(&mut Scratch, FunctionId) -> Out + Sync,
+) -> IdVec<FunctionId, Out> {
+    let ids = (0..decls.functions.len()).map(FunctionId::new);
+    let work =
+        |scratch: &mut Scratch, id| if decls.is_import(id) { Out::default() } else { work(scratch, id) };
+    parallel_map(jobs, ids, work).into_iter().collect()
 }

@@ -275,3 +275,64 @@ fn fits(ty: Type, bits: u64) -> bool {
         _ => bits.unbounded_shr(8 * ty.bytes()) == 0,
     }
 }
+
+/// Faults that only a pass can make. Those that text can hold are in tests/ssa.rs.
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::air::Imm;
+    use crate::diag::Source;
+
+    const TEXT: &str = "
+        import fn three() -> (i32, i64, f32)
+        fn f(a: i32, c: bool) -> i32 {
+          x, y, z = call three
+          q = i32.div_s a, i32 7
+          branch c, done(x), done(q)
+        done(r: i32):
+          return r
+        }";
+    const ENTRY: BlockId = BlockId::ENTRY;
+    const DONE: BlockId = BlockId(1);
+
+    /// The node at a place of the entry's body.
+    fn node(function: &mut Function, place: usize) -> &mut Node {
+        &mut function.nodes[function.code.items[place]]
+    }
+
+    #[test]
+    fn each_fault_is_found() {
+        let faults: [(Code, &str, fn(&mut Function)); 20] = [
+            (Code::DuplicateValue, "listed twice", |f| f.code.items[3] = f.code.items[0]),
+            (Code::DuplicateValue, "share", |f| f.edges.items[1].args = f.edges.items[0].args),
+            (Code::BadTerminator, "no terminator", |f| f.blocks[DONE].terminator = Value::NONE),
+            (Code::BadTerminator, "only if", |f| f.code.items[3] = f.blocks[DONE].terminator),
+            (Code::BadTerminator, "only if", |f| f.nodes[f.blocks[DONE].terminator].op = SsaOp::Addr),
+            (Code::BadTarget, "does not exist", |f| f.edges.items[0].target = BlockId(9)),
+            (Code::BlockArguments, "entry", |f| f.blocks[ENTRY].params.truncate(1)),
+            (Code::Misplaced, "does not exist", |f| f.code.items[3] = Value(99)),
+            (Code::Misplaced, "listed here", |f| f.code.items[3] = f.constant(1i32.into())),
+            (Code::Misplaced, "another block", |f| node(f, 3).block = DONE),
+            (Code::Misplaced, "other effects", |f| node(f, 3).effects.traps = false),
+            (Code::Misplaced, "other effects", |f| node(f, 0).effects = Effects::default()),
+            (Code::Misplaced, "records the intrinsic", |f| node(f, 3).intrinsic = Intrinsic::NONE),
+            (Code::Misplaced, "follow its call", |f| f.code.items.swap(1, 2)),
+            (Code::Misplaced, "follow its call", |f| f.code.items.swap(2, 3)),
+            (Code::SsaResult, "gives i64", |f| node(f, 1).ty = Some(Type::F64)),
+            (Code::SsaAttribute, "no further result", |f| node(f, 2).imm = Imm(3)),
+            (Code::SsaAttribute, "not declared", |f| node(f, 0).imm = Imm(5)),
+            (Code::SsaAttribute, "as i32", |f| {
+                let seven = f.constant(7i32.into());
+                f.nodes[seven].imm = Imm(u64::MAX);
+            }),
+            (Code::Dominance, "every path", |f| f.blocks[ENTRY].body.truncate(3)),
+        ];
+        let (module, id) = (crate::ssa::parse(&Source::new("", TEXT)).unwrap(), FunctionId(1));
+        for (code, words, plant) in faults {
+            let mut function = module.functions[id].clone();
+            plant(&mut function);
+            let error = Verifier::default().check(&function, &module.decls, id).expect_err(words);
+            assert!(error.code == code && error.message.contains(words), "wanted {words}, found {error:?}");
+        }
+    }
+}

@@ -73,6 +73,10 @@ pub enum Command {
 pub enum Stage {
     /// AIR, after the dialect's passes
     Air,
+    /// SSA, optimized unless -O0 is given
+    Ssa,
+    /// The control-flow graphs of that SSA, for Graphviz
+    Dot,
 }
 
 #[derive(Args)]
@@ -89,6 +93,7 @@ pub struct File {
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Language {
     Air,
+    Ssa,
     Wasm,
     Wat,
 }

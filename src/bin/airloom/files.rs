@@ -52,6 +52,7 @@ impl Contents {
         let source = self.text()?;
         Ok(match language.unwrap_or_else(|| guess(source.text())) {
             Language::Air => Input::air(source),
+            Language::Ssa => Input::ssa(source),
             Language::Wasm | Language::Wat => Input::wat(source),
         })
     }

@@ -88,10 +88,13 @@ fn inspect<T>(
 }
 
 fn emit(file: &File, stage: Stage, compile: &Compile) -> Result<(), Failure> {
-    let module = inspect(file, compile, |engine, input| engine.optimize(input))?;
-    output::print(&match stage {
-        Stage::Air => module.module().to_string(),
-    })
+    output::print(&inspect(file, compile, |engine, input| {
+        Ok(match stage {
+            Stage::Air => engine.optimize(input)?.module().to_string(),
+            Stage::Ssa => engine.ssa(input)?.to_string(),
+            Stage::Dot => engine.ssa(input)?.dot().to_string(),
+        })
+    })?)
 }
 
 fn run(file: &File, compile: &Compile, stats: bool, arguments: Vec<OsString>) -> Result<u8, Failure> {

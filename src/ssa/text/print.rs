@@ -85,8 +85,7 @@ impl<'a> Listing<'a> {
 
     /// What stands before the `=` of an operation and the `result`s that follow it.
     fn results(&self, decls: &Declarations, group: &[Value]) -> String {
-        let node = &self.function.nodes[group[0]];
-        let count = node.callee_signature(decls).map_or(node.ty.iter().len(), |it| it.results.len());
+        let count = self.function.nodes[group[0]].result_count(decls);
         let mut names = vec!["_".to_owned(); count];
         let indices = group[1..].iter().map(|&result| self.function.nodes[result].imm.0 as usize);
         for (index, &value) in std::iter::once(0).chain(indices).zip(group) {

@@ -1,0 +1,58 @@
+//! SSA on a route: as a layer between AIR and AIR, as an input, and as something to look at.
+
+use super::Input;
+use crate::air::passes::{Settings, Stage};
+use crate::air::{self, Verified};
+use crate::catalog::Intrinsic;
+use crate::diag::{Diagnostics, Source};
+use crate::dialect::SSA_LAYER;
+use crate::route::{Artifact, Layer, Registry, Run};
+use crate::ssa::{self, Module};
+
+struct Text(Source);
+
+impl Artifact for Text {
+    const KIND: &str = "SSA text";
+}
+
+impl Artifact for Module {
+    const KIND: &str = "SSA";
+
+    fn text(&self) -> Option<String> {
+        Some(self.to_string())
+    }
+}
+
+impl Input {
+    /// SSA text. The optimizer runs on it whether or not the dialect enables the SSA layer.
+    pub fn ssa(source: Source) -> Input {
+        Input::new(Text(source.clone()), Some(source))
+    }
+}
+
+/// The converters leave it to the route to verify SSA, which it does after every stage that makes any.
+pub(super) fn register(registry: &mut Registry<Settings>) {
+    registry.add_layer(Layer::new::<Verified, Module>(SSA_LAYER));
+    registry.add_stage(Stage::converter("parse", parse));
+    registry.add_stage(Stage::converter("to-ssa", |air: Verified, run| {
+        Ok(Module::convert(&air, run.settings.jobs))
+    }));
+    registry
+        .add_stage(Stage::verifier("verify", |module: &Module, run| module.verify_with(run.settings.jobs)));
+    registry.add_stage(Stage::converter("to-air", |module: Module, run| to_air(&module, run.settings)));
+}
+
+pub(super) fn to_air(module: &Module, settings: &Settings) -> Result<Verified, Diagnostics> {
+    module.convert_back(settings.operations.has(Intrinsic::LOCAL_TEE), settings.jobs)
+}
+
+fn parse(Text(source): Text, run: &mut Run<Settings>) -> Result<Module, Diagnostics> {
+    let limits = &run.settings.limits;
+    limits.check_source(source.text().len())?;
+    let module = ssa::parse(&source)?;
+    air::check_declarations(&module.decls, Some(limits))?;
+    for (function, declared) in module.functions.iter().zip(module.decls.functions.iter()) {
+        air::check_slots(&function.slots, Some(limits)).map_err(|error| error.at(declared.pos))?;
+    }
+    Ok(module)
+}
