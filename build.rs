@@ -14,6 +14,17 @@ fn main() -> Result<(), Box<dyn Error>> {
     {
         println!("cargo::rustc-cfg=jit_host");
     }
+    // Where a call in tail position becomes a jump, which the interpreter's fastest handlers rely on.
+    println!("cargo::rustc-check-cfg=cfg(threaded)");
+    let flags = env::var("CARGO_ENCODED_RUSTFLAGS").unwrap_or_default();
+    if (is("OPT_LEVEL", "2") || is("OPT_LEVEL", "3"))
+        && (is("CARGO_CFG_TARGET_ARCH", "x86_64") || is("CARGO_CFG_TARGET_ARCH", "aarch64"))
+        && is("CARGO_CFG_TARGET_FAMILY", "unix")
+        && env::var_os("CARGO_CFG_DEBUG_ASSERTIONS").is_none()
+        && !["opt-level", "instrument", "sanitizer"].iter().any(|flag| flags.contains(flag))
+    {
+        println!("cargo::rustc-cfg=threaded");
+    }
     let out_dir = PathBuf::from(env::var_os("OUT_DIR").ok_or("cargo sets OUT_DIR")?);
     let outputs = airloom_tablegen::generate(Path::new("tables")).unwrap_or_else(|mistake| {
         println!("cargo::error={mistake}");

@@ -1,6 +1,16 @@
 //! The interpreter: portable, with no executable memory and no recursion on the host's stack.
+//!
+//! At `-O0` the [`oracle`] runs AIR as it stands. Otherwise [`lower`] turns each function into steps on the slots
+//! of a frame, [`encode`] covers those with handlers, and a [`machine`] runs them.
 
+mod dispatch;
+mod encode;
+mod forms;
+mod lower;
+mod machine;
 mod oracle;
+mod steps;
+mod zeroing;
 
 use super::{Backend, Options};
 use crate::air::Verified;
@@ -11,13 +21,16 @@ use crate::runtime::Executable;
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Interpreter;
 
-// SAFETY: the executable holds the module itself.
+// SAFETY: the executable holds the module itself, or its translation.
 unsafe impl Backend for Interpreter {
     fn name(&self) -> &'static str {
         "interpreter"
     }
 
     fn translate(&self, module: Verified, options: &Options) -> Result<Box<dyn Executable>, Diagnostic> {
+        if options.optimize {
+            return Ok(Box::new(encode::translate(&module, options)?));
+        }
         Ok(Box::new(oracle::Oracle { verified: module, stack_bytes: options.limits.stack_bytes }))
     }
 }

@@ -3,6 +3,7 @@
 mod builder;
 mod catalog;
 mod evals;
+mod interpreter;
 mod intrinsics;
 mod language;
 mod matcher;
@@ -34,6 +35,7 @@ pub(crate) fn all(model: &Model) -> Vec<Output> {
         rust("reference.rs", reference::pages(model)),
     ];
     outputs.extend(evals::functions(model));
+    outputs.extend(interpreter::files(model));
     outputs
 }
 

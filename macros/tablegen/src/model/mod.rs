@@ -2,6 +2,7 @@
 
 pub mod eval;
 pub mod family;
+pub mod interpreter;
 pub mod intrinsics;
 pub mod language;
 pub mod names;
@@ -20,6 +21,7 @@ pub struct Model {
     pub diagnostics: Vec<names::Diagnostic>,
     pub language: language::Language,
     pub ssa: ssa::Ssa,
+    pub interpreter: interpreter::Interpreter,
     pub intrinsics: Vec<intrinsics::Intrinsic>,
     pub opcodes: Vec<opcodes::Opcode>,
     pub wasm: Vec<wasm::Operator>,
@@ -32,11 +34,12 @@ impl Model {
         let ssa = ssa::load(tables.file("ssa.toml")?)?;
         let intrinsics = intrinsics::load(tables.folder("intrinsics"))?;
         intrinsics::check_names(&intrinsics, &traps, &ssa.regions)?;
+        let interpreter = interpreter::load(tables.file("interpreter.toml")?, &intrinsics)?;
         let opcodes = opcodes::load(tables.file("opcodes.toml")?, &intrinsics, &traps)?;
         let wist_table = tables.file("wist.toml")?;
         let language = language::load(wist_table, &wist_table.parse()?)?;
         let wasm = wasm::load(tables.file("wasm.toml")?, &intrinsics)?;
-        Ok(Model { wasm, traps, diagnostics, language, ssa, intrinsics, opcodes })
+        Ok(Model { wasm, traps, diagnostics, language, ssa, interpreter, intrinsics, opcodes })
     }
 }
 

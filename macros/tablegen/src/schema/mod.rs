@@ -1,6 +1,7 @@
 //! The rows of each table, as they are written.
 
 pub mod catalog;
+pub mod interpreter;
 pub mod wasm;
 pub mod wist;
 

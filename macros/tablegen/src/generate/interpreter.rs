@@ -1,0 +1,111 @@
+//! The interpreter's operations, their bodies and its handlers.
+//!
+//! The lists of handlers run to thousands of lines, so they are written as text, which is much faster.
+
+use proc_macro2::TokenStream;
+use quote::quote;
+
+use super::intrinsics::stored_bytes;
+use super::{Output, constant, identifier, option, rust};
+use crate::model::interpreter::{Operation, SINKS, SOURCES, Step};
+use crate::model::intrinsics::{Intrinsic, Meaning, Slot};
+use crate::model::{Model, names};
+
+pub fn files(model: &Model) -> [Output; 4] {
+    let (operations, handlers) = (&model.interpreter.operations, &model.interpreter.handlers);
+    let bodies: Vec<String> = operations.iter().map(|it| identifier(&it.name).to_string()).collect();
+    let (mut sequences, mut threaded) = (String::new(), String::new());
+    for steps in handlers {
+        let list = |each: &dyn Fn(&Step) -> String, between| {
+            steps.iter().map(each).collect::<Vec<_>>().join(between)
+        };
+        let name = list(&|step| spelling(step, &operations[step.op]), "__");
+        sequences += &format!("{}, 0,\n", list(&|step| ((step.op + 1) << 8 | form(step)).to_string(), ", "));
+        threaded +=
+            &format!("{name}: {};\n", list(&|step| format!("{} {}", bodies[step.op], form(step)), ", "));
+    }
+    [
+        rust("interpreter/operations.rs", descriptors(model)),
+        rust("interpreter/bodies.rs", functions(model)),
+        Output { path: "interpreter/sequences.rs".into(), text: format!("[\n{sequences}]\n") },
+        Output { path: "interpreter/handlers.rs".into(), text: format!("handlers! {{\n{threaded}}}\n") },
+    ]
+}
+
+/// Two bits for each source, then two for the sink.
+fn form(step: &Step) -> usize {
+    step.sources.iter().rev().fold(step.sink as usize, |form, &source| form << 2 | source as usize)
+}
+
+/// What a profiler shows, such as `i32_add_si_a`.
+fn spelling(step: &Step, operation: &Operation) -> String {
+    let letter = |letters: &str, code: u8| letters.as_bytes()[code as usize] as char;
+    let sources = step.sources[..operation.inputs].iter().map(|&code| letter(SOURCES, code));
+    format!("{}_{}_{}", names::snake(&operation.name), String::from_iter(sources), letter(SINKS, step.sink))
+}
+
+fn descriptors(model: &Model) -> TokenStream {
+    let (table, rows) = (&model.interpreter, &model.intrinsics);
+    let primitives = (0u16..).zip(&table.operations).skip(rows.len()).map(|(op, operation)| {
+        let name = constant(&operation.name);
+        quote!(pub const #name: Op = Op(#op);)
+    });
+    let facts = (0..table.operations.len()).map(|op| {
+        let partner = |pairs: &[[usize; 2]]| {
+            pairs.iter().find(|pair| pair.contains(&op)).map(|[first, second]| first + second - op)
+        };
+        let mirror = partner(&table.mirrors).or(rows.get(op).filter(|row| row.commutative).map(|_| op));
+        let [mirror, opposite] = [mirror, partner(&table.opposites)]
+            .map(|op| option(op.map(|op| op as u16).map(|op| quote!(Op(#op)))));
+        let (same_bits, zero_test) = (table.same_bits.contains(&op), table.zero_tests.contains(&op));
+        let traps = table.operations[op].traps;
+        quote!(Facts {
+            same_bits: #same_bits, zero_test: #zero_test, traps: #traps, mirror: #mirror, opposite: #opposite,
+        })
+    });
+    let (count, intrinsics) = (table.operations.len(), rows.len() as u16);
+    quote! {
+        impl Op { #(#primitives)* const INTRINSICS: u16 = #intrinsics; }
+        static FACTS: [Facts; #count] = [#(#facts),*];
+    }
+}
+
+fn functions(model: &Model) -> TokenStream {
+    let table = &model.interpreter;
+    let mut is_used = vec![false; table.operations.len()];
+    table.handlers.iter().for_each(|steps| is_used[steps[0].op] = true);
+    let functions = model.intrinsics.iter().zip(&is_used).filter(|(_, is_used)| **is_used).map(|(row, _)| {
+        let (name, body) = (identifier(&row.name), body(row));
+        quote!(#[inline(always)] pub unsafe fn #name(r: &mut Registers, form: Form) -> Flow { #body })
+    });
+    let entries =
+        table.operations.iter().zip(&is_used).map(|(it, used)| option(used.then(|| identifier(&it.name))));
+    quote! {
+        #(#functions)*
+        /// The body of each operation that has handlers.
+        #[cfg(not(threaded))]
+        pub static BODIES: &[Option<unsafe fn(&mut Registers, Form) -> Flow>] = &[#(#entries),*];
+    }
+}
+
+fn body(row: &Intrinsic) -> TokenStream {
+    let rust_type = |slot: Slot| identifier(slot.map_or("u64", |ty| ty.rust));
+    if let Some(stored) = row.stored {
+        let (bytes, signed, sandboxed) = (stored_bytes(stored), stored.starts_with('i'), !row.raw);
+        let (function, ty) = match row.result {
+            Some(result) => (quote!(load), rust_type(result)),
+            None => (quote!(store), rust_type(row.params.last().and_then(|param| param.1))),
+        };
+        return quote!(#function::<#ty>(r, form, Access { bytes: #bytes, signed: #signed, sandboxed: #sandboxed }));
+    }
+    let (name, indices) = (identifier(&row.name), 0..row.params.len());
+    let arguments: Vec<_> = indices.clone().map(|index| identifier(&format!("input{index}"))).collect();
+    let mut call = quote!(eval::#name(#(#arguments),*));
+    if matches!(&row.meaning, Meaning::Eval(eval, _) if eval.may_panic) {
+        call = quote!(crate::catalog::rows::catch_panic(move || #call));
+    }
+    quote! {
+        #(let #arguments = r.input(form.source(#indices));)*
+        r.output(form, #call?)
+    }
+}
