@@ -55,7 +55,12 @@ impl Module {
 
     /// Declares writable bytes, aligned to 16, whose address `addr` gives.
     pub fn data(&mut self, name: &str, bytes: impl Into<Vec<u8>>, linkage: Linkage) -> DataId {
-        self.decls_mut().data.add(Bytes { name: name.to_owned(), bytes: bytes.into(), linkage })
+        self.decls_mut().data.add(Bytes {
+            name: name.to_owned(),
+            bytes: bytes.into(),
+            linkage,
+            pos: Pos::NONE,
+        })
     }
 
     /// Declares the module's sandboxed memory, in place of any earlier one.
@@ -75,6 +80,7 @@ impl Module {
             name: name.to_owned(),
             bytes: bytes.into(),
             linkage: Linkage::Private,
+            pos: Pos::NONE,
         })
     }
 

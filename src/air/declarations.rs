@@ -154,6 +154,7 @@ pub(crate) struct Bytes {
     pub name: String,
     pub bytes: Vec<u8>,
     pub linkage: Linkage,
+    pub pos: Pos,
 }
 
 /// The memory, or a table.

@@ -121,9 +121,9 @@ impl Store {
             globals.push(address);
         }
 
-        for (data, air::Bytes { name, bytes, linkage }) in decls.data.entries() {
+        for (data, air::Bytes { name, bytes, linkage, pos }) in decls.data.entries() {
             if *linkage == Linkage::Import {
-                return Err(unlinkable(name, "is data, which only an object file can import", Pos::NONE));
+                return Err(unlinkable(name, "is data, which only an object file can import", *pos));
             }
             let copy = self.zeroed(bytes.len()).cast::<u8>();
             // SAFETY: the copy has room for the bytes, and the cell is an aligned word of the context.

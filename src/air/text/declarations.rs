@@ -90,7 +90,7 @@ impl<'a> Parser<'a> {
                         Diagnostic::new(Code::Syntax, "this `}` closes nothing").at(parser.cursor.span())
                     );
                 }
-                if !parser.declaration(&mut pending)? {
+                if !parser.declaration(&mut pending).inspect_err(|_| parser.skip_body())? {
                     main.push(start);
                     parser.skip_code();
                 }
@@ -125,6 +125,16 @@ impl<'a> Parser<'a> {
                 _ => {}
             }
             self.cursor.at += 1;
+        }
+    }
+
+    /// Skips the braces that a faulty declaration opens, so that their `}` is not blamed too.
+    fn skip_body(&mut self) {
+        while !self.cursor.at_line_end() && self.cursor.peek(0) != "{" {
+            self.cursor.at += 1;
+        }
+        if self.cursor.peek(0) == "{" {
+            _ = self.braced_lines();
         }
     }
 
@@ -178,7 +188,11 @@ impl<'a> Parser<'a> {
                 module.decls_mut().globals[global].pos = pos;
                 Item::Global(global)
             }
-            "data" if linkage == Linkage::Import => Item::Data(module.data(&name, [], linkage)),
+            "data" if linkage == Linkage::Import => {
+                let data = module.data(&name, [], linkage);
+                module.decls_mut().data[data].pos = pos;
+                Item::Data(data)
+            }
             "data" => {
                 Item::Data(module.data(&name, cursor.expect("=").and_then(|()| cursor.bytes())?, linkage))
             }

@@ -124,7 +124,9 @@ impl<'a> Cursor<'a> {
     }
 
     pub fn span(&self) -> Span {
-        self.token(self.at).span
+        // A line's end is a point, so that an excerpt does not run on to the next line.
+        let Token { kind, span } = self.token(self.at);
+        if kind == Kind::Newline { Span { end: span.start, ..span } } else { span }
     }
 
     /// The text of the token `ahead` places after the next.

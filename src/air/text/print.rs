@@ -141,11 +141,11 @@ impl<'a> Printer<'a> {
     ) -> Result<&'static str, fmt::Error> {
         let is_main = self.decls.main == Some(function);
         if !is_main {
-            let Signature { params, results, .. } = self.decls.signature_of(function);
+            let Signature { params, results, variadic } = self.decls.signature_of(function);
             let name =
                 |index: usize| param_names.get(index).map_or(String::new(), |name| format!("{name}: "));
-            let params: Vec<_> =
-                params.iter().enumerate().map(|(index, ty)| format!("{}{ty}", name(index))).collect();
+            let params = params.iter().enumerate().map(|(index, ty)| format!("{}{ty}", name(index)));
+            let params: Vec<_> = params.chain(variadic.then(|| "...".to_owned())).collect();
             let (linkage, name) = (prefix(self.decls.functions[function].linkage), self.function(function));
             writeln!(out, "{linkage}fn {name}({}){} {{", params.join(", "), result_list(results))?;
         }
