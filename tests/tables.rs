@@ -36,7 +36,7 @@ impl Batch {
     fn instantiate(&self, declarations: &str) -> Vec<Running<'_>> {
         let source = Source::new("batch.air", &(self.0.concat() + declarations));
         let module = verified(&source).unwrap();
-        let supported = CONFIGURATIONS.iter().filter(|it| it.backend.capabilities().covers(module.used()));
+        let supported = CONFIGURATIONS.iter().filter(|it| it.supports(&module));
         let start = |configuration: &'static Configuration| {
             let program = configuration.compile(&module, &source);
             let session =

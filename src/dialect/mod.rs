@@ -96,6 +96,11 @@ impl Dialect {
         &self.name
     }
 
+    /// Its text, unless it was made by a [`Builder`].
+    pub fn source(&self) -> Option<&Source> {
+        self.source.as_ref()
+    }
+
     /// The language modules that it selects, with all that they need.
     pub fn modules(&self) -> Modules {
         self.modules

@@ -1,24 +1,21 @@
 //! The ways to compile a program, all of which must agree.
 
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
 use airloom::air::Verified;
-use airloom::backend::{self, Backend, Options};
-use airloom::diag::{Diagnostics, Source};
-use airloom::dialect::{Dialect, Security};
+use airloom::backend::Options;
+use airloom::diag::{Code, Diagnostics, Source};
+use airloom::dialect::Dialect;
 use airloom::engine::{Engine, Input};
 use airloom::runtime::Program;
-use airloom::ssa;
 
 /// Every configuration. The first is the oracle.
 pub static CONFIGURATIONS: LazyLock<Vec<Configuration>> = LazyLock::new(|| {
     airloom::runtime::use_guard_pages();
     let mut all = Vec::new();
-    all.extend(levels(&backend::Interpreter));
-    all.push(Configuration {
-        detour: Detour::RoundTrip,
-        ..variant(&backend::Interpreter, " round trip", |_| ())
-    });
+    all.extend(levels("interpreter"));
+    all.push(with_directive("interpreter", "enable EGraphOptimization"));
+    all.push(with_directive("interpreter", "enable Ssa"));
     // AIRLOOM_CONFIGURATION narrows a run to the oracle and the configuration of that name.
     if let Ok(name) = std::env::var("AIRLOOM_CONFIGURATION") {
         let names: Vec<_> = all.iter().map(|it| it.name.clone()).collect();
@@ -30,69 +27,71 @@ pub static CONFIGURATIONS: LazyLock<Vec<Configuration>> = LazyLock::new(|| {
 
 pub struct Configuration {
     pub name: String,
-    pub backend: &'static dyn Backend,
+    backend: &'static str,
     options: Options,
-    detour: Detour,
+    /// A line that is added to the dialect.
+    directive: &'static str,
+    trusted: OnceLock<Engine>,
 }
 
-/// What happens to a module before the backend gets it.
-enum Detour {
-    None,
-    /// To SSA and back with no optimization, checking on the way that its text parses back.
-    RoundTrip,
-    /// Whatever the engine's dialect asks for.
-    Through(Box<Engine>),
+/// A backend at `-O0`, and optimizing.
+fn levels(backend: &'static str) -> [Configuration; 2] {
+    [variant(backend, " -O0", |options| options.optimize = false), variant(backend, "", |_| ())]
 }
 
-/// A backend at `-O0`, optimizing, and behind `enable Ssa`.
-fn levels(backend: &'static dyn Backend) -> [Configuration; 3] {
-    let dialect = Dialect::builder("Parity").enable(["Ssa"]).security(Security::Trusted).build().unwrap();
-    let detour = Detour::Through(Engine::builder(dialect).backend(backend.name()).build().unwrap().into());
-    [
-        variant(backend, " -O0", |options| options.optimize = false),
-        variant(backend, "", |_| ()),
-        Configuration { detour, ..variant(backend, " enable Ssa", |_| ()) },
-    ]
-}
-
-/// A backend that generates machine code: its levels, and each with what the host offers left unused.
-fn machine_levels(backend: &'static dyn Backend) -> impl Iterator<Item = Configuration> {
+/// A backend that generates machine code: its levels, and two that leave unused what the host offers.
+fn machine_levels(backend: &'static str) -> impl Iterator<Item = Configuration> {
     levels(backend).into_iter().chain([
         variant(backend, " baseline", |options| options.baseline = true),
         variant(backend, " unguarded", |options| options.guard_pages = false),
     ])
 }
 
-fn variant(backend: &'static dyn Backend, suffix: &str, adjust: fn(&mut Options)) -> Configuration {
+fn with_directive(backend: &'static str, directive: &'static str) -> Configuration {
+    Configuration { directive, ..variant(backend, &format!(" {directive}"), |_| ()) }
+}
+
+fn variant(backend: &'static str, suffix: &str, adjust: fn(&mut Options)) -> Configuration {
     let mut options = Options::default();
     options.verify_each = true;
     // Small enough that a debug build exhausts it quickly.
     options.limits.stack_bytes = 1 << 20;
     adjust(&mut options);
-    Configuration { name: format!("{}{suffix}", backend.name()), backend, options, detour: Detour::None }
-}
-
-impl Configuration {
-    /// Compiles a module that the tests wrote themselves, with trust.
-    pub fn compile(&self, module: &Verified, source: &Source) -> Result<Program, Diagnostics> {
-        let module = match &self.detour {
-            Detour::None => module.clone(),
-            Detour::RoundTrip => round_trip(module)?,
-            Detour::Through(engine) => engine.optimize(Input::new(module.clone(), Some(source.clone())))?,
-        };
-        // SAFETY: test programs keep their raw accesses inside their own slots, data and globals.
-        unsafe { backend::compile_trusted(self.backend, module, &self.options, Some(source)) }
+    Configuration {
+        name: format!("{backend}{suffix}"),
+        backend,
+        options,
+        directive: "",
+        trusted: OnceLock::new(),
     }
 }
 
-fn round_trip(module: &Verified) -> Result<Verified, Diagnostics> {
-    let ssa = ssa::Module::from_air(module)?;
-    let text = ssa.to_string();
-    let parsed = ssa::parse(&Source::new("printed.ssa", &text))?;
-    assert_eq!(parsed.to_string(), text);
-    // Text reorders functions and has positions of its own, so what runs is made from the original.
-    parsed.to_air()?;
-    ssa.to_air()
+impl Configuration {
+    /// Its engine for a dialect that has a text. `None` if the dialect rules the configuration out.
+    pub fn engine(&self, dialect: &Dialect) -> Option<Engine> {
+        let source = dialect.source().unwrap();
+        let extended = Source::new(source.name(), &format!("{}\n{}", source.text(), self.directive));
+        let dialect = match Dialect::parse(&extended) {
+            Err(errors) if errors.iter().all(|error| error.code == Code::Contradiction) => return None,
+            parsed => Some(parsed.unwrap()).filter(|dialect| dialect.exposes(self.backend))?,
+        };
+        Some(Engine::builder(dialect).backend(self.backend).options(self.options.clone()).build().unwrap())
+    }
+
+    fn trusted(&self) -> &Engine {
+        self.trusted.get_or_init(|| self.engine(&Dialect::preset("trusted").unwrap()).unwrap())
+    }
+
+    /// Whether its backend has all that the module uses.
+    pub fn supports(&self, module: &Verified) -> bool {
+        self.trusted().backend().capabilities().covers(module.used())
+    }
+
+    /// Compiles a module that the tests wrote themselves, with trust.
+    pub fn compile(&self, module: &Verified, source: &Source) -> Result<Program, Diagnostics> {
+        // SAFETY: test programs keep their raw accesses inside their own slots, data and globals.
+        unsafe { self.trusted().compile_trusted(Input::new(module.module().clone(), Some(source.clone()))) }
+    }
 }
 
 /// Parses and verifies AIR text.

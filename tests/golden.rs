@@ -1,0 +1,167 @@
+//! Golden files under testdata/. `AIRLOOM_BLESS=1` rewrites what they expect. See docs/testing.md.
+
+mod common;
+
+use std::path::Path;
+use std::{env, fs};
+
+use airloom::backend::Options;
+use airloom::diag::{Diagnostics, Source};
+use airloom::dialect::Dialect;
+use airloom::engine::{Engine, Input};
+use airloom::route::Report;
+use airloom::runtime::Error;
+use airloom::{air, ssa};
+use common::configurations::CONFIGURATIONS;
+use common::run_file;
+use common::session::Session;
+use datatest_stable::Result;
+
+type Stage = fn(&Engine, &File) -> std::result::Result<String, Diagnostics>;
+
+/// A folder of testdata/, and the text that `NAME.out` pins for each input in it. The longest match counts.
+const STAGES: &[(&str, Stage)] = &[
+    ("air", |engine, file| Ok(engine.optimize(file.input())?.module().to_string())),
+    ("ssa", |engine, file| Ok(ssa::Module::from_air(&engine.check(file.input())?).to_string())),
+    ("dot", |engine, file| Ok(ssa::Module::from_air(&engine.check(file.input())?).dot().to_string())),
+];
+
+type Reader = fn(Source) -> Input;
+
+/// Each language's file extension, how its comments start, and its way into an engine.
+const LANGUAGES: &[(&str, &str, Reader)] = &[
+    ("air", ";", Input::air),
+    #[cfg(feature = "wasm")]
+    ("wat", ";;", Input::wat),
+];
+
+fn pattern(folders: &[&str]) -> String {
+    let extensions: Vec<_> = LANGUAGES.iter().map(|language| language.0).collect();
+    format!(r"^({})/.*\.({})$", folders.join("|"), extensions.join("|"))
+}
+
+datatest_stable::harness! {
+    { test = run, root = "testdata", pattern = pattern(&["run"]) },
+    { test = stage, root = "testdata", pattern = pattern(&STAGES.iter().map(|stage| stage.0).collect::<Vec<_>>()) },
+}
+
+struct File {
+    /// Without the diagnostics that are pinned at its end.
+    source: Source,
+    comment: &'static str,
+    input: Reader,
+    dialect: Dialect,
+}
+
+impl File {
+    fn read(path: &Path) -> Result<File> {
+        let language = LANGUAGES.iter().find(|language| path.extension().is_some_and(|it| it == language.0));
+        let &(_, comment, input) = language.ok_or("an unknown extension")?;
+        let (text, pinned) = (fs::read_to_string(path)?, format!("{comment}>"));
+        let text: String =
+            text.lines().filter(|line| !line.starts_with(&pinned)).flat_map(|it| [it, "\n"]).collect();
+        let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let dialect =
+            match text.lines().find_map(|line| line.strip_prefix(comment)?.strip_prefix(" dialect: ")) {
+                None => Dialect::default(),
+                Some(file) if file.ends_with(".wistdialect") => {
+                    Dialect::parse(&Source::new(file, &fs::read_to_string(path.with_file_name(file))?))?
+                }
+                Some(preset) => Dialect::preset(preset)?,
+            };
+        Ok(File { source: Source::new(&name(path), &text), comment, input, dialect })
+    }
+
+    fn input(&self) -> Input {
+        (self.input)(self.source.clone())
+    }
+
+    /// The file as it should read if `engine` is right.
+    fn as_run_on(&self, engine: &Engine) -> String {
+        let mut report = Report::default();
+        // SAFETY: run files keep their raw accesses inside their own slots, data, globals and memory.
+        let program = unsafe { engine.reporting(&mut report).compile_trusted(self.input()) };
+        let (comment, mut text) = (self.comment, String::new());
+        let diagnostics = match program.map_err(Error::from).and_then(Session::new) {
+            Err(errors) => {
+                text += self.source.text();
+                errors.to_string()
+            }
+            Ok(mut session) => {
+                let mut has_run = false;
+                for line in self.source.text().lines() {
+                    let request = line.split(" =>").next().unwrap_or(line);
+                    let outcome = request
+                        .strip_prefix(comment)
+                        .and_then(|it| run_file::perform(&mut session, it.trim()));
+                    has_run |= outcome.is_some();
+                    text +=
+                        &outcome.map_or(format!("{line}\n"), |outcome| format!("{request} => {outcome}\n"));
+                }
+                if !has_run {
+                    text +=
+                        &format!("{comment} run: => {}\n", run_file::perform(&mut session, "run:").unwrap());
+                }
+                Diagnostics::from(report.warnings).in_source(&self.source).to_string()
+            }
+        };
+        text.extend(
+            diagnostics.lines().map(|line| format!("{comment}> {line}").trim_end().to_owned() + "\n"),
+        );
+        text
+    }
+}
+
+fn run(path: &Path) -> Result<()> {
+    let file = File::read(path)?;
+    let mut texts =
+        CONFIGURATIONS.iter().filter_map(|it| Some((&it.name, file.as_run_on(&it.engine(&file.dialect)?))));
+    // A dialect may keep to a backend that this host lacks.
+    let Some((first, text)) = texts.next() else { return Ok(()) };
+    texts.for_each(|(other, other_text)| assert_same(first, &text, other, &other_text));
+    round_trip(path, &file)?;
+    pin(path, &text)
+}
+
+fn stage(path: &Path) -> Result<()> {
+    let stages = STAGES.iter().filter(|stage| path.starts_with(Path::new("testdata").join(stage.0)));
+    let (_, emit) = stages.max_by_key(|stage| stage.0.len()).ok_or("no stage has this folder")?;
+    let (file, mut options) = (File::read(path)?, Options::default());
+    // What is pinned must not depend on the processor that runs the test.
+    (options.baseline, options.verify_each) = (true, true);
+    let engine = Engine::builder(file.dialect.clone()).options(options).build()?;
+    round_trip(path, &file)?;
+    pin(&path.with_extension("out"), &emit(&engine, &file)?)
+}
+
+/// AIR that parses prints as text that parses to the same text and instructions, and is as valid.
+fn round_trip(path: &Path, file: &File) -> Result<()> {
+    let is_air = path.extension().is_some_and(|it| it == "air");
+    let Some(module) = air::parse(&file.source).ok().filter(|_| is_air) else { return Ok(()) };
+    let printed = module.to_string();
+    let again = air::parse(&Source::new("printed.air", &printed))?;
+    assert_same("printed once", &printed, "printed twice", &again.to_string());
+    let summary = |module: air::Module| {
+        let functions = module.declarations().functions();
+        let code = functions.flat_map(|(function, ..)| module.code(function));
+        let code: String = code.map(|inst| format!("{} {:?}\n", inst.name(), inst.constant())).collect();
+        format!("{code}{:?}\n", air::verify(module).err().map(|errors| errors.len()))
+    };
+    assert_same("written", &summary(module), "printed", &summary(again));
+    Ok(())
+}
+
+fn pin(path: &Path, found: &str) -> Result<()> {
+    let expected = fs::read_to_string(path).unwrap_or_default().replace("\r\n", "\n");
+    if expected != found && env::var_os("AIRLOOM_BLESS").is_some_and(|value| value == "1") {
+        return Ok(fs::write(path, found)?);
+    }
+    assert_same(&path.display().to_string(), &expected, "found (AIRLOOM_BLESS=1 accepts it)", found);
+    Ok(())
+}
+
+fn assert_same(old_name: &str, old: &str, new_name: &str, new: &str) {
+    // The harness shows an error with `Debug`, which would escape a diff's line ends; a panic keeps them.
+    let diff = similar::TextDiff::from_lines(old, new);
+    assert!(old == new, "\n{}", diff.unified_diff().header(old_name, new_name));
+}
