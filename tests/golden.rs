@@ -12,7 +12,7 @@ use airloom::engine::{Engine, Input};
 use airloom::route::Report;
 use airloom::runtime::Error;
 use airloom::{air, ssa};
-use common::configurations::CONFIGURATIONS;
+use common::configurations::{CONFIGURATIONS, Configuration};
 use common::run_file;
 use common::session::Session;
 use datatest_stable::Result;
@@ -22,8 +22,8 @@ type Stage = fn(&Engine, &File) -> std::result::Result<String, Diagnostics>;
 /// A folder of testdata/, and the text that `NAME.out` pins for each input in it. The longest match counts.
 const STAGES: &[(&str, Stage)] = &[
     ("air", |engine, file| Ok(engine.optimize(file.input())?.module().to_string())),
-    ("ssa", |engine, file| Ok(ssa::Module::from_air(&engine.check(file.input())?).to_string())),
-    ("dot", |engine, file| Ok(ssa::Module::from_air(&engine.check(file.input())?).dot().to_string())),
+    ("ssa", |engine, file| Ok(ssa::Module::from_air(&engine.check(file.input())?)?.to_string())),
+    ("dot", |engine, file| Ok(ssa::Module::from_air(&engine.check(file.input())?)?.dot().to_string())),
 ];
 
 type Reader = fn(Source) -> Input;
@@ -76,11 +76,11 @@ impl File {
         (self.input)(self.source.clone())
     }
 
-    /// The file as it should read if `engine` is right.
-    fn as_run_on(&self, engine: &Engine) -> String {
+    /// The file as it should read if `configuration` is right. `None` if its dialect rules that out.
+    fn as_run_on(&self, configuration: &Configuration) -> Option<String> {
         let mut report = Report::default();
-        // SAFETY: run files keep their raw accesses inside their own slots, data, globals and memory.
-        let program = unsafe { engine.reporting(&mut report).compile_trusted(self.input()) };
+        let program =
+            configuration.compile_on(&configuration.engine(&self.dialect)?, self.input(), &mut report);
         let (comment, mut text) = (self.comment, String::new());
         let diagnostics = match program.map_err(Error::from).and_then(Session::new) {
             Err(errors) => {
@@ -108,14 +108,13 @@ impl File {
         text.extend(
             diagnostics.lines().map(|line| format!("{comment}> {line}").trim_end().to_owned() + "\n"),
         );
-        text
+        Some(text)
     }
 }
 
 fn run(path: &Path) -> Result<()> {
     let file = File::read(path)?;
-    let mut texts =
-        CONFIGURATIONS.iter().filter_map(|it| Some((&it.name, file.as_run_on(&it.engine(&file.dialect)?))));
+    let mut texts = CONFIGURATIONS.iter().filter_map(|it| Some((&it.name, file.as_run_on(it)?)));
     // A dialect may keep to a backend that this host lacks.
     let Some((first, text)) = texts.next() else { return Ok(()) };
     texts.for_each(|(other, other_text)| assert_same(first, &text, other, &other_text));

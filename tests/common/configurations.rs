@@ -7,7 +7,9 @@ use airloom::backend::Options;
 use airloom::diag::{Code, Diagnostics, Source};
 use airloom::dialect::Dialect;
 use airloom::engine::{Engine, Input};
+use airloom::route::Report;
 use airloom::runtime::Program;
+use airloom::ssa;
 
 /// Every configuration. The first is the oracle.
 pub static CONFIGURATIONS: LazyLock<Vec<Configuration>> = LazyLock::new(|| {
@@ -15,7 +17,7 @@ pub static CONFIGURATIONS: LazyLock<Vec<Configuration>> = LazyLock::new(|| {
     let mut all = Vec::new();
     all.extend(levels("interpreter"));
     all.push(with_directive("interpreter", "enable EGraphOptimization"));
-    all.push(with_directive("interpreter", "enable Ssa"));
+    all.push(Configuration { round_trip: true, ..variant("interpreter", " round trip", |_| ()) });
     // AIRLOOM_CONFIGURATION narrows a run to the oracle and the configuration of that name.
     if let Ok(name) = std::env::var("AIRLOOM_CONFIGURATION") {
         let names: Vec<_> = all.iter().map(|it| it.name.clone()).collect();
@@ -31,12 +33,18 @@ pub struct Configuration {
     options: Options,
     /// A line that is added to the dialect.
     directive: &'static str,
+    /// Whether the module first goes to SSA and back, with no optimization.
+    round_trip: bool,
     trusted: OnceLock<Engine>,
 }
 
-/// A backend at `-O0`, and optimizing.
-fn levels(backend: &'static str) -> [Configuration; 2] {
-    [variant(backend, " -O0", |options| options.optimize = false), variant(backend, "", |_| ())]
+/// A backend at `-O0`, optimizing, and behind `enable Ssa`.
+fn levels(backend: &'static str) -> [Configuration; 3] {
+    [
+        variant(backend, " -O0", |options| options.optimize = false),
+        variant(backend, "", |_| ()),
+        with_directive(backend, "enable Ssa"),
+    ]
 }
 
 /// A backend that generates machine code: its levels, and two that leave unused what the host offers.
@@ -62,6 +70,7 @@ fn variant(backend: &'static str, suffix: &str, adjust: fn(&mut Options)) -> Con
         backend,
         options,
         directive: "",
+        round_trip: false,
         trusted: OnceLock::new(),
     }
 }
@@ -89,9 +98,35 @@ impl Configuration {
 
     /// Compiles a module that the tests wrote themselves, with trust.
     pub fn compile(&self, module: &Verified, source: &Source) -> Result<Program, Diagnostics> {
-        // SAFETY: test programs keep their raw accesses inside their own slots, data and globals.
-        unsafe { self.trusted().compile_trusted(Input::new(module.module().clone(), Some(source.clone()))) }
+        let input = Input::new(module.module().clone(), Some(source.clone()));
+        self.compile_on(self.trusted(), input, &mut Report::default())
     }
+
+    /// Compiles with one of its engines, and with what trust that has.
+    pub fn compile_on(
+        &self,
+        engine: &Engine,
+        mut input: Input,
+        report: &mut Report,
+    ) -> Result<Program, Diagnostics> {
+        if self.round_trip {
+            let source = input.source().cloned();
+            input = Input::new(round_trip(&engine.reporting(report).check(input)?)?, source);
+        }
+        // SAFETY: test programs keep their raw accesses inside their own slots, data and globals.
+        unsafe { engine.reporting(report).compile_trusted(input) }
+    }
+}
+
+/// To SSA and back, checking on the way that its text parses back.
+fn round_trip(module: &Verified) -> Result<Verified, Diagnostics> {
+    let ssa = ssa::Module::from_air(module)?;
+    let text = ssa.to_string();
+    let parsed = ssa::parse(&Source::new("printed.ssa", &text))?;
+    assert_eq!(parsed.to_string(), text);
+    // Text reorders functions and has positions of its own, so what runs is made from the original.
+    parsed.to_air()?;
+    ssa.to_air()
 }
 
 /// Parses and verifies AIR text.
