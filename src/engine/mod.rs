@@ -20,6 +20,8 @@ mod policy;
 mod ssa_layer;
 #[cfg(feature = "wasm")]
 mod wasm;
+#[cfg(feature = "wasm")]
+pub mod wast;
 
 use std::sync::Arc;
 

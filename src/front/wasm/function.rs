@@ -378,7 +378,11 @@ impl Lowering<'_> {
 
     pub fn visit_ref_is_null(&mut self, operand: Option<ValType>) {
         self.emit(
-            if operand == Some(ValType::FUNCREF) { Intrinsic::FUNC_IS_NULL } else { Intrinsic::REF_IS_NULL },
+            if operand.map(value_type) == Some(Type::Func) {
+                Intrinsic::FUNC_IS_NULL
+            } else {
+                Intrinsic::REF_IS_NULL
+            },
             &[],
         );
         self.widen();

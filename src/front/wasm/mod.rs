@@ -11,6 +11,7 @@ mod visitor;
 pub mod wasi;
 
 pub use text::assemble;
+pub(crate) use text::tokens;
 
 use crate::Limits;
 use crate::air::{self, FunctionId, GlobalId, TableId};

@@ -40,15 +40,15 @@ impl Environment {
     }
 }
 
-/// The validator admits no other types than these.
+/// All that the validator admits besides is `funcref`, and the narrower type that it gives to `ref.func`.
 pub(super) fn value_type(ty: ValType) -> Type {
     match ty {
         ValType::I32 => Type::I32,
         ValType::I64 => Type::I64,
         ValType::F32 => Type::F32,
         ValType::F64 => Type::F64,
-        ValType::FUNCREF => Type::Func,
-        _ => Type::Ref,
+        ValType::EXTERNREF => Type::Ref,
+        _ => Type::Func,
     }
 }
 

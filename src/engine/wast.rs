@@ -1,0 +1,295 @@
+//! Running the scripts of the WebAssembly specification's test suite.
+//!
+//! Every assertion counts as passed or failed. Any other directive counts only if it fails.
+
+use rustc_hash::FxHashMap;
+use wast::core::{AbstractHeapType, HeapType, NanPattern, WastArgCore, WastRetCore};
+use wast::token::Id;
+use wast::{QuoteWat, QuoteWatTest, Wast, WastArg, WastDirective, WastExecute, WastInvoke, WastRet};
+
+use crate::air::{Signature, Size};
+use crate::backend::{self, Backend, Options};
+use crate::catalog::{Constant, TrapKind, Type};
+use crate::diag::{Code, Diagnostic, Diagnostics, Pos, Source, printable};
+use crate::front::wasm::{self, Entity, WasmModule};
+use crate::runtime::{Error, HostFunction, Item, Store, Value};
+
+/// What came of a script.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Tally {
+    /// The number of assertions that held.
+    pub passed: usize,
+    /// A diagnostic for each directive that failed.
+    pub failures: Diagnostics,
+}
+
+/// Runs the script in `bytes`, which messages call `name`. An error means that none of it ran.
+pub fn run(name: &str, bytes: &[u8], backend: &dyn Backend, options: &Options) -> Result<Tally, Diagnostics> {
+    options.limits.check_source(bytes.len())?;
+    // A comment may hold NUL, which `decode` takes for a sign of another encoding.
+    let text = str::from_utf8(bytes).ok().filter(|text| !text.chars().take(2).any(|c| c == '\0'));
+    let source = text.map_or_else(|| Source::decode(name, bytes), |text| Ok(Source::new(name, text)))?;
+    let located = |error: wast::Error| Diagnostics::from(Diagnostic::from(error)).in_source(&source);
+    let tokens = wasm::tokens(&source).map_err(located)?;
+    let script = wast::parser::parse::<Wast>(&tokens).map_err(located)?;
+
+    let (store, instances, named, registered) = Default::default();
+    let mut runner = Runner { backend, options, store, instances, named, registered, latest: None };
+    runner.add_spectest().map_err(|error| Diagnostic::new(Code::Resources, describe(&error)))?;
+    let (mut passed, mut failures) = (0, Vec::new());
+    for directive in script.directives {
+        let pos = Pos::new(directive.span().offset() as u32);
+        let is_assertion = !matches!(
+            directive,
+            WastDirective::Module(_) | WastDirective::Register { .. } | WastDirective::Invoke(_)
+        );
+        match runner.directive(directive) {
+            Ok(()) => passed += usize::from(is_assertion),
+            Err(message) => failures.push(Diagnostic::new(Code::ScriptFailure, message).at(pos)),
+        }
+    }
+    Ok(Tally { passed, failures: Diagnostics::from(failures).in_source(&source) })
+}
+
+/// An instance's exports, each with whether it is a mutable global.
+type Exports = FxHashMap<String, (Item, bool)>;
+
+/// The results of an action.
+type Outcome = Result<Vec<Value>, Error>;
+
+struct Runner<'a> {
+    backend: &'a dyn Backend,
+    options: &'a Options,
+    store: Store,
+    instances: Vec<Exports>,
+    /// Instances by the ids that actions use. `None` is one that failed, for which no other may stand in.
+    named: FxHashMap<String, Option<usize>>,
+    latest: Option<usize>,
+    /// Instances by the names that imports use.
+    registered: FxHashMap<String, usize>,
+}
+
+fn unknown(message: String) -> Diagnostic {
+    Diagnostic::new(Code::UnknownName, message)
+}
+
+impl Runner<'_> {
+    /// The module that the suite expects of its host.
+    fn add_spectest(&mut self) -> Result<(), Error> {
+        use Type::{F32, F64, I32, I64};
+        let (store, limits) = (&mut self.store, &self.options.limits);
+        let mut items: Vec<(String, Item)> = vec![
+            ("table".into(), store.add_table(Type::Func, Size { min: 10, max: Some(20) }, limits)?.into()),
+            ("memory".into(), store.add_memory(Size { min: 1, max: Some(2) }, limits)?.into()),
+        ];
+        for value in [Constant::from(666), 666i64.into(), 666.6f32.into(), 666.6f64.into()] {
+            items.push((format!("global_{}", value.ty), store.add_global(value).into()));
+        }
+        for params in [&[][..], &[I32], &[I64], &[F32], &[F64], &[I32, F32], &[F64, F64]] {
+            let name = params.iter().fold("print".to_owned(), |name, ty| format!("{name}_{ty}"));
+            let silent = HostFunction::new(Signature::new(params, []), |_, _, _| Ok(()));
+            items.push((name, store.add_function(silent).into()));
+        }
+        self.registered.insert("spectest".to_owned(), self.instances.len());
+        self.instances.push(items.into_iter().map(|(name, item)| (name, (item, false))).collect());
+        Ok(())
+    }
+
+    fn directive(&mut self, directive: WastDirective) -> Result<(), String> {
+        let failed = |error: Error| describe(&error);
+        match directive {
+            WastDirective::Module(module) => {
+                let (id, instance) = (module.name(), self.instantiate(module));
+                self.latest = instance.as_ref().ok().copied();
+                self.named.extend(id.map(|id| (id.name().to_owned(), self.latest)));
+                instance.map(drop).map_err(failed)
+            }
+            WastDirective::Register { name, module, .. } => {
+                self.registered
+                    .insert(name.to_owned(), self.instance(module).map_err(|error| error.message)?);
+                Ok(())
+            }
+            WastDirective::Invoke(call) => self.invoke(&call).map(drop).map_err(failed),
+            WastDirective::AssertReturn { exec, results, .. } => {
+                let outcome = self.execute(exec);
+                let fits = |values: &Vec<Value>| {
+                    let fits =
+                        |(value, wanted)| matches!(wanted, &WastRet::Core(ref it) if is_like(value, it));
+                    values.len() == results.len() && values.iter().zip(&results).all(fits)
+                };
+                expect(outcome.as_ref().is_ok_and(fits), "other results", &outcome)
+            }
+            WastDirective::AssertTrap { exec, message, .. } => expect_trap(message, &self.execute(exec)),
+            WastDirective::AssertExhaustion { call, message, .. } => {
+                expect_trap(message, &self.invoke(&call))
+            }
+            WastDirective::AssertUnlinkable { module, message, .. } => {
+                let outcome = self.execute(WastExecute::Wat(module));
+                let is_unlinkable =
+                    matches!(&outcome, Err(Error::Rejected(errors)) if errors[0].code == Code::Link);
+                expect(is_unlinkable, &format!("the link error `{}`", printable(message)), &outcome)
+            }
+            WastDirective::AssertMalformed { module, message, .. } => {
+                self.expect_refusal(module, message, &[Code::Syntax, Code::Encoding])
+            }
+            WastDirective::AssertInvalid { module, message, .. } => self.expect_refusal(module, message, &[]),
+            _ => Err("this directive is not part of WebAssembly 2.0".to_owned()),
+        }
+    }
+
+    /// The wording of a refusal is not compared. What 2.0 refuses, a later proposal may allow.
+    fn expect_refusal(&self, module: QuoteWat, message: &str, also: &[Code]) -> Result<(), String> {
+        let found = match self.lower(module) {
+            Ok(_) => "the module is accepted".to_owned(),
+            Err(Diagnostic { code: Code::InvalidWasm | Code::WasmFeature, .. }) => return Ok(()),
+            Err(error) if also.contains(&error.code) => return Ok(()),
+            Err(error) => error.message,
+        };
+        Err(format!("expected the refusal `{}`, but {found}", printable(message)))
+    }
+
+    fn lower(&self, mut module: QuoteWat) -> Result<WasmModule, Diagnostic> {
+        let bytes = match module.to_test()? {
+            QuoteWatTest::Binary(bytes) => bytes,
+            QuoteWatTest::Text(text) => {
+                let text = str::from_utf8(&text)
+                    .map_err(|error| Diagnostic::new(Code::Encoding, error.to_string()))?;
+                wasm::assemble(&Source::new("quote", text), &self.options.limits)?
+            }
+        };
+        wasm::lower(&bytes, &self.options.limits, self.options.jobs)
+    }
+
+    fn instantiate(&mut self, module: QuoteWat) -> Result<usize, Error> {
+        let WasmModule { module, imports, exports } = self.lower(module)?;
+        let verified = module.verify_with(Some(&self.options.limits), self.options.jobs)?;
+        let program = backend::compile(self.backend, verified, self.options, None)?;
+        let is_variable = |entity| matches!(entity, Entity::Variable(_));
+        let provided = imports.iter().filter_map(|import| {
+            let &(item, is_mutable) =
+                self.instances[*self.registered.get(&import.module)?].get(&import.name)?;
+            (is_mutable == is_variable(import.entity)).then_some((import.air_name.as_str(), item))
+        });
+        let provided: FxHashMap<&str, Item> = provided.collect();
+        let instance = self.store.instantiate(&program, |_, name| provided.get(name).copied())?;
+        self.store.run(instance, &mut [])?;
+        let exports = exports.into_iter().filter_map(|export| {
+            Some((export.name, (export.entity.item(&self.store, instance)?, is_variable(export.entity))))
+        });
+        self.instances.push(exports.collect());
+        Ok(self.instances.len() - 1)
+    }
+
+    fn instance(&self, id: Option<Id>) -> Result<usize, Diagnostic> {
+        let instance = id.map_or(self.latest, |id| self.named.get(id.name()).copied().flatten());
+        instance.ok_or_else(|| unknown("the module has not been instantiated".to_owned()))
+    }
+
+    fn export(&self, id: Option<Id>, name: &str) -> Result<Option<Item>, Diagnostic> {
+        Ok(self.instances[self.instance(id)?].get(name).map(|export| export.0))
+    }
+
+    fn execute(&mut self, action: WastExecute) -> Outcome {
+        match action {
+            WastExecute::Invoke(call) => self.invoke(&call),
+            WastExecute::Wat(module) => self.instantiate(QuoteWat::Wat(module)).map(|_| Vec::new()),
+            WastExecute::Get { module, global, .. } => match self.export(module, global)? {
+                Some(Item::Global(global)) => Ok(vec![self.store.global(global)?]),
+                _ => Err(unknown(format!("no global `{}` is exported", printable(global))).into()),
+            },
+        }
+    }
+
+    fn invoke(&mut self, call: &WastInvoke) -> Outcome {
+        let Some(Item::Func(func)) = self.export(call.module, call.name)? else {
+            return Err(unknown(format!("no function `{}` is exported", printable(call.name))).into());
+        };
+        let arguments = call.args.iter().map(argument).collect::<Option<Vec<Value>>>();
+        let unsupported = || Diagnostic::new(Code::WasmFeature, "an argument's type is not supported");
+        self.store.call(func, &arguments.ok_or_else(unsupported)?)
+    }
+}
+
+/// The script's `ref.extern N`. Zero is taken by null.
+fn host_ref(number: u32) -> Value {
+    Value::Ref(u64::from(number) + 1)
+}
+
+fn null(ty: &HeapType) -> Option<Value> {
+    match ty {
+        HeapType::Abstract { ty: AbstractHeapType::Func, .. } => Some(Value::Func(None)),
+        HeapType::Abstract { ty: AbstractHeapType::Extern, .. } => Some(Value::Ref(0)),
+        _ => None,
+    }
+}
+
+fn argument(written: &WastArg) -> Option<Value> {
+    match written {
+        WastArg::Core(WastArgCore::I32(value)) => Some(Value::I32(*value)),
+        WastArg::Core(WastArgCore::I64(value)) => Some(Value::I64(*value)),
+        WastArg::Core(WastArgCore::F32(value)) => Some(f32::from_bits(value.bits).into()),
+        WastArg::Core(WastArgCore::F64(value)) => Some(f64::from_bits(value.bits).into()),
+        WastArg::Core(WastArgCore::RefNull(ty)) => null(ty),
+        WastArg::Core(WastArgCore::RefExtern(number)) => Some(host_ref(*number)),
+        _ => None,
+    }
+}
+
+fn is_like(value: &Value, pattern: &WastRetCore) -> bool {
+    /// `quiet` is the exponent and quiet bit, and the sign is the bit above them.
+    fn is_float<T>(bits: u64, pattern: &NanPattern<T>, quiet: u64, exact: fn(&T) -> u64) -> bool {
+        match pattern {
+            NanPattern::CanonicalNan => bits & !quiet.next_power_of_two() == quiet,
+            NanPattern::ArithmeticNan => bits & quiet == quiet,
+            NanPattern::Value(wanted) => bits == exact(wanted),
+        }
+    }
+    match (value, pattern) {
+        (Value::I32(value), WastRetCore::I32(wanted)) => value == wanted,
+        (Value::I64(value), WastRetCore::I64(wanted)) => value == wanted,
+        (Value::F32(value), WastRetCore::F32(wanted)) => {
+            is_float(value.to_bits().into(), wanted, 0x1ff << 22, |it| it.bits.into())
+        }
+        (Value::F64(value), WastRetCore::F64(wanted)) => {
+            is_float(value.to_bits(), wanted, 0xfff << 51, |it| it.bits)
+        }
+        (_, WastRetCore::RefNull(Some(ty))) => null(ty).as_ref() == Some(value),
+        (_, WastRetCore::RefExtern(Some(number))) => *value == host_ref(*number),
+        (Value::Func(None) | Value::Ref(0), WastRetCore::RefNull(None))
+        | (Value::Ref(1..), WastRetCore::RefExtern(None))
+        | (Value::Func(Some(_)), WastRetCore::RefFunc(None)) => true,
+        _ => false,
+    }
+}
+
+fn expect_trap(message: &str, outcome: &Outcome) -> Result<(), String> {
+    let is_named = |kind: TrapKind| match kind {
+        TrapKind::TableOutOfBounds if message.starts_with("undefined element") => true,
+        TrapKind::NullFunction => message.starts_with("uninitialized element"),
+        _ => kind.message().starts_with(message),
+    };
+    let holds = matches!(outcome, Err(Error::Trap(trap)) if is_named(trap.kind()));
+    expect(holds, &format!("the trap `{}`", printable(message)), outcome)
+}
+
+fn expect(holds: bool, wanted: &str, outcome: &Outcome) -> Result<(), String> {
+    let spelled = |value: &Value| match value {
+        Value::Ref(number @ 1..) => format!("ref.extern {}", number - 1),
+        Value::Func(Some(_)) => value.to_string(),
+        _ => value.plain().to_string(),
+    };
+    let found = match outcome {
+        _ if holds => return Ok(()),
+        Ok(values) => format!("({})", values.iter().map(spelled).collect::<Vec<_>>().join(", ")),
+        Err(error) => describe(error),
+    };
+    Err(format!("expected {wanted}, but got {found}"))
+}
+
+fn describe(error: &Error) -> String {
+    match error {
+        Error::Trap(trap) => format!("the trap `{}`", trap.message()),
+        Error::Rejected(errors) => errors.iter().map(|it| &*it.message).collect::<Vec<_>>().join("; "),
+    }
+}
