@@ -1,16 +1,17 @@
 //! The WebAssembly front end and WASI, through the public API.
 #![cfg(feature = "wasm")]
 
+use std::io;
+
 use airloom::backend::{self, Interpreter, Options};
-use airloom::diag::{Diagnostic, Source};
+use airloom::diag::{Code, Diagnostic, Source};
 use airloom::front::wasm::wasi::{Capture, Wasi};
 use airloom::front::wasm::{self, WasmModule};
 use airloom::runtime::Store;
 use airloom::{Limits, air};
 
 fn lower(text: &str) -> Result<WasmModule, Diagnostic> {
-    let limits = Limits::default();
-    wasm::lower(&wasm::assemble(&Source::new("test.wat", text), &limits)?, &limits, 1)
+    wasm::lower_text(&Source::new("test.wat", text), &Limits::default(), 1)
 }
 
 /// Runs `body` as a command whose exit status is the body's result.
@@ -49,4 +50,160 @@ fn a_command_sees_its_arguments_and_exits_with_a_status() {
     );
     assert_eq!(command(&body, Wasi::new(["cat", "dog"]).stdout(output.clone())), 104 + 2 * 8);
     assert_eq!(output.bytes(), b"cat\0dog\0");
+}
+
+#[test]
+fn a_command_copies_its_input_to_its_output() {
+    let output = Capture::default();
+    let body = format!(
+        "(drop (call $fd_read (i32.const 0) (i32.const 0) (i32.const 1) (i32.const 4))) {WRITE} drop
+         (i32.load (i32.const 8))"
+    );
+    assert_eq!(command(&body, Wasi::new(["cat"]).stdin(&b"hello"[..]).stdout(output.clone())), 5);
+    assert_eq!(output.bytes(), b"hello");
+}
+
+#[test]
+fn a_call_that_fails_gives_an_error_number_and_writes_nothing() {
+    let cases = [
+        ("(call $fd_write (i32.const 7) (i32.const 0) (i32.const 1) (i32.const 8))", 8),
+        (&format!("(drop (call $fd_close (i32.const 1))) {WRITE}"), 8),
+        ("(call $fd_write (i32.const 1) (i32.const 0) (i32.const -1) (i32.const 8))", 21),
+        ("(call $fd_write (i32.const 1) (i32.const 0) (i32.const 1) (i32.const 65533))", 21),
+        ("(call $args_get (i32.const 0) (i32.const -1))", 21),
+        ("(call $clock_time_get (i32.const 9) (i64.const 0) (i32.const 0))", 28),
+        ("(call $sock_shutdown (i32.const 3) (i32.const 0))", 52),
+    ];
+    for (body, errno) in cases {
+        let output = Capture::default();
+        assert_eq!(command(body, Wasi::new(["x"]).stdout(output.clone())), errno, "{body}");
+        assert_eq!(output.bytes(), b"");
+    }
+}
+
+#[test]
+fn a_closed_stdout_is_an_error_number() {
+    let (reader, writer) = io::pipe().unwrap();
+    drop(reader);
+    assert_eq!(command(WRITE, Wasi::new(["x"]).stdout(writer)), 64);
+}
+
+#[test]
+fn the_real_time_is_in_nanoseconds_since_1970() {
+    let days = || (std::time::UNIX_EPOCH.elapsed().unwrap().as_secs() / 86_400) as i32;
+    let body = "(drop (call $clock_time_get (i32.const 0) (i64.const 1) (i32.const 16)))
+                (i32.wrap_i64 (i64.div_u (i64.load (i32.const 16)) (i64.const 86_400_000_000_000)))";
+    let (before, found) = (days(), command(body, Wasi::new(["x"])));
+    assert!((before..=days()).contains(&found));
+}
+
+#[test]
+fn another_proposal_is_named() {
+    let cases = [
+        ("simd", "(func (param v128))"),
+        ("simd", "(func (drop (v128.const i64x2 0 0)))"),
+        ("simd", "(global v128 (v128.const i64x2 0 0))"),
+        ("tail-call", "(func return_call 0)"),
+        ("threads", "(memory 1 1 shared)"),
+        ("threads", "(memory 1) (func (drop (i32.atomic.load (i32.const 0))))"),
+        ("memory64", "(memory i64 1)"),
+        ("memory64", "(table i64 1 funcref)"),
+        ("multi-memory", "(memory 1) (memory 1)"),
+        ("exceptions", "(tag)"),
+        ("exceptions", "(func try_table end)"),
+        ("legacy-exceptions", "(func try end)"),
+        ("gc", "(type (struct))"),
+        ("gc", "(rec (type (func)) (type (func)))"),
+        ("gc", "(func (local anyref))"),
+        ("gc", "(global i32 (i32.const 0)) (global i32 (global.get 0))"),
+        ("function-references", "(type (func)) (func (param (ref 0)))"),
+        ("extended-const", "(global i32 (i32.add (i32.const 1) (i32.const 2)))"),
+        ("custom-page-sizes", "(memory 1 (pagesize 1))"),
+        ("wide-arithmetic", "(func unreachable i64.add128 drop drop)"),
+        ("component-model", r#"(module binary "\00asm\0d\00\01\00")"#),
+    ];
+    let wrong = cases.into_iter().map(|(feature, text)| (feature, lower(text).unwrap_err())).filter(
+        |(feature, error)| {
+            error.code != Code::WasmFeature || !error.message.contains(&format!("`{feature}`"))
+        },
+    );
+    assert_eq!(wrong.collect::<Vec<_>>(), []);
+}
+
+#[test]
+fn input_past_a_limit_is_refused() {
+    let refusal = |text: &str, adjust: fn(&mut Limits)| {
+        let mut limits = Limits::default();
+        let bytes = wasm::assemble(&Source::new("test.wat", text), &limits).unwrap();
+        adjust(&mut limits);
+        match wasm::lower(&bytes, &limits, 1) {
+            Ok(lowered) => lowered.module.verify_with(Some(&limits), 1).err().map(|errors| errors[0].code),
+            Err(error) => Some(error.code),
+        }
+    };
+    assert_eq!(refusal("(func)", |limits| limits.source_bytes = 8), Some(Code::Limit));
+    assert_eq!(refusal("(func (param i32) (local i32))", |limits| limits.locals = 2), None);
+    assert_eq!(refusal("(func (param i32) (local i32 i32))", |limits| limits.locals = 2), Some(Code::Limit));
+    assert_eq!(refusal("(memory 3)", |limits| limits.memory_pages = 2), Some(Code::Limit));
+    assert_eq!(refusal("(table 3 funcref)", |limits| limits.table_elements = 2), Some(Code::Limit));
+}
+
+#[test]
+fn deep_nesting_needs_no_deep_stack() {
+    let text = format!("(func {} br 0 {})", "(block (loop ".repeat(10_000), "))".repeat(10_000));
+    let thread = std::thread::Builder::new().stack_size(256 << 10);
+    thread.spawn(move || air::verify(lower(&text).unwrap().module).unwrap()).unwrap().join().unwrap();
+}
+
+#[test]
+fn locals_that_are_declared_in_bulk_and_never_used_take_no_room() {
+    let text =
+        format!("(func (param i32) (local {} i64) (local.set 40001 (i64.const 1)))", "f32 ".repeat(40_000));
+    let verified = air::verify(lower(&text).unwrap().module).unwrap();
+    assert_eq!(verified.module().to_string().matches("local ").count(), 1);
+}
+
+#[test]
+fn the_result_and_the_first_error_do_not_depend_on_the_threads() {
+    let function = |index| format!("(func (result i32) (br_if 0 (i32.const {index}) (call {index})))");
+    let valid: String = (0..200).map(function).collect();
+    for text in [format!("{valid} (func drop) {valid} (func i32.add)"), valid] {
+        let (source, limits) = (Source::new("test.wat", &text), Limits::default());
+        let on = |jobs| wasm::lower_text(&source, &limits, jobs).map(|it| it.module.to_string());
+        assert_eq!(on(1), on(4));
+    }
+}
+
+#[test]
+fn clashing_names_are_kept_apart_in_air_and_survive_its_text() {
+    let lowered = lower(
+        r#"(import "a" "b.c" (func)) (import "a.b" "c" (global i32))
+           (func (export "a.b.c") (export "")) (memory (export "\n") 1) (export "again" (func 0))"#,
+    )
+    .unwrap();
+    assert_eq!(lowered.imports.iter().map(|it| &*it.air_name).collect::<Vec<_>>(), ["a.b.c", "a.b.c#2"]);
+    assert_eq!(lowered.exports.iter().map(|it| &*it.name).collect::<Vec<_>>(), ["a.b.c", "", "\n", "again"]);
+    let text = lowered.module.to_string();
+    let again = air::verify(air::parse(&Source::new("test.air", &text)).unwrap()).unwrap();
+    assert_eq!(again.module().to_string(), text);
+}
+
+#[test]
+fn a_damaged_binary_is_refused_or_lowers_to_valid_air() {
+    let (limits, mut random) = (Limits::default(), fastrand::Rng::with_seed(6));
+    let texts =
+        [include_str!("../testdata/run/wasm/branches.wat"), include_str!("../testdata/run/wasm/start.wat")];
+    let mut accepted = 0;
+    for text in texts {
+        let whole = wasm::assemble(&Source::new("test.wat", text), &limits).unwrap();
+        for _ in 0..3000 {
+            let mut bytes = whole.clone();
+            bytes[random.usize(..whole.len())] = whole[random.usize(..whole.len())];
+            match wasm::lower(&bytes, &limits, 1) {
+                Ok(lowered) => accepted += lowered.module.verify_with(None, 1).map(|_| 1).unwrap(),
+                Err(error) => assert_ne!(error.code, Code::Internal, "{}", error.message),
+            }
+        }
+    }
+    assert!(accepted > 500, "only {accepted} modules were accepted");
 }

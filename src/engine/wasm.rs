@@ -31,14 +31,16 @@ impl Input {
 }
 
 pub(super) fn stages() -> [Stage; 2] {
-    let assemble = Stage::converter("assemble", |Text(source), run| {
-        let bytes = wasm::assemble(&source, &run.settings.limits);
-        bytes.map(Binary).map_err(|error| Diagnostics::from(error).in_source(&source))
-    });
-    let lower = Stage::converter("lower", |Binary(bytes), run| {
-        let mut lowered = wasm::lower(&bytes, &run.settings.limits, run.settings.jobs)?;
+    let program = |mut lowered: wasm::WasmModule| {
         lowered.call_start();
-        Ok(lowered.module)
+        lowered.module
+    };
+    let text = Stage::converter("lower-text", move |Text(source), run| {
+        let lowered = wasm::lower_text(&source, &run.settings.limits, run.settings.jobs);
+        lowered.map(program).map_err(|error| Diagnostics::from(error).in_source(&source))
     });
-    [assemble, lower]
+    let binary = Stage::converter("lower", move |Binary(bytes), run| {
+        Ok(program(wasm::lower(&bytes, &run.settings.limits, run.settings.jobs)?))
+    });
+    [text, binary]
 }

@@ -61,6 +61,14 @@ pub enum Command {
         #[command(flatten)]
         compile: Compile,
     },
+    /// Run scripts of the WebAssembly test suite, and count their assertions
+    Wast {
+        /// The scripts
+        #[arg(value_name = "FILE", required = true)]
+        paths: Vec<PathBuf>,
+        #[command(flatten)]
+        compile: Compile,
+    },
     /// Regenerate docs/reference from the tables
     Docs {
         /// Write nothing, and fail if a page is stale

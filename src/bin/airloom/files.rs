@@ -15,8 +15,8 @@ use crate::output::Failure;
 
 /// A file's bytes, and what messages call it.
 pub struct Contents {
-    name: String,
-    bytes: Vec<u8>,
+    pub name: String,
+    pub bytes: Vec<u8>,
 }
 
 /// Reads a file, or stdin for `-`, but no further than the limit.

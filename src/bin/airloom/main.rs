@@ -5,6 +5,7 @@ mod bindings;
 mod docs;
 mod files;
 mod output;
+mod scripts;
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -35,6 +36,7 @@ fn main() -> ExitCode {
             inspect(&file, &compile, |engine, input| engine.optimize(input)).map(|_| 0)
         }
         Command::Emit { file, stage, compile } => emit(&file, stage, &compile).map(|()| 0),
+        Command::Wast { paths, compile } => scripts::run(&paths, &compile),
         Command::Docs { check } => docs::regenerate(check).map(|()| 0),
     };
     outcome.unwrap_or_else(Failure::report).into()

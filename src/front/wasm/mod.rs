@@ -10,8 +10,8 @@ mod text;
 mod visitor;
 pub mod wasi;
 
-pub use text::assemble;
 pub(crate) use text::tokens;
+pub use text::{assemble, lower_text};
 
 use crate::Limits;
 use crate::air::{self, FunctionId, GlobalId, TableId};
@@ -73,7 +73,7 @@ pub struct Export {
 /// Validates a binary module and lowers it, on up to `jobs` threads. The result does not depend on `jobs`.
 pub fn lower(bytes: &[u8], limits: &Limits, jobs: usize) -> Result<WasmModule, Diagnostic> {
     limits.check_source(bytes.len())?;
-    sections::Sections::read(bytes)?.lower(limits, jobs)
+    sections::lower(bytes, limits, jobs).map_err(error::at_byte)
 }
 
 impl WasmModule {

@@ -20,6 +20,10 @@ const FEATURES: WasmFeatures = WasmFeatures::WASM2.difference(WasmFeatures::SIMD
 
 type Lowered<T = ()> = Result<T, Diagnostic>;
 
+pub(super) fn lower(bytes: &[u8], limits: &Limits, jobs: usize) -> Lowered<WasmModule> {
+    Sections::read(bytes)?.lower(limits, jobs)
+}
+
 /// What the code of every function depends on.
 #[derive(Default)]
 pub(super) struct Environment {
@@ -93,7 +97,7 @@ impl Initial {
 
 /// A module whose sections are valid, and whose functions are still to be read.
 #[derive(Default)]
-pub(super) struct Sections<'a> {
+struct Sections<'a> {
     out: WasmModule,
     environment: Environment,
     /// Each global, as a constant or a variable.
@@ -106,7 +110,7 @@ pub(super) struct Sections<'a> {
 }
 
 impl<'a> Sections<'a> {
-    pub fn read(bytes: &'a [u8]) -> Lowered<Sections<'a>> {
+    fn read(bytes: &'a [u8]) -> Lowered<Sections<'a>> {
         if !bytes.starts_with(b"\0asm") {
             let message = "this is not a WebAssembly binary: it does not start with `\\0asm`";
             return Err(Diagnostic::new(Code::InvalidWasm, message));
@@ -130,7 +134,7 @@ impl<'a> Sections<'a> {
         Ok(sections)
     }
 
-    pub fn lower(self, limits: &Limits, jobs: usize) -> Lowered<WasmModule> {
+    fn lower(self, limits: &Limits, jobs: usize) -> Lowered<WasmModule> {
         let Sections { mut out, environment, bodies, start, .. } = self;
         let bodies = parallel_map(jobs, bodies.into_iter(), |scratch, (function, source)| {
             (FunctionId(function.index), function::lower(scratch, &environment, limits, function, &source))

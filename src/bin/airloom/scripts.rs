@@ -1,0 +1,38 @@
+//! The `wast` command.
+
+use std::path::PathBuf;
+
+use airloom::dialect::DEFAULT_PRESET;
+use airloom::engine::wast;
+
+use crate::arguments::Compile;
+use crate::files;
+use crate::output::{self, Failure};
+
+/// Runs each script, and gives the exit status. One that cannot be read counts as one failure.
+pub fn run(paths: &[PathBuf], compile: &Compile) -> Result<u8, Failure> {
+    if compile.dialect.is_some() || compile.route || !compile.set.is_empty() {
+        return Err(Failure::Usage(
+            "scripts go straight to the backend: no --dialect, --set or --route".to_owned(),
+        ));
+    }
+    let engine = compile.engine(DEFAULT_PRESET)?;
+    let (mut passed, mut failed) = (0, 0);
+    for path in paths {
+        let tally = files::read(path, &engine.options().limits)
+            .and_then(|file| Ok(wast::run(&file.name, &file.bytes, engine.backend(), engine.options())?));
+        match tally {
+            Ok(tally) => {
+                (passed, failed) = (passed + tally.passed, failed + tally.failures.len());
+                if !tally.failures.is_empty() {
+                    Failure::from(tally.failures).report();
+                }
+            }
+            Err(failure) => {
+                failed += 1;
+                failure.report();
+            }
+        }
+    }
+    output::print(&format!("{passed} passed, {failed} failed\n")).map(|()| u8::from(failed > 0))
+}

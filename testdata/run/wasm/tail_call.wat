@@ -1,0 +1,3 @@
+;; A later proposal is named.
+(module
+  (func $again (return_call $again)))
