@@ -114,8 +114,7 @@ impl Runner<'_> {
             WastDirective::AssertReturn { exec, results, .. } => {
                 let outcome = self.execute(exec);
                 let fits = |values: &Vec<Value>| {
-                    let fits =
-                        |(value, wanted)| matches!(wanted, &WastRet::Core(ref it) if is_like(value, it));
+                    let fits = |(value, wanted): (_, &WastRet)| matches!(wanted, WastRet::Core(it) if is_like(value, it));
                     values.len() == results.len() && values.iter().zip(&results).all(fits)
                 };
                 expect(outcome.as_ref().is_ok_and(fits), "other results", &outcome)

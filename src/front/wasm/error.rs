@@ -4,14 +4,16 @@ use wasmparser::Error;
 
 use crate::diag::{Code, Diagnostic, Pos, printable};
 
+/// How the messages start for which wasmparser names no missing feature, though there is one.
+const IMPLIED: [(&str, &str); 2] =
+    [("unexpected SIMD opcode", "simd"), ("multiple memories", "multi-memory")];
+
 impl From<Error> for Diagnostic {
     fn from(error: Error) -> Diagnostic {
         let (message, pos) = (printable(error.message()), Pos::new(error.offset() as u32));
         let named = error.missing_wasm_feature().and_then(|features| features.iter_names().next());
-        // wasmparser is built without SIMD and components, and then does not say that a feature is missing.
-        let unbuilt = [("SIMD", "SIMD"), ("component", "COMPONENT_MODEL")];
-        let unbuilt = unbuilt.into_iter().find(|(word, _)| error.message().contains(word)).map(|it| it.1);
-        let Some(feature) = named.map(|it| it.0).or(unbuilt) else {
+        let implied = IMPLIED.iter().find(|(start, _)| error.message().starts_with(start)).map(|it| it.1);
+        let Some(feature) = named.map(|it| it.0).or(implied) else {
             return Diagnostic::new(Code::InvalidWasm, message).at(pos);
         };
         let feature = feature.to_lowercase().replace('_', "-");
