@@ -45,4 +45,5 @@
   ;; Dead code may pop what is not there.
   ;; call: dead => 1
   (func (export "dead") (result i32)
-    (block (result i32) (br 0 (i32.const 1)) i32.add (if (then (loop (br_table 0 1)))) select)))
+    (block (result i32) (br 0 (i32.const 1)) i32.add (if (then (loop (br_table 0 1 (i32.const 0))))) select)))
+;; run: => null

@@ -29,3 +29,4 @@
 
   ;; call: is_null => 0
   (func $is_null (export "is_null") (result i32) (ref.is_null (ref.func $is_null))))
+;; run: => null
