@@ -66,7 +66,7 @@ pub fn verify(module: Module) -> Result<Verified, Diagnostics> {
 struct Outcome {
     cfg: Cfg,
     used: Capabilities,
-    program_result: Option<Type>,
+    program_result: Option<Option<Type>>,
     diagnostics: Vec<Diagnostic>,
 }
 
@@ -86,11 +86,14 @@ impl Module {
                 for unplaced in diagnostics.iter_mut().filter(|diagnostic| diagnostic.span.is_none()) {
                     unplaced.message = format!("in {}: {}", decls.describe(function), unplaced.message);
                 }
-                Outcome { cfg, used, program_result: analysis.program_result.flatten(), diagnostics }
+                Outcome { cfg, used, program_result: analysis.program_result, diagnostics }
             },
         );
-        if let Some(main) = self.decls.main {
-            let results = Vec::from_iter(outcomes[main.index()].program_result);
+        // A program that a pass has shown never to end keeps the result type that it had.
+        if let Some((main, result)) =
+            self.decls.main.and_then(|main| Some((main, outcomes[main.index()].program_result?)))
+        {
+            let results = Vec::from_iter(result);
             if self.decls.signature_of(main).results != results {
                 self.decls_mut().functions[main].signature = self.signature(Signature::new([], results));
             }

@@ -103,6 +103,8 @@ pub struct IntrinsicInfo {
     pub role: Role,
     /// For an assignment or store, the intrinsic that reads exactly the value back.
     pub read_back: Option<Intrinsic>,
+    /// For a comparison, the one that is true exactly when this one is false, NaN included.
+    pub opposite: Option<Intrinsic>,
     /// Whether its two parameters may be exchanged.
     pub commutative: bool,
     /// Whether it needs `security trusted`.

@@ -10,7 +10,7 @@ use crate::route::Policy;
 /// The optimizer that stands for a layer, and that layer.
 pub(super) const LAYER_OPTIMIZER: (&str, &str) = ("Ssa", super::SSA_LAYER);
 
-const EVERY_PEEPHOLE: &[&str] = &["constants", "comparisons", "booleans", "jumps", "unreachable"];
+const EVERY_PEEPHOLE: &[&str] = &["constants", "booleans", "comparisons", "jumps", "unreachable"];
 
 /// Each optimizer, and the passes that do its job.
 const OPTIMIZERS: [(&str, &[&str]); 6] = [

@@ -1,9 +1,13 @@
 //! AIR on a route: its artifact kinds, and the stages that read, verify and improve it.
 
-use super::{Module, Verified};
+mod flow;
+mod peephole;
+
+use super::{Body, Cfg, Module, Verified};
 use crate::Limits;
+use crate::base::parallel_map;
 use crate::catalog::Capabilities;
-use crate::diag::Source;
+use crate::diag::{Code, Diagnostic, Diagnostics, Source};
 use crate::route::{self, Artifact, Property};
 
 /// What every stage of a compilation may read.
@@ -60,5 +64,40 @@ pub(crate) fn stages() -> Vec<Stage> {
         run.warn(verified.warnings());
         Ok(verified)
     });
-    vec![parse, verify]
+    vec![
+        parse,
+        verify,
+        pass("constants", peephole::constants),
+        pass("booleans", peephole::booleans),
+        pass("comparisons", peephole::comparisons),
+        pass("jumps", flow::thread_jumps),
+        pass("unreachable", flow::remove_unreachable),
+    ]
+}
+
+/// `rewrite` improves one function with only the given operations, and says whether it changed anything.
+fn pass(name: &'static str, rewrite: fn(&mut Body, &Cfg, &Capabilities) -> bool) -> Stage {
+    let stage = Stage::pass(name, move |mut verified: Verified, run| {
+        let Settings { operations, jobs, .. } = run.settings;
+        let functions = verified.module.bodies.iter_mut().zip(verified.cfgs.iter());
+        let changed =
+            parallel_map(*jobs, functions, |(): &mut (), (body, cfg)| rewrite(body, cfg, operations));
+        if changed.contains(&true) {
+            verify_output(name, verified.module, run.settings)
+        } else {
+            Ok(verified)
+        }
+    });
+    stage.opt_in().requires(WITHIN_POLICY)
+}
+
+/// Verifies what the stage called `stage` made. Limits are for users' input, and an error is the stage's fault.
+pub fn verify_output(stage: &str, module: Module, settings: &Settings) -> Result<Verified, Diagnostics> {
+    module.verify_with(None, settings.jobs).map_err(|errors| {
+        let blame = |error: &Diagnostic| {
+            Diagnostic::new(Code::Internal, format!("`{stage}` made invalid AIR: {}", error.message))
+                .at(error.span)
+        };
+        errors.iter().filter(|error| !error.code.is_warning()).map(blame).collect::<Vec<_>>().into()
+    })
 }

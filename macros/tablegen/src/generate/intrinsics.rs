@@ -47,7 +47,8 @@ pub fn descriptor(row: &Intrinsic) -> TokenStream {
     let (params, result) = (row.params.iter().map(|param| slot(param.1)), option(row.result.map(slot)));
     let (operands, role) = (operand_kinds(&row.operands), role(row));
     let (reads, writes) = (regions(&row.reads), regions(&row.writes));
-    let read_back = option(row.read_back.as_deref().map(constant).map(|load| quote!(Intrinsic::#load)));
+    let [read_back, opposite] = [&row.read_back, &row.opposite]
+        .map(|name| option(name.as_deref().map(constant).map(|it| quote!(Intrinsic::#it))));
     let function = identifier(name);
     let eval = option(matches!(row.meaning, Meaning::Eval(..)).then(|| quote!(eval::#function::handler)));
     let c_symbol = option(row.c_symbol.as_ref());
@@ -67,6 +68,7 @@ pub fn descriptor(row: &Intrinsic) -> TokenStream {
             name: #name, params: &[#(#params),*], result: #result, operands: #operands,
             effects: Effects { reads: #reads, writes: #writes, traps: #traps },
             role: #role, read_back: #read_back, commutative: #commutative, raw: #raw, trusted: #trusted,
+            opposite: #opposite,
             backends: &[#(#backends),*], c_symbol: #c_symbol, eval: #eval, examples: &[#(#examples),*],
         }
     }

@@ -34,6 +34,7 @@ pub struct Intrinsic {
     /// For loads and stores, the Rust type of the bytes in memory.
     pub stored: Option<&'static str>,
     pub read_back: Option<String>,
+    pub opposite: Option<String>,
     pub reads: Vec<String>,
     pub writes: Vec<String>,
     pub traps: bool,
@@ -100,6 +101,11 @@ pub fn check_names(all: &[Intrinsic], traps: &[Named], regions: &[Named]) -> Res
             names::find("region", region, regions).at(&row.location)?;
         }
         row.read_back.iter().try_for_each(|load| find(load, all).map(drop)).at(&row.location)?;
+        if let Some(name) = &row.opposite {
+            let is_mutual = all[find(name, all).at(&row.location)?].opposite.as_ref() == Some(&row.name);
+            let message = || format!("`{name}` must name `{}` as its `opposite` too", row.name);
+            is_mutual.then_some(()).ok_or_else(message).at(&row.location)?;
+        }
     }
     Ok(())
 }
@@ -149,6 +155,7 @@ impl Reader<'_> {
             operands: operands::load(self.table, &row.operands)?,
             stored: self.choice("stored type", &row.stored, &STORED)?,
             read_back: row.read_back.as_ref().map(|text| self.text(text)).transpose()?,
+            opposite: row.opposite.as_ref().map(|text| self.text(text)).transpose()?,
             reads: row.reads.iter().map(|text| self.text(text)).collect::<Result<_>>()?,
             writes: row.writes.iter().map(|text| self.text(text)).collect::<Result<_>>()?,
             traps: row.traps

@@ -42,6 +42,8 @@ pub struct IntrinsicRow {
     pub stored: Option<Text>,
     /// For a store, the load that returns exactly what it wrote.
     pub read_back: Option<Text>,
+    /// For a comparison, the one that is true exactly when this one is false, NaN included.
+    pub opposite: Option<Text>,
     /// The regions that it reads.
     #[serde(default)]
     pub reads: Vec<Text>,

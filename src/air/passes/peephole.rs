@@ -1,0 +1,162 @@
+//! Rewrites of short runs of instructions within a block.
+//!
+//! Instructions move to the output one by one, and a rule looks at the output's end. What it puts there
+//! instead is read again, so rewrites cascade. Each one removes an intrinsic, or else a shuffle or branch
+//! without adding one, so the whole is linear. Unreachable blocks are left alone: nothing checked their types.
+
+use smallvec::{SmallVec, smallvec};
+
+use crate::air::{Body, Cfg, Inst};
+use crate::catalog::{Capabilities, Constant, Control, Effects, Intrinsic, Opcode, Role, Slot, Type};
+
+/// How many instructions to take off the end, and what to put in their place.
+type Rewrite = (usize, SmallVec<[Inst; 4]>);
+type Rule = fn(&[Inst]) -> Option<Rewrite>;
+
+/// Computes with constants, and removes what is computed only to be dropped.
+pub(super) fn constants(body: &mut Body, cfg: &Cfg, operations: &Capabilities) -> bool {
+    apply(body, cfg, operations, &[fold, shuffle_constants, drop_unused])
+}
+
+/// Simplifies logic, and the branches and selects that depend on it.
+pub(super) fn booleans(body: &mut Body, cfg: &Cfg, operations: &Capabilities) -> bool {
+    apply(body, cfg, operations, &[simplify_logic, known_condition, negated_branch])
+}
+
+/// Merges a negation into the comparison before it.
+pub(super) fn comparisons(body: &mut Body, cfg: &Cfg, operations: &Capabilities) -> bool {
+    apply(body, cfg, operations, &[negated_comparison])
+}
+
+fn apply(body: &mut Body, cfg: &Cfg, operations: &Capabilities, rules: &[Rule]) -> bool {
+    let is_available = |inst: &Inst| {
+        operations.has_opcode(inst.opcode) && inst.intrinsic().is_none_or(|it| operations.has(it))
+    };
+    let (mut out, mut pending, mut changed) = (Vec::with_capacity(body.code.len()), Vec::new(), false);
+    for block in cfg.blocks() {
+        let (start, code) = (out.len(), &body.code[cfg.range(block)]);
+        if cfg.entry_depth(block).is_none() {
+            out.extend(code);
+            continue;
+        }
+        pending.extend(code.iter().rev());
+        while let Some(inst) = pending.pop() {
+            out.push(inst);
+            let mut rewrites = rules.iter().filter_map(|rule| rule(&out[start..]));
+            if let Some((count, new)) = rewrites.find(|(_, new)| new.iter().all(is_available)) {
+                out.truncate(out.len() - count);
+                pending.extend(new.iter().rev().map(|new| Inst { pos: inst.pos, ..*new }));
+                changed = true;
+            }
+        }
+    }
+    body.code = out;
+    changed
+}
+
+fn push(constant: Constant) -> Inst {
+    Inst::new(Opcode::Push, &[constant.into()])
+}
+
+fn has_role(inst: &Inst, role: Role) -> bool {
+    inst.intrinsic().is_some_and(|intrinsic| intrinsic.info().role == role)
+}
+
+/// The values of the last `count` instructions, if each is a `push`.
+fn last_constants(code: &[Inst], count: usize) -> Option<SmallVec<[Constant; 4]>> {
+    code[code.len().checked_sub(count)?..].iter().map(Inst::constant).collect()
+}
+
+/// The result of an intrinsic that depends on its arguments alone. One that traps stays, to trap in its turn.
+fn evaluate(intrinsic: Intrinsic, arguments: &[Constant]) -> Option<Constant> {
+    let info = intrinsic.info();
+    let Some(Slot::Fixed(ty)) = info.result else { return None };
+    let has_constants = !matches!(ty, Type::Str | Type::Ref | Type::Func);
+    let is_typed = arguments.iter().map(|argument| Slot::Fixed(argument.ty)).eq(info.params.iter().copied());
+    if !(has_constants && is_typed && Effects { traps: false, ..info.effects }.is_pure()) {
+        return None;
+    }
+    let slots: SmallVec<[u64; 4]> = arguments.iter().map(|argument| argument.bits).collect();
+    Some(Constant { ty, bits: intrinsic.fold(&slots)?.ok()? })
+}
+
+fn fold(code: &[Inst]) -> Option<Rewrite> {
+    let (last, before) = code.split_last()?;
+    let intrinsic = last.intrinsic()?;
+    let arguments = last_constants(before, intrinsic.info().params.len())?;
+    Some((arguments.len() + 1, smallvec![push(evaluate(intrinsic, &arguments)?)]))
+}
+
+fn shuffle_constants(code: &[Inst]) -> Option<Rewrite> {
+    let (last, before) = code.split_last()?;
+    let (pops, pushes) = last.opcode.shuffle()?;
+    let values = last_constants(before, pops)?;
+    Some((pops + 1, pushes.iter().map(|&index| push(values[index as usize])).collect()))
+}
+
+fn drop_unused(code: &[Inst]) -> Option<Rewrite> {
+    let [.., producer, drop @ Inst { opcode: Opcode::Drop, .. }] = code else { return None };
+    let info = producer.intrinsic()?.info();
+    let is_unused = info.result.is_some() && info.trusted && !info.effects.is_observable();
+    is_unused.then(|| (2, smallvec![*drop; info.params.len()]))
+}
+
+/// What `code` leaves in place of the bool `input`, if that is one bool and depends on nothing else.
+fn on_bool(code: &[Inst], input: bool) -> Option<bool> {
+    let mut stack: SmallVec<[Constant; 4]> = smallvec![input.into()];
+    for inst in code {
+        let value = inst.constant().or_else(|| {
+            let intrinsic = inst.intrinsic()?;
+            let base = stack.len().checked_sub(intrinsic.info().params.len())?;
+            evaluate(intrinsic, stack.drain(base..).collect::<SmallVec<[_; 4]>>().as_slice())
+        });
+        stack.push(value?);
+    }
+    let [Constant { ty: Type::Bool, bits }] = stack[..] else { return None };
+    Some(bits != 0)
+}
+
+/// There are only four functions of one bool, so trying both inputs shows which a run of instructions is.
+fn simplify_logic(code: &[Inst]) -> Option<Rewrite> {
+    code.last()?.intrinsic()?;
+    (2..=code.len().min(3)).find_map(|count| {
+        let run = &code[code.len() - count..];
+        let new = match (on_bool(run, false)?, on_bool(run, true)?) {
+            (false, true) => smallvec![],
+            (true, false) => smallvec![Intrinsic::BOOL_NOT.into()],
+            (always, _) => smallvec![Opcode::Drop.into(), push(always.into())],
+        };
+        Some((count, new))
+    })
+}
+
+fn known_condition(code: &[Inst]) -> Option<Rewrite> {
+    let [.., condition, user] = code else { return None };
+    let is_true = condition.constant()?.bits != 0;
+    let new = match (user.opcode, is_true) {
+        (Opcode::JmpIf, true) | (Opcode::JmpIfNot, false) => smallvec![Inst { opcode: Opcode::Jmp, ..*user }],
+        (Opcode::JmpIf | Opcode::JmpIfNot, _) => smallvec![],
+        (_, true) if has_role(user, Role::Select) => smallvec![Opcode::Drop.into()],
+        (_, false) if has_role(user, Role::Select) => smallvec![Opcode::Swap.into(), Opcode::Drop.into()],
+        _ => return None,
+    };
+    Some((2, new))
+}
+
+/// The branch that is taken exactly when `branch` is not.
+pub(super) fn inverted(branch: &Inst) -> Inst {
+    Inst { opcode: if branch.opcode == Opcode::JmpIf { Opcode::JmpIfNot } else { Opcode::JmpIf }, ..*branch }
+}
+
+fn negated_branch(code: &[Inst]) -> Option<Rewrite> {
+    let [.., not, branch] = code else { return None };
+    (branch.opcode.control() == Control::Branch && has_role(not, Role::Not))
+        .then(|| (2, smallvec![inverted(branch)]))
+}
+
+fn negated_comparison(code: &[Inst]) -> Option<Rewrite> {
+    let [.., comparison, not] = code else { return None };
+    let info = comparison.intrinsic()?.info();
+    let opposite = info.opposite.filter(|_| info.effects.is_pure() && has_role(not, Role::Not))?;
+    Some((2, smallvec![opposite.into()]))
+}

@@ -1,0 +1,215 @@
+//! The command line, as its users see it: stdout, stderr and the exit status.
+
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+
+struct Outcome {
+    status: i32,
+    stdout: String,
+    stderr: String,
+}
+
+/// An empty folder of this test's own, with the given files.
+fn folder(files: &[(&str, &[u8])]) -> PathBuf {
+    let folder =
+        Path::new(env!("CARGO_TARGET_TMPDIR")).join("cli").join(std::thread::current().name().unwrap());
+    _ = fs::remove_dir_all(&folder);
+    fs::create_dir_all(&folder).unwrap();
+    files.iter().for_each(|(name, bytes)| fs::write(folder.join(name), bytes).unwrap());
+    folder
+}
+
+fn start(folder: &Path, arguments: &str) -> Child {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_airloom"));
+    command.current_dir(folder).args(arguments.split(' '));
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+}
+
+fn finish(mut child: Child, stdin: &str) -> Outcome {
+    // A command that fails early does not read it.
+    _ = child.stdin.take().unwrap().write_all(stdin.as_bytes());
+    let (output, text) = (child.wait_with_output().unwrap(), |bytes| String::from_utf8(bytes).unwrap());
+    Outcome {
+        status: output.status.code().unwrap(),
+        stdout: text(output.stdout),
+        stderr: text(output.stderr),
+    }
+}
+
+fn within(folder: &Path, arguments: &str) -> Outcome {
+    finish(start(folder, arguments), "")
+}
+
+fn piped(arguments: &str, stdin: &str) -> Outcome {
+    finish(start(Path::new(env!("CARGO_MANIFEST_DIR")), arguments), stdin)
+}
+
+impl Outcome {
+    #[track_caller]
+    fn prints(&self, stdout: &str) {
+        assert_eq!((self.status, &*self.stdout, &*self.stderr), (0, stdout, ""));
+    }
+
+    #[track_caller]
+    fn fails(&self, status: i32, cause: &str) -> &Outcome {
+        assert_eq!((self.status, &*self.stdout), (status, ""), "{}", self.stderr);
+        assert!(self.stderr.contains(cause) && !self.stderr.contains('\x1b'), "{}", self.stderr);
+        self
+    }
+
+    #[track_caller]
+    fn in_one_line(&self) {
+        assert_eq!(self.stderr.lines().count(), 1, "{}", self.stderr);
+    }
+}
+
+#[test]
+fn results_have_one_format() {
+    let cases =
+        [("i64 14", "14"), ("f64 14", "14"), ("f64 3.5", "3.5"), ("f32 0.1", "0.1"), ("f64 -0.0", "-0")];
+    for (constant, result) in
+        cases.into_iter().chain([("f64 inf", "inf"), ("f64 nan", "NaN"), ("bool true", "true")])
+    {
+        piped("run -", &format!("push {constant}")).prints(&format!("{result}\n"));
+    }
+    piped("run - -O0 --jobs 2 --verify-each --baseline --backend interpreter", "").prints("null\n");
+}
+
+#[test]
+fn each_kind_of_failure_has_its_status() {
+    piped("run -", "push i32 1\ni32.add").fails(1, "--> <stdin>:2:1");
+    piped("run -", "push i32 1\npush i32 0\ni32.div_s").fails(3, "--> <stdin>:3:1");
+    piped("run - --dialect minimal-arithmetic --backend native", "").fails(1, "only: interpreter");
+    piped("run - --dialect trustd", "").fails(1, "did you mean `trusted`?");
+    for arguments in
+        ["run", "run - --backend gpu", "run - --jobs 0", "run - -O7", "emit -", "run - --set x", "run - -- a"]
+    {
+        piped(arguments, "").fails(2, "error");
+    }
+    assert!(piped("--help", "").stdout.contains("Examples:"));
+}
+
+#[test]
+fn set_reads_the_declared_type() {
+    let set = |ty, value| {
+        piped(
+            &format!("run - --set unused=? --set x=0 --set x{value}"),
+            &format!("extern x: {ty}\nextern.get x"),
+        )
+    };
+    let accepted = [
+        ("f64", "=1e3", "1000"),
+        ("f32", ":f32=-4", "-4"),
+        ("i32", "=1E3", "1000"),
+        ("i32", "=-2147483648", "-2147483648"),
+        ("i32", "=0x1f", "31"),
+        ("i64", "=9_007_199_254_740_993.0", "9007199254740993"),
+        ("bool", "=TRUE", "true"),
+        ("str", "=A=b:c", "A=b:c"),
+    ];
+    accepted.into_iter().for_each(|(ty, value, result)| set(ty, value).prints(&format!("{result}\n")));
+    let refused = [
+        ("f64", "=1,5", "holds a comma"),
+        ("f64", "=−4", "typographic minus"),
+        ("f64", "=1\u{a0}000", "no-break space"),
+        ("f64", "=", "empty"),
+        ("f64", "=ten", "not a number"),
+        ("f32", "=1e39", "out of the range of f32"),
+        ("i32", "=3000000000", "out of the range of i32"),
+        ("i64", "=1e999", "out of the range of i64"),
+        ("i32", "=1.5", "not a whole number"),
+        ("bool", "=yes", "write true or false"),
+        ("i32", ":f64=1", "declares it as i32"),
+    ];
+    refused.into_iter().for_each(|(ty, value, cause)| set(ty, value).fails(2, cause).in_one_line());
+    piped("run - --set prise=1", "extern price: f64").fails(1, "`--set price=VALUE`, not `prise`");
+}
+
+#[test]
+fn only_run_needs_to_be_told_to_trust() {
+    let raw = "slot cell: 4 align 4\naddr cell\npush i32 5\ni32.store\naddr cell\ni32.load";
+    piped("run -", raw).fails(1, "security trusted");
+    piped("run - --dialect trusted", raw).prints("5\n");
+    piped("check -", raw).prints("");
+    piped("check - --dialect full-default", raw).fails(1, "security trusted");
+}
+
+#[test]
+fn emit_shows_air_after_the_passes() {
+    let files: [(_, &[u8]); 2] =
+        [("a.air", b"push i32 2\ndup\ni32.mul"), ("fold", b"dialect Fold\r\nenable constants")];
+    let folder = folder(&files);
+    within(&folder, "emit a.air --stage air --dialect fold").prints("push i32 4\n");
+    within(&folder, "emit a.air --stage air --dialect fold -O0").prints("push i32 2\ndup\ni32.mul\n");
+}
+
+#[test]
+fn stats_come_last_after_the_route_warnings_and_a_trap() {
+    let outcome =
+        piped("run - --stats --route --backend interpreter", "drop\npush i32 1\npush i32 0\ni32.rem_u");
+    outcome.fails(3, "warning[W0101]").fails(3, "ms  verify");
+    let last = outcome.stderr.lines().last().unwrap().strip_prefix('{').unwrap().strip_suffix('}').unwrap();
+    for key in ["compile_s", "run_s", "code_bytes"] {
+        let value = last.split(", ").find_map(|field| field.strip_prefix(&format!("\"{key}\": ")));
+        assert!(value.unwrap().parse::<f64>().unwrap() > 0.0, "{last}");
+    }
+}
+
+#[test]
+fn a_wasi_program_gets_its_arguments_and_gives_its_status() {
+    let count = r#";; Exits with the number of its arguments.
+        (module (import "wasi_snapshot_preview1" "args_sizes_get" (func $sizes (param i32 i32) (result i32)))
+          (import "wasi_snapshot_preview1" "proc_exit" (func $exit (param i32))) (memory (export "memory") 1)
+          (func (export "_start") (drop (call $sizes (i32.const 0) (i32.const 4))) (call $exit (i32.load (i32.const 0)))))"#;
+    piped("run - -- a b --stats d", count).fails(5, "");
+    piped("run -", r#"(module (func (export "_start")))"#).prints("");
+    piped("run -", r#"(module (func (export "_start") unreachable))"#).fails(3, "trap");
+    piped("check -", "(module\n(fun))").fails(1, "<stdin>:2:2");
+    piped("check - --language air", "(module)").fails(1, "expected an instruction");
+    within(&folder(&[("empty", b"\0asm\x01\0\0\0")]), "check empty").prints("");
+}
+
+#[test]
+fn a_bad_file_or_stream_gets_one_line() {
+    let folder = folder(&[
+        ("junk.air", b"\x7fELF\0\xff"),
+        ("junk.wasm", b"\x7fELF\0\xff\x01\x02"),
+        ("latin.air", b"; milj\xf6"),
+    ]);
+    within(&folder, "run none.air").fails(1, "cannot read none.air").in_one_line();
+    within(&folder, "run latin.air --dialect none.wistdialect")
+        .fails(1, "cannot read none.wistdialect")
+        .in_one_line();
+    within(&folder, "check .").fails(1, "cannot read .").in_one_line();
+    within(&folder, "run junk.air").fails(1, "binary").in_one_line();
+    within(&folder, "run junk.wasm").fails(1, "error").in_one_line();
+    within(&folder, "run latin.air").fails(1, "is not UTF-8").in_one_line();
+    within(&folder, "run \x1b[2J").fails(1, "cannot read").in_one_line();
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let mut command = Command::new(env!("CARGO_BIN_EXE_airloom"));
+    let child =
+        command.args(["run", "-"]).stdin(Stdio::piped()).stdout(writer).stderr(Stdio::piped()).spawn();
+    finish(child.unwrap(), "push i32 1").fails(1, "cannot write to stdout").in_one_line();
+}
+
+#[test]
+fn docs_writes_the_reference_and_notices_a_stale_page() {
+    let folder = folder(&[]);
+    within(&folder, "docs").fails(2, "tables/");
+    fs::create_dir(folder.join("tables")).unwrap();
+    within(&folder, "docs").prints("");
+    within(&folder, "docs --check").prints("");
+    let (page, _) = airloom::catalog::reference::PAGES[0];
+    fs::write(folder.join("docs/reference").join(page), "edited").unwrap();
+    within(&folder, "docs --check").fails(1, page);
+    fs::write(folder.join("docs/reference/old.md"), "").unwrap();
+    within(&folder, "docs").fails(1, "old.md");
+}
+
+#[test]
+fn the_reference_is_current() {
+    piped("docs --check", "").prints("");
+}
