@@ -43,7 +43,9 @@ fn refuse(what: &str) -> Diagnostics {
 
 fn from_air(air: &Verified) -> Result<Tree, Diagnostics> {
     let decls = air.module().declarations();
-    let (Some(main), 1, [(name, ty)]) = (decls.main(), decls.functions().count(), &decls.bindings().collect::<Vec<_>>()[..]) else {
+    let (Some(main), 1, [(name, ty)]) =
+        (decls.main(), decls.functions().count(), &decls.bindings().collect::<Vec<_>>()[..])
+    else {
         return Err(refuse("anything but one expression over one binding"));
     };
     let (mut nodes, mut stack) = (Vec::new(), Vec::new());
@@ -67,8 +69,13 @@ fn from_air(air: &Verified) -> Result<Tree, Diagnostics> {
 }
 
 fn verify(tree: &Tree) -> Result<(), Diagnostics> {
-    let looks_ahead = |(index, node): (usize, &Node)| matches!(*node, Node::Binary(_, a, b) if a.max(b) >= index);
-    if tree.nodes.iter().enumerate().any(looks_ahead) { Err(refuse("a node before its operands")) } else { Ok(()) }
+    let looks_ahead =
+        |(index, node): (usize, &Node)| matches!(*node, Node::Binary(_, a, b) if a.max(b) >= index);
+    if tree.nodes.iter().enumerate().any(looks_ahead) {
+        Err(refuse("a node before its operands"))
+    } else {
+        Ok(())
+    }
 }
 
 /// Turns `x * 2` into `x + x`.
@@ -111,7 +118,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         .add_stage(Stage::converter("from-air", |air, _| from_air(&air)))
         .add_stage(Stage::verifier("verify", |tree, _| verify(tree)).produces(ORDERED))
         .add_stage(doubling.requires(ORDERED).requires(Property::Capability("f64.add")))
-        .add_stage(Stage::converter("to-air", |tree, run| verify_output("to-air", to_air(&tree), run.settings)))
+        .add_stage(Stage::converter("to-air", |tree, run| {
+            verify_output("to-air", to_air(&tree), run.settings)
+        }))
         .build()?;
 
     let input = || Input::air(Source::new("double.air", "extern x: f64\nextern.get x\npush f64 2\nf64.mul"));
