@@ -1,0 +1,214 @@
+//! A mistake in a table is refused with its file, line and cause; a new row needs nothing but itself.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use airloom_tablegen::{Output, generate};
+
+const MIDPOINT: &str = r#"
+[[intrinsic]]
+name = "i64.midpoint"
+doc = "The mean of two integers, rounded toward negative infinity."
+signature = "(a: i64, b: i64) -> i64"
+eval = "(a & b) + ((a ^ b) >> 1)"
+examples = ["6, 10 => 8"]
+"#;
+
+const TUCK: &str = r#"
+[[opcode]]
+name = "tuck"
+doc = "Copies the top value below the second."
+stack = "a b -- b a b"
+"#;
+
+const SKIP: &str = r#"
+[[opcode]]
+name = "jmp_if_zero"
+doc = "Pops an i32, and jumps if it is zero."
+operands = ["target: label"]
+expansion = [
+    "i32.eqz",
+    "jmp_if target",
+]
+"#;
+
+const DIAGNOSTIC: &str = r#"
+[[diagnostic]]
+code = "E9999"
+name = "Sample"
+doc = "A sample."
+"#;
+
+const NEW_INTRINSICS: &str = "intrinsics/zz_new.toml";
+
+/// A copy of the project's tables, which goes when it is dropped.
+struct Tables(PathBuf);
+
+impl Tables {
+    fn copy(name: &str) -> Tables {
+        fn copy(from: &Path, to: &Path) {
+            fs::create_dir_all(to).unwrap();
+            for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
+                let (from, to) = (entry.path(), to.join(entry.file_name()));
+                if from.is_dir() { copy(&from, &to) } else { _ = fs::copy(from, to).unwrap() }
+            }
+        }
+        let tables =
+            Tables(Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{name}-{}", std::process::id())));
+        copy(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tables"), &tables.0);
+        tables
+    }
+
+    /// Generates with `row` added to the end of `file`. Also gives the number of lines before the row.
+    fn with(&self, file: &str, row: &[u8]) -> (Result<Vec<Output>, airloom_tablegen::Error>, usize) {
+        let path = self.0.join(file);
+        let before = fs::read_to_string(&path).unwrap_or_default();
+        fs::write(&path, [before.as_bytes(), row].concat()).unwrap();
+        let generated = generate(&self.0);
+        fs::write(&path, &before).unwrap();
+        (generated, before.lines().count())
+    }
+
+    /// Each mistake replaces some text of `row`. It must be blamed on the line that starts with the given
+    /// text, with the given cause.
+    fn refuses(&self, file: &str, row: &str, mistakes: &[(&str, &str, &str, &str)]) {
+        let row = unclaimed(row);
+        for &(right, wrong, blamed, cause) in mistakes {
+            assert!(row.contains(right), "the row has no `{right}`");
+            let row = row.replacen(right, wrong, 1);
+            let (generated, offset) = self.with(file, row.as_bytes());
+            let error = generated.err().unwrap_or_else(|| panic!("`{wrong}` is accepted")).to_string();
+            let line = offset + 1 + row.lines().position(|line| line.trim().starts_with(blamed)).unwrap();
+            let place = format!("tables/{file}:{line}: ");
+            assert!(
+                error.starts_with(&place) && error.contains(cause),
+                "wanted {place}…{cause}…, but got {error}"
+            );
+        }
+    }
+}
+
+impl Drop for Tables {
+    fn drop(&mut self) {
+        _ = fs::remove_dir_all(&self.0);
+    }
+}
+
+/// The row under a name of its own, so that these tests still pass once someone adds the real one.
+fn unclaimed(row: &str) -> String {
+    row.replacen("\"\ndoc", "_sample\"\ndoc", 1)
+}
+
+#[test]
+fn a_new_row_reaches_the_code_and_the_reference() {
+    let tables = Tables::copy("accepted");
+    for (file, row, name) in [
+        (NEW_INTRINSICS, MIDPOINT, "i64.midpoint_sample"),
+        ("opcodes.toml", TUCK, "tuck_sample"),
+        ("opcodes.toml", SKIP, "jmp_if_zero_sample"),
+    ] {
+        let outputs = tables.with(file, unclaimed(row).as_bytes()).0.unwrap();
+        let has = |text: String| outputs.iter().any(|output| output.text.contains(&text));
+        assert!(has(format!("\"{name}\"")), "no descriptor for {name}");
+        assert!(has(format!("{}(", name.replace('.', "_"))), "no builder method for {name}");
+        assert!(has(format!("`{name}")), "no reference entry for {name}");
+    }
+}
+
+#[test]
+fn a_table_is_read_as_editors_save_it() {
+    let (tables, row) = (Tables::copy("saved"), unclaimed(MIDPOINT));
+    let texts = |row: &str| {
+        let outputs = tables.with(NEW_INTRINSICS, row.as_bytes()).0.unwrap();
+        outputs.into_iter().map(|output| output.text).collect::<Vec<_>>()
+    };
+    assert!(texts(&format!("\u{feff}{}", row.replace('\n', "\r\n"))) == texts(&row));
+    let error = tables.with(NEW_INTRINSICS, b"\n# milj\xf6\n").0.err().unwrap().to_string();
+    assert!(error.starts_with("tables/intrinsics/zz_new.toml:2: this is not UTF-8"), "{error}");
+}
+
+#[test]
+fn mistakes_in_intrinsics() {
+    let (eval, example) = ("(a & b) + ((a ^ b) >> 1)", "6, 10 => 8");
+    let mistakes = [
+        ("eval =", "evall =", "evall", "unknown field `evall`"),
+        ("signature =", "# signature =", "[[intrinsic]]", "missing field `signature`"),
+        ("eval = \"", "eval = “", "eval", "U+201C"),
+        ("eval =", "commutative = \"yes\"\neval =", "commutative", "expected a boolean"),
+        (
+            "i64.midpoint_sample",
+            "i64.add",
+            "name",
+            "duplicate intrinsic `i64.add`; it is also defined at tables/",
+        ),
+        ("i64.midpoint_sample", "i64 mid", "name", "is not a name"),
+        ("i64.midpoint_sample", "$T.mid", "name", "unknown placeholder `T`"),
+        ("b: i64", "b: i65", "signature", "unknown type `i65`"),
+        ("b: i64", "a: i64", "signature", "`a` cannot name a parameter"),
+        ("->", "=>", "signature", "is not a signature"),
+        (eval, "(a & b", "eval", "does not parse as a Rust expression"),
+        (eval, "trap!(Overflow)", "eval", "unknown trap `Overflow`"),
+        (eval, "[a, b].iter().sum()", "eval", "debug and release"),
+        ("eval =", "# eval =", "name", "needs exactly one of `eval` and `run`"),
+        ("examples =", "# examples =", "name", "needs an example"),
+        (example, "6 => 8", "examples", "takes 2 arguments, not 1"),
+        (example, "6, 1.5 => 8", "examples", "`1.5` is not a literal of type i64"),
+        (example, "6, 10", "examples", "an example looks like"),
+        (example, "6, 10 => trap Oops", "examples", "unknown trap `Oops`"),
+        (example, "6, 10 => 8\", \"i32: 1, 1 => 1", "examples", "matches no member"),
+        ("eval =", "role = \"mean\"\neval =", "role", "unknown role `mean`"),
+        ("eval =", "backends = [\"jit\"]\neval =", "backends", "unknown backend `jit`"),
+        ("eval =", "reads = [\"disk\"]\neval =", "name", "unknown region `disk`"),
+        ("b: i64) -> i64\"", "b: i32) -> i64\"\ncommutative = true", "name", "two parameters of one type"),
+    ];
+    Tables::copy("intrinsics").refuses(NEW_INTRINSICS, MIDPOINT, &mistakes);
+}
+
+#[test]
+fn mistakes_in_opcodes() {
+    let tables = Tables::copy("opcodes");
+    let shuffles = [
+        ("stack =", "stak =", "stak", "unknown field `stak`"),
+        ("stack =", "# stack =", "name", "needs exactly one of"),
+        ("tuck_sample", "swap", "name", "duplicate instruction `swap`"),
+        ("tuck_sample", "i64.add", "name", "duplicate instruction"),
+        ("tuck_sample", "global", "name", "begins a declaration"),
+        ("b a b", "b c b", "stack", "unknown stack value `c`"),
+        ("a b --", "a a --", "stack", "`a` stands twice"),
+        ("--", "->", "stack", "a stack effect looks like"),
+    ];
+    tables.refuses("opcodes.toml", TUCK, &shuffles);
+    let expansions = [
+        ("i32.eqz", "i32.eqq", "\"i32", "`i32.eqq`; did you mean `i32.eq"),
+        ("i32.eqz", "jmp_if_zero_sample target", "\"jmp_if_zero", "unknown instruction"),
+        ("i32.eqz", "i32.eqz 1", "\"i32", "does not take `1`"),
+        ("jmp_if target", "jmp_if other", "\"jmp_if", "unknown label `other`"),
+        ("jmp_if target", "jmp_if", "\"jmp_if", "a label is missing"),
+        ("target: label", "target: local", "\"jmp_if", "`target` is a local, but a label is needed"),
+        ("target: label", "target: lable", "operands", "unknown operand kind `lable`"),
+    ];
+    tables.refuses("opcodes.toml", SKIP, &expansions);
+}
+
+#[test]
+fn mistakes_in_diagnostics() {
+    let mistakes = [
+        ("E9999", "E0101", "code", "duplicate code `E0101`"),
+        ("E9999", "X1", "code", "is not `E` or `W` and four digits"),
+        ("Sample_sample", "Syntax", "code", "duplicate diagnostic `Syntax`"),
+    ];
+    Tables::copy("diagnostics").refuses("diagnostics/zz_new.toml", DIAGNOSTIC, &mistakes);
+}
+
+#[test]
+fn mistakes_in_wasm_operators() {
+    let row = "\n[[operators]]\nnames = [\"sample\"]\nintrinsic = \"i32.add\"\n";
+    let mistakes = [
+        ("names", "name", "name", "unknown field `name`"),
+        ("sample", "i32.sub", "names", "duplicate operator `i32.sub`"),
+        ("i32.add", "i32.plus", "names", "unknown intrinsic `i32.plus`"),
+        ("i32.add", "i32.load", "names", "would escape the sandbox"),
+        ("i32.add", "memory.i32.load", "names", "must name the operand `offset`"),
+    ];
+    Tables::copy("wasm").refuses("wasm.toml", row, &mistakes);
+}
