@@ -129,14 +129,19 @@ pub fn serve_if_asked() -> bool {
     true
 }
 
+/// The request to run a program with the values that the comments on its bindings give.
+pub fn request(text: &str) -> String {
+    let settings = text.lines().filter_map(|line| line.split_once("; set "));
+    settings.fold("run:".to_owned(), |request, (_, setting)| format!("{request} {setting}"))
+}
+
 fn compare(text: &str) -> (&'static str, String) {
     let source = Source::new("parity.air", text);
     let module = match verified(&source) {
         Ok(module) => module,
         Err(errors) => return ("invalid", errors.to_string()),
     };
-    let settings: Vec<_> = text.lines().filter_map(|line| line.split_once("; set ")).map(|it| it.1).collect();
-    let request = format!("run: {}", settings.join(" "));
+    let request = request(text);
     let mut oracle: Option<(String, Vec<u8>)> = None;
     for configuration in CONFIGURATIONS.iter() {
         say("trying", &configuration.name);
