@@ -9,6 +9,9 @@ use common::configurations::{CONFIGURATIONS, Configuration, verified};
 use common::session::{Outcome, Session};
 use common::values::{core_edges, edges, list, parse, product, push};
 
+/// A type, and a literal if the operand is a constant.
+type Operand<'a> = (Type, Option<&'a str>);
+
 /// Many small functions in one module.
 #[derive(Default)]
 struct Batch(Vec<String>);
@@ -16,7 +19,7 @@ struct Batch(Vec<String>);
 impl Batch {
     /// Adds a function and returns its index. It pushes its operands, of which those with no literal are
     /// parameters, and goes on with `code`, whose instructions are separated by `|`.
-    fn add(&mut self, operands: &[(Type, Option<&str>)], code: &str, results: &[Type]) -> usize {
+    fn add(&mut self, operands: &[Operand], code: &str, results: &[Type]) -> usize {
         let (mut params, mut body) = (Vec::new(), String::new());
         for (index, &(ty, literal)) in operands.iter().enumerate() {
             params.extend(literal.is_none().then(|| format!("p{index}: {ty}")));
@@ -74,9 +77,9 @@ impl Running<'_> {
 }
 
 /// Every choice of which operands are constants, and the arguments that the others need.
-fn mixes<'a>(operands: &[(Type, &'a str)]) -> Vec<(Vec<(Type, Option<&'a str>)>, Vec<Value>)> {
+fn mixes<'a>(operands: &[(Type, &'a str)]) -> Vec<(Vec<Operand<'a>>, Vec<Value>)> {
     let choices = product(operands.iter().map(|&(ty, literal)| vec![(ty, None), (ty, Some(literal))]));
-    let arguments = |mix: &[(Type, Option<&str>)]| {
+    let arguments = |mix: &[Operand]| {
         let at_run_time = operands.iter().zip(mix).filter(|(_, choice)| choice.1.is_none());
         at_run_time.map(|(&(ty, literal), _)| parse(ty, literal)).collect()
     };
