@@ -5,6 +5,7 @@
 //! ever removed, so ids are stable.
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use crate::air::{BlockId, Declarations, Imm, Signature, SlotId, StackSlot};
 use crate::base::{Flow, IdVec, List, Pool, ids};
@@ -210,6 +211,73 @@ impl Function {
         let node = &self.nodes[value];
         let named = node.attribute_kinds().first().and_then(|&kind| decls.type_of(kind, node.imm));
         named.or_else(|| self.nodes[*self.args(value).first()?].ty).unwrap_or(Type::Bool)
+    }
+
+    /// The arguments of the edge at this place in `edges`.
+    #[inline]
+    pub fn edge_args(&self, edge: usize) -> &[Value] {
+        &self.values[self.edges.items[edge].args]
+    }
+
+    /// Which of its edges a `branch` or `switch` takes when its operand has these bits.
+    pub fn edge_taken(&self, terminator: Value, bits: u64) -> usize {
+        match &self.nodes[terminator] {
+            Node { op: SsaOp::Branch, .. } => usize::from(bits == 0),
+            switch => self.cases[switch.cases()].get(bits as usize).map_or(0, |&edge| edge as usize),
+        }
+    }
+
+    /// Makes a block's terminator a jump along one of its edges.
+    pub fn keep_edge(&mut self, block: BlockId, edge: usize) {
+        let Block { terminator, edges, .. } = &mut self.blocks[block];
+        *edges = List::new((edges.range().start + edge) as u32, 1);
+        let node = &mut self.nodes[*terminator];
+        *node = Node { pos: node.pos, ..Node::new(SsaOp::Jump, None, block) };
+    }
+
+    /// The result of a node, if it can be computed now from the constants that `actual` gives for its operands.
+    pub fn fold(&self, value: Value, actual: impl Fn(Value) -> Value) -> Option<Constant> {
+        let node = Some(&self.nodes[value]).filter(|node| node.op == SsaOp::Intrinsic)?;
+        let arguments = self.values[node.args].iter().map(|&operand| self.bits(actual(operand)));
+        let bits = node.intrinsic.fold(&arguments.collect::<Option<SmallVec<[u64; 4]>>>()?)?.ok()?;
+        // Handles have no constants but null.
+        let ty = node.ty.filter(|ty| bits == 0 || !matches!(ty, Type::Str | Type::Ref | Type::Func))?;
+        Some(Constant { ty, bits })
+    }
+
+    /// Replaces a block's body, in place if there is room.
+    pub fn set_body(&mut self, block: BlockId, values: &[Value]) {
+        let body = &mut self.blocks[block].body;
+        if values.len() <= body.len() {
+            body.truncate(values.len());
+            self.code[*body].copy_from_slice(values);
+        } else {
+            *body = self.code.add(values.iter().copied());
+        }
+    }
+
+    /// Moves nodes to the end of a block's body.
+    pub fn append(&mut self, block: BlockId, values: impl IntoIterator<Item = Value>) {
+        let start = self.open_body(block);
+        self.code.items.extend(values.into_iter().inspect(|&value| self.nodes[value].block = block));
+        self.blocks[block].body = self.code.since(start);
+    }
+
+    /// As [`Function::append`], for a list in `code`.
+    pub fn append_list(&mut self, block: BlockId, values: List<Value>) {
+        let start = self.open_body(block);
+        self.code[values].iter().for_each(|&value| self.nodes[value].block = block);
+        self.code.items.extend_from_within(values.range());
+        self.blocks[block].body = self.code.since(start);
+    }
+
+    /// Makes a block's body the last list in `code`, so that it can grow, and returns where it starts.
+    fn open_body(&mut self, block: BlockId) -> usize {
+        let body = self.blocks[block].body;
+        if body.range().end != self.code.items.len() {
+            self.code.items.extend_from_within(body.range());
+        }
+        self.code.items.len() - body.len()
     }
 
     /// Makes `flow` describe this function.

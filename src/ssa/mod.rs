@@ -3,6 +3,7 @@
 mod dot;
 mod from_air;
 mod function;
+pub(crate) mod opt;
 mod text;
 mod to_air;
 mod verify;

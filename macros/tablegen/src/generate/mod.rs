@@ -8,6 +8,7 @@ mod intrinsics;
 mod language;
 mod matcher;
 mod reference;
+mod rewrites;
 mod wasm;
 
 use proc_macro2::{Ident, Span, TokenStream};
@@ -31,6 +32,8 @@ pub(crate) fn all(model: &Model) -> Vec<Output> {
         rust("intrinsics.rs", intrinsics::built_in(model)),
         rust("language.rs", language::descriptors(&model.language)),
         rust("builder.rs", builder::methods(model)),
+        rust("rewrites.rs", rewrites::rules(model)),
+        rust("rewrite_cases.rs", rewrites::cases(model)),
         rust("wasm.rs", wasm::methods(model)),
         rust("reference.rs", reference::pages(model)),
     ];

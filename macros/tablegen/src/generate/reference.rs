@@ -14,6 +14,7 @@ pub fn pages(model: &Model) -> TokenStream {
         ("opcodes.md", opcodes(model)),
         ("intrinsics.md", intrinsics(model)),
         ("ssa.md", ssa(model)),
+        ("rewrites.md", super::rewrites::page(model)),
         ("wasm.md", super::wasm::page(model)),
         ("diagnostics.md", diagnostics(model)),
     ];

@@ -9,6 +9,7 @@ pub mod names;
 pub mod opcodes;
 pub mod operands;
 pub mod pattern;
+pub mod rewrites;
 pub mod ssa;
 pub mod types;
 pub mod wasm;
@@ -24,6 +25,7 @@ pub struct Model {
     pub interpreter: interpreter::Interpreter,
     pub intrinsics: Vec<intrinsics::Intrinsic>,
     pub opcodes: Vec<opcodes::Opcode>,
+    pub rewrites: rewrites::Rewrites,
     pub wasm: Vec<wasm::Operator>,
 }
 
@@ -39,7 +41,8 @@ impl Model {
         let wist_table = tables.file("wist.toml")?;
         let language = language::load(wist_table, &wist_table.parse()?)?;
         let wasm = wasm::load(tables.file("wasm.toml")?, &intrinsics)?;
-        Ok(Model { wasm, traps, diagnostics, language, ssa, interpreter, intrinsics, opcodes })
+        let rewrites = rewrites::load(tables.folder("rewrites"), &intrinsics)?;
+        Ok(Model { wasm, traps, diagnostics, language, ssa, interpreter, intrinsics, opcodes, rewrites })
     }
 }
 

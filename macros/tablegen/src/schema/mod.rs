@@ -2,6 +2,7 @@
 
 pub mod catalog;
 pub mod interpreter;
+pub mod rewrites;
 pub mod wasm;
 pub mod wist;
 

@@ -1,0 +1,161 @@
+//! Rewrite rules as Rust: a function per root intrinsic, which tries its rules in order.
+
+use std::collections::BTreeMap;
+
+use proc_macro2::{Ident, TokenStream};
+use quote::{format_ident, quote};
+
+use super::matcher::{condition, constant_bits, value_of};
+use super::reference::{Page, code};
+use super::{constant, identifier, option, type_path};
+use crate::model::Model;
+use crate::model::intrinsics::Intrinsic;
+use crate::model::pattern::Pattern;
+use crate::model::rewrites::{Helper, Rule};
+use crate::model::types::{TYPES, Type};
+
+pub fn rules(model: &Model) -> TokenStream {
+    let (intrinsics, mut by_root) = (&model.intrinsics[..], BTreeMap::<usize, TokenStream>::new());
+    for (index, rule) in model.rewrites.rules.iter().enumerate() {
+        let variants = rule.matcher.variants(intrinsics);
+        let attempts = variants.iter().map(|variant| attempt(rule, index, variant, intrinsics));
+        by_root.entry(rule.matcher.root()).or_default().extend(attempts);
+    }
+    let ids = by_root.keys().map(|&root| constant(&intrinsics[root].name));
+    let functions: Vec<_> = by_root.keys().map(|&root| identifier(&intrinsics[root].name)).collect();
+    let (bodies, cycles) = (by_root.values(), &model.rewrites.cycles);
+    quote! {
+        pub(super) const CYCLES: &[u8] = &[#(#cycles),*];
+
+        /// What replaces `root`, an application of `intrinsic`, if a rule matches it.
+        #[inline]
+        pub fn rewrite(m: &mut Walk, intrinsic: Intrinsic, root: Value) -> Option<Value> {
+            match intrinsic {
+                #(Intrinsic::#ids => #functions(m, root),)*
+                _ => None,
+            }
+        }
+
+        #(fn #functions(m: &mut Walk, root: Value) -> Option<Value> { #bodies None })*
+    }
+}
+
+fn attempt(rule: &Rule, index: usize, variant: &Pattern, intrinsics: &[Intrinsic]) -> TokenStream {
+    let matches = condition(&rule.matcher, variant, intrinsics, &mut Vec::new());
+    let helper = rule.helper.iter().map(|Helper { name, argument, defines }| {
+        let (name, ty) = (identifier(name), type_path(rule.matcher.variables[*argument].ty));
+        let (argument, defined) =
+            (format_ident!("c{argument}"), defines.clone().map(|it| format_ident!("c{it}")));
+        quote!(let Some([#(#defined),*]) = magic::#name(#ty, #argument))
+    });
+    let mut plan =
+        Plan { rule, variant, intrinsics, constants: Vec::new(), needs: Vec::new(), steps: Vec::new() };
+    let result = plan.value(&rule.result, rule.matcher.ty.unwrap_or(TYPES[0]));
+    let Plan { constants, needs, steps, .. } = plan;
+    quote! {
+        if #matches #(&& #helper)* #(&& #constants)* && m.may_fire(#index, &[#(Intrinsic::#needs),*]) {
+            #(#steps)*
+            return Some(#result);
+        }
+    }
+}
+
+/// The code that builds a rule's result. All that can fail comes before anything is built.
+struct Plan<'a> {
+    rule: &'a Rule,
+    variant: &'a Pattern,
+    intrinsics: &'a [Intrinsic],
+    constants: Vec<TokenStream>,
+    needs: Vec<Ident>,
+    steps: Vec<TokenStream>,
+}
+
+impl Plan<'_> {
+    fn value(&mut self, part: &Pattern, ty: Type) -> Ident {
+        if let Some(matched) = find(part, self.variant, format_ident!("root")) {
+            return if let Pattern::Variable(index) = part { value_of(*index) } else { matched };
+        }
+        let step = match part {
+            Pattern::Apply(id, any, operands) if !self.rule.matcher.is_constant(part, self.intrinsics) => {
+                let (row, any) = (&self.intrinsics[*id], any.unwrap_or(ty));
+                let operands = operands.iter().zip(&row.params);
+                let operands: Vec<_> =
+                    operands.map(|(part, param)| self.value(part, param.1.unwrap_or(any))).collect();
+                let (id, any) = (constant(&row.name), type_path(any));
+                self.needs.push(id.clone());
+                quote!(m.build(root, Intrinsic::#id, #any, &[#(#operands),*]))
+            }
+            _ => {
+                let (name, ty) = (format_ident!("k{}", self.constants.len()), type_path(ty));
+                let bits = constant_bits(part, self.intrinsics);
+                self.constants.push(quote!(let Some(#name) = #bits));
+                quote!(m.constant(#ty, #name))
+            }
+        };
+        let name = format_ident!("t{}", self.steps.len());
+        self.steps.push(quote!(let #name = #step;));
+        name
+    }
+}
+
+/// The name that the matcher gives to `part`, if it stands in the pattern called `name`.
+fn find(part: &Pattern, pattern: &Pattern, name: Ident) -> Option<Ident> {
+    match pattern {
+        _ if part == pattern => Some(name),
+        Pattern::Apply(_, _, operands) => operands
+            .iter()
+            .enumerate()
+            .find_map(|(index, it)| find(part, it, format_ident!("{name}_{index}"))),
+        _ => None,
+    }
+}
+
+/// Each rule's left side as data, from which the tests build its inputs.
+pub fn cases(model: &Model) -> TokenStream {
+    let cases = model.rewrites.rules.iter().map(|rule| {
+        let name = format!("{}: {}", rule.location, rule.text);
+        let bound = rule.helper.as_ref().map_or(rule.matcher.variables.len(), |helper| helper.defines.start);
+        let variables = rule.matcher.variables[..bound].iter().map(|variable| {
+            let (ty, is_constant) = (type_path(variable.ty), variable.is_constant);
+            quote!((#ty, #is_constant))
+        });
+        let variants =
+            rule.matcher.variants(&model.intrinsics).into_iter().map(|it| tree(&it, &model.intrinsics));
+        quote!(Case { name: #name, variables: &[#(#variables),*], variants: &[#(#variants),*] })
+    });
+    quote!(const CASES: &[Case] = &[#(#cases),*];)
+}
+
+fn tree(pattern: &Pattern, intrinsics: &[Intrinsic]) -> TokenStream {
+    match pattern {
+        Pattern::Variable(index) => quote!(Tree::Variable(#index)),
+        Pattern::Literal(ty, bits) => {
+            let ty = type_path(*ty);
+            quote!(Tree::Literal(#ty, #bits))
+        }
+        Pattern::Apply(id, any, operands) => {
+            let (id, any) = (constant(&intrinsics[*id].name), option(any.map(type_path)));
+            let operands = operands.iter().map(|operand| tree(operand, intrinsics));
+            quote!(Tree::Apply(Intrinsic::#id, #any, &[#(#operands),*]))
+        }
+    }
+}
+
+pub fn page(model: &Model) -> Page {
+    let files = model.rewrites.rows.chunk_by(|a, b| a.0 == b.0);
+    files.fold(Page::new("Rewrite rules", "`tables/rewrites`"), |page, rows| {
+        let heading = rows[0].0.rsplit('/').next().unwrap_or("").trim_end_matches(".toml");
+        let rows = rows.iter().map(|(_, row)| {
+            let types = Some(format!("T = {}", row.types.join(", "))).filter(|_| !row.types.is_empty());
+            let maps = row.each.iter().map(|map| map.iter().map(|(key, value)| format!("{key} = {value}")));
+            let members = types.into_iter().chain(maps.map(|map| map.collect::<Vec<_>>().join(", ")));
+            let rules = row.rules.iter().map(|rule| code(rule.get_ref()));
+            [
+                row.doc.get_ref().clone(),
+                rules.collect::<Vec<_>>().join("<br>"),
+                members.map(code).collect::<Vec<_>>().join("<br>"),
+            ]
+        });
+        page.table(heading, ["Reason", "Rules", "Members"], rows)
+    })
+}

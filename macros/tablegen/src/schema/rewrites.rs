@@ -1,0 +1,44 @@
+//! Rows that tell the optimizer what to rewrite.
+
+use serde::Deserialize;
+
+use super::{Members, Text};
+
+/// A file in `tables/rewrites`.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RewriteTable {
+    #[serde(default)]
+    pub rewrite: Vec<RewriteRow>,
+    #[serde(default)]
+    pub cost: Vec<CostRow>,
+}
+
+/// Rules with a common reason.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RewriteRow {
+    /// Why they hold or pay, for the reference.
+    pub doc: Text,
+    /// Makes each rule a family with a member per type, as for intrinsics.
+    #[serde(default)]
+    pub types: Vec<String>,
+    /// Makes each rule a family with a member per map; each key is a `$PLACEHOLDER`.
+    #[serde(default)]
+    pub each: Members,
+    /// Each is `PATTERN => RESULT`, then optionally `if GUARD`, then optionally `with NAME: TYPE, … = HELPER(c)`.
+    pub rules: Vec<Text>,
+}
+
+/// What some intrinsics cost.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct CostRow {
+    /// Roughly how long each takes.
+    pub cycles: toml::Spanned<u8>,
+    /// Makes each name a family with a member per type.
+    #[serde(default)]
+    pub types: Vec<String>,
+    /// Their names.
+    pub intrinsics: Vec<Text>,
+}

@@ -1,0 +1,164 @@
+//! Removes block parameters that always receive the same value, then whatever nothing observable depends on.
+//!
+//! Marking starts at effects, traps and terminators, and passes from a parameter to its arguments, so dead cycles
+//! go too. The `result`s of a call stay with it.
+
+use super::links::Links;
+use crate::air::BlockId;
+use crate::base::{Flow, IdVec, List};
+use crate::catalog::SsaOp;
+use crate::ssa::{Function, Value};
+
+/// One sweep settles any nest of loops; another is needed only where a settled header settles a join within its
+/// loop. The limit keeps contrived input linear.
+const MOST_SWEEPS: usize = 8;
+
+#[derive(Clone, Copy)]
+struct Fact {
+    /// The value that a redundant parameter stands for, or `Value::NONE`.
+    same_as: Value,
+    /// A parameter's place in its block's list.
+    index: u32,
+    is_live: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Dead {
+    facts: IdVec<Value, Fact>,
+    work: Vec<Value>,
+    /// The reachable blocks with parameters; a loop's header follows its body.
+    joins: Vec<BlockId>,
+}
+
+impl Dead {
+    pub fn run(&mut self, function: &mut Function, flow: &Flow, links: &mut Links) -> bool {
+        links.update(function);
+        self.facts.reset(function.nodes.len(), Fact { same_as: Value::NONE, index: 0, is_live: false });
+        self.find_joins(function, flow, links);
+        for _ in 0..MOST_SWEEPS {
+            if !self.find_redundant(function, links) {
+                break;
+            }
+        }
+        let blocks = flow.order.iter().copied().filter(|&block| links.is_reached(block));
+        for block in blocks.clone() {
+            self.mark_block(function, block, links);
+        }
+        for block in blocks {
+            function.code.retain(&mut function.blocks[block].body, |_, value| self.facts[value].is_live);
+        }
+        for &block in &self.joins {
+            self.remove_params(function, block, links);
+        }
+        false
+    }
+
+    fn find_joins(&mut self, function: &Function, flow: &Flow, links: &Links) {
+        self.joins.clear();
+        for (position, &block) in (0..).zip(&flow.order).skip(1) {
+            let mut add = |block| {
+                let params = &function.values[function.blocks[block].params];
+                if !params.is_empty() && links.is_reached(block) {
+                    self.joins.push(block);
+                    (0..).zip(params).for_each(|(index, &param)| self.facts[param].index = index);
+                }
+            };
+            if flow.headed_by(block).is_none() {
+                add(block);
+            }
+            let around = std::iter::successors(flow.loop_of(block), |it| flow.loops.get(it.parent? as usize));
+            around.take_while(|found| found.end == position + 1).for_each(|found| add(found.header));
+        }
+    }
+
+    #[inline]
+    fn resolve(facts: &mut IdVec<Value, Fact>, mut value: Value) -> Value {
+        while let next = facts[value].same_as
+            && next != Value::NONE
+        {
+            if facts[next].same_as != Value::NONE {
+                facts[value].same_as = facts[next].same_as;
+            }
+            value = facts[value].same_as;
+        }
+        value
+    }
+
+    /// Returns whether it found any.
+    fn find_redundant(&mut self, function: &Function, links: &Links) -> bool {
+        let mut is_found = false;
+        for &block in &self.joins {
+            for (index, &param) in function.values[function.blocks[block].params].iter().enumerate() {
+                if self.facts[param].same_as != Value::NONE {
+                    continue;
+                }
+                let args = links.incoming(block).map(|edge| function.edge_args(edge)[index]);
+                let mut args =
+                    args.map(|arg| Dead::resolve(&mut self.facts, arg)).filter(|&arg| arg != param);
+                if let Some(first) = args.next()
+                    && args.all(|other| other == first)
+                {
+                    (self.facts[param].same_as, is_found) = (first, true);
+                }
+            }
+        }
+        is_found
+    }
+
+    fn mark_block(&mut self, function: &mut Function, block: BlockId, links: &Links) {
+        let block = function.blocks[block];
+        self.mark_all(function, function.nodes[block.terminator].args);
+        for place in block.body.range() {
+            let value = function.code.items[place];
+            let node = &function.nodes[value];
+            if (node.effects.is_observable() || node.op == SsaOp::Result)
+                && !std::mem::replace(&mut self.facts[value].is_live, true)
+            {
+                self.mark_all(function, node.args);
+            }
+        }
+        while let Some(value) = self.work.pop() {
+            let node = &function.nodes[value];
+            if node.op == SsaOp::Param {
+                let index = self.facts[value].index as usize;
+                for edge in links.incoming(node.block) {
+                    self.mark(&mut function.values[function.edges.items[edge].args][index]);
+                }
+            } else {
+                self.mark_all(function, node.args);
+            }
+        }
+    }
+
+    #[inline]
+    fn mark_all(&mut self, function: &mut Function, operands: List<Value>) {
+        function.values[operands].iter_mut().for_each(|operand| self.mark(operand));
+    }
+
+    #[inline]
+    fn mark(&mut self, operand: &mut Value) {
+        *operand = Dead::resolve(&mut self.facts, *operand);
+        if !std::mem::replace(&mut self.facts[*operand].is_live, true) {
+            self.work.push(*operand);
+        }
+    }
+
+    fn remove_params(&self, function: &mut Function, block: BlockId, links: &Links) {
+        let params = function.blocks[block].params;
+        if function.values[params].iter().all(|&param| self.facts[param].is_live) {
+            return;
+        }
+        let Function { values, edges, blocks, .. } = function;
+        for edge in links.incoming(block) {
+            let (args, mut kept) = (&mut edges.items[edge].args, 0);
+            for index in 0..params.len() {
+                if self.facts[values[params][index]].is_live {
+                    values[*args][kept] = values[*args][index];
+                    kept += 1;
+                }
+            }
+            args.truncate(kept);
+        }
+        values.retain(&mut blocks[block].params, |_, param| self.facts[param].is_live);
+    }
+}

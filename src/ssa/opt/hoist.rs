@@ -1,0 +1,143 @@
+//! Loop-invariant motion: moves what cannot trap, and is the same in every iteration, to before the loop.
+//!
+//! Each hoisted value holds a register throughout the loop, so a loop gives up only a few, and only from blocks
+//! that every iteration runs. What instruction selection folds into its user moves only along with that user.
+
+use super::numbering::find_loop_writes;
+use super::rules;
+use crate::air::BlockId;
+use crate::base::Flow;
+use crate::catalog::{Regions, Role, SsaOp};
+use crate::ssa::{Function, Value};
+
+/// The most values that one loop gives up.
+const MOST_HOISTED: usize = 6;
+/// Those and the loop's own parameters together stay below this, which leaves registers for its body.
+const MOST_HELD: usize = 9;
+
+/// How to leave one loop.
+#[derive(Clone, Copy)]
+struct Exit {
+    /// The nearest dominator outside the loop.
+    before: BlockId,
+    /// The last block that every iteration runs.
+    latch: BlockId,
+    /// What may change between the end of `before` and any point in the loop.
+    written: Regions,
+    /// With a call in the loop a hoisted value is spilled, and reloading it costs as much as a cheap operation.
+    has_call: bool,
+    room: usize,
+}
+
+#[derive(Default)]
+pub(super) struct Hoist {
+    loop_writes: Vec<Regions>,
+    exits: Vec<Exit>,
+    /// Each move's destination, its place among the moves, and its node.
+    moves: Vec<(BlockId, u32, Value)>,
+}
+
+impl Hoist {
+    pub fn run(&mut self, function: &mut Function, flow: &Flow) -> bool {
+        if flow.loops.is_empty() {
+            return false;
+        }
+        self.find_exits(function, flow);
+        self.moves.clear();
+        let in_loops = flow.order.iter().filter_map(|&block| Some((block, flow.loop_index(block)?)));
+        for (block, index) in in_loops.clone() {
+            if flow.dominates(block, self.exits[index as usize].latch) {
+                for place in function.blocks[block].body.range() {
+                    let value = function.code.items[place];
+                    while self.lift(function, value, flow) {}
+                }
+            }
+        }
+        if self.moves.is_empty() {
+            return false;
+        }
+        for (block, _) in in_loops {
+            let Function { code, blocks, nodes, .. } = function;
+            code.retain(&mut blocks[block].body, |_, value| nodes[value].block == block);
+        }
+        self.moves.retain(|&(block, _, value)| function.nodes[value].block == block);
+        self.moves.sort_unstable();
+        for group in self.moves.chunk_by(|a, b| a.0 == b.0) {
+            function.append(group[0].0, group.iter().map(|it| it.2));
+        }
+        false
+    }
+
+    fn find_exits(&mut self, function: &Function, flow: &Flow) {
+        find_loop_writes(function, flow, &mut self.loop_writes);
+        self.exits.clear();
+        self.exits.extend(flow.loops.iter().zip(&self.loop_writes).map(|(found, &written)| {
+            let (before, preds) = (flow.idom(found.header), flow.predecessors(found.header).iter().copied());
+            let latches = preds.clone().filter(|&pred| flow.contains(found, pred));
+            let is_direct = preds.clone().all(|pred| pred == before || flow.contains(found, pred));
+            // A dominator within an earlier loop may run more often than this one's body.
+            let is_outside = flow.loop_index(before) == found.parent && !found.irreducible;
+            let room = MOST_HELD.saturating_sub(function.blocks[found.header].params.len()).min(MOST_HOISTED);
+            Exit {
+                before,
+                latch: latches.reduce(|a, b| flow.common_dominator(a, b)).unwrap_or(found.header),
+                written: if is_direct { written } else { Regions::ALL },
+                has_call: written == Regions::ALL,
+                room: if is_outside { room } else { 0 },
+            }
+        }));
+    }
+
+    /// Moves a node out of its innermost loop, if that is right and pays. Returns whether it did.
+    fn lift(&mut self, function: &mut Function, value: Value, flow: &Flow) -> bool {
+        let node = function.nodes[value];
+        let Some(index) = flow.loop_index(node.block) else { return false };
+        let (around, exit) = (&flow.loops[index as usize], &mut self.exits[index as usize]);
+        if exit.room == 0
+            || node.op != SsaOp::Intrinsic
+            || node.effects.is_observable()
+            || node.effects.reads.overlaps(exit.written)
+            // Only the loop's own conditions may make a raw address valid.
+            || matches!(node.intrinsic.info().role, Role::Load(_))
+        {
+            return false;
+        }
+        let is_outside =
+            |function: &Function, value: Value| !flow.contains(around, function.nodes[value].block);
+        let is_invariant = |&operand: &Value| {
+            is_outside(function, operand)
+                || is_folded(function, operand)
+                    && function.args(operand).iter().all(|&it| is_outside(function, it))
+        };
+        if !function.args(value).iter().all(is_invariant)
+            || is_folded(function, value)
+            || exit.has_call && rules::is_cheap(&node)
+            || !flow.dominates(node.block, exit.latch)
+        {
+            return false;
+        }
+        exit.room -= 1;
+        for place in node.args.range().map(Some).chain([None]) {
+            let moved = place.map_or(value, |place| function.values.items[place]);
+            if !is_outside(function, moved) {
+                function.nodes[moved].block = exit.before;
+                self.moves.push((exit.before, self.moves.len() as u32, moved));
+            }
+        }
+        true
+    }
+}
+
+/// Whether a node is pure and best left by its users: an address, a comparison, or a cheap step by a constant.
+fn is_folded(function: &Function, value: Value) -> bool {
+    let node = &function.nodes[value];
+    match node.op {
+        SsaOp::Addr => true,
+        SsaOp::Intrinsic if node.effects.is_pure() => {
+            matches!(node.intrinsic.info().role, Role::Compare | Role::Not)
+                || rules::is_cheap(node)
+                    && matches!(*function.args(value), [_, b] if function.bits(b).is_some())
+        }
+        _ => false,
+    }
+}

@@ -1,0 +1,227 @@
+//! Tries every rule against `eval`: alone, since a dialect may switch off the rules before it, and among the others.
+
+use fastrand::Rng;
+
+use super::super::simplify::Simplify;
+use super::super::{Env, Inlinable};
+use crate::air::{BlockId, Declarations, Imm};
+use crate::base::{Flow, IdVec};
+use crate::catalog::{Capabilities, Constant, Intrinsic, Role, SsaOp, TrapKind, Type};
+use crate::ssa::{Block, Function, Node, Value};
+
+/// How many choices of constants each rule must pass, how many are tried to find them, and the inputs for each.
+const MATCHES: usize = 40;
+const ATTEMPTS: usize = 4000;
+const INPUTS: usize = 60;
+
+struct Case {
+    name: &'static str,
+    /// The type of each, and whether it is a constant.
+    variables: &'static [(Type, bool)],
+    variants: &'static [Tree],
+}
+
+enum Tree {
+    Variable(usize),
+    Literal(Type, u64),
+    Apply(Intrinsic, Option<Type>, &'static [Tree]),
+}
+
+include!(concat!(env!("OUT_DIR"), "/rewrite_cases.rs"));
+
+/// Which rules may fire, and which did.
+#[derive(Default)]
+pub(in crate::ssa::opt) struct Trial {
+    only: Option<usize>,
+    fired: Vec<usize>,
+}
+
+impl Trial {
+    pub fn admits(&mut self, rule: usize) -> bool {
+        let is_admitted = self.only.is_none_or(|only| only == rule);
+        self.fired.extend(is_admitted.then_some(rule));
+        is_admitted
+    }
+}
+
+/// An edge value or a random one; `near` suggests multiples, at which quotients step.
+fn sample(ty: Type, near: u64, random: &mut Rng) -> u64 {
+    const FLOATS: [f64; 10] =
+        [0.0, 1.0, 2.0, 0.5, 3.0, 0.1, f64::INFINITY, f64::NAN, f64::MAX, f64::MIN_POSITIVE];
+    let width = ty.bytes() * 8;
+    let (mask, fraction) = (u64::MAX >> (64 - width), if width == 32 { 23 } else { 52 });
+    let float = FLOATS[random.usize(..FLOATS.len())] * if random.bool() { 1.0 } else { -1.0 };
+    let (step, power) = (random.i64(-1..=1), 1u64 << random.u32(..width));
+    let signed_near = (near << (64 - width)).cast_signed() >> (64 - width);
+    let bits = match (ty, random.u8(..8)) {
+        (Type::Bool, _) => random.u64(..2),
+        (Type::F32, 0..4) => (float as f32).to_bits().into(),
+        (Type::F64, 0..4) => float.to_bits(),
+        // Powers of two, and signalling NaNs.
+        (Type::F32 | Type::F64, 4) => random.u64(..) << fraction,
+        (Type::F32 | Type::F64, 5) => u64::MAX << fraction | 1,
+        (_, 0) => random.u64(..=u64::from(width) + 1),
+        (_, 1) => power.wrapping_add_signed(step),
+        (_, 2) => power.wrapping_neg().wrapping_add_signed(step),
+        (_, 3) => [0, mask >> 1, !(mask >> 1)][random.usize(..3)].wrapping_add_signed(step),
+        (_, 4) => (mask - mask % (near & mask).max(1)).wrapping_add_signed(step),
+        (_, 5) => {
+            let multiple = (mask >> 1) - (mask >> 1) % signed_near.unsigned_abs().max(1);
+            let value = multiple.wrapping_add_signed(step);
+            if random.bool() { value } else { value.wrapping_neg() }
+        }
+        (_, 6) => (random.i64(..) >> random.u32(..64)).cast_unsigned(),
+        _ => random.u64(..),
+    };
+    bits & mask
+}
+
+fn plant(tree: &Tree, variables: &[Value], function: &mut Function) -> Value {
+    match *tree {
+        Tree::Variable(index) => variables[index],
+        Tree::Literal(ty, bits) => function.constant(Constant { ty, bits }),
+        Tree::Apply(intrinsic, any, operands) => {
+            let operands: Vec<_> =
+                operands.iter().map(|operand| plant(operand, variables, function)).collect();
+            let node = Node::apply(
+                intrinsic,
+                any.unwrap_or(Type::Bool),
+                function.values.add(operands),
+                BlockId::ENTRY,
+            );
+            let offset = if intrinsic.info().operands.is_empty() { 0 } else { 12 };
+            let value = function.nodes.add(Node { imm: Imm(offset), ..node });
+            function.append(BlockId::ENTRY, [value]);
+            value
+        }
+    }
+}
+
+/// A function that returns the pattern's value, and the last constant chosen for it.
+fn instance(case: &Case, tree: &Tree, random: &mut Rng) -> (Function, u64) {
+    let (mut function, mut params, mut near) = (Function::default(), Vec::new(), 1);
+    function.blocks.add(Block::default());
+    let variables = case.variables.iter().map(|&(ty, is_constant)| {
+        if is_constant {
+            near = sample(ty, 1, random);
+            return function.constant(Constant { ty, bits: near });
+        }
+        params.push(function.nodes.add(Node::new(SsaOp::Param, Some(ty), BlockId::ENTRY)));
+        params[params.len() - 1]
+    });
+    let variables: Vec<_> = variables.collect();
+    let root = plant(tree, &variables, &mut function);
+    let args = function.values.add(function.nodes[root].ty.map(|_| root));
+    let terminator = function.nodes.add(Node { args, ..Node::new(SsaOp::Return, None, BlockId::ENTRY) });
+    function.blocks[BlockId::ENTRY] =
+        Block { params: function.values.add(params), terminator, ..function.blocks[BlockId::ENTRY] };
+    (function, near)
+}
+
+/// The result, then each store's address, width and bits. Memory holds a mix of each address's own bits.
+fn evaluate(function: &Function, inputs: &[u64]) -> Result<Vec<u64>, TrapKind> {
+    let block = function.blocks[BlockId::ENTRY];
+    let mut bits: IdVec<Value, u64> = function.nodes.iter().map(|node| node.imm.0).collect();
+    function.values[block.params].iter().zip(inputs).for_each(|(&param, &input)| bits[param] = input);
+    let mut stores = Vec::new();
+    for &value in &function.code[block.body] {
+        let (node, args): (_, Vec<_>) =
+            (function.nodes[value], function.args(value).iter().map(|&it| bits[it]).collect());
+        bits[value] = match node.intrinsic.info().role {
+            Role::Select => args[usize::from(args[2] == 0)],
+            Role::Load(access) => {
+                let (unused, word) = (64 - access.bytes * 8, Rng::with_seed(args[0] ^ node.imm.0).u64(..));
+                let word = if access.signed {
+                    (word.cast_signed() >> unused).cast_unsigned()
+                } else {
+                    word >> unused
+                };
+                word & u64::MAX >> (64 - function.ty(value).bytes() * 8)
+            }
+            Role::Store(access) => {
+                stores.extend([args[0], node.imm.0, access.bytes.into(), args[1] << (64 - access.bytes * 8)]);
+                0
+            }
+            _ => node.intrinsic.fold(&args).expect("rules use only what can be evaluated")?,
+        };
+    }
+    // Of a NaN, only whether it is quiet counts.
+    let results =
+        function.args(block.terminator).iter().map(|&value| match (function.ty(value), bits[value]) {
+            (Type::F32, bits) if f32::from_bits(bits as u32).is_nan() => !(bits & 1 << 22),
+            (Type::F64, bits) if f64::from_bits(bits).is_nan() => !(bits & 1 << 51),
+            (_, bits) => bits,
+        });
+    Ok(results.chain(stores).collect())
+}
+
+/// Simplifies instances of a variant of a rule, checks each, and returns how often the rule fired.
+fn exercise(rule: usize, tree: &Tree, only: Option<usize>, allowed: &Capabilities) -> usize {
+    let (case, mut random) = (&CASES[rule], Rng::with_seed(rule as u64));
+    let (mut simplify, mut flow, mut matches) = (Simplify::default(), Flow::default(), 0);
+    let env = Env { decls: &Declarations::default(), allowed, inlinable: &Inlinable::default() };
+    let has_constants = case.variables.iter().any(|variable| variable.1);
+    for _ in 0..if has_constants { ATTEMPTS } else { 4 } {
+        let (before, near) = instance(case, tree, &mut random);
+        let mut after = before.clone();
+        after.analyze(&mut flow);
+        simplify.trial = Trial { only, fired: Vec::new() };
+        simplify.run(&mut after, &flow, &env);
+        if !simplify.trial.fired.contains(&rule) {
+            continue;
+        }
+        let params = &before.values[before.blocks[BlockId::ENTRY].params];
+        for _ in 0..INPUTS {
+            let inputs: Vec<_> =
+                params.iter().map(|&param| sample(before.ty(param), near, &mut random)).collect();
+            let (expected, found) = (evaluate(&before, &inputs), evaluate(&after, &inputs));
+            assert_eq!(found, expected, "{}\nfor inputs {inputs:#x?} and last constant {near:#x}", case.name);
+        }
+        matches += 1;
+        if matches == MATCHES {
+            break;
+        }
+    }
+    matches
+}
+
+fn exercise_all(is_alone: bool) {
+    let allowed = Capabilities::of_backend("native");
+    for (rule, case) in CASES.iter().enumerate() {
+        let counts =
+            case.variants.iter().map(|tree| exercise(rule, tree, is_alone.then_some(rule), &allowed));
+        assert!(counts.min() > Some(0), "this rule never fires: {}", case.name);
+    }
+}
+
+#[test]
+fn each_rule_alone_agrees_with_eval() {
+    exercise_all(true);
+}
+
+#[test]
+fn each_rule_fires_among_the_others_and_agrees_with_eval() {
+    exercise_all(false);
+}
+
+#[test]
+fn no_rule_introduces_an_intrinsic_that_is_not_allowed() {
+    let (mut simplify, mut flow, mut random) = (Simplify::default(), Flow::default(), Rng::with_seed(1));
+    for case in CASES {
+        for _ in 0..10 {
+            let (mut function, mut allowed) =
+                (instance(case, &case.variants[0], &mut random).0, Capabilities::default());
+            let is_applied = |node: &&Node| node.op == SsaOp::Intrinsic;
+            function.nodes.iter().filter(is_applied).for_each(|node| allowed.set(node.intrinsic, true));
+            function.analyze(&mut flow);
+            let env =
+                Env { decls: &Declarations::default(), allowed: &allowed, inlinable: &Inlinable::default() };
+            simplify.run(&mut function, &flow, &env);
+            assert!(
+                function.nodes.iter().filter(is_applied).all(|node| allowed.has(node.intrinsic)),
+                "{}",
+                case.name
+            );
+        }
+    }
+}

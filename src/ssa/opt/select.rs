@@ -1,0 +1,78 @@
+//! If-conversion: turns a branch whose arms only compute a few cheap integers into `select`s.
+//!
+//! Both arms then always run, and the result waits for the condition, so the limits are low.
+
+use smallvec::SmallVec;
+
+use super::links::Links;
+use super::{Env, rules};
+use crate::air::BlockId;
+use crate::base::{Flow, List};
+use crate::catalog::{Intrinsic, SsaOp};
+use crate::ssa::{Edge, Function, Node, Value};
+
+const MOST_OPERATIONS: usize = 2;
+const MOST_SELECTS: usize = 2;
+
+pub(super) fn run(function: &mut Function, flow: &Flow, links: &mut Links, env: &Env) -> bool {
+    if !env.allowed.has(Intrinsic::SELECT) {
+        return false;
+    }
+    links.update(function);
+    let mut is_changed = false;
+    for &block in flow.order.iter().rev().filter(|&&block| links.is_reached(block)) {
+        is_changed |= convert(function, block, links);
+    }
+    if is_changed {
+        links.forget();
+    }
+    is_changed
+}
+
+/// What one side of a branch computes, and the edge by which it then goes on.
+fn arm(function: &Function, edge: Edge, links: &Links) -> (List<Value>, Edge) {
+    let block = &function.blocks[edge.target];
+    let is_arm = links.count(edge.target) == 1
+        && block.params.is_empty()
+        && function.nodes[block.terminator].op == SsaOp::Jump;
+    if is_arm { (block.body, function.edges[block.edges][0]) } else { (List::default(), edge) }
+}
+
+fn convert(function: &mut Function, block: BlockId, links: &Links) -> bool {
+    let terminator = function.blocks[block].terminator;
+    if function.nodes[terminator].op != SsaOp::Branch {
+        return false;
+    }
+    let edges = function.blocks[block].edges;
+    let [(then_body, then), (else_body, otherwise)] =
+        [0, 1].map(|side| arm(function, function.edges[edges][side], links));
+    if then.target != otherwise.target || then_body.len() + else_body.len() > MOST_OPERATIONS {
+        return false;
+    }
+    let mut added: SmallVec<[Value; MOST_OPERATIONS + MOST_SELECTS]> =
+        function.code[then_body].iter().chain(&function.code[else_body]).copied().collect();
+    let pairs = function.values[then.args].iter().zip(&function.values[otherwise.args]);
+    let mut chosen = pairs.filter(|(a, b)| a != b);
+    if !added.iter().all(|&value| rules::is_cheap(&function.nodes[value]))
+        || chosen.clone().count() > MOST_SELECTS
+        || chosen.any(|(&a, _)| function.ty(a).is_float())
+    {
+        return false;
+    }
+    let ([condition], pos) = (function.operands(terminator), function.nodes[terminator].pos);
+    for index in 0..then.args.len() {
+        let (a, b) = (function.values[then.args][index], function.values[otherwise.args][index]);
+        if a != b {
+            let args = function.values.add([a, b, condition]);
+            let select = function
+                .nodes
+                .add(Node { pos, ..Node::apply(Intrinsic::SELECT, function.ty(a), args, block) });
+            function.values[then.args][index] = select;
+            added.push(select);
+        }
+    }
+    function.append(block, added);
+    function.edges[edges][0] = then;
+    function.keep_edge(block, 0);
+    true
+}

@@ -1,0 +1,251 @@
+//! One walk in flow order that folds, rewrites and numbers every operation, and prunes decided branches.
+//!
+//! A replaced node is forwarded to its replacement before any use of it is visited. Only edges that can still be
+//! taken count at a join, so constants pass through it. What falls out of use is left for the dead-code pass.
+
+use super::links::Links;
+use super::numbering::{Numbering, Versions, find_loop_writes};
+use super::{Env, rules};
+use crate::air::{BlockId, Imm};
+use crate::base::{Flow, IdVec};
+use crate::catalog::{Constant, Intrinsic, Regions, Role, SsaOp, Type};
+use crate::ssa::{Function, Node, Value};
+
+/// How deep the results of rules are themselves rewritten. This bounds the work and the stack that a node takes.
+const MOST_NESTED_REWRITES: u32 = 6;
+
+#[derive(Default)]
+pub(super) struct Simplify {
+    /// The replacement of each node that was there at the start, or `Value::NONE`.
+    forward: IdVec<Value, Value>,
+    /// For a condition, the latest block that branches on it.
+    tested_in: IdVec<Value, Option<BlockId>>,
+    numbering: Numbering,
+    /// The edges met so far that can be taken.
+    taken: Links,
+    /// The versions at the end of each visited block.
+    exits: IdVec<BlockId, Option<Versions>>,
+    loop_writes: Vec<Regions>,
+    body: Vec<Value>,
+    #[cfg(test)]
+    pub trial: rules::Trial,
+}
+
+/// The walk's state; rules see it as their matcher.
+pub(super) struct Walk<'a> {
+    pub state: &'a mut Simplify,
+    pub function: &'a mut Function,
+    pub env: &'a Env<'a>,
+    flow: &'a Flow,
+    block: BlockId,
+    versions: Versions,
+    latest_version: u32,
+    depth: u32,
+}
+
+impl Simplify {
+    pub fn run(&mut self, function: &mut Function, flow: &Flow, env: &Env) -> bool {
+        self.forward.reset(function.nodes.len(), Value::NONE);
+        self.tested_in.clear();
+        self.numbering.reset(function.nodes.len());
+        self.taken.reset(function);
+        self.exits.reset(function.blocks.len(), None);
+        find_loop_writes(function, flow, &mut self.loop_writes);
+        let (block, versions) = (BlockId::ENTRY, Versions::default());
+        let mut walk =
+            Walk { state: self, function, env, flow, block, versions, latest_version: 0, depth: 0 };
+        let mut is_pruned = false;
+        for &block in &flow.order {
+            if walk.enter(block) {
+                walk.visit_body();
+                is_pruned |= walk.leave();
+            }
+        }
+        is_pruned
+    }
+
+    #[inline]
+    fn resolve(&self, values: &mut [Value]) {
+        for value in values {
+            *value = self.forward.get(*value).copied().filter(|&to| to != Value::NONE).unwrap_or(*value);
+        }
+    }
+}
+
+impl Walk<'_> {
+    fn new_version(&mut self) -> u32 {
+        self.latest_version += 1;
+        self.latest_version
+    }
+
+    /// Joins what the block's predecessors know. Returns whether it may still be reached.
+    fn enter(&mut self, block: BlockId) -> bool {
+        self.block = block;
+        if block == BlockId::ENTRY {
+            return true;
+        }
+        let (flow, version) = (self.flow, self.new_version());
+        let Simplify { forward, taken, exits, loop_writes, .. } = &mut *self.state;
+        let headed = flow.headed_by(block).map(|index| index as usize);
+        if headed.is_some_and(|index| flow.loops[index].irreducible) {
+            // Its other entries come later in the order, so nothing is known of them yet.
+            self.versions.renew(Regions::ALL, version);
+            return exits[flow.idom(block)].is_some();
+        }
+        let mut arrivals = flow.predecessors(block).iter().filter_map(|&pred| exits[pred].as_ref());
+        let Some(&first) = arrivals.next().filter(|_| taken.is_reached(block)) else { return false };
+        self.versions = first;
+        arrivals.for_each(|other| self.versions.join(other, version));
+        if let Some(index) = headed {
+            self.versions.renew(loop_writes[index], version);
+            return true;
+        }
+        let function = &*self.function;
+        for (index, &param) in function.values[function.blocks[block].params].iter().enumerate() {
+            let mut args = taken.incoming(block).map(|edge| function.edge_args(edge)[index]);
+            if let Some(first) = args.next()
+                && args.all(|other| other == first)
+            {
+                forward[param] = first;
+            }
+        }
+        true
+    }
+
+    fn visit_body(&mut self) {
+        self.state.body.clear();
+        for place in self.function.blocks[self.block].body.range() {
+            let value = self.function.code.items[place];
+            self.state.resolve(&mut self.function.values[self.function.nodes[value].args]);
+            self.state.forward[value] = self.visit(value);
+        }
+        self.function.set_body(self.block, &self.state.body);
+    }
+
+    /// Returns what replaces a node whose operands are simplified, or appends it to the body and returns it.
+    #[inline]
+    fn visit(&mut self, value: Value) -> Value {
+        if self.function.nodes[value].op == SsaOp::Intrinsic
+            && let Some(simpler) = self.reduce(value)
+        {
+            return simpler;
+        }
+        let (node, block) = (&self.function.nodes[value], self.block);
+        let (args, numbering) = (&self.function.values[node.args], &mut self.state.numbering);
+        if node.effects.writes == Regions::NONE {
+            // A repeated operation cannot trap where the first did not.
+            let key = numbering.key(node, args, self.versions.of(node.effects.reads));
+            if let Some(earlier) = numbering.find_or_add(key, value, block, self.flow) {
+                return earlier;
+            }
+        } else {
+            self.latest_version += 1;
+            self.versions.renew(node.effects.writes, self.latest_version);
+            if node.op == SsaOp::Intrinsic
+                && let Some(intrinsic) = node.intrinsic.info().read_back
+                && let [place @ .., stored] = args
+            {
+                let key = numbering.key(&Node { intrinsic, ..*node }, place, self.latest_version);
+                numbering.find_or_add(key, *stored, block, self.flow);
+            }
+        }
+        self.state.body.push(value);
+        value
+    }
+
+    /// Folds or rewrites an application of an intrinsic.
+    #[inline]
+    fn reduce(&mut self, value: Value) -> Option<Value> {
+        let function = &mut *self.function;
+        let Node { intrinsic, args, .. } = function.nodes[value];
+        let info = intrinsic.info();
+        if info.role == Role::Select {
+            let [a, b, condition] = function.operands(value);
+            if let Some(is_true) = self.truth(condition).or((a == b).then_some(true)) {
+                return Some(if is_true { a } else { b });
+            }
+            if let Some(negated) = self.negated(condition) {
+                self.function.values[args].copy_from_slice(&[b, a, negated]);
+            }
+        } else if info.eval.is_some()
+            && function.values[args].first().is_none_or(|&a| function.bits(a).is_some())
+        {
+            if let Some(constant) = function.fold(value, |operand| operand) {
+                return Some(function.constant(constant));
+            }
+            if info.commutative {
+                function.values[args].swap(0, 1);
+            }
+        }
+        if self.depth == MOST_NESTED_REWRITES { None } else { rules::rewrite(self, intrinsic, value) }
+    }
+
+    /// Adds the simplified application of `intrinsic` on behalf of `root`, which a rule is replacing.
+    pub fn build(&mut self, root: Value, intrinsic: Intrinsic, any: Type, args: &[Value]) -> Value {
+        let Node { pos, imm, .. } = self.function.nodes[root];
+        let imm = if intrinsic.info().operands.is_empty() { Imm(0) } else { imm };
+        let args = self.function.values.add(args.iter().copied());
+        let value =
+            self.function.nodes.add(Node { pos, imm, ..Node::apply(intrinsic, any, args, self.block) });
+        self.depth += 1;
+        let simplified = self.visit(value);
+        self.depth -= 1;
+        simplified
+    }
+
+    pub fn constant(&mut self, ty: Type, bits: u64) -> Value {
+        self.function.constant(Constant { ty, bits })
+    }
+
+    fn negated(&self, condition: Value) -> Option<Value> {
+        let node = &self.function.nodes[condition];
+        (node.op == SsaOp::Intrinsic && node.intrinsic.info().role == Role::Not)
+            .then(|| self.function.args(condition)[0])
+    }
+
+    /// The value of a condition that is constant, or that a branch on the way here has tested.
+    fn truth(&self, condition: Value) -> Option<bool> {
+        if let Some(bits) = self.function.bits(condition) {
+            return Some(bits != 0);
+        }
+        let tester = (*self.state.tested_in.get(condition)?)?;
+        let edges = &self.function.edges[self.function.blocks[tester].edges];
+        let leads_here =
+            |target| self.flow.predecessors(target) == [tester] && self.flow.dominates(target, self.block);
+        let side = edges.iter().position(|edge| leads_here(edge.target))?;
+        (edges[0].target != edges[1].target).then_some(side == 0)
+    }
+
+    /// Simplifies the terminator. Returns whether it lost edges.
+    fn leave(&mut self) -> bool {
+        let block = self.function.blocks[self.block];
+        let Node { op, args, .. } = self.function.nodes[block.terminator];
+        self.state.resolve(&mut self.function.values[args]);
+        let mut decided = None;
+        if op == SsaOp::Branch {
+            if let Some(negated) = self.negated(self.function.values[args][0]) {
+                self.function.values[args][0] = negated;
+                self.function.edges[block.edges].swap(0, 1);
+            }
+            let condition = self.function.values[args][0];
+            decided = self.truth(condition).map(|is_true| usize::from(!is_true));
+            if decided.is_none() {
+                self.state.tested_in.resize(self.function.nodes.len(), None);
+                self.state.tested_in[condition] = Some(self.block);
+            }
+        } else if op == SsaOp::Switch {
+            let index = self.function.bits(self.function.values[args][0]);
+            decided = index.map(|index| self.function.edge_taken(block.terminator, index));
+        }
+        if let Some(edge) = decided {
+            self.function.keep_edge(self.block, edge);
+        }
+        for index in self.function.blocks[self.block].edges.range() {
+            let edge = self.function.edges.items[index];
+            self.state.resolve(&mut self.function.values[edge.args]);
+            self.state.taken.add(index, edge.target);
+        }
+        self.state.exits[self.block] = Some(self.versions);
+        decided.is_some()
+    }
+}
