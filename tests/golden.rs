@@ -23,6 +23,8 @@ type Stage = fn(&Engine, &File) -> std::result::Result<String, Diagnostics>;
 const STAGES: &[(&str, Stage)] = &[
     ("air", |engine, file| Ok(engine.optimize(file.input())?.module().to_string())),
     ("ssa", |engine, file| Ok(ssa::Module::from_air(&engine.check(file.input())?)?.to_string())),
+    ("ssa/text", |_, file| Ok(ssa::parse(&file.source)?.to_string())),
+    ("ssa/to_air", |_, file| Ok(ssa::parse(&file.source)?.to_air()?.module().to_string())),
     ("dot", |engine, file| Ok(ssa::Module::from_air(&engine.check(file.input())?)?.dot().to_string())),
 ];
 
@@ -31,6 +33,7 @@ type Reader = fn(Source) -> Input;
 /// Each language's file extension, how its comments start, and its way into an engine.
 const LANGUAGES: &[(&str, &str, Reader)] = &[
     ("air", ";", Input::air),
+    ("ssa", ";", Input::ssa),
     #[cfg(feature = "wasm")]
     ("wat", ";;", Input::wat),
 ];

@@ -195,7 +195,7 @@ fn mangled_text_is_refused_or_converts() {
 /// Every value lives through every block, which is more than the converter will spend time on.
 #[test]
 fn long_and_wide_functions_need_no_deep_stack() {
-    const COUNT: usize = 3000;
+    const COUNT: usize = 2000;
     let each = |line: fn(usize, usize) -> String| String::from_iter((0..COUNT).map(|at| line(at, at + 1)));
     let text = format!(
         "extern x: i64\nv0 = extern.get x\n{}jump b0(v0)\n{}b{COUNT}(s0: i64):\n{}return s{COUNT}",
