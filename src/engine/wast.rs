@@ -281,6 +281,7 @@ fn expect(holds: bool, wanted: &str, outcome: &Outcome) -> Result<(), String> {
     let found = match outcome {
         _ if holds => return Ok(()),
         Ok(values) => format!("({})", values.iter().map(spelled).collect::<Vec<_>>().join(", ")),
+        Err(error @ Error::Rejected(_)) => format!("an error: {}", describe(error)),
         Err(error) => describe(error),
     };
     Err(format!("expected {wanted}, but got {found}"))

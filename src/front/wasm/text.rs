@@ -3,12 +3,12 @@
 use wasmparser::{Parser, Payload};
 use wast::Wat;
 use wast::core::{Func, FuncKind, Module, ModuleField, ModuleKind};
-use wast::lexer::Lexer;
+use wast::lexer::{LexError, Lexer};
 use wast::parser::{self, ParseBuffer};
 
 use super::{WasmModule, sections};
 use crate::Limits;
-use crate::diag::{Code, Diagnostic, Pos, Source, printable};
+use crate::diag::{Code, Diagnostic, Pos, Source, describe_char, printable};
 
 /// Turns a module's text into its binary form, for [`lower`](super::lower), which validates it.
 pub fn assemble(source: &Source, limits: &Limits) -> Result<Vec<u8>, Diagnostic> {
@@ -65,6 +65,13 @@ pub(crate) fn tokens(source: &Source) -> Result<ParseBuffer<'_>, wast::Error> {
 
 impl From<wast::Error> for Diagnostic {
     fn from(error: wast::Error) -> Diagnostic {
-        Diagnostic::new(Code::Syntax, printable(&error.message())).at(Pos::new(error.span().offset() as u32))
+        let (message, hint) = match error.lex_error() {
+            Some(&LexError::Unexpected(c)) => {
+                let (name, hint) = describe_char(c);
+                (format!("unexpected {name}"), hint)
+            }
+            _ => (printable(&error.message()).into_owned(), None),
+        };
+        Diagnostic::new(Code::Syntax, message).hint(hint).at(Pos::new(error.span().offset() as u32))
     }
 }
