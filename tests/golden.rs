@@ -25,8 +25,19 @@ const STAGES: &[(&str, Stage)] = &[
     ("ssa", |engine, file| Ok(ssa::Module::from_air(&engine.check(file.input())?)?.to_string())),
     ("ssa/text", |_, file| Ok(ssa::parse(&file.source)?.to_string())),
     ("ssa/to_air", |_, file| Ok(ssa::parse(&file.source)?.to_air()?.module().to_string())),
+    ("ssa/passes", passes),
     ("dot", |engine, file| Ok(ssa::Module::from_air(&engine.check(file.input())?)?.dot().to_string())),
 ];
+
+/// SSA after the passes that its `passes:` comment names, or without one, after the whole optimizer.
+fn passes(engine: &Engine, file: &File) -> std::result::Result<String, Diagnostics> {
+    let (mut module, allowed) = (ssa::parse(&file.source)?, engine.backend().capabilities());
+    match file.source.text().lines().find_map(|line| line.strip_prefix("; passes: ")) {
+        Some(names) => names.split(' ').try_for_each(|name| module.run_pass(name, &allowed))?,
+        None => module.optimize(&allowed)?,
+    }
+    Ok(module.to_string())
+}
 
 type Reader = fn(Source) -> Input;
 

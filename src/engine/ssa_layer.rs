@@ -39,6 +39,12 @@ pub(super) fn register(registry: &mut Registry<Settings>) {
     }));
     registry
         .add_stage(Stage::verifier("verify", |module: &Module, run| module.verify_with(run.settings.jobs)));
+    for pass in ssa::opt::PASSES {
+        registry.add_stage(Stage::pass(pass.name, |mut module: Module, run| {
+            module.apply(pass, &run.settings.operations, run.settings.jobs);
+            Ok(module)
+        }));
+    }
     registry.add_stage(Stage::converter("to-air", |module: Module, run| to_air(&module, run.settings)));
 }
 

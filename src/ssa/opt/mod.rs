@@ -10,6 +10,7 @@ mod inline;
 mod links;
 mod magic;
 mod merge;
+mod module;
 mod numbering;
 mod rules;
 mod select;
@@ -46,23 +47,25 @@ pub(crate) struct Optimizer {
 /// A pass that can run alone.
 pub(crate) struct Pass {
     pub name: &'static str,
-    run: fn(&mut Optimizer, &mut Function, &Flow, &Env) -> bool,
+    run: Run,
 }
+
+type Run = fn(&mut Optimizer, &mut Function, &Flow, &Env) -> bool;
 
 /// The steps of [`Optimizer::optimize`], for those who look at the function between them.
 pub(crate) const PASSES: &[Pass] = &[
-    Pass { name: "inline", run: |it, function, _, env| it.inline.run(function, env.inlinable) },
+    Pass { name: INLINE, run: |it, function, _, env| it.inline.run(function, env.inlinable) },
     Pass { name: "simplify", run: |it, function, flow, env| it.simplify.run(function, flow, env) },
-    DEAD_CODE,
+    Pass { name: "dead", run: DEAD_CODE },
     Pass { name: "thread", run: |it, function, flow, _| it.thread.run(function, flow, &mut it.links) },
     Pass { name: "select", run: |it, function, flow, env| select::run(function, flow, &mut it.links, env) },
-    DEAD_CODE,
+    Pass { name: "sweep", run: DEAD_CODE },
     Pass { name: "merge", run: |it, function, flow, _| merge::run(function, flow, &mut it.links) },
     Pass { name: "hoist", run: |it, function, flow, _| it.hoist.run(function, flow) },
 ];
 
-const DEAD_CODE: Pass =
-    Pass { name: "dead", run: |it, function, flow, _| it.dead.run(function, flow, &mut it.links) };
+const INLINE: &str = "inline";
+const DEAD_CODE: Run = |it, function, flow, _| it.dead.run(function, flow, &mut it.links);
 
 impl Optimizer {
     /// Runs every pass. Afterwards `flow` describes the function, which has no unused node or parameter.
@@ -87,7 +90,7 @@ impl Optimizer {
     }
 
     /// Runs one pass. Afterwards `flow` describes the function.
-    pub(crate) fn run(&mut self, pass: &Pass, function: &mut Function, flow: &mut Flow, env: &Env) {
+    fn run(&mut self, pass: &Pass, function: &mut Function, flow: &mut Flow, env: &Env) {
         function.analyze(flow);
         self.links.forget();
         if (pass.run)(self, function, flow, env) {
