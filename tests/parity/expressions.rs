@@ -101,6 +101,8 @@ impl Generator {
 
     fn operation(&mut self, operation: &'static Operation, depth: usize) {
         let (start, mut parts) = (self.here(), Vec::new());
+        // Two arbitrary numbers are hardly ever equal, which is where comparisons differ.
+        let is_close = operation.compares && self.one_in(3);
         let is_careful = operation.traps && !self.dares();
         let safe_last = self.pick(&operation.safe_last).filter(|_| self.rng.bool());
         for (index, &ty) in operation.params.iter().enumerate() {
@@ -108,6 +110,7 @@ impl Generator {
             match (self.rng.usize(..12), safe_last) {
                 (_, Some(literal)) if is_careful && is_last => emit!(self, "{}", push(ty, literal)),
                 (_, None) if is_careful && (is_last || !operation.takes_any[index]) => self.tame(ty, depth),
+                _ if is_close && (ty.is_float() || matches!(ty, Type::I32 | Type::I64)) => self.near_zero(ty),
                 (0..5, _) if index > 0 => self.constant(ty),
                 (5, _) if index > 0 && operation.params[index - 1] == ty => emit!(self, "dup"),
                 (0 | 1, _) if index == 0 && ty == operation.result && depth > 0 => {
@@ -136,6 +139,20 @@ impl Generator {
         }
         if ty.is_float() {
             emit!(self, "{ty}.convert_i32_s | push {ty} 0.75 | {ty}.mul");
+        }
+    }
+
+    /// Pushes -1, 0, 1 or 2.
+    fn near_zero(&mut self, ty: Type) {
+        if self.one_in(3) {
+            return emit!(self, "push {ty} {}", self.rng.i32(-1..3));
+        }
+        self.masked(3);
+        emit!(self, "push i32 1 | i32.sub");
+        match ty {
+            Type::I32 => {}
+            Type::I64 => emit!(self, "i64.extend_i32_s"),
+            _ => emit!(self, "{ty}.convert_i32_s"),
         }
     }
 
