@@ -81,7 +81,7 @@ pub fn program(seed: u64) -> Listing {
     }
     let mut generator = Generator {
         favourites: (0..24).map(|_| rng.choice(&ROWS.operations).unwrap()).collect(),
-        reckless: rng.usize(..5) == 0,
+        reckless: rng.usize(..8) == 0,
         rng,
         types,
         listing: Listing::default(),
