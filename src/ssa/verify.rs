@@ -302,7 +302,8 @@ mod tests {
 
     #[test]
     fn each_fault_is_found() {
-        let faults: [(Code, &str, fn(&mut Function)); 20] = [
+        type Plant = fn(&mut Function);
+        let faults: [(Code, &str, Plant); _] = [
             (Code::DuplicateValue, "listed twice", |f| f.code.items[3] = f.code.items[0]),
             (Code::DuplicateValue, "share", |f| f.edges.items[1].args = f.edges.items[0].args),
             (Code::BadTerminator, "no terminator", |f| f.blocks[DONE].terminator = Value::NONE),
