@@ -213,3 +213,18 @@ fn docs_writes_the_reference_and_notices_a_stale_page() {
 fn the_reference_is_current() {
     piped("docs --check", "").prints("");
 }
+
+#[test]
+fn ssa_is_emitted_optimized_unless_asked_otherwise_and_read_back() {
+    let sum = "push i32 2\npush i32 3\ni32.add";
+    let converted = "b0:\n  v0 = i32.add i32 2, i32 3\n  return v0\n";
+    piped("emit - --stage ssa -O0", sum).prints(converted);
+    piped("emit - --stage ssa", sum).prints("b0:\n  return i32 5\n");
+    assert!(piped("emit - --stage dot", sum).stdout.contains(r#"[label="b0:\l  return i32 5\l"]"#));
+
+    let folder = folder(&[("sum.ssa", converted.as_bytes()), ("bad.ssa", b"return v0")]);
+    within(&folder, "run sum.ssa").prints("5\n");
+    within(&folder, "emit sum.ssa --stage ssa -O0").prints(converted);
+    within(&folder, "emit sum.ssa --stage air").prints("push i32 5\n");
+    within(&folder, "check bad.ssa").fails(1, "bad.ssa:1:8");
+}

@@ -244,6 +244,19 @@ fn the_layer_verifies_after_every_stage() {
 }
 
 #[test]
+fn the_dialect_decides_what_the_optimizer_may_do() {
+    let shifts = |directives| {
+        let optimized =
+            engine(directives).optimize(air_text("extern x: i32\nextern.get x\npush i32 8\ni32.mul"));
+        optimized.unwrap().used().has(Intrinsic::I32_SHL)
+    };
+    assert!(shifts("enable Ssa"));
+    for directives in ["", "enable Ssa\nforbid i32.shl", "enable Ssa\ndisable simplify"] {
+        assert!(!shifts(directives), "{directives}");
+    }
+}
+
+#[test]
 fn the_way_back_keeps_to_the_dialect() {
     let has_tee =
         |directives| engine(directives).optimize(air_text(SQUARE)).unwrap().used().has(Intrinsic::LOCAL_TEE);
