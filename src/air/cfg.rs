@@ -44,7 +44,7 @@ pub struct Cfg {
 
 impl Cfg {
     /// Requires that the body's operands are in range.
-    pub(super) fn build(body: &Body) -> Result<Cfg, Vec<Diagnostic>> {
+    pub(crate) fn build(body: &Body) -> Result<Cfg, Vec<Diagnostic>> {
         let (mut cfg, mut errors) = (Cfg::default(), Vec::new());
         cfg.label_blocks.reset(body.label_count as usize, UNPLACED);
         let (mut start, mut only_labels) = (0, true);

@@ -357,6 +357,17 @@ impl Flow {
         changed
     }
 
+    /// The highest dominator of `block` that passes `test`, which `block` and all those between must pass too.
+    pub fn highest_dominator(&self, mut block: BlockId, test: impl Fn(BlockId) -> bool) -> BlockId {
+        loop {
+            let Node { idom, skip, .. } = self.nodes[block];
+            match [skip, idom].into_iter().find(|&above| above != block && test(above)) {
+                Some(above) => block = above,
+                None => return block,
+            }
+        }
+    }
+
     /// The nearest block that dominates both.
     pub fn common_dominator(&self, mut a: BlockId, mut b: BlockId) -> BlockId {
         while a != b {

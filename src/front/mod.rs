@@ -2,3 +2,4 @@
 
 #[cfg(feature = "wasm")]
 pub mod wasm;
+pub mod wist;

@@ -46,7 +46,7 @@ impl Table {
         self.location(value.span().start)
     }
 
-    fn location(&self, offset: usize) -> Location {
+    pub fn location(&self, offset: usize) -> Location {
         Location {
             file: self.name.clone(),
             line: self.line_starts.partition_point(|&start| start <= offset) + 1,

@@ -10,6 +10,7 @@ mod matcher;
 mod reference;
 mod rewrites;
 mod wasm;
+mod wist;
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote};
@@ -31,6 +32,7 @@ pub(crate) fn all(model: &Model) -> Vec<Output> {
         rust("catalog.rs", catalog::catalog(model)),
         rust("intrinsics.rs", intrinsics::built_in(model)),
         rust("language.rs", language::descriptors(&model.language)),
+        rust("wist.rs", wist::descriptors(&model.wist)),
         rust("builder.rs", builder::methods(model)),
         rust("rewrites.rs", rewrites::rules(model)),
         rust("rewrite_cases.rs", rewrites::cases(model)),

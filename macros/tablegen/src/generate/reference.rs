@@ -16,6 +16,7 @@ pub fn pages(model: &Model) -> TokenStream {
         ("ssa.md", ssa(model)),
         ("rewrites.md", super::rewrites::page(model)),
         ("wasm.md", super::wasm::page(model)),
+        ("wist.md", super::wist::page(&model.language, &model.wist)),
         ("diagnostics.md", diagnostics(model)),
     ];
     let pages = pages.iter().map(|(name, page)| {

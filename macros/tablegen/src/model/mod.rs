@@ -13,6 +13,7 @@ pub mod rewrites;
 pub mod ssa;
 pub mod types;
 pub mod wasm;
+pub mod wist;
 
 use crate::error::{Checked, Result, lookup};
 use crate::table::Tables;
@@ -21,6 +22,7 @@ pub struct Model {
     pub traps: Vec<names::Named>,
     pub diagnostics: Vec<names::Diagnostic>,
     pub language: language::Language,
+    pub wist: wist::Wist,
     pub ssa: ssa::Ssa,
     pub interpreter: interpreter::Interpreter,
     pub intrinsics: Vec<intrinsics::Intrinsic>,
@@ -39,10 +41,12 @@ impl Model {
         let interpreter = interpreter::load(tables.file("interpreter.toml")?, &intrinsics)?;
         let opcodes = opcodes::load(tables.file("opcodes.toml")?, &intrinsics, &traps)?;
         let wist_table = tables.file("wist.toml")?;
-        let language = language::load(wist_table, &wist_table.parse()?)?;
+        let wist_rows = wist_table.parse()?;
+        let language = language::load(wist_table, &wist_rows)?;
+        let wist = wist::load(wist_table, &wist_rows, &language, &intrinsics)?;
         let wasm = wasm::load(tables.file("wasm.toml")?, &intrinsics)?;
         let rewrites = rewrites::load(tables.folder("rewrites"), &intrinsics)?;
-        Ok(Model { wasm, traps, diagnostics, language, ssa, interpreter, intrinsics, opcodes, rewrites })
+        Ok(Model { wasm, traps, diagnostics, language, wist, ssa, interpreter, intrinsics, opcodes, rewrites })
     }
 }
 

@@ -11,6 +11,10 @@ pub struct WistTable {
     pub module: Vec<ModuleRow>,
     pub group: Vec<GroupRow>,
     pub preset: Vec<PresetRow>,
+    pub keyword: Vec<KeywordRow>,
+    pub number: Vec<NumberRow>,
+    pub operator: Vec<OperatorRow>,
+    pub function: Vec<FunctionRow>,
 }
 
 /// A part of the language that a dialect can select.
@@ -51,4 +55,86 @@ pub struct PresetRow {
     pub doc: String,
     /// Its dialect file.
     pub text: Text,
+}
+
+/// A reserved word.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct KeywordRow {
+    /// Its spelling.
+    pub name: Text,
+    /// The module that owns it.
+    pub module: Text,
+}
+
+/// A type of numbers.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct NumberRow {
+    /// The AIR type.
+    #[serde(rename = "type")]
+    pub ty: Text,
+    /// Another name for the type, and for the function that converts to it.
+    pub alias: Text,
+    /// What its literals end in.
+    pub suffix: Option<Text>,
+    /// Code that turns the f64 `x` into this type.
+    pub from_f64: Text,
+}
+
+/// An operator. It has a `fixity` and a `precedence` of its own, or else `same_as` or `assigns`.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct OperatorRow {
+    /// Its spelling: a word, or punctuation.
+    pub symbol: Text,
+    /// What it gives.
+    pub doc: String,
+    /// The module that owns it.
+    pub module: Text,
+    /// `prefix`; or, between operands, grouping to the `left` or `right`, or `single` if it cannot be chained.
+    pub fixity: Option<Text>,
+    /// Higher binds tighter.
+    pub precedence: Option<u8>,
+    /// What the front end must know about it: `and` and `or` skip their right operand and need no forms;
+    /// `negate` is part of a literal; `divide` and `remainder` have checks against misreading.
+    pub role: Option<Text>,
+    /// What it does for each type.
+    #[serde(default)]
+    pub forms: Vec<FormRow>,
+    /// The operator above it of which it is another spelling.
+    pub same_as: Option<Text>,
+    /// The operator above it whose result it assigns to its left operand.
+    pub assigns: Option<Text>,
+}
+
+/// A built-in function.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct FunctionRow {
+    /// Its spelling.
+    pub name: Text,
+    /// What it gives.
+    pub doc: String,
+    /// The module that owns it.
+    pub module: Text,
+    /// As `x, digits: i32`. A parameter without a type has the form's.
+    pub params: Text,
+    /// Whether it takes more than its two arguments, by being applied again.
+    #[serde(default)]
+    pub repeats: bool,
+    /// What it does for each type.
+    pub forms: Vec<FormRow>,
+}
+
+/// What an operator or function does for some types.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct FormRow {
+    /// The types, each in turn `$T`.
+    pub types: Vec<String>,
+    /// Parameters in place of the row's.
+    pub params: Option<String>,
+    /// Stack code: parameters, constants such as `i32:0`, and intrinsics.
+    pub code: Text,
 }

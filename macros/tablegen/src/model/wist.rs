@@ -1,0 +1,292 @@
+//! Wist's keywords, numbers, operators and built-in functions, with the code of each form type-checked.
+
+use super::intrinsics::{self, Intrinsic};
+use super::language::{Language, distinct};
+use super::types::Type;
+use super::{family, names, split_list, word};
+use crate::error::{Checked, Locate, Result, lookup, unique};
+use crate::schema::Text;
+use crate::schema::wist::{FormRow, FunctionRow, NumberRow, OperatorRow, WistTable};
+use crate::table::Table;
+
+const FIXITIES: [&str; 4] = ["prefix", "left", "right", "single"];
+const ROLES: [&str; 5] = ["and", "or", "negate", "divide", "remainder"];
+/// What an operator that is no word may be made of. The rest is the grammar's own.
+const PUNCTUATION: &str = "+-*/%<>=!&|^~?";
+/// The function with which results are checked for being finite.
+const IS_FINITE: &str = "is_finite";
+
+pub struct Wist {
+    /// Each with its module.
+    pub keywords: Vec<(String, String)>,
+    pub numbers: Vec<Number>,
+    pub operators: Vec<Operator>,
+    pub functions: Vec<Function>,
+    /// An index into `functions`.
+    pub is_finite: usize,
+}
+
+pub struct Number {
+    pub ty: Type,
+    pub alias: String,
+    pub suffix: Option<String>,
+    /// The index of the function that converts to it.
+    pub conversion: usize,
+    pub from_f64: Form,
+}
+
+#[derive(Clone)]
+pub struct Operator {
+    pub symbol: String,
+    pub doc: String,
+    pub module: String,
+    pub fixity: &'static str,
+    pub precedence: u8,
+    pub role: Option<&'static str>,
+    pub forms: Vec<Form>,
+}
+
+pub struct Function {
+    pub name: String,
+    pub doc: String,
+    pub module: String,
+    pub repeats: bool,
+    pub forms: Vec<Form>,
+}
+
+#[derive(Clone)]
+pub struct Form {
+    pub params: Vec<(String, Type)>,
+    pub result: Type,
+    pub steps: Vec<Step>,
+}
+
+#[derive(Clone, PartialEq)]
+pub enum Step {
+    Param(usize),
+    Constant(Type, u64),
+    Intrinsic(String),
+}
+
+pub fn load(table: &Table, rows: &WistTable, language: &Language, intrinsics: &[Intrinsic]) -> Result<Wist> {
+    let order = rows.number.iter().map(|row| Type::parse(row.ty.get_ref()).at(&table.at(&row.ty)));
+    let reader = Reader { table, language, intrinsics, order: order.collect::<Result<_>>()? };
+    let function_names = rows.function.iter().map(|row| &row.name);
+    distinct("function", table, function_names.chain(rows.number.iter().map(|row| &row.alias)))?;
+    distinct("suffix", table, rows.number.iter().flat_map(|row| &row.suffix))?;
+    let words = rows.operator.iter().map(|row| &row.symbol).filter(|it| names::check(it.get_ref()).is_ok());
+    distinct("keyword", table, rows.keyword.iter().map(|row| &row.name).chain(words))?;
+
+    let mut operators = Vec::new();
+    for row in &rows.operator {
+        operators.push(reader.operator(row, &operators)?);
+    }
+    let locations: Vec<_> = rows.operator.iter().map(|row| table.at(&row.symbol)).collect();
+    let key = |it: &Operator| format!("{}{} b", if it.fixity == "prefix" { "" } else { "a " }, it.symbol);
+    unique("operator", operators.iter().map(key).zip(&locations))?;
+
+    let functions = rows.function.iter().map(|row| reader.function(row)).collect::<Result<Vec<_>>>()?;
+    let floats = reader.order.iter().copied().filter(|ty| ty.is_float());
+    let is_finite = covering(&functions, IS_FINITE, floats, "bool").at(&table.location(0))?;
+    let keywords = rows.keyword.iter().map(|row| {
+        names::check(row.name.get_ref()).at(&table.at(&row.name))?;
+        Ok((row.name.get_ref().clone(), reader.module(&row.module)?))
+    });
+    Ok(Wist {
+        keywords: keywords.collect::<Result<_>>()?,
+        numbers: rows.number.iter().map(|row| reader.number(row, &functions)).collect::<Result<_>>()?,
+        operators,
+        functions,
+        is_finite,
+    })
+}
+
+/// The index of the function `name`, which must take each of `types` alone and give `result`.
+fn covering(
+    functions: &[Function],
+    name: &str,
+    mut types: impl Iterator<Item = Type>,
+    result: &str,
+) -> Checked<usize> {
+    let index = lookup("function", name, functions.iter().map(|function| function.name.as_str()))?;
+    let takes = |form: &Form, ty| {
+        matches!(&form.params[..], [(_, only)] if *only == ty) && form.result.name == result
+    };
+    match types.find(|&ty| !functions[index].forms.iter().any(|form| takes(form, ty))) {
+        Some(ty) => Err(format!("the function `{name}` needs a form from {} to {result}", ty.name)),
+        None => Ok(index),
+    }
+}
+
+struct Reader<'a> {
+    table: &'a Table,
+    language: &'a Language,
+    intrinsics: &'a [Intrinsic],
+    /// The types of numbers, narrowest first.
+    order: Vec<Type>,
+}
+
+impl Reader<'_> {
+    fn module_index(&self, name: &str) -> Checked<usize> {
+        lookup("module", name, self.language.modules.iter().map(|module| module.row.name.as_str()))
+    }
+
+    fn module(&self, name: &Text) -> Result<String> {
+        self.module_index(name.get_ref()).map(|_| name.get_ref().clone()).at(&self.table.at(name))
+    }
+
+    fn choice(
+        &self,
+        what: &str,
+        text: &Option<Text>,
+        words: &[&'static str],
+    ) -> Result<Option<&'static str>> {
+        text.as_ref().map(|text| word(what, text.get_ref(), words).at(&self.table.at(text))).transpose()
+    }
+
+    fn number(&self, row: &NumberRow, functions: &[Function]) -> Result<Number> {
+        let location = self.table.at(&row.ty);
+        let ty = Type::parse(row.ty.get_ref()).at(&location)?;
+        let from_f64 =
+            Type::parse("f64").and_then(|from| self.form("x", from, row.from_f64.get_ref())).at(&location)?;
+        if from_f64.result != ty {
+            return Err(location.error(format!("`from_f64` gives {}, not {}", from_f64.result.name, ty.name)));
+        }
+        Ok(Number {
+            ty,
+            alias: row.alias.get_ref().clone(),
+            suffix: row.suffix.as_ref().map(|suffix| suffix.get_ref().clone()),
+            conversion: covering(functions, ty.name, self.order.iter().copied(), ty.name).at(&location)?,
+            from_f64,
+        })
+    }
+
+    fn operator(&self, row: &OperatorRow, above: &[Operator]) -> Result<Operator> {
+        let (symbol, location) = (row.symbol.get_ref().clone(), self.table.at(&row.symbol));
+        let is_made_of = |allowed: fn(char) -> bool| !symbol.is_empty() && symbol.chars().all(allowed);
+        let is_taken = symbol == "=" || ["->", "//", "/*"].iter().any(|own| symbol.starts_with(own));
+        if is_taken || !is_made_of(|c| c.is_ascii_alphabetic()) && !is_made_of(|c| PUNCTUATION.contains(c)) {
+            return Err(
+                location.error(format!("`{symbol}` must be a word, or a new symbol made of `{PUNCTUATION}`"))
+            );
+        }
+        let (doc, module) = (row.doc.clone(), self.module(&row.module)?);
+        let (fixity, role) =
+            (self.choice("fixity", &row.fixity, &FIXITIES)?, self.choice("role", &row.role, &ROLES)?);
+        let is_bare = role.is_none() && row.forms.is_empty();
+        match (fixity, row.precedence, &row.same_as, &row.assigns) {
+            (Some(fixity), Some(precedence), None, None) => {
+                if row.forms.is_empty() != matches!(role, Some("and" | "or")) {
+                    return Err(location.error("an operator has `forms` unless its role is `and` or `or`"));
+                }
+                let params = if fixity == "prefix" { "a" } else { "a, b" };
+                let forms = self.forms(&row.forms, params)?;
+                if forms.iter().any(|form| form.params.len() != split_list(params).len()) {
+                    return Err(location.error(format!("a {fixity} operator takes `{params}`")));
+                }
+                Ok(Operator { symbol, doc, module, fixity, precedence, role, forms })
+            }
+            (None, None, Some(target), None) | (None, None, None, Some(target)) if is_bare => {
+                let fits =
+                    |it: &&Operator| row.assigns.is_none() || it.fixity != "prefix" && !it.forms.is_empty();
+                let candidates: Vec<&Operator> = above.iter().filter(fits).collect();
+                let symbols = candidates.iter().map(|it| it.symbol.as_str());
+                let target = candidates[lookup("operator", target.get_ref(), symbols).at(&location)?];
+                // Otherwise this spelling would reach an operation that a dialect leaves out.
+                let [own, owner] =
+                    [&module, &target.module].map(|name| self.module_index(name).at(&location));
+                let (own, owner) = (own?, owner?);
+                if own != owner && self.language.modules[own].needs & 1 << owner == 0 {
+                    return Err(location.error(format!("the module {module} must need {}", target.module)));
+                }
+                let (fixity, precedence) =
+                    if row.assigns.is_some() { ("assign", 0) } else { (target.fixity, target.precedence) };
+                Ok(Operator { symbol, doc, module, fixity, precedence, ..target.clone() })
+            }
+            _ => {
+                Err(location
+                    .error("an operator has `fixity` and `precedence`, or only `same_as` or `assigns`"))
+            }
+        }
+    }
+
+    fn function(&self, row: &FunctionRow) -> Result<Function> {
+        let location = self.table.at(&row.name);
+        names::check(row.name.get_ref()).at(&location)?;
+        let forms = self.forms(&row.forms, row.params.get_ref())?;
+        let can_repeat =
+            |form: &Form| form.params.len() == 2 && form.params.iter().all(|it| it.1 == form.result);
+        if forms.is_empty() {
+            return Err(location.error("a function needs a form"));
+        } else if row.repeats && !forms.iter().all(can_repeat) {
+            return Err(location.error("a function that repeats takes two values of the type that it gives"));
+        }
+        let (name, doc) = (row.name.get_ref().clone(), row.doc.clone());
+        Ok(Function { name, doc, module: self.module(&row.module)?, repeats: row.repeats, forms })
+    }
+
+    fn forms(&self, rows: &[FormRow], params: &str) -> Result<Vec<Form>> {
+        let rank = |ty| self.order.iter().position(|number| *number == ty);
+        let widens = |from, to| from == to || rank(from).zip(rank(to)).is_some_and(|(from, to)| from < to);
+        let mut forms: Vec<Form> = Vec::new();
+        for row in rows {
+            let location = self.table.at(&row.code);
+            for member in family::members(&row.types, &Vec::new()).at(&location)? {
+                let ty = member.fill("$T").and_then(|name| Type::parse(&name)).at(&location)?;
+                let params = row.params.as_deref().unwrap_or(params);
+                let form = member
+                    .fill(row.code.get_ref())
+                    .and_then(|code| self.form(params, ty, &code))
+                    .at(&location)?;
+                let shadows = |earlier: &Form| {
+                    earlier.params.len() == form.params.len()
+                        && form.params.iter().zip(&earlier.params).all(|(own, other)| widens(own.1, other.1))
+                };
+                if forms.iter().any(shadows) {
+                    return Err(location.error(format!("an earlier form shadows the one for {}", ty.name)));
+                }
+                forms.push(form);
+            }
+        }
+        Ok(forms)
+    }
+
+    /// Runs `code` on types. A parameter that names no type has `default`.
+    fn form(&self, params: &str, default: Type, code: &str) -> Checked<Form> {
+        let params = split_list(params).into_iter().map(|param| match param.split_once(':') {
+            Some((name, ty)) => Ok((name.trim().to_owned(), Type::parse(ty.trim())?)),
+            None => Ok((param.to_owned(), default)),
+        });
+        let params = params.collect::<Checked<Vec<_>>>()?;
+        let (mut stack, mut steps) = (Vec::new(), Vec::new());
+        for item in code.split_whitespace() {
+            let (step, ty) = if let Some(index) = params.iter().position(|param| param.0 == item) {
+                (Step::Param(index), params[index].1)
+            } else if let Some((ty, literal)) = item.split_once(':') {
+                let ty = Type::parse(ty)?;
+                (Step::Constant(ty, ty.literal(literal)?), ty)
+            } else {
+                let row = &self.intrinsics[intrinsics::find(item, self.intrinsics)?];
+                (Step::Intrinsic(row.name.clone()), apply(row, &mut stack)?)
+            };
+            steps.push(step);
+            stack.push(ty);
+        }
+        match stack[..] {
+            [result] => Ok(Form { params, result, steps }),
+            _ => Err(format!("`{code}` leaves {} values, not one", stack.len())),
+        }
+    }
+}
+
+/// Pops an intrinsic's arguments, and gives its result.
+fn apply(row: &Intrinsic, stack: &mut Vec<Type>) -> Checked<Type> {
+    let found = stack.split_off(stack.len().saturating_sub(row.params.len()));
+    let any = found.first().copied();
+    if !row.params.iter().map(|param| param.1.or(any)).eq(found.iter().copied().map(Some)) {
+        let found: Vec<&str> = found.iter().map(|ty| ty.name).collect();
+        return Err(format!("`{}` is {}, but finds ({})", row.name, row.signature, found.join(", ")));
+    }
+    let result = row.result.and_then(|slot| slot.or(any)).filter(|_| row.operands.is_empty() && !row.raw);
+    result.ok_or_else(|| format!("`{}` must give a result, take no operands and not be raw", row.name))
+}

@@ -1,0 +1,143 @@
+//! Definite assignment: no path reaches a read of a variable without passing an assignment to it.
+//!
+//! Data flow would cost variables times blocks. Instead each read searches backwards, and the dominator tree lets
+//! it skip all the code that holds no assignment to its variable. Most reads are dominated by one, and stop at once.
+
+use std::ops::Range;
+
+use super::{MOST_ERRORS, error};
+use crate::air::{Body, Cfg, LocalId};
+use crate::base::{BlockId, Flow, Id};
+use crate::catalog::{OperandKind, Role};
+use crate::diag::{Code, Diagnostic, Pos};
+
+/// The search may take this many steps per instruction. Only a web of jumps with very many variables needs more.
+const STEPS_PER_INSTRUCTION: usize = 256;
+
+#[derive(Default)]
+pub struct Assignments {
+    flow: Flow,
+    /// By variable, then in the dominator tree's preorder. None of a variable's blocks dominates another.
+    assigning: Vec<(LocalId, BlockId)>,
+    /// For each block, the variable that was last found assigned at its entry, or is being searched for there.
+    seen: Vec<Option<LocalId>>,
+    steps_left: usize,
+}
+
+impl Assignments {
+    /// Reports the first read of each of `variables` that can find it unassigned.
+    pub fn check(body: &Body, variables: Range<u32>, errors: &mut Vec<Diagnostic>) -> Assignments {
+        // Without a label, code runs in the order of the text, where a `let` comes before every read.
+        if body.label_count == 0 {
+            return Assignments::default();
+        }
+        let cfg = Cfg::build(body).expect("the checker has seen every label placed once");
+        let steps_left = STEPS_PER_INSTRUCTION * body.code.len();
+        let mut this = Assignments { seen: vec![None; cfg.len()], steps_left, ..Assignments::default() };
+        cfg.blocks().for_each(|block| this.flow.graph.add(cfg.successors(block).iter().map(|edge| edge.1)));
+        this.flow.analyze();
+        let mut reads = this.collect(body, &cfg, variables);
+        reads.sort_by_key(|&(local, _, pos)| (local, pos.offset()));
+        for reads in reads.chunk_by(|a, b| a.0 == b.0) {
+            let Some(&(local, _, pos)) = reads.iter().find(|read| !this.holds_at(read.0, read.1)) else {
+                continue;
+            };
+            let (name, span) =
+                (&body.local_names[&local], Option::from(pos).expect("every instruction has a position"));
+            if this.steps_left == 0 {
+                let message = format!("the jumps are too tangled to tell whether `{name}` has a value here");
+                errors.push(error(
+                    Code::Limit,
+                    message,
+                    span,
+                    "give the variables their first values before the jumps",
+                ));
+                break;
+            }
+            let hint = format!("some path skips its `let`; declare `{name}` before the branch, loop or jump");
+            errors.push(error(Code::Unassigned, format!("`{name}` may have no value here"), span, hint));
+            if errors.len() >= 2 * MOST_ERRORS {
+                break;
+            }
+        }
+        this
+    }
+
+    /// Notes the assignments, and gives the reads that no assignment in their own block comes before.
+    fn collect(&mut self, body: &Body, cfg: &Cfg, variables: Range<u32>) -> Vec<(LocalId, BlockId, Pos)> {
+        let (mut reads, mut last_set) = (Vec::new(), vec![None; variables.end as usize]);
+        for &block in &self.flow.order {
+            for inst in &body.code[cfg.range(block)] {
+                let Some(info) = inst.intrinsic().map(|intrinsic| intrinsic.info()) else { continue };
+                let local: LocalId = inst.imm.id();
+                if info.operands != [OperandKind::Local]
+                    || !variables.contains(&local.0)
+                    || last_set[local.index()] == Some(block)
+                {
+                    continue;
+                } else if info.role == Role::Get {
+                    reads.push((local, block, inst.pos));
+                } else {
+                    last_set[local.index()] = Some(block);
+                    self.assigning.push((local, block));
+                }
+            }
+        }
+        self.assigning.sort_unstable_by_key(|&(local, block)| (local, self.flow.dominator_preorder(block)));
+        self.assigning.dedup_by(|later, kept| later.0 == kept.0 && self.flow.dominates(kept.1, later.1));
+        reads
+    }
+
+    /// The blocks that assign to `local` and are nearest to `block` in preorder: at or before it, and after its subtree.
+    fn neighbours(&self, local: LocalId, block: BlockId, is_own_counted: bool) -> [Option<BlockId>; 2] {
+        let (flow, own) = (&self.flow, self.flow.dominator_preorder(block));
+        let end = own + u32::from(is_own_counted);
+        let split = self
+            .assigning
+            .partition_point(|&(other, at)| (other, flow.dominator_preorder(at)) < (local, end));
+        let (before, rest) = self.assigning.split_at(split);
+        let after =
+            rest.get(rest.partition_point(|&(other, at)| other == local && flow.dominates(block, at)));
+        [before.last(), after].map(|entry| entry.filter(|entry| entry.0 == local).map(|entry| entry.1))
+    }
+
+    /// Whether `local` is surely assigned when `block` ends.
+    fn is_dominated(&self, local: LocalId, block: BlockId) -> bool {
+        self.neighbours(local, block, true)[0].is_some_and(|before| self.flow.dominates(before, block))
+    }
+
+    /// Whether `local` is assigned on every path to the entry of `block`. After a `false`, ask no more about `local`.
+    fn holds_at(&mut self, local: LocalId, block: BlockId) -> bool {
+        let mut work = vec![block];
+        while let Some(block) = work.pop() {
+            // What matters is the first arrival at a block, which no assignment that it dominates can precede.
+            let outside = self.neighbours(local, block, false);
+            if outside[0].is_some_and(|before| self.flow.dominates(before, block)) {
+                continue;
+            } else if outside == [None, None] {
+                return false;
+            }
+            // From the highest dominator that has no other assignment below it, a path without one leads here.
+            let flow = &self.flow;
+            let top = flow.highest_dominator(block, |above| {
+                !outside.iter().flatten().any(|&at| flow.dominates(above, at))
+            });
+            if self.seen[top.index()].replace(local) == Some(local) {
+                continue;
+            }
+            self.steps_left = self.steps_left.saturating_sub(flow.predecessors(top).len());
+            if self.steps_left == 0 {
+                return false;
+            }
+            let entering = flow.predecessors(top).iter().filter(|&&from| !flow.dominates(top, from));
+            work.extend(entering.filter(|&&from| !self.is_dominated(local, from)));
+        }
+        true
+    }
+
+    /// Whether `local` is assigned on every path to the end of the body.
+    pub fn holds_at_end(&mut self, local: LocalId) -> bool {
+        let Some(last) = self.seen.len().checked_sub(1).map(BlockId::new) else { return true };
+        self.flow.is_reachable(last) && (self.is_dominated(local, last) || self.holds_at(local, last))
+    }
+}

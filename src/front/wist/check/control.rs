@@ -1,0 +1,169 @@
+//! Branches, loops, jumps and returns.
+
+use super::body::{Checker, Value};
+use super::*;
+use crate::front::wist::ast::cover;
+
+/// The constructs that are open, and the jumps that have been seen.
+#[derive(Default)]
+pub(super) struct Control<'a> {
+    /// The first branch of each open `if`, and the left operand of each open `and` and `or`.
+    pub waiting: Vec<Value<'a>>,
+    /// For each loop whose body has not begun: whether its condition is `true`.
+    heads: Vec<bool>,
+    loops: Vec<Loop>,
+    returns: Vec<Value<'a>>,
+    /// Each label's number, and whether it has been placed.
+    labels: FxHashMap<&'a str, (u32, bool)>,
+    gotos: Vec<Span>,
+}
+
+struct Loop {
+    /// The operands that wait outside it.
+    depth: usize,
+    can_end: bool,
+}
+
+const LOOP_HINT: &str = "a loop gives no value; assign this to a variable";
+
+impl<'a> Checker<'a, '_> {
+    pub(super) fn control(&mut self, syntax: Syntax, span: Span) {
+        match syntax {
+            Syntax::Shortcut(_) | Syntax::Then | Syntax::LoopStep => {
+                let condition = self.pop();
+                self.condition(condition);
+                if let Syntax::Shortcut(_) = syntax {
+                    self.control.waiting.push(condition);
+                } else if let Syntax::LoopStep = syntax {
+                    let is_endless = matches!(self.nodes[condition.node].syntax, Syntax::Bool(true));
+                    self.means(if is_endless { Meaning::Endless } else { Meaning::Plain });
+                    self.control.heads.push(is_endless);
+                }
+            }
+            Syntax::Else => {
+                let branch = self.pop();
+                self.control.waiting.push(branch);
+            }
+            Syntax::EndIf { has_else } => self.end_if(has_else, span),
+            Syntax::LoopBody => {
+                let step = self.pop();
+                self.discard(step, LOOP_HINT);
+                let can_end = self.control.heads.pop() == Some(false);
+                self.control.loops.push(Loop { depth: self.stack.len(), can_end });
+            }
+            Syntax::EndLoop => {
+                let (body, can_end) = (self.pop(), self.control.loops.pop().is_some_and(|it| it.can_end));
+                self.discard(body, LOOP_HINT);
+                self.yields(if can_end { Kind::Nothing } else { Kind::Never }, cover(span, body.span));
+            }
+            Syntax::Break | Syntax::Continue => self.leave_loop(matches!(syntax, Syntax::Break), span),
+            Syntax::Return => {
+                let value = self.pop();
+                match self.function {
+                    Some(_) => self.control.returns.push(value),
+                    None => self.report(
+                        Code::OutOfPlace,
+                        "`return` stands outside a function",
+                        span,
+                        "a program yields its last value",
+                    ),
+                }
+                self.yields(Kind::Never, cover(span, value.span));
+            }
+            Syntax::Label => self.place_label(span),
+            Syntax::Goto => {
+                let label = self.label(span).0;
+                self.control.gotos.push(span);
+                self.means(Meaning::Jump { label, abandons: self.stack.len() as u32 });
+                self.yields(Kind::Never, span);
+            }
+            _ => {}
+        }
+    }
+
+    fn end_if(&mut self, has_else: bool, span: Span) {
+        let (second, first) = (self.pop(), self.control.waiting.pop().expect("`Else` comes before `EndIf`"));
+        let kind = if has_else {
+            self.join(&[first, second], "branches")
+        } else if first.kind.air().is_some() && !first.is_effect {
+            let hint = "add an `else`, or join it to the next `if` with `elif`";
+            self.report(
+                Code::Discarded,
+                "an `if` without `else` has no value, so this one is lost",
+                first.span,
+                hint,
+            );
+            Kind::Unknown
+        } else {
+            self.discard(first, "");
+            Kind::Nothing
+        };
+        let is_effect = [first, second].iter().all(|branch| branch.is_effect || branch.kind == Kind::Never);
+        self.stack.push(Value { kind, span, node: self.at, is_effect });
+    }
+
+    fn leave_loop(&mut self, is_break: bool, span: Span) {
+        if let Some(innermost) = self.control.loops.last_mut() {
+            innermost.can_end |= is_break;
+            let abandons = (self.stack.len() - innermost.depth) as u32;
+            self.means(Meaning::Jump { label: 0, abandons });
+        } else {
+            let message = format!("`{}` stands outside a loop's body", self.text(span));
+            self.report(Code::OutOfPlace, message, span, "it belongs in the body of a `while` or `for`");
+        }
+        self.yields(Kind::Never, span);
+    }
+
+    fn label(&mut self, span: Span) -> &mut (u32, bool) {
+        let name = self.text(span);
+        self.control.labels.entry(name).or_insert_with(|| {
+            self.body.labels.push(&name[1..]);
+            (self.body.labels.len() as u32 - 1, false)
+        })
+    }
+
+    fn place_label(&mut self, span: Span) {
+        let entry = self.label(span);
+        let (label, was_placed) = (entry.0, std::mem::replace(&mut entry.1, true));
+        if was_placed {
+            self.report(
+                Code::DuplicateName,
+                format!("the label `{}` is placed twice", self.text(span)),
+                span,
+                "rename one of them",
+            );
+        } else if !self.stack.is_empty() {
+            let hint = "a jump to it would skip the operands before it; move it to a statement of its own";
+            self.report(Code::OutOfPlace, "a label cannot stand inside an operand", span, hint);
+        }
+        self.means(Meaning::Jump { label, abandons: 0 });
+        self.yields(Kind::Nothing, span);
+    }
+
+    /// Checks what needs the whole body: the targets of its jumps, and its result.
+    pub(super) fn finish(&mut self) {
+        for span in std::mem::take(&mut self.control.gotos) {
+            let (name, labels) = (self.text(span), &self.control.labels);
+            if !labels[name].1 && !self.is_full() {
+                let near = did_you_mean(name, labels.iter().filter(|entry| entry.1.1).map(|entry| *entry.0));
+                let hint = near.unwrap_or(format!("place it with `{name}:`, in the same function"));
+                self.report(Code::UnknownName, format!("unknown label `{name}`"), span, hint);
+            }
+        }
+        let mut exits = std::mem::take(&mut self.stack);
+        exits.append(&mut self.control.returns);
+        exits.retain(|exit| exit.kind != Kind::Never);
+        let declared = self
+            .function
+            .map_or(self.globals.environment.result.map(Kind::from), |function| function.declared);
+        let inferred = declared.is_none().then(|| self.join(&exits, "ways out of this function"));
+        self.body.result = declared.or(inferred.map(|kind| self.natural(kind))).unwrap_or_default();
+        match self.body.result {
+            Kind::Never | Kind::Nothing => self.body.result = Kind::Nothing,
+            Kind::Unknown => {}
+            result => {
+                exits.into_iter().for_each(|exit| self.coerce(exit, result, || "the result".to_owned()))
+            }
+        }
+    }
+}

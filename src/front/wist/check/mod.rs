@@ -1,0 +1,250 @@
+//! Names and types: gives each node of the tree its meaning, or reports why it has none.
+//!
+//! A function's result is inferred. Callees are checked before their callers, and within a cycle a function is
+//! checked again whenever what is known about one of its callees grows.
+
+mod body;
+mod calls;
+mod control;
+mod types;
+
+use std::cell::OnceCell;
+use std::collections::BTreeSet;
+
+use rustc_hash::FxHashMap;
+
+use self::body::Checker;
+pub(super) use self::types::Kind;
+use super::ast::{Ast, Function, Node, Syntax, slice};
+use super::rows::{Form, NUMBERS, type_named};
+use super::{Environment, MOST_ERRORS, NO_DOT_NET, error};
+use crate::base::{BlockId, Flow};
+use crate::catalog::{Constant, Type};
+use crate::diag::{Code, Diagnostic, Span, did_you_mean};
+
+/// How often one function may be checked; this keeps inference linear.
+const MOST_ROUNDS: u32 = 32;
+
+/// What a node does, beyond what its syntax says.
+#[derive(Clone, Copy, Default)]
+pub(super) enum Meaning {
+    #[default]
+    Plain,
+    Constant(Constant),
+    Local(u32),
+    Input(u32),
+    /// Applies the form this many times.
+    Form(&'static Form, u32),
+    Function(u32),
+    Host(u32),
+    /// For a label or `goto`, the label's number; and for any jump, how many waiting operands it leaves behind.
+    Jump {
+        label: u32,
+        abandons: u32,
+    },
+    /// On `LoopStep`: the condition is `true` as written.
+    Endless,
+}
+
+/// What becomes of a node's value before it is used.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) enum After {
+    #[default]
+    Keep,
+    Drop,
+    Convert(Type, Type),
+}
+
+/// The outcome of checking one function, or the top level.
+#[derive(Default)]
+pub(super) struct Body<'a> {
+    /// One per node.
+    pub meanings: Vec<(Meaning, After)>,
+    /// Parameters come first.
+    pub locals: Vec<(&'a str, Kind<'a>)>,
+    /// The local that each name means at the end.
+    pub scope: FxHashMap<&'a str, u32>,
+    pub labels: Vec<&'a str>,
+    pub result: Kind<'a>,
+    /// Whether it may assign to an input or call a host function that is not pure.
+    has_effects: bool,
+    diagnostics: Vec<Diagnostic>,
+}
+
+pub(super) struct Checked<'a> {
+    pub main: Body<'a>,
+    pub functions: Vec<Body<'a>>,
+}
+
+/// What callers know about a function.
+struct Summary<'a> {
+    params: Vec<(&'a str, Kind<'a>)>,
+    declared: Option<Kind<'a>>,
+    result: Kind<'a>,
+    has_effects: bool,
+}
+
+/// What every body can see.
+struct Globals<'a> {
+    text: &'a str,
+    environment: &'a Environment<'a>,
+    inputs: FxHashMap<&'a str, u32>,
+    function_ids: FxHashMap<&'a str, u32>,
+    functions: Vec<Summary<'a>>,
+    /// By receiver and name. Made at the first call, so that a formula without one pays nothing for the host's list.
+    hosts: OnceCell<FxHashMap<(Option<Kind<'a>>, &'a str), u32>>,
+}
+
+pub(super) fn program<'a>(
+    text: &'a str,
+    ast: &Ast,
+    environment: &'a Environment<'a>,
+    diagnostics: &mut Vec<Diagnostic>,
+) -> Checked<'a> {
+    let mut globals = Globals {
+        text,
+        environment,
+        inputs: FxHashMap::with_capacity_and_hasher(environment.inputs.len(), Default::default()),
+        function_ids: FxHashMap::default(),
+        functions: Vec::new(),
+        hosts: OnceCell::new(),
+    };
+    for (index, input) in (0..).zip(environment.inputs) {
+        if globals.inputs.insert(&input.name, index).is_some() {
+            diagnostics.push(Diagnostic::new(
+                Code::DuplicateName,
+                format!("the input `{}` is declared twice", input.name),
+            ));
+        }
+    }
+    for function in &ast.functions {
+        globals.declare(function, diagnostics);
+    }
+    let mut functions = if ast.functions.is_empty() { Vec::new() } else { globals.infer(ast, diagnostics) };
+    let mut main = Checker::run(&globals, &ast.main, None);
+    for body in functions.iter_mut().chain([&mut main]) {
+        diagnostics.append(&mut body.diagnostics);
+    }
+    Checked { main, functions }
+}
+
+impl<'a> Globals<'a> {
+    fn declare(&mut self, function: &Function, errors: &mut Vec<Diagnostic>) {
+        let (text, mut seen) = (self.text, FxHashMap::default());
+        let twice = |what, span| {
+            error(
+                Code::DuplicateName,
+                format!("the {what} `{}` is declared twice", slice(text, span)),
+                span,
+                "rename one of them",
+            )
+        };
+        if self.function_ids.insert(slice(text, function.name), self.functions.len() as u32).is_some() {
+            errors.push(twice("function", function.name));
+        }
+        let params = function.params.iter().map(|&(name, ty)| {
+            errors.extend(seen.insert(slice(text, name), ()).map(|()| twice("parameter", name)));
+            (slice(text, name), ty.map_or(Kind::F64, |ty| self.annotation(ty, errors)))
+        });
+        let params = params.collect();
+        let declared = function.result.map(|ty| self.annotation(ty, errors));
+        self.functions.push(Summary {
+            params,
+            declared,
+            result: declared.unwrap_or_default(),
+            has_effects: false,
+        });
+    }
+
+    /// The type that the text at `span` names.
+    fn annotation(&self, span: Span, errors: &mut Vec<Diagnostic>) -> Kind<'a> {
+        let (name, Environment { inputs, functions, .. }) = (slice(self.text, span), self.environment);
+        let in_functions =
+            functions.iter().flat_map(|function| function.params.iter().chain(&function.result));
+        let objects =
+            inputs.iter().map(|input| &input.ty).chain(in_functions).filter_map(|ty| match ty.into() {
+                Kind::Object(name) => Some(name),
+                _ => None,
+            });
+        let known = type_named(name)
+            .map(Kind::Plain)
+            .or_else(|| objects.clone().find(|own| *own == name).map(Kind::Object));
+        if known.is_none() && errors.len() < MOST_ERRORS {
+            let plain =
+                NUMBERS.iter().flat_map(|number| [number.ty.name(), number.alias]).chain(["bool", "str"]);
+            let listed = || format!("the types are {}", plain.clone().collect::<Vec<_>>().join(", "));
+            errors.push(match name.contains('.') || name == "decimal" {
+                true => {
+                    error(Code::DotNet, format!("the .NET type `{name}` is not supported"), span, listed())
+                }
+                false => {
+                    let hint = did_you_mean(name, plain.clone().chain(objects)).unwrap_or_else(listed);
+                    error(Code::UnknownName, format!("there is no type `{name}`"), span, hint)
+                }
+            });
+        }
+        known.unwrap_or_default()
+    }
+
+    /// The call graph. Block 0 leads to every function, and the rest are the functions in order.
+    fn call_graph(&self, ast: &Ast) -> Flow {
+        let mut flow = Flow::default();
+        flow.graph.add((1..=ast.functions.len() as u32).map(BlockId));
+        for function in &ast.functions {
+            let calls = function
+                .body
+                .iter()
+                .filter(|node| matches!(node.syntax, Syntax::Call { is_method: false, .. }));
+            let callees = calls.filter_map(|node| self.function_ids.get(slice(self.text, node.span)));
+            flow.graph.add(callees.map(|callee| BlockId(callee + 1)));
+        }
+        flow.analyze();
+        flow
+    }
+
+    /// Checks every function, until nothing more is learnt about any.
+    fn infer(&mut self, ast: &Ast, errors: &mut Vec<Diagnostic>) -> Vec<Body<'a>> {
+        let (flow, count) = (self.call_graph(ast), ast.functions.len());
+        let mut bodies: Vec<Body> = (0..count).map(|_| Body::default()).collect();
+        // Positions in the graph's order, where callees come late.
+        let mut pending: BTreeSet<u32> = (1..=count as u32).collect();
+        let (mut rounds, mut failures, mut unsettled) = (vec![0; count], errors.len(), 0..count);
+        let callers = |index: usize| {
+            let blocks = flow.predecessors(BlockId(index as u32 + 1)).iter();
+            blocks.map(|&caller| flow.position(caller)).filter(|&position| position > 0)
+        };
+        let count_errors = |body: &Body| body.diagnostics.iter().filter(|it| !it.code.is_warning()).count();
+        while failures < MOST_ERRORS {
+            let Some(position) = pending.pop_last() else {
+                // A result that rests on nothing but itself is never produced, so any type will do.
+                let open =
+                    unsettled.find(|&index| failures == 0 && self.functions[index].result == Kind::Unknown);
+                let Some(index) = open else { break };
+                self.functions[index].result = Kind::F64;
+                pending.extend(callers(index));
+                continue;
+            };
+            let index = flow.order[position as usize].0 as usize - 1;
+            rounds[index] += 1;
+            if rounds[index] > MOST_ROUNDS {
+                let message = format!("the types around this function do not settle in {MOST_ROUNDS} rounds");
+                let hint = "give the functions that it calls their result types, as in `fn f(x) -> f64 (…)`";
+                errors.push(error(Code::Limit, message, ast.functions[index].name, hint));
+                break;
+            }
+            let body = Checker::run(self, &ast.functions[index].body, Some(&self.functions[index]));
+            let summary = &mut self.functions[index];
+            let result = if body.result == Kind::Unknown { summary.result } else { body.result };
+            if (summary.result, summary.has_effects) != (result, body.has_effects) {
+                (summary.result, summary.has_effects) = (result, body.has_effects);
+                pending.extend(callers(index));
+            }
+            failures = failures - count_errors(&bodies[index]) + count_errors(&body);
+            bodies[index] = body;
+        }
+        for (body, summary) in bodies.iter_mut().zip(&self.functions) {
+            body.result = summary.result;
+        }
+        bodies
+    }
+}

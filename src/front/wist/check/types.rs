@@ -1,0 +1,220 @@
+//! The types of values, and how one becomes another.
+
+use std::fmt;
+
+use super::body::{Checker, Value};
+use super::*;
+use crate::front::wist::ast::Literal;
+use crate::front::wist::rows::rank;
+use crate::front::wist::{ASSIGNMENT_AS_CONDITION, ValueType};
+
+/// What an expression or statement yields.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(in crate::front::wist) enum Kind<'a> {
+    Plain(Type),
+    Object(&'a str),
+    /// No value.
+    Nothing,
+    /// Control does not get past it.
+    Never,
+    /// Not inferred yet, or wrong and reported. It fits everywhere.
+    #[default]
+    Unknown,
+}
+
+impl Kind<'_> {
+    pub const BOOL: Self = Kind::Plain(Type::Bool);
+    pub const F64: Self = Kind::Plain(Type::F64);
+
+    /// The type of its value in AIR.
+    pub fn air(self) -> Option<Type> {
+        match self {
+            Kind::Plain(ty) => Some(ty),
+            Kind::Object(_) => Some(Type::Ref),
+            Kind::Nothing | Kind::Never | Kind::Unknown => None,
+        }
+    }
+
+    pub fn value_type(self) -> Option<ValueType> {
+        match self {
+            Kind::Object(name) => Some(ValueType::Object(name.into())),
+            _ => self.air().map(ValueType::Plain),
+        }
+    }
+
+    /// A number's place in the widening order.
+    pub(super) fn rank(self) -> Option<usize> {
+        self.air().and_then(rank)
+    }
+}
+
+impl<'a> From<&'a ValueType> for Kind<'a> {
+    fn from(ty: &'a ValueType) -> Kind<'a> {
+        match ty {
+            ValueType::Plain(ty) => Kind::Plain(*ty),
+            ValueType::Object(name) => Kind::Object(name),
+        }
+    }
+}
+
+impl fmt::Display for Kind<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Kind::Plain(ty) => ty.fmt(f),
+            Kind::Object(name) => name.fmt(f),
+            Kind::Nothing | Kind::Never | Kind::Unknown => f.write_str("no value"),
+        }
+    }
+}
+
+impl Literal {
+    /// Its value as a `ty`, if it has one.
+    pub(super) fn value(self, text: &str, ty: Type) -> Option<Constant> {
+        let (written, plain) = (slice(text, self.digits), String::new());
+        let plain = if written.contains('_') { written.replace('_', "") } else { plain };
+        let (digits, sign) =
+            (if plain.is_empty() { written } else { &plain }, if self.is_negative { -1i8 } else { 1 });
+        let float = || digits.parse::<f64>().ok().filter(|value| value.is_finite());
+        let whole = || match self.is_whole {
+            true => digits.parse::<i128>().ok(),
+            false => float().filter(|value| value.fract() == 0.0).map(|value| value as i128),
+        };
+        Some(match ty {
+            Type::I32 => i32::try_from(whole()? * i128::from(sign)).ok()?.into(),
+            Type::I64 => i64::try_from(whole()? * i128::from(sign)).ok()?.into(),
+            Type::F32 => {
+                (digits.parse::<f32>().ok().filter(|value| value.is_finite())? * f32::from(sign)).into()
+            }
+            _ => (float()? * f64::from(sign)).into(),
+        })
+    }
+}
+
+impl<'a> Checker<'a, '_> {
+    /// The type that a variable or result gets from a value.
+    pub(super) fn natural(&self, kind: Kind<'a>) -> Kind<'a> {
+        if kind.rank().is_some() && !self.is_typed { Kind::F64 } else { kind }
+    }
+
+    /// Reports a statement that stands where a value must.
+    pub(super) fn needs_value(&mut self, value: Value<'a>) -> Value<'a> {
+        if !matches!(value.kind, Kind::Nothing | Kind::Never) {
+            return value;
+        }
+        let hint = match self.nodes[value.node].syntax {
+            Syntax::EndIf { .. } => "an `if` has a value only if it has an `else`, and each branch has one",
+            Syntax::Assign | Syntax::Let(_) => "an assignment gives no value; name the variable after it",
+            _ => "a group has the value of its last statement",
+        };
+        self.report(Code::TypeMismatch, "a value is needed here, but this has none", value.span, hint);
+        Value { kind: Kind::Unknown, ..value }
+    }
+
+    pub(super) fn condition(&mut self, value: Value<'a>) {
+        if let Syntax::Assign = self.nodes[value.node].syntax {
+            return self.report(
+                Code::Misleading,
+                ASSIGNMENT_AS_CONDITION,
+                value.span,
+                "to compare, write `==`",
+            );
+        }
+        let kind = self.needs_value(value).kind;
+        if !matches!(kind, Kind::BOOL | Kind::Unknown) {
+            let hint = if kind.rank().is_some() {
+                "compare it, as in `x != 0`"
+            } else {
+                "compare it with something"
+            };
+            self.report(
+                Code::TypeMismatch,
+                format!("a condition must be bool, not {kind}"),
+                value.span,
+                hint,
+            );
+        }
+    }
+
+    /// Makes `value` a `wanted`, for the place that `what` describes.
+    pub(super) fn coerce(&mut self, value: Value<'a>, wanted: Kind<'a>, what: impl FnOnce() -> String) {
+        let found = self.needs_value(value).kind;
+        if found == wanted || found == Kind::Unknown || wanted == Kind::Unknown {
+            return;
+        }
+        let hint = match (found, wanted, found.rank().zip(wanted.rank())) {
+            (Kind::Plain(from), Kind::Plain(to), Some((narrow, wide))) => match self.nodes[value.node].syntax
+            {
+                // A plain literal is read again, so that it is rounded once.
+                Syntax::Number(literal @ Literal { suffix: None, .. })
+                    if !self.is_typed || literal.is_whole || to.is_float() =>
+                {
+                    return self.constant(value.node, literal.value(self.globals.text, to), to);
+                }
+                _ if narrow < wide || !self.is_typed => {
+                    return self.body.meanings[value.node].1 = After::Convert(from, to);
+                }
+                _ => Some(format!("a number only widens by itself; convert it with `{to}(…)`")),
+            },
+            _ => None,
+        };
+        let message = format!("{} must be {wanted}, not {found}", what());
+        self.body.diagnostics.push(Diagnostic::new(Code::TypeMismatch, message).at(value.span).hint(hint));
+    }
+
+    /// Gives the literal at `node` its value, or reports that it has none as a `ty`.
+    pub(super) fn constant(&mut self, node: usize, value: Option<Constant>, ty: Type) {
+        let span = self.nodes[node].span;
+        match value {
+            Some(value) => self.body.meanings[node].0 = Meaning::Constant(value),
+            None => {
+                let message = format!("`{}` does not fit in {ty}", slice(self.globals.text, span));
+                self.body.diagnostics.push(Diagnostic::new(Code::BadLiteral, message).at(span));
+            }
+        }
+    }
+
+    /// Throws `value` away, which only the result of an effect may be.
+    pub(super) fn discard(&mut self, value: Value<'a>, hint: &str) {
+        match value.kind.air() {
+            Some(_) if value.is_effect => self.body.meanings[value.node].1 = After::Drop,
+            Some(_) => {
+                self.report(Code::Discarded, "this value is computed and then discarded", value.span, hint)
+            }
+            None => {}
+        }
+    }
+
+    /// The type that `values` share where their paths meet, to which each is converted. `what` names them.
+    pub(super) fn join(&mut self, values: &[Value<'a>], what: &str) -> Kind<'a> {
+        let known = values.iter().copied().filter(|value| !matches!(value.kind, Kind::Never | Kind::Unknown));
+        let Some(widest) = known.clone().max_by_key(|value| value.kind.rank()) else {
+            return if values.iter().all(|value| value.kind == Kind::Never) {
+                Kind::Never
+            } else {
+                Kind::Unknown
+            };
+        };
+        let fits =
+            |value: &Value| value.kind == widest.kind || value.kind.rank().and(widest.kind.rank()).is_some();
+        let Some(odd) = known.clone().find(|value| !fits(value)) else {
+            known
+                .filter(|value| value.kind != widest.kind)
+                .for_each(|value| self.coerce(value, widest.kind, String::new));
+            return widest.kind;
+        };
+        if known.clone().all(|value| value.is_effect || value.kind == Kind::Nothing) {
+            known.for_each(|value| self.discard(value, ""));
+            return Kind::Nothing;
+        }
+        let (first, second) = if odd.span.start < widest.span.start { (odd, widest) } else { (widest, odd) };
+        let message =
+            format!("the {what} differ: this gives {}, but another gives {}", second.kind, first.kind);
+        self.report(
+            Code::TypeMismatch,
+            message,
+            second.span,
+            "either all give a value of one type, or none does",
+        );
+        Kind::Unknown
+    }
+}

@@ -1,0 +1,142 @@
+//! What the host offers a program: its inputs and functions, and the types that they have.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::rows::type_named;
+use crate::air::Signature;
+use crate::catalog::Type;
+
+/// The type of a Wist value: an AIR type, or a type of host objects, which mixes with no other.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ValueType {
+    /// A bool, number or string.
+    Plain(Type),
+    /// An opaque object of the host type with this name. In AIR it is a `ref`.
+    Object(Arc<str>),
+}
+
+impl ValueType {
+    /// The plain type that Wist calls `name`, such as `i32` or `int`.
+    pub fn named(name: &str) -> Option<ValueType> {
+        type_named(name).map(ValueType::Plain)
+    }
+
+    /// Its type in AIR.
+    pub fn air(&self) -> Type {
+        match self {
+            ValueType::Plain(ty) => *ty,
+            ValueType::Object(_) => Type::Ref,
+        }
+    }
+}
+
+impl From<Type> for ValueType {
+    fn from(ty: Type) -> ValueType {
+        ValueType::Plain(ty)
+    }
+}
+
+impl fmt::Display for ValueType {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            ValueType::Plain(ty) => ty.fmt(f),
+            ValueType::Object(name) => name.fmt(f),
+        }
+    }
+}
+
+/// A value that the host supplies for each run.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct HostInput {
+    /// What programs call it.
+    pub name: String,
+    /// Its type.
+    pub ty: ValueType,
+    /// Whether programs may assign to it.
+    pub mutable: bool,
+}
+
+impl HostInput {
+    /// A read-only input.
+    pub fn new(name: impl Into<String>, ty: impl Into<ValueType>) -> HostInput {
+        HostInput { name: name.into(), ty: ty.into(), mutable: false }
+    }
+
+    /// The same, but programs may assign to it.
+    pub fn mutable(self) -> HostInput {
+        HostInput { mutable: true, ..self }
+    }
+}
+
+/// How a program calls a host function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum CallStyle {
+    /// `name(a, b)`.
+    Function,
+    /// `a.name(b)`, under the module HostInterop. Receivers of different types may share a name.
+    Method,
+    /// `Name(a, b)`, under the module HostInterop.
+    Constructor,
+}
+
+/// The declaration of a host function. Its code is supplied when the program is instantiated.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct HostSignature {
+    /// What programs call it.
+    pub name: String,
+    /// How they call it.
+    pub style: CallStyle,
+    /// What it takes; a method's receiver comes first.
+    pub params: Vec<ValueType>,
+    /// What it gives.
+    pub result: Option<ValueType>,
+    /// Whether its result depends on its arguments alone, and it changes nothing.
+    pub pure: bool,
+}
+
+impl HostSignature {
+    /// A function that may have effects.
+    pub fn new(
+        name: impl Into<String>,
+        params: impl Into<Vec<ValueType>>,
+        result: Option<ValueType>,
+    ) -> HostSignature {
+        HostSignature {
+            name: name.into(),
+            style: CallStyle::Function,
+            params: params.into(),
+            result,
+            pure: false,
+        }
+    }
+
+    /// The same, called in another way.
+    pub fn style(self, style: CallStyle) -> HostSignature {
+        HostSignature { style, ..self }
+    }
+
+    /// The same, declared pure.
+    pub fn pure(self) -> HostSignature {
+        HostSignature { pure: true, ..self }
+    }
+
+    /// The name under which a module imports it: its own, or `Type.name` for a method.
+    pub fn import_name(&self) -> String {
+        self.receiver().map_or_else(|| self.name.clone(), |receiver| format!("{receiver}.{}", self.name))
+    }
+
+    /// Its signature in AIR.
+    pub fn air(&self) -> Signature {
+        let types = |list: &[ValueType]| list.iter().map(ValueType::air).collect::<Vec<_>>();
+        Signature::new(types(&self.params), types(self.result.as_slice()))
+    }
+
+    pub(super) fn receiver(&self) -> Option<&ValueType> {
+        self.params.first().filter(|_| self.style == CallStyle::Method)
+    }
+}

@@ -1,0 +1,302 @@
+//! Text to tokens, one at a time.
+
+use unicode_ident::{is_xid_continue, is_xid_start};
+
+use super::ast::Literal;
+use super::rows::{Keyword, NUMBERS, OPERATORS, Operator};
+use super::{Language, error};
+use crate::diag::{Code, Diagnostic, Span, describe_char};
+use crate::dialect::language::LanguageModule;
+
+#[derive(Clone, Copy)]
+pub enum Kind {
+    Number(Literal),
+    String(u32),
+    Name,
+    /// `@name`.
+    Label,
+    Keyword(Keyword),
+    /// Of two with one spelling, the one that stands between operands.
+    Operator(&'static Operator),
+    /// One of `( ) , ; : . =`.
+    Mark(u8),
+    Arrow,
+    /// Text that has been reported already.
+    Invalid,
+    End,
+}
+
+#[derive(Clone, Copy)]
+pub struct Token {
+    pub kind: Kind,
+    pub span: Span,
+    pub starts_line: bool,
+}
+
+impl Token {
+    pub fn is(&self, mark: u8) -> bool {
+        matches!(self.kind, Kind::Mark(own) if own == mark)
+    }
+
+    pub fn is_keyword(&self, keyword: Keyword) -> bool {
+        matches!(self.kind, Kind::Keyword(own) if own == keyword)
+    }
+}
+
+pub struct Lexer<'a> {
+    pub text: &'a str,
+    pub language: Language<'a>,
+    at: usize,
+    pub strings: Vec<String>,
+    pub errors: Vec<Diagnostic>,
+}
+
+impl<'a> Lexer<'a> {
+    pub fn new(text: &'a str, language: Language<'a>) -> Lexer<'a> {
+        Lexer { text, language, at: 0, strings: Vec::new(), errors: Vec::new() }
+    }
+
+    /// As `Language::require`.
+    #[inline]
+    pub fn require(&mut self, module: LanguageModule, what: &str, span: Span) {
+        self.language.require(module, what, self.text, span, &mut self.errors);
+    }
+
+    /// The byte that is `ahead` bytes on, or 0.
+    #[inline]
+    fn byte(&self, ahead: usize) -> u8 {
+        self.text.as_bytes().get(self.at + ahead).copied().unwrap_or(0)
+    }
+
+    fn rest(&self) -> &'a str {
+        &self.text[self.at..]
+    }
+
+    fn since(&self, start: usize) -> Span {
+        (start..self.at).into()
+    }
+
+    pub fn next(&mut self) -> Token {
+        let starts_line = self.skip_space();
+        let start = self.at;
+        let kind = self.kind(start).unwrap_or_else(|mistake| {
+            self.errors.push(mistake);
+            Kind::Invalid
+        });
+        Token { kind, span: self.since(start), starts_line }
+    }
+
+    /// Skips white space and comments, and tells whether a line ended.
+    fn skip_space(&mut self) -> bool {
+        let mut line_ended = false;
+        loop {
+            let start = self.at;
+            let (length, module, what) = match (self.byte(0), self.byte(1)) {
+                (byte @ (b' ' | b'\t' | b'\n' | b'\x0c'), _) => {
+                    line_ended |= byte == b'\n';
+                    (1, LanguageModule::Whitespaces, "white space")
+                }
+                (b'/', b'/') => (
+                    self.rest().find('\n').unwrap_or(self.rest().len()),
+                    LanguageModule::Comments,
+                    "a comment",
+                ),
+                (b'/', b'*') => {
+                    let length = self.rest()[2..].find("*/").map_or_else(
+                        || {
+                            let open = (start..start + 2).into();
+                            self.errors.push(error(
+                                Code::Syntax,
+                                "this comment is never closed",
+                                open,
+                                "end it with `*/`",
+                            ));
+                            self.rest().len()
+                        },
+                        |inside| inside + 4,
+                    );
+                    line_ended |= self.rest()[..length].contains('\n');
+                    (length, LanguageModule::Comments, "a comment")
+                }
+                _ => return line_ended,
+            };
+            self.at += length;
+            self.require(module, what, self.since(start));
+        }
+    }
+
+    fn kind(&mut self, start: usize) -> Result<Kind, Diagnostic> {
+        let Some(first) = self.rest().chars().next() else { return Ok(Kind::End) };
+        match (first, self.byte(1)) {
+            ('0'..='9', _) | ('.', b'0'..=b'9') => return self.number(start),
+            ('"', _) => return self.string(start),
+            ('(' | ')' | ',' | ';' | ':' | '.', _) => {
+                self.at += 1;
+                return Ok(Kind::Mark(first as u8));
+            }
+            ('-', b'>') => {
+                self.at += 2;
+                return Ok(Kind::Arrow);
+            }
+            ('@', _) => {
+                self.at += 1;
+                return match self.word() {
+                    "" => Err(error(
+                        Code::Syntax,
+                        "`@` needs a name",
+                        self.since(start),
+                        "a label looks like `@done`",
+                    )),
+                    _ => Ok(Kind::Label),
+                };
+            }
+            _ if first == '_' || is_xid_start(first) => {
+                let word = self.word();
+                let operator =
+                    || OPERATORS.iter().find(|operator| operator.symbol == word).map(Kind::Operator);
+                return Ok(Keyword::from_name(word)
+                    .map(Kind::Keyword)
+                    .or_else(operator)
+                    .unwrap_or(Kind::Name));
+            }
+            _ => {}
+        }
+        let (rest, byte) = (self.rest(), self.byte(0));
+        let matches =
+            |operator: &&Operator| operator.symbol.as_bytes()[0] == byte && rest.starts_with(operator.symbol);
+        if let Some(operator) = OPERATORS.iter().find(matches) {
+            self.at += operator.symbol.len();
+            return Ok(Kind::Operator(operator));
+        }
+        self.at += first.len_utf8();
+        let hint = match first {
+            '=' => return Ok(Kind::Mark(b'=')),
+            '^' => Some("a power is written `**`"),
+            '&' | '|' => Some("conditions are joined with `and` and `or`"),
+            '\'' => Some("strings stand between `\"`"),
+            '{' | '}' | '[' | ']' => Some("statements and expressions are grouped with `(` and `)`"),
+            '#' => Some("a comment starts with `//`"),
+            '?' => Some("a choice is written `if c then a else b`"),
+            _ => None,
+        };
+        let (name, instead) = describe_char(first);
+        let mistake = Diagnostic::new(Code::Syntax, format!("unexpected {name}")).at(self.since(start));
+        Err(mistake.hint(hint.map(str::to_owned).or(instead)))
+    }
+
+    fn word(&mut self) -> &'a str {
+        let rest = self.rest();
+        let length = rest.find(|c| !is_xid_continue(c)).unwrap_or(rest.len());
+        self.at += length;
+        &rest[..length]
+    }
+
+    /// Skips digits, and the underscores between them.
+    fn digits(&mut self) {
+        while self.byte(0).is_ascii_digit() {
+            self.at += 1;
+            let gap = self.rest().bytes().take_while(|&byte| byte == b'_').count();
+            self.at += if self.byte(gap).is_ascii_digit() { gap } else { 0 };
+        }
+    }
+
+    fn number(&mut self, start: usize) -> Result<Kind, Diagnostic> {
+        self.digits();
+        let whole_end = self.at;
+        if let (b'.', b'0'..=b'9') = (self.byte(0), self.byte(1)) {
+            self.at += 1;
+            self.digits();
+        }
+        let exponent = 1 + usize::from(matches!(self.byte(1), b'+' | b'-'));
+        if matches!(self.byte(0), b'e' | b'E') && self.byte(exponent).is_ascii_digit() {
+            self.at += exponent;
+            self.digits();
+        }
+        let literal = Literal {
+            digits: self.since(start),
+            is_whole: self.at == whole_end,
+            is_negative: false,
+            suffix: None,
+        };
+        let ending = self.word();
+        let suffixed =
+            NUMBERS.iter().find(|it| it.suffix.is_some_and(|suffix| suffix.eq_ignore_ascii_case(ending)));
+        let hint = match suffixed {
+            _ if self.byte(0) == b'.' => {
+                self.at += self.rest().bytes().take_while(|byte| matches!(byte, b'.' | b'0'..=b'9')).count();
+                "a number has at most one point, with digits after it; `_` separates thousands"
+            }
+            None if ending.is_empty() => return Ok(Kind::Number(literal)),
+            Some(number) if literal.is_whole || number.ty.is_float() => {
+                return Ok(Kind::Number(Literal { suffix: Some(number.ty), ..literal }));
+            }
+            Some(_) => "an integer has no point or exponent",
+            None if ending.eq_ignore_ascii_case("m") => {
+                let hint = "drop the `m` for a binary float, or count in whole cents";
+                return Err(error(
+                    Code::DotNet,
+                    "decimal literals are not supported",
+                    self.since(start),
+                    hint,
+                ));
+            }
+            None if ending.starts_with('_') => "`_` stands only between digits",
+            None => "numbers are written in decimal, and a product needs its `*`",
+        };
+        let message = format!("`{}` is not a number", &self.text[start..self.at]);
+        Err(error(
+            Code::BadLiteral,
+            message,
+            self.since(start),
+            look_alike(ending).unwrap_or(hint.to_owned()),
+        ))
+    }
+
+    fn string(&mut self, start: usize) -> Result<Kind, Diagnostic> {
+        let mut value = String::new();
+        self.at += 1;
+        loop {
+            let plain = self.rest().find(['"', '\\', '\n']).unwrap_or(self.rest().len());
+            value += &self.rest()[..plain];
+            self.at += plain;
+            match self.byte(0) {
+                b'"' => break,
+                b'\\' => value.extend(self.escape()),
+                _ => {
+                    let hint = look_alike(&value).unwrap_or("end it with `\"` on the same line".to_owned());
+                    return Err(error(Code::Syntax, "this string is never closed", self.since(start), hint));
+                }
+            }
+        }
+        self.at += 1;
+        self.strings.push(value);
+        Ok(Kind::String(self.strings.len() as u32 - 1))
+    }
+
+    fn escape(&mut self) -> Option<char> {
+        let start = self.at;
+        let hex = self.rest().bytes().skip(3).take_while(u8::is_ascii_hexdigit).count();
+        let (length, value) = match (self.byte(1), self.byte(2)) {
+            (b'n', _) => (2, Some('\n')),
+            (b'r', _) => (2, Some('\r')),
+            (b't', _) => (2, Some('\t')),
+            (byte @ (b'"' | b'\\'), _) => (2, Some(byte.into())),
+            (b'u', b'{') if self.byte(3 + hex) == b'}' => {
+                (hex + 4, u32::from_str_radix(&self.rest()[3..3 + hex], 16).ok().and_then(char::from_u32))
+            }
+            _ => (1, None),
+        };
+        self.at += length;
+        if value.is_none() && self.errors.len() < super::MOST_ERRORS {
+            let hint = r#"the escapes are `\n`, `\r`, `\t`, `\"`, `\\` and `\u{…}`"#;
+            self.errors.push(error(Code::BadLiteral, "unknown escape in a string", self.since(start), hint));
+        }
+        value
+    }
+}
+
+/// A hint about the first character of `text` that only looks like one that Wist knows.
+pub fn look_alike(text: &str) -> Option<String> {
+    let described = text.chars().filter(|c| !c.is_ascii()).map(describe_char);
+    described.filter_map(|(name, instead)| Some(format!("it holds a {name}; {}", instead?))).next()
+}

@@ -1,0 +1,323 @@
+//! A checked tree to AIR, in one walk over each body.
+
+use rustc_hash::FxHashMap;
+
+use super::assigned::Assignments;
+use super::ast::{Ast, Node, Syntax, slice};
+use super::check::{After, Body, Checked, Meaning};
+use super::rows::{Form, IS_FINITE, NUMBERS, Step, rank};
+use super::{Environment, HostInput, Lowered};
+use crate::air::{BindingId, BodyBuilder, FunctionId, Inst, Label, Linkage, LocalId, Module, Signature};
+use crate::catalog::{TrapKind, Type};
+use crate::diag::Diagnostic;
+use crate::dialect::language::LanguageModule;
+
+/// Requires that checking found no error. Adds those of variables that are read unassigned.
+pub fn program(
+    text: &str,
+    ast: &Ast,
+    checked: &Checked,
+    environment: &Environment,
+    errors: &mut Vec<Diagnostic>,
+) -> Lowered {
+    let mut module = Module::new();
+    for input in environment.inputs {
+        module.binding(&input.name, input.ty.air());
+    }
+    // The program's own functions come first, so that their indices are their ids.
+    for (function, body) in ast.functions.iter().zip(&checked.functions) {
+        let params: Vec<Type> =
+            body.locals[..function.params.len()].iter().filter_map(|param| param.1.air()).collect();
+        let signature = Signature::new(params, body.result.air().as_slice());
+        let id = module.function(slice(text, function.name), signature, Linkage::Private);
+        module.decls_mut().functions[id].pos = function.name.into();
+    }
+    let (mut used_inputs, mut imports, mut import_ids) = (Vec::new(), Vec::new(), FxHashMap::default());
+    for (meaning, _) in checked.functions.iter().chain([&checked.main]).flat_map(|body| &body.meanings) {
+        match *meaning {
+            Meaning::Input(index) => used_inputs.push(index as usize),
+            Meaning::Host(index) if !import_ids.contains_key(&index) => {
+                let host = &environment.functions[index as usize];
+                let id = module.function(&host.import_name(), host.air(), Linkage::Import);
+                module.decls_mut().functions[id].pure = host.pure;
+                import_ids.insert(index, id);
+                imports.push(index as usize);
+            }
+            _ => {}
+        }
+    }
+    used_inputs.sort_unstable();
+    used_inputs.dedup();
+
+    let shared = Shared { ast, environment, import_ids };
+    for (id, (function, body)) in (0..).map(FunctionId).zip(ast.functions.iter().zip(&checked.functions)) {
+        Lowering::run(&shared, module.body(id), &function.body, body, errors);
+    }
+    let assignments = Lowering::run(&shared, module.main(), &ast.main, &checked.main, errors);
+    let (mut kept, mut definitions) = (Vec::new(), Vec::new());
+    if let Some(assignments) = assignments.filter(|_| environment.keeps_variables) {
+        kept = keep_variables(&mut module, &checked.main, assignments);
+    }
+    if environment.keeps_variables {
+        definitions.extend(ast.functions.iter().map(|it| (slice(text, it.name).to_owned(), it.span)));
+    }
+    let result = checked.main.result.value_type();
+    Lowered { module, result, warnings: Default::default(), used_inputs, imports, kept, definitions }
+}
+
+/// Ends the program by copying each variable that surely has a value to a new binding.
+fn keep_variables(module: &mut Module, main: &Body, mut assignments: Assignments) -> Vec<HostInput> {
+    let mut kept = Vec::new();
+    for (local, &(name, kind)) in (0..).map(LocalId).zip(&main.locals) {
+        if let Some(ty) =
+            kind.value_type().filter(|_| main.scope[name] == local.0 && assignments.holds_at_end(local))
+        {
+            let binding = module.binding(&format!("let.{name}"), ty.air());
+            module.main().local_get(local).extern_set(binding);
+            kept.push(HostInput::new(name, ty).mutable());
+        }
+    }
+    kept
+}
+
+struct Shared<'a> {
+    ast: &'a Ast,
+    environment: &'a Environment<'a>,
+    import_ids: FxHashMap<u32, FunctionId>,
+}
+
+struct Loop {
+    top: Label,
+    next: Label,
+    exit: Label,
+    /// Where the code of its step starts, and then that code, which goes after the body.
+    step_start: usize,
+    step: Vec<Inst>,
+}
+
+struct Lowering<'a> {
+    shared: &'a Shared<'a>,
+    code: BodyBuilder<'a>,
+    /// A bool made by `and` and `or` is partly on the stack and partly these labels, which are jumped to when it is
+    /// false and true. It becomes one value only if something other than a branch wants it.
+    decided: [Vec<Label>; 2],
+    /// For each open construct, the labels to place where its current part ends.
+    skips: Vec<Vec<Label>>,
+    /// Loops whose body has not begun, and those whose body has.
+    heads: Vec<Loop>,
+    loops: Vec<Loop>,
+    /// Locals for the arguments of forms, by position and type. None is live across two forms.
+    scratch: Vec<((usize, Type), LocalId)>,
+}
+
+impl<'a> Lowering<'a> {
+    fn run(
+        shared: &'a Shared<'a>,
+        mut code: BodyBuilder<'a>,
+        nodes: &[Node],
+        body: &Body,
+        errors: &mut Vec<Diagnostic>,
+    ) -> Option<Assignments> {
+        let params = code.body.locals.len();
+        for (index, &(name, kind)) in body.locals.iter().enumerate() {
+            match kind.air() {
+                Some(ty) if index >= params => _ = code.local(name, ty),
+                _ => code.name_local(LocalId(index as u32), name),
+            }
+        }
+        body.labels.iter().for_each(|name| _ = code.label(name));
+        code.body.code.reserve(nodes.len());
+        let (decided, skips, heads, loops, scratch) = Default::default();
+        let mut lowering = Lowering { shared, code, decided, skips, heads, loops, scratch };
+        for (&node, &(meaning, after)) in nodes.iter().zip(&body.meanings) {
+            lowering.node(node, meaning);
+            match after {
+                After::Keep => {}
+                After::Drop => _ = lowering.code.drop(),
+                After::Convert(from, to) => lowering.convert(from, to),
+            }
+        }
+        lowering.gather();
+        let variables = params as u32..body.locals.len() as u32;
+        (!variables.is_empty()).then(|| Assignments::check(lowering.code.body, variables, errors))
+    }
+
+    fn node(&mut self, Node { syntax, span }: Node, meaning: Meaning) {
+        match syntax {
+            Syntax::Group => return,
+            Syntax::Then | Syntax::LoopStep | Syntax::Shortcut(_) => {}
+            Syntax::Operator(operator) if operator.shortcut().is_some() => {}
+            _ => self.gather(),
+        }
+        self.code.at(span);
+        let Shared { ast, environment, import_ids } = self.shared;
+        match (syntax, meaning) {
+            (_, Meaning::Constant(value)) => _ = self.code.push(value),
+            (Syntax::String(index), _) => _ = self.code.str_const(&ast.strings[index as usize]),
+            (Syntax::Name, Meaning::Local(local)) => _ = self.code.local_get(LocalId(local)),
+            (Syntax::Name, Meaning::Input(input)) => _ = self.code.extern_get(BindingId(input)),
+            (_, Meaning::Local(local)) => _ = self.code.local_set(LocalId(local)),
+            (_, Meaning::Input(input)) => _ = self.code.extern_set(BindingId(input)),
+            (_, Meaning::Form(form, times)) => (0..times).for_each(|_| self.operation(form)),
+            (_, Meaning::Function(index)) => _ = self.code.call(FunctionId(index)),
+            (_, Meaning::Host(index)) => {
+                self.code.call(import_ids[&index]);
+                environment.functions[index as usize]
+                    .result
+                    .iter()
+                    .for_each(|ty| self.check_finite(ty.air()));
+            }
+            (Syntax::Label, Meaning::Jump { label, .. }) => _ = self.code.place(Label(label)),
+            (_, Meaning::Jump { label, abandons }) => {
+                if abandons > 0 {
+                    self.code.slide(0, abandons);
+                }
+                self.code.jmp(match (syntax, self.loops.last()) {
+                    (Syntax::Break, Some(innermost)) => innermost.exit,
+                    (Syntax::Continue, Some(innermost)) => innermost.next,
+                    _ => Label(label),
+                });
+            }
+            (Syntax::Return, _) => _ = self.code.ret(),
+            _ => self.structure(syntax, meaning),
+        }
+    }
+
+    fn structure(&mut self, syntax: Syntax, meaning: Meaning) {
+        match syntax {
+            Syntax::Then => self.branch(false),
+            Syntax::Shortcut(operator) => self.branch(operator.shortcut() == Some(true)),
+            Syntax::Operator(operator) => {
+                let (mut left, right) =
+                    (self.open(), &mut self.decided[usize::from(operator.shortcut() == Some(true))]);
+                left.append(right);
+                *right = left;
+            }
+            Syntax::Else => {
+                let (end, second) = (self.code.label(""), self.open());
+                self.code.jmp(end);
+                self.place(second);
+                self.skips.push(vec![end]);
+            }
+            Syntax::EndIf { .. } => {
+                let end = self.open();
+                self.place(end);
+            }
+            Syntax::Loop => {
+                let [top, next, exit] = [(); 3].map(|()| self.code.label(""));
+                self.code.place(top);
+                self.heads.push(Loop { top, next, exit, step_start: 0, step: Vec::new() });
+            }
+            Syntax::LoopStep => {
+                if let Meaning::Endless = meaning {
+                    self.code.body.code.pop();
+                    self.skips.push(Vec::new());
+                } else {
+                    self.branch(false);
+                }
+                self.heads.last_mut().expect("`Loop` comes first").step_start = self.code.body.code.len();
+            }
+            Syntax::LoopBody => {
+                let head = self.heads.pop().expect("`Loop` comes first");
+                self.loops.push(Loop { step: self.code.body.code.split_off(head.step_start), ..head });
+            }
+            Syntax::EndLoop => {
+                let (Loop { top, next, exit, step, .. }, done) =
+                    (self.loops.pop().expect("`LoopBody` comes first"), self.open());
+                self.code.place(next).body.code.extend(step);
+                self.code.jmp(top).place(exit);
+                self.place(done);
+            }
+            _ => {}
+        }
+    }
+
+    /// Takes the labels of the innermost open construct.
+    fn open(&mut self) -> Vec<Label> {
+        self.skips.pop().expect("a construct's markers come in order")
+    }
+
+    fn place(&mut self, labels: Vec<Label>) {
+        labels.into_iter().for_each(|label| _ = self.code.place(label));
+    }
+
+    /// Takes the bool in hand, and opens a part that is skipped if it is `outcome`.
+    fn branch(&mut self, outcome: bool) {
+        let (label, [if_false, if_true]) = (self.code.label(""), std::mem::take(&mut self.decided));
+        let (mut skip, stay) = if outcome { (if_true, if_false) } else { (if_false, if_true) };
+        match outcome {
+            true => self.code.jmp_if(label),
+            false => self.code.jmp_if_not(label),
+        };
+        skip.push(label);
+        self.skips.push(skip);
+        self.place(stay);
+    }
+
+    /// Makes the bool in hand a value on every path.
+    #[inline]
+    fn gather(&mut self) {
+        if self.decided.iter().all(Vec::is_empty) {
+            return;
+        }
+        let end = self.code.label("");
+        for (outcome, labels) in [false, true].into_iter().zip(std::mem::take(&mut self.decided)) {
+            if !labels.is_empty() {
+                self.code.jmp(end);
+                self.place(labels);
+                self.code.push(outcome);
+            }
+        }
+        self.code.place(end);
+    }
+
+    fn convert(&mut self, from: Type, to: Type) {
+        let number = |ty| &NUMBERS[rank(ty).expect("only numbers are converted")];
+        if rank(from) < rank(to) {
+            return self.form(number(to).conversion.form_of(from));
+        }
+        self.form(number(Type::F64).conversion.form_of(from));
+        self.operation(&number(to).from_f64);
+    }
+
+    fn operation(&mut self, form: &Form) {
+        self.form(form);
+        self.check_finite(form.result);
+    }
+
+    fn check_finite(&mut self, ty: Type) {
+        if ty.is_float() && self.shared.environment.language.modules.contains(LanguageModule::FiniteNumbers) {
+            let fine = self.code.label("");
+            self.code.dup();
+            self.form(IS_FINITE.form_of(ty));
+            self.code.jmp_if(fine).trap(TrapKind::NonFinite).place(fine);
+        }
+    }
+
+    fn form(&mut self, form: &Form) {
+        if !form.in_place {
+            for (index, &ty) in form.params.iter().enumerate().rev() {
+                let local = self.scratch(index, ty);
+                self.code.local_set(local);
+            }
+        }
+        for step in form.steps {
+            match *step {
+                Step::Param(index) => {
+                    let local = self.scratch(index, form.params[index]);
+                    self.code.local_get(local)
+                }
+                Step::Push(value) => self.code.push(value),
+                Step::Apply(intrinsic) => self.code.intrinsic(intrinsic),
+            };
+        }
+    }
+
+    fn scratch(&mut self, index: usize, ty: Type) -> LocalId {
+        self.scratch.iter().find(|entry| entry.0 == (index, ty)).map(|entry| entry.1).unwrap_or_else(|| {
+            let local = self.code.local("", ty);
+            self.scratch.push(((index, ty), local));
+            local
+        })
+    }
+}

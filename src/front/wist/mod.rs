@@ -1,0 +1,227 @@
+//! Wist, the source language: text ► syntax tree ► types ► AIR. `docs/wist.md` describes the language.
+//!
+//! ```
+//! use airloom::catalog::Type;
+//! use airloom::diag::Source;
+//! use airloom::dialect::Dialect;
+//! use airloom::front::wist::{self, Environment, HostInput};
+//!
+//! let (dialect, inputs) = (Dialect::default(), [HostInput::new("price", Type::F64)]);
+//! let environment = Environment::new(&dialect).inputs(&inputs);
+//! let lowered = wist::lower(&Source::new("rule", "price > 100"), &environment)?;
+//! assert_eq!(lowered.result, Some(Type::Bool.into()));
+//! # Ok::<(), airloom::diag::Diagnostics>(())
+//! ```
+
+mod assigned;
+mod ast;
+mod check;
+mod host;
+mod lexer;
+mod lower;
+mod parser;
+mod rows;
+
+use rustc_hash::FxHashSet;
+
+use self::ast::{Ast, Node, Syntax, slice};
+pub use self::host::{CallStyle, HostInput, HostSignature, ValueType};
+use crate::Limits;
+use crate::air::Module;
+use crate::diag::{Code, Diagnostic, Diagnostics, Source, Span};
+use crate::dialect::Dialect;
+use crate::dialect::language::{LanguageModule, Modules};
+
+/// Each stage stops after this many, since a hint can cost a pass over all names.
+const MOST_ERRORS: usize = 50;
+const NO_DOT_NET: &str =
+    ".NET interop is not supported; use a built-in function, or have the host register one";
+const ASSIGNMENT_AS_CONDITION: &str = "an assignment cannot be a condition";
+
+/// Everything outside its text that a program's meaning depends on.
+#[derive(Clone, Copy)]
+pub struct Environment<'a> {
+    language: Language<'a>,
+    inputs: &'a [HostInput],
+    functions: &'a [HostSignature],
+    result: Option<&'a ValueType>,
+    limits: Limits,
+    keeps_variables: bool,
+}
+
+impl<'a> Environment<'a> {
+    /// The language of `dialect`, with nothing from the host.
+    pub fn new(dialect: &'a Dialect) -> Environment<'a> {
+        let language = Language { dialect: dialect.name(), modules: dialect.modules() };
+        Environment {
+            language,
+            inputs: &[],
+            functions: &[],
+            result: None,
+            limits: Limits::default(),
+            keeps_variables: false,
+        }
+    }
+
+    /// Sets the host's inputs. They become the module's bindings, in this order, used or not.
+    pub fn inputs(self, inputs: &'a [HostInput]) -> Self {
+        Environment { inputs, ..self }
+    }
+
+    /// Sets the host's functions. Those that the program calls become imports.
+    pub fn functions(self, functions: &'a [HostSignature]) -> Self {
+        Environment { functions, ..self }
+    }
+
+    /// Requires a result of this type, converted as for a `let` that names the type.
+    pub fn result(self, result: &'a ValueType) -> Self {
+        Environment { result: Some(result), ..self }
+    }
+
+    /// Sets the bounds on the text.
+    pub fn limits(self, limits: Limits) -> Self {
+        Environment { limits, ..self }
+    }
+
+    /// Makes the program hand back its top-level variables; see [`Lowered::kept`].
+    pub fn keep_variables(self) -> Self {
+        Environment { keeps_variables: true, ..self }
+    }
+}
+
+/// A program as AIR, and what was learnt about it on the way.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Lowered {
+    /// Its code, with the position of each instruction in the source.
+    pub module: Module,
+    /// The type of its result; `None` if it yields null.
+    pub result: Option<ValueType>,
+    /// What is odd about it, though not wrong.
+    pub warnings: Diagnostics,
+    /// The indices of the inputs that it reads or assigns to, in order.
+    pub used_inputs: Vec<usize>,
+    /// For each of the module's imports, in order, the index of the host function.
+    pub imports: Vec<usize>,
+    /// Under [`Environment::keep_variables`], the top-level variables that surely have a value at the end. Each has a
+    /// further binding after those of the inputs, which the program sets as it ends.
+    pub kept: Vec<HostInput>,
+    /// Under [`Environment::keep_variables`], the name of each function that it defines, and the span of its text.
+    pub definitions: Vec<(String, Span)>,
+}
+
+/// Checks a program and lowers it to AIR.
+pub fn lower(source: &Source, environment: &Environment) -> Result<Lowered, Diagnostics> {
+    let (ast, mut diagnostics) = parse(source, environment)?;
+    let checked = check::program(source.text(), &ast, environment, &mut diagnostics);
+    let is_sound = diagnostics.iter().all(|diagnostic| diagnostic.code.is_warning());
+    let lowered =
+        is_sound.then(|| lower::program(source.text(), &ast, &checked, environment, &mut diagnostics));
+    match (lowered, report(diagnostics, source)) {
+        (Some(lowered), warnings) if !warnings.has_errors() => Ok(Lowered { warnings, ..lowered }),
+        (_, errors) => Err(errors),
+    }
+}
+
+/// The names that a program uses without declaring them, in the order of their first use: the inputs that it needs.
+/// Only its syntax is checked, so the environment's inputs and functions do not matter.
+pub fn free_variables(source: &Source, environment: &Environment) -> Result<Vec<String>, Diagnostics> {
+    let (ast, errors) = parse(source, environment)?;
+    if !errors.is_empty() {
+        return Err(report(errors, source));
+    }
+    let (text, mut uses) = (source.text(), Vec::new());
+    let functions = ast.functions.iter().map(|function| (&function.params[..], &function.body));
+    for (params, body) in functions.chain([(&[][..], &ast.main)]) {
+        let mut declared: FxHashSet<&str> = params.iter().map(|param| slice(text, param.0)).collect();
+        for &Node { syntax, span } in body {
+            match syntax {
+                Syntax::Let(_) => _ = declared.insert(slice(text, span)),
+                Syntax::Name | Syntax::Assign if !declared.contains(slice(text, span)) => uses.push(span),
+                _ => {}
+            }
+        }
+    }
+    uses.sort_by_key(|span| span.start);
+    let mut seen = FxHashSet::default();
+    Ok(uses
+        .into_iter()
+        .map(|span| slice(text, span))
+        .filter(|name| seen.insert(*name))
+        .map(str::to_owned)
+        .collect())
+}
+
+/// The tree, with the errors that left it whole.
+fn parse(source: &Source, environment: &Environment) -> Result<(Ast, Vec<Diagnostic>), Diagnostics> {
+    environment.limits.check_source(source.text().len())?;
+    match parser::parse(source.text(), environment.language, environment.limits.nesting) {
+        (Some(ast), errors) => Ok((ast, errors)),
+        (None, errors) => Err(report(errors, source)),
+    }
+}
+
+fn report(mut diagnostics: Vec<Diagnostic>, source: &Source) -> Diagnostics {
+    // `x += 1` names `x` twice in the tree.
+    diagnostics.sort_by_key(|diagnostic| diagnostic.span.map(|span| span.start));
+    diagnostics.dedup_by(|a, b| a.span.is_some() && (a.span, a.code) == (b.span, b.code));
+    Diagnostics::from(diagnostics).in_source(source)
+}
+
+#[cold]
+fn error(code: Code, message: impl Into<String>, span: Span, hint: impl Into<String>) -> Diagnostic {
+    Diagnostic::new(code, message).at(span).hint(hint.into())
+}
+
+/// The modules that a dialect selects, and its name for messages.
+#[derive(Clone, Copy)]
+struct Language<'a> {
+    dialect: &'a str,
+    modules: Modules,
+}
+
+impl Language<'_> {
+    /// Whether numbers have types of their own, and are not all f64.
+    fn is_typed(self) -> bool {
+        self.modules.contains(LanguageModule::NativeTypes)
+    }
+
+    /// The module that plain number literals belong to.
+    fn numbers(self) -> LanguageModule {
+        if self.is_typed() { LanguageModule::NativeTypes } else { LanguageModule::Numbers }
+    }
+
+    /// Reports the text at `span` if `module` is left out, once per module. Messages call the text `what`, or
+    /// quote it if that is empty.
+    #[inline]
+    fn require(
+        self,
+        module: LanguageModule,
+        what: &str,
+        text: &str,
+        span: Span,
+        errors: &mut Vec<Diagnostic>,
+    ) {
+        if !self.modules.contains(module) {
+            self.refuse(module, what, slice(text, span), span, errors);
+        }
+    }
+
+    #[cold]
+    fn refuse(
+        self,
+        module: LanguageModule,
+        what: &str,
+        spelling: &str,
+        span: Span,
+        errors: &mut Vec<Diagnostic>,
+    ) {
+        let hint = format!("a dialect selects it with `use {module}`");
+        if !errors.iter().any(|earlier| earlier.hint.as_ref() == Some(&hint)) {
+            let what = if what.is_empty() { format!("`{spelling}`") } else { what.to_owned() };
+            let message =
+                format!("{what} needs the module {module}, which dialect {} leaves out", self.dialect);
+            errors.push(error(Code::MissingModule, message, span, hint));
+        }
+    }
+}

@@ -1,0 +1,240 @@
+//! Tokens to the syntax tree. Unfinished constructs wait on a stack of frames, so nothing recurses.
+
+mod expression;
+mod statement;
+
+use super::ast::{Ast, Function, Node, Syntax, slice};
+use super::lexer::{Kind, Lexer, Token};
+use super::rows::{Fixity, Keyword, Operator};
+use super::{Language, MOST_ERRORS, error};
+use crate::diag::{Code, Diagnostic, Span};
+use crate::dialect::language::LanguageModule;
+
+/// What may come next.
+#[derive(Clone, Copy)]
+enum State {
+    /// A statement, or the end of its group.
+    Statement,
+    Operand,
+    /// An operator, or anything that ends the expression.
+    AfterOperand,
+    /// Whatever the top frame wants after the part that has just ended.
+    Finished,
+    End,
+}
+
+/// A construct that waits for one of its parts.
+#[derive(Clone, Copy)]
+enum Frame {
+    /// The program has no `open`.
+    Group {
+        open: Option<Span>,
+        has_statement: bool,
+    },
+    Operator(&'static Operator, Span),
+    Call {
+        name: Span,
+        arguments: u32,
+        is_method: bool,
+    },
+    /// A `let`, assignment or `return`, which is this node once its value has been read.
+    Value(Node),
+    Condition(If),
+    Branch(If),
+    Loop(Span, LoopPart),
+    Function,
+}
+
+#[derive(Clone, Copy)]
+struct If {
+    keyword: Span,
+    /// The `if` and its `elif`s.
+    arms: u32,
+    needs_else: bool,
+    in_else: bool,
+    /// An operator in the current branch that would seem to apply to the whole `if`, were this the last branch.
+    doubtful: Option<Span>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum LoopPart {
+    WhileCondition,
+    ForStart,
+    ForCondition,
+    ForStep,
+    Body,
+}
+
+/// `None` stands for an error that the lexer has reported.
+type Step<T = State> = Result<T, Option<Diagnostic>>;
+
+struct Parser<'a> {
+    lexer: Lexer<'a>,
+    previous: Token,
+    token: Token,
+    next: Token,
+    frames: Vec<Frame>,
+    /// How many of the frames are calls.
+    open_calls: usize,
+    nesting: usize,
+    nodes: Vec<Node>,
+    /// Inside a function, the last of these, `nodes` and its `body` have changed places.
+    functions: Vec<Function>,
+}
+
+/// The tree, unless the text is too broken to have one, and the errors.
+pub fn parse(text: &str, language: Language, nesting: usize) -> (Option<Ast>, Vec<Diagnostic>) {
+    let mut lexer = Lexer::new(text, language);
+    let (token, next) = (lexer.next(), lexer.next());
+    let previous = Token { kind: Kind::End, span: (0..0).into(), starts_line: true };
+    let (mut frames, nodes) = (Vec::with_capacity(8), Vec::with_capacity(text.len().min(64)));
+    frames.push(Frame::Group { open: None, has_statement: false });
+    let mut parser =
+        Parser { lexer, previous, token, next, frames, open_calls: 0, nesting, nodes, functions: Vec::new() };
+    let is_whole = parser.run();
+    let Parser { lexer: Lexer { strings, errors, .. }, nodes, functions, .. } = parser;
+    (is_whole.then_some(Ast { main: nodes, functions, strings }), errors)
+}
+
+impl Parser<'_> {
+    /// Tells whether the tree is whole.
+    fn run(&mut self) -> bool {
+        let (mut state, mut failed_at) = (State::Statement, None);
+        while self.lexer.errors.len() < MOST_ERRORS {
+            let step = match state {
+                State::Statement => self.statement(),
+                State::Operand => self.operand(),
+                State::AfterOperand => self.after_operand(),
+                State::Finished => self.finish(),
+                State::End => return failed_at.is_none(),
+            };
+            state = step.unwrap_or_else(|mistake| {
+                let is_limit = mistake.as_ref().is_some_and(|mistake| mistake.code == Code::Limit);
+                let is_repeated = failed_at.replace(self.token.span) == Some(self.token.span);
+                self.lexer.errors.extend(mistake.filter(|_| !is_repeated));
+                if is_limit { State::End } else { self.recover(is_repeated) }
+            });
+        }
+        false
+    }
+
+    /// Abandons the current statement, and skips to the next one of its group.
+    fn recover(&mut self, mut must_move: bool) -> State {
+        let mut depth = 0;
+        while !matches!(self.top(), Frame::Group { .. }) {
+            depth += usize::from(matches!(self.pop(), Frame::Call { .. }));
+        }
+        while self.lexer.errors.len() < MOST_ERRORS {
+            let ends = match self.token.kind {
+                Kind::End => break,
+                Kind::Mark(b';') => true,
+                Kind::Mark(b')') => self.frames.len() > 1,
+                Kind::Keyword(Keyword::Elif | Keyword::Else | Keyword::Then) | Kind::Invalid => false,
+                Kind::Operator(operator) if operator.fixity != Fixity::Prefix => false,
+                _ => self.token.starts_line,
+            };
+            if !std::mem::take(&mut must_move) && ends && depth == 0 {
+                return State::Statement;
+            }
+            depth = (depth + usize::from(self.token.is(b'('))).saturating_sub(self.token.is(b')').into());
+            self.advance();
+        }
+        State::End
+    }
+
+    /// Moves on, and gives the span of the token that was current.
+    fn advance(&mut self) -> Span {
+        (self.previous, self.token, self.next) = (self.token, self.next, self.lexer.next());
+        self.previous.span
+    }
+
+    /// As `advance`, for a token that belongs to `module`.
+    fn advance_in(&mut self, module: LanguageModule) -> Span {
+        self.lexer.require(module, "", self.token.span);
+        self.advance()
+    }
+
+    fn eat(&mut self, mark: u8) -> bool {
+        self.token.is(mark).then(|| self.advance()).is_some()
+    }
+
+    fn expect(&mut self, mark: u8, what: &str) -> Step<()> {
+        if self.eat(mark) { Ok(()) } else { Err(self.expected(what)) }
+    }
+
+    fn name(&mut self, what: &str) -> Step<Span> {
+        let hint = match self.token.kind {
+            Kind::Name => return Ok(self.advance()),
+            Kind::Keyword(_) | Kind::Operator(_)
+                if self.text(self.token.span).starts_with(char::is_alphabetic) =>
+            {
+                format!("`{}` is a keyword; choose another name", self.text(self.token.span))
+            }
+            _ => return Err(self.expected(what)),
+        };
+        Err(self.expected(what).map(|mistake| mistake.hint(hint)))
+    }
+
+    fn text(&self, span: Span) -> &str {
+        slice(self.lexer.text, span)
+    }
+
+    fn emit(&mut self, syntax: Syntax, span: Span) {
+        self.nodes.push(Node { syntax, span });
+    }
+
+    /// Reports text that parses, but must not be trusted to mean what it seems to.
+    fn misleading(&mut self, message: impl Into<String>, span: Span, hint: impl Into<String>) {
+        self.lexer.errors.push(error(Code::Misleading, message, span, hint));
+    }
+
+    fn top(&mut self) -> &mut Frame {
+        self.frames.last_mut().expect("the program's frame is never popped")
+    }
+
+    fn push(&mut self, frame: Frame) -> Step<()> {
+        if self.frames.len() > self.nesting {
+            let mistake = Diagnostic::limit("the nesting depth", self.frames.len(), "nesting", self.nesting);
+            return Err(Some(mistake.at(self.previous.span)));
+        }
+        self.open_calls += usize::from(matches!(frame, Frame::Call { .. }));
+        self.frames.push(frame);
+        Ok(())
+    }
+
+    fn pop(&mut self) -> Frame {
+        let frame = *self.top();
+        self.frames.pop();
+        self.open_calls -= usize::from(matches!(frame, Frame::Call { .. }));
+        frame
+    }
+
+    /// The error that the current token is not `what`.
+    #[cold]
+    fn expected(&self, what: &str) -> Option<Diagnostic> {
+        let Parser { previous, token, next, .. } = self;
+        let (found, span) = match token.kind {
+            Kind::Invalid => return None,
+            Kind::End => ("the end of the text".to_owned(), previous.span),
+            _ => (format!("`{}`", self.text(token.span)), token.span),
+        };
+        let is_tight = previous.span.end == token.span.start && token.span.end == next.span.start;
+        let hint = match (previous.kind, token.kind, next.kind) {
+            (Kind::Number(_), Kind::Mark(b','), Kind::Number(_)) if is_tight => Some(
+                "this looks like a decimal comma: write `1.5` for one and a half, and `1_500` for thousands",
+            ),
+            (Kind::Number(_), Kind::Number(_), _) => Some("separate thousands with `_`, not with a space"),
+            (Kind::Name, Kind::Name, _) if self.text(previous.span) == "new" => {
+                Some("a host object is made by calling its type, without `new`")
+            }
+            (Kind::Name, Kind::Name, _) if self.text(previous.span) == "using" => Some(super::NO_DOT_NET),
+            (Kind::Name, Kind::Mark(b'('), _) => Some("the `(` of a call must touch the function's name"),
+            (Kind::Mark(b'='), Kind::Operator(_), _) if previous.span.end == token.span.start => {
+                Some("the comparisons are `==`, `!=`, `<`, `<=`, `>` and `>=`")
+            }
+            _ => None,
+        };
+        let mistake = Diagnostic::new(Code::Syntax, format!("expected {what}, found {found}"));
+        Some(mistake.at(span).hint(hint.map(str::to_owned)))
+    }
+}
