@@ -9,6 +9,7 @@ use airloom::backend::Options;
 use airloom::diag::{Diagnostics, Source};
 use airloom::dialect::Dialect;
 use airloom::engine::{Engine, Input};
+use airloom::front::wist::{HostInput, ValueType};
 use airloom::route::Report;
 use airloom::runtime::Error;
 use airloom::{air, ssa};
@@ -45,9 +46,21 @@ type Reader = fn(Source) -> Input;
 const LANGUAGES: &[(&str, &str, Reader)] = &[
     ("air", ";", Input::air),
     ("ssa", ";", Input::ssa),
+    ("wist", "//", wist),
     #[cfg(feature = "wasm")]
     ("wat", ";;", Input::wat),
 ];
+
+/// Wist with the inputs that its lines `// input: NAME TYPE` and `// input: NAME TYPE mutable` declare.
+fn wist(source: Source) -> Input {
+    let declarations = source.text().lines().filter_map(|line| line.strip_prefix("// input: "));
+    let inputs = declarations.map(|line| match line.split(' ').collect::<Vec<_>>()[..] {
+        [name, ty] => HostInput::new(name, ValueType::named(ty).unwrap()),
+        [name, ty, "mutable"] => HostInput::new(name, ValueType::named(ty).unwrap()).mutable(),
+        _ => panic!("`{line}` declares no input"),
+    });
+    Input::wist(source.clone(), inputs.collect::<Vec<_>>())
+}
 
 fn pattern(folders: &[&str]) -> String {
     let extensions: Vec<_> = LANGUAGES.iter().map(|language| language.0).collect();

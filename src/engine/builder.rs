@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Engine, Routes, built_in, policy};
-use crate::air::passes::{Settings, Stage};
+use crate::air::passes::{Budget, Settings, Stage};
 use crate::air::{Module, Verified};
 use crate::backend::{Backend, Options};
 use crate::catalog::Intrinsic;
@@ -18,14 +18,24 @@ pub struct Builder {
     dialect: Arc<Dialect>,
     backend: Option<String>,
     options: Options,
+    budget: Budget,
     backends: Vec<Arc<dyn Backend>>,
     registry: Registry<Settings>,
 }
 
 impl Builder {
     pub(super) fn new(dialect: Dialect) -> Builder {
-        let (backends, registry) = (built_in::backends(), built_in::registry());
-        Builder { dialect: Arc::new(dialect), backend: None, options: Options::default(), backends, registry }
+        let (dialect, backends, mut registry) =
+            (Arc::new(dialect), built_in::backends(), built_in::registry());
+        registry.add_stage(super::wist::stage(dialect.clone()));
+        Builder {
+            dialect,
+            backend: None,
+            options: Options::default(),
+            budget: Budget::default(),
+            backends,
+            registry,
+        }
     }
 
     /// Chooses the backend by name. The default is `native` where the dialect exposes it and the host has it.
@@ -36,6 +46,11 @@ impl Builder {
     /// Sets how to compile.
     pub fn options(self, options: Options) -> Builder {
         Builder { options, ..self }
+    }
+
+    /// Makes programs stoppable by fuel, by an interrupt, or both. By default neither has any effect.
+    pub fn budget(self, budget: Budget) -> Builder {
+        Builder { budget, ..self }
     }
 
     /// Registers another backend, in place of any of its name.
@@ -80,10 +95,18 @@ impl Builder {
         let required = self.registry.requirements();
         optimizing.given = required.filter(|&it| capability_name(it).is_some_and(is_offered)).collect();
         let checking = Request { given: optimizing.given.clone(), ..Request::default() };
+        let mut unoptimized = checking.clone();
+        // It is registered only now, so that no dialect can disable it or put a pass before it.
+        if let Some(stage) = self.budget.stage() {
+            [&mut optimizing, &mut unoptimized]
+                .into_iter()
+                .for_each(|request| request.passes.insert(0, stage.name()));
+            self.registry.add_stage(stage);
+        }
         let plan = |from, request| self.registry.plan(from, Kind::of::<Verified>(), request);
         // A pass that cannot run is the dialect's fault or the embedder's, so it is reported now, even at -O0.
         plan(Kind::of::<Module>(), &optimizing)?;
-        let compiling = if self.options.optimize { &optimizing } else { &checking };
+        let compiling = if self.options.optimize { &optimizing } else { &unoptimized };
         // The way to SSA ends in the SSA passes, so it need not also go round by them.
         let mut to_ssa = compiling.clone();
         to_ssa.layers.retain(|(name, _)| name != dialect::SSA_LAYER);

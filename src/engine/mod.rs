@@ -22,6 +22,7 @@ mod ssa_layer;
 mod wasm;
 #[cfg(feature = "wasm")]
 pub mod wast;
+mod wist;
 
 use std::sync::Arc;
 

@@ -1,9 +1,13 @@
 //! AIR on a route: its artifact kinds, and the stages that read, verify and improve it.
 
+mod budget;
 mod flow;
 mod peephole;
 
+pub use budget::Budget;
+
 use super::{Body, Cfg, Module, Verified};
+
 use crate::Limits;
 use crate::base::parallel_map;
 use crate::catalog::Capabilities;

@@ -11,6 +11,8 @@ use crate::bindings::Assignment;
 
 const EXAMPLES: &str = "\
 Examples:
+  airloom eval 'price * 1.25' --set price=80
+  airloom run rule.wist --dialect pricing-restricted --set count:i32=3 --fuel 10000
   airloom run gcd.air
   airloom run price.air --set price=19.5 --set count=3
   airloom run copy.air --dialect trusted --backend interpreter
@@ -43,6 +45,17 @@ pub enum Command {
         /// The arguments of a WASI program
         #[arg(last = true, value_name = "ARGS")]
         arguments: Vec<OsString>,
+    },
+    /// Run Wist that is given as an argument, and print its result
+    Eval {
+        /// The program
+        #[arg(value_name = "WIST SOURCE", allow_hyphen_values = true)]
+        text: OsString,
+        #[command(flatten)]
+        compile: Compile,
+        /// End with a line of JSON on stderr: compile_s, run_s, code_bytes
+        #[arg(long)]
+        stats: bool,
     },
     /// Check a program without running it
     Check {
@@ -104,6 +117,7 @@ pub enum Language {
     Ssa,
     Wasm,
     Wat,
+    Wist,
 }
 
 #[derive(Args)]
@@ -113,9 +127,12 @@ pub struct Compile {
     pub backend: Option<String>,
     #[arg(long, value_name = "FILE|PRESET", help = dialect_help())]
     pub dialect: Option<PathBuf>,
-    /// Give an external binding its value; unused ones are ignored
+    /// Give an input or external binding its value; unused ones are ignored. In Wist a number is f64 by default
     #[arg(long, value_name = "NAME[:TYPE]=VALUE")]
     pub set: Vec<Assignment>,
+    /// Trap after this many calls and backward jumps
+    #[arg(long, value_name = "N")]
+    pub fuel: Option<u64>,
     /// -O0 skips optimization
     #[arg(short = 'O', value_name = "LEVEL", default_value_t = 1, value_parser = clap::value_parser!(u8).range(..=1))]
     pub level: u8,

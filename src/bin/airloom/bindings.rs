@@ -5,6 +5,7 @@ use std::str::FromStr;
 use airloom::air::Declarations;
 use airloom::catalog::{Constant, Type};
 use airloom::diag::{Code, Diagnostic, describe_char, did_you_mean};
+use airloom::front::wist::{HostInput, ValueType};
 use airloom::runtime::Value;
 
 use crate::output::Failure;
@@ -25,7 +26,7 @@ impl FromStr for Assignment {
         let (name, ty) = target.split_once(':').map_or((target, None), |(name, ty)| (name, Some(ty.trim())));
         let named = |spelling| {
             let names = Type::ALL.iter().map(|ty| ty.name()).collect::<Vec<_>>().join(", ");
-            let ty = Type::ALL.iter().copied().find(|ty| ty.name() == spelling);
+            let ty = ValueType::named(spelling).map(|ty| ty.air());
             ty.ok_or_else(|| format!("unknown type; expected one of: {names}"))
         };
         match name.trim() {
@@ -96,6 +97,23 @@ fn cause(text: &str, ty: Type, is_whole: bool) -> String {
         _ if is_number => format!("`{text}` is not a whole number, which {ty} needs"),
         _ => format!("`{text}` is not a number of type {ty}"),
     }
+}
+
+/// The inputs of a Wist program. One without a type is a bool if it looks like one, and otherwise f64.
+pub fn inputs(assignments: &[Assignment]) -> Result<Vec<HostInput>, Failure> {
+    let mut inputs: Vec<HostInput> = Vec::new();
+    for assignment @ Assignment { name, ty, value } in assignments {
+        let is_bool = ["true", "false"].iter().any(|word| word.eq_ignore_ascii_case(value.trim()));
+        let is_text = ty.is_none() && value.trim().starts_with(|c: char| c.is_alphabetic() || c == '"');
+        let ty = ty.unwrap_or(if is_bool { Type::Bool } else { Type::F64 });
+        if is_text && assignment.read(ty).is_err() {
+            let cause = format!("`{value}` is not a number or a bool; a string is given as `{name}:str=…`");
+            return Err(Failure::Usage(format!("--set {name}: {cause}")));
+        }
+        inputs.retain(|earlier| earlier.name != *name);
+        inputs.push(HostInput::new(name, ty).mutable());
+    }
+    Ok(inputs)
 }
 
 /// The value of each of the program's bindings. Where one is set twice, the last counts.

@@ -11,6 +11,7 @@ use airloom::engine::Input;
 use clap::ValueEnum;
 
 use crate::arguments::Language;
+use crate::bindings::{self, Assignment};
 use crate::output::Failure;
 
 /// A file's bytes, and what messages call it.
@@ -43,7 +44,7 @@ impl Contents {
     }
 
     /// The program that the file holds, in the language asked for or else the one that it seems to be in.
-    pub fn into_input(self, asked: Option<Language>) -> Result<Input, Failure> {
+    pub fn into_input(self, asked: Option<Language>, set: &[Assignment]) -> Result<Input, Failure> {
         let extension = Path::new(&self.name).extension().and_then(|extension| extension.to_str());
         let language = asked.or_else(|| Language::from_str(extension?, true).ok());
         if language == Some(Language::Wasm) || asked.is_none() && self.bytes.starts_with(b"\0asm") {
@@ -52,6 +53,7 @@ impl Contents {
         let source = self.text()?;
         Ok(match language.unwrap_or_else(|| guess(source.text())) {
             Language::Air => Input::air(source),
+            Language::Wist => Input::wist(source, bindings::inputs(set)?),
             Language::Ssa => Input::ssa(source),
             Language::Wasm | Language::Wat => Input::wat(source),
         })

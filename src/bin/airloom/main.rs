@@ -12,6 +12,8 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::time::Instant;
 
+use airloom::Limits;
+use airloom::air::passes::Budget;
 use airloom::backend::Options;
 use airloom::diag::Diagnostics;
 use airloom::dialect::DEFAULT_PRESET;
@@ -21,7 +23,8 @@ use airloom::route::Report;
 use airloom::runtime::{self, Program, Store};
 use clap::Parser;
 
-use arguments::{Arguments, Command, Compile, File, Stage};
+use arguments::{Arguments, Command, Compile, File, Language, Stage};
+use files::Contents;
 use output::Failure;
 
 /// The dialect of the commands that run nothing.
@@ -31,7 +34,15 @@ fn main() -> ExitCode {
     let command = Arguments::parse().command;
     runtime::use_guard_pages();
     let outcome = match command {
-        Command::Run { file, compile, stats, arguments } => run(&file, &compile, stats, arguments),
+        Command::Run { file, compile, stats, arguments } => {
+            let arguments = [file.path.clone().into_os_string()].into_iter().chain(arguments).collect();
+            run(|limits| files::read(&file.path, limits), file.language, &compile, stats, arguments)
+        }
+        Command::Eval { text, compile, stats } => {
+            let contents = Contents { name: "<eval>".to_owned(), bytes: text.into_encoded_bytes() };
+            let arguments = vec![contents.name.clone().into()];
+            run(|_| Ok(contents), Some(Language::Wist), &compile, stats, arguments)
+        }
         Command::Check { file, compile } => {
             inspect(&file, &compile, |engine, input| engine.optimize(input)).map(|_| 0)
         }
@@ -48,7 +59,9 @@ impl Compile {
         (options.optimize, options.jobs) = (self.level > 0, self.jobs.get());
         (options.verify_each, options.baseline) = (self.verify_each, self.baseline);
         let dialect = files::dialect(self.dialect.as_deref().unwrap_or(Path::new(default_preset)))?;
-        let builder = Engine::builder(dialect).options(options);
+        let builder = Engine::builder(dialect)
+            .options(options)
+            .budget(Budget { fuel: self.fuel.is_some(), interrupt: false });
         Ok(self.backend.iter().fold(builder, |builder, name| builder.backend(name)).build()?)
     }
 
@@ -84,7 +97,7 @@ fn inspect<T>(
     let engine = compile.engine(INSPECTING_PRESET)?;
     compile.reported(
         &engine,
-        files::read(&file.path, &engine.options().limits)?.into_input(file.language)?,
+        files::read(&file.path, &engine.options().limits)?.into_input(file.language, &compile.set)?,
         work,
     )
 }
@@ -99,16 +112,24 @@ fn emit(file: &File, stage: Stage, compile: &Compile) -> Result<(), Failure> {
     })?)
 }
 
-fn run(file: &File, compile: &Compile, stats: bool, arguments: Vec<OsString>) -> Result<u8, Failure> {
+/// `arguments` start with the program's name.
+fn run(
+    read: impl FnOnce(&Limits) -> Result<Contents, Failure>,
+    language: Option<Language>,
+    compile: &Compile,
+    stats: bool,
+    arguments: Vec<OsString>,
+) -> Result<u8, Failure> {
     let engine = compile.engine(DEFAULT_PRESET)?;
-    let contents = files::read(&file.path, &engine.options().limits)?;
+    let contents = read(&engine.options().limits)?;
     let start = Instant::now();
     // SAFETY: raw pointers pass only under a trusted dialect, by which the user vouches for the program.
-    let program = compile.reported(&engine, contents.into_input(file.language)?, |engine, input| unsafe {
-        engine.compile_trusted(input)
-    })?;
+    let program =
+        compile.reported(&engine, contents.into_input(language, &compile.set)?, |engine, input| unsafe {
+            engine.compile_trusted(input)
+        })?;
     let (compile_s, start) = (start.elapsed().as_secs_f64(), Instant::now());
-    let outcome = execute(&program, file, compile, arguments);
+    let outcome = execute(&program, compile, arguments);
     let run_s = start.elapsed().as_secs_f64();
     let status = outcome.unwrap_or_else(Failure::report);
     if stats {
@@ -120,21 +141,17 @@ fn run(file: &File, compile: &Compile, stats: bool, arguments: Vec<OsString>) ->
     Ok(status)
 }
 
-fn execute(
-    program: &Program,
-    file: &File,
-    compile: &Compile,
-    arguments: Vec<OsString>,
-) -> Result<u8, Failure> {
+fn execute(program: &Program, compile: &Compile, arguments: Vec<OsString>) -> Result<u8, Failure> {
     let (decls, mut store) = (program.declarations(), Store::new());
+    store.fuel = compile.fuel.unwrap_or(store.fuel);
     let yields_nothing = decls.main().is_some_and(|main| decls.signature_of(main).results().is_empty());
     let has_start = decls.bindings().len() == 0 && decls.functions().any(|(_, name, _)| name == "_start");
     if Wasi::is_used_by(program) || has_start && yields_nothing {
-        let arguments = [file.path.clone().into_os_string()].into_iter().chain(arguments);
-        let status = Wasi::new(arguments.map(OsString::into_encoded_bytes)).run(&mut store, program)?;
+        let status =
+            Wasi::new(arguments.into_iter().map(OsString::into_encoded_bytes)).run(&mut store, program)?;
         // Only the low byte reaches the parent, as for any process.
         return Ok(status as u8);
-    } else if !arguments.is_empty() {
+    } else if arguments.len() > 1 {
         return Err(Failure::Usage(
             "only a WASI program takes arguments; give bindings with --set".to_owned(),
         ));

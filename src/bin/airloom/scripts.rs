@@ -11,9 +11,9 @@ use crate::output::{self, Failure};
 
 /// Runs each script, and gives the exit status. One that cannot be read counts as one failure.
 pub fn run(paths: &[PathBuf], compile: &Compile) -> Result<u8, Failure> {
-    if compile.dialect.is_some() || compile.route || !compile.set.is_empty() {
+    if compile.dialect.is_some() || compile.fuel.is_some() || compile.route || !compile.set.is_empty() {
         return Err(Failure::Usage(
-            "scripts go straight to the backend: no --dialect, --set or --route".to_owned(),
+            "scripts go straight to the backend: no --dialect, --fuel, --set or --route".to_owned(),
         ));
     }
     let engine = compile.engine(DEFAULT_PRESET)?;

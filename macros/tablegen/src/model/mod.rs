@@ -46,7 +46,18 @@ impl Model {
         let wist = wist::load(wist_table, &wist_rows, &language, &intrinsics)?;
         let wasm = wasm::load(tables.file("wasm.toml")?, &intrinsics)?;
         let rewrites = rewrites::load(tables.folder("rewrites"), &intrinsics)?;
-        Ok(Model { wasm, traps, diagnostics, language, wist, ssa, interpreter, intrinsics, opcodes, rewrites })
+        Ok(Model {
+            wasm,
+            traps,
+            diagnostics,
+            language,
+            wist,
+            ssa,
+            interpreter,
+            intrinsics,
+            opcodes,
+            rewrites,
+        })
     }
 }
 

@@ -1,0 +1,54 @@
+//! Makes a program stoppable, by checks at every function entry and before every backward jump.
+//!
+//! Every cycle of calls or jumps passes one of these. They are placed before any optimization and count as effects,
+//! so fuel runs out at the same point on every backend.
+
+use super::Stage;
+use crate::air::{Body, Inst, Verified};
+use crate::base::Id;
+use crate::catalog::{Control, Intrinsic, Opcode};
+
+/// What can stop a running program. With neither, its code holds no check at all.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Budget {
+    /// Each check spends one unit of [`Store::fuel`](crate::runtime::Store::fuel).
+    pub fuel: bool,
+    /// Each check looks at [`Store::interrupt`](crate::runtime::Store::interrupt).
+    pub interrupt: bool,
+}
+
+impl Budget {
+    /// The pass that places its checks, if it has any.
+    pub(crate) fn stage(self) -> Option<Stage> {
+        let checks = [(self.fuel, Intrinsic::FUEL_SPEND), (self.interrupt, Intrinsic::INTERRUPT_CHECK)];
+        let checks: Vec<Intrinsic> =
+            checks.into_iter().filter(|check| check.0).map(|check| check.1).collect();
+        (!checks.is_empty()).then(|| {
+            Stage::pass("budget", move |verified: Verified, run| {
+                let mut module = verified.into_module();
+                for function in module.bodies.ids().filter(|&function| !module.decls.is_import(function)) {
+                    place(&mut module.bodies[function], &checks);
+                }
+                module.verify_with(None, run.settings.jobs)
+            })
+        })
+    }
+}
+
+fn place(body: &mut Body, checks: &[Intrinsic]) {
+    let checks_at = |pos| checks.iter().map(move |&check| Inst { pos, ..check.into() });
+    let mut code = Vec::with_capacity(body.code.len() + 2 * checks.len());
+    code.extend(checks_at(body.code.first().map(Inst::pos).unwrap_or_default()));
+    let mut is_behind = vec![false; body.label_count as usize];
+    for inst in &body.code {
+        if inst.opcode == Opcode::Label {
+            is_behind[inst.imm.part(0) as usize] = true;
+        } else if matches!(inst.opcode.control(), Control::Jump | Control::Branch)
+            && body.targets(inst).any(|label| is_behind[label.index()])
+        {
+            code.extend(checks_at(inst.pos));
+        }
+        code.push(*inst);
+    }
+    body.code = code;
+}
