@@ -212,3 +212,28 @@ fn mistakes_in_wasm_operators() {
     ];
     Tables::copy("wasm").refuses("wasm.toml", row, &mistakes);
 }
+
+#[test]
+fn mistakes_in_rewrites() {
+    let row = "\n[[rewrite]]\ndoc = 'A sample.'\nrules = [\n\"i32.clz(i32.or(x, #c)) => 0 if i32.lt_s(c, 0)\",\n]\n";
+    let rule = "i32.clz(i32.or(x, #c)) => 0 if i32.lt_s(c, 0)";
+    let mistakes = [
+        (" => ", " -> ", "\"", "is written `PATTERN => RESULT`"),
+        ("i32.or", "i32.ro", "\"", "unknown intrinsic `i32.ro`"),
+        ("=> 0", "=> y", "\"", "unknown variable `y`"),
+        ("=> 0", "=> i32.eqz(x)", "\"", "is bool, but i32 is needed"),
+        ("(c, 0)", "(x, 0)", "\"", "a guard may only compute on constants"),
+        ("=> 0", "=> i32.clz(i32.or(i32.or(x, c), c))", "\"", "does not simplify: 5 cycles become 6"),
+        ("=> 0", "=> memory.i32.load(x)", "\"", "may only repeat it from the pattern"),
+        ("(c, 0)", "(c, 0) with m: i32 = signed_lung(c)", "\"", "unknown helper `signed_lung`"),
+        ("(c, 0)", "(c, 0) with m: i32 = signed_long(c)", "\"", "does not give 1 constants"),
+        (rule, "memory.grow(0) => 0", "\"", "changes state"),
+        (
+            rule,
+            "i32.add(i32.clz(x), 0) => i32.clz(x)",
+            "\"",
+            "shadowed by `i32.add(x, 0) => x` at tables/rewrites/",
+        ),
+    ];
+    Tables::copy("rewrites").refuses("rewrites/zz_new.toml", row, &mistakes);
+}
