@@ -62,7 +62,7 @@ pub fn load(table: &Table, rows: &[Intrinsic]) -> Result<Interpreter> {
         for text in &row.sequences {
             let location = table.at(text);
             for member in family::members(&row.types, &Vec::new()).at(&location)? {
-                let reader = Reader { operations: &operations, groups: &written.groups, member };
+                let reader = Reader { operations: &operations, written: &written, member };
                 reader.add(text.get_ref(), &mut handlers).at(&location)?;
             }
         }
@@ -106,7 +106,7 @@ fn of_primitive(row: &PrimitiveRow) -> Operation {
 
 struct Reader<'a> {
     operations: &'a [Operation],
-    groups: &'a BTreeMap<String, String>,
+    written: &'a InterpreterTable,
     member: Member,
 }
 
@@ -115,7 +115,7 @@ impl Reader<'_> {
         let parts: Vec<&str> = text.split(';').map(str::trim).collect();
         let mut sequences = vec![Vec::new()];
         for (index, part) in parts.iter().enumerate() {
-            let mut steps = self.steps(part)?;
+            let mut steps = self.choices(part)?;
             if parts.len() == 1 {
                 // What the translator falls back on.
                 let singles = steps.iter().map(|step| step.keeping());
@@ -143,6 +143,22 @@ impl Reader<'_> {
         }
         handlers.extend(sequences);
         Ok(())
+    }
+
+    /// Every step that one place of a sequence offers: steps and sets, with ` or ` between them.
+    fn choices(&self, text: &str) -> Checked<Vec<Step>> {
+        let mut steps = Vec::new();
+        for choice in text.split(" or ").map(str::trim) {
+            match choice.strip_prefix('#') {
+                Some(set) => {
+                    for member in entry("set", set, &self.written.sets)? {
+                        steps.extend(self.steps(member)?);
+                    }
+                }
+                None => steps.extend(self.steps(choice)?),
+            }
+        }
+        Ok(steps)
     }
 
     /// Every step that `NAMES(SOURCES, …) -> SINKS` stands for.
@@ -176,8 +192,7 @@ impl Reader<'_> {
         let mut ops = Vec::new();
         for name in names.split('|').map(str::trim) {
             let list = match name.strip_prefix('@') {
-                Some(group) => lookup("group", group, self.groups.keys().map(String::as_str))
-                    .map(|_| self.groups[group].as_str())?,
+                Some(group) => entry("group", group, &self.written.groups)?,
                 None => name,
             };
             for name in self.member.fill(list)?.split_whitespace() {
@@ -186,6 +201,10 @@ impl Reader<'_> {
         }
         Ok(ops)
     }
+}
+
+fn entry<'a, T>(what: &str, name: &str, map: &'a BTreeMap<String, T>) -> Checked<&'a T> {
+    lookup(what, name, map.keys().map(String::as_str)).map(|_| &map[name])
 }
 
 fn codes(letters: &str, known: &str) -> Checked<Vec<u8>> {

@@ -21,6 +21,8 @@ pub struct InterpreterTable {
     pub primitives: Vec<PrimitiveRow>,
     /// Names for lists of operations, which steps use as `@name`.
     pub groups: BTreeMap<String, String>,
+    /// Names for lists of steps, which sequences use as `#name`.
+    pub sets: BTreeMap<String, Vec<String>>,
     pub handlers: Vec<HandlersRow>,
 }
 
