@@ -10,7 +10,6 @@ mod lower;
 mod machine;
 mod oracle;
 mod steps;
-mod zeroing;
 
 use super::{Backend, Options};
 use crate::air::Verified;

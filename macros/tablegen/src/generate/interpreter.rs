@@ -82,9 +82,11 @@ fn functions(model: &Model) -> TokenStream {
         table.operations.iter().zip(&is_used).map(|(it, used)| option(used.then(|| identifier(&it.name))));
     quote! {
         #(#functions)*
+        #[cfg(not(threaded))]
+        type Body = unsafe fn(&mut Registers, Form) -> Flow;
         /// The body of each operation that has handlers.
         #[cfg(not(threaded))]
-        pub static BODIES: &[Option<unsafe fn(&mut Registers, Form) -> Flow>] = &[#(#entries),*];
+        pub static BODIES: &[Option<Body>] = &[#(#entries),*];
     }
 }
 

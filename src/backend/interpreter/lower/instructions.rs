@@ -1,0 +1,226 @@
+//! The steps for each instruction.
+
+use std::mem::offset_of;
+
+use super::super::steps;
+use super::*;
+use crate::catalog::{Control, TrapKind};
+use crate::runtime::context::Layout;
+use crate::runtime::{Context, handler};
+
+impl Lowering<'_> {
+    pub fn prologue(&mut self, params: usize) {
+        let count = self.body.locals.len();
+        let exposed = zeroing::read_before_set(self.body, self.cfg, &mut self.out.assigned);
+        let exposed = exposed.checked_shr(params as u32).unwrap_or(0);
+        let mut cleared_from = params;
+        if exposed.count_ones() <= MOST_CLEARED_SINGLY {
+            cleared_from = count.min(zeroing::TRACKED).max(params);
+            for local in (params..cleared_from).filter(|local| exposed >> (local - params) & 1 != 0) {
+                self.copy(Value::Constant(0), local as u32 * SLOT_BYTES);
+            }
+        }
+        if cleared_from < count {
+            self.plain(Op::ZERO_RANGE, [cleared_from as u32 * SLOT_BYTES, (count - cleared_from) as u32]);
+        }
+        let mut bytes = 0u32;
+        for slot in self.body.slots.iter() {
+            self.slot_offsets.push(bytes.next_multiple_of(slot.align));
+            bytes = bytes.next_multiple_of(slot.align) + slot.size;
+        }
+        if let Some(align) = self.body.slots.iter().map(|slot| slot.align).max() {
+            self.plain(Op::RESERVE, [bytes, align]);
+        }
+    }
+
+    pub fn block(&mut self, block: BlockId, depth: u32, next: Option<BlockId>) {
+        if self.out.is_target[block] {
+            self.settle(|_, _| true);
+            (self.depth, self.accumulators, self.at_target) = (depth, [None; 3], true);
+        }
+        self.out.starts[block] = self.out.steps.len();
+        self.rest = &self.body.code[self.cfg.range(block)];
+        let runs_off = self.rest.last().is_none_or(|inst| inst.opcode.control() == Control::Next);
+        while let Some(inst) = self.rest.split_off_first() {
+            self.pos = inst.pos;
+            self.instruction(inst, next);
+        }
+        if runs_off && self.cfg.successors(block).is_empty() {
+            self.release();
+            self.leave();
+        }
+    }
+
+    fn instruction(&mut self, inst: &Inst, next: Option<BlockId>) {
+        let (cfg, imm) = (self.cfg, inst.imm);
+        match inst.opcode {
+            Opcode::Intrinsic => self.intrinsic(inst),
+            Opcode::Push => self.push(Value::Constant(imm.0)),
+            Opcode::Label | Opcode::Annotate => {}
+            // What follows starts as a target.
+            Opcode::Jmp if next == Some(cfg.block_of(imm.id())) => {}
+            Opcode::Jmp => self.jump(Op::JUMP, &[], Sink::Slot, [Word::Block(cfg.block_of(imm.id()))]),
+            Opcode::JmpIf | Opcode::JmpIfNot => {
+                let sink = if inst.opcode == Opcode::JmpIf { Sink::JumpIf } else { Sink::JumpUnless };
+                let condition = (self.pop(), BITS);
+                self.jump(Op::TEST, &[condition], sink, [Word::Block(cfg.block_of(imm.id()))]);
+            }
+            Opcode::Switch => {
+                let (index, count) = ((self.pop(), Type::I32), self.body.label_lists[imm.id()].len() as u32);
+                let targets = self.body.targets(inst).map(|label| Word::Block(cfg.block_of(label)));
+                self.jump(Op::SWITCH, &[index], Sink::Slot, [Word::Plain(count)].into_iter().chain(targets));
+            }
+            Opcode::Slide if imm.part(1) == 0 => {}
+            Opcode::Slide => self.slide(imm.part(0), imm.part(1)),
+            Opcode::Call | Opcode::CallIndirect => self.call(inst, false),
+            Opcode::TailCall | Opcode::TailCallIndirect => self.call(inst, true),
+            Opcode::Ret => {
+                self.release();
+                self.leave();
+            }
+            Opcode::Trap => {
+                self.plain(Op::STOP, [imm.part(0)]);
+                self.truncate(0);
+            }
+            Opcode::Addr => match imm.symbol() {
+                Symbol::Slot(slot) => {
+                    self.produce(Op::RESERVED, &[], &[Word::Plain(self.slot_offsets[slot])], BITS)
+                }
+                _ => self.runtime(steps::address_of, imm, 0, 1),
+            },
+            shuffle => {
+                let (pops, pushes) =
+                    shuffle.shuffle().expect("verified code has only primitives and shuffles");
+                self.shuffle(pops, pushes);
+            }
+        }
+    }
+
+    fn release(&mut self) {
+        if !self.slot_offsets.is_empty() {
+            self.plain(Op::RELEASE, []);
+        }
+    }
+
+    fn leave(&mut self) {
+        if self.results == 1 {
+            let result = (self.pop(), BITS);
+            self.emit(Op::LEAVE_WITH, &[result], Sink::Slot, [Word::Plain(self.out.link)]);
+        } else {
+            if self.results > 0 {
+                let from = self.pop_in_place(self.results as usize);
+                self.copy_range(from, 0, self.results);
+            }
+            self.plain(Op::LEAVE, [self.out.link]);
+        }
+        self.truncate(0);
+    }
+
+    fn call(&mut self, inst: &Inst, is_tail: bool) {
+        let is_direct = matches!(inst.opcode, Opcode::Call | Opcode::TailCall);
+        let signature = if is_direct {
+            inst.imm.callee().signature(self.decls)
+        } else {
+            &self.decls.signatures[inst.imm.id()]
+        };
+        let (params, results) = (signature.params.len(), signature.results.len());
+        if is_tail {
+            self.release();
+        }
+        if is_direct && self.decls.is_import(inst.imm.id()) {
+            self.runtime(steps::call_import, inst.imm, params, results);
+            return if is_tail {
+                self.leave()
+            };
+        }
+        let mut func = (!is_direct).then(|| (self.pop(), BITS));
+        if let Some((null @ Value::Constant(_), _)) = &mut func {
+            // Later, the place for it would be taken to be that of the first argument.
+            self.copy(*null, self.home(self.depth));
+            *null = Value::Slot(self.home(self.depth));
+        }
+        let (inputs, base) = (func.as_slice(), Word::Plain(self.pop_in_place(params)));
+        let callee = if is_direct { Word::Function(inst.imm.id()) } else { Word::Plain(inst.imm.part(0)) };
+        if is_tail {
+            let op = if is_direct { Op::TAIL_CALL } else { Op::TAIL_CALL_INDIRECT };
+            let link = Word::Plain(self.out.link);
+            self.emit(op, inputs, Sink::Slot, [callee, base, link, Word::Plain(params as u32), base]);
+            // Reached after a function of the host or of another instance, which is called in the usual way.
+            (self.depth, self.accumulators) = (self.depth + results as u32, [None; 3]);
+            return self.leave();
+        }
+        let op = if is_direct { Op::CALL } else { Op::CALL_INDIRECT };
+        if results == 1 {
+            self.produce(op, inputs, &[callee, base], BITS);
+            self.accumulators[class(BITS) + 1..].fill(None);
+        } else {
+            self.emit(op, inputs, Sink::Slot, [callee, base, base]);
+            (self.depth, self.accumulators) = (self.depth + results as u32, [None; 3]);
+        }
+    }
+
+    fn intrinsic(&mut self, inst: &Inst) {
+        if let Some((role, local)) = local_access(inst) {
+            if role != Role::Get {
+                let value = self.pop();
+                self.settle(|_, reader| reader == Value::Slot(local) && reader != value);
+                self.copy(value, local);
+            }
+            return if role != Role::Set {
+                self.push(Value::Slot(local))
+            };
+        }
+        let info = inst.intrinsic.info();
+        let op = match (info.role, op_of(inst)) {
+            (Role::Get | Role::Set | Role::Tee, _) => return self.variable(inst, info.role),
+            (Role::Select, _) => Op::CHOOSE,
+            (_, Some(op)) if op.facts().same_bits => return,
+            (_, Some(op)) if op.has(Form::PLAIN) => op,
+            _ => {
+                let by_id = (steps::evaluate as Handler, Imm(inst.intrinsic.0.into()));
+                let (handler, imm) = handler(inst.intrinsic).map_or(by_id, |handler| (handler, inst.imm));
+                return self.runtime(handler, imm, info.params.len(), info.result.iter().len());
+            }
+        };
+        let mut inputs: SmallVec<[Input; 3]> =
+            info.params.iter().rev().map(|ty| (self.pop(), ty.or(BITS))).collect();
+        inputs.reverse();
+        let mut last_byte = None;
+        if let Role::Load(access) | Role::Store(access) = info.role
+            && access.sandboxed
+        {
+            last_byte = inst.imm.part(0).checked_add(u32::from(access.bytes) - 1).map(Word::Plain);
+            if last_byte.is_none() {
+                self.plain(Op::STOP, [TrapKind::MemoryOutOfBounds as u32]);
+                return self.depth += info.result.iter().len() as u32;
+            }
+        }
+        match info.result {
+            Some(ty) => self.produce(op, &inputs, last_byte.as_slice(), ty.or(BITS)),
+            None => self.emit(op, &inputs, Sink::Slot, last_byte),
+        }
+    }
+
+    /// Reads or assigns to a global or a binding.
+    fn variable(&mut self, inst: &Inst, role: Role) {
+        // The context's cell that holds the value itself, or else an address from which it lies at an offset.
+        let (cell, offset) = if inst.operand_kinds() == [OperandKind::Global] {
+            let is_import = self.decls.globals[inst.imm.id()].linkage == Linkage::Import;
+            (Layout::of(self.decls).global(inst.imm.id()), is_import.then_some(0))
+        } else {
+            (offset_of!(Context, active.bindings), Some(self.decls.bindings[inst.imm.id()].offset))
+        };
+        let words = [cell as u32, offset.unwrap_or(0), inst.ty.bytes()].map(Word::Plain);
+        let (get, set, words) = match offset {
+            None => (Op::GET_CELL, Op::SET_CELL, &words[..1]),
+            Some(_) => (Op::GET_INDIRECT, Op::SET_INDIRECT, &words[..]),
+        };
+        if role != Role::Get {
+            let value = (self.pop(), BITS);
+            self.emit(set, &[value], Sink::Slot, words.iter().copied());
+        }
+        if role != Role::Set {
+            self.produce(get, &[], words, BITS);
+        }
+    }
+}

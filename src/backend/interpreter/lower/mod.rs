@@ -1,0 +1,157 @@
+//! From the stack code of one verified function to steps on the slots of its frame.
+//!
+//! A frame holds the locals, then the link to the caller, then a slot for each depth of the stack: its home.
+//! Locals and constants that are pushed stay symbolic until a step reads them or control leaves the block. A
+//! result also lands in the accumulator of its class, which later steps read in place of the slot.
+
+mod instructions;
+mod values;
+mod zeroing;
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+use super::forms::{Form, Op, Sink, Source};
+use super::machine::{LINK_BYTES, SLOT_BYTES};
+use crate::air::*;
+use crate::base::IdVec;
+use crate::catalog::{Opcode, OperandKind, Role, Type};
+use crate::diag::Pos;
+use crate::runtime::Handler;
+
+/// Bounds that keep the work per instruction constant.
+const MOST_SYMBOLIC: usize = 16;
+const MOST_LOOKAHEAD: usize = 6;
+/// Clearing more locals than this one by one is slower than clearing their whole range.
+const MOST_CLEARED_SINGLY: u32 = 4;
+
+/// A word of code, before the distances to other code are known.
+#[derive(Clone, Copy)]
+pub enum Word {
+    Plain(u32),
+    Block(BlockId),
+    Function(FunctionId),
+}
+
+pub struct Step {
+    pub op: Op,
+    /// With the sink `Accumulator`, writing the slot as well is needless but harmless.
+    pub form: Form,
+    /// Its inputs, then what else its body reads, then its result's slot or its target.
+    pub words: Range<usize>,
+    /// Where a trap in it is reported.
+    pub pos: Pos,
+    /// Whether control can arrive here by a jump.
+    pub is_target: bool,
+}
+
+/// A lowered function. Its buffers are reused for the next.
+#[derive(Default)]
+pub struct Lowered {
+    pub steps: Vec<Step>,
+    pub words: Vec<Word>,
+    /// The first step of each reachable block.
+    pub starts: IdVec<BlockId, usize>,
+    pub frame_bytes: u64,
+    pub link: u32,
+    is_target: IdVec<BlockId, bool>,
+    assigned: IdVec<BlockId, Option<u128>>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Value {
+    /// At this byte offset in the frame.
+    Slot(u32),
+    Constant(u64),
+}
+
+/// A value, and the type that a step reads it as.
+type Input = (Value, Type);
+/// How steps read a value whose type they ignore.
+const BITS: Type = Type::I64;
+
+#[derive(Clone, Copy)]
+struct Accumulator {
+    /// The slot whose value it holds.
+    slot: u32,
+    /// The step that made the value, as long as nothing has read the slot itself.
+    producer: Option<usize>,
+}
+
+fn class(ty: Type) -> usize {
+    usize::from(ty == Type::F32) + 2 * usize::from(ty == Type::F64)
+}
+
+fn halves(bits: u64) -> [Word; 2] {
+    [Word::Plain(bits as u32), Word::Plain((bits >> 32) as u32)]
+}
+
+struct Lowering<'a> {
+    out: &'a mut Lowered,
+    decls: &'a Declarations,
+    body: &'a Body,
+    cfg: &'a Cfg,
+    results: u32,
+    /// The offset of each piece of stack memory.
+    slot_offsets: IdVec<SlotId, u32>,
+    /// What is left of the current block.
+    rest: &'a [Inst],
+    pos: Pos,
+    depth: u32,
+    /// The values that are not in their homes, with their depths, deepest first.
+    symbolic: SmallVec<[(u32, Value); MOST_SYMBOLIC]>,
+    accumulators: [Option<Accumulator>; 3],
+    at_target: bool,
+}
+
+/// Returns `None` if the frame is too large for its offsets to fit in a word.
+pub fn lower(verified: &Verified, function: FunctionId, out: &mut Lowered) -> Option<()> {
+    let (decls, body, cfg) =
+        (&*verified.module.decls, &verified.module.bodies[function], verified.cfg(function));
+    let Signature { params, results, .. } = decls.signature_of(function);
+    let link = body.locals.len().max(results.len()) as u64 * u64::from(SLOT_BYTES);
+    out.frame_bytes = link + u64::from(LINK_BYTES) + u64::from(cfg.max_depth) * u64::from(SLOT_BYTES);
+    i32::try_from(out.frame_bytes).ok()?;
+    out.link = link as u32;
+    out.steps.clear();
+    out.words.clear();
+    out.starts.reset(cfg.len(), 0);
+    out.is_target.reset(cfg.len(), false);
+    let reachable = cfg.blocks().filter_map(|block| Some((block, cfg.entry_depth(block)?)));
+    for &(kind, target) in reachable.clone().flat_map(|(block, _)| cfg.successors(block)) {
+        out.is_target[target] |= kind != EdgeKind::FallThrough;
+    }
+    let mut lowering = Lowering {
+        out,
+        decls,
+        body,
+        cfg,
+        results: results.len() as u32,
+        slot_offsets: IdVec::default(),
+        rest: &[],
+        pos: Pos::NONE,
+        depth: 0,
+        symbolic: SmallVec::new(),
+        accumulators: [None; 3],
+        at_target: true,
+    };
+    lowering.prologue(params.len());
+    let mut blocks = reachable.peekable();
+    while let Some((block, depth)) = blocks.next() {
+        lowering.block(block, depth, blocks.peek().map(|next| next.0));
+    }
+    Some(())
+}
+
+fn op_of(inst: &Inst) -> Option<Op> {
+    Op::of(inst.intrinsic()?)
+}
+
+/// For an instruction that reads or assigns to a local: which of these it does, and the local's slot.
+fn local_access(inst: &Inst) -> Option<(Role, u32)> {
+    let info = inst.intrinsic()?.info();
+    let is_access =
+        info.operands == [OperandKind::Local] && matches!(info.role, Role::Get | Role::Set | Role::Tee);
+    is_access.then(|| (info.role, inst.imm.part(0) * SLOT_BYTES))
+}
