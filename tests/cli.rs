@@ -196,6 +196,15 @@ fn a_bad_file_or_stream_gets_one_line() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_result_is_not_lost_to_a_closed_stdout() {
+    let mut shell = Command::new("sh");
+    shell.args(["-c", r#""$0" run - >&-"#, env!("CARGO_BIN_EXE_airloom")]);
+    let child = shell.stdin(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    finish(child, "").fails(1, "stdout: it is closed").in_one_line();
+}
+
+#[test]
 fn docs_writes_the_reference_and_notices_a_stale_page() {
     let folder = folder(&[]);
     within(&folder, "docs").fails(2, "tables/");
