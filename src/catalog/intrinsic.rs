@@ -1,8 +1,9 @@
 //! Intrinsics: their ids, their descriptors, and the registry through which other crates add more.
 
 use std::fmt;
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{LazyLock, Mutex, OnceLock, PoisonError};
 
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::rows::Status;
@@ -139,6 +140,14 @@ impl Intrinsic {
     pub fn all() -> impl Iterator<Item = Intrinsic> + Clone {
         let registered = EXTENSIONS.iter().take_while(|entry| entry.get().is_some()).count();
         (0..(BUILT_IN.len() + registered) as u16).map(Intrinsic)
+    }
+
+    /// The intrinsic of this name. Where two crates registered the same name, the earlier keeps it.
+    pub fn named(name: &str) -> Option<Intrinsic> {
+        static BY_NAME: LazyLock<FxHashMap<&str, Intrinsic>> =
+            LazyLock::new(|| Intrinsic::built_in().map(|intrinsic| (intrinsic.name(), intrinsic)).collect());
+        let extension = || Intrinsic::all().skip(BUILT_IN.len()).find(|intrinsic| intrinsic.name() == name);
+        BY_NAME.get(name).copied().or_else(extension)
     }
 
     /// Gives the row of another crate an id, or `None` if there is no room left.

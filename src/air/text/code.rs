@@ -6,7 +6,7 @@ use super::declarations::{Parser, Pending};
 use super::lexer::{Cursor, Parsed};
 use super::names::Scope;
 use crate::air::*;
-use crate::catalog::{Opcode, OperandKind};
+use crate::catalog::{Intrinsic, Opcode, OperandKind};
 use crate::diag::{Code, Diagnostic, did_you_mean};
 
 struct Reader<'a> {
@@ -62,16 +62,12 @@ impl<'a> Reader<'a> {
         }
         let (span, name) = (parser.cursor.span(), parser.cursor.word("an instruction")?);
         let opcodes = || Opcode::ALL.iter().copied().filter(|opcode| opcode.info().spelled);
-        let intrinsic = parser.intrinsics.0.get(name).copied().map(Inst::from);
+        let intrinsic = Intrinsic::named(name).map(Inst::from);
         let op = intrinsic
             .or_else(|| opcodes().find(|opcode| opcode.name() == name).map(Inst::from))
             .ok_or_else(|| {
-                let names = parser
-                    .intrinsics
-                    .0
-                    .keys()
-                    .map(|name| &**name)
-                    .chain(opcodes().map(|opcode| opcode.name()));
+                let names =
+                    Intrinsic::all().map(Intrinsic::name).chain(opcodes().map(|opcode| opcode.name()));
                 Diagnostic::new(Code::UnknownName, format!("unknown instruction `{name}`"))
                     .at(span)
                     .hint(did_you_mean(name, names))

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::lexer::{Cursor, Kind, Parsed};
 use super::names::Scope;
 use crate::air::*;
-use crate::catalog::{Constant, Intrinsic, OperandKind, TrapKind, Type};
+use crate::catalog::{Constant, OperandKind, TrapKind, Type};
 use crate::diag::{Code, Diagnostic, Span};
 
 /// After this many errors the rest of the text is not read.
@@ -35,7 +35,6 @@ pub(crate) struct Parser<'a> {
     pub cursor: Cursor<'a>,
     pub module: Module,
     pub errors: Vec<Diagnostic>,
-    pub intrinsics: Scope<'static, Intrinsic>,
     /// The slots of the function being read.
     pub slots: Scope<'a, SlotId>,
     items: Scope<'a, Item>,
@@ -52,15 +51,10 @@ macro_rules! pick {
 
 impl<'a> Parser<'a> {
     pub fn new(text: &'a str) -> Result<Parser<'a>, Vec<Diagnostic>> {
-        // Where two crates registered the same name, the earlier keeps it.
-        let mut intrinsics = Scope::default();
-        Intrinsic::all()
-            .for_each(|intrinsic| drop(intrinsics.0.entry(intrinsic.name().into()).or_insert(intrinsic)));
         Ok(Parser {
             cursor: Cursor::new(text).map_err(|error| vec![error])?,
             module: Module::new(),
             errors: Vec::new(),
-            intrinsics,
             slots: Scope::default(),
             items: Scope::default(),
             bindings: Scope::default(),

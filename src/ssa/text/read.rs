@@ -222,9 +222,9 @@ impl<'a> Reader<'a> {
     /// Reads an operation's name and attributes.
     fn opening(&mut self, parser: &mut Parser<'a>) -> Parsed<Node> {
         let (span, name) = (parser.cursor.span(), parser.cursor.word("an operation")?);
-        let apply = |&intrinsic| Node::apply(intrinsic, Type::Bool, List::default(), self.block);
+        let apply = |intrinsic| Node::apply(intrinsic, Type::Bool, List::default(), self.block);
         let structural = |op| Node::new(op, (op == SsaOp::Addr).then_some(Type::Ptr), self.block);
-        let node = parser.intrinsics.0.get(name).map(apply);
+        let node = Intrinsic::named(name).map(apply);
         let node = node.or_else(|| spelled_operations().find(|op| op.name() == name).map(structural));
         let node = node.ok_or_else(|| {
             let names = Intrinsic::all().map(Intrinsic::name).chain(spelled_operations().map(SsaOp::name));
