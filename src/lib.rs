@@ -8,8 +8,10 @@ pub mod diag;
 pub mod dialect;
 pub mod engine;
 pub mod front;
+mod mir;
 pub mod route;
 pub mod runtime;
 pub mod ssa;
+mod x86_64;
 
 pub use base::Limits;

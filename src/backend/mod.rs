@@ -1,8 +1,11 @@
 //! The contract that every backend keeps, and the backends.
 
 mod interpreter;
+mod machine;
+mod native;
 
 pub use interpreter::Interpreter;
+pub use native::Native;
 
 use crate::Limits;
 use crate::air::Verified;

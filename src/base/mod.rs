@@ -7,7 +7,7 @@ mod parallel;
 mod pool;
 
 pub use flow::BlockId;
-pub(crate) use flow::{Flow, Graph};
+pub(crate) use flow::{Flow, Loop};
 pub(crate) use ids::{Id, IdVec, ids};
 pub use limits::Limits;
 pub(crate) use parallel::parallel_map;

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use crate::air::passes::{self, Settings};
-use crate::backend::{Backend, Interpreter};
+use crate::backend::{Backend, Interpreter, Native};
 use crate::route::Registry;
 
 /// The backends that this host supports. The default is the first that the dialect exposes.
 pub(super) fn backends() -> Vec<Arc<dyn Backend>> {
-    vec![Arc::new(Interpreter)]
+    let native = Native::IS_AVAILABLE.then(|| Arc::new(Native) as Arc<dyn Backend>);
+    native.into_iter().chain([Arc::new(Interpreter) as _]).collect()
 }
 
 /// The front ends, passes and layers.

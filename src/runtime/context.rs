@@ -67,6 +67,8 @@ pub struct Context {
     pub(crate) instance: *mut InstanceState,
     /// The function that native code is calling through the stub for other instances' and the host's.
     pub(crate) callee: *const FuncRecord,
+    /// The signature that it is called with.
+    pub(crate) callee_signature: SignatureId,
 }
 
 /// What a `func` value points to.

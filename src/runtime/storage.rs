@@ -27,7 +27,7 @@ enum Bytes {
 }
 
 /// Any 32-bit address, plus any 32-bit offset, plus the size of an access.
-const GUARDED_BYTES: u64 = (2 << 32) + PAGE_BYTES;
+pub(super) const GUARDED_BYTES: u64 = (2 << 32) + PAGE_BYTES;
 
 impl Storage {
     pub fn memory(size: Size, limits: &Limits, has_guard_pages: bool) -> io::Result<Storage> {

@@ -18,6 +18,7 @@ pub static CONFIGURATIONS: LazyLock<Vec<Configuration>> = LazyLock::new(|| {
     all.extend(levels("interpreter"));
     all.push(with_directive("interpreter", "enable EGraphOptimization"));
     all.push(Configuration { round_trip: true, ..variant("interpreter", " round trip", |_| ()) });
+    all.extend(machine_levels("native").filter(|_| airloom::backend::Native::IS_AVAILABLE));
     // AIRLOOM_CONFIGURATION narrows a run to the oracle and the configuration of that name.
     if let Ok(name) = std::env::var("AIRLOOM_CONFIGURATION") {
         let names: Vec<_> = all.iter().map(|it| it.name.clone()).collect();

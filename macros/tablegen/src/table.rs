@@ -41,6 +41,11 @@ impl Table {
         })
     }
 
+    /// The file's name, without its folder and ending.
+    pub fn stem(&self) -> &str {
+        self.name.rsplit('/').next().unwrap_or("").trim_end_matches(".toml")
+    }
+
     /// The line on which `value` stands.
     pub fn at<T>(&self, value: &Spanned<T>) -> Location {
         self.location(value.span().start)

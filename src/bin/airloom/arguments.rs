@@ -96,7 +96,11 @@ pub enum Stage {
     Air,
     /// SSA, optimized unless -O0 is given
     Ssa,
-    /// The control-flow graphs of that SSA, for Graphviz
+    /// Machine instructions over virtual registers
+    Mir,
+    /// The native backend's code, disassembled
+    Asm,
+    /// The control-flow graphs of the SSA, for Graphviz
     Dot,
 }
 

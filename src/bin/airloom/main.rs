@@ -14,7 +14,7 @@ use std::time::Instant;
 
 use airloom::Limits;
 use airloom::air::passes::Budget;
-use airloom::backend::Options;
+use airloom::backend::{Native, Options};
 use airloom::diag::Diagnostics;
 use airloom::dialect::DEFAULT_PRESET;
 use airloom::engine::{Engine, Input, Reporting};
@@ -54,13 +54,17 @@ fn main() -> ExitCode {
 }
 
 impl Compile {
-    fn engine(&self, default_preset: &str) -> Result<Engine, Failure> {
+    fn options(&self) -> Options {
         let mut options = Options::default();
         (options.optimize, options.jobs) = (self.level > 0, self.jobs.get());
         (options.verify_each, options.baseline) = (self.verify_each, self.baseline);
+        options
+    }
+
+    fn engine(&self, default_preset: &str) -> Result<Engine, Failure> {
         let dialect = files::dialect(self.dialect.as_deref().unwrap_or(Path::new(default_preset)))?;
         let builder = Engine::builder(dialect)
-            .options(options)
+            .options(self.options())
             .budget(Budget { fuel: self.fuel.is_some(), interrupt: false });
         Ok(self.backend.iter().fold(builder, |builder, name| builder.backend(name)).build()?)
     }
@@ -107,6 +111,8 @@ fn emit(file: &File, stage: Stage, compile: &Compile) -> Result<(), Failure> {
         Ok(match stage {
             Stage::Air => engine.optimize(input)?.module().to_string(),
             Stage::Ssa => engine.ssa(input)?.to_string(),
+            Stage::Mir => Native::mir(&engine.optimize(input)?, &compile.options())?,
+            Stage::Asm => Native::assembly(&engine.optimize(input)?, &compile.options())?,
             Stage::Dot => engine.ssa(input)?.dot().to_string(),
         })
     })?)

@@ -9,8 +9,10 @@ mod language;
 mod matcher;
 mod reference;
 mod rewrites;
+mod selector;
 mod wasm;
 mod wist;
+mod x86;
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote};
@@ -37,6 +39,8 @@ pub(crate) fn all(model: &Model) -> Vec<Output> {
         rust("rewrites.rs", rewrites::rules(model)),
         rust("rewrite_cases.rs", rewrites::cases(model)),
         rust("wasm.rs", wasm::methods(model)),
+        rust("x86_64.rs", x86::target(&model.x86_64)),
+        rust("select.rs", selector::selector(model)),
         rust("reference.rs", reference::pages(model)),
     ];
     outputs.extend(evals::functions(model));

@@ -14,6 +14,7 @@ pub mod ssa;
 pub mod types;
 pub mod wasm;
 pub mod wist;
+pub mod x86;
 
 use crate::error::{Checked, Result, lookup};
 use crate::table::Tables;
@@ -28,6 +29,7 @@ pub struct Model {
     pub intrinsics: Vec<intrinsics::Intrinsic>,
     pub opcodes: Vec<opcodes::Opcode>,
     pub rewrites: rewrites::Rewrites,
+    pub x86_64: x86::Target,
     pub wasm: Vec<wasm::Operator>,
 }
 
@@ -46,7 +48,9 @@ impl Model {
         let wist = wist::load(wist_table, &wist_rows, &language, &intrinsics)?;
         let wasm = wasm::load(tables.file("wasm.toml")?, &intrinsics)?;
         let rewrites = rewrites::load(tables.folder("rewrites"), &intrinsics)?;
+        let x86_64 = x86::Target::load(tables, &intrinsics, &traps)?;
         Ok(Model {
+            x86_64,
             wasm,
             traps,
             diagnostics,

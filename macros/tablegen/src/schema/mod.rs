@@ -5,6 +5,7 @@ pub mod interpreter;
 pub mod rewrites;
 pub mod wasm;
 pub mod wist;
+pub mod x86;
 
 /// A string that remembers its line.
 pub type Text = toml::Spanned<String>;

@@ -1,9 +1,90 @@
-//! Turns a fault on a guard page into a trap.
+//! Turns a fault on a guard page into a trap, and passes every other fault on.
 
-pub(crate) fn install_fault_handler() -> bool {
-    false
+use std::cell::Cell;
+use std::ffi::c_void;
+use std::sync::OnceLock;
+
+use libc::{c_int, sigaction, siginfo_t};
+
+use crate::catalog::TrapKind;
+use crate::catalog::rows::Status;
+use crate::runtime::Context;
+use crate::runtime::storage::GUARDED_BYTES;
+
+const SIGNALS: [c_int; 2] = [libc::SIGSEGV, libc::SIGBUS];
+
+/// The handlers that ours replaced.
+static PREVIOUS: OnceLock<[sigaction; 2]> = OnceLock::new();
+static INSTALLED: OnceLock<bool> = OnceLock::new();
+
+thread_local! {
+    /// The address and length of the innermost code that this thread has entered, and its context.
+    static RUNNING: Cell<(usize, usize, *const Context)> = const { Cell::new((0, 0, std::ptr::null())) };
 }
 
 pub(crate) fn has_guard_pages() -> bool {
-    false
+    INSTALLED.get() == Some(&true)
+}
+
+pub(crate) fn install_fault_handler() -> bool {
+    // SAFETY: zeros are a valid `sigaction`, and the old handlers are recorded before ours can run.
+    *INSTALLED.get_or_init(|| unsafe {
+        let mut action: sigaction = std::mem::zeroed();
+        let mut previous = [action; 2];
+        SIGNALS
+            .iter()
+            .zip(&mut previous)
+            .for_each(|(&signal, old)| _ = sigaction(signal, std::ptr::null(), old));
+        PREVIOUS.get_or_init(|| previous);
+        (action.sa_sigaction, action.sa_flags) =
+            (on_fault as *const () as usize, libc::SA_SIGINFO | libc::SA_ONSTACK | libc::SA_NODEFER);
+        SIGNALS.iter().all(|&signal| sigaction(signal, &action, std::ptr::null_mut()) == 0)
+    })
+}
+
+/// Runs `enter`, during which a fault of `code` in the guard pages of the context's memory is a trap.
+#[inline]
+pub(crate) fn catching_faults<T>(code: &super::Code, cx: *const Context, enter: impl FnOnce() -> T) -> T {
+    let outer = RUNNING.replace((code.address, code.len, cx));
+    let outcome = enter();
+    RUNNING.set(outer);
+    outcome
+}
+
+/// # Safety
+/// Only the kernel calls this, as a handler with `SA_SIGINFO`.
+unsafe extern "C" fn on_fault(signal: c_int, info: *mut siginfo_t, machine: *mut c_void) {
+    let (code, len, cx) = RUNNING.get();
+    // SAFETY: the kernel's arguments are valid. While the thread is in `code`, the context is active and its
+    // `entry_sp` points at the address to which a trap returns.
+    unsafe {
+        let registers = &mut (*machine.cast::<libc::ucontext_t>()).uc_mcontext.gregs;
+        let is_in_code =
+            (registers[libc::REG_RIP as usize] as usize).wrapping_sub(code) < len && (*info).si_code > 0;
+        if is_in_code && ((*info).si_addr() as u64).wrapping_sub((*cx).memory.base as u64) < GUARDED_BYTES {
+            let entry_sp = (*cx).active.entry_sp as *const i64;
+            registers[libc::REG_RAX as usize] = Status::trap(TrapKind::MemoryOutOfBounds).0.into();
+            (registers[libc::REG_RIP as usize], registers[libc::REG_RSP as usize]) =
+                (*entry_sp, entry_sp.add(1) as i64);
+            return;
+        }
+        let Some(previous) = PREVIOUS.get().map(|all| &all[usize::from(signal != SIGNALS[0])]) else {
+            return;
+        };
+        match previous.sa_sigaction {
+            // With the old action back, the fault repeats and has its usual effect; a sent signal must be sent again.
+            libc::SIG_DFL | libc::SIG_IGN => {
+                sigaction(signal, previous, std::ptr::null_mut());
+                if (*info).si_code <= 0 {
+                    libc::raise(signal);
+                }
+            }
+            handler if previous.sa_flags & libc::SA_SIGINFO != 0 => {
+                std::mem::transmute::<usize, extern "C" fn(c_int, *mut siginfo_t, *mut c_void)>(handler)(
+                    signal, info, machine,
+                )
+            }
+            handler => std::mem::transmute::<usize, extern "C" fn(c_int)>(handler)(signal),
+        }
+    }
 }

@@ -1,12 +1,14 @@
 //! The host interface on x86-64 Linux.
 
+mod code;
 mod faults;
 
 use std::io;
 use std::mem::MaybeUninit;
 use std::ops::Range;
 
-pub(crate) use faults::{has_guard_pages, install_fault_handler};
+pub(crate) use code::Code;
+pub(crate) use faults::{catching_faults, has_guard_pages, install_fault_handler};
 
 /// The addresses of the current thread's stack; empty if the system does not tell.
 #[inline]

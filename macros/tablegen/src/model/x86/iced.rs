@@ -1,0 +1,271 @@
+//! What iced-x86 knows about each encoding: the source of a row's operand sizes, and the check on all it claims.
+
+use std::collections::{BTreeSet, HashMap};
+
+use iced_x86::{Code, Instruction, InstructionInfoFactory, OpAccess, OpKind, Register, RflagsBits};
+
+use super::Registers;
+use super::rows::Row;
+use crate::error::{Checked, lookup};
+
+/// One encoding of a row.
+pub struct Form {
+    /// One, or one per condition.
+    pub codes: Vec<Code>,
+    pub fields: Vec<Field>,
+}
+
+/// What an encoding takes in one place.
+#[derive(Clone, Copy, Default)]
+pub struct Field {
+    /// The bytes of a register; 16 for a vector register.
+    pub register: Option<u8>,
+    pub memory: bool,
+    pub immediate: Option<(OpKind, i64, i64)>,
+    pub relative: bool,
+}
+
+pub struct Codes(HashMap<String, Code>);
+
+impl Codes {
+    pub fn new() -> Codes {
+        Codes(Code::values().map(|code| (format!("{code:?}"), code)).collect())
+    }
+
+    fn find(&self, name: &str) -> Checked<Code> {
+        let unknown =
+            || lookup("encoding", name, self.0.keys().map(String::as_str)).err().unwrap_or_default();
+        self.0.get(name).copied().ok_or_else(unknown)
+    }
+}
+
+fn register(number: usize, bytes: u8) -> Register {
+    let first = match bytes {
+        // The byte registers are numbered around ah, ch, dh and bh.
+        1 if number >= 4 => Register::AH,
+        1 => Register::AL,
+        2 => Register::AX,
+        4 => Register::EAX,
+        8 => Register::RAX,
+        _ => Register::XMM0,
+    };
+    first + number as u32
+}
+
+pub fn check_register(name: &str, number: usize, is_vector: bool) -> Checked<()> {
+    let expected = format!("{:?}", register(number.min(15), if is_vector { 16 } else { 8 })).to_lowercase();
+    if expected == name && number < 16 {
+        Ok(())
+    } else {
+        Err(format!("register {number} of this class is `{expected}`, not `{name}`"))
+    }
+}
+
+pub fn check_opposites(first: &str, second: &str) -> Checked<()> {
+    let jump = |name: &str| {
+        Code::values()
+            .filter(|code| code.is_jcc_short())
+            .find(|code| format!("{code:?}") == format!("J{name}_rel8_64"))
+    };
+    let are_opposite = jump(first).is_some_and(|code| Some(code.negate_condition_code()) == jump(second));
+    if are_opposite { Ok(()) } else { Err(format!("`{first}` and `{second}` are not opposite conditions")) }
+}
+
+fn field(kind: &str) -> Checked<Field> {
+    let signed = |bits: u32| (-1i64 << (bits - 1), !(-1i64 << (bits - 1)));
+    let either = |bits: u32| (signed(bits).0, (1i64 << bits) - 1);
+    let immediate = |kind, (low, high)| Ok(Field { immediate: Some((kind, low, high)), ..Field::default() });
+    let bytes = match kind.split('_').next().unwrap_or("") {
+        _ if kind == "imm8_const_1" => return immediate(OpKind::Immediate8, (1, 1)),
+        "imm8" => return immediate(OpKind::Immediate8, either(8)),
+        "imm8sex16" => return immediate(OpKind::Immediate8to16, signed(8)),
+        "imm8sex32" => return immediate(OpKind::Immediate8to32, signed(8)),
+        "imm8sex64" => return immediate(OpKind::Immediate8to64, signed(8)),
+        "imm16" => return immediate(OpKind::Immediate16, either(16)),
+        "imm32" => return immediate(OpKind::Immediate32, either(32)),
+        "imm32sex64" => return immediate(OpKind::Immediate32to64, signed(32)),
+        "imm64" => return immediate(OpKind::Immediate64, signed(64)),
+        "br64" => return Ok(Field { relative: true, ..Field::default() }),
+        "mem" => None,
+        "r8" | "cl" => Some(1),
+        "r16" => Some(2),
+        "r32" => Some(4),
+        "r64" => Some(8),
+        "xmm" => Some(16),
+        _ => return Err(format!("the emitter has no operand of the kind `{kind}`")),
+    };
+    Ok(Field { register: bytes, memory: kind.contains("mem"), ..Field::default() })
+}
+
+/// Adds the encoding called `name`, and what it tells about the row's operands and features.
+pub fn add_form(row: &mut Row, name: &str, codes: &Codes, registers: &Registers) -> Checked<()> {
+    let conditions = if name.contains("{cc}") { &registers.conditions[..] } else { &[String::new()] };
+    let codes: Vec<Code> =
+        conditions.iter().map(|cc| codes.find(&name.replace("{cc}", cc))).collect::<Checked<_>>()?;
+    let (info, explicit) = (codes[0].op_code(), row.explicit());
+    let kinds: Vec<String> = info.op_kinds().iter().map(|kind| format!("{kind:?}")).collect();
+    let fields: Vec<Field> = kinds.iter().map(|kind| field(kind)).collect::<Checked<_>>()?;
+    // A jump's target is an edge, not an operand.
+    let count = fields.len() - usize::from(matches!(row.kind, "jump" | "branch"));
+    if count != explicit.len() {
+        return Err(format!("`{name}` has {count} operands, but the row names {}", explicit.len()));
+    }
+    for ((field, kind), index) in fields.iter().zip(&kinds).zip(explicit) {
+        let operand = &mut row.operands[index];
+        let takes_register = field.register.is_some_and(|bytes| operand.is_vector == Some(bytes == 16));
+        if kind == "cl" && operand.fixed != registers.find("rcx").ok() {
+            return Err(format!("`{name}` takes its count in rcx, which operand {} must name", index + 1));
+        }
+        if let (Some(bytes), true) = (&mut operand.memory, field.memory) {
+            *bytes = info.memory_size().size() as u8;
+        } else if let (Some(range), Some((_, low, high))) = (&mut operand.immediate, field.immediate) {
+            *range = (range.0.min(low), range.1.max(high));
+        } else if !(takes_register || field.relative && operand.symbol) {
+            return Err(format!("`{name}` takes `{kind}` where the row has operand {}", index + 1));
+        }
+    }
+    for feature in codes[0]
+        .cpuid_features()
+        .iter()
+        .map(|feature| format!("{feature:?}").to_lowercase().replace('_', "."))
+    {
+        if !feature.starts_with("intel")
+            && !["x64", "cmov", "sse", "sse2", "syscall"].contains(&feature.as_str())
+        {
+            row.needs.push(lookup(
+                "feature (see registers.toml)",
+                &feature,
+                registers.features.iter().map(String::as_str),
+            )?);
+        }
+    }
+    row.forms.push(Form { codes, fields });
+    Ok(())
+}
+
+/// Checks a row's shapes, roles, implicit registers and flags against its encodings.
+pub fn check_row(row: &Row, registers: &Registers) -> Checked<()> {
+    if row.forms.is_empty() {
+        return if row.kind == "plain" { Err(format!("`{}` has no encoding", row.name)) } else { Ok(()) };
+    }
+    for (place, index) in row.explicit().into_iter().enumerate() {
+        let (operand, fields) = (&row.operands[index], || row.forms.iter().map(|form| form.fields[place]));
+        let shapes = [
+            ("a register", operand.is_vector.is_some(), fields().any(|field| field.register.is_some())),
+            ("memory", operand.memory.is_some(), fields().any(|field| field.memory)),
+            ("an immediate", operand.immediate.is_some(), fields().any(|field| field.immediate.is_some())),
+        ];
+        if let Some((shape, ..)) = shapes.iter().find(|(_, claimed, encoded)| *claimed && !encoded) {
+            return Err(format!("no encoding of `{}` takes {shape} as operand {}", row.name, index + 1));
+        }
+    }
+    let mut flags = BTreeSet::new();
+    for form in &row.forms {
+        let sample = sample(row, form);
+        check_registers(row, &sample, registers)?;
+        flags.insert(flag_use(&sample));
+    }
+    let found = if row.kind == "conditional" {
+        "read"
+    } else {
+        flags.iter().find(|&&it| it == "modify").or(flags.last()).map_or("none", |it| it)
+    };
+    if found == row.flags {
+        Ok(())
+    } else {
+        Err(format!("`{}` has flags = \"{found}\" by iced-x86's data, not \"{}\"", row.name, row.flags))
+    }
+}
+
+/// The first of the registers that samples use for their explicit operands; no encoding implies these.
+const SAMPLE_REGISTER: usize = 12;
+
+fn sample(row: &Row, form: &Form) -> Instruction {
+    let (mut sample, explicit) = (Instruction::default(), row.explicit());
+    sample.set_code(form.codes[0]);
+    for (place, field) in form.fields.iter().enumerate() {
+        let operand = explicit.get(place).map(|&index| &row.operands[index]);
+        let kind = match (
+            field.register.filter(|_| operand.is_some_and(|it| it.is_vector.is_some())),
+            field.immediate,
+        ) {
+            (Some(bytes), _) => {
+                let number =
+                    operand.and_then(|it| it.fixed).filter(|_| bytes == 1).unwrap_or(SAMPLE_REGISTER + place);
+                sample.set_op_register(place as u32, register(number, bytes));
+                OpKind::Register
+            }
+            (_, Some((kind, ..))) => {
+                sample.set_immediate8(1);
+                kind
+            }
+            _ if field.relative => OpKind::NearBranch64,
+            _ => OpKind::Memory,
+        };
+        sample.set_op_kind(place as u32, kind);
+    }
+    sample
+}
+
+fn flag_use(sample: &Instruction) -> &'static str {
+    const STATUS: u32 =
+        RflagsBits::OF | RflagsBits::SF | RflagsBits::ZF | RflagsBits::AF | RflagsBits::CF | RflagsBits::PF;
+    // A shift by a count of zero changes no flag.
+    let may_skip = (0..sample.op_count()).any(|place| sample.op_register(place) == Register::CL);
+    match (sample.rflags_read() & STATUS, sample.rflags_modified() & STATUS) {
+        (0, 0) => "none",
+        (_, 0) => "read",
+        (0, STATUS) if !may_skip => "write",
+        _ => "modify",
+    }
+}
+
+fn check_registers(row: &Row, sample: &Instruction, registers: &Registers) -> Checked<()> {
+    let mut factory = InstructionInfoFactory::new();
+    let info = factory.info(sample);
+    let reads = |access| {
+        matches!(access, OpAccess::Read | OpAccess::CondRead | OpAccess::ReadWrite | OpAccess::ReadCondWrite)
+    };
+    let writes = |access| {
+        !matches!(access, OpAccess::Read | OpAccess::CondRead | OpAccess::None | OpAccess::NoMemAccess)
+    };
+    for (place, index) in (0..)
+        .zip(row.explicit())
+        .filter(|&(place, _)| sample.op_kind(place) == OpKind::Register && !row.physical)
+    {
+        let (access, role) = (info.op_access(place), row.operands[index].role);
+        if writes(access) != (role != "use") || writes(access) && reads(access) && role != "tied" {
+            return Err(format!(
+                "`{:?}` has {access:?} access to operand {}, which `{role}` does not describe",
+                sample.code(),
+                index + 1
+            ));
+        }
+    }
+    let named: Vec<Register> =
+        (0..sample.op_count()).map(|place| sample.op_register(place).full_register()).collect();
+    let implied = info.used_registers().iter().map(|used| (used.register().full_register(), used.access()));
+    let implied = implied
+        .filter(|(register, _)| register.is_gpr() && *register != Register::RSP && !named.contains(register));
+    let found: BTreeSet<(usize, &str)> = implied
+        .flat_map(|(register, access)| {
+            [(reads(access), "use"), (writes(access), "def")]
+                .map(|(does, role)| does.then_some((register.number(), role)))
+        })
+        .flatten()
+        .collect();
+    let operands = row
+        .operands
+        .iter()
+        .filter(|operand| operand.implicit)
+        .filter_map(|operand| Some((operand.fixed?, operand.role)));
+    let claimed: BTreeSet<(usize, &str)> =
+        operands.chain(row.clobbers.iter().map(|&register| (register, "def"))).collect();
+    match found.symmetric_difference(&claimed).next() {
+        None => Ok(()),
+        Some(entry @ &(register, role)) => {
+            let verb = if found.contains(entry) { "has, and the row lacks," } else { "lacks" };
+            Err(format!("`{:?}` {verb} an implicit {role} of {}", sample.code(), registers.names[register]))
+        }
+    }
+}

@@ -1,0 +1,172 @@
+//! Instruction rows: what each says about itself. `iced` checks that against the encodings.
+
+use super::{Registers, iced};
+use crate::error::{Checked, Locate, Location, Result, lookup, unique};
+use crate::model::family::{self, Member};
+use crate::model::{names, split_list, word};
+use crate::schema::Text;
+use crate::schema::x86::{InstructionRow, InstructionTable};
+use crate::table::Table;
+
+const KINDS: [&str; 11] = [
+    "plain",
+    "entry",
+    "call",
+    "trap_if",
+    "conditional",
+    "jump",
+    "branch",
+    "switch",
+    "return",
+    "tail_call",
+    "trap",
+];
+
+pub struct Row {
+    pub name: String,
+    pub doc: String,
+    pub location: Location,
+    pub written: String,
+    pub operands: Vec<Operand>,
+    pub kind: &'static str,
+    pub flags: &'static str,
+    pub clobbers: Vec<usize>,
+    pub commutative: bool,
+    pub untied: Option<String>,
+    pub physical: bool,
+    pub forms: Vec<iced::Form>,
+    /// Indices into the optional features.
+    pub needs: Vec<usize>,
+}
+
+#[derive(Default)]
+pub struct Operand {
+    pub role: &'static str,
+    /// Whether a register is allowed, and if so whether it is a vector register.
+    pub is_vector: Option<bool>,
+    pub fixed: Option<usize>,
+    pub implicit: bool,
+    /// The bytes touched in memory, from the encodings.
+    pub memory: Option<u8>,
+    /// The range of an immediate, from the encodings.
+    pub immediate: Option<(i64, i64)>,
+    pub condition: bool,
+    pub symbol: bool,
+    pub trap: bool,
+}
+
+impl Row {
+    /// The indices of the operands that an encoding names, in its order.
+    pub fn explicit(&self) -> Vec<usize> {
+        let is_tied_source = |index: usize| index > 0 && self.operands[index - 1].role == "tied";
+        let is_named = |&index: &usize| {
+            !self.operands[index].implicit && !self.operands[index].condition && !is_tied_source(index)
+        };
+        (0..self.operands.len()).filter(is_named).collect()
+    }
+}
+
+pub fn find(name: &str, rows: &[Row]) -> Checked<usize> {
+    lookup("instruction", name, rows.iter().map(|row| row.name.as_str()))
+}
+
+pub fn load(table: &Table, registers: &Registers) -> Result<Vec<Row>> {
+    let (mut rows, codes) = (Vec::new(), iced::Codes::new());
+    for written in table.parse::<InstructionTable>()?.instruction {
+        for member in family::members(&written.types, &written.each).at(&table.at(&written.name))? {
+            let mut row = read(table, &written, &member, registers)?;
+            for encoding in &written.encodings {
+                let add = |name: String| iced::add_form(&mut row, &name, &codes, registers);
+                member.fill(encoding.get_ref()).and_then(add).at(&table.at(encoding))?;
+            }
+            iced::check_row(&row, registers).at(&row.location)?;
+            rows.push(row);
+        }
+    }
+    unique("instruction", rows.iter().map(|row| (row.name.clone(), &row.location)))?;
+    rows.iter().try_for_each(|row| {
+        row.untied.iter().try_for_each(|name| find(name, &rows).map(drop)).at(&row.location)
+    })?;
+    Ok(rows)
+}
+
+fn read(table: &Table, row: &InstructionRow, member: &Member, registers: &Registers) -> Result<Row> {
+    let location = table.at(&row.name);
+    let fill = |text: &Text| member.fill(text.get_ref()).at(&table.at(text));
+    let choose = |what, text: &Option<Text>, words: &[&'static str]| {
+        text.as_ref().map_or(Ok(words[0]), |text| word(what, text.get_ref(), words).at(&table.at(text)))
+    };
+    let (name, written) =
+        (fill(&row.name)?, row.operands.as_ref().map(fill).transpose()?.unwrap_or_default());
+    names::check(&name).at(&location)?;
+    let at_operands = row.operands.as_ref().map_or(location.clone(), |text| table.at(text));
+    let operands: Vec<_> = split_list(&written)
+        .iter()
+        .map(|text| operand(text, registers))
+        .collect::<Checked<_>>()
+        .at(&at_operands)?;
+    let is_tied_well = |index: usize| {
+        index == 0
+            && operands
+                .get(1)
+                .is_some_and(|next| next.role == "use" && next.is_vector == operands[0].is_vector)
+    };
+    if (0..operands.len()).any(|index| operands[index].role == "tied" && !is_tied_well(index)) {
+        return Err(at_operands.error("`tied` comes first, before a `use` of the same class"));
+    } else if row.commutative && operands.len() != 3 {
+        return Err(at_operands.error("a commutative row has a definition and two sources"));
+    }
+    Ok(Row {
+        doc: member.fill(&row.doc).at(&location)?,
+        kind: choose("kind", &row.kind, &KINDS)?,
+        flags: choose("use of the flags", &row.flags, &["none", "read", "write", "modify"])?,
+        clobbers: row
+            .clobbers
+            .iter()
+            .map(|name| registers.find(name.get_ref()).at(&table.at(name)))
+            .collect::<Result<_>>()?,
+        commutative: row.commutative,
+        untied: row.untied.as_ref().map(fill).transpose()?,
+        physical: row.physical,
+        forms: Vec::new(),
+        needs: Vec::new(),
+        name,
+        location,
+        written,
+        operands,
+    })
+}
+
+fn operand(text: &str, registers: &Registers) -> Checked<Operand> {
+    let rest = text.strip_prefix("implicit ").unwrap_or(text);
+    let (role, shapes) = rest
+        .trim()
+        .split_once(' ')
+        .ok_or_else(|| format!("`{text}` is not a role and shapes, such as `use gpr|mem`"))?;
+    let mut operand = Operand {
+        role: word("role", role, &["use", "def", "tied", "early"])?,
+        implicit: rest != text,
+        ..Operand::default()
+    };
+    for shape in shapes.split('|').map(str::trim) {
+        match shape {
+            "gpr" | "xmm" => operand.is_vector = Some(shape == "xmm"),
+            "mem" => operand.memory = Some(0),
+            // An empty range, which each encoding widens.
+            "imm" => operand.immediate = Some((i64::MAX, i64::MIN)),
+            "cond" => operand.condition = true,
+            "symbol" => operand.symbol = true,
+            "trap" => operand.trap = true,
+            register => {
+                let shapes = "the shapes are gpr, xmm, mem, imm, cond, symbol, trap and the registers";
+                let index =
+                    registers.find(register).map_err(|_| format!("unknown shape `{register}`; {shapes}"))?;
+                (operand.fixed, operand.is_vector) = (Some(index), Some(index >= registers.general));
+            }
+        }
+    }
+    if operand.implicit && operand.fixed.is_none() {
+        return Err(format!("`{text}` is implicit, so it must name its register"));
+    }
+    Ok(operand)
+}

@@ -1,0 +1,316 @@
+//! Selection rules: a pattern, and the instructions that compute it, checked against their rows.
+
+use super::Registers;
+use super::rows::{self, Operand, Row};
+use crate::error::{Checked, Locate, Location, Result, lookup};
+use crate::model::intrinsics::Intrinsic;
+use crate::model::names::{self, Named};
+use crate::model::pattern::{Matcher, Pattern};
+use crate::model::types::{Type, integer};
+use crate::model::{family, split_list};
+use crate::schema::x86::SelectTable;
+use crate::table::Table;
+
+pub struct Scope<'a> {
+    pub registers: &'a Registers,
+    pub rows: &'a [Row],
+    pub intrinsics: &'a [Intrinsic],
+    pub traps: &'a [Named],
+}
+
+pub struct Rule {
+    pub written: String,
+    pub location: Location,
+    pub matcher: Matcher,
+    pub outcome: Outcome,
+    pub steps: Vec<Step>,
+    /// Whether each temporary is in a vector register.
+    pub temporaries: Vec<bool>,
+    /// The constant expressions that steps use, each with the range it must lie in for the rule to match.
+    pub constants: Vec<(Pattern, Type, Option<(i64, i64)>)>,
+    pub needs: Vec<usize>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Outcome {
+    Value,
+    /// The result is this variable, as it is.
+    Alias(usize),
+    Condition(usize),
+}
+
+pub struct Step {
+    pub row: usize,
+    pub operands: Vec<Argument>,
+}
+
+#[derive(Clone, PartialEq)]
+pub enum Argument {
+    Out,
+    Variable(usize),
+    Temporary(usize),
+    /// An index into the rule's constants.
+    Constant(usize),
+    Condition(usize),
+    /// The condition under which a variable is true.
+    Truth(usize),
+    Trap(String),
+    /// Registers, with a constant scale for the second, and a constant displacement.
+    Address {
+        base: Option<Box<Argument>>,
+        index: Option<(Box<Argument>, Option<usize>)>,
+        displacement: Option<usize>,
+    },
+    Helper(String, Vec<usize>),
+}
+
+/// The operands that `x86_64::select` computes, and how many values each takes.
+const HELPERS: [(&str, usize); 7] = [
+    ("at", 1),
+    ("variable", 0),
+    ("memory_len", 0),
+    ("table_len", 0),
+    ("table_base", 0),
+    ("fuel", 0),
+    ("interrupt", 0),
+];
+
+pub fn load(table: &Table, scope: &Scope) -> Result<Vec<Rule>> {
+    let (SelectTable { values, conditions }, mut rules) = (table.parse()?, Vec::<Rule>::new());
+    for (group, is_condition) in
+        values.iter().map(|group| (group, false)).chain(conditions.iter().map(|group| (group, true)))
+    {
+        for text in &group.rules {
+            let location = table.at(text);
+            for member in family::members(&group.types, &group.each).at(&location)? {
+                let written = member
+                    .fill(text.get_ref())
+                    .at(&location)?
+                    .split_whitespace()
+                    .collect::<Vec<_>>()
+                    .join(" ");
+                let rule = parse(written, is_condition, location.clone(), scope).at(&location)?;
+                if let Some(earlier) = rules.iter().find(|earlier| earlier.shadows(&rule, scope)) {
+                    return Err(location.error(format!(
+                        "`{}` can never match: the rule at {} takes all its cases",
+                        rule.written, earlier.location
+                    )));
+                }
+                rules.push(rule);
+            }
+        }
+    }
+    Ok(rules)
+}
+
+impl Rule {
+    pub fn is_condition(&self) -> bool {
+        matches!(self.outcome, Outcome::Condition(_))
+    }
+
+    fn shadows(&self, later: &Rule, scope: &Scope) -> bool {
+        let may_not_fit = |(expression, ty, range): &(Pattern, Type, Option<(i64, i64)>)| {
+            !matches!(expression, Pattern::Literal(..))
+                && range.is_some_and(|(low, _)| ty.bytes > 4 || low > i32::MIN.into())
+        };
+        self.is_condition() == later.is_condition()
+            && self.needs.iter().all(|feature| later.needs.contains(feature))
+            && !self.constants.iter().any(may_not_fit)
+            && self.matcher.shadows(&later.matcher, scope.intrinsics)
+    }
+}
+
+fn parse(written: String, is_condition: bool, location: Location, scope: &Scope) -> Checked<Rule> {
+    let (left, right) =
+        written.split_once("=>").ok_or("a rule looks like `i32.add(a, b) => add32 out, a, b`")?;
+    let matcher = Matcher::parse(left, scope.intrinsics)?;
+    let mut texts: Vec<String> = right.split(';').map(|step| step.trim().to_owned()).collect();
+    let outcome = match matcher.variables.iter().position(|variable| variable.name == right.trim()) {
+        _ if is_condition && matcher.ty.is_none_or(|ty| ty.name != "bool") => {
+            return Err("a condition's pattern gives a bool".into());
+        }
+        _ if is_condition => Outcome::Condition(condition(&texts.pop().unwrap_or_default(), scope)?),
+        Some(variable)
+            if matcher.ty.is_some_and(|ty| ty.is_float() == matcher.variables[variable].ty.is_float()) =>
+        {
+            texts.clear();
+            Outcome::Alias(variable)
+        }
+        _ => Outcome::Value,
+    };
+    let rule = Rule {
+        written,
+        location,
+        matcher,
+        outcome,
+        steps: vec![],
+        temporaries: vec![],
+        constants: vec![],
+        needs: vec![],
+    };
+    let mut reader = Reader { scope, rule, names: Vec::new(), has_out: false, has_flags: false };
+    texts.iter().try_for_each(|text| reader.step(text))?;
+    if reader.has_out != (outcome == Outcome::Value && reader.rule.matcher.ty.is_some()) {
+        return Err("a rule defines `out` once if it computes a value, and never otherwise".into());
+    }
+    Ok(reader.rule)
+}
+
+fn condition(name: &str, scope: &Scope) -> Checked<usize> {
+    lookup("condition", name, scope.registers.conditions.iter().map(String::as_str))
+}
+
+struct Reader<'a> {
+    scope: &'a Scope<'a>,
+    rule: Rule,
+    /// The name of each temporary.
+    names: Vec<String>,
+    has_out: bool,
+    has_flags: bool,
+}
+
+impl Reader<'_> {
+    fn step(&mut self, text: &str) -> Checked<()> {
+        let (name, list) = text.split_once(' ').unwrap_or((text, ""));
+        let (index, texts) = (rows::find(name, self.scope.rows)?, split_list(list));
+        let row = &self.scope.rows[index];
+        if row.physical || !matches!(row.kind, "plain" | "conditional" | "trap_if") {
+            return Err(format!("a rule cannot use `{name}`"));
+        } else if texts.len() != row.operands.len() {
+            return Err(format!(
+                "`{name}` takes {} operands ({}), not {}",
+                row.operands.len(),
+                row.written,
+                texts.len()
+            ));
+        }
+        // Sources are read first, so that none can name what this step defines.
+        let mut operands = vec![Argument::Out; texts.len()];
+        for defines in [false, true] {
+            for (place, operand) in
+                row.operands.iter().enumerate().filter(|(_, operand)| (operand.role != "use") == defines)
+            {
+                let argument = if defines {
+                    self.definition(texts[place], operand)
+                } else {
+                    self.source(texts[place], operand)
+                };
+                operands[place] =
+                    argument.map_err(|cause| format!("operand {} of `{name}`: {cause}", place + 1))?;
+            }
+        }
+        self.has_flags |= row.flags != "none" && row.flags != "read";
+        self.rule.needs.extend(&row.needs);
+        self.rule.steps.push(Step { row: index, operands });
+        Ok(())
+    }
+
+    fn variable(&self, name: &str) -> Checked<usize> {
+        lookup("variable", name, self.rule.matcher.variables.iter().map(|variable| variable.name.as_str()))
+    }
+
+    fn definition(&mut self, text: &str, operand: &Operand) -> Checked<Argument> {
+        let is_vector = operand.is_vector.ok_or("it is no register")?;
+        if text == "out" && !std::mem::replace(&mut self.has_out, true) {
+            return self.register(text, operand.is_vector);
+        } else if text == "out"
+            || self.variable(text).is_ok()
+            || text != "_" && self.names.iter().any(|name| name == text)
+        {
+            return Err(format!("`{text}` is already defined"));
+        }
+        self.names.push(text.to_owned());
+        self.rule.temporaries.push(is_vector);
+        Ok(Argument::Temporary(self.names.len() - 1))
+    }
+
+    fn register(&self, text: &str, wanted: Option<bool>) -> Checked<Argument> {
+        let (argument, is_vector) = match self.names.iter().position(|name| name == text && text != "_") {
+            Some(index) => (Argument::Temporary(index), self.rule.temporaries[index]),
+            None if text == "out" && self.has_out => {
+                (Argument::Out, self.rule.matcher.ty.is_some_and(Type::is_float))
+            }
+            None => self
+                .variable(text)
+                .map(|index| (Argument::Variable(index), self.rule.matcher.variables[index].ty.is_float()))?,
+        };
+        if wanted == Some(is_vector) {
+            Ok(argument)
+        } else {
+            Err(format!("`{text}` is not in the class of register that it takes"))
+        }
+    }
+
+    /// `None` if the text names a register.
+    fn constant(&mut self, text: &str, range: Option<(i64, i64)>) -> Checked<Option<usize>> {
+        let (matcher, intrinsics) = (&self.rule.matcher, self.scope.intrinsics);
+        let (expression, ty) = if text.contains('(') {
+            let (expression, ty) = matcher.application(text, intrinsics)?;
+            let ty = ty.filter(|_| matcher.is_constant(&expression, intrinsics));
+            (expression, ty.ok_or_else(|| format!("`{text}` is not constant"))?)
+        } else if let Some((ty, literal)) = text.split_once(':').or(integer(text).map(|_| ("i64", text))) {
+            let ty = Type::parse(ty)?;
+            (Pattern::Literal(ty, ty.literal(literal)?), ty)
+        } else if let Some(index) =
+            self.variable(text).ok().filter(|&index| matcher.variables[index].is_constant)
+        {
+            (Pattern::Variable(index), matcher.variables[index].ty)
+        } else {
+            return Ok(None);
+        };
+        self.rule.constants.push((expression, ty, range));
+        Ok(Some(self.rule.constants.len() - 1))
+    }
+
+    fn source(&mut self, text: &str, operand: &Operand) -> Checked<Argument> {
+        let allowed =
+            |is_allowed: bool| if is_allowed { Ok(()) } else { Err(format!("it does not take `{text}`")) };
+        if operand.condition {
+            return match text.strip_prefix('?') {
+                Some(name) => self.variable(name).and_then(|index| {
+                    allowed(self.rule.matcher.variables[index].ty.name == "bool")
+                        .map(|()| Argument::Truth(index))
+                }),
+                None if self.has_flags => condition(text, self.scope).map(Argument::Condition),
+                None => Err("no earlier instruction has set the flags".into()),
+            };
+        } else if operand.trap {
+            return names::find("trap", text, self.scope.traps).map(|_| Argument::Trap(text.to_owned()));
+        } else if let Some((name, list)) =
+            text.strip_prefix('@').and_then(|call| call.strip_suffix(')')?.split_once('('))
+        {
+            let (_, count) = HELPERS[lookup("helper", name, HELPERS.iter().map(|helper| helper.0))?];
+            let values: Vec<usize> =
+                split_list(list).iter().map(|name| self.variable(name)).collect::<Checked<_>>()?;
+            return allowed(operand.memory.is_some() && values.len() == count)
+                .map(|()| Argument::Helper(name.to_owned(), values));
+        } else if let Some(sum) = text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
+            return allowed(operand.memory.is_some()).and_then(|()| self.address(sum));
+        }
+        match self.constant(text, operand.immediate.filter(|_| operand.is_vector.is_none()))? {
+            Some(index) => allowed(operand.is_vector.is_some() || operand.immediate.is_some())
+                .map(|()| Argument::Constant(index)),
+            None => self.register(text, operand.is_vector),
+        }
+    }
+
+    fn address(&mut self, sum: &str) -> Checked<Argument> {
+        let (mut base, mut index, mut displacement) = (None, None, None);
+        for term in sum.split(" + ").map(str::trim) {
+            let is_repeated = if let Some((name, scale)) = term.split_once('*') {
+                let scale = self.constant(scale, None)?.ok_or("a scale is a constant")?;
+                index.replace((self.register(name, Some(false))?.into(), Some(scale))).is_some()
+            } else if let Some(constant) = self.constant(term, Some((i32::MIN.into(), i32::MAX.into())))? {
+                displacement.replace(constant).is_some()
+            } else if base.is_none() {
+                base.replace(self.register(term, Some(false))?.into()).is_some()
+            } else {
+                index.replace((self.register(term, Some(false))?.into(), None)).is_some()
+            };
+            if is_repeated {
+                return Err("an address has at most a base, a scaled index and a displacement".into());
+            }
+        }
+        Ok(Argument::Address { base, index, displacement })
+    }
+}

@@ -1,0 +1,117 @@
+//! Rows that describe x86-64: registers, calling conventions, instructions and selection rules.
+
+use serde::Deserialize;
+
+use super::{Members, Text};
+
+/// `tables/x86_64/registers.toml`.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RegisterTable {
+    /// The general registers, in encoding order.
+    pub general: Vec<Text>,
+    /// The vector registers, in encoding order.
+    pub vector: Vec<Text>,
+    /// The general register that is never allocated.
+    pub stack_pointer: Text,
+    /// The conditions, with opposites side by side.
+    pub conditions: Vec<Text>,
+    /// The optional processor features.
+    pub features: Vec<String>,
+}
+
+/// A file in `tables/abi`; its name is the convention's.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct AbiTable {
+    /// What it is for.
+    pub doc: String,
+    pub general_arguments: Vec<Text>,
+    pub vector_arguments: Vec<Text>,
+    pub general_results: Vec<Text>,
+    pub vector_results: Vec<Text>,
+    pub callee_saved: Vec<Text>,
+    /// Whether an argument uses up its position in both lists.
+    #[serde(default)]
+    pub positional: bool,
+    /// Bytes that the caller leaves free for the callee, below the stack arguments.
+    #[serde(default)]
+    pub shadow_space: u32,
+    /// Bytes below the stack pointer that a leaf may use.
+    #[serde(default)]
+    pub red_zone: u32,
+    /// The stack pointer's alignment at a call.
+    pub stack_alignment: u32,
+    /// The most that the stack may grow without being touched.
+    pub probe_interval: u32,
+    /// Whether the callee removes its stack arguments.
+    #[serde(default)]
+    pub callee_pops: bool,
+}
+
+/// `tables/x86_64/instructions.toml`.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct InstructionTable {
+    pub instruction: Vec<InstructionRow>,
+}
+
+/// One operation of the machine, with its encodings.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct InstructionRow {
+    /// Its spelling in MIR and in selection rules.
+    pub name: Text,
+    /// Makes the row a family with a member per type.
+    #[serde(default)]
+    pub types: Vec<String>,
+    /// Makes the row a family with a member per map.
+    #[serde(default)]
+    pub each: Members,
+    /// What it does, for the reference.
+    pub doc: String,
+    /// The role and shapes of each operand, with commas between them.
+    pub operands: Option<Text>,
+    /// Variants of iced-x86's `Code`, the preferred first.
+    #[serde(default)]
+    pub encodings: Vec<Text>,
+    /// What it does with the flags: `read`, `write`, or `modify` if it may leave some unchanged.
+    pub flags: Option<Text>,
+    /// The registers that it destroys besides its operands.
+    #[serde(default)]
+    pub clobbers: Vec<Text>,
+    /// What it means to control flow, if anything.
+    pub kind: Option<Text>,
+    /// Whether its two sources may be exchanged.
+    #[serde(default)]
+    pub commutative: bool,
+    /// The address-computing row that stands in when its tie is not kept.
+    pub untied: Option<Text>,
+    /// Whether only the emitter may use it, because it moves the stack or writes a source.
+    #[serde(default)]
+    pub physical: bool,
+}
+
+/// `tables/x86_64/select.toml`.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SelectTable {
+    /// Rules that compute an operation's result or effect.
+    pub values: Vec<RuleGroup>,
+    /// Rules that put a bool into the flags.
+    pub conditions: Vec<RuleGroup>,
+}
+
+/// Rules that share a family.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RuleGroup {
+    /// Repeats the rules for each type.
+    #[serde(default)]
+    pub types: Vec<String>,
+    /// Repeats the rules for each map.
+    #[serde(default)]
+    pub each: Members,
+    /// Each as `PATTERN => INSTRUCTIONS`.
+    pub rules: Vec<Text>,
+}

@@ -1,0 +1,67 @@
+//! The JIT: generated code, linked in memory and called from Rust.
+
+#[cfg(jit_host)]
+mod jit;
+
+use std::sync::atomic::Ordering;
+
+use super::machine::Compilation;
+use super::{Backend, Options};
+use crate::air::Verified;
+use crate::diag::Diagnostic;
+use crate::runtime::{Executable, os};
+use crate::x86_64::select;
+
+/// The backend called `native`: optimized x86-64 code, run in this process.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Native;
+
+impl Native {
+    /// Whether this host can run it: x86-64 Linux.
+    pub const IS_AVAILABLE: bool = cfg!(jit_host);
+
+    /// The module's MIR, as instruction selection leaves it. This works on any host.
+    pub fn mir(module: &Verified, options: &Options) -> Result<String, Diagnostic> {
+        Compilation::new(module, options, Native.capabilities(), has_guard_pages(module, options))
+            .listing(false)
+    }
+
+    /// The module's machine code, disassembled. This works on any host.
+    pub fn assembly(module: &Verified, options: &Options) -> Result<String, Diagnostic> {
+        Compilation::new(module, options, Native.capabilities(), has_guard_pages(module, options))
+            .listing(true)
+    }
+
+    /// The selection rules that have not yet fired in this process under `Options::verify_each`.
+    #[doc(hidden)]
+    pub fn unused_rules() -> Vec<&'static str> {
+        let rules = select::rules::RULES.iter().zip(&select::FIRED);
+        rules.filter(|(_, fired)| !fired.load(Ordering::Relaxed)).map(|(rule, _)| *rule).collect()
+    }
+}
+
+fn has_guard_pages(module: &Verified, options: &Options) -> bool {
+    options.guard_pages && module.module.decls.memory.is_some() && os::has_guard_pages()
+}
+
+// SAFETY: the executable holds the code that was generated for the module.
+unsafe impl Backend for Native {
+    fn name(&self) -> &'static str {
+        "native"
+    }
+
+    #[cfg(jit_host)]
+    fn translate(&self, module: Verified, options: &Options) -> Result<Box<dyn Executable>, Diagnostic> {
+        let has_guard_pages = has_guard_pages(&module, options);
+        let functions =
+            Compilation::new(&module, options, self.capabilities(), has_guard_pages).machine_code()?;
+        Ok(Box::new(jit::Jit::link(module.into_module().decls, functions, has_guard_pages)?))
+    }
+
+    #[cfg(not(jit_host))]
+    fn translate(&self, _: Verified, _: &Options) -> Result<Box<dyn Executable>, Diagnostic> {
+        let error =
+            Diagnostic::new(crate::diag::Code::Unsupported, "the native backend needs an x86-64 Linux host");
+        Err(error.hint("the interpreter runs anywhere".to_owned()))
+    }
+}

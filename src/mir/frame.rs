@@ -1,0 +1,107 @@
+//! The stack frame: where everything lies, and the steps that build it.
+//!
+//! From the stack pointer upward: the outgoing area, spill slots, local slots, saved vector registers,
+//! pushed registers, the return address, and the caller's outgoing area.
+
+use smallvec::SmallVec;
+
+use super::abi::{Abi, WORD};
+use super::{Area, Class, Function, PReg, RegSet, Target};
+use crate::air::SlotId;
+use crate::base::IdVec;
+
+const VECTOR_BYTES: u32 = 16;
+
+/// Up to this many pages are probed one by one, and more in a loop.
+const MOST_UNROLLED_PROBES: u32 = 4;
+
+/// One step of a prologue. An epilogue undoes them in reverse.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Step {
+    Push(PReg),
+    /// Touches the memory this far below the stack pointer, so that a guard page is not jumped over.
+    Probe(u32),
+    /// Touches `count` pages below the stack pointer, `interval` bytes apart.
+    ProbeLoop {
+        count: u32,
+        interval: u32,
+    },
+    Allocate(u32),
+    /// Saves a whole vector register at this offset from the stack pointer.
+    Save(PReg, i32),
+}
+
+/// What the allocator found that a function needs.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Needs {
+    /// The registers that it writes, or lets a callee write.
+    pub written: RegSet,
+    pub spill_slots: u32,
+    pub makes_calls: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct Frame {
+    pub steps: SmallVec<[Step; 10]>,
+    /// The distance from the stack pointer to the return address.
+    pub size: u32,
+    spills: i32,
+    locals: IdVec<SlotId, i32>,
+}
+
+impl Frame {
+    /// A slot that wants more alignment than the stack has gets room to be aligned at run time.
+    /// `probes` is false where the prologue checks the stack's bound itself.
+    pub fn plan(target: &Target, abi: &Abi, function: &Function, needs: Needs, probes: bool) -> Frame {
+        let saved = needs.written & abi.callee_saved;
+        let [pushed, vectors] = Class::ALL.map(|class| saved & target.classes[class as usize]);
+        let mut frame = Frame { steps: pushed.map(Step::Push).collect(), ..Frame::default() };
+
+        let spills = function.outgoing_bytes.next_multiple_of(WORD);
+        let (mut end, mut alignment) = (spills + needs.spill_slots * WORD, WORD);
+        let mut place = |size: u32, align: u32| {
+            let start = end.next_multiple_of(align.min(abi.stack_alignment));
+            (end, alignment) =
+                (start + size + align.saturating_sub(abi.stack_alignment), alignment.max(align));
+            start as i32
+        };
+        frame.locals.resize(function.slots.len(), 0);
+        let mut by_alignment: SmallVec<[SlotId; 8]> = function.slots.ids().collect();
+        by_alignment.sort_by_key(|&slot| function.slots[slot].align);
+        by_alignment.iter().for_each(|&slot| {
+            frame.locals[slot] = place(function.slots[slot].size, function.slots[slot].align)
+        });
+        let saves: SmallVec<[(PReg, i32); 10]> =
+            vectors.map(|reg| (reg, place(VECTOR_BYTES, VECTOR_BYTES))).collect();
+
+        let above = (pushed.size() as u32 + 1) * WORD;
+        let alignment = if needs.makes_calls || alignment > WORD { abi.stack_alignment } else { WORD };
+        let mut allocated = (above + end).next_multiple_of(alignment) - above;
+        let mut below = 0;
+        if !needs.makes_calls && function.outgoing_bytes == 0 && allocated <= abi.red_zone {
+            below = std::mem::take(&mut allocated) as i32;
+        }
+        match allocated / abi.probe_interval {
+            _ if !probes => {}
+            count @ ..=MOST_UNROLLED_PROBES => {
+                frame.steps.extend((1..=count).map(|page| Step::Probe(page * abi.probe_interval)))
+            }
+            count => frame.steps.push(Step::ProbeLoop { count, interval: abi.probe_interval }),
+        }
+        frame.steps.extend((allocated > 0).then_some(Step::Allocate(allocated)));
+        frame.steps.extend(saves.iter().map(|&(reg, offset)| Step::Save(reg, offset - below)));
+        frame.locals.iter_mut().for_each(|offset| *offset -= below);
+        Frame { size: allocated + above - WORD, spills: spills as i32 - below, ..frame }
+    }
+
+    /// The offset of an area from the stack pointer.
+    #[inline]
+    pub fn offset(&self, area: Area) -> i32 {
+        match area {
+            Area::Outgoing => 0,
+            Area::Spill(slot) => self.spills + (slot * WORD) as i32,
+            Area::Local(slot) => self.locals[slot],
+            Area::Incoming => (self.size + WORD) as i32,
+        }
+    }
+}

@@ -1,0 +1,235 @@
+//! Parallel moves: ordering copies that must seem to happen at once.
+//!
+//! A move is made when nothing more reads its destination. What then remains are cycles, each broken by a
+//! copy of one of its values that was made anyway, by swaps, or through a spare location. Sorting makes it
+//! O(n log n).
+
+use super::{Class, PReg, RegSet, Target};
+
+/// Where a value can be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Location {
+    Reg(PReg),
+    /// A spill slot.
+    Slot(u32),
+    /// As a source only.
+    Constant(u64),
+}
+
+/// One copy. In a resolved sequence it is a single instruction: never from memory to memory, and never of a
+/// constant to memory unless that fits 32 signed bits.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Move {
+    pub to: Location,
+    pub from: Location,
+    /// Whether copying the low 32 bits, and clearing the rest, will do.
+    pub is_narrow: bool,
+    /// Whether the two registers are exchanged instead.
+    pub is_swap: bool,
+}
+
+impl Move {
+    pub fn new(to: Location, from: Location, is_narrow: bool) -> Move {
+        Move { to, from, is_narrow, is_swap: false }
+    }
+}
+
+/// What the resolver may use besides the moves' own locations.
+#[derive(Clone, Copy)]
+pub(crate) struct Spare {
+    /// Registers that hold nothing needed afterwards. Those that the moves name are left out anyway.
+    pub free: RegSet,
+    /// Two slots start here: one to break a cycle, and one to save a borrowed register.
+    pub slots: u32,
+}
+
+const NONE: u32 = u32::MAX;
+
+#[derive(Clone, Copy)]
+struct Pending {
+    step: Move,
+    /// The move that overwrites this one's source.
+    source_writer: u32,
+    /// The number of moves that have yet to read this one's destination.
+    readers: u32,
+    /// Another location that by now holds the destination's old value.
+    copy: Option<Location>,
+    is_done: bool,
+}
+
+/// The resolver, with buffers to reuse.
+#[derive(Default)]
+pub(crate) struct Resolver {
+    pending: Vec<Pending>,
+    /// Whether any resolved sequence has used the spare slots.
+    pub used_spare_slots: bool,
+    /// The free registers that resolved sequences have written.
+    pub used_registers: RegSet,
+}
+
+impl Resolver {
+    /// Passes `emit` a sequence with the effect of `moves`, whose destinations must differ.
+    pub fn resolve(&mut self, target: &Target, moves: &[Move], spare: Spare, mut emit: impl FnMut(Move)) {
+        self.pending.clear();
+        let mut free = spare.free;
+        for &step in moves {
+            [step.to, step.from].into_iter().for_each(|location| {
+                if let Location::Reg(reg) = location {
+                    free.remove(reg)
+                }
+            });
+            if step.to != step.from {
+                self.pending.push(Pending {
+                    step,
+                    source_writer: NONE,
+                    readers: 0,
+                    copy: None,
+                    is_done: false,
+                });
+            }
+        }
+        self.pending.sort_unstable_by_key(|pending| pending.step.to);
+        for index in 0..self.pending.len() {
+            let from = self.pending[index].step.from;
+            if let Ok(writer) = self.pending.binary_search_by_key(&from, |pending| pending.step.to) {
+                self.pending[index].source_writer = writer as u32;
+                self.pending[writer].readers += 1;
+            }
+        }
+        let mut out =
+            Sequence { target, free, slots: spare.slots, emit: &mut emit, borrowed: None, resolver: self };
+        for index in 0..out.resolver.pending.len() {
+            out.drain(index as u32);
+        }
+        for index in 0..out.resolver.pending.len() {
+            if !out.resolver.pending[index].is_done {
+                out.cycle(index as u32);
+            }
+        }
+        out.give_back();
+    }
+}
+
+struct Sequence<'a> {
+    resolver: &'a mut Resolver,
+    target: &'a Target,
+    free: RegSet,
+    slots: u32,
+    emit: &'a mut dyn FnMut(Move),
+    /// A register whose value waits in a spare slot.
+    borrowed: Option<PReg>,
+}
+
+impl Sequence<'_> {
+    /// Makes a move if it is ready, then those that it was holding up.
+    fn drain(&mut self, mut index: u32) {
+        while let Some(pending) =
+            self.resolver.pending.get_mut(index as usize).filter(|it| it.readers == 0 && !it.is_done)
+        {
+            pending.is_done = true;
+            let Pending { step, source_writer, .. } = *pending;
+            self.copy(step);
+            if let Some(writer) = self.resolver.pending.get_mut(source_writer as usize) {
+                writer.readers -= 1;
+                writer.copy = writer.copy.filter(|copy| matches!(copy, Location::Reg(_))).or(Some(step.to));
+            }
+            index = source_writer;
+        }
+    }
+
+    fn cycle(&mut self, start: u32) {
+        let pending = &self.resolver.pending;
+        let next = |&index: &u32| Some(pending[index as usize].source_writer).filter(|&next| next != start);
+        let members =
+            || std::iter::successors(Some(start), next).map(|index| (index, pending[index as usize]));
+        let class =
+            |location| if let Location::Reg(reg) = location { Some(self.target.class_of(reg)) } else { None };
+        let first_class = class(pending[start as usize].step.to);
+        let can_swap = members().all(|(_, it)| class(it.step.to) == first_class)
+            && first_class.is_some_and(|class| self.target.can_swap[class as usize]);
+
+        // The member whose source is replaced; its writer is then free to go.
+        let copied =
+            members().find_map(|(index, it)| Some((index, pending[it.source_writer as usize].copy?)));
+        let (index, from) = match copied {
+            None if can_swap => return self.swaps(start),
+            Some(copied) => copied,
+            None => {
+                // Setting aside the source of a move between slots saves that move's detour.
+                let between_slots =
+                    members().find(|(_, it)| class(it.step.to).or(class(it.step.from)).is_none());
+                let index = between_slots.map_or(start, |found| found.0);
+                let (step, wanted) = (pending[index as usize].step, first_class.unwrap_or(Class::General));
+                let spare = self.take_free(wanted).map_or_else(|| self.spare_slot(0), Location::Reg);
+                self.copy(Move { to: spare, ..step });
+                (index, spare)
+            }
+        };
+        let broken = &mut self.resolver.pending[index as usize];
+        broken.step.from = from;
+        let writer = std::mem::replace(&mut broken.source_writer, NONE);
+        self.resolver.pending[writer as usize].readers -= 1;
+        self.drain(writer);
+        if let (None, Location::Reg(spare)) = (copied, from) {
+            self.free.add(spare);
+        }
+    }
+
+    /// Each swap settles one register, and passes the first one's value along.
+    fn swaps(&mut self, start: u32) {
+        let mut index = start;
+        loop {
+            self.resolver.pending[index as usize].is_done = true;
+            let Pending { step, source_writer, .. } = self.resolver.pending[index as usize];
+            if source_writer == start {
+                return;
+            }
+            self.copy(Move { is_swap: true, is_narrow: false, ..step });
+            index = source_writer;
+        }
+    }
+
+    fn take_free(&mut self, class: Class) -> Option<PReg> {
+        let reg = self.free.preferring(self.target.classes[class as usize]).lowest()?;
+        self.free.remove(reg);
+        self.resolver.used_registers.add(reg);
+        Some(reg)
+    }
+
+    fn spare_slot(&mut self, which: u32) -> Location {
+        self.resolver.used_spare_slots = true;
+        Location::Slot(self.slots + which)
+    }
+
+    fn copy(&mut self, step: Move) {
+        let needs_register = match (step.to, step.from) {
+            (Location::Slot(_), Location::Slot(_)) => true,
+            (Location::Slot(_), Location::Constant(bits)) => i32::try_from(bits as i64).is_err(),
+            _ => false,
+        };
+        if !needs_register {
+            if self.borrowed.is_some_and(|reg| [step.to, step.from].contains(&Location::Reg(reg))) {
+                self.give_back();
+            }
+            return (self.emit)(step);
+        }
+        let via = match self.take_free(Class::General).inspect(|&reg| self.free.add(reg)).or(self.borrowed) {
+            Some(reg) => reg,
+            None => {
+                let general = self.target.value_registers() & self.target.classes[Class::General as usize];
+                let (reg, slot) =
+                    (general.lowest().expect("a target has a general register"), self.spare_slot(1));
+                (self.emit)(Move::new(slot, Location::Reg(reg), false));
+                *self.borrowed.insert(reg)
+            }
+        };
+        (self.emit)(Move { to: Location::Reg(via), ..step });
+        (self.emit)(Move { from: Location::Reg(via), ..step });
+    }
+
+    fn give_back(&mut self) {
+        if let Some(reg) = self.borrowed.take() {
+            (self.emit)(Move::new(Location::Reg(reg), Location::Slot(self.slots + 1), false));
+        }
+    }
+}

@@ -1,0 +1,221 @@
+//! An independent check of an allocation. It shares no analysis with the allocator.
+//!
+//! It runs the allocated code on symbols: for each register and slot, the values that it is known to hold on
+//! every path. Each operand must then hold the value that the original instruction named.
+
+use std::collections::BTreeSet;
+
+use super::Allocation;
+use crate::air::BlockId;
+use crate::base::{Flow, IdVec};
+use crate::mir::moves::{Location, Move};
+use crate::mir::{Area, Function, Kind, Operand, Reg, RegSet, Role, RowInfo, Target};
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Content {
+    Value(Reg),
+    Bits(u64),
+}
+
+#[derive(Clone, Default, PartialEq)]
+struct Facts(Vec<(Location, Content)>);
+
+impl Facts {
+    fn contents(&self, location: Location) -> impl Iterator<Item = Content> {
+        let constant = if let Location::Constant(bits) = location { Some(Content::Bits(bits)) } else { None };
+        self.0.iter().filter(move |fact| fact.0 == location).map(|fact| fact.1).chain(constant)
+    }
+
+    fn overwrite(&mut self, location: Location) {
+        self.0.retain(|fact| fact.0 != location);
+    }
+}
+
+struct Checker<'a> {
+    target: &'a Target,
+    before: &'a Function,
+    after: &'a Function,
+    allocation: &'a Allocation,
+    facts: Facts,
+    /// Every register that the code writes.
+    written: RegSet,
+}
+
+/// Checks that `after`, with the allocation's moves, computes what `before` does.
+pub(crate) fn check(
+    target: &Target,
+    before: &Function,
+    after: &Function,
+    flow: &Flow,
+    allocation: &Allocation,
+) -> Result<(), String> {
+    let mut checker =
+        Checker { target, before, after, allocation, facts: Facts::default(), written: RegSet::EMPTY };
+    let mut entries: IdVec<BlockId, Option<Facts>> = before.blocks.iter().map(|_| None).collect();
+    entries[BlockId::ENTRY] = Some(Facts::default());
+    // Facts only shrink, so what fails on the way to the fixed point fails there too.
+    let mut pending = BTreeSet::from([0]);
+    while let Some(position) = pending.pop_first() {
+        let block = flow.order[position as usize];
+        checker.facts = entries[block].clone().unwrap_or_default();
+        for index in before.range(block) {
+            checker
+                .instruction(index)
+                .map_err(|cause| format!("{cause} at instruction {index} of block {}", block.0))?;
+        }
+        let exit = std::mem::take(&mut checker.facts);
+        for index in before.blocks[block].edges.range() {
+            let (target, mut facts) = (before.edges.items[index].target, checker.follow(index, exit.clone()));
+            facts.0.sort_unstable();
+            facts.0.dedup();
+            facts.0.retain(|fact| {
+                entries[target].as_ref().is_none_or(|known| known.0.binary_search(fact).is_ok())
+            });
+            if entries[target].as_ref() != Some(&facts) {
+                entries[target] = Some(facts);
+                pending.insert(flow.position(target));
+            }
+        }
+    }
+    let unsaved =
+        checker.written & target.abis[before.abi.0 as usize].callee_saved - allocation.needs.written;
+    unsaved
+        .lowest()
+        .map_or(Ok(()), |reg| Err(format!("{} is written but not saved", target.registers[reg.index()])))
+}
+
+impl Checker<'_> {
+    fn content(&self, value: Reg) -> Content {
+        self.before.virtuals[value].constant.map_or(Content::Value(value), Content::Bits)
+    }
+
+    fn write(&mut self, location: Location) {
+        self.facts.overwrite(location);
+        if let Location::Reg(reg) = location {
+            self.written.add(reg);
+        }
+    }
+
+    fn apply(&mut self, step: &Move) {
+        let survives = |content: &Content| match *content {
+            Content::Value(value) => !step.is_narrow || self.before.virtuals[value].is_narrow,
+            Content::Bits(bits) => !step.is_narrow || bits >> 32 == 0,
+        };
+        let moved: Vec<_> =
+            self.facts.contents(step.from).filter(survives).map(|content| (step.to, content)).collect();
+        let back: Vec<_> = self
+            .facts
+            .contents(step.to)
+            .filter(|_| step.is_swap)
+            .map(|content| (step.from, content))
+            .collect();
+        self.write(step.to);
+        if step.is_swap {
+            self.write(step.from);
+        }
+        self.facts.0.extend(moved.into_iter().chain(back));
+    }
+
+    fn follow(&mut self, index: usize, exit: Facts) -> Facts {
+        let (function, allocation, edge) = (self.before, self.allocation, self.before.edges.items[index]);
+        self.facts = exit;
+        allocation.edge_moves[allocation.on_edge[index]].iter().for_each(|step| self.apply(step));
+        let params = &function.regs[function.blocks[edge.target].params];
+        let mut renamed = Vec::new();
+        for (&param, &arg) in params
+            .iter()
+            .zip(&function.regs[edge.args])
+            .filter(|pair| pair.0.is_virtual() && pair.1.is_virtual())
+        {
+            let holders = self.facts.0.iter().filter(|fact| fact.1 == self.content(arg));
+            renamed.extend(holders.map(|fact| (fact.0, Content::Value(param))));
+        }
+        let mut facts = std::mem::take(&mut self.facts);
+        facts.0.retain(|fact| !matches!(fact.1, Content::Value(value) if params.contains(&value)));
+        facts.0.extend(renamed);
+        facts
+    }
+
+    fn holds(&self, given: Operand, value: Reg) -> bool {
+        let location = match given {
+            Operand::Reg(reg) | Operand::In(reg, _) if !value.is_virtual() => {
+                return reg == value || matches!(given, Operand::In(..));
+            }
+            Operand::Reg(reg) | Operand::In(reg, _) => reg.physical().map(Location::Reg),
+            Operand::Frame(Area::Spill(slot), 0) => Some(Location::Slot(slot)),
+            Operand::Literal(bits) => Some(Location::Constant(bits)),
+            _ => None,
+        };
+        location.is_some_and(|location| {
+            self.facts.contents(location).any(|content| content == self.content(value))
+        })
+    }
+
+    fn reads_are_right(&self, row: &RowInfo, wanted: &[Operand], given: &[Operand]) -> bool {
+        wanted.iter().zip(given).enumerate().all(|(index, (&wanted, &given))| match (wanted, given) {
+            (Operand::Mem(wanted), Operand::Mem(given)) => {
+                self.holds(Operand::Reg(given.base), wanted.base)
+                    && self.holds(Operand::Reg(given.index), wanted.index)
+            }
+            (Operand::In(value, fixed), _) => {
+                given == Operand::In(fixed.into(), fixed) && self.holds(given, value)
+            }
+            (Operand::Out(_, fixed), _) => given == Operand::Out(fixed.into(), fixed),
+            (Operand::Reg(value), _) => row.operands[index].role != Role::Use || self.holds(given, value),
+            _ => wanted == given,
+        })
+    }
+
+    fn instruction(&mut self, index: usize) -> Result<(), &'static str> {
+        let (allocation, inst) = (self.allocation, &self.before.insts.items[index]);
+        let moves = &allocation.before[allocation.before.partition_point(|edit| (edit.0 as usize) < index)..];
+        moves.iter().take_while(|edit| edit.0 as usize == index).for_each(|edit| self.apply(&edit.1));
+
+        let (row, wanted, given) = (
+            self.target.row(inst.row),
+            &self.before.operands[inst.operands],
+            &self.after.operands[inst.operands],
+        );
+        let commuted = || self.reads_are_right(row, &[wanted[0], wanted[2], wanted[1]], given);
+        if !self.reads_are_right(row, wanted, given) && !(row.commutative && commuted()) {
+            return Err("an operand does not hold its value");
+        }
+        crate::mir::verify::check_operands(self.target, self.after, inst)?;
+        let (mut read, mut early) = (RegSet::EMPTY, RegSet::EMPTY);
+        self.after.each_reg(inst, row, |reg, role, _| match (role, reg.physical()) {
+            (Role::Use, Some(reg)) => read.add(reg),
+            (Role::Early, Some(reg)) => early.add(reg),
+            _ => {}
+        });
+        let may_differ = row.untied && !given.iter().any(Operand::is_memory);
+        if read & early != RegSet::EMPTY
+            || row.operands.first().is_some_and(|rule| rule.role == Role::Tied)
+                && !may_differ
+                && given[0] != given[1]
+        {
+            return Err("a tie or an early definition is violated");
+        }
+
+        let preserved = self.target.abis[inst.abi.0 as usize].callee_saved;
+        let clobbers =
+            if row.kind == Kind::Call { self.target.value_registers() - preserved } else { row.clobbers };
+        self.facts.0.retain(|fact| !matches!(fact.0, Location::Reg(reg) if clobbers.has(reg)));
+        self.written = self.written | clobbers;
+        for (index, (&wanted, &given)) in wanted.iter().zip(given).enumerate() {
+            let is_def = row.operands.get(index).is_none_or(|rule| rule.role != Role::Use);
+            if let (
+                true,
+                Operand::Reg(value) | Operand::Out(value, _),
+                Operand::Reg(reg) | Operand::Out(reg, _),
+            ) = (is_def, wanted, given)
+            {
+                let reg = reg.physical().filter(|&reg| !value.is_virtual() || !self.before.reserved.has(reg));
+                let location = Location::Reg(reg.ok_or("a definition has no register of its own")?);
+                self.write(location);
+                self.facts.0.retain(|fact| fact.1 != Content::Value(value));
+                self.facts.0.extend(value.is_virtual().then_some((location, Content::Value(value))));
+            }
+        }
+        Ok(())
+    }
+}

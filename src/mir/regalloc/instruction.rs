@@ -1,0 +1,289 @@
+//! Registers for the operands of one instruction.
+
+use smallvec::SmallVec;
+
+use super::{Edit, Walk};
+use crate::mir::moves::{Location, Spare};
+use crate::mir::{Address, Area, Class, Inst, Kind, Operand, OperandRule, PReg, Reg, RegSet, Role, RowInfo};
+
+impl Walk<'_> {
+    pub fn instruction(&mut self) {
+        let inst = self.function.insts.items[self.position as usize];
+        let (row, first) = (self.target.row(inst.row), inst.operands.range().start);
+        let is_tied = row.operands.first().is_some_and(|rule| rule.role == Role::Tied);
+        self.pinned = RegSet::EMPTY;
+        if is_tied && row.commutative {
+            self.commute(first);
+        }
+        // Pinning first keeps one operand's reload from evicting another.
+        let mut read = SmallVec::<[Reg; 8]>::new();
+        self.function.each_reg(&inst, row, |reg, role, fixed| {
+            if reg.is_virtual() && role == Role::Use {
+                read.push(reg);
+                self.a.values[reg]
+                    .reg
+                    .filter(|_| fixed.is_none())
+                    .into_iter()
+                    .for_each(|held| self.pinned.add(held));
+            }
+        });
+        let clobbers = if row.is_constrained { self.meet_constraints(&inst, row) } else { RegSet::EMPTY };
+
+        let mut has_memory = self.function.operands[inst.operands].iter().any(Operand::is_memory);
+        for (index, rule) in row.operands.iter().enumerate().rev() {
+            let is_tied_source = is_tied && index == 1 && matches!(self.operand(first + 1), Operand::Reg(_));
+            if rule.role == Role::Use && !is_tied_source {
+                self.read(first + index, rule, &mut has_memory);
+            }
+        }
+        let mut written = SmallVec::<[(Reg, PReg); 2]>::new();
+        for (index, rule) in
+            row.operands.iter().enumerate().filter(|(_, rule)| matches!(rule.role, Role::Tied | Role::Early))
+        {
+            let Operand::Reg(def) = self.operand(first + index) else { continue };
+            if def.is_virtual() {
+                let reg = if rule.role == Role::Tied {
+                    self.tie(first, def, row.untied && !has_memory)
+                } else {
+                    self.acquire(def)
+                };
+                self.pinned.add(reg);
+                written.push((def, reg));
+                self.function.operands.items[first + index] = Operand::Reg(reg.into());
+            }
+        }
+
+        for &value in &read {
+            if let Some(reg) = self.a.values[value].reg.filter(|_| !self.survives(value)) {
+                self.release(reg);
+            }
+        }
+        (self.occupied & clobbers).for_each(|reg| self.evict(reg));
+        self.pinned = written.iter().map(|it| it.1).collect();
+        for index in 0..inst.operands.len() {
+            let (def, fixed) = match self.operand(first + index) {
+                Operand::Reg(def) if def.is_virtual() => (def, row.operands[index].fixed),
+                Operand::Out(def, fixed) if def.is_virtual() => (def, Some(fixed)),
+                _ => continue,
+            };
+            let reg = fixed.unwrap_or_else(|| self.acquire(def));
+            self.pinned.add(reg);
+            written.push((def, reg));
+            self.set_register(first + index, reg);
+        }
+        for &(def, reg) in &written {
+            self.define(def, reg, true);
+        }
+        for &(def, reg) in &written {
+            if self.a.live.uses_of(def).is_empty() {
+                self.release(reg);
+            } else if row.kind.is_variadic() && self.crosses_calls(def) {
+                self.move_to_safety(def, reg);
+            }
+        }
+    }
+
+    #[inline]
+    fn operand(&self, index: usize) -> Operand {
+        self.function.operands.items[index]
+    }
+
+    #[inline]
+    fn set_register(&mut self, index: usize, reg: PReg) {
+        if let Operand::Reg(named) | Operand::In(named, _) | Operand::Out(named, _) =
+            &mut self.function.operands.items[index]
+        {
+            *named = reg.into();
+        }
+    }
+
+    /// Puts first the source whose register the result can best take over.
+    #[inline]
+    fn commute(&mut self, first: usize) {
+        let [Operand::Reg(def), Operand::Reg(left), Operand::Reg(right)] =
+            [0, 1, 2].map(|index| self.operand(first + index))
+        else {
+            return;
+        };
+        if [def, left, right].iter().all(|reg| reg.is_virtual()) {
+            let hint = self.hint(def).0;
+            let mut merit = |value: Reg| {
+                let Some(reg) = self.a.values[value].reg else { return 0 };
+                if self.survives(value) { 1 } else { 2 + u8::from(Some(reg) == hint) }
+            };
+            if merit(right) > merit(left) {
+                self.function.operands.items.swap(first + 1, first + 2);
+            }
+        }
+    }
+
+    #[inline]
+    fn read(&mut self, index: usize, rule: &OperandRule, has_memory: &mut bool) {
+        self.function.operands.items[index] = match self.operand(index) {
+            Operand::Reg(value) if value.is_virtual() => match self.in_memory(value, rule, *has_memory) {
+                Some(memory) => {
+                    *has_memory = true;
+                    self.a.slot_operands.extend(matches!(memory, Operand::Frame(..)).then_some(index as u32));
+                    memory
+                }
+                None => Operand::Reg(self.load(value).into()),
+            },
+            Operand::Mem(address) => {
+                let [base, index] = [address.base, address.index]
+                    .map(|reg| if reg.is_virtual() { self.load(reg).into() } else { reg });
+                Operand::Mem(Address { base, index, ..address })
+            }
+            _ => return,
+        };
+    }
+
+    /// The value as a memory operand, if the row takes one and a register would be no gain.
+    #[inline]
+    fn in_memory(&mut self, value: Reg, rule: &OperandRule, has_memory: bool) -> Option<Operand> {
+        let bytes = rule.memory.filter(|_| !has_memory && self.a.values[value].reg.is_none())?;
+        let is_room = self.usable_for(value) - self.occupied - self.pinned != RegSet::EMPTY;
+        let next = self.next_use(value, self.position + 1).filter(|&next| next <= self.last);
+        let calls = &self.a.live.calls_before;
+        match self.backing(value) {
+            _ if is_room
+                && next.is_some_and(|next| calls[next as usize] == calls[self.position as usize]) =>
+            {
+                None
+            }
+            Location::Slot(web) if (1..=8).contains(&bytes) => Some(Operand::Frame(Area::Spill(web), 0)),
+            Location::Constant(bits) if rule.class == Some(Class::Vector) => Some(Operand::Literal(bits)),
+            _ => None,
+        }
+    }
+
+    /// The register for a tied definition, with its source brought there unless it `may_differ`.
+    #[inline]
+    fn tie(&mut self, first: usize, def: Reg, may_differ: bool) -> PReg {
+        let Operand::Reg(source) = self.operand(first + 1) else {
+            unreachable!("a tied source is a register")
+        };
+        let held = if source.is_virtual() { self.a.values[source].reg } else { source.physical() };
+        let free = self.usable_for(def) - self.occupied - self.pinned;
+        let dying = held.filter(|_| source.is_virtual() && !self.survives(source));
+        let reg = match (dying, held) {
+            (Some(own), _) => {
+                // A move that is due anyway is best made now, when it may come for nothing.
+                let (hint, crosses_calls) = self.hint(def);
+                let safer = (crosses_calls && !self.callee_saved.has(own) && hint != Some(own))
+                    .then(|| self.choose(def, free & self.callee_saved));
+                hint.filter(|&hint| may_differ && free.has(hint)).or(safer.flatten()).unwrap_or(own)
+            }
+            // With nothing free, the source gives way if its slot already has it.
+            (None, Some(own)) if free == RegSet::EMPTY && source.is_virtual() && !self.dirty.has(own) => {
+                self.release(own);
+                self.set_register(first + 1, own);
+                return own;
+            }
+            _ => self.acquire(def),
+        };
+        let stays = held.filter(|&own| may_differ || own == reg);
+        if stays.is_none() {
+            self.copy_into(source, reg);
+        }
+        self.set_register(first + 1, stays.unwrap_or(reg));
+        reg
+    }
+
+    /// Fills the fixed registers, and gets what must survive out of the way, all in one parallel move.
+    /// Returns the registers that the instruction destroys.
+    fn meet_constraints(&mut self, inst: &Inst, row: &RowInfo) -> RegSet {
+        let (mut clobbers, mut filled, first) = (row.clobbers, RegSet::EMPTY, inst.operands.range().start);
+        if row.kind == Kind::Call {
+            clobbers = self.target.value_registers() - self.target.abis[inst.abi.0 as usize].callee_saved;
+            self.needs.makes_calls = true;
+        }
+        self.a.moves.clear();
+        let mut in_place = RegSet::EMPTY;
+        for index in 0..inst.operands.len() {
+            let (value, reg) = match (self.operand(first + index), row.operands.get(index)) {
+                (Operand::In(value, reg), _)
+                | (Operand::Reg(value), Some(&OperandRule { role: Role::Use, fixed: Some(reg), .. })) => {
+                    (value, reg)
+                }
+                (Operand::Out(_, reg), _)
+                | (Operand::Reg(_), Some(&OperandRule { fixed: Some(reg), .. })) => {
+                    clobbers.add(reg);
+                    continue;
+                }
+                _ => continue,
+            };
+            let from = self.location(value);
+            self.a.moves.push(self.copy_of(value, Location::Reg(reg), from));
+            filled.add(reg);
+            if from == Location::Reg(reg) {
+                in_place.add(reg);
+            }
+            self.set_register(first + index, reg);
+        }
+        self.needs.written = self.needs.written | clobbers | filled;
+
+        let (overwritten, operands) = (filled - in_place, std::mem::take(&mut self.pinned));
+        let mut refuges = (self.usable[0] | self.usable[1]) - self.occupied - filled;
+        for reg in self.occupied & (overwritten | clobbers) {
+            let value = self.holders[reg.index()];
+            let survives = !row.kind.is_terminator() && !self.is_constant(value) && self.survives(value);
+            let is_displaced = operands.has(reg) && overwritten.has(reg);
+            if !survives && !is_displaced {
+                if overwritten.has(reg) {
+                    self.release(reg);
+                }
+                continue;
+            }
+            let mut options = refuges & self.usable_for(value);
+            if survives {
+                options = options - clobbers;
+            }
+            if row.kind == Kind::Call && survives {
+                options = options & self.worth_saving(value);
+            }
+            match self.choose(value, options) {
+                Some(refuge) => {
+                    self.a.moves.push(self.copy_of(value, Location::Reg(refuge), Location::Reg(reg)));
+                    self.relocate(reg, refuge);
+                    refuges.remove(refuge);
+                    self.pinned = self.pinned | operands.has(reg).then_some(refuge).into_iter().collect();
+                }
+                None if overwritten.has(reg) => self.evict(reg),
+                None => self.store(reg),
+            }
+        }
+        self.pinned = self.pinned | filled | operands & self.occupied;
+
+        let (spare, at) = (Spare { free: refuges - self.callee_saved, slots: 0 }, self.position);
+        let super::Allocator { resolver, moves, edits, .. } = &mut *self.a;
+        resolver.resolve(self.target, moves, spare, |step| edits.push(Edit { at, step, stores: Reg::NONE }));
+        clobbers | overwritten
+    }
+
+    /// The registers that are worth moving the value to, to keep it through a call.
+    fn worth_saving(&self, value: Reg) -> RegSet {
+        let home = self.a.values[self.a.webs.of[value]].home.into_iter().collect();
+        let affordable = if self.crosses_calls(value) { self.callee_saved } else { self.needs.written };
+        affordable - (self.loop_registers - home)
+    }
+
+    fn relocate(&mut self, from: PReg, to: PReg) {
+        let (value, is_dirty) = (self.holders[from.index()], self.dirty.has(from));
+        self.release(from);
+        self.hold(value, to, is_dirty);
+        self.needs.written.add(to);
+    }
+
+    /// Moves an argument or result out of its fixed register at once, so that every later path agrees on it.
+    fn move_to_safety(&mut self, value: Reg, reg: PReg) {
+        let web = self.a.webs.of[value];
+        self.a.values[web].home.take_if(|home| *home == reg);
+        let options = (self.usable_for(value) - self.occupied) & self.callee_saved & self.worth_saving(value);
+        if let Some(refuge) = self.choose(value, options) {
+            let step = self.copy_of(value, Location::Reg(refuge), Location::Reg(reg));
+            self.a.edits.push(Edit { at: self.position + 1, step, stores: Reg::NONE });
+            self.relocate(reg, refuge);
+            self.a.values[web].home.get_or_insert(refuge);
+        }
+    }
+}

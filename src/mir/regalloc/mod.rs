@@ -1,0 +1,190 @@
+//! Register allocation, in one forward walk.
+//!
+//! Requires verified MIR whose instructions are stored in flow order. Leaves every operand physical, and
+//! lists the moves to make before instructions and on edges.
+//!
+//! The walk keeps what each register holds, and whether that value's slot is stale. A value that loses its
+//! register is stored then, if need be, and reloaded or used from memory later: so its life splits wherever
+//! pressure or a call demands. Afterwards, a value whose stores would run more often than its definition is
+//! stored once, there. Constants are never stored. `entry` decides what is in registers where paths join,
+//! and `edges` makes each edge agree with that.
+
+mod check;
+mod edges;
+mod entry;
+mod instruction;
+mod liveness;
+mod registers;
+mod webs;
+
+pub(crate) use check::check;
+use liveness::Liveness;
+use webs::Webs;
+
+use super::frame::Needs;
+use super::moves::{Move, Resolver};
+use super::{Function, PReg, Reg, RegSet, Target};
+use crate::air::BlockId;
+use crate::base::{Flow, IdVec, List, Pool};
+
+/// What the allocator adds to a function.
+#[derive(Default)]
+pub(crate) struct Allocation {
+    /// Moves, each with the index of the instruction that it precedes, in order.
+    pub before: Vec<(u32, Move)>,
+    /// For each edge, by its index in the function's pool, its stretch of `edge_moves`.
+    pub on_edge: Vec<List<Move>>,
+    pub edge_moves: Pool<Move>,
+    pub needs: Needs,
+    /// How often each block is guessed to run, per call of the function.
+    pub frequencies: IdVec<BlockId, f32>,
+}
+
+/// The changing state of one virtual register.
+#[derive(Clone, Copy)]
+struct Value {
+    reg: Option<PReg>,
+    /// The register that it was defined in.
+    born_in: Option<PReg>,
+    /// For the leader of a web: the register that its members should take.
+    home: Option<PReg>,
+    is_stored_at_def: bool,
+    /// Its first use that the walk has not passed.
+    cursor: u32,
+    /// The summed frequency of its stores so far.
+    store_weight: f32,
+    /// For the leader of a web: the sum of its members' call weights.
+    call_weight: f32,
+    /// Scratch, zero between uses.
+    weight: f32,
+}
+
+/// A value in a register at a block's entry or exit.
+#[derive(Clone, Copy)]
+struct Held {
+    value: Reg,
+    reg: PReg,
+    /// Whether its slot is stale.
+    is_dirty: bool,
+}
+
+/// A move whose slots are still named by their webs.
+#[derive(Clone, Copy)]
+struct Edit {
+    /// An instruction or edge.
+    at: u32,
+    step: Move,
+    /// The value that it stores, if a store at the definition would make it needless.
+    stores: Reg,
+}
+
+/// The allocator, with buffers to reuse.
+#[derive(Default)]
+pub(crate) struct Allocator {
+    live: Liveness,
+    webs: Webs,
+    values: IdVec<Reg, Value>,
+    held: Pool<Held>,
+    entries: IdVec<BlockId, List<Held>>,
+    exits: IdVec<BlockId, List<Held>>,
+    /// For each block, its most frequent incoming forward edge.
+    main_edges: IdVec<BlockId, (f32, BlockId, u32)>,
+    /// For each parameter: whether every forward edge leaves its value in its slot.
+    arrives_stored: IdVec<Reg, bool>,
+    edits: Vec<Edit>,
+    edge_edits: Vec<Edit>,
+    /// The operands that have become spill slots.
+    slot_operands: Vec<u32>,
+    moves: Vec<Move>,
+    candidates: Vec<entry::Candidate>,
+    slots: edges::Slots,
+    resolver: Resolver,
+}
+
+/// The walk over one function.
+struct Walk<'a> {
+    target: &'a Target,
+    function: &'a mut Function,
+    flow: &'a Flow,
+    a: &'a mut Allocator,
+    /// The registers of each class that may be handed out.
+    usable: [RegSet; 2],
+    callee_saved: RegSet,
+    holders: [Reg; PReg::COUNT],
+    occupied: RegSet,
+    dirty: RegSet,
+    /// The registers that the current instruction needs as they are.
+    pinned: RegSet,
+    /// What the innermost loop's header holds, and wants back.
+    loop_registers: RegSet,
+    current_loop: Option<u32>,
+    needs: Needs,
+    block: BlockId,
+    position: u32,
+    /// The position of the block's terminator.
+    last: u32,
+}
+
+impl Allocator {
+    pub fn run(&mut self, target: &Target, function: &mut Function, flow: &Flow, out: &mut Allocation) {
+        self.prepare(target, function, flow);
+        let usable = target.classes.map(|class| class & (target.value_registers() - function.reserved));
+        let mut walk = Walk {
+            target,
+            callee_saved: target.abis[function.abi.0 as usize].callee_saved,
+            function,
+            flow,
+            a: self,
+            usable,
+            holders: [Reg::NONE; PReg::COUNT],
+            occupied: RegSet::EMPTY,
+            dirty: RegSet::EMPTY,
+            pinned: RegSet::EMPTY,
+            loop_registers: RegSet::EMPTY,
+            current_loop: None,
+            needs: Needs::default(),
+            block: BlockId::ENTRY,
+            position: 0,
+            last: 0,
+        };
+        for &block in &flow.order {
+            let range = walk.function.range(block);
+            (walk.position, walk.last) = (range.start as u32, range.end as u32 - 1);
+            walk.enter(block);
+            for position in range {
+                walk.position = position as u32;
+                walk.instruction();
+            }
+            walk.leave();
+        }
+        walk.finish(out);
+    }
+
+    fn prepare(&mut self, target: &Target, function: &Function, flow: &Flow) {
+        self.live.analyze(target, function, flow);
+        self.webs.build(function, flow, &self.live);
+        self.values.clear();
+        self.values.extend(self.live.lives.iter().map(|life| Value {
+            reg: None,
+            born_in: None,
+            home: None,
+            is_stored_at_def: life.is_resident(),
+            cursor: life.first_use,
+            store_weight: 0.0,
+            call_weight: 0.0,
+            weight: 0.0,
+        }));
+        for &value in &self.live.defined {
+            self.values[self.webs.of[value]].call_weight += self.live.lives[value].call_weight;
+        }
+        self.held.clear();
+        self.entries.reset(function.blocks.len(), List::default());
+        self.exits.reset(function.blocks.len(), List::default());
+        self.main_edges.reset(function.blocks.len(), (-1.0, BlockId::ENTRY, 0));
+        self.arrives_stored.reset(function.virtuals.len(), true);
+        self.edits.clear();
+        self.edge_edits.clear();
+        self.slot_operands.clear();
+        (self.resolver.used_spare_slots, self.resolver.used_registers) = Default::default();
+    }
+}

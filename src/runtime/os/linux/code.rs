@@ -1,0 +1,171 @@
+//! Executable memory.
+//!
+//! Code lives in read-execute mappings of one anonymous file and is written through that file, so no page is
+//! ever writable and executable, and many small programs share a page while others run from it.
+//!
+//! After `fork`, parent and child see the same file. Both then leave it alone: existing programs keep working,
+//! new ones go to a new file, and the old file's space is freed when its last program is.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsRawFd, FromRawFd};
+use std::os::unix::fs::FileExt;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, Once, PoisonError};
+
+use memmap2::{Mmap, MmapOptions};
+
+const CHUNK_BYTES: usize = 1 << 20;
+/// Keeps the alignment that generated code counts on, and a short function within one cache line.
+const GRANULE: usize = 64;
+
+static FORKS: AtomicUsize = AtomicUsize::new(0);
+static CURRENT: Mutex<Option<Arc<Mutex<Arena>>>> = Mutex::new(None);
+
+struct Chunk {
+    map: Mmap,
+    file_offset: u64,
+}
+
+struct Arena {
+    file: File,
+    file_len: u64,
+    /// The number of forks when it was made.
+    forks: usize,
+    /// By address.
+    chunks: BTreeMap<usize, Chunk>,
+    /// The length of each free range by its address, and the same by length.
+    free: BTreeMap<usize, usize>,
+    by_length: BTreeSet<(usize, usize)>,
+}
+
+/// Machine code, freed on drop.
+pub(crate) struct Code {
+    arena: Arc<Mutex<Arena>>,
+    pub address: usize,
+    pub len: usize,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Code {
+    pub fn new(bytes: &[u8]) -> io::Result<Code> {
+        let arena = {
+            let mut current = lock(&CURRENT);
+            match current.take().filter(|arena| lock(arena).is_ours()) {
+                Some(arena) => current.insert(arena).clone(),
+                None => current.insert(Arc::new(Mutex::new(Arena::new()?))).clone(),
+            }
+        };
+        let len = bytes.len().max(1).next_multiple_of(GRANULE);
+        let address = lock(&arena).take(len)?;
+        let code = Code { arena, address, len };
+        lock(&code.arena).write(address, bytes)?;
+        Ok(code)
+    }
+}
+
+impl Drop for Code {
+    fn drop(&mut self) {
+        let mut arena = lock(&self.arena);
+        if arena.is_ours() {
+            arena.give_back(self.address, self.len);
+        }
+    }
+}
+
+impl Arena {
+    fn new() -> io::Result<Arena> {
+        extern "C" fn count_fork() {
+            FORKS.fetch_add(1, Ordering::SeqCst);
+        }
+        static WATCH_FORKS: Once = Once::new();
+        // SAFETY: the handler only touches an atomic.
+        WATCH_FORKS.call_once(|| _ = unsafe { libc::pthread_atfork(Some(count_fork), None, None) });
+        let forks = FORKS.load(Ordering::SeqCst);
+        // SAFETY: the name is a C string, and the descriptor that comes back is owned by nothing else.
+        let file = unsafe {
+            let descriptor = libc::memfd_create(c"airloom-code".as_ptr(), libc::MFD_CLOEXEC);
+            super::check(descriptor.min(0)).map(|()| File::from_raw_fd(descriptor))?
+        };
+        Ok(Arena {
+            file,
+            file_len: 0,
+            forks,
+            chunks: BTreeMap::new(),
+            free: BTreeMap::new(),
+            by_length: BTreeSet::new(),
+        })
+    }
+
+    fn is_ours(&self) -> bool {
+        self.forks == FORKS.load(Ordering::SeqCst)
+    }
+
+    fn chunk_at(&self, address: usize) -> (usize, &Chunk) {
+        self.chunks
+            .range(..=address)
+            .next_back()
+            .map(|(&start, chunk)| (start, chunk))
+            .expect("the address is in a chunk")
+    }
+
+    fn add_free(&mut self, address: usize, len: usize) {
+        if len > 0 {
+            self.free.insert(address, len);
+            self.by_length.insert((len, address));
+        }
+    }
+
+    fn remove_free(&mut self, address: usize) -> usize {
+        self.free.remove(&address).inspect(|&len| _ = self.by_length.remove(&(len, address))).unwrap_or(0)
+    }
+
+    /// Takes the smallest free range that will do, or maps another chunk.
+    fn take(&mut self, len: usize) -> io::Result<usize> {
+        let (address, available) = match self.by_length.range((len, 0)..).next() {
+            Some(&(_, address)) => (address, self.remove_free(address)),
+            None => {
+                let (size, file_offset) = (len.next_multiple_of(CHUNK_BYTES), self.file_len);
+                self.file.set_len(file_offset + size as u64)?;
+                // SAFETY: the file is private to this arena, which never shortens it. No reference into the map is made.
+                let map = unsafe { MmapOptions::new().offset(file_offset).len(size).map_exec(&self.file) }?;
+                let address = map.as_ptr() as usize;
+                self.file_len += size as u64;
+                self.chunks.insert(address, Chunk { map, file_offset });
+                (address, size)
+            }
+        };
+        self.add_free(address + len, available - len);
+        Ok(address)
+    }
+
+    fn write(&self, address: usize, bytes: &[u8]) -> io::Result<()> {
+        let (start, chunk) = self.chunk_at(address);
+        self.file.write_all_at(bytes, chunk.file_offset + (address - start) as u64)
+    }
+
+    fn give_back(&mut self, mut address: usize, mut len: usize) {
+        let (start, chunk) = self.chunk_at(address);
+        let (size, file_offset) = (chunk.map.len(), chunk.file_offset);
+        if address + len < start + size {
+            len += self.remove_free(address + len);
+        }
+        if let Some((&before, _)) =
+            self.free.range(start..address).next_back().filter(|(before, len)| **before + **len == address)
+        {
+            (address, len) = (before, len + self.remove_free(before));
+        }
+        // One empty chunk is kept, so that compiling and dropping in turn maps nothing.
+        if len < size || size == CHUNK_BYTES && self.by_length.range((CHUNK_BYTES, 0)..).next().is_none() {
+            return self.add_free(address, len);
+        }
+        self.chunks.remove(&start);
+        let mode = libc::FALLOC_FL_PUNCH_HOLE | libc::FALLOC_FL_KEEP_SIZE;
+        // SAFETY: this only releases a part of our own file that nothing maps any more.
+        unsafe { libc::fallocate(self.file.as_raw_fd(), mode, file_offset as i64, size as i64) };
+    }
+}

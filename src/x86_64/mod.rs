@@ -1,0 +1,66 @@
+//! The x86-64 target: from SSA to MIR by the selection rules, and from allocated MIR to bytes by iced-x86.
+
+mod disassemble;
+pub(crate) mod emit;
+pub(crate) mod select;
+
+pub(crate) use disassemble::disassemble;
+use iced_x86::{Code, OpKind};
+
+use crate::mir::abi::{Abi, AbiId};
+use crate::mir::{Class, Cond, Flags, Kind, OperandRule, PReg, RegSet, Role, Row, RowInfo, Target};
+
+include!(concat!(env!("OUT_DIR"), "/x86_64.rs"));
+
+/// Holds the execution context throughout generated code.
+pub(crate) const CONTEXT: PReg = reg::R15;
+/// Holds the base of the sandboxed memory, in a module that has one.
+pub(crate) const MEMORY: PReg = reg::R14;
+
+impl AbiId {
+    pub(crate) fn facts(self) -> &'static Abi {
+        &TARGET.abis[self.0 as usize]
+    }
+}
+
+/// A set of the optional features that `registers.toml` lists.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Features(u64);
+
+impl Features {
+    /// Those of this processor; none if it is no x86-64.
+    pub fn of_host() -> Features {
+        #[cfg(target_arch = "x86_64")]
+        return Features(
+            detect_features().iter().rev().fold(0, |bits, &present| bits << 1 | u64::from(present)),
+        );
+        #[cfg(not(target_arch = "x86_64"))]
+        Features::default()
+    }
+}
+
+/// The encodings of a row.
+struct Encoding {
+    forms: &'static [Form],
+    /// The row that stands in when the tie is not kept.
+    untied: Option<Row>,
+}
+
+struct Form {
+    /// One, or one per condition.
+    codes: &'static [Code],
+    fields: &'static [Field],
+}
+
+/// What an encoding takes in one place.
+struct Field {
+    /// The index of the MIR operand.
+    operand: u8,
+    /// The bytes of a register; 0 if it takes none.
+    register: u8,
+    memory: bool,
+    relative: bool,
+    /// The kind and range of an immediate.
+    kind: OpKind,
+    immediates: (i64, i64),
+}
