@@ -237,3 +237,25 @@ fn ssa_is_emitted_optimized_unless_asked_otherwise_and_read_back() {
     within(&folder, "emit sum.ssa --stage air").prints("push i32 5\n");
     within(&folder, "check bad.ssa").fails(1, "bad.ssa:1:8");
 }
+
+#[test]
+fn wist_runs_from_a_file_or_an_argument() {
+    let folder = folder(&[("rule.wist", b"if member then price / count else price")]);
+    let run = "run rule.wist --set member=TRUE --set price=1e3 --set count:int=-8 --set spare:str=x";
+    within(&folder, run).prints("-125\n");
+    within(&folder, "check rule.wist --set member=true --set prices=1 --set count=1")
+        .fails(1, "did you mean `prices`?");
+    piped("eval -2**2", "").prints("-4\n");
+    piped("eval -O0 --7/2 --dialect full-default", "").prints("3.5\n");
+    piped("eval 1/0 --dialect full-default-native", "").fails(3, "--> <eval>:1:2");
+    piped("eval x --set x=DE", "").fails(2, "x:str=").in_one_line();
+    piped("eval x --set x=1,5", "").fails(2, "comma").in_one_line();
+}
+
+#[test]
+fn fuel_stops_a_program_in_any_language() {
+    piped("eval while(true)() --fuel 1000", "").fails(3, "out of fuel");
+    piped("eval 1+1 --fuel 1", "").prints("2\n");
+    piped("run - --fuel 1000 -O0", "again:\njmp again").fails(3, "out of fuel");
+    piped("run - --fuel 1000", "(module (func (export \"_start\") (loop (br 0))))").fails(3, "out of fuel");
+}

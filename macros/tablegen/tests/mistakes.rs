@@ -237,3 +237,44 @@ fn mistakes_in_rewrites() {
     ];
     Tables::copy("rewrites").refuses("rewrites/zz_new.toml", row, &mistakes);
 }
+
+#[test]
+fn mistakes_in_wist_rows() {
+    const FUNCTION: &str = r#"
+[[function]]
+name = "square"
+doc = "The square."
+module = "SafeMathFunctions"
+params = "x"
+forms = [{ types = ["f32", "f64"], code = "x x $T.mul" }]
+"#;
+    const SPELLING: &str = r#"
+[[operator]]
+symbol = "<>"
+module = "ComparisonConditions" # The same module.
+doc = "Whether the two differ."
+same_as = "!="
+"#;
+    let tables = Tables::copy("wist");
+    tables.refuses(
+        "wist.toml",
+        FUNCTION,
+        &[
+            ("SafeMathFunctions", "SafeMath", "module", "unknown module `SafeMath`"),
+            ("square_sample", "abs", "name", "duplicate function `abs`"),
+            ("$T.mul", "$T.times", "forms", "unknown intrinsic `f32.times`"),
+            ("$T.mul", "f64.mul", "forms", "finds (f32, f32)"),
+            ("x x", "x x x", "forms", "leaves 2 values"),
+            (r#""f32", "f64""#, r#""f64", "f32""#, "forms", "shadows the one for f32"),
+        ],
+    );
+    tables.refuses(
+        "wist.toml",
+        SPELLING,
+        &[
+            ("<>", "<=", "symbol", "duplicate operator `a <= b`"),
+            ("<>", "<(", "symbol", "must be a word"),
+            ("ComparisonConditions", "Power", "symbol", "must need ComparisonConditions"),
+        ],
+    );
+}

@@ -31,6 +31,19 @@ pub struct Arguments {
     pub command: Command,
 }
 
+impl Arguments {
+    /// Reads the process's arguments. Wist may start with `-`, so `eval` would take a joined `-O0` for its program.
+    pub fn read() -> Arguments {
+        let mut words: Vec<OsString> = std::env::args_os().collect();
+        let mut options = words.iter().take_while(|word| *word != "--");
+        if let Some(at) = options.position(|word| word == "-O0" || word == "-O1") {
+            let level = words[at].to_string_lossy()[2..].into();
+            words.splice(at..=at, ["-O".into(), level]);
+        }
+        Arguments::parse_from(words)
+    }
+}
+
 #[derive(Subcommand)]
 pub enum Command {
     /// Compile a program, run it and print its result

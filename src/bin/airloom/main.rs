@@ -21,7 +21,6 @@ use airloom::engine::{Engine, Input, Reporting};
 use airloom::front::wasm::wasi::Wasi;
 use airloom::route::Report;
 use airloom::runtime::{self, Program, Store};
-use clap::Parser;
 
 use arguments::{Arguments, Command, Compile, File, Language, Stage};
 use files::Contents;
@@ -31,7 +30,7 @@ use output::Failure;
 const INSPECTING_PRESET: &str = "trusted";
 
 fn main() -> ExitCode {
-    let command = Arguments::parse().command;
+    let command = Arguments::read().command;
     runtime::use_guard_pages();
     let outcome = match command {
         Command::Run { file, compile, stats, arguments } => {

@@ -120,9 +120,10 @@ impl Parser<'_> {
 
     /// Abandons the current statement, and skips to the next one of its group.
     fn recover(&mut self, mut must_move: bool) -> State {
-        let mut depth = 0;
+        // The calls that are open, and the parentheses that open while skipping.
+        let (mut calls, mut depth) = (0usize, 0usize);
         while !matches!(self.top(), Frame::Group { .. }) {
-            depth += usize::from(matches!(self.pop(), Frame::Call { .. }));
+            calls += usize::from(matches!(self.pop(), Frame::Call { .. }));
         }
         while self.lexer.errors.len() < MOST_ERRORS {
             let ends = match self.token.kind {
@@ -133,10 +134,18 @@ impl Parser<'_> {
                 Kind::Operator(operator) if operator.fixity != Fixity::Prefix => false,
                 _ => self.token.starts_line,
             };
-            if !std::mem::take(&mut must_move) && ends && depth == 0 {
+            // No argument starts like this, so the call lacks its `)`.
+            let leaves_call = self.token.starts_line
+                && matches!(self.token.kind, Kind::Keyword(Keyword::Let | Keyword::Fn));
+            if !std::mem::take(&mut must_move) && depth == 0 && (ends && calls == 0 || leaves_call) {
                 return State::Statement;
             }
-            depth = (depth + usize::from(self.token.is(b'('))).saturating_sub(self.token.is(b')').into());
+            match self.token.kind {
+                Kind::Mark(b'(') => depth += 1,
+                Kind::Mark(b')') if depth > 0 => depth -= 1,
+                Kind::Mark(b')') => calls = calls.saturating_sub(1),
+                _ => {}
+            }
             self.advance();
         }
         State::End
