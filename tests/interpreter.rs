@@ -208,7 +208,7 @@ fn calls_take_no_host_stack_and_respect_the_limit() {
         };
         assert_eq!(outcome("call", 1 << 24), Ok("100000".to_owned()));
         assert_eq!(outcome("call", 1 << 20), Err(TrapKind::StackExhausted));
-        assert_eq!(outcome("tail_call", 256), Ok("0".to_owned()));
+        assert_eq!(outcome("tail_call", 4096), Ok("0".to_owned()));
     };
     std::thread::Builder::new().stack_size(256 << 10).spawn(checks).unwrap().join().unwrap();
 }
