@@ -1,11 +1,12 @@
 //! Removes block parameters that always receive the same value, then whatever nothing observable depends on.
 //!
 //! Marking starts at effects, traps and terminators, and passes from a parameter to its arguments, so dead cycles
-//! go too. The `result`s of a call stay with it.
+//! go too. It runs backward, and needs a worklist only for what it has passed: the arguments of back edges.
+//! The `result`s of a call stay with it.
 
 use super::links::Links;
 use crate::air::BlockId;
-use crate::base::{Flow, IdVec, List};
+use crate::base::{Flow, IdVec};
 use crate::catalog::SsaOp;
 use crate::ssa::{Function, Value};
 
@@ -28,6 +29,10 @@ pub(super) struct Dead {
     work: Vec<Value>,
     /// The reachable blocks with parameters; a loop's header follows its body.
     joins: Vec<BlockId>,
+    /// The blocks with a node that was unused when marking passed it.
+    doubtful: Vec<BlockId>,
+    /// Whether every operand stands for itself, and is defined earlier in the order.
+    is_orderly: bool,
 }
 
 impl Dead {
@@ -35,16 +40,14 @@ impl Dead {
         links.update(function);
         self.facts.reset(function.nodes.len(), Fact { same_as: Value::NONE, index: 0, is_live: false });
         self.find_joins(function, flow, links);
-        for _ in 0..MOST_SWEEPS {
-            if !self.find_redundant(function, links) {
-                break;
-            }
+        let sweeps = (0..MOST_SWEEPS).take_while(|_| self.find_redundant(function, links)).count();
+        // Where a loop has several entries, pruning one may leave a definition after its uses.
+        self.is_orderly = sweeps == 0 && flow.loops.iter().all(|found| !found.irreducible);
+        self.doubtful.clear();
+        for &block in flow.order.iter().rev().filter(|&&block| links.is_reached(block)) {
+            self.mark_block(function, block, flow, links);
         }
-        let blocks = flow.order.iter().copied().filter(|&block| links.is_reached(block));
-        for block in blocks.clone() {
-            self.mark_block(function, block, links);
-        }
-        for block in blocks {
+        for &block in &self.doubtful {
             function.code.retain(&mut function.blocks[block].body, |_, value| self.facts[value].is_live);
         }
         for &block in &self.joins {
@@ -105,16 +108,30 @@ impl Dead {
         is_found
     }
 
-    fn mark_block(&mut self, function: &mut Function, block: BlockId, links: &Links) {
-        let block = function.blocks[block];
-        self.mark_all(function, function.nodes[block.terminator].args);
-        for place in block.body.range() {
-            let value = function.code.items[place];
+    fn mark_block(&mut self, function: &mut Function, id: BlockId, flow: &Flow, links: &Links) {
+        let (block, mut is_doubtful) = (function.blocks[id], false);
+        self.mark_ahead(&mut function.values[function.nodes[block.terminator].args]);
+        for &value in function.code[block.body].iter().rev() {
             let node = &function.nodes[value];
-            if (node.effects.is_observable() || node.op == SsaOp::Result)
-                && !std::mem::replace(&mut self.facts[value].is_live, true)
-            {
-                self.mark_all(function, node.args);
+            if self.facts[value].is_live | node.effects.is_observable() | (node.op == SsaOp::Result) {
+                self.facts[value].is_live = true;
+                self.mark_ahead(&mut function.values[node.args]);
+            } else {
+                is_doubtful = true;
+            }
+        }
+        self.doubtful.extend(is_doubtful.then_some(id));
+        if !block.params.is_empty() {
+            let is_header = flow.headed_by(id).is_some();
+            for edge in links.incoming(id) {
+                for (param, arg) in block.params.range().zip(function.edges.items[edge].args.range()) {
+                    let values = &mut function.values.items;
+                    match self.facts[values[param]].is_live {
+                        true if is_header => self.mark(&mut values[arg]),
+                        true => self.mark_ahead(&mut values[arg..=arg]),
+                        false => {}
+                    }
+                }
             }
         }
         while let Some(value) = self.work.pop() {
@@ -125,14 +142,19 @@ impl Dead {
                     self.mark(&mut function.values[function.edges.items[edge].args][index]);
                 }
             } else {
-                self.mark_all(function, node.args);
+                function.values[node.args].iter_mut().for_each(|operand| self.mark(operand));
             }
         }
     }
 
+    /// Marks operands whose definitions the walk has yet to pass, if all is orderly.
     #[inline]
-    fn mark_all(&mut self, function: &mut Function, operands: List<Value>) {
-        function.values[operands].iter_mut().for_each(|operand| self.mark(operand));
+    fn mark_ahead(&mut self, operands: &mut [Value]) {
+        if self.is_orderly {
+            operands.iter().for_each(|&operand| self.facts[operand].is_live = true);
+        } else {
+            operands.iter_mut().for_each(|operand| self.mark(operand));
+        }
     }
 
     #[inline]

@@ -13,7 +13,7 @@ use crate::ssa::{Block, Edge, FromAir, Function, Module, Node, Value};
 
 /// Longer AIR bodies, and SSA with more nodes, are not even looked at.
 const MOST_INSTRUCTIONS: usize = 48;
-/// The most operations and branches in an optimized body: about the size of the call that it replaces.
+/// The most operations, branches and cases in an optimized body: about the size of the call that it replaces.
 const MOST_OPERATIONS: usize = 6;
 
 struct Callee {
@@ -64,8 +64,8 @@ impl Inlinable {
             }
             optimizer.optimize(&mut function, &mut flow, &env);
             let size = |block: &Block| block.body.len() + block.edges.len().saturating_sub(1);
-            if flow.order.iter().map(|&block| size(&function.blocks[block])).sum::<usize>() <= MOST_OPERATIONS
-            {
+            let operations: usize = flow.order.iter().map(|&block| size(&function.blocks[block])).sum();
+            if operations + function.cases.items.len() <= MOST_OPERATIONS {
                 chosen.0.insert(id, Callee { function, order: flow.order.clone() });
             }
         }
@@ -82,7 +82,12 @@ pub(super) struct Inline {
 
 impl Inline {
     pub fn run(&mut self, function: &mut Function, inlinable: &Inlinable) -> bool {
-        if inlinable.0.is_empty() {
+        let callee_of = |node: &Node| {
+            Some(node)
+                .filter(|node| node.op == SsaOp::Call)
+                .and_then(|call| inlinable.0.get(&call.imm.callee().function))
+        };
+        if inlinable.0.is_empty() || function.nodes.iter().all(|node| callee_of(node).is_none()) {
             return false;
         }
         let block_count = function.blocks.len();
@@ -92,9 +97,7 @@ impl Inline {
                 let value = function.code.items[place];
                 let node = &mut function.nodes[value];
                 node.block = block;
-                if node.op == SsaOp::Call
-                    && let Some(callee) = inlinable.0.get(&node.imm.callee().function)
-                {
+                if let Some(callee) = callee_of(node) {
                     let rest = split(function, block, place);
                     self.copy(function, callee, value, block, rest);
                     block = rest;

@@ -23,8 +23,9 @@ pub(super) struct Links {
 }
 
 impl Links {
-    /// Starts over with no edges.
+    /// Starts over with no edges. The caller adds all that can be reached, or calls `forget`.
     pub fn reset(&mut self, function: &Function) {
+        self.is_current = true;
         self.targets.reset(function.blocks.len(), Target { latest: NONE, count: 0 });
         self.earlier.resize(function.edges.items.len(), NONE);
     }
@@ -43,7 +44,7 @@ impl Links {
 
     /// Finds the edges that the entry can reach, unless they are known.
     pub fn update(&mut self, function: &Function) {
-        if std::mem::replace(&mut self.is_current, true) {
+        if self.is_current {
             return;
         }
         self.reset(function);

@@ -1,8 +1,8 @@
 //! The optimizer: its passes, and the order in which they run.
 //!
 //! Every pass works in place, keeps its buffers from one function to the next, and returns whether it changed the
-//! graph of blocks. Only `inline` adds blocks; the others remove or shorten edges, so one analysis of the flow
-//! serves all but `hoist`.
+//! graph of blocks. The flow is analysed after `inline` and `skip`. Later passes only remove or shorten edges, so
+//! that analysis serves all but `hoist`, before which it is repeated if the graph changed.
 
 mod dead;
 mod hoist;
@@ -15,6 +15,7 @@ mod numbering;
 mod rules;
 mod select;
 mod simplify;
+mod skip;
 mod thread;
 
 pub(crate) use inline::Inlinable;
@@ -38,6 +39,7 @@ pub(crate) struct Env<'a> {
 pub(crate) struct Optimizer {
     links: links::Links,
     inline: inline::Inline,
+    skip: skip::Skip,
     simplify: simplify::Simplify,
     dead: dead::Dead,
     thread: thread::Thread,
@@ -55,7 +57,11 @@ type Run = fn(&mut Optimizer, &mut Function, &Flow, &Env) -> bool;
 /// The steps of [`Optimizer::optimize`], for those who look at the function between them.
 pub(crate) const PASSES: &[Pass] = &[
     Pass { name: INLINE, run: |it, function, _, env| it.inline.run(function, env.inlinable) },
-    Pass { name: "simplify", run: |it, function, flow, env| it.simplify.run(function, flow, env) },
+    Pass { name: "skip", run: |it, function, _, _| it.skip.run(function) },
+    Pass {
+        name: "simplify",
+        run: |it, function, flow, env| it.simplify.run(function, flow, &mut it.links, env),
+    },
     Pass { name: "dead", run: DEAD_CODE },
     Pass { name: "thread", run: |it, function, flow, _| it.thread.run(function, flow, &mut it.links) },
     Pass { name: "select", run: |it, function, flow, env| select::run(function, flow, &mut it.links, env) },
@@ -70,11 +76,11 @@ const DEAD_CODE: Run = |it, function, flow, _| it.dead.run(function, flow, &mut 
 impl Optimizer {
     /// Runs every pass. Afterwards `flow` describes the function, which has no unused node or parameter.
     pub(crate) fn optimize(&mut self, function: &mut Function, flow: &mut Flow, env: &Env) {
-        let Optimizer { links, inline, simplify, dead, thread, hoist } = self;
+        let Optimizer { links, inline, skip, simplify, dead, thread, hoist } = self;
         inline.run(function, env.inlinable);
+        skip.run(function);
         function.analyze(flow);
-        let mut is_reshaped = simplify.run(function, flow, env);
-        links.forget();
+        let mut is_reshaped = simplify.run(function, flow, links, env);
         dead.run(function, flow, links);
         if flow.order.len() == 1 {
             return;

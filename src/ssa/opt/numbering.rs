@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use crate::air::BlockId;
 use crate::base::{Flow, Id};
-use crate::catalog::Regions;
+use crate::catalog::{Regions, SsaOp};
 use crate::ssa::{Function, Node, Value};
 
 /// For each region, a number that changes with every write. A later write has a greater number.
@@ -81,11 +81,14 @@ impl Numbering {
         self.known.reserve(node_count / 2);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn key(&mut self, node: &Node, args: &[Value], version: u32) -> Key {
         let [first, second] = match *args {
             [] => [Value::NONE; 2],
             [only] => [only, Value::NONE],
+            [first, second] if node.op == SsaOp::Intrinsic && node.intrinsic.info().commutative => {
+                [first.min(second), first.max(second)]
+            }
             [first, second] => [first, second],
             [first, ref middle @ .., last] => {
                 [middle.iter().fold(first, |list, &it| self.pair(list, it)), last]
@@ -95,6 +98,7 @@ impl Numbering {
         Key(u64::from(version) << 32 | operation, u64::from(first.0) << 32 | u64::from(second.0), node.imm.0)
     }
 
+    #[inline(never)]
     fn pair(&mut self, list: Value, next: Value) -> Value {
         let number = Value::new(self.pairs.len());
         *self.pairs.entry((list, next)).or_insert(number)

@@ -9,7 +9,7 @@ use super::{Env, rules};
 use crate::air::BlockId;
 use crate::base::{Flow, List};
 use crate::catalog::{Intrinsic, SsaOp};
-use crate::ssa::{Edge, Function, Node, Value};
+use crate::ssa::{Block, Edge, Function, Node, Value};
 
 const MOST_OPERATIONS: usize = 2;
 const MOST_SELECTS: usize = 2;
@@ -72,6 +72,11 @@ fn convert(function: &mut Function, block: BlockId, links: &Links) -> bool {
         }
     }
     function.append(block, added);
+    for edge in &function.edges[edges] {
+        if edge.target != then.target {
+            function.blocks[edge.target] = Block::default();
+        }
+    }
     function.edges[edges][0] = then;
     function.keep_edge(block, 0);
     true

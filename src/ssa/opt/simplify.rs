@@ -21,8 +21,6 @@ pub(super) struct Simplify {
     /// For a condition, the latest block that branches on it.
     tested_in: IdVec<Value, Option<BlockId>>,
     numbering: Numbering,
-    /// The edges met so far that can be taken.
-    taken: Links,
     /// The versions at the end of each visited block.
     exits: IdVec<BlockId, Option<Versions>>,
     loop_writes: Vec<Regions>,
@@ -37,6 +35,8 @@ pub(super) struct Walk<'a> {
     pub function: &'a mut Function,
     pub env: &'a Env<'a>,
     flow: &'a Flow,
+    /// The edges met so far that can be taken.
+    taken: &'a mut Links,
     block: BlockId,
     versions: Versions,
     latest_version: u32,
@@ -44,22 +44,25 @@ pub(super) struct Walk<'a> {
 }
 
 impl Simplify {
-    pub fn run(&mut self, function: &mut Function, flow: &Flow, env: &Env) -> bool {
+    pub fn run(&mut self, function: &mut Function, flow: &Flow, taken: &mut Links, env: &Env) -> bool {
         self.forward.reset(function.nodes.len(), Value::NONE);
         self.tested_in.clear();
         self.numbering.reset(function.nodes.len());
-        self.taken.reset(function);
+        taken.reset(function);
         self.exits.reset(function.blocks.len(), None);
         find_loop_writes(function, flow, &mut self.loop_writes);
         let (block, versions) = (BlockId::ENTRY, Versions::default());
         let mut walk =
-            Walk { state: self, function, env, flow, block, versions, latest_version: 0, depth: 0 };
+            Walk { state: self, function, env, flow, taken, block, versions, latest_version: 0, depth: 0 };
         let mut is_pruned = false;
         for &block in &flow.order {
             if walk.enter(block) {
                 walk.visit_body();
                 is_pruned |= walk.leave();
             }
+        }
+        if is_pruned {
+            taken.forget();
         }
         is_pruned
     }
@@ -85,7 +88,7 @@ impl Walk<'_> {
             return true;
         }
         let (flow, version) = (self.flow, self.new_version());
-        let Simplify { forward, taken, exits, loop_writes, .. } = &mut *self.state;
+        let (Simplify { forward, exits, loop_writes, .. }, taken) = (&mut *self.state, &*self.taken);
         let headed = flow.headed_by(block).map(|index| index as usize);
         if headed.is_some_and(|index| flow.loops[index].irreducible) {
             // Its other entries come later in the order, so nothing is known of them yet.
@@ -243,7 +246,7 @@ impl Walk<'_> {
         for index in self.function.blocks[self.block].edges.range() {
             let edge = self.function.edges.items[index];
             self.state.resolve(&mut self.function.values[edge.args]);
-            self.state.taken.add(index, edge.target);
+            self.taken.add(index, edge.target);
         }
         self.state.exits[self.block] = Some(self.versions);
         decided.is_some()

@@ -16,7 +16,7 @@ const MOST_PARAMS: usize = 16;
 
 #[derive(Default)]
 pub(super) struct Thread {
-    /// Whether a value that the block defines is used in another.
+    /// Whether a value that the block defines is used in another. Empty until it is first asked.
     is_needed: IdVec<BlockId, bool>,
     args: Vec<Value>,
 }
@@ -24,15 +24,10 @@ pub(super) struct Thread {
 impl Thread {
     pub fn run(&mut self, function: &mut Function, flow: &Flow, links: &mut Links) -> bool {
         links.update(function);
-        self.find_needed(function, flow, links);
+        self.is_needed.clear();
         let mut is_changed = false;
         for &block in flow.order.iter().rev().filter(|&&block| links.is_reached(block)) {
             let edges = function.blocks[block].edges;
-            for index in edges.range() {
-                if let Some(shorter) = self.bypass(function, function.edges.items[index], flow, links) {
-                    (function.edges.items[index], is_changed) = (shorter, true);
-                }
-            }
             let is_same = |a: &Edge, b: &Edge| {
                 a.target == b.target && function.values[a.args] == function.values[b.args]
             };
@@ -42,6 +37,19 @@ impl Thread {
             {
                 function.keep_edge(block, 0);
                 is_changed = true;
+            }
+            let Block { params, body, edges, .. } = function.blocks[block];
+            let is_passable = match edges.len() {
+                0 => false,
+                1 => body.is_empty(),
+                _ => body.len() <= 1 && !params.is_empty(),
+            };
+            if is_passable && params.len() <= MOST_PARAMS && flow.headed_by(block).is_none() {
+                for index in links.incoming(block) {
+                    if let Some(shorter) = self.bypass(function, function.edges.items[index], flow, links) {
+                        (function.edges.items[index], is_changed) = (shorter, true);
+                    }
+                }
             }
         }
         if is_changed {
@@ -70,14 +78,6 @@ impl Thread {
     fn bypass(&mut self, function: &mut Function, edge: Edge, flow: &Flow, links: &Links) -> Option<Edge> {
         let (skipped, Block { params, body, terminator, edges }) =
             (edge.target, function.blocks[edge.target]);
-        if body.len() > 1
-            || edges.is_empty()
-            || params.len() > MOST_PARAMS
-            || self.is_needed[skipped]
-            || flow.headed_by(skipped).is_some()
-        {
-            return None;
-        }
         let passed = |function: &Function, value: Value| {
             let index = function.values[params].iter().position(|&param| param == value);
             index.map_or(value, |index| function.values[edge.args][index])
@@ -101,12 +101,20 @@ impl Thread {
         if flow.headed_by(next.target).is_some() && flow.position(skipped) < flow.position(next.target) {
             return None;
         }
-        if links.count(skipped) == 1 && params.is_empty() && body.is_empty() {
+        if links.count(skipped) == 1 && params.is_empty() {
             // The block dies, so its argument list is free to take.
             return Some(next);
         }
         if next.args.len() > params.len() + allowance {
             return None;
+        }
+        if !params.is_empty() {
+            if self.is_needed.is_empty() {
+                self.find_needed(function, flow, links);
+            }
+            if self.is_needed[skipped] {
+                return None;
+            }
         }
         self.args.clear();
         self.args.extend(function.values[next.args].iter().map(|&arg| known(arg)));

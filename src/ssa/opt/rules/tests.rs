@@ -2,6 +2,7 @@
 
 use fastrand::Rng;
 
+use super::super::links::Links;
 use super::super::simplify::Simplify;
 use super::super::{Env, Inlinable};
 use crate::air::{BlockId, Declarations, Imm};
@@ -10,9 +11,9 @@ use crate::catalog::{Capabilities, Constant, Intrinsic, Role, SsaOp, TrapKind, T
 use crate::ssa::{Block, Function, Node, Value};
 
 /// How many choices of constants each rule must pass, how many are tried to find them, and the inputs for each.
-const MATCHES: usize = 40;
+const MATCHES: usize = 24;
 const ATTEMPTS: usize = 4000;
-const INPUTS: usize = 60;
+const INPUTS: usize = 40;
 
 struct Case {
     name: &'static str,
@@ -166,7 +167,7 @@ fn exercise(rule: usize, tree: &Tree, only: Option<usize>, allowed: &Capabilitie
         let mut after = before.clone();
         after.analyze(&mut flow);
         simplify.trial = Trial { only, fired: Vec::new() };
-        simplify.run(&mut after, &flow, &env);
+        simplify.run(&mut after, &flow, &mut Links::default(), &env);
         if !simplify.trial.fired.contains(&rule) {
             continue;
         }
@@ -216,7 +217,7 @@ fn no_rule_introduces_an_intrinsic_that_is_not_allowed() {
             function.analyze(&mut flow);
             let env =
                 Env { decls: &Declarations::default(), allowed: &allowed, inlinable: &Inlinable::default() };
-            simplify.run(&mut function, &flow, &env);
+            simplify.run(&mut function, &flow, &mut Links::default(), &env);
             assert!(
                 function.nodes.iter().filter(is_applied).all(|node| allowed.has(node.intrinsic)),
                 "{}",

@@ -1,0 +1,56 @@
+//! Leads edges past blocks that only jump, before the flow is analysed.
+//!
+//! Front ends leave many of these. `thread` would remove them too, but the flow would then be analysed again.
+
+use crate::air::BlockId;
+use crate::base::IdVec;
+use crate::catalog::SsaOp;
+use crate::ssa::{Function, Value};
+
+#[derive(Clone, Copy, Default)]
+struct Target {
+    edge_count: u32,
+    /// Whether an edge comes to it from a block with no lower id, as one to a loop's header does.
+    is_reentered: bool,
+    is_skipped: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Skip {
+    targets: IdVec<BlockId, Target>,
+}
+
+impl Skip {
+    pub fn run(&mut self, function: &mut Function) -> bool {
+        self.targets.reset(function.blocks.len(), Target::default());
+        for (id, block) in function.blocks.entries() {
+            for edge in &function.edges[block.edges] {
+                let target = &mut self.targets[edge.target];
+                target.edge_count += 1;
+                target.is_reentered |= edge.target <= id;
+            }
+        }
+        let mut is_changed = false;
+        for (id, block) in function.blocks.entries().rev() {
+            for index in block.edges.range() {
+                let target = function.edges.items[index].target;
+                if self.targets[target].is_skipped {
+                    let next = function.edges[function.blocks[target].edges][0];
+                    (function.edges.items[index], is_changed) = (next, true);
+                }
+            }
+            if block.body.is_empty()
+                && block.params.is_empty()
+                && block.terminator != Value::NONE
+                && function.nodes[block.terminator].op == SsaOp::Jump
+            {
+                let (next, own) = (function.edges[block.edges][0], self.targets[id]);
+                // The block before a loop stays, for `hoist`. An argument list can pass to one edge only.
+                let enters_loop = next.target > id && self.targets[next.target].is_reentered;
+                self.targets[id].is_skipped =
+                    !own.is_reentered && !enters_loop && (own.edge_count == 1 || next.args.is_empty());
+            }
+        }
+        is_changed
+    }
+}
