@@ -82,7 +82,7 @@ impl<'a> Compilation<'a> {
         from_air.convert(self.module, function, ssa);
         self.check(function, "the conversion to SSA", || verify(ssa))?;
         if self.options.optimize {
-            optimizer.optimize(ssa, flow, &Env { decls, allowed: &self.allowed, inlinable: &self.inlinable });
+            optimizer.optimize(ssa, flow, &Env { allowed: &self.allowed, inlinable: &self.inlinable });
             self.check(function, "optimization", || verify(ssa))?;
         } else {
             ssa.analyze(flow);

@@ -55,7 +55,7 @@ impl Inlinable {
     ) -> Inlinable {
         let (mut optimizer, mut flow, mut chosen) =
             (Optimizer::default(), Flow::default(), Inlinable::default());
-        let env = Env { decls, allowed, inlinable: &Inlinable::default() };
+        let env = Env { allowed, inlinable: &Inlinable::default() };
         for (id, mut function) in bodies {
             if !function.slots.is_empty()
                 || function.nodes.iter().any(|node| node.callee_signature(decls).is_some())

@@ -21,14 +21,12 @@ mod thread;
 pub(crate) use inline::Inlinable;
 
 use super::Function;
-use crate::air::Declarations;
 use crate::base::Flow;
 use crate::catalog::Capabilities;
 
 /// What the optimizer knows beyond the function.
 #[derive(Clone, Copy)]
 pub(crate) struct Env<'a> {
-    pub decls: &'a Declarations,
     /// No pass introduces an intrinsic outside this set.
     pub allowed: &'a Capabilities,
     pub inlinable: &'a Inlinable,

@@ -41,7 +41,7 @@ impl Module {
         jobs: usize,
         work: impl Fn(&mut Optimizer, &mut Function, &mut Flow, &Env) + Sync,
     ) {
-        let env = Env { decls: &self.decls, allowed, inlinable };
+        let env = Env { allowed, inlinable };
         parallel_map(
             jobs,
             self.functions.iter_mut(),
