@@ -1,4 +1,15 @@
 //! Airloom: a small, fast compiler generated from tables.
+//!
+//! ```
+//! let engine = airloom::Engine::default();
+//! let total = engine.formula::<(f64, f64), f64>("price * count * 1.25", ["price", "count"])?;
+//! assert_eq!(total.call((8.0, 3.0))?, 30.0);
+//! # Ok::<(), airloom::Error>(())
+//! ```
+//!
+//! - To run formulas and rules that other people write, start from [`Engine`] and narrow it with a [`Dialect`].
+//! - To build a language of your own, make an [`air::Module`] and give it to [`Engine::compile`].
+//! - To add operations, write a table for [`intrinsics!`].
 
 pub mod air;
 pub mod backend;
@@ -14,4 +25,9 @@ pub mod runtime;
 pub mod ssa;
 mod x86_64;
 
+pub use airloom_macros::{Bindings, host, intrinsics};
 pub use base::Limits;
+pub use dialect::Dialect;
+pub use engine::{Batch, Bindings, Engine, Formula, HostFn, Rule, Script};
+pub use front::wist::{HostInput, ValueType};
+pub use runtime::{Error, HostType, Interrupt, Meter, Object, Trap, Value};

@@ -259,3 +259,23 @@ fn fuel_stops_a_program_in_any_language() {
     piped("run - --fuel 1000 -O0", "again:\njmp again").fails(3, "out of fuel");
     piped("run - --fuel 1000", "(module (func (export \"_start\") (loop (br 0))))").fails(3, "out of fuel");
 }
+
+#[test]
+fn the_repl_keeps_variables_and_functions() {
+    let entries = "let a = x + 1\nfn f(n) (\n  n * a // (\n)\nf(2)\nfn f(n) (n + a)\na = 10\nf(2)\n\
+        a = 0; nothing\nlet s = \"(\"; len(s)\n:vars\n:air x + x\n:quit\n99";
+    let outcome = piped("repl --set x=2", entries);
+    let (results, air) = outcome.stdout.split_once("extern").unwrap();
+    assert_eq!(results, "6\n12\n1\nx: f64 = 2\na: f64 = 10\ns: str = (\n", "{}", outcome.stderr);
+    assert!(air.contains("f64.add") && !air.contains("99"));
+    assert!(outcome.status == 1 && outcome.stderr.contains("`nothing`"));
+}
+
+#[test]
+fn the_repl_adds_to_its_history() {
+    let folder = folder(&[]);
+    for entry in ["1 + 1\n", "2 + 2\n"] {
+        assert_eq!(finish(start(&folder, "repl --history past"), entry).status, 0);
+    }
+    assert!(fs::read_to_string(folder.join("past")).unwrap().ends_with("1 + 1\n2 + 2\n"));
+}

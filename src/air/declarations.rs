@@ -122,7 +122,7 @@ pub enum Element {
     Global(GlobalId),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Function {
     pub name: String,
     pub signature: SignatureId,
@@ -132,7 +132,7 @@ pub(crate) struct Function {
     pub pos: Pos,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Binding {
     pub name: String,
     pub ty: Type,

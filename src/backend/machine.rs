@@ -1,5 +1,6 @@
 //! From verified AIR to machine code, one function at a time, so that only one function's IR exists per thread.
 
+use std::cell::Cell;
 use std::fmt::Write;
 
 use super::Options;
@@ -8,13 +9,27 @@ use crate::base::{Flow, parallel_map};
 use crate::catalog::{Capabilities, OperandKind, Type};
 use crate::diag::{Code, Diagnostic};
 use crate::mir::regalloc::{self, Allocation, Allocator};
-use crate::mir::{self, Listing, Symbol};
+use crate::mir::{self, Area, Listing, Operand, Reg, Symbol};
 use crate::runtime::context::Layout;
 use crate::ssa::opt::{Env, Inlinable, Optimizer};
 use crate::ssa::{self, FromAir};
 use crate::x86_64::emit::{Emitter, MachineCode};
 use crate::x86_64::select::{Environment, Selection};
 use crate::x86_64::{Features, TARGET, disassemble};
+
+/// A module of up to this many instructions uses buffers that its thread keeps for the next one.
+const SMALL_MODULE: usize = 1000;
+
+/// With no more than this, a frame is too small for its prologue to check the stack's bound.
+const FEW_SPILL_SLOTS: u32 = 32;
+
+/// The code of one function.
+#[derive(Default)]
+pub(super) struct Generated {
+    pub code: MachineCode,
+    /// Whether it needs no context and has all its arguments in registers, so that System V code can call it.
+    pub is_self_contained: bool,
+}
 
 /// A module on its way to machine code.
 pub(super) struct Compilation<'a> {
@@ -47,8 +62,11 @@ impl<'a> Compilation<'a> {
         has_guard_pages: bool,
     ) -> Self {
         let decls = &*module.module.decls;
-        let inlinable =
-            if options.optimize { Inlinable::of_air(module, &allowed) } else { Inlinable::default() };
+        let inlinable = if options.optimize && decls.functions.len() > 1 {
+            Inlinable::of_air(module, &allowed)
+        } else {
+            Inlinable::default()
+        };
         let target = Environment {
             decls,
             layout: Layout::of(decls),
@@ -61,16 +79,25 @@ impl<'a> Compilation<'a> {
     }
 
     /// The code of each function; that of an import is empty.
-    pub fn machine_code(&self) -> Result<Vec<MachineCode>, Diagnostic> {
+    pub fn machine_code(&self) -> Result<Vec<Generated>, Diagnostic> {
+        thread_local!(static KEPT: Cell<Option<Box<Stages>>> = const { Cell::new(None) });
         let compile = |stages: &mut Stages, function| {
             if self.target.decls.is_import(function) {
-                return Ok(MachineCode::default());
+                return Ok(Generated::default());
             }
             self.select(stages, function)?;
-            self.emit(stages, function)
+            let code = self.emit(stages, function)?;
+            Ok(Generated { code, is_self_contained: is_self_contained(&stages.mir, &stages.allocation) })
         };
         let functions = (0..self.target.decls.functions.len() as u32).map(FunctionId);
-        parallel_map(self.options.jobs, functions, compile).into_iter().collect()
+        let size = |body: &crate::air::Body| body.code.len() + body.locals.len() + 1;
+        if self.module.module.bodies.iter().map(size).sum::<usize>() > SMALL_MODULE {
+            return parallel_map(self.options.jobs, functions, compile).into_iter().collect();
+        }
+        let mut stages = KEPT.try_with(Cell::take).ok().flatten().unwrap_or_default();
+        let generated = functions.map(|function| compile(&mut stages, function)).collect::<Result<_, _>>()?;
+        _ = KEPT.try_with(|kept| kept.set(Some(stages)));
+        Ok(generated)
     }
 
     fn select(&self, stages: &mut Stages, function: FunctionId) -> Result<(), Diagnostic> {
@@ -143,6 +170,20 @@ impl<'a> Compilation<'a> {
         }
         Ok(text)
     }
+}
+
+fn is_self_contained(mir: &mir::Function, allocation: &Allocation) -> bool {
+    let is_reserved = |reg: Reg| reg.physical().is_some_and(|reg| mir.reserved.has(reg));
+    let reaches_out = |operand: &Operand| match *operand {
+        Operand::Reg(reg) | Operand::In(reg, _) | Operand::Out(reg, _) => is_reserved(reg),
+        Operand::Mem(address) => is_reserved(address.base) || is_reserved(address.index),
+        Operand::Imm(_) | Operand::Literal(_) | Operand::Cond(_) | Operand::Frame(Area::Spill(_), _) => false,
+        _ => true,
+    };
+    !allocation.needs.makes_calls
+        && allocation.needs.spill_slots <= FEW_SPILL_SLOTS
+        && (mir.incoming_bytes, mir.outgoing_bytes, mir.slots.len()) == (0, 0, 0)
+        && !mir.operands.items.iter().any(reaches_out)
 }
 
 /// Whether a `func` that the module did not define can reach its code.

@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 
 use super::rows::Status;
 use super::{Effects, OperandKind, Regions, TrapKind, Type};
+use crate::diag::{Code, Diagnostic};
 
 include!(concat!(env!("OUT_DIR"), "/intrinsics.rs"));
 
@@ -142,7 +143,7 @@ impl Intrinsic {
         (0..(BUILT_IN.len() + registered) as u16).map(Intrinsic)
     }
 
-    /// The intrinsic of this name. Where two crates registered the same name, the earlier keeps it.
+    /// The intrinsic of this name.
     pub fn named(name: &str) -> Option<Intrinsic> {
         static BY_NAME: LazyLock<FxHashMap<&str, Intrinsic>> =
             LazyLock::new(|| Intrinsic::built_in().map(|intrinsic| (intrinsic.name(), intrinsic)).collect());
@@ -150,16 +151,31 @@ impl Intrinsic {
         BY_NAME.get(name).copied().or_else(extension)
     }
 
-    /// Gives the row of another crate an id, or `None` if there is no room left.
+    /// Gives the rows of another crate their ids: all of them or none, and the same ones every time.
     ///
     /// # Safety
-    /// `info` must describe its `eval` truthfully.
+    /// Each must describe its `eval` truthfully.
     #[doc(hidden)]
-    pub unsafe fn register(info: &'static IntrinsicInfo) -> Option<Intrinsic> {
+    pub unsafe fn register<const N: usize>(
+        rows: &'static [IntrinsicInfo; N],
+    ) -> Result<[Intrinsic; N], Diagnostic> {
         let mut count = EXTENSION_COUNT.lock().unwrap_or_else(PoisonError::into_inner);
-        EXTENSIONS.get(*count)?.set(info).ok()?;
-        *count += 1;
-        Some(Intrinsic((BUILT_IN.len() + *count - 1) as u16))
+        let ids = |first: usize| std::array::from_fn(|index| Intrinsic((first + index) as u16));
+        match rows.iter().find_map(|row| Intrinsic::named(row.name)) {
+            Some(known) if std::ptr::eq(known.info(), &rows[0]) => return Ok(ids(known.0.into())),
+            Some(known) => {
+                let message = format!("another table already has an intrinsic called `{}`", known.name());
+                return Err(Diagnostic::new(Code::DuplicateName, message));
+            }
+            None if *count + N > MOST_EXTENSIONS => {
+                let message = format!("other crates can register {MOST_EXTENSIONS} intrinsics in all");
+                return Err(Diagnostic::new(Code::Limit, message));
+            }
+            None => {}
+        }
+        EXTENSIONS[*count..].iter().zip(rows).for_each(|(entry, row)| _ = entry.set(row));
+        *count += N;
+        Ok(ids(BUILT_IN.len() + *count - N))
     }
 
     /// Its descriptor.

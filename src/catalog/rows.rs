@@ -18,6 +18,15 @@ macro_rules! __trap {
     };
 }
 
+/// Whether a kind of trap has this name.
+pub const fn is_trap(name: &str) -> bool {
+    let mut index = 0;
+    while index < TrapKind::ALL.len() && !TrapKind::ALL[index].name().eq_ignore_ascii_case(name) {
+        index += 1;
+    }
+    index < TrapKind::ALL.len()
+}
+
 /// Success or a kind of trap, as generated code passes it: 0, or the kind's index plus one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(transparent)]

@@ -121,6 +121,13 @@ impl Source {
     }
 }
 
+/// A text that messages call `<text>`.
+impl<Text: AsRef<str> + ?Sized> From<&Text> for Source {
+    fn from(text: &Text) -> Source {
+        Source::new("<text>", text.as_ref())
+    }
+}
+
 impl Limits {
     /// Refuses an input of `bytes` bytes if it is too large. Positions are 32 bits, whatever the limit says.
     pub fn check_source(&self, bytes: usize) -> Result<(), Diagnostic> {

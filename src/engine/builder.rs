@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use super::{Engine, Routes, built_in, policy};
+use super::embed::Hosts;
+use super::{Engine, HostFn, Hosted, Routes, built_in, policy};
 use crate::air::passes::{Budget, Settings, Stage};
 use crate::air::{Module, Verified};
 use crate::backend::{Backend, Options};
@@ -10,6 +11,7 @@ use crate::catalog::Intrinsic;
 use crate::diag::{Code, Diagnostic, Diagnostics};
 use crate::dialect::{self, Dialect, NATIVE, Name, Security};
 use crate::route::{Kind, Layer, Policy, Property, Registry, Request};
+use crate::runtime::{Interrupt, Meter};
 use crate::ssa;
 
 /// Makes an [`Engine`].
@@ -19,6 +21,8 @@ pub struct Builder {
     backend: Option<String>,
     options: Options,
     budget: Budget,
+    meter: Meter,
+    functions: Vec<HostFn>,
     backends: Vec<Arc<dyn Backend>>,
     registry: Registry<Settings>,
 }
@@ -33,6 +37,8 @@ impl Builder {
             backend: None,
             options: Options::default(),
             budget: Budget::default(),
+            meter: Meter::new(u64::MAX),
+            functions: Vec::new(),
             backends,
             registry,
         }
@@ -51,6 +57,29 @@ impl Builder {
     /// Makes programs stoppable by fuel, by an interrupt, or both. By default neither has any effect.
     pub fn budget(self, budget: Budget) -> Builder {
         Builder { budget, ..self }
+    }
+
+    /// Compiles programs with fuel checks, and gives each call of a formula, rule or script this much.
+    pub fn fuel(mut self, fuel: u64) -> Builder {
+        (self.budget.fuel, self.meter.fuel) = (true, fuel);
+        self
+    }
+
+    /// Compiles programs with interrupt checks, and has formulas, rules, scripts and batches watch this handle.
+    pub fn interrupt(mut self, interrupt: &Interrupt) -> Builder {
+        (self.budget.interrupt, self.meter.interrupt) = (true, interrupt.clone());
+        self
+    }
+
+    /// Lets formulas, rules, scripts and batches call a host function.
+    pub fn function(mut self, function: HostFn) -> Builder {
+        self.functions.push(function);
+        self
+    }
+
+    /// The same for a function or type that is marked [`#[host]`](crate::host).
+    pub fn host<T: Hosted>(self) -> Builder {
+        T::functions().into_iter().fold(self, Builder::function)
     }
 
     /// Registers another backend, in place of any of its name.
@@ -118,7 +147,17 @@ impl Builder {
             ssa: ssa(from),
         };
         let routes = self.registry.sources().map(routes).collect();
-        Ok(Engine { dialect: self.dialect, backend, options: self.options, safe, trusting, routes })
+        let (supported, hosts) = (backend.capabilities(), Hosts::new(self.functions, self.meter)?);
+        Ok(Engine {
+            dialect: self.dialect,
+            backend,
+            options: self.options,
+            safe,
+            trusting,
+            supported,
+            routes,
+            hosts,
+        })
     }
 
     /// The passes and layers that the dialect asks for.

@@ -1,4 +1,5 @@
-//! The embedding API: an [`Engine`] takes an [`Input`] to a [`Program`], under a [`Dialect`].
+//! The embedding API. An [`Engine`] compiles under a [`Dialect`]: Wist to a [`Formula`], [`Rule`], [`Script`] or
+//! [`Batch`], and any [`Input`] to a [`Program`], which runs in a store.
 //!
 //! ```
 //! use airloom::diag::Source;
@@ -15,6 +16,7 @@
 
 mod builder;
 mod built_in;
+mod embed;
 mod input;
 mod policy;
 mod ssa_layer;
@@ -27,11 +29,18 @@ mod wist;
 use std::sync::Arc;
 
 pub use builder::Builder;
+pub use embed::{
+    Argument, Arguments, Batch, BatchError, Bindings, Callable, Formula, HostFn, Hosted, Outcome, Output,
+    Parameter, Row, Rule, Scalar, Script, Summary,
+};
+#[doc(hidden)]
+pub use embed::{Field, Loan};
 pub use input::Input;
 
 use crate::air::Verified;
 use crate::air::passes::Settings;
 use crate::backend::{self, Backend, Options};
+use crate::catalog::Capabilities;
 use crate::diag::{Code, Diagnostic, Diagnostics};
 use crate::dialect::Dialect;
 use crate::route::{Artifact, Kind, Report, Route};
@@ -47,7 +56,10 @@ pub struct Engine {
     safe: Settings,
     /// Settings with raw pointers if the dialect is trusted.
     trusting: Settings,
+    /// What the backend had when the engine was built.
+    supported: Capabilities,
     routes: Vec<Routes>,
+    hosts: embed::Hosts,
 }
 
 type Planned = Result<Route<Settings>, Diagnostic>;
@@ -58,6 +70,13 @@ struct Routes {
     check: Planned,
     optimize: Planned,
     ssa: Planned,
+}
+
+/// The whole language, on the default backend.
+impl Default for Engine {
+    fn default() -> Engine {
+        Engine::new(Dialect::default()).expect("the default dialect runs on every host")
+    }
 }
 
 impl Engine {

@@ -23,10 +23,10 @@ impl Input {
 }
 
 impl Engine {
-    /// Its language and limits, for [`wist::lower`]. That way a program can call host functions, and more is
-    /// learnt about it; [`Input::new`] then takes the module and the source.
+    /// Its language, limits and host functions, for [`wist::lower`]. That way more is
+    /// learnt about a program; [`Input::new`] then takes the module and the source.
     pub fn environment(&self) -> Environment<'_> {
-        Environment::new(&self.dialect).limits(self.options.limits)
+        Environment::new(&self.dialect).limits(self.options.limits).functions(&self.hosts.signatures)
     }
 }
 

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use super::instance::InstanceState;
+use super::object::Objects;
 use super::store::StoreId;
 use super::{Func, HostError, HostFunction, Value};
 use crate::air::{
@@ -35,10 +36,10 @@ impl View {
     /// The view must be current, `T` its unit, and nothing else may touch the items while the slice lives.
     #[inline]
     pub unsafe fn items<'a, T>(self) -> &'a mut [T] {
-        // SAFETY: the caller's promise.
         if self.len == 0 {
             &mut []
         } else {
+            // SAFETY: the caller's promise.
             unsafe { std::slice::from_raw_parts_mut(self.base.cast(), self.len) }
         }
     }
@@ -85,6 +86,11 @@ pub(crate) struct FuncRecord {
 }
 
 impl FuncRecord {
+    pub fn of_host(host: HostFunction) -> FuncRecord {
+        let (signature, function, context) = Default::default();
+        FuncRecord { entry: 0, signature, function, context, host: Some(host) }
+    }
+
     pub fn signature(&self) -> &Signature {
         match &self.host {
             Some(host) => host.signature(),
@@ -194,6 +200,7 @@ pub(crate) struct Run {
     pub origin: Option<(Pos, Option<Source>)>,
     /// Strings lent to the program, kept until the call ends.
     strings: Vec<Arc<(Str, Arc<str>)>>,
+    pub objects: Objects,
     /// The bindings of the instances that have been entered.
     pub bindings: Vec<*mut [u128]>,
 }
@@ -206,14 +213,30 @@ impl Drop for Run {
 }
 
 impl Run {
+    #[inline]
     pub fn new(store: StoreId) -> Run {
-        Run { store, cause: None, origin: None, strings: Vec::new(), bindings: Vec::new() }
+        Run {
+            store,
+            cause: None,
+            origin: None,
+            strings: Vec::new(),
+            objects: Objects::default(),
+            bindings: Vec::new(),
+        }
+    }
+
+    /// For a program that has no store, and so takes no `func` of one.
+    #[inline]
+    pub fn without_store() -> Run {
+        Run::new(StoreId::NONE)
     }
 
     /// The slot for a value, if it has the type and belongs to this store.
     pub fn lend(&mut self, value: &Value, ty: Type) -> Option<u64> {
         match value {
             _ if value.ty() != ty => None,
+            // A store could keep its handle past the call.
+            Value::Object(_) => None,
             Value::Func(Some(func)) => func.0.get(self.store).map(|record| record as u64),
             Value::Str(text) => {
                 self.strings.push(Arc::new((Str::new(text), text.clone())));

@@ -1,5 +1,6 @@
 //! A compiled module, ready to be instantiated.
 
+use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use super::Context;
@@ -25,6 +26,12 @@ pub unsafe trait Executable: Send + Sync {
     /// A word that the backend wants kept in the record of a function, for indirect calls.
     fn entry(&self, _function: FunctionId) -> usize {
         0
+    }
+
+    /// The address at which a function can be called by the host's C convention, with no context. Its integers and
+    /// bools travel zero-extended to 64 bits.
+    fn direct_entry(&self, _function: FunctionId) -> Option<NonZeroUsize> {
+        None
     }
 
     /// The size of the code that was generated.

@@ -39,6 +39,9 @@ impl<T> Handle<T> {
 }
 
 impl StoreId {
+    /// That of no store.
+    pub const NONE: StoreId = StoreId(u64::MAX);
+
     pub fn handle<T>(self, pointer: *mut T) -> Handle<T> {
         Handle(self, pointer)
     }
@@ -164,8 +167,7 @@ impl Store {
 
     /// Adds a host function.
     pub fn add_function(&mut self, host: HostFunction) -> Func {
-        let (signature, function, context) = Default::default();
-        let record = self.keep(FuncRecord { entry: 0, signature, function, context, host: Some(host) });
+        let record = self.keep(FuncRecord::of_host(host));
         Func(self.id.handle(record))
     }
 

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::Func;
+use super::{Func, Object};
 use crate::catalog::{Constant, Type};
 
 /// An argument, binding or result.
@@ -28,6 +28,8 @@ pub enum Value {
     Str(Arc<str>),
     /// A `func`, or null.
     Func(Option<Func>),
+    /// An object of the host, for a [`Script`](crate::engine::Script). The program sees a `ref`.
+    Object(Object),
 }
 
 macro_rules! conversions {
@@ -39,7 +41,7 @@ macro_rules! conversions {
         }
     )*};
 }
-conversions!(bool => Bool, i32 => I32, i64 => I64, f32 => F32, f64 => F64, &str => Str, String => Str, Func => Func);
+conversions!(bool => Bool, i32 => I32, i64 => I64, f32 => F32, f64 => F64, &str => Str, String => Str, Func => Func, Object => Object);
 
 impl From<Constant> for Value {
     fn from(Constant { ty, bits }: Constant) -> Value {
@@ -63,7 +65,7 @@ impl Value {
         self.plain().ty
     }
 
-    /// Its type and bits, where a `str` or `func` counts as null.
+    /// Its type and bits, where a `str`, `func` or object counts as null.
     pub(crate) fn plain(&self) -> Constant {
         match *self {
             Value::Bool(value) => value.into(),
@@ -75,6 +77,7 @@ impl Value {
             Value::Ref(bits) => Constant { ty: Type::Ref, bits },
             Value::Str(_) => Constant::zero(Type::Str),
             Value::Func(_) => Constant::zero(Type::Func),
+            Value::Object(_) => Constant::zero(Type::Ref),
         }
     }
 
@@ -102,6 +105,7 @@ impl fmt::Display for Value {
             Value::Ptr(address) => write!(f, "{address:#x}"),
             Value::Ref(bits) => write!(f, "ref {bits}"),
             Value::Func(Some(_)) => f.write_str("func"),
+            Value::Object(object) => write!(f, "{object:?}"),
         }
     }
 }

@@ -18,3 +18,8 @@ pub use generate::Output;
 pub fn generate(directory: &Path) -> Result<Vec<Output>, Error> {
     Ok(generate::all(&model::Model::load(&table::Tables::read(directory)?)?))
 }
+
+/// Checks the intrinsics table of another crate, which messages will call `name`, and returns its code.
+pub fn outside_table(path: &Path, name: &str) -> Result<proc_macro2::TokenStream, Error> {
+    Ok(generate::outside::table(&model::intrinsics::load_outside(&table::Table::read(path, name)?)?))
+}

@@ -278,3 +278,18 @@ same_as = "!="
         ],
     );
 }
+
+#[test]
+fn an_outside_table_is_checked_like_our_own() {
+    let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join("outside.toml");
+    let refusal = |text: String| {
+        fs::write(&path, text).unwrap();
+        airloom_tablegen::outside_table(&path, "extra.toml").unwrap_err().to_string()
+    };
+    assert!(refusal(MIDPOINT.replace("a: i64", "a: i65")).starts_with("extra.toml:5: unknown type `i65`"));
+    for (text, key) in
+        [(MIDPOINT.replace("eval", "run"), "run"), (format!("{MIDPOINT}role = \"not\""), "role")]
+    {
+        assert_eq!(refusal(text), format!("extra.toml:3: `{key}` is for Airloom's own tables only"));
+    }
+}

@@ -147,6 +147,13 @@ impl<'a> Machine<'a> {
                 let end = self.values.len() - inst.imm.part(0) as usize;
                 self.values.drain(end - inst.imm.part(1) as usize..end);
             }
+            // A program without a store has no records of its own functions.
+            Opcode::Call | Opcode::TailCall if !self.decls().is_import(inst.imm.callee().function) => {
+                if inst.opcode == Opcode::TailCall {
+                    self.leave(inst.imm.callee().signature(self.decls()).params.len());
+                }
+                return self.enter(inst.imm.callee().function);
+            }
             Opcode::Call | Opcode::TailCall => {
                 let record = self.context().state().functions[inst.imm.callee().function];
                 return self.call(

@@ -1,12 +1,14 @@
 //! Linking generated functions in memory, and the calls into and out of them.
 
 use std::io;
+use std::num::NonZeroUsize;
 use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::air::{Declarations, FunctionId};
+use crate::backend::machine::Generated;
 use crate::base::IdVec;
 use crate::catalog::rows::Status;
 use crate::catalog::{TrapKind, Type};
@@ -44,7 +46,8 @@ pub(super) struct Jit {
     decls: Arc<Declarations>,
     code: os::Code,
     code_bytes: usize,
-    offsets: IdVec<FunctionId, u32>,
+    /// Where each function starts, and whether it is self-contained.
+    entries: IdVec<FunctionId, (u32, bool)>,
     stubs: &'static Stubs,
     has_guard_pages: bool,
 }
@@ -60,27 +63,28 @@ impl Jit {
     /// Rust's code may lie further away than a call reaches, so each function of it gets a veneer.
     pub fn link(
         decls: Arc<Declarations>,
-        functions: Vec<MachineCode>,
+        functions: Vec<Generated>,
         has_guard_pages: bool,
     ) -> Result<Jit, Diagnostic> {
         let refused =
             |error| Diagnostic::new(Code::Resources, format!("cannot map memory for code: {error}"));
         let (stubs, size) = (
             shared_stubs().map_err(refused)?,
-            functions.iter().map(|code| code.bytes.len() + ALIGNMENT as usize).sum(),
+            functions.iter().map(|it| it.code.bytes.len() + ALIGNMENT as usize).sum(),
         );
         if size > 1 << 30 {
             return Err(Diagnostic::new(Code::Limit, "the machine code exceeds 1 GiB"));
         }
         let (mut image, mut veneers) = (Vec::with_capacity(size), FxHashMap::default());
-        let offsets: IdVec<FunctionId, u32> = functions.iter().map(|code| append(&mut image, code)).collect();
-        for (code, start) in functions.iter().zip(offsets.iter()) {
+        let entries: IdVec<FunctionId, _> =
+            functions.iter().map(|it| (append(&mut image, &it.code), it.is_self_contained)).collect();
+        for (Generated { code, .. }, (start, _)) in functions.iter().zip(entries.iter()) {
             for &Relocation { offset, symbol, addend } in &code.relocations {
                 let mut veneer = |address| {
                     *veneers.entry(symbol).or_insert_with(|| append(&mut image, &stubs::veneer(address)))
                 };
                 let target = match symbol {
-                    Symbol::Function(function) => offsets[function],
+                    Symbol::Function(function) => entries[function].0,
                     Symbol::CallImport => veneer(call_import as *const () as usize),
                     Symbol::CallForeign => veneer(stubs.call_foreign.address),
                     Symbol::Handler(intrinsic) => {
@@ -106,7 +110,7 @@ impl Jit {
             decls,
             code: os::Code::new(&image).map_err(refused)?,
             code_bytes: image.len(),
-            offsets,
+            entries,
             stubs,
             has_guard_pages,
         })
@@ -170,7 +174,11 @@ unsafe impl Executable for Jit {
     }
 
     fn entry(&self, function: FunctionId) -> usize {
-        self.code.address + self.offsets[function] as usize
+        self.code.address + self.entries[function].0 as usize
+    }
+
+    fn direct_entry(&self, function: FunctionId) -> Option<NonZeroUsize> {
+        NonZeroUsize::new(self.entry(function)).filter(|_| self.entries[function].1)
     }
 
     fn code_bytes(&self) -> usize {

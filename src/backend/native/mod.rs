@@ -52,9 +52,12 @@ unsafe impl Backend for Native {
 
     #[cfg(jit_host)]
     fn translate(&self, module: Verified, options: &Options) -> Result<Box<dyn Executable>, Diagnostic> {
+        // This bounds what rewrite rules produce, and they know no intrinsic that is registered later.
+        static ALLOWED: std::sync::LazyLock<crate::catalog::Capabilities> =
+            std::sync::LazyLock::new(|| Native.capabilities());
         let has_guard_pages = has_guard_pages(&module, options);
         let functions =
-            Compilation::new(&module, options, self.capabilities(), has_guard_pages).machine_code()?;
+            Compilation::new(&module, options, ALLOWED.clone(), has_guard_pages).machine_code()?;
         Ok(Box::new(jit::Jit::link(module.into_module().decls, functions, has_guard_pages)?))
     }
 

@@ -95,6 +95,14 @@ pub enum Command {
         #[command(flatten)]
         compile: Compile,
     },
+    /// Run Wist an entry at a time, keeping variables and functions
+    Repl {
+        #[command(flatten)]
+        compile: Compile,
+        /// Keep the history of entries in this file, for later sessions
+        #[arg(long, value_name = "FILE")]
+        history: Option<PathBuf>,
+    },
     /// Regenerate docs/reference from the tables
     Docs {
         /// Write nothing, and fail if a page is stale

@@ -5,6 +5,7 @@ mod bindings;
 mod docs;
 mod files;
 mod output;
+mod repl;
 mod scripts;
 
 use std::ffi::OsString;
@@ -47,6 +48,7 @@ fn main() -> ExitCode {
         }
         Command::Emit { file, stage, compile } => emit(&file, stage, &compile).map(|()| 0),
         Command::Wast { paths, compile } => scripts::run(&paths, &compile),
+        Command::Repl { compile, history } => repl::run(&compile, history.as_deref()),
         Command::Docs { check } => docs::regenerate(check).map(|()| 0),
     };
     outcome.unwrap_or_else(Failure::report).into()
@@ -106,15 +108,19 @@ fn inspect<T>(
 }
 
 fn emit(file: &File, stage: Stage, compile: &Compile) -> Result<(), Failure> {
-    output::print(&inspect(file, compile, |engine, input| {
-        Ok(match stage {
+    output::print(&inspect(file, compile, |engine, input| stage.show(engine, input, compile))?)
+}
+
+impl Stage {
+    fn show(self, engine: &mut Reporting, input: Input, compile: &Compile) -> Result<String, Diagnostics> {
+        Ok(match self {
             Stage::Air => engine.optimize(input)?.module().to_string(),
             Stage::Ssa => engine.ssa(input)?.to_string(),
             Stage::Mir => Native::mir(&engine.optimize(input)?, &compile.options())?,
             Stage::Asm => Native::assembly(&engine.optimize(input)?, &compile.options())?,
             Stage::Dot => engine.ssa(input)?.dot().to_string(),
         })
-    })?)
+    }
 }
 
 /// `arguments` start with the program's name.

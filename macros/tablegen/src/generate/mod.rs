@@ -7,6 +7,7 @@ mod interpreter;
 mod intrinsics;
 mod language;
 mod matcher;
+pub(crate) mod outside;
 mod reference;
 mod rewrites;
 mod selector;

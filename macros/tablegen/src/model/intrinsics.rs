@@ -86,6 +86,27 @@ pub fn load<'a>(tables: impl Iterator<Item = &'a Table>) -> Result<Vec<Intrinsic
     Ok(all)
 }
 
+/// The rows of another crate. They only compute: state and roles are the backends' own business.
+pub fn load_outside(table: &Table) -> Result<Vec<Intrinsic>> {
+    let mut all = load(std::iter::once(table))?;
+    for row in &mut all {
+        let keys = [
+            ("role", row.role.is_some()),
+            ("read_back", row.read_back.is_some()),
+            ("opposite", row.opposite.is_some()),
+            ("reads", !row.reads.is_empty()),
+            ("writes", !row.writes.is_empty()),
+        ];
+        let refuse = |key| row.location.error(format!("`{key}` is for Airloom's own tables only"));
+        keys.iter().find(|key| key.1).map_or(Ok(()), |key| Err(refuse(key.0)))?;
+        let Meaning::Eval(eval, _) = &mut row.meaning else { return Err(refuse("run")) };
+        // A function of that crate may panic, whatever it is called.
+        eval.may_panic |= eval.written.contains("::");
+        row.traps |= eval.may_panic;
+    }
+    Ok(all)
+}
+
 /// Checks what rows say about the other built-in tables.
 pub fn check_names(all: &[Intrinsic], traps: &[Named], regions: &[Named]) -> Result<()> {
     for row in all {

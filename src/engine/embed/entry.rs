@@ -1,0 +1,120 @@
+//! Gives a checked program the entry point that its host calls: bindings become parameters or fields, and a batch
+//! gets its loop.
+//!
+//! This runs after the policy check. The raw accesses that it adds reach only what the typed wrappers pass in.
+
+use crate::air::{BodyBuilder, FunctionId, Imm, Inst, Linkage, LocalId, Module, Signature};
+use crate::catalog::{Intrinsic, OperandKind, Role, Slot, Type};
+
+/// Where the value of an input lies.
+#[derive(Clone, Copy)]
+pub(super) enum Place {
+    /// In the parameter with this index.
+    Param(u32),
+    /// At this offset from the address in the first parameter.
+    Field(usize),
+}
+
+/// The raw load or store of a whole value.
+fn access(ty: Type, is_store: bool) -> Intrinsic {
+    let fits = |intrinsic: &Intrinsic| {
+        let info = intrinsic.info();
+        let (access, value) = match info.role {
+            Role::Load(access) if !is_store => (access, info.result),
+            Role::Store(access) if is_store => (access, info.params.get(1).copied()),
+            _ => return false,
+        };
+        !access.sandboxed && u32::from(access.bytes) == ty.bytes() && value == Some(Slot::Fixed(ty))
+    };
+    Intrinsic::built_in().find(fits).expect("every scalar has a raw load and store")
+}
+
+/// The index of the binding that an instruction names, and whether it assigns to it.
+pub(super) fn binding_use(inst: &Inst) -> Option<(usize, bool)> {
+    let info = inst.intrinsic()?.info();
+    (info.operands == [OperandKind::Binding]).then(|| (inst.imm.part(0) as usize, info.role != Role::Get))
+}
+
+/// Gives `entry` these parameters, and takes each binding from its place. If other functions use bindings, the
+/// parameters are handed down to all.
+pub(super) fn bind(
+    module: &mut Module,
+    entry: FunctionId,
+    params: &[Type],
+    place_of: impl Fn(usize) -> Place,
+) {
+    let bindings = std::mem::take(&mut module.decls_mut().bindings);
+    let uses_bindings = |id| module.code(id).iter().any(|inst| binding_use(inst).is_some());
+    let hands_down = module.bodies.ids().any(|id| id != entry && uses_bindings(id));
+    let takes_params: Vec<bool> =
+        module.bodies.ids().map(|id| id == entry || hands_down && !module.decls.is_import(id)).collect();
+    for function in module.bodies.ids().filter(|id| takes_params[id.0 as usize]) {
+        let mut signature = module.decls.signature_of(function).clone();
+        let (first, count) = (signature.params.len() as u32, params.len() as u32);
+        signature.params.extend(params);
+        module.decls_mut().functions[function].signature = module.signature(signature);
+        let mut code = module.body(function);
+        code.body.locals.splice(first as usize..first as usize, params.iter().copied());
+        code.body.local_names.clear();
+        for mut inst in std::mem::take(&mut code.body.code) {
+            code.at(inst.pos);
+            if let Some((binding, is_store)) = binding_use(&inst) {
+                replace(&mut code, first, place_of(binding), bindings.as_slice()[binding].ty, is_store);
+                continue;
+            }
+            match inst.operand_kinds() {
+                [OperandKind::Local] if inst.imm.part(0) >= first => {
+                    inst.imm = Imm::pair(inst.imm.part(0) + count, 0)
+                }
+                [OperandKind::Callee] if takes_params[inst.imm.part(0) as usize] => {
+                    (first..first + count).for_each(|param| _ = code.local_get(LocalId(param)));
+                    inst.imm = Imm::pair(inst.imm.part(0), 0);
+                }
+                _ => {}
+            }
+            code.append(inst);
+        }
+    }
+}
+
+fn replace(code: &mut BodyBuilder, first: u32, place: Place, ty: Type, is_store: bool) {
+    match place {
+        Place::Param(index) if is_store => code.local_set(LocalId(first + index)),
+        Place::Param(index) => code.local_get(LocalId(first + index)),
+        Place::Field(offset) => {
+            code.local_get(LocalId(first)).push(offset as i64).ptr_add();
+            if is_store { code.swap() } else { code }.intrinsic(access(ty, is_store))
+        }
+    };
+}
+
+/// Adds a function that calls `formula` for each row. It takes the address of each column, that of the results,
+/// that of a word where it notes the current row, and the number of rows.
+pub(super) fn add_loop(module: &mut Module, formula: FunctionId) -> FunctionId {
+    let Signature { params: columns, results, .. } = module.decls.signature_of(formula).clone();
+    let params: Vec<Type> = std::iter::repeat_n(Type::Ptr, columns.len() + 2).chain([Type::I64]).collect();
+    let function = module.function("batch", Signature::new(params, []), Linkage::Private);
+    let mut code = module.body(function);
+    let [output, progress, rows] = [0, 1, 2].map(|index| LocalId(columns.len() as u32 + index));
+    let (row, again, done) = (code.local("row", Type::I64), code.label("again"), code.label("done"));
+    let cell = |code: &mut BodyBuilder, column, ty: Type| {
+        code.local_get(column).local_get(row).push(i64::from(ty.bytes())).i64_mul().ptr_add();
+    };
+    code.local_get(rows).i64_eqz().jmp_if(done).place(again);
+    code.local_get(progress).local_get(row).i64_store();
+    cell(&mut code, output, results[0]);
+    for (column, &ty) in (0..).map(LocalId).zip(&columns) {
+        cell(&mut code, column, ty);
+        code.intrinsic(access(ty, false));
+    }
+    code.call(formula).intrinsic(access(results[0], true));
+    code.local_get(row)
+        .push(1i64)
+        .i64_add()
+        .local_tee(row)
+        .local_get(rows)
+        .i64_ne()
+        .jmp_if(again)
+        .place(done);
+    function
+}

@@ -1,0 +1,83 @@
+//! Calls trusted, pure host functions at compile time, where all their arguments are constants.
+
+use super::Hosts;
+use crate::air::{Body, Declarations, FunctionId, Inst, Module, StringId};
+use crate::catalog::rows::Str;
+use crate::catalog::{Constant, Opcode, OperandKind, Slot, Type};
+use crate::runtime::context::{Run, View};
+use crate::runtime::{Caller, HostFunction};
+
+/// A value on top of the stack, and where the code that makes it starts.
+struct Known {
+    start: usize,
+    bits: u64,
+}
+
+/// Requires verified code. A call that fails stays, to fail if it is ever reached.
+pub(super) fn host_calls(module: &mut Module, hosts: &Hosts) {
+    let decls = &*module.decls;
+    let foldable = |id: FunctionId| {
+        let is_plain = |ty: &Type| !matches!(ty, Type::Str | Type::Ref);
+        let name = &decls.functions[id].name;
+        let is_trusted = decls.is_import(id) && hosts.foldable.contains(name);
+        let host = is_trusted.then(|| hosts.surroundings.find(decls, id))??.host.as_ref()?;
+        matches!(&host.signature().results[..], [ty] if is_plain(ty)).then_some(host)
+    };
+    let foldable: Vec<_> = decls.functions.ids().map(foldable).collect();
+    if foldable.iter().any(Option::is_some) {
+        let strings: Vec<Str> = decls.strings.iter().map(|text| Str::new(text)).collect();
+        module.bodies.iter_mut().for_each(|body| fold(body, decls, &strings, &foldable));
+    }
+}
+
+fn fold(body: &mut Body, decls: &Declarations, strings: &[Str], foldable: &[Option<&HostFunction>]) {
+    let mut known: Vec<Known> = Vec::new();
+    for inst in std::mem::take(&mut body.code) {
+        let is_call = inst.opcode == Opcode::Call;
+        let count = match inst.intrinsic() {
+            Some(intrinsic) => intrinsic.info().params.len(),
+            None if is_call => inst.imm.callee().signature(decls).params.len(),
+            None => 0,
+        };
+        let taken = known.len().checked_sub(count).map(|first| known.split_off(first));
+        let start = taken.iter().flatten().next().map_or(body.code.len(), |first| first.start);
+        let result = taken.and_then(|taken| {
+            let arguments = taken.iter().map(|known| known.bits).collect();
+            evaluate(&inst, arguments, strings, foldable)
+        });
+        body.code.push(inst);
+        let Some(result) = result else {
+            known.clear();
+            continue;
+        };
+        known.push(Known { start, bits: result.bits });
+        if is_call {
+            body.code.truncate(start);
+            body.code.push(Inst { pos: inst.pos, ..Inst::new(Opcode::Push, &[result.into()]) });
+        }
+    }
+}
+
+fn evaluate(
+    inst: &Inst,
+    mut slots: Vec<u64>,
+    strings: &[Str],
+    foldable: &[Option<&HostFunction>],
+) -> Option<Constant> {
+    if let Some(intrinsic) = inst.intrinsic() {
+        let Slot::Fixed(ty) = intrinsic.info().result? else { return None };
+        let bits = match inst.operand_kinds() {
+            [OperandKind::String] => &raw const strings[inst.imm.id::<StringId>().0 as usize] as u64,
+            _ => intrinsic.fold(&slots)?.ok()?,
+        };
+        return Some(Constant { ty, bits });
+    } else if inst.opcode != Opcode::Call {
+        return inst.constant();
+    }
+    let host = foldable[inst.imm.callee().function.0 as usize]?;
+    slots.push(0);
+    // SAFETY: the verifier has matched the arguments to the signature, and there is a slot to spare.
+    unsafe { host.call(&mut Caller { run: &mut Run::without_store(), memory: View::EMPTY }, &mut slots) }
+        .ok()?;
+    Some(Constant { ty: host.signature().results[0], bits: slots[0] })
+}

@@ -1,0 +1,89 @@
+//! Programs that are called as typed functions.
+
+use std::marker::PhantomData;
+
+use super::entry::{self, Place};
+use super::{Arguments, Draft, Linked, Output, Wanted};
+use crate::diag::{Diagnostics, Source};
+use crate::engine::Engine;
+use crate::front::wist::HostInput;
+use crate::runtime::{Meter, Trap};
+
+/// A program that takes the tuple `A` and yields an `R`. Clones share its code, which is freed with the last.
+pub struct Formula<A, R> {
+    linked: Linked,
+    /// Covariant, so that a formula on `&'static str` takes any shorter borrow too.
+    types: PhantomData<fn() -> (A, R)>,
+}
+
+impl Engine {
+    /// Compiles Wist to a typed function. `names` are what the text calls the arguments, which are read-only.
+    pub fn formula<A: Arguments, R: Output>(
+        &self,
+        text: impl Into<Source>,
+        names: A::Names<'_>,
+    ) -> Result<Formula<A, R>, Diagnostics> {
+        let Draft { module, entry, source, .. } =
+            self.with_parameters::<A, R>(text.into(), names.as_ref())?;
+        Ok(Formula { linked: self.link(module, entry, &source)?, types: PhantomData })
+    }
+
+    pub(super) fn with_parameters<A: Arguments, R: Output>(
+        &self,
+        source: Source,
+        names: &[&str],
+    ) -> Result<Draft, Diagnostics> {
+        let inputs: Vec<_> =
+            names.iter().zip(A::value_types()).map(|(&name, ty)| HostInput::new(name, ty)).collect();
+        let mut draft = self.prepare(source, &inputs, Wanted::Exactly(R::result_type()))?;
+        let params: Vec<_> = inputs.iter().map(|input| input.ty.air()).collect();
+        entry::bind(&mut draft.module, draft.entry, &params, |input| Place::Param(input as u32));
+        Ok(draft)
+    }
+}
+
+impl<A: Arguments, R: Output> Formula<A, R> {
+    /// Calls it, with the engine's fuel and interrupt handle.
+    #[inline]
+    pub fn call(&self, arguments: A) -> Result<R, Trap> {
+        self.enter(arguments, None)
+    }
+
+    /// Calls it, with the meter's fuel and interrupt handle.
+    #[inline]
+    pub fn call_with(&self, arguments: A, meter: &mut Meter) -> Result<R, Trap> {
+        self.enter(arguments, Some(meter))
+    }
+
+    #[inline(always)]
+    fn enter(&self, arguments: A, meter: Option<&mut Meter>) -> Result<R, Trap> {
+        // SAFETY: it was compiled for these types.
+        unsafe {
+            match self.linked.direct.filter(|_| self.is_direct()) {
+                Some(address) => Ok(arguments.pass_to(address.get())),
+                None => {
+                    std::hint::cold_path();
+                    self.linked.call(arguments.loans().as_ref(), meter).map_err(|trap| *trap)
+                }
+            }
+        }
+    }
+
+    /// Whether a call is one machine call, as of a function pointer. That takes native code on scalars that can
+    /// neither trap nor call.
+    #[inline]
+    pub fn is_direct(&self) -> bool {
+        A::ARE_SCALARS && !R::IS_BORROWED && self.linked.direct.is_some()
+    }
+
+    /// The size of its generated code.
+    pub fn code_bytes(&self) -> usize {
+        self.linked.code_bytes()
+    }
+}
+
+impl<A, R> Clone for Formula<A, R> {
+    fn clone(&self) -> Self {
+        Formula { linked: self.linked.clone(), types: PhantomData }
+    }
+}

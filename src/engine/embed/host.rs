@@ -1,0 +1,175 @@
+//! Rust functions and closures, as Wist programs call them.
+
+use super::values::{Argument, Scalar, for_tuples, object_type};
+use crate::catalog::Type;
+use crate::catalog::rows::{FromSlot, IntoSlot};
+use crate::front::wist::{CallStyle, HostSignature, ValueType};
+use crate::runtime::{Caller, HostError, HostFunction, HostType, Object};
+
+/// A Rust function that programs may call; [`Builder::function`](crate::engine::Builder::function) registers it.
+///
+/// It takes [`Parameter`]s and returns an [`Outcome`]. If it fails or panics, the program stops with a trap.
+#[derive(Clone)]
+#[must_use]
+pub struct HostFn {
+    pub(super) signature: HostSignature,
+    pub(super) function: HostFunction,
+    pub(super) trusted: bool,
+}
+
+impl HostFn {
+    /// A function, called as `name(a, b)`. It counts as having effects.
+    pub fn new<Shape>(name: &str, function: impl Callable<Shape>) -> HostFn {
+        function.declare(name)
+    }
+
+    /// A method, called as `a.name(b)`; its first parameter is the receiver.
+    pub fn method<Shape>(name: &str, function: impl Callable<Shape>) -> HostFn {
+        let host = function.declare(name);
+        HostFn { signature: host.signature.style(CallStyle::Method), ..host }
+    }
+
+    /// A constructor, called as `Name(a, b)`.
+    pub fn constructor<Shape>(name: &str, function: impl Callable<Shape>) -> HostFn {
+        let host = function.declare(name);
+        HostFn { signature: host.signature.style(CallStyle::Constructor), ..host }
+    }
+
+    /// Declares that its result depends on its arguments alone, and that it changes nothing.
+    pub fn pure(mut self) -> HostFn {
+        (self.signature.pure, self.function.pure) = (true, true);
+        self
+    }
+
+    /// Lets the compiler call it, if it is also pure, where all its arguments are constants.
+    /// No fuel or interrupt bounds such a call.
+    pub fn trusted(self) -> HostFn {
+        HostFn { trusted: true, ..self }
+    }
+}
+
+/// A set of host functions. [`#[host]`](crate::host) implements this, and
+/// [`Builder::host`](crate::engine::Builder::host) registers it.
+pub trait Hosted {
+    /// The functions.
+    fn functions() -> Vec<HostFn>;
+}
+
+/// What a host function can take: a [`Scalar`], `&str`, `String`, or `&T` of a [`HostType`].
+///
+/// # Safety
+/// As for [`Argument`].
+pub unsafe trait Parameter: Argument {
+    /// The same, borrowed for one call.
+    type Given<'a>;
+    /// # Safety
+    /// `bits` must be a live value of this type.
+    #[doc(hidden)]
+    unsafe fn take<'a>(bits: u64, caller: &'a Caller) -> Result<Self::Given<'a>, HostError>;
+}
+
+/// What a host function can return: a [`Scalar`], `()`, `String`, `&'static str`, a value of a [`HostType`], or
+/// a `Result` of one of these.
+///
+/// # Safety
+/// As for [`Argument`].
+pub unsafe trait Outcome {
+    #[doc(hidden)]
+    fn outcome_type() -> Option<ValueType>;
+    #[doc(hidden)]
+    fn give(self, caller: &mut Caller) -> Result<Option<u64>, HostError>;
+}
+
+macro_rules! parameters {
+    ($([$($generic:tt)*] $rust:ty => $given:ty: |$bits:ident, $caller:pat_param| $take:expr;)*) => {$(
+        // SAFETY: the slot is read as the type that is declared, and a handle is checked.
+        unsafe impl<$($generic)*> Parameter for $rust {
+            type Given<'a> = $given;
+
+            #[inline]
+            #[allow(unused_unsafe)]
+            unsafe fn take<'a>($bits: u64, $caller: &'a Caller) -> Result<Self::Given<'a>, HostError> {
+                // SAFETY: the caller's promise.
+                Ok(unsafe { $take })
+            }
+        }
+    )*};
+}
+
+macro_rules! outcomes {
+    ($([$($generic:tt)*] $rust:ty: $ty:expr, |$value:ident, $caller:pat_param| $give:expr;)*) => {$(
+        // SAFETY: the slot holds a value of the type that is declared, which lives until the call ends.
+        unsafe impl<$($generic)*> Outcome for $rust {
+            fn outcome_type() -> Option<ValueType> {
+                $ty
+            }
+
+            #[inline]
+            fn give(self, $caller: &mut Caller) -> Result<Option<u64>, HostError> {
+                let $value = self;
+                $give
+            }
+        }
+    )*};
+}
+
+macro_rules! scalars {
+    ($($rust:ty)*) => {
+        parameters! { $([] $rust => $rust: |bits, _| FromSlot::from_slot(bits);)* }
+        outcomes! { $([] $rust: scalar_type::<$rust>(), |value, _| Ok(value.into_slot());)* }
+    };
+}
+
+fn scalar_type<T: Scalar>() -> Option<ValueType> {
+    T::result_type()
+}
+
+scalars!(bool i32 i64 f32 f64);
+
+parameters! {
+    [] &str => &'a str: |bits, _| FromSlot::from_slot(bits);
+    [] String => String: |bits, _| <&str>::from_slot(bits).to_owned();
+    [T: HostType] &T => &'a T: |bits, caller|
+        caller.run.objects.get(bits).ok_or_else(|| format!("its argument is not the host's {}", T::NAME))?;
+}
+
+outcomes! {
+    [] (): None, |_nothing, _| Ok(None);
+    [] &'static str: Some(Type::Str.into()), |text, caller| Ok(caller.run.lend(&text.into(), Type::Str));
+    [] String: Some(Type::Str.into()), |text, caller| Ok(caller.run.lend(&text.into(), Type::Str));
+    [T: HostType] T: Some(object_type::<T>()),
+        |object, caller| Ok(Some(caller.run.objects.share(Object::new::<T>(object))));
+    [T: Outcome, E: Into<HostError>] Result<T, E>: T::outcome_type(),
+        |result, caller| result.map_err(Into::into)?.give(caller);
+}
+
+/// A function or closure that can become a [`HostFn`]. `Shape` is inferred.
+pub trait Callable<Shape> {
+    #[doc(hidden)]
+    fn declare(self, name: &str) -> HostFn;
+}
+
+macro_rules! callable {
+    ($length:tt: $($item:ident $index:tt)*) => {
+        // The first bound infers the types, and the second keeps the function from holding on to a borrow.
+        impl<Function, R: Outcome, $($item: Parameter),*> Callable<fn($($item),*) -> R> for Function
+        where
+            Function: Fn($($item),*) -> R + for<'a> Fn($($item::Given<'a>),*) -> R + Send + Sync + 'static,
+        {
+            fn declare(self, name: &str) -> HostFn {
+                let signature = HostSignature::new(name, [$($item::value_type()),*], R::outcome_type());
+                let body = move |caller: &mut Caller, slots: &mut [u64]| {
+                    let function: &dyn for<'a> Fn($($item::Given<'a>),*) -> R = &self;
+                    // SAFETY: a host function is called with arguments of its signature.
+                    let outcome = function($(unsafe { $item::take(slots[$index], caller) }?),*);
+                    outcome.give(caller)?.into_iter().for_each(|bits| slots[0] = bits);
+                    Ok(())
+                };
+                // SAFETY: an `Outcome` gives a valid slot of the type that it declares.
+                let function = unsafe { HostFunction::on_slots(signature.air(), body) };
+                HostFn { signature, function, trusted: false }
+            }
+        }
+    };
+}
+for_tuples!(callable);

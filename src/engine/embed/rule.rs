@@ -1,0 +1,136 @@
+//! Programs that run on a struct of the host, in place.
+
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::entry::{self, Place};
+use super::{Argument, Arguments, Draft, Linked, Loan, Output, Scalar, Wanted};
+use crate::catalog::Type;
+use crate::diag::{Diagnostics, Source};
+use crate::engine::Engine;
+use crate::front::wist::HostInput;
+use crate::runtime::{Meter, Trap};
+
+/// A struct whose fields are a program's inputs. Use [`#[derive(Bindings)]`](derive@crate::Bindings).
+///
+/// # Safety
+/// Generated code reads and writes at the offsets that `fields` gives, so only the derive implements this.
+pub unsafe trait Bindings {
+    #[doc(hidden)]
+    const HAS_MUTABLE_FIELDS: bool;
+    #[doc(hidden)]
+    fn fields() -> Vec<Field>;
+    #[doc(hidden)]
+    fn loan(&self, field: usize) -> Loan<'_>;
+
+    /// Its fields as inputs, for [`Engine::validate`].
+    fn inputs() -> Vec<HostInput> {
+        Self::fields().into_iter().map(|field| field.input).collect()
+    }
+}
+
+#[doc(hidden)]
+pub struct Field {
+    input: HostInput,
+    /// Strings and objects have none, since they are lent for each run.
+    offset: Option<usize>,
+}
+
+impl Field {
+    pub fn read_only<T: Argument>(name: &str, offset: usize) -> Field {
+        Field { input: HostInput::new(name, T::value_type()), offset: T::IS_SCALAR.then_some(offset) }
+    }
+
+    pub fn mutable<T: Scalar>(name: &str, offset: usize) -> Field {
+        Field { input: HostInput::new(name, T::value_type()).mutable(), offset: Some(offset) }
+    }
+}
+
+/// A program that runs on a `B` and yields an `R`. Clones share its code, which is freed with the last.
+pub struct Rule<B, R> {
+    linked: Linked,
+    /// The fields that follow the struct's address as arguments.
+    lent: Option<Arc<[usize]>>,
+    /// Covariant, so that a rule on `Order<'static>` takes any `Order<'a>` too.
+    types: PhantomData<fn() -> (B, R)>,
+}
+
+impl Engine {
+    /// Compiles Wist whose inputs are the fields of `B`.
+    pub fn rule<B: Bindings, R: Output>(&self, text: impl Into<Source>) -> Result<Rule<B, R>, Diagnostics> {
+        let (inputs, offsets): (Vec<_>, Vec<_>) =
+            B::fields().into_iter().map(|it| (it.input, it.offset)).unzip();
+        let Draft { mut module, entry, source, .. } =
+            self.prepare(text.into(), &inputs, Wanted::Exactly(R::result_type()))?;
+        let mut places: Vec<_> = offsets.iter().map(|offset| offset.map(Place::Field)).collect();
+        let (mut params, mut lent) = (vec![Type::Ptr], Vec::new());
+        for (field, _) in module.bodies.iter().flat_map(|body| &body.code).filter_map(entry::binding_use) {
+            places[field].get_or_insert_with(|| {
+                lent.push(field);
+                params.push(inputs[field].ty.air());
+                Place::Param(lent.len() as u32)
+            });
+        }
+        entry::bind(&mut module, entry, &params, |field| places[field].expect("each used field has a place"));
+        let lent = (!lent.is_empty()).then(|| lent.into());
+        Ok(Rule { linked: self.link(module, entry, &source)?, lent, types: PhantomData })
+    }
+}
+
+impl<B: Bindings, R: Output> Rule<B, R> {
+    /// Runs it on a struct without mutable fields; for any other, this does not compile.
+    #[inline]
+    pub fn run(&self, bindings: &B) -> Result<R, Trap> {
+        // SAFETY: the program assigns to nothing.
+        unsafe { self.enter(read_only(bindings), None) }
+    }
+
+    /// As [`Rule::run`], with the meter's fuel and interrupt handle.
+    #[inline]
+    pub fn run_with(&self, bindings: &B, meter: &mut Meter) -> Result<R, Trap> {
+        // SAFETY: the program assigns to nothing.
+        unsafe { self.enter(read_only(bindings), Some(meter)) }
+    }
+
+    /// Runs it. Each assignment reaches its field at once, so those before a trap stay.
+    #[inline]
+    pub fn run_mut(&self, bindings: &mut B) -> Result<R, Trap> {
+        // SAFETY: the borrow is exclusive.
+        unsafe { self.enter(bindings, None) }
+    }
+
+    /// As [`Rule::run_mut`], with the meter's fuel and interrupt handle.
+    #[inline]
+    pub fn run_mut_with(&self, bindings: &mut B, meter: &mut Meter) -> Result<R, Trap> {
+        // SAFETY: the borrow is exclusive.
+        unsafe { self.enter(bindings, Some(meter)) }
+    }
+
+    /// # Safety
+    /// `bindings` must be valid, and writable if it has mutable fields.
+    #[inline(always)]
+    unsafe fn enter(&self, bindings: *mut B, meter: Option<&mut Meter>) -> Result<R, Trap> {
+        // SAFETY: it was compiled for these types. A loan borrows what a field points to, not the struct itself.
+        unsafe {
+            if let (Some(address), None, false) = (self.linked.direct, &self.lent, R::IS_BORROWED) {
+                return Ok((bindings as i64,).pass_to(address.get()));
+            }
+            let lent = self.lent.iter().flat_map(|lent| &**lent).map(|&field| (*bindings).loan(field));
+            let loans: SmallVec<[Loan; 8]> = [Loan::Bits(bindings as u64)].into_iter().chain(lent).collect();
+            self.linked.call(&loans, meter).map_err(|trap| *trap)
+        }
+    }
+}
+
+fn read_only<B: Bindings>(bindings: &B) -> *mut B {
+    const { assert!(!B::HAS_MUTABLE_FIELDS, "this struct has mutable fields, so it needs `run_mut`") };
+    (&raw const *bindings).cast_mut()
+}
+
+impl<B, R> Clone for Rule<B, R> {
+    fn clone(&self) -> Self {
+        Rule { linked: self.linked.clone(), lent: self.lent.clone(), types: PhantomData }
+    }
+}

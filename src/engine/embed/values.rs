@@ -1,0 +1,262 @@
+//! The Rust types that cross into and out of programs.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use crate::catalog::Type;
+use crate::catalog::rows::{FromSlot, IntoSlot};
+use crate::front::wist::ValueType;
+use crate::runtime::HostType;
+
+/// An argument on its way into a call.
+#[doc(hidden)]
+#[derive(Clone, Copy)]
+pub enum Loan<'a> {
+    Bits(u64),
+    Text(&'a str),
+    Object(&'a dyn Any),
+}
+
+/// What a program can be given: a [`Scalar`], `&str`, `String`, or `&T` or `Arc<T>` of a [`HostType`].
+///
+/// # Safety
+/// Generated code relies on the hidden items, so only Airloom implements this.
+pub unsafe trait Argument {
+    /// How a direct call passes it.
+    #[doc(hidden)]
+    type Register: Default;
+    #[doc(hidden)]
+    const IS_SCALAR: bool = false;
+    #[doc(hidden)]
+    fn value_type() -> ValueType;
+    #[doc(hidden)]
+    fn loan(&self) -> Loan<'_>;
+    /// Only scalars are passed directly.
+    #[doc(hidden)]
+    fn register(&self) -> Self::Register {
+        Default::default()
+    }
+}
+
+/// What a program can yield: a [`Scalar`], `String`, or `()` for null.
+///
+/// # Safety
+/// As for [`Argument`].
+pub unsafe trait Output: Default {
+    /// How a direct call returns it.
+    #[doc(hidden)]
+    type Returned;
+    #[doc(hidden)]
+    const IS_BORROWED: bool = false;
+    #[doc(hidden)]
+    fn result_type() -> Option<ValueType>;
+    /// # Safety
+    /// `bits` must be a live value of this type.
+    #[doc(hidden)]
+    unsafe fn from_result(bits: u64) -> Self;
+    /// A borrowed result is never returned directly.
+    #[doc(hidden)]
+    fn from_register(_register: Self::Returned) -> Self {
+        Self::default()
+    }
+}
+
+/// `bool`, `i32`, `i64`, `f32` or `f64`: what a program can read and write in the host's own memory.
+///
+/// # Safety
+/// As for [`Argument`].
+pub unsafe trait Scalar: Argument + Output + Copy {}
+
+macro_rules! scalars {
+    ($($rust:ty: $ty:ident in $register:ty, $into:expr, $from:expr;)*) => {$(
+        // SAFETY: the Rust type has the layout of the AIR type, and its register is zero-extended.
+        unsafe impl Scalar for $rust {}
+
+        // SAFETY: as above.
+        unsafe impl Argument for $rust {
+            type Register = $register;
+            const IS_SCALAR: bool = true;
+
+            fn value_type() -> ValueType {
+                Type::$ty.into()
+            }
+
+            #[inline]
+            fn loan(&self) -> Loan<'_> {
+                Loan::Bits(self.into_slot().unwrap_or(0))
+            }
+
+            #[inline]
+            fn register(&self) -> $register {
+                $into(*self)
+            }
+        }
+
+        // SAFETY: as above.
+        unsafe impl Output for $rust {
+            type Returned = $register;
+
+            fn result_type() -> Option<ValueType> {
+                Some(Self::value_type())
+            }
+
+            #[inline]
+            unsafe fn from_result(bits: u64) -> $rust {
+                // SAFETY: the caller's promise is the same.
+                unsafe { FromSlot::from_slot(bits) }
+            }
+
+            #[inline]
+            fn from_register(register: $register) -> $rust {
+                $from(register)
+            }
+        }
+    )*};
+}
+
+scalars! {
+    bool: Bool in u64, u64::from, |bits| bits != 0;
+    i32: I32 in u64, |value| value as u32 as u64, |bits| bits as i32;
+    i64: I64 in u64, i64::cast_unsigned, u64::cast_signed;
+    f32: F32 in f32, f32::from, f32::from;
+    f64: F64 in f64, f64::from, f64::from;
+}
+
+pub(super) fn object_type<T: HostType>() -> ValueType {
+    ValueType::Object(T::NAME.into())
+}
+
+macro_rules! borrowed {
+    ($([$($generic:tt)*] $rust:ty: $ty:expr, $loan:ident of $target:ty;)*) => {$(
+        // SAFETY: the loan is of the type that is named.
+        unsafe impl<$($generic)*> Argument for $rust {
+            type Register = u64;
+
+            fn value_type() -> ValueType {
+                $ty
+            }
+
+            #[inline]
+            fn loan(&self) -> Loan<'_> {
+                let target: &$target = self;
+                Loan::$loan(target)
+            }
+        }
+    )*};
+}
+
+borrowed! {
+    [] &str: Type::Str.into(), Text of str;
+    [] String: Type::Str.into(), Text of str;
+    [T: HostType] &T: object_type::<T>(), Object of T;
+    [T: HostType] Arc<T>: object_type::<T>(), Object of T;
+}
+
+// SAFETY: it reads nothing.
+unsafe impl Output for () {
+    type Returned = ();
+
+    fn result_type() -> Option<ValueType> {
+        None
+    }
+
+    unsafe fn from_result(_: u64) {}
+}
+
+// SAFETY: the text is copied while the call still holds it.
+unsafe impl Output for String {
+    type Returned = u64;
+    const IS_BORROWED: bool = true;
+
+    fn result_type() -> Option<ValueType> {
+        Some(Type::Str.into())
+    }
+
+    unsafe fn from_result(bits: u64) -> String {
+        // SAFETY: the caller's promise is the same.
+        unsafe { <&str>::from_slot(bits) }.to_owned()
+    }
+}
+
+/// A tuple of up to twelve [`Argument`]s.
+///
+/// # Safety
+/// As for [`Argument`].
+pub unsafe trait Arguments {
+    /// An array with a name for each.
+    type Names<'a>: AsRef<[&'a str]>;
+    #[doc(hidden)]
+    const ARE_SCALARS: bool;
+    #[doc(hidden)]
+    fn value_types() -> Vec<ValueType>;
+    #[doc(hidden)]
+    fn loans(&self) -> impl AsRef<[Loan<'_>]>;
+    /// # Safety
+    /// `address` must be that of a C function with these parameters and this result.
+    #[doc(hidden)]
+    unsafe fn pass_to<R: Output>(&self, address: usize) -> R;
+}
+
+/// A tuple of up to twelve [`Scalar`]s, seen as the row of a table.
+///
+/// # Safety
+/// As for [`Argument`].
+pub unsafe trait Row: Arguments {
+    /// A tuple with a slice for each.
+    type Columns<'a>;
+    /// The address and length of each.
+    #[doc(hidden)]
+    fn extents(columns: &Self::Columns<'_>) -> impl AsRef<[(u64, usize)]>;
+}
+
+/// Calls a macro once per length of tuple, with that length and a type and index per item.
+macro_rules! for_tuples {
+    ($each:ident) => {
+        for_tuples!($each [] A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7 I 8 J 9 K 10 L 11 M 12);
+    };
+    ($each:ident [$($done:tt)*] $next:ident $length:tt $($rest:tt)*) => {
+        $each!($length: $($done)*);
+        for_tuples!($each [$($done)* $next $length] $($rest)*);
+    };
+    ($each:ident $done:tt) => {};
+}
+pub(super) use for_tuples;
+
+macro_rules! tuple {
+    ($length:tt: $($item:ident $index:tt)*) => {
+        // SAFETY: each list has an entry per item, in order.
+        unsafe impl<$($item: Argument),*> Arguments for ($($item,)*) {
+            type Names<'a> = [&'a str; $length];
+            const ARE_SCALARS: bool = true $(&& $item::IS_SCALAR)*;
+
+            fn value_types() -> Vec<ValueType> {
+                vec![$($item::value_type()),*]
+            }
+
+            #[inline]
+            fn loans(&self) -> impl AsRef<[Loan<'_>]> {
+                [$(self.$index.loan()),*]
+            }
+
+            #[inline(always)]
+            unsafe fn pass_to<R: Output>(&self, address: usize) -> R {
+                // SAFETY: the caller's promise.
+                R::from_register(unsafe {
+                    let function: unsafe extern "C" fn($($item::Register),*) -> R::Returned =
+                        std::mem::transmute(address);
+                    function($(self.$index.register()),*)
+                })
+            }
+        }
+
+        // SAFETY: as above.
+        unsafe impl<$($item: Scalar + 'static),*> Row for ($($item,)*) {
+            type Columns<'a> = ($(&'a [$item],)*);
+
+            fn extents(_columns: &Self::Columns<'_>) -> impl AsRef<[(u64, usize)]> {
+                [$((_columns.$index.as_ptr() as u64, _columns.$index.len())),*]
+            }
+        }
+    };
+}
+for_tuples!(tuple);

@@ -1,0 +1,139 @@
+//! Programs without state of their own. They need no store: each call has its context on its own stack.
+
+use std::sync::Arc;
+
+use super::context::{Activation, Context, FuncRecord, Run, View};
+use super::instance::InstanceState;
+use super::{HostFunction, Interrupt, Program, Trap, os};
+use crate::air::{Declarations, FunctionId};
+use crate::diag::{Code, Diagnostic, Pos};
+
+/// What may stop one call. It has an effect only on code that was compiled with the matching checks.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Meter {
+    /// What is left. Each function entry and each backward jump spends one unit.
+    pub fuel: u64,
+    /// Stops the call when it is raised.
+    pub interrupt: Interrupt,
+}
+
+impl Meter {
+    /// This much fuel, and an interrupt handle of its own.
+    pub fn new(fuel: u64) -> Meter {
+        Meter { fuel, interrupt: Interrupt::default() }
+    }
+}
+
+/// What many programs share: host functions under their import names, and the meter that a call starts with.
+pub(crate) struct Surroundings {
+    functions: Vec<(String, FuncRecord)>,
+    pub meter: Meter,
+}
+
+// SAFETY: the record of a host function holds no context, and is never changed.
+unsafe impl Send for Surroundings {}
+// SAFETY: as above.
+unsafe impl Sync for Surroundings {}
+
+impl Surroundings {
+    pub fn new(functions: impl Iterator<Item = (String, HostFunction)>, meter: Meter) -> Surroundings {
+        Surroundings {
+            functions: functions.map(|(name, host)| (name, FuncRecord::of_host(host))).collect(),
+            meter,
+        }
+    }
+
+    /// The record that satisfies an import.
+    pub fn find(&self, decls: &Declarations, import: FunctionId) -> Option<&FuncRecord> {
+        let (_, record) = self.functions.iter().find(|(name, _)| *name == decls.functions[import].name)?;
+        (record.signature() == decls.signature_of(import)).then_some(record)
+    }
+}
+
+/// A linked program that any number of threads may call at once.
+pub(crate) struct Standalone {
+    state: InstanceState,
+    pub surroundings: Arc<Surroundings>,
+}
+
+// SAFETY: its lists of cells are empty, and its pointers lead only to the records of its surroundings.
+unsafe impl Send for Standalone {}
+// SAFETY: as above.
+unsafe impl Sync for Standalone {}
+
+impl Standalone {
+    /// Whether a module declares anything that only an instance in a store can hold.
+    pub fn needs_store(decls: &Declarations) -> bool {
+        let Declarations { globals, data, memory, tables, segments, elements, .. } = decls;
+        memory.is_some() || globals.len() + data.len() + tables.len() + segments.len() + elements.len() > 0
+    }
+
+    pub fn link(program: Program, surroundings: &Arc<Surroundings>) -> Result<Standalone, Diagnostic> {
+        let decls = program.declarations();
+        assert!(!Standalone::needs_store(decls), "a context on the stack has no cells");
+        let record = |function| match decls.is_import(function) {
+            true => surroundings
+                .find(decls, function)
+                .map(|record| (&raw const *record).cast_mut())
+                .ok_or_else(|| {
+                    Diagnostic::new(
+                        Code::Link,
+                        format!("the import {} is not provided", decls.describe(function)),
+                    )
+                }),
+            false => Ok(std::ptr::null_mut()),
+        };
+        let state = InstanceState {
+            functions: decls.functions.ids().map(record).collect::<Result<_, _>>()?,
+            program,
+            context: std::ptr::null_mut(),
+            memory: None,
+            tables: Default::default(),
+            dropped_segments: Default::default(),
+            elements: Default::default(),
+            bindings: &mut [],
+        };
+        Ok(Standalone { state, surroundings: surroundings.clone() })
+    }
+
+    pub fn program(&self) -> &Program {
+        &self.state.program
+    }
+
+    /// # Safety
+    /// `function` is defined here, `slots` holds valid arguments and has room for the results, and `bindings`
+    /// holds a valid value for each of the program's bindings.
+    pub unsafe fn call(
+        &self,
+        function: FunctionId,
+        slots: &mut [u64],
+        bindings: &mut [u64],
+        run: &mut Run,
+        meter: Option<&mut Meter>,
+    ) -> Result<(), Trap> {
+        let (compiled, start) =
+            (&*self.state.program.0, meter.as_deref().unwrap_or(&self.surroundings.meter));
+        let mut context = Context {
+            active: Activation {
+                stack_limit: os::stack_limit(compiled.limits.stack_bytes),
+                entry_sp: 0,
+                fuel: start.fuel,
+                interrupt: Arc::as_ptr(&start.interrupt.0),
+                bindings: bindings.as_mut_ptr().cast(),
+                run,
+                trap_pos: Pos::NONE,
+            },
+            memory: View::EMPTY,
+            instance: (&raw const self.state).cast_mut(),
+            callee: std::ptr::null(),
+            callee_signature: Default::default(),
+        };
+        // SAFETY: the caller's promise. The module has no cells, so the header is its whole context.
+        let outcome = unsafe { compiled.executable.call(&raw mut context, function, slots) };
+        meter.into_iter().for_each(|meter| meter.fuel = context.active.fuel);
+        outcome.map_err(|kind| {
+            Trap::new(kind, context.active.trap_pos, compiled.source.clone(), run.cause.take())
+        })
+    }
+}
