@@ -214,6 +214,22 @@ fn a_batch_fills_its_results_up_to_a_trap() {
     }
 }
 
+#[test]
+fn a_batch_agrees_with_the_formula_row_by_row() {
+    let text = "fn scaled(k) (k * x)\nlet sum = 0; let i = 0; while i < n (i += 1; sum += scaled(i)); sum";
+    let (xs, ns) = ([2.0, -1.0, 0.5], [3.0, 0.0, 4.0]);
+    // By way of SSA, the formula ends in a `ret`.
+    let by_ssa = Dialect::parse(&"dialect D\nuse FullLanguage\nenable Ssa".into()).unwrap();
+    for engine in
+        engines_with("full-default", |builder| builder).into_iter().chain([Engine::new(by_ssa).unwrap()])
+    {
+        let (formula, mut results) = (engine.formula::<(f64, f64), f64>(text, ["x", "n"]).unwrap(), [9.0; 3]);
+        engine.batch::<(f64, f64), f64>(text, ["x", "n"]).unwrap().run((&xs, &ns), &mut results).unwrap();
+        assert_eq!(results, [12.0, 0.0, 5.0]);
+        assert_eq!([0, 1, 2].map(|row| formula.call((xs[row], ns[row])).unwrap()), results);
+    }
+}
+
 const COUNT_TO_N: &str = "let i = 0.0; while i < n (i += 1); i";
 
 #[test]

@@ -206,6 +206,7 @@ pub(crate) struct Run {
 }
 
 impl Drop for Run {
+    #[inline]
     fn drop(&mut self) {
         // SAFETY: a run ends before its store does, and no call is using the bindings any more.
         self.bindings.iter().for_each(|&bindings| unsafe { (*bindings).fill(0) });

@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::air::{Declarations, FunctionId};
+use crate::air::{Declarations, FunctionId, Signature};
 use crate::backend::machine::Generated;
 use crate::base::IdVec;
 use crate::catalog::rows::Status;
@@ -46,10 +46,32 @@ pub(super) struct Jit {
     decls: Arc<Declarations>,
     code: os::Code,
     code_bytes: usize,
-    /// Where each function starts, and whether it is self-contained.
-    entries: IdVec<FunctionId, (u32, bool)>,
+    entries: IdVec<FunctionId, Entry>,
     stubs: &'static Stubs,
     has_guard_pages: bool,
+}
+
+/// How the host enters a function.
+struct Entry {
+    offset: u32,
+    is_self_contained: bool,
+    /// The register of each argument and then of each result, if they all have one.
+    registers: Option<[u8; 16]>,
+}
+
+fn registers(signature: &Signature) -> Option<[u8; 16]> {
+    let (places, mut registers) =
+        (abi::AIRLOOM.facts().places(&signature.params, &signature.results), [0; _]);
+    for (index, place) in places.arguments.iter().chain(&places.results).enumerate() {
+        let Place::Reg(reg) = place else { return None };
+        *registers.get_mut(index)? = reg.0;
+    }
+    Some(registers)
+}
+
+/// A vector register holds anything above an `f32`.
+fn clean(bits: u64, ty: Type) -> u64 {
+    if ty == Type::F32 { bits as u32 as u64 } else { bits }
 }
 
 fn append(image: &mut Vec<u8>, code: &MachineCode) -> u32 {
@@ -76,15 +98,19 @@ impl Jit {
             return Err(Diagnostic::new(Code::Limit, "the machine code exceeds 1 GiB"));
         }
         let (mut image, mut veneers) = (Vec::with_capacity(size), FxHashMap::default());
-        let entries: IdVec<FunctionId, _> =
-            functions.iter().map(|it| (append(&mut image, &it.code), it.is_self_contained)).collect();
-        for (Generated { code, .. }, (start, _)) in functions.iter().zip(entries.iter()) {
+        let entry = |(function, generated): (FunctionId, &Generated)| Entry {
+            offset: append(&mut image, &generated.code),
+            is_self_contained: generated.is_self_contained,
+            registers: registers(decls.signature_of(function)),
+        };
+        let entries: IdVec<FunctionId, Entry> = decls.functions.ids().zip(&functions).map(entry).collect();
+        for (Generated { code, .. }, Entry { offset: start, .. }) in functions.iter().zip(entries.iter()) {
             for &Relocation { offset, symbol, addend } in &code.relocations {
                 let mut veneer = |address| {
                     *veneers.entry(symbol).or_insert_with(|| append(&mut image, &stubs::veneer(address)))
                 };
                 let target = match symbol {
-                    Symbol::Function(function) => entries[function].0,
+                    Symbol::Function(function) => entries[function].offset,
                     Symbol::CallImport => veneer(call_import as *const () as usize),
                     Symbol::CallForeign => veneer(stubs.call_foreign.address),
                     Symbol::Handler(intrinsic) => {
@@ -135,50 +161,90 @@ impl Transfer {
         places.iter().zip(slots).for_each(|(&place, &bits)| unsafe { *self.word(place) = bits });
     }
 
-    /// A vector register holds anything above an `f32`.
-    ///
     /// # Safety
     /// As for `word`.
     unsafe fn take(&mut self, places: &[Place], types: &[Type], slots: &mut [u64]) {
         for ((&place, &ty), slot) in places.iter().zip(types).zip(slots) {
             // SAFETY: the caller's promise.
-            *slot = unsafe { *self.word(place) } & if ty == Type::F32 { u32::MAX.into() } else { u64::MAX };
+            *slot = clean(unsafe { *self.word(place) }, ty);
         }
     }
 }
 
-// SAFETY: the code was generated from verified AIR, and the stubs keep both calling conventions.
-unsafe impl Executable for Jit {
-    unsafe fn call(&self, cx: *mut Context, function: FunctionId, slots: &mut [u64]) -> Result<(), TrapKind> {
+impl Jit {
+    /// # Safety
+    /// The context is active, and `transfer` holds the function's arguments and has room for its results.
+    #[inline(always)]
+    unsafe fn enter(
+        &self,
+        cx: *mut Context,
+        function: FunctionId,
+        transfer: &mut Transfer,
+    ) -> Result<(), TrapKind> {
         type Enter = unsafe extern "sysv64" fn(*mut Context, usize, &mut Transfer, usize) -> Status;
+        // SAFETY: the caller's promise, and the stub has the type `Enter`.
+        unsafe {
+            if os::stack_pointer().saturating_sub(transfer.stack_words * WORD as usize)
+                < (*cx).active.stack_limit
+            {
+                return Err(TrapKind::StackExhausted);
+            }
+            let enter = std::mem::transmute::<usize, Enter>(self.stubs.enter.address);
+            let run = || enter(cx, self.entry(function), transfer, self.stubs.call_program.address);
+            os::catching_faults(&self.code, cx, run).into_result()
+        }
+    }
+
+    /// # Safety
+    /// As for [`Executable::call`].
+    #[inline(never)]
+    unsafe fn call_on_stack(
+        &self,
+        cx: *mut Context,
+        function: FunctionId,
+        slots: &mut [u64],
+    ) -> Result<(), TrapKind> {
         let signature = self.decls.signature_of(function);
         let places = abi::AIRLOOM.facts().places(&signature.params, &signature.results);
         let mut stack =
             SmallVec::<[u64; 8]>::from_elem(0, (places.total_bytes / WORD).next_multiple_of(2) as usize);
         let mut transfer =
             Transfer { registers: [0; _], stack: stack.as_mut_ptr(), stack_words: stack.len() };
-        // SAFETY: the context is active, the area has room for every place, and the stub has the type `Enter`.
+        // SAFETY: the context is active, and the area has room for every place.
         unsafe {
-            if os::stack_pointer().saturating_sub(places.total_bytes as usize) < (*cx).active.stack_limit {
-                return Err(TrapKind::StackExhausted);
-            }
             transfer.put(&places.arguments, slots);
-            let enter = std::mem::transmute::<usize, Enter>(self.stubs.enter.address);
-            os::catching_faults(&self.code, cx, || {
-                enter(cx, self.entry(function), &mut transfer, self.stubs.call_program.address)
-            })
-            .into_result()?;
+            self.enter(cx, function, &mut transfer)?;
             transfer.take(&places.results, &signature.results, slots);
+        }
+        Ok(())
+    }
+}
+
+// SAFETY: the code was generated from verified AIR, and the stubs keep both calling conventions.
+unsafe impl Executable for Jit {
+    unsafe fn call(&self, cx: *mut Context, function: FunctionId, slots: &mut [u64]) -> Result<(), TrapKind> {
+        let Some(registers) = &self.entries[function].registers else {
+            // SAFETY: the caller's promise is the same.
+            return unsafe { self.call_on_stack(cx, function, slots) };
+        };
+        let signature = self.decls.signature_of(function);
+        let (arguments, results) = registers.split_at(signature.params.len());
+        let mut transfer = Transfer { registers: [0; _], stack: std::ptr::null_mut(), stack_words: 0 };
+        arguments.iter().zip(&*slots).for_each(|(&reg, &bits)| transfer.registers[usize::from(reg)] = bits);
+        // SAFETY: the context is active, and nothing travels on the stack.
+        unsafe { self.enter(cx, function, &mut transfer) }?;
+        for ((&reg, &ty), slot) in results.iter().zip(&signature.results).zip(slots) {
+            *slot = clean(transfer.registers[usize::from(reg)], ty);
         }
         Ok(())
     }
 
     fn entry(&self, function: FunctionId) -> usize {
-        self.code.address + self.entries[function].0 as usize
+        self.code.address + self.entries[function].offset as usize
     }
 
     fn direct_entry(&self, function: FunctionId) -> Option<NonZeroUsize> {
-        NonZeroUsize::new(self.entry(function)).filter(|_| self.entries[function].1)
+        NonZeroUsize::new(self.entry(function)).filter(|_| self.entries[function].is_self_contained)
     }
 
     fn code_bytes(&self) -> usize {

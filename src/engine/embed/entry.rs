@@ -3,8 +3,8 @@
 //!
 //! This runs after the policy check. The raw accesses that it adds reach only what the typed wrappers pass in.
 
-use crate::air::{BodyBuilder, FunctionId, Imm, Inst, Linkage, LocalId, Module, Signature};
-use crate::catalog::{Intrinsic, OperandKind, Role, Slot, Type};
+use crate::air::{Body, BodyBuilder, FunctionId, Imm, Inst, Linkage, LocalId, Module, Signature};
+use crate::catalog::{Constant, Control, Intrinsic, Opcode, OperandKind, Role, Slot, Type};
 
 /// Where the value of an input lies.
 #[derive(Clone, Copy)]
@@ -54,23 +54,16 @@ pub(super) fn bind(
         signature.params.extend(params);
         module.decls_mut().functions[function].signature = module.signature(signature);
         let mut code = module.body(function);
-        code.body.locals.splice(first as usize..first as usize, params.iter().copied());
-        code.body.local_names.clear();
+        insert_locals(code.body, first, params);
         for mut inst in std::mem::take(&mut code.body.code) {
             code.at(inst.pos);
             if let Some((binding, is_store)) = binding_use(&inst) {
                 replace(&mut code, first, place_of(binding), bindings.as_slice()[binding].ty, is_store);
                 continue;
             }
-            match inst.operand_kinds() {
-                [OperandKind::Local] if inst.imm.part(0) >= first => {
-                    inst.imm = Imm::pair(inst.imm.part(0) + count, 0)
-                }
-                [OperandKind::Callee] if takes_params[inst.imm.part(0) as usize] => {
-                    (first..first + count).for_each(|param| _ = code.local_get(LocalId(param)));
-                    inst.imm = Imm::pair(inst.imm.part(0), 0);
-                }
-                _ => {}
+            if inst.operand_kinds() == [OperandKind::Callee] && takes_params[inst.imm.part(0) as usize] {
+                (first..first + count).for_each(|param| _ = code.local_get(LocalId(param)));
+                inst.imm = Imm::pair(inst.imm.part(0), 0);
             }
             code.append(inst);
         }
@@ -88,26 +81,43 @@ fn replace(code: &mut BodyBuilder, first: u32, place: Place, ty: Type, is_store:
     };
 }
 
-/// Adds a function that calls `formula` for each row. It takes the address of each column, that of the results,
-/// that of a word where it notes the current row, and the number of rows.
+/// Puts a loop over rows around `formula`, and gives the function that holds it. That takes the address of each
+/// column, that of the results, that of a word where it notes the current row, and the number of rows.
 pub(super) fn add_loop(module: &mut Module, formula: FunctionId) -> FunctionId {
-    let Signature { params: columns, results, .. } = module.decls.signature_of(formula).clone();
+    let signature = module.decls.signature_of(formula).clone();
+    let (columns, result) = (&signature.params, signature.results[0]);
+    let mut function = formula;
+    // Code that returns from its middle is called from the loop, not placed in it.
+    if module.code(formula).iter().any(|it| it.opcode.control() == Control::Exit && it.opcode != Opcode::Trap)
+    {
+        function = module.function("row", signature.clone(), Linkage::Private);
+        let mut code = module.body(function);
+        (0..columns.len() as u32).for_each(|param| _ = code.local_get(LocalId(param)));
+        code.call(formula);
+    }
     let params: Vec<Type> = std::iter::repeat_n(Type::Ptr, columns.len() + 2).chain([Type::I64]).collect();
-    let function = module.function("batch", Signature::new(params, []), Linkage::Private);
+    module.decls_mut().functions[function].signature = module.signature(Signature::new(&*params, []));
     let mut code = module.body(function);
+    insert_locals(code.body, 0, &params);
+    let locals: Vec<(LocalId, Type)> = code.body.locals.entries().map(|(id, &ty)| (id, ty)).collect();
+    let (values, variables) = locals[params.len()..].split_at(columns.len());
     let [output, progress, rows] = [0, 1, 2].map(|index| LocalId(columns.len() as u32 + index));
-    let (row, again, done) = (code.local("row", Type::I64), code.label("again"), code.label("done"));
+    let (row, again, done) = (code.local("", Type::I64), code.label(""), code.label(""));
     let cell = |code: &mut BodyBuilder, column, ty: Type| {
         code.local_get(column).local_get(row).push(i64::from(ty.bytes())).i64_mul().ptr_add();
     };
+
+    let body = std::mem::take(&mut code.body.code);
     code.local_get(rows).i64_eqz().jmp_if(done).place(again);
     code.local_get(progress).local_get(row).i64_store();
-    cell(&mut code, output, results[0]);
-    for (column, &ty) in (0..).map(LocalId).zip(&columns) {
+    for (column, &(value, ty)) in (0..).map(LocalId).zip(values) {
         cell(&mut code, column, ty);
-        code.intrinsic(access(ty, false));
+        code.intrinsic(access(ty, false)).local_set(value);
     }
-    code.call(formula).intrinsic(access(results[0], true));
+    variables.iter().for_each(|&(local, ty)| _ = code.push(Constant::zero(ty)).local_set(local));
+    code.body.code.extend(body);
+    cell(&mut code, output, result);
+    code.swap().intrinsic(access(result, true));
     code.local_get(row)
         .push(1i64)
         .i64_add()
@@ -117,4 +127,15 @@ pub(super) fn add_loop(module: &mut Module, formula: FunctionId) -> FunctionId {
         .jmp_if(again)
         .place(done);
     function
+}
+
+/// Inserts locals before the one numbered `first`, and renumbers the uses of those that follow.
+fn insert_locals(body: &mut Body, first: u32, types: &[Type]) {
+    body.locals.splice(first as usize..first as usize, types.iter().copied());
+    body.local_names.clear();
+    for inst in &mut body.code {
+        if inst.operand_kinds() == [OperandKind::Local] && inst.imm.part(0) >= first {
+            inst.imm = Imm::pair(inst.imm.part(0) + types.len() as u32, 0);
+        }
+    }
 }

@@ -144,6 +144,17 @@ outcomes! {
 }
 
 /// A function or closure that can become a [`HostFn`]. `Shape` is inferred.
+///
+/// It cannot keep what it borrows:
+///
+/// ```compile_fail,E0277
+/// airloom::HostFn::new("keep", |_text: &'static str| 1.0);
+/// ```
+#[diagnostic::on_unimplemented(
+    message = "this cannot be a host function",
+    note = "it must be `Fn + Send + Sync + 'static`, and take bool, i32, i64, f32, f64, `&str`, `String` or `&T` of a `HostType`",
+    note = "it may return one of those scalars, `()`, `String`, `&'static str`, a `HostType`, or a `Result` of one"
+)]
 pub trait Callable<Shape> {
     #[doc(hidden)]
     fn declare(self, name: &str) -> HostFn;

@@ -192,16 +192,23 @@ impl Linked {
     /// The entry point must take these arguments and return an `R`, and the program must have no bindings.
     #[inline(never)]
     unsafe fn call<R: Output>(&self, loans: &[Loan], meter: Option<&mut Meter>) -> Result<R, Box<Trap>> {
-        let text = |loan: &Loan| Str::new(if let Loan::Text(text) = loan { text } else { "" });
-        let (texts, mut run) =
-            (loans.iter().map(text).collect::<SmallVec<[Str; 16]>>(), Run::without_store());
-        let slot = |(loan, text): (&Loan, &Str)| match *loan {
-            Loan::Bits(bits) => bits,
-            Loan::Text(_) => &raw const *text as u64,
-            // SAFETY: the run ends with this function.
-            Loan::Object(object) => unsafe { run.objects.lend(object) },
-        };
-        let mut slots: SmallVec<[u64; 16]> = loans.iter().zip(&texts).map(slot).chain([0]).collect();
+        let (mut texts, mut slots) = (SmallVec::<[Str; 16]>::new(), SmallVec::<[u64; 16]>::new());
+        let mut run = Run::without_store();
+        for loan in loans {
+            if let Loan::Text(text) = loan {
+                texts.push(Str::new(text));
+            }
+        }
+        let mut addresses = texts.iter().map(|text| &raw const *text as u64);
+        for &loan in loans {
+            slots.push(match loan {
+                Loan::Bits(bits) => bits,
+                Loan::Text(_) => addresses.next().unwrap_or(0),
+                // SAFETY: the run ends with this function.
+                Loan::Object(object) => unsafe { run.objects.lend(object) },
+            });
+        }
+        slots.push(0);
         // SAFETY: the caller's promise; the result is read while the run and the texts are alive.
         unsafe {
             self.standalone.call(self.entry, &mut slots, &mut [], &mut run, meter)?;

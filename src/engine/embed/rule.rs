@@ -1,7 +1,6 @@
 //! Programs that run on a struct of the host, in place.
 
 use std::marker::PhantomData;
-use std::sync::Arc;
 
 use smallvec::SmallVec;
 
@@ -52,7 +51,7 @@ impl Field {
 pub struct Rule<B, R> {
     linked: Linked,
     /// The fields that follow the struct's address as arguments.
-    lent: Option<Arc<[usize]>>,
+    lent: Box<[usize]>,
     /// Covariant, so that a rule on `Order<'static>` takes any `Order<'a>` too.
     types: PhantomData<fn() -> (B, R)>,
 }
@@ -74,13 +73,24 @@ impl Engine {
             });
         }
         entry::bind(&mut module, entry, &params, |field| places[field].expect("each used field has a place"));
-        let lent = (!lent.is_empty()).then(|| lent.into());
-        Ok(Rule { linked: self.link(module, entry, &source)?, lent, types: PhantomData })
+        let mut linked = self.link(module, entry, &source)?;
+        linked.direct = linked.direct.filter(|_| lent.is_empty() && !R::IS_BORROWED);
+        Ok(Rule { linked, lent: lent.into(), types: PhantomData })
     }
 }
 
 impl<B: Bindings, R: Output> Rule<B, R> {
     /// Runs it on a struct without mutable fields; for any other, this does not compile.
+    ///
+    /// ```compile_fail,E0080
+    /// #[derive(airloom::Bindings)]
+    /// struct Counter {
+    ///     #[binding(mutable)]
+    ///     count: f64,
+    /// }
+    /// let rule = airloom::Engine::default().rule::<Counter, ()>("count += 1").unwrap();
+    /// rule.run(&Counter { count: 0.0 });
+    /// ```
     #[inline]
     pub fn run(&self, bindings: &B) -> Result<R, Trap> {
         // SAFETY: the program assigns to nothing.
@@ -112,14 +122,25 @@ impl<B: Bindings, R: Output> Rule<B, R> {
     /// `bindings` must be valid, and writable if it has mutable fields.
     #[inline(always)]
     unsafe fn enter(&self, bindings: *mut B, meter: Option<&mut Meter>) -> Result<R, Trap> {
+        // SAFETY: it was compiled for these types, and is direct only if it takes nothing but the address.
+        unsafe {
+            match self.linked.direct {
+                Some(address) => Ok((bindings as i64,).pass_to(address.get())),
+                None => self.enter_with_loans(bindings, meter).map_err(|trap| *trap),
+            }
+        }
+    }
+
+    /// # Safety
+    /// As for [`Rule::enter`].
+    #[inline(never)]
+    unsafe fn enter_with_loans(&self, bindings: *mut B, meter: Option<&mut Meter>) -> Result<R, Box<Trap>> {
+        let mut loans = SmallVec::<[Loan; 8]>::new();
+        loans.push(Loan::Bits(bindings as u64));
         // SAFETY: it was compiled for these types. A loan borrows what a field points to, not the struct itself.
         unsafe {
-            if let (Some(address), None, false) = (self.linked.direct, &self.lent, R::IS_BORROWED) {
-                return Ok((bindings as i64,).pass_to(address.get()));
-            }
-            let lent = self.lent.iter().flat_map(|lent| &**lent).map(|&field| (*bindings).loan(field));
-            let loans: SmallVec<[Loan; 8]> = [Loan::Bits(bindings as u64)].into_iter().chain(lent).collect();
-            self.linked.call(&loans, meter).map_err(|trap| *trap)
+            self.lent.iter().for_each(|&field| loans.push((*bindings).loan(field)));
+            self.linked.call(&loans, meter)
         }
     }
 }

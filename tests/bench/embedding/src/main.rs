@@ -23,20 +23,27 @@ fn in_rust(price: f64, count: f64, discount: f64) -> f64 {
     price * count * (1.0 - discount) + price * 0.25
 }
 
-/// Nanoseconds a call, over a burst short enough to fit in a time slice. Every result is checked afterwards.
-#[inline(never)]
-fn burst(mut call: impl FnMut(f64) -> f64, prices: &[f64], results: &mut [f64]) -> f64 {
-    let start = Instant::now();
-    results.iter_mut().zip(prices).for_each(|(result, &price)| *result = call(price));
-    let time = start.elapsed().as_secs_f64() * 1e9 / prices.len() as f64;
-    check(prices, results);
+/// Nanoseconds a row, for the second of two bursts that each fit in a time slice. Every result is checked.
+fn per_row(mut fill: impl FnMut(&mut [f64]), prices: &[f64], results: &mut [f64]) -> f64 {
+    let mut time = 0.0;
+    for _ in 0..2 {
+        let start = Instant::now();
+        fill(results);
+        time = start.elapsed().as_secs_f64() * 1e9 / prices.len() as f64;
+        for (&price, result) in prices.iter().zip(&mut *results) {
+            assert!((std::mem::take(result) - in_rust(price, 3.0, 0.1)).abs() < 1e-9);
+        }
+    }
     time
 }
 
-fn check(prices: &[f64], results: &mut [f64]) {
-    for (&price, result) in prices.iter().zip(results) {
-        assert!((std::mem::take(result) - in_rust(price, 3.0, 0.1)).abs() < 1e-9);
-    }
+#[inline(never)]
+fn burst(mut call: impl FnMut(f64) -> f64, prices: &[f64], results: &mut [f64]) -> f64 {
+    per_row(
+        |out| out.iter_mut().zip(prices).for_each(|(result, &price)| *result = call(price)),
+        prices,
+        results,
+    )
 }
 
 fn median(mut times: Vec<f64>) -> f64 {
@@ -85,13 +92,10 @@ fn calls(engine: &Engine) {
             ("Rust function pointer", burst(move |price| pointer(price, count, discount), &prices, out)),
             ("Formula", burst(|price| formula.call((price, count, discount)).unwrap(), &prices, out)),
             ("Rule", burst(|price| rule.run(&Order { price, count, discount }).unwrap(), &prices, out)),
-            ("Batch, per row", {
-                let start = Instant::now();
-                batch.run((&prices, &counts, &discounts), out).unwrap();
-                let time = start.elapsed().as_secs_f64() * 1e9 / prices.len() as f64;
-                check(&prices, out);
-                time
-            }),
+            (
+                "Batch, per row",
+                per_row(|out| batch.run((&prices, &counts, &discounts), out).unwrap(), &prices, out),
+            ),
             (
                 "Formula with fuel",
                 burst(|price| metered.call((price, count, discount)).unwrap(), &prices, out),
@@ -107,7 +111,7 @@ fn calls(engine: &Engine) {
     }
 }
 
-/// No two are alike. Every other one can trap, and so needs a context.
+/// No two are alike. Half of them can trap, and so need a context.
 fn compile(engine: &Engine, index: usize) -> Formula<Inputs, f64> {
     let tail = if index % 4 < 2 { "price" } else { "i32(price)" };
     engine.formula(&format!("price * count * (1.0 - discount) + {tail} * {index}"), NAMES).unwrap()
