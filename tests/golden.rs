@@ -5,7 +5,7 @@ mod common;
 use std::path::Path;
 use std::{env, fs};
 
-use airloom::backend::Options;
+use airloom::backend::{Native, Options};
 use airloom::diag::{Diagnostics, Source};
 use airloom::dialect::Dialect;
 use airloom::engine::{Engine, Input};
@@ -27,8 +27,17 @@ const STAGES: &[(&str, Stage)] = &[
     ("ssa/text", |_, file| Ok(ssa::parse(&file.source)?.to_string())),
     ("ssa/to_air", |_, file| Ok(ssa::parse(&file.source)?.to_air()?.module().to_string())),
     ("ssa/passes", passes),
+    ("mir", |engine, file| Ok(Native::mir(&engine.optimize(file.input())?, &baseline())?)),
+    ("asm", |engine, file| Ok(Native::assembly(&engine.optimize(file.input())?, &baseline())?)),
     ("dot", |engine, file| Ok(ssa::Module::from_air(&engine.check(file.input())?)?.dot().to_string())),
 ];
+
+/// Options under which the code is the same on every host.
+fn baseline() -> Options {
+    let mut options = Options::default();
+    (options.baseline, options.guard_pages, options.verify_each) = (true, false, true);
+    options
+}
 
 /// SSA after the passes that its `passes:` comment names, or without one, after the whole optimizer.
 fn passes(engine: &Engine, file: &File) -> std::result::Result<String, Diagnostics> {

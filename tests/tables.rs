@@ -2,7 +2,8 @@
 
 mod common;
 
-use airloom::catalog::{Access, Intrinsic, Opcode, Role, Slot, TrapKind, Type};
+use airloom::backend::{Native, Options};
+use airloom::catalog::{Access, Intrinsic, Opcode, OperandKind, Role, Slot, TrapKind, Type};
 use airloom::diag::Source;
 use airloom::runtime::{Func, Value};
 use common::configurations::{CONFIGURATIONS, Configuration, verified};
@@ -375,4 +376,101 @@ fn every_raw_access_touches_exactly_its_bytes() {
             }
         }
     }
+}
+
+/// The stack code that computes a selection rule's pattern, its result type, and its variables.
+fn pattern_code<'a>(
+    text: &'a str,
+    wanted: Type,
+    constant: &'a str,
+    variables: &mut Vec<(&'a str, Type)>,
+) -> (String, Option<Type>) {
+    let Some((head, operands)) = text.strip_suffix(')').and_then(|rest| rest.split_once('(')) else {
+        if !text.starts_with(char::is_alphabetic) {
+            return (push(wanted, if text.starts_with('#') { constant } else { text }), None);
+        }
+        variables.extend((!variables.contains(&(text, wanted))).then_some((text, wanted)));
+        let index = variables.iter().position(|variable| variable.0 == text).unwrap();
+        // An address is made to land near or in the memory or slot.
+        let address = if wanted == Type::Ptr { "drop | addr buffer" } else { "push i32 0x100ff | i32.and" };
+        return (format!("local.get p{index} | {}", if text == "p" { address } else { "nop" }), None);
+    };
+    let (name, any) =
+        head.split_once(':').map_or((head, Type::I64), |(name, ty)| (name, Type::from_name(ty).unwrap()));
+    let intrinsic = Intrinsic::named(name).unwrap();
+    let (params, results) = signature(intrinsic, any);
+    let mut depth = 0;
+    let operands = operands.split(|c| {
+        depth += i32::from(c == '(') - i32::from(c == ')');
+        c == ',' && depth == 0
+    });
+    let mut code: Vec<String> =
+        operands.zip(params).map(|(text, ty)| pattern_code(text.trim(), ty, constant, variables).0).collect();
+    code.push(match intrinsic.info().operands {
+        [] | [OperandKind::Number] => name.to_owned(),
+        [kind, ..] => format!("{name} {kind}_{any}"),
+    });
+    (code.join(" | "), results.first().copied())
+}
+
+/// Builds each rule's own pattern, as a value and as a branch. Unoptimized, it reaches the selector as written.
+#[test]
+fn every_selection_rule_fires_and_agrees_with_the_oracle() {
+    let mut declarations = "memory heap: 1\ntable table_func: func 2\n".to_owned();
+    for ty in Type::ALL {
+        declarations += &format!("extern binding_{ty}: {ty}\n");
+        declarations.extend((*ty != Type::Str).then(|| format!("global global_{ty}: {ty}\n")));
+    }
+    let (mut batch, mut cases) = (Batch::default(), Vec::new());
+    for (rule, _) in Native::selection_rules() {
+        let pattern =
+            rule.split_once(": ").unwrap().1.split(" =>").next().unwrap().split(" if ").next().unwrap();
+        for constant in if pattern.contains('#') { &["0", "3", "200"][..] } else { &["0"] } {
+            let mut variables = Vec::new();
+            let (mut code, mut result) = pattern_code(pattern, Type::I64, constant, &mut variables);
+            if pattern.contains("(p") && !pattern.contains("memory.") {
+                code = format!(
+                    "slot buffer: 8 | addr buffer | push i64 -0x7f7e7d7c7b7a7978 | i64.store | {code}"
+                );
+                code += if result.is_none() { " | addr buffer | i64.load" } else { "" };
+                result = result.or(Some(Type::I64));
+            }
+            let operands: Vec<Operand> = variables.iter().map(|variable| (variable.1, None)).collect();
+            let lists = product(
+                variables.iter().map(|&(_, ty)| core_edges(ty).iter().map(|text| parse(ty, text)).collect()),
+            );
+            cases.push((batch.add(&operands, &code, result.as_slice()), lists.clone()));
+            if result == Some(Type::Bool) {
+                let branch = format!("{code} | jmp_if yes | push i32 0 | ret | yes: | push i32 1");
+                cases.push((batch.add(&operands, &branch, &[Type::I32]), lists));
+            }
+        }
+    }
+    let mut all = batch.instantiate(&declarations);
+    all.iter_mut().for_each(|it| {
+        it.session.memory().iter_mut().zip(0u32..).for_each(|(byte, at)| *byte = (at * 200 % 251) as u8)
+    });
+    let (oracle, others) = all.split_first_mut().unwrap();
+    for (function, lists) in &cases {
+        for arguments in lists {
+            let expected = oracle.call(*function, arguments);
+            others.iter_mut().for_each(|other| other.expect(*function, arguments, &expected));
+        }
+        let memory = oracle.session.memory();
+        assert!(
+            others.iter_mut().all(|other| other.session.memory() == memory),
+            "memory differs after {}",
+            batch.0[*function]
+        );
+    }
+    // The rules for a baseline processor fire only there, and some patterns survive only at -O0.
+    let mut options = Options::default();
+    (options.optimize, options.baseline, options.verify_each) = (false, true, true);
+    Native::mir(&verified(&Source::new("batch.air", &(batch.0.concat() + &declarations))).unwrap(), &options)
+        .unwrap();
+    let unused: Vec<_> = Native::selection_rules().filter(|rule| !rule.1).map(|rule| rule.0).collect();
+    assert!(
+        unused.is_empty() || !all.iter().any(|it| it.configuration.name == "native -O0"),
+        "never fired: {unused:#?}"
+    );
 }

@@ -133,6 +133,7 @@ pub(crate) struct Inst {
     /// For a call, the bytes of arguments that it passes on the stack.
     pub stack_bytes: u32,
     pub operands: List<Operand>,
+    pub pos: Pos,
 }
 
 #[derive(Clone, Copy, Debug, Default)]

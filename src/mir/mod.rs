@@ -8,6 +8,8 @@ mod function;
 pub(crate) mod moves;
 pub(crate) mod regalloc;
 mod target;
+#[cfg(test)]
+mod tests;
 mod text;
 mod verify;
 

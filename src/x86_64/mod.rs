@@ -28,6 +28,10 @@ impl AbiId {
 pub(crate) struct Features(u64);
 
 impl Features {
+    pub fn include(self, needed: u64) -> bool {
+        needed & !self.0 == 0
+    }
+
     /// Those of this processor; none if it is no x86-64.
     pub fn of_host() -> Features {
         #[cfg(target_arch = "x86_64")]

@@ -19,11 +19,15 @@ pub static CONFIGURATIONS: LazyLock<Vec<Configuration>> = LazyLock::new(|| {
     all.push(with_directive("interpreter", "enable EGraphOptimization"));
     all.push(Configuration { round_trip: true, ..variant("interpreter", " round trip", |_| ()) });
     all.extend(machine_levels("native").filter(|_| airloom::backend::Native::IS_AVAILABLE));
-    // AIRLOOM_CONFIGURATION narrows a run to the oracle and the configuration of that name.
-    if let Ok(name) = std::env::var("AIRLOOM_CONFIGURATION") {
+    // AIRLOOM_CONFIGURATION narrows a run to the oracle and the configurations that it names.
+    if let Ok(list) = std::env::var("AIRLOOM_CONFIGURATION") {
         let names: Vec<_> = all.iter().map(|it| it.name.clone()).collect();
-        assert!(names.contains(&name), "AIRLOOM_CONFIGURATION must be one of {names:?}");
-        all.retain(|it| it.name == name || it.name == names[0]);
+        let wanted: Vec<_> = list.split(',').map(str::to_owned).collect();
+        assert!(
+            wanted.iter().all(|name| names.contains(name)),
+            "AIRLOOM_CONFIGURATION must list some of {names:?}"
+        );
+        all.retain(|it| wanted.contains(&it.name) || it.name == names[0]);
     }
     all
 });
@@ -62,7 +66,7 @@ fn with_directive(backend: &'static str, directive: &'static str) -> Configurati
 
 fn variant(backend: &'static str, suffix: &str, adjust: fn(&mut Options)) -> Configuration {
     let mut options = Options::default();
-    options.verify_each = true;
+    options.verify_each = std::env::var_os("AIRLOOM_NO_VERIFY_EACH").is_none();
     // Small enough that a debug build exhausts it quickly.
     options.limits.stack_bytes = 1 << 20;
     adjust(&mut options);

@@ -12,7 +12,7 @@ use crate::backend::machine::Generated;
 use crate::base::IdVec;
 use crate::catalog::rows::Status;
 use crate::catalog::{TrapKind, Type};
-use crate::diag::{Code, Diagnostic};
+use crate::diag::{Code, Diagnostic, Pos};
 use crate::mir::Symbol;
 use crate::mir::abi::{Place, WORD};
 use crate::runtime::{Context, Executable, call_import, call_record, handler, os};
@@ -49,6 +49,8 @@ pub(super) struct Jit {
     entries: IdVec<FunctionId, Entry>,
     stubs: &'static Stubs,
     has_guard_pages: bool,
+    /// With guard pages, where the source position changes in the code, to tell where a fault was.
+    positions: Vec<(u32, Pos)>,
 }
 
 /// How the host enters a function.
@@ -132,7 +134,13 @@ impl Jit {
                 image[(start + offset) as usize..][..4].copy_from_slice(&distance.to_le_bytes());
             }
         }
+        let located =
+            functions.iter().zip(entries.iter()).filter(|_| has_guard_pages).flat_map(|(Generated { code, .. }, &Entry { offset: start, .. })| {
+                let end = code.positions.first().map(|_| (code.code_len as u32, Pos::NONE));
+                code.positions.iter().copied().chain(end).map(move |(offset, pos)| (start + offset, pos))
+            });
         Ok(Jit {
+            positions: located.collect(),
             decls,
             code: os::Code::new(&image).map_err(refused)?,
             code_bytes: image.len(),
@@ -191,7 +199,12 @@ impl Jit {
             }
             let enter = std::mem::transmute::<usize, Enter>(self.stubs.enter.address);
             let run = || enter(cx, self.entry(function), transfer, self.stubs.call_program.address);
-            os::catching_faults(&self.code, cx, run).into_result()
+            let (status, fault) = os::catching_faults(&self.code, cx, run);
+            if let Some(offset) = fault {
+                let earlier = &self.positions[..self.positions.partition_point(|entry| entry.0 as usize <= offset)];
+                (*cx).active.trap_pos = earlier.last().map_or(Pos::NONE, |entry| entry.1);
+            }
+            status.into_result()
         }
     }
 

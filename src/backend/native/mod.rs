@@ -10,7 +10,7 @@ use super::{Backend, Options};
 use crate::air::Verified;
 use crate::diag::Diagnostic;
 use crate::runtime::{Executable, os};
-use crate::x86_64::select;
+use crate::x86_64::{Features, select};
 
 /// The backend called `native`: optimized x86-64 code, run in this process.
 #[derive(Clone, Copy, Debug, Default)]
@@ -32,11 +32,15 @@ impl Native {
             .listing(true)
     }
 
-    /// The selection rules that have not yet fired in this process under `Options::verify_each`.
+    /// The selection rules that this processor can use, and whether each has fired in this process under
+    /// `Options::verify_each`.
     #[doc(hidden)]
-    pub fn unused_rules() -> Vec<&'static str> {
-        let rules = select::rules::RULES.iter().zip(&select::FIRED);
-        rules.filter(|(_, fired)| !fired.load(Ordering::Relaxed)).map(|(rule, _)| *rule).collect()
+    pub fn selection_rules() -> impl Iterator<Item = (&'static str, bool)> {
+        let usable = select::rules::RULES
+            .iter()
+            .zip(&select::FIRED)
+            .filter(|(rule, _)| Features::of_host().include(rule.1));
+        usable.map(|(rule, fired)| (rule.0, fired.load(Ordering::Relaxed)))
     }
 }
 

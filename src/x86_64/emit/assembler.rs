@@ -8,6 +8,7 @@ use std::sync::LazyLock;
 use iced_x86::{Code, Encoder, Instruction, OpKind, Register};
 
 use crate::base::{IdVec, ids};
+use crate::diag::Pos;
 use crate::mir::{Address, Cond, Operand, PReg, Reg, Row, Symbol};
 use crate::x86_64::{ENCODINGS, Field, row};
 
@@ -69,6 +70,8 @@ pub(crate) struct MachineCode {
     /// Where the instructions end, and their literals and tables begin.
     pub code_len: usize,
     pub relocations: Vec<Relocation>,
+    /// Each offset at which the source position changes, in order. It is `Pos::NONE` before the first.
+    pub positions: Vec<(u32, Pos)>,
 }
 
 pub(super) struct Assembler {
@@ -77,6 +80,7 @@ pub(super) struct Assembler {
     labels: IdVec<Label, Place>,
     gaps: Vec<Gap>,
     references: Vec<Reference>,
+    positions: Vec<(Place, Pos)>,
     literals: rustc_hash::FxHashMap<u64, Label>,
     /// Jump tables: the label of each, and the labels that it lists.
     tables: Vec<(Label, Vec<Label>)>,
@@ -86,8 +90,18 @@ pub(super) struct Assembler {
 
 impl Default for Assembler {
     fn default() -> Assembler {
-        let (labels, gaps, references, literals, tables, shifts) = Default::default();
-        Assembler { encoder: Encoder::new(64), len: 0, labels, gaps, references, literals, tables, shifts }
+        let (labels, gaps, references, positions, literals, tables, shifts) = Default::default();
+        Assembler {
+            encoder: Encoder::new(64),
+            len: 0,
+            labels,
+            gaps,
+            references,
+            positions,
+            literals,
+            tables,
+            shifts,
+        }
     }
 }
 
@@ -149,6 +163,14 @@ impl Assembler {
 
     pub fn bind(&mut self, label: Label) {
         self.labels[label] = self.here();
+    }
+
+    /// Gives the instructions that follow a source position.
+    #[inline]
+    pub fn locate(&mut self, pos: Pos) {
+        if self.positions.last().map_or(Pos::NONE, |last| last.1) != pos {
+            self.positions.push((self.here(), pos));
+        }
     }
 
     pub fn jump(&mut self, condition: Option<Cond>, target: Label) {
@@ -319,11 +341,13 @@ impl Assembler {
             };
             bytes[offset as usize..][..4].copy_from_slice(&distance.to_le_bytes());
         }
+        let positions = self.positions.iter().map(|&(place, pos)| (self.resolve(place), pos)).collect();
         self.len = 0;
+        self.positions.clear();
         self.labels.clear();
         self.gaps.clear();
         self.references.clear();
-        MachineCode { bytes, code_len, relocations }
+        MachineCode { bytes, code_len, relocations, positions }
     }
 
     /// Literals come in the order of their labels. Each is aligned and padded as a whole vector, since the

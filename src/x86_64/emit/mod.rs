@@ -158,6 +158,7 @@ impl Emission<'_> {
         }
         self.e.asm.bind(self.e.destinations[block]);
         for index in function.range(block) {
+            self.e.asm.locate(function.insts.items[index].pos);
             while let Some((_, step)) = edits.get(self.edit).filter(|edit| edit.0 as usize == index) {
                 self.copy(step, &function.insts.items[index..function.range(block).end]);
                 self.edit += 1;

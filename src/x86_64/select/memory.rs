@@ -5,7 +5,6 @@ use std::mem::offset_of;
 use super::{Selector, own};
 use crate::air::{Linkage, Symbol};
 use crate::catalog::{Access, Intrinsic, OperandKind, Role, SsaOp, TrapKind, Type};
-use crate::diag::Pos;
 use crate::mir::{self, Address, Area, Class, Operand, Reg};
 use crate::runtime::Context;
 use crate::runtime::context::{Layout, View};
@@ -21,11 +20,6 @@ pub(in crate::x86_64) fn field(offset: usize) -> Operand {
 }
 
 impl Selector<'_> {
-    /// A fault has no position, so an access that has one is checked.
-    pub(super) fn relies_on_guard_pages(&self, access: Value) -> bool {
-        self.env.has_guard_pages && self.ssa.nodes[access].pos == Pos::NONE
-    }
-
     /// The memory that the current load or store touches, given its address operand.
     #[inline]
     pub(super) fn at(&mut self, address: Value) -> Operand {
@@ -67,7 +61,7 @@ impl Selector<'_> {
             (index, scale, offset) = (sum, 1, 0);
         }
         let displacement = offset as i32;
-        if !self.relies_on_guard_pages(self.access) {
+        if !self.env.has_guard_pages {
             let (end, past) =
                 (Operand::Reg(self.temporary(Class::General)), displacement + i32::from(access.bytes));
             let sum = if scale == 1 {

@@ -274,6 +274,7 @@ impl Selector<'_> {
             abi: abi::AIRLOOM,
             stack_bytes: 0,
             operands: self.out.operands.since(start),
+            pos: self.ssa.nodes[self.access].pos,
         });
     }
 
@@ -351,8 +352,8 @@ impl Selector<'_> {
         if !self.is_only_used_here(value) || node.effects.is_pure() {
             return self.is_only_used_here(value);
         }
-        // A check of its own would have to keep its place among the others, for the sake of its position.
-        let is_unchecked = !node.effects.traps || self.relies_on_guard_pages(value);
+        // An explicit check would destroy the flags in the middle of a rule.
+        let is_unchecked = !node.effects.traps || self.env.has_guard_pages;
         let is_read =
             node.effects.writes == Regions::NONE && self.usage[value].epoch == self.usage[self.root].epoch;
         self.is_exclusive
@@ -394,7 +395,7 @@ impl Selector<'_> {
     }
 
     fn has_features(&self, needed: u64) -> bool {
-        needed & !self.env.features.0 == 0
+        self.env.features.include(needed)
     }
 
     #[inline]

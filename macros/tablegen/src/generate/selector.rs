@@ -13,14 +13,15 @@ use crate::model::x86::select::{Argument, Outcome, Rule, Step};
 pub fn selector(model: &Model) -> TokenStream {
     let rules = &model.x86_64.rules;
     let names = rules.iter().map(|rule| format!("{}: {}", rule.location, rule.written));
+    let needs = rules.iter().map(|rule| x86::set(rule.needs.iter().copied()));
     let functions = [
         dispatch(model, "value", quote!(()), |outcome| outcome == Outcome::Value),
         dispatch(model, "alias", quote!(Value), |outcome| matches!(outcome, Outcome::Alias(_))),
         dispatch(model, "condition", quote!(Cond), |outcome| matches!(outcome, Outcome::Condition(_))),
     ];
     quote! {
-        /// Each rule, with where it stands.
-        pub(crate) const RULES: &[&str] = &[#(#names),*];
+        /// Each rule, with where it stands, and the features that it needs.
+        pub(crate) const RULES: &[(&str, u64)] = &[#((#names, #needs)),*];
         #(#functions)*
     }
 }

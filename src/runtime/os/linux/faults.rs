@@ -20,6 +20,8 @@ static INSTALLED: OnceLock<bool> = OnceLock::new();
 thread_local! {
     /// The address and length of the innermost code that this thread has entered, and its context.
     static RUNNING: Cell<(usize, usize, *const Context)> = const { Cell::new((0, 0, std::ptr::null())) };
+    /// The offset in that code of the instruction that has just faulted.
+    static FAULT: Cell<Option<usize>> = const { Cell::new(None) };
 }
 
 pub(crate) fn has_guard_pages() -> bool {
@@ -42,13 +44,18 @@ pub(crate) fn install_fault_handler() -> bool {
     })
 }
 
-/// Runs `enter`, during which a fault of `code` in the guard pages of the context's memory is a trap.
+/// Runs `enter`, during which a fault of `code` in the guard pages of the context's memory is a trap. Also
+/// returns the offset of the instruction that faulted.
 #[inline]
-pub(crate) fn catching_faults<T>(code: &super::Code, cx: *const Context, enter: impl FnOnce() -> T) -> T {
+pub(crate) fn catching_faults<T>(
+    code: &super::Code,
+    cx: *const Context,
+    enter: impl FnOnce() -> T,
+) -> (T, Option<usize>) {
     let outer = RUNNING.replace((code.address, code.len, cx));
     let outcome = enter();
     RUNNING.set(outer);
-    outcome
+    (outcome, FAULT.take())
 }
 
 /// # Safety
@@ -59,9 +66,10 @@ unsafe extern "C" fn on_fault(signal: c_int, info: *mut siginfo_t, machine: *mut
     // `entry_sp` points at the address to which a trap returns.
     unsafe {
         let registers = &mut (*machine.cast::<libc::ucontext_t>()).uc_mcontext.gregs;
-        let is_in_code =
-            (registers[libc::REG_RIP as usize] as usize).wrapping_sub(code) < len && (*info).si_code > 0;
+        let offset = (registers[libc::REG_RIP as usize] as usize).wrapping_sub(code);
+        let is_in_code = offset < len && (*info).si_code > 0;
         if is_in_code && ((*info).si_addr() as u64).wrapping_sub((*cx).memory.base as u64) < GUARDED_BYTES {
+            FAULT.set(Some(offset));
             let entry_sp = (*cx).active.entry_sp as *const i64;
             registers[libc::REG_RAX as usize] = Status::trap(TrapKind::MemoryOutOfBounds).0.into();
             (registers[libc::REG_RIP as usize], registers[libc::REG_RSP as usize]) =
