@@ -29,7 +29,7 @@ impl<T> List<T> {
     }
 
     #[inline]
-    pub fn is_empty(self) -> bool {
+    pub fn is_empty(&self) -> bool {
         self.len == 0
     }
 

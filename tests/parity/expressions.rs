@@ -109,7 +109,9 @@ impl Generator {
             let is_last = index + 1 == operation.params.len();
             match (self.rng.usize(..12), safe_last) {
                 (_, Some(literal)) if is_careful && is_last => emit!(self, "{}", push(ty, literal)),
-                (_, None) if is_careful && (is_last || !operation.takes_any[index]) => self.tame(ty, depth),
+                (_, None) if is_careful && (is_last || !operation.takes_any[index]) => {
+                    self.tame(ty, depth, operation.takes_fractions)
+                }
                 _ if is_close && (ty.is_float() || matches!(ty, Type::I32 | Type::I64)) => self.near_zero(ty),
                 (0..5, _) if index > 0 => self.constant(ty),
                 (5, _) if index > 0 && operation.params[index - 1] == ty => emit!(self, "dup"),
@@ -130,7 +132,7 @@ impl Generator {
     }
 
     /// Pushes a number within `TAME`.
-    fn tame(&mut self, ty: Type, depth: usize) {
+    fn tame(&mut self, ty: Type, depth: usize, is_fraction: bool) {
         let integer = if ty.is_float() { Type::I32 } else { ty };
         self.expression(integer, depth);
         if matches!(integer, Type::I32 | Type::I64) {
@@ -138,7 +140,7 @@ impl Generator {
             emit!(self, "push {integer} {most} | {integer}.and | push {integer} {least} | {integer}.or");
         }
         if ty.is_float() {
-            emit!(self, "{ty}.convert_i32_s | push {ty} 0.75 | {ty}.mul");
+            emit!(self, "{ty}.convert_i32_s | push {ty} {} | {ty}.mul", if is_fraction { 0.75 } else { 2.0 });
         }
     }
 

@@ -20,6 +20,8 @@ pub struct Operation {
     pub shows_nan: Vec<bool>,
     /// For each parameter: whether any value is safe there, while the others are tame.
     pub takes_any: Vec<bool>,
+    /// Whether a tame float need not be a whole number.
+    pub takes_fractions: bool,
     /// The last operands with which it never traps.
     pub safe_last: Vec<&'static str>,
 }
@@ -94,6 +96,9 @@ fn study(info: &'static IntrinsicInfo, result: Type) -> Operation {
         compares: info.role == Role::Compare,
         shows_nan: (0..params.len()).map(shows_nan).collect(),
         takes_any: (0..params.len()).map(takes_any).collect(),
+        takes_fractions: never_traps(vec![
+            params.iter().map(|ty| if ty.is_float() { "1.5" } else { TAME[0] }).collect(),
+        ]),
         safe_last,
         params,
     }

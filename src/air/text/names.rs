@@ -46,11 +46,11 @@ pub(crate) fn quoted(bytes: &[u8]) -> String {
             match c {
                 '\0' => text.push_str("\\0"),
                 '"' | '\\' | '\n' | '\r' | '\t' => text.extend(c.escape_default()),
-                _ if c.is_ascii_control() => drop(write!(text, "\\x{:02x}", c as u8)),
+                _ if c.is_ascii_control() => _ = write!(text, "\\x{:02x}", c as u8),
                 _ => text.push_str(&printable(c.encode_utf8(&mut [0; 4]))),
             }
         }
-        chunk.invalid().iter().for_each(|byte| drop(write!(text, "\\x{byte:02x}")));
+        chunk.invalid().iter().for_each(|byte| _ = write!(text, "\\x{byte:02x}"));
     }
     text + "\""
 }

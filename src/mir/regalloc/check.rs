@@ -78,7 +78,7 @@ pub(crate) fn check(
         }
     }
     let unsaved =
-        checker.written & target.abis[before.abi.0 as usize].callee_saved - allocation.needs.written;
+        (checker.written & target.abis[before.abi.0 as usize].callee_saved) - allocation.needs.written;
     unsaved
         .lowest()
         .map_or(Ok(()), |reg| Err(format!("{} is written but not saved", target.registers[reg.index()])))
@@ -177,7 +177,7 @@ impl Checker<'_> {
             &self.after.operands[inst.operands],
         );
         let commuted = || self.reads_are_right(row, &[wanted[0], wanted[2], wanted[1]], given);
-        if !self.reads_are_right(row, wanted, given) && !(row.commutative && commuted()) {
+        if !(self.reads_are_right(row, wanted, given) || row.commutative && commuted()) {
             return Err("an operand does not hold its value");
         }
         crate::mir::verify::check_operands(self.target, self.after, inst)?;

@@ -118,13 +118,6 @@ impl<'a> Listing<'a> {
     }
 }
 
-impl Function {
-    /// Its text, without the module's declarations.
-    pub(crate) fn display(&self, decls: &Declarations, id: FunctionId) -> impl fmt::Display {
-        fmt::from_fn(move |out| Listing::new(self).write(out, &mut Printer::new(decls), id))
-    }
-}
-
 impl fmt::Display for Module {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let mut printer = Printer::new(&self.decls);

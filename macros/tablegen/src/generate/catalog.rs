@@ -44,13 +44,11 @@ pub fn catalog(model: &Model) -> TokenStream {
         let (name, bit) = (constant(name), 1u8 << index);
         quote!(#[doc = #doc] pub const #name: Regions = Regions(#bit);)
     });
-    let region_count = model.ssa.regions.len();
     let (opcodes, operations) = (model.opcodes.iter().map(opcode), operations.iter().map(operation));
     quote! {
         #(#enums)*
         impl Regions {
             #(#regions)*
-            pub(crate) const COUNT: usize = #region_count;
         }
         const TYPE_BYTES: &[u32] = &[#(#sizes),*];
         const TRAP_MESSAGES: &[&str] = &[#(#messages),*];

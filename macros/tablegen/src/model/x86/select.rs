@@ -18,6 +18,9 @@ pub struct Scope<'a> {
     pub traps: &'a [Named],
 }
 
+/// A constant expression that a step uses, its type, and the range that it must lie in for the rule to match.
+pub type Constant = (Pattern, Type, Option<(i64, i64)>);
+
 pub struct Rule {
     pub written: String,
     pub location: Location,
@@ -26,8 +29,7 @@ pub struct Rule {
     pub steps: Vec<Step>,
     /// Whether each temporary is in a vector register.
     pub temporaries: Vec<bool>,
-    /// The constant expressions that steps use, each with the range it must lie in for the rule to match.
-    pub constants: Vec<(Pattern, Type, Option<(i64, i64)>)>,
+    pub constants: Vec<Constant>,
     pub needs: Vec<usize>,
 }
 
@@ -109,7 +111,7 @@ impl Rule {
     }
 
     fn shadows(&self, later: &Rule, scope: &Scope) -> bool {
-        let may_not_fit = |(expression, ty, range): &(Pattern, Type, Option<(i64, i64)>)| {
+        let may_not_fit = |(expression, ty, range): &Constant| {
             !matches!(expression, Pattern::Literal(..))
                 && range.is_some_and(|(low, _)| ty.bytes > 4 || low > i32::MIN.into())
         };
