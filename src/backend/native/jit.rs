@@ -134,11 +134,12 @@ impl Jit {
                 image[(start + offset) as usize..][..4].copy_from_slice(&distance.to_le_bytes());
             }
         }
-        let located =
-            functions.iter().zip(entries.iter()).filter(|_| has_guard_pages).flat_map(|(Generated { code, .. }, &Entry { offset: start, .. })| {
+        let located = functions.iter().zip(entries.iter()).filter(|_| has_guard_pages).flat_map(
+            |(Generated { code, .. }, &Entry { offset: start, .. })| {
                 let end = code.positions.first().map(|_| (code.code_len as u32, Pos::NONE));
                 code.positions.iter().copied().chain(end).map(move |(offset, pos)| (start + offset, pos))
-            });
+            },
+        );
         Ok(Jit {
             positions: located.collect(),
             decls,
@@ -201,7 +202,8 @@ impl Jit {
             let run = || enter(cx, self.entry(function), transfer, self.stubs.call_program.address);
             let (status, fault) = os::catching_faults(&self.code, cx, run);
             if let Some(offset) = fault {
-                let earlier = &self.positions[..self.positions.partition_point(|entry| entry.0 as usize <= offset)];
+                let earlier =
+                    &self.positions[..self.positions.partition_point(|entry| entry.0 as usize <= offset)];
                 (*cx).active.trap_pos = earlier.last().map_or(Pos::NONE, |entry| entry.1);
             }
             status.into_result()
