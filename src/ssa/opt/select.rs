@@ -40,7 +40,8 @@ fn arm(function: &Function, edge: Edge, links: &Links) -> (List<Value>, Edge) {
 
 fn convert(function: &mut Function, block: BlockId, links: &Links) -> bool {
     let terminator = function.blocks[block].terminator;
-    if function.nodes[terminator].op != SsaOp::Branch {
+    // The order is older than the edges, so the header of a loop that is gone may have been taken as an arm already.
+    if terminator == Value::NONE || function.nodes[terminator].op != SsaOp::Branch {
         return false;
     }
     let edges = function.blocks[block].edges;
