@@ -112,6 +112,8 @@ fn set_reads_the_declared_type() {
     accepted.into_iter().for_each(|(ty, value, result)| set(ty, value).prints(&format!("{result}\n")));
     let refused = [
         ("f64", "=1,5", "holds a comma"),
+        ("f64", "=1'000", "in groups"),
+        ("f64", "=15%", "percentage"),
         ("f64", "=−4", "typographic minus"),
         ("f64", "=1\u{a0}000", "no-break space"),
         ("f64", "=", "empty"),
@@ -269,6 +271,46 @@ fn the_repl_keeps_variables_and_functions() {
     assert_eq!(results, "6\n12\n1\nx: f64 = 2\na: f64 = 10\ns: str = (\n", "{}", outcome.stderr);
     assert!(air.contains("f64.add") && !air.contains("99"));
     assert!(outcome.status == 1 && outcome.stderr.contains("`nothing`"));
+}
+
+#[test]
+fn the_repl_waits_for_the_rest_and_stays_usable() {
+    let entries =
+        "\u{feff}let a = 1\nfn f(n)\n(n +\n a)\nlet a = \"s\"\nif a > 0 then f(1) *\n 2\nelse 0\nnope\n1 +";
+    let outcome = piped("repl", entries);
+    assert_eq!(outcome.stdout, "4\n", "{}", outcome.stderr);
+    for part in ["would break a function", "1 | nope", "found the end of the text"] {
+        assert!(outcome.stderr.contains(part), "{}", outcome.stderr);
+    }
+    let folder = folder(&[("d.wistdialect", b"dialect D\nuse Arithmetic,Functions")]);
+    finish(start(&folder, "repl --dialect d.wistdialect"), "fn f(n) (n * 2)\nf(4)\n").prints("8\n");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn ctrl_c_stops_an_entry_and_not_the_repl() {
+    use std::io::{BufRead, BufReader};
+    use std::os::fd::FromRawFd;
+    use std::ptr::{null, null_mut};
+
+    let (mut keyboard, mut terminal) = (0, 0);
+    // SAFETY: it fills both descriptors, which nothing else owns.
+    let [mut keyboard, terminal] = unsafe {
+        assert_eq!(libc::openpty(&mut keyboard, &mut terminal, null_mut(), null(), null()), 0);
+        [keyboard, terminal].map(|descriptor| fs::File::from_raw_fd(descriptor))
+    };
+    let mut command = Command::new(env!("CARGO_BIN_EXE_airloom"));
+    command.args(["repl", "--dialect", "full-default-native"]).env("TERM", "dumb").stdin(terminal);
+    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    // The warning about the division tells that the entry has begun.
+    keyboard.write_all(b"let a = 40\nwhile a > 1 / 2 ()\na + 2\n:quit\n").unwrap();
+    let mut notes = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
+    assert!(notes.any(|line| line.contains("divides integers")));
+    // SAFETY: sending a signal touches no memory.
+    unsafe { libc::kill(child.id() as libc::pid_t, libc::SIGINT) };
+    assert!(notes.any(|line| line.contains("interrupted")));
+    let output = child.wait_with_output().unwrap();
+    assert!(output.status.success() && String::from_utf8(output.stdout).unwrap().contains("42\n"));
 }
 
 #[test]

@@ -154,6 +154,45 @@ fn a_file_means_the_same_however_it_is_saved() {
 }
 
 #[test]
+fn a_decimal_comma_that_leaves_a_valid_call_gets_a_warning() {
+    let inputs = [HostInput::new("x1", Type::F64)];
+    let warns = |text| {
+        let warnings = lower(text, &Environment::new(&FLOATS.dialect).inputs(&inputs)).unwrap().warnings;
+        warnings.to_string().contains("decimal comma")
+    };
+    for text in ["round(x1 * 1,19)", "max(0,5*x1)", "clamp(x1, 0,5)", "fn f(a, b) (a); f(x1/2,5)"] {
+        assert!(warns(text), "{text}");
+    }
+    for text in ["pow(2,10)", "clamp(x1,0,5)", "round(x1*1.19,2)", "round(x1,2)", "round(x1 / 3, 2)"] {
+        assert!(!warns(text), "{text}");
+    }
+}
+
+#[test]
+fn large_ids_stay_apart_from_literals() {
+    FLOATS.check(
+        "
+        id == 9007199254740993 ==> true
+        id == 9007199254740992 ==> false
+        (9007199254740992) < id ==> true
+        id > -1 and id > 0.5 and id < 99999999999999999999 ==> true
+        ",
+        &[("id", Value::I64((1 << 53) + 1))],
+    );
+}
+
+#[test]
+fn unfinished_text_is_told_from_wrong_text() {
+    let is_unfinished = |text: &str| wist::is_unfinished(&text.into(), &Environment::new(&FLOATS.dialect));
+    for text in ["1 +", "(1 + * 2", "1 /* (", "if true then 1", "let x =", "fn f(x)", "while true"] {
+        assert!(is_unfinished(text), "{text}");
+    }
+    for text in ["", "1", "1 // (", "\"(\"", "1 + * 2", "1 2 +", ")", "\"open", "if true (1)"] {
+        assert!(!is_unfinished(text), "{text}");
+    }
+}
+
+#[test]
 fn look_alikes_are_named() {
     for (text, cause) in [
         ("1\u{a0}+ 2", "no-break space"),
@@ -166,6 +205,14 @@ fn look_alikes_are_named() {
         ("(1,5)", "decimal comma"),
         ("abs(1,5)", "decimal comma"),
         ("1 000", "separate thousands"),
+        ("if (2 > 1,5) (1) else (2)", "decimal comma"),
+        ("if(2>0,1,2)", "if c then a else b"),
+        ("IF(2 > 0, 1, 2)", "if c then a else b"),
+        ("true AND false", "write `and`"),
+        ("Let x = 1", "write `let`"),
+        ("1 <> 2", "`!=`"),
+        ("=1+2", "without `=`"),
+        ("log(2)", "ln, log10"),
     ] {
         let errors = lower(text, &Environment::new(&FLOATS.dialect)).unwrap_err().to_string();
         assert!(errors.contains(cause), "{text}: {errors}");

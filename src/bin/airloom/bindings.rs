@@ -93,6 +93,12 @@ fn cause(text: &str, ty: Type, is_whole: bool) -> String {
         _ if text.contains(',') => {
             format!("`{text}` holds a comma; write a decimal point as `.`, and thousands without one")
         }
+        _ if text.contains([' ', '\'']) && text.replace([' ', '\''], "").parse::<f64>().is_ok() => {
+            format!("`{text}` has its digits in groups; write them together, or with `_` between")
+        }
+        _ if text.ends_with('%') => {
+            format!("`{text}` is a percentage; write it without `%`, as the program expects it")
+        }
         _ if is_whole || is_number && ty.is_float() => format!("`{text}` is out of the range of {ty}"),
         _ if is_number => format!("`{text}` is not a whole number, which {ty} needs"),
         _ => format!("`{text}` is not a number of type {ty}"),

@@ -64,9 +64,13 @@ impl Compile {
 
     fn engine(&self, default_preset: &str) -> Result<Engine, Failure> {
         let dialect = files::dialect(self.dialect.as_deref().unwrap_or(Path::new(default_preset)))?;
+        self.engine_for(dialect, false)
+    }
+
+    fn engine_for(&self, dialect: airloom::Dialect, interrupt: bool) -> Result<Engine, Failure> {
         let builder = Engine::builder(dialect)
             .options(self.options())
-            .budget(Budget { fuel: self.fuel.is_some(), interrupt: false });
+            .budget(Budget { fuel: self.fuel.is_some(), interrupt });
         Ok(self.backend.iter().fold(builder, |builder, name| builder.backend(name)).build()?)
     }
 

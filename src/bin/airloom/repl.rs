@@ -2,12 +2,13 @@
 
 use std::io::{self, IsTerminal};
 use std::path::Path;
+use std::sync::LazyLock;
 
-use airloom::diag::{Code, Diagnostics, Source, printable};
+use airloom::diag::{Code, Diagnostics, Source, Span, printable};
 use airloom::dialect::DEFAULT_PRESET;
 use airloom::engine::{Engine, Input};
 use airloom::front::wist::{self, HostInput, Lowered};
-use airloom::runtime::{Store, Value};
+use airloom::runtime::{Interrupt, Store, Value};
 use clap::ValueEnum;
 use rustyline::DefaultEditor;
 use rustyline::error::ReadlineError;
@@ -17,7 +18,8 @@ use crate::bindings;
 use crate::output::{self, Failure};
 
 const HELP: &str = "\
-Type Wist to run it. Variables and functions are kept. An open `(` continues on the next line.
+Type Wist to run it. Variables and functions are kept. An unfinished entry continues on the next line.
+Ctrl-C drops the entry, or stops it if it is running.
   :air :ssa :mir :asm :dot [WIST]   show a stage of this text, or of the last entry, without running it
   :vars                             list the variables
   :help  :quit
@@ -26,6 +28,8 @@ Type Wist to run it. Variables and functions are kept. An open `(` continues on 
 struct Session<'a> {
     compile: &'a Compile,
     engine: Engine,
+    /// On a terminal, the one that runs entries. Its checks for Ctrl-C would clutter the stages that are shown.
+    stoppable: Option<Engine>,
     inputs: Vec<HostInput>,
     values: Vec<Value>,
     /// The name and text of each function.
@@ -37,17 +41,20 @@ struct Session<'a> {
 pub fn run(compile: &Compile, history: Option<&Path>) -> Result<u8, Failure> {
     let (engine, inputs) = (compile.engine(DEFAULT_PRESET)?, bindings::inputs(&compile.set)?);
     let (values, functions, last) = Default::default();
-    let mut session = Session { compile, engine, inputs, values, functions, last };
+    let is_terminal = io::stdin().is_terminal();
+    let stoppable = is_terminal.then(|| compile.engine_for(engine.dialect().clone(), true)).transpose()?;
+    let mut session = Session { compile, engine, stoppable, inputs, values, functions, last };
     session.values = bindings::values(session.lower("")?.0.module.declarations(), &compile.set)?;
 
     let broken = |error: ReadlineError| Failure::File(format!("cannot read the next line: {error}"));
     let unusable =
         |path: &Path, error| Failure::File(format!("cannot use {} as history: {error}", path.display()));
-    let (mut editor, is_terminal) = (DefaultEditor::new().map_err(broken)?, io::stdin().is_terminal());
+    let mut editor = DefaultEditor::new().map_err(broken)?;
     if let Some(path) = history.filter(|path| path.exists()) {
         editor.load_history(path).map_err(|error| unusable(path, error))?;
     }
     if is_terminal {
+        catch_ctrl_c();
         output::note("Wist; :help lists the commands");
     }
     let (mut entry, mut status, mut has_ended) = (String::new(), 0, false);
@@ -59,13 +66,13 @@ pub fn run(compile: &Compile, history: Option<&Path>) -> Result<u8, Failure> {
             Err(ReadlineError::Eof) => has_ended = true,
             Err(error) => return Err(broken(error)),
         }
-        if is_open(&entry) && !has_ended {
+        if !has_ended && session.is_unfinished(&entry) {
             continue;
         }
         let text = std::mem::take(&mut entry);
-        match text.trim() {
+        match text.trim_start_matches('\u{feff}').trim() {
             "" => {}
-            ":quit" => break,
+            ":quit" | ":q" => break,
             text => {
                 editor.add_history_entry(text).map_err(broken)?;
                 history.map_or(Ok(()), |path| {
@@ -79,30 +86,27 @@ pub fn run(compile: &Compile, history: Option<&Path>) -> Result<u8, Failure> {
     Ok(status)
 }
 
-/// Whether the text ends inside parentheses or a comment.
-fn is_open(text: &str) -> bool {
-    let (mut depth, mut chars) = (0, text.chars());
-    while let Some(c) = chars.next() {
-        match (c, chars.as_str().chars().next()) {
-            ('(', _) => depth += 1,
-            (')', _) => depth -= 1,
-            ('/', Some('/')) => _ = chars.find(|&c| c == '\n'),
-            ('/', Some('*')) => match chars.as_str()[1..].split_once("*/") {
-                Some((_, rest)) => chars = rest.chars(),
-                None => return true,
-            },
-            ('"', _) => {
-                while chars.find(|c| matches!(c, '"' | '\\' | '\n')) == Some('\\') {
-                    chars.next();
-                }
-            }
-            _ => {}
+static CTRL_C: LazyLock<Interrupt> = LazyLock::new(Interrupt::default);
+
+/// Makes Ctrl-C raise [`CTRL_C`], and not end the process with all that the session has kept.
+fn catch_ctrl_c() {
+    LazyLock::force(&CTRL_C);
+    #[cfg(unix)]
+    {
+        extern "C" fn raise(_signal: libc::c_int) {
+            CTRL_C.raise();
         }
+        // SAFETY: the handle exists by now, so the handler only loads and stores atomically.
+        unsafe { libc::signal(libc::SIGINT, raise as *const () as libc::sighandler_t) };
     }
-    depth > 0
 }
 
 impl Session<'_> {
+    fn is_unfinished(&self, entry: &str) -> bool {
+        let argument = entry.trim_start().strip_prefix(':').and_then(|it| it.split_once(char::is_whitespace));
+        wist::is_unfinished(&argument.map_or(entry, |(_, text)| text).into(), &self.engine.environment())
+    }
+
     fn enter(&mut self, text: &str) -> Result<(), Failure> {
         let Some(command) = text.strip_prefix(':') else { return self.evaluate(text) };
         let (name, rest) = command.split_once(char::is_whitespace).unwrap_or((command, &self.last));
@@ -124,13 +128,15 @@ impl Session<'_> {
         }
     }
 
-    /// Lowers the kept functions and then `text`. A function that `text` defines again is left out.
+    /// Lowers `text` and then the kept functions, so that its lines count from 1. A function that `text` defines again is left out.
     fn lower(&self, text: &str) -> Result<(Lowered, Source), Diagnostics> {
         let environment = self.engine.environment().inputs(&self.inputs).keep_variables();
         let mut functions: Vec<_> = self.functions.iter().collect();
+        if self.is_unfinished(text) {
+            functions.clear();
+        }
         loop {
-            let kept: String = functions.iter().flat_map(|(_, text)| [text, ";\n"]).collect();
-            let source = Source::new("<repl>", &(kept + text));
+            let source = joined(text, functions.iter().copied());
             let errors = match wist::lower(&source, &environment) {
                 Ok(lowered) => return Ok((lowered, source)),
                 Err(errors) => errors,
@@ -151,24 +157,41 @@ impl Session<'_> {
     fn evaluate(&mut self, text: &str) -> Result<(), Failure> {
         let (Lowered { module, warnings, kept, definitions, .. }, source) = self.lower(text)?;
         self.last = text.to_owned();
+        let text_of = |span: Span| source.text()[span.start as usize..span.end as usize].to_owned();
+        let functions: Vec<_> = definitions.into_iter().map(|(name, span)| (name, text_of(span))).collect();
+        let stays = |old: &HostInput| kept.iter().all(|new| new.name != old.name);
+        let inputs: Vec<_> = self.inputs.iter().filter(|old| stays(old)).chain(&kept).cloned().collect();
+        // Every later entry would fail with a function that no longer fits the variables.
+        wist::lower(&joined("", &functions), &self.engine.environment().inputs(&inputs)).inspect_err(
+            |_| {
+                output::note(
+                    "note: this entry would break a function, so it is not run; define that anew first",
+                );
+            },
+        )?;
+        CTRL_C.clear();
         if !warnings.is_empty() {
             output::note(&warnings.render(output::colored()));
         }
         let input = Input::new(module, Some(source.clone()));
-        let program = self.compile.reported(&self.engine, input, |engine, input| engine.compile(input))?;
+        let engine = self.stoppable.as_ref().unwrap_or(&self.engine);
+        let program = self.compile.reported(engine, input, |engine, input| engine.compile(input))?;
         let zero = |input: &HostInput| airloom::catalog::Constant::zero(input.ty.air()).into();
         let mut values: Vec<Value> = self.values.iter().cloned().chain(kept.iter().map(zero)).collect();
         let mut store = Store::new();
-        store.fuel = self.compile.fuel.unwrap_or(store.fuel);
+        (store.fuel, store.interrupt) = (self.compile.fuel.unwrap_or(store.fuel), CTRL_C.clone());
         let instance = store.instantiate(&program, |_, _| None)?;
         let result = store.run(instance, &mut values)?;
 
-        let mut variables: Vec<_> = self.inputs.drain(..).zip(values.drain(..self.values.len())).collect();
-        variables.retain(|(old, _)| kept.iter().all(|new| new.name != old.name));
-        (self.inputs, self.values) = variables.into_iter().chain(kept.into_iter().zip(values)).unzip();
-        let text_of =
-            |span: airloom::diag::Span| source.text()[span.start as usize..span.end as usize].to_owned();
-        self.functions = definitions.into_iter().map(|(name, span)| (name, text_of(span))).collect();
+        let remains = self.inputs.iter().map(stays).chain(std::iter::repeat(true));
+        self.values =
+            values.into_iter().zip(remains).filter_map(|(value, remains)| remains.then_some(value)).collect();
+        (self.inputs, self.functions) = (inputs, functions);
         result.map_or(Ok(()), |result| output::print_result(Some(result)))
     }
+}
+
+fn joined<'a>(entry: &'a str, functions: impl IntoIterator<Item = &'a (String, String)>) -> Source {
+    let lines = [entry].into_iter().filter(|it| !it.is_empty()).chain(functions.into_iter().map(|it| &*it.1));
+    Source::new("<repl>", &Vec::from_iter(lines).join("\n"))
 }

@@ -47,13 +47,14 @@ pub struct Lexer<'a> {
     pub text: &'a str,
     pub language: Language<'a>,
     at: usize,
+    pub ends_in_comment: bool,
     pub strings: Vec<String>,
     pub errors: Vec<Diagnostic>,
 }
 
 impl<'a> Lexer<'a> {
     pub fn new(text: &'a str, language: Language<'a>) -> Lexer<'a> {
-        Lexer { text, language, at: 0, strings: Vec::new(), errors: Vec::new() }
+        Lexer { text, language, at: 0, ends_in_comment: false, strings: Vec::new(), errors: Vec::new() }
     }
 
     /// As `Language::require`.
@@ -104,6 +105,7 @@ impl<'a> Lexer<'a> {
                 (b'/', b'*') => {
                     let length = self.rest()[2..].find("*/").map_or_else(
                         || {
+                            self.ends_in_comment = true;
                             let open = (start..start + 2).into();
                             self.errors.push(error(
                                 Code::Syntax,
@@ -299,4 +301,15 @@ impl<'a> Lexer<'a> {
 pub fn look_alike(text: &str) -> Option<String> {
     let described = text.chars().filter(|c| !c.is_ascii()).map(describe_char);
     described.filter_map(|(name, instead)| Some(format!("it holds a {name}; {}", instead?))).next()
+}
+
+/// A hint if `name` would be a keyword or an operator in lower case.
+pub fn miscased(name: &str) -> Option<String> {
+    let word = name.to_ascii_lowercase();
+    let example = match Keyword::from_name(&word) {
+        Some(Keyword::If) => "if c then a else b",
+        Some(_) => &word,
+        None => OPERATORS.iter().find(|operator| operator.symbol == word)?.symbol,
+    };
+    Some(format!("keywords are in lower case: write `{example}`"))
 }

@@ -152,6 +152,12 @@ pub fn free_variables(source: &Source, environment: &Environment) -> Result<Vec<
         .collect())
 }
 
+/// Whether more lines could complete the text: it ends inside parentheses, a comment or a statement.
+pub fn is_unfinished(source: &Source, environment: &Environment) -> bool {
+    environment.limits.check_source(source.text().len()).is_ok()
+        && parser::is_unfinished(source.text(), environment.language, environment.limits.nesting)
+}
+
 /// The tree, with the errors that left it whole.
 fn parse(source: &Source, environment: &Environment) -> Result<(Ast, Vec<Diagnostic>), Diagnostics> {
     environment.limits.check_source(source.text().len())?;

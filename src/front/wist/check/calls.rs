@@ -7,9 +7,19 @@ use super::*;
 use crate::dialect::language::LanguageModule;
 use crate::front::wist::CallStyle;
 use crate::front::wist::ast::{Literal, cover};
+use crate::front::wist::lexer::miscased;
 use crate::front::wist::rows::{BUILT_INS, BuiltIn, Fixity, Operator, Role, rank};
 
 type Arguments<'a> = SmallVec<[Value<'a>; 4]>;
+
+const COMMA_HINT: &str = "write a point for a fraction, or a space after the comma for two arguments";
+/// A hint lists the functions if there are no more than this.
+const MOST_LISTED: usize = 40;
+
+/// Whether more than the comma stands between two arguments.
+fn is_spaced(pair: &[Value]) -> bool {
+    pair[1].span.start > pair[0].span.end + 1
+}
 
 impl<'a> Checker<'a, '_> {
     fn arguments(&mut self, count: usize) -> Arguments<'a> {
@@ -32,13 +42,19 @@ impl<'a> Checker<'a, '_> {
         self.yields(kind, operands.iter().fold(span, |all, operand| cover(all, operand.span)));
     }
 
-    fn check_division(&mut self, operands: &[Value<'a>], span: Span) {
-        let integer = |value: &Value| match self.nodes[value.node].syntax {
-            Syntax::Number(literal @ Literal { is_whole: true, .. }) if !value.kind.air()?.is_float() => {
+    /// The value of a literal that has neither point nor exponent.
+    fn whole_literal(&self, value: &Value<'a>) -> Option<i64> {
+        match self.nodes[value.node].syntax {
+            Syntax::Number(literal @ Literal { is_whole: true, .. }) => {
                 Some(literal.value(self.globals.text, Type::I64)?.bits() as i64)
             }
             _ => None,
-        };
+        }
+    }
+
+    fn check_division(&mut self, operands: &[Value<'a>], span: Span) {
+        let integer =
+            |value| self.whole_literal(value).filter(|_| !value.kind.air().is_some_and(Type::is_float));
         if let (Some(a), Some(b)) = (integer(&operands[0]), integer(&operands[1]))
             && a.checked_rem(b).is_some_and(|remainder| remainder != 0)
         {
@@ -74,7 +90,11 @@ impl<'a> Checker<'a, '_> {
                 .find(|form| takes(form, &|from, to, param| from < to && (has_f32 || param != Type::F32)));
         }
         // All numbers are f64, but the host's large integers are compared before they are rounded.
-        let exact = forms.clone().find(|form| form.result == Type::Bool && takes(form, &|_, _, _| false));
+        let is_long = |value: &Value| value.kind == Kind::Plain(Type::I64);
+        let are_long = arguments.iter().any(is_long)
+            && arguments.iter().all(|value| is_long(value) || self.whole_literal(value).is_some());
+        let is_exact = |form: &Form| takes(form, &|_, _, param| are_long && param == Type::I64);
+        let exact = forms.clone().find(|form| form.result == Type::Bool && is_exact(form));
         exact.or_else(|| forms.rfind(|form| takes(form, &|_, _, _| true)))
     }
 
@@ -115,6 +135,7 @@ impl<'a> Checker<'a, '_> {
     /// A name means the program's own function, or else the host's, or else a built-in one.
     pub(super) fn call(&mut self, span: Span, count: usize, is_method: bool, end: u32) {
         let (globals, name, arguments) = (self.globals, self.text(span), self.arguments(count));
+        let reported = self.body.diagnostics.len();
         let (receiver, language) = (is_method.then(|| arguments[0].kind), globals.environment.language);
         let (kind, is_effect) = if let Some(&index) = globals.function_ids.get(name).filter(|_| !is_method) {
             let callee = &globals.functions[index as usize];
@@ -142,6 +163,9 @@ impl<'a> Checker<'a, '_> {
             self.unknown_function(span, receiver);
             (Kind::Unknown, false)
         };
+        if self.body.diagnostics.len() == reported {
+            self.check_commas(&arguments);
+        }
         self.body.has_effects |= is_effect;
         let start = arguments.first().map_or(span.start, |first| first.span.start.min(span.start));
         self.stack.push(Value { kind, span: Span { start, end }, node: self.at, is_effect });
@@ -167,11 +191,9 @@ impl<'a> Checker<'a, '_> {
         let counts = callee.forms.iter().map(|form| form.params.len());
         if callee.repeats && arguments.len() > 2 {
             // Any number of arguments fits, so only the spacing tells `max(x, 1,5)` from three of them.
-            let is_spaced = |pair: &[Value]| pair[1].span.start > pair[0].span.end + 1;
             if let Some(comma) = self.decimal_comma(arguments).filter(|_| arguments.windows(2).any(is_spaced))
             {
-                let hint = "write a point for a fraction, or a space after the comma for two arguments";
-                self.report(Code::Misleading, "this looks like a decimal comma", comma, hint);
+                self.report(Code::Misleading, "this looks like a decimal comma", comma, COMMA_HINT);
             }
         } else if !counts.clone().any(|count| count == arguments.len()) {
             let counts: Vec<String> = counts.collect::<BTreeSet<_>>().iter().map(usize::to_string).collect();
@@ -185,16 +207,30 @@ impl<'a> Checker<'a, '_> {
         self.apply(callee.forms, arguments, span)
     }
 
-    /// A comma between arguments that has digits on both sides.
+    /// Warns of `round(price * 1,19)` and `clamp(x, 0,5)`, which are valid calls, but not of `clamp(x,0,5)`.
+    fn check_commas(&mut self, arguments: &[Value<'a>]) {
+        let is_bare = |value: &Value| matches!(self.nodes[value.node].syntax, Syntax::Number(_));
+        let is_uneven = arguments.windows(2).any(is_spaced);
+        let mut pairs = arguments.windows(2).filter(|pair| is_uneven || !pair.iter().all(is_bare));
+        if let Some(comma) = pairs.find_map(|pair| self.decimal_comma(pair)) {
+            let message = "this comma separates two arguments, but looks like a decimal comma";
+            self.report(Code::DecimalComma, message, comma, COMMA_HINT);
+        }
+    }
+
+    /// A comma between arguments that touches a whole number on either side.
     fn decimal_comma(&self, arguments: &[Value<'a>]) -> Option<Span> {
-        let is_number = |value: &Value| matches!(self.nodes[value.node].syntax, Syntax::Number(_));
-        let commas = arguments.windows(2).filter(|pair| is_number(&pair[0]) || is_number(&pair[1]));
-        commas.map(|pair| Span { start: pair[0].span.end - 1, end: pair[1].span.start + 1 }).find(|around| {
-            matches!(
-                self.globals.text.as_bytes()[around.start as usize..around.end as usize],
-                [b'0'..=b'9', b',', b'0'..=b'9']
-            )
-        })
+        let is_in_token = |c: char| c.is_alphanumeric() || matches!(c, '_' | '.');
+        let is_whole = |token: Option<&str>| {
+            token.is_some_and(|it| !it.is_empty() && it.bytes().all(|byte| byte.is_ascii_digit()))
+        };
+        let pair = arguments.windows(2).find(|pair| {
+            pair[1].span.start == pair[0].span.end + 1
+                && self.globals.text.as_bytes()[pair[0].span.end as usize] == b','
+                && is_whole(self.text(pair[0].span).rsplit(|c| !is_in_token(c)).next())
+                && is_whole(self.text(pair[1].span).split(|c| !is_in_token(c)).next())
+        })?;
+        Some(Span { start: pair[0].span.end - 1, end: pair[1].span.start + 1 })
     }
 
     #[cold]
@@ -229,7 +265,14 @@ impl<'a> Checker<'a, '_> {
                 let built_in = BUILT_INS.iter().filter(|it| environment.language.modules.contains(it.module));
                 let known =
                     hosts.chain(function_ids.keys().copied()).chain(built_in.map(|function| function.name));
-                (format!("unknown function `{name}`"), did_you_mean(name, known))
+                let known: BTreeSet<&str> = known.collect();
+                let listed = || {
+                    let list =
+                        || format!("the functions are {}", Vec::from_iter(known.iter().copied()).join(", "));
+                    (1..=MOST_LISTED).contains(&known.len()).then(list)
+                };
+                let near = || did_you_mean(name, known.iter().copied());
+                (format!("unknown function `{name}`"), miscased(name).or_else(near).or_else(listed))
             }
         };
         self.body.diagnostics.push(Diagnostic::new(Code::UnknownName, message).at(span).hint(hint));

@@ -4,7 +4,7 @@ mod expression;
 mod statement;
 
 use super::ast::{Ast, Function, Node, Syntax, slice};
-use super::lexer::{Kind, Lexer, Token};
+use super::lexer::{Kind, Lexer, Token, miscased};
 use super::rows::{Fixity, Keyword, Operator};
 use super::{Language, MOST_ERRORS, error};
 use crate::diag::{Code, Diagnostic, Span};
@@ -84,31 +84,64 @@ struct Parser<'a> {
 
 /// The tree, unless the text is too broken to have one, and the errors.
 pub fn parse(text: &str, language: Language, nesting: usize) -> (Option<Ast>, Vec<Diagnostic>) {
-    let mut lexer = Lexer::new(text, language);
-    let (token, next) = (lexer.next(), lexer.next());
-    let previous = Token { kind: Kind::End, span: (0..0).into(), starts_line: true };
-    let (mut frames, nodes) = (Vec::with_capacity(8), Vec::with_capacity(text.len().min(64)));
-    frames.push(Frame::Group { open: None, has_statement: false });
-    let mut parser =
-        Parser { lexer, previous, token, next, frames, open_calls: 0, nesting, nodes, functions: Vec::new() };
+    let mut parser = Parser::new(text, language, nesting);
     let is_whole = parser.run();
     let Parser { lexer: Lexer { strings, errors, .. }, nodes, functions, .. } = parser;
     (is_whole.then_some(Ast { main: nodes, functions, strings }), errors)
 }
 
-impl Parser<'_> {
+/// Whether the text ends inside parentheses or a comment, or its first mistake is that it ends.
+pub fn is_unfinished(text: &str, language: Language, nesting: usize) -> bool {
+    let (mut lexer, mut depth) = (Lexer::new(text, language), 0isize);
+    loop {
+        match lexer.next().kind {
+            Kind::Mark(b'(') => depth += 1,
+            Kind::Mark(b')') => depth -= 1,
+            Kind::End => break,
+            _ => lexer.errors.clear(),
+        }
+    }
+    let (mut parser, mut state) = (Parser::new(text, language, nesting), State::Statement);
+    while !matches!(state, State::End)
+        && let Ok(next) = parser.step(state)
+    {
+        state = next;
+    }
+    depth > 0
+        || lexer.ends_in_comment
+        || !matches!(state, State::End) && matches!(parser.token.kind, Kind::End)
+}
+
+impl<'a> Parser<'a> {
+    #[inline]
+    fn new(text: &'a str, language: Language<'a>, nesting: usize) -> Parser<'a> {
+        let mut lexer = Lexer::new(text, language);
+        let (token, next) = (lexer.next(), lexer.next());
+        let previous = Token { kind: Kind::End, span: (0..0).into(), starts_line: true };
+        let (mut frames, nodes) = (Vec::with_capacity(8), Vec::with_capacity(text.len().min(64)));
+        frames.push(Frame::Group { open: None, has_statement: false });
+        Parser { lexer, previous, token, next, frames, open_calls: 0, nesting, nodes, functions: Vec::new() }
+    }
+
+    #[inline]
+    fn step(&mut self, state: State) -> Step {
+        match state {
+            State::Statement => self.statement(),
+            State::Operand => self.operand(),
+            State::AfterOperand => self.after_operand(),
+            State::Finished => self.finish(),
+            State::End => Ok(State::End),
+        }
+    }
+
     /// Tells whether the tree is whole.
     fn run(&mut self) -> bool {
         let (mut state, mut failed_at) = (State::Statement, None);
         while self.lexer.errors.len() < MOST_ERRORS {
-            let step = match state {
-                State::Statement => self.statement(),
-                State::Operand => self.operand(),
-                State::AfterOperand => self.after_operand(),
-                State::Finished => self.finish(),
-                State::End => return failed_at.is_none(),
-            };
-            state = step.unwrap_or_else(|mistake| {
+            if let State::End = state {
+                return failed_at.is_none();
+            }
+            state = self.step(state).unwrap_or_else(|mistake| {
                 let is_limit = mistake.as_ref().is_some_and(|mistake| mistake.code == Code::Limit);
                 let is_repeated = failed_at.replace(self.token.span) == Some(self.token.span);
                 self.lexer.errors.extend(mistake.filter(|_| !is_repeated));
@@ -228,8 +261,16 @@ impl Parser<'_> {
             _ => (format!("`{}`", self.text(token.span)), token.span),
         };
         let is_tight = previous.span.end == token.span.start && token.span.end == next.span.start;
+        let is_decimal = is_tight && matches!((previous.kind, next.kind), (Kind::Number(_), Kind::Number(_)));
+        let (touching, rest) =
+            (previous.span.end == token.span.start, &self.lexer.text[next.span.end as usize..]);
+        let in_condition = matches!(self.frames[..], [.., Frame::Condition(_), Frame::Group { .. }]);
         let hint = match (previous.kind, token.kind, next.kind) {
-            (Kind::Number(_), Kind::Mark(b','), Kind::Number(_)) if is_tight => Some(
+            (_, Kind::Mark(b','), _) if in_condition && (!is_decimal || rest.starts_with(',')) => {
+                Some("`if` is no function: write `if c then a else b`")
+            }
+            (_, Kind::Mark(b'='), _) if previous.span.end == 0 => Some("a formula starts without `=`"),
+            (_, Kind::Mark(b','), _) if is_decimal => Some(
                 "this looks like a decimal comma: write `1.5` for one and a half, and `1_500` for thousands",
             ),
             (Kind::Number(_), Kind::Number(_), _) => Some("separate thousands with `_`, not with a space"),
@@ -238,12 +279,17 @@ impl Parser<'_> {
             }
             (Kind::Name, Kind::Name, _) if self.text(previous.span) == "using" => Some(super::NO_DOT_NET),
             (Kind::Name, Kind::Mark(b'('), _) => Some("the `(` of a call must touch the function's name"),
-            (Kind::Mark(b'='), Kind::Operator(_), _) if previous.span.end == token.span.start => {
+            (_, Kind::Operator(_), _) if touching && matches!(self.text(previous.span), "=" | "<") => {
                 Some("the comparisons are `==`, `!=`, `<`, `<=`, `>` and `>=`")
             }
             _ => None,
         };
         let mistake = Diagnostic::new(Code::Syntax, format!("expected {what}, found {found}"));
-        Some(mistake.at(span).hint(hint.map(str::to_owned)))
+        let mut names = [previous, token].into_iter().filter(|it| matches!(it.kind, Kind::Name));
+        Some(
+            mistake
+                .at(span)
+                .hint(names.find_map(|it| miscased(self.text(it.span))).or(hint.map(str::to_owned))),
+        )
     }
 }
