@@ -302,9 +302,12 @@ impl Account {
     }
 
     #[host(pure, name = "name")]
-    fn owner(&self) -> String {
-        self.owner.clone()
+    fn owner(&self) -> &str {
+        &self.owner
     }
+
+    #[cfg(false)]
+    fn absent(&self) {}
 }
 
 /// Another type that claims the same name.
@@ -347,6 +350,52 @@ fn objects_have_constructors_and_methods() {
         );
         let confused = script.run(&mut [Object::new::<Impostor>(Impostor).into()]).unwrap_err();
         assert!(confused.to_string().contains("not the host's Account"));
+    }
+}
+
+#[host]
+fn before<'a>(text: &'a str, mark: &str) -> Result<&'a str, &'a str> {
+    text.split_once(mark).map(|parts| parts.0).ok_or(text)
+}
+
+#[test]
+fn a_host_function_can_return_part_of_its_arguments() {
+    let fixed = HostFn::new("dash", |_: &str| "-");
+    for engine in engines_with("full-default", |builder| builder.host::<before>().function(fixed.clone())) {
+        let formula = engine.formula::<(&str,), String>("before(code, dash(code))", ["code"]).unwrap();
+        assert_eq!(formula.call(("sv-SE",)).unwrap(), "sv");
+        assert_eq!(formula.call(("de",)).unwrap_err().cause().unwrap().to_string(), "de");
+    }
+}
+
+#[test]
+fn a_batch_takes_any_names_and_variables() {
+    let text =
+        "fn row(k) (k + x)\nlet s = if x > 1 then \"abc\" else \"\"; let a = Account(s); row(len(a.name()))";
+    let by_ssa = Dialect::parse(&"dialect D\nuse FullLanguage,HostInterop\nenable Ssa".into()).unwrap();
+    let by_ssa = Engine::builder(by_ssa).host::<Account>().build().unwrap();
+    for engine in engines_with("full-default", Builder::host::<Account>).into_iter().chain([by_ssa]) {
+        let mut results = [0.0; 2];
+        engine.batch::<(f64,), f64>(text, ["x"]).unwrap().run((&[2.0, 1.0],), &mut results).unwrap();
+        assert_eq!(results, [5.0, 1.0]);
+    }
+}
+
+#[test]
+fn a_host_function_can_call_the_formula_that_called_it() {
+    for backend in ["interpreter"].into_iter().chain(Native::IS_AVAILABLE.then_some("native")) {
+        let own = Arc::new(std::sync::OnceLock::<airloom::Formula<(f64,), f64>>::new());
+        let inner = Arc::downgrade(&own);
+        let again = move |n: f64| {
+            inner.upgrade().unwrap().get().unwrap().call((n,)).map_err(|it| it.kind().message())
+        };
+        let engine =
+            Engine::builder(Dialect::default()).backend(backend).function(HostFn::new("again", again));
+        let formula =
+            engine.build().unwrap().formula("if n == 0 then 0 else n + again(n - 1)", ["n"]).unwrap();
+        let formula = own.get_or_init(|| formula);
+        assert_eq!(formula.call((-1.0,)).unwrap_err().kind(), TrapKind::Host);
+        assert_eq!(formula.call((4.0,)).unwrap(), 10.0);
     }
 }
 
@@ -453,4 +502,36 @@ fn the_examples_of_an_outside_table_hold_everywhere() {
     }
     let mistyped = Engine::default().check(Input::air("push i32 1\ndup\ni64.gcd".into()));
     assert_eq!(mistyped.unwrap_err()[0].code, Code::OperandType);
+}
+
+#[test]
+fn wist_calls_intrinsics_by_the_names_that_the_host_gives() {
+    let rows = extra::register().unwrap();
+    let named = [("lerp", rows.f64_lerp), ("gcd", rows.i64_gcd), ("percent", rows.i32_percent)];
+    let add = |builder| {
+        named
+            .iter()
+            .map(|&(name, row)| HostFn::intrinsic(name, row).unwrap())
+            .fold(builder, Builder::function)
+    };
+    for engine in engines_with("full-default", add) {
+        let formula =
+            engine.formula::<(f64,), f64>("lerp(gcd(84, 36), 20, 0.25) + percent(1, n)", ["n"]).unwrap();
+        assert_eq!(formula.call((8.0,)).unwrap(), 26.0);
+        let trap = formula.call((0.0,)).unwrap_err();
+        assert_eq!((trap.kind(), trap.span().unwrap().start), (TrapKind::DivideByZero, 30));
+        let folded = engine.formula::<(), f64>("lerp(10, 20, 0.25)", []).unwrap();
+        assert_eq!(folded.call(()).unwrap(), 12.5);
+        assert!(folded.is_direct() || !is_native(&engine) || !engine.options().optimize);
+        assert_eq!(engine.validate("gcd(4, 6); 1", &[]).unwrap_err()[0].code, Code::Discarded);
+    }
+    let forbidding = Dialect::parse(&"dialect D\nuse FullLanguage\nforbid i64.gcd".into()).unwrap();
+    let engine = add(Engine::builder(forbidding)).build().unwrap();
+    assert_eq!(engine.validate("gcd(4, 6)", &[]).unwrap_err()[0].code, Code::Forbidden);
+
+    let built_in = |name| HostFn::intrinsic("f", Intrinsic::named(name).unwrap());
+    assert!(built_in("select").is_err() && built_in("local.get").is_err());
+    let raw = Engine::builder(Dialect::preset("trusted").unwrap()).function(built_in("f64.load").unwrap());
+    let refusal = raw.build().unwrap().script("f(p)", [HostInput::new("p", Type::Ptr)]).err().unwrap();
+    assert!(refusal.to_string().contains("f64.load"), "{refusal}");
 }

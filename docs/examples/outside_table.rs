@@ -5,7 +5,7 @@ use airloom::catalog::Type;
 use airloom::diag::Source;
 use airloom::engine::Input;
 use airloom::runtime::Store;
-use airloom::{Dialect, Engine, Error, Value};
+use airloom::{Dialect, Engine, Error, HostFn, Value};
 
 mod extra {
     airloom::intrinsics!("docs/examples/outside_table.toml");
@@ -37,6 +37,11 @@ fn main() -> Result<(), Error> {
     let optimized = engine.reporting(&mut Default::default()).ssa(text())?.to_string();
     assert!(optimized.contains("12.5") && !optimized.contains("lerp"));
     println!("{optimized}");
+
+    // Wist calls a row by the name that the host gives it.
+    let gcd = HostFn::intrinsic("gcd", rows.i64_gcd)?;
+    let engine = Engine::builder(Dialect::default()).function(gcd).build()?;
+    assert_eq!(engine.formula::<(i64,), i64>("gcd(n, 36)", ["n"])?.call((84,))?, 12);
     Ok(())
 }
 

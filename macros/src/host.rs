@@ -96,7 +96,10 @@ fn block(mut defaults: Options, mut item: ItemImpl) -> syn::Result<TokenStream> 
             None if name == "new" => (quote!(constructor), type_name.clone()),
             None => (quote!(new), name.unraw().to_string()),
         };
-        functions.extend(options.declare(style, default_name, quote!(Self::#name)));
+        // An attribute macro still sees the functions that a `cfg` will remove.
+        let conditions = function.attrs.iter().filter(|attribute| attribute.path().is_ident("cfg"));
+        let declared = options.declare(style, default_name, quote!(Self::#name));
+        functions.extend(declared.map(|declared| quote!(#(#conditions)* #declared)));
     }
     let hosted = hosted(quote!(#ty), functions);
     Ok(quote! {

@@ -1,10 +1,13 @@
 //! Rust functions and closures, as Wist programs call them.
 
+use std::sync::Arc;
+
 use super::values::{Argument, Scalar, for_tuples, object_type};
-use crate::catalog::Type;
 use crate::catalog::rows::{FromSlot, IntoSlot};
+use crate::catalog::{Intrinsic, Type};
+use crate::diag::{Code, Diagnostic, Diagnostics};
 use crate::front::wist::{CallStyle, HostSignature, ValueType};
-use crate::runtime::{Caller, HostError, HostFunction, HostType, Object};
+use crate::runtime::{Caller, HostError, HostFunction, HostType, Object, Value};
 
 /// A Rust function that programs may call; [`Builder::function`](crate::engine::Builder::function) registers it.
 ///
@@ -13,7 +16,8 @@ use crate::runtime::{Caller, HostError, HostFunction, HostType, Object};
 #[must_use]
 pub struct HostFn {
     pub(super) signature: HostSignature,
-    pub(super) function: HostFunction,
+    /// An intrinsic has none.
+    pub(super) function: Option<HostFunction>,
     pub(super) trusted: bool,
 }
 
@@ -35,9 +39,22 @@ impl HostFn {
         HostFn { signature: host.signature.style(CallStyle::Constructor), ..host }
     }
 
+    /// A function whose calls become an intrinsic, such as a row of [`intrinsics!`](crate::intrinsics).
+    /// The row says whether it folds, and the dialect whether it is allowed.
+    pub fn intrinsic(name: &str, intrinsic: Intrinsic) -> Result<HostFn, Diagnostics> {
+        let signature = HostSignature::of_intrinsic(name, intrinsic).ok_or_else(|| {
+            let message =
+                format!("`{intrinsic:?}` cannot be a function: it takes an operand, or values of any type");
+            Diagnostic::new(Code::Unsupported, message)
+        })?;
+        Ok(HostFn { signature, function: None, trusted: false })
+    }
+
     /// Declares that its result depends on its arguments alone, and that it changes nothing.
     pub fn pure(mut self) -> HostFn {
-        (self.signature.pure, self.function.pure) = (true, true);
+        if let Some(function) = &mut self.function {
+            (self.signature.pure, function.pure) = (true, true);
+        }
         self
     }
 
@@ -68,7 +85,7 @@ pub unsafe trait Parameter: Argument {
     unsafe fn take<'a>(bits: u64, caller: &'a Caller) -> Result<Self::Given<'a>, HostError>;
 }
 
-/// What a host function can return: a [`Scalar`], `()`, `String`, `&'static str`, a value of a [`HostType`], or
+/// What a host function can return: a [`Scalar`], `()`, `String`, `&str`, a value of a [`HostType`], or
 /// a `Result` of one of these.
 ///
 /// # Safety
@@ -77,7 +94,27 @@ pub unsafe trait Outcome {
     #[doc(hidden)]
     fn outcome_type() -> Option<ValueType>;
     #[doc(hidden)]
-    fn give(self, caller: &mut Caller) -> Result<Option<u64>, HostError>;
+    fn own(self) -> Result<Owned, HostError>;
+}
+
+/// A result that no longer borrows from the arguments.
+#[doc(hidden)]
+pub enum Owned {
+    Bits(Option<u64>),
+    Text(Arc<str>),
+    Object(Object),
+}
+
+impl Owned {
+    /// Its slot. The run keeps what that refers to.
+    #[inline]
+    fn give(self, caller: &mut Caller) -> Option<u64> {
+        match self {
+            Owned::Bits(bits) => bits,
+            Owned::Text(text) => caller.run.lend(&Value::Str(text), Type::Str),
+            Owned::Object(object) => Some(caller.run.objects.share(object)),
+        }
+    }
 }
 
 macro_rules! parameters {
@@ -97,17 +134,17 @@ macro_rules! parameters {
 }
 
 macro_rules! outcomes {
-    ($([$($generic:tt)*] $rust:ty: $ty:expr, |$value:ident, $caller:pat_param| $give:expr;)*) => {$(
-        // SAFETY: the slot holds a value of the type that is declared, which lives until the call ends.
+    ($([$($generic:tt)*] $rust:ty: $ty:expr, |$value:ident| $own:expr;)*) => {$(
+        // SAFETY: the value has the type that is declared.
         unsafe impl<$($generic)*> Outcome for $rust {
             fn outcome_type() -> Option<ValueType> {
                 $ty
             }
 
             #[inline]
-            fn give(self, $caller: &mut Caller) -> Result<Option<u64>, HostError> {
+            fn own(self) -> Result<Owned, HostError> {
                 let $value = self;
-                $give
+                $own
             }
         }
     )*};
@@ -116,7 +153,7 @@ macro_rules! outcomes {
 macro_rules! scalars {
     ($($rust:ty)*) => {
         parameters! { $([] $rust => $rust: |bits, _| FromSlot::from_slot(bits);)* }
-        outcomes! { $([] $rust: scalar_type::<$rust>(), |value, _| Ok(value.into_slot());)* }
+        outcomes! { $([] $rust: scalar_type::<$rust>(), |value| Ok(Owned::Bits(value.into_slot()));)* }
     };
 }
 
@@ -134,50 +171,66 @@ parameters! {
 }
 
 outcomes! {
-    [] (): None, |_nothing, _| Ok(None);
-    [] &'static str: Some(Type::Str.into()), |text, caller| Ok(caller.run.lend(&text.into(), Type::Str));
-    [] String: Some(Type::Str.into()), |text, caller| Ok(caller.run.lend(&text.into(), Type::Str));
-    [T: HostType] T: Some(object_type::<T>()),
-        |object, caller| Ok(Some(caller.run.objects.share(Object::new::<T>(object))));
-    [T: Outcome, E: Into<HostError>] Result<T, E>: T::outcome_type(),
-        |result, caller| result.map_err(Into::into)?.give(caller);
+    [] (): None, |_nothing| Ok(Owned::Bits(None));
+    [] &str: Some(Type::Str.into()), |text| Ok(Owned::Text(text.into()));
+    [] String: Some(Type::Str.into()), |text| Ok(Owned::Text(text.into()));
+    [T: HostType] T: Some(object_type::<T>()), |object| Ok(Owned::Object(Object::new::<T>(object)));
+    [T: Outcome, E: Into<HostError>] Result<T, E>: T::outcome_type(), |result| result.map_err(Into::into)?.own();
 }
 
 /// A function or closure that can become a [`HostFn`]. `Shape` is inferred.
 ///
 /// It cannot keep what it borrows:
 ///
-/// ```compile_fail,E0277
+/// ```compile_fail
 /// airloom::HostFn::new("keep", |_text: &'static str| 1.0);
 /// ```
 #[diagnostic::on_unimplemented(
     message = "this cannot be a host function",
     note = "it must be `Fn + Send + Sync + 'static`, and take bool, i32, i64, f32, f64, `&str`, `String` or `&T` of a `HostType`",
-    note = "it may return one of those scalars, `()`, `String`, `&'static str`, a `HostType`, or a `Result` of one"
+    note = "it may return one of those scalars, `()`, `String`, `&str`, a `HostType`, or a `Result` of one"
 )]
 pub trait Callable<Shape> {
     #[doc(hidden)]
     fn declare(self, name: &str) -> HostFn;
 }
 
+/// A function that can be called on `Parameters` that are borrowed for `'a`. Its result may borrow from them.
+#[doc(hidden)]
+pub trait CallableFor<'a, Parameters> {
+    /// # Safety
+    /// `slots` must hold a live value of each parameter's type.
+    unsafe fn call_on(&self, slots: &[u64], caller: &'a Caller) -> Result<Owned, HostError>;
+}
+
 macro_rules! callable {
     ($length:tt: $($item:ident $index:tt)*) => {
+        impl<'a, Function, R: Outcome, $($item: Parameter),*> CallableFor<'a, ($($item,)*)> for Function
+        where
+            Function: Fn($($item::Given<'a>),*) -> R,
+        {
+            #[inline]
+            unsafe fn call_on(&self, _slots: &[u64], _caller: &'a Caller) -> Result<Owned, HostError> {
+                // SAFETY: the caller's promise.
+                self($(unsafe { $item::take(_slots[$index], _caller) }?),*).own()
+            }
+        }
+
         // The first bound infers the types, and the second keeps the function from holding on to a borrow.
         impl<Function, R: Outcome, $($item: Parameter),*> Callable<fn($($item),*) -> R> for Function
         where
-            Function: Fn($($item),*) -> R + for<'a> Fn($($item::Given<'a>),*) -> R + Send + Sync + 'static,
+            Function: Fn($($item),*) -> R + for<'a> CallableFor<'a, ($($item,)*)> + Send + Sync + 'static,
         {
             fn declare(self, name: &str) -> HostFn {
                 let signature = HostSignature::new(name, [$($item::value_type()),*], R::outcome_type());
                 let body = move |caller: &mut Caller, slots: &mut [u64]| {
-                    let function: &dyn for<'a> Fn($($item::Given<'a>),*) -> R = &self;
                     // SAFETY: a host function is called with arguments of its signature.
-                    let outcome = function($(unsafe { $item::take(slots[$index], caller) }?),*);
-                    outcome.give(caller)?.into_iter().for_each(|bits| slots[0] = bits);
+                    let result = unsafe { CallableFor::<($($item,)*)>::call_on(&self, slots, caller) }?;
+                    result.give(caller).into_iter().for_each(|bits| slots[0] = bits);
                     Ok(())
                 };
-                // SAFETY: an `Outcome` gives a valid slot of the type that it declares.
-                let function = unsafe { HostFunction::on_slots(signature.air(), body) };
+                // SAFETY: the two bounds differ only in lifetimes, so the result is of the type that `R` declares.
+                let function = Some(unsafe { HostFunction::on_slots(signature.air(), body) });
                 HostFn { signature, function, trusted: false }
             }
         }

@@ -58,9 +58,10 @@ impl Hosts {
         }
         let foldable = names.iter().zip(&functions).filter(|(_, host)| host.trusted && host.signature.pure);
         let foldable = foldable.map(|(name, _)| name.clone()).collect();
-        let (signatures, functions): (_, Vec<_>) =
+        let (signatures, bodies): (_, Vec<_>) =
             functions.into_iter().map(|it| (it.signature, it.function)).unzip();
-        let surroundings = Arc::new(Surroundings::new(names.into_iter().zip(functions), meter));
+        let imports = names.into_iter().zip(bodies).filter_map(|(name, body)| Some((name, body?)));
+        let surroundings = Arc::new(Surroundings::new(imports, meter));
         Ok(Hosts { signatures, foldable, surroundings, declarations: Mutex::default() })
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::rows::type_named;
 use crate::air::Signature;
-use crate::catalog::Type;
+use crate::catalog::{Intrinsic, Regions, Slot, Type};
 
 /// The type of a Wist value: an AIR type, or a type of host objects, which mixes with no other.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -97,6 +97,8 @@ pub struct HostSignature {
     pub result: Option<ValueType>,
     /// Whether its result depends on its arguments alone, and it changes nothing.
     pub pure: bool,
+    /// What a call becomes, in place of a call to an import.
+    pub(crate) intrinsic: Option<Intrinsic>,
 }
 
 impl HostSignature {
@@ -112,7 +114,23 @@ impl HostSignature {
             params: params.into(),
             result,
             pure: false,
+            intrinsic: None,
         }
+    }
+
+    /// A function whose calls become this intrinsic. `None` if that takes an operand, or has no fixed types.
+    pub fn of_intrinsic(name: impl Into<String>, intrinsic: Intrinsic) -> Option<HostSignature> {
+        let info = Some(intrinsic.info()).filter(|info| info.operands.is_empty())?;
+        let types = |slots: &[Slot]| {
+            let fixed = |slot: &Slot| if let Slot::Fixed(ty) = *slot { Some(ty.into()) } else { None };
+            slots.iter().map(fixed).collect::<Option<Vec<_>>>()
+        };
+        let signature = HostSignature::new(name, types(info.params)?, types(info.result.as_slice())?.pop());
+        Some(HostSignature {
+            pure: info.effects.writes == Regions::NONE,
+            intrinsic: Some(intrinsic),
+            ..signature
+        })
     }
 
     /// The same, called in another way.

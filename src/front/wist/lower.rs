@@ -38,6 +38,9 @@ pub fn program(
             Meaning::Input(index) => used_inputs.push(index as usize),
             Meaning::Host(index) if !import_ids.contains_key(&index) => {
                 let host = &environment.functions[index as usize];
+                if host.intrinsic.is_some() {
+                    continue;
+                }
                 let id = module.function(&host.import_name(), host.air(), Linkage::Import);
                 module.decls_mut().functions[id].pure = host.pure;
                 import_ids.insert(index, id);
@@ -161,11 +164,12 @@ impl<'a> Lowering<'a> {
             (_, Meaning::Form(form, times)) => (0..times).for_each(|_| self.operation(form)),
             (_, Meaning::Function(index)) => _ = self.code.call(FunctionId(index)),
             (_, Meaning::Host(index)) => {
-                self.code.call(import_ids[&index]);
-                environment.functions[index as usize]
-                    .result
-                    .iter()
-                    .for_each(|ty| self.check_finite(ty.air()));
+                let host = &environment.functions[index as usize];
+                match host.intrinsic {
+                    Some(intrinsic) => self.code.intrinsic(intrinsic),
+                    None => self.code.call(import_ids[&index]),
+                };
+                host.result.iter().for_each(|ty| self.check_finite(ty.air()));
             }
             (Syntax::Label, Meaning::Jump { label, .. }) => _ = self.code.place(Label(label)),
             (_, Meaning::Jump { label, abandons }) => {
