@@ -1,5 +1,6 @@
 //! Dialects: the file format, the builder, and what they make an engine do.
 
+use airloom::backend::Native;
 use airloom::diag::{Code, Diagnostics, Source};
 use airloom::dialect::language::LanguageModule;
 use airloom::dialect::{Dialect, Security};
@@ -230,4 +231,23 @@ fn every_preset_is_valid_and_only_one_is_trusted() {
         }
     }
     assert_eq!(Dialect::preset("trustd").unwrap_err()[0].hint.as_deref(), Some("did you mean `trusted`?"));
+}
+
+#[test]
+fn the_native_backends_own_optimizer_keeps_to_the_dialect() {
+    const TEXT: &str = "fn tenth(x: i64) -> i64 {\nlocal.get x\npush i64 10\ni64.div_u\n}\n\
+                        extern x: i64\nextern.get x\ncall tenth";
+    let counts = |directives| {
+        let engine = engine(directives).unwrap();
+        let code = Native::assembly(&engine.optimize(air(TEXT)).unwrap(), engine.options()).unwrap();
+        ["div", "call"].map(|word| code.split_whitespace().filter(|&it| it == word).count())
+    };
+    assert_eq!(counts(""), [0, 0]);
+    assert_eq!(counts("disable inline"), [0, 1]);
+    // The inlined copy divides too.
+    for directives in
+        ["forbid i64.mul_high_u", "allow i64.div_u", "disable simplify", "enable Ssa\ndisable simplify"]
+    {
+        assert_eq!(counts(directives), [2, 0], "{directives}");
+    }
 }

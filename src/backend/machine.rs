@@ -11,7 +11,7 @@ use crate::diag::{Code, Diagnostic};
 use crate::mir::regalloc::{self, Allocation, Allocator};
 use crate::mir::{self, Area, Listing, Operand, Reg, Symbol};
 use crate::runtime::context::Layout;
-use crate::ssa::opt::{Env, Inlinable, Optimizer};
+use crate::ssa::opt::{Env, Inlinable, Optimizer, Scope};
 use crate::ssa::{self, FromAir};
 use crate::x86_64::emit::{Emitter, MachineCode};
 use crate::x86_64::select::{Environment, Selection};
@@ -35,7 +35,7 @@ pub(super) struct Generated {
 pub(super) struct Compilation<'a> {
     module: &'a Verified,
     options: &'a Options,
-    allowed: Capabilities,
+    scope: Scope,
     inlinable: Inlinable,
     target: Environment<'a>,
 }
@@ -62,8 +62,10 @@ impl<'a> Compilation<'a> {
         has_guard_pages: bool,
     ) -> Self {
         let decls = &*module.module.decls;
+        let mut scope = options.scope.clone().unwrap_or_else(|| Scope::new(allowed.clone()));
+        scope.allowed.intersect(&allowed);
         let inlinable = if options.optimize && decls.functions.len() > 1 {
-            Inlinable::of_air(module, &allowed)
+            Inlinable::of_air(module, &scope)
         } else {
             Inlinable::default()
         };
@@ -75,7 +77,7 @@ impl<'a> Compilation<'a> {
             has_foreign_functions: has_foreign_functions(module),
             logs_rules: options.verify_each,
         };
-        Compilation { module, options, allowed, inlinable, target }
+        Compilation { module, options, scope, inlinable, target }
     }
 
     /// The code of each function; that of an import is empty.
@@ -109,7 +111,7 @@ impl<'a> Compilation<'a> {
         from_air.convert(self.module, function, ssa);
         self.check(function, "the conversion to SSA", || verify(ssa))?;
         if self.options.optimize {
-            optimizer.optimize(ssa, flow, &Env { allowed: &self.allowed, inlinable: &self.inlinable });
+            optimizer.optimize(ssa, flow, &Env { scope: &self.scope, inlinable: &self.inlinable });
             self.check(function, "optimization", || verify(ssa))?;
         } else {
             ssa.analyze(flow);

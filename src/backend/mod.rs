@@ -12,6 +12,7 @@ use crate::air::Verified;
 use crate::catalog::Capabilities;
 use crate::diag::{Code, Diagnostic, Diagnostics, Source};
 use crate::runtime::{Executable, Program};
+use crate::ssa::opt::Scope;
 
 /// How to compile.
 #[derive(Clone, Debug)]
@@ -29,6 +30,8 @@ pub struct Options {
     pub guard_pages: bool,
     /// The bounds on the program.
     pub limits: Limits,
+    /// What an engine's dialect leaves to the backend's own optimizer.
+    pub(crate) scope: Option<Scope>,
 }
 
 impl Default for Options {
@@ -40,6 +43,7 @@ impl Default for Options {
             baseline: false,
             guard_pages: true,
             limits: Limits::default(),
+            scope: None,
         }
     }
 }

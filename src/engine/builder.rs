@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::embed::Hosts;
-use super::{Engine, HostFn, Hosted, Routes, built_in, policy};
+use super::{Engine, HostFn, Hosted, Routes, built_in, policy, ssa_layer};
 use crate::air::passes::{Budget, Settings, Stage};
 use crate::air::{Module, Verified};
 use crate::backend::{Backend, Options};
@@ -114,8 +114,10 @@ impl Builder {
             limits: self.options.limits,
             jobs: self.options.jobs,
             trusted,
+            passes: optimizing.passes.clone(),
         };
         let (safe, trusting) = (settings(false), settings(self.dialect.security() == Security::Trusted));
+        self.options.scope = Some(ssa_layer::scope(&trusting));
         let is_offered = |name| {
             self.dialect.capabilities.iter().any(|capability| capability.text == name)
                 || Intrinsic::all()

@@ -141,7 +141,12 @@ pub struct Reporting<'a> {
     report: &'a mut Report,
 }
 
-impl Reporting<'_> {
+impl<'a> Reporting<'a> {
+    /// As [`Engine::options`].
+    pub fn options(&self) -> &'a Options {
+        self.engine.options()
+    }
+
     /// Takes the input to AIR that is valid and that the dialect and backend allow. No pass runs.
     pub fn check(&mut self, input: impl Into<Input>) -> Result<Verified, Diagnostics> {
         self.follow(input.into(), |routes| &routes.check, &self.engine.trusting)

@@ -7,6 +7,7 @@ use crate::catalog::Intrinsic;
 use crate::diag::{Diagnostics, Source};
 use crate::dialect::SSA_LAYER;
 use crate::route::{Artifact, Layer, Registry, Run};
+use crate::ssa::opt::Scope;
 use crate::ssa::{self, Module};
 
 struct Text(Source);
@@ -41,11 +42,15 @@ pub(super) fn register(registry: &mut Registry<Settings>) {
         .add_stage(Stage::verifier("verify", |module: &Module, run| module.verify_with(run.settings.jobs)));
     for pass in ssa::opt::PASSES {
         registry.add_stage(Stage::pass(pass.name, |mut module: Module, run| {
-            module.apply(pass, &run.settings.operations, run.settings.jobs);
+            module.apply(pass, &scope(run.settings), run.settings.jobs);
             Ok(module)
         }));
     }
     registry.add_stage(Stage::converter("to-air", |module: Module, run| to_air(&module, run.settings)));
+}
+
+pub(super) fn scope(settings: &Settings) -> Scope {
+    Scope::with_passes(settings.operations.clone(), &settings.passes)
 }
 
 pub(super) fn to_air(module: &Module, settings: &Settings) -> Result<Verified, Diagnostics> {

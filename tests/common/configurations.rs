@@ -52,9 +52,14 @@ fn levels(backend: &'static str) -> [Configuration; 3] {
     ]
 }
 
-/// A backend that generates machine code: its levels, and two that leave unused what the host offers.
+/// No pass may rely on another, nor the backend on any.
+const REORDERED: &str = "disable skip,sweep\nbefore hoist,select,thread,dead,merge,simplify,inline";
+
+/// A backend that generates machine code: its levels, one with other passes, and two that leave unused what the
+/// host offers.
 fn machine_levels(backend: &'static str) -> impl Iterator<Item = Configuration> {
     levels(backend).into_iter().chain([
+        Configuration { directive: REORDERED, ..variant(backend, " reordered", |_| ()) },
         variant(backend, " baseline", |options| options.baseline = true),
         variant(backend, " unguarded", |options| options.guard_pages = false),
     ])

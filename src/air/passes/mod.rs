@@ -26,6 +26,8 @@ pub struct Settings {
     pub jobs: usize,
     /// Whether raw pointers are allowed.
     pub trusted: bool,
+    /// The passes that the dialect selects, in order.
+    pub(crate) passes: Vec<&'static str>,
 }
 
 /// A stage of a compilation.

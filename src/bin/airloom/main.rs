@@ -112,16 +112,17 @@ fn inspect<T>(
 }
 
 fn emit(file: &File, stage: Stage, compile: &Compile) -> Result<(), Failure> {
-    output::print(&inspect(file, compile, |engine, input| stage.show(engine, input, compile))?)
+    output::print(&inspect(file, compile, |engine, input| stage.show(engine, input))?)
 }
 
 impl Stage {
-    fn show(self, engine: &mut Reporting, input: Input, compile: &Compile) -> Result<String, Diagnostics> {
+    fn show(self, engine: &mut Reporting, input: Input) -> Result<String, Diagnostics> {
+        let options = engine.options();
         Ok(match self {
             Stage::Air => engine.optimize(input)?.module().to_string(),
             Stage::Ssa => engine.ssa(input)?.to_string(),
-            Stage::Mir => Native::mir(&engine.optimize(input)?, &compile.options())?,
-            Stage::Asm => Native::assembly(&engine.optimize(input)?, &compile.options())?,
+            Stage::Mir => Native::mir(&engine.optimize(input)?, options)?,
+            Stage::Asm => Native::assembly(&engine.optimize(input)?, options)?,
             Stage::Dot => engine.ssa(input)?.dot().to_string(),
         })
     }

@@ -119,9 +119,7 @@ impl Session<'_> {
                 let source = self.lower(rest)?.1;
                 let input = Input::wist(source, self.inputs.clone());
                 output::print(
-                    &self.compile.reported(&self.engine, input, |engine, input| {
-                        stage.show(engine, input, self.compile)
-                    })?,
+                    &self.compile.reported(&self.engine, input, |engine, input| stage.show(engine, input))?,
                 )
             }
             _ => Err(Failure::Usage(format!("there is no command `:{name}`; :help lists them"))),

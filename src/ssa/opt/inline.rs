@@ -5,10 +5,10 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Env, Optimizer};
+use super::{Env, Optimizer, Scope};
 use crate::air::{BlockId, Declarations, FunctionId, Imm, Verified};
 use crate::base::{Flow, IdVec, List};
-use crate::catalog::{Capabilities, Constant, SsaOp};
+use crate::catalog::{Constant, SsaOp};
 use crate::ssa::{Block, Edge, FromAir, Function, Module, Node, Value};
 
 /// Longer AIR bodies, and SSA with more nodes, are not even looked at.
@@ -27,7 +27,7 @@ struct Callee {
 pub(crate) struct Inlinable(FxHashMap<FunctionId, Callee>);
 
 impl Inlinable {
-    pub fn of_air(air: &Verified, allowed: &Capabilities) -> Inlinable {
+    pub fn of_air(air: &Verified, scope: &Scope) -> Inlinable {
         let (decls, mut converter) = (&*air.module.decls, FromAir::default());
         let is_small = |&id: &FunctionId| air.module.code(id).len() <= MOST_INSTRUCTIONS;
         let bodies = Inlinable::callable(decls).filter(is_small).map(|id| {
@@ -35,13 +35,13 @@ impl Inlinable {
             converter.convert(air, id, &mut function);
             (id, function)
         });
-        Inlinable::among(bodies, decls, allowed)
+        Inlinable::among(bodies, decls, scope)
     }
 
-    pub fn of_ssa(module: &Module, allowed: &Capabilities) -> Inlinable {
+    pub fn of_ssa(module: &Module, scope: &Scope) -> Inlinable {
         let small = Inlinable::callable(&module.decls)
             .filter(|&id| module.functions[id].nodes.len() <= MOST_INSTRUCTIONS);
-        Inlinable::among(small.map(|id| (id, module.functions[id].clone())), &module.decls, allowed)
+        Inlinable::among(small.map(|id| (id, module.functions[id].clone())), &module.decls, scope)
     }
 
     fn callable(decls: &Declarations) -> impl Iterator<Item = FunctionId> {
@@ -51,11 +51,11 @@ impl Inlinable {
     fn among(
         bodies: impl Iterator<Item = (FunctionId, Function)>,
         decls: &Declarations,
-        allowed: &Capabilities,
+        scope: &Scope,
     ) -> Inlinable {
         let (mut optimizer, mut flow, mut chosen) =
             (Optimizer::default(), Flow::default(), Inlinable::default());
-        let env = Env { allowed, inlinable: &Inlinable::default() };
+        let env = Env { scope, inlinable: &Inlinable::default() };
         for (id, mut function) in bodies {
             if !function.slots.is_empty()
                 || function.nodes.iter().any(|node| node.callee_signature(decls).is_some())

@@ -24,11 +24,34 @@ use super::Function;
 use crate::base::Flow;
 use crate::catalog::Capabilities;
 
+/// What the optimizer may do.
+#[derive(Clone, Debug)]
+pub(crate) struct Scope {
+    /// No pass introduces an intrinsic outside this set.
+    pub allowed: Capabilities,
+    /// The passes to run, unless they are all of them in their usual order.
+    passes: Option<Vec<&'static Pass>>,
+}
+
+impl Scope {
+    /// Every pass.
+    pub fn new(allowed: Capabilities) -> Scope {
+        Scope { allowed, passes: None }
+    }
+
+    /// Those of the named passes that are the optimizer's, in this order.
+    pub fn with_passes(allowed: Capabilities, names: &[&str]) -> Scope {
+        let named = |&name: &&str| PASSES.iter().find(|pass| pass.name == name);
+        let passes = Vec::from_iter(names.iter().filter_map(named));
+        let is_usual = passes.iter().map(|pass| pass.name).eq(PASSES.iter().map(|pass| pass.name));
+        Scope { allowed, passes: (!is_usual).then_some(passes) }
+    }
+}
+
 /// What the optimizer knows beyond the function.
 #[derive(Clone, Copy)]
 pub(crate) struct Env<'a> {
-    /// No pass introduces an intrinsic outside this set.
-    pub allowed: &'a Capabilities,
+    pub scope: &'a Scope,
     pub inlinable: &'a Inlinable,
 }
 
@@ -45,6 +68,7 @@ pub(crate) struct Optimizer {
 }
 
 /// A pass that can run alone.
+#[derive(Debug)]
 pub(crate) struct Pass {
     pub name: &'static str,
     run: Run,
@@ -72,8 +96,11 @@ const INLINE: &str = "inline";
 const DEAD_CODE: Run = |it, function, flow, _| it.dead.run(function, flow, &mut it.links);
 
 impl Optimizer {
-    /// Runs every pass. Afterwards `flow` describes the function, which has no unused node or parameter.
+    /// Runs the passes of the scope. Afterwards `flow` describes the function.
     pub(crate) fn optimize(&mut self, function: &mut Function, flow: &mut Flow, env: &Env) {
+        if let Some(passes) = &env.scope.passes {
+            return self.run(passes, function, flow, env);
+        }
         let Optimizer { links, inline, skip, simplify, dead, thread, hoist } = self;
         inline.run(function, env.inlinable);
         skip.run(function);
@@ -93,12 +120,14 @@ impl Optimizer {
         hoist.run(function, flow);
     }
 
-    /// Runs one pass. Afterwards `flow` describes the function.
-    fn run(&mut self, pass: &Pass, function: &mut Function, flow: &mut Flow, env: &Env) {
+    /// Runs passes in any order. Afterwards `flow` describes the function.
+    fn run(&mut self, passes: &[&Pass], function: &mut Function, flow: &mut Flow, env: &Env) {
         function.analyze(flow);
-        self.links.forget();
-        if (pass.run)(self, function, flow, env) {
-            function.analyze(flow);
+        for pass in passes {
+            self.links.forget();
+            if (pass.run)(self, function, flow, env) {
+                function.analyze(flow);
+            }
         }
     }
 }

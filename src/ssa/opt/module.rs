@@ -1,6 +1,6 @@
 //! The optimizer over a whole module.
 
-use super::{Env, INLINE, Inlinable, Optimizer, PASSES, Pass};
+use super::{Env, INLINE, Inlinable, Optimizer, PASSES, Pass, Scope};
 use crate::base::{Flow, parallel_map};
 use crate::catalog::Capabilities;
 use crate::diag::{Code, Diagnostic, Diagnostics, did_you_mean};
@@ -10,7 +10,8 @@ impl Module {
     /// Optimizes as the native backend does, using no intrinsic outside `allowed`. Verifies before and after.
     pub fn optimize(&mut self, allowed: &Capabilities) -> Result<(), Diagnostics> {
         self.verify()?;
-        self.improve(&Inlinable::of_ssa(self, allowed), allowed, 1, Optimizer::optimize);
+        let scope = Scope::new(allowed.clone());
+        self.improve(&Inlinable::of_ssa(self, &scope), &scope, 1, Optimizer::optimize);
         self.verify()
     }
 
@@ -21,27 +22,27 @@ impl Module {
                 .hint(did_you_mean(name, PASSES.iter().map(|pass| pass.name)))
         })?;
         self.verify()?;
-        self.apply(pass, allowed, 1);
+        self.apply(pass, &Scope::new(allowed.clone()), 1);
         self.verify()
     }
 
-    /// Requires a verified module.
-    pub(crate) fn apply(&mut self, pass: &Pass, allowed: &Capabilities, jobs: usize) {
+    /// Requires a verified module. The scope's passes are for the bodies that get inlined.
+    pub(crate) fn apply(&mut self, pass: &Pass, scope: &Scope, jobs: usize) {
         let inlinable =
-            if pass.name == INLINE { Inlinable::of_ssa(self, allowed) } else { Inlinable::default() };
-        self.improve(&inlinable, allowed, jobs, |optimizer, function, flow, env| {
-            optimizer.run(pass, function, flow, env)
+            if pass.name == INLINE { Inlinable::of_ssa(self, scope) } else { Inlinable::default() };
+        self.improve(&inlinable, scope, jobs, |optimizer, function, flow, env| {
+            optimizer.run(&[pass], function, flow, env)
         });
     }
 
     fn improve(
         &mut self,
         inlinable: &Inlinable,
-        allowed: &Capabilities,
+        scope: &Scope,
         jobs: usize,
         work: impl Fn(&mut Optimizer, &mut Function, &mut Flow, &Env) + Sync,
     ) {
-        let env = Env { allowed, inlinable };
+        let env = Env { scope, inlinable };
         parallel_map(
             jobs,
             self.functions.iter_mut(),

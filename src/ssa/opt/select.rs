@@ -15,7 +15,7 @@ const MOST_OPERATIONS: usize = 2;
 const MOST_SELECTS: usize = 2;
 
 pub(super) fn run(function: &mut Function, flow: &Flow, links: &mut Links, env: &Env) -> bool {
-    if !env.allowed.has(Intrinsic::SELECT) {
+    if !env.scope.allowed.has(Intrinsic::SELECT) {
         return false;
     }
     links.update(function);

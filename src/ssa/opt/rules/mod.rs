@@ -52,6 +52,6 @@ impl Walk<'_> {
         if !self.state.trial.admits(_rule) {
             return false;
         }
-        needs.iter().all(|&intrinsic| self.env.allowed.has(intrinsic))
+        needs.iter().all(|&intrinsic| self.env.scope.allowed.has(intrinsic))
     }
 }

@@ -4,7 +4,7 @@ use fastrand::Rng;
 
 use super::super::links::Links;
 use super::super::simplify::Simplify;
-use super::super::{Env, Inlinable};
+use super::super::{Env, Inlinable, Scope};
 use crate::air::{BlockId, Imm};
 use crate::base::{Flow, IdVec};
 use crate::catalog::{Capabilities, Constant, Intrinsic, Role, SsaOp, TrapKind, Type};
@@ -160,7 +160,7 @@ fn evaluate(function: &Function, inputs: &[u64]) -> Result<Vec<u64>, TrapKind> {
 fn exercise(rule: usize, tree: &Tree, only: Option<usize>, allowed: &Capabilities) -> usize {
     let (case, mut random) = (&CASES[rule], Rng::with_seed(rule as u64));
     let (mut simplify, mut flow, mut matches) = (Simplify::default(), Flow::default(), 0);
-    let env = Env { allowed, inlinable: &Inlinable::default() };
+    let env = Env { scope: &Scope::new(allowed.clone()), inlinable: &Inlinable::default() };
     let has_constants = case.variables.iter().any(|variable| variable.1);
     for _ in 0..if has_constants { ATTEMPTS } else { 4 } {
         let (before, near) = instance(case, tree, &mut random);
@@ -215,7 +215,7 @@ fn no_rule_introduces_an_intrinsic_that_is_not_allowed() {
             let is_applied = |node: &&Node| node.op == SsaOp::Intrinsic;
             function.nodes.iter().filter(is_applied).for_each(|node| allowed.set(node.intrinsic, true));
             function.analyze(&mut flow);
-            let env = Env { allowed: &allowed, inlinable: &Inlinable::default() };
+            let env = Env { scope: &Scope::new(allowed.clone()), inlinable: &Inlinable::default() };
             simplify.run(&mut function, &flow, &mut Links::default(), &env);
             assert!(
                 function.nodes.iter().filter(is_applied).all(|node| allowed.has(node.intrinsic)),
