@@ -3,7 +3,7 @@
 mod common;
 
 use airloom::backend::Options;
-use airloom::catalog::Intrinsic;
+use airloom::catalog::{Capabilities, Intrinsic};
 use airloom::diag::{Code, Diagnostics, Source};
 use airloom::dialect::Dialect;
 use airloom::engine::{Engine, Input};
@@ -183,13 +183,30 @@ fn mangled_text_is_refused_or_converts() {
                 _ => mangled[place] = other,
             }
         }
-        let Ok(module) = parse(&mangled.concat()) else { continue };
+        let Ok(mut module) = parse(&mangled.concat()) else { continue };
         let text = module.to_string();
         assert_eq!(parse(&text).unwrap().to_string(), text);
         module.to_air().unwrap();
+        module.optimize(&Capabilities::safe()).unwrap();
         accepted += 1;
     }
     assert!(accepted > 20, "only {accepted} were valid");
+}
+
+#[test]
+fn a_repeated_pure_call_may_name_other_results() {
+    let mut module = parse(
+        "import pure fn pair(i32) -> (i32, i64)
+        fn f(a: i32) -> (i32, i64) {
+          x, _ = call pair a
+          sum = i32.add x, a
+          _, y = call pair a
+          return sum, y
+        }",
+    )
+    .unwrap();
+    module.optimize(&Capabilities::safe()).unwrap();
+    assert!(module.to_string().contains("v1, v2 = call pair v0\n  v3 = i32.add v1, v0\n  return v3, v2"));
 }
 
 /// Every value lives through every block, which is more than the converter will spend time on.
@@ -275,6 +292,11 @@ fn ssa_input_is_held_to_the_policy_and_limits_before_it_is_optimized() {
         engine.compile(Input::ssa(Source::new("in.ssa", text))).err().unwrap()[0].code
     };
     assert_eq!(code(&engine("forbid i32.mul"), "unused = i32.mul i32 2, i32 3\nreturn"), Code::Forbidden);
+    assert_eq!(
+        code(&engine("forbid i32.mul"), "return\nnever:\ni32.mul i32 2, i32 3\nreturn"),
+        Code::Forbidden
+    );
+    assert_eq!(code(&engine(""), "slot s: 8\nreturn\nnever:\naddr s\nreturn"), Code::Forbidden);
     assert_eq!(code(&engine(""), "slot s: 8\nunused = addr s\nreturn"), Code::Untrusted);
     let mut options = Options::default();
     (options.limits.frame_bytes, options.limits.memory_pages) = (100, 1);

@@ -38,12 +38,16 @@ pub(super) fn ssa_verifier(dialect: Arc<Dialect>, backend: Arc<dyn Backend>) -> 
         if run.settings.operations.covers(&module.used()) {
             return Ok(());
         }
-        Ok(check_afresh(
-            &ssa_layer::to_air(module, run.settings)?,
-            &dialect,
-            &*backend,
-            run.settings.trusted,
-        )?)
+        let trusted = run.settings.trusted;
+        check_afresh(&ssa_layer::to_air(module, run.settings)?, &dialect, &*backend, trusted)?;
+        // That AIR lacks the unreachable blocks.
+        let Some(node) = module.first_outside(&operations(&dialect, &*backend, trusted)) else {
+            return Ok(());
+        };
+        let (dialect, backend, name) = (dialect.name(), backend.name(), node.name());
+        let message =
+            format!("dialect {dialect} does not allow `{name}` on the {backend} backend, reachable or not");
+        Err(Diagnostic::new(Code::Forbidden, message).at(node.pos).into())
     })
 }
 

@@ -55,14 +55,26 @@ impl Module {
     /// The operations that it holds, reachable or not, as AIR has them. Constants and edges do not count.
     pub fn used(&self) -> Capabilities {
         let mut used = Capabilities::default();
-        for function in self.functions.iter() {
-            for node in function.blocks.ids().flat_map(|block| function.operations(block)) {
-                let node = &function.nodes[node];
-                node.intrinsic().into_iter().for_each(|intrinsic| used.set(intrinsic, true));
-                to_air::opcode(node.op).into_iter().for_each(|opcode| used.set_opcode(opcode, true));
-            }
+        for node in self.operations() {
+            node.intrinsic().into_iter().for_each(|intrinsic| used.set(intrinsic, true));
+            to_air::opcode(node.op).into_iter().for_each(|opcode| used.set_opcode(opcode, true));
         }
         used
+    }
+
+    /// The first of those operations that is not in the set.
+    pub(crate) fn first_outside(&self, set: &Capabilities) -> Option<&Node> {
+        self.operations().find(|node| {
+            node.intrinsic().is_some_and(|intrinsic| !set.has(intrinsic))
+                || to_air::opcode(node.op).is_some_and(|opcode| !set.has_opcode(opcode))
+        })
+    }
+
+    fn operations(&self) -> impl Iterator<Item = &Node> {
+        self.functions.iter().flat_map(|function| {
+            let values = function.blocks.ids().flat_map(|block| function.operations(block));
+            values.map(|value| &function.nodes[value])
+        })
     }
 
     /// The control-flow graphs of its functions, in Graphviz's DOT language.

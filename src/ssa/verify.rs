@@ -126,6 +126,9 @@ impl Check<'_> {
         for &value in self.function.code[block.body].iter().chain([&block.terminator]) {
             let node = &self.function.nodes[value];
             self.attributes(node)?;
+            if node.op != SsaOp::Result {
+                self.all_results_listed(previous)?;
+            }
             let (ty, effects) = match node.op {
                 SsaOp::Result => (Some(self.result(value, previous)?), Effects::default()),
                 _ => self.operands(value)?,
@@ -212,18 +215,32 @@ impl Check<'_> {
         }
     }
 
-    /// Returns the type of a `result`. Those of one call follow it in rising order.
+    /// Checks that `last` leaves no `result` of a call to come. Passes pair a call's results by their places.
+    fn all_results_listed(&self, last: Option<Value>) -> Checked {
+        let Some(last) = last else { return Ok(()) };
+        let nodes = &self.function.nodes;
+        let (call, listed) = match nodes[last].op {
+            SsaOp::Result => (&nodes[self.function.args(last)[0]], nodes[last].imm.0 as usize + 1),
+            _ => (&nodes[last], 1),
+        };
+        if listed < call.result_count(self.decls) {
+            return refuse(Code::Misplaced, call, "must be followed by all its further results");
+        }
+        Ok(())
+    }
+
+    /// Returns the type of a `result`. Those of one call follow it in order.
     fn result(&self, value: Value, previous: Option<Value>) -> Checked<Type> {
         let (nodes, args) = (&self.function.nodes, self.function.args(value));
         let (node, index) = (&nodes[value], nodes[value].imm.0);
         let follows = previous.is_some_and(|previous| match nodes[previous].op {
-            SsaOp::Result => self.function.args(previous) == args && nodes[previous].imm.0 < index,
-            _ => args == [previous],
+            SsaOp::Result => self.function.args(previous) == args && nodes[previous].imm.0 + 1 == index,
+            _ => args == [previous] && index == 1,
         });
         let Some(callee) = follows.then(|| nodes[args[0]].callee_signature(self.decls)).flatten() else {
             return refuse(Code::Misplaced, node, "must follow its call, in order");
         };
-        match callee.results.get(index as usize).filter(|_| index > 0) {
+        match callee.results.get(index as usize) {
             Some(&ty) => Ok(ty),
             None => refuse(Code::SsaAttribute, node, format!("{index} is no further result of its call")),
         }
@@ -318,9 +335,10 @@ mod tests {
             (Code::Misplaced, "other effects", |f| node(f, 0).effects = Effects::default()),
             (Code::Misplaced, "records the intrinsic", |f| node(f, 3).intrinsic = Intrinsic::NONE),
             (Code::Misplaced, "follow its call", |f| f.code.items.swap(1, 2)),
-            (Code::Misplaced, "follow its call", |f| f.code.items.swap(2, 3)),
+            (Code::Misplaced, "all its further results", |f| f.code.items.swap(2, 3)),
+            (Code::Misplaced, "all its further results", |f| f.blocks[ENTRY].body.truncate(1)),
             (Code::SsaResult, "gives i64", |f| node(f, 1).ty = Some(Type::F64)),
-            (Code::SsaAttribute, "no further result", |f| node(f, 2).imm = Imm(3)),
+            (Code::SsaAttribute, "no further result", |f| *node(f, 3) = Node { imm: Imm(3), ..*node(f, 2) }),
             (Code::SsaAttribute, "not declared", |f| node(f, 0).imm = Imm(5)),
             (Code::SsaAttribute, "as i32", |f| {
                 let seven = f.constant(7i32.into());

@@ -98,7 +98,7 @@ impl Hoist {
             || node.effects.is_observable()
             || node.effects.reads.overlaps(exit.written)
             // Only the loop's own conditions may make a raw address valid.
-            || matches!(node.intrinsic.info().role, Role::Load(_))
+            || node.effects.reads.overlaps(Regions::RAW)
         {
             return false;
         }

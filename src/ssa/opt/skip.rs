@@ -43,8 +43,10 @@ impl Skip {
                 && block.params.is_empty()
                 && block.terminator != Value::NONE
                 && function.nodes[block.terminator].op == SsaOp::Jump
+                // The block may be unreachable, and then nothing has verified it.
+                && let [next] = function.edges[block.edges]
             {
-                let (next, own) = (function.edges[block.edges][0], self.targets[id]);
+                let own = self.targets[id];
                 // The block before a loop stays, for `hoist`. An argument list can pass to one edge only.
                 let enters_loop = next.target > id && self.targets[next.target].is_reentered;
                 self.targets[id].is_skipped =

@@ -4,7 +4,7 @@
 use std::fmt::{self, Write};
 
 use crate::air::text::print::Printer;
-use crate::air::{BlockId, Declarations, FunctionId, Imm, Operand};
+use crate::air::{BlockId, FunctionId, Imm, Operand};
 use crate::base::{Flow, IdVec, List};
 use crate::catalog::{Constant, OperandKind, SsaOp, Type};
 use crate::ssa::{Function, Module, Value};
@@ -70,7 +70,7 @@ impl<'a> Listing<'a> {
         let params = params.map(|&param| format!("{}: {}", self.value(param), function.ty(param)));
         writeln!(out, "{}{}:", self.label(id), in_parentheses(commas(params)))?;
         for group in function.code[block.body].chunk_by(|_, &next| function.nodes[next].op == SsaOp::Result) {
-            let results = self.results(printer.decls, group);
+            let results = self.results(group);
             let equals = if results.is_empty() { "" } else { " = " };
             writeln!(out, "  {results}{equals}{}", self.operation(printer, group[0], []))?;
         }
@@ -84,16 +84,9 @@ impl<'a> Listing<'a> {
     }
 
     /// What stands before the `=` of an operation and the `result`s that follow it.
-    fn results(&self, decls: &Declarations, group: &[Value]) -> String {
-        let count = self.function.nodes[group[0]].result_count(decls);
-        let mut names = vec!["_".to_owned(); count];
-        let indices = group[1..].iter().map(|&result| self.function.nodes[result].imm.0 as usize);
-        for (index, &value) in std::iter::once(0).chain(indices).zip(group) {
-            if let Some(name) = names.get_mut(index) {
-                *name = self.value(value);
-            }
-        }
-        commas(names)
+    fn results(&self, group: &[Value]) -> String {
+        let typed = group.iter().filter(|&&value| self.function.nodes[value].ty.is_some());
+        commas(typed.map(|&value| self.value(value)))
     }
 
     fn operation(&self, printer: &Printer, value: Value, edges: impl IntoIterator<Item = String>) -> String {

@@ -204,10 +204,10 @@ impl<'a> Reader<'a> {
             return Ok(());
         }
         self.append(value);
-        for (index, name) in (1..).zip(names).filter(|(_, name)| name.0 != "_") {
-            let result = Node::new(SsaOp::Result, Some(results[index]), self.block);
+        for (index, &ty) in results.iter().enumerate().skip(1) {
+            let result = Node::new(SsaOp::Result, Some(ty), self.block);
             let args = self.out.values.add([value]);
-            let result = self.define(Some(name), Node { args, imm: Imm(index as u64), ..result })?;
+            let result = self.define(names.next(), Node { args, imm: Imm(index as u64), ..result })?;
             self.append(result);
         }
         Ok(())

@@ -59,7 +59,7 @@ impl ToAir {
         may_tee: bool,
     ) -> Body {
         function.analyze(&mut self.flow);
-        self.schedule.build(function, decls, &self.flow);
+        self.schedule.build(function, &self.flow);
         let locals = self.locals.assign(function, &self.flow, &self.schedule);
         let body = Body { locals, slots: function.slots.clone(), ..Body::default() };
         let is_target = self.flow.order.iter().map(|_| false).collect();

@@ -4,9 +4,7 @@
 //! use of a value of this block waits there for its definition, which then leaves it on the stack; any other
 //! operand is fetched at once. The stack is empty between blocks.
 
-use smallvec::{SmallVec, smallvec};
-
-use crate::air::{BlockId, Declarations};
+use crate::air::BlockId;
 use crate::base::{Flow, IdVec};
 use crate::catalog::SsaOp;
 use crate::ssa::{Edge, Function, Value};
@@ -62,7 +60,7 @@ pub(super) fn passed(
 }
 
 impl Schedule {
-    pub fn build(&mut self, function: &Function, decls: &Declarations, flow: &Flow) {
+    pub fn build(&mut self, function: &Function, flow: &Flow) {
         self.count_uses(function, flow);
         self.steps.clear();
         for &id in flow.order.iter().rev() {
@@ -76,7 +74,7 @@ impl Schedule {
             self.want_operands(function, block.terminator);
             let is_result = |_: &Value, &next: &Value| function.nodes[next].op == SsaOp::Result;
             for group in function.code[block.body].chunk_by(is_result).rev() {
-                self.deliver(&results(function, decls, group));
+                self.deliver(if function.nodes[group[0]].ty.is_some() { group } else { &[] });
                 self.steps.push(Step::Apply(group[0]));
                 self.want_operands(function, group[0]);
             }
@@ -136,22 +134,22 @@ impl Schedule {
 
     /// Schedules what follows an operation. Its first results stay on the stack as far as they are wanted there
     /// in that order, and whatever is wanted above them is fetched afterwards.
-    fn deliver(&mut self, results: &[Option<Value>]) {
-        let places = results.iter().flatten().filter_map(|&result| self.uses[result].deepest);
+    fn deliver(&mut self, results: &[Value]) {
+        let places = results.iter().filter_map(|&result| self.uses[result].deepest);
         let base = places.min().map_or(self.wanted.len(), |place| place as usize);
         let (mut kept, mut shared) = (0, None);
         for (&result, &wanted) in results.iter().zip(&self.wanted[base..]) {
             // Only the top one can also be copied to a local.
-            if result != Some(wanted) || shared.is_some() {
+            if result != wanted || shared.is_some() {
                 break;
             }
-            (kept, shared) = (kept + 1, result.filter(|_| self.uses[wanted].all > 1));
+            (kept, shared) = (kept + 1, (self.uses[result].all > 1).then_some(result));
         }
         self.fetch_down_to(base + kept);
         self.wanted.truncate(base);
         self.steps.extend(shared.map(Step::Tee));
-        for result in &results[kept..] {
-            self.steps.push(result.filter(|&result| self.is_used(result)).map_or(Step::Drop, Step::Set));
+        for &result in &results[kept..] {
+            self.steps.push(if self.is_used(result) { Step::Set(result) } else { Step::Drop });
         }
     }
 }
@@ -160,14 +158,4 @@ impl Schedule {
 fn operands(function: &Function, block: BlockId) -> impl Iterator<Item = Value> {
     let users = function.operations(block).filter(|&user| function.nodes[user].op != SsaOp::Result);
     users.flat_map(|user| function.args(user)).copied()
-}
-
-/// What an operation pushes, given the `result`s that follow it. A pass may have removed some of those.
-fn results(function: &Function, decls: &Declarations, group: &[Value]) -> SmallVec<[Option<Value>; 4]> {
-    let mut results = smallvec![None; function.nodes[group[0]].result_count(decls)];
-    if let Some(first) = results.first_mut() {
-        *first = Some(group[0]);
-    }
-    group[1..].iter().for_each(|&result| results[function.nodes[result].imm.0 as usize] = Some(result));
-    results
 }
