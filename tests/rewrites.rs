@@ -98,3 +98,23 @@ fn long_and_deep_functions_need_no_stack() {
     };
     std::thread::Builder::new().stack_size(256 << 10).spawn(check).unwrap().join().unwrap();
 }
+
+/// With no iteration to run, the pointer may be null.
+#[test]
+fn a_raw_load_stays_behind_the_condition_that_guards_it() {
+    let text = optimized(
+        "fn f(p: ptr, n: i32) -> i32 {
+          jump head(n)
+        head(left: i32):
+          done = i32.eqz left
+          branch done, exit, body
+        body:
+          step = i32.load p
+          less = i32.sub left, step
+          jump head(less)
+        exit:
+          return left
+        }",
+    );
+    assert!(text.find("branch").unwrap() < text.find("i32.load").unwrap(), "{text}");
+}
