@@ -9,6 +9,7 @@
 //!
 //! - To run formulas and rules that other people write, start from [`Engine`] and narrow it with a [`Dialect`].
 //! - To build a language of your own, make an [`air::Module`] and give it to [`Engine::compile`].
+//! - To choose the machine instructions yourself, start from [`mir`].
 //! - To add operations, write a table for [`intrinsics!`].
 
 pub mod air;
@@ -19,11 +20,11 @@ pub mod diag;
 pub mod dialect;
 pub mod engine;
 pub mod front;
-mod mir;
+pub mod mir;
 pub mod route;
 pub mod runtime;
 pub mod ssa;
-mod x86_64;
+pub mod x86_64;
 
 pub use airloom_macros::{Bindings, host, intrinsics};
 pub use base::Limits;

@@ -1,9 +1,8 @@
 //! Everything in a module but its code. SSA modules and running programs share it.
 
-use std::fmt;
-
 use rustc_hash::FxHashMap;
 
+use super::{Signature, Symbol};
 use crate::base::{IdVec, ids};
 use crate::catalog::{Constant, Type};
 use crate::diag::Pos;
@@ -27,66 +26,6 @@ ids! {
     pub struct ElementsId;
     /// A string literal or annotation.
     pub(crate) struct StringId;
-}
-
-/// The types that a function takes and returns.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Signature {
-    pub(crate) params: Vec<Type>,
-    pub(crate) results: Vec<Type>,
-    pub(crate) variadic: bool,
-}
-
-impl Signature {
-    /// A signature with these parameters and results.
-    pub fn new(params: impl Into<Vec<Type>>, results: impl Into<Vec<Type>>) -> Signature {
-        Signature { params: params.into(), results: results.into(), variadic: false }
-    }
-
-    /// The same, followed by C's `...`.
-    pub fn variadic(self) -> Signature {
-        Signature { variadic: true, ..self }
-    }
-
-    /// The parameters.
-    pub fn params(&self) -> &[Type] {
-        &self.params
-    }
-
-    /// The results.
-    pub fn results(&self) -> &[Type] {
-        &self.results
-    }
-
-    /// The slots needed to pass its arguments and, in the same place, its results.
-    pub(crate) fn slot_count(&self) -> usize {
-        self.params.len().max(self.results.len())
-    }
-}
-
-/// Types with commas between them.
-pub(crate) fn type_list(types: &[Type]) -> String {
-    types.iter().map(|ty| ty.name()).collect::<Vec<_>>().join(", ")
-}
-
-/// What follows the parameters in text: nothing, ` -> T` or ` -> (T, U)`.
-pub(crate) fn result_list(results: &[Type]) -> String {
-    match results {
-        [] => String::new(),
-        [only] => format!(" -> {only}"),
-        several => format!(" -> ({})", type_list(several)),
-    }
-}
-
-impl fmt::Display for Signature {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let rest = match (self.variadic, self.params.is_empty()) {
-            (false, _) => "",
-            (true, true) => "...",
-            (true, false) => ", ...",
-        };
-        write!(f, "({}{rest}){}", type_list(&self.params), result_list(&self.results))
-    }
 }
 
 /// Who else can see a declaration.
@@ -231,6 +170,16 @@ impl Declarations {
             .signature_ids
             .entry(signature)
             .or_insert_with_key(|signature| self.signatures.add(signature.clone()))
+    }
+
+    /// The name and position of anything but a slot.
+    pub(crate) fn name_of(&self, symbol: Symbol) -> Option<(&str, Pos)> {
+        match symbol {
+            Symbol::Slot(_) => None,
+            Symbol::Data(id) => self.data.get(id).map(|it| (&*it.name, it.pos)),
+            Symbol::Global(id) => self.globals.get(id).map(|it| (&*it.name, it.pos)),
+            Symbol::Function(id) => self.functions.get(id).map(|it| (&*it.name, it.pos)),
+        }
     }
 
     /// How messages refer to a function.

@@ -8,6 +8,7 @@ mod declarations;
 mod expand;
 mod inst;
 pub mod passes;
+mod signature;
 mod stack;
 pub(crate) mod text;
 mod verify;
@@ -20,10 +21,12 @@ pub use cfg::{Cfg, EdgeKind};
 pub(crate) use declarations::*;
 pub use declarations::{
     BindingId, DataId, Declarations, Element, ElementsId, FunctionId, GlobalId, Linkage, SegmentId,
-    Signature, SignatureId, Size, TableId,
+    SignatureId, Size, TableId,
 };
 pub use inst::{Callee, Inst, Symbol};
 pub(crate) use inst::{Imm, Operand};
+pub(crate) use signature::{Field, ShapeKind, type_list};
+pub use signature::{Shape, Signature};
 pub use text::parse;
 pub(crate) use verify::{Sizes, check_declarations, check_memory, check_operands, check_slots};
 pub use verify::{Verified, verify};

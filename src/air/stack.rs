@@ -154,7 +154,9 @@ impl Analysis {
         self.pop(name, pops)?;
         let signature = match inst.opcode {
             Opcode::Call | Opcode::TailCall => inst.imm.callee().signature(decls),
-            Opcode::CallIndirect | Opcode::TailCallIndirect => &decls.signatures[inst.imm.id()],
+            Opcode::CallIndirect | Opcode::TailCallIndirect | Opcode::CallPtr => {
+                &decls.signatures[inst.imm.id()]
+            }
             Opcode::Ret => return self.leave(decls, function, "`ret`"),
             Opcode::Slide => {
                 let (keep, discard) = (inst.imm.part(0) as usize, inst.imm.part(1) as usize);

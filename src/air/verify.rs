@@ -238,8 +238,8 @@ fn check_call_site(decls: &Declarations, callee: Callee) -> Result<(), &'static 
     };
     let fits = |site: &Signature| {
         let has_extra = site.params.len() > declared.params.len();
-        site.params.starts_with(&declared.params)
-            && site.results == declared.results
+        site.param_shapes().starts_with(&declared.param_shapes())
+            && site.result_shapes() == declared.result_shapes()
             && (declared.variadic || !has_extra)
     };
     decls
@@ -288,6 +288,14 @@ pub(crate) fn check_declarations(decls: &Declarations, limits: Option<&Limits>) 
                 function.pos,
             ));
         }
+    }
+    if decls
+        .signatures
+        .iter()
+        .flat_map(|it| it.shapes.iter().flat_map(|it| it.iter().flatten()))
+        .any(|it| it.fields.is_empty())
+    {
+        return Err(bad("a struct needs at least one value", Pos::NONE));
     }
     // A borrowed string must not outlive the call that lent it.
     if let Some(global) = decls.globals.iter().find(|global| global.initial.ty == Type::Str) {

@@ -1,11 +1,15 @@
 //! The contract that every backend keeps, and the backends.
 
+mod c_library;
 mod interpreter;
 mod machine;
 mod native;
 
+pub use c_library::CLibrary;
 pub use interpreter::Interpreter;
 pub use native::Native;
+
+use std::borrow::Cow;
 
 use crate::Limits;
 use crate::air::Verified;
@@ -28,6 +32,10 @@ pub struct Options {
     pub baseline: bool,
     /// Whether bounds checks may be left to guard pages, once [`crate::runtime::use_guard_pages`] is in force.
     pub guard_pages: bool,
+    /// Whether native code keeps `ref` values in its frame during calls, and records where.
+    pub stack_maps: bool,
+    /// Where a trusted program's imports are looked for before the host is asked. Only `native` can call C.
+    pub c_library: Option<CLibrary>,
     /// The bounds on the program.
     pub limits: Limits,
     /// What an engine's dialect leaves to the backend's own optimizer.
@@ -42,8 +50,21 @@ impl Default for Options {
             verify_each: false,
             baseline: false,
             guard_pages: true,
+            stack_maps: false,
+            c_library: None,
             limits: Limits::default(),
             scope: None,
+        }
+    }
+}
+
+impl Options {
+    /// The options for a program that may or may not call C.
+    pub(crate) fn for_trust(&self, trusted: bool) -> Cow<'_, Options> {
+        if trusted || self.c_library.is_none() {
+            Cow::Borrowed(self)
+        } else {
+            Cow::Owned(Options { c_library: None, ..self.clone() })
         }
     }
 }
@@ -92,7 +113,7 @@ pub(crate) fn check_safe(module: &Verified) -> Result<(), Diagnostic> {
 /// Compiles a module for one backend; no other ever stands in. `source` is the text that its positions refer to.
 ///
 /// # Safety
-/// If the module uses raw pointers, it must use them as validly as unsafe Rust has to, in every run.
+/// If the module uses raw pointers or C, it must use them as validly as unsafe Rust has to, in every run.
 pub unsafe fn compile_trusted(
     backend: &dyn Backend,
     module: Verified,
@@ -118,7 +139,7 @@ pub(crate) unsafe fn compile_supported(
     Ok(Program::new(decls, executable, options.limits, source.cloned()))
 }
 
-/// As [`compile_trusted`], but refuses a module that uses raw pointers.
+/// As [`compile_trusted`], but refuses a module that uses raw pointers, and looks for no import in C.
 pub fn compile(
     backend: &dyn Backend,
     module: Verified,
@@ -126,8 +147,8 @@ pub fn compile(
     source: Option<&Source>,
 ) -> Result<Program, Diagnostics> {
     check_safe(&module).map_err(|error| located(error, source))?;
-    // SAFETY: the module has no raw operation.
-    unsafe { compile_trusted(backend, module, options, source) }
+    // SAFETY: the module has no raw operation, and cannot reach C.
+    unsafe { compile_trusted(backend, module, &options.for_trust(false), source) }
 }
 
 fn located(error: Diagnostic, source: Option<&Source>) -> Diagnostics {

@@ -168,10 +168,10 @@ impl<'a> Reporting<'a> {
         unsafe { self.compile_under(input.into(), &self.engine.safe) }
     }
 
-    /// Compiles the input, with raw pointers if the dialect has `security trusted`.
+    /// Compiles the input, with raw pointers and [`Options::c_library`] if the dialect has `security trusted`.
     ///
     /// # Safety
-    /// The program must use raw pointers as validly as unsafe Rust has to, in every run.
+    /// The program must use raw pointers and C as validly as unsafe Rust has to, in every run.
     pub unsafe fn compile_trusted(&mut self, input: impl Into<Input>) -> Result<Program, Diagnostics> {
         // SAFETY: the caller's promise is the same.
         unsafe { self.compile_under(input.into(), &self.engine.trusting) }
@@ -184,7 +184,14 @@ impl<'a> Reporting<'a> {
         let module = self.follow(input, |routes| &routes.optimize, settings)?;
         self.report.timed(backend.name(), Kind::of::<Verified>(), |_| {
             // SAFETY: the policy verifier saw the module last, and found only what the settings allow.
-            unsafe { backend::compile_supported(&**backend, module, options, source.as_ref()) }
+            unsafe {
+                backend::compile_supported(
+                    &**backend,
+                    module,
+                    &options.for_trust(settings.trusted),
+                    source.as_ref(),
+                )
+            }
         })
     }
 

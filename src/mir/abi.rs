@@ -7,49 +7,74 @@ use crate::catalog::Type;
 
 /// A convention, by its index in the target's list.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct AbiId(pub u8);
+pub struct AbiId(pub(crate) u8);
 
-#[derive(Debug)]
-pub(crate) struct Abi {
-    pub name: &'static str,
+/// A calling convention. `docs/reference/abi.md` lists its facts.
+#[derive(Clone, Debug)]
+pub struct Abi {
+    pub(crate) name: &'static str,
     /// For each class, in order.
-    pub arguments: [&'static [PReg]; 2],
-    pub results: [&'static [PReg]; 2],
+    pub(crate) arguments: [&'static [PReg]; 2],
+    pub(crate) results: [&'static [PReg]; 2],
     /// Whether an argument uses up its position in every class.
-    pub positional: bool,
-    pub callee_saved: RegSet,
+    pub(crate) positional: bool,
+    pub(crate) callee_saved: RegSet,
     /// Bytes that the caller leaves free for the callee, below the stack arguments.
-    pub shadow_space: u32,
+    pub(crate) shadow_space: u32,
     /// Bytes below the stack pointer that nothing else will touch.
-    pub red_zone: u32,
-    pub stack_alignment: u32,
-    pub probe_interval: u32,
+    pub(crate) red_zone: u32,
+    pub(crate) stack_alignment: u32,
+    pub(crate) probe_interval: u32,
     /// Whether the callee removes its stack arguments, which lets a tail call pass more than it received.
-    pub callee_pops: bool,
+    pub(crate) callee_pops: bool,
+    pub(crate) largest_in_registers: u32,
+    pub(crate) aggregates_by_reference: bool,
+    pub(crate) i128_result: Option<PReg>,
+    pub(crate) variadic_vector_count: Option<PReg>,
+    pub(crate) variadic_floats_in_general: bool,
 }
 
 pub(crate) const WORD: u32 = 8;
 
 /// Where an argument or result travels.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Place {
+pub enum Place {
+    /// In this register.
     Reg(PReg),
     /// At this offset in the caller's outgoing area.
     Stack(u32),
 }
 
 /// The places of one signature's values.
-#[derive(Default)]
-pub(crate) struct Places {
-    pub arguments: SmallVec<[Place; 12]>,
-    pub results: SmallVec<[Place; 2]>,
+#[derive(Debug, Default)]
+pub struct Places {
+    pub(crate) arguments: SmallVec<[Place; 12]>,
+    pub(crate) results: SmallVec<[Place; 2]>,
     /// The size of the stack arguments, shadow space included; a multiple of the stack's alignment.
     pub argument_bytes: u32,
     /// The same with the results that follow them on the stack.
     pub total_bytes: u32,
 }
 
+impl Places {
+    /// The place of each argument.
+    pub fn arguments(&self) -> &[Place] {
+        &self.arguments
+    }
+
+    /// The place of each result.
+    pub fn results(&self) -> &[Place] {
+        &self.results
+    }
+}
+
 impl Abi {
+    /// The registers that a function must leave as it found them.
+    pub fn callee_saved(&self) -> impl Iterator<Item = PReg> + use<> {
+        self.callee_saved
+    }
+
+    /// Where scalar arguments and results travel.
     pub fn places(&self, params: &[Type], results: &[Type]) -> Places {
         let mut places = Places::default();
         let end =

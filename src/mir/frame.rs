@@ -38,6 +38,8 @@ pub(crate) struct Needs {
     pub written: RegSet,
     pub spill_slots: u32,
     pub makes_calls: bool,
+    /// The least size of the outgoing area.
+    pub outgoing_bytes: u32,
 }
 
 #[derive(Default)]
@@ -51,13 +53,13 @@ pub(crate) struct Frame {
 
 impl Frame {
     /// A slot that wants more alignment than the stack has gets room to be aligned at run time.
-    /// `probes` is false where the prologue checks the stack's bound itself.
-    pub fn plan(target: &Target, abi: &Abi, function: &Function, needs: Needs, probes: bool) -> Frame {
+    pub fn plan(target: &Target, platform: &Abi, function: &Function, needs: Needs) -> Frame {
+        let abi = target.abi(function.abi);
         let saved = needs.written & abi.callee_saved;
         let [pushed, vectors] = Class::ALL.map(|class| saved & target.classes[class as usize]);
         let mut frame = Frame { steps: pushed.map(Step::Push).collect(), ..Frame::default() };
 
-        let spills = function.outgoing_bytes.next_multiple_of(WORD);
+        let spills = function.outgoing_bytes.max(needs.outgoing_bytes).next_multiple_of(WORD);
         let (mut end, mut alignment) = (spills + needs.spill_slots * WORD, WORD);
         let mut place = |size: u32, align: u32| {
             let start = end.next_multiple_of(align.min(abi.stack_alignment));
@@ -78,11 +80,11 @@ impl Frame {
         let alignment = if needs.makes_calls || alignment > WORD { abi.stack_alignment } else { WORD };
         let mut allocated = (above + end).next_multiple_of(alignment) - above;
         let mut below = 0;
-        if !needs.makes_calls && function.outgoing_bytes == 0 && allocated <= abi.red_zone {
+        if !needs.makes_calls && spills == 0 && allocated <= abi.red_zone.min(platform.red_zone) {
             below = std::mem::take(&mut allocated) as i32;
         }
         match allocated / abi.probe_interval {
-            _ if !probes => {}
+            _ if function.setting.checks_stack => {}
             count @ ..=MOST_UNROLLED_PROBES => {
                 frame.steps.extend((1..=count).map(|page| Step::Probe(page * abi.probe_interval)))
             }

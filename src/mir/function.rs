@@ -6,27 +6,27 @@
 use std::ops::Range;
 
 use super::abi::AbiId;
-use super::{Class, Cond, PReg, RegSet, Role, Row, RowInfo};
-use crate::air::{BlockId, FunctionId, SlotId, StackSlot};
+use super::{Class, Cond, PReg, RegSet, Role, Row, RowInfo, SymbolId, Target};
+use crate::air::{self, BindingId, BlockId, DataId, FunctionId, GlobalId, SlotId, StackSlot, StringId};
 use crate::base::{Id, IdVec, List, Pool};
 use crate::catalog::{Intrinsic, TrapKind};
 use crate::diag::Pos;
 
 /// A physical or virtual register.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct Reg(pub u32);
+pub struct Reg(pub(crate) u32);
 
 impl Reg {
     /// An address's missing base or index.
-    pub const NONE: Reg = Reg(PReg::COUNT as u32 - 1);
+    pub(crate) const NONE: Reg = Reg(PReg::COUNT as u32 - 1);
 
     #[inline]
-    pub fn is_virtual(self) -> bool {
+    pub(crate) fn is_virtual(self) -> bool {
         self.0 >= PReg::COUNT as u32
     }
 
     #[inline]
-    pub fn physical(self) -> Option<PReg> {
+    pub(crate) fn physical(self) -> Option<PReg> {
         (self.0 < Reg::NONE.0).then_some(PReg(self.0 as u8))
     }
 }
@@ -56,7 +56,21 @@ pub(crate) struct Virtual {
     pub class: Class,
     /// Whether all but its low 32 bits are zero.
     pub is_narrow: bool,
+    /// Whether stack maps list it.
+    pub is_reference: bool,
     pub constant: Option<u64>,
+}
+
+impl Virtual {
+    #[inline]
+    pub fn new(class: Class) -> Virtual {
+        Virtual { class, is_narrow: false, is_reference: false, constant: None }
+    }
+
+    #[inline]
+    pub fn constant(class: Class, bits: u64) -> Virtual {
+        Virtual { is_narrow: bits >> 32 == 0, constant: Some(bits), ..Virtual::new(class) }
+    }
 }
 
 /// `base + index * scale + displacement`.
@@ -89,13 +103,32 @@ pub(crate) enum Area {
 /// Code or data whose address is known only when linking.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Symbol {
+    /// A function's body; for a C import, a thunk that the program's convention reaches it by.
     Function(FunctionId),
-    /// The handler made from an intrinsic's row.
+    /// A function as C calls it: a C import itself, or else a thunk if there is one, or else the body.
+    CEntry(FunctionId),
+    /// The handler made from an intrinsic's row. Ahead of time, a C function with the intrinsic's signature.
     Handler(Intrinsic),
     /// The handler that calls an import.
     CallImport,
     /// Code that forwards a call to the function in the context's `callee`.
     CallForeign,
+    /// `extern "C" fn() -> *mut Context`: that of the call which C is calling back into.
+    CurrentContext,
+    /// The storage of a global. This and what follows exist only ahead of time.
+    Global(GlobalId),
+    Binding(BindingId),
+    Data(DataId),
+    /// A word that holds the address of an import.
+    Address(air::Symbol),
+    /// What a `func` points to.
+    Record(FunctionId),
+    /// What a `str` points to.
+    String(StringId),
+    /// `void handler(int kind, int source_offset)`.
+    TrapHandler,
+    /// A symbol of a [`super::Module`].
+    Declared(SymbolId),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -121,7 +154,7 @@ pub(crate) enum Operand {
 impl Operand {
     #[inline]
     pub fn is_memory(&self) -> bool {
-        matches!(self, Operand::Mem(_) | Operand::Frame(..) | Operand::Literal(_))
+        matches!(self, Operand::Mem(_) | Operand::Frame(..) | Operand::Literal(_) | Operand::Symbol(_))
     }
 }
 
@@ -152,9 +185,33 @@ pub(crate) struct Edge {
     pub args: List<Reg>,
 }
 
+/// What a trap does.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) enum OnTrap {
+    /// Executes an invalid instruction.
+    #[default]
+    Halt,
+    /// Calls `Symbol::TrapHandler` first.
+    Call,
+    /// Returns from the entry stub, through the context.
+    Unwind,
+}
+
+/// What a function's code may count on around it.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Setting {
+    /// The operating system's convention, which gives the red zone.
+    pub platform: AbiId,
+    pub on_trap: OnTrap,
+    /// Whether the prologue compares the stack pointer with the context's bound. If not, it probes.
+    pub checks_stack: bool,
+    pub has_stack_maps: bool,
+}
+
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Function {
     pub abi: AbiId,
+    pub setting: Setting,
     pub virtuals: IdVec<Reg, Virtual>,
     pub blocks: IdVec<BlockId, Block>,
     pub insts: Pool<Inst>,
@@ -165,6 +222,8 @@ pub(crate) struct Function {
     pub slots: IdVec<SlotId, StackSlot>,
     /// Registers that the allocator must leave alone.
     pub reserved: RegSet,
+    /// Those of them that it writes.
+    pub written: RegSet,
     /// The bytes of arguments that it receives on the stack.
     pub incoming_bytes: u32,
     pub outgoing_bytes: u32,
@@ -181,7 +240,12 @@ impl Function {
         self.regs.clear();
         self.cases.clear();
         self.slots.clear();
-        (self.reserved, self.incoming_bytes, self.outgoing_bytes) = Default::default();
+        (self.reserved, self.written, self.incoming_bytes, self.outgoing_bytes) = Default::default();
+    }
+
+    /// The bytes of arguments that it removes from the stack as it returns.
+    pub fn popped_bytes(&self, target: &Target) -> u32 {
+        if target.abi(self.abi).callee_pops { self.incoming_bytes } else { 0 }
     }
 
     /// The indices of a block's instructions.

@@ -2,18 +2,22 @@
 
 use std::ops::{BitAnd, BitOr, Sub};
 
+use super::abi::{Abi, AbiId};
 use crate::catalog::Type;
 
 /// The kind of register that a value needs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Class {
+pub enum Class {
+    /// Integers and addresses.
     General,
+    /// Floats.
     Vector,
 }
 
 impl Class {
-    pub const ALL: [Class; 2] = [Class::General, Class::Vector];
+    pub(crate) const ALL: [Class; 2] = [Class::General, Class::Vector];
 
+    /// The class that holds a type.
     pub fn of(ty: Type) -> Class {
         if ty.is_float() { Class::Vector } else { Class::General }
     }
@@ -21,13 +25,13 @@ impl Class {
 
 /// A physical register, by its index in the target's table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct PReg(pub u8);
+pub struct PReg(pub(crate) u8);
 
 impl PReg {
-    pub const COUNT: usize = u64::BITS as usize;
+    pub(crate) const COUNT: usize = u64::BITS as usize;
 
     #[inline]
-    pub fn index(self) -> usize {
+    pub(crate) fn index(self) -> usize {
         self.0 as usize % PReg::COUNT
     }
 }
@@ -106,9 +110,10 @@ set_operators! {
 
 /// A condition on the flags, by its index in the target's table. Opposites are neighbours.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Cond(pub u8);
+pub struct Cond(pub(crate) u8);
 
 impl Cond {
+    /// Its opposite.
     pub fn negated(self) -> Cond {
         Cond(self.0 ^ 1)
     }
@@ -116,7 +121,7 @@ impl Cond {
 
 /// An instruction row, by its index in the target's table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Row(pub u16);
+pub struct Row(pub(crate) u16);
 
 /// What an instruction does with an operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -172,7 +177,17 @@ impl Kind {
         matches!(self, Kind::Jump | Kind::Branch | Kind::Switch | Kind::Return | Kind::TailCall | Kind::Trap)
     }
 
-    /// Whether `In` and `Out` operands may follow those of the row.
+    /// Whether it has so many edges, and these cases among them.
+    pub fn fits_edges(self, edges: usize, cases: &[u32]) -> bool {
+        match self {
+            Kind::Switch => edges > 0 && cases.iter().all(|&edge| (edge as usize) < edges),
+            Kind::Jump => edges == 1 && cases.is_empty(),
+            Kind::Branch => edges == 2 && cases.is_empty(),
+            _ => edges == 0 && cases.is_empty(),
+        }
+    }
+
+    /// Whether its row is followed by a convention's `In` and `Out` operands.
     pub const fn is_variadic(self) -> bool {
         matches!(self, Kind::Entry | Kind::Call | Kind::Return | Kind::TailCall)
     }
@@ -197,37 +212,58 @@ pub(crate) struct RowInfo {
     pub clobbers: RegSet,
     /// Whether the two sources of a tied definition may be exchanged.
     pub commutative: bool,
+    /// Whether only the emitter may use it, on physical registers.
+    pub physical: bool,
     /// Whether the tie need not be kept when no operand is in memory.
     pub untied: bool,
     /// Whether it has a fixed register, a clobber or further operands.
     pub is_constrained: bool,
 }
 
-pub(crate) struct Target {
-    pub registers: &'static [&'static str],
+/// A processor: its registers, conditions, instruction rows and conventions.
+#[derive(Debug)]
+pub struct Target {
+    pub(crate) registers: &'static [&'static str],
     /// The registers of each class, the stack pointer included.
-    pub classes: [RegSet; 2],
-    pub stack_pointer: PReg,
+    pub(crate) classes: [RegSet; 2],
+    pub(crate) stack_pointer: PReg,
     /// Whether one instruction can exchange two registers of each class.
-    pub can_swap: [bool; 2],
-    pub conditions: &'static [&'static str],
-    pub rows: &'static [RowInfo],
-    pub abis: &'static [super::abi::Abi],
+    pub(crate) can_swap: [bool; 2],
+    pub(crate) conditions: &'static [&'static str],
+    pub(crate) rows: &'static [RowInfo],
+    pub(crate) abis: &'static [Abi],
 }
 
 impl Target {
+    /// Each row, with its name.
+    pub fn rows(&self) -> impl Iterator<Item = (Row, &'static str)> + use<> {
+        (0..).map(Row).zip(self.rows.iter().map(|row| row.name))
+    }
+
+    /// Each register, with its name.
+    pub fn registers(&self) -> impl Iterator<Item = (PReg, &'static str)> + use<> {
+        (0..).map(PReg).zip(self.registers.iter().copied())
+    }
+
+    /// The facts of a convention.
     #[inline]
-    pub fn row(&self, row: Row) -> &'static RowInfo {
+    pub fn abi(&self, abi: AbiId) -> &'static Abi {
+        &self.abis[abi.0 as usize]
+    }
+
+    #[inline]
+    pub(crate) fn row(&self, row: Row) -> &'static RowInfo {
         &self.rows[row.0 as usize]
     }
 
+    /// The class of a register.
     #[inline]
     pub fn class_of(&self, reg: PReg) -> Class {
         if self.classes[Class::Vector as usize].has(reg) { Class::Vector } else { Class::General }
     }
 
     /// Every register that can hold a value.
-    pub fn value_registers(&self) -> RegSet {
+    pub(crate) fn value_registers(&self) -> RegSet {
         (self.classes[0] | self.classes[1]) - RegSet::from_iter([self.stack_pointer])
     }
 }

@@ -10,7 +10,6 @@ use super::*;
 use crate::air::{self, StackSlot};
 use crate::base::Flow;
 use crate::diag::Source;
-use crate::runtime::context::Layout;
 use crate::x86_64::TARGET;
 use crate::x86_64::select::{Environment, Selection};
 
@@ -93,13 +92,16 @@ fn a_cycle_takes_the_fewest_steps() {
 fn the_parts_of_a_frame_are_aligned_and_apart() {
     let mut random = fastrand::Rng::with_seed(3);
     for _ in 0..5000 {
-        let abi = &TARGET.abis[random.usize(..TARGET.abis.len())];
+        let id = AbiId(random.u8(..TARGET.abis.len() as u8));
+        let abi = TARGET.abi(id);
         let needs = Needs {
             written: RegSet(random.u64(..) & random.u64(..)),
             spill_slots: random.u32(..6),
             makes_calls: random.bool(),
+            outgoing_bytes: 0,
         };
         let mut function = Function {
+            abi: id,
             outgoing_bytes: random.u32(..8) * WORD * u32::from(needs.makes_calls),
             ..Function::default()
         };
@@ -109,7 +111,7 @@ fn the_parts_of_a_frame_are_aligned_and_apart() {
             align: 1 << random.u32(..8),
         });
         function.slots = slots.collect();
-        let frame = Frame::plan(&TARGET, abi, &function, needs, true);
+        let frame = Frame::plan(&TARGET, abi, &function, needs);
 
         // The return address lies just below a multiple of the stack's alignment.
         let return_address = (1i64 << 30) + i64::from(abi.stack_alignment * random.u32(..64)) - 8;
@@ -157,20 +159,12 @@ fn the_checker_misses_no_move_that_is_left_out() {
         local.get b \n local.get a \n local.get n \n call f \n local.get a \n f64.lt \n jmp_if again
         local.get b \n ret }";
     let air = air::verify(air::parse(&Source::new("f.air", text)).unwrap()).unwrap();
-    let (decls, id) = (&*air.module.decls, air::FunctionId(0));
+    let id = air::FunctionId(0);
     let (mut ssa, mut flow, mut before, mut allocation) = Default::default();
     crate::ssa::FromAir::default().convert(&air, id, &mut ssa);
-    let (features, layout) = (Default::default(), Layout::of(decls));
-    let env = Environment {
-        decls,
-        layout,
-        features,
-        has_guard_pages: false,
-        has_foreign_functions: false,
-        logs_rules: false,
-    };
+    let env = Environment::new(&air, None);
     crate::ssa::Function::analyze(&ssa, &mut flow);
-    Selection::default().run(&env, id, &ssa, &flow, &mut before);
+    Selection::default().run(&env, Symbol::Function(id), &ssa, &flow, &mut before);
     let mut after = Function::clone(&before);
     Allocator::default().run(&TARGET, &mut after, &flow, &mut allocation);
     let passes =

@@ -4,9 +4,9 @@ use super::{Class, Flags, Function, Inst, Kind, Operand, OperandRule, Reg, Role,
 use crate::air::BlockId;
 use crate::base::{Flow, IdVec};
 
-type Checked = Result<(), &'static str>;
+pub(super) type Checked = Result<(), &'static str>;
 
-fn require(holds: bool, otherwise: &'static str) -> Checked {
+pub(super) fn require(holds: bool, otherwise: &'static str) -> Checked {
     if holds { Ok(()) } else { Err(otherwise) }
 }
 
@@ -62,10 +62,7 @@ pub(super) fn check_operands(target: &Target, function: &Function, inst: &Inst) 
         }
         _ => false,
     };
-    require(
-        further.is_empty() || row.kind.is_variadic() && further.iter().all(is_passed),
-        "there are too many operands",
-    )
+    require(further.iter().all(is_passed), "there are too many operands")
 }
 
 /// Checks a function in linear time. `flow` must describe it.
@@ -139,13 +136,8 @@ impl Verifier<'_> {
             });
             outcome?;
         }
-        let is_shaped = match (kind, block.edges.len()) {
-            (Kind::Switch, edges @ 1..) => {
-                function.cases[block.cases].iter().all(|&edge| (edge as usize) < edges)
-            }
-            (Kind::Jump, 1) | (Kind::Branch, 2) | (Kind::Return | Kind::TailCall | Kind::Trap, 0) => true,
-            _ => false,
-        };
+        let is_shaped =
+            kind.is_terminator() && kind.fits_edges(block.edges.len(), &function.cases[block.cases]);
         require(is_shaped, "the terminator is missing or has the wrong edges")?;
         function.edges[block.edges].iter().try_for_each(|edge| {
             let (args, params) =

@@ -65,10 +65,13 @@ impl Store {
         let context = self.zeroed(layout.size).cast::<Context>();
         let cell = |offset: usize| context.wrapping_byte_add(offset).cast::<u8>();
 
+        let in_c =
+            |import: air::Symbol| program.0.executable.c_address(import).map(|address| address as *mut u8);
+
         let mut functions = IdVec::default();
         for (function, declared) in decls.functions.entries() {
             let air::Function { name, signature, pos, .. } = declared;
-            if declared.linkage != Linkage::Import {
+            if declared.linkage != Linkage::Import || in_c(function.into()).is_some() {
                 let entry = program.0.executable.entry(function);
                 functions.push(self.keep(FuncRecord {
                     entry,
@@ -100,11 +103,11 @@ impl Store {
         let mut globals = IdVec::<GlobalId, *mut u8>::default();
         for (global, air::Global { name, initial, linkage, pos }) in decls.globals.entries() {
             let own = cell(layout.global(global));
-            let (address, bits) = match (*linkage == Linkage::Import)
+            let (address, bits) = match (*linkage == Linkage::Import && in_c(global.into()).is_none())
                 .then(|| import(self, name, *pos))
                 .transpose()?
             {
-                None => (own, initial.bits.to_le()),
+                None => (in_c(global.into()).unwrap_or(own), initial.bits.to_le()),
                 Some(Item::Global(Global(handle, ty))) if ty == initial.ty => (self.own(handle)?, 0),
                 Some(_) => {
                     return Err(unlinkable(name, &format!("is not a global of type {}", initial.ty), *pos));
@@ -122,11 +125,12 @@ impl Store {
         }
 
         for (data, air::Bytes { name, bytes, linkage, pos }) in decls.data.entries() {
-            if *linkage == Linkage::Import {
-                return Err(unlinkable(name, "is data, which only an object file can import", *pos));
-            }
-            let copy = self.zeroed(bytes.len()).cast::<u8>();
-            // SAFETY: the copy has room for the bytes, and the cell is an aligned word of the context.
+            let copy = match linkage {
+                Linkage::Import => in_c(data.into())
+                    .ok_or_else(|| unlinkable(name, "is data, which only C can provide", *pos))?,
+                _ => self.zeroed(bytes.len()).cast::<u8>(),
+            };
+            // SAFETY: the copy has room for the bytes, of which an import has none, and the cell is an aligned word of the context.
             unsafe {
                 copy.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
                 cell(layout.data(data)).cast::<*mut u8>().write(copy);

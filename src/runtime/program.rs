@@ -3,10 +3,10 @@
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
-use super::Context;
 use super::context::Layout;
+use super::{Context, StackMap};
 use crate::Limits;
-use crate::air::{Declarations, FunctionId};
+use crate::air::{Declarations, FunctionId, Symbol};
 use crate::catalog::TrapKind;
 use crate::catalog::rows::Str;
 use crate::diag::Source;
@@ -31,6 +31,16 @@ pub unsafe trait Executable: Send + Sync {
     /// The address at which a function can be called by the host's C convention, with no context. Its integers and
     /// bools travel zero-extended to 64 bits.
     fn direct_entry(&self, _function: FunctionId) -> Option<NonZeroUsize> {
+        None
+    }
+
+    /// The address of an import that was found in C, and so is not the host's to supply.
+    fn c_address(&self, _import: Symbol) -> Option<usize> {
+        None
+    }
+
+    /// As [`Program::stack_map`].
+    fn stack_map(&self, _return_address: usize) -> Option<&StackMap> {
         None
     }
 
@@ -73,6 +83,12 @@ impl Program {
     /// What the module declares.
     pub fn declarations(&self) -> &Declarations {
         &self.0.decls
+    }
+
+    /// The frame that waits for a call to return to this address, if it is this program's, and native code that was
+    /// compiled with `Options::stack_maps`.
+    pub fn stack_map(&self, return_address: usize) -> Option<&StackMap> {
+        self.0.executable.stack_map(return_address)
     }
 
     /// The size of its generated code.

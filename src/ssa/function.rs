@@ -7,7 +7,7 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::air::{BlockId, Declarations, Imm, Signature, SlotId, StackSlot};
+use crate::air::{BlockId, Declarations, FunctionId, Imm, Signature, SlotId, StackSlot};
 use crate::base::{Flow, IdVec, List, Pool, ids};
 use crate::catalog::{Constant, Effects, Intrinsic, OperandKind, Regions, SsaOp, Type};
 use crate::diag::Pos;
@@ -74,7 +74,9 @@ impl Node {
     pub fn callee_signature<'a>(&self, decls: &'a Declarations) -> Option<&'a Signature> {
         match self.op {
             SsaOp::Call | SsaOp::TailCall => Some(self.imm.callee().signature(decls)),
-            SsaOp::CallIndirect | SsaOp::TailCallIndirect => Some(&decls.signatures[self.imm.id()]),
+            SsaOp::CallIndirect | SsaOp::CallPtr | SsaOp::TailCallIndirect => {
+                Some(&decls.signatures[self.imm.id()])
+            }
             _ => None,
         }
     }
@@ -140,6 +142,37 @@ pub(crate) struct Function {
 }
 
 impl Function {
+    /// A function that calls `callee` with its own arguments, and returns the results.
+    pub fn forwarding(decls: &Declarations, callee: FunctionId) -> Function {
+        let (signature, mut out, entry) = (decls.signature_of(callee), Function::default(), BlockId::ENTRY);
+        let params = Vec::from_iter(
+            signature.params.iter().map(|&ty| out.nodes.add(Node::new(SsaOp::Param, Some(ty), entry))),
+        );
+        let (args, imm, pos) =
+            (out.values.add(params.iter().copied()), Imm::pair(callee.0, 0), decls.functions[callee].pos);
+        let call =
+            Node { args, imm, pos, ..Node::new(SsaOp::Call, signature.results.first().copied(), entry) };
+        let effects = Effects { reads: Regions::ALL, writes: Regions::ALL, traps: true };
+        let mut body = vec![out.nodes.add(Node { effects, ..call })];
+        for (index, &ty) in (0..).zip(&signature.results).skip(1) {
+            let args = out.values.add([body[0]]);
+            body.push(out.nodes.add(Node {
+                args,
+                imm: Imm(index),
+                ..Node::new(SsaOp::Result, Some(ty), entry)
+            }));
+        }
+        let args = out.values.add(body[..signature.results.len()].iter().copied());
+        let terminator = out.nodes.add(Node { args, pos, ..Node::new(SsaOp::Return, None, entry) });
+        out.blocks.push(Block {
+            params: out.values.add(params),
+            body: out.code.add(body),
+            terminator,
+            edges: List::default(),
+        });
+        out
+    }
+
     /// Empties it, keeping its buffers.
     pub fn clear(&mut self) {
         self.nodes.clear();

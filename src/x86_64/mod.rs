@@ -1,10 +1,14 @@
 //! The x86-64 target: from SSA to MIR by the selection rules, and from allocated MIR to bytes by iced-x86.
 
+mod assemble;
 mod disassemble;
 pub(crate) mod emit;
 pub(crate) mod select;
 
+pub use assemble::assemble;
+pub(crate) use assemble::assemble_in;
 pub(crate) use disassemble::disassemble;
+pub use emit::MachineCode;
 use iced_x86::{Code, OpKind};
 
 use crate::mir::abi::{Abi, AbiId};
@@ -19,7 +23,7 @@ pub(crate) const MEMORY: PReg = reg::R14;
 
 impl AbiId {
     pub(crate) fn facts(self) -> &'static Abi {
-        &TARGET.abis[self.0 as usize]
+        TARGET.abi(self)
     }
 }
 

@@ -1,12 +1,11 @@
 //! Reads declarations and the operands that name them. Code is left for a second pass, so order is free.
 
-use std::borrow::Cow;
-
 use super::lexer::{Cursor, Kind, Parsed};
 use super::names::Scope;
+use super::signature::ParamNames;
 use crate::air::*;
 use crate::catalog::{Constant, OperandKind, TrapKind, Type};
-use crate::diag::{Code, Diagnostic, Span};
+use crate::diag::{Code, Diagnostic};
 
 /// After this many errors the rest of the text is not read.
 const MOST_ERRORS: usize = 20;
@@ -26,7 +25,7 @@ pub(crate) enum Item {
 /// The code of a function, still unread.
 pub(crate) struct Pending<'a> {
     pub function: FunctionId,
-    pub params: Vec<Option<(Cow<'a, str>, Span)>>,
+    pub params: ParamNames<'a>,
     /// The first token of each line.
     pub lines: Vec<usize>,
 }
@@ -111,11 +110,11 @@ impl<'a> Parser<'a> {
 
     /// Skips a line, and the lines that an open bracket carries it onto.
     fn skip_code(&mut self) {
-        let mut is_open = false;
-        while !self.cursor.at_line_end() || is_open && self.cursor.kind() == Kind::Newline {
+        let mut open = 0usize;
+        while !self.cursor.at_line_end() || open > 0 && self.cursor.kind() == Kind::Newline {
             match self.cursor.peek(0) {
-                "[" | "(" => is_open = true,
-                "]" | ")" => is_open = false,
+                "[" | "(" => open += 1,
+                "]" | ")" => open = open.saturating_sub(1),
                 _ => {}
             }
             self.cursor.at += 1;
@@ -283,12 +282,12 @@ impl<'a> Parser<'a> {
                 if cursor.peek(0) != "(" {
                     return Ok(Callee::from(function).into());
                 }
-                let results = self.module.decls.signature_of(function).results.clone();
-                Callee::variadic(
-                    function,
-                    self.module.signature(Signature { results, ..cursor.signature()?.0 }),
-                )
-                .into()
+                let site = cursor.signature()?.0;
+                let site = Signature::shaped(
+                    site.param_shapes(),
+                    self.module.decls.signature_of(function).result_shapes(),
+                );
+                Callee::variadic(function, self.module.signature(site)).into()
             }
             OperandKind::Symbol => self.symbol()?.into(),
             OperandKind::Label | OperandKind::Labels | OperandKind::Local => {
@@ -313,33 +312,8 @@ impl<'a> Parser<'a> {
     }
 }
 
-type ParamNames<'a> = Vec<Option<(Cow<'a, str>, Span)>>;
-
-impl<'a> Cursor<'a> {
+impl Cursor<'_> {
     fn size(&mut self) -> Parsed<Size> {
         Ok(Size { min: self.number()?, max: self.eat("max").then(|| self.number()).transpose()? })
-    }
-
-    fn signature(&mut self) -> Parsed<(Signature, ParamNames<'a>)> {
-        let (mut signature, mut names) = (Signature::default(), Vec::new());
-        self.list("(", ")", |cursor| {
-            if signature.variadic {
-                return Err(cursor.unexpected("`)` after `...`"));
-            }
-            signature.variadic = cursor.eat("...");
-            if !signature.variadic {
-                let span = cursor.span();
-                let name = (cursor.peek(1) == ":").then(|| cursor.name()).transpose()?;
-                cursor.at += usize::from(name.is_some());
-                names.push(name.map(|name| (name, span)));
-                signature.params.push(cursor.ty()?);
-            }
-            Ok(())
-        })?;
-        if self.eat("->") {
-            signature.results =
-                if self.peek(0) == "(" { self.list("(", ")", Cursor::ty)? } else { vec![self.ty()?] };
-        }
-        Ok((signature, names))
     }
 }

@@ -5,6 +5,7 @@ pub(crate) mod declarations;
 pub(crate) mod lexer;
 pub(crate) mod names;
 pub(crate) mod print;
+mod signature;
 
 use super::Module;
 use crate::diag::{Diagnostics, Source};

@@ -27,11 +27,13 @@ fn nth(names: &[String], index: u32) -> &str {
     names.get(index as usize).map_or("?", String::as_str)
 }
 
-fn prefix(linkage: Linkage) -> &'static str {
-    match linkage {
-        Linkage::Private => "",
-        Linkage::Export => "export ",
-        Linkage::Import => "import ",
+impl Linkage {
+    pub(crate) fn prefix(self) -> &'static str {
+        match self {
+            Linkage::Private => "",
+            Linkage::Export => "export ",
+            Linkage::Import => "import ",
+        }
     }
 }
 
@@ -93,13 +95,13 @@ impl<'a> Printer<'a> {
         for (Global { initial, linkage, .. }, name) in decls.globals.iter().zip(&self.globals) {
             let value =
                 if *linkage == Linkage::Import { String::new() } else { format!(" = {}", initial.literal()) };
-            writeln!(out, "{}global {name}: {}{value}", prefix(*linkage), initial.ty)?;
+            writeln!(out, "{}global {name}: {}{value}", linkage.prefix(), initial.ty)?;
         }
         for (memory, name) in decls.memory.iter().zip(&self.memory) {
-            writeln!(out, "{}memory {name}: {}", prefix(memory.linkage), size(memory.size))?;
+            writeln!(out, "{}memory {name}: {}", memory.linkage.prefix(), size(memory.size))?;
         }
         for (table, name) in decls.tables.iter().zip(&self.tables) {
-            writeln!(out, "{}table {name}: {} {}", prefix(table.linkage), table.ty, size(table.size))?;
+            writeln!(out, "{}table {name}: {} {}", table.linkage.prefix(), table.ty, size(table.size))?;
         }
         for (keyword, all, names) in
             [("data", &*decls.data, &self.data), ("segment", &*decls.segments, &self.segments)]
@@ -107,7 +109,7 @@ impl<'a> Printer<'a> {
             for (Bytes { bytes, linkage, .. }, name) in all.iter().zip(names) {
                 let value =
                     if *linkage == Linkage::Import { String::new() } else { format!(" = {}", quoted(bytes)) };
-                writeln!(out, "{}{keyword} {name}{value}", prefix(*linkage))?;
+                writeln!(out, "{}{keyword} {name}{value}", linkage.prefix())?;
             }
         }
         for (list, name) in decls.elements.iter().zip(&self.elements) {
@@ -141,13 +143,8 @@ impl<'a> Printer<'a> {
     ) -> Result<&'static str, fmt::Error> {
         let is_main = self.decls.main == Some(function);
         if !is_main {
-            let Signature { params, results, variadic } = self.decls.signature_of(function);
-            let name =
-                |index: usize| param_names.get(index).map_or(String::new(), |name| format!("{name}: "));
-            let params = params.iter().enumerate().map(|(index, ty)| format!("{}{ty}", name(index)));
-            let params: Vec<_> = params.chain(variadic.then(|| "...".to_owned())).collect();
-            let (linkage, name) = (prefix(self.decls.functions[function].linkage), self.function(function));
-            writeln!(out, "{linkage}fn {name}({}){} {{", params.join(", "), result_list(results))?;
+            let (linkage, name) = (self.decls.functions[function].linkage.prefix(), self.function(function));
+            writeln!(out, "{linkage}fn {name}{} {{", self.decls.signature_of(function).spelled(param_names))?;
         }
         let indent = if is_main { "" } else { "  " };
         self.slots.drain(..).for_each(|name| self.speller.release(&name));
@@ -181,7 +178,7 @@ impl<'a> Printer<'a> {
             OperandKind::Elements => Some(nth(&self.elements, id).into()),
             OperandKind::Callee => {
                 let site = imm.callee().site.and_then(|site| decls.signatures.get(site));
-                let types = site.map(|site| Signature { results: Vec::new(), ..site.clone() }.to_string());
+                let types = site.map(|site| Signature::shaped(site.param_shapes(), []).to_string());
                 Some(format!("{}{}", nth(&self.functions, id), types.unwrap_or_default()))
             }
             OperandKind::Symbol => {

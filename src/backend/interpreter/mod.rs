@@ -13,7 +13,7 @@ mod steps;
 
 use super::{Backend, Options};
 use crate::air::Verified;
-use crate::diag::Diagnostic;
+use crate::diag::{Code, Diagnostic};
 use crate::runtime::Executable;
 
 /// The backend called `interpreter`.
@@ -27,6 +27,17 @@ unsafe impl Backend for Interpreter {
     }
 
     fn translate(&self, module: Verified, options: &Options) -> Result<Box<dyn Executable>, Diagnostic> {
+        let decls = &module.module.decls;
+        let in_c = options.c_library.as_ref().map(|library| library.resolve(decls)).unwrap_or_default();
+        if let Some((name, pos)) =
+            in_c.into_keys().filter_map(|import| decls.name_of(import)).min_by_key(|it| it.0)
+        {
+            let error = Diagnostic::new(
+                Code::Unsupported,
+                format!("the interpreter cannot reach `{name}`, which is C's"),
+            );
+            return Err(error.at(pos).hint("the native backend can".to_owned()));
+        }
         if options.optimize {
             return Ok(Box::new(encode::translate(&module, options)?));
         }

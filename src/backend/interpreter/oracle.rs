@@ -162,7 +162,7 @@ impl<'a> Machine<'a> {
                     inst.opcode == Opcode::TailCall,
                 );
             }
-            Opcode::CallIndirect | Opcode::TailCallIndirect => {
+            Opcode::CallIndirect | Opcode::CallPtr | Opcode::TailCallIndirect => {
                 let (record, is_tail) =
                     (self.pop() as usize as *const FuncRecord, inst.opcode == Opcode::TailCallIndirect);
                 return self.call(record, &self.decls().signatures[inst.imm.id()], is_tail);

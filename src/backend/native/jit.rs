@@ -1,5 +1,6 @@
 //! Linking generated functions in memory, and the calls into and out of them.
 
+use std::cell::Cell;
 use std::io;
 use std::num::NonZeroUsize;
 use std::sync::{Arc, OnceLock};
@@ -7,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::air::{Declarations, FunctionId, Signature};
+use crate::air::{self, Declarations, FunctionId, Signature};
 use crate::backend::machine::Generated;
 use crate::base::IdVec;
 use crate::catalog::rows::Status;
@@ -15,7 +16,7 @@ use crate::catalog::{TrapKind, Type};
 use crate::diag::{Code, Diagnostic, Pos};
 use crate::mir::Symbol;
 use crate::mir::abi::{Place, WORD};
-use crate::runtime::{Context, Executable, call_import, call_record, handler, os};
+use crate::runtime::{Context, Executable, StackMap, call_import, call_record, handler, os};
 use crate::x86_64::abi;
 use crate::x86_64::emit::stubs::{self, Transfer};
 use crate::x86_64::emit::{ALIGNMENT, MachineCode, Relocation};
@@ -51,9 +52,18 @@ pub(super) struct Jit {
     has_guard_pages: bool,
     /// With guard pages, where the source position changes in the code, to tell where a fault was.
     positions: Vec<(u32, Pos)>,
+    /// What few programs have, kept apart so that the others stay small.
+    interop: Option<Box<Interop>>,
+}
+
+struct Interop {
+    c_addresses: FxHashMap<air::Symbol, usize>,
+    /// By the offset that each call returns to, in order.
+    stack_maps: Vec<(u32, StackMap)>,
 }
 
 /// How the host enters a function.
+#[derive(Clone, Default)]
 struct Entry {
     offset: u32,
     is_self_contained: bool,
@@ -88,6 +98,7 @@ impl Jit {
     pub fn link(
         decls: Arc<Declarations>,
         functions: Vec<Generated>,
+        c_addresses: FxHashMap<air::Symbol, usize>,
         has_guard_pages: bool,
     ) -> Result<Jit, Diagnostic> {
         let refused =
@@ -100,19 +111,29 @@ impl Jit {
             return Err(Diagnostic::new(Code::Limit, "the machine code exceeds 1 GiB"));
         }
         let (mut image, mut veneers) = (Vec::with_capacity(size), FxHashMap::default());
-        let entry = |(function, generated): (FunctionId, &Generated)| Entry {
-            offset: append(&mut image, &generated.code),
-            is_self_contained: generated.is_self_contained,
-            registers: registers(decls.signature_of(function)),
-        };
-        let entries: IdVec<FunctionId, Entry> = decls.functions.ids().zip(&functions).map(entry).collect();
-        for (Generated { code, .. }, Entry { offset: start, .. }) in functions.iter().zip(entries.iter()) {
+        let (mut entries, mut thunks) = (IdVec::default(), FxHashMap::default());
+        entries.reset(decls.functions.len(), Entry::default());
+        let starts = Vec::from_iter(functions.iter().map(|generated| append(&mut image, &generated.code)));
+        for (&Generated { symbol, is_self_contained, .. }, &offset) in functions.iter().zip(&starts) {
+            if let Symbol::Function(function) = symbol {
+                entries[function] =
+                    Entry { offset, is_self_contained, registers: registers(decls.signature_of(function)) };
+            } else {
+                thunks.insert(symbol, offset);
+            }
+        }
+        let placed = || functions.iter().map(|generated| &generated.code).zip(starts.iter().copied());
+        for (code, start) in placed() {
             for &Relocation { offset, symbol, addend } in &code.relocations {
                 let mut veneer = |address| {
                     *veneers.entry(symbol).or_insert_with(|| append(&mut image, &stubs::veneer(address)))
                 };
                 let target = match symbol {
                     Symbol::Function(function) => entries[function].offset,
+                    Symbol::CEntry(function) => c_addresses
+                        .get(&function.into())
+                        .map_or_else(|| thunks[&symbol], |&address| veneer(address)),
+                    Symbol::CurrentContext => veneer(current_context as *const () as usize),
                     Symbol::CallImport => veneer(call_import as *const () as usize),
                     Symbol::CallForeign => veneer(stubs.call_foreign.address),
                     Symbol::Handler(intrinsic) => {
@@ -129,19 +150,23 @@ impl Jit {
                         };
                         veneer(address.ok_or_else(missing)?)
                     }
+                    _ => unreachable!("{symbol:?} exists only ahead of time"),
                 };
                 let distance = target.wrapping_sub(start + offset).wrapping_add_signed(addend);
                 image[(start + offset) as usize..][..4].copy_from_slice(&distance.to_le_bytes());
             }
         }
-        let located = functions.iter().zip(entries.iter()).filter(|_| has_guard_pages).flat_map(
-            |(Generated { code, .. }, &Entry { offset: start, .. })| {
-                let end = code.positions.first().map(|_| (code.code_len as u32, Pos::NONE));
-                code.positions.iter().copied().chain(end).map(move |(offset, pos)| (start + offset, pos))
-            },
-        );
+        let located = placed().filter(|_| has_guard_pages).flat_map(|(code, start)| {
+            let end = code.positions.first().map(|_| (code.code_len as u32, Pos::NONE));
+            code.positions.iter().copied().chain(end).map(move |(offset, pos)| (start + offset, pos))
+        });
+        let maps = placed()
+            .flat_map(|(code, start)| code.stack_maps.iter().map(move |(at, map)| (start + at, map.clone())));
+        let stack_maps = Vec::from_iter(maps);
+        let is_plain = c_addresses.is_empty() && stack_maps.is_empty() && thunks.is_empty();
         Ok(Jit {
             positions: located.collect(),
+            interop: (!is_plain).then(|| Box::new(Interop { c_addresses, stack_maps })),
             decls,
             code: os::Code::new(&image).map_err(refused)?,
             code_bytes: image.len(),
@@ -200,7 +225,9 @@ impl Jit {
             }
             let enter = std::mem::transmute::<usize, Enter>(self.stubs.enter.address);
             let run = || enter(cx, self.entry(function), transfer, self.stubs.call_program.address);
+            let outer = self.interop.as_ref().map(|_| CURRENT.replace(cx));
             let (status, fault) = os::catching_faults(&self.code, cx, run);
+            outer.into_iter().for_each(|outer| CURRENT.set(outer));
             if let Some(offset) = fault {
                 let earlier =
                     &self.positions[..self.positions.partition_point(|entry| entry.0 as usize <= offset)];
@@ -262,6 +289,16 @@ unsafe impl Executable for Jit {
         NonZeroUsize::new(self.entry(function)).filter(|_| self.entries[function].is_self_contained)
     }
 
+    fn c_address(&self, import: air::Symbol) -> Option<usize> {
+        self.interop.as_ref()?.c_addresses.get(&import).copied()
+    }
+
+    fn stack_map(&self, return_address: usize) -> Option<&StackMap> {
+        let (maps, offset) =
+            (&self.interop.as_ref()?.stack_maps, return_address.checked_sub(self.code.address)?);
+        maps.binary_search_by_key(&offset, |entry| entry.0 as usize).ok().map(|index| &maps[index].1)
+    }
+
     fn code_bytes(&self) -> usize {
         self.code_bytes
     }
@@ -269,6 +306,19 @@ unsafe impl Executable for Jit {
     fn needs_guard_pages(&self) -> bool {
         self.has_guard_pages
     }
+}
+
+thread_local! {
+    /// The context of the innermost call on this thread that C may call back into.
+    static CURRENT: Cell<*mut Context> = const { Cell::new(std::ptr::null_mut()) };
+}
+
+extern "sysv64" fn current_context() -> *mut Context {
+    if CURRENT.get().is_null() {
+        eprintln!("airloom: C called a program's function on a thread where the program is not running");
+        std::process::abort();
+    }
+    CURRENT.get()
 }
 
 /// Calls the context's `callee`, which belongs to the host or to another instance.

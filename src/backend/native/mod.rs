@@ -60,9 +60,9 @@ unsafe impl Backend for Native {
         static ALLOWED: std::sync::LazyLock<crate::catalog::Capabilities> =
             std::sync::LazyLock::new(|| Native.capabilities());
         let has_guard_pages = has_guard_pages(&module, options);
-        let functions =
-            Compilation::new(&module, options, ALLOWED.clone(), has_guard_pages).machine_code()?;
-        Ok(Box::new(jit::Jit::link(module.into_module().decls, functions, has_guard_pages)?))
+        let compilation = Compilation::new(&module, options, ALLOWED.clone(), has_guard_pages);
+        let (functions, c_addresses) = (compilation.machine_code()?, compilation.target.c_addresses);
+        Ok(Box::new(jit::Jit::link(module.into_module().decls, functions, c_addresses, has_guard_pages)?))
     }
 
     #[cfg(not(jit_host))]

@@ -170,6 +170,9 @@ pub struct Compile {
     /// Use no optional feature of the processor
     #[arg(long)]
     pub baseline: bool,
+    /// Load a shared library, where a trusted program's imports are then found
+    #[arg(long, value_name = "FILE")]
+    pub library: Vec<PathBuf>,
     /// Print the route on stderr, with the time that each stage took
     #[arg(long)]
     pub route: bool,

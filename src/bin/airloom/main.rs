@@ -15,7 +15,7 @@ use std::time::Instant;
 
 use airloom::Limits;
 use airloom::air::passes::Budget;
-use airloom::backend::{Native, Options};
+use airloom::backend::{CLibrary, Native, Options};
 use airloom::diag::Diagnostics;
 use airloom::dialect::DEFAULT_PRESET;
 use airloom::engine::{Engine, Input, Reporting};
@@ -59,6 +59,7 @@ impl Compile {
         let mut options = Options::default();
         (options.optimize, options.jobs) = (self.level > 0, self.jobs.get());
         (options.verify_each, options.baseline) = (self.verify_each, self.baseline);
+        options.c_library = Some(CLibrary::of_process());
         options
     }
 
@@ -68,6 +69,11 @@ impl Compile {
     }
 
     fn engine_for(&self, dialect: airloom::Dialect, interrupt: bool) -> Result<Engine, Failure> {
+        for path in &self.library {
+            // SAFETY: by naming the library, the user vouches for it.
+            unsafe { CLibrary::load(path) }
+                .map_err(|error| Failure::Usage(format!("cannot load a library: {error}")))?;
+        }
         let builder = Engine::builder(dialect)
             .options(self.options())
             .budget(Budget { fuel: self.fuel.is_some(), interrupt });
@@ -174,5 +180,7 @@ fn execute(program: &Program, compile: &Compile, arguments: Vec<OsString>) -> Re
     }
     let mut values = bindings::values(decls, &compile.set)?;
     let instance = store.instantiate(program, |_, _| None)?;
-    output::print_result(store.run(instance, &mut values)?).map(|()| 0)
+    let result = store.run(instance, &mut values);
+    CLibrary::flush_streams();
+    output::print_result(result?).map(|()| 0)
 }

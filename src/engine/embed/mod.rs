@@ -158,7 +158,7 @@ impl Engine {
             backend::compile_trusted
         };
         // SAFETY: the policy let no raw operation through, and those of `entry` reach only what callers pass.
-        let program = unsafe { compile(backend, verified, &self.options, Some(source)) }?;
+        let program = unsafe { compile(backend, verified, &self.options.for_trust(false), Some(source)) }?;
         let direct = program.0.executable.direct_entry(entry);
         let standalone = Arc::new(Standalone::link(program, &self.hosts.surroundings)?);
         Ok(Linked { standalone, entry, direct })

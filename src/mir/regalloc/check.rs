@@ -201,6 +201,19 @@ impl Checker<'_> {
             if row.kind == Kind::Call { self.target.value_registers() - preserved } else { row.clobbers };
         self.facts.0.retain(|fact| !matches!(fact.0, Location::Reg(reg) if clobbers.has(reg)));
         self.written = self.written | clobbers;
+        if let Ok(call) = allocation.references.binary_search_by_key(&(index as u32), |call| call.0) {
+            // A collector updates the listed slots, and every other copy of a reference goes stale.
+            let is_listed = |place| matches!(place, Location::Slot(slot) if allocation.references[call].1.contains(&slot));
+            let is_reference = |content| matches!(content, Content::Value(value) if self.before.virtuals[value].is_reference);
+            self.facts.0.retain(|fact| is_listed(fact.0) || !is_reference(fact.1));
+            if allocation.references[call]
+                .1
+                .iter()
+                .any(|&slot| !self.facts.contents(Location::Slot(slot)).any(is_reference))
+            {
+                return Err("a stack map lists a slot that holds no reference");
+            }
+        }
         for (index, (&wanted, &given)) in wanted.iter().zip(given).enumerate() {
             let is_def = row.operands.get(index).is_none_or(|rule| rule.role != Role::Use);
             if let (
@@ -209,7 +222,10 @@ impl Checker<'_> {
                 Operand::Reg(reg) | Operand::Out(reg, _),
             ) = (is_def, wanted, given)
             {
-                let reg = reg.physical().filter(|&reg| !value.is_virtual() || !self.before.reserved.has(reg));
+                let is_fixed = row.operands.get(index).is_none_or(|rule| rule.fixed.is_some());
+                let reg = reg
+                    .physical()
+                    .filter(|&reg| is_fixed || !value.is_virtual() || !self.before.reserved.has(reg));
                 let location = Location::Reg(reg.ok_or("a definition has no register of its own")?);
                 self.write(location);
                 self.facts.0.retain(|fact| fact.1 != Content::Value(value));

@@ -25,7 +25,7 @@ pub(super) struct Slots {
 
 impl Slots {
     /// A slot named by less than any web is one of the resolver's, which come last.
-    fn number(&self, name: u32) -> u32 {
+    pub fn number(&self, name: u32) -> u32 {
         if Reg(name).is_virtual() { self.of[Reg(name)] } else { self.count + name }
     }
 

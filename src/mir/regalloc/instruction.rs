@@ -27,7 +27,8 @@ impl Walk<'_> {
                     .for_each(|held| self.pinned.add(held));
             }
         });
-        let clobbers = if row.is_constrained { self.meet_constraints(&inst, row) } else { RegSet::EMPTY };
+        let is_constrained = row.is_constrained || inst.operands.len() > row.operands.len();
+        let clobbers = if is_constrained { self.meet_constraints(&inst, row) } else { RegSet::EMPTY };
 
         let mut has_memory = self.function.operands[inst.operands].iter().any(Operand::is_memory);
         for (index, rule) in row.operands.iter().enumerate().rev() {
@@ -77,6 +78,8 @@ impl Walk<'_> {
         for &(def, reg) in &written {
             if self.a.live.uses_of(def).is_empty() {
                 self.release(reg);
+            } else if is_constrained && self.function.reserved.has(reg) {
+                self.vacate(def, reg);
             } else if row.kind.is_variadic() && self.crosses_calls(def) {
                 self.move_to_safety(def, reg);
             }
@@ -193,9 +196,16 @@ impl Walk<'_> {
     /// Returns the registers that the instruction destroys.
     fn meet_constraints(&mut self, inst: &Inst, row: &RowInfo) -> RegSet {
         let (mut clobbers, mut filled, first) = (row.clobbers, RegSet::EMPTY, inst.operands.range().start);
+        let mut references = RegSet::EMPTY;
         if row.kind == Kind::Call {
             clobbers = self.target.value_registers() - self.target.abis[inst.abi.0 as usize].callee_saved;
             self.needs.makes_calls = true;
+            if self.function.setting.has_stack_maps {
+                // A collector sees only slots.
+                let is_reference =
+                    |reg: &PReg| self.function.virtuals[self.holders[reg.index()]].is_reference;
+                references = self.occupied.filter(is_reference).collect();
+            }
         }
         self.a.moves.clear();
         let mut in_place = RegSet::EMPTY;
@@ -236,7 +246,7 @@ impl Walk<'_> {
             }
             let mut options = refuges & self.usable_for(value);
             if survives {
-                options = options - clobbers;
+                options = if references.has(reg) { RegSet::EMPTY } else { options - clobbers };
             }
             if row.kind == Kind::Call && survives {
                 options = options & self.worth_saving(value);
@@ -257,7 +267,7 @@ impl Walk<'_> {
         let (spare, at) = (Spare { free: refuges - self.callee_saved, slots: 0 }, self.position);
         let super::Allocator { resolver, moves, edits, .. } = &mut *self.a;
         resolver.resolve(self.target, moves, spare, |step| edits.push(Edit { at, step, stores: Reg::NONE }));
-        clobbers | overwritten
+        clobbers | overwritten | (references & self.callee_saved)
     }
 
     /// The registers that are worth moving the value to, to keep it through a call.
@@ -272,6 +282,15 @@ impl Walk<'_> {
         self.release(from);
         self.hold(value, to, is_dirty);
         self.needs.written.add(to);
+    }
+
+    /// Takes a result out of a fixed register that the function also uses by name.
+    #[cold]
+    fn vacate(&mut self, value: Reg, reg: PReg) {
+        self.a.values[self.a.webs.of[value]].home.take_if(|home| *home == reg);
+        self.position += 1;
+        self.evict(reg);
+        self.position -= 1;
     }
 
     /// Moves an argument or result out of its fixed register at once, so that every later path agrees on it.

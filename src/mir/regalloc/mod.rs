@@ -14,6 +14,7 @@ mod edges;
 mod entry;
 mod instruction;
 mod liveness;
+mod references;
 mod registers;
 mod webs;
 
@@ -36,6 +37,8 @@ pub(crate) struct Allocation {
     pub on_edge: Vec<List<Move>>,
     pub edge_moves: Pool<Move>,
     pub needs: Needs,
+    /// With stack maps: the index of each call, and the spill slots that hold references during it.
+    pub references: Vec<(u32, Vec<u32>)>,
     /// How often each block is guessed to run, per call of the function.
     pub frequencies: IdVec<BlockId, f32>,
 }
@@ -128,6 +131,9 @@ struct Walk<'a> {
 impl Allocator {
     pub fn run(&mut self, target: &Target, function: &mut Function, flow: &Flow, out: &mut Allocation) {
         self.prepare(target, function, flow);
+        let references =
+            function.setting.has_stack_maps.then(|| references::across_calls(target, function, flow));
+        let needs = Needs { written: function.written, ..Needs::default() };
         let usable = target.classes.map(|class| class & (target.value_registers() - function.reserved));
         let mut walk = Walk {
             target,
@@ -142,7 +148,7 @@ impl Allocator {
             pinned: RegSet::EMPTY,
             loop_registers: RegSet::EMPTY,
             current_loop: None,
-            needs: Needs::default(),
+            needs,
             block: BlockId::ENTRY,
             position: 0,
             last: 0,
@@ -158,6 +164,10 @@ impl Allocator {
             walk.leave();
         }
         walk.finish(out);
+        let slot = |&value: &Reg| self.slots.number(self.webs.of[value].0);
+        out.references.clear();
+        out.references
+            .extend(references.iter().flatten().map(|(at, live)| (*at, live.iter().map(slot).collect())));
     }
 
     fn prepare(&mut self, target: &Target, function: &Function, flow: &Flow) {

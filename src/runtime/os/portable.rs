@@ -15,6 +15,18 @@ pub(crate) fn has_guard_pages() -> bool {
     false
 }
 
+pub(crate) fn c_symbol(_name: &str) -> Option<usize> {
+    None
+}
+
+/// # Safety
+/// None is needed here, as nothing is loaded.
+pub(crate) unsafe fn load_c_library(_path: &std::path::Path) -> io::Result<()> {
+    Err(io::Error::other("calling C needs an x86-64 Linux host"))
+}
+
+pub(crate) fn flush_c_streams() {}
+
 /// Zeroed memory that moves as it grows.
 pub(crate) struct Region(Vec<u8>);
 

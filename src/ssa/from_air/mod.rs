@@ -285,7 +285,11 @@ impl Walk<'_> {
                 self.out.cases.add(cases.iter().map(|edge| self.state.targets[edge.1].edge - first));
                 return true;
             }
-            Opcode::Call | Opcode::CallIndirect | Opcode::TailCall | Opcode::TailCallIndirect => {
+            Opcode::Call
+            | Opcode::CallIndirect
+            | Opcode::CallPtr
+            | Opcode::TailCall
+            | Opcode::TailCallIndirect => {
                 return self.call(inst);
             }
             Opcode::Ret | Opcode::Trap => {
@@ -317,6 +321,7 @@ impl Walk<'_> {
         let op = match inst.opcode {
             Opcode::Call => SsaOp::Call,
             Opcode::CallIndirect => SsaOp::CallIndirect,
+            Opcode::CallPtr => SsaOp::CallPtr,
             Opcode::TailCall => SsaOp::TailCall,
             _ => SsaOp::TailCallIndirect,
         };

@@ -39,6 +39,7 @@ pub(super) fn opcode(op: SsaOp) -> Option<Opcode> {
         SsaOp::Addr => Opcode::Addr,
         SsaOp::Call => Opcode::Call,
         SsaOp::CallIndirect => Opcode::CallIndirect,
+        SsaOp::CallPtr => Opcode::CallPtr,
         SsaOp::TailCall => Opcode::TailCall,
         SsaOp::TailCallIndirect => Opcode::TailCallIndirect,
         SsaOp::Return => Opcode::Ret,

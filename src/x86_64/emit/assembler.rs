@@ -10,6 +10,7 @@ use iced_x86::{Code, Encoder, Instruction, OpKind, Register};
 use crate::base::{IdVec, ids};
 use crate::diag::Pos;
 use crate::mir::{Address, Cond, Operand, PReg, Reg, Row, Symbol};
+use crate::runtime::StackMap;
 use crate::x86_64::{ENCODINGS, Field, row};
 
 ids! {
@@ -63,15 +64,17 @@ pub(crate) struct Relocation {
     pub addend: i32,
 }
 
-/// Position-independent code. It must be placed at a multiple of [`ALIGNMENT`].
+/// Position-independent code. It must be placed at a multiple of 16.
 #[derive(Default)]
-pub(crate) struct MachineCode {
-    pub bytes: Vec<u8>,
+pub struct MachineCode {
+    pub(crate) bytes: Vec<u8>,
     /// Where the instructions end, and their literals and tables begin.
-    pub code_len: usize,
-    pub relocations: Vec<Relocation>,
+    pub(crate) code_len: usize,
+    pub(crate) relocations: Vec<Relocation>,
     /// Each offset at which the source position changes, in order. It is `Pos::NONE` before the first.
-    pub positions: Vec<(u32, Pos)>,
+    pub(crate) positions: Vec<(u32, Pos)>,
+    /// By the offset that each call returns to, in order.
+    pub(crate) stack_maps: Vec<(u32, StackMap)>,
 }
 
 pub(super) struct Assembler {
@@ -81,6 +84,7 @@ pub(super) struct Assembler {
     gaps: Vec<Gap>,
     references: Vec<Reference>,
     positions: Vec<(Place, Pos)>,
+    stack_maps: Vec<(Place, StackMap)>,
     literals: rustc_hash::FxHashMap<u64, Label>,
     /// Jump tables: the label of each, and the labels that it lists.
     tables: Vec<(Label, Vec<Label>)>,
@@ -98,6 +102,7 @@ impl Default for Assembler {
             gaps,
             references,
             positions,
+            stack_maps: Vec::new(),
             literals,
             tables,
             shifts,
@@ -171,6 +176,11 @@ impl Assembler {
         if self.positions.last().map_or(Pos::NONE, |last| last.1) != pos {
             self.positions.push((self.here(), pos));
         }
+    }
+
+    /// Describes the frame for the call that ends here.
+    pub fn map_stack(&mut self, map: StackMap) {
+        self.stack_maps.push((self.here(), map));
     }
 
     pub fn jump(&mut self, condition: Option<Cond>, target: Label) {
@@ -342,12 +352,14 @@ impl Assembler {
             bytes[offset as usize..][..4].copy_from_slice(&distance.to_le_bytes());
         }
         let positions = self.positions.iter().map(|&(place, pos)| (self.resolve(place), pos)).collect();
+        let stack_maps = std::mem::take(&mut self.stack_maps).into_iter();
+        let stack_maps = stack_maps.map(|(place, map)| (self.resolve(place), map)).collect();
         self.len = 0;
         self.positions.clear();
         self.labels.clear();
         self.gaps.clear();
         self.references.clear();
-        MachineCode { bytes, code_len, relocations, positions }
+        MachineCode { bytes, code_len, relocations, positions, stack_maps }
     }
 
     /// Literals come in the order of their labels. Each is aligned and padded as a whole vector, since the

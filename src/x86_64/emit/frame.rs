@@ -6,11 +6,11 @@ use super::{Emission, r};
 use crate::catalog::TrapKind;
 use crate::diag::Pos;
 use crate::mir::abi::WORD;
-use crate::mir::frame::Step;
-use crate::mir::{Address, Area, Inst, Kind, Operand};
-use crate::runtime::Context;
+use crate::mir::frame::{Frame, Needs, Step};
+use crate::mir::{Address, Area, Function, Inst, Kind, OnTrap, Operand, Symbol};
+use crate::runtime::{Context, StackMap};
 use crate::x86_64::select::field;
-use crate::x86_64::{TARGET, abi, cc, reg, row};
+use crate::x86_64::{TARGET, cc, reg, row};
 
 /// A frame up to this size fits in the reserve below the stack limit.
 const SMALL_FRAME: u32 = 1024;
@@ -22,7 +22,29 @@ fn stack(offset: i32) -> Operand {
     Operand::Mem(Address::at(reg::RSP, offset))
 }
 
+pub(super) fn plan(function: &Function, mut needs: Needs) -> Frame {
+    let (setting, platform) = (function.setting, function.setting.platform.facts());
+    let may_trap = || function.operands.items.iter().any(|operand| matches!(operand, Operand::Trap(..)));
+    if setting.on_trap == OnTrap::Call && may_trap() {
+        (needs.makes_calls, needs.outgoing_bytes) = (true, platform.shadow_space);
+    }
+    Frame::plan(&TARGET, platform, function, needs)
+}
+
 impl Emission<'_> {
+    /// Describes the frame for the call that was just emitted, whose callee pops so many bytes.
+    pub(super) fn map_stack(&mut self, popped: u32) {
+        let slots = &self.allocation.references[self.call].1;
+        let mut references =
+            Vec::from_iter(slots.iter().map(|&slot| self.frame.offset(Area::Spill(slot)) - popped as i32));
+        references.sort_unstable();
+        references.dedup();
+        let return_address = self.frame.size - popped;
+        let caller = return_address + WORD + self.function.popped_bytes(&TARGET);
+        self.e.asm.map_stack(StackMap { references: references.into(), return_address, caller });
+        self.call += 1;
+    }
+
     pub(super) fn move_stack_pointer(&mut self, by: i32) {
         let (row, by) = if by < 0 { (row::SUB64, -by) } else { (row::ADD64, by) };
         self.emit(row, &[r(reg::RSP), r(reg::RSP), Operand::Imm(by.into())]);
@@ -30,9 +52,16 @@ impl Emission<'_> {
 
     /// rax is free here: no convention passes a function that we define anything in it.
     pub(super) fn prologue(&mut self) {
-        let may_recurse = |inst: &Inst| inst.abi == abi::AIRLOOM && TARGET.row(inst.row).kind == Kind::Call;
+        // Handlers watch the stack themselves.
+        let may_recurse = |inst: &Inst| {
+            let is_handler =
+                |target: &Operand| matches!(target, Operand::Symbol(Symbol::Handler(_) | Symbol::CallImport));
+            TARGET.row(inst.row).kind == Kind::Call && !is_handler(&self.function.operands[inst.operands][0])
+        };
         let is_large = self.frame.size > SMALL_FRAME;
-        if is_large || self.allocation.needs.makes_calls && self.function.insts.items.iter().any(may_recurse)
+        if self.function.setting.checks_stack
+            && (is_large
+                || self.allocation.needs.makes_calls && self.function.insts.items.iter().any(may_recurse))
         {
             if is_large {
                 self.emit(row::LEA64, &[r(reg::RAX), stack(-(self.frame.size as i32))]);
@@ -92,7 +121,7 @@ impl Emission<'_> {
             self.e.asm.bind(exit);
         }
         self.epilogue();
-        match if self.function.abi.facts().callee_pops { self.function.incoming_bytes } else { 0 } {
+        match self.function.popped_bytes(&TARGET) {
             0 => self.emit(row::RET, &[]),
             bytes @ ..=0xffff => self.emit(row::RET_POP, &[Operand::Imm(bytes.into())]),
             bytes => {
@@ -107,7 +136,7 @@ impl Emission<'_> {
 
     /// The callee's stack arguments must end where ours did, with the return address below them.
     pub(super) fn tail_call(&mut self, inst: &Inst, target: &[Operand]) {
-        if self.function.incoming_bytes == 0 && inst.stack_bytes == 0 {
+        if !inst.abi.facts().callee_pops || self.function.incoming_bytes == 0 && inst.stack_bytes == 0 {
             self.epilogue();
             return self.emit(inst.row, target);
         }

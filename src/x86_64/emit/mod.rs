@@ -10,7 +10,8 @@ pub(crate) mod stubs;
 
 use std::mem::offset_of;
 
-pub(crate) use assembler::{ALIGNMENT, MachineCode, Relocation};
+pub use assembler::MachineCode;
+pub(crate) use assembler::{ALIGNMENT, Relocation};
 use assembler::{Assembler, Label};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -24,7 +25,7 @@ use crate::catalog::rows::Status;
 use crate::diag::Pos;
 use crate::mir::frame::Frame;
 use crate::mir::regalloc::Allocation;
-use crate::mir::{Address, Cond, Function, Inst, Kind, Operand, PReg, Reg, Row};
+use crate::mir::{Address, Cond, Function, Inst, Kind, OnTrap, Operand, PReg, Reg, Row, Setting, Symbol};
 use crate::runtime::Context;
 
 /// The most padding that is spent on aligning an innermost loop.
@@ -57,6 +58,8 @@ struct Emission<'a> {
     exit: Option<Label>,
     /// The index of the next move in `allocation.before`.
     edit: usize,
+    /// The index of the next call in `allocation.references`.
+    call: usize,
 }
 
 fn r(reg: PReg) -> Operand {
@@ -65,9 +68,9 @@ fn r(reg: PReg) -> Operand {
 
 impl Emitter {
     pub fn run(&mut self, function: &Function, flow: &Flow, allocation: &Allocation) -> MachineCode {
-        let frame = Frame::plan(&TARGET, function.abi.facts(), function, allocation.needs, false);
+        let frame = frame::plan(function, allocation.needs);
         let mut emission =
-            Emission { e: self, function, flow, allocation, frame, next: None, exit: None, edit: 0 };
+            Emission { e: self, function, flow, allocation, frame, next: None, exit: None, edit: 0, call: 0 };
         emission.lay_out();
         emission.prologue();
         for index in 0..emission.e.layout.len() {
@@ -82,7 +85,10 @@ impl Emitter {
         traps.sort_unstable_by_key(|entry| entry.0);
         for (label, trap) in traps {
             self.asm.bind(label);
-            raise(&mut self.asm, trap);
+            match function.setting.on_trap {
+                OnTrap::Unwind => raise(&mut self.asm, trap),
+                _ => halt(&mut self.asm, function.setting, trap),
+            }
         }
         self.asm.finish()
     }
@@ -102,6 +108,19 @@ fn raise(asm: &mut Assembler, (kind, pos): Trap) {
     }
     asm.emit(row::MOV64, &[r(reg::RSP), field(offset_of!(Context, active.entry_sp))]);
     asm.emit(row::RET, &[]);
+}
+
+/// Stops for good, where there is no context to return to.
+fn halt(asm: &mut Assembler, setting: Setting, (kind, pos): Trap) {
+    asm.locate(pos);
+    if let (OnTrap::Call, Some(kind)) = (setting.on_trap, kind) {
+        let arguments = [kind as i64, pos.offset().map_or(-1, i64::from)];
+        for (&reg, value) in setting.platform.facts().arguments[0].iter().zip(arguments) {
+            asm.emit(row::MOV32, &[r(reg), Operand::Imm(value)]);
+        }
+        asm.emit(row::CALL, &[Operand::Symbol(Symbol::TrapHandler)]);
+    }
+    asm.emit(row::UD2, &[]);
 }
 
 impl Emission<'_> {
@@ -207,8 +226,12 @@ impl Emission<'_> {
             }
             (Kind::Call, _) => {
                 self.emit(inst.row, operands);
-                if inst.abi.facts().callee_pops && inst.stack_bytes > 0 {
-                    self.move_stack_pointer(-(inst.stack_bytes as i32));
+                let popped = if inst.abi.facts().callee_pops { inst.stack_bytes } else { 0 };
+                if self.function.setting.has_stack_maps {
+                    self.map_stack(popped);
+                }
+                if popped > 0 {
+                    self.move_stack_pointer(-(popped as i32));
                 }
             }
             (Kind::TrapIf, &[Operand::Cond(condition), Operand::Trap(kind, pos)]) => {

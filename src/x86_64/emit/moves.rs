@@ -5,6 +5,9 @@ use crate::mir::moves::{Location, Move};
 use crate::mir::{Area, Class, Flags, Inst, Operand};
 use crate::x86_64::{TARGET, row};
 
+/// Past so many instructions, the flags are taken to be needed.
+const FLAGS_LOOKAHEAD: usize = 32;
+
 impl Emission<'_> {
     /// `following` is the rest of the block, which may need the flags as they are.
     pub(super) fn copy(&mut self, step: &Move, following: &[Inst]) {
@@ -16,8 +19,9 @@ impl Emission<'_> {
             Location::Constant(bits) => Operand::Imm(bits as i64),
         };
         let needs_flags = || {
-            let mut uses = following.iter().map(|inst| TARGET.row(inst.row).flags);
-            uses.find(|&flags| flags != Flags::None) == Some(Flags::Read)
+            let mut uses = following.iter().map(|inst| TARGET.row(inst.row).flags).take(FLAGS_LOOKAHEAD);
+            uses.find(|flags| matches!(flags, Flags::Read | Flags::Write))
+                .map_or(following.len() > FLAGS_LOOKAHEAD, |flags| flags == Flags::Read)
         };
         let (to, from) = (operand(step.to), operand(step.from));
         let row = match (class(step.to), class(step.from), step.from) {

@@ -6,36 +6,36 @@ use smallvec::SmallVec;
 
 use super::memory::field;
 use super::{Selector, own};
-use crate::air::{BlockId, Signature};
-use crate::catalog::{SsaOp, TrapKind, Type};
+use crate::air::{BlockId, FunctionId, Signature};
+use crate::catalog::{OperandKind, SsaOp, TrapKind, Type};
 use crate::mir::abi::{AbiId, Place, Places, WORD};
 use crate::mir::{Address, Area, Class, Operand, Reg, Row, Symbol};
 use crate::runtime::Context;
 use crate::runtime::context::FuncRecord;
 use crate::ssa::Value;
-use crate::x86_64::{CONTEXT, abi, cc, reg, row};
+use crate::x86_64::{CONTEXT, MEMORY, abi, cc, reg, row};
 
 pub(super) type Regs = SmallVec<[Reg; 8]>;
-type Operands = SmallVec<[Operand; 12]>;
+pub(super) type Operands = SmallVec<[Operand; 12]>;
 
 fn places(signature: &Signature) -> Places {
     abi::AIRLOOM.facts().places(&signature.params, &signature.results)
 }
 
-impl Selector<'_> {
+impl<'a> Selector<'a> {
     /// Stores a whole word, which is how values travel on the stack and in a handler's slots.
-    fn store(&mut self, area: Area, offset: u32, value: Reg) {
+    pub(super) fn store(&mut self, area: Area, offset: u32, value: Reg) {
         let row = if self.out.virtuals[value].class == Class::Vector { row::STOREF64 } else { row::STORE64 };
         self.emit(row, &[Operand::Frame(area, offset as i32), Operand::Reg(value)]);
     }
 
-    fn load(&mut self, value: Reg, area: Area, offset: u32) {
+    pub(super) fn load(&mut self, value: Reg, area: Area, offset: u32) {
         let row = if self.out.virtuals[value].class == Class::Vector { row::LOADF64 } else { row::MOV64 };
         self.emit(row, &[Operand::Reg(value), Operand::Frame(area, offset as i32)]);
     }
 
     /// Stores the values that travel on the stack, and adds an operand for each of the others.
-    fn pass(&mut self, values: &[Reg], places: &[Place], area: Area, operands: &mut Operands) {
+    pub(super) fn pass(&mut self, values: &[Reg], places: &[Place], area: Area, operands: &mut Operands) {
         for (&value, &place) in values.iter().zip(places) {
             match place {
                 Place::Reg(reg) => operands.push(Operand::In(value, reg)),
@@ -73,21 +73,37 @@ impl Selector<'_> {
     }
 
     pub(super) fn entry(&mut self) {
-        let places = places(self.env.decls.signature_of(self.function));
+        let signature = self.env.decls.signature_of(self.function);
         let params = self.ssa.values[self.ssa.blocks[BlockId::ENTRY].params].iter();
         let params: Regs = params.map(|&param| self.if_demanded(param)).collect();
+        if self.out.abi != abi::AIRLOOM {
+            self.c_entry(signature, &params);
+            return self.find_context();
+        }
+        let places = places(signature);
         self.out.incoming_bytes = places.argument_bytes;
         self.receive(row::ENTRY, Operands::new(), &params, &places.arguments, Area::Incoming);
     }
 
+    /// C, calling back, may have put anything in the reserved registers.
+    fn find_context(&mut self) {
+        if self.out.reserved.has(CONTEXT) {
+            let (context, target) = (self.temporary(Class::General), Operand::Symbol(Symbol::CurrentContext));
+            self.c_call(target, &Signature::new([], [Type::Ptr]), None, &mut [], &[context]);
+            self.emit(row::MOV64, &[CONTEXT.into(), context].map(Operand::Reg));
+        }
+        if self.out.reserved.has(MEMORY) {
+            self.emit(row::MOV64, &[Operand::Reg(MEMORY.into()), field(offset_of!(Context, memory.base))]);
+        }
+        self.out.written = self.out.reserved;
+    }
+
     pub(super) fn leave(&mut self, results: &[Reg]) {
-        let mut operands = Operands::new();
-        self.pass(
-            results,
-            &places(self.env.decls.signature_of(self.function)).results,
-            Area::Incoming,
-            &mut operands,
-        );
+        let (signature, mut operands) = (self.env.decls.signature_of(self.function), Operands::new());
+        if self.out.abi != abi::AIRLOOM {
+            return self.c_leave(signature, results);
+        }
+        self.pass(results, &places(signature).results, Area::Incoming, &mut operands);
         self.emit(row::RET, &operands);
     }
 
@@ -96,53 +112,69 @@ impl Selector<'_> {
         self.ssa.args(call)[skipped..].iter().map(|&argument| self.reg(argument)).collect()
     }
 
-    fn imported(&self, call: Value) -> bool {
+    /// The function that a call names.
+    fn named(&self, call: Value) -> Option<FunctionId> {
         let node = &self.ssa.nodes[call];
-        matches!(node.op, SsaOp::Call | SsaOp::TailCall) && self.env.decls.is_import(node.imm.id())
+        node.op.info().takes.is_empty().then(|| node.imm.id())
     }
 
-    fn signature(&self, call: Value) -> &'_ Signature {
+    fn signature(&self, call: Value) -> &'a Signature {
         self.ssa.nodes[call].callee_signature(self.env.decls).expect("this is a call")
     }
 
     /// `following` is the rest of the block, which starts with the call's further results.
     pub(super) fn call(&mut self, call: Value, following: &[Value]) {
-        let (ssa, arguments) = (self.ssa, self.arguments(call));
+        let ssa = self.ssa;
         let mut results = Regs::from_elem(Reg::NONE, self.signature(call).results.len());
         let further = following.iter().take_while(|&&value| ssa.nodes[value].op == SsaOp::Result);
         further.for_each(|&value| results[ssa.nodes[value].imm.0 as usize] = self.if_demanded(value));
         results.first_mut().into_iter().for_each(|first| *first = self.if_demanded(call));
-        if self.imported(call) {
-            return self.handler(
-                Symbol::CallImport,
-                ssa.nodes[call].imm.part(0).into(),
-                &arguments,
-                &results,
-            );
+        self.invoke(call, &results);
+    }
+
+    fn invoke(&mut self, call: Value, results: &[Reg]) {
+        let (env, signature, mut arguments) = (self.env, self.signature(call), self.arguments(call));
+        match self.named(call) {
+            Some(callee) if env.is_c_import(callee) || env.has_c_body(callee) => {
+                let declared = env.decls.signature_of(callee);
+                let named = declared.variadic.then_some(declared.params.len());
+                let target =
+                    if env.has_c_body(callee) { Symbol::Function(callee) } else { Symbol::CEntry(callee) };
+                return self.c_call(Operand::Symbol(target), signature, named, &mut arguments, results);
+            }
+            Some(callee) if env.decls.is_import(callee) => {
+                return self.handler(Symbol::CallImport, callee.0.into(), &arguments, results);
+            }
+            None if self.ssa.nodes[call].op == SsaOp::CallPtr => {
+                let target = Operand::Reg(self.reg(self.ssa.args(call)[0]));
+                return self.c_call(target, signature, Some(arguments.len()), &mut arguments, results);
+            }
+            _ => {}
         }
-        let (places, mut operands) =
-            (places(self.signature(call)), Operands::from_elem(self.callee(call), 1));
+        let (places, mut operands) = (places(signature), Operands::from_elem(self.callee(call), 1));
         self.pass(&arguments, &places.arguments, Area::Outgoing, &mut operands);
-        let index = self.receive(row::CALL, operands, &results, &places.results, Area::Outgoing);
+        let index = self.receive(row::CALL, operands, results, &places.results, Area::Outgoing);
         self.note_call(index, abi::AIRLOOM, places.argument_bytes, places.total_bytes);
     }
 
-    fn note_call(&mut self, index: usize, abi: AbiId, stack_bytes: u32, outgoing_bytes: u32) {
+    pub(super) fn note_call(&mut self, index: usize, abi: AbiId, stack_bytes: u32, outgoing_bytes: u32) {
         let inst = &mut self.out.insts.items[index];
         (inst.abi, inst.stack_bytes) = (abi, stack_bytes);
         self.out.outgoing_bytes = self.out.outgoing_bytes.max(outgoing_bytes);
     }
 
     pub(super) fn tail_call(&mut self, call: Value) {
-        let arguments = self.arguments(call);
-        if self.imported(call) {
-            let types = self.signature(call).results.clone();
-            let results: Regs = types.into_iter().map(|ty| self.temporary(Class::of(ty))).collect();
-            self.handler(Symbol::CallImport, self.ssa.nodes[call].imm.part(0).into(), &arguments, &results);
+        // No tail call leads to a function with a C convention, so its one frame cannot pile up.
+        if self.out.abi != abi::AIRLOOM
+            || self.named(call).is_some_and(|callee| self.env.decls.is_import(callee))
+        {
+            let results: Regs =
+                self.signature(call).results.iter().map(|&ty| self.temporary(Class::of(ty))).collect();
+            self.invoke(call, &results);
             return self.leave(&results);
         }
-        let mut target = self.callee(call);
-        if target.is_memory() {
+        let (arguments, mut target) = (self.arguments(call), self.callee(call));
+        if matches!(target, Operand::Mem(_)) {
             let code = Operand::Reg(self.temporary(Class::General));
             self.emit(row::MOV64, &[code, std::mem::replace(&mut target, code)]);
         }
@@ -155,8 +187,8 @@ impl Selector<'_> {
     /// What to call. For a `func`, this checks it first.
     fn callee(&mut self, call: Value) -> Operand {
         let node = &self.ssa.nodes[call];
-        if node.op.info().takes.is_empty() {
-            return Operand::Symbol(Symbol::Function(node.imm.id()));
+        if let Some(callee) = self.named(call) {
+            return Operand::Symbol(Symbol::Function(callee));
         }
         let record = self.reg(self.ssa.args(call)[0]);
         let part = |offset: usize| Operand::Mem(Address::at(record, offset as i32));
@@ -190,13 +222,32 @@ impl Selector<'_> {
 
     /// Computes an intrinsic that no rule covers, by the function generated from its row.
     pub(super) fn call_handler(&mut self, value: Value) {
-        let (node, arguments) = (&self.ssa.nodes[value], self.arguments(value));
-        let results = node.ty.map(|_| self.if_demanded(value));
-        self.handler(Symbol::Handler(node.intrinsic), node.imm.0, &arguments, results.as_slice());
+        let (node, mut arguments) = (&self.ssa.nodes[value], self.arguments(value));
+        let (handler, results) = (Symbol::Handler(node.intrinsic), node.ty.map(|_| self.if_demanded(value)));
+        let constant = match node.intrinsic.info().operands {
+            _ if !self.env.is_ahead_of_time => {
+                return self.handler(handler, node.imm.0, &arguments, results.as_slice());
+            }
+            [OperandKind::Function] => Symbol::Record(node.imm.id()),
+            [OperandKind::String] => Symbol::String(node.imm.id()),
+            _ => {
+                let params =
+                    Vec::from_iter(self.ssa.args(value).iter().map(|&argument| self.ssa.ty(argument)));
+                let signature = Signature::new(params, node.ty.as_slice());
+                return self.c_call(
+                    Operand::Symbol(handler),
+                    &signature,
+                    None,
+                    &mut arguments,
+                    results.as_slice(),
+                );
+            }
+        };
+        self.emit(row::LEA64, &[Operand::Reg(own(value)), Operand::Symbol(constant)]);
     }
 
     /// Calls a `runtime::Handler`, with the outgoing area as its slots.
-    pub(super) fn handler(&mut self, symbol: Symbol, imm: u64, arguments: &[Reg], results: &[Reg]) {
+    fn handler(&mut self, symbol: Symbol, imm: u64, arguments: &[Reg], results: &[Reg]) {
         let slots = (0..).map(|index| index * WORD);
         slots
             .clone()

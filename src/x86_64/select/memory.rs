@@ -128,20 +128,21 @@ impl Selector<'_> {
         })
     }
 
-    /// The memory behind the pointer in a field of the context.
-    fn behind(&mut self, offset: usize, displacement: u32) -> Operand {
+    /// The memory behind the pointer in a cell.
+    fn behind(&mut self, cell: Operand, displacement: u32) -> Operand {
         let pointer = self.temporary(Class::General);
-        self.emit(row::MOV64, &[Operand::Reg(pointer), field(offset)]);
+        self.emit(row::MOV64, &[Operand::Reg(pointer), cell]);
         Operand::Mem(Address::at(pointer, displacement as i32))
     }
 
     fn global(&mut self, global: crate::air::GlobalId) -> Operand {
-        let cell = self.env.layout.global(global);
-        if self.env.decls.globals[global].linkage == Linkage::Import {
-            self.behind(cell, 0)
-        } else {
-            field(cell)
-        }
+        let is_import = self.env.decls.globals[global].linkage == Linkage::Import;
+        let cell = match (self.env.is_ahead_of_time, is_import) {
+            (false, _) => field(self.env.layout.global(global)),
+            (true, false) => Operand::Symbol(mir::Symbol::Global(global)),
+            (true, true) => Operand::Symbol(mir::Symbol::Address(global.into())),
+        };
+        if is_import { self.behind(cell, 0) } else { cell }
     }
 
     /// The global or binding that the current access names.
@@ -149,8 +150,11 @@ impl Selector<'_> {
         let node = &self.ssa.nodes[self.access];
         match node.intrinsic.info().operands {
             [OperandKind::Global] => self.global(node.imm.id()),
-            _ => self
-                .behind(offset_of!(Context, active.bindings), self.env.decls.bindings[node.imm.id()].offset),
+            _ if self.env.is_ahead_of_time => Operand::Symbol(mir::Symbol::Binding(node.imm.id())),
+            _ => self.behind(
+                field(offset_of!(Context, active.bindings)),
+                self.env.decls.bindings[node.imm.id()].offset,
+            ),
         }
     }
 
@@ -187,13 +191,20 @@ impl Selector<'_> {
             }
             Symbol::Slot(slot) => Operand::Frame(Area::Local(slot), 0),
             Symbol::Global(global) => self.global(global),
-            Symbol::Data(data) => return self.emit(row::MOV64, &[result, field(self.env.layout.data(data))]),
-            Symbol::Function(function) => {
-                return self.handler(
-                    mir::Symbol::Handler(Intrinsic::FUNC_REF),
-                    function.0.into(),
-                    &[],
-                    &[own(value)],
+            Symbol::Data(data) if !self.env.is_ahead_of_time => {
+                return self.emit(row::MOV64, &[result, field(self.env.layout.data(data))]);
+            }
+            Symbol::Data(data) if self.env.decls.data[data].linkage != Linkage::Import => {
+                Operand::Symbol(mir::Symbol::Data(data))
+            }
+            Symbol::Function(function) if !self.env.is_c_import(function) => {
+                Operand::Symbol(mir::Symbol::CEntry(function))
+            }
+            import => {
+                let known = self.env.c_addresses.get(&import).map(|&address| Operand::Imm(address as i64));
+                return self.emit(
+                    row::MOV64,
+                    &[result, known.unwrap_or(Operand::Symbol(mir::Symbol::Address(import)))],
                 );
             }
         };

@@ -4,22 +4,24 @@
 //! use of a value first, so a value that no instruction asks for in a register is never computed: it was
 //! dead, or a rule took it into a larger tile.
 
+mod c_calls;
 mod calls;
+mod environment;
 mod memory;
 
+pub(crate) use environment::{Environment, Platform};
 pub(super) use memory::field;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use rustc_hash::FxHashMap;
 
-use super::{CONTEXT, Features, MEMORY, TARGET, abi, cc, row};
-use crate::air::{BlockId, Declarations, FunctionId};
+use super::{CONTEXT, MEMORY, TARGET, abi, cc, row};
+use crate::air::{BlockId, FunctionId};
 use crate::base::{Flow, Id, IdVec, List};
 use crate::catalog::{Intrinsic, Regions, Role, SsaOp, TrapKind, Type};
 use crate::diag::Pos;
-use crate::mir::{self, Class, Cond, Inst, Operand, Reg, Row, Virtual};
-use crate::runtime::context::Layout;
+use crate::mir::{self, Class, Cond, Inst, Operand, Reg, Row, Symbol, Virtual};
 use crate::ssa::{self, Value};
 
 pub(crate) mod rules {
@@ -32,18 +34,6 @@ pub(crate) mod rules {
 
 /// Which rules have fired while `Environment::logs_rules` was set, so that tests can find a dead one.
 pub(crate) static FIRED: [AtomicBool; rules::RULES.len()] = [const { AtomicBool::new(false) }; _];
-
-/// What selection needs to know beyond the function.
-pub(crate) struct Environment<'a> {
-    pub decls: &'a Declarations,
-    pub layout: Layout,
-    pub features: Features,
-    /// Whether a sandboxed access out of bounds faults, and the fault becomes a trap.
-    pub has_guard_pages: bool,
-    /// Whether a `func` may belong to the host or to another instance.
-    pub has_foreign_functions: bool,
-    pub logs_rules: bool,
-}
 
 #[derive(Clone, Copy, Default)]
 struct Usage {
@@ -70,6 +60,8 @@ struct Selector<'a> {
     usage: &'a mut IdVec<Value, Usage>,
     literals: &'a mut FxHashMap<(Class, u64), Reg>,
     function: FunctionId,
+    /// In a C function whose result is too large for registers: where it goes.
+    result_address: Reg,
     /// The operation or terminator whose instructions are being chosen.
     root: Value,
     /// The load or store that `@at` refers to.
@@ -91,18 +83,26 @@ fn signed(ty: Type, bits: u64) -> i64 {
 }
 
 impl Selection {
-    /// Replaces `out` by the MIR of `ssa`, which `flow` describes.
+    /// Replaces `out` by the MIR of `ssa`, which `flow` describes. `unit` is one of [`Environment::units`].
     pub fn run(
         &mut self,
         env: &Environment,
-        function: FunctionId,
+        unit: Symbol,
         ssa: &ssa::Function,
         flow: &Flow,
         out: &mut mir::Function,
     ) {
         out.clear();
-        out.abi = abi::AIRLOOM;
-        out.reserved = env.decls.memory.iter().map(|_| MEMORY).chain([CONTEXT]).collect();
+        let function;
+        (function, out.abi) = match unit {
+            Symbol::Function(function) if !env.has_c_body(function) => (function, abi::AIRLOOM),
+            Symbol::Function(function) | Symbol::CEntry(function) => (function, env.platform.abi),
+            _ => unreachable!("{unit:?} is not generated"),
+        };
+        out.setting = env.setting(out.abi);
+        if !env.is_ahead_of_time {
+            out.reserved = env.decls.memory.iter().map(|_| MEMORY).chain([CONTEXT]).collect();
+        }
         out.slots.clone_from(&ssa.slots);
         out.blocks.resize(ssa.blocks.len(), mir::Block::default());
         out.virtuals.extend(ssa.nodes.iter().map(|node| {
@@ -110,9 +110,12 @@ impl Selection {
             Virtual {
                 class: Class::of(ty),
                 is_narrow: ty.bytes() <= 4,
+                is_reference: ty == Type::Ref && node.op != SsaOp::Const,
                 constant: (node.op == SsaOp::Const).then_some(node.imm.0),
             }
         }));
+        let result_address =
+            if out.abi == abi::AIRLOOM { Reg::NONE } else { out.virtuals.add(Virtual::new(Class::General)) };
         self.count_uses(ssa, flow);
         self.literals.clear();
         let Selection { usage, literals } = self;
@@ -123,6 +126,7 @@ impl Selection {
             usage,
             literals,
             function,
+            result_address,
             root: Value::NONE,
             access: Value::NONE,
             is_exclusive: true,
@@ -200,7 +204,7 @@ impl Selector<'_> {
                 }
                 None => self.call_handler(value),
             },
-            SsaOp::Call | SsaOp::CallIndirect => self.call(value, following),
+            SsaOp::Call | SsaOp::CallIndirect | SsaOp::CallPtr => self.call(value, following),
             SsaOp::Addr => self.address_of(value),
             // A call defines its further results.
             _ => {}
@@ -280,7 +284,7 @@ impl Selector<'_> {
 
     #[inline]
     fn temporary(&mut self, class: Class) -> Reg {
-        self.out.virtuals.add(Virtual { class, is_narrow: false, constant: None })
+        self.out.virtuals.add(Virtual::new(class))
     }
 
     fn trap(&self, kind: TrapKind) -> Operand {
@@ -327,8 +331,10 @@ impl Selector<'_> {
     }
 
     fn constant(&mut self, class: Class, bits: u64) -> Reg {
-        let constant = Virtual { class, is_narrow: bits >> 32 == 0, constant: Some(bits) };
-        *self.literals.entry((class, bits)).or_insert_with(|| self.out.virtuals.add(constant))
+        *self
+            .literals
+            .entry((class, bits))
+            .or_insert_with(|| self.out.virtuals.add(Virtual::constant(class, bits)))
     }
 
     /// Puts last the source that could be an immediate or in memory.

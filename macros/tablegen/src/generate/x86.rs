@@ -13,23 +13,39 @@ pub fn set(indices: impl IntoIterator<Item = usize>) -> u64 {
     indices.into_iter().fold(0, |bits, index| bits | 1 << index)
 }
 
-fn constants<'a>(module: &str, ty: &str, names: impl Iterator<Item = &'a String>) -> TokenStream {
+/// A module of constants, from the name and documentation of each.
+fn constants<'a>(
+    module: &str,
+    doc: &str,
+    ty: &str,
+    items: impl Iterator<Item = (&'a String, String)>,
+) -> TokenStream {
     let (module, ty) = (format_ident!("{module}"), format_ident!("{ty}"));
-    let (names, indices): (Vec<_>, Vec<_>) = names
-        .enumerate()
-        .map(|(index, name)| (constant(name), proc_macro2::Literal::usize_unsuffixed(index)))
-        .unzip();
-    // The tables name more than Rust code does.
-    quote!(#[allow(unused)] pub(crate) mod #module { #(pub const #names: super::#ty = super::#ty(#indices);)* })
+    let items = items.enumerate().map(|(index, (name, doc))| {
+        let (name, index) = (constant(name), proc_macro2::Literal::usize_unsuffixed(index));
+        quote!(#[doc = #doc] pub const #name: super::#ty = super::#ty(#index);)
+    });
+    quote!(#[doc = #doc] pub mod #module { #(#items)* })
 }
 
 pub fn target(target: &Target) -> TokenStream {
     let registers = &target.registers;
+    let rows = target.rows.iter().map(|row| (&row.name, format!("{} {}", row.doc, code(&row.written))));
     let modules = [
-        constants("reg", "PReg", registers.names.iter()),
-        constants("cc", "Cond", registers.conditions.iter()),
-        constants("row", "Row", target.rows.iter().map(|row| &row.name)),
-        constants("abi", "AbiId", target.abis.iter().map(|abi| &abi.name)),
+        constants("reg", "The registers.", "PReg", registers.names.iter().map(|name| (name, code(name)))),
+        constants(
+            "cc",
+            "The conditions.",
+            "Cond",
+            registers.conditions.iter().map(|name| (name, code(name))),
+        ),
+        constants("row", "The instruction rows, each with its operands.", "Row", rows),
+        constants(
+            "abi",
+            "The conventions.",
+            "AbiId",
+            target.abis.iter().map(|abi| (&abi.name, abi.facts.doc.clone())),
+        ),
     ];
     let (names, conditions, features) = (&registers.names, &registers.conditions, &registers.features);
     let (general, vector) = (set(0..registers.general), set(registers.general..names.len()));
@@ -38,7 +54,8 @@ pub fn target(target: &Target) -> TokenStream {
         (target.rows.iter().map(row), target.rows.iter().map(encoding), target.abis.iter().map(abi));
     quote! {
         #(#modules)*
-        pub(crate) static TARGET: Target = Target {
+        /// The description of x86-64.
+        pub static TARGET: Target = Target {
             registers: &[#(#names),*], classes: [RegSet(#general), RegSet(#vector)], stack_pointer: PReg(#stack_pointer),
             can_swap: [true, false], conditions: &[#(#conditions),*], rows: &[#(#rows),*], abis: &[#(#abis),*],
         };
@@ -69,14 +86,14 @@ fn rule(operand: &Operand) -> TokenStream {
 }
 
 fn row(row: &Row) -> TokenStream {
-    let Row { name, commutative, .. } = row;
+    let Row { name, commutative, physical, .. } = row;
     let (kind, flags, operands) = (variant(row.kind), variant(row.flags), row.operands.iter().map(rule));
     let (clobbers, untied) = (set(row.clobbers.iter().copied()), row.untied.is_some());
     let is_fixed = clobbers != 0 || row.operands.iter().any(|operand| operand.fixed.is_some());
     quote! {
         RowInfo {
             name: #name, kind: Kind::#kind, operands: &[#(#operands),*], flags: Flags::#flags, clobbers: RegSet(#clobbers),
-            commutative: #commutative, untied: #untied, is_constrained: #is_fixed || Kind::#kind.is_variadic(),
+            commutative: #commutative, physical: #physical, untied: #untied, is_constrained: #is_fixed || Kind::#kind.is_variadic(),
         }
     }
 }
@@ -109,14 +126,21 @@ fn abi(abi: &Abi) -> TokenStream {
         stack_alignment,
         probe_interval,
         callee_pops,
+        largest_in_registers,
+        aggregates_by_reference,
+        variadic_floats_in_general,
         ..
     } = abi.facts;
+    let [i128_result, variadic_vector_count] = [abi.i128_result, abi.variadic_vector_count]
+        .map(|reg| option(reg.map(|index| index as u8).map(|index| quote!(PReg(#index)))));
     let (name, callee_saved) = (&abi.name, set(abi.lists[4].iter().copied()));
     quote! {
         Abi {
             name: #name, arguments: [#arguments, #vector_arguments], results: [#results, #vector_results],
             positional: #positional, callee_saved: RegSet(#callee_saved), shadow_space: #shadow_space, red_zone: #red_zone,
             stack_alignment: #stack_alignment, probe_interval: #probe_interval, callee_pops: #callee_pops,
+            largest_in_registers: #largest_in_registers, aggregates_by_reference: #aggregates_by_reference, i128_result: #i128_result,
+            variadic_vector_count: #variadic_vector_count, variadic_floats_in_general: #variadic_floats_in_general,
         }
     }
 }
@@ -152,7 +176,7 @@ pub fn rows_page(target: &Target) -> Page {
 pub fn abi_page(target: &Target) -> Page {
     target.abis.iter().fold(
         Page::new("Calling conventions", "`tables/abi`"),
-        |page, Abi { name, facts, lists }| {
+        |page, Abi { name, facts, lists, i128_result, variadic_vector_count }| {
             let names = |list: &[usize]| {
                 list.iter().map(|&index| target.registers.names[index].as_str()).collect::<Vec<_>>().join(" ")
             };
@@ -166,6 +190,14 @@ pub fn abi_page(target: &Target) -> Page {
                     "Stack arguments popped by",
                     if facts.callee_pops { "the callee" } else { "the caller" }.into(),
                 ),
+                ("Largest struct in registers", facts.largest_in_registers.to_string()),
+                (
+                    "Other structs",
+                    if facts.aggregates_by_reference { "by reference" } else { "on the stack" }.into(),
+                ),
+                ("Vector register for an `i128` result", names(i128_result.as_slice())),
+                ("Count of variadic vector arguments", names(variadic_vector_count.as_slice())),
+                ("Variadic floats also in general registers", facts.variadic_floats_in_general.to_string()),
                 ("Shadow space", facts.shadow_space.to_string()),
                 ("Red zone", facts.red_zone.to_string()),
                 ("Stack alignment", facts.stack_alignment.to_string()),

@@ -47,6 +47,20 @@ pub struct AbiTable {
     /// Whether the callee removes its stack arguments.
     #[serde(default)]
     pub callee_pops: bool,
+    /// The size of the largest struct that travels in registers.
+    #[serde(default)]
+    pub largest_in_registers: u32,
+    /// If set, a struct travels as an integer of its size, or else as the address of a copy. If not, each word takes
+    /// a register of its fields' class, or else the whole is copied to the stack.
+    #[serde(default)]
+    pub aggregates_by_reference: bool,
+    /// The vector register that returns an `i128`, if it does not return as a struct does.
+    pub i128_result: Option<Text>,
+    /// The register that tells a variadic function how many vector registers hold arguments.
+    pub variadic_vector_count: Option<Text>,
+    /// Whether a variadic function also gets each float in the general register of its position.
+    #[serde(default)]
+    pub variadic_floats_in_general: bool,
 }
 
 /// `tables/x86_64/instructions.toml`.

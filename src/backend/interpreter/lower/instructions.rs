@@ -72,7 +72,8 @@ impl Lowering<'_> {
             }
             Opcode::Slide if imm.part(1) == 0 => {}
             Opcode::Slide => self.slide(imm.part(0), imm.part(1)),
-            Opcode::Call | Opcode::CallIndirect => self.call(inst, false),
+            // Here the address of a function is its `func`.
+            Opcode::Call | Opcode::CallIndirect | Opcode::CallPtr => self.call(inst, false),
             Opcode::TailCall | Opcode::TailCallIndirect => self.call(inst, true),
             Opcode::Ret => {
                 self.release();

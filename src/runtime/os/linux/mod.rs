@@ -1,5 +1,6 @@
 //! The host interface on x86-64 Linux.
 
+mod c_library;
 mod code;
 mod faults;
 
@@ -7,6 +8,7 @@ use std::io;
 use std::mem::MaybeUninit;
 use std::ops::Range;
 
+pub(crate) use c_library::{c_symbol, flush_c_streams, load_c_library};
 pub(crate) use code::Code;
 pub(crate) use faults::{catching_faults, has_guard_pages, install_fault_handler};
 

@@ -32,6 +32,8 @@ pub struct Abi {
     pub facts: AbiTable,
     /// General and vector arguments, general and vector results, and the callee-saved.
     pub lists: [Vec<usize>; 5],
+    pub i128_result: Option<usize>,
+    pub variadic_vector_count: Option<usize>,
 }
 
 impl Target {
@@ -107,5 +109,7 @@ fn abi(table: &Table, registers: &Registers) -> Result<Abi> {
     if let Some(both) = lists[4].iter().position(|saved| lists[..4].iter().any(|list| list.contains(saved))) {
         return Err(table.at(&facts.callee_saved[both]).error("a callee-saved register cannot pass a value"));
     }
-    Ok(Abi { name: table.stem().to_owned(), facts, lists })
+    let i128_result = list(facts.i128_result.as_slice(), Some(true))?.pop();
+    let variadic_vector_count = list(facts.variadic_vector_count.as_slice(), Some(false))?.pop();
+    Ok(Abi { name: table.stem().to_owned(), facts, lists, i128_result, variadic_vector_count })
 }
