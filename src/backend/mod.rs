@@ -4,6 +4,8 @@ mod c_library;
 mod interpreter;
 mod machine;
 mod native;
+#[cfg(feature = "object")]
+pub mod object;
 
 pub use c_library::CLibrary;
 pub use interpreter::Interpreter;

@@ -14,6 +14,8 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+#[cfg(feature = "object")]
+mod build;
 mod builder;
 mod built_in;
 mod embed;

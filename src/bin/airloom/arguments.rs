@@ -8,6 +8,7 @@ use airloom::dialect::{self, Dialect};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::bindings::Assignment;
+use crate::build::Product;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -19,6 +20,8 @@ Examples:
   airloom run lua.wasm --stats -- script.lua
   airloom check rule.air --dialect pricing.wistdialect
   airloom emit gcd.air --stage air --route
+  airloom build rule.wist --set count=3 -o rule
+  airloom build gcd.air --object -o gcd.o
   echo 'push i32 42' | airloom run -
 
 Exit status: 0 success, 1 input rejected, 2 usage, 3 trap; a WASI program gives its own.";
@@ -84,6 +87,15 @@ pub enum Command {
         /// The stage to print
         #[arg(long)]
         stage: Stage,
+        #[command(flatten)]
+        compile: Compile,
+    },
+    /// Compile a program to a static executable, or to an object file
+    Build {
+        #[command(flatten)]
+        file: File,
+        #[command(flatten)]
+        product: Product,
         #[command(flatten)]
         compile: Compile,
     },

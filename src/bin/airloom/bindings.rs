@@ -122,6 +122,15 @@ pub fn inputs(assignments: &[Assignment]) -> Result<Vec<HostInput>, Failure> {
     Ok(inputs)
 }
 
+/// The name and value of each binding that is set.
+pub fn given(decls: &Declarations, assignments: &[Assignment]) -> Result<Vec<(String, Value)>, Failure> {
+    let read = |(name, ty)| {
+        let assignment = assignments.iter().rfind(|assignment| assignment.name == name)?;
+        Some(assignment.read(ty).map(|value| (assignment.name.clone(), value)))
+    };
+    decls.bindings().filter_map(read).collect()
+}
+
 /// The value of each of the program's bindings. Where one is set twice, the last counts.
 pub fn values(decls: &Declarations, assignments: &[Assignment]) -> Result<Vec<Value>, Failure> {
     let (mut values, mut missing) = (Vec::new(), Vec::new());

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod bindings;
+mod build;
 mod docs;
 mod files;
 mod output;
@@ -47,6 +48,7 @@ fn main() -> ExitCode {
             inspect(&file, &compile, |engine, input| engine.optimize(input)).map(|_| 0)
         }
         Command::Emit { file, stage, compile } => emit(&file, stage, &compile).map(|()| 0),
+        Command::Build { file, product, compile } => build::run(&file, &product, &compile).map(|()| 0),
         Command::Wast { paths, compile } => scripts::run(&paths, &compile),
         Command::Repl { compile, history } => repl::run(&compile, history.as_deref()),
         Command::Docs { check } => docs::regenerate(check).map(|()| 0),

@@ -6,6 +6,8 @@
 mod assembler;
 mod frame;
 mod moves;
+#[cfg(feature = "object")]
+pub(crate) mod process;
 pub(crate) mod stubs;
 
 use std::mem::offset_of;

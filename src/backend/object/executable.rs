@@ -1,0 +1,121 @@
+//! A unit as a static ELF executable: a segment for each section, each on pages of its own.
+
+use object::write::elf::{FileHeader, ProgramHeader, SectionHeader, Sym, Writer};
+use object::{Endianness, elf, write};
+
+use super::unit::{Content, Field, ItemId, Layout, Scope, Section, Unit};
+
+/// Where the file's first byte lies in memory.
+const BASE: u64 = 0x40_0000;
+const PAGE: u64 = 0x1000;
+
+impl Section {
+    fn in_elf(self) -> (&'static [u8], elf::ProgramFlags, elf::SectionFlags) {
+        match self {
+            Section::Constants => (b".rodata", elf::PF_R, elf::SHF_ALLOC),
+            Section::Text => (b".text", elf::PF_R | elf::PF_X, elf::SHF_ALLOC | elf::SHF_EXECINSTR),
+            Section::Data => (b".data", elf::PF_R | elf::PF_W, elf::SHF_ALLOC | elf::SHF_WRITE),
+        }
+    }
+}
+
+/// The unit has an entry and nothing undefined, and every distance in it fits 32 bits.
+pub(super) fn write(unit: &Unit) -> write::Result<Vec<u8>> {
+    let Layout { mut sections, places } = unit.layout();
+    // The headers have the first page.
+    let mut end = PAGE;
+    let offsets = sections.each_ref().map(|(bytes, align)| {
+        let start = end.next_multiple_of(PAGE.max((*align).into()));
+        end = start + bytes.len() as u64;
+        start
+    });
+    let place = |item: ItemId| places[item].expect("an executable has no undefined symbol");
+    let address = |item| BASE + offsets[place(item).0 as usize] + place(item).1 as u64;
+    for (id, item) in unit.items.entries() {
+        for link in &item.links {
+            let field = &mut sections[place(id).0 as usize].0[place(id).1 + link.offset..];
+            let target = address(link.target).wrapping_add_signed(link.addend);
+            let distance = target.wrapping_sub(address(id) + link.offset as u64);
+            match link.field {
+                Field::Distance => field[..4].copy_from_slice(&(distance as u32).to_le_bytes()),
+                Field::Address => field[..8].copy_from_slice(&target.to_le_bytes()),
+            }
+        }
+    }
+
+    let segment = |p_type, p_flags, p_offset, size| {
+        let p_vaddr = if p_type == elf::PT_LOAD { BASE + p_offset } else { 0 };
+        ProgramHeader {
+            p_type,
+            p_flags,
+            p_offset,
+            p_vaddr,
+            p_paddr: p_vaddr,
+            p_filesz: size,
+            p_memsz: size,
+            p_align: PAGE,
+        }
+    };
+    let extents = Section::ALL.map(|it| (it, offsets[it as usize], &sections[it as usize]));
+    let loaded = extents.iter().filter(|(.., (bytes, _))| !bytes.is_empty());
+    let loads = loaded
+        .map(|(it, offset, (bytes, _))| segment(elf::PT_LOAD, it.in_elf().1, *offset, bytes.len() as u64));
+    let segments: Vec<_> = loads.chain([segment(elf::PT_GNU_STACK, elf::PF_R | elf::PF_W, 0, 0)]).collect();
+
+    let (mut file, mut headers) = (Vec::new(), Vec::new());
+    let mut writer = Writer::new_single_phase(Endianness::Little, true, &mut file);
+    writer.write_file_header(&FileHeader {
+        os_abi: elf::ELFOSABI_NONE,
+        abi_version: 0,
+        e_type: elf::ET_EXEC,
+        e_machine: elf::EM_X86_64,
+        e_entry: unit.entry.map_or(0, address),
+        e_flags: Default::default(),
+    })?;
+    writer.write_program_headers_placeholder(segments.len() as u32);
+    let section_headers = extents.map(|(section, offset, (bytes, align))| {
+        writer.pad_until(offset);
+        writer.write(bytes);
+        let (name, _, sh_flags) = section.in_elf();
+        let name = writer.add_section_name(name);
+        SectionHeader {
+            sh_name: writer.section_name_offset(Some(name)),
+            sh_type: elf::SHT_PROGBITS,
+            sh_flags,
+            sh_addr: BASE + offset,
+            sh_offset: offset,
+            sh_size: bytes.len() as u64,
+            sh_addralign: (*align).into(),
+            ..SectionHeader::default()
+        }
+    });
+
+    // Symbols serve debuggers and profilers. Local ones come first.
+    writer.write_null_symbol();
+    let (locals, globals): (Vec<_>, Vec<_>) =
+        unit.items.entries().partition(|(_, it)| it.scope == Scope::Local);
+    for &(id, item) in locals.iter().chain(&globals) {
+        let name = writer.add_string(item.name.as_bytes());
+        let binding = if item.scope == Scope::Local { elf::STB_LOCAL } else { elf::STB_GLOBAL };
+        let kind = if let Content::Code(_) = item.content { elf::STT_FUNC } else { elf::STT_OBJECT };
+        writer.write_symbol(&Sym {
+            section: Some(place(id).0 as u32 + 1),
+            st_name: writer.string_offset(Some(name)),
+            st_info: elf::SymbolInfo::new(binding, kind),
+            st_other: Default::default(),
+            st_shndx: elf::SHN_UNDEF,
+            st_value: address(id),
+            st_size: item.content.bytes().len() as u64,
+        });
+    }
+    writer.write_strtab()?;
+    writer.write_shstrtab()?;
+    writer.write_null_section_header();
+    section_headers.iter().for_each(|header| _ = writer.write_section_header(header));
+    writer.write_strtab_section_header();
+    writer.write_symtab_section_header(locals.len() as u32 + 1);
+    writer.write_shstrtab_section_header();
+    writer.write_headers_to(&mut headers, &segments)?;
+    file[..headers.len()].copy_from_slice(&headers);
+    Ok(file)
+}

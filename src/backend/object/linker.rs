@@ -1,0 +1,282 @@
+//! From compiled AIR modules to one unit. An item is made when something first refers to it, so what nothing
+//! reaches is left out.
+
+use std::mem::{offset_of, take};
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::unit::{Content, ItemId, Link, POINTER, Scope, Section, Unit};
+use super::{Build, Output, Target, needs_linker, runtime};
+use crate::air::{self, BindingId, Declarations, FunctionId, Linkage, Verified};
+use crate::backend::machine::Compilation;
+use crate::backend::{Backend, Native, Options};
+use crate::catalog::{Constant, Intrinsic, Type};
+use crate::diag::{Code, Diagnostic, Pos, printable};
+use crate::mir::Symbol;
+use crate::runtime::Value;
+use crate::runtime::context::FuncRecord;
+use crate::x86_64::emit::MachineCode;
+
+/// The modules of a build.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Part {
+    Program,
+    /// Runs the program and prints its result.
+    Driver,
+    /// Stands in for intrinsics that have no instruction.
+    Operations,
+}
+
+pub(super) struct Linker<'a> {
+    pub unit: Unit,
+    build: &'a Build,
+    target: &'a Target,
+    decls: [Arc<Declarations>; 3],
+    /// The code that has no item yet.
+    code: FxHashMap<(Part, Symbol), MachineCode>,
+    items: FxHashMap<(Part, Symbol), ItemId>,
+    /// The code whose relocations are not links yet.
+    pending: Vec<(Part, ItemId)>,
+}
+
+impl<'a> Linker<'a> {
+    pub fn new(build: &'a Build, target: &'a Target) -> Self {
+        let (unit, decls, code, items, pending) = Default::default();
+        Linker { unit, build, target, decls, code, items, pending }
+    }
+
+    pub fn compile(&mut self, part: Part, module: &Verified) -> Result<(), Diagnostic> {
+        let (is_program, asked, target) = (part == Part::Program, &self.build.options, self.target);
+        let options = match is_program {
+            true => target.options(asked),
+            false => Options { baseline: true, verify_each: asked.verify_each, ..Options::default() },
+        };
+        let platform =
+            target.platform(is_program && (target.is_executable() || target.trap_handler.is_some()));
+        for mut generated in
+            Compilation::ahead_of_time(module, &options, Native.capabilities(), platform).machine_code()?
+        {
+            if !is_program {
+                // Positions mean the program's text.
+                generated.code.positions.clear();
+            }
+            self.code.insert((part, generated.symbol), generated.code);
+        }
+        self.decls[part as usize] = module.module.decls.clone();
+        Ok(())
+    }
+
+    fn function(&self, part: Part, name: &str, linkage: Linkage) -> Option<FunctionId> {
+        let found = self.decls[part as usize].functions().find(|it| (it.1, it.2) == (name, linkage));
+        found.map(|it| it.0)
+    }
+
+    /// The item by which C calls an export of `part`.
+    pub fn export(&mut self, part: Part, name: &str) -> Result<Option<ItemId>, Diagnostic> {
+        let function = self.function(part, name, Linkage::Export);
+        function.map(|function| self.item(part, Symbol::CEntry(function), Pos::NONE)).transpose()
+    }
+
+    /// Makes `item` what an import of the driver means.
+    pub fn supply(&mut self, name: &str, item: ItemId) {
+        let function = self.function(Part::Driver, name, Linkage::Import);
+        self.items.extend(function.map(|function| ((Part::Driver, Symbol::CEntry(function)), item)));
+    }
+
+    /// Adds everything that the code so far reaches.
+    pub fn finish(mut self) -> Result<Unit, Diagnostic> {
+        while let Some((part, item)) = self.pending.pop() {
+            let Content::Code(code) = &mut self.unit.items[item].content else { continue };
+            let relocations: Vec<_> =
+                take(&mut code.relocations).into_iter().map(|it| (it, position(code, it.offset))).collect();
+            for (relocation, pos) in relocations {
+                let target = self.item(part, relocation.symbol, pos)?;
+                self.unit.items[item].links.push(Link::of(relocation, target));
+            }
+        }
+        Ok(self.unit)
+    }
+
+    /// `used_at` is where a refusal points.
+    pub fn item(&mut self, part: Part, symbol: Symbol, used_at: Pos) -> Result<ItemId, Diagnostic> {
+        if let Some(&item) = self.items.get(&(part, symbol)) {
+            return Ok(item);
+        }
+        let decls = self.decls[part as usize].clone();
+        let item = match symbol {
+            Symbol::Function(function) | Symbol::CEntry(function) => {
+                self.entry(part, symbol, function, used_at)?
+            }
+            Symbol::Global(global) => {
+                let air::Global { name, initial, linkage, pos } = &decls.globals[global];
+                match linkage {
+                    Linkage::Import => self.import(name, *pos)?,
+                    _ => self.define(part, name, *linkage, variable(*initial), *pos)?,
+                }
+            }
+            Symbol::Data(data) => {
+                let air::Bytes { name, bytes, linkage, pos } = &decls.data[data];
+                self.define(part, name, *linkage, Content::data(bytes), *pos)?
+            }
+            Symbol::Binding(binding) => self.binding(binding)?,
+            Symbol::Address(air::Symbol::Global(it)) => self.cell(part, Symbol::Global(it), &[], used_at)?,
+            Symbol::Address(air::Symbol::Function(it)) => {
+                self.cell(part, Symbol::CEntry(it), &[], used_at)?
+            }
+            Symbol::Record(function) => {
+                const { assert!(offset_of!(FuncRecord, entry) == 0) };
+                let mut rest = vec![0; offset_of!(FuncRecord, signature).saturating_sub(POINTER)];
+                rest.extend(decls.functions[function].signature.0.to_le_bytes());
+                self.cell(part, Symbol::Function(function), &rest, used_at)?
+            }
+            Symbol::String(string) => self.string(&decls.strings[string]),
+            Symbol::Handler(intrinsic) => self.handler(intrinsic, used_at)?,
+            Symbol::TrapHandler => match &self.target.trap_handler {
+                Some(name) => self.trap_handler(name)?,
+                None => self.export(Part::Driver, "trap")?.ok_or_else(|| unlinkable(symbol))?,
+            },
+            _ => return Err(unlinkable(symbol)),
+        };
+        self.items.insert((part, symbol), item);
+        Ok(item)
+    }
+
+    /// A function's body, or what C calls. They are one item unless there is a thunk.
+    fn entry(
+        &mut self,
+        part: Part,
+        symbol: Symbol,
+        function: FunctionId,
+        used_at: Pos,
+    ) -> Result<ItemId, Diagnostic> {
+        let (decls, thunk) = (self.decls[part as usize].clone(), (part, Symbol::CEntry(function)));
+        let air::Function { name, linkage, pos, .. } = &decls.functions[function];
+        let Some(code) = self.code.remove(&(part, symbol)) else {
+            return match (symbol, linkage) {
+                (Symbol::CEntry(_), Linkage::Import) => self.import(name, *pos),
+                (Symbol::CEntry(_), _) => self.item(part, Symbol::Function(function), used_at),
+                _ => Err(unlinkable(symbol)),
+            };
+        };
+        let is_behind_thunk = self.code.contains_key(&thunk) || self.items.contains_key(&thunk);
+        let item = match is_behind_thunk || *linkage == Linkage::Import {
+            true => {
+                self.define(part, &format!("{name}.body"), Linkage::Private, Content::Code(code), *pos)?
+            }
+            false => self.define(part, name, *linkage, Content::Code(code), *pos)?,
+        };
+        self.pending.push((part, item));
+        Ok(item)
+    }
+
+    fn define(
+        &mut self,
+        part: Part,
+        name: &str,
+        linkage: Linkage,
+        content: Content,
+        pos: Pos,
+    ) -> Result<ItemId, Diagnostic> {
+        match (part, self.target.scope(linkage)) {
+            (Part::Program, scope) => self.unit.add(name, scope, content, pos),
+            (Part::Driver, Scope::Global) => self.unit.add(name, Scope::Weak, content, Pos::NONE),
+            _ => Ok(self.unit.add_local(&format!("airloom.{name}"), content)),
+        }
+    }
+
+    fn import(&mut self, name: &str, pos: Pos) -> Result<ItemId, Diagnostic> {
+        self.target.import(&mut self.unit, name, pos)
+    }
+
+    /// The address of `symbol`, followed by `rest`.
+    fn cell(&mut self, part: Part, symbol: Symbol, rest: &[u8], used_at: Pos) -> Result<ItemId, Diagnostic> {
+        let target = self.item(part, symbol, used_at)?;
+        let name = format!("{}.address", self.unit.items[target].name);
+        let cell = self.unit.add_local(&name, Content::constant([&[0; POINTER], rest].concat()));
+        self.unit.point(cell, 0, target, 0);
+        Ok(cell)
+    }
+
+    /// The address and length of the text. In an executable, those of its form for a terminal follow.
+    fn string(&mut self, text: &str) -> ItemId {
+        let shown = printable(text);
+        let forms = if self.target.is_executable() { &[text, &shown][..] } else { &[text] };
+        let (mut bytes, mut starts) = (vec![0; forms.len() * 2 * POINTER], Vec::new());
+        for (index, form) in forms.iter().enumerate() {
+            if index == 0 || *form != text {
+                bytes.extend(form.as_bytes());
+            }
+            bytes[(2 * index + 1) * POINTER..][..POINTER].copy_from_slice(&(form.len() as u64).to_le_bytes());
+            starts.push((2 * index * POINTER, bytes.len() - form.len()));
+        }
+        let item = self.unit.add_local("airloom.string", Content::constant(bytes));
+        starts.into_iter().for_each(|(field, start)| self.unit.point(item, field, item, start));
+        item
+    }
+
+    fn binding(&mut self, binding: BindingId) -> Result<ItemId, Diagnostic> {
+        let build = self.build;
+        let name = format!("{}_binding_{}", self.target.prefix, build.declarations().bindings[binding].name);
+        let Some(value) = &build.values[binding] else {
+            return self.unit.add(&name, Scope::Hidden, Content::Undefined, Pos::NONE);
+        };
+        let item = self.define(Part::Program, &name, Linkage::Export, variable(value.plain()), Pos::NONE)?;
+        if let Value::Str(text) = value {
+            let string = self.string(text);
+            self.unit.point(item, 0, string, 0);
+        }
+        Ok(item)
+    }
+
+    fn handler(&mut self, intrinsic: Intrinsic, used_at: Pos) -> Result<ItemId, Diagnostic> {
+        if self.decls[Part::Operations as usize].functions.is_empty() {
+            self.compile(Part::Operations, &runtime::operations()?)?;
+        }
+        let name = intrinsic.name();
+        match (self.export(Part::Operations, name)?, intrinsic.info().c_symbol, self.target.output) {
+            (Some(item), ..) => Ok(item),
+            (_, Some(symbol), Output::Object(..)) => self.import(symbol, used_at),
+            (_, Some(symbol), _) => {
+                let message =
+                    format!("`{name}` needs `{symbol}` of a C library, and a static executable has none");
+                Err(needs_linker(message, "`-lm`").at(used_at))
+            }
+            (_, None, _) => {
+                let message = format!("`{name}` cannot be compiled ahead of time");
+                let hint = "its row has neither a selection rule nor a `c_symbol`".to_owned();
+                Err(Diagnostic::new(Code::AheadOfTime, message).at(used_at).hint(hint))
+            }
+        }
+    }
+
+    fn trap_handler(&mut self, name: &str) -> Result<ItemId, Diagnostic> {
+        let Some(function) = self.function(Part::Program, name, Linkage::Export) else {
+            return self.import(name, Pos::NONE);
+        };
+        let (decls, wanted) = (&self.decls[Part::Program as usize], air::Signature::new([Type::I32; 2], []));
+        if *decls.signature_of(function) != wanted {
+            let message = format!("the trap handler `{name}` must have the signature {wanted}");
+            return Err(Diagnostic::new(Code::Link, message).at(decls.functions[function].pos));
+        }
+        self.item(Part::Program, Symbol::CEntry(function), Pos::NONE)
+    }
+}
+
+fn variable(Constant { ty, bits }: Constant) -> Content {
+    Content::Data {
+        bytes: bits.to_le_bytes()[..ty.bytes() as usize].to_vec(),
+        align: ty.bytes(),
+        section: Section::Data,
+    }
+}
+
+fn position(code: &MachineCode, offset: u32) -> Pos {
+    code.positions[..code.positions.partition_point(|entry| entry.0 <= offset)]
+        .last()
+        .map_or(Pos::NONE, |entry| entry.1)
+}
+
+pub(super) fn unlinkable(symbol: Symbol) -> Diagnostic {
+    Diagnostic::new(Code::Internal, format!("code that is compiled ahead of time refers to {symbol:?}"))
+}

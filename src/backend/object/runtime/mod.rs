@@ -1,0 +1,130 @@
+//! The code that a build adds to a program. Nearly all of it is AIR, in the files of this folder.
+
+use super::unit::{Content, ItemId, Link, Unit};
+use super::{Build, Format, Output};
+use crate::air::{self, Inst, Module, Verified};
+use crate::catalog::{Opcode, TrapKind, Type};
+use crate::diag::{Code, Diagnostic, Diagnostics, Source, printable};
+use crate::x86_64::emit::process;
+
+/// The function that an executable starts with.
+pub(super) const START: &str = "_start";
+
+const OPERATIONS: &str = concat!(include_str!("numbers.air"), include_str!("strings.air"));
+const PRINTING: &str = concat!(include_str!("print.air"), include_str!("floats.air"));
+
+/// Reads a part of the runtime, and puts `data` into the declarations of those names.
+fn module(
+    text: &str,
+    data: &[(&str, Vec<u8>)],
+    rename: impl FnOnce(&mut Module),
+) -> Result<Verified, Diagnostic> {
+    let broken = |errors: Diagnostics| Diagnostic::new(Code::Internal, format!("in the runtime: {errors}"));
+    let mut module = air::parse(&Source::new("runtime", text)).map_err(broken)?;
+    for declared in module.decls_mut().data.iter_mut() {
+        data.iter().filter(|it| it.0 == declared.name).for_each(|it| declared.bytes.clone_from(&it.1));
+    }
+    rename(&mut module);
+    air::verify(module).map_err(broken)
+}
+
+/// Exports a function for each intrinsic that it can stand in for, under that intrinsic's name.
+pub(super) fn operations() -> Result<Verified, Diagnostic> {
+    let powers = |power: fn(u16) -> f64| (0..=309).map(power).flat_map(f64::to_le_bytes).collect();
+    let data = [
+        ("powers_f32", powers(|exponent| 10f32.powf(exponent.into()).into())),
+        ("powers_f64", powers(|exponent| 10f64.powf(exponent.into()))),
+    ];
+    module(OPERATIONS, &data, |_| {})
+}
+
+/// Calls the import `program` and prints its result: from the export `_start` in an executable, or else `main`.
+pub(super) fn driver(build: &Build, output: Output) -> Result<Verified, Diagnostic> {
+    let decls = build.declarations();
+    let result = decls.main.and_then(|main| decls.signature_of(main).results.first().copied());
+    let (returns, put) = match result {
+        Some(ty @ (Type::Ptr | Type::Ref | Type::Func | Type::Str)) => ("-> i64".to_owned(), ty.name()),
+        Some(ty) => (format!("-> {ty}"), ty.name()),
+        None => (String::new(), "null"),
+    };
+    let call = if decls.main.is_some() { "call program" } else { "" };
+    // A WebAssembly command prints for itself.
+    let is_command = decls.main.is_some()
+        && result.is_none()
+        && decls.bindings.is_empty()
+        && decls.functions().any(|it| it.1 == START);
+    let print = if is_command { "push i32 0".to_owned() } else { format!("call put_{put}\ncall finish") };
+    let text = format!(
+        "{PRINTING}
+        import fn program() {returns}
+        fn run() -> i32 {{
+          slot space: 1024
+          push i32 1
+          addr space
+          call open
+          {call}
+          {print}
+        }}\n"
+    );
+    if let Output::Object(format, _) = output {
+        return module(&(text + include_str!("libc.air")), &[], |module| {
+            // That is what Microsoft's C library calls it.
+            let renamed = module
+                .decls_mut()
+                .functions
+                .iter_mut()
+                .filter(|it| it.name == "write" && format == Format::Coff);
+            renamed.for_each(|write| write.name.insert(0, '_'));
+        });
+    }
+    let (stack_bytes, exhausted) = (build.options.limits.stack_bytes, TrapKind::StackExhausted as u32);
+    let globals =
+        format!("global stack_bytes: i64 = {stack_bytes}\nglobal stack_exhausted: i32 = {exhausted}\n");
+    let name = build.source.as_ref().map_or("", Source::name);
+    let data = [
+        ("trap_messages", trap_messages()),
+        ("trap_sites", trap_sites(build)),
+        ("source_name", format!("{}\0", printable(name)).into()),
+    ];
+    module(&(text + &globals + include_str!("linux.air")), &data, |_| {})
+}
+
+fn trap_messages() -> Vec<u8> {
+    let (mut offsets, mut texts) = (Vec::new(), Vec::new());
+    for kind in TrapKind::ALL {
+        offsets.extend(((TrapKind::ALL.len() * size_of::<u32>() + texts.len()) as u32).to_le_bytes());
+        texts.extend(kind.message().bytes().chain([0]));
+    }
+    [offsets, texts].concat()
+}
+
+/// The offset, line and column of each instruction that may trap.
+fn trap_sites(build: &Build) -> Vec<u8> {
+    let may_trap = |inst: &&Inst| match inst.intrinsic() {
+        Some(intrinsic) => intrinsic.info().effects.traps,
+        None => matches!(inst.opcode, Opcode::Trap | Opcode::CallIndirect | Opcode::TailCallIndirect),
+    };
+    let code = build.module.module.bodies.iter().flat_map(|body| &body.code);
+    let sites: rustc_hash::FxHashSet<u32> =
+        code.filter(may_trap).filter_map(|inst| inst.pos.offset()).collect();
+    let (mut words, mut line, mut column) = (Vec::new(), 1, 1);
+    for (offset, c) in build.source.as_ref().map_or("", Source::text).char_indices() {
+        if sites.contains(&(offset as u32)) {
+            words.extend([offset as u32, line, column]);
+        }
+        (line, column) = if c == '\n' { (line + 1, 1) } else { (line, column + 1) };
+    }
+    words.into_iter().chain([u32::MAX]).flat_map(u32::to_le_bytes).collect()
+}
+
+pub(super) fn add_syscall(unit: &mut Unit) -> ItemId {
+    unit.add_local("airloom.syscall", Content::Code(process::syscall()))
+}
+
+/// Has the process call `start` with its first stack pointer, and exit with the result.
+pub(super) fn add_entry(unit: &mut Unit, start: ItemId) {
+    let mut code = process::entry();
+    let links = code.relocations.drain(..).map(|call| Link::of(call, start)).collect();
+    let entry = unit.add_local("airloom.entry", Content::Code(code));
+    (unit.items[entry].links, unit.entry) = (links, Some(entry));
+}

@@ -1,0 +1,35 @@
+//! The table by which a collector finds the references in a unit's frames. `docs/objects.md` gives its layout.
+
+use super::Target;
+use super::unit::{Content, POINTER, Unit};
+use crate::air::Linkage;
+use crate::diag::{Diagnostic, Pos};
+
+const ROW_BYTES: usize = 4 * POINTER;
+
+/// Code lies in the order of its items, so the rows come out sorted by address.
+pub(super) fn add(unit: &mut Unit, target: &Target) -> Result<(), Diagnostic> {
+    let mut calls = Vec::new();
+    for (id, item) in unit.items.entries() {
+        if let Content::Code(code) = &item.content {
+            calls.extend(code.stack_maps.iter().map(|(offset, map)| (id, *offset as usize, map)));
+        }
+    }
+    let (mut rows, mut lists) = ((calls.len() as u64).to_le_bytes().to_vec(), Vec::new());
+    let mut pointers = Vec::new();
+    for &(function, offset, map) in &calls {
+        pointers.push((rows.len(), function, offset, POINTER + calls.len() * ROW_BYTES + lists.len()));
+        rows.extend([0; 2 * POINTER]);
+        rows.extend((map.references.len() as u64).to_le_bytes());
+        rows.extend([map.return_address, map.caller].into_iter().flat_map(u32::to_le_bytes));
+        lists.extend(map.references.iter().flat_map(|offset| offset.to_le_bytes()));
+    }
+    let (name, content) =
+        (format!("{}_stack_maps", target.prefix), Content::constant([rows, lists].concat()));
+    let table = unit.add(&name, target.scope(Linkage::Export), content, Pos::NONE)?;
+    for (row, function, offset, list) in pointers {
+        unit.point(table, row, function, offset);
+        unit.point(table, row + POINTER, table, list);
+    }
+    Ok(())
+}

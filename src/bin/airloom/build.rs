@@ -1,0 +1,114 @@
+//! `airloom build`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use airloom::backend::object::{self, Output, Target};
+use clap::{Args, ValueEnum};
+
+use crate::arguments::{Compile, File};
+use crate::output::Failure;
+use crate::{bindings, inspect};
+
+#[derive(Args)]
+pub struct Product {
+    /// The file to write
+    #[arg(short, long, value_name = "OUT")]
+    output: PathBuf,
+    /// Write an object file for a linker, and not a static Linux executable
+    #[arg(long)]
+    object: bool,
+    /// The convention of an object's imports and exports [default: win64 for coff, otherwise sysv]
+    #[arg(long)]
+    abi: Option<Abi>,
+    /// The format of an object [default: coff on Windows, otherwise elf]
+    #[arg(long)]
+    format: Option<Format>,
+    /// Have traps call `void NAME(int kind, int source_offset)` [default in an object: ud2]
+    #[arg(long, value_name = "NAME")]
+    trap_handler: Option<String>,
+    /// Add PREFIX_stack_maps: where each call keeps the live `ref` values
+    #[arg(long, requires = "object")]
+    stack_maps: bool,
+    /// How PREFIX_program, PREFIX_binding_NAME and PREFIX_stack_maps start [default: airloom]
+    #[arg(long, requires = "object")]
+    prefix: Option<String>,
+    /// Use this processor's optional features; by default the code runs on every x86-64
+    #[arg(long, conflicts_with = "baseline")]
+    host_features: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Abi {
+    Sysv,
+    Win64,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Format {
+    Elf,
+    Coff,
+}
+
+impl Product {
+    fn target(&self) -> Result<Target, Failure> {
+        let mut target = Target::from(self.kind()?);
+        (target.stack_maps, target.host_features) = (self.stack_maps, self.host_features);
+        target.trap_handler = self.trap_handler.clone();
+        target.prefix = self.prefix.clone().unwrap_or(target.prefix);
+        Ok(target)
+    }
+
+    fn kind(&self) -> Result<Output, Failure> {
+        if !self.object {
+            let is_windows = self.abi == Some(Abi::Win64) || self.format == Some(Format::Coff);
+            let refusal = || usage("an executable is for Linux; win64 and coff need --object");
+            return if is_windows { Err(refusal()) } else { Ok(Output::Executable) };
+        }
+        let is_coff = self.format.map_or(cfg!(windows), |format| format == Format::Coff);
+        let is_win64 = self.abi.map_or(is_coff, |abi| abi == Abi::Win64);
+        Ok(Output::Object(
+            if is_coff { object::Format::Coff } else { object::Format::Elf },
+            if is_win64 { object::Abi::Win64 } else { object::Abi::SysV },
+        ))
+    }
+}
+
+fn usage(message: &str) -> Failure {
+    Failure::Usage(message.to_owned())
+}
+
+/// Whether writing `output` would replace `input`, by whatever names the two go.
+fn is_same_file(input: &Path, output: &Path) -> bool {
+    #[cfg(unix)]
+    let identity = |path: &Path| {
+        use std::os::unix::fs::MetadataExt;
+        let found = fs::metadata(if path == "-" { Path::new("/dev/stdin") } else { path }).ok()?;
+        found.is_file().then(|| (found.dev(), found.ino()))
+    };
+    #[cfg(not(unix))]
+    let identity = |path: &Path| fs::canonicalize(path).ok();
+    identity(input).is_some_and(|input| Some(input) == identity(output))
+}
+
+pub fn run(file: &File, product: &Product, compile: &Compile) -> Result<(), Failure> {
+    let (target, path) = (product.target()?, &product.output);
+    if compile.fuel.is_some() {
+        return Err(usage("--fuel cannot work ahead of time"));
+    } else if compile.backend.as_ref().is_some_and(|name| name != "native") {
+        return Err(usage("a build is native code, so --backend cannot choose another"));
+    } else if path == "-" {
+        return Err(usage("-o needs a file; for stdout, write /dev/stdout"));
+    } else if compile.dialect.iter().chain([&file.path]).any(|input| is_same_file(input, path)) {
+        return Err(usage(&format!("the output {} is also an input", path.display())));
+    }
+    let mut build = inspect(file, compile, |engine, input| engine.build(input))?;
+    if !product.object {
+        // This names each binding that lacks a value, as `run` does.
+        bindings::values(build.declarations(), &compile.set)?;
+    }
+    for (name, value) in bindings::given(build.declarations(), &compile.set)? {
+        build = build.set(&name, value)?;
+    }
+    build.link(target)?.save(path).map_err(|error| Failure::io("write", path, &error))
+}

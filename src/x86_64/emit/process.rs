@@ -1,0 +1,31 @@
+//! The code between Linux and a static executable's functions, which keep the System V convention.
+
+use super::{Assembler, MachineCode, r};
+use crate::mir::{Operand, Symbol};
+use crate::x86_64::reg::{R8, R10, RAX, RBP, RCX, RDI, RDX, RSI, RSP};
+use crate::x86_64::row;
+
+const EXIT_GROUP: i64 = 231;
+
+/// Where a process starts. It calls a `fn(stack: ptr) -> i32` by its one relocation, and exits with the result.
+pub(crate) fn entry() -> MachineCode {
+    let mut asm = Assembler::default();
+    asm.emit(row::XOR32, &[r(RBP); 3]);
+    asm.emit(row::MOV64, &[r(RDI), r(RSP)]);
+    asm.emit(row::CALL, &[Operand::Symbol(Symbol::Function(Default::default()))]);
+    asm.emit(row::MOV32, &[r(RDI), r(RAX)]);
+    asm.emit(row::MOV32, &[r(RAX), Operand::Imm(EXIT_GROUP)]);
+    asm.emit(row::SYSCALL, &[]);
+    asm.finish()
+}
+
+/// `fn(number, a, b, c, d) -> i64`
+pub(crate) fn syscall() -> MachineCode {
+    let mut asm = Assembler::default();
+    for (to, from) in [(RAX, RDI), (RDI, RSI), (RSI, RDX), (RDX, RCX), (R10, R8)] {
+        asm.emit(row::MOV64, &[r(to), r(from)]);
+    }
+    asm.emit(row::SYSCALL, &[]);
+    asm.emit(row::RET, &[]);
+    asm.finish()
+}

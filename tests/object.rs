@@ -1,0 +1,263 @@
+//! Building ahead of time: what is refused, how files are written, and the library's entry points.
+
+#![cfg(all(target_os = "linux", target_arch = "x86_64"))]
+
+mod common;
+mod object {
+    mod executables;
+    mod linked;
+}
+
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use airloom::backend::object::{Abi, Format, Output, link_mir};
+use airloom::catalog::Type;
+use airloom::diag::{Code, Diagnostics};
+use airloom::engine::{Engine, Input};
+use airloom::mir::{self, Arg, Builder, Class, Linkage};
+use airloom::x86_64::{TARGET, abi, reg, row};
+
+#[derive(Debug, PartialEq)]
+struct Outcome {
+    /// Minus the number of a fatal signal.
+    status: i32,
+    stdout: String,
+    stderr: String,
+}
+
+/// An empty folder of this test's own.
+struct Folder(PathBuf);
+
+impl Folder {
+    fn new() -> Folder {
+        let path = Path::new(env!("CARGO_TARGET_TMPDIR"))
+            .join("object")
+            .join(std::thread::current().name().unwrap());
+        _ = fs::remove_dir_all(&path);
+        fs::create_dir_all(&path).unwrap();
+        Folder(path)
+    }
+
+    fn with(&self, name: &str, text: impl AsRef<[u8]>) -> &Folder {
+        fs::write(self.0.join(name), text).unwrap();
+        self
+    }
+
+    /// AIR with `|` between its lines.
+    fn with_air(&self, name: &str, text: &str) -> &Folder {
+        self.with(name, text.replace('|', "\n"))
+    }
+
+    fn run(&self, line: &str) -> Outcome {
+        let mut command = Command::new("sh");
+        command.args([
+            "-c",
+            &format!("exec {}", line.replace("airloom ", "\"$0\" ")),
+            env!("CARGO_BIN_EXE_airloom"),
+        ]);
+        let output = command.current_dir(&self.0).env("LC_ALL", "C").output().unwrap();
+        let text = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).into_owned();
+        let status = output.status.code().unwrap_or_else(|| -output.status.signal().unwrap());
+        Outcome { status, stdout: text(output.stdout), stderr: text(output.stderr) }
+    }
+
+    /// Runs commands that must succeed without a warning, and gives what the last one printed.
+    #[track_caller]
+    fn all(&self, lines: &[&str]) -> String {
+        let mut stdout = String::new();
+        for line in lines {
+            let outcome = self.run(line);
+            assert_eq!((outcome.status, &*outcome.stderr), (0, ""), "{line}");
+            stdout = outcome.stdout;
+        }
+        stdout
+    }
+
+    #[track_caller]
+    fn refuses(&self, line: &str, status: i32, causes: &[&str]) {
+        let outcome = self.run(line);
+        assert!(
+            outcome.status == status && causes.iter().all(|it| outcome.stderr.contains(it)),
+            "{line}: {outcome:?}"
+        );
+        assert!(!outcome.stderr.contains(['\0', '\x1b']), "{outcome:?}");
+    }
+
+    /// Compares the executable with `run`, which also shows an excerpt at a trap. `None` if it cannot be built.
+    #[track_caller]
+    fn matches_run(&self, arguments: &str) -> Option<Outcome> {
+        let built = self.run(&format!("airloom build -o program --verify-each {arguments}"));
+        if built.stderr.contains("E0901") {
+            return None;
+        }
+        assert_eq!(built.status, 0, "{arguments}: {}", built.stderr);
+        let trust = if arguments.contains("--dialect") { "" } else { "--dialect trusted" };
+        let (found, ran) = (self.run("./program"), self.run(&format!("airloom run {trust} {arguments}")));
+        assert_eq!(
+            (found.status, &found.stdout),
+            (ran.status, &ran.stdout),
+            "{arguments}: {found:?} {ran:?}"
+        );
+        let is_shown = |line: &str| ran.stderr.lines().any(|it| it.trim() == line.trim());
+        assert!(
+            found.stderr.lines().all(is_shown) && found.stderr.is_empty() == (ran.status == 0),
+            "{found:?} {ran:?}"
+        );
+        Some(found)
+    }
+}
+
+#[test]
+fn what_cannot_work_is_refused_by_name_and_the_output_stays() {
+    let folder = Folder::new();
+    folder.with("out", "precious").with("a.wist", "1 +\n  sin(x)");
+    folder.refuses("airloom build a.wist --set x=1 -o out", 1, &["`f64.sin`", "a.wist:2:3", "--object"]);
+    let long = format!("export fn {}() {{|}}", "x".repeat(5000));
+    for (code, options, causes) in [
+        ("nop|import fn puts(ptr) -> i32|push ptr null|call puts", "", ["cannot import `puts`", "a.air:2:"]),
+        ("memory m: 1|nop|memory.size", "--object", ["`memory.size`", "a.air:3:1"]),
+        ("table t: func 1|table.size t", "", ["`table.size`", "a.air:2:1"]),
+        ("export memory heap: 1", "--object", ["`heap`", "a.air:1:"]),
+        ("fuel.spend", "", ["`fuel.spend`", "a.air:1:1"]),
+        ("extern x: i32|extern.get x", "", ["`x: i32` has no value", "--set"]),
+        ("trap Unreachable", "--trap-handler h", ["cannot import `h`", "--object"]),
+        ("export fn h() {|}|trap Unreachable", "--trap-handler h", ["(i32, i32)", "a.air:1:"]),
+        ("push ptr 8|i32.load", "--dialect full-default", ["`i32.load`", "a.air:2:1"]),
+        ("export fn \"a\\0b\"() {|}", "--object", ["U+0000", "a.air:1:"]),
+        ("import fn \"a@b\"()|call \"a@b\"", "--object", ["`@`", "a.air:1:"]),
+        ("export fn \"\"() {|}", "--object", ["empty", "a.air:1:"]),
+        (&long, "--object", ["5000 bytes", "a.air:1:"]),
+        ("nop|export fn airloom_program() {|}", "--object", ["`airloom_program` twice", "a.air:2:"]),
+        (
+            "export fn exp(x: f64) -> f64 {|local.get x|f64.exp|}",
+            "--object",
+            ["`exp` and needs it", "a.air:3:1"],
+        ),
+    ] {
+        folder.with_air("a.air", code).refuses(&format!("airloom build a.air -o out {options}"), 1, &causes);
+    }
+    folder
+        .with("slow.wistdialect", "dialect Slow\nuse FullLanguage\nbackend interpreter\n")
+        .with("a.air", "nop");
+    folder.refuses(
+        "airloom build a.air -o out --dialect slow.wistdialect",
+        1,
+        &["does not expose the native"],
+    );
+    for options in ["--fuel 9", "--backend interpreter", "--format coff", "--abi win64", "--stack-maps"] {
+        folder.refuses(&format!("airloom build a.air -o out {options}"), 2, &["error"]);
+    }
+    assert_eq!(fs::read(folder.0.join("out")).unwrap(), b"precious");
+}
+
+#[test]
+fn private_names_are_only_labels() {
+    let folder = Folder::new();
+    let names = [
+        "a\\0\\x1b",
+        "main",
+        "write",
+        "_start",
+        "airloom.put",
+        "airloom_program",
+        "f64.floor",
+        &"é".repeat(3000),
+    ];
+    let code = names.map(|name| {
+        format!(
+            "fn \"{name}\"(x: f64) -> f64 {{|local.get x|f64.floor|push f64 1|f64.add|}}|call \"{name}\"|"
+        )
+    });
+    folder.with_air("a.air", &format!("push f64 0.5|{}", code.concat()));
+    assert_eq!(folder.matches_run("a.air -O0").unwrap().stdout, "8\n");
+    assert_eq!(folder.all(&["airloom build a.air -O0 --object -o a.o", "cc a.o -o a", "./a"]), "8\n");
+    assert!(folder.all(&["nm a.o"]).contains(" t a\\u{0}\\u{1b}\n"));
+}
+
+#[test]
+fn the_output_is_replaced_whole_and_is_never_the_input() {
+    let folder = Folder::new();
+    folder.with("a.wist", "1 + 1").with("old", "precious");
+    symlink("a.wist", folder.0.join("alias")).unwrap();
+    for arguments in ["a.wist -o a.wist", "a.wist -o ./alias", "- --language wist -o alias < a.wist"] {
+        folder.refuses(&format!("airloom build {arguments}"), 2, &["is also an input"]);
+    }
+    folder.refuses("airloom build a.wist -o missing/a", 1, &["cannot write missing/a"]);
+    folder.refuses("airloom build a.wist -o .", 1, &["cannot write ."]);
+    // The write fails after one block.
+    folder.refuses(
+        r#"sh -c 'trap "" XFSZ; ulimit -f 1; exec "$@"' - airloom build a.wist -o old"#,
+        1,
+        &["cannot write old"],
+    );
+    assert_eq!(folder.all(&["cat old a.wist"]), "precious1 + 1");
+    symlink("old", folder.0.join("link")).unwrap();
+    assert_eq!(folder.all(&["airloom build a.wist -o link", "./old"]), "2\n");
+    assert!(folder.all(&["airloom build a.wist -o /dev/stdout"]).starts_with("\x7fELF"));
+    assert_eq!(folder.all(&["ls -A"]), "a.wist\nalias\nlink\nold\n");
+}
+
+/// `start` writes a greeting by a system call, and returns what the function `status` gives.
+fn greeter(start: &str, status: Linkage) -> Result<mir::Module, Diagnostics> {
+    let mut module = mir::Module::new();
+    let (start, text) = (module.declare(start, Linkage::Export)?, module.declare("text", Linkage::Private)?);
+    let (callee, mut f) = (module.declare("status", status)?, Builder::new(&TARGET, abi::SYSV, 0));
+    let [address, result] = [Class::General; 2].map(|class| f.value(class));
+    let [one, three] = [1, 3].map(|bits| f.constant(Class::General, bits));
+    let inputs = [(one, reg::RAX), (one, reg::RDI), (address, reg::RSI), (three, reg::RDX)]
+        .map(|it| Arg::input(it.0, it.1));
+    f.emit(row::ENTRY, &[])?.emit(row::LEA64, &[address.into(), text.into()])?;
+    f.emit(row::SYSCALL, &[&inputs[..], &[Arg::clobber(reg::RAX)]].concat())?;
+    f.emit(row::CALL, &[callee.into(), Arg::output(result, reg::RAX)])?
+        .emit(row::RET, &[Arg::input(result, reg::RAX)])?;
+    module.define(start, f.finish()?)?;
+    module.define_data(text, "hi\n")?;
+    if status != Linkage::Import {
+        let mut f = Builder::new(&TARGET, abi::SYSV, 0);
+        let seven = f.constant(Class::General, 7);
+        f.emit(row::ENTRY, &[])?.emit(row::RET, &[Arg::input(seven, reg::RAX)])?;
+        module.define(callee, f.finish()?)?;
+    }
+    Ok(module)
+}
+
+#[test]
+fn the_library_makes_files_of_mir_and_of_any_input() -> Result<(), Box<dyn std::error::Error>> {
+    let folder = Folder::new();
+    // A child of another test could hold a file open that this process wrote, and Linux would not run that.
+    let run = |image: airloom::backend::object::Image| {
+        image.save(folder.0.join("saved")).unwrap();
+        folder.all(&["cp saved copy"]);
+        let outcome = folder.run("./copy");
+        (outcome.status, outcome.stdout)
+    };
+    assert_eq!(
+        run(link_mir(&greeter("_start", Linkage::Private)?, Output::Executable)?),
+        (7, "hi\n".to_owned())
+    );
+    let refusal =
+        |start, status| link_mir(&greeter(start, status).unwrap(), Output::Executable).unwrap_err()[0].code;
+    assert_eq!(
+        [refusal("main", Linkage::Private), refusal("_start", Linkage::Import)],
+        [Code::Link, Code::AheadOfTime]
+    );
+    link_mir(&greeter("main", Linkage::Import)?, Output::Object(Format::Elf, Abi::SysV))?
+        .save(folder.0.join("a.o"))?;
+    folder.with("status.c", "int status(void) { return 0; }");
+    assert_eq!(folder.all(&["cc a.o status.c -o a", "./a"]), "hi\n");
+
+    let input = Input::wist("price * 1.25".into(), [airloom::HostInput::new("price", Type::F64)]);
+    let build = Engine::default().build(input)?;
+    let errors = [
+        build.clone().set("prize", 1.0).err(),
+        build.clone().set("price", 1).err(),
+        build.clone().link(Output::Executable).err(),
+    ];
+    assert_eq!(errors.map(|it| it.unwrap()[0].code), [Code::Argument; 3]);
+    assert_eq!(run(build.set("price", 80.0)?.link(Output::Executable)?), (0, "100\n".to_owned()));
+    Ok(())
+}

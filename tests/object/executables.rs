@@ -1,0 +1,151 @@
+//! Static executables, compared with `airloom run`.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use airloom::catalog::Type;
+use airloom::diag::Source;
+
+use crate::Folder;
+use crate::common::values::push;
+
+#[test]
+fn every_type_of_result_prints_as_run_prints_it() {
+    let folder = Folder::new();
+    let long = "long ".repeat(1000);
+    let cases = [
+        ("", "null"),
+        ("nop", "null"),
+        ("push bool true", "true"),
+        ("push bool false", "false"),
+        ("push i32 -2147483648", "-2147483648"),
+        ("push i64 -9223372036854775808", "-9223372036854775808"),
+        ("push i64 0", "0"),
+        ("push f32 0.1", "0.1"),
+        ("push f64 -0.0", "-0"),
+        ("push f64 1e21", "1000000000000000000000"),
+        ("push ptr null", "null"),
+        ("push ptr 0xfedcba9876543210", "0xfedcba9876543210"),
+        ("push ref null", "null"),
+        ("slot s: 8|addr s|push i64 -1|i64.store|addr s|ref.load", "ref 18446744073709551615"),
+        ("fn f() {|}|func.ref f", "func"),
+        ("local f: func|local.get f", "null"),
+        ("local s: str|local.get s", ""),
+        (r#"str.const "miljö\0\x1b[0m""#, "miljö\0\x1b[0m"),
+        (&format!("str.const \"{long}\""), &long),
+    ];
+    for (code, printed) in cases {
+        assert_eq!(
+            folder.with_air("a.air", code).matches_run("a.air").unwrap().stdout,
+            format!("{printed}\n")
+        );
+    }
+    let command = r#"(module (func (export "_start")))"#;
+    assert_eq!(folder.with("a.wat", command).matches_run("a.wat").unwrap().stdout, "");
+    folder.with("a.wist", "7").all(&["airloom build a.wist -o program"]);
+    folder.refuses("./program > /dev/full", 1, &["cannot write to stdout"]);
+}
+
+/// A program that makes a run file's last call that traps, or else all that return, and gives a digest of the results.
+fn program_of_calls(text: &str, with_trap: bool) -> Option<String> {
+    let module = airloom::air::parse(&Source::new("file", text)).ok()?;
+    let decls = module.declarations();
+    let requests = text.lines().filter_map(|line| line.strip_prefix("; call: ")?.split_once(" => "));
+    let (traps, returns): (Vec<_>, Vec<_>) = requests.partition(|request| request.1.starts_with("trap"));
+    let mut code = String::new();
+    for (request, _) in if with_trap { &traps[traps.len().checked_sub(1)?..] } else { &returns } {
+        let (name, arguments) = request.split_once(' ').unwrap_or((request, ""));
+        let signature = decls.signature_of(decls.functions().find(|function| function.1 == name)?.0);
+        code.extend(
+            signature.params().iter().zip(arguments.split(' ')).map(|(&ty, text)| push(ty, text) + "|"),
+        );
+        code += &format!("call {name}|");
+        for ty in signature.results().iter().rev() {
+            code += match ty {
+                Type::Bool => "i32.from_bool|i64.extend_i32_u",
+                Type::I32 => "i64.extend_i32_u",
+                Type::I64 => "nop",
+                Type::F32 => "f64.promote_f32|call digest_bits",
+                Type::F64 => "call digest_bits",
+                Type::Str => "str.len",
+                _ => "drop|push i64 1",
+            };
+            code += "|local.get digest|i64.xor|push i64 0x9e3779b97f4a7c15|i64.mul|push i64 29|i64.rotl|local.set digest|";
+        }
+    }
+    let bits = "fn digest_bits(x: f64) -> i64 {|local.get x|i64.reinterpret_f64|push i64 1|local.get x|dup|f64.eq|select|}";
+    (!code.is_empty()).then(|| {
+        format!("{text}\n") + &format!("{bits}|local digest: i64|{code}local.get digest").replace('|', "\n")
+    })
+}
+
+#[test]
+fn golden_files_print_what_run_prints() {
+    let (folder, mut built) = (Folder::new(), 0);
+    let entries = |path: PathBuf| fs::read_dir(path).into_iter().flatten().map(|entry| entry.unwrap().path());
+    let paths = entries(Path::new(env!("CARGO_MANIFEST_DIR")).join("testdata/run"))
+        .flat_map(|it| entries(it.clone()).chain([it]));
+    for path in paths.filter(|path| path.is_file()) {
+        let (text, name) = (fs::read_to_string(&path).unwrap(), path.file_name().unwrap().to_str().unwrap());
+        let mut check = |text: &str, arguments: &str| {
+            built += folder.with(name, text).matches_run(&format!("{name} {arguments}")).iter().count();
+        };
+        let inputs = text.lines().filter_map(|line| line.strip_prefix("// input: ")?.split_once(' '));
+        let externs = text.lines().filter_map(|line| line.strip_prefix("extern ")?.split_once(": "));
+        let bindings: Vec<_> =
+            inputs.chain(externs).map(|(name, rest)| (name, rest.split(' ').next().unwrap())).collect();
+        let dialect =
+            text.lines().find_map(|line| line.split_once(" dialect: ")).map_or("trusted", |it| it.1);
+        for (request, _) in text.lines().filter_map(|line| line.split_once(" run:")?.1.split_once("=>")) {
+            let set = |&(name, ty): &(&str, &str)| {
+                let given = request.split(' ').find_map(|word| word.strip_prefix(name)?.strip_prefix('='));
+                format!(" --set {name}:{ty}={}", given.unwrap_or(if ty == "bool" { "false" } else { "0" }))
+            };
+            check(&text, &format!("--dialect {dialect}{}", bindings.iter().map(set).collect::<String>()));
+        }
+        for with_trap in [false, true].into_iter().filter(|_| bindings.is_empty()) {
+            // Unoptimized, the calls are not folded away.
+            program_of_calls(&text, with_trap)
+                .inspect(|text| check(text, &format!("-O0 --dialect {dialect}")));
+        }
+    }
+    assert!(built >= 40, "only {built} were built");
+}
+
+#[test]
+fn traps_say_where_and_exit_with_3() {
+    let folder = Folder::new();
+    let trap =
+        folder.with("a.wist", "let größe = 1\n\ngröße + i32(x)").matches_run("a.wist --set x=nan").unwrap();
+    assert_eq!((trap.status, &*trap.stderr), (3, "trap: invalid conversion to integer\n --> a.wist:3:9\n"));
+    folder.with("a.wist", "fn f(x) -> f64 (f(x + 1) * f(x))\nf(0)").all(&["airloom build a.wist -o program"]);
+    for limit in ["512", "hard"] {
+        folder.refuses(
+            &format!("bash -c 'ulimit -S -s {limit}; exec ./program'"),
+            3,
+            &["trap: call stack exhausted"],
+        );
+    }
+    folder.with_air("a.air", "push ptr 8|i32.load").all(&["airloom build a.air -o program"]);
+    assert_eq!(folder.run("./program").status, -libc::SIGSEGV);
+}
+
+#[test]
+fn an_executable_is_static_reproducible_and_never_writable_where_it_runs() {
+    let folder = Folder::new();
+    folder.with("a.wist", r#"if x % 3 == 2 then "two" else "other""#);
+    folder.all(&[
+        "airloom build a.wist --set x=8 -o a",
+        "airloom build a.wist --set x=8 --jobs 2 -o b",
+        "cmp a b",
+    ]);
+    let segments = folder.all(&["readelf -lW a"]);
+    let flags = segments
+        .lines()
+        .filter(|line| line.ends_with("0x1000"))
+        .map(|line| line[line.len() - 10..][..3].trim());
+    assert_eq!(flags.collect::<Vec<_>>(), ["R", "R E", "RW", "RW"], "{segments}");
+    assert!(!segments.contains("INTERP") && folder.all(&["nm a"]).contains(" t airloom.f64.rem"));
+    assert_ne!(fs::metadata(folder.0.join("a")).unwrap().permissions().mode() & 0o100, 0);
+}

@@ -1,0 +1,237 @@
+//! Objects, linked by the system's C compiler.
+
+use std::fs;
+
+use airloom::catalog::rows::Str;
+use airloom::catalog::{Constant, Intrinsic, IntrinsicInfo, Type};
+
+use crate::Folder;
+use crate::common::values::{edges, list, product};
+
+#[test]
+fn floats_print_as_rust_prints_them() {
+    let (folder, mut random) = (Folder::new(), fastrand::Rng::with_seed(5));
+    let each = r#"#include <stdio.h>
+        unsigned long airloom_binding_x; int __real_main(void);
+        int __wrap_main(void) { while (scanf("%lx", &airloom_binding_x) == 1) __real_main(); return 0; }"#;
+    folder.with("each.c", each);
+    for (ty, width, exponents) in [(Type::F32, 23, 1u64 << 8), (Type::F64, 52, 1 << 11)] {
+        let bits = |text: &str| Constant::parse(ty, text).map(Constant::bits);
+        let mut values: Vec<u64> = edges(ty).into_iter().filter_map(bits).collect();
+        let powers =
+            (0..exponents).map(|it| it << width).chain((-324..309).filter_map(|it| bits(&format!("1e{it}"))));
+        values.extend(powers.flat_map(|bits| [bits.saturating_sub(1), bits, bits + 1]));
+        for _ in 0..3000 {
+            // Any bits; few digits; and few bits, where two shortest spellings can be equally near.
+            values.push(random.u64(..=u64::MAX >> (64 - 8 * ty.bytes())));
+            values.extend(bits(&format!("{}e{}", random.u32(..100_000), random.i32(-12..25))));
+            values.push((exponents / 2 + random.u64(width - 12..width)) << width | random.u64(..1 << width));
+        }
+        folder.with("values", values.iter().map(|bits| format!("{bits:x}\n")).collect::<String>());
+        let printed = folder.with_air("a.air", &format!("extern x: {ty}|extern.get x")).all(&[
+            "airloom build a.air --object -o a.o",
+            "cc each.c a.o -Wl,--wrap=main -o each",
+            "./each < values",
+        ]);
+        assert_eq!(printed.lines().count(), values.len());
+        for (line, bits) in printed.lines().zip(values) {
+            let expected = if ty == Type::F32 {
+                f32::from_bits(bits as u32).to_string()
+            } else {
+                f64::from_bits(bits).to_string()
+            };
+            assert_eq!(line, expected, "{ty} {bits:#x}");
+        }
+    }
+}
+
+/// Whether by an instruction, the runtime or the C library.
+#[test]
+fn every_row_with_an_eval_gives_its_result_in_a_shared_library() {
+    #[repr(C)]
+    struct Registers(u64, f64);
+    let types = |info: &IntrinsicInfo| info.params.iter().map(|slot| slot.or(Type::I64)).collect::<Vec<_>>();
+    let rows: Vec<_> = Intrinsic::built_in()
+        .map(Intrinsic::info)
+        .filter(|it| it.eval.is_some() && it.result.is_some())
+        .collect();
+    let function = |info: &&IntrinsicInfo| {
+        let params = list(types(info).iter().enumerate().map(|(index, ty)| format!("p{index}: {ty}")));
+        let gets: String = (0..info.params.len()).map(|index| format!("local.get p{index}|")).collect();
+        format!(
+            "export fn \"{0}\"({params}) -> {1} {{|{gets}{0}|}}|",
+            info.name,
+            info.result.unwrap().or(Type::I64)
+        )
+    };
+    let (folder, mut random) = (Folder::new(), fastrand::Rng::with_seed(7));
+    folder.with_air("rows.air", &rows.iter().map(function).collect::<String>());
+    folder
+        .all(&["airloom build rows.air --object -o rows.o", "cc -shared -Wl,-z,text rows.o -lm -o rows.so"]);
+    let c_text = |text: String| std::ffi::CString::new(text).unwrap();
+    // SAFETY: the library has no initializer.
+    let library = unsafe {
+        libc::dlopen(c_text(folder.0.join("rows.so").display().to_string()).as_ptr(), libc::RTLD_NOW)
+    };
+    assert!(!library.is_null());
+    let strings = ["a", "ab", "b", "aab", "abab", "miljö", "ö", ""].map(Str::new);
+    for info in rows {
+        let (types, result) = (types(info), info.result.unwrap().or(Type::I64));
+        let mut values = |&ty: &Type| -> Vec<u64> {
+            let mut literals: Vec<String> = edges(ty).into_iter().map(str::to_owned).collect();
+            match ty {
+                Type::Str => return strings.iter().map(|it| it as *const Str as u64).chain([0]).collect(),
+                Type::I32 => {
+                    literals.extend((-45..45).step_by(4).chain([308, 309, -308]).map(|it| it.to_string()))
+                }
+                Type::F32 | Type::F64 => literals
+                    .extend((0..30).map(|_| format!("{}5e{}", random.i32(-9999..9999), random.i32(-8..4)))),
+                _ => {}
+            }
+            literals.iter().map(|text| Constant::parse(ty, text).unwrap().bits()).collect()
+        };
+        for arguments in product(types.iter().map(&mut values)) {
+            let mut slots = [&arguments[..], &[0]].concat();
+            // SAFETY: there is a slot per parameter and one to spare, each a valid value of its type.
+            if unsafe { info.eval.unwrap()(slots.as_mut_ptr()) }.into_result().is_err() {
+                continue;
+            }
+            let nth = |is_float, nth| {
+                types
+                    .iter()
+                    .zip(&arguments)
+                    .filter(|it| it.0.is_float() == is_float)
+                    .nth(nth)
+                    .map_or(0, |it| *it.1)
+            };
+            // SAFETY: under System V this type passes two arguments, and takes a result, of either class.
+            let Registers(general, vector) = unsafe {
+                let address = libc::dlsym(library, c_text(info.name.to_owned()).as_ptr());
+                let function: Option<extern "C" fn(u64, u64, f64, f64) -> Registers> =
+                    std::mem::transmute(address);
+                function.unwrap()(
+                    nth(false, 0),
+                    nth(false, 1),
+                    f64::from_bits(nth(true, 0)),
+                    f64::from_bits(nth(true, 1)),
+                )
+            };
+            let canonical = |bits: u64| match result {
+                Type::F32 if f32::from_bits(bits as u32).is_nan() => None,
+                Type::F64 if f64::from_bits(bits).is_nan() => None,
+                _ => Some(bits << (64 - 8 * result.bytes())),
+            };
+            let found = if result.is_float() { vector.to_bits() } else { general };
+            assert_eq!(canonical(found), canonical(slots[0]), "{} {arguments:x?}", info.name);
+        }
+    }
+}
+
+const LIBRARY: &str = "import fn twice(i64) -> i64|import global offset: i64|export global calls: i32 = 5|\
+    export data greeting = \"hello\\0\"|fn halve(x: f64) -> f64 {|local.get x|push f64 2|f64.div|f64.floor|}|\
+    export fn mixed(a: i64, x: f64, s: str) -> f64 {|global.get calls|push i32 1|i32.add|global.set calls|\
+    local.get a|call twice|global.get offset|i64.add|local.get s|str.len|i64.add|f64.convert_i64_s|\
+    local.get x|func.ref halve|call_indirect (f64) -> f64|f64.add|}|\
+    export fn divide(a: i32, b: i32) -> i32 {|local.get a|local.get b|i32.div_s|}|\
+    extern scale: i64|extern base: i64|extern.get scale|extern.get base|i64.mul";
+
+const USER: &str = r#"#include <stdio.h>
+    #include <stdlib.h>
+    struct str { const char *bytes; size_t size; };
+    ABI double mixed(long, double, const struct str *); ABI int divide(int, int); ABI long my_program(void);
+    ABI long twice(long a) { return 2 * a; }
+    ABI void on_trap(int kind, int at) { printf("trap %d %d\n", kind, at); exit(0); }
+    extern int calls; extern char greeting[]; extern long my_binding_scale;
+    long offset = 100, my_binding_base = 7;
+    int main(void) {
+        double sum = mixed(4, 7.0, &(struct str){"miljö", 6});
+        long first = my_program();
+        my_binding_scale++;
+        printf("%g %d %s %ld %ld\n", sum, calls, greeting, first, my_program());
+        return divide(1, 0);
+    }"#;
+
+#[test]
+fn an_object_links_into_a_position_independent_program_under_both_conventions() {
+    let folder = Folder::new();
+    folder.with_air("a.air", LIBRARY).with("user.c", USER);
+    let trap = format!(
+        "trap {} {}",
+        airloom::catalog::TrapKind::DivideByZero as u32,
+        LIBRARY.find("i32.div_s").unwrap()
+    );
+    for (abi, attribute) in [("win64", "ms_abi"), ("sysv", "sysv_abi")] {
+        let build = format!("airloom build a.air --object -o a.o --abi {abi} --set scale=3 --prefix my");
+        let link =
+            format!("cc -O2 -fPIE -pie -Wl,-z,text '-DABI=__attribute__(({attribute}))' user.c a.o -o user");
+        let printed = folder.all(&[&format!("{build} --trap-handler on_trap"), &link, "./user"]);
+        assert_eq!(printed, format!("116 6 hello 21 28\n{trap}\n"));
+        folder.all(&[&build, &link]);
+        assert_eq!(folder.run("./user").status, -libc::SIGILL);
+    }
+    let symbols = folder.all(&["nm -S a.o"]);
+    for (kind, name) in [("t", "halve"), ("T", "mixed"), ("D", "calls"), ("W", "main")] {
+        let line = symbols.lines().find(|line| line.ends_with(&format!(" {kind} {name}")));
+        assert!(line.is_some_and(|line| line.split(' ').count() == 4), "no {name} with a size in {symbols}");
+    }
+    assert!(!folder.all(&["readelf -lW user"]).contains("RWE"));
+}
+
+#[test]
+fn an_object_with_a_program_runs_by_itself() {
+    let folder = Folder::new();
+    folder.with("a.wist", "sin(x) + 2 ** x");
+    let printed = folder.all(&["airloom build a.wist --set x=0.5 --object -o a.o", "cc a.o -lm -o a", "./a"]);
+    assert_eq!(printed, folder.all(&["airloom run a.wist --set x=0.5"]));
+    folder.with_air(
+        "a.air",
+        r#"import fn printf(ptr, ...) -> i32|data f = "%d\n\0"|addr f|push i32 42|call printf(ptr, i32)"#,
+    );
+    assert_eq!(folder.all(&["airloom build a.air --object -o a.o", "cc a.o -o a", "./a"]), "42\n3\n");
+}
+
+#[test]
+fn a_coff_object_has_its_symbols_and_relocations() {
+    let folder = Folder::new();
+    folder.with_air("a.air", LIBRARY).all(&["airloom build a.air --object --format coff -o a.obj"]);
+    assert_eq!(fs::read(folder.0.join("a.obj")).unwrap()[..2], 0x8664u16.to_le_bytes());
+    let (symbols, relocations) = (folder.all(&["nm a.obj"]), folder.all(&["objdump -r a.obj"]));
+    assert!(
+        [" T mixed\n", " U twice\n", " D calls\n", " U _write\n"].iter().all(|it| symbols.contains(it)),
+        "{symbols}"
+    );
+    let has = |kind, name| relocations.lines().any(|line| line.contains(kind) && line.contains(name));
+    assert!(has("REL32", "twice") && has("ADDR64", "offset"), "{relocations}");
+}
+
+#[test]
+fn a_collector_in_c_moves_every_reference_that_the_stack_maps_list() {
+    let code = "import fn allocate(i64) -> ref|import fn number(ref) -> i64|\
+        export fn sum(n: i64) -> i64 {|local.get n|call allocate|local.get n|i64.eqz|jmp_if last|\
+        local.get n|push i64 1|i64.sub|call sum|swap|call number|i64.add|ret|last:|call number|}";
+    let collector = r#"#include <stdint.h>
+        #include <stdio.h>
+        #include <stdlib.h>
+        struct row { const void *call; const int32_t *references; uint64_t count; uint32_t return_address, caller; };
+        extern const struct { uint64_t count; struct row rows[]; } airloom_stack_maps;
+        static long heap[1000], *top = heap, moved;
+        static int order(const void *call, const void *row) { return (char *)call - (char *)((struct row *)row)->call; }
+        long number(long *object) { return *object; }
+        long *allocate(long n) {
+            char *base = (char *)__builtin_frame_address(0) + 16; void *call = __builtin_return_address(0);
+            for (struct row *row; (row = bsearch(call, airloom_stack_maps.rows, airloom_stack_maps.count, sizeof *row, order));) {
+                for (uint64_t i = 0; i < row->count; i++, moved++) {
+                    long **root = (long **)(base + row->references[i]);
+                    *top = **root, **root = -1000, *root = top++;
+                }
+                call = *(void **)(base + row->return_address), base += row->caller;
+            }
+            return *top = n, top++;
+        }
+        long sum(long);
+        int main(void) { long total = sum(10); printf("%ld %ld\n", total, moved); }"#;
+    let folder = Folder::new();
+    folder.with_air("a.air", code).with("collector.c", collector);
+    let build = "airloom build a.air --object --stack-maps -o a.o";
+    assert_eq!(folder.all(&[build, "cc -fPIE -pie -Wl,-z,text collector.c a.o -o a", "./a"]), "55 55\n");
+}
