@@ -9,6 +9,8 @@ use std::rc::Rc;
 pub(crate) struct Location {
     pub file: Rc<str>,
     pub line: usize,
+    /// A sign or space on the line that is not ASCII. It may look like one that is, and so be the unseen cause.
+    pub stray: Option<char>,
 }
 
 impl fmt::Display for Location {
@@ -19,7 +21,9 @@ impl fmt::Display for Location {
 
 impl Location {
     pub fn error(&self, message: impl fmt::Display) -> Error {
-        Error(format!("{self}: {message}"))
+        let note =
+            self.stray.map(|c| format!(" (the line holds `{c}`, U+{:04X}, which is not ASCII)", c as u32));
+        Error(format!("{self}: {message}{}", note.unwrap_or_default()))
     }
 }
 

@@ -25,20 +25,14 @@ impl Table {
             let line = valid.split(|&byte| byte == b'\n').count();
             Error(format!("{name}:{line}: this is not UTF-8; save the table as UTF-8"))
         })?;
-        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
         let line_starts = text.match_indices('\n').map(|(at, _)| at + 1).collect();
         Ok(Table { name: name.into(), text, line_starts })
     }
 
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
-        toml::from_str(&self.text).map_err(|error| {
-            let span = error.span().unwrap_or(0..0);
-            let line = self.text[span.start..].lines().next().unwrap_or("");
-            let stray = line.chars().find(|c| !c.is_ascii() && !c.is_alphanumeric());
-            let note =
-                stray.map(|c| format!(" (the line holds `{c}`, U+{:04X}, which is not ASCII)", c as u32));
-            self.location(span.start).error(format!("{}{}", error.message(), note.unwrap_or_default()))
-        })
+        toml::from_str(&self.text)
+            .map_err(|error| self.location(error.span().map_or(0, |span| span.start)).error(error.message()))
     }
 
     /// The file's name, without its folder and ending.
@@ -52,9 +46,11 @@ impl Table {
     }
 
     pub fn location(&self, offset: usize) -> Location {
+        let mut rest = self.text[offset..].chars().take_while(|&c| c != '\n');
         Location {
             file: self.name.clone(),
             line: self.line_starts.partition_point(|&start| start <= offset) + 1,
+            stray: rest.find(|c| !c.is_ascii() && !c.is_alphanumeric()),
         }
     }
 }

@@ -123,6 +123,7 @@ fn a_table_is_read_as_editors_save_it() {
         outputs.into_iter().map(|output| output.text).collect::<Vec<_>>()
     };
     assert!(texts(&format!("\u{feff}{}", row.replace('\n', "\r\n"))) == texts(&row));
+    assert!(texts(&row.replace('\n', "\r")) == texts(&row));
     let error = tables.with(NEW_INTRINSICS, b"\n# milj\xf6\n").0.err().unwrap().to_string();
     assert!(error.starts_with("tables/intrinsics/zz_new.toml:2: this is not UTF-8"), "{error}");
 }
@@ -134,6 +135,8 @@ fn mistakes_in_intrinsics() {
         ("eval =", "evall =", "evall", "unknown field `evall`"),
         ("signature =", "# signature =", "[[intrinsic]]", "missing field `signature`"),
         ("eval = \"", "eval = “", "eval", "U+201C"),
+        (eval, "a \u{2212} b", "eval", "U+2212"),
+        (example, "\u{2212}6, 10 => 2", "examples", "U+2212"),
         ("eval =", "commutative = \"yes\"\neval =", "commutative", "expected a boolean"),
         (
             "i64.midpoint_sample",
