@@ -282,6 +282,7 @@ fn the_repl_waits_for_the_rest_and_stays_usable() {
     for part in ["would break a function", "1 | nope", "found the end of the text"] {
         assert!(outcome.stderr.contains(part), "{}", outcome.stderr);
     }
+    assert!(!piped("repl", "fn f() (1)\nif (1, 2)").stderr.contains("`fn`"));
     let folder = folder(&[("d.wistdialect", b"dialect D\nuse Arithmetic,Functions")]);
     finish(start(&folder, "repl --dialect d.wistdialect"), "fn f(n) (n * 2)\nf(4)\n").prints("8\n");
 }

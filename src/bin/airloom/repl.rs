@@ -130,7 +130,8 @@ impl Session<'_> {
     fn lower(&self, text: &str) -> Result<(Lowered, Source), Diagnostics> {
         let environment = self.engine.environment().inputs(&self.inputs).keep_variables();
         let mut functions: Vec<_> = self.functions.iter().collect();
-        if self.is_unfinished(text) {
+        // A mistake in the syntax would run on into the functions.
+        if wist::free_variables(&text.into(), &environment).is_err() {
             functions.clear();
         }
         loop {
