@@ -233,6 +233,7 @@ impl Run {
     }
 
     /// The slot for a value, if it has the type and belongs to this store.
+    #[inline]
     pub fn lend(&mut self, value: &Value, ty: Type) -> Option<u64> {
         match value {
             _ if value.ty() != ty => None,

@@ -180,11 +180,11 @@ impl Jit {
 impl Transfer {
     /// # Safety
     /// `stack` must reach each place on the stack.
-    unsafe fn word(&mut self, place: Place) -> &mut u64 {
+    unsafe fn word(&mut self, place: Place) -> *mut u64 {
         match place {
-            Place::Reg(reg) => &mut self.registers[reg.index()],
+            Place::Reg(reg) => self.registers[reg.index()].as_mut_ptr(),
             // SAFETY: the caller's promise.
-            Place::Stack(offset) => unsafe { &mut *self.stack.add((offset / WORD) as usize) },
+            Place::Stack(offset) => unsafe { self.stack.add((offset / WORD) as usize) },
         }
     }
 
@@ -196,7 +196,7 @@ impl Transfer {
     }
 
     /// # Safety
-    /// As for `word`.
+    /// As for `word`, and each place must have been filled.
     unsafe fn take(&mut self, places: &[Place], types: &[Type], slots: &mut [u64]) {
         for ((&place, &ty), slot) in places.iter().zip(types).zip(slots) {
             // SAFETY: the caller's promise.
@@ -251,7 +251,7 @@ impl Jit {
         let mut stack =
             SmallVec::<[u64; 8]>::from_elem(0, (places.total_bytes / WORD).next_multiple_of(2) as usize);
         let mut transfer =
-            Transfer { registers: [0; _], stack: stack.as_mut_ptr(), stack_words: stack.len() };
+            Transfer { registers: Transfer::UNFILLED, stack: stack.as_mut_ptr(), stack_words: stack.len() };
         // SAFETY: the context is active, and the area has room for every place.
         unsafe {
             transfer.put(&places.arguments, slots);
@@ -271,12 +271,17 @@ unsafe impl Executable for Jit {
         };
         let signature = self.decls.signature_of(function);
         let (arguments, results) = registers.split_at(signature.params.len());
-        let mut transfer = Transfer { registers: [0; _], stack: std::ptr::null_mut(), stack_words: 0 };
-        arguments.iter().zip(&*slots).for_each(|(&reg, &bits)| transfer.registers[usize::from(reg)] = bits);
+        let mut transfer =
+            Transfer { registers: Transfer::UNFILLED, stack: std::ptr::null_mut(), stack_words: 0 };
+        arguments
+            .iter()
+            .zip(&*slots)
+            .for_each(|(&reg, &bits)| _ = transfer.registers[usize::from(reg)].write(bits));
         // SAFETY: the context is active, and nothing travels on the stack.
         unsafe { self.enter(cx, function, &mut transfer) }?;
         for ((&reg, &ty), slot) in results.iter().zip(&signature.results).zip(slots) {
-            *slot = clean(transfer.registers[usize::from(reg)], ty);
+            // SAFETY: the stub has stored every register that can hold a result.
+            *slot = clean(unsafe { transfer.registers[usize::from(reg)].assume_init() }, ty);
         }
         Ok(())
     }

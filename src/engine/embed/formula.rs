@@ -63,7 +63,11 @@ impl<A: Arguments, R: Output> Formula<A, R> {
                 Some(address) => Ok(arguments.pass_to(address.get())),
                 None => {
                     std::hint::cold_path();
-                    self.linked.call(arguments.loans().as_ref(), meter).map_err(|trap| *trap)
+                    match A::ARE_SCALARS {
+                        true => self.linked.call_on_scalars(arguments.slots().as_mut(), meter),
+                        false => self.linked.call(arguments.loans().as_ref(), meter),
+                    }
+                    .map_err(|trap| *trap)
                 }
             }
         }

@@ -182,7 +182,7 @@ outcomes! {
 ///
 /// It cannot keep what it borrows:
 ///
-/// ```compile_fail
+/// ```compile_fail,E0277
 /// airloom::HostFn::new("keep", |_text: &'static str| 1.0);
 /// ```
 #[diagnostic::on_unimplemented(

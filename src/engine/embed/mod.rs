@@ -210,9 +210,36 @@ impl Linked {
             });
         }
         slots.push(0);
-        // SAFETY: the caller's promise; the result is read while the run and the texts are alive.
+        // SAFETY: the caller's promise, and the texts outlive the call.
+        unsafe { self.finish(&mut slots, &mut run, meter) }
+    }
+
+    /// The same for scalars alone, which need nothing lent. `slots` holds them, and has room for the result.
+    ///
+    /// # Safety
+    /// As for [`Linked::call`].
+    #[inline(never)]
+    unsafe fn call_on_scalars<R: Output>(
+        &self,
+        slots: &mut [u64],
+        meter: Option<&mut Meter>,
+    ) -> Result<R, Box<Trap>> {
+        // SAFETY: the caller's promise is the same.
+        unsafe { self.finish(slots, &mut Run::without_store(), meter) }
+    }
+
+    /// # Safety
+    /// As for [`Linked::call`], with the arguments in `slots` and what they refer to in `run`.
+    #[inline(always)]
+    unsafe fn finish<R: Output>(
+        &self,
+        slots: &mut [u64],
+        run: &mut Run,
+        meter: Option<&mut Meter>,
+    ) -> Result<R, Box<Trap>> {
+        // SAFETY: the caller's promise; the result is read while the run is alive.
         unsafe {
-            self.standalone.call(self.entry, &mut slots, &mut [], &mut run, meter)?;
+            self.standalone.call(self.entry, slots, &mut [], run, meter)?;
             Ok(R::from_result(slots[0]))
         }
     }

@@ -126,6 +126,9 @@ impl<B: Bindings, R: Output> Rule<B, R> {
         unsafe {
             match self.linked.direct {
                 Some(address) => Ok((bindings as i64,).pass_to(address.get())),
+                None if self.lent.is_empty() => {
+                    self.linked.call_on_scalars(&mut [bindings as u64], meter).map_err(|trap| *trap)
+                }
                 None => self.enter_with_loans(bindings, meter).map_err(|trap| *trap),
             }
         }

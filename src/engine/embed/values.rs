@@ -191,6 +191,9 @@ pub unsafe trait Arguments {
     fn value_types() -> Vec<ValueType>;
     #[doc(hidden)]
     fn loans(&self) -> impl AsRef<[Loan<'_>]>;
+    /// The bits of each, if all are scalars, and a slot to spare.
+    #[doc(hidden)]
+    fn slots(&self) -> impl AsMut<[u64]>;
     /// # Safety
     /// `address` must be that of a C function with these parameters and this result.
     #[doc(hidden)]
@@ -236,6 +239,11 @@ macro_rules! tuple {
             #[inline]
             fn loans(&self) -> impl AsRef<[Loan<'_>]> {
                 [$(self.$index.loan()),*]
+            }
+
+            #[inline]
+            fn slots(&self) -> impl AsMut<[u64]> {
+                [$(if let Loan::Bits(bits) = self.$index.loan() { bits } else { 0 },)* 0]
             }
 
             #[inline(always)]

@@ -1,6 +1,6 @@
 //! The code that crosses between Rust and the program's own calling convention, for any signature.
 
-use std::mem::offset_of;
+use std::mem::{MaybeUninit, offset_of};
 
 use super::{Assembler, MachineCode, r, raise};
 use crate::diag::Pos;
@@ -14,12 +14,17 @@ use crate::x86_64::{CONTEXT, MEMORY, TARGET, abi, cc, row};
 /// The arguments or results of one call, in the places that the program's convention gives them.
 #[repr(C)]
 pub(crate) struct Transfer {
-    /// By register number.
-    pub registers: [u64; 32],
+    /// By register number. Only those that the call uses are filled.
+    pub registers: [MaybeUninit<u64>; 32],
     /// The caller's outgoing area.
     pub stack: *mut u64,
     /// Going in, the size of that area, which is even; coming out of a foreign call, the words to pop.
     pub stack_words: usize,
+}
+
+impl Transfer {
+    /// Clearing the registers would be a good part of a short call.
+    pub const UNFILLED: [MaybeUninit<u64>; 32] = [MaybeUninit::uninit(); _];
 }
 
 fn part(base: PReg, offset: usize) -> Operand {
