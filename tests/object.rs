@@ -148,7 +148,14 @@ fn what_cannot_work_is_refused_by_name_and_the_output_stays() {
         1,
         &["does not expose the native"],
     );
-    for options in ["--fuel 9", "--backend interpreter", "--format coff", "--abi win64", "--stack-maps"] {
+    for options in [
+        "--fuel 9",
+        "--library libm.so.6",
+        "--backend interpreter",
+        "--format coff",
+        "--abi win64",
+        "--stack-maps",
+    ] {
         folder.refuses(&format!("airloom build a.air -o out {options}"), 2, &["error"]);
     }
     assert_eq!(fs::read(folder.0.join("out")).unwrap(), b"precious");

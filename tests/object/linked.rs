@@ -12,8 +12,8 @@ use crate::common::values::{edges, list, product};
 fn floats_print_as_rust_prints_them() {
     let (folder, mut random) = (Folder::new(), fastrand::Rng::with_seed(5));
     let each = r#"#include <stdio.h>
-        unsigned long airloom_binding_x; int __real_main(void);
-        int __wrap_main(void) { while (scanf("%lx", &airloom_binding_x) == 1) __real_main(); return 0; }"#;
+        unsigned long airloom_binding_x; int airloom_main(void);
+        int main(void) { while (scanf("%lx", &airloom_binding_x) == 1) airloom_main(); return 0; }"#;
     folder.with("each.c", each);
     for (ty, width, exponents) in [(Type::F32, 23, 1u64 << 8), (Type::F64, 52, 1 << 11)] {
         let bits = |text: &str| Constant::parse(ty, text).map(Constant::bits);
@@ -30,7 +30,7 @@ fn floats_print_as_rust_prints_them() {
         folder.with("values", values.iter().map(|bits| format!("{bits:x}\n")).collect::<String>());
         let printed = folder.with_air("a.air", &format!("extern x: {ty}|extern.get x")).all(&[
             "airloom build a.air --object -o a.o",
-            "cc each.c a.o -Wl,--wrap=main -o each",
+            "cc each.c a.o -o each",
             "./each < values",
         ]);
         assert_eq!(printed.lines().count(), values.len());

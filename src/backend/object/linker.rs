@@ -180,7 +180,12 @@ impl<'a> Linker<'a> {
     ) -> Result<ItemId, Diagnostic> {
         match (part, self.target.scope(linkage)) {
             (Part::Program, scope) => self.unit.add(name, scope, content, pos),
-            (Part::Driver, Scope::Global) => self.unit.add(name, Scope::Weak, content, Pos::NONE),
+            (Part::Driver, Scope::Global) if name == "main" => {
+                self.unit.add(name, Scope::Weak, content, Pos::NONE)
+            }
+            (Part::Driver, Scope::Global) => {
+                self.unit.add(&format!("{}{name}", self.target.prefix), Scope::Global, content, Pos::NONE)
+            }
             _ => Ok(self.unit.add_local(&format!("airloom.{name}"), content)),
         }
     }

@@ -72,7 +72,7 @@ pub struct Target {
     pub trap_handler: Option<String>,
     /// Whether an object lists where each call keeps the `ref` values that live across it.
     pub stack_maps: bool,
-    /// How an object's `PREFIX_program`, `PREFIX_binding_NAME` and `PREFIX_stack_maps` start: `airloom`.
+    /// How the symbols start that the program does not name itself, such as `airloom_program`.
     pub prefix: String,
     /// Whether the code may use this processor's optional features. Without them, it runs on every x86-64.
     pub host_features: bool,

@@ -44,6 +44,7 @@ pub(super) fn link(mut build: Build, target: &Target) -> Result<Unit, Diagnostic
         linker.compile(Part::Driver, &runtime::driver(&build, target.output)?)?;
         program.into_iter().for_each(|item| linker.supply("program", item));
         linker.export(Part::Driver, "main")?;
+        linker.export(Part::Driver, "_main")?;
     }
     if target.is_executable() {
         let syscall = runtime::add_syscall(&mut linker.unit);

@@ -3,12 +3,14 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use airloom::Engine;
+use airloom::backend::Native;
 use airloom::backend::object::{self, Output, Target};
 use clap::{Args, ValueEnum};
 
 use crate::arguments::{Compile, File};
 use crate::output::Failure;
-use crate::{bindings, inspect};
+use crate::{INSPECTING_PRESET, bindings, files};
 
 #[derive(Args)]
 pub struct Product {
@@ -27,10 +29,10 @@ pub struct Product {
     /// Have traps call `void NAME(int kind, int source_offset)` [default in an object: ud2]
     #[arg(long, value_name = "NAME")]
     trap_handler: Option<String>,
-    /// Add PREFIX_stack_maps: where each call keeps the live `ref` values
+    /// Add the table airloom_stack_maps: where each call keeps the live `ref` values
     #[arg(long, requires = "object")]
     stack_maps: bool,
-    /// How PREFIX_program, PREFIX_binding_NAME and PREFIX_stack_maps start [default: airloom]
+    /// What replaces `airloom` in symbols such as airloom_program
     #[arg(long, requires = "object")]
     prefix: Option<String>,
     /// Use this processor's optional features; by default the code runs on every x86-64
@@ -97,12 +99,18 @@ pub fn run(file: &File, product: &Product, compile: &Compile) -> Result<(), Fail
         return Err(usage("--fuel cannot work ahead of time"));
     } else if compile.backend.as_ref().is_some_and(|name| name != "native") {
         return Err(usage("a build is native code, so --backend cannot choose another"));
+    } else if !compile.library.is_empty() {
+        return Err(usage("a build loads no --library; give it to the linker of an --object"));
     } else if path == "-" {
         return Err(usage("-o needs a file; for stdout, write /dev/stdout"));
     } else if compile.dialect.iter().chain([&file.path]).any(|input| is_same_file(input, path)) {
         return Err(usage(&format!("the output {} is also an input", path.display())));
     }
-    let mut build = inspect(file, compile, |engine, input| engine.build(input))?;
+    // A host that cannot run native code can still write it.
+    let dialect = files::dialect(compile.dialect.as_deref().unwrap_or(Path::new(INSPECTING_PRESET)))?;
+    let engine = Engine::builder(dialect).options(compile.options()).add_backend(Native).build()?;
+    let input = files::read(&file.path, &engine.options().limits)?.into_input(file.language, &compile.set)?;
+    let mut build = compile.reported(&engine, input, |engine, input| engine.build(input))?;
     if !product.object {
         // This names each binding that lacks a value, as `run` does.
         bindings::values(build.declarations(), &compile.set)?;
