@@ -69,6 +69,7 @@ impl<'a> Compilation<'a> {
     }
 
     /// For code that goes into a file. The module must not touch memories, tables or the budget.
+    #[cfg_attr(not(feature = "object"), expect(dead_code))]
     pub fn ahead_of_time(
         module: &'a Verified,
         options: &'a Options,
@@ -203,6 +204,7 @@ impl<'a> Compilation<'a> {
 }
 
 /// The code of each function of a module that a user built.
+#[cfg_attr(not(feature = "object"), expect(dead_code))]
 pub(super) fn assemble(
     module: &mir::Module,
     options: &Options,
