@@ -3,7 +3,10 @@
 //! Loops follow Havlak: the target of a retreating edge heads a loop of those depth-first descendants that
 //! reach it, so irreducible flow has loops too. The order is a reverse postorder in which every loop is
 //! contiguous. Dominators follow Cooper, Harvey and Kennedy, with skip pointers to keep each query
-//! logarithmic; reducible flow needs one pass. Nothing recurses.
+//! logarithmic. One pass is enough, since irreducible flow first gets Lengauer and Tarjan's semidominators.
+//! Nothing recurses.
+
+use std::collections::binary_heap::{BinaryHeap, PeekMut};
 
 use super::{Id, IdVec, ids};
 
@@ -238,7 +241,9 @@ impl Flow {
         self.loops.clear();
         let mut work = std::mem::take(&mut self.blocks);
         work.clear();
-        let mut side_entries: Vec<Vec<BlockId>> = Vec::new();
+        // For each loop, the positions of the blocks that enter it past its header. A loop around it takes them
+        // over, and looks only at those that it may hold.
+        let mut side_entries: Vec<BinaryHeap<u32>> = Vec::new();
         for position in (0..self.order.len() as u32).rev() {
             let header = self.order[position as usize];
             self.nodes[header].skip = header;
@@ -248,10 +253,14 @@ impl Flow {
             if work.is_empty() {
                 continue;
             }
-            let (index, mut size, mut outside) = (self.loops.len() as u32, 1, Vec::new());
-            while let Some(reaching) = work.pop() {
-                if self.position(reaching) < position || self.nodes[reaching].pre < self.nodes[header].pre {
-                    outside.push(reaching);
+            let (index, mut size, mut outside) = (self.loops.len() as u32, 1, BinaryHeap::new());
+            while let Some(reaching) = work.pop().or_else(|| {
+                let inside = outside.peek_mut().filter(|latest| **latest >= position);
+                inside.map(|latest| self.order[PeekMut::pop(latest) as usize])
+            }) {
+                // What reaches a descendant of the header is one too, unless it comes earlier.
+                if self.position(reaching) < position {
+                    outside.push(self.position(reaching));
                     continue;
                 }
                 let member = self.representative(reaching);
@@ -263,7 +272,7 @@ impl Flow {
                     Some(inner) => {
                         self.loops[inner as usize].parent = Some(index);
                         size += self.loops[inner as usize].end;
-                        work.append(&mut side_entries[inner as usize]);
+                        outside.append(&mut side_entries[inner as usize]);
                     }
                     None => (self.nodes[member].in_loop, size) = (index, size + 1),
                 }
@@ -282,8 +291,6 @@ impl Flow {
                 end: size,
                 irreducible: !outside.is_empty(),
             });
-            outside.sort_unstable();
-            outside.dedup();
             side_entries.push(outside);
         }
         self.blocks = work;
@@ -320,10 +327,23 @@ impl Flow {
     }
 
     fn find_dominators(&mut self) {
-        let irreducible = self.loops.iter().any(|found| found.irreducible);
+        let is_irreducible = self.loops.iter().any(|found| found.irreducible);
+        let semidominators = if is_irreducible { self.semidominators() } else { IdVec::default() };
         self.nodes[BlockId::ENTRY].skip = BlockId::ENTRY;
-        self.dominator_pass(false);
-        while irreducible && self.dominator_pass(true) {}
+        for position in 1..self.order.len() {
+            let block = self.order[position];
+            let preds =
+                self.predecessors(block).iter().filter(|&&pred| self.position(pred) < position as u32);
+            let idom =
+                preds.chain(semidominators.get(block)).copied().reduce(|a, b| self.common_dominator(a, b));
+            let idom = idom.unwrap_or(BlockId::ENTRY);
+            let parent = self.nodes[idom];
+            let above = self.nodes[parent.skip];
+            let is_even = parent.depth + self.nodes[above.skip].depth == 2 * above.depth;
+            let node = &mut self.nodes[block];
+            (node.idom, node.skip, node.depth) =
+                (idom, if is_even { above.skip } else { idom }, parent.depth + 1);
+        }
         for &block in self.order[1..].iter().rev() {
             let Node { idom, size, .. } = self.nodes[block];
             self.nodes[idom].size += size;
@@ -338,23 +358,36 @@ impl Flow {
         }
     }
 
-    /// Returns whether any immediate dominator changed.
-    fn dominator_pass(&mut self, with_back_edges: bool) -> bool {
-        let mut changed = false;
-        for position in 1..self.order.len() {
-            let block = self.order[position];
-            let preds = self.predecessors(block).iter().copied();
-            let preds = preds.filter(|&pred| with_back_edges || self.position(pred) < position as u32);
-            let idom = preds.reduce(|a, b| self.common_dominator(a, b)).unwrap_or(BlockId::ENTRY);
-            let parent = self.nodes[idom];
-            let above = self.nodes[parent.skip];
-            let is_even = parent.depth + self.nodes[above.skip].depth == 2 * above.depth;
-            let node = &mut self.nodes[block];
-            changed |= node.idom != idom;
-            (node.idom, node.skip, node.depth) =
-                (idom, if is_even { above.skip } else { idom }, parent.depth + 1);
+    /// For each block, its earliest depth-first ancestor with a path to it through later blocks only. That stands
+    /// for all its retreating edges.
+    #[cold]
+    fn semidominators(&self) -> IdVec<BlockId, BlockId> {
+        let pre = |block: BlockId| self.nodes[block].pre;
+        let mut blocks = self.order.clone();
+        self.order.iter().for_each(|&block| blocks[pre(block) as usize] = block);
+        // By preorder number: an ancestor of each finished block, and the least semidominator on the way there.
+        let (mut links, mut path) = (vec![(0, NONE); blocks.len()], Vec::new());
+        let mut found: IdVec<BlockId, BlockId> = self.nodes.ids().collect();
+        for &block in blocks[1..].iter().rev() {
+            let (own, mut parent, mut least) = (pre(block), 0, NONE);
+            for mut at in self.predecessors(block).iter().map(|&pred| pre(pred)) {
+                if at < own {
+                    parent = parent.max(at);
+                }
+                while at > own {
+                    path.push(at as usize);
+                    at = links[at as usize].0;
+                }
+                let mut on_way = if path.is_empty() { at } else { NONE };
+                while let Some(passed) = path.pop() {
+                    on_way = on_way.min(links[passed].1);
+                    links[passed] = (at, on_way);
+                }
+                least = least.min(on_way);
+            }
+            (links[own as usize], found[block]) = ((parent, least), blocks[least as usize]);
         }
-        changed
+        found
     }
 
     /// The highest dominator of `block` that passes `test`, which `block` and all those between must pass too.
