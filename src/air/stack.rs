@@ -1,7 +1,7 @@
 //! Typed stack analysis: every reachable instruction finds the types that it needs, on every path.
 //!
 //! The stack at a block's entry is kept as a node of a trie of types, so saving, comparing and restoring one
-//! costs only what changed, however deep it is.
+//! costs only what the block touches, however deep it is.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -9,57 +9,62 @@ use std::collections::BinaryHeap;
 use rustc_hash::FxHashMap;
 
 use super::*;
+use crate::base::{Stack, Stacks};
 use crate::catalog::{Control, Definition, Opcode, OperandKind, Role, Slot};
 use crate::diag::{Code, Diagnostic};
 
-/// A node of the trie; 0 is the empty stack.
-type Shape = u32;
-
 #[derive(Default)]
 struct TypeStack {
+    /// The top of the stack, as far as the block has needed it.
     types: Vec<Type>,
-    /// The shapes of the stack's first one, two, … values, as far as they have been needed.
-    shapes: Vec<Shape>,
-    /// For each shape but the empty one: its parent, top type and depth.
-    nodes: Vec<(Shape, Type, u32)>,
-    children: FxHashMap<(Shape, Type), Shape>,
+    /// The rest.
+    hidden: Stack,
+    stacks: Stacks<Type>,
+    /// Makes equal stacks the same `Stack`.
+    children: FxHashMap<(Stack, Type), Stack>,
 }
 
 impl TypeStack {
     #[inline]
-    fn truncate(&mut self, depth: usize) {
-        self.types.truncate(depth);
-        self.shapes.truncate(depth);
+    fn depth(&self) -> usize {
+        self.hidden.depth as usize + self.types.len()
     }
 
-    fn save(&mut self) -> Shape {
-        let mut shape = self.shapes.last().copied().unwrap_or(0);
-        for &ty in &self.types[self.shapes.len()..] {
-            shape = *self.children.entry((shape, ty)).or_insert_with(|| {
-                self.nodes.push((shape, ty, self.shapes.len() as u32 + 1));
-                self.nodes.len() as Shape
-            });
-            self.shapes.push(shape);
+    /// Brings the top `count` values into `types`, or all if there are fewer, and gives them.
+    #[inline]
+    fn top(&mut self, count: usize) -> &[Type] {
+        if self.types.len() < count {
+            self.reveal(count - self.types.len());
         }
-        shape
+        &self.types[self.types.len().saturating_sub(count)..]
     }
 
-    fn restore(&mut self, mut shape: Shape) {
-        let mut depth = shape.checked_sub(1).map_or(0, |node| self.nodes[node as usize].2) as usize;
-        self.types.resize(depth, Type::Bool);
-        self.shapes.resize(depth, 0);
-        while depth > 0 && self.shapes[depth - 1] != shape {
-            depth -= 1;
-            self.shapes[depth] = shape;
-            (shape, self.types[depth], _) = self.nodes[shape as usize - 1];
+    #[cold]
+    fn reveal(&mut self, count: usize) {
+        let shown = self.types.len();
+        self.types.extend(std::iter::from_fn(|| self.stacks.pop(&mut self.hidden)).take(count));
+        self.types[shown..].reverse();
+        self.types.rotate_left(shown);
+    }
+
+    fn save(&mut self) -> Stack {
+        for ty in self.types.drain(..) {
+            let below = self.hidden;
+            self.hidden = *self.children.entry((below, ty)).or_insert_with(|| self.stacks.push(below, ty));
         }
+        self.hidden
     }
 
-    fn describe(&self) -> String {
+    fn restore(&mut self, stack: Stack) {
+        self.types.clear();
+        self.hidden = stack;
+    }
+
+    fn describe(&mut self) -> String {
         const SHOWN: usize = 8;
-        let hidden = self.types.len().saturating_sub(SHOWN);
+        let hidden = self.depth().saturating_sub(SHOWN);
         let start = if hidden > 0 { format!("{hidden} more, ") } else { String::new() };
-        format!("[{start}{}]", type_list(&self.types[hidden..]))
+        format!("[{start}{}]", type_list(self.top(SHOWN)))
     }
 }
 
@@ -67,7 +72,7 @@ impl TypeStack {
 #[derive(Default)]
 pub(super) struct Analysis {
     stack: TypeStack,
-    entries: IdVec<BlockId, Option<Shape>>,
+    entries: IdVec<BlockId, Option<Stack>>,
     /// Lowest first, so that a mismatch is blamed on the later path.
     pending: BinaryHeap<Reverse<BlockId>>,
     /// For the program: the type on top at the exits seen so far.
@@ -90,14 +95,14 @@ impl Analysis {
         self.program_result = None;
         self.pending.clear();
         self.entries.reset(cfg.len(), None);
-        self.entries[BlockId::ENTRY] = Some(0);
+        self.entries[BlockId::ENTRY] = Some(Stack::default());
         self.pending.push(Reverse(BlockId::ENTRY));
         while let Some(Reverse(block)) = self.pending.pop() {
-            self.stack.restore(self.entries[block].unwrap_or(0));
-            cfg.set_entry_depth(block, self.stack.types.len() as u32);
+            self.stack.restore(self.entries[block].unwrap_or_default());
+            cfg.set_entry_depth(block, self.stack.depth() as u32);
             for inst in &mut body.code[cfg.range(block)] {
                 self.step(decls, function, &body.locals, inst).map_err(|error| error.at(inst.pos))?;
-                cfg.max_depth = cfg.max_depth.max(self.stack.types.len() as u32);
+                cfg.max_depth = cfg.max_depth.max(self.stack.depth() as u32);
             }
             let last = body.code[cfg.range(block)].last();
             if cfg.successors(block).is_empty()
@@ -123,7 +128,7 @@ impl Analysis {
     }
 
     #[cold]
-    fn merge_error(&mut self, earlier: Shape, label: &str) -> Diagnostic {
+    fn merge_error(&mut self, earlier: Stack, label: &str) -> Diagnostic {
         let here = self.stack.describe();
         self.stack.restore(earlier);
         let message = format!(
@@ -148,7 +153,9 @@ impl Analysis {
             Definition::Expansion { .. } => unreachable!("expansions are replaced before the analysis"),
         };
         let name = inst.opcode.name();
-        if let (Control::Branch, Some(&found)) = (inst.opcode.control(), self.stack.types.last()) {
+        if inst.opcode.control() == Control::Branch
+            && let &[found] = self.stack.top(1)
+        {
             condition(name, found)?;
         }
         self.pop(name, pops)?;
@@ -160,9 +167,13 @@ impl Analysis {
             Opcode::Ret => return self.leave(decls, function, "`ret`"),
             Opcode::Slide => {
                 let (keep, discard) = (inst.imm.part(0) as usize, inst.imm.part(1) as usize);
-                let base = self.below(name, keep.saturating_add(discard))?;
-                self.stack.shapes.truncate(base);
-                self.stack.types.drain(base..base + discard);
+                let (wanted, depth) = (keep.saturating_add(discard), self.stack.depth());
+                if depth < wanted {
+                    return Err(underflow(&format!("`{name}`"), wanted, depth));
+                }
+                let base = self.below(name, keep)?;
+                self.stack.types.drain(base.saturating_sub(discard)..base);
+                self.stack.stacks.truncate(&mut self.stack.hidden, (depth - wanted) as u32);
                 return Ok(());
             }
             Opcode::Push | Opcode::Addr => {
@@ -198,13 +209,13 @@ impl Analysis {
             let wanted: Vec<Type> = info.params.iter().map(|param| param.or(inst.ty)).collect();
             return Err(mismatch(&format!("`{}`", info.name), &wanted, found));
         }
-        self.stack.truncate(base);
+        self.stack.types.truncate(base);
         self.stack.types.extend(info.result.map(|result: Slot| result.or(inst.ty)));
         Ok(())
     }
 
     fn shuffle(&mut self, inst: &mut Inst, pops: usize, pushes: &[u8]) -> Checked {
-        if inst.opcode == Opcode::Drop && self.stack.types.is_empty() {
+        if inst.opcode == Opcode::Drop && self.stack.depth() == 0 {
             inst.opcode = Opcode::Nop;
             let warning =
                 Diagnostic::new(Code::DropOnEmptyStack, "`drop` finds the stack empty, and does nothing");
@@ -212,23 +223,21 @@ impl Analysis {
             return Ok(());
         }
         let base = self.below(inst.opcode.name(), pops)?;
-        self.stack.shapes.truncate(base);
         pushes.iter().for_each(|&index| self.stack.types.push(self.stack.types[base + index as usize]));
         self.stack.types.drain(base..base + pops);
         Ok(())
     }
 
     fn leave(&mut self, decls: &Declarations, function: FunctionId, what: &str) -> Checked {
-        let types = &self.stack.types;
         if decls.main != Some(function) {
             let wanted = &decls.signature_of(function).results;
-            return match types.len().checked_sub(wanted.len()) {
-                Some(base) if types[base..] == **wanted => Ok(()),
-                Some(base) => Err(mismatch(what, wanted, &types[base..])),
-                None => Err(underflow(what, wanted.len(), types.len())),
+            return match self.stack.top(wanted.len()) {
+                found if found == wanted => Ok(()),
+                found if found.len() < wanted.len() => Err(underflow(what, wanted.len(), found.len())),
+                found => Err(mismatch(what, wanted, found)),
             };
         }
-        let here = types.last().copied();
+        let here = self.stack.top(1).first().copied();
         match self.program_result.replace(here) {
             Some(earlier) if earlier != here => {
                 let [here, earlier] = [here, earlier].map(|ty| ty.map_or("no value", Type::name));
@@ -239,9 +248,10 @@ impl Analysis {
         }
     }
 
-    /// The depth below the top `count` values.
+    /// The index in `types` of the lowest of the top `count` values.
     #[inline]
-    fn below(&self, name: &str, count: usize) -> Result<usize, Diagnostic> {
+    fn below(&mut self, name: &str, count: usize) -> Result<usize, Diagnostic> {
+        self.stack.top(count);
         let depth = self.stack.types.len();
         depth.checked_sub(count).ok_or_else(|| underflow(&format!("`{name}`"), count, depth))
     }
@@ -252,7 +262,7 @@ impl Analysis {
         if !self.stack.types[base..].iter().eq(wanted) {
             return Err(mismatch(&format!("`{name}`"), wanted, &self.stack.types[base..]));
         }
-        self.stack.truncate(base);
+        self.stack.types.truncate(base);
         Ok(())
     }
 }

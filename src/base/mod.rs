@@ -5,6 +5,7 @@ mod ids;
 mod limits;
 mod parallel;
 mod pool;
+mod stacks;
 
 pub use flow::BlockId;
 pub(crate) use flow::{Flow, Loop};
@@ -12,3 +13,4 @@ pub(crate) use ids::{Id, IdVec, ids};
 pub use limits::Limits;
 pub(crate) use parallel::parallel_map;
 pub(crate) use pool::{List, Pool};
+pub(crate) use stacks::{Stack, Stacks};
