@@ -187,3 +187,22 @@ fn random_programs_with_more_references_than_registers_keep_them_all() {
         }
     }
 }
+
+/// The switch would pass too many arguments, so the function keeps its locals, and its stack between blocks, in the frame.
+#[test]
+fn references_that_stay_in_locals_are_mapped_too() {
+    let each = |part: fn(usize) -> String| (0..400).map(part).collect::<String>();
+    let text = format!(
+        "push i64 1 | push ref null | call cons | push i32 7 | switch [{}c0] c0 | {}end: | \
+         push i64 0 | push ref null | call cons | drop | call sum | {}",
+        each(|i| format!("c{i}, ")),
+        each(|i| format!(
+            "local l{i}: ref | c{i}: | push i64 {i} | push ref null | call cons | local.set l{i} | jmp end | "
+        )),
+        each(|i| format!("local.get l{i} | call sum | i64.add | ")),
+    );
+    for optimize in [false, true] {
+        let (result, heap) = run(&text, optimize);
+        assert_eq!((result, heap.faults), (Some(Value::I64(8)), 0));
+    }
+}

@@ -109,7 +109,7 @@ fn each_rule_refuses_its_fault_on_its_line() {
         (Code::SsaResult, "!x = fuel.spend | return a"),
         (Code::SsaAttribute, "!call log ptr null | return a"),
         (Code::SsaAttribute, "!x = memory.i32.load a | return x"),
-        (Code::Syntax, "!x = local.get a | return x"),
+        (Code::UnknownName, "!x = local.get a | return x"),
         (Code::Syntax, "!return 5"),
         (Code::Dominance, "!x = i32.add x, a | return x"),
         (Code::Dominance, "!x = i32.add y, a | y = i32.add a, a | return x"),

@@ -119,6 +119,10 @@ impl Cfg {
         self.blocks.len()
     }
 
+    pub(crate) fn edge_count(&self) -> usize {
+        self.edges.items.len()
+    }
+
     /// The indices of the block's instructions; the first is its leader.
     #[inline]
     pub fn range(&self, block: BlockId) -> Range<usize> {

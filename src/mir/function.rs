@@ -220,6 +220,8 @@ pub(crate) struct Function {
     pub regs: Pool<Reg>,
     pub cases: Pool<u32>,
     pub slots: IdVec<SlotId, StackSlot>,
+    /// Words of those slots that hold a reference, or null, during every call.
+    pub slot_references: Vec<(SlotId, u32)>,
     /// Registers that the allocator must leave alone.
     pub reserved: RegSet,
     /// Those of them that it writes.
@@ -240,6 +242,7 @@ impl Function {
         self.regs.clear();
         self.cases.clear();
         self.slots.clear();
+        self.slot_references.clear();
         (self.reserved, self.written, self.incoming_bytes, self.outgoing_bytes) = Default::default();
     }
 

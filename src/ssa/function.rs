@@ -7,7 +7,7 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::air::{BlockId, Declarations, FunctionId, Imm, Signature, SlotId, StackSlot};
+use crate::air::{BlockId, Declarations, FunctionId, Imm, LocalId, Signature, SlotId, StackSlot};
 use crate::base::{Flow, IdVec, List, Pool, ids};
 use crate::catalog::{Constant, Effects, Intrinsic, OperandKind, Regions, SsaOp, Type};
 use crate::diag::Pos;
@@ -68,6 +68,10 @@ impl Node {
 
     pub fn attribute_kinds(&self) -> &'static [OperandKind] {
         self.intrinsic().map_or(self.op.info().attributes, |intrinsic| intrinsic.info().operands)
+    }
+
+    pub fn names_local(&self) -> bool {
+        self.attribute_kinds() == [OperandKind::Local]
     }
 
     /// For a call of any kind, the signature of what it calls.
@@ -138,6 +142,9 @@ pub(crate) struct Function {
     pub edges: Pool<Edge>,
     pub cases: Pool<u32>,
     pub slots: IdVec<SlotId, StackSlot>,
+    /// The variables that stay in memory, which few functions have. A backend need not clear them: the
+    /// conversion from AIR assigns to each before it is read.
+    pub locals: IdVec<LocalId, Type>,
     constants: FxHashMap<Constant, Value>,
 }
 
@@ -182,6 +189,7 @@ impl Function {
         self.edges.clear();
         self.cases.clear();
         self.slots.clear();
+        self.locals.clear();
         // Clearing costs the map's capacity, which one large function must not charge to all that follow.
         if self.constants.capacity() > 64.max(8 * self.constants.len()) {
             self.constants = FxHashMap::default();
@@ -242,7 +250,10 @@ impl Function {
     /// What `any` stands for in an application: the type of what it names, or else of its first operand.
     pub fn any_type(&self, value: Value, decls: &Declarations) -> Type {
         let node = &self.nodes[value];
-        let named = node.attribute_kinds().first().and_then(|&kind| decls.type_of(kind, node.imm));
+        let named = node.attribute_kinds().first().and_then(|&kind| match kind {
+            OperandKind::Local => Some(self.locals[node.imm.id()]),
+            _ => decls.type_of(kind, node.imm),
+        });
         named.or_else(|| self.nodes[*self.args(value).first()?].ty).unwrap_or(Type::Bool)
     }
 

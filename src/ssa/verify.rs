@@ -8,7 +8,7 @@ use crate::air::{
     BlockId, Declarations, FunctionId, Sizes, check_memory, check_operands, check_slots, type_list,
 };
 use crate::base::{Flow, IdVec};
-use crate::catalog::{EdgeCount, Effects, Intrinsic, OperandKind, Rest, SsaOp, Type};
+use crate::catalog::{EdgeCount, Effects, Intrinsic, Rest, SsaOp, Type};
 use crate::diag::{Code, Diagnostic};
 
 type Checked<T = ()> = Result<T, Diagnostic>;
@@ -146,12 +146,9 @@ impl Check<'_> {
 
     fn attributes(&self, node: &Node) -> Checked {
         let kinds = node.attribute_kinds();
-        if kinds.contains(&OperandKind::Local) {
-            return refuse(Code::SsaAttribute, node, "works on a local, and SSA has none");
-        }
         // A switch's cases are checked with its edges.
         let kinds = if node.op == SsaOp::Switch { &[] } else { kinds };
-        let sizes = Sizes { locals: 0, slots: self.function.slots.len(), labels: 0 };
+        let sizes = Sizes { locals: self.function.locals.len(), slots: self.function.slots.len(), labels: 0 };
         check_operands(self.decls, &sizes, &[], kinds, node.imm)
             .and_then(|()| node.intrinsic().map_or(Ok(()), |intrinsic| check_memory(self.decls, intrinsic)))
             .or_else(|cause| refuse(Code::SsaAttribute, node, cause))

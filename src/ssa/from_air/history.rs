@@ -24,6 +24,8 @@ pub(super) struct History {
     assignments: Vec<Assignment>,
     pub now: Snapshot,
     redo: Vec<Snapshot>,
+    /// The steps that the conversion may still take. Moving between snapshots spends them.
+    pub budget: i64,
 }
 
 impl History {
@@ -33,6 +35,13 @@ impl History {
         self.values.resize(count, Value::NONE);
         self.assignments.clear();
         self.now = Snapshot(0);
+    }
+
+    /// `None` once the budget has run out.
+    #[inline]
+    pub fn spend(&mut self, steps: usize) -> Option<()> {
+        self.budget -= steps as i64;
+        (self.budget >= 0).then_some(())
     }
 
     #[inline]
@@ -54,6 +63,7 @@ impl History {
     pub fn go_to(&mut self, target: Snapshot, mut touched: impl FnMut(u32)) -> Snapshot {
         let (mut here, mut there) = (self.now, target);
         while here != there {
+            self.budget -= 1;
             if here > there {
                 let Assignment { variable, old, before, .. } = self.assignments[here.0 as usize - 1];
                 (self.values[variable as usize], here) = (old, before);

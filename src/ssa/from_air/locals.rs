@@ -50,7 +50,8 @@ pub(super) struct Locals {
 }
 
 impl Locals {
-    pub fn analyze(&mut self, body: &Body, cfg: &Cfg, flow: &Flow) {
+    /// Gives up if `budget` runs out.
+    pub fn analyze(&mut self, body: &Body, cfg: &Cfg, flow: &Flow, budget: &mut i64) {
         self.scan(body, cfg, flow);
         self.propagate(flow);
         self.carried.clear();
@@ -61,7 +62,11 @@ impl Locals {
             let mut next = flow.loop_index(block);
             while let Some(index) = next {
                 let around = &flow.loops[index as usize];
-                if last > around.start
+                *budget -= 1;
+                if *budget < (super::STEPS_PER_PARAM * self.carried.len()) as i64 {
+                    *budget = -1;
+                    return;
+                } else if last > around.start
                     || matches!(self.scopes[local as usize], Scope::Below(top) if flow.contains(around, top))
                 {
                     break;

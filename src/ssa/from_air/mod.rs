@@ -3,10 +3,15 @@
 //! Locals, and stack positions that outlive a block, are variables. A forward join gets a parameter for each
 //! live variable whose values differ there; a loop header also gets one for each that the loop assigns. Where
 //! a loop has other entries, its header gets one for every live variable.
+//!
+//! That can take parameters times edges, so it has a budget in proportion to the function. Past it, the walk
+//! starts over and leaves the variables in the `frame`.
 
+mod frame;
 mod history;
 mod locals;
 
+use frame::Frame;
 use history::{History, Snapshot};
 use locals::{Locals, local_role};
 
@@ -17,6 +22,11 @@ use crate::catalog::{Constant, Opcode, Role, SsaOp, Type};
 use crate::diag::Pos;
 
 const NONE: u32 = u32::MAX;
+
+/// The budget. A step is an argument, a variable that is looked at, or a move through the history.
+const STEPS_PER_INSTRUCTION: i64 = 32;
+const FREE_STEPS: i64 = 1 << 14;
+const STEPS_PER_PARAM: usize = 8;
 
 /// An edge whose target has not been visited yet.
 #[derive(Clone, Copy)]
@@ -65,18 +75,33 @@ struct Walk<'a> {
     /// 1 if AIR's entry is a loop header, so that SSA needs a block before it.
     offset: u32,
     block: BlockId,
+    frame: Option<Frame>,
 }
 
 impl FromAir {
     /// Replaces `out` by the SSA of a function that `air` defines.
     pub fn convert(&mut self, air: &Verified, function: FunctionId, out: &mut Function) {
-        let (decls, body, cfg) = (&*air.module.decls, &air.module.bodies[function], air.cfg(function));
+        let (body, cfg) = (&air.module.bodies[function], air.cfg(function));
         self.flow.graph.clear();
         cfg.blocks().for_each(|block| self.flow.graph.add(cfg.successors(block).iter().map(|edge| edge.1)));
         self.flow.analyze();
+        self.history.budget =
+            FREE_STEPS + STEPS_PER_INSTRUCTION * (body.code.len() + cfg.edge_count()) as i64;
         if self.flow.order.len() > 1 || !self.flow.loops.is_empty() {
-            self.locals.analyze(body, cfg, &self.flow);
+            self.locals.analyze(body, cfg, &self.flow, &mut self.history.budget);
         }
+        self.walk(air, function, out, None);
+        if self.history.budget < 0 {
+            let mut frame = Frame::default();
+            frame.entries.reset(cfg.len(), Default::default());
+            self.history.budget = 0;
+            self.walk(air, function, out, Some(frame));
+        }
+    }
+
+    /// Stops where the budget runs out. With a frame it spends none.
+    fn walk(&mut self, air: &Verified, function: FunctionId, out: &mut Function, frame: Option<Frame>) {
+        let (decls, body, cfg) = (&*air.module.decls, &air.module.bodies[function], air.cfg(function));
         let variable_count = body.locals.len() + cfg.max_depth as usize;
         self.history.reset(variable_count);
         self.considered.clear();
@@ -99,13 +124,19 @@ impl FromAir {
 
         let result_count = signature.results.len();
         let mut walk =
-            Walk { state: self, out, decls, body, cfg, result_count, offset, block: BlockId::ENTRY };
+            Walk { state: self, out, decls, body, cfg, result_count, offset, block: BlockId::ENTRY, frame };
+        if walk.frame.is_some() {
+            walk.open_frame();
+        }
         if offset == 1 {
             walk.state.stack.clear();
             walk.terminate(Node::new(SsaOp::Jump, None, BlockId::ENTRY), [BlockId::ENTRY]);
+            walk.out.blocks[BlockId::ENTRY].body = walk.out.code.since(0);
         }
         for position in 0..walk.state.flow.order.len() {
-            walk.visit(walk.state.flow.order[position]);
+            if walk.visit(walk.state.flow.order[position]).is_none() {
+                break;
+            }
         }
     }
 }
@@ -115,18 +146,20 @@ impl Walk<'_> {
         BlockId(self.state.flow.position(air) + self.offset)
     }
 
-    fn visit(&mut self, air: BlockId) {
+    fn visit(&mut self, air: BlockId) -> Option<()> {
         self.block = self.ssa_block(air);
         self.state.stack.clear();
         self.state.hidden = self.cfg.entry_depth(air).unwrap_or(0);
         match self.state.incoming.get(self.state.targets[air].incoming as usize) {
-            None => {}
+            None => self.frame.iter_mut().for_each(|frame| frame.hidden = frame.entries[air]),
             Some(only) if only.next == NONE && self.state.flow.headed_by(air).is_none() => {
                 self.state.history.go_to(only.snapshot, drop);
             }
-            Some(_) => self.join(air),
+            Some(_) => self.join(air)?,
         }
-        let (start, successors) = (self.out.code.items.len(), self.cfg.successors(air));
+        self.state.history.spend(0)?;
+        let start = if self.block == BlockId::ENTRY { 0 } else { self.out.code.items.len() };
+        let successors = self.cfg.successors(air);
         let mut is_terminated = false;
         for inst in &self.body.code[self.cfg.range(air)] {
             is_terminated = self.instruction(inst, successors);
@@ -137,9 +170,10 @@ impl Walk<'_> {
             [(_, next), ..] => self.terminate(Node::new(SsaOp::Jump, None, self.block), [*next]),
         }
         self.out.blocks[self.block].body = self.out.code.since(start);
+        Some(())
     }
 
-    fn join(&mut self, air: BlockId) {
+    fn join(&mut self, air: BlockId) -> Option<()> {
         let FromAir {
             flow,
             locals,
@@ -173,6 +207,7 @@ impl Walk<'_> {
         if let Some(index) = flow.headed_by(air) {
             let is_irreducible = flow.loops[index as usize].irreducible;
             let others = if is_irreducible { 0 } else { local_count }..local_count + depth;
+            history.spend(others.len())?;
             forced = locals.carried_by(index).chain(others).map(&mut consider).last().unwrap_or(0);
         }
         // Only what is assigned between the incoming snapshots can differ.
@@ -180,10 +215,12 @@ impl Walk<'_> {
         history.go_to(common, drop);
         for edge in edges().skip(1) {
             common = common.min(history.go_to(edge.snapshot, |variable| _ = consider(variable)));
+            history.spend(0)?;
         }
         arrivals.clear();
         for edge in edges().filter(|_| !candidates.is_empty()) {
             history.go_to(edge.snapshot, drop);
+            history.spend(candidates.len())?;
             arrivals.extend(candidates.iter().map(|&variable| read(history, self.out, self.body, variable)));
         }
         history.go_to(common, drop);
@@ -203,25 +240,30 @@ impl Walk<'_> {
         }
         let params = self.out.values.since(first_param);
         self.out.blocks[self.block].params = params;
+        history.spend(STEPS_PER_PARAM * params.len())?;
         for (row, edge) in edges().enumerate().filter(|_| !params.is_empty()) {
             let args =
                 candidates[..params.len()].iter().map(|&column| arrivals[row * width + column as usize]);
             self.out.edges.items[edge.edge as usize].args = self.out.values.add(args);
         }
         self.state.targets[air].variables = Some(self.state.variables.since(first_variable));
+        Some(())
     }
 
     /// Brings the top `count` values into `stack`, and returns the index of the lowest.
     #[inline]
     fn top(&mut self, count: usize) -> usize {
-        let FromAir { stack, hidden, history, .. } = &mut *self.state;
-        if stack.len() < count {
+        if self.state.stack.len() < count {
+            let FromAir { stack, hidden, history, .. } = &mut *self.state;
             let end = self.body.locals.len() as u32 + *hidden;
             let missing = (count - stack.len()) as u32;
             *hidden -= missing;
-            stack.splice(0..0, (end - missing..end).map(|variable| history.get(variable)));
+            match self.frame {
+                None => _ = stack.splice(0..0, (end - missing..end).map(|variable| history.get(variable))),
+                Some(_) => self.reveal(missing),
+            }
         }
-        stack.len() - count
+        self.state.stack.len() - count
     }
 
     #[inline]
@@ -247,12 +289,19 @@ impl Walk<'_> {
         let new = |op, ty, args| Node { args, pos, imm, ..Node::new(op, ty, block) };
         match inst.opcode {
             Opcode::Intrinsic => match local_role(inst) {
+                Some(Role::Get) if self.frame.is_some() => {
+                    let value = self.access(imm.id(), None);
+                    self.state.stack.push(value);
+                }
                 Some(Role::Get) => {
                     self.state.stack.push(read(&self.state.history, self.out, self.body, imm.part(0)))
                 }
                 Some(role) => {
                     let top = self.top(1);
-                    self.state.history.set(imm.part(0), self.state.stack[top]);
+                    match self.frame {
+                        None => self.state.history.set(imm.part(0), self.state.stack[top]),
+                        Some(_) => _ = self.access(imm.id(), Some(self.state.stack[top])),
+                    }
                     self.state.stack.truncate(top + usize::from(role == Role::Tee));
                 }
                 None => {
@@ -305,6 +354,7 @@ impl Walk<'_> {
                 let (base, discard) = (self.top(imm.part(0) as usize), imm.part(1) as usize);
                 self.state.stack.drain(base.saturating_sub(discard)..base);
                 self.state.hidden -= discard.saturating_sub(base) as u32;
+                self.frame.iter_mut().for_each(|frame| frame.truncate(self.state.hidden));
             }
             shuffle => {
                 let (pops, pushes) =
@@ -356,6 +406,9 @@ impl Walk<'_> {
 
     /// Ends the block with `node`, and one edge to each of the AIR blocks among `successors`.
     fn terminate(&mut self, node: Node, successors: impl IntoIterator<Item = BlockId>) {
+        if self.frame.is_some() {
+            self.hide();
+        }
         let (first, base) =
             (self.out.edges.items.len() as u32, self.body.locals.len() as u32 + self.state.hidden);
         (base..)
@@ -370,7 +423,9 @@ impl Walk<'_> {
             targets[air].edge = edge;
             let start = self.out.values.items.len();
             match targets[air].variables {
+                _ if let Some(frame) = &mut self.frame => frame.entries[air] = frame.hidden,
                 Some(carried) => variables[carried].iter().for_each(|&variable| {
+                    history.budget -= 1;
                     let value = read(history, self.out, self.body, variable);
                     self.out.values.items.push(value);
                 }),

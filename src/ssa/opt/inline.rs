@@ -57,7 +57,7 @@ impl Inlinable {
             (Optimizer::default(), Flow::default(), Inlinable::default());
         let env = Env { scope, inlinable: &Inlinable::default() };
         for (id, mut function) in bodies {
-            if !function.slots.is_empty()
+            if !(function.slots.is_empty() && function.locals.is_empty())
                 || function.nodes.iter().any(|node| node.callee_signature(decls).is_some())
             {
                 continue;

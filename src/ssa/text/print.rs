@@ -58,10 +58,14 @@ impl<'a> Listing<'a> {
         self.function.values[list].iter().map(|&value| self.value(value))
     }
 
-    /// Prints the function's first line and its slots.
+    /// Prints the function's first line, its slots and its locals.
     pub fn open(&self, out: &mut impl Write, printer: &mut Printer, id: FunctionId) -> fmt::Result {
         let params = Vec::from_iter(self.values(self.function.blocks[BlockId::ENTRY].params));
-        printer.open(out, id, &params, &self.function.slots).map(drop)
+        let indent = printer.open(out, id, &params, &self.function.slots)?;
+        self.function
+            .locals
+            .entries()
+            .try_for_each(|(local, ty)| writeln!(out, "{indent}local l{}: {ty}", local.0))
     }
 
     pub fn block(&self, out: &mut impl Write, printer: &Printer, id: BlockId) -> fmt::Result {
@@ -94,6 +98,7 @@ impl<'a> Listing<'a> {
         let kinds = node.attribute_kinds();
         let attributes = kinds.iter().enumerate().filter_map(|(index, &kind)| match kind {
             OperandKind::Number if node.imm == Imm(0) => None,
+            OperandKind::Local => Some(format!("l{}", node.imm.0)),
             OperandKind::Labels => {
                 Some(format!("[{}]", commas(self.function.cases[node.cases()].iter().map(u32::to_string))))
             }

@@ -1,4 +1,4 @@
-//! Reads the slots, blocks and operations of one function. Values and blocks may be used before they are defined.
+//! Reads the slots, locals, blocks and operations of one function. Values and blocks may be used before they are defined.
 
 use std::borrow::Cow;
 
@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use crate::air::text::declarations::{Parser, Pending};
 use crate::air::text::lexer::{Cursor, Parsed};
 use crate::air::text::names::Scope;
-use crate::air::{BlockId, FunctionId, Imm, Signature};
+use crate::air::{BlockId, FunctionId, Imm, LocalId, Signature};
 use crate::base::{Id, List};
 use crate::catalog::{EdgeCount, Intrinsic, OperandKind, Slot, SsaOp, Type};
 use crate::diag::{Code, Diagnostic, Span, did_you_mean};
@@ -27,6 +27,7 @@ struct Reader<'a> {
     out: Function,
     values: Scope<'a, Named>,
     blocks: Scope<'a, BlockId>,
+    locals: Scope<'a, LocalId>,
     /// Where each block starts in the text.
     starts: Vec<Span>,
     block: BlockId,
@@ -35,6 +36,7 @@ struct Reader<'a> {
 #[derive(PartialEq)]
 enum Line {
     Slot,
+    Local,
     Label,
     Operation,
 }
@@ -43,6 +45,7 @@ fn classify(cursor: &Cursor) -> Line {
     match [0, 1, 2, 3].map(|ahead| cursor.peek(ahead)) {
         [_, ":", ..] | [_, "(", _, ":"] | [_, "(", "\n", _] => Line::Label,
         ["slot", _, ":", _] => Line::Slot,
+        ["local", _, ":", _] => Line::Local,
         _ => Line::Operation,
     }
 }
@@ -69,7 +72,7 @@ pub(super) fn function<'a>(parser: &mut Parser<'a>, pending: Pending<'a>) -> Fun
     parser.errors.extend(reader.set_params(pending.params.into_iter().zip(types)).err());
     for &start in &pending.lines {
         parser.cursor.at = start;
-        if classify(&parser.cursor) != Line::Slot {
+        if matches!(classify(&parser.cursor), Line::Label | Line::Operation) {
             parser.line(|parser| reader.line(parser));
         }
     }
@@ -81,7 +84,7 @@ pub(super) fn function<'a>(parser: &mut Parser<'a>, pending: Pending<'a>) -> Fun
 }
 
 impl<'a> Reader<'a> {
-    /// Declares the slots and numbers the blocks. The entry needs no label.
+    /// Declares the slots and locals, and numbers the blocks. The entry needs no label.
     fn declare(&mut self, parser: &mut Parser<'a>, pending: &Pending) {
         parser.slots = Scope::default();
         for &start in &pending.lines {
@@ -89,6 +92,12 @@ impl<'a> Reader<'a> {
             match classify(&parser.cursor) {
                 Line::Slot => parser
                     .line(|parser| parser.cursor.expect("slot").and_then(|()| parser.slot(pending.function))),
+                Line::Local => parser.line(|parser| {
+                    let (name, span) =
+                        parser.cursor.expect("local").and_then(|()| name(&mut parser.cursor))?;
+                    let ty = parser.cursor.expect(":").and_then(|()| parser.cursor.ty())?;
+                    self.locals.declare(name, span, self.out.locals.add(ty))
+                }),
                 Line::Label => parser.line(|parser| {
                     let (name, span) = name(&mut parser.cursor)?;
                     parser.cursor.skip_line();
@@ -238,6 +247,7 @@ impl<'a> Reader<'a> {
                     let cases = self.out.cases.add(parser.cursor.list("[", "]", Cursor::number)?);
                     Imm::pair(cases.range().start as u32, cases.len() as u32)
                 }
+                OperandKind::Local => Imm(self.locals.find(&mut parser.cursor, "local", Some)?.0.into()),
                 _ => parser.operand(kind)?.0,
             });
             parser.cursor.eat(",");

@@ -10,7 +10,7 @@ use locals::Locals;
 use schedule::{Schedule, Step, passed};
 
 use super::{Edge, Function, Value};
-use crate::air::{BlockId, Body, Declarations, FunctionId, Inst, Label, Operand};
+use crate::air::{BlockId, Body, Declarations, FunctionId, Imm, Inst, Label, Operand};
 use crate::base::{Flow, IdVec};
 use crate::catalog::{Constant, Intrinsic, Opcode, SsaOp};
 use crate::diag::Pos;
@@ -29,6 +29,8 @@ struct Writer<'a> {
     body: Body,
     /// The first labels are those of the blocks, in flow order.
     is_target: IdVec<Label, bool>,
+    /// Where the function's own locals start, after those of its values.
+    first_own: u64,
     pos: Pos,
 }
 
@@ -61,10 +63,12 @@ impl ToAir {
     ) -> Body {
         function.analyze(&mut self.flow);
         self.schedule.build(function, &self.flow);
-        let locals = self.locals.assign(function, &self.flow, &self.schedule);
+        let mut locals = self.locals.assign(function, &self.flow, &self.schedule);
+        let first_own = locals.len() as u64;
+        locals.extend(function.locals.iter());
         let body = Body { locals, slots: function.slots.clone(), ..Body::default() };
         let is_target = self.flow.order.iter().map(|_| false).collect();
-        let mut writer = Writer { state: self, function, body, is_target, pos: Pos::NONE };
+        let mut writer = Writer { state: self, function, body, is_target, first_own, pos: Pos::NONE };
         if decls.main == Some(id) {
             writer.keep_program_result(decls, id);
         }
@@ -150,7 +154,8 @@ impl Writer<'_> {
             SsaOp::Switch => self.switch(&self.function.cases[node.cases()], edges, next),
             op => {
                 let opcode = opcode(op).expect("a schedule applies no constant, parameter or result");
-                self.write(Inst { intrinsic: node.intrinsic, ..opcode.into() }, &[node.imm.into()]);
+                let imm = Imm(node.imm.0 + if node.names_local() { self.first_own } else { 0 });
+                self.write(Inst { intrinsic: node.intrinsic, ..opcode.into() }, &[imm.into()]);
             }
         }
     }

@@ -35,8 +35,10 @@ impl Emission<'_> {
     /// Describes the frame for the call that was just emitted, whose callee pops so many bytes.
     pub(super) fn map_stack(&mut self, popped: u32) {
         let slots = &self.allocation.references[self.call].1;
-        let mut references =
-            Vec::from_iter(slots.iter().map(|&slot| self.frame.offset(Area::Spill(slot)) - popped as i32));
+        let spilled = slots.iter().map(|&slot| (Area::Spill(slot), 0));
+        let kept = self.function.slot_references.iter().map(|&(slot, offset)| (Area::Local(slot), offset));
+        let offset = |(area, offset): (Area, u32)| self.frame.offset(area) + offset as i32 - popped as i32;
+        let mut references = Vec::from_iter(spilled.chain(kept).map(offset));
         references.sort_unstable();
         references.dedup();
         let return_address = self.frame.size - popped;

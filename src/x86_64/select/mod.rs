@@ -7,6 +7,7 @@
 mod c_calls;
 mod calls;
 mod environment;
+mod locals;
 mod memory;
 
 pub(crate) use environment::{Environment, Platform};
@@ -104,6 +105,7 @@ impl Selection {
             out.reserved = env.decls.memory.iter().map(|_| MEMORY).chain([CONTEXT]).collect();
         }
         out.slots.clone_from(&ssa.slots);
+        locals::add_slot(ssa, out);
         out.blocks.resize(ssa.blocks.len(), mir::Block::default());
         out.virtuals.extend(ssa.nodes.iter().map(|node| {
             let ty = node.ty.unwrap_or(Type::I64);
@@ -175,6 +177,7 @@ impl Selector<'_> {
             }
         }
         if id == BlockId::ENTRY {
+            self.backward(block.terminator, Self::clear_references);
             self.backward(block.terminator, Self::entry);
         } else {
             self.out.blocks[id].params = self.out.regs.add(ssa.values[block.params].iter().copied().map(own));
@@ -202,6 +205,7 @@ impl Selector<'_> {
                     self.emit(row::SET, &[byte, Operand::Cond(condition)]);
                     self.emit(row::MOVZX8, &[Operand::Reg(own(value)), byte]);
                 }
+                None if node.names_local() => self.local(value),
                 None => self.call_handler(value),
             },
             SsaOp::Call | SsaOp::CallIndirect | SsaOp::CallPtr => self.call(value, following),
