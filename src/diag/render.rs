@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 
+use super::spelling::steers;
 use super::{Diagnostic, Diagnostics, Source, Span, printable};
 
 /// More than this many help nobody, and each costs a pass over the source.
@@ -56,5 +57,7 @@ fn finish<'a>(
         group = group.element(Snippet::source(source.text()).path(printable(source.name())).annotation(mark));
     }
     let group = group.elements(hint.map(|hint| Level::HELP.message(printable(hint))));
-    if colored { Renderer::styled() } else { Renderer::plain() }.render(&[group])
+    let text = if colored { Renderer::styled() } else { Renderer::plain() }.render(&[group]);
+    // The renderer shows ASCII's control characters in an excerpt as symbols, and leaves the others as they are.
+    text.replace(|c: char| !c.is_ascii() && steers(c), "\u{fffd}")
 }

@@ -34,9 +34,12 @@ pub fn describe_char(c: char) -> (String, Option<String>) {
     (format!("{name} (U+{:04X})", c as u32), Some(format!("replace it with {instead}")))
 }
 
+pub(super) fn steers(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
 /// `text` with the characters escaped that would steer a terminal or reorder its display.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    let steers = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     if !text.contains(steers) {
         return text.into();
     }
