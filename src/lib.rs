@@ -12,16 +12,23 @@
 //! - To choose the machine instructions yourself, start from [`mir`].
 //! - To add operations, write a table for [`intrinsics!`].
 
+// Unsafe code is confined to the modules that allow it here; docs/limits.md says what each relies on.
+#![deny(unsafe_code)]
+
 pub mod air;
+#[allow(unsafe_code)]
 pub mod backend;
 mod base;
+#[allow(unsafe_code)]
 pub mod catalog;
 pub mod diag;
 pub mod dialect;
+#[allow(unsafe_code)]
 pub mod engine;
 pub mod front;
 pub mod mir;
 pub mod route;
+#[allow(unsafe_code)]
 pub mod runtime;
 pub mod ssa;
 pub mod x86_64;

@@ -254,6 +254,33 @@ fn bad(message: impl Into<String>, pos: Pos) -> Diagnostic {
     Diagnostic::new(Code::BadDeclaration, message).at(pos)
 }
 
+impl Limits {
+    pub(crate) fn check_memory(&self, pages: u32) -> Result<(), Diagnostic> {
+        match self.memory_pages.min(MOST_PAGES) {
+            limit if pages > limit => {
+                Err(Diagnostic::limit("the memory's size in pages", pages, "memory_pages", limit))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub(crate) fn check_tables(&self, elements: u64) -> Result<(), Diagnostic> {
+        match self.table_elements {
+            limit if elements > limit.into() => {
+                Err(Diagnostic::limit("the size of all tables", elements, "table_elements", limit))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub(crate) fn check_locals(&self, count: usize) -> Result<(), Diagnostic> {
+        match self.locals {
+            limit if count > limit => Err(Diagnostic::limit("the number of locals", count, "locals", limit)),
+            _ => Ok(()),
+        }
+    }
+}
+
 pub(crate) fn check_slots(slots: &[StackSlot], limits: Option<&Limits>) -> Result<(), Diagnostic> {
     if let Some(slot) = slots.iter().find(|slot| !slot.align.is_power_of_two() || slot.align > MOST_ALIGNMENT)
     {
@@ -272,12 +299,7 @@ pub(crate) fn check_slots(slots: &[StackSlot], limits: Option<&Limits>) -> Resul
 
 fn check_frame(body: &Body, limits: Option<&Limits>) -> Result<(), Diagnostic> {
     check_slots(&body.slots, limits)?;
-    match limits {
-        Some(limits) if body.locals.len() > limits.locals => {
-            Err(Diagnostic::limit("the number of locals", body.locals.len(), "locals", limits.locals))
-        }
-        _ => Ok(()),
-    }
+    limits.map_or(Ok(()), |limits| limits.check_locals(body.locals.len()))
 }
 
 pub(crate) fn check_declarations(decls: &Declarations, limits: Option<&Limits>) -> Result<(), Diagnostic> {
@@ -312,12 +334,7 @@ pub(crate) fn check_declarations(decls: &Declarations, limits: Option<&Limits>) 
         }
     }
     if let Some(Storage { size, pos, .. }) = &decls.memory {
-        let limit = limits.map_or(MOST_PAGES, |limits| limits.memory_pages.min(MOST_PAGES));
-        if size.min > limit {
-            return Err(
-                Diagnostic::limit("the memory's size in pages", size.min, "memory_pages", limit).at(*pos)
-            );
-        }
+        limits.copied().unwrap_or_default().check_memory(size.min).map_err(|error| error.at(*pos))?;
     }
     let tables = decls.tables.iter().map(|table| (table.ty, table.pos));
     for (ty, pos) in tables.chain(decls.elements.iter().map(|list| (list.ty, list.pos))) {
@@ -325,11 +342,10 @@ pub(crate) fn check_declarations(decls: &Declarations, limits: Option<&Limits>) 
             return Err(bad(format!("tables hold func or ref, not {ty}"), pos));
         }
     }
-    let limit = limits.map_or(u32::MAX, |limits| limits.table_elements);
-    if let Some(table) = decls.tables.iter().find(|table| table.size.min > limit) {
-        return Err(
-            Diagnostic::limit("the table's size", table.size.min, "table_elements", limit).at(table.pos)
-        );
+    let mut elements = 0;
+    for table in decls.tables.iter().filter(|table| table.linkage != Linkage::Import) {
+        elements += u64::from(table.size.min);
+        limits.map_or(Ok(()), |limits| limits.check_tables(elements)).map_err(|error| error.at(table.pos))?;
     }
     for list in decls.elements.iter() {
         let fits = |item: &Element| match *item {

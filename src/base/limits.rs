@@ -6,7 +6,7 @@
 pub struct Limits {
     /// The size of a source text or Wasm module, in bytes.
     pub source_bytes: usize,
-    /// How deeply source constructs may nest.
+    /// How deeply Wist's constructs may nest. The other languages need no such limit.
     pub nesting: usize,
     /// The parameters and locals of one function.
     pub locals: usize,
@@ -17,7 +17,7 @@ pub struct Limits {
     pub stack_bytes: usize,
     /// The size of a sandboxed memory, in pages of 64 KiB.
     pub memory_pages: u32,
-    /// The elements of one table.
+    /// The elements of all the tables that a module defines, together.
     pub table_elements: u32,
 }
 

@@ -63,7 +63,10 @@ fn parse(Text(source): Text, run: &mut Run<Settings>) -> Result<Module, Diagnost
     let module = ssa::parse(&source)?;
     air::check_declarations(&module.decls, Some(limits))?;
     for (function, declared) in module.functions.iter().zip(module.decls.functions.iter()) {
-        air::check_slots(&function.slots, Some(limits)).map_err(|error| error.at(declared.pos))?;
+        let locals = module.decls.signatures[declared.signature].params.len() + function.locals.len();
+        air::check_slots(&function.slots, Some(limits))
+            .and(limits.check_locals(locals))
+            .map_err(|error| error.at(declared.pos))?;
     }
     Ok(module)
 }

@@ -3,11 +3,12 @@
 use std::cell::Cell;
 
 use super::context::{Context, FuncRecord, Layout, Run, read_bytes, write_bytes};
-use super::storage::Storage;
-use super::store::{Handle, no_memory};
+use super::storage::{Room, Storage};
+use super::store::Handle;
 use super::{Error, Func, Global, Item, Memory, Program, Store, Table, Value};
 use crate::air::{self, BindingId, Element, ElementsId, FunctionId, GlobalId, Linkage, SegmentId, TableId};
 use crate::base::IdVec;
+use crate::catalog::Type;
 use crate::diag::{Code, Diagnostic, Diagnostics, Pos};
 
 /// A program with state of its own, in a [`Store`].
@@ -29,6 +30,12 @@ pub(crate) struct InstanceState {
 
 fn unlinkable(name: &str, cause: &str, pos: Pos) -> Diagnostic {
     Diagnostic::new(Code::Link, format!("the import `{name}` {cause}")).at(pos)
+}
+
+/// Whoever has a handle can import it into another instance, and so assign to it. Native code counts on finding
+/// only its own instance's functions in what is private.
+fn may_share(ty: Type, linkage: Linkage) -> bool {
+    ty != Type::Func || linkage != Linkage::Private
 }
 
 impl Store {
@@ -143,11 +150,11 @@ impl Store {
             .tables
             .entries()
             .map(|(table, declared)| (declared, Some(declared.ty), Layout::table(table)));
-        let mut storages = Vec::new();
+        let (mut storages, room) = (Vec::new(), Room::new(&program.0.limits));
         for (declared, element, view) in tables.chain(memory) {
             let item =
                 (declared.linkage == Linkage::Import).then(|| import(self, &declared.name, declared.pos));
-            let storage = self.storage(program, declared, element, item.transpose()?)?;
+            let storage = self.storage(program, declared, element, item.transpose()?, &room)?;
             // SAFETY: the store owns the storage and the context alike.
             unsafe { (*storage).watch(cell(view).cast()) };
             storages.push(storage);
@@ -185,8 +192,9 @@ impl Store {
         &mut self,
         program: &Program,
         declared: &air::Storage,
-        element: Option<crate::catalog::Type>,
+        element: Option<Type>,
         imported: Option<Item>,
+        room: &Room,
     ) -> Result<*mut Storage, Diagnostic> {
         let air::Storage { name, size, pos, .. } = declared;
         let needs_guard_pages = element.is_none() && program.0.executable.needs_guard_pages();
@@ -195,10 +203,10 @@ impl Store {
             Some(_) => return Err(unlinkable(name, "is neither a memory nor a table", *pos)),
             None => {
                 let created = match element {
-                    Some(element) => Storage::table(element, *size, &program.0.limits),
+                    Some(element) => Storage::table(element, *size, &program.0.limits, room),
                     None => Storage::memory(*size, &program.0.limits, super::os::has_guard_pages()),
                 };
-                self.keep(created.map_err(|error| no_memory(&format!("`{name}`"), error))?)
+                self.keep(created.map_err(|error| error.at(*pos))?)
             }
         };
         // SAFETY: the storage is this store's.
@@ -237,17 +245,20 @@ impl Store {
         Some(Func(self.id.handle(*self.state(instance).ok()?.functions.get(function)?)))
     }
 
-    /// A global of the instance, whatever its linkage.
+    /// A global of the instance, whatever its linkage, unless it is private and holds a `func`.
     pub fn global_of(&self, instance: Instance, global: GlobalId) -> Option<Global> {
         let state = self.state(instance).ok()?;
-        let ty = state.program.0.decls.globals.get(global)?.initial.ty;
+        let declared = state.program.0.decls.globals.get(global);
+        let ty = declared.filter(|it| may_share(it.initial.ty, it.linkage))?.initial.ty;
         // SAFETY: the context is this store's.
         Some(Global(self.id.handle(unsafe { &*state.context }.global(global)), ty))
     }
 
-    /// A table of the instance, whatever its linkage.
+    /// A table of the instance, whatever its linkage, unless it is private and holds `func` values.
     pub fn table_of(&self, instance: Instance, table: TableId) -> Option<Table> {
-        Some(Table(self.id.handle(*self.state(instance).ok()?.tables.get(table)?)))
+        let state = self.state(instance).ok()?;
+        state.program.0.decls.tables.get(table).filter(|it| may_share(it.ty, it.linkage))?;
+        Some(Table(self.id.handle(state.tables[table])))
     }
 
     /// The instance's memory, whatever its linkage.

@@ -129,8 +129,9 @@ impl Context {
     }
 
     fn memory_grow(&mut self, pages: u32) -> i32 {
+        let (memory, view) = (self.state().memory, Some(&mut self.memory));
         // SAFETY: the store owns the memory, and no reference into it is live.
-        let grown = self.state().memory.and_then(|memory| unsafe { (*memory).grow(pages, 0) });
+        let grown = memory.and_then(|memory| unsafe { (*memory).grow(pages, 0, view) });
         grown.map_or(-1, u32::cast_signed)
     }
 
@@ -163,7 +164,7 @@ impl Context {
     fn table_grow(&mut self, table: u32, value: u64, count: u32) -> i32 {
         let table = self.state().tables[TableId(table)];
         // SAFETY: the store owns the table, and no reference into it is live.
-        unsafe { (*table).grow(count, value) }.map_or(-1, u32::cast_signed)
+        unsafe { (*table).grow(count, value, None) }.map_or(-1, u32::cast_signed)
     }
 
     fn table_fill(&mut self, table: u32, to: u32, value: u64, len: u32) -> Result<(), TrapKind> {

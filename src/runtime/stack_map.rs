@@ -7,7 +7,8 @@
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct StackMap {
-    /// Each `ref` that is needed after the call, null or not, in rising order.
+    /// Each `ref` that is needed after the call, null or not, in rising order. A function that keeps its locals in
+    /// its frame lists all of those.
     pub references: Box<[i32]>,
     /// The function's own return address, which is the key to its caller's map.
     pub return_address: u32,

@@ -1,12 +1,15 @@
 //! Memories and tables: growable storage that tells the contexts using it when it changes.
 
 use std::io;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use super::context::View;
 use super::os::Region;
 use crate::Limits;
 use crate::air::{MOST_PAGES, PAGE_BYTES, Size};
 use crate::catalog::Type;
+use crate::diag::{Code, Diagnostic};
 
 /// A memory, measured in pages, or a table, measured in elements.
 pub(crate) struct Storage {
@@ -15,7 +18,7 @@ pub(crate) struct Storage {
     /// `min` is the current size.
     pub size: Size,
     pub has_guard_pages: bool,
-    /// The declared maximum, or the embedder's limit if that is lower.
+    /// The declared maximum, or for a memory the embedder's limit if that is lower.
     most: u32,
     bytes: Bytes,
     views: Vec<*mut View>,
@@ -23,31 +26,59 @@ pub(crate) struct Storage {
 
 enum Bytes {
     Pages(Region),
-    Elements(Vec<u64>),
+    Elements(Vec<u64>, Room),
+}
+
+/// How many more elements some tables may take together.
+#[derive(Clone)]
+pub(super) struct Room(Arc<AtomicU32>);
+
+impl Room {
+    pub fn new(limits: &Limits) -> Room {
+        Room(Arc::new(limits.table_elements.into()))
+    }
+}
+
+fn no_memory(what: &str, error: io::Error) -> Diagnostic {
+    Diagnostic::new(Code::Resources, format!("cannot allocate {what}: {error}"))
 }
 
 /// Any 32-bit address, plus any 32-bit offset, plus the size of an access.
 pub(super) const GUARDED_BYTES: u64 = (2 << 32) + PAGE_BYTES;
 
 impl Storage {
-    pub fn memory(size: Size, limits: &Limits, has_guard_pages: bool) -> io::Result<Storage> {
+    pub fn memory(size: Size, limits: &Limits, has_guard_pages: bool) -> Result<Storage, Diagnostic> {
+        limits.check_memory(size.min)?;
         let most = size.max.unwrap_or(u32::MAX).min(limits.memory_pages).min(MOST_PAGES);
         let region =
-            Region::reserve(if has_guard_pages { GUARDED_BYTES } else { u64::from(most) * PAGE_BYTES })?;
-        Storage { element: None, size, has_guard_pages, most, bytes: Bytes::Pages(region), views: Vec::new() }
-            .filled()
+            Region::reserve(if has_guard_pages { GUARDED_BYTES } else { u64::from(most) * PAGE_BYTES });
+        let bytes = Bytes::Pages(region.map_err(|error| no_memory("address space for the memory", error))?);
+        Storage { element: None, size, has_guard_pages, most, bytes, views: Vec::new() }.filled("the memory")
     }
 
-    pub fn table(element: Type, size: Size, limits: &Limits) -> io::Result<Storage> {
-        let (most, bytes) =
-            (size.max.unwrap_or(u32::MAX).min(limits.table_elements), Bytes::Elements(Vec::new()));
+    pub(super) fn table(
+        element: Type,
+        size: Size,
+        limits: &Limits,
+        room: &Room,
+    ) -> Result<Storage, Diagnostic> {
+        limits.check_tables(u64::from(limits.table_elements - room.0.load(Relaxed)) + u64::from(size.min))?;
+        let (most, bytes) = (size.max.unwrap_or(u32::MAX), Bytes::Elements(Vec::new(), room.clone()));
         Storage { element: Some(element), size, has_guard_pages: false, most, bytes, views: Vec::new() }
-            .filled()
+            .filled("a table")
     }
 
-    fn filled(mut self) -> io::Result<Storage> {
+    fn filled(mut self, what: &str) -> Result<Storage, Diagnostic> {
         let wanted = std::mem::take(&mut self.size.min);
-        self.grow(wanted, 0).map(|_| self).ok_or(io::ErrorKind::OutOfMemory.into())
+        if wanted > self.most {
+            return Err(Diagnostic::new(
+                Code::Argument,
+                format!("the maximum size of {what} is below its minimum"),
+            ));
+        }
+        self.grow(wanted, 0, None)
+            .map(|_| self)
+            .ok_or_else(|| no_memory(what, io::ErrorKind::OutOfMemory.into()))
     }
 
     pub fn view(&mut self) -> View {
@@ -55,7 +86,7 @@ impl Storage {
             Bytes::Pages(region) => {
                 View { base: region.base(), len: self.size.min as usize * PAGE_BYTES as usize }
             }
-            Bytes::Elements(elements) => View { base: elements.as_mut_ptr().cast(), len: elements.len() },
+            Bytes::Elements(elements, _) => View { base: elements.as_mut_ptr().cast(), len: elements.len() },
         }
     }
 
@@ -70,18 +101,26 @@ impl Storage {
     }
 
     /// Returns the old size, or `None` if it cannot grow that far. New elements are `fill`.
-    pub fn grow(&mut self, by: u32, fill: u64) -> Option<u32> {
+    /// A caller that has borrowed one of the views must pass it, since no other pointer may then write to it.
+    pub fn grow(&mut self, by: u32, fill: u64, mut borrowed: Option<&mut View>) -> Option<u32> {
         let size = self.size.min.checked_add(by).filter(|&size| by == 0 || size <= self.most)?;
         match &mut self.bytes {
             Bytes::Pages(region) => region.commit(u64::from(size) * PAGE_BYTES).ok()?,
-            Bytes::Elements(elements) => {
+            Bytes::Elements(elements, Room(room)) => {
+                let left = room.load(Relaxed).checked_sub(by)?;
                 elements.try_reserve(by as usize).ok()?;
+                room.store(left, Relaxed);
                 elements.resize(size as usize, fill);
             }
         }
         let (old, view) = (std::mem::replace(&mut self.size.min, size), self.view());
-        // SAFETY: promised to `watch`.
-        self.views.iter().for_each(|watcher| unsafe { watcher.write(view) });
+        for &watcher in &self.views {
+            match &mut borrowed {
+                Some(own) if std::ptr::eq(*own, watcher) => **own = view,
+                // SAFETY: promised to `watch`.
+                _ => unsafe { watcher.write(view) },
+            }
+        }
         Some(old)
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use super::context::{Activation, FuncRecord, Run, View, read_bytes};
-use super::storage::Storage;
+use super::storage::{Room, Storage};
 use super::{Error, HostFunction, Trap, Value, call_record, os};
 use crate::Limits;
 use crate::air::{Signature, Size, type_list};
@@ -142,10 +142,6 @@ impl Drop for Store {
     }
 }
 
-pub(super) fn no_memory(what: &str, error: std::io::Error) -> Diagnostic {
-    Diagnostic::new(Code::Resources, format!("cannot allocate {what}: {error}"))
-}
-
 impl Store {
     /// An empty store.
     pub fn new() -> Store {
@@ -173,14 +169,13 @@ impl Store {
 
     /// Adds a zeroed memory.
     pub fn add_memory(&mut self, pages: Size, limits: &Limits) -> Result<Memory, Error> {
-        let memory = Storage::memory(pages, limits, os::has_guard_pages())
-            .map_err(|error| no_memory("the memory", error))?;
+        let memory = Storage::memory(pages, limits, os::has_guard_pages())?;
         Ok(Memory(self.id.handle(self.keep(memory))))
     }
 
     /// Adds a table of nulls.
     pub fn add_table(&mut self, element: Type, size: Size, limits: &Limits) -> Result<Table, Error> {
-        let table = Storage::table(element, size, limits).map_err(|error| no_memory("a table", error))?;
+        let table = Storage::table(element, size, limits, &Room::new(limits))?;
         Ok(Table(self.id.handle(self.keep(table))))
     }
 

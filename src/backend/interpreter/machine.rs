@@ -142,6 +142,14 @@ impl SlotCode {
     }
 }
 
+/// Stack memory. A program decides how much it takes, so running out must not abort the process.
+pub fn zeroed(bytes: usize) -> Result<Vec<u8>, TrapKind> {
+    let mut area = Vec::new();
+    area.try_reserve_exact(bytes).map_err(|_| TrapKind::StackExhausted)?;
+    area.resize(bytes, 0);
+    Ok(area)
+}
+
 /// Makes the waiting call, and runs to the end of the outermost function.
 ///
 /// # Safety
@@ -227,7 +235,7 @@ impl Machine {
             .checked_sub(bytes + align)
             .filter(|&left| frame.addr() - self.start.addr() <= left);
         self.allowance = left.ok_or(TrapKind::StackExhausted)?;
-        let mut area = vec![0u8; bytes + align];
+        let mut area = zeroed(bytes + align)?;
         let start = area.as_mut_ptr();
         self.areas.push((area, start.wrapping_add(start.addr().wrapping_neg() % align)));
         Ok(())

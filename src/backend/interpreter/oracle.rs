@@ -3,11 +3,15 @@
 //! One vector holds each frame's locals and then its operands. Intrinsics dispatch through their generated
 //! descriptors, so nothing here knows one by name.
 
+use super::machine::zeroed;
 use crate::air::*;
 use crate::base::Id;
 use crate::catalog::{Access, Intrinsic, Opcode, OperandKind, Role, TrapKind};
 use crate::runtime::context::{FuncRecord, read_bytes, write_bytes};
 use crate::runtime::{Context, Executable, call_record, handler};
+
+/// Room for what a shuffle or an intrinsic puts above the stack for a moment.
+const SPARE_VALUES: usize = 8;
 
 pub(super) struct Oracle {
     pub verified: Verified,
@@ -104,7 +108,9 @@ impl<'a> Machine<'a> {
         let words = body.locals.len() + self.oracle.verified.cfg(function).max_depth as usize;
         let bytes = size_of::<Frame>() + words * size_of::<u64>() + slot_sizes.clone().sum::<usize>();
         self.bytes += bytes;
-        if self.bytes > self.oracle.stack_bytes {
+        if self.bytes > self.oracle.stack_bytes
+            || self.values.try_reserve(words + SPARE_VALUES).and(self.frames.try_reserve(1)).is_err()
+        {
             return Err(TrapKind::StackExhausted);
         }
         self.values.resize(base + body.locals.len(), 0);
@@ -114,7 +120,7 @@ impl<'a> Machine<'a> {
             next: 0,
             base,
             bytes,
-            slots: slot_sizes.map(|size| vec![0; size]).collect(),
+            slots: slot_sizes.map(zeroed).collect::<Result<_, _>>()?,
         });
         Ok(())
     }

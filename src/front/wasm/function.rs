@@ -84,9 +84,7 @@ pub(super) fn lower(
     let (mut validator, mut reader) = (function.into_validator(validator), source.get_binary_reader());
     validator.read_locals(&mut reader)?;
     let locals = validator.len_locals();
-    if locals as usize > limits.locals {
-        return Err(Diagnostic::limit("the number of locals", locals, "locals", limits.locals));
-    }
+    limits.check_locals(locals as usize)?;
     frames.push(Frame { arity: results, ..Frame::default() });
     let body = Body { code, ..Body::default() };
     let mut lowering = Lowering {

@@ -80,6 +80,7 @@ unsafe extern "C" fn on_fault(signal: c_int, info: *mut siginfo_t, machine: *mut
             return;
         };
         match previous.sa_sigaction {
+            libc::SIG_IGN if (*info).si_code <= 0 => {}
             // With the old action back, the fault repeats and has its usual effect; a sent signal must be sent again.
             libc::SIG_DFL | libc::SIG_IGN => {
                 sigaction(signal, previous, std::ptr::null_mut());
