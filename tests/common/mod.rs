@@ -3,6 +3,7 @@
 // Each binary uses a part of this module.
 #![allow(dead_code)]
 
+pub mod child;
 pub mod configurations;
 pub mod run_file;
 pub mod session;
