@@ -1,8 +1,8 @@
 //! Parallel moves: ordering copies that must seem to happen at once.
 //!
-//! A move is made when nothing more reads its destination. What then remains are cycles, each broken by a
-//! copy of one of its values that was made anyway, by swaps, or through a spare location. Sorting makes it
-//! O(n log n).
+//! A move is made when nothing more reads its destination. What then remains are cycles, each broken by
+//! swaps, or else by a copy of one of its values that was made anyway, or else through a spare location.
+//! Sorting makes it O(n log n).
 
 use super::{Class, PReg, RegSet, Target};
 use crate::diag::{Code, Diagnostic};
@@ -186,11 +186,13 @@ impl Sequence<'_> {
         let can_swap = members().all(|(_, it)| class(it.step.to) == first_class)
             && first_class.is_some_and(|class| self.target.can_swap[class as usize]);
 
+        if can_swap {
+            return self.swaps(start);
+        }
         // The member whose source is replaced; its writer is then free to go.
         let copied =
             members().find_map(|(index, it)| Some((index, pending[it.source_writer as usize].copy?)));
         let (index, from) = match copied {
-            None if can_swap => return self.swaps(start),
             Some(copied) => copied,
             None => {
                 // Setting aside the source of a move between slots saves that move's detour.

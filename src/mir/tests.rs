@@ -1,6 +1,6 @@
 //! Properties of parallel moves and frames, and proof that the allocation checker can fail.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::abi::WORD;
 use super::frame::{Frame, Needs, Step};
@@ -63,6 +63,48 @@ fn any_parallel_move_is_resolved() {
         let moves: Vec<_> =
             places.iter().zip(sources).map(|(&to, from)| Move::new(to, from, false)).collect();
         resolve_and_run(&moves, RegSet([0, 1 << 7, 1 << 20, 1 << 7 | 1 << 20][random.usize(..4)]));
+    }
+}
+
+/// The fewest copies and swaps that have the effect of the moves, by a search through all sequences. `free` may be ruined.
+fn fewest_steps(places: &[Location], sources: &[usize], free: PReg) -> usize {
+    let places = [places, &[Location::Reg(free)]].concat();
+    let is_general =
+        |index: usize| matches!(places[index], Location::Reg(reg) if TARGET.class_of(reg) == Class::General);
+    let pairs =
+        Vec::from_iter((0..places.len()).flat_map(|to| (0..places.len()).map(move |from| (to, from))));
+    let (mut states, mut steps) = (HashSet::from([Vec::from_iter(0..places.len())]), 0);
+    while !states.iter().any(|state| state.starts_with(sources)) {
+        for state in states.clone() {
+            for &(to, from) in &pairs {
+                let mut next = state.clone();
+                next[to] = state[from];
+                states.extend(sources.iter().all(|source| next.contains(source)).then(|| next.clone()));
+                next[from] = state[to];
+                states.extend((is_general(to) && is_general(from)).then_some(next));
+            }
+        }
+        steps += 1;
+    }
+    steps
+}
+
+#[test]
+fn every_move_among_four_registers_takes_the_fewest_steps() {
+    for first in [5, 16] {
+        let (places, free) =
+            (Vec::from_iter((first..first + 4).map(|number| Location::Reg(PReg(number)))), PReg(first + 4));
+        for choice in 0..256 {
+            let sources = [0, 2, 4, 6].map(|shift| choice >> shift & 3);
+            let moves = Vec::from_iter(
+                places.iter().zip(sources).map(|(&to, from)| Move::new(to, places[from], false)),
+            );
+            assert_eq!(
+                resolve_and_run(&moves, RegSet::from_iter([free])),
+                fewest_steps(&places, &sources, free),
+                "{moves:?}"
+            );
+        }
     }
 }
 

@@ -9,6 +9,8 @@ mod moves;
 #[cfg(feature = "object")]
 pub(crate) mod process;
 pub(crate) mod stubs;
+#[cfg(test)]
+mod tests;
 
 use std::mem::offset_of;
 
