@@ -260,7 +260,8 @@ fn another_thread_can_interrupt() {
             interrupt.raise();
             assert_eq!(running.join().unwrap().unwrap_err().kind(), TrapKind::Interrupted);
         });
-        assert_eq!(count.call_with((3.0,), &mut Meter::new(0)).unwrap(), 3.0);
+        assert_eq!(count.call_with((3.0,), &mut Meter::new(u64::MAX)).unwrap(), 3.0);
+        assert_eq!(count.call_with((3.0,), &mut Meter::new(9)).unwrap_err().kind(), TrapKind::Unmetered);
         interrupt.clear();
         assert_eq!(count.call((3.0,)).unwrap(), 3.0);
     }

@@ -63,6 +63,15 @@ impl Diagnostic {
     }
 }
 
+/// Without an excerpt, since it does not know its source.
+impl fmt::Display for Diagnostic {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        Diagnostics::from(self.clone()).fmt(f)
+    }
+}
+
+impl std::error::Error for Diagnostic {}
+
 /// Why an input was rejected, or the warnings about one that was not. It prints with source excerpts.
 #[derive(Clone, Default)]
 pub struct Diagnostics {

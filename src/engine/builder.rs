@@ -149,7 +149,8 @@ impl Builder {
             ssa: ssa(from),
         };
         let routes = self.registry.sources().map(routes).collect();
-        let (supported, hosts) = (backend.capabilities(), Hosts::new(self.functions, self.meter)?);
+        let (supported, hosts) =
+            (backend.capabilities(), Hosts::new(self.functions, self.meter, self.budget.fuel)?);
         Ok(Engine {
             dialect: self.dialect,
             backend,

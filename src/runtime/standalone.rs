@@ -6,9 +6,11 @@ use super::context::{Activation, Context, FuncRecord, Run, View};
 use super::instance::InstanceState;
 use super::{HostFunction, Interrupt, Program, Trap, os};
 use crate::air::{Declarations, FunctionId};
+use crate::catalog::TrapKind;
 use crate::diag::{Code, Diagnostic, Pos};
 
-/// What may stop one call. It has an effect only on code that was compiled with the matching checks.
+/// What may stop one call. The engine must have been built with the matching checks: limited fuel
+/// without them is a trap, and the interrupt without them is not seen.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Meter {
@@ -29,6 +31,8 @@ impl Meter {
 pub(crate) struct Surroundings {
     functions: Vec<(String, FuncRecord)>,
     pub meter: Meter,
+    /// Whether the programs spend fuel.
+    has_fuel: bool,
 }
 
 // SAFETY: the record of a host function holds no context, and is never changed.
@@ -37,10 +41,15 @@ unsafe impl Send for Surroundings {}
 unsafe impl Sync for Surroundings {}
 
 impl Surroundings {
-    pub fn new(functions: impl Iterator<Item = (String, HostFunction)>, meter: Meter) -> Surroundings {
+    pub fn new(
+        functions: impl Iterator<Item = (String, HostFunction)>,
+        meter: Meter,
+        has_fuel: bool,
+    ) -> Surroundings {
         Surroundings {
             functions: functions.map(|(name, host)| (name, FuncRecord::of_host(host))).collect(),
             meter,
+            has_fuel,
         }
     }
 
@@ -115,6 +124,9 @@ impl Standalone {
     ) -> Result<(), Trap> {
         let (compiled, start) =
             (&*self.state.program.0, meter.as_deref().unwrap_or(&self.surroundings.meter));
+        if start.fuel != u64::MAX && !self.surroundings.has_fuel {
+            return Err(Trap::new(TrapKind::Unmetered, Pos::NONE, None, None));
+        }
         let mut context = Context {
             active: Activation {
                 stack_limit: os::stack_limit(compiled.limits.stack_bytes),

@@ -2,6 +2,8 @@
 
 mod edges;
 mod emulator;
+#[cfg(feature = "object")]
+mod files;
 mod mistakes;
 mod programs;
 

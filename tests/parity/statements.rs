@@ -220,36 +220,42 @@ impl Generator {
     /// Blocks that jump to each other at random and are entered anywhere, which is mostly irreducible.
     fn graph(&mut self, depth: usize) -> Vec<Range<usize>> {
         let (nodes, done): (Vec<_>, _) =
-            ((0..self.rng.usize(2..5)).map(|_| self.name("node")).collect(), self.name("done"));
+            ((0..self.rng.usize(2..7)).map(|_| self.name("node")).collect(), self.name("done"));
         let (counter, steps) = (self.local(Type::I32), self.rng.usize(2..9));
         let left = counter.name.clone();
         emit!(self, "push i32 {steps} | local.set {left}");
-        let transfer = |this: &mut Self| {
+        let transfer = |this: &mut Self, nodes: &[String]| {
             if this.one_in(3) {
-                return this.switch_among(&nodes);
+                return this.switch_among(nodes);
             }
-            let target = this.among(&nodes);
+            let target = this.among(nodes);
             this.optional(|this| this.branch(&target));
             if this.rng.bool() {
-                let target = this.among(&nodes);
+                let target = this.among(nodes);
                 this.declare(format!("jmp {target}"));
             }
         };
-        self.optional(transfer);
+        self.optional(|this| transfer(this, &nodes));
         let parts = self.repeated(steps, counter, &[&done], |this| {
-            let node = |label: &String| {
+            let node = |(index, label): (usize, &String)| {
                 emit!(this, "{label}:");
                 let start = this.here();
+                // A node that only leads forward needs no counter, and so can be bare enough to thread or convert.
+                if index + 1 < nodes.len() && this.one_in(3) {
+                    let body = if this.rng.bool() { this.block(0) } else { start..start };
+                    this.optional(|this| transfer(this, &nodes[index + 1..]));
+                    return body;
+                }
                 let body = this.block(depth.min(1));
                 emit!(
                     this,
                     "local.get {left} | push i32 1 | i32.sub | local.tee {left} | i32.eqz | jmp_if {done}"
                 );
-                this.optional(transfer);
+                this.optional(|this| transfer(this, &nodes));
                 this.cut(start..this.here(), Remainder::Nothing);
                 body
             };
-            nodes.iter().map(node).collect()
+            nodes.iter().enumerate().map(node).collect()
         });
         emit!(self, "{done}:");
         parts

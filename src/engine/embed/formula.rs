@@ -59,7 +59,7 @@ impl<A: Arguments, R: Output> Formula<A, R> {
     fn enter(&self, arguments: A, meter: Option<&mut Meter>) -> Result<R, Trap> {
         // SAFETY: it was compiled for these types.
         unsafe {
-            match self.linked.direct.filter(|_| self.is_direct()) {
+            match self.linked.direct.filter(|_| self.is_direct() && meter.is_none()) {
                 Some(address) => Ok(arguments.pass_to(address.get())),
                 None => {
                     std::hint::cold_path();

@@ -47,7 +47,7 @@ pub(super) struct Hosts {
 }
 
 impl Hosts {
-    pub fn new(functions: Vec<HostFn>, meter: Meter) -> Result<Hosts, Diagnostic> {
+    pub fn new(functions: Vec<HostFn>, meter: Meter, has_fuel: bool) -> Result<Hosts, Diagnostic> {
         let names: Vec<String> = functions.iter().map(|host| host.signature.import_name()).collect();
         let mut seen = rustc_hash::FxHashSet::default();
         if let Some(name) = names.iter().find(|name| !seen.insert(*name)) {
@@ -61,7 +61,7 @@ impl Hosts {
         let (signatures, bodies): (_, Vec<_>) =
             functions.into_iter().map(|it| (it.signature, it.function)).unzip();
         let imports = names.into_iter().zip(bodies).filter_map(|(name, body)| Some((name, body?)));
-        let surroundings = Arc::new(Surroundings::new(imports, meter));
+        let surroundings = Arc::new(Surroundings::new(imports, meter, has_fuel));
         Ok(Hosts { signatures, foldable, surroundings, declarations: Mutex::default() })
     }
 

@@ -124,7 +124,7 @@ impl<B: Bindings, R: Output> Rule<B, R> {
     unsafe fn enter(&self, bindings: *mut B, meter: Option<&mut Meter>) -> Result<R, Trap> {
         // SAFETY: it was compiled for these types, and is direct only if it takes nothing but the address.
         unsafe {
-            match self.linked.direct {
+            match self.linked.direct.filter(|_| meter.is_none()) {
                 Some(address) => Ok((bindings as i64,).pass_to(address.get())),
                 None if self.lent.is_empty() => {
                     self.linked.call_on_scalars(&mut [bindings as u64], meter).map_err(|trap| *trap)
