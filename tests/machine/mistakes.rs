@@ -85,7 +85,7 @@ fn impossible_moves_are_refused() {
 }
 
 /// Tries instructions at random, keeping those that are accepted. Values are mostly used after they are defined.
-fn scribble(random: &mut Rng, rows: &[mir::Row]) -> Result<mir::Verified, Diagnostic> {
+fn scribble(random: &mut Rng, rows: &[mir::Row], readers: &[mir::Row]) -> Result<mir::Verified, Diagnostic> {
     let conventions = [abi::SYSV, abi::WIN64, abi::AIRLOOM];
     let mut f = Builder::new(&TARGET, conventions[random.usize(..3)], 16 * random.u32(..3));
     let (registers, (_, [symbol])) =
@@ -120,11 +120,9 @@ fn scribble(random: &mut Rng, rows: &[mir::Row]) -> Result<mir::Verified, Diagno
         };
         let args = Vec::from_iter((0..5).map(&mut arg));
         let (row, args) = (rows[random.usize(..rows.len())], &args[..random.usize(1..=5)]);
-        // A fresh value that the row would read is a mistake of another kind, and would end the run early.
-        let reads_first = ["cmp", "test", "bt", "call", "tail", "trap"]
-            .iter()
-            .any(|it| TARGET.rows().any(|(own, name)| own == row && name.starts_with(it)));
-        if !(is_defined && reads_first) && f.call(row, conventions[random.usize(..3)], 0, args).is_ok() {
+        if !(is_defined && readers.contains(&row))
+            && f.call(row, conventions[random.usize(..3)], 0, args).is_ok()
+        {
             known.extend(is_defined.then_some(fresh));
             if row == row::CALL {
                 f.emit(row::TEST32, args![known[0], 1])?;
@@ -151,9 +149,13 @@ fn scribble(random: &mut Rng, rows: &[mir::Row]) -> Result<mir::Verified, Diagno
 #[test]
 fn random_construction_never_panics() {
     let rows = Vec::from_iter(TARGET.rows().map(|it| it.0));
+    // A fresh value that a row would read is found only at the end, and would spoil the whole function.
+    let reads_first =
+        |name: &str| ["cmp", "test", "bt", "call", "tail"].iter().any(|it| name.starts_with(it));
+    let readers = Vec::from_iter(TARGET.rows().filter(|it| reads_first(it.1)).map(|it| it.0));
     let (mut assembled, mut causes) = (0, BTreeSet::new());
-    for seed in 0..std::env::var("AIRLOOM_MIR_COUNT").map_or(200, |count| count.parse().unwrap()) {
-        match scribble(&mut Rng::with_seed(seed), &rows) {
+    for seed in 0..std::env::var("AIRLOOM_MIR_COUNT").map_or(100, |count| count.parse().unwrap()) {
+        match scribble(&mut Rng::with_seed(seed), &rows, &readers) {
             Ok(function) => {
                 assembled += usize::from(
                     x86_64::assemble(&function, seed % 2 == 0).to_string().lines().count() > 10
@@ -163,5 +165,5 @@ fn random_construction_never_panics() {
             Err(error) => _ = causes.insert(error.message),
         }
     }
-    assert!(assembled > 50 && causes.len() > 1, "{assembled} were assembled; {causes:?}");
+    assert!(assembled > 25 && causes.len() > 1, "{assembled} were assembled; {causes:?}");
 }

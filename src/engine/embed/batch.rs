@@ -56,7 +56,7 @@ impl<A: Row, R: Scalar> Batch<A, R> {
     /// Fills `results`. The rows share a pool that holds the engine's fuel once for each of them.
     pub fn run(&self, columns: A::Columns<'_>, results: &mut [R]) -> Result<(), BatchError> {
         let mut meter = self.linked.standalone.surroundings.meter.clone();
-        meter.fuel = meter.fuel.saturating_mul(results.len() as u64);
+        meter.fuel = meter.fuel.saturating_mul(results.len().max(1) as u64);
         self.run_with(columns, results, &mut meter)
     }
 
