@@ -36,12 +36,34 @@ pub struct Options {
     pub guard_pages: bool,
     /// Whether native code keeps `ref` values in its frame during calls, and records where.
     pub stack_maps: bool,
+    /// Which native programs a backtrace in this process can pass through.
+    pub unwind: Unwind,
+    /// Whether to name native code in `/tmp/perf-PID.map`. Each program then takes whole pages.
+    pub perf_map: bool,
     /// Where a trusted program's imports are looked for before the host is asked. Only `native` can call C.
     pub c_library: Option<CLibrary>,
     /// The bounds on the program.
     pub limits: Limits,
     /// What an engine's dialect leaves to the backend's own optimizer.
     pub(crate) scope: Option<Scope>,
+}
+
+/// Which native programs have their frames registered with the process's unwinder.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Unwind {
+    /// None.
+    Never,
+    /// Those that can call the host, C or another instance, while fewer than [`Unwind::MOST_AUTOMATIC`] live
+    /// programs are registered.
+    Auto,
+    /// All. Before libgcc 13, dropping one takes time in proportion to their number.
+    Always,
+}
+
+impl Unwind {
+    /// The bound on [`Unwind::Auto`].
+    pub const MOST_AUTOMATIC: usize = 1000;
 }
 
 impl Default for Options {
@@ -53,6 +75,8 @@ impl Default for Options {
             baseline: false,
             guard_pages: true,
             stack_maps: false,
+            unwind: Unwind::Auto,
+            perf_map: false,
             c_library: None,
             limits: Limits::default(),
             scope: None,

@@ -4,6 +4,7 @@ mod assemble;
 mod disassemble;
 pub(crate) mod emit;
 pub(crate) mod select;
+pub(crate) mod unwind;
 
 pub use assemble::assemble;
 pub(crate) use assemble::assemble_in;

@@ -1,14 +1,16 @@
 //! Linking generated functions in memory, and the calls into and out of them.
 
 use std::cell::Cell;
-use std::io;
 use std::num::NonZeroUsize;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Once, OnceLock};
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use super::perf_map;
+use super::unwind::{self, Registration};
 use crate::air::{self, Declarations, FunctionId, Signature};
+use crate::backend::Options;
 use crate::backend::machine::Generated;
 use crate::base::IdVec;
 use crate::catalog::rows::Status;
@@ -17,34 +19,64 @@ use crate::diag::{Code, Diagnostic, Pos};
 use crate::mir::Symbol;
 use crate::mir::abi::{Place, WORD};
 use crate::runtime::{Context, Executable, StackMap, call_import, call_record, handler, os};
-use crate::x86_64::abi;
 use crate::x86_64::emit::stubs::{self, Transfer};
 use crate::x86_64::emit::{ALIGNMENT, MachineCode, Relocation};
+use crate::x86_64::{abi, reg};
 
 /// What fills the space between functions: `int3`.
 const PADDING: u8 = 0xcc;
 
-/// The stubs that every program shares.
+/// The stubs that every program shares, by their addresses.
 struct Stubs {
-    enter: os::Code,
-    call_program: os::Code,
-    call_foreign: os::Code,
+    enter: usize,
+    call_program: usize,
+    call_foreign: usize,
+    /// It is registered along with the first program that is.
+    unwind_table: usize,
+    registered: Once,
+    _code: os::Code,
 }
 
-fn shared_stubs() -> io::Result<&'static Stubs> {
-    static STUBS: OnceLock<Stubs> = OnceLock::new();
-    if let Some(stubs) = STUBS.get() {
+/// Programs that are named for perf have stubs of their own, which are named too.
+fn shared_stubs(is_named: bool) -> Result<&'static Stubs, Diagnostic> {
+    static STUBS: [OnceLock<Stubs>; 2] = [const { OnceLock::new() }; 2];
+    let shared = &STUBS[usize::from(is_named)];
+    if let Some(stubs) = shared.get() {
         return Ok(stubs);
     }
-    let code =
+    let pieces =
         [stubs::enter(), stubs::call_program(), stubs::call_foreign(call_foreign as *const () as usize)];
-    let [enter, call_program, call_foreign] = code.map(|code| os::Code::new(&code.bytes));
-    let stubs = Stubs { enter: enter?, call_program: call_program?, call_foreign: call_foreign? };
-    Ok(STUBS.get_or_init(|| stubs))
+    let mut image = Vec::new();
+    let starts = pieces.each_ref().map(|code| append(&mut image, code));
+    let table = unwind::append_table(&mut image, pieces.iter().zip(starts));
+    let code = load(&image, is_named)?;
+    if is_named {
+        let names = ["<enter>", "<call program>", "<foreign>"].map(str::to_owned);
+        let placed = names.into_iter().zip(&pieces).zip(starts);
+        perf_map::add(code.address, placed.map(|((name, code), start)| (name, code, start)))?;
+    }
+    let [enter, call_program, call_foreign] = starts.map(|start| code.address + start as usize);
+    let (unwind_table, registered) = (code.address + table, Once::new());
+    Ok(shared.get_or_init(|| Stubs {
+        enter,
+        call_program,
+        call_foreign,
+        unwind_table,
+        registered,
+        _code: code,
+    }))
+}
+
+/// perf consults its map only for memory that belongs to no file.
+fn load(image: &[u8], is_named: bool) -> Result<os::Code, Diagnostic> {
+    let code = if is_named { os::Code::anonymous(image) } else { os::Code::new(image) };
+    code.map_err(|error| Diagnostic::new(Code::Resources, format!("cannot map memory for code: {error}")))
 }
 
 pub(super) struct Jit {
     decls: Arc<Declarations>,
+    /// Its table lies in `code`, so it must be dropped first.
+    _registration: Option<Registration>,
     code: os::Code,
     code_bytes: usize,
     entries: IdVec<FunctionId, Entry>,
@@ -100,11 +132,10 @@ impl Jit {
         functions: Vec<Generated>,
         c_addresses: FxHashMap<air::Symbol, usize>,
         has_guard_pages: bool,
+        options: &Options,
     ) -> Result<Jit, Diagnostic> {
-        let refused =
-            |error| Diagnostic::new(Code::Resources, format!("cannot map memory for code: {error}"));
         let (stubs, size) = (
-            shared_stubs().map_err(refused)?,
+            shared_stubs(options.perf_map)?,
             functions.iter().map(|it| it.code.bytes.len() + ALIGNMENT as usize).sum(),
         );
         if size > 1 << 30 {
@@ -126,7 +157,11 @@ impl Jit {
         for (code, start) in placed() {
             for &Relocation { offset, symbol, addend } in &code.relocations {
                 let mut veneer = |address| {
-                    *veneers.entry(symbol).or_insert_with(|| append(&mut image, &stubs::veneer(address)))
+                    let make = || {
+                        let code = stubs::veneer(address);
+                        (append(&mut image, &code), code)
+                    };
+                    veneers.entry(symbol).or_insert_with(make).0
                 };
                 let target = match symbol {
                     Symbol::Function(function) => entries[function].offset,
@@ -135,7 +170,7 @@ impl Jit {
                         .map_or_else(|| thunks[&symbol], |&address| veneer(address)),
                     Symbol::CurrentContext => veneer(current_context as *const () as usize),
                     Symbol::CallImport => veneer(call_import as *const () as usize),
-                    Symbol::CallForeign => veneer(stubs.call_foreign.address),
+                    Symbol::CallForeign => veneer(stubs.call_foreign),
                     Symbol::Handler(intrinsic) => {
                         let address = intrinsic
                             .info()
@@ -156,6 +191,23 @@ impl Jit {
                 image[(start + offset) as usize..][..4].copy_from_slice(&distance.to_le_bytes());
             }
         }
+        let pieces = || {
+            let own = functions.iter().zip(&starts).map(|(it, &start)| (it.symbol, &it.code, start));
+            own.chain(veneers.iter().map(|(&symbol, (start, code))| (symbol, code, *start)))
+        };
+        let code_bytes = image.len();
+        let table = unwind::is_wanted(options.unwind, &functions)
+            .then(|| unwind::append_table(&mut image, pieces().map(|(_, code, start)| (code, start))));
+        let code = load(&image, options.perf_map)?;
+        if options.perf_map {
+            let name = perf_map::namer(&decls);
+            perf_map::add(code.address, pieces().map(|(symbol, code, start)| (name(symbol), code, start)))?;
+        }
+        // SAFETY: both are tables. The stubs are never dropped, and the code only after its registration.
+        let register = |table| unsafe {
+            stubs.registered.call_once(|| Registration::new(stubs.unwind_table).leak());
+            Registration::new(code.address + table)
+        };
         let located = placed().filter(|_| has_guard_pages).flat_map(|(code, start)| {
             let end = code.positions.first().map(|_| (code.code_len as u32, Pos::NONE));
             code.positions.iter().copied().chain(end).map(move |(offset, pos)| (start + offset, pos))
@@ -168,8 +220,9 @@ impl Jit {
             positions: located.collect(),
             interop: (!is_plain).then(|| Box::new(Interop { c_addresses, stack_maps })),
             decls,
-            code: os::Code::new(&image).map_err(refused)?,
-            code_bytes: image.len(),
+            _registration: table.map(register),
+            code,
+            code_bytes,
             entries,
             stubs,
             has_guard_pages,
@@ -223,8 +276,8 @@ impl Jit {
             {
                 return Err(TrapKind::StackExhausted);
             }
-            let enter = std::mem::transmute::<usize, Enter>(self.stubs.enter.address);
-            let run = || enter(cx, self.entry(function), transfer, self.stubs.call_program.address);
+            let enter = std::mem::transmute::<usize, Enter>(self.stubs.enter);
+            let run = || enter(cx, self.entry(function), transfer, self.stubs.call_program);
             let outer = self.interop.as_ref().map(|_| CURRENT.replace(cx));
             let (status, fault) = os::catching_faults(&self.code, cx, run);
             outer.into_iter().for_each(|outer| CURRENT.set(outer));
@@ -338,13 +391,15 @@ unsafe extern "sysv64" fn call_foreign(cx: *mut Context, transfer: &mut Transfer
             return Status::trap(TrapKind::SignatureMismatch);
         }
         let places = abi::AIRLOOM.facts().places(&signature.params, &signature.results);
+        // An unwinder reads this during the call, so it must not be put off.
+        let top = transfer.word(Place::Reg(reg::RSP));
+        top.write_volatile(*top + u64::from(places.argument_bytes));
         let mut slots = SmallVec::<[u64; 8]>::from_elem(0, signature.slot_count());
         transfer.take(&places.arguments, &signature.params, &mut slots);
         if let Err(kind) = call_record(&raw mut (*cx).active, (*cx).memory, record, &mut slots) {
             return Status::trap(kind);
         }
         transfer.put(&places.results, &slots);
-        transfer.stack_words = (places.argument_bytes / WORD) as usize;
         Status::OK
     }
 }

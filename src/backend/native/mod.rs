@@ -2,6 +2,10 @@
 
 #[cfg(jit_host)]
 mod jit;
+#[cfg(jit_host)]
+mod perf_map;
+#[cfg(jit_host)]
+mod unwind;
 
 use std::sync::atomic::Ordering;
 
@@ -62,7 +66,13 @@ unsafe impl Backend for Native {
         let has_guard_pages = has_guard_pages(&module, options);
         let compilation = Compilation::new(&module, options, ALLOWED.clone(), has_guard_pages);
         let (functions, c_addresses) = (compilation.machine_code()?, compilation.target.c_addresses);
-        Ok(Box::new(jit::Jit::link(module.into_module().decls, functions, c_addresses, has_guard_pages)?))
+        Ok(Box::new(jit::Jit::link(
+            module.into_module().decls,
+            functions,
+            c_addresses,
+            has_guard_pages,
+            options,
+        )?))
     }
 
     #[cfg(not(jit_host))]

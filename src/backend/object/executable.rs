@@ -3,6 +3,7 @@
 use object::write::elf::{FileHeader, ProgramHeader, SectionHeader, Sym, Writer};
 use object::{Endianness, elf, write};
 
+use super::annex;
 use super::unit::{Content, Field, ItemId, Layout, Scope, Section, Unit};
 
 /// Where the file's first byte lies in memory.
@@ -43,8 +44,11 @@ pub(super) fn write(unit: &Unit) -> write::Result<Vec<u8>> {
         }
     }
 
+    let (mut annexes, text) = (annex::describe(unit, &places, None), BASE + offsets[Section::Text as usize]);
+    let annex_places = annex::place(&mut annexes, end.next_multiple_of(PAGE), BASE, text);
+
     let segment = |p_type, p_flags, p_offset, size| {
-        let p_vaddr = if p_type == elf::PT_LOAD { BASE + p_offset } else { 0 };
+        let p_vaddr = if p_type == elf::PT_GNU_STACK { 0 } else { BASE + p_offset };
         ProgramHeader {
             p_type,
             p_flags,
@@ -60,7 +64,12 @@ pub(super) fn write(unit: &Unit) -> write::Result<Vec<u8>> {
     let loaded = extents.iter().filter(|(.., (bytes, _))| !bytes.is_empty());
     let loads = loaded
         .map(|(it, offset, (bytes, _))| segment(elf::PT_LOAD, it.in_elf().1, *offset, bytes.len() as u64));
-    let segments: Vec<_> = loads.chain([segment(elf::PT_GNU_STACK, elf::PF_R | elf::PF_W, 0, 0)]).collect();
+    // The first two annexes are the index of the unwind data, and the data.
+    let through = |last: usize| annex_places[last].0 + annexes[last].bytes.len() as u64 - annex_places[0].0;
+    let unwind = [(elf::PT_LOAD, 1), (elf::PT_GNU_EH_FRAME, 0)]
+        .map(|(kind, last)| segment(kind, elf::PF_R, annex_places[0].0, through(last)));
+    let stack = segment(elf::PT_GNU_STACK, elf::PF_R | elf::PF_W, 0, 0);
+    let segments: Vec<_> = loads.chain(unwind).chain([stack]).collect();
 
     let (mut file, mut headers) = (Vec::new(), Vec::new());
     let mut writer = Writer::new_single_phase(Endianness::Little, true, &mut file);
@@ -73,22 +82,31 @@ pub(super) fn write(unit: &Unit) -> write::Result<Vec<u8>> {
         e_flags: Default::default(),
     })?;
     writer.write_program_headers_placeholder(segments.len() as u32);
-    let section_headers = extents.map(|(section, offset, (bytes, align))| {
-        writer.pad_until(offset);
-        writer.write(bytes);
-        let (name, _, sh_flags) = section.in_elf();
-        let name = writer.add_section_name(name);
-        SectionHeader {
-            sh_name: writer.section_name_offset(Some(name)),
-            sh_type: elf::SHT_PROGBITS,
-            sh_flags,
-            sh_addr: BASE + offset,
-            sh_offset: offset,
-            sh_size: bytes.len() as u64,
-            sh_addralign: (*align).into(),
-            ..SectionHeader::default()
-        }
+    let own = extents.map(|(section, offset, (bytes, align))| {
+        let (name, _, flags) = section.in_elf();
+        (name, flags, (offset, BASE + offset), bytes, u64::from(*align))
     });
+    let annexed = annexes.iter().zip(annex_places).map(|(it, place)| {
+        let flags = if it.is_loaded { elf::SHF_ALLOC } else { Default::default() };
+        (it.name.as_bytes(), flags, place, &it.bytes, it.alignment())
+    });
+    let section_headers =
+        own.into_iter().chain(annexed).map(|(name, sh_flags, (offset, sh_addr), bytes, sh_addralign)| {
+            writer.pad_until(offset);
+            writer.write(bytes);
+            let name = writer.add_section_name(name);
+            SectionHeader {
+                sh_name: writer.section_name_offset(Some(name)),
+                sh_type: elf::SHT_PROGBITS,
+                sh_flags,
+                sh_addr,
+                sh_offset: offset,
+                sh_size: bytes.len() as u64,
+                sh_addralign,
+                ..SectionHeader::default()
+            }
+        });
+    let section_headers = Vec::from_iter(section_headers);
 
     // Symbols serve debuggers and profilers. Local ones come first.
     writer.write_null_symbol();

@@ -60,6 +60,9 @@ impl<'a> Linker<'a> {
             if !is_program {
                 // Positions mean the program's text.
                 generated.code.positions.clear();
+            } else if let Symbol::Function(function) | Symbol::CEntry(function) = generated.symbol {
+                // The prologue belongs to the declaration.
+                generated.code.positions.insert(0, (0, module.module.decls.functions[function].pos));
             }
             self.code.insert((part, generated.symbol), generated.code);
         }
@@ -95,6 +98,7 @@ impl<'a> Linker<'a> {
                 self.unit.items[item].links.push(Link::of(relocation, target));
             }
         }
+        self.unit.source.clone_from(&self.build.source);
         Ok(self.unit)
     }
 

@@ -10,8 +10,10 @@
 //! # Ok::<(), airloom::diag::Diagnostics>(())
 //! ```
 
+mod annex;
 mod executable;
 mod image;
+mod lines;
 mod linker;
 mod machine;
 mod program;
@@ -19,6 +21,7 @@ mod relocatable;
 mod runtime;
 mod stack_maps;
 mod unit;
+mod unwind;
 
 pub use image::Image;
 use unit::{Content, ItemId, Scope, Unit};

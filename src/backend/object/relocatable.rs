@@ -6,8 +6,8 @@ use object::{
     SymbolFlags, SymbolKind, SymbolScope,
 };
 
-use super::Format;
 use super::unit::{Content, Field, Item, ItemId, Layout, Link, Scope, Section, Unit};
+use super::{Format, annex};
 use crate::base::IdVec;
 
 pub(super) fn write(unit: &Unit, format: Format) -> write::Result<Vec<u8>> {
@@ -73,6 +73,7 @@ pub(super) fn write(unit: &Unit, format: Format) -> write::Result<Vec<u8>> {
             object.add_relocation(ids[section as usize], relocation)?;
         }
     }
+    annex::add_to_object(&mut object, annex::describe(unit, &places, Some(format)))?;
     object.write()
 }
 

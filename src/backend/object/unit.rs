@@ -5,7 +5,7 @@ use std::collections::hash_map::Entry;
 use rustc_hash::FxHashMap;
 
 use crate::base::{IdVec, ids};
-use crate::diag::{Code, Diagnostic, Pos, describe_char, printable};
+use crate::diag::{Code, Diagnostic, Pos, Source, describe_char, printable};
 use crate::x86_64::emit::{ALIGNMENT, MachineCode, Relocation};
 
 ids! {
@@ -23,6 +23,8 @@ pub(super) struct Unit {
     pub items: IdVec<ItemId, Item>,
     /// Where an executable starts.
     pub entry: Option<ItemId>,
+    /// The text that the positions in its code refer to.
+    pub source: Option<Source>,
     shared: FxHashMap<String, ItemId>,
 }
 

@@ -182,6 +182,9 @@ pub struct Compile {
     /// Use no optional feature of the processor
     #[arg(long)]
     pub baseline: bool,
+    /// Name native code for perf, in /tmp/perf-PID.map
+    #[arg(long)]
+    pub perf_map: bool,
     /// Load a shared library, where a trusted program's imports are then found
     #[arg(long, value_name = "FILE")]
     pub library: Vec<PathBuf>,

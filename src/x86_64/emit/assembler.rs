@@ -11,6 +11,7 @@ use crate::base::{IdVec, ids};
 use crate::diag::Pos;
 use crate::mir::{Address, Cond, Operand, PReg, Reg, Row, Symbol};
 use crate::runtime::StackMap;
+use crate::x86_64::unwind::Change;
 use crate::x86_64::{ENCODINGS, Field, row};
 
 ids! {
@@ -75,6 +76,8 @@ pub struct MachineCode {
     pub(crate) positions: Vec<(u32, Pos)>,
     /// By the offset that each call returns to, in order.
     pub(crate) stack_maps: Vec<(u32, StackMap)>,
+    /// Each offset at which the frame changes, in order.
+    pub(crate) unwind: Vec<(u32, Change)>,
 }
 
 pub(super) struct Assembler {
@@ -85,6 +88,7 @@ pub(super) struct Assembler {
     references: Vec<Reference>,
     positions: Vec<(Place, Pos)>,
     stack_maps: Vec<(Place, StackMap)>,
+    unwind: Vec<(Place, Change)>,
     literals: rustc_hash::FxHashMap<u64, Label>,
     /// Jump tables: the label of each, and the labels that it lists.
     tables: Vec<(Label, Vec<Label>)>,
@@ -103,6 +107,7 @@ impl Default for Assembler {
             references,
             positions,
             stack_maps: Vec::new(),
+            unwind: Vec::new(),
             literals,
             tables,
             shifts,
@@ -181,6 +186,22 @@ impl Assembler {
     /// Describes the frame for the call that ends here.
     pub fn map_stack(&mut self, map: StackMap) {
         self.stack_maps.push((self.here(), map));
+    }
+
+    /// Notes what the last instruction did to the frame.
+    #[inline]
+    pub fn note(&mut self, change: Change) {
+        self.unwind.push((self.here(), change));
+    }
+
+    /// Notes what holds while the call that ends here runs. Unwinders look that up at the call's last byte.
+    pub fn note_during_call(&mut self, change: Change) {
+        self.unwind.push((Place { offset: self.len - 1, ..self.here() }, change));
+    }
+
+    pub fn nop(&mut self) {
+        self.len +=
+            self.encoder.encode(&Instruction::with(Code::Nopd), 0).expect("a no-op can be encoded") as u32;
     }
 
     pub fn jump(&mut self, condition: Option<Cond>, target: Label) {
@@ -354,12 +375,14 @@ impl Assembler {
         let positions = self.positions.iter().map(|&(place, pos)| (self.resolve(place), pos)).collect();
         let stack_maps = std::mem::take(&mut self.stack_maps).into_iter();
         let stack_maps = stack_maps.map(|(place, map)| (self.resolve(place), map)).collect();
+        let unwind = self.unwind.iter().map(|&(place, change)| (self.resolve(place), change)).collect();
         self.len = 0;
+        self.unwind.clear();
         self.positions.clear();
         self.labels.clear();
         self.gaps.clear();
         self.references.clear();
-        MachineCode { bytes, code_len, relocations, positions, stack_maps }
+        MachineCode { bytes, code_len, relocations, positions, stack_maps, unwind }
     }
 
     /// Literals come in the order of their labels. Each is aligned and padded as a whole vector, since the

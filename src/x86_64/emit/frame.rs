@@ -2,14 +2,13 @@
 
 use std::mem::offset_of;
 
-use super::{Emission, r};
-use crate::catalog::TrapKind;
-use crate::diag::Pos;
+use super::{Assembler, Emission, r};
 use crate::mir::abi::WORD;
 use crate::mir::frame::{Frame, Needs, Step};
-use crate::mir::{Address, Area, Function, Inst, Kind, OnTrap, Operand, Symbol};
+use crate::mir::{Address, Area, Function, Inst, Kind, OnTrap, Operand, PReg, Row, Symbol};
 use crate::runtime::{Context, StackMap};
 use crate::x86_64::select::field;
+use crate::x86_64::unwind::Change;
 use crate::x86_64::{TARGET, cc, reg, row};
 
 /// A frame up to this size fits in the reserve below the stack limit.
@@ -31,6 +30,22 @@ pub(super) fn plan(function: &Function, mut needs: Needs) -> Frame {
     Frame::plan(&TARGET, platform, function, needs)
 }
 
+impl Assembler {
+    pub(super) fn pop_return_address(&mut self, into: PReg) {
+        self.emit(row::POP, &[r(into)]);
+        self.note(Change::Grow(-(WORD as i32)));
+        self.note(Change::ReturnIn(into));
+    }
+
+    /// A `ret` keeps the processor's prediction of returns in step, as a jump would not.
+    pub(super) fn return_to(&mut self, address: PReg) {
+        self.emit(row::PUSH, &[r(address)]);
+        self.note(Change::Grow(WORD as i32));
+        self.note(Change::ReturnAt(0));
+        self.emit(row::RET, &[]);
+    }
+}
+
 impl Emission<'_> {
     /// Describes the frame for the call that was just emitted, whose callee pops so many bytes.
     pub(super) fn map_stack(&mut self, popped: u32) {
@@ -47,13 +62,23 @@ impl Emission<'_> {
         self.call += 1;
     }
 
-    pub(super) fn move_stack_pointer(&mut self, by: i32) {
-        let (row, by) = if by < 0 { (row::SUB64, -by) } else { (row::ADD64, by) };
-        self.emit(row, &[r(reg::RSP), r(reg::RSP), Operand::Imm(by.into())]);
+    /// Emits an instruction that changes the frame.
+    fn change(&mut self, row: Row, operands: &[Operand], change: Change) {
+        self.emit(row, operands);
+        self.e.asm.note(change);
+    }
+
+    /// Lowers the stack pointer.
+    pub(super) fn grow(&mut self, by: i32) {
+        let row = if by > 0 { row::SUB64 } else { row::ADD64 };
+        self.change(row, &[r(reg::RSP), r(reg::RSP), Operand::Imm(by.abs().into())], Change::Grow(by));
     }
 
     /// rax is free here: no convention passes a function that we define anything in it.
     pub(super) fn prologue(&mut self) {
+        if let bytes @ 1.. = self.function.popped_bytes(&TARGET) {
+            self.e.asm.note(Change::Pops(bytes));
+        }
         // Handlers watch the stack themselves.
         let may_recurse = |inst: &Inst| {
             let is_handler =
@@ -75,18 +100,21 @@ impl Emission<'_> {
                     field(offset_of!(Context, active.stack_limit)),
                 ],
             );
-            let stub = self.e.trap((Some(TrapKind::StackExhausted), Pos::NONE));
+            let stub = *self.exhausted.insert(self.e.asm.label());
             self.e.asm.jump(Some(cc::B), stub);
         }
         for step in self.frame.steps.clone() {
             match step {
-                Step::Push(reg) => self.emit(row::PUSH, &[r(reg)]),
+                Step::Push(reg) => self.change(row::PUSH, &[r(reg)], Change::Push(reg)),
                 Step::Probe(depth) => self.emit(row::TEST32, &[stack(-(depth as i32)), r(reg::RAX)]),
                 Step::ProbeLoop { count, interval } => self.probe_loop(count, interval),
-                Step::Allocate(bytes) => self.move_stack_pointer(-(bytes as i32)),
-                Step::Save(reg, offset) => self.emit(row::MOVAPS_TO, &[stack(offset), r(reg)]),
+                Step::Allocate(bytes) => self.grow(bytes as i32),
+                Step::Save(reg, offset) => {
+                    self.change(row::MOVAPS_TO, &[stack(offset), r(reg)], Change::Save(reg, offset))
+                }
             }
         }
+        self.e.asm.note(Change::Body);
     }
 
     fn probe_loop(&mut self, count: u32, interval: u32) {
@@ -106,9 +134,11 @@ impl Emission<'_> {
     fn epilogue(&mut self) {
         for step in self.frame.steps.clone().into_iter().rev() {
             match step {
-                Step::Push(reg) => self.emit(row::POP, &[r(reg)]),
-                Step::Allocate(bytes) => self.move_stack_pointer(bytes as i32),
-                Step::Save(reg, offset) => self.emit(row::MOVAPS, &[r(reg), stack(offset)]),
+                Step::Push(reg) => self.change(row::POP, &[r(reg)], Change::Pop(reg)),
+                Step::Allocate(bytes) => self.grow(-(bytes as i32)),
+                Step::Save(reg, offset) => {
+                    self.change(row::MOVAPS, &[r(reg), stack(offset)], Change::Restore(reg))
+                }
                 Step::Probe(_) | Step::ProbeLoop { .. } => {}
             }
         }
@@ -128,38 +158,56 @@ impl Emission<'_> {
             bytes @ ..=0xffff => self.emit(row::RET_POP, &[Operand::Imm(bytes.into())]),
             bytes => {
                 // rsi carries no result.
-                self.emit(row::POP, &[r(reg::RSI)]);
-                self.move_stack_pointer(bytes as i32);
-                self.emit(row::PUSH, &[r(reg::RSI)]);
-                self.emit(row::RET, &[]);
+                self.e.asm.pop_return_address(reg::RSI);
+                self.grow(-(bytes as i32));
+                self.e.asm.return_to(reg::RSI);
             }
         }
+        self.e.asm.note(Change::Resume);
     }
 
     /// The callee's stack arguments must end where ours did, with the return address below them.
     pub(super) fn tail_call(&mut self, inst: &Inst, target: &[Operand]) {
         if !inst.abi.facts().callee_pops || self.function.incoming_bytes == 0 && inst.stack_bytes == 0 {
             self.epilogue();
-            return self.emit(inst.row, target);
+        } else {
+            self.replace_arguments(inst.stack_bytes as i32);
         }
-        // The arguments may overwrite the saved registers, so those are restored first. Two vector registers
-        // that carry no argument do the copying.
-        let (word, return_address, mut depth) = (r(reg::XMM14), r(reg::XMM15), self.frame.size as i32);
-        self.emit(row::LOADF64, &[return_address, stack(depth)]);
+        self.change(inst.row, target, Change::Resume);
+    }
+
+    fn replace_arguments(&mut self, bytes: i32) {
+        // The arguments may overwrite the saved registers, so those are restored first.
+        let (size, word) = (self.frame.size as i32, WORD as i32);
+        let mut depth = size;
         for step in self.frame.steps.clone() {
             if let Step::Push(reg) = step {
-                depth -= WORD as i32;
-                self.emit(row::MOV64, &[r(reg), stack(depth)]);
+                depth -= word;
+                self.change(row::MOV64, &[r(reg), stack(depth)], Change::Restore(reg));
             }
         }
-        let start = self.function.incoming_bytes as i32 - inst.stack_bytes as i32;
-        for offset in (0..inst.stack_bytes as i32).step_by(WORD as usize).rev() {
-            self.emit(row::LOADF64, &[word, Operand::Frame(Area::Outgoing, offset)]);
-            self.emit(row::STOREF64, &[Operand::Frame(Area::Incoming, start + offset), word]);
+        // This register carries no argument.
+        let copy = |this: &mut Self, to: i32, from: i32| {
+            this.emit(row::LOADF64, &[r(reg::XMM15), stack(from)]);
+            this.emit(row::STOREF64, &[stack(to), r(reg::XMM15)]);
+        };
+        // More arguments than we received overwrite the return address too. It then waits below them, since
+        // unwinders cannot read it from a vector register.
+        let spare = self.function.incoming_bytes as i32 - bytes;
+        let (outgoing, old) = if spare < 0 { (word, 0) } else { (0, size) };
+        if spare < 0 {
+            self.grow(word);
+            copy(self, old, size + word);
+            self.e.asm.note(Change::ReturnAt(old));
         }
-        let top = Operand::Frame(Area::Incoming, start - WORD as i32);
-        self.emit(row::STOREF64, &[top, return_address]);
-        self.emit(row::LEA64, &[r(reg::RSP), top]);
-        self.emit(inst.row, target);
+        let new = outgoing + size + spare;
+        for offset in (0..bytes).step_by(WORD as usize).rev() {
+            copy(self, new + word + offset, outgoing + offset);
+        }
+        if new != old {
+            copy(self, new, old);
+            self.e.asm.note(Change::ReturnAt(new));
+        }
+        self.change(row::LEA64, &[r(reg::RSP), stack(new)], Change::Grow(-new));
     }
 }

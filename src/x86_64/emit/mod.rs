@@ -21,7 +21,8 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::select::field;
-use super::{ENCODINGS, TARGET, cc, reg, row};
+use super::unwind::Change;
+use super::{ENCODINGS, TARGET, abi, cc, reg, row};
 use crate::air::BlockId;
 use crate::base::{Flow, IdVec};
 use crate::catalog::TrapKind;
@@ -60,6 +61,8 @@ struct Emission<'a> {
     next: Option<Label>,
     /// The epilogue that every return shares, once it has a label.
     exit: Option<Label>,
+    /// The stub that the prologue jumps to, before there is a frame, when the stack is exhausted.
+    exhausted: Option<Label>,
     /// The index of the next move in `allocation.before`.
     edit: usize,
     /// The index of the next call in `allocation.references`.
@@ -73,8 +76,18 @@ fn r(reg: PReg) -> Operand {
 impl Emitter {
     pub fn run(&mut self, function: &Function, flow: &Flow, allocation: &Allocation) -> MachineCode {
         let frame = frame::plan(function, allocation.needs);
-        let mut emission =
-            Emission { e: self, function, flow, allocation, frame, next: None, exit: None, edit: 0, call: 0 };
+        let mut emission = Emission {
+            e: self,
+            function,
+            flow,
+            allocation,
+            frame,
+            next: None,
+            exit: None,
+            exhausted: None,
+            edit: 0,
+            call: 0,
+        };
         emission.lay_out();
         emission.prologue();
         for index in 0..emission.e.layout.len() {
@@ -85,8 +98,15 @@ impl Emitter {
             emission.e.asm.bind(label);
             emission.follow(edge);
         }
+        let exhausted = emission.exhausted;
         let mut traps: Vec<(Label, Trap)> = self.traps.drain().map(|(trap, label)| (label, trap)).collect();
         traps.sort_unstable_by_key(|entry| entry.0);
+        if let Some(label) = exhausted {
+            self.asm.bind(label);
+            self.asm.note(Change::Reset);
+            self.asm.note(Change::Pops(function.popped_bytes(&TARGET)));
+            raise(&mut self.asm, (Some(TrapKind::StackExhausted), Pos::NONE));
+        }
         for (label, trap) in traps {
             self.asm.bind(label);
             match function.setting.on_trap {
@@ -111,7 +131,9 @@ fn raise(asm: &mut Assembler, (kind, pos): Trap) {
         asm.emit(row::MOV32, &[r(reg::RAX), Operand::Imm(Status::trap(kind).0.into())]);
     }
     asm.emit(row::MOV64, &[r(reg::RSP), field(offset_of!(Context, active.entry_sp))]);
+    asm.note(Change::Reset);
     asm.emit(row::RET, &[]);
+    asm.note(Change::Resume);
 }
 
 /// Stops for good, where there is no context to return to.
@@ -235,7 +257,14 @@ impl Emission<'_> {
                     self.map_stack(popped);
                 }
                 if popped > 0 {
-                    self.move_stack_pointer(-(popped as i32));
+                    self.e.asm.note_during_call(Change::Grow(-(popped as i32)));
+                    self.grow(popped as i32);
+                } else if self.function.setting.platform == abi::WIN64
+                    && self.function.popped_bytes(&TARGET) > 0
+                {
+                    // If the call returned to an epilogue, Windows would unwind by playing that, and pop the
+                    // arguments that the caller's unwind data counts too.
+                    self.e.asm.nop();
                 }
             }
             (Kind::TrapIf, &[Operand::Cond(condition), Operand::Trap(kind, pos)]) => {

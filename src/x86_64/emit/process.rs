@@ -4,12 +4,14 @@ use super::{Assembler, MachineCode, r};
 use crate::mir::{Operand, Symbol};
 use crate::x86_64::reg::{R8, R10, RAX, RBP, RCX, RDI, RDX, RSI, RSP};
 use crate::x86_64::row;
+use crate::x86_64::unwind::Change;
 
 const EXIT_GROUP: i64 = 231;
 
 /// Where a process starts. It calls a `fn(stack: ptr) -> i32` by its one relocation, and exits with the result.
 pub(crate) fn entry() -> MachineCode {
     let mut asm = Assembler::default();
+    asm.note(Change::Outermost);
     asm.emit(row::XOR32, &[r(RBP); 3]);
     asm.emit(row::MOV64, &[r(RDI), r(RSP)]);
     asm.emit(row::CALL, &[Operand::Symbol(Symbol::Function(Default::default()))]);

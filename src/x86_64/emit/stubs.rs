@@ -9,16 +9,18 @@ use crate::mir::{Address, Class, Operand, PReg, RegSet};
 use crate::runtime::Context;
 use crate::x86_64::reg::{RAX, RBP, RBX, RCX, RDI, RDX, RSI, RSP};
 use crate::x86_64::select::field;
+use crate::x86_64::unwind::Change;
 use crate::x86_64::{CONTEXT, MEMORY, TARGET, abi, cc, row};
 
 /// The arguments or results of one call, in the places that the program's convention gives them.
 #[repr(C)]
 pub(crate) struct Transfer {
-    /// By register number. Only those that the call uses are filled.
+    /// By register number. Only those that the call uses are filled, and in a foreign call the stack pointer to
+    /// return with.
     pub registers: [MaybeUninit<u64>; 32],
     /// The caller's outgoing area.
     pub stack: *mut u64,
-    /// Going in, the size of that area, which is even; coming out of a foreign call, the words to pop.
+    /// In a call of the program, the size of that area, which is even.
     pub stack_words: usize,
 }
 
@@ -50,16 +52,24 @@ fn transfer(asm: &mut Assembler, base: PReg, registers: [&[PReg]; 2], is_store: 
 
 /// Pushes `saved` and makes room for `bytes`, leaving the stack aligned for a call. Returns the room made.
 fn open_frame(asm: &mut Assembler, saved: RegSet, bytes: usize) -> i64 {
-    saved.for_each(|reg| asm.emit(row::PUSH, &[r(reg)]));
+    for reg in saved {
+        asm.emit(row::PUSH, &[r(reg)]);
+        asm.note(Change::Push(reg));
+    }
     let above = (saved.size() + 1) * WORD as usize;
     let room = ((above + bytes).next_multiple_of(abi::SYSV.facts().stack_alignment as usize) - above) as i64;
     asm.emit(row::SUB64, &[r(RSP), r(RSP), Operand::Imm(room)]);
+    asm.note(Change::Grow(room as i32));
     room
 }
 
 fn close_frame(asm: &mut Assembler, saved: RegSet, room: i64) {
     asm.emit(row::ADD64, &[r(RSP), r(RSP), Operand::Imm(room)]);
-    saved.collect::<Vec<_>>().into_iter().rev().for_each(|reg| asm.emit(row::POP, &[r(reg)]));
+    asm.note(Change::Grow(-room as i32));
+    for reg in saved.collect::<Vec<_>>().into_iter().rev() {
+        asm.emit(row::POP, &[r(reg)]);
+        asm.note(Change::Pop(reg));
+    }
 }
 
 /// `extern "sysv64" fn(context, code, &mut Transfer, inner) -> Status`, where `inner` is [`call_program`].
@@ -87,7 +97,9 @@ pub(crate) fn call_program() -> MachineCode {
     };
     asm.emit(row::STORE64, &[field(offset_of!(Context, active.entry_sp)), r(RSP)]);
     asm.emit(row::PUSH, &[r(RAX)]);
+    asm.note(Change::Grow(WORD as i32));
     asm.emit(row::MOV64, &[r(RBP), r(RSP)]);
+    asm.note(Change::Base(RBP));
     area(&mut asm);
     asm.bind(push);
     asm.emit(row::SUB64, &[r(RCX), r(RCX), Operand::Imm(1)]);
@@ -112,12 +124,15 @@ pub(crate) fn call_program() -> MachineCode {
     asm.jump(None, pop);
     asm.bind(popped);
     asm.emit(row::POP, &[r(RAX)]);
+    asm.note(Change::Base(RSP));
+    asm.note(Change::Reset);
     asm.emit(row::XOR32, &[r(RAX); 3]);
     asm.emit(row::RET, &[]);
     asm.finish()
 }
 
 /// Called as a function of the program, it calls `handler`, an `extern "sysv64" fn(context, &mut Transfer) -> Status`.
+/// The handler adds the size of the stack arguments to the transfer's stack pointer, where unwinders read it too.
 pub(crate) fn call_foreign(handler: usize) -> MachineCode {
     let (mut asm, facts) = (Assembler::default(), abi::AIRLOOM.facts());
     let (saved, failed) = (facts.callee_saved - abi::SYSV.facts().callee_saved, asm.label());
@@ -125,6 +140,10 @@ pub(crate) fn call_foreign(handler: usize) -> MachineCode {
     transfer(&mut asm, RSP, facts.arguments, true);
     asm.emit(row::LEA64, &[r(RAX), part(RSP, room as usize + (saved.size() + 1) * WORD as usize)]);
     asm.emit(row::STORE64, &[part(RSP, offset_of!(Transfer, stack)), r(RAX)]);
+    let top = offset_of!(Transfer, registers) + RSP.index() * WORD as usize;
+    asm.emit(row::STORE64, &[part(RSP, top), r(RAX)]);
+    asm.note(Change::Save(RSP, top as i32));
+    asm.note(Change::Body);
     asm.emit(row::MOV64, &[r(RDI), r(CONTEXT)]);
     asm.emit(row::MOV64, &[r(RSI), r(RSP)]);
     asm.emit(row::MOV64, &[r(RAX), Operand::Imm(handler as i64)]);
@@ -132,12 +151,14 @@ pub(crate) fn call_foreign(handler: usize) -> MachineCode {
     asm.emit(row::TEST32, &[r(RAX); 2]);
     asm.jump(Some(cc::NE), failed);
     transfer(&mut asm, RSP, facts.results, false);
-    asm.emit(row::MOV64, &[r(RCX), part(RSP, offset_of!(Transfer, stack_words))]);
+    asm.emit(row::MOV64, &[r(RCX), part(RSP, top)]);
+    asm.note(Change::Move(RSP, RCX));
     close_frame(&mut asm, saved, room);
-    asm.emit(row::POP, &[r(RSI)]);
-    asm.emit(row::LEA64, &[r(RSP), indexed(RSP, RCX, 8, 0)]);
-    asm.emit(row::PUSH, &[r(RSI)]);
-    asm.emit(row::RET, &[]);
+    asm.pop_return_address(RSI);
+    asm.emit(row::MOV64, &[r(RSP), r(RCX)]);
+    asm.note(Change::Restore(RSP));
+    asm.return_to(RSI);
+    asm.note(Change::Resume);
     asm.bind(failed);
     raise(&mut asm, (None, Pos::NONE));
     asm.finish()

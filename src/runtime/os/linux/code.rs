@@ -42,7 +42,8 @@ struct Arena {
 
 /// Machine code, freed on drop.
 pub(crate) struct Code {
-    arena: Arc<Mutex<Arena>>,
+    /// `None` if it has pages of its own.
+    arena: Option<Arc<Mutex<Arena>>>,
     pub address: usize,
     pub len: usize,
 }
@@ -62,15 +63,29 @@ impl Code {
         };
         let len = bytes.len().max(1).next_multiple_of(GRANULE);
         let address = lock(&arena).take(len)?;
-        let code = Code { arena, address, len };
-        lock(&code.arena).write(address, bytes)?;
-        Ok(code)
+        let written = lock(&arena).write(address, bytes);
+        let code = Code { arena: Some(arena), address, len };
+        written.map(|()| code)
+    }
+
+    /// Code in pages that belong to no file. Their addresses are never used again, so a profile cannot confuse them.
+    pub fn anonymous(bytes: &[u8]) -> io::Result<Code> {
+        let mut pages = MmapOptions::new().len(bytes.len().max(1)).map_anon()?;
+        pages[..bytes.len()].copy_from_slice(bytes);
+        let pages = std::mem::ManuallyDrop::new(pages.make_exec()?);
+        Ok(Code { arena: None, address: pages.as_ptr() as usize, len: pages.len() })
     }
 }
 
 impl Drop for Code {
     fn drop(&mut self) {
-        let mut arena = lock(&self.arena);
+        let Some(arena) = &self.arena else {
+            let flags = libc::MAP_FIXED | libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
+            // SAFETY: this replaces our own pages, which nothing runs any more, by empty address space.
+            unsafe { libc::mmap(self.address as *mut _, self.len, libc::PROT_NONE, flags, -1, 0) };
+            return;
+        };
+        let mut arena = lock(arena);
         if arena.is_ours() {
             arena.give_back(self.address, self.len);
         }

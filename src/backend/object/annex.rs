@@ -1,0 +1,130 @@
+//! Sections that describe the code, for unwinders and debuggers, and how each writer takes them in.
+
+use object::write::{self, Object, Relocation, StandardSection};
+use object::{RelocationEncoding, RelocationFlags, RelocationKind, SectionKind};
+
+use super::unit::{Content, Item, ItemId, Section, Unit};
+use super::{Format, lines, unwind};
+use crate::base::IdVec;
+use crate::x86_64::MachineCode;
+
+pub(super) const TEXT: &str = ".text";
+
+pub(super) struct Annex {
+    pub name: &'static str,
+    /// Whether the running program needs it. Those that it does come first.
+    pub is_loaded: bool,
+    pub bytes: Vec<u8>,
+    pub fixups: Vec<Fixup>,
+}
+
+/// A field that refers to the place `addend` bytes into the code, or into an annex.
+#[derive(Clone)]
+pub(super) struct Fixup {
+    pub offset: usize,
+    pub kind: RelocationKind,
+    pub size: u8,
+    pub section: &'static str,
+    pub addend: i64,
+}
+
+/// A function, and where it lies among the code.
+pub(super) struct Placed<'a> {
+    pub item: &'a Item,
+    pub code: &'a MachineCode,
+    pub start: usize,
+}
+
+/// The annexes of an object of that format, or else of an executable.
+pub(super) fn describe(
+    unit: &Unit,
+    places: &IdVec<ItemId, Option<(Section, usize)>>,
+    format: Option<Format>,
+) -> Vec<Annex> {
+    let functions = unit.items.iter().zip(places.iter()).filter_map(|it| match it {
+        (item @ Item { content: Content::Code(code), .. }, &Some((_, start))) => {
+            Some(Placed { item, code, start })
+        }
+        _ => None,
+    });
+    let functions = Vec::from_iter(functions);
+    let mut annexes = match format {
+        _ if functions.is_empty() => return Vec::new(),
+        None => unwind::indexed_dwarf(&functions),
+        Some(Format::Elf) => vec![unwind::dwarf(&functions)],
+        Some(Format::Coff) => unwind::win64(&functions),
+    };
+    annexes.extend(unit.source.iter().flat_map(|source| lines::sections(&functions, source)));
+    annexes
+}
+
+impl Annex {
+    pub fn loaded(name: &'static str, bytes: Vec<u8>) -> Annex {
+        Annex { name, is_loaded: true, bytes, fixups: Vec::new() }
+    }
+
+    /// Has the 32 bits at `offset` refer to a place.
+    pub fn refer(&mut self, offset: usize, kind: RelocationKind, section: &'static str, addend: usize) {
+        self.fixups.push(Fixup { offset, kind, size: 4, section, addend: addend as i64 });
+    }
+
+    /// Appends such a field.
+    pub fn append(&mut self, kind: RelocationKind, section: &'static str, addend: usize) {
+        self.refer(self.bytes.len(), kind, section, addend);
+        self.bytes.extend([0; 4]);
+    }
+
+    /// Linkers join the sections of one name, and readers expect no padding between the parts.
+    pub fn alignment(&self) -> u64 {
+        if self.is_loaded { 4 } else { 1 }
+    }
+}
+
+pub(super) fn add_to_object(object: &mut Object, mut annexes: Vec<Annex>) -> write::Result<()> {
+    let mut sections = vec![(TEXT, object.section_id(StandardSection::Text))];
+    for annex in &mut annexes {
+        let kind = if annex.is_loaded { SectionKind::ReadOnlyData } else { SectionKind::Debug };
+        let section = object.add_section(Vec::new(), annex.name.into(), kind);
+        object.set_section_data(section, std::mem::take(&mut annex.bytes), annex.alignment());
+        sections.push((annex.name, section));
+    }
+    for annex in &annexes {
+        for &Fixup { offset, kind, size, section, addend } in &annex.fixups {
+            // In ELF, a section that is not loaded has the address 0, and no relocation of its own kind.
+            let is_absolute =
+                kind == RelocationKind::SectionOffset && object.format() == object::BinaryFormat::Elf;
+            let kind = if is_absolute { RelocationKind::Absolute } else { kind };
+            let flags =
+                RelocationFlags::Generic { kind, encoding: RelocationEncoding::Generic, size: size * 8 };
+            let symbol = object.section_symbol(named(&sections, section));
+            let relocation = Relocation { offset: offset as u64, symbol, addend, flags };
+            object.add_relocation(named(&sections, annex.name), relocation)?;
+        }
+    }
+    Ok(())
+}
+
+/// Places the annexes of an executable from the file offset `end` onward, and fills in their fields. Gives each one's
+/// offset and address. The file is loaded at `base`, with its code at the address `text`.
+pub(super) fn place(annexes: &mut [Annex], mut end: u64, base: u64, text: u64) -> Vec<(u64, u64)> {
+    let (mut places, mut addresses) = (Vec::new(), vec![(TEXT, text)]);
+    for annex in &*annexes {
+        let offset = end.next_multiple_of(annex.alignment());
+        let address = if annex.is_loaded { base + offset } else { 0 };
+        end = offset + annex.bytes.len() as u64;
+        places.push((offset, address));
+        addresses.push((annex.name, address));
+    }
+    for (annex, &(_, address)) in annexes.iter_mut().zip(&places) {
+        for &Fixup { offset, kind, size, section, addend } in &annex.fixups {
+            let origin = if kind == RelocationKind::Relative { address + offset as u64 } else { 0 };
+            let value = named(&addresses, section).wrapping_add_signed(addend).wrapping_sub(origin);
+            annex.bytes[offset..][..size.into()].copy_from_slice(&value.to_le_bytes()[..size.into()]);
+        }
+    }
+    places
+}
+
+fn named<T: Copy>(sections: &[(&str, T)], name: &str) -> T {
+    sections.iter().find(|it| it.0 == name).expect("a field refers to a section of the file").1
+}

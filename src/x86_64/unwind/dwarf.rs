@@ -1,0 +1,171 @@
+//! DWARF call frame information, in the form of an `.eh_frame` section. The CFA is the frame's top.
+
+use super::Change;
+use crate::mir::abi::WORD;
+use crate::mir::{PReg, RegSet};
+use crate::x86_64::{MachineCode, reg};
+
+/// The operations. The first three hold an operand in their low six bits.
+mod op {
+    pub const ADVANCE_LOC: u8 = 0x40;
+    pub const OFFSET: u8 = 0x80;
+    pub const RESTORE: u8 = 0xc0;
+    pub const NOP: u8 = 0x00;
+    pub const ADVANCE_LOC1: u8 = 0x02;
+    pub const ADVANCE_LOC2: u8 = 0x03;
+    pub const ADVANCE_LOC4: u8 = 0x04;
+    pub const REGISTER: u8 = 0x09;
+    pub const REMEMBER_STATE: u8 = 0x0a;
+    pub const RESTORE_STATE: u8 = 0x0b;
+    pub const DEF_CFA: u8 = 0x0c;
+    pub const DEF_CFA_REGISTER: u8 = 0x0d;
+    pub const DEF_CFA_OFFSET: u8 = 0x0e;
+    #[cfg(feature = "object")]
+    pub const UNDEFINED: u8 = 0x07;
+}
+
+const RETURN_ADDRESS: u8 = 16;
+
+/// `DW_EH_PE_pcrel | DW_EH_PE_sdata4`: a pointer is a 32-bit distance from its own field.
+pub(crate) const DISTANCE: u8 = 0x1b;
+
+/// The offset in a function's entry of the distance to its code.
+pub(crate) const CODE_FIELD: usize = 8;
+
+/// The System V ABI numbers the first eight registers in an order of its own, and has the return address before xmm0.
+fn number(register: PReg) -> u8 {
+    use reg::{RAX, RBP, RBX, RCX, RDI, RDX, RSI, RSP};
+    let early = [RAX, RDX, RCX, RBX, RSI, RDI, RBP, RSP].iter().position(|&it| it == register);
+    early.map_or(register.0 + u8::from(register >= reg::XMM0), |index| index as u8)
+}
+
+/// The section: one common entry, and then one for each function.
+pub(crate) struct FrameTable {
+    pub bytes: Vec<u8>,
+}
+
+#[derive(Clone, Copy)]
+struct State {
+    /// The distance from the stack pointer to the top.
+    depth: i32,
+    saved: RegSet,
+}
+
+impl State {
+    const FIRST: State = State { depth: WORD as i32, saved: RegSet::EMPTY };
+}
+
+impl FrameTable {
+    pub fn new() -> FrameTable {
+        let (mut table, word) = (FrameTable { bytes: vec![0; 8] }, WORD as u8);
+        // Version 1, with the encoding of pointers as augmentation. Code counts in bytes, and the stack in words downward.
+        table.bytes.extend([1, b'z', b'R', 0, 1, word.wrapping_neg() & 0x7f, RETURN_ADDRESS, 1, DISTANCE]);
+        table.bytes.extend([op::DEF_CFA, number(reg::RSP), word]);
+        table.saved_at(RETURN_ADDRESS, WORD as i32);
+        table.close(0);
+        table
+    }
+
+    /// Adds an entry and gives its offset. The caller fills in its [`CODE_FIELD`].
+    pub fn add(&mut self, code: &MachineCode) -> usize {
+        let (start, mut here) = (self.bytes.len(), 0);
+        let (mut state, mut body) = (State::FIRST, State::FIRST);
+        // Its length, the way back to the common entry, the code and its length, and no augmentation.
+        self.bytes
+            .extend([0, start as u32 + 4, 0, code.code_len as u32].map(u32::to_le_bytes).as_flattened());
+        self.bytes.push(0);
+        for &(offset, change) in code.unwind.iter().take_while(|it| (it.0 as usize) < code.code_len) {
+            self.advance(offset - std::mem::replace(&mut here, offset));
+            self.change(change, &mut state, &mut body);
+        }
+        self.close(start);
+        start
+    }
+
+    fn change(&mut self, change: Change, state: &mut State, body: &mut State) {
+        match change {
+            Change::Pops(bytes) => {
+                self.grow(state, bytes as i32);
+                self.saved_at(RETURN_ADDRESS, state.depth);
+            }
+            Change::Push(register) => {
+                self.grow(state, WORD as i32);
+                self.change(Change::Save(register, 0), state, body);
+            }
+            Change::Pop(register) => {
+                self.grow(state, -(WORD as i32));
+                self.change(Change::Restore(register), state, body);
+            }
+            Change::Grow(bytes) => self.grow(state, bytes),
+            Change::Save(register, offset) => {
+                state.saved.add(register);
+                self.saved_at(number(register), state.depth - offset);
+            }
+            Change::Move(register, holder) => {
+                state.saved.add(register);
+                self.bytes.extend([op::REGISTER, number(register), number(holder)]);
+            }
+            Change::Restore(register) => {
+                state.saved.remove(register);
+                self.bytes.push(op::RESTORE | number(register));
+            }
+            Change::ReturnAt(offset) => self.saved_at(RETURN_ADDRESS, state.depth - offset),
+            Change::ReturnIn(holder) => self.bytes.extend([op::REGISTER, RETURN_ADDRESS, number(holder)]),
+            Change::Base(register) => self.bytes.extend([op::DEF_CFA_REGISTER, number(register)]),
+            Change::Body => {
+                *body = *state;
+                self.bytes.push(op::REMEMBER_STATE);
+            }
+            Change::Resume => {
+                *state = *body;
+                self.bytes.extend([op::RESTORE_STATE, op::REMEMBER_STATE]);
+            }
+            Change::Reset => {
+                state.saved.for_each(|register| self.change(Change::Restore(register), state, body));
+                self.grow(state, State::FIRST.depth - state.depth);
+                // libgcc takes `RESTORE` to mean no rule at all, not the common entry's.
+                self.saved_at(RETURN_ADDRESS, state.depth);
+            }
+            #[cfg(feature = "object")]
+            Change::Outermost => self.bytes.extend([op::UNDEFINED, RETURN_ADDRESS]),
+        }
+    }
+
+    fn advance(&mut self, by: u32) {
+        let (operation, size) = match by {
+            0 => return,
+            1..0x40 => (op::ADVANCE_LOC | by as u8, 0),
+            0x40..0x100 => (op::ADVANCE_LOC1, 1),
+            0x100..0x1_0000 => (op::ADVANCE_LOC2, 2),
+            _ => (op::ADVANCE_LOC4, 4),
+        };
+        self.bytes.push(operation);
+        self.bytes.extend(&by.to_le_bytes()[..size]);
+    }
+
+    fn grow(&mut self, state: &mut State, bytes: i32) {
+        state.depth += bytes;
+        self.with_number(op::DEF_CFA_OFFSET, state.depth as u32);
+    }
+
+    fn saved_at(&mut self, column: u8, below_top: i32) {
+        self.with_number(op::OFFSET | column, below_top as u32 / WORD);
+    }
+
+    /// The operand is in unsigned LEB128.
+    fn with_number(&mut self, operation: u8, mut operand: u32) {
+        self.bytes.push(operation);
+        while operand >= 0x80 {
+            self.bytes.push(operand as u8 | 0x80);
+            operand >>= 7;
+        }
+        self.bytes.push(operand as u8);
+    }
+
+    /// Pads the entry at `start`, and fills in its length.
+    fn close(&mut self, start: usize) {
+        self.bytes.resize(self.bytes.len().next_multiple_of(WORD as usize), op::NOP);
+        let length = (self.bytes.len() - start - 4) as u32;
+        self.bytes[start..][..4].copy_from_slice(&length.to_le_bytes());
+    }
+}
