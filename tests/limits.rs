@@ -331,6 +331,20 @@ fn every_shape_compiles_on_a_small_stack_in_linear_memory_and_agrees_with_the_or
     });
 }
 
+/// Selection stops looking through such a chain after a few links, and computes the rest.
+#[test]
+fn long_chains_of_negations_and_of_casts_keep_their_value() {
+    let (negations, casts) = ("bool.not|".repeat(21), "ptr.from_i64|i64.from_ptr|".repeat(10));
+    let text = format!("extern x: i64|extern.get x|{casts}push i64 7|extern.get x|i64.eqz|{negations}select");
+    let (source, module) = (source(&text), verified(&source(&text)).unwrap());
+    for configuration in CONFIGURATIONS.iter() {
+        let program = configuration.compile(&module, &source).unwrap();
+        for (x, expected) in [(0i64, 7i64), (-5, -5)] {
+            assert_eq!(run(&program, &mut [x.into()]).0, Ok(vec![expected.into()]), "{}", configuration.name);
+        }
+    }
+}
+
 /// The switch has no small SSA, so the function keeps its locals, and what it leaves on the stack gets some.
 #[test]
 fn a_function_that_keeps_its_locals_agrees_everywhere() {

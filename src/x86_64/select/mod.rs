@@ -36,6 +36,9 @@ pub(crate) mod rules {
 /// Which rules have fired while `Environment::logs_rules` was set, so that tests can find a dead one.
 pub(crate) static FIRED: [AtomicBool; rules::RULES.len()] = [const { AtomicBool::new(false) }; _];
 
+/// A use looks through at most this many negations or aliases, since each link of a chain may have a use of its own.
+const LONGEST_CHAIN: usize = 8;
+
 #[derive(Clone, Copy, Default)]
 struct Usage {
     /// The number of operands and edge arguments that name it, up to a limit.
@@ -206,6 +209,11 @@ impl Selector<'_> {
                     self.emit(row::MOVZX8, &[Operand::Reg(own(value)), byte]);
                 }
                 None if node.names_local() => self.local(value),
+                None if let Some(same) = rules::alias(self, value) => {
+                    let copy = if node.ty.is_some_and(Type::is_float) { row::MOVAPS } else { row::MOV64 };
+                    let operands = [own(value), self.reg(same)];
+                    self.emit(copy, &operands.map(Operand::Reg));
+                }
                 None => self.call_handler(value),
             },
             SsaOp::Call | SsaOp::CallIndirect | SsaOp::CallPtr => self.call(value, following),
@@ -256,10 +264,13 @@ impl Selector<'_> {
     /// Sets the flags, and returns the condition under which the bool is true.
     fn condition(&mut self, mut value: Value) -> Cond {
         let mut is_negated = false;
-        loop {
+        for passed in 0.. {
             let node = &self.ssa.nodes[value];
             self.is_exclusive &= self.is_only_used_here(value);
-            if node.op != SsaOp::Intrinsic || node.intrinsic.info().role != Role::Not {
+            if passed == LONGEST_CHAIN
+                || node.op != SsaOp::Intrinsic
+                || node.intrinsic.info().role != Role::Not
+            {
                 break;
             }
             (value, is_negated) = (self.ssa.args(value)[0], !is_negated);
@@ -302,7 +313,8 @@ impl Selector<'_> {
     /// Asks for the value in a register.
     #[inline]
     fn reg(&mut self, mut value: Value) -> Reg {
-        while let Some(same) = rules::alias(self, value) {
+        for _ in 0..LONGEST_CHAIN {
+            let Some(same) = rules::alias(self, value) else { break };
             value = same;
         }
         self.usage[value].is_demanded = true;
