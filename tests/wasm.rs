@@ -120,6 +120,7 @@ fn another_proposal_is_named() {
         ("extended-const", "(global i32 (i32.add (i32.const 1) (i32.const 2)))"),
         ("custom-page-sizes", "(memory 1 (pagesize 1))"),
         ("wide-arithmetic", "(func unreachable i64.add128 drop drop)"),
+        ("component-model", "(component)"),
         ("component-model", r#"(module binary "\00asm\0d\00\01\00")"#),
     ];
     let wrong = cases.into_iter().map(|(feature, text)| (feature, lower(text).unwrap_err())).filter(

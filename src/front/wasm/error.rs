@@ -16,11 +16,13 @@ impl From<Error> for Diagnostic {
         let Some(feature) = named.map(|it| it.0).or(implied) else {
             return Diagnostic::new(Code::InvalidWasm, message).at(pos);
         };
-        let feature = feature.to_lowercase().replace('_', "-");
-        Diagnostic::new(Code::WasmFeature, format!("the feature `{feature}` is not supported: {message}"))
-            .hint("Airloom accepts WebAssembly 2.0 without SIMD".to_owned())
-            .at(pos)
+        unsupported(&feature.to_lowercase().replace('_', "-"), &message).at(pos)
     }
+}
+
+pub(super) fn unsupported(feature: &str, cause: &str) -> Diagnostic {
+    Diagnostic::new(Code::WasmFeature, format!("the feature `{feature}` is not supported: {cause}"))
+        .hint("Airloom accepts WebAssembly 2.0 without SIMD".to_owned())
 }
 
 /// Moves the position into the message, since a binary has no text to show.

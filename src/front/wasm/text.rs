@@ -65,6 +65,10 @@ pub(crate) fn tokens(source: &Source) -> Result<ParseBuffer<'_>, wast::Error> {
 
 impl From<wast::Error> for Diagnostic {
     fn from(error: wast::Error) -> Diagnostic {
+        let pos = Pos::new(error.span().offset() as u32);
+        if error.message().starts_with("support for parsing components") {
+            return super::error::unsupported("component-model", "this is a component").at(pos);
+        }
         let (message, hint) = match error.lex_error() {
             Some(&LexError::Unexpected(c)) => {
                 let (name, hint) = describe_char(c);
@@ -72,6 +76,6 @@ impl From<wast::Error> for Diagnostic {
             }
             _ => (printable(&error.message()).into_owned(), None),
         };
-        Diagnostic::new(Code::Syntax, message).hint(hint).at(Pos::new(error.span().offset() as u32))
+        Diagnostic::new(Code::Syntax, message).hint(hint).at(pos)
     }
 }
