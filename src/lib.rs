@@ -26,6 +26,8 @@ pub mod dialect;
 #[allow(unsafe_code)]
 pub mod engine;
 pub mod front;
+#[cfg(all(doctest, feature = "cli"))]
+mod manual;
 pub mod mir;
 pub mod route;
 #[allow(unsafe_code)]

@@ -322,3 +322,13 @@ fn the_repl_adds_to_its_history() {
     }
     assert!(fs::read_to_string(folder.join("past")).unwrap().ends_with("1 + 1\n2 + 2\n"));
 }
+
+#[test]
+#[cfg(jit_host)]
+fn c_is_called_only_under_trust_and_on_native() {
+    let program = "import fn abs(i32) -> i32\npush i32 -4\ncall abs";
+    piped("run - --dialect trusted", program).prints("4\n");
+    piped("run -", program).fails(1, "under `--dialect trusted`");
+    piped("run - --dialect trusted --backend interpreter", program).fails(1, "cannot reach `abs`");
+    piped("run - --dialect trusted --library ./missing.so", program).fails(2, "missing.so");
+}

@@ -2,6 +2,8 @@
 
 mod common;
 
+use std::sync::LazyLock;
+
 use airloom::backend::{Native, Options};
 use airloom::catalog::{Access, Intrinsic, Opcode, OperandKind, Role, Slot, TrapKind, Type};
 use airloom::diag::Source;
@@ -12,6 +14,20 @@ use common::values::{core_edges, edges, list, parse, product, push};
 
 /// A type, and a literal if the operand is a constant.
 type Operand<'a> = (Type, Option<&'a str>);
+
+/// Whether the code or rule is to be tested: `AIRLOOM_ROW` keeps only those that name its row.
+fn is_chosen(text: &str) -> bool {
+    static ROW: LazyLock<Option<String>> = LazyLock::new(|| {
+        let row = std::env::var("AIRLOOM_ROW").ok()?;
+        let is_shuffle = Opcode::ALL.iter().any(|it| it.name() == row && it.shuffle().is_some());
+        assert!(
+            is_shuffle || Intrinsic::named(&row).is_some(),
+            "AIRLOOM_ROW: no intrinsic or shuffle is called `{row}`"
+        );
+        Some(row)
+    });
+    ROW.as_ref().is_none_or(|row| text.split([' ', '\n', '(', ':']).any(|word| word == row))
+}
 
 /// Many small functions in one module.
 #[derive(Default)]
@@ -36,8 +52,11 @@ impl Batch {
         index
     }
 
-    /// Instantiates the module on each configuration that supports it, the oracle first.
+    /// Instantiates the module on each configuration that supports it, the oracle first; on none if it is not chosen.
     fn instantiate(&self, declarations: &str) -> Vec<Running<'_>> {
+        if !self.0.iter().any(|function| is_chosen(function)) {
+            return Vec::new();
+        }
         let source = Source::new("batch.air", &(self.0.concat() + declarations));
         let module = verified(&source).unwrap();
         let supported = CONFIGURATIONS.iter().filter(|it| it.supports(&module));
@@ -174,7 +193,7 @@ fn agree_on_edges(params: &[Type], code: &str, results: &[Type], thorough: bool)
 }
 
 fn eval_rows() -> impl Iterator<Item = (&'static str, Vec<Type>, Vec<Type>)> {
-    Intrinsic::built_in().filter(|it| it.info().eval.is_some()).map(|intrinsic| {
+    Intrinsic::built_in().filter(|it| it.info().eval.is_some() && is_chosen(it.name())).map(|intrinsic| {
         let (params, results) = signature(intrinsic, Type::I64);
         (intrinsic.name(), params, results)
     })
@@ -465,7 +484,8 @@ fn every_selection_rule_fires_and_agrees_with_the_oracle() {
         declarations.extend((*ty != Type::Str).then(|| format!("global global_{ty}: {ty}\n")));
     }
     let (mut batch, mut cases) = (Batch::default(), Vec::new());
-    for (rule, _) in Native::selection_rules() {
+    let rules = || Native::selection_rules().filter(|rule| is_chosen(rule.0));
+    for (rule, _) in rules() {
         let pattern =
             rule.split_once(": ").unwrap().1.split(" =>").next().unwrap().split(" if ").next().unwrap();
         for constant in if pattern.contains('#') { &["0", "3", "200"][..] } else { &["0"] } {
@@ -493,7 +513,7 @@ fn every_selection_rule_fires_and_agrees_with_the_oracle() {
     all.iter_mut().for_each(|it| {
         it.session.memory().iter_mut().zip(0u32..).for_each(|(byte, at)| *byte = (at * 200 % 251) as u8)
     });
-    let (oracle, others) = all.split_first_mut().unwrap();
+    let Some((oracle, others)) = all.split_first_mut() else { return };
     for (function, lists) in &cases {
         for arguments in lists {
             let expected = oracle.call(*function, arguments);
@@ -511,7 +531,7 @@ fn every_selection_rule_fires_and_agrees_with_the_oracle() {
     (options.optimize, options.baseline, options.verify_each) = (false, true, true);
     Native::mir(&verified(&Source::new("batch.air", &(batch.0.concat() + &declarations))).unwrap(), &options)
         .unwrap();
-    let unused: Vec<_> = Native::selection_rules().filter(|rule| !rule.1).map(|rule| rule.0).collect();
+    let unused: Vec<_> = rules().filter(|rule| !rule.1).map(|rule| rule.0).collect();
     assert!(
         unused.is_empty() || !all.iter().any(|it| it.configuration.name == "native -O0"),
         "never fired: {unused:#?}"

@@ -1,6 +1,7 @@
 //! A small language on the AIR builder: integers in postfix notation, with `x` and `N times … end`.
 
 use airloom::air::Module;
+use airloom::backend::object::{Image, Output};
 use airloom::catalog::Type;
 use airloom::diag::{Code, Diagnostic, Diagnostics, Source, Span};
 use airloom::engine::Input;
@@ -39,25 +40,40 @@ fn lower(text: &str) -> Result<Module, Diagnostic> {
     if loops.is_empty() { Ok(module) } else { Err(Diagnostic::new(Code::Syntax, "a `times` has no `end`")) }
 }
 
-fn run(engine: &Engine, text: &str, x: i64) -> Result<Option<Value>, Error> {
+fn input(text: &str) -> Result<Input, Diagnostics> {
     let source = Source::new("postfix", text);
     let module = lower(source.text()).map_err(|error| Diagnostics::from(error).in_source(&source))?;
-    let program = engine.compile(Input::new(module, Some(source)))?;
+    Ok(Input::new(module, Some(source)))
+}
+
+fn run(engine: &Engine, text: &str, x: i64) -> Result<Option<Value>, Error> {
+    let program = engine.compile(input(text)?)?;
     let mut store = Store::new();
     let instance = store.instantiate(&program, |_, _| None)?;
     store.run(instance, &mut [x.into()])
 }
 
-fn main() -> Result<(), Error> {
-    let engine = Engine::default();
-    assert_eq!(run(&engine, "1 10 times x * end 24 -", 2)?, Some(Value::I64(1000)));
+fn build(engine: &Engine, text: &str, x: i64) -> Result<Image, Diagnostics> {
+    engine.build(input(text)?)?.set("x", x)?.link(Output::Executable)
+}
+
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    let (engine, text) = (Engine::default(), "1 10 times x * end 24 -");
+    assert_eq!(run(&engine, text, 2)?, Some(Value::I64(1000)));
     for mistake in ["x +", "100 x /"] {
         println!("{}", run(&engine, mistake, 0).expect_err("it is refused, or traps"));
     }
+    let path = std::env::current_exe()?.with_file_name("thousand");
+    build(&engine, text, 2)?.save(&path)?;
+    println!("now run {}", path.display());
     Ok(())
 }
 
 #[test]
 fn runs() {
     main().unwrap();
+    if cfg!(all(target_os = "linux", target_arch = "x86_64")) {
+        let path = std::env::current_exe().unwrap().with_file_name("thousand");
+        assert_eq!(std::process::Command::new(path).output().unwrap().stdout, b"1000\n");
+    }
 }

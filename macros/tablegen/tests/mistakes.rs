@@ -296,3 +296,51 @@ fn an_outside_table_is_checked_like_our_own() {
         assert_eq!(refusal(text), format!("extra.toml:3: `{key}` is for Airloom's own tables only"));
     }
 }
+
+#[test]
+fn mistakes_in_x86_64_rows() {
+    let row = "\n[[instruction]]\nname = 'sample'\ndoc = 'Swaps bytes.'\noperands = 'tied gpr, use gpr'\nencodings = ['Bswap_r64']\n";
+    let mistakes = [
+        ("Bswap_r64", "Bswap_r46", "encodings", "Bswap_r46"),
+        ("use gpr", "use grp", "operands", "unknown shape `grp`"),
+        ("tied gpr, use gpr", "def gpr", "name", "which `def` does not describe"),
+        ("Bswap_r64", "Neg_rm64", "name", "has flags = \"write\""),
+        ("'sample'", "'mov64'", "name", "mov64"),
+    ];
+    let tables = Tables::copy("x86_64");
+    tables.refuses("x86_64/instructions.toml", row, &mistakes);
+    let row = "\n[[values]]\nrules = [\n'f64.sin(a) => sqrtf64 out, a, a',\n]\n";
+    let mistakes = [
+        ("sqrtf64", "sqrt64", "'", "unknown instruction `sqrt64`"),
+        ("out, a, a", "out, a", "'", "operands"),
+        ("a, a'", "a, b'", "'", "`b`"),
+        ("f64.sin", "f64.sqrt", "'", "shadowed"),
+    ];
+    tables.refuses("x86_64/select.toml", row, &mistakes);
+}
+
+#[test]
+fn mistakes_in_interpreter_rows() {
+    let row = "\n[[handlers]]\nsequences = [\n'i64.mul_high_u(i, i)',\n]\n";
+    let mistakes = [("mul_high_u", "mul_hihg_u", "'", "mul_hihg_u"), ("(i, i)", "(i)", "'", "2")];
+    Tables::copy("interpreter").refuses("interpreter.toml", row, &mistakes);
+}
+
+/// A block of TOML in the manual names its table in its first line.
+#[test]
+fn the_rows_that_the_manual_adds_are_accepted() {
+    let (tables, root, mut added) =
+        (Tables::copy("manual"), Path::new(env!("CARGO_MANIFEST_DIR")).join("../.."), 0);
+    for page in ["docs/add-an-intrinsic.md", "docs/add-an-opcode.md"] {
+        for block in fs::read_to_string(root.join(page)).unwrap().split("```toml\n# tables/").skip(1) {
+            let (file, rows) = block.split("```").next().unwrap().split_once('\n').unwrap();
+            let before = fs::read_to_string(tables.0.join(file)).unwrap_or_default();
+            // Whoever follows the page has added them already.
+            if !before.contains(rows.trim()) {
+                fs::write(tables.0.join(file), before + "\n" + rows).unwrap();
+            }
+            added += 1;
+        }
+    }
+    assert_eq!((generate(&tables.0).err().map(|error| error.to_string()), added), (None, 6));
+}

@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use airloom::dialect::{self, Dialect};
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
 
 use crate::bindings::Assignment;
 use crate::build::Product;
@@ -32,6 +32,9 @@ Exit status: 0 success, 1 input rejected, 2 usage, 3 trap; a WASI program gives 
 pub struct Arguments {
     #[command(subcommand)]
     pub command: Command,
+    /// Write errors, warnings and traps on stderr as JSON, one object a line
+    #[arg(long, global = true)]
+    pub json: bool,
 }
 
 impl Arguments {
@@ -44,6 +47,12 @@ impl Arguments {
             words.splice(at..=at, ["-O".into(), level]);
         }
         Arguments::parse_from(words)
+    }
+
+    pub fn completions(shell: clap_complete::Shell) -> String {
+        let (mut command, mut script) = (Arguments::command(), Vec::new());
+        clap_complete::generate(shell, &mut command, env!("CARGO_BIN_NAME"), &mut script);
+        String::from_utf8_lossy(&script).into_owned()
     }
 }
 
@@ -114,6 +123,11 @@ pub enum Command {
         /// Keep the history of entries in this file, for later sessions
         #[arg(long, value_name = "FILE")]
         history: Option<PathBuf>,
+    },
+    /// Print a script that completes this command in a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
     },
     /// Regenerate docs/reference from the tables
     Docs {

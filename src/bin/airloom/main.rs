@@ -5,6 +5,7 @@ mod bindings;
 mod build;
 mod docs;
 mod files;
+mod json;
 mod output;
 mod repl;
 mod scripts;
@@ -17,7 +18,7 @@ use std::time::Instant;
 use airloom::Limits;
 use airloom::air::passes::Budget;
 use airloom::backend::{CLibrary, Native, Options};
-use airloom::diag::Diagnostics;
+use airloom::diag::{Code, Diagnostics};
 use airloom::dialect::DEFAULT_PRESET;
 use airloom::engine::{Engine, Input, Reporting};
 use airloom::front::wasm::wasi::Wasi;
@@ -32,7 +33,8 @@ use output::Failure;
 const INSPECTING_PRESET: &str = "trusted";
 
 fn main() -> ExitCode {
-    let command = Arguments::read().command;
+    let Arguments { command, json } = Arguments::read();
+    output::use_json(json);
     runtime::use_guard_pages();
     let outcome = match command {
         Command::Run { file, compile, stats, arguments } => {
@@ -51,6 +53,7 @@ fn main() -> ExitCode {
         Command::Build { file, product, compile } => build::run(&file, &product, &compile).map(|()| 0),
         Command::Wast { paths, compile } => scripts::run(&paths, &compile),
         Command::Repl { compile, history } => repl::run(&compile, history.as_deref()),
+        Command::Completions { shell } => output::print(&Arguments::completions(shell)).map(|()| 0),
         Command::Docs { check } => docs::regenerate(check).map(|()| 0),
     };
     outcome.unwrap_or_else(Failure::report).into()
@@ -98,11 +101,7 @@ impl Compile {
         if self.route {
             output::note(&report.to_string());
         }
-        if !report.warnings.is_empty() {
-            output::note(
-                &source.iter().fold(report.warnings.into(), Diagnostics::in_source).render(output::colored()),
-            );
-        }
+        output::diagnose(&source.iter().fold(report.warnings.into(), Diagnostics::in_source));
         Ok(outcome?)
     }
 }
@@ -182,8 +181,19 @@ fn execute(program: &Program, compile: &Compile, arguments: Vec<OsString>) -> Re
         ));
     }
     let mut values = bindings::values(decls, &compile.set)?;
-    let instance = store.instantiate(program, |_, _| None)?;
+    let instance = store.instantiate(program, |_, _| None).map_err(with_import_hint)?;
     let result = store.run(instance, &mut values);
     CLibrary::flush_streams();
     output::print_result(result?).map(|()| 0)
+}
+
+fn with_import_hint(error: runtime::Error) -> Failure {
+    let runtime::Error::Rejected(errors) = error else { return error.into() };
+    let hint =
+        "the command line supplies WASI, and under `--dialect trusted` C's library and any `--library`";
+    let hinted = errors
+        .iter()
+        .cloned()
+        .map(|error| if error.code == Code::Link { error.hint(hint.to_owned()) } else { error });
+    errors.text().into_iter().fold(Vec::from_iter(hinted).into(), Diagnostics::in_source).into()
 }

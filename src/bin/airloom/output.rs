@@ -7,6 +7,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use airloom::diag::{Diagnostic, Diagnostics, printable};
 use airloom::runtime::{self, Trap};
 
+use crate::json;
+
 /// Why a command did not succeed.
 pub enum Failure {
     Rejected(Diagnostics),
@@ -26,15 +28,22 @@ impl Failure {
 
     /// Tells the user, and gives the exit status.
     pub fn report(self) -> u8 {
-        let line = |message: &str| format!("error: {}", printable(message));
-        let (text, status) = match self {
-            Failure::Rejected(errors) => (errors.render(colored()), 1),
-            Failure::File(message) => (line(&message), 1),
-            Failure::Usage(message) => (line(&message), 2),
-            Failure::Trap(trap) => (trap.render(colored()), 3),
-        };
-        note(&text);
-        status
+        match &self {
+            Failure::Rejected(errors) => diagnose(errors),
+            Failure::Trap(trap) if JSON.load(Relaxed) => note(&json::trap(trap)),
+            Failure::Trap(trap) => note(&trap.render(colored())),
+            Failure::File(message) | Failure::Usage(message) if JSON.load(Relaxed) => {
+                note(&json::error(message))
+            }
+            Failure::File(message) | Failure::Usage(message) => {
+                note(&format!("error: {}", printable(message)))
+            }
+        }
+        match self {
+            Failure::Rejected(_) | Failure::File(_) => 1,
+            Failure::Usage(_) => 2,
+            Failure::Trap(_) => 3,
+        }
     }
 }
 
@@ -60,8 +69,23 @@ impl From<runtime::Error> for Failure {
     }
 }
 
+static JSON: AtomicBool = AtomicBool::new(false);
+
+pub fn use_json(wanted: bool) {
+    JSON.store(wanted, Relaxed);
+}
+
+/// Shows errors or warnings, if there are any.
+pub fn diagnose(all: &Diagnostics) {
+    if JSON.load(Relaxed) {
+        all.iter().for_each(|diagnostic| note(&json::diagnostic(diagnostic, all.text())));
+    } else if !all.is_empty() {
+        note(&all.render(colored()));
+    }
+}
+
 /// Whether stderr gets colours.
-pub fn colored() -> bool {
+fn colored() -> bool {
     let is_set =
         |name, test: fn(&str) -> bool| std::env::var_os(name).is_some_and(|it| test(&it.to_string_lossy()));
     io::stderr().is_terminal()

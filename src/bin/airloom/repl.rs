@@ -170,7 +170,7 @@ impl Session<'_> {
         )?;
         CTRL_C.clear();
         if !warnings.is_empty() {
-            output::note(&warnings.render(output::colored()));
+            output::diagnose(&warnings);
         }
         let input = Input::new(module, Some(source.clone()));
         let engine = self.stoppable.as_ref().unwrap_or(&self.engine);

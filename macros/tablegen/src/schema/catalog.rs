@@ -6,6 +6,7 @@ use super::{Members, Text};
 
 /// A file in `tables/intrinsics`.
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct IntrinsicTable {
     #[serde(default)]
@@ -14,6 +15,7 @@ pub struct IntrinsicTable {
 
 /// An operation with a fixed signature.
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct IntrinsicRow {
     /// Its spelling in AIR and SSA text.
@@ -74,6 +76,7 @@ pub struct IntrinsicRow {
 
 /// `tables/opcodes.toml`.
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct OpcodeTable {
     pub opcode: Vec<OpcodeRow>,
@@ -81,6 +84,7 @@ pub struct OpcodeTable {
 
 /// An AIR instruction that is not an intrinsic.
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct OpcodeRow {
     /// Its spelling in AIR text.
@@ -112,6 +116,7 @@ pub struct OpcodeRow {
 
 /// `tables/ssa.toml`.
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct SsaTable {
     pub region: Vec<NamedRow>,
@@ -120,6 +125,7 @@ pub struct SsaTable {
 
 /// An SSA operation or terminator that is not an intrinsic.
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct SsaRow {
     /// Its spelling in SSA text.
@@ -140,6 +146,7 @@ pub struct SsaRow {
 
 /// A name and what it means.
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct NamedRow {
     pub name: Text,
@@ -148,6 +155,7 @@ pub struct NamedRow {
 
 /// `tables/traps.toml`.
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct TrapTable {
     pub trap: Vec<NamedRow>,
@@ -155,6 +163,7 @@ pub struct TrapTable {
 
 /// A file in `tables/diagnostics`.
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct DiagnosticTable {
     pub diagnostic: Vec<DiagnosticRow>,
@@ -162,6 +171,7 @@ pub struct DiagnosticTable {
 
 /// A kind of error or warning.
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct DiagnosticRow {
     /// `E` for an error or `W` for a warning, then four digits.

@@ -8,6 +8,7 @@ use super::Text;
 
 /// `tables/interpreter.toml`.
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct InterpreterTable {
     /// Intrinsics that leave the bits of a slot as they are, and so need no step.
@@ -28,6 +29,7 @@ pub struct InterpreterTable {
 
 /// An operation whose body is the Rust function of the same name.
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct PrimitiveRow {
     pub name: String,
@@ -44,6 +46,7 @@ pub struct PrimitiveRow {
 
 /// Handlers: one for each way to read each sequence.
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct HandlersRow {
     /// Makes the row a family with a member per type, which is `$T`.

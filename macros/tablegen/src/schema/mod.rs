@@ -2,13 +2,38 @@
 
 pub mod catalog;
 pub mod interpreter;
+#[cfg(test)]
+mod json;
 pub mod rewrites;
 pub mod wasm;
 pub mod wist;
 pub mod x86;
 
-/// A string that remembers its line.
-pub type Text = toml::Spanned<String>;
+/// A value that remembers its line.
+#[derive(Clone, serde::Deserialize)]
+#[cfg_attr(
+    test,
+    derive(schemars::JsonSchema),
+    schemars(inline, description = "", bound = "T: schemars::JsonSchema")
+)]
+#[serde(transparent)]
+pub struct Spanned<T>(#[cfg_attr(test, schemars(with = "T"))] toml::Spanned<T>);
+
+impl<T> Spanned<T> {
+    pub fn into_inner(self) -> T {
+        self.0.into_inner()
+    }
+}
+
+impl<T> std::ops::Deref for Spanned<T> {
+    type Target = toml::Spanned<T>;
+
+    fn deref(&self) -> &toml::Spanned<T> {
+        &self.0
+    }
+}
+
+pub type Text = Spanned<String>;
 
 /// Placeholders and their values: one member of a family per map.
 pub type Members = Vec<std::collections::BTreeMap<String, String>>;

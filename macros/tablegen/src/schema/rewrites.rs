@@ -6,6 +6,7 @@ use super::{Members, Text};
 
 /// A file in `tables/rewrites`.
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct RewriteTable {
     #[serde(default)]
@@ -16,6 +17,7 @@ pub struct RewriteTable {
 
 /// Rules with a common reason.
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct RewriteRow {
     /// Why they hold or pay, for the reference.
@@ -32,10 +34,11 @@ pub struct RewriteRow {
 
 /// What some intrinsics cost.
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct CostRow {
     /// Roughly how long each takes.
-    pub cycles: toml::Spanned<u8>,
+    pub cycles: super::Spanned<u8>,
     /// Makes each name a family with a member per type.
     #[serde(default)]
     pub types: Vec<String>,

@@ -6,6 +6,7 @@ use super::{Members, Text};
 
 /// The file `tables/wasm.toml`.
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct WasmTable {
     pub operators: Vec<OperatorsRow>,
@@ -13,6 +14,7 @@ pub struct WasmTable {
 
 /// Operators that each become one intrinsic, in the same way.
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct OperatorsRow {
     /// Their names in the specification.

@@ -6,6 +6,7 @@ use super::Text;
 
 /// `tables/wist.toml`.
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct WistTable {
     pub module: Vec<ModuleRow>,
@@ -19,6 +20,7 @@ pub struct WistTable {
 
 /// A part of the language that a dialect can select.
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct ModuleRow {
     /// Its spelling in dialect files.
@@ -37,6 +39,7 @@ pub struct ModuleRow {
 
 /// A name for several modules.
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct GroupRow {
     /// Its spelling in dialect files.
@@ -47,6 +50,7 @@ pub struct GroupRow {
 
 /// A dialect that is built in.
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct PresetRow {
     /// What `--dialect` calls it.
@@ -59,6 +63,7 @@ pub struct PresetRow {
 
 /// A reserved word.
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct KeywordRow {
     /// Its spelling.
@@ -69,6 +74,7 @@ pub struct KeywordRow {
 
 /// A type of numbers.
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct NumberRow {
     /// The AIR type.
@@ -84,6 +90,7 @@ pub struct NumberRow {
 
 /// An operator. It has a `fixity` and a `precedence` of its own, or else `same_as` or `assigns`.
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct OperatorRow {
     /// Its spelling: a word, or punctuation.
@@ -110,6 +117,7 @@ pub struct OperatorRow {
 
 /// A built-in function.
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct FunctionRow {
     /// Its spelling.
@@ -129,6 +137,7 @@ pub struct FunctionRow {
 
 /// What an operator or function does for some types.
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct FormRow {
     /// The types, each in turn `$T`.

@@ -6,6 +6,7 @@ use super::{Members, Text};
 
 /// `tables/x86_64/registers.toml`.
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct RegisterTable {
     /// The general registers, in encoding order.
@@ -22,6 +23,7 @@ pub struct RegisterTable {
 
 /// A file in `tables/abi`; its name is the convention's.
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct AbiTable {
     /// What it is for.
@@ -65,6 +67,7 @@ pub struct AbiTable {
 
 /// `tables/x86_64/instructions.toml`.
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct InstructionTable {
     pub instruction: Vec<InstructionRow>,
@@ -72,6 +75,7 @@ pub struct InstructionTable {
 
 /// One operation of the machine, with its encodings.
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct InstructionRow {
     /// Its spelling in MIR and in selection rules.
@@ -108,6 +112,7 @@ pub struct InstructionRow {
 
 /// `tables/x86_64/select.toml`.
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct SelectTable {
     /// Rules that compute an operation's result or effect.
@@ -118,6 +123,7 @@ pub struct SelectTable {
 
 /// Rules that share a family.
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct RuleGroup {
     /// Repeats the rules for each type.

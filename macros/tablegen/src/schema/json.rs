@@ -1,0 +1,38 @@
+//! The JSON Schemas in `docs/reference/schemas` are those of the rows' own types, and editors are told of each.
+
+use std::path::Path;
+use std::{env, fs};
+
+use schemars::generate::SchemaSettings;
+
+use super::{catalog::*, interpreter::*, rewrites::*, wasm::*, wist::*, x86::*};
+
+macro_rules! schemas {
+    ($($name:literal: $table:ty),* $(,)?) => {
+        [$(($name, SchemaSettings::draft07().into_generator().into_root_schema_for::<$table>())),*]
+    };
+}
+
+#[test]
+fn the_json_schemas_are_current() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
+    let editors = fs::read_to_string(root.join(".taplo.toml")).unwrap();
+    let schemas = schemas! {
+        "abi": AbiTable, "diagnostics": DiagnosticTable, "instructions": InstructionTable, "interpreter": InterpreterTable,
+        "intrinsics": IntrinsicTable, "opcodes": OpcodeTable, "registers": RegisterTable, "rewrites": RewriteTable,
+        "select": SelectTable, "ssa": SsaTable, "traps": TrapTable, "wasm": WasmTable, "wist": WistTable,
+    };
+    for (name, schema) in schemas {
+        let (file, text) =
+            (format!("docs/reference/schemas/{name}.json"), format!("{:#}\n", schema.as_value()));
+        if env::var_os("AIRLOOM_BLESS").is_some() {
+            fs::write(root.join(&file), &text).unwrap();
+        }
+        let found = fs::read_to_string(root.join(&file)).unwrap_or_default().replace("\r\n", "\n");
+        assert!(
+            found == text,
+            "{file} is stale; run `AIRLOOM_BLESS=1 cargo test -p airloom-tablegen schemas`"
+        );
+        assert!(editors.contains(&file), ".taplo.toml has no rule for {file}");
+    }
+}

@@ -1,0 +1,35 @@
+//! Errors, warnings and traps as lines of JSON. `docs/command-line.md` lists the keys.
+
+use airloom::diag::{Diagnostic, Source, Span};
+use airloom::runtime::Trap;
+use serde_json::json;
+
+pub fn diagnostic(
+    Diagnostic { code, message, span, hint, .. }: &Diagnostic,
+    source: Option<&Source>,
+) -> String {
+    let level = if code.is_warning() { "warning" } else { "error" };
+    line(level, Some(code.id()), message, hint.as_deref(), source.zip(*span))
+}
+
+pub fn trap(trap: &Trap) -> String {
+    line("trap", Some(trap.kind().name()), &trap.message(), None, trap.text().zip(trap.span()))
+}
+
+pub fn error(message: &str) -> String {
+    line("error", None, message, None, None)
+}
+
+fn line(
+    level: &str,
+    code: Option<&str>,
+    message: &str,
+    hint: Option<&str>,
+    place: Option<(&Source, Span)>,
+) -> String {
+    let place = place.map(|(source, span)| {
+        let [start, end] = [span.start, span.end].map(|offset| source.line_and_column(offset));
+        json!({ "file": source.name(), "line": start.0, "column": start.1, "end_line": end.0, "end_column": end.1 })
+    });
+    json!({ "level": level, "code": code, "message": message, "hint": hint, "place": place }).to_string()
+}

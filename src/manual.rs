@@ -1,0 +1,18 @@
+//! The pages of the manual that hold Rust, so that it runs among the doctests.
+
+macro_rules! pages {
+    ($($name:ident $path:literal)*) => {$(
+        #[doc = include_str!($path)]
+        mod $name {}
+    )*};
+}
+
+pages! {
+    backends "../docs/backends.md"
+    dialects "../docs/dialects.md"
+    embedding "../docs/embedding.md"
+    machine "../docs/machine.md"
+    objects "../docs/objects.md"
+    routing "../docs/routing.md"
+    wasm "../docs/wasm.md"
+}
