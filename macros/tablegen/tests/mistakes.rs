@@ -314,7 +314,7 @@ fn mistakes_in_x86_64_rows() {
         ("sqrtf64", "sqrt64", "'", "unknown instruction `sqrt64`"),
         ("out, a, a", "out, a", "'", "operands"),
         ("a, a'", "a, b'", "'", "`b`"),
-        ("f64.sin", "f64.sqrt", "'", "shadowed"),
+        ("f64.sin", "f64.sqrt", "'", "can never match"),
     ];
     tables.refuses("x86_64/select.toml", row, &mistakes);
 }
