@@ -10,17 +10,17 @@ use airloom_bench::{Result, checkout};
 
 use crate::targets::Language;
 
+const FOLDERS: &[&str] = &["testdata", "docs", "tests/bench/src/bin/fuzz/seeds"];
+
 /// libFuzzer's bound on a word of the dictionary.
 const WORD_BYTES: usize = 64;
 
 /// Adds the seeds to a folder, in which the fuzzer also keeps what it finds.
 pub fn write_corpus(language: Language, corpus: &Path) -> Result<()> {
-    let mut seeds = texts(&["testdata", "docs"], language.extension())?;
+    let mut seeds = texts(FOLDERS, language.extension())?;
     seeds.extend(texts(&[language.tests()], "rs")?.iter().flat_map(|rust| literals(rust)));
     match language {
-        Language::Ssa => {
-            seeds.extend(texts(&["testdata", "docs"], "air")?.iter().filter_map(|text| to_ssa(text)))
-        }
+        Language::Ssa => seeds.extend(texts(FOLDERS, "air")?.iter().filter_map(|text| to_ssa(text))),
         Language::Dialect => {
             let presets = Dialect::presets().map(Dialect::preset).collect::<Result<Vec<_>, _>>()?;
             seeds.extend(presets.iter().filter_map(|preset| Some(preset.source()?.text().to_owned())));

@@ -10,6 +10,8 @@ const RIGHT: f64 = WIDTH - 24.0;
 const TOP: f64 = 44.0;
 const BOTTOM: f64 = HEIGHT - 56.0;
 const RADIUS: f64 = 5.5;
+/// The distances at which a label is tried. At all but the first, a line leads to it.
+const GAPS: [f64; 3] = [10.0, 22.0, 40.0];
 const OWN: &str = "#0b62c4";
 const PEER: &str = "#5a5a5a";
 
@@ -56,7 +58,7 @@ pub fn draw(results: &Results) -> String {
     let up = Axis::new(points.iter().map(|point| point.2).chain(gcc), [BOTTOM, TOP]);
 
     let (centre, middle, grid) = ((LEFT + RIGHT) / 2.0, (TOP + BOTTOM) / 2.0, r##"stroke="#e4e4e4""##);
-    let title = format!("Geometric means of {} programs; down and left is faster", results.workloads.len());
+    let title = format!("Down and left is faster (geometric means; programs: {})", results.workloads.len());
     let mut parts = vec![
         format!(
             r#"<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {HEIGHT}" font-family="sans-serif" font-size="13">"#
@@ -94,8 +96,9 @@ pub fn draw(results: &Results) -> String {
             x.clamp(label_x - half_width, label_x + half_width),
             y.clamp(label_y - half_height, label_y + half_height),
         ];
+        let is_far = (nearest[0] - x).hypot(nearest[1] - y) > GAPS[1] - 1.0;
+        parts.extend(is_far.then(|| line([x, y], nearest, &format!(r#"stroke="{colour}""#))));
         parts.extend([
-            line([x, y], nearest, &format!(r#"stroke="{colour}""#)),
             format!(r#"<circle cx="{x:.1}" cy="{y:.1}" r="{RADIUS}" fill="{colour}"/>"#),
             text(label_x, label_y + 4.5, "middle", &format!(r#"fill="{colour}""#), engine.name()),
         ]);
@@ -124,7 +127,7 @@ fn place_label(words: &str, x: f64, y: f64, taken: &mut Vec<Area>) -> Area {
             && (TOP..BOTTOM - half_height).contains(&area[1])
             && taken.iter().all(is_apart)
     };
-    let area = [8.0, 20.0, 38.0].into_iter().flat_map(around).find(is_free).unwrap_or(around(8.0)[0]);
+    let area = GAPS.into_iter().flat_map(around).find(is_free).unwrap_or(around(GAPS[0])[0]);
     taken.push(area);
     area
 }
