@@ -53,7 +53,11 @@ fn top(
     let named = |name: &str| decls.functions().find(|it| it.1 == name).unwrap().0;
     let import = |store: &mut Store, name: &str| {
         let (signature, host): (Signature, _) = (decls.signature_of(named(name)).clone(), host.clone());
-        Some(store.add_function(HostFunction::new(signature, move |_, _, _| Ok(host()))).into())
+        let function = HostFunction::new(signature, move |_, _, _| {
+            host();
+            Ok(())
+        });
+        Some(store.add_function(function).into())
     };
     let instance = store.instantiate(program, import).unwrap();
     let function = store.function_of(instance, named("top")).unwrap();

@@ -145,7 +145,7 @@ fn an_executable_is_static_reproducible_and_never_writable_where_it_runs() {
         .lines()
         .filter(|line| line.ends_with("0x1000"))
         .map(|line| line[line.len() - 10..][..3].trim());
-    assert_eq!(flags.collect::<Vec<_>>(), ["R", "R E", "RW", "R", "R", "RW"], "{segments}");
+    assert_eq!(flags.collect::<Vec<_>>(), ["R", "R", "R E", "RW", "R", "R", "RW"], "{segments}");
     assert!(!segments.contains("INTERP") && folder.all(&["nm a"]).contains(" t airloom.f64.rem"));
     assert_ne!(fs::metadata(folder.0.join("a")).unwrap().permissions().mode() & 0o100, 0);
 }

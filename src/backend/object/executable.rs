@@ -69,7 +69,9 @@ pub(super) fn write(unit: &Unit) -> write::Result<Vec<u8>> {
     let unwind = [(elf::PT_LOAD, 1), (elf::PT_GNU_EH_FRAME, 0)]
         .map(|(kind, last)| segment(kind, elf::PF_R, annex_places[0].0, through(last)));
     let stack = segment(elf::PT_GNU_STACK, elf::PF_R | elf::PF_W, 0, 0);
-    let segments: Vec<_> = loads.chain(unwind).chain([stack]).collect();
+    // perf finds the unwind data from the lowest mapping, which it takes for the start of the file.
+    let start = segment(elf::PT_LOAD, elf::PF_R, 0, PAGE);
+    let segments: Vec<_> = [start].into_iter().chain(loads).chain(unwind).chain([stack]).collect();
 
     let (mut file, mut headers) = (Vec::new(), Vec::new());
     let mut writer = Writer::new_single_phase(Endianness::Little, true, &mut file);
