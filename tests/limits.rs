@@ -90,8 +90,8 @@ fn each_limit_holds_exactly_in_each_language() {
     fn size(min: usize) -> Size {
         Size { min: min as u32, max: None }
     }
-    type Inputs<'a> = &'a [fn(usize) -> Input];
-    let cases: [(&str, fn(&mut Limits), Inputs); _] = [
+    type Case<'a> = (&'a str, fn(&mut Limits), &'a [fn(usize) -> Input]);
+    let cases: [Case; _] = [
         (
             "source_bytes",
             |it| it.source_bytes = LIMIT,
@@ -382,10 +382,9 @@ mod without_address_space {
 
     fn limit(resource: u32, most: u64) {
         // SAFETY: the call only reads the structure.
-        assert_eq!(
-            unsafe { libc::setrlimit(resource as _, &libc::rlimit { rlim_cur: most, rlim_max: most }) },
-            0
-        );
+        let status =
+            unsafe { libc::setrlimit(resource as _, &libc::rlimit { rlim_cur: most, rlim_max: most }) };
+        assert_eq!(status, 0);
     }
 
     /// Leaves the process this much more than it has.

@@ -86,11 +86,8 @@ fn no_safe_entry_point_and_no_restricted_dialect_takes_raw_memory() {
             );
             assert_eq!(inputs().map(|input| refuses(trusted.compile(input))), [true; 6], "{text}");
             // SAFETY: nothing is run.
-            assert_eq!(
-                inputs().map(|it| refuses(unsafe { restricted.compile_trusted(it) })),
-                [true; 6],
-                "{text}"
-            );
+            let vouched = inputs().map(|input| unsafe { restricted.compile_trusted(input) });
+            assert_eq!(vouched.map(refuses), [true; 6], "{text}");
         }
     }
 }
