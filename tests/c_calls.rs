@@ -198,3 +198,39 @@ fn c_needs_trust_an_unsafe_entry_and_the_native_backend() {
     let interpreted = compile(&engine("trusted", "interpreter", true, &library), text);
     assert_eq!(interpreted.err().map(code), Some(Code::Unsupported));
 }
+
+#[test]
+fn the_interpreter_refuses_a_pointer_call_that_would_narrow() {
+    let text = "fn same(a: u8) -> u8 { | local.get a | } | push i32 300 | addr same | call_ptr (u8) -> u8";
+    assert_gives(CLibrary::of_process(), text, 44);
+    assert!(compile(&engine("trusted", "interpreter", true, &CLibrary::of_process()), text).is_err());
+}
+
+#[test]
+fn a_registered_host_function_is_not_looked_for_in_c() {
+    let mut options = Options::default();
+    options.c_library = Some(CLibrary::of_process());
+    let builder = Engine::builder(Dialect::preset("trusted").unwrap()).options(options);
+    let engine = builder.function(airloom::HostFn::new("abs", |a: i32| a)).build().unwrap();
+    let program = compile(&engine, "import fn abs(i32) -> i32 | push i32 -1 | call abs").unwrap();
+    assert!(matches!(execute(&program), Err(Error::Rejected(_))), "the store was not asked for it");
+}
+
+#[test]
+fn a_callback_into_a_program_that_is_not_waiting_aborts() {
+    const NAME: &str = "a_callback_into_a_program_that_is_not_waiting_aborts";
+    if std::env::var_os(NAME).is_none() {
+        let child = std::process::Command::new(std::env::current_exe().unwrap())
+            .args([NAME, "--nocapture"])
+            .env(NAME, "1")
+            .output()
+            .unwrap();
+        return assert!(
+            !child.status.success() && String::from_utf8_lossy(&child.stderr).contains("not the one waiting")
+        );
+    }
+    let engine = engine("trusted", "native", true, &CLibrary::of_process());
+    let owner = compile(&engine, "fn f() { | } | addr f | i64.from_ptr").unwrap();
+    let address = execute(&owner).unwrap().unwrap();
+    _ = execute(&compile(&engine, &format!("push i64 {address} | ptr.from_i64 | call_ptr ()")).unwrap());
+}

@@ -22,16 +22,26 @@ impl CLibrary {
 
     /// All that this process has loaded, the C library included.
     pub fn of_process() -> CLibrary {
-        CLibrary::new(os::c_symbol)
+        CLibrary::new(|name| os::SharedLibrary::PROCESS.find(name))
     }
 
-    /// Adds a shared library to [`CLibrary::of_process`], for good.
+    /// A shared library and those that it needs. They stay loaded for good.
     ///
     /// # Safety
-    /// Its initializers run, and can do anything.
-    pub unsafe fn load(path: &std::path::Path) -> io::Result<()> {
+    /// Their initializers run, and can do anything.
+    pub unsafe fn open(path: &std::path::Path) -> io::Result<CLibrary> {
         // SAFETY: the caller's promise is the same.
-        unsafe { os::load_c_library(path) }
+        let library = unsafe { os::SharedLibrary::open(path) }?;
+        Ok(CLibrary::new(move |name| library.find(name)))
+    }
+
+    /// Looks in `other` for what this one lacks.
+    pub fn or(self, other: CLibrary) -> CLibrary {
+        CLibrary::new(move |name| self.0(name).or_else(|| other.0(name)))
+    }
+
+    pub(crate) fn without(self, names: Vec<String>) -> CLibrary {
+        CLibrary::new(move |name| self.0(name).filter(|_| names.iter().all(|it| it != name)))
     }
 
     /// Writes out what C's streams have buffered. Call it before printing after a program that may have.

@@ -149,6 +149,9 @@ impl Builder {
             ssa: ssa(from),
         };
         let routes = self.registry.sources().map(routes).collect();
+        // A host function called `log` must not become C's.
+        let registered = self.functions.iter().map(HostFn::import_name).collect();
+        self.options.c_library = self.options.c_library.map(|library| library.without(registered));
         let (supported, hosts) =
             (backend.capabilities(), Hosts::new(self.functions, self.meter, self.budget.fuel)?);
         Ok(Engine {

@@ -113,13 +113,13 @@ pub(crate) enum Symbol {
     CallImport,
     /// Code that forwards a call to the function in the context's `callee`.
     CallForeign,
-    /// `extern "C" fn() -> *mut Context`: that of the call which C is calling back into.
+    /// `extern "C" fn(thunk) -> *mut Context`: that of the call which C is calling back into.
     CurrentContext,
     /// The storage of a global. This and what follows exist only ahead of time.
     Global(GlobalId),
     Binding(BindingId),
     Data(DataId),
-    /// A word that holds the address of an import.
+    /// A word that holds the address of an import or export.
     Address(air::Symbol),
     /// What a `func` points to.
     Record(FunctionId),

@@ -82,10 +82,16 @@ pub(super) fn check_instruction(target: &Target, function: &Function, inst: &Ins
     outcome?;
     require(read & (filled | early) == RegSet::EMPTY, "a register is overwritten before it is read")?;
     let has_further = operands.len() > row.operands.len();
+    let within = |set: RegSet, lists: [&[PReg]; 2]| {
+        set - lists.into_iter().flatten().copied().collect() == RegSet::EMPTY
+    };
     let is_allowed = match row.kind {
-        Kind::Entry => inputs == RegSet::EMPTY,
-        Kind::Return | Kind::TailCall => {
-            outputs == RegSet::EMPTY && inputs & facts.callee_saved == RegSet::EMPTY
+        // Prologues and epilogues use other registers as scratch.
+        Kind::Entry => inputs == RegSet::EMPTY && within(outputs, facts.arguments),
+        Kind::Return => outputs == RegSet::EMPTY && within(inputs, facts.results),
+        Kind::TailCall => {
+            outputs == RegSet::EMPTY
+                && within(inputs - row.operands[0].fixed.into_iter().collect(), facts.arguments)
         }
         Kind::Plain | Kind::Call => !chooses_result,
         _ => false,

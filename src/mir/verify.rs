@@ -122,7 +122,8 @@ impl Verifier<'_> {
                 "the arguments are taken after the start",
             )?;
             require(row.flags != Flags::Read || has_flags, "the flags are read before they are set")?;
-            has_flags = kind != Kind::Call && (has_flags || row.flags != Flags::None);
+            // What stands in for an untied row may set no flags.
+            has_flags = kind != Kind::Call && !row.untied && (has_flags || row.flags != Flags::None);
             let mut outcome = Ok(());
             function.each_reg(inst, row, |reg, role, _| {
                 if role == Role::Use {

@@ -82,18 +82,12 @@ fn win64_objects_agree_with_gcc() {
 #[test]
 fn the_jit_agrees_with_gcc() {
     for (seeds, mut options, folder) in batches("jit") {
-        // Every batch is loaded into this process, so the names that they share are made their own.
-        let Sources { air, c } = Sources::generate(seeds.clone(), false);
-        let own = |text: String| {
-            text.replace("check", &format!("check{}", seeds.start))
-                .replace("outcome", &format!("outcome{}", seeds.start))
-        };
-        let input = write(&folder, &own(air + "call run"), &own(c));
+        let Sources { air, c } = Sources::generate(seeds, false);
+        let input = write(&folder, &(air + "call run"), &c);
         run(&folder, "gcc", "-O1 -w -shared -fPIC calls.c -o calls.so");
-        options.c_library = Some(CLibrary::of_process());
         // SAFETY: the library has no initializer, and the program declares its functions as it defines them.
         let program = unsafe {
-            CLibrary::load(&folder.join("calls.so")).unwrap();
+            options.c_library = Some(CLibrary::open(&folder.join("calls.so")).unwrap());
             engine(options).compile_trusted(input).unwrap()
         };
         let mut store = Store::new();

@@ -33,6 +33,10 @@ fn each_mistake_is_named() {
         ("defined twice", |f, [a, ..]| f.emit(row::MOV64, args![a, 1])),
         ("does not dominate", |f, [_, b, c]| f.emit(row::MOV64, args![b, c])),
         ("flags are read", |f, [_, b, _]| f.emit(row::SET, args![b, cc::E])),
+        ("flags are read", |f, [a, b, c]| {
+            f.emit(row::SUM64, args![b, a, 1])?.emit(row::SET, args![c, cc::E])
+        }),
+        ("implicit operands", |f, [a, ..]| f.emit(row::RET, &[Arg::input(a, reg::RSI)])),
         ("arguments do not match", |f, [_, b, _]| {
             let next = f.block(&[b]);
             Ok(f.branch(row::JMP, &[], &[(next, &[])])?.switch_to(next))

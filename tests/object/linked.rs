@@ -235,3 +235,39 @@ fn a_collector_in_c_moves_every_reference_that_the_stack_maps_list() {
     let build = "airloom build a.air --object --stack-maps -o a.o";
     assert_eq!(folder.all(&[build, "cc -fPIE -pie -Wl,-z,text collector.c a.o -o a", "./a"]), "55 55\n");
 }
+
+#[test]
+fn a_shared_library_and_its_user_see_the_same_variables_and_addresses() {
+    let folder = Folder::new();
+    let library = "export global counter: i32 = 0|export data text = \"a\"|import data step|\
+        export fn bump() -> ptr {|global.get counter|addr step|i32.load|i32.add|global.set counter|\
+        addr text|push i32 98|i32.store8|addr bump|}";
+    let user = "#include <stdio.h>\nextern int counter; extern char text[1]; void *bump(void); int step = 5;
+        int main(void) { counter = 10; int same = bump() == bump; printf(\"%d %c %d\", counter, *text, same); }";
+    folder.with_air("a.air", library).with("user.c", user);
+    folder.all(&["airloom build a.air --object -o a.o", "cc -shared a.o -o liba.so"]);
+    for kind in ["-fPIE -pie", "-fno-PIE -no-pie"] {
+        assert_eq!(folder.all(&[&format!("cc {kind} user.c ./liba.so -o user"), "./user"]), "15 b 1");
+    }
+}
+
+#[test]
+fn an_object_does_not_call_the_c_library_by_a_foreign_convention() {
+    let folder = Folder::new();
+    folder.with("a.wist", "sin(x)").with("b.wist", "x");
+    for kind in ["--format elf --abi win64", "--format coff --abi sysv"] {
+        let build = |name| format!("airloom build {name}.wist --set x=1 --object {kind} -o out.o");
+        assert!(folder.run(&build("a")).stderr.contains("another convention"));
+        assert!(!folder.all(&[&build("b"), "nm out.o"]).contains("main"));
+    }
+}
+
+#[test]
+fn a_named_library_comes_before_the_c_library() {
+    let folder = Folder::new();
+    folder
+        .with("own.c", "int gamma(int x) { return x + 1; }")
+        .with_air("a.air", "import fn gamma(i32) -> i32|push i32 41|call gamma");
+    let run = "airloom run a.air --dialect trusted --library own.so";
+    assert_eq!(folder.all(&["cc -w -shared -fPIC own.c -o own.so", run]), "42\n");
+}

@@ -12,7 +12,8 @@ mod oracle;
 mod steps;
 
 use super::{Backend, Options};
-use crate::air::Verified;
+use crate::air::{Field, Inst, Verified};
+use crate::catalog::Opcode;
 use crate::diag::{Code, Diagnostic};
 use crate::runtime::Executable;
 
@@ -38,9 +39,26 @@ unsafe impl Backend for Interpreter {
             );
             return Err(error.at(pos).hint("the native backend can".to_owned()));
         }
+        check_pointer_calls(&module)?;
         if options.optimize {
             return Ok(Box::new(encode::translate(&module, options)?));
         }
         Ok(Box::new(oracle::Oracle { verified: module, stack_bytes: options.limits.stack_bytes }))
     }
+}
+
+/// Native code narrows integers in a call by C's convention. These calls do not, so they would give other results.
+fn check_pointer_calls(module: &Verified) -> Result<(), Diagnostic> {
+    let narrows = |inst: &&Inst| {
+        let shapes =
+            || module.module.decls.signatures[inst.imm.id()].shapes.iter().flat_map(|it| it.iter().flatten());
+        inst.opcode == Opcode::CallPtr && shapes().flat_map(|shape| &shape.fields).any(Field::is_narrow)
+    };
+    let bodies = module.module.bodies.iter().filter(|_| module.used().has_opcode(Opcode::CallPtr));
+    let Some(inst) = bodies.flat_map(|body| &body.code).find(narrows) else { return Ok(()) };
+    Err(Diagnostic::new(
+        Code::Unsupported,
+        "the interpreter has no `call_ptr` with integers narrower than i32",
+    )
+    .at(inst.pos))
 }

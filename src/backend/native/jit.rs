@@ -14,7 +14,7 @@ use crate::backend::Options;
 use crate::backend::machine::Generated;
 use crate::base::IdVec;
 use crate::catalog::rows::Status;
-use crate::catalog::{TrapKind, Type};
+use crate::catalog::{Opcode, TrapKind, Type};
 use crate::diag::{Code, Diagnostic, Pos};
 use crate::mir::Symbol;
 use crate::mir::abi::{Place, WORD};
@@ -128,12 +128,13 @@ fn append(image: &mut Vec<u8>, code: &MachineCode) -> u32 {
 impl Jit {
     /// Rust's code may lie further away than a call reaches, so each function of it gets a veneer.
     pub fn link(
-        decls: Arc<Declarations>,
+        module: &air::Verified,
         functions: Vec<Generated>,
         c_addresses: FxHashMap<air::Symbol, usize>,
         has_guard_pages: bool,
         options: &Options,
     ) -> Result<Jit, Diagnostic> {
+        let decls = module.module.decls.clone();
         let (stubs, size) = (
             shared_stubs(options.perf_map)?,
             functions.iter().map(|it| it.code.bytes.len() + ALIGNMENT as usize).sum(),
@@ -215,7 +216,10 @@ impl Jit {
         let maps = placed()
             .flat_map(|(code, start)| code.stack_maps.iter().map(move |(at, map)| (start + at, map.clone())));
         let stack_maps = Vec::from_iter(maps);
-        let is_plain = c_addresses.is_empty() && stack_maps.is_empty() && thunks.is_empty();
+        let is_plain = !module.used().has_opcode(Opcode::CallPtr)
+            && c_addresses.is_empty()
+            && stack_maps.is_empty()
+            && thunks.is_empty();
         Ok(Jit {
             positions: located.collect(),
             interop: (!is_plain).then(|| Box::new(Interop { c_addresses, stack_maps })),
@@ -278,7 +282,10 @@ impl Jit {
             }
             let enter = std::mem::transmute::<usize, Enter>(self.stubs.enter);
             let run = || enter(cx, self.entry(function), transfer, self.stubs.call_program);
-            let outer = self.interop.as_ref().map(|_| CURRENT.replace(cx));
+            let outer = self
+                .interop
+                .as_ref()
+                .map(|_| CURRENT.replace((cx, self.code.address, self.code.address + self.code_bytes)));
             let (status, fault) = os::catching_faults(&self.code, cx, run);
             outer.into_iter().for_each(|outer| CURRENT.set(outer));
             if let Some(offset) = fault {
@@ -367,16 +374,19 @@ unsafe impl Executable for Jit {
 }
 
 thread_local! {
-    /// The context of the innermost call on this thread that C may call back into.
-    static CURRENT: Cell<*mut Context> = const { Cell::new(std::ptr::null_mut()) };
+    /// Of the innermost call on this thread that can reach C: its context, and the start and end of its code.
+    static CURRENT: Cell<(*mut Context, usize, usize)> = const { Cell::new((std::ptr::null_mut(), 0, 0)) };
 }
 
-extern "sysv64" fn current_context() -> *mut Context {
-    if CURRENT.get().is_null() {
-        eprintln!("airloom: C called a program's function on a thread where the program is not running");
+extern "sysv64" fn current_context(thunk: usize) -> *mut Context {
+    let (context, start, end) = CURRENT.get();
+    if !(start..end).contains(&thunk) {
+        eprintln!(
+            "airloom: C called a function of a program that is not the one waiting for it on this thread"
+        );
         std::process::abort();
     }
-    CURRENT.get()
+    context
 }
 
 /// Calls the context's `callee`, which belongs to the host or to another instance.

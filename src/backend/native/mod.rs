@@ -66,13 +66,7 @@ unsafe impl Backend for Native {
         let has_guard_pages = has_guard_pages(&module, options);
         let compilation = Compilation::new(&module, options, ALLOWED.clone(), has_guard_pages);
         let (functions, c_addresses) = (compilation.machine_code()?, compilation.target.c_addresses);
-        Ok(Box::new(jit::Jit::link(
-            module.into_module().decls,
-            functions,
-            c_addresses,
-            has_guard_pages,
-            options,
-        )?))
+        Ok(Box::new(jit::Jit::link(&module, functions, c_addresses, has_guard_pages, options)?))
     }
 
     #[cfg(not(jit_host))]

@@ -121,10 +121,14 @@ impl<'a> Linker<'a> {
             }
             Symbol::Data(data) => {
                 let air::Bytes { name, bytes, linkage, pos } = &decls.data[data];
-                self.define(part, name, *linkage, Content::data(bytes), *pos)?
+                match linkage {
+                    Linkage::Import => self.import(name, *pos)?,
+                    _ => self.define(part, name, *linkage, Content::data(bytes), *pos)?,
+                }
             }
             Symbol::Binding(binding) => self.binding(binding)?,
             Symbol::Address(air::Symbol::Global(it)) => self.cell(part, Symbol::Global(it), &[], used_at)?,
+            Symbol::Address(air::Symbol::Data(it)) => self.cell(part, Symbol::Data(it), &[], used_at)?,
             Symbol::Address(air::Symbol::Function(it)) => {
                 self.cell(part, Symbol::CEntry(it), &[], used_at)?
             }
@@ -227,10 +231,12 @@ impl<'a> Linker<'a> {
     fn binding(&mut self, binding: BindingId) -> Result<ItemId, Diagnostic> {
         let build = self.build;
         let name = format!("{}_binding_{}", self.target.prefix, build.declarations().bindings[binding].name);
+        // The code reaches it directly, so a shared library must not offer it to others.
+        let scope = if self.target.is_executable() { Scope::Local } else { Scope::Hidden };
         let Some(value) = &build.values[binding] else {
-            return self.unit.add(&name, Scope::Hidden, Content::Undefined, Pos::NONE);
+            return self.unit.add(&name, scope, Content::Undefined, Pos::NONE);
         };
-        let item = self.define(Part::Program, &name, Linkage::Export, variable(value.plain()), Pos::NONE)?;
+        let item = self.unit.add(&name, scope, variable(value.plain()), Pos::NONE)?;
         if let Value::Str(text) = value {
             let string = self.string(text);
             self.unit.point(item, 0, string, 0);
@@ -245,6 +251,12 @@ impl<'a> Linker<'a> {
         let name = intrinsic.name();
         match (self.export(Part::Operations, name)?, intrinsic.info().c_symbol, self.target.output) {
             (Some(item), ..) => Ok(item),
+            (_, Some(symbol), _) if !self.target.has_system_abi() => {
+                let message = format!(
+                    "`{name}` needs `{symbol}` of the C library, which has another convention than this object"
+                );
+                Err(Diagnostic::new(Code::AheadOfTime, message).at(used_at))
+            }
             (_, Some(symbol), Output::Object(..)) => self.import(symbol, used_at),
             (_, Some(symbol), _) => {
                 let message =

@@ -98,6 +98,14 @@ impl Target {
         self.output == Output::Executable
     }
 
+    /// Whether the C library of the format's system has the code's convention.
+    fn has_system_abi(&self) -> bool {
+        !matches!(
+            self.output,
+            Output::Object(Format::Elf, Abi::Win64) | Output::Object(Format::Coff, Abi::SysV)
+        )
+    }
+
     fn platform(&self, has_trap_handler: bool) -> Platform {
         let abi = match self.output {
             Output::Executable | Output::Object(_, Abi::SysV) => abi::SYSV,

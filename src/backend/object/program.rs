@@ -40,7 +40,7 @@ pub(super) fn link(mut build: Build, target: &Target) -> Result<Unit, Diagnostic
     let starts = ["main", runtime::START];
     let has_main =
         decls.functions().any(|(_, name, linkage)| starts.contains(&name) && linkage != Linkage::Private);
-    if target.is_executable() || program.is_some() && !has_main {
+    if target.is_executable() || program.is_some() && !has_main && target.has_system_abi() {
         linker.compile(Part::Driver, &runtime::driver(&build, target.output)?)?;
         program.into_iter().for_each(|item| linker.supply("program", item));
         linker.export(Part::Driver, "main")?;

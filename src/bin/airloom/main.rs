@@ -65,7 +65,6 @@ impl Compile {
         (options.optimize, options.jobs) = (self.level > 0, self.jobs.get());
         (options.verify_each, options.baseline) = (self.verify_each, self.baseline);
         options.perf_map = self.perf_map;
-        options.c_library = Some(CLibrary::of_process());
         options
     }
 
@@ -75,14 +74,17 @@ impl Compile {
     }
 
     fn engine_for(&self, dialect: airloom::Dialect, interrupt: bool) -> Result<Engine, Failure> {
-        for path in &self.library {
+        let (mut options, mut library) = (self.options(), CLibrary::of_process());
+        for path in self.library.iter().rev() {
             // SAFETY: by naming the library, the user vouches for it.
-            unsafe { CLibrary::load(path) }
-                .map_err(|error| Failure::Usage(format!("cannot load a library: {error}")))?;
+            let opened = unsafe { CLibrary::open(path) };
+            library = opened
+                .map_err(|error| Failure::Usage(format!("cannot load a library: {error}")))?
+                .or(library);
         }
-        let builder = Engine::builder(dialect)
-            .options(self.options())
-            .budget(Budget { fuel: self.fuel.is_some(), interrupt });
+        options.c_library = Some(library);
+        let builder =
+            Engine::builder(dialect).options(options).budget(Budget { fuel: self.fuel.is_some(), interrupt });
         Ok(self.backend.iter().fold(builder, |builder, name| builder.backend(name)).build()?)
     }
 

@@ -22,6 +22,10 @@ pub struct HostFn {
 }
 
 impl HostFn {
+    pub(in crate::engine) fn import_name(&self) -> String {
+        self.signature.import_name()
+    }
+
     /// A function, called as `name(a, b)`. It counts as having effects.
     pub fn new<Shape>(name: &str, function: impl Callable<Shape>) -> HostFn {
         function.declare(name)

@@ -48,7 +48,7 @@ pub(super) struct Hosts {
 
 impl Hosts {
     pub fn new(functions: Vec<HostFn>, meter: Meter, has_fuel: bool) -> Result<Hosts, Diagnostic> {
-        let names: Vec<String> = functions.iter().map(|host| host.signature.import_name()).collect();
+        let names: Vec<String> = functions.iter().map(HostFn::import_name).collect();
         let mut seen = rustc_hash::FxHashSet::default();
         if let Some(name) = names.iter().find(|name| !seen.insert(*name)) {
             return Err(Diagnostic::new(

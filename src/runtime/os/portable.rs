@@ -15,14 +15,20 @@ pub(crate) fn has_guard_pages() -> bool {
     false
 }
 
-pub(crate) fn c_symbol(_name: &str) -> Option<usize> {
-    None
-}
+pub(crate) struct SharedLibrary;
 
-/// # Safety
-/// None is needed here, as nothing is loaded.
-pub(crate) unsafe fn load_c_library(_path: &std::path::Path) -> io::Result<()> {
-    Err(io::Error::other("calling C needs an x86-64 Linux host"))
+impl SharedLibrary {
+    pub const PROCESS: SharedLibrary = SharedLibrary;
+
+    /// # Safety
+    /// None is needed here, as nothing is loaded.
+    pub unsafe fn open(_path: &std::path::Path) -> io::Result<SharedLibrary> {
+        Err(io::Error::other("calling C needs an x86-64 Linux host"))
+    }
+
+    pub fn find(&self, _name: &str) -> Option<usize> {
+        None
+    }
 }
 
 pub(crate) fn flush_c_streams() {}

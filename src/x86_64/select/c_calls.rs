@@ -66,7 +66,7 @@ fn writer(field: &Field) -> Row {
 }
 
 impl Selector<'_> {
-    fn compute(&mut self, row: Row, class: Class, sources: &[Operand]) -> Reg {
+    pub(super) fn compute(&mut self, row: Row, class: Class, sources: &[Operand]) -> Reg {
         let result = self.temporary(class);
         self.emit(
             row,

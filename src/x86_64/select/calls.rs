@@ -89,7 +89,9 @@ impl<'a> Selector<'a> {
     fn find_context(&mut self) {
         if self.out.reserved.has(CONTEXT) {
             let (context, target) = (self.temporary(Class::General), Operand::Symbol(Symbol::CurrentContext));
-            self.c_call(target, &Signature::new([], [Type::Ptr]), None, &mut [], &[context]);
+            let itself =
+                self.compute(row::LEA64, Class::General, &[Operand::Symbol(Symbol::CEntry(self.function))]);
+            self.c_call(target, &Signature::new([Type::Ptr], [Type::Ptr]), None, &mut [itself], &[context]);
             self.emit(row::MOV64, &[CONTEXT.into(), context].map(Operand::Reg));
         }
         if self.out.reserved.has(MEMORY) {

@@ -78,6 +78,19 @@ impl<'a> Environment<'a> {
             && (self.is_ahead_of_time || self.c_addresses.contains_key(&function.into()))
     }
 
+    /// Whether its address is not fixed relative to the code. An export of a shared library is not: the dynamic linker may
+    /// move a variable into the executable, or give a function its address there.
+    pub(super) fn is_indirect(&self, symbol: air::Symbol) -> bool {
+        let linkage = match symbol {
+            air::Symbol::Function(function) if !self.is_ahead_of_time => return self.is_c_import(function),
+            air::Symbol::Function(function) => self.decls.functions[function].linkage,
+            air::Symbol::Global(global) => self.decls.globals[global].linkage,
+            air::Symbol::Data(data) => self.decls.data[data].linkage,
+            air::Symbol::Slot(_) => Linkage::Private,
+        };
+        linkage == Linkage::Import || linkage == Linkage::Export && self.is_ahead_of_time
+    }
+
     /// Whether its body has the C convention, so that it needs no thunk. Shapes would narrow the program's own calls.
     #[inline]
     pub fn has_c_body(&self, function: FunctionId) -> bool {

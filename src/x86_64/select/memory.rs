@@ -3,7 +3,7 @@
 use std::mem::offset_of;
 
 use super::{Selector, own};
-use crate::air::{Linkage, Symbol};
+use crate::air::Symbol;
 use crate::catalog::{Access, Intrinsic, OperandKind, Role, SsaOp, TrapKind, Type};
 use crate::mir::{self, Address, Area, Class, Operand, Reg};
 use crate::runtime::Context;
@@ -136,13 +136,13 @@ impl Selector<'_> {
     }
 
     fn global(&mut self, global: crate::air::GlobalId) -> Operand {
-        let is_import = self.env.decls.globals[global].linkage == Linkage::Import;
-        let cell = match (self.env.is_ahead_of_time, is_import) {
+        let is_indirect = self.env.is_indirect(global.into());
+        let cell = match (self.env.is_ahead_of_time, is_indirect) {
             (false, _) => field(self.env.layout.global(global)),
             (true, false) => Operand::Symbol(mir::Symbol::Global(global)),
             (true, true) => Operand::Symbol(mir::Symbol::Address(global.into())),
         };
-        if is_import { self.behind(cell, 0) } else { cell }
+        if is_indirect { self.behind(cell, 0) } else { cell }
     }
 
     /// The global or binding that the current access names.
@@ -194,17 +194,17 @@ impl Selector<'_> {
             Symbol::Data(data) if !self.env.is_ahead_of_time => {
                 return self.emit(row::MOV64, &[result, field(self.env.layout.data(data))]);
             }
-            Symbol::Data(data) if self.env.decls.data[data].linkage != Linkage::Import => {
+            Symbol::Data(data) if !self.env.is_indirect(data.into()) => {
                 Operand::Symbol(mir::Symbol::Data(data))
             }
-            Symbol::Function(function) if !self.env.is_c_import(function) => {
+            Symbol::Function(function) if !self.env.is_indirect(function.into()) => {
                 Operand::Symbol(mir::Symbol::CEntry(function))
             }
-            import => {
-                let known = self.env.c_addresses.get(&import).map(|&address| Operand::Imm(address as i64));
+            shared => {
+                let known = self.env.c_addresses.get(&shared).map(|&address| Operand::Imm(address as i64));
                 return self.emit(
                     row::MOV64,
-                    &[result, known.unwrap_or(Operand::Symbol(mir::Symbol::Address(import)))],
+                    &[result, known.unwrap_or(Operand::Symbol(mir::Symbol::Address(shared)))],
                 );
             }
         };

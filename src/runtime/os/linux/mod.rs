@@ -8,7 +8,7 @@ use std::io;
 use std::mem::MaybeUninit;
 use std::ops::Range;
 
-pub(crate) use c_library::{c_symbol, flush_c_streams, load_c_library};
+pub(crate) use c_library::{SharedLibrary, flush_c_streams};
 pub(crate) use code::Code;
 pub(crate) use faults::{catching_faults, has_guard_pages, install_fault_handler};
 
