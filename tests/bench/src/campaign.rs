@@ -132,6 +132,10 @@ impl Campaign {
                     );
                     shown = Instant::now();
                 }
+                // A run that is stopped early still leaves its counts.
+                if (seed - self.seed).is_multiple_of((self.count / 10).max(100)) {
+                    eprintln!("so far, seeds {}..{seed}\n{tally}", self.seed);
+                }
             }
             drop(orders);
             let status = child.wait()?;

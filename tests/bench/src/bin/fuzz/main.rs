@@ -93,6 +93,7 @@ fn fuzz(Arguments { language, seconds, seed, replay, libfuzzer }: Arguments) -> 
         // Its own timers go by the clock.
         "-timeout=0".to_owned(),
         "-report_slow_units=1000000".to_owned(),
+        "-reload=0".to_owned(),
         corpus.display().to_string(),
     ];
     let flags = own.into_iter().chain(libfuzzer).map(CString::new).collect::<Result<Vec<_>, _>>()?;
