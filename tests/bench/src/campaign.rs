@@ -100,7 +100,9 @@ impl Campaign {
                 Verdict::Failed(message) => panic!("{message}"),
             }
             fs::remove_dir_all(folder)?;
-            println!("{}", tally.0.iter().map(|(what, n)| format!("{what}={n}\t")).collect::<String>());
+            let answer: String = tally.0.iter().map(|(what, count)| format!("{what}={count}\t")).collect();
+            // If the parent has been ended, so have its orders.
+            _ = writeln!(io::stdout(), "{answer}");
         }
         Ok(())
     }
