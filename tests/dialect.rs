@@ -116,6 +116,7 @@ fn each_mistake_is_named_at_its_place() {
         ("enable ssa", "2:8 unknown optimizer `ssa` (did you mean `Ssa`?)"),
         ("capability wings", "2:12 unknown capability `wings`"),
         ("layer mist require", "2:7 no layer called `mist` is registered"),
+        ("layer sssa off", "2:7 no layer called `sssa` is registered (did you mean `ssa`?)"),
         ("before Loops,Labls", "2:14 unknown module or optimizer `Labls` (did you mean `Labels`?)"),
         (
             "before Loops,Labels\nafter Loops,Labels",

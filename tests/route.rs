@@ -217,6 +217,10 @@ fn the_planner_takes_the_shortest_chain() {
     let follow = |input| route.run::<Number<3>>(input, &(), &mut Report::default()).map(|number| number.0);
     assert_eq!(follow(AnyArtifact::new(Number::<0>(0))).unwrap(), 24);
     assert_eq!(follow(AnyArtifact::new(Number::<1>(0))).unwrap_err()[0].code, Code::NoRoute);
+    let mut request = Request::default();
+    request.layers.push(("missing".to_owned(), airloom::route::Policy::Off));
+    let refusal = registry.plan(Kind::of::<Number<0>>(), Kind::of::<Number<3>>(), &request).err();
+    assert_eq!(refusal.map(|error| error.code), Some(Code::NoLayer));
 }
 
 struct CannotAdd;

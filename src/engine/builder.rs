@@ -179,9 +179,10 @@ impl Builder {
         let capabilities = capabilities.filter(|&name| Intrinsic::all().all(|it| it.name() != name));
         let capabilities: Vec<_> = dialect::CAPABILITIES.into_iter().chain(capabilities).collect();
         check_names(&dialect.capabilities, "capability", &capabilities);
-        let required = dialect.layers.iter().filter(|(_, it)| matches!(it, Policy::Require | Policy::Debug));
+        // Only `prefer` may name a layer that is missing: a misspelt `off` would leave the real one on.
+        let named = dialect.layers.iter().filter(|(_, policy)| *policy != Policy::Prefer);
         errors.extend(
-            required.filter_map(|(name, _)| Some(registry.check_layer(&name.text).err()?.at(name.span))),
+            named.filter_map(|(name, _)| Some(registry.check_layer(&name.text).err()?.at(name.span))),
         );
         let registered: Vec<_> = registry.passes().map(|pass| (pass.name(), !pass.is_opt_in())).collect();
         let passes = dialect.select_passes(&registered, &mut errors);

@@ -80,7 +80,7 @@ impl<S> Registry<S> {
             return Err(Diagnostic::new(Code::UnknownName, format!("no pass called `{name}` is registered")));
         }
         let mut plan = Plan { registry: self, request, steps: Vec::new(), holding: request.given.clone() };
-        for (name, policy) in request.layers.iter().filter(|(_, policy)| *policy != Policy::Off) {
+        for (name, policy) in &request.layers {
             self.check_layer(name).or_else(|cause| plan.skip(name, *policy, cause))?;
         }
         plan.verify(from, None)?;
