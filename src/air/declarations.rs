@@ -117,8 +117,6 @@ pub(crate) struct Elements {
 
 /// The size of a page of sandboxed memory.
 pub(crate) const PAGE_BYTES: u64 = 1 << 16;
-/// The most pages that 32-bit addresses reach.
-pub(crate) const MOST_PAGES: u32 = 1 << 16;
 
 /// A module's bindings, functions, globals, data, memory and tables.
 #[derive(Clone, Debug, Default)]

@@ -5,11 +5,9 @@
 mod builder;
 mod cfg;
 mod declarations;
-mod expand;
 mod inst;
 pub mod passes;
 mod signature;
-mod stack;
 pub(crate) mod text;
 mod verify;
 

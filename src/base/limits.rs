@@ -1,5 +1,8 @@
 //! The bounds on what a program may ask for.
 
+/// The most pages that 32-bit addresses reach.
+pub(crate) const MOST_PAGES: u32 = 1 << 16;
+
 /// Bounds on input and on what it uses at run time. Input past one is refused, or traps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -29,7 +32,7 @@ impl Default for Limits {
             locals: 1 << 20,
             frame_bytes: 1 << 26,
             stack_bytes: 1 << 28,
-            memory_pages: 1 << 16,
+            memory_pages: MOST_PAGES,
             table_elements: 10_000_000,
         }
     }

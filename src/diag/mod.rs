@@ -1,5 +1,6 @@
 //! Diagnostics: what is wrong with an input, and where.
 
+mod limits;
 mod render;
 mod source;
 mod spelling;
@@ -52,15 +53,6 @@ impl Diagnostic {
     pub fn hint(self, hint: impl Into<Option<String>>) -> Diagnostic {
         Diagnostic { hint: hint.into(), ..self }
     }
-
-    pub(crate) fn limit(
-        what: &str,
-        found: impl fmt::Display,
-        name: &str,
-        limit: impl fmt::Display,
-    ) -> Diagnostic {
-        Diagnostic::new(Code::Limit, format!("{what} is {found}, past the limit `{name}` of {limit}"))
-    }
 }
 
 /// Without an excerpt, since it does not know its source.
@@ -80,9 +72,9 @@ pub struct Diagnostics {
 }
 
 impl Diagnostics {
-    /// Attaches the text that the positions refer to, unless there is one already.
-    pub fn in_source(mut self, source: &Source) -> Diagnostics {
-        self.source.get_or_insert_with(|| source.clone());
+    /// Attaches the text that the positions refer to, if one is given and there is none yet.
+    pub fn in_source<'a>(mut self, source: impl Into<Option<&'a Source>>) -> Diagnostics {
+        self.source = self.source.or_else(|| source.into().cloned());
         self
     }
 

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use super::{Code, Diagnostic};
-use crate::Limits;
 
 /// A range of bytes in a [`Source`]. An empty one stands for the word that starts there.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -12,6 +11,14 @@ pub struct Span {
     pub start: u32,
     /// The byte after the last.
     pub end: u32,
+}
+
+impl Span {
+    /// Its bytes, as an index into the text.
+    #[inline]
+    pub fn range(self) -> std::ops::Range<usize> {
+        self.start as usize..self.end as usize
+    }
 }
 
 impl From<std::ops::Range<usize>> for Span {
@@ -125,17 +132,5 @@ impl Source {
 impl<Text: AsRef<str> + ?Sized> From<&Text> for Source {
     fn from(text: &Text) -> Source {
         Source::new("<text>", text.as_ref())
-    }
-}
-
-impl Limits {
-    /// Refuses an input of `bytes` bytes if it is too large. Positions are 32 bits, whatever the limit says.
-    pub fn check_source(&self, bytes: usize) -> Result<(), Diagnostic> {
-        match self.source_bytes.min(u32::MAX as usize - 1) {
-            limit if bytes > limit => {
-                Err(Diagnostic::limit("the input's size in bytes", bytes, "source_bytes", limit))
-            }
-            _ => Ok(()),
-        }
     }
 }

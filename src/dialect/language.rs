@@ -118,8 +118,6 @@ pub struct NeededModule {
 pub struct Preset {
     /// What `--dialect` calls it.
     pub name: &'static str,
-    /// What it is for.
-    pub doc: &'static str,
     /// Its dialect file.
     pub text: &'static str,
 }

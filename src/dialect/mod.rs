@@ -118,7 +118,7 @@ impl Dialect {
 
     /// Gives errors about its directives their excerpts.
     pub(crate) fn locate(&self, errors: Vec<Diagnostic>) -> Diagnostics {
-        self.source.iter().fold(errors.into(), Diagnostics::in_source)
+        Diagnostics::from(errors).in_source(&self.source)
     }
 }
 

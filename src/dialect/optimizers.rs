@@ -10,14 +10,14 @@ use crate::route::Policy;
 /// The optimizer that stands for a layer, and that layer.
 pub(super) const LAYER_OPTIMIZER: (&str, &str) = ("Ssa", super::SSA_LAYER);
 
-const EVERY_PEEPHOLE: &[&str] = &["constants", "booleans", "comparisons", "jumps", "unreachable"];
+const EVERY_AIR_PASS: &[&str] = &["constants", "booleans", "comparisons", "jumps", "unreachable"];
 
 /// Each optimizer, and the passes that do its job.
 const OPTIMIZERS: [(&str, &[&str]); 6] = [
     ("ArithmeticOptimization", &["constants"]),
     ("BooleanOptimization", &["booleans", "jumps", "unreachable"]),
     ("ComparisonIntrinsicOptimization", &["comparisons"]),
-    ("EGraphOptimization", EVERY_PEEPHOLE),
+    ("EGraphOptimization", EVERY_AIR_PASS),
     ("NativeCilOptimization", &["jumps", "unreachable"]),
     ("NativeTypesOptimization", &["constants", "comparisons"]),
 ];

@@ -129,14 +129,14 @@ fn intrinsic_policy(
 ) -> IntrinsicPolicy {
     let mut policy = IntrinsicPolicy::default();
     for (name, is_allowed) in choices {
-        // Other crates' tables may share a name, and the directive must reach each.
-        let named: Vec<_> = Intrinsic::all().filter(|intrinsic| intrinsic.name() == name.text).collect();
-        match named.first() {
-            None => errors.push(name.unknown("intrinsic", Intrinsic::all().map(Intrinsic::name))),
-            Some(first) if *is_allowed && first.info().raw => errors.extend(needs_trust(name, security)),
-            Some(_) => {}
+        let Some(intrinsic) = Intrinsic::named(&name.text) else {
+            errors.push(name.unknown("intrinsic", Intrinsic::all().map(Intrinsic::name)));
+            continue;
+        };
+        if *is_allowed && intrinsic.info().raw {
+            errors.extend(needs_trust(name, security));
         }
-        if *is_allowed { &mut policy.allowed } else { &mut policy.forbidden }.extend(named);
+        if *is_allowed { &mut policy.allowed } else { &mut policy.forbidden }.insert(intrinsic);
     }
     policy
 }

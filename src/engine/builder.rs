@@ -120,8 +120,7 @@ impl Builder {
         self.options.scope = Some(ssa_layer::scope(&trusting));
         let is_offered = |name| {
             self.dialect.capabilities.iter().any(|capability| capability.text == name)
-                || Intrinsic::all()
-                    .any(|intrinsic| intrinsic.name() == name && safe.operations.has(intrinsic))
+                || Intrinsic::named(name).is_some_and(|intrinsic| safe.operations.has(intrinsic))
         };
         let required = self.registry.requirements();
         optimizing.given = required.filter(|&it| capability_name(it).is_some_and(is_offered)).collect();
@@ -176,7 +175,7 @@ impl Builder {
         check_names(&dialect.backends, "backend", &self.backend_names());
         let capabilities = registry.requirements().filter_map(capability_name);
         // An intrinsic is a capability too, but a dialect cannot conjure one that the backend lacks.
-        let capabilities = capabilities.filter(|&name| Intrinsic::all().all(|it| it.name() != name));
+        let capabilities = capabilities.filter(|&name| Intrinsic::named(name).is_none());
         let capabilities: Vec<_> = dialect::CAPABILITIES.into_iter().chain(capabilities).collect();
         check_names(&dialect.capabilities, "capability", &capabilities);
         // Only `prefer` may name a layer that is missing: a misspelt `off` would leave the real one on.

@@ -14,12 +14,12 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-#[cfg(feature = "object")]
-mod build;
 mod builder;
 mod built_in;
 mod embed;
 mod input;
+#[cfg(feature = "object")]
+mod object;
 mod policy;
 mod ssa_layer;
 #[cfg(feature = "wasm")]
@@ -208,8 +208,6 @@ impl<'a> Reporting<'a> {
         let routes =
             routes.ok_or_else(|| Diagnostic::new(Code::NoRoute, format!("no converter takes {kind}")))?;
         let route = pick(routes).as_ref().map_err(Diagnostic::clone)?;
-        route
-            .run(artifact, settings, self.report)
-            .map_err(|errors| source.iter().fold(errors, Diagnostics::in_source))
+        route.run(artifact, settings, self.report).map_err(|errors| errors.in_source(&source))
     }
 }

@@ -4,28 +4,10 @@ use std::sync::Arc;
 
 use super::context::{Activation, Context, FuncRecord, Run, View};
 use super::instance::InstanceState;
-use super::{HostFunction, Interrupt, Program, Trap, os};
+use super::{HostFunction, Meter, Program, Trap, os};
 use crate::air::{Declarations, FunctionId};
 use crate::catalog::TrapKind;
 use crate::diag::{Code, Diagnostic, Pos};
-
-/// What may stop one call. The engine must have been built with the matching checks: limited fuel
-/// without them is a trap, and the interrupt without them is not seen.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Meter {
-    /// What is left. Each function entry and each backward jump spends one unit.
-    pub fuel: u64,
-    /// Stops the call when it is raised.
-    pub interrupt: Interrupt,
-}
-
-impl Meter {
-    /// This much fuel, and an interrupt handle of its own.
-    pub fn new(fuel: u64) -> Meter {
-        Meter { fuel, interrupt: Interrupt::default() }
-    }
-}
 
 /// What many programs share: host functions under their import names, and the meter that a call starts with.
 pub(crate) struct Surroundings {

@@ -7,7 +7,8 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use super::context::View;
 use super::os::Region;
 use crate::Limits;
-use crate::air::{MOST_PAGES, PAGE_BYTES, Size};
+use crate::air::{PAGE_BYTES, Size};
+use crate::base::MOST_PAGES;
 use crate::catalog::Type;
 use crate::diag::{Code, Diagnostic};
 

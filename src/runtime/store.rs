@@ -2,11 +2,11 @@
 
 use std::any::Any;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::context::{Activation, FuncRecord, Run, View, read_bytes};
 use super::storage::{Room, Storage};
-use super::{Error, HostFunction, Trap, Value, call_record, os};
+use super::{Error, HostFunction, Interrupt, Trap, Value, call_record, os};
 use crate::Limits;
 use crate::air::{Signature, Size, type_list};
 use crate::catalog::Type;
@@ -96,22 +96,6 @@ pub enum Item {
     Table(Table),
     /// A global.
     Global(Global),
-}
-
-/// Stops programs from another thread, if they were compiled to check for that.
-#[derive(Clone, Debug, Default)]
-pub struct Interrupt(pub(crate) Arc<AtomicBool>);
-
-impl Interrupt {
-    /// Makes every program that watches this handle trap, until [`Interrupt::clear`].
-    pub fn raise(&self) {
-        self.0.store(true, Ordering::Relaxed);
-    }
-
-    /// Lets programs run again.
-    pub fn clear(&self) {
-        self.0.store(false, Ordering::Relaxed);
-    }
 }
 
 /// The owner of instances and of what they share. Nothing in it is freed before the store is.

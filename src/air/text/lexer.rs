@@ -132,7 +132,7 @@ impl<'a> Cursor<'a> {
     /// The text of the token `ahead` places after the next.
     pub fn peek(&self, ahead: usize) -> &'a str {
         let span = self.token(self.at + ahead).span;
-        &self.source[span.start as usize..span.end as usize]
+        &self.source[span.range()]
     }
 
     /// Consumes the next token if it is `text`.

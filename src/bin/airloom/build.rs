@@ -1,6 +1,5 @@
 //! `airloom build`.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use airloom::Engine;
@@ -9,8 +8,9 @@ use airloom::backend::object::{self, Output, Target};
 use clap::{Args, ValueEnum};
 
 use crate::arguments::{Compile, File};
+use crate::compile::INSPECTING_PRESET;
 use crate::output::Failure;
-use crate::{INSPECTING_PRESET, bindings, files};
+use crate::{bindings, files, os};
 
 #[derive(Args)]
 pub struct Product {
@@ -80,19 +80,6 @@ fn usage(message: &str) -> Failure {
     Failure::Usage(message.to_owned())
 }
 
-/// Whether writing `output` would replace `input`, by whatever names the two go.
-fn is_same_file(input: &Path, output: &Path) -> bool {
-    #[cfg(unix)]
-    let identity = |path: &Path| {
-        use std::os::unix::fs::MetadataExt;
-        let found = fs::metadata(if path == "-" { Path::new("/dev/stdin") } else { path }).ok()?;
-        found.is_file().then(|| (found.dev(), found.ino()))
-    };
-    #[cfg(not(unix))]
-    let identity = |path: &Path| fs::canonicalize(path).ok();
-    identity(input).is_some_and(|input| Some(input) == identity(output))
-}
-
 pub fn run(file: &File, product: &Product, compile: &Compile) -> Result<(), Failure> {
     let (target, path) = (product.target()?, &product.output);
     if compile.fuel.is_some() {
@@ -103,7 +90,7 @@ pub fn run(file: &File, product: &Product, compile: &Compile) -> Result<(), Fail
         return Err(usage("a build loads no --library; give it to the linker of an --object"));
     } else if path == "-" {
         return Err(usage("-o needs a file; for stdout, write /dev/stdout"));
-    } else if compile.dialect.iter().chain([&file.path]).any(|input| is_same_file(input, path)) {
+    } else if compile.dialect.iter().chain([&file.path]).any(|input| os::is_same_file(input, path)) {
         return Err(usage(&format!("the output {} is also an input", path.display())));
     }
     // A host that cannot run native code can still write it.

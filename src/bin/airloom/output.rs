@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use airloom::diag::{Diagnostic, Diagnostics, printable};
 use airloom::runtime::{self, Trap};
 
-use crate::json;
+use crate::{json, os};
 
 /// Why a command did not succeed.
 pub enum Failure {
@@ -98,24 +98,9 @@ pub fn note(text: &str) {
     _ = writeln!(io::stderr(), "{}", text.trim_end_matches('\n'));
 }
 
-static STDOUT_WAS_CLOSED: AtomicBool = AtomicBool::new(false);
-
-/// Runs before Rust's runtime, which puts /dev/null in the place of a closed stream and so hides a lost result.
-#[cfg(target_os = "linux")]
-#[used]
-// SAFETY: the section holds C functions that the loader calls, and this one needs nothing set up.
-#[unsafe(link_section = ".init_array")]
-static NOTE_CLOSED_STDOUT: extern "C" fn() = {
-    extern "C" fn note() {
-        // SAFETY: reading a descriptor's flags touches no memory.
-        STDOUT_WAS_CLOSED.store(unsafe { libc::fcntl(libc::STDOUT_FILENO, libc::F_GETFD) } == -1, Relaxed);
-    }
-    note
-};
-
 /// Writes to stdout.
 pub fn print(text: &str) -> Result<(), Failure> {
-    if STDOUT_WAS_CLOSED.load(Relaxed) {
+    if os::stdout_was_closed() {
         return Err(Failure::File("cannot write to stdout: it is closed".to_owned()));
     }
     let mut stdout = io::stdout().lock();

@@ -2,19 +2,19 @@
 
 use std::io::{self, IsTerminal};
 use std::path::Path;
-use std::sync::LazyLock;
 
 use airloom::diag::{Code, Diagnostics, Source, Span, printable};
 use airloom::dialect::DEFAULT_PRESET;
 use airloom::engine::{Engine, Input};
 use airloom::front::wist::{self, HostInput, Lowered};
-use airloom::runtime::{Interrupt, Store, Value};
+use airloom::runtime::{Store, Value};
 use clap::ValueEnum;
 use rustyline::DefaultEditor;
 use rustyline::error::ReadlineError;
 
 use crate::arguments::{Compile, Stage};
 use crate::bindings;
+use crate::os::{CTRL_C, catch_ctrl_c};
 use crate::output::{self, Failure};
 
 const HELP: &str = "\
@@ -86,21 +86,6 @@ pub fn run(compile: &Compile, history: Option<&Path>) -> Result<u8, Failure> {
     Ok(status)
 }
 
-static CTRL_C: LazyLock<Interrupt> = LazyLock::new(Interrupt::default);
-
-/// Makes Ctrl-C raise [`CTRL_C`], and not end the process with all that the session has kept.
-fn catch_ctrl_c() {
-    LazyLock::force(&CTRL_C);
-    #[cfg(unix)]
-    {
-        extern "C" fn raise(_signal: libc::c_int) {
-            CTRL_C.raise();
-        }
-        // SAFETY: the handle exists by now, so the handler only loads and stores atomically.
-        unsafe { libc::signal(libc::SIGINT, raise as *const () as libc::sighandler_t) };
-    }
-}
-
 impl Session<'_> {
     fn is_unfinished(&self, entry: &str) -> bool {
         let argument = entry.trim_start().strip_prefix(':').and_then(|it| it.split_once(char::is_whitespace));
@@ -144,8 +129,7 @@ impl Session<'_> {
                 .iter()
                 .filter(|error| error.code == Code::DuplicateName)
                 .filter_map(|error| error.span);
-            let names: Vec<_> =
-                spans.map(|span| &source.text()[span.start as usize..span.end as usize]).collect();
+            let names: Vec<_> = spans.map(|span| &source.text()[span.range()]).collect();
             if functions.extract_if(.., |(name, _)| names.contains(&&**name)).count() == 0 {
                 return Err(errors);
             }
@@ -156,7 +140,7 @@ impl Session<'_> {
     fn evaluate(&mut self, text: &str) -> Result<(), Failure> {
         let (Lowered { module, warnings, kept, definitions, .. }, source) = self.lower(text)?;
         self.last = text.to_owned();
-        let text_of = |span: Span| source.text()[span.start as usize..span.end as usize].to_owned();
+        let text_of = |span: Span| source.text()[span.range()].to_owned();
         let functions: Vec<_> = definitions.into_iter().map(|(name, span)| (name, text_of(span))).collect();
         let stays = |old: &HostInput| kept.iter().all(|new| new.name != old.name);
         let inputs: Vec<_> = self.inputs.iter().filter(|old| stays(old)).chain(&kept).cloned().collect();

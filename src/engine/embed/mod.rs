@@ -7,84 +7,31 @@ mod entry;
 mod fold;
 mod formula;
 mod host;
+mod linked;
 mod rule;
 mod script;
+mod shared;
 mod values;
 
-use std::num::NonZeroUsize;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 pub use batch::{Batch, BatchError};
 pub use formula::Formula;
 pub use host::{Callable, HostFn, Hosted, Outcome, Parameter};
+use linked::Linked;
 pub use rule::{Bindings, Field, Rule};
 pub use script::{Script, Summary};
-use smallvec::SmallVec;
+pub(super) use shared::Hosts;
 pub use values::{Argument, Arguments, Loan, Output, Row, Scalar};
 
 use super::{Engine, Input};
 use crate::air::passes::verify_output;
-use crate::air::{Declarations, FunctionId, Module, Signature, Verified};
+use crate::air::{FunctionId, Module, Signature, Verified};
 use crate::backend;
-use crate::catalog::rows::Str;
 use crate::diag::{Code, Diagnostic, Diagnostics, Source};
-use crate::front::wist::{self, HostInput, HostSignature, ValueType};
+use crate::front::wist::{self, HostInput, ValueType};
 use crate::route::Report;
-use crate::runtime::context::Run;
-use crate::runtime::{Meter, Standalone, Surroundings, Trap};
-
-/// How many different sets of declarations an engine remembers, for later programs to share.
-const MOST_REMEMBERED: usize = 16;
-
-/// An engine's host functions, and what else its programs share.
-pub(super) struct Hosts {
-    pub signatures: Vec<HostSignature>,
-    /// The import names of those that are pure and trusted.
-    foldable: Vec<String>,
-    surroundings: Arc<Surroundings>,
-    /// Most recently used first.
-    declarations: Mutex<Vec<Arc<Declarations>>>,
-}
-
-impl Hosts {
-    pub fn new(functions: Vec<HostFn>, meter: Meter, has_fuel: bool) -> Result<Hosts, Diagnostic> {
-        let names: Vec<String> = functions.iter().map(HostFn::import_name).collect();
-        let mut seen = rustc_hash::FxHashSet::default();
-        if let Some(name) = names.iter().find(|name| !seen.insert(*name)) {
-            return Err(Diagnostic::new(
-                Code::DuplicateName,
-                format!("the host function `{name}` is registered twice"),
-            ));
-        }
-        let foldable = names.iter().zip(&functions).filter(|(_, host)| host.trusted && host.signature.pure);
-        let foldable = foldable.map(|(name, _)| name.clone()).collect();
-        let (signatures, bodies): (_, Vec<_>) =
-            functions.into_iter().map(|it| (it.signature, it.function)).unzip();
-        let imports = names.into_iter().zip(bodies).filter_map(|(name, body)| Some((name, body?)));
-        let surroundings = Arc::new(Surroundings::new(imports, meter, has_fuel));
-        Ok(Hosts { signatures, foldable, surroundings, declarations: Mutex::default() })
-    }
-
-    /// Declarations would be most of what a small program retains, and most small programs have equal ones.
-    fn share(&self, decls: &Declarations) -> Arc<Declarations> {
-        let Declarations { bindings, functions, signatures, strings, .. } = decls;
-        let is_equal = |known: &Arc<Declarations>| {
-            (&known.signatures, &known.functions, &known.bindings, &known.strings)
-                == (signatures, functions, bindings, strings)
-        };
-        let mut recent = self.declarations.lock().unwrap_or_else(PoisonError::into_inner);
-        let shared =
-            recent.iter().position(is_equal).map(|index| recent.remove(index)).unwrap_or_else(|| {
-                let mut lean = Declarations::default();
-                (lean.bindings, lean.functions) = (bindings.clone(), functions.clone());
-                (lean.signatures, lean.strings) = (signatures.clone(), strings.clone());
-                Arc::new(lean)
-            });
-        recent.truncate(MOST_REMEMBERED - 1);
-        recent.insert(0, shared.clone());
-        shared
-    }
-}
+use crate::runtime::Standalone;
 
 /// What a program must yield.
 enum Wanted {
@@ -177,74 +124,4 @@ fn keeps_to(module: &Module, inputs: &[HostInput]) -> bool {
             .map(|binding| binding.ty)
             .eq(inputs.iter().map(|input| input.ty.air()))
         && uses.all(|(input, assigns)| !assigns || inputs[input].mutable)
-}
-
-/// A compiled program and its entry point.
-#[derive(Clone)]
-struct Linked {
-    standalone: Arc<Standalone>,
-    entry: FunctionId,
-    /// The address at which it can be called as a C function, if it needs no context.
-    direct: Option<NonZeroUsize>,
-}
-
-impl Linked {
-    /// # Safety
-    /// The entry point must take these arguments and return an `R`, and the program must have no bindings.
-    #[inline(never)]
-    unsafe fn call<R: Output>(&self, loans: &[Loan], meter: Option<&mut Meter>) -> Result<R, Box<Trap>> {
-        let (mut texts, mut slots) = (SmallVec::<[Str; 16]>::new(), SmallVec::<[u64; 16]>::new());
-        let mut run = Run::without_store();
-        for loan in loans {
-            if let Loan::Text(text) = loan {
-                texts.push(Str::new(text));
-            }
-        }
-        let mut addresses = texts.iter().map(|text| &raw const *text as u64);
-        for &loan in loans {
-            slots.push(match loan {
-                Loan::Bits(bits) => bits,
-                Loan::Text(_) => addresses.next().unwrap_or(0),
-                // SAFETY: the run ends with this function.
-                Loan::Object(object) => unsafe { run.objects.lend(object) },
-            });
-        }
-        slots.push(0);
-        // SAFETY: the caller's promise, and the texts outlive the call.
-        unsafe { self.finish(&mut slots, &mut run, meter) }
-    }
-
-    /// The same for scalars alone, which need nothing lent. `slots` holds them, and has room for the result.
-    ///
-    /// # Safety
-    /// As for [`Linked::call`].
-    #[inline(never)]
-    unsafe fn call_on_scalars<R: Output>(
-        &self,
-        slots: &mut [u64],
-        meter: Option<&mut Meter>,
-    ) -> Result<R, Box<Trap>> {
-        // SAFETY: the caller's promise is the same.
-        unsafe { self.finish(slots, &mut Run::without_store(), meter) }
-    }
-
-    /// # Safety
-    /// As for [`Linked::call`], with the arguments in `slots` and what they refer to in `run`.
-    #[inline(always)]
-    unsafe fn finish<R: Output>(
-        &self,
-        slots: &mut [u64],
-        run: &mut Run,
-        meter: Option<&mut Meter>,
-    ) -> Result<R, Box<Trap>> {
-        // SAFETY: the caller's promise; the result is read while the run is alive.
-        unsafe {
-            self.standalone.call(self.entry, slots, &mut [], run, meter)?;
-            Ok(R::from_result(slots[0]))
-        }
-    }
-
-    fn code_bytes(&self) -> usize {
-        self.standalone.program().code_bytes()
-    }
 }

@@ -91,5 +91,5 @@ pub fn cover(a: Span, b: Span) -> Span {
 }
 
 pub fn slice(text: &str, span: Span) -> &str {
-    &text[span.start as usize..span.end as usize]
+    &text[span.range()]
 }

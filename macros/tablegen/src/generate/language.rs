@@ -14,10 +14,8 @@ pub fn descriptors(language: &Language) -> TokenStream {
         quote!(ModuleInfo { spellings: &[#(#spellings),*], needs: Modules(#needs), replaces: Modules(#replaces) })
     });
     let groups = language.groups.iter().map(|(name, members)| quote!((#name, Modules(#members))));
-    let presets = language
-        .presets
-        .iter()
-        .map(|(Named { name, doc, .. }, text)| quote!(Preset { name: #name, doc: #doc, text: #text }));
+    let presets =
+        language.presets.iter().map(|(Named { name, .. }, text)| quote!(Preset { name: #name, text: #text }));
     quote! {
         #modules
         static MODULES: &[ModuleInfo] = &[#(#infos),*];

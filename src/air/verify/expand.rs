@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::{Body, Inst, Operand};
+use crate::air::{Body, Inst, Operand};
 use crate::catalog::{Constant, Definition, StepOperand};
 
 pub(super) fn is_expansion(inst: &Inst) -> bool {

@@ -1,4 +1,4 @@
-//! The `wast` command.
+//! `airloom wast`.
 
 use std::path::PathBuf;
 

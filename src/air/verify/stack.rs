@@ -8,7 +8,7 @@ use std::collections::BinaryHeap;
 
 use rustc_hash::FxHashMap;
 
-use super::*;
+use crate::air::*;
 use crate::base::{Stack, Stacks};
 use crate::catalog::{Control, Definition, Opcode, OperandKind, Role, Slot};
 use crate::diag::{Code, Diagnostic};

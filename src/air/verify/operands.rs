@@ -1,0 +1,97 @@
+//! Checks that an instruction names only what exists and what it can take. SSA's verifier shares them.
+
+use crate::air::{Callee, Declarations, FunctionId, Imm, Label, Signature, SignatureId, Symbol};
+use crate::base::Id;
+use crate::catalog::{Intrinsic, IntrinsicInfo, OperandKind, Regions, TrapKind};
+
+#[inline]
+pub(crate) fn check_memory(decls: &Declarations, intrinsic: Intrinsic) -> Result<(), &'static str> {
+    let IntrinsicInfo { effects, operands, params, .. } = intrinsic.info();
+    let lacks_memory = decls.memory.is_none() && effects.reads.with(effects.writes).overlaps(Regions::MEMORY);
+    // Segments belong to the region of memory, but what takes a segment and no address touches only that.
+    if lacks_memory && !(*operands == [OperandKind::Segment] && params.is_empty()) {
+        Err("needs a `memory` declaration")
+    } else {
+        Ok(())
+    }
+}
+
+/// How many of each thing a function has.
+pub(crate) struct Sizes {
+    pub locals: usize,
+    pub slots: usize,
+    pub labels: usize,
+}
+
+/// The error continues a sentence that starts with the instruction's name.
+#[inline]
+pub(crate) fn check_operands(
+    decls: &Declarations,
+    sizes: &Sizes,
+    label_lists: &[Vec<Label>],
+    kinds: &[OperandKind],
+    imm: Imm,
+) -> Result<(), &'static str> {
+    let is_function = |id: usize| id < decls.functions.len() && decls.main != Some(FunctionId::new(id));
+    for (index, kind) in kinds.iter().enumerate() {
+        let id = imm.part(index) as usize;
+        let exists = match kind {
+            OperandKind::Constant | OperandKind::Number => true,
+            OperandKind::Local => id < sizes.locals,
+            OperandKind::Label => id < sizes.labels,
+            OperandKind::Labels => {
+                label_lists.get(id).is_some_and(|list| list.iter().all(|it| it.index() < sizes.labels))
+            }
+            OperandKind::Callee => is_function(id) && check_call_site(decls, imm.callee()).map(|()| true)?,
+            OperandKind::Function => is_function(id) && !decls.signature_of(FunctionId::new(id)).variadic,
+            OperandKind::Signature => {
+                decls.signatures.get(SignatureId::new(id)).is_some_and(|found| !found.variadic)
+            }
+            OperandKind::String => id < decls.strings.len(),
+            OperandKind::Binding => id < decls.bindings.len(),
+            OperandKind::Global => id < decls.globals.len(),
+            OperandKind::Table => id < decls.tables.len(),
+            OperandKind::Segment => id < decls.segments.len(),
+            OperandKind::Elements => id < decls.elements.len(),
+            OperandKind::Trap => id < TrapKind::ALL.len(),
+            OperandKind::Symbol => match imm.symbol() {
+                Symbol::Slot(_) => id < sizes.slots,
+                Symbol::Data(_) => id < decls.data.len(),
+                Symbol::Global(_) => id < decls.globals.len(),
+                Symbol::Function(_) => is_function(id),
+            },
+        };
+        exists.then_some(()).ok_or("names something that is not declared here, or that it cannot take")?;
+    }
+    let source = match kinds {
+        [OperandKind::Table, OperandKind::Table] => decls.tables[imm.second()].ty,
+        [OperandKind::Table, OperandKind::Elements] => decls.elements[imm.second()].ty,
+        _ => return Ok(()),
+    };
+    (decls.tables[imm.id()].ty == source)
+        .then_some(())
+        .ok_or("cannot copy between elements of different types")
+}
+
+fn check_call_site(decls: &Declarations, callee: Callee) -> Result<(), &'static str> {
+    let declared = decls.signature_of(callee.function);
+    let Some(site) = callee.site else {
+        return if declared.variadic {
+            Err("must list the argument types of a variadic function")
+        } else {
+            Ok(())
+        };
+    };
+    let fits = |site: &Signature| {
+        let has_extra = site.params.len() > declared.params.len();
+        site.param_shapes().starts_with(&declared.param_shapes())
+            && site.result_shapes() == declared.result_shapes()
+            && (declared.variadic || !has_extra)
+    };
+    decls
+        .signatures
+        .get(site)
+        .is_some_and(fits)
+        .then_some(())
+        .ok_or("lists types that the function does not take")
+}

@@ -1,0 +1,65 @@
+//! The engine that the options of a command ask for.
+
+use std::path::Path;
+
+use airloom::air::passes::Budget;
+use airloom::backend::{CLibrary, Options};
+use airloom::diag::Diagnostics;
+use airloom::engine::{Engine, Input, Reporting};
+use airloom::route::Report;
+
+use crate::arguments::Compile;
+use crate::files;
+use crate::output::{self, Failure};
+
+/// The dialect of the commands that run nothing.
+pub const INSPECTING_PRESET: &str = "trusted";
+
+impl Compile {
+    pub fn options(&self) -> Options {
+        let mut options = Options::default();
+        (options.optimize, options.jobs) = (self.level > 0, self.jobs.get());
+        (options.verify_each, options.baseline) = (self.verify_each, self.baseline);
+        options.perf_map = self.perf_map;
+        options
+    }
+
+    pub fn engine(&self, default_preset: &str) -> Result<Engine, Failure> {
+        let dialect = files::dialect(self.dialect.as_deref().unwrap_or(Path::new(default_preset)))?;
+        self.engine_for(dialect, false)
+    }
+
+    pub fn engine_for(&self, dialect: airloom::Dialect, interrupt: bool) -> Result<Engine, Failure> {
+        let (mut options, mut library) = (self.options(), CLibrary::of_process());
+        for path in self.library.iter().rev() {
+            // SAFETY: by naming the library, the user vouches for it.
+            let opened = unsafe { CLibrary::open(path) };
+            library = opened
+                .map_err(|error| Failure::Usage(format!("cannot load a library: {error}")))?
+                .or(library);
+        }
+        options.c_library = Some(library);
+        let builder =
+            Engine::builder(dialect).options(options).budget(Budget { fuel: self.fuel.is_some(), interrupt });
+        Ok(self.backend.iter().fold(builder, |builder, name| builder.backend(name)).build()?)
+    }
+
+    /// Has the engine do `work`, and shows what it reports.
+    pub fn reported<T>(
+        &self,
+        engine: &Engine,
+        input: Input,
+        work: impl FnOnce(&mut Reporting, Input) -> Result<T, Diagnostics>,
+    ) -> Result<T, Failure> {
+        let (source, mut report) = (input.source().cloned(), Report::default());
+        let outcome = work(&mut engine.reporting(&mut report), input);
+        for record in &report.stages {
+            record.text.iter().for_each(|text| output::note(&format!("; after {}\n{text}", record.name)));
+        }
+        if self.route {
+            output::note(&report.to_string());
+        }
+        output::diagnose(&Diagnostics::from(report.warnings).in_source(&source));
+        Ok(outcome?)
+    }
+}

@@ -1,0 +1,44 @@
+//! `airloom check` and `airloom emit`.
+
+use airloom::backend::Native;
+use airloom::diag::Diagnostics;
+use airloom::engine::{Input, Reporting};
+
+use crate::arguments::{Compile, File, Stage};
+use crate::compile::INSPECTING_PRESET;
+use crate::files;
+use crate::output::{self, Failure};
+
+fn inspect<T>(
+    file: &File,
+    compile: &Compile,
+    work: impl FnOnce(&mut Reporting, Input) -> Result<T, Diagnostics>,
+) -> Result<T, Failure> {
+    let engine = compile.engine(INSPECTING_PRESET)?;
+    compile.reported(
+        &engine,
+        files::read(&file.path, &engine.options().limits)?.into_input(file.language, &compile.set)?,
+        work,
+    )
+}
+
+pub fn check(file: &File, compile: &Compile) -> Result<(), Failure> {
+    inspect(file, compile, |engine, input| engine.optimize(input)).map(drop)
+}
+
+pub fn emit(file: &File, stage: Stage, compile: &Compile) -> Result<(), Failure> {
+    output::print(&inspect(file, compile, |engine, input| stage.show(engine, input))?)
+}
+
+impl Stage {
+    pub fn show(self, engine: &mut Reporting, input: Input) -> Result<String, Diagnostics> {
+        let options = engine.options();
+        Ok(match self {
+            Stage::Air => engine.optimize(input)?.module().to_string(),
+            Stage::Ssa => engine.ssa(input)?.to_string(),
+            Stage::Mir => Native::mir(&engine.optimize(input)?, options)?,
+            Stage::Asm => Native::assembly(&engine.optimize(input)?, options)?,
+            Stage::Dot => engine.ssa(input)?.dot().to_string(),
+        })
+    }
+}

@@ -1,0 +1,78 @@
+//! `airloom run` and `airloom eval`.
+
+use std::ffi::OsString;
+use std::time::Instant;
+
+use airloom::Limits;
+use airloom::backend::CLibrary;
+use airloom::diag::{Code, Diagnostics};
+use airloom::dialect::DEFAULT_PRESET;
+use airloom::front::wasm::wasi::Wasi;
+use airloom::runtime::{self, Program, Store};
+
+use crate::arguments::{Compile, Language};
+use crate::bindings;
+use crate::files::Contents;
+use crate::output::{self, Failure};
+
+/// `arguments` start with the program's name.
+pub fn run(
+    read: impl FnOnce(&Limits) -> Result<Contents, Failure>,
+    language: Option<Language>,
+    compile: &Compile,
+    stats: bool,
+    arguments: Vec<OsString>,
+) -> Result<u8, Failure> {
+    let engine = compile.engine(DEFAULT_PRESET)?;
+    let contents = read(&engine.options().limits)?;
+    let start = Instant::now();
+    // SAFETY: raw pointers pass only under a trusted dialect, by which the user vouches for the program.
+    let program =
+        compile.reported(&engine, contents.into_input(language, &compile.set)?, |engine, input| unsafe {
+            engine.compile_trusted(input)
+        })?;
+    let (compile_s, start) = (start.elapsed().as_secs_f64(), Instant::now());
+    let outcome = execute(&program, compile, arguments);
+    let run_s = start.elapsed().as_secs_f64();
+    let status = outcome.unwrap_or_else(Failure::report);
+    if stats {
+        let (backend, code_bytes) = (engine.backend().name(), program.code_bytes());
+        output::note(&format!(
+            r#"{{"backend": "{backend}", "compile_s": {compile_s:.9}, "run_s": {run_s:.9}, "code_bytes": {code_bytes}}}"#
+        ));
+    }
+    Ok(status)
+}
+
+fn execute(program: &Program, compile: &Compile, arguments: Vec<OsString>) -> Result<u8, Failure> {
+    let (decls, mut store) = (program.declarations(), Store::new());
+    store.fuel = compile.fuel.unwrap_or(store.fuel);
+    let yields_nothing = decls.main().is_some_and(|main| decls.signature_of(main).results().is_empty());
+    let has_start = decls.bindings().len() == 0 && decls.functions().any(|(_, name, _)| name == "_start");
+    if Wasi::is_used_by(program) || has_start && yields_nothing {
+        let status =
+            Wasi::new(arguments.into_iter().map(OsString::into_encoded_bytes)).run(&mut store, program)?;
+        // Only the low byte reaches the parent, as for any process.
+        return Ok(status as u8);
+    } else if arguments.len() > 1 {
+        return Err(Failure::Usage(
+            "only a WASI program takes arguments; give bindings with --set".to_owned(),
+        ));
+    }
+    let mut values = bindings::values(decls, &compile.set)?;
+    let instance = store.instantiate(program, |_, _| None).map_err(with_import_hint)?;
+    let result = store.run(instance, &mut values);
+    CLibrary::flush_streams();
+    output::print_result(result?).map(|()| 0)
+}
+
+fn with_import_hint(error: runtime::Error) -> Failure {
+    let runtime::Error::Rejected(errors) = error else { return error.into() };
+    let hint =
+        "the command line supplies WASI, and under `--dialect trusted` C's library and any `--library`";
+    let hinted = errors
+        .iter()
+        .cloned()
+        .map(|error| if error.code == Code::Link { error.hint(hint.to_owned()) } else { error });
+    Diagnostics::from(Vec::from_iter(hinted)).in_source(errors.text()).into()
+}

@@ -1,0 +1,82 @@
+//! Calling a compiled program that cannot be entered directly.
+
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::{Loan, Output};
+use crate::air::FunctionId;
+use crate::catalog::rows::Str;
+use crate::runtime::context::Run;
+use crate::runtime::{Meter, Standalone, Trap};
+
+/// A compiled program and its entry point.
+#[derive(Clone)]
+pub(super) struct Linked {
+    pub standalone: Arc<Standalone>,
+    pub entry: FunctionId,
+    /// The address at which it can be called as a C function, if it needs no context.
+    pub direct: Option<NonZeroUsize>,
+}
+
+impl Linked {
+    /// # Safety
+    /// The entry point must take these arguments and return an `R`, and the program must have no bindings.
+    #[inline(never)]
+    pub unsafe fn call<R: Output>(&self, loans: &[Loan], meter: Option<&mut Meter>) -> Result<R, Box<Trap>> {
+        let (mut texts, mut slots) = (SmallVec::<[Str; 16]>::new(), SmallVec::<[u64; 16]>::new());
+        let mut run = Run::without_store();
+        for loan in loans {
+            if let Loan::Text(text) = loan {
+                texts.push(Str::new(text));
+            }
+        }
+        let mut addresses = texts.iter().map(|text| &raw const *text as u64);
+        for &loan in loans {
+            slots.push(match loan {
+                Loan::Bits(bits) => bits,
+                Loan::Text(_) => addresses.next().unwrap_or(0),
+                // SAFETY: the run ends with this function.
+                Loan::Object(object) => unsafe { run.objects.lend(object) },
+            });
+        }
+        slots.push(0);
+        // SAFETY: the caller's promise, and the texts outlive the call.
+        unsafe { self.finish(&mut slots, &mut run, meter) }
+    }
+
+    /// The same for scalars alone, which need nothing lent. `slots` holds them, and has room for the result.
+    ///
+    /// # Safety
+    /// As for [`Linked::call`].
+    #[inline(never)]
+    pub unsafe fn call_on_scalars<R: Output>(
+        &self,
+        slots: &mut [u64],
+        meter: Option<&mut Meter>,
+    ) -> Result<R, Box<Trap>> {
+        // SAFETY: the caller's promise is the same.
+        unsafe { self.finish(slots, &mut Run::without_store(), meter) }
+    }
+
+    /// # Safety
+    /// As for [`Linked::call`], with the arguments in `slots` and what they refer to in `run`.
+    #[inline(always)]
+    unsafe fn finish<R: Output>(
+        &self,
+        slots: &mut [u64],
+        run: &mut Run,
+        meter: Option<&mut Meter>,
+    ) -> Result<R, Box<Trap>> {
+        // SAFETY: the caller's promise; the result is read while the run is alive.
+        unsafe {
+            self.standalone.call(self.entry, slots, &mut [], run, meter)?;
+            Ok(R::from_result(slots[0]))
+        }
+    }
+
+    pub fn code_bytes(&self) -> usize {
+        self.standalone.program().code_bytes()
+    }
+}

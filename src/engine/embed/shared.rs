@@ -1,0 +1,62 @@
+//! What all the programs of one engine share.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use super::HostFn;
+use crate::air::Declarations;
+use crate::diag::{Code, Diagnostic};
+use crate::front::wist::HostSignature;
+use crate::runtime::{Meter, Surroundings};
+
+/// How many different sets of declarations an engine remembers, for later programs to share.
+const MOST_REMEMBERED: usize = 16;
+
+/// An engine's host functions, and what else its programs share.
+pub(in crate::engine) struct Hosts {
+    pub signatures: Vec<HostSignature>,
+    /// The import names of those that are pure and trusted.
+    pub(super) foldable: Vec<String>,
+    pub(super) surroundings: Arc<Surroundings>,
+    /// Most recently used first.
+    declarations: Mutex<Vec<Arc<Declarations>>>,
+}
+
+impl Hosts {
+    pub fn new(functions: Vec<HostFn>, meter: Meter, has_fuel: bool) -> Result<Hosts, Diagnostic> {
+        let names: Vec<String> = functions.iter().map(HostFn::import_name).collect();
+        let mut seen = rustc_hash::FxHashSet::default();
+        if let Some(name) = names.iter().find(|name| !seen.insert(*name)) {
+            return Err(Diagnostic::new(
+                Code::DuplicateName,
+                format!("the host function `{name}` is registered twice"),
+            ));
+        }
+        let foldable = names.iter().zip(&functions).filter(|(_, host)| host.trusted && host.signature.pure);
+        let foldable = foldable.map(|(name, _)| name.clone()).collect();
+        let (signatures, bodies): (_, Vec<_>) =
+            functions.into_iter().map(|it| (it.signature, it.function)).unzip();
+        let imports = names.into_iter().zip(bodies).filter_map(|(name, body)| Some((name, body?)));
+        let surroundings = Arc::new(Surroundings::new(imports, meter, has_fuel));
+        Ok(Hosts { signatures, foldable, surroundings, declarations: Mutex::default() })
+    }
+
+    /// Declarations would be most of what a small program retains, and most small programs have equal ones.
+    pub(super) fn share(&self, decls: &Declarations) -> Arc<Declarations> {
+        let Declarations { bindings, functions, signatures, strings, .. } = decls;
+        let is_equal = |known: &Arc<Declarations>| {
+            (&known.signatures, &known.functions, &known.bindings, &known.strings)
+                == (signatures, functions, bindings, strings)
+        };
+        let mut recent = self.declarations.lock().unwrap_or_else(PoisonError::into_inner);
+        let shared =
+            recent.iter().position(is_equal).map(|index| recent.remove(index)).unwrap_or_else(|| {
+                let mut lean = Declarations::default();
+                (lean.bindings, lean.functions) = (bindings.clone(), functions.clone());
+                (lean.signatures, lean.strings) = (signatures.clone(), strings.clone());
+                Arc::new(lean)
+            });
+        recent.truncate(MOST_REMEMBERED - 1);
+        recent.insert(0, shared.clone());
+        shared
+    }
+}

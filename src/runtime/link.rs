@@ -1,0 +1,199 @@
+//! Instantiation: giving a program its imports and its own globals, memory and tables.
+
+use std::cell::Cell;
+
+use super::context::{Context, FuncRecord, Layout, read_bytes};
+use super::instance::InstanceState;
+use super::storage::{Room, Storage};
+use super::{Error, Global, Instance, Item, Memory, Program, Store, Table};
+use crate::air::{self, Element, GlobalId, Linkage};
+use crate::base::IdVec;
+use crate::catalog::Type;
+use crate::diag::{Code, Diagnostic, Diagnostics, Pos};
+
+fn unlinkable(name: &str, cause: &str, pos: Pos) -> Diagnostic {
+    Diagnostic::new(Code::Link, format!("the import `{name}` {cause}")).at(pos)
+}
+
+impl Store {
+    /// Makes an instance of `program`. `imports` supplies each of its imports by name. No code runs.
+    pub fn instantiate(
+        &mut self,
+        program: &Program,
+        mut imports: impl FnMut(&mut Store, &str) -> Option<Item>,
+    ) -> Result<Instance, Error> {
+        let state = self
+            .link(program, &mut imports)
+            .map_err(|error| Diagnostics::from(error).in_source(&program.0.source))?;
+        Ok(Instance(self.id.handle(state)))
+    }
+
+    /// Zeroed bytes, aligned to 16.
+    fn zeroed(&mut self, bytes: usize) -> *mut [u128] {
+        // SAFETY: the store has just taken the vector, and never resizes it.
+        unsafe { (*self.keep(vec![0u128; bytes.div_ceil(size_of::<u128>())])).as_mut_slice() }
+    }
+
+    fn link(
+        &mut self,
+        program: &Program,
+        imports: &mut dyn FnMut(&mut Store, &str) -> Option<Item>,
+    ) -> Result<*mut InstanceState, Diagnostic> {
+        let (decls, layout, id) = (&*program.0.decls, program.0.layout, self.id);
+        let mut import = |store: &mut Store, name: &str, pos| {
+            let item = imports(store, name).ok_or_else(|| unlinkable(name, "is not provided", pos))?;
+            // The closure could have exchanged the store for another.
+            if store.id == id { Ok(item) } else { Err(unlinkable(name, "replaced the store", pos)) }
+        };
+        let context = self.zeroed(layout.size).cast::<Context>();
+        let cell = |offset: usize| context.wrapping_byte_add(offset).cast::<u8>();
+
+        let in_c =
+            |import: air::Symbol| program.0.executable.c_address(import).map(|address| address as *mut u8);
+
+        let mut functions = IdVec::default();
+        for (function, declared) in decls.functions.entries() {
+            let air::Function { name, signature, pos, .. } = declared;
+            if declared.linkage != Linkage::Import || in_c(function.into()).is_some() {
+                let entry = program.0.executable.entry(function);
+                functions.push(self.keep(FuncRecord {
+                    entry,
+                    signature: *signature,
+                    function,
+                    context,
+                    host: None,
+                }));
+                continue;
+            }
+            let Item::Func(func) = import(self, name, *pos)? else {
+                return Err(unlinkable(name, "is not a function", *pos));
+            };
+            let (record, wanted) = (self.own(func.0)?, &decls.signatures[*signature]);
+            // SAFETY: the record is this store's.
+            let given = unsafe { &*record };
+            if given.signature() != wanted {
+                return Err(unlinkable(
+                    name,
+                    &format!("has the signature {}, not {wanted}", given.signature()),
+                    *pos,
+                ));
+            } else if declared.pure && !given.host.as_ref().is_some_and(|host| host.pure) {
+                return Err(unlinkable(name, "is not pure", *pos));
+            }
+            functions.push(record);
+        }
+
+        let mut globals = IdVec::<GlobalId, *mut u8>::default();
+        for (global, air::Global { name, initial, linkage, pos }) in decls.globals.entries() {
+            let own = cell(layout.global(global));
+            let (address, bits) = match (*linkage == Linkage::Import && in_c(global.into()).is_none())
+                .then(|| import(self, name, *pos))
+                .transpose()?
+            {
+                None => (in_c(global.into()).unwrap_or(own), initial.bits.to_le()),
+                Some(Item::Global(Global(handle, ty))) if ty == initial.ty => (self.own(handle)?, 0),
+                Some(_) => {
+                    return Err(unlinkable(name, &format!("is not a global of type {}", initial.ty), *pos));
+                }
+            };
+            // SAFETY: the cell is an aligned word of the context.
+            unsafe {
+                if address == own {
+                    own.cast::<u64>().write(bits)
+                } else {
+                    own.cast::<*mut u8>().write(address)
+                }
+            };
+            globals.push(address);
+        }
+
+        for (data, air::Bytes { name, bytes, linkage, pos }) in decls.data.entries() {
+            let copy = match linkage {
+                Linkage::Import => in_c(data.into())
+                    .ok_or_else(|| unlinkable(name, "is data, which only C can provide", *pos))?,
+                _ => self.zeroed(bytes.len()).cast::<u8>(),
+            };
+            // SAFETY: the copy has room for the bytes, of which an import has none, and the cell is an aligned word of the context.
+            unsafe {
+                copy.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
+                cell(layout.data(data)).cast::<*mut u8>().write(copy);
+            }
+        }
+
+        let memory =
+            decls.memory.iter().map(|declared| (declared, None, std::mem::offset_of!(Context, memory)));
+        let tables = decls
+            .tables
+            .entries()
+            .map(|(table, declared)| (declared, Some(declared.ty), Layout::table(table)));
+        let (mut storages, room) = (Vec::new(), Room::new(&program.0.limits));
+        for (declared, element, view) in tables.chain(memory) {
+            let item =
+                (declared.linkage == Linkage::Import).then(|| import(self, &declared.name, declared.pos));
+            let storage = self.storage(program, declared, element, item.transpose()?, &room)?;
+            // SAFETY: the store owns the storage and the context alike.
+            unsafe { (*storage).watch(cell(view).cast()) };
+            storages.push(storage);
+        }
+
+        let value = |item: &Element| match *item {
+            Element::Null => 0,
+            Element::Function(function) => functions[function] as u64,
+            // SAFETY: the global holds a `func` or `ref`, which is a word.
+            Element::Global(global) => unsafe { read_bytes(globals[global], 8) },
+        };
+        let lists: Vec<Vec<u64>> =
+            decls.elements.iter().map(|list| list.items.iter().map(value).collect()).collect();
+        let elements = lists.iter().map(|list| Cell::new(list.as_slice() as *const [u64])).collect();
+        self.keep(lists);
+        let state = InstanceState {
+            program: program.clone(),
+            context,
+            functions,
+            memory: decls.memory.as_ref().and_then(|_| storages.pop()),
+            tables: storages.into_iter().collect(),
+            dropped_segments: decls.segments.iter().map(|_| Cell::new(false)).collect(),
+            elements,
+            bindings: self.zeroed(
+                decls.bindings.iter().map(|it| it.offset as usize + size_of::<u64>()).max().unwrap_or(0),
+            ),
+        };
+        let state = self.keep(state);
+        // SAFETY: the context starts with its header, for which zeros are valid.
+        unsafe { (*context).instance = state };
+        Ok(state)
+    }
+
+    fn storage(
+        &mut self,
+        program: &Program,
+        declared: &air::Storage,
+        element: Option<Type>,
+        imported: Option<Item>,
+        room: &Room,
+    ) -> Result<*mut Storage, Diagnostic> {
+        let air::Storage { name, size, pos, .. } = declared;
+        let needs_guard_pages = element.is_none() && program.0.executable.needs_guard_pages();
+        let storage = match imported {
+            Some(Item::Memory(Memory(handle)) | Item::Table(Table(handle))) => self.own(handle)?,
+            Some(_) => return Err(unlinkable(name, "is neither a memory nor a table", *pos)),
+            None => {
+                let created = match element {
+                    Some(element) => Storage::table(element, *size, &program.0.limits, room),
+                    None => Storage::memory(*size, &program.0.limits, super::os::has_guard_pages()),
+                };
+                self.keep(created.map_err(|error| error.at(*pos))?)
+            }
+        };
+        // SAFETY: the storage is this store's.
+        match unsafe { &*storage } {
+            given if !given.satisfies(element, *size) => {
+                Err(unlinkable(name, "has another type or size", *pos))
+            }
+            given if needs_guard_pages && !given.has_guard_pages => {
+                Err(unlinkable(name, "has no guard pages", *pos))
+            }
+            _ => Ok(storage),
+        }
+    }
+}
