@@ -2,8 +2,7 @@
 
 use airloom::backend::Native;
 use airloom::diag::{Code, Diagnostics, Source};
-use airloom::dialect::language::LanguageModule;
-use airloom::dialect::{Dialect, Security};
+use airloom::dialect::{Dialect, LanguageModule, Security};
 use airloom::engine::{Engine, Input};
 use airloom::route::Report;
 

@@ -2,7 +2,7 @@
 
 use airloom::air::{self, Signature};
 use airloom::backend::{self, Interpreter, Options};
-use airloom::catalog::{Intrinsic, Slot, TrapKind, Type};
+use airloom::catalog::{Intrinsic, TrapKind, Type, TypeSpec};
 use airloom::diag::{Source, Span};
 use airloom::runtime::{Error, HostFunction, Program, Store, Value};
 
@@ -61,10 +61,10 @@ fn each_source_and_sink_agrees_for_each_intrinsic() {
         _ => None::<[(&str, Value); 3]>,
     };
     for info in Intrinsic::built_in().map(Intrinsic::info).filter(|info| info.eval.is_some()) {
-        let (Some(Slot::Fixed(result)), &[Slot::Fixed(ty), ..]) = (info.result, info.params) else {
+        let (Some(TypeSpec::Fixed(result)), &[TypeSpec::Fixed(ty), ..]) = (info.result, info.params) else {
             continue;
         };
-        let Some(samples) = samples(ty).filter(|_| info.params.iter().all(|&it| it == Slot::Fixed(ty)))
+        let Some(samples) = samples(ty).filter(|_| info.params.iter().all(|&it| it == TypeSpec::Fixed(ty)))
         else {
             continue;
         };

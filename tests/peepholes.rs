@@ -3,7 +3,7 @@
 mod common;
 
 use airloom::air;
-use airloom::catalog::{Intrinsic, Slot, TrapKind, Type};
+use airloom::catalog::{Intrinsic, TrapKind, Type, TypeSpec};
 use airloom::diag::Source;
 use airloom::dialect::Dialect;
 use airloom::engine::{Engine, Input};
@@ -119,7 +119,7 @@ fn opposites_disagree_on_every_edge() {
         Intrinsic::built_in().filter_map(|it| Some((it.info(), it.info().opposite?.name()))).collect();
     assert!(!pairs.is_empty());
     for (info, opposite) in pairs {
-        let &[Slot::Fixed(ty), _] = info.params else { panic!("`{}` is not binary", info.name) };
+        let &[TypeSpec::Fixed(ty), _] = info.params else { panic!("`{}` is not binary", info.name) };
         let operands = "extern.get a\nextern.get b";
         let text = format!(
             "extern a: {ty}\nextern b: {ty}\n{operands}\n{}\n{operands}\n{opposite}\nbool.xor",

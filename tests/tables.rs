@@ -5,7 +5,7 @@ mod common;
 use std::sync::LazyLock;
 
 use airloom::backend::{Native, Options};
-use airloom::catalog::{Access, Intrinsic, Opcode, OperandKind, Role, Slot, TrapKind, Type};
+use airloom::catalog::{Access, Intrinsic, Opcode, OperandKind, Role, TrapKind, Type, TypeSpec};
 use airloom::diag::Source;
 use airloom::runtime::{Func, Value};
 use common::configurations::{CONFIGURATIONS, Configuration, verified};
@@ -338,8 +338,8 @@ fn loaded(bytes: &[u8], access: Access, ty: Type) -> Value {
 fn accesses(sandboxed: bool) -> Vec<(&'static str, Access, Type, Vec<Option<&'static str>>)> {
     let rows = Intrinsic::built_in().map(Intrinsic::info).filter_map(|info| {
         match (info.role, info.result, info.params) {
-            (Role::Load(access), Some(Slot::Fixed(ty)), _) => Some((info.name, access, ty, vec![None])),
-            (Role::Store(access), _, &[_, Slot::Fixed(ty)]) => {
+            (Role::Load(access), Some(TypeSpec::Fixed(ty)), _) => Some((info.name, access, ty, vec![None])),
+            (Role::Store(access), _, &[_, TypeSpec::Fixed(ty)]) => {
                 Some((info.name, access, ty, core_edges(ty).into_iter().map(Some).collect()))
             }
             _ => None,

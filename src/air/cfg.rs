@@ -12,6 +12,7 @@ use crate::diag::{Code, Diagnostic};
 
 /// How control passes from one block to another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum EdgeKind {
     /// By `jmp` or `switch`.
     Jump,

@@ -30,6 +30,7 @@ ids! {
 
 /// Who else can see a declaration.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Linkage {
     /// Only this module.
     #[default]

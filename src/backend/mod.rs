@@ -178,5 +178,5 @@ pub fn compile(
 }
 
 fn located(error: Diagnostic, source: Option<&Source>) -> Diagnostics {
-    source.into_iter().fold(error.into(), Diagnostics::in_source)
+    Diagnostics::from(error).in_source(source)
 }

@@ -58,13 +58,13 @@ impl Capabilities {
     }
 
     /// Removes what `other` lacks.
-    pub fn intersect(&mut self, other: &Capabilities) {
+    pub(crate) fn intersect(&mut self, other: &Capabilities) {
         self.words.truncate(other.words.len());
         self.words.iter_mut().zip(&other.words).for_each(|(word, other)| *word &= other);
     }
 
     /// Adds everything in `other`.
-    pub fn extend(&mut self, other: &Capabilities) {
+    pub(crate) fn extend(&mut self, other: &Capabilities) {
         self.words.resize(self.words.len().max(other.words.len()), 0);
         self.words.iter_mut().zip(&other.words).for_each(|(word, other)| *word |= other);
     }

@@ -26,20 +26,20 @@ pub struct Intrinsic(pub(crate) u16);
 
 /// The type of a parameter or result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Slot {
+pub enum TypeSpec {
     /// This type.
     Fixed(Type),
     /// The type of the variable or table that the instruction names, or else of its first operand.
     Any,
 }
 
-impl Slot {
+impl TypeSpec {
     /// The type, given what `any` stands for.
     #[inline]
     pub fn or(self, any: Type) -> Type {
         match self {
-            Slot::Fixed(ty) => ty,
-            Slot::Any => any,
+            TypeSpec::Fixed(ty) => ty,
+            TypeSpec::Any => any,
         }
     }
 }
@@ -94,9 +94,9 @@ pub struct IntrinsicInfo {
     /// Its spelling.
     pub name: &'static str,
     /// What it pops, deepest first.
-    pub params: &'static [Slot],
+    pub params: &'static [TypeSpec],
     /// What it pushes.
-    pub result: Option<Slot>,
+    pub result: Option<TypeSpec>,
     /// What is written after its name.
     pub operands: &'static [OperandKind],
     /// What it does besides computing its result.
@@ -198,7 +198,7 @@ impl Intrinsic {
     pub(crate) fn fold(self, arguments: &[u64]) -> Option<Result<u64, TrapKind>> {
         let info = self.info();
         let eval = info.eval.filter(|_| info.trusted && info.params.len() == arguments.len())?;
-        if info.params.contains(&Slot::Fixed(Type::Str)) {
+        if info.params.contains(&TypeSpec::Fixed(Type::Str)) {
             return None;
         }
         let mut slots = SmallVec::<[u64; 4]>::from_slice(arguments);

@@ -2,191 +2,20 @@
 
 mod capabilities;
 mod constant;
+mod descriptors;
 mod intrinsic;
 #[doc(hidden)]
 pub mod rows;
 
 pub use capabilities::Capabilities;
 pub use constant::Constant;
+pub(crate) use descriptors::{Control, Definition, EdgeCount, Rest, SsaOp, StepOperand};
+pub use descriptors::{Effects, Opcode, OperandKind, Regions, TrapKind, Type};
 pub(crate) use intrinsic::eval;
-pub use intrinsic::{Access, Example, Intrinsic, IntrinsicInfo, Role, Slot};
+pub use intrinsic::{Access, Example, Intrinsic, IntrinsicInfo, Role, TypeSpec};
 
-include!(concat!(env!("OUT_DIR"), "/catalog.rs"));
-
-/// The generated pages of the manual.
+/// The generated pages of the manual, for `airloom docs`.
+#[doc(hidden)]
 pub mod reference {
     include!(concat!(env!("OUT_DIR"), "/reference.rs"));
-}
-
-impl Type {
-    /// Its size in memory.
-    pub fn bytes(self) -> u32 {
-        TYPE_BYTES[self as usize]
-    }
-
-    /// Whether it is `f32` or `f64`.
-    pub fn is_float(self) -> bool {
-        matches!(self, Type::F32 | Type::F64)
-    }
-}
-
-impl TrapKind {
-    /// What users are told.
-    pub fn message(self) -> &'static str {
-        TRAP_MESSAGES[self as usize]
-    }
-}
-
-/// A set of the kinds of state that operations touch.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Regions(pub(crate) u8);
-
-impl Regions {
-    /// No region.
-    pub const NONE: Regions = Regions(0);
-    /// Every region.
-    pub const ALL: Regions = Regions(u8::MAX);
-
-    /// The union.
-    pub const fn with(self, other: Regions) -> Regions {
-        Regions(self.0 | other.0)
-    }
-
-    /// Whether the two share a region.
-    pub const fn overlaps(self, other: Regions) -> bool {
-        self.0 & other.0 != 0
-    }
-}
-
-/// What an operation does besides computing its result.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Effects {
-    /// The state that its result depends on.
-    pub reads: Regions,
-    /// The state that it changes.
-    pub writes: Regions,
-    /// Whether it may trap.
-    pub traps: bool,
-}
-
-impl Effects {
-    /// Whether it only computes a value from its operands.
-    pub fn is_pure(self) -> bool {
-        self == Effects::default()
-    }
-
-    /// Whether it must run even if its result is unused.
-    pub fn is_observable(self) -> bool {
-        self.traps || self.writes != Regions::NONE
-    }
-}
-
-/// Where control goes after an instruction.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Control {
-    Next,
-    /// To one of its labels.
-    Jump,
-    /// To its label, or to the next instruction.
-    Branch,
-    /// Out of the function.
-    Exit,
-}
-
-pub(crate) struct OpcodeInfo {
-    pub operands: &'static [OperandKind],
-    pub definition: Definition,
-    pub raw: bool,
-    /// Whether text spells it by its name.
-    pub spelled: bool,
-}
-
-#[derive(Clone, Copy)]
-pub(crate) enum Definition {
-    Primitive {
-        control: Control,
-        pops: &'static [Type],
-    },
-    /// `pushes` holds positions among the popped values, deepest first.
-    Shuffle {
-        pops: usize,
-        pushes: &'static [u8],
-    },
-    Expansion {
-        locals: &'static [Type],
-        labels: usize,
-        steps: &'static [Step],
-    },
-}
-
-/// One instruction of an expansion.
-pub(crate) struct Step {
-    pub opcode: Opcode,
-    pub intrinsic: Intrinsic,
-    pub operands: &'static [StepOperand],
-}
-
-/// An operand of a [`Step`]: one of the expanded instruction's, a fresh label or local, or a literal.
-#[derive(Clone, Copy)]
-#[doc(hidden)]
-pub enum StepOperand {
-    Operand(usize),
-    Label(usize),
-    Local(usize),
-    Number(u32),
-    Constant(Type, u64),
-}
-
-impl Opcode {
-    #[inline]
-    pub(crate) fn info(self) -> &'static OpcodeInfo {
-        &OPCODES[self as usize]
-    }
-
-    #[inline]
-    pub(crate) fn control(self) -> Control {
-        match self.info().definition {
-            Definition::Primitive { control, .. } => control,
-            _ => Control::Next,
-        }
-    }
-
-    /// For a shuffle: how many values it pops, and which of them it pushes, deepest first.
-    pub fn shuffle(self) -> Option<(usize, &'static [u8])> {
-        match self.info().definition {
-            Definition::Shuffle { pops, pushes } => Some((pops, pushes)),
-            _ => None,
-        }
-    }
-}
-
-pub(crate) struct SsaOpInfo {
-    pub attributes: &'static [OperandKind],
-    /// The types of its first operands.
-    pub takes: &'static [Type],
-    pub rest: Rest,
-    /// Present for terminators.
-    pub edges: Option<EdgeCount>,
-}
-
-/// What an SSA operation's remaining operands must match.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Rest {
-    Nothing,
-    Arguments,
-    Results,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum EdgeCount {
-    None,
-    One,
-    Two,
-    Some,
-}
-
-impl SsaOp {
-    pub(crate) fn info(self) -> &'static SsaOpInfo {
-        &SSA_OPS[self as usize]
-    }
 }

@@ -18,7 +18,7 @@ impl LanguageModule {
     }
 
     /// The module with this name or other spelling.
-    pub fn lookup(name: &str) -> Option<LanguageModule> {
+    fn lookup(name: &str) -> Option<LanguageModule> {
         Self::ALL
             .iter()
             .copied()
@@ -26,7 +26,7 @@ impl LanguageModule {
     }
 
     /// The modules that are selected along with it.
-    pub fn needs(self) -> Modules {
+    fn needs(self) -> Modules {
         self.info().needs
     }
 }
@@ -37,10 +37,10 @@ pub struct Modules(u64);
 
 impl Modules {
     /// No module.
-    pub const NONE: Modules = Modules(0);
+    pub(crate) const NONE: Modules = Modules(0);
 
     /// The module, or the members of the group, with this name. The error has no position yet.
-    pub fn lookup(name: &str) -> Result<Modules, Diagnostic> {
+    pub(crate) fn lookup(name: &str) -> Result<Modules, Diagnostic> {
         let group = || GROUPS.iter().find(|group| group.0 == name).map(|group| group.1);
         LanguageModule::lookup(name).map(Modules::from).or_else(group).ok_or_else(|| {
             let modules = LanguageModule::ALL.iter().map(|module| module.name());
@@ -50,7 +50,7 @@ impl Modules {
     }
 
     /// What a dialect selects: `used` without `excluded`, and all that those need.
-    pub fn resolve(used: Modules, excluded: Modules) -> Result<Modules, NeededModule> {
+    pub(crate) fn resolve(used: Modules, excluded: Modules) -> Result<Modules, NeededModule> {
         let mut selected = used.without(excluded);
         loop {
             let met = selected.iter().fold(selected, |met, module| met.with(module.info().replaces));
@@ -74,12 +74,12 @@ impl Modules {
     }
 
     /// The union.
-    pub fn with(self, other: impl Into<Modules>) -> Modules {
+    pub(crate) fn with(self, other: impl Into<Modules>) -> Modules {
         Modules(self.0 | other.into().0)
     }
 
     /// The difference.
-    pub fn without(self, other: impl Into<Modules>) -> Modules {
+    pub(crate) fn without(self, other: impl Into<Modules>) -> Modules {
         Modules(self.0 & !other.into().0)
     }
 
@@ -105,7 +105,7 @@ impl fmt::Debug for Modules {
 /// A dialect excludes a module that a selected one needs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("the module {needed} is excluded, but {by} needs it")]
-pub struct NeededModule {
+pub(crate) struct NeededModule {
     /// The excluded module.
     pub needed: LanguageModule,
     /// The selected module that needs it.
@@ -113,9 +113,7 @@ pub struct NeededModule {
 }
 
 /// A dialect that is built in.
-#[derive(Debug)]
-#[non_exhaustive]
-pub struct Preset {
+pub(crate) struct Preset {
     /// What `--dialect` calls it.
     pub name: &'static str,
     /// Its dialect file.

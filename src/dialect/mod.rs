@@ -4,7 +4,7 @@
 //! on what is registered, so the engine checks those.
 
 mod directive;
-pub mod language;
+mod language;
 mod optimizers;
 mod order;
 mod parse;
@@ -17,7 +17,8 @@ use crate::route::Policy;
 pub use directive::Builder;
 pub(crate) use directive::Name;
 use directive::Relation;
-use language::{Modules, Preset};
+use language::Preset;
+pub use language::{LanguageModule, Modules};
 
 /// The preset that applies where none is asked for.
 pub const DEFAULT_PRESET: &str = "full-default";
@@ -41,6 +42,7 @@ pub fn backend_name(spelling: &str) -> &str {
 
 /// How far programs are trusted.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Security {
     /// No raw pointers.
     #[default]

@@ -102,6 +102,7 @@ impl Layer {
 
 /// Whether a route takes a [`Layer`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Policy {
     /// It does not.
     #[default]
@@ -116,7 +117,7 @@ pub enum Policy {
 
 impl Policy {
     /// Each policy, by its spelling.
-    pub const NAMED: [(&str, Policy); 4] = [
+    pub(crate) const NAMED: [(&str, Policy); 4] = [
         ("off", Policy::Off),
         ("prefer", Policy::Prefer),
         ("require", Policy::Require),

@@ -46,17 +46,17 @@ impl<S> Registry<S> {
     }
 
     /// The passes, in the order of their registration.
-    pub fn passes(&self) -> impl Iterator<Item = &Stage<S>> {
+    pub(crate) fn passes(&self) -> impl Iterator<Item = &Stage<S>> {
         self.with_role(Role::Pass)
     }
 
     /// The kind that each converter takes.
-    pub fn sources(&self) -> impl Iterator<Item = Kind> {
+    pub(crate) fn sources(&self) -> impl Iterator<Item = Kind> {
         self.with_role(Role::Converter).map(|converter| converter.input)
     }
 
     /// Everything that some stage requires.
-    pub fn requirements(&self) -> impl Iterator<Item = Property> {
+    pub(crate) fn requirements(&self) -> impl Iterator<Item = Property> {
         self.stages.iter().flat_map(|stage| stage.requirements()).copied()
     }
 
@@ -65,7 +65,7 @@ impl<S> Registry<S> {
     }
 
     /// Refuses a name that no layer has.
-    pub fn check_layer(&self, name: &str) -> Result<(), Diagnostic> {
+    pub(crate) fn check_layer(&self, name: &str) -> Result<(), Diagnostic> {
         let names = || self.layers.iter().map(Layer::name);
         if names().any(|known| known == name) {
             return Ok(());

@@ -49,7 +49,12 @@ pub struct Record {
 
 impl Report {
     /// Does `work` on an artifact of the kind `input`, and records it as a stage.
-    pub fn timed<T>(&mut self, name: &'static str, input: Kind, work: impl FnOnce(&mut Report) -> T) -> T {
+    pub(crate) fn timed<T>(
+        &mut self,
+        name: &'static str,
+        input: Kind,
+        work: impl FnOnce(&mut Report) -> T,
+    ) -> T {
         let start = Instant::now();
         let result = work(self);
         self.stages.push(Record { name, layer: None, input, time: start.elapsed(), text: None });

@@ -8,6 +8,7 @@ use crate::diag::{Code, Diagnostic, Diagnostics};
 
 /// Something that a stage may require.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Property {
     /// Something known about the artifact. A converter or pass loses it, unless it says that it preserves it.
     Fact(&'static str),

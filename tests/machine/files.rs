@@ -1,7 +1,7 @@
 //! Objects on the emulator, and static executables on this host if it can run them.
 
 use airloom::backend::object::{Abi, Format, Output};
-use airloom::catalog::{Intrinsic, Slot, Type};
+use airloom::catalog::{Intrinsic, Type, TypeSpec};
 use airloom::diag::Source;
 use airloom::engine::{Engine, Input};
 use airloom::runtime::{Item, Store};
@@ -91,7 +91,7 @@ fn compiled_calls_keep_both_conventions() {
 
 #[test]
 fn compiled_integer_rows_give_the_interpreters_results() {
-    let integer = |slot: &Slot| matches!(slot, Slot::Fixed(Type::Bool | Type::I32 | Type::I64));
+    let integer = |slot: &TypeSpec| matches!(slot, TypeSpec::Fixed(Type::Bool | Type::I32 | Type::I64));
     let mut tried = 0;
     for info in Intrinsic::all().map(Intrinsic::info).filter(|info| info.eval.is_some()) {
         let Some(result) = info.result.filter(|result| integer(result) && info.params.iter().all(integer))

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use airloom::catalog::{Access, Constant, Intrinsic, IntrinsicInfo, Role, Slot, Type};
+use airloom::catalog::{Access, Constant, Intrinsic, IntrinsicInfo, Role, Type, TypeSpec};
 
 use crate::common::values::{core_edges, edges, product};
 
@@ -46,11 +46,11 @@ pub static ROWS: LazyLock<Rows> = LazyLock::new(|| {
     for info in Intrinsic::built_in().map(Intrinsic::info).filter(|info| info.backends.is_empty()) {
         let name = info.name;
         match (info.role, info.result, info.params) {
-            (Role::Load(access), Some(Slot::Fixed(ty)), _)
-            | (Role::Store(access), _, &[_, Slot::Fixed(ty)]) => {
+            (Role::Load(access), Some(TypeSpec::Fixed(ty)), _)
+            | (Role::Store(access), _, &[_, TypeSpec::Fixed(ty)]) => {
                 rows.accesses.push(MemoryRow { name, access, ty, stores: info.result.is_none() });
             }
-            (_, Some(Slot::Fixed(result)), _) if info.eval.is_some() => {
+            (_, Some(TypeSpec::Fixed(result)), _) if info.eval.is_some() => {
                 rows.operations.push(study(info, result))
             }
             (Role::None, ..) if info.eval.is_none() => rows.services.push(info),

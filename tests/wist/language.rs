@@ -1,6 +1,6 @@
 //! What programs mean, and which are refused.
 
-use airloom::dialect::language::{LanguageModule, Modules};
+use airloom::dialect::LanguageModule;
 
 use super::*;
 
@@ -288,7 +288,8 @@ fn syntax_exists_only_where_its_module_is_selected() {
     let inputs = [HostInput::new("x", Type::F64).mutable(), HostInput::new("s", Type::Str)];
     for &(module, texts) in uses {
         let stands = |other: &LanguageModule| {
-            Modules::resolve((*other).into(), module.into()).is_ok_and(|it| it.contains(*other))
+            let alone = airloom::Dialect::builder("Alone").uses([other.name()]).exclude([module.name()]);
+            alone.build().is_ok_and(|it| it.modules().contains(*other))
         };
         let rest: Vec<&str> =
             FLOATS.dialect.modules().iter().filter(stands).map(LanguageModule::name).collect();

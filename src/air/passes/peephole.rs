@@ -7,7 +7,7 @@
 use smallvec::{SmallVec, smallvec};
 
 use crate::air::{Body, Cfg, Inst};
-use crate::catalog::{Capabilities, Constant, Control, Effects, Intrinsic, Opcode, Role, Slot, Type};
+use crate::catalog::{Capabilities, Constant, Control, Effects, Intrinsic, Opcode, Role, Type, TypeSpec};
 
 /// How many instructions to take off the end, and what to put in their place.
 type Rewrite = (usize, SmallVec<[Inst; 4]>);
@@ -70,9 +70,10 @@ fn last_constants(code: &[Inst], count: usize) -> Option<SmallVec<[Constant; 4]>
 /// The result of an intrinsic that depends on its arguments alone. One that traps stays, to trap in its turn.
 fn evaluate(intrinsic: Intrinsic, arguments: &[Constant]) -> Option<Constant> {
     let info = intrinsic.info();
-    let Some(Slot::Fixed(ty)) = info.result else { return None };
+    let Some(TypeSpec::Fixed(ty)) = info.result else { return None };
     let has_constants = !matches!(ty, Type::Str | Type::Ref | Type::Func);
-    let is_typed = arguments.iter().map(|argument| Slot::Fixed(argument.ty)).eq(info.params.iter().copied());
+    let is_typed =
+        arguments.iter().map(|argument| TypeSpec::Fixed(argument.ty)).eq(info.params.iter().copied());
     if !(has_constants && is_typed && Effects { traps: false, ..info.effects }.is_pure()) {
         return None;
     }

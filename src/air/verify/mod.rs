@@ -53,7 +53,7 @@ impl Verified {
     }
 
     /// The first instruction that `allowed` lacks.
-    pub fn first_outside(&self, allowed: &Capabilities) -> Option<&Inst> {
+    pub(crate) fn first_outside(&self, allowed: &Capabilities) -> Option<&Inst> {
         let lacks = |inst: &&Inst| {
             !allowed.has_opcode(inst.opcode) || inst.intrinsic().is_some_and(|it| !allowed.has(it))
         };

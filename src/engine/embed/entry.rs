@@ -4,7 +4,7 @@
 //! This runs after the policy check. The raw accesses that it adds reach only what the typed wrappers pass in.
 
 use crate::air::{Body, BodyBuilder, FunctionId, Imm, Inst, Linkage, LocalId, Module, Signature};
-use crate::catalog::{Constant, Control, Intrinsic, Opcode, OperandKind, Role, Slot, Type};
+use crate::catalog::{Constant, Control, Intrinsic, Opcode, OperandKind, Role, Type, TypeSpec};
 
 /// Where the value of an input lies.
 #[derive(Clone, Copy)]
@@ -24,7 +24,7 @@ fn access(ty: Type, is_store: bool) -> Intrinsic {
             Role::Store(access) if is_store => (access, info.params.get(1).copied()),
             _ => return false,
         };
-        !access.sandboxed && u32::from(access.bytes) == ty.bytes() && value == Some(Slot::Fixed(ty))
+        !access.sandboxed && u32::from(access.bytes) == ty.bytes() && value == Some(TypeSpec::Fixed(ty))
     };
     Intrinsic::built_in().find(fits).expect("every scalar has a raw load and store")
 }

@@ -3,7 +3,7 @@
 use super::Hosts;
 use crate::air::{Body, Declarations, FunctionId, Inst, Module, StringId};
 use crate::catalog::rows::Str;
-use crate::catalog::{Constant, Opcode, OperandKind, Slot, Type};
+use crate::catalog::{Constant, Opcode, OperandKind, Type, TypeSpec};
 use crate::runtime::context::{Run, View};
 use crate::runtime::{Caller, HostFunction};
 
@@ -65,7 +65,7 @@ fn evaluate(
     foldable: &[Option<&HostFunction>],
 ) -> Option<Constant> {
     if let Some(intrinsic) = inst.intrinsic() {
-        let Slot::Fixed(ty) = intrinsic.info().result? else { return None };
+        let TypeSpec::Fixed(ty) = intrinsic.info().result? else { return None };
         let bits = match inst.operand_kinds() {
             [OperandKind::String] => &raw const strings[inst.imm.id::<StringId>().0 as usize] as u64,
             _ => intrinsic.fold(&slots)?.ok()?,

@@ -8,6 +8,8 @@ use crate::diag::{Code, Diagnostic, Pos, printable};
 const IMPLIED: [(&str, &str); 2] =
     [("unexpected SIMD opcode", "simd"), ("multiple memories", "multi-memory")];
 
+// For `?` in this front end. The version of wasmparser is no part of the API.
+#[doc(hidden)]
 impl From<Error> for Diagnostic {
     fn from(error: Error) -> Diagnostic {
         let (message, pos) = (printable(error.message()), Pos::new(error.offset() as u32));

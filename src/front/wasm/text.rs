@@ -63,6 +63,8 @@ pub(crate) fn tokens(source: &Source) -> Result<ParseBuffer<'_>, wast::Error> {
     ParseBuffer::new_with_lexer(lexer)
 }
 
+// For `?` in this front end. The version of wast is no part of the API.
+#[doc(hidden)]
 impl From<wast::Error> for Diagnostic {
     fn from(error: wast::Error) -> Diagnostic {
         let pos = Pos::new(error.span().offset() as u32);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::rows::type_named;
 use crate::air::Signature;
-use crate::catalog::{Intrinsic, Regions, Slot, Type};
+use crate::catalog::{Intrinsic, Regions, Type, TypeSpec};
 
 /// The type of a Wist value: an AIR type, or a type of host objects, which mixes with no other.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -119,10 +119,11 @@ impl HostSignature {
     }
 
     /// A function whose calls become this intrinsic. `None` if that takes an operand, or has no fixed types.
-    pub fn of_intrinsic(name: impl Into<String>, intrinsic: Intrinsic) -> Option<HostSignature> {
+    pub(crate) fn of_intrinsic(name: impl Into<String>, intrinsic: Intrinsic) -> Option<HostSignature> {
         let info = Some(intrinsic.info()).filter(|info| info.operands.is_empty())?;
-        let types = |slots: &[Slot]| {
-            let fixed = |slot: &Slot| if let Slot::Fixed(ty) = *slot { Some(ty.into()) } else { None };
+        let types = |slots: &[TypeSpec]| {
+            let fixed =
+                |slot: &TypeSpec| if let TypeSpec::Fixed(ty) = *slot { Some(ty.into()) } else { None };
             slots.iter().map(fixed).collect::<Option<Vec<_>>>()
         };
         let signature = HostSignature::new(name, types(info.params)?, types(info.result.as_slice())?.pop());

@@ -6,7 +6,7 @@ use super::ast::Literal;
 use super::rows::{Keyword, NUMBERS, OPERATORS, Operator};
 use super::{Language, error};
 use crate::diag::{Code, Diagnostic, Span, describe_char};
-use crate::dialect::language::LanguageModule;
+use crate::dialect::LanguageModule;
 
 #[derive(Clone, Copy)]
 pub enum Kind {

@@ -10,7 +10,7 @@ use super::{Environment, HostInput, Lowered};
 use crate::air::{BindingId, BodyBuilder, FunctionId, Inst, Label, Linkage, LocalId, Module, Signature};
 use crate::catalog::{TrapKind, Type};
 use crate::diag::Diagnostic;
-use crate::dialect::language::LanguageModule;
+use crate::dialect::LanguageModule;
 
 /// Requires that checking found no error. Adds those of variables that are read unassigned.
 pub fn program(

@@ -29,8 +29,7 @@ pub use self::host::{CallStyle, HostInput, HostSignature, ValueType};
 use crate::Limits;
 use crate::air::Module;
 use crate::diag::{Code, Diagnostic, Diagnostics, Source, Span};
-use crate::dialect::Dialect;
-use crate::dialect::language::{LanguageModule, Modules};
+use crate::dialect::{Dialect, LanguageModule, Modules};
 
 /// Each stage stops after this many, since a hint can cost a pass over all names.
 const MOST_ERRORS: usize = 50;

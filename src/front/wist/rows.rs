@@ -1,7 +1,7 @@
 //! The keywords, numbers, operators and built-in functions of `tables/wist.toml`.
 
 use crate::catalog::{Constant, Intrinsic, Type};
-use crate::dialect::language::LanguageModule;
+use crate::dialect::LanguageModule;
 
 include!(concat!(env!("OUT_DIR"), "/wist.rs"));
 

@@ -9,7 +9,7 @@ use crate::air::text::lexer::{Cursor, Parsed};
 use crate::air::text::names::Scope;
 use crate::air::{BlockId, FunctionId, Imm, LocalId, Signature};
 use crate::base::{Id, List};
-use crate::catalog::{EdgeCount, Intrinsic, OperandKind, Slot, SsaOp, Type};
+use crate::catalog::{EdgeCount, Intrinsic, OperandKind, SsaOp, Type, TypeSpec};
 use crate::diag::{Code, Diagnostic, Span, did_you_mean};
 use crate::ssa::{Block, Edge, Function, Node, Value};
 
@@ -304,7 +304,8 @@ impl<'a> Reader<'a> {
     /// Types the results of type `any`. They may take it from an operand further down; a cycle of them is
     /// left for the verifier to refuse.
     fn infer_types(&mut self, parser: &Parser) {
-        let is_open = |node: &Node| node.intrinsic().is_some_and(|it| it.info().result == Some(Slot::Any));
+        let is_open =
+            |node: &Node| node.intrinsic().is_some_and(|it| it.info().result == Some(TypeSpec::Any));
         let mut open: Vec<bool> = self.out.nodes.iter().map(is_open).collect();
         let mut chain = Vec::new();
         for value in self.out.nodes.ids() {

@@ -21,7 +21,7 @@ pub fn built_in(model: &Model) -> TokenStream {
 }
 
 fn slot(slot: Slot) -> TokenStream {
-    slot.map(type_path).map_or(quote!(Slot::Any), |ty| quote!(Slot::Fixed(#ty)))
+    slot.map(type_path).map_or(quote!(TypeSpec::Any), |ty| quote!(TypeSpec::Fixed(#ty)))
 }
 
 fn regions(names: &[String]) -> TokenStream {

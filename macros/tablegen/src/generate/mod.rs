@@ -101,6 +101,7 @@ fn enumeration<'a>(ty: &str, doc: &str, rows: impl Iterator<Item = (&'a str, &'a
             }
 
             /// The variant spelled `name`.
+            #[allow(dead_code, reason = "an enum that is not exported may not need it")]
             pub fn from_name(name: &str) -> Option<Self> {
                 Self::ALL.iter().copied().find(|variant| variant.name() == name)
             }

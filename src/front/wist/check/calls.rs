@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::body::{Checker, Value};
 use super::*;
-use crate::dialect::language::LanguageModule;
+use crate::dialect::LanguageModule;
 use crate::front::wist::CallStyle;
 use crate::front::wist::ast::{Literal, cover};
 use crate::front::wist::lexer::miscased;

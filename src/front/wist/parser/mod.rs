@@ -8,7 +8,7 @@ use super::lexer::{Kind, Lexer, Token, miscased};
 use super::rows::{Fixity, Keyword, Operator};
 use super::{Language, MOST_ERRORS, error};
 use crate::diag::{Code, Diagnostic, Span};
-use crate::dialect::language::LanguageModule;
+use crate::dialect::LanguageModule;
 
 /// What may come next.
 #[derive(Clone, Copy)]
