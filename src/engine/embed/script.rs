@@ -49,18 +49,11 @@ impl Engine {
         inputs: impl Into<Arc<[HostInput]>>,
     ) -> Result<Script, Diagnostics> {
         let inputs = inputs.into();
-        let Draft { mut module, entry, source, summary } =
+        let Draft { module, entry, source, summary } =
             self.prepare(text.into(), &inputs, Wanted::Anything)?;
-        // Each input has a word, of which a narrow value takes the low end.
-        for (binding, word) in module.decls_mut().bindings.iter_mut().zip(0..) {
-            binding.offset =
-                word * WORD + if cfg!(target_endian = "big") { WORD - binding.ty.bytes() } else { 0 };
-        }
         Ok(Script { linked: self.link(module, entry, &source)?, inputs, result: summary.result })
     }
 }
-
-const WORD: u32 = size_of::<u64>() as u32;
 
 impl Script {
     /// What it takes.
@@ -103,7 +96,8 @@ impl Script {
                     format!("the input `{name}` needs a value of type {ty}, not {value:?}"),
                 )
             };
-            words.push(word.ok_or_else(refuse)?);
+            // Each binding has a word, and is little-endian on every host.
+            words.push(word.ok_or_else(refuse)?.to_le());
         }
         // SAFETY: the entry point takes nothing, and each word was checked against its binding.
         let outcome = unsafe {
@@ -116,7 +110,7 @@ impl Script {
         };
         for ((value, input), &bits) in values.iter_mut().zip(&*self.inputs).zip(&words) {
             if input.mutable {
-                *value = value_of(bits, &input.ty);
+                *value = value_of(u64::from_le(bits), &input.ty);
             }
         }
         outcome?;
