@@ -49,7 +49,7 @@ fn assert_agrees(text: &str, cases: &[Vec<Value>]) {
     }
 }
 
-/// Checks the table's mirrors, opposites, zero tests and unchanged bits too, which no handler could.
+/// Checks the tables' mirrors, opposites, zero tests and unchanged bits too, which no handler could.
 #[test]
 fn each_source_and_sink_agrees_for_each_intrinsic() {
     let samples = |ty| match ty {

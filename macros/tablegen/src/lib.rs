@@ -2,6 +2,8 @@
 //!
 //! Rows pass through three steps: `schema` reads them as written, `model` checks them and derives what
 //! follows from them, and each file in `generate` writes one output from that model.
+//!
+//! It serves the build script of `airloom` and the macros of `airloom-macros`, and is not for other crates to call.
 
 mod error;
 mod generate;

@@ -35,9 +35,8 @@ impl Table {
             .map_err(|error| self.location(error.span().map_or(0, |span| span.start)).error(error.message()))
     }
 
-    /// The file's name, without its folder and ending.
     pub fn stem(&self) -> &str {
-        self.name.rsplit('/').next().unwrap_or("").trim_end_matches(".toml")
+        stem(&self.name)
     }
 
     /// The line on which `value` stands.
@@ -53,6 +52,11 @@ impl Table {
             stray: rest.find(|c| !c.is_ascii() && !c.is_alphanumeric()),
         }
     }
+}
+
+/// A table's name, without its folder and ending.
+pub(crate) fn stem(name: &str) -> &str {
+    name.rsplit('/').next().unwrap_or("").trim_end_matches(".toml")
 }
 
 /// Every table of a directory tree, sorted by path.

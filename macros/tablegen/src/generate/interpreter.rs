@@ -5,7 +5,7 @@
 use proc_macro2::TokenStream;
 use quote::quote;
 
-use super::intrinsics::stored_bytes;
+use super::intrinsics::access;
 use super::{Output, constant, identifier, option, rust};
 use crate::model::interpreter::{Operation, SINKS, SOURCES, Step};
 use crate::model::intrinsics::{Intrinsic, Meaning, Slot};
@@ -51,12 +51,13 @@ fn descriptors(model: &Model) -> TokenStream {
         quote!(pub const #name: Op = Op(#op);)
     });
     let facts = (0..table.operations.len()).map(|op| {
-        let partner = |pairs: &[[usize; 2]]| {
-            pairs.iter().find(|pair| pair.contains(&op)).map(|[first, second]| first + second - op)
-        };
-        let mirror = partner(&table.mirrors).or(rows.get(op).filter(|row| row.commutative).map(|_| op));
-        let [mirror, opposite] = [mirror, partner(&table.opposites)]
-            .map(|op| option(op.map(|op| op as u16).map(|op| quote!(Op(#op)))));
+        let partner =
+            table.mirrors.iter().find(|pair| pair.contains(&op)).map(|[first, second]| first + second - op);
+        let opposite =
+            rows.get(op).and_then(|row| rows.iter().position(|it| Some(&it.name) == row.opposite.as_ref()));
+        let mirror = partner.or(rows.get(op).filter(|row| row.commutative).map(|_| op));
+        let [mirror, opposite] =
+            [mirror, opposite].map(|op| option(op.map(|op| op as u16).map(|op| quote!(Op(#op)))));
         let (same_bits, zero_test) = (table.same_bits.contains(&op), table.zero_tests.contains(&op));
         let traps = table.operations[op].traps;
         quote!(Facts {
@@ -92,13 +93,12 @@ fn functions(model: &Model) -> TokenStream {
 
 fn body(row: &Intrinsic) -> TokenStream {
     let rust_type = |slot: Slot| identifier(slot.map_or("u64", |ty| ty.rust));
-    if let Some(stored) = row.stored {
-        let (bytes, signed, sandboxed) = (stored_bytes(stored), stored.starts_with('i'), !row.raw);
+    if let Some(access) = access(row) {
         let (function, ty) = match row.result {
             Some(result) => (quote!(load), rust_type(result)),
             None => (quote!(store), rust_type(row.params.last().and_then(|param| param.1))),
         };
-        return quote!(#function::<#ty>(r, form, Access { bytes: #bytes, signed: #signed, sandboxed: #sandboxed }));
+        return quote!(#function::<#ty>(r, form, #access));
     }
     let (name, indices) = (identifier(&row.name), 0..row.params.len());
     let arguments: Vec<_> = indices.clone().map(|index| identifier(&format!("input{index}"))).collect();

@@ -29,16 +29,16 @@ fn regions(names: &[String]) -> TokenStream {
     quote!(Regions::NONE #(.with(Regions::#names))*)
 }
 
-/// The size in bytes of a row's `stored` type.
-pub fn stored_bytes(stored: &str) -> u8 {
-    stored[1..].parse::<u8>().map_or(1, |bits| bits / 8)
+/// How a load or store touches memory.
+pub fn access(row: &Intrinsic) -> Option<TokenStream> {
+    let (stored, sandboxed) = (row.stored?, !row.raw);
+    let (bytes, signed) = (stored[1..].parse::<u8>().map_or(1, |bits| bits / 8), stored.starts_with('i'));
+    Some(quote!(Access { bytes: #bytes, signed: #signed, sandboxed: #sandboxed }))
 }
 
 fn role(row: &Intrinsic) -> TokenStream {
     let name = variant(row.role.unwrap_or("none"));
-    let Some(stored) = row.stored else { return quote!(Role::#name) };
-    let (bytes, signed, sandboxed) = (stored_bytes(stored), stored.starts_with('i'), !row.raw);
-    quote!(Role::#name(Access { bytes: #bytes, signed: #signed, sandboxed: #sandboxed }))
+    access(row).map_or(quote!(Role::#name), |access| quote!(Role::#name(#access)))
 }
 
 /// The descriptor of one row. It expects the row's handler in a module `eval`.

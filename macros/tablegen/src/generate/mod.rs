@@ -22,6 +22,7 @@ use crate::model::types::Type;
 use crate::model::{Model, names};
 
 /// A generated file.
+#[non_exhaustive]
 pub struct Output {
     /// Its path below the output directory.
     pub path: String,

@@ -8,6 +8,7 @@ use crate::model::intrinsics::{BACKENDS, Intrinsic, Meaning};
 use crate::model::opcodes::Definition;
 use crate::model::operands::{KINDS, Operand};
 use crate::model::types::TYPES;
+use crate::table::stem;
 
 pub fn pages(model: &Model) -> TokenStream {
     let pages = [
@@ -119,7 +120,7 @@ fn intrinsics(model: &Model) -> Page {
             let name = spelling(&row.name, &row.operands);
             [name, code(&row.signature), row.doc.clone(), eval, properties(row), backends(row)]
         });
-        let heading = table[0].location.file.rsplit('/').next().unwrap_or("").trim_end_matches(".toml");
+        let heading = stem(&table[0].location.file);
         page.table(heading, ["Intrinsic", "Signature", "Meaning", "Eval", "Properties", "Backends"], rows)
     })
 }

@@ -13,6 +13,7 @@ use crate::model::intrinsics::Intrinsic;
 use crate::model::pattern::Pattern;
 use crate::model::rewrites::{Helper, Rule};
 use crate::model::types::{TYPES, Type};
+use crate::table::stem;
 
 pub fn rules(model: &Model) -> TokenStream {
     let (intrinsics, mut by_root) = (&model.intrinsics[..], BTreeMap::<usize, TokenStream>::new());
@@ -144,7 +145,7 @@ fn tree(pattern: &Pattern, intrinsics: &[Intrinsic]) -> TokenStream {
 pub fn page(model: &Model) -> Page {
     let files = model.rewrites.rows.chunk_by(|a, b| a.0 == b.0);
     files.fold(Page::new("Rewrite rules", "`tables/rewrites`"), |page, rows| {
-        let heading = rows[0].0.rsplit('/').next().unwrap_or("").trim_end_matches(".toml");
+        let heading = stem(&rows[0].0);
         let rows = rows.iter().map(|(_, row)| {
             let types = Some(format!("T = {}", row.types.join(", "))).filter(|_| !row.types.is_empty());
             let maps = row.each.iter().map(|map| map.iter().map(|(key, value)| format!("{key} = {value}")));

@@ -115,10 +115,12 @@ fn encoding(row: &Row) -> TokenStream {
 }
 
 fn abi(abi: &Abi) -> TokenStream {
-    let [arguments, vector_arguments, results, vector_results, _] = abi.lists.each_ref().map(|list| {
+    let list = |list: &Vec<usize>| {
         let indices = list.iter().map(|&index| index as u8);
         quote!(&[#(PReg(#indices)),*])
-    });
+    };
+    let ([arguments, vector_arguments], [results, vector_results]) =
+        (abi.arguments.each_ref().map(list), abi.results.each_ref().map(list));
     let crate::schema::x86::AbiTable {
         positional,
         shadow_space,
@@ -133,7 +135,7 @@ fn abi(abi: &Abi) -> TokenStream {
     } = abi.facts;
     let [i128_result, variadic_vector_count] = [abi.i128_result, abi.variadic_vector_count]
         .map(|reg| option(reg.map(|index| index as u8).map(|index| quote!(PReg(#index)))));
-    let (name, callee_saved) = (&abi.name, set(abi.lists[4].iter().copied()));
+    let (name, callee_saved) = (&abi.name, set(abi.callee_saved.iter().copied()));
     quote! {
         Abi {
             name: #name, arguments: [#arguments, #vector_arguments], results: [#results, #vector_results],
@@ -176,16 +178,16 @@ pub fn rows_page(target: &Target) -> Page {
 pub fn abi_page(target: &Target) -> Page {
     target.abis.iter().fold(
         Page::new("Calling conventions", "`tables/abi`"),
-        |page, Abi { name, facts, lists, i128_result, variadic_vector_count }| {
+        |page, Abi { name, facts, arguments, results, callee_saved, i128_result, variadic_vector_count }| {
             let names = |list: &[usize]| {
                 list.iter().map(|&index| target.registers.names[index].as_str()).collect::<Vec<_>>().join(" ")
             };
             let rows = [
                 ("Use", facts.doc.clone()),
-                ("Arguments", format!("{}; {}", names(&lists[0]), names(&lists[1]))),
+                ("Arguments", format!("{}; {}", names(&arguments[0]), names(&arguments[1]))),
                 ("Counted", if facts.positional { "by position" } else { "for each class" }.into()),
-                ("Results", format!("{}; {}", names(&lists[2]), names(&lists[3]))),
-                ("Callee-saved", names(&lists[4])),
+                ("Results", format!("{}; {}", names(&results[0]), names(&results[1]))),
+                ("Callee-saved", names(callee_saved)),
                 (
                     "Stack arguments popped by",
                     if facts.callee_pops { "the callee" } else { "the caller" }.into(),

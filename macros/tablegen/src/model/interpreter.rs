@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::family::{self, Member};
 use super::intrinsics::{self, Intrinsic, Meaning};
+use super::{product, split_list};
 use crate::error::{Checked, Locate, Result, lookup};
 use crate::schema::Text;
 use crate::schema::interpreter::{InterpreterTable, PrimitiveRow};
@@ -46,7 +47,6 @@ pub struct Interpreter {
     pub operations: Vec<Operation>,
     pub same_bits: Vec<usize>,
     pub zero_tests: Vec<usize>,
-    pub opposites: Vec<[usize; 2]>,
     pub mirrors: Vec<[usize; 2]>,
     pub handlers: BTreeSet<Vec<Step>>,
 }
@@ -79,7 +79,6 @@ pub fn load(table: &Table, rows: &[Intrinsic]) -> Result<Interpreter> {
     Ok(Interpreter {
         same_bits: written.same_bits.iter().map(unary).collect::<Result<_>>()?,
         zero_tests: written.zero_tests.iter().map(unary).collect::<Result<_>>()?,
-        opposites: written.opposites.iter().map(pair).collect::<Result<_>>()?,
         mirrors: written.mirrors.iter().map(pair).collect::<Result<_>>()?,
         operations,
         handlers,
@@ -165,7 +164,7 @@ impl Reader<'_> {
     fn steps(&self, text: &str) -> Checked<Vec<Step>> {
         let (call, sinks) = text.split_once("->").unwrap_or((text, "s"));
         let (names, inputs) = call.trim().trim_end_matches(')').split_once('(').unwrap_or((call, ""));
-        let (inputs, sinks) = (super::split_list(inputs), codes(sinks.trim(), SINKS)?);
+        let (inputs, sinks) = (split_list(inputs), codes(sinks.trim(), SINKS)?);
         let mut mixes = vec![Vec::new()];
         for letters in &inputs {
             mixes = product(&mixes, &codes(letters, SOURCES)?);
@@ -212,12 +211,4 @@ fn codes(letters: &str, known: &str) -> Checked<Vec<u8>> {
     codes
         .filter(|codes| !codes.is_empty())
         .ok_or_else(|| format!("`{letters}` must be letters from `{known}`"))
-}
-
-/// Each start, continued by each choice.
-fn product<T: Copy>(starts: &[Vec<T>], choices: &[T]) -> Vec<Vec<T>> {
-    starts
-        .iter()
-        .flat_map(|start| choices.iter().map(move |&choice| [start, &[choice][..]].concat()))
-        .collect()
 }

@@ -16,8 +16,9 @@ pub mod wasm;
 pub mod wist;
 pub mod x86;
 
-use crate::error::{Checked, Result, lookup};
-use crate::table::Tables;
+use crate::error::{Checked, Locate, Result, lookup};
+use crate::schema::Text;
+use crate::table::{Table, Tables};
 
 pub struct Model {
     pub traps: Vec<names::Named>,
@@ -65,9 +66,19 @@ impl Model {
     }
 }
 
-/// The position of `name` in `words`, which name the variants of a generated or mirrored enum.
+/// The one of `words` that equals `name`.
 pub fn word(what: &str, name: &str, words: &[&'static str]) -> Checked<&'static str> {
     Ok(words[lookup(what, name, words.iter().copied())?])
+}
+
+/// As [`word`], for a key that may be left out.
+pub fn choice(
+    table: &Table,
+    what: &str,
+    text: &Option<Text>,
+    words: &[&'static str],
+) -> Result<Option<&'static str>> {
+    text.as_ref().map(|text| word(what, text.get_ref(), words).at(&table.at(text))).transpose()
 }
 
 /// Splits at the commas that stand outside quotes and brackets, and trims the parts.
@@ -87,4 +98,10 @@ pub fn split_list(text: &str) -> Vec<&str> {
     }
     parts.extend(Some(text[start..].trim()).filter(|last| !last.is_empty()));
     parts
+}
+
+/// Each start, continued by each choice.
+pub fn product<T: Clone>(starts: &[Vec<T>], choices: &[T]) -> Vec<Vec<T>> {
+    let continued = |start: &[T], choice| [start, std::slice::from_ref(choice)].concat();
+    starts.iter().flat_map(|start| choices.iter().map(move |choice| continued(start, choice))).collect()
 }

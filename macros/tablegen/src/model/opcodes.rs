@@ -79,11 +79,7 @@ pub fn load(table: &Table, intrinsics: &[Intrinsic], traps: &[Named]) -> Result<
             }
             (None, [], Some(flow)) => Definition::Primitive {
                 flow: word("flow", flow.get_ref(), &["next", "jump", "branch", "exit"]).at(&table.at(flow))?,
-                pops: row
-                    .pops
-                    .iter()
-                    .map(|ty| Type::parse(ty.get_ref()).at(&table.at(ty)))
-                    .collect::<Result<_>>()?,
+                pops: row.pops.iter().map(|ty| Type::read(table, ty)).collect::<Result<_>>()?,
             },
             _ => {
                 return Err(location.error(

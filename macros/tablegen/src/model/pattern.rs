@@ -6,8 +6,8 @@
 //! expression of the same form over the pattern's constants.
 
 use super::intrinsics::{self, Intrinsic};
-use super::split_list;
 use super::types::Type;
+use super::{product, split_list};
 use crate::error::{Checked, lookup};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -94,11 +94,7 @@ impl Matcher {
         let Pattern::Apply(id, any, operands) = pattern else { return vec![pattern.clone()] };
         let mut lists = vec![Vec::new()];
         for operand in operands {
-            let choices = self.variants_of(operand, intrinsics);
-            let extended = |list: &Vec<Pattern>| {
-                choices.iter().map(|it| [&list[..], std::slice::from_ref(it)].concat()).collect::<Vec<_>>()
-            };
-            lists = lists.iter().flat_map(extended).collect();
+            lists = product(&lists, &self.variants_of(operand, intrinsics));
         }
         let is_lone =
             |operand: &Pattern| matches!(operand, Pattern::Variable(_)) && self.pattern.count(operand) == 1;

@@ -1,9 +1,9 @@
 //! The structural operations of SSA, and the regions that effects are described by.
 
+use super::choice;
 use super::names::{self, Named};
 use super::operands::{self, Operand};
 use super::types::Type;
-use super::word;
 use crate::error::{Locate, Result, unique};
 use crate::schema::catalog::SsaTable;
 use crate::table::Table;
@@ -32,18 +32,12 @@ pub fn load(table: &Table) -> Result<Ssa> {
     for row in operation {
         let location = table.at(&row.name);
         names::check(row.name.get_ref()).at(&location)?;
-        let choose = |what, text: &Option<crate::schema::Text>, words| {
-            text.as_ref().map(|text| word(what, text.get_ref(), words).at(&table.at(text))).transpose()
-        };
         operations.push(Operation {
             attributes: operands::load(table, &row.attributes)?,
-            takes: row
-                .takes
-                .iter()
-                .map(|ty| Type::parse(ty.get_ref()).at(&table.at(ty)))
-                .collect::<Result<_>>()?,
-            rest: choose("rest", &row.rest, &["nothing", "arguments", "results"])?.unwrap_or("nothing"),
-            edges: choose("edge count", &row.edges, &["none", "one", "two", "some"])?,
+            takes: row.takes.iter().map(|ty| Type::read(table, ty)).collect::<Result<_>>()?,
+            rest: choice(table, "rest", &row.rest, &["nothing", "arguments", "results"])?
+                .unwrap_or("nothing"),
+            edges: choice(table, "edge count", &row.edges, &["none", "one", "two", "some"])?,
             row: Named { name: row.name.into_inner(), doc: row.doc, location },
         });
     }

@@ -1,6 +1,8 @@
 //! The value types, and the literals that rows write in them.
 
-use crate::error::{Checked, lookup};
+use crate::error::{Checked, Locate, Result, lookup};
+use crate::schema::Text;
+use crate::table::Table;
 
 /// A value type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -30,8 +32,12 @@ impl Type {
         Ok(TYPES[lookup("type", name, TYPES.iter().map(|ty| ty.name))?])
     }
 
+    pub fn read(table: &Table, name: &Text) -> Result<Type> {
+        Type::parse(name.get_ref()).at(&table.at(name))
+    }
+
     pub fn is_float(self) -> bool {
-        self.name.starts_with('f') && self.name != "func"
+        matches!(self.name, "f32" | "f64")
     }
 
     /// The bits of a literal, zero-extended as in a slot. `MIN` and `MAX` are the signed extremes.

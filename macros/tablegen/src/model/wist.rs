@@ -3,7 +3,7 @@
 use super::intrinsics::{self, Intrinsic};
 use super::language::{Language, distinct};
 use super::types::Type;
-use super::{family, names, split_list, word};
+use super::{choice, family, names, split_list};
 use crate::error::{Checked, Locate, Result, lookup, unique};
 use crate::schema::Text;
 use crate::schema::wist::{FormRow, FunctionRow, NumberRow, OperatorRow, WistTable};
@@ -69,7 +69,7 @@ pub enum Step {
 }
 
 pub fn load(table: &Table, rows: &WistTable, language: &Language, intrinsics: &[Intrinsic]) -> Result<Wist> {
-    let order = rows.number.iter().map(|row| Type::parse(row.ty.get_ref()).at(&table.at(&row.ty)));
+    let order = rows.number.iter().map(|row| Type::read(table, &row.ty));
     let reader = Reader { table, language, intrinsics, order: order.collect::<Result<_>>()? };
     let function_names = rows.function.iter().map(|row| &row.name);
     distinct("function", table, function_names.chain(rows.number.iter().map(|row| &row.alias)))?;
@@ -135,15 +135,6 @@ impl Reader<'_> {
         self.module_index(name.get_ref()).map(|_| name.get_ref().clone()).at(&self.table.at(name))
     }
 
-    fn choice(
-        &self,
-        what: &str,
-        text: &Option<Text>,
-        words: &[&'static str],
-    ) -> Result<Option<&'static str>> {
-        text.as_ref().map(|text| word(what, text.get_ref(), words).at(&self.table.at(text))).transpose()
-    }
-
     fn number(&self, row: &NumberRow, functions: &[Function]) -> Result<Number> {
         let location = self.table.at(&row.ty);
         let ty = Type::parse(row.ty.get_ref()).at(&location)?;
@@ -171,8 +162,10 @@ impl Reader<'_> {
             );
         }
         let (doc, module) = (row.doc.clone(), self.module(&row.module)?);
-        let (fixity, role) =
-            (self.choice("fixity", &row.fixity, &FIXITIES)?, self.choice("role", &row.role, &ROLES)?);
+        let (fixity, role) = (
+            choice(self.table, "fixity", &row.fixity, &FIXITIES)?,
+            choice(self.table, "role", &row.role, &ROLES)?,
+        );
         let is_bare = role.is_none() && row.forms.is_empty();
         match (fixity, row.precedence, &row.same_as, &row.assigns) {
             (Some(fixity), Some(precedence), None, None) => {

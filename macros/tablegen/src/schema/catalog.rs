@@ -9,6 +9,7 @@ use super::{Members, Text};
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct IntrinsicTable {
+    /// The intrinsics, or families of them. A name stands once among all files.
     #[serde(default)]
     pub intrinsic: Vec<IntrinsicRow>,
 }
@@ -63,7 +64,7 @@ pub struct IntrinsicRow {
     pub raw: bool,
     /// Whether the optimizer may run `eval` while compiling. The default is true.
     pub trusted: Option<bool>,
-    /// The backends that support it. The default is all.
+    /// The backends that support it. The default is all. A build needs both `object` and the engine's own.
     #[serde(default)]
     pub backends: Vec<Text>,
     /// The C function that computes it in object files.
@@ -79,6 +80,7 @@ pub struct IntrinsicRow {
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct OpcodeTable {
+    /// The opcodes. An expansion can use those above it.
     pub opcode: Vec<OpcodeRow>,
 }
 
@@ -119,7 +121,9 @@ pub struct OpcodeRow {
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct SsaTable {
+    /// The parts of the state that intrinsics name in `reads` and `writes`; at most eight.
     pub region: Vec<NamedRow>,
+    /// The operations that give SSA its structure.
     pub operation: Vec<SsaRow>,
 }
 
@@ -149,7 +153,9 @@ pub struct SsaRow {
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct NamedRow {
+    /// What other rows call it.
     pub name: Text,
+    /// What it means. A trap's is the message that users see.
     pub doc: String,
 }
 
@@ -158,6 +164,7 @@ pub struct NamedRow {
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct TrapTable {
+    /// Why a program can stop early.
     pub trap: Vec<NamedRow>,
 }
 
@@ -166,6 +173,7 @@ pub struct TrapTable {
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct DiagnosticTable {
+    /// The errors and warnings. A code or name stands once among all files.
     pub diagnostic: Vec<DiagnosticRow>,
 }
 

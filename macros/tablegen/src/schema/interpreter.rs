@@ -15,15 +15,15 @@ pub struct InterpreterTable {
     pub same_bits: Vec<Text>,
     /// Intrinsics that say whether a slot is zero, which a branch can test by itself.
     pub zero_tests: Vec<Text>,
-    /// Pairs of comparisons of which exactly one holds.
-    pub opposites: Vec<[Text; 2]>,
     /// Pairs of comparisons that agree once their operands are exchanged.
     pub mirrors: Vec<[Text; 2]>,
+    /// The operations that are no intrinsics.
     pub primitives: Vec<PrimitiveRow>,
     /// Names for lists of operations, which steps use as `@name`.
     pub groups: BTreeMap<String, String>,
     /// Names for lists of steps, which sequences use as `#name`.
     pub sets: BTreeMap<String, Vec<String>>,
+    /// The sequences of steps that get a handler. A step of a longer one needs its own in a row above.
     pub handlers: Vec<HandlersRow>,
 }
 
@@ -32,6 +32,7 @@ pub struct InterpreterTable {
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct PrimitiveRow {
+    /// What steps call it.
     pub name: String,
     /// How many of its operands can come from a slot, an accumulator or the code.
     #[serde(default)]

@@ -23,6 +23,14 @@ fn the_json_schemas_are_current() {
         "select": SelectTable, "ssa": SsaTable, "traps": TrapTable, "wasm": WasmTable, "wist": WistTable,
     };
     for (name, schema) in schemas {
+        let definitions =
+            schema.get("definitions").and_then(|it| it.as_object()).into_iter().flat_map(|it| it.values());
+        for row in definitions.chain([schema.as_value()]) {
+            for (key, property) in row["properties"].as_object().into_iter().flatten() {
+                let is_described = property["description"].as_str().is_some_and(|text| !text.is_empty());
+                assert!(is_described, "the key `{key}` of {name} needs a doc comment, which editors show");
+            }
+        }
         let (file, text) =
             (format!("docs/reference/schemas/{name}.json"), format!("{:#}\n", schema.as_value()));
         if env::var_os("AIRLOOM_BLESS").is_some() {

@@ -9,8 +9,10 @@ use super::{Members, Text};
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct RewriteTable {
+    /// The rules, in the order in which they are tried.
     #[serde(default)]
     pub rewrite: Vec<RewriteRow>,
+    /// The costs by which every rule must simplify.
     #[serde(default)]
     pub cost: Vec<CostRow>,
 }

@@ -9,6 +9,7 @@ use super::{Members, Text};
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct WasmTable {
+    /// The operators that need no Rust.
     pub operators: Vec<OperatorsRow>,
 }
 

@@ -9,12 +9,19 @@ use super::Text;
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct WistTable {
+    /// The parts of the language that a dialect can select; at most 64.
     pub module: Vec<ModuleRow>,
+    /// Names for several modules.
     pub group: Vec<GroupRow>,
+    /// The dialects that are built in.
     pub preset: Vec<PresetRow>,
+    /// The reserved words.
     pub keyword: Vec<KeywordRow>,
+    /// The types of numbers, in widening order.
     pub number: Vec<NumberRow>,
+    /// The operators.
     pub operator: Vec<OperatorRow>,
+    /// The built-in functions.
     pub function: Vec<FunctionRow>,
 }
 

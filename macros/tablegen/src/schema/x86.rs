@@ -28,10 +28,15 @@ pub struct RegisterTable {
 pub struct AbiTable {
     /// What it is for.
     pub doc: String,
+    /// The registers for integer and pointer arguments, in order.
     pub general_arguments: Vec<Text>,
+    /// The registers for float arguments, in order.
     pub vector_arguments: Vec<Text>,
+    /// The registers for integer and pointer results, in order.
     pub general_results: Vec<Text>,
+    /// The registers for float results, in order.
     pub vector_results: Vec<Text>,
+    /// The registers that a function must leave as it found them. None of them passes a value.
     pub callee_saved: Vec<Text>,
     /// Whether an argument uses up its position in both lists.
     #[serde(default)]
@@ -70,6 +75,7 @@ pub struct AbiTable {
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct InstructionTable {
+    /// The rows that MIR, selection rules and the emitter use.
     pub instruction: Vec<InstructionRow>,
 }
 

@@ -30,8 +30,10 @@ pub struct Registers {
 pub struct Abi {
     pub name: String,
     pub facts: AbiTable,
-    /// General and vector arguments, general and vector results, and the callee-saved.
-    pub lists: [Vec<usize>; 5],
+    /// General registers, and then vector ones.
+    pub arguments: [Vec<usize>; 2],
+    pub results: [Vec<usize>; 2],
+    pub callee_saved: Vec<usize>,
     pub i128_result: Option<usize>,
     pub variadic_vector_count: Option<usize>,
 }
@@ -99,17 +101,23 @@ fn abi(table: &Table, registers: &Registers) -> Result<Abi> {
         }
         Ok(found)
     };
-    let lists = [
-        list(&facts.general_arguments, Some(false))?,
-        list(&facts.vector_arguments, Some(true))?,
-        list(&facts.general_results, Some(false))?,
-        list(&facts.vector_results, Some(true))?,
-        list(&facts.callee_saved, None)?,
-    ];
-    if let Some(both) = lists[4].iter().position(|saved| lists[..4].iter().any(|list| list.contains(saved))) {
+    let arguments =
+        [list(&facts.general_arguments, Some(false))?, list(&facts.vector_arguments, Some(true))?];
+    let results = [list(&facts.general_results, Some(false))?, list(&facts.vector_results, Some(true))?];
+    let callee_saved = list(&facts.callee_saved, None)?;
+    let passes_value = |register| arguments.iter().chain(&results).any(|list| list.contains(register));
+    if let Some(both) = callee_saved.iter().position(passes_value) {
         return Err(table.at(&facts.callee_saved[both]).error("a callee-saved register cannot pass a value"));
     }
     let i128_result = list(facts.i128_result.as_slice(), Some(true))?.pop();
     let variadic_vector_count = list(facts.variadic_vector_count.as_slice(), Some(false))?.pop();
-    Ok(Abi { name: table.stem().to_owned(), facts, lists, i128_result, variadic_vector_count })
+    Ok(Abi {
+        name: table.stem().to_owned(),
+        facts,
+        arguments,
+        results,
+        callee_saved,
+        i128_result,
+        variadic_vector_count,
+    })
 }

@@ -3,7 +3,7 @@
 use super::{Registers, iced};
 use crate::error::{Checked, Locate, Location, Result, lookup, unique};
 use crate::model::family::{self, Member};
-use crate::model::{names, split_list, word};
+use crate::model::{choice, names, split_list, word};
 use crate::schema::Text;
 use crate::schema::x86::{InstructionRow, InstructionTable};
 use crate::table::Table;
@@ -94,7 +94,7 @@ fn read(table: &Table, row: &InstructionRow, member: &Member, registers: &Regist
     let location = table.at(&row.name);
     let fill = |text: &Text| member.fill(text.get_ref()).at(&table.at(text));
     let choose = |what, text: &Option<Text>, words: &[&'static str]| {
-        text.as_ref().map_or(Ok(words[0]), |text| word(what, text.get_ref(), words).at(&table.at(text)))
+        choice(table, what, text, words).map(|chosen| chosen.unwrap_or(words[0]))
     };
     let (name, written) =
         (fill(&row.name)?, row.operands.as_ref().map(fill).transpose()?.unwrap_or_default());
