@@ -53,7 +53,7 @@ pub struct Places {
     /// The size of the stack arguments, shadow space included; a multiple of the stack's alignment.
     pub argument_bytes: u32,
     /// The same with the results that follow them on the stack.
-    pub total_bytes: u32,
+    pub(crate) total_bytes: u32,
 }
 
 impl Places {

@@ -1,7 +1,7 @@
 //! Building one function of MIR from Rust. Each instruction is checked as it is added, and the whole at the end.
 
 use super::abi::AbiId;
-use super::named::{self, MOST_OFFSET};
+use super::named::{self, MOST_OFFSET, is_whole_area};
 use super::{Arg, Block, Class, Edge, Function, Inst, Kind, Reg, Row, Setting, Target, Verified, Virtual};
 use crate::air::{BlockId, SlotId, StackSlot, check_slots};
 use crate::base::{Flow, IdVec};
@@ -191,9 +191,4 @@ impl Builder {
         }
         Ok(Verified { target, function, flow })
     }
-}
-
-/// A callee that pops must keep the stack aligned.
-pub(super) fn is_whole_area(target: &Target, abi: AbiId, bytes: u32) -> bool {
-    !target.abi(abi).callee_pops || bytes.is_multiple_of(target.abi(abi).stack_alignment)
 }

@@ -131,6 +131,17 @@ pub(crate) enum Symbol {
     Declared(SymbolId),
 }
 
+impl Symbol {
+    /// The function whose body or thunk it is.
+    #[inline]
+    pub fn function(self) -> FunctionId {
+        let (Symbol::Function(function) | Symbol::CEntry(function)) = self else {
+            unreachable!("{self:?} is neither a body nor a thunk")
+        };
+        function
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Operand {
     Reg(Reg),

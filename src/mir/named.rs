@@ -1,8 +1,8 @@
-//! The rules for functions that users build, which may name physical registers and any part of the frame.
+//! The checks on functions that users build, which may name physical registers and any part of the frame.
 //!
 //! A physical register that a function names is its own throughout: the allocator keeps no value there.
 
-use super::builder::is_whole_area;
+use super::abi::AbiId;
 use super::verify::{Checked, require};
 use super::{Area, Class, Function, Inst, Kind, Operand, PReg, Reg, RegSet, Role, Target};
 use crate::base::Flow;
@@ -149,4 +149,9 @@ pub(super) fn outgoing_end(function: &Function, inst: &Inst) -> u32 {
         _ => 0,
     };
     function.operands[inst.operands].iter().map(end).max().unwrap_or(0)
+}
+
+/// A callee that pops must keep the stack aligned.
+pub(super) fn is_whole_area(target: &Target, abi: AbiId, bytes: u32) -> bool {
+    !target.abi(abi).callee_pops || bytes.is_multiple_of(target.abi(abi).stack_alignment)
 }

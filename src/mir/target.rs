@@ -7,6 +7,7 @@ use crate::catalog::Type;
 
 /// The kind of register that a value needs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Class {
     /// Integers and addresses.
     General,
@@ -18,7 +19,7 @@ impl Class {
     pub(crate) const ALL: [Class; 2] = [Class::General, Class::Vector];
 
     /// The class that holds a type.
-    pub fn of(ty: Type) -> Class {
+    pub(crate) fn of(ty: Type) -> Class {
         if ty.is_float() { Class::Vector } else { Class::General }
     }
 }
@@ -114,7 +115,7 @@ pub struct Cond(pub(crate) u8);
 
 impl Cond {
     /// Its opposite.
-    pub fn negated(self) -> Cond {
+    pub(crate) fn negated(self) -> Cond {
         Cond(self.0 ^ 1)
     }
 }

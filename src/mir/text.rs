@@ -79,7 +79,7 @@ impl<'a> Listing<'a> {
 impl fmt::Display for Listing<'_> {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let function = self.function;
-        writeln!(out, "fn {} {} {{", self.name, self.target.abis[function.abi.0 as usize].name)?;
+        writeln!(out, "fn {} {} {{", self.name, self.target.abi(function.abi).name)?;
         for (index, slot) in function.slots.iter().enumerate() {
             writeln!(out, "  slot{index}: {} align {}", slot.size, slot.align)?;
         }

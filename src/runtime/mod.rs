@@ -24,7 +24,9 @@ pub use host::{Caller, HostError, HostFunction};
 pub use instance::Instance;
 pub use meter::{Interrupt, Meter};
 pub use object::{HostType, Object};
-pub(crate) use operations::{Handler, call_import, call_record, handler};
+#[cfg(jit_host)]
+pub(crate) use operations::call_import;
+pub(crate) use operations::{Handler, call_record, handler};
 pub use os::use_guard_pages;
 pub use program::{Executable, Program};
 pub use stack_map::StackMap;

@@ -27,6 +27,7 @@ mod rows {
 ///
 /// # Safety
 /// `cx` is active, and `slots` fits the import's signature.
+#[cfg(jit_host)]
 pub(crate) unsafe extern "C" fn call_import(slots: *mut u64, imm: u64, cx: *mut Context) -> Status {
     // SAFETY: the caller's promise; linking checked that the record has the declared signature.
     let outcome = unsafe {

@@ -43,7 +43,7 @@ impl Module {
     }
 
     /// Checks every function against the descriptors of its operations, and reports the first fault of each.
-    pub fn verify(&self) -> Result<(), Diagnostics> {
+    pub(crate) fn verify(&self) -> Result<(), Diagnostics> {
         self.verify_with(1)
     }
 

@@ -1,12 +1,9 @@
 //! Machine code for a function of MIR that a user built.
 
-use std::fmt;
-
-use super::emit::{Emitter, MachineCode};
-use super::{TARGET, disassemble};
+use super::emit::Emitter;
+use super::{MachineCode, TARGET};
 use crate::mir::regalloc::{Allocation, Allocator};
-use crate::mir::{Setting, Symbol, SymbolId, Verified};
-use crate::runtime::StackMap;
+use crate::mir::{Setting, Verified};
 
 /// Allocates registers, lays out the frame and encodes. A trap is `ud2`.
 pub fn assemble(function: &Verified, stack_maps: bool) -> MachineCode {
@@ -18,32 +15,4 @@ pub(crate) fn assemble_in(Verified { function, flow, .. }: &Verified, setting: S
     function.setting = setting;
     Allocator::default().run(&TARGET, &mut function, flow, &mut allocation);
     Emitter::default().run(&function, flow, &allocation)
-}
-
-impl MachineCode {
-    /// The instructions, followed by their literals and jump tables.
-    pub fn bytes(&self) -> &[u8] {
-        &self.bytes
-    }
-
-    /// For each use of a symbol: the offset of a 32-bit field, the symbol and an addend. The field is to hold the
-    /// symbol's address plus the addend, less its own address.
-    pub fn relocations(&self) -> impl Iterator<Item = (u32, SymbolId, i32)> {
-        self.relocations.iter().filter_map(|it| match it.symbol {
-            Symbol::Declared(symbol) => Some((it.offset, symbol, it.addend)),
-            _ => None,
-        })
-    }
-
-    /// If they were asked for: the offset that each call returns to, and the frame during it.
-    pub fn stack_maps(&self) -> &[(u32, StackMap)] {
-        &self.stack_maps
-    }
-}
-
-/// Its disassembly.
-impl fmt::Display for MachineCode {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.write_str(&disassemble(self, &Symbol::numbered))
-    }
 }

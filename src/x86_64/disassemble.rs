@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 use iced_x86::{Decoder, DecoderOptions, Formatter, Instruction, IntelFormatter, OpKind};
 
-use super::emit::MachineCode;
+use super::MachineCode;
 use crate::mir::Symbol;
 
 /// The instruction's jump target, or the address that it takes relative to itself.

@@ -1,19 +1,21 @@
 //! The x86-64 target: from SSA to MIR by the selection rules, and from allocated MIR to bytes by iced-x86.
 
-mod assemble;
+pub(crate) mod assemble;
+pub(crate) mod code;
 mod disassemble;
 pub(crate) mod emit;
 pub(crate) mod select;
 pub(crate) mod unwind;
 
 pub use assemble::assemble;
-pub(crate) use assemble::assemble_in;
+pub use code::MachineCode;
 pub(crate) use disassemble::disassemble;
-pub use emit::MachineCode;
 use iced_x86::{Code, OpKind};
 
 use crate::mir::abi::{Abi, AbiId};
-use crate::mir::{Class, Cond, Flags, Kind, OperandRule, PReg, RegSet, Role, Row, RowInfo, Target};
+use crate::mir::{
+    Address, Class, Cond, Flags, Kind, Operand, OperandRule, PReg, RegSet, Role, Row, RowInfo, Target,
+};
 
 include!(concat!(env!("OUT_DIR"), "/x86_64.rs"));
 
@@ -21,6 +23,11 @@ include!(concat!(env!("OUT_DIR"), "/x86_64.rs"));
 pub(crate) const CONTEXT: PReg = reg::R15;
 /// Holds the base of the sandboxed memory, in a module that has one.
 pub(crate) const MEMORY: PReg = reg::R14;
+
+/// The field of the context at this offset.
+fn field(offset: usize) -> Operand {
+    Operand::Mem(Address::at(CONTEXT, offset as i32))
+}
 
 impl AbiId {
     pub(crate) fn facts(self) -> &'static Abi {

@@ -1,20 +1,20 @@
-//! The JIT: generated code, linked in memory and called from Rust.
+//! The native backend. Its listings work on any host; `jit`, which runs the code, needs x86-64 Linux.
 
 #[cfg(jit_host)]
 mod jit;
-#[cfg(jit_host)]
-mod perf_map;
-#[cfg(jit_host)]
-mod unwind;
 
+use std::sync::LazyLock;
 use std::sync::atomic::Ordering;
 
 use super::machine::Compilation;
+use super::machine::listing::Form;
 use super::{Backend, Options};
 use crate::air::Verified;
+use crate::catalog::Capabilities;
 use crate::diag::Diagnostic;
 use crate::runtime::{Executable, os};
-use crate::x86_64::{Features, select};
+use crate::x86_64::Features;
+use crate::x86_64::select::{self, Environment};
 
 /// The backend called `native`: optimized x86-64 code, run in this process.
 #[derive(Clone, Copy, Debug, Default)]
@@ -26,14 +26,12 @@ impl Native {
 
     /// The module's MIR, as instruction selection leaves it. This works on any host.
     pub fn mir(module: &Verified, options: &Options) -> Result<String, Diagnostic> {
-        Compilation::new(module, options, Native.capabilities(), has_guard_pages(module, options))
-            .listing(false)
+        compilation(module, options).listing(Form::Mir)
     }
 
     /// The module's machine code, disassembled. This works on any host.
     pub fn assembly(module: &Verified, options: &Options) -> Result<String, Diagnostic> {
-        Compilation::new(module, options, Native.capabilities(), has_guard_pages(module, options))
-            .listing(true)
+        compilation(module, options).listing(Form::Assembly)
     }
 
     /// The selection rules that this processor can use, and whether each has fired in this process under
@@ -48,8 +46,14 @@ impl Native {
     }
 }
 
-fn has_guard_pages(module: &Verified, options: &Options) -> bool {
-    options.guard_pages && module.module.decls.memory.is_some() && os::has_guard_pages()
+/// For code that runs in this process.
+fn compilation<'a>(module: &'a Verified, options: &'a Options) -> Compilation<'a> {
+    // This bounds what rewrite rules produce, and they know no intrinsic that is registered later.
+    static ALLOWED: LazyLock<Capabilities> = LazyLock::new(|| Native.capabilities());
+    let (decls, mut environment) = (&module.module.decls, Environment::new(module, None));
+    environment.has_guard_pages = options.guard_pages && decls.memory.is_some() && os::has_guard_pages();
+    environment.c_addresses = options.c_library.as_ref().map(|it| it.resolve(decls)).unwrap_or_default();
+    Compilation::new(module, options, ALLOWED.clone(), environment)
 }
 
 // SAFETY: the executable holds the code that was generated for the module.
@@ -60,13 +64,7 @@ unsafe impl Backend for Native {
 
     #[cfg(jit_host)]
     fn translate(&self, module: Verified, options: &Options) -> Result<Box<dyn Executable>, Diagnostic> {
-        // This bounds what rewrite rules produce, and they know no intrinsic that is registered later.
-        static ALLOWED: std::sync::LazyLock<crate::catalog::Capabilities> =
-            std::sync::LazyLock::new(|| Native.capabilities());
-        let has_guard_pages = has_guard_pages(&module, options);
-        let compilation = Compilation::new(&module, options, ALLOWED.clone(), has_guard_pages);
-        let (functions, c_addresses) = (compilation.machine_code()?, compilation.target.c_addresses);
-        Ok(Box::new(jit::Jit::link(&module, functions, c_addresses, has_guard_pages, options)?))
+        Ok(Box::new(jit::Jit::compile(&module, options)?))
     }
 
     #[cfg(not(jit_host))]

@@ -7,16 +7,17 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::unit::{Content, ItemId, Link, POINTER, Scope, Section, Unit};
-use super::{Build, Output, Target, needs_linker, runtime};
+use super::{Build, NAME, Output, Target, needs_linker, runtime};
 use crate::air::{self, BindingId, Declarations, FunctionId, Linkage, Verified};
+use crate::backend::Options;
 use crate::backend::machine::Compilation;
-use crate::backend::{Backend, Native, Options};
-use crate::catalog::{Constant, Intrinsic, Type};
+use crate::catalog::{Capabilities, Constant, Intrinsic, Type};
 use crate::diag::{Code, Diagnostic, Pos, printable};
 use crate::mir::Symbol;
 use crate::runtime::Value;
 use crate::runtime::context::FuncRecord;
-use crate::x86_64::emit::MachineCode;
+use crate::x86_64::code::{MachineCode, position_at};
+use crate::x86_64::select::{Environment, Platform};
 
 /// The modules of a build.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -52,19 +53,18 @@ impl<'a> Linker<'a> {
             true => target.options(asked),
             false => Options { baseline: true, verify_each: asked.verify_each, ..Options::default() },
         };
-        let platform =
-            target.platform(is_program && (target.is_executable() || target.trap_handler.is_some()));
-        for mut generated in
-            Compilation::ahead_of_time(module, &options, Native.capabilities(), platform).machine_code()?
-        {
-            if !is_program {
-                // Positions mean the program's text.
-                generated.code.positions.clear();
-            } else if let Symbol::Function(function) | Symbol::CEntry(function) = generated.symbol {
+        let has_trap_handler = is_program && (target.is_executable() || target.trap_handler.is_some());
+        let environment = Environment::new(module, Some(Platform { abi: target.abi(), has_trap_handler }));
+        let compilation = Compilation::new(module, &options, Capabilities::of_backend(NAME), environment);
+        for (unit, mut code) in compilation.machine_code(|unit, code, _, _| (unit, code))? {
+            if is_program {
                 // The prologue belongs to the declaration.
-                generated.code.positions.insert(0, (0, module.module.decls.functions[function].pos));
+                code.positions.insert(0, (0, module.module.decls.functions[unit.function()].pos));
+            } else {
+                // Positions mean the program's text.
+                code.positions.clear();
             }
-            self.code.insert((part, generated.symbol), generated.code);
+            self.code.insert((part, unit), code);
         }
         self.decls[part as usize] = module.module.decls.clone();
         Ok(())
@@ -91,8 +91,10 @@ impl<'a> Linker<'a> {
     pub fn finish(mut self) -> Result<Unit, Diagnostic> {
         while let Some((part, item)) = self.pending.pop() {
             let Content::Code(code) = &mut self.unit.items[item].content else { continue };
-            let relocations: Vec<_> =
-                take(&mut code.relocations).into_iter().map(|it| (it, position(code, it.offset))).collect();
+            let relocations: Vec<_> = take(&mut code.relocations)
+                .into_iter()
+                .map(|it| (it, position_at(&code.positions, it.offset as usize)))
+                .collect();
             for (relocation, pos) in relocations {
                 let target = self.item(part, relocation.symbol, pos)?;
                 self.unit.items[item].links.push(Link::of(relocation, target));
@@ -290,12 +292,6 @@ fn variable(Constant { ty, bits }: Constant) -> Content {
         align: ty.bytes(),
         section: Section::Data,
     }
-}
-
-fn position(code: &MachineCode, offset: u32) -> Pos {
-    code.positions[..code.positions.partition_point(|entry| entry.0 <= offset)]
-        .last()
-        .map_or(Pos::NONE, |entry| entry.1)
 }
 
 pub(super) fn unlinkable(symbol: Symbol) -> Diagnostic {

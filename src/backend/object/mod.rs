@@ -12,10 +12,10 @@
 
 mod annex;
 mod executable;
+mod from_mir;
 mod image;
 mod lines;
 mod linker;
-mod machine;
 mod program;
 mod relocatable;
 mod runtime;
@@ -33,7 +33,9 @@ use crate::diag::{Code, Diagnostic, Diagnostics, Pos, Source, did_you_mean};
 use crate::mir;
 use crate::runtime::Value;
 use crate::x86_64::abi;
-use crate::x86_64::select::Platform;
+
+/// What the `backends` of a row call this one.
+const NAME: &str = "object";
 
 /// What to make.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -106,12 +108,11 @@ impl Target {
         )
     }
 
-    fn platform(&self, has_trap_handler: bool) -> Platform {
-        let abi = match self.output {
+    fn abi(&self) -> mir::AbiId {
+        match self.output {
             Output::Executable | Output::Object(_, Abi::SysV) => abi::SYSV,
             Output::Object(_, Abi::Win64) => abi::WIN64,
-        };
-        Platform { abi, has_trap_handler }
+        }
     }
 
     fn options(&self, base: &Options) -> Options {
@@ -195,5 +196,5 @@ impl Build {
 /// count that Linux gave it, and exits with the `int` that this returns.
 pub fn link_mir(module: &mir::Module, target: impl Into<Target>) -> Result<Image, Diagnostics> {
     let target = target.into();
-    Ok(Image::of(machine::link(module, &target)?, &target)?)
+    Ok(Image::of(from_mir::link(module, &target)?, &target)?)
 }

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use crate::base::{IdVec, ids};
 use crate::diag::{Code, Diagnostic, Pos, Source, describe_char, printable};
-use crate::x86_64::emit::{ALIGNMENT, MachineCode, Relocation};
+use crate::x86_64::code::{MachineCode, Relocation};
 
 ids! {
     pub(super) struct ItemId;
@@ -165,12 +165,11 @@ impl Unit {
     }
 
     pub fn layout(&self) -> Layout {
-        const INT3: u8 = 0xcc;
         let mut sections = Section::ALL.map(|_| (Vec::new(), 1));
         let place = |item: &Item| {
             let (section, align, padding) = match item.content {
                 Content::Undefined => return None,
-                Content::Code(_) => (Section::Text, ALIGNMENT, INT3),
+                Content::Code(_) => (Section::Text, MachineCode::ALIGNMENT, MachineCode::PADDING),
                 Content::Data { section, align, .. } => (section, align, 0),
             };
             let (bytes, most) = &mut sections[section as usize];

@@ -77,8 +77,7 @@ pub(crate) fn check(
             }
         }
     }
-    let unsaved =
-        (checker.written & target.abis[before.abi.0 as usize].callee_saved) - allocation.needs.written;
+    let unsaved = (checker.written & target.abi(before.abi).callee_saved) - allocation.needs.written;
     unsaved
         .lowest()
         .map_or(Ok(()), |reg| Err(format!("{} is written but not saved", target.registers[reg.index()])))
@@ -196,7 +195,7 @@ impl Checker<'_> {
             return Err("a tie or an early definition is violated");
         }
 
-        let preserved = self.target.abis[inst.abi.0 as usize].callee_saved;
+        let preserved = self.target.abi(inst.abi).callee_saved;
         let clobbers =
             if row.kind == Kind::Call { self.target.value_registers() - preserved } else { row.clobbers };
         self.facts.0.retain(|fact| !matches!(fact.0, Location::Reg(reg) if clobbers.has(reg)));

@@ -6,7 +6,7 @@ use std::collections::BinaryHeap;
 use super::{Allocation, Edit, Held, Walk};
 use crate::air::BlockId;
 use crate::base::{IdVec, List};
-use crate::mir::moves::{Location, Spare};
+use crate::mir::moves::{Location, Move, Spare};
 use crate::mir::{Area, Edge, Operand, Reg, RegSet};
 
 const NO_SLOT: u32 = u32::MAX;
@@ -33,12 +33,8 @@ impl Slots {
         if let Location::Slot(name) = location { Location::Slot(self.number(name)) } else { location }
     }
 
-    fn settled(&self, edit: &Edit) -> crate::mir::moves::Move {
-        crate::mir::moves::Move {
-            to: self.settle(edit.step.to),
-            from: self.settle(edit.step.from),
-            ..edit.step
-        }
+    fn settled(&self, edit: &Edit) -> Move {
+        Move { to: self.settle(edit.step.to), from: self.settle(edit.step.from), ..edit.step }
     }
 }
 

@@ -198,7 +198,7 @@ impl Walk<'_> {
         let (mut clobbers, mut filled, first) = (row.clobbers, RegSet::EMPTY, inst.operands.range().start);
         let mut references = RegSet::EMPTY;
         if row.kind == Kind::Call {
-            clobbers = self.target.value_registers() - self.target.abis[inst.abi.0 as usize].callee_saved;
+            clobbers = self.target.value_registers() - self.target.abi(inst.abi).callee_saved;
             self.needs.makes_calls = true;
             if self.function.setting.has_stack_maps {
                 // A collector sees only slots.

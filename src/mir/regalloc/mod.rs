@@ -137,7 +137,7 @@ impl Allocator {
         let usable = target.classes.map(|class| class & (target.value_registers() - function.reserved));
         let mut walk = Walk {
             target,
-            callee_saved: target.abis[function.abi.0 as usize].callee_saved,
+            callee_saved: target.abi(function.abi).callee_saved,
             function,
             flow,
             a: self,

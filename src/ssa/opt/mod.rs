@@ -102,11 +102,13 @@ impl Optimizer {
             return self.run(passes, function, flow, env);
         }
         let Optimizer { links, inline, skip, simplify, dead, thread, hoist } = self;
+        // The list of `PASSES`, less the analyses and sweeps that would find nothing new.
         inline.run(function, env.inlinable);
         skip.run(function);
         function.analyze(flow);
         let mut is_reshaped = simplify.run(function, flow, links, env);
         dead.run(function, flow, links);
+        // The rest work on edges.
         if flow.order.len() == 1 {
             return;
         }

@@ -7,12 +7,11 @@ use crate::mir::abi::WORD;
 use crate::mir::frame::{Frame, Needs, Step};
 use crate::mir::{Address, Area, Function, Inst, Kind, OnTrap, Operand, PReg, Row, Symbol};
 use crate::runtime::{Context, StackMap};
-use crate::x86_64::select::field;
 use crate::x86_64::unwind::Change;
-use crate::x86_64::{TARGET, cc, reg, row};
+use crate::x86_64::{TARGET, cc, field, reg, row};
 
 /// A frame up to this size fits in the reserve below the stack limit.
-const SMALL_FRAME: u32 = 1024;
+pub(super) const SMALL_FRAME: u32 = 1024;
 
 /// An epilogue of more steps than this is emitted once, and jumped to.
 const MOST_REPEATED_STEPS: usize = 3;

@@ -8,21 +8,19 @@ mod frame;
 mod moves;
 #[cfg(feature = "object")]
 pub(crate) mod process;
+#[cfg(jit_host)]
 pub(crate) mod stubs;
 #[cfg(test)]
 mod tests;
 
 use std::mem::offset_of;
 
-pub use assembler::MachineCode;
-pub(crate) use assembler::{ALIGNMENT, Relocation};
 use assembler::{Assembler, Label};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::select::field;
 use super::unwind::Change;
-use super::{ENCODINGS, TARGET, abi, cc, reg, row};
+use super::{ENCODINGS, MachineCode, TARGET, abi, cc, field, reg, row};
 use crate::air::BlockId;
 use crate::base::{Flow, IdVec};
 use crate::catalog::TrapKind;

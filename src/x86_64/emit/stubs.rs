@@ -2,15 +2,19 @@
 
 use std::mem::{MaybeUninit, offset_of};
 
+use super::frame::SMALL_FRAME;
 use super::{Assembler, MachineCode, r, raise};
 use crate::diag::Pos;
 use crate::mir::abi::WORD;
-use crate::mir::{Address, Class, Operand, PReg, RegSet};
+use crate::mir::regalloc::Allocation;
+use crate::mir::{Address, Area, Class, Function, Operand, PReg, Reg, RegSet};
 use crate::runtime::Context;
 use crate::x86_64::reg::{RAX, RBP, RBX, RCX, RDI, RDX, RSI, RSP};
-use crate::x86_64::select::field;
 use crate::x86_64::unwind::Change;
-use crate::x86_64::{CONTEXT, MEMORY, TARGET, abi, cc, row};
+use crate::x86_64::{CONTEXT, MEMORY, TARGET, abi, cc, field, row};
+
+/// With no more than this, and the saved registers, a frame is too small for its prologue to check the stack's bound.
+const FEW_SPILL_SLOTS: u32 = SMALL_FRAME / WORD / 4;
 
 /// The arguments or results of one call, in the places that the program's convention gives them.
 #[repr(C)]
@@ -169,4 +173,19 @@ pub(crate) fn veneer(address: usize) -> MachineCode {
     let mut asm = Assembler::default();
     asm.emit(row::JMP_TO, &[Operand::Literal(address as u64)]);
     asm.finish()
+}
+
+/// Whether System V code can call the function with no stub: it needs no context, and has all its arguments in registers.
+pub(crate) fn is_self_contained(mir: &Function, allocation: &Allocation) -> bool {
+    let is_reserved = |reg: Reg| reg.physical().is_some_and(|reg| mir.reserved.has(reg));
+    let reaches_out = |operand: &Operand| match *operand {
+        Operand::Reg(reg) | Operand::In(reg, _) | Operand::Out(reg, _) => is_reserved(reg),
+        Operand::Mem(address) => is_reserved(address.base) || is_reserved(address.index),
+        Operand::Imm(_) | Operand::Literal(_) | Operand::Cond(_) | Operand::Frame(Area::Spill(_), _) => false,
+        _ => true,
+    };
+    !allocation.needs.makes_calls
+        && allocation.needs.spill_slots <= FEW_SPILL_SLOTS
+        && (mir.incoming_bytes, mir.outgoing_bytes, mir.slots.len()) == (0, 0, 0)
+        && !mir.operands.items.iter().any(reaches_out)
 }

@@ -4,7 +4,6 @@ use std::mem::offset_of;
 
 use smallvec::SmallVec;
 
-use super::memory::field;
 use super::{Selector, own};
 use crate::air::{BlockId, FunctionId, Signature};
 use crate::catalog::{OperandKind, SsaOp, TrapKind, Type};
@@ -13,7 +12,7 @@ use crate::mir::{Address, Area, Class, Operand, Reg, Row, Symbol};
 use crate::runtime::Context;
 use crate::runtime::context::FuncRecord;
 use crate::ssa::Value;
-use crate::x86_64::{CONTEXT, MEMORY, abi, cc, reg, row};
+use crate::x86_64::{CONTEXT, MEMORY, abi, cc, field, reg, row};
 
 pub(super) type Regs = SmallVec<[Reg; 8]>;
 pub(super) type Operands = SmallVec<[Operand; 12]>;

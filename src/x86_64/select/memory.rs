@@ -9,15 +9,10 @@ use crate::mir::{self, Address, Area, Class, Operand, Reg};
 use crate::runtime::Context;
 use crate::runtime::context::{Layout, View};
 use crate::ssa::Value;
-use crate::x86_64::{CONTEXT, MEMORY, cc, row};
+use crate::x86_64::{MEMORY, cc, field, row};
 
 /// How many operations deep a proof of range looks.
 const PROOF_DEPTH: u32 = 3;
-
-/// The field of the context at this offset.
-pub(in crate::x86_64) fn field(offset: usize) -> Operand {
-    Operand::Mem(Address::at(CONTEXT, offset as i32))
-}
 
 impl Selector<'_> {
     /// The memory that the current load or store touches, given its address operand.

@@ -10,8 +10,9 @@ mod environment;
 mod locals;
 mod memory;
 
-pub(crate) use environment::{Environment, Platform};
-pub(super) use memory::field;
+pub(crate) use environment::Environment;
+#[cfg(feature = "object")]
+pub(crate) use environment::Platform;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -97,12 +98,9 @@ impl Selection {
         out: &mut mir::Function,
     ) {
         out.clear();
-        let function;
-        (function, out.abi) = match unit {
-            Symbol::Function(function) if !env.has_c_body(function) => (function, abi::AIRLOOM),
-            Symbol::Function(function) | Symbol::CEntry(function) => (function, env.platform.abi),
-            _ => unreachable!("{unit:?} is not generated"),
-        };
+        let function = unit.function();
+        let is_for_c = unit != Symbol::Function(function) || env.has_c_body(function);
+        out.abi = if is_for_c { env.platform.abi } else { abi::AIRLOOM };
         out.setting = env.setting(out.abi);
         if !env.is_ahead_of_time {
             out.reserved = env.decls.memory.iter().map(|_| MEMORY).chain([CONTEXT]).collect();

@@ -18,6 +18,7 @@ mod op {
     pub const REMEMBER_STATE: u8 = 0x0a;
     pub const RESTORE_STATE: u8 = 0x0b;
     pub const DEF_CFA: u8 = 0x0c;
+    #[cfg(jit_host)]
     pub const DEF_CFA_REGISTER: u8 = 0x0d;
     pub const DEF_CFA_OFFSET: u8 = 0x0e;
     #[cfg(feature = "object")]
@@ -101,6 +102,7 @@ impl FrameTable {
                 state.saved.add(register);
                 self.saved_at(number(register), state.depth - offset);
             }
+            #[cfg(jit_host)]
             Change::Move(register, holder) => {
                 state.saved.add(register);
                 self.bytes.extend([op::REGISTER, number(register), number(holder)]);
@@ -111,6 +113,7 @@ impl FrameTable {
             }
             Change::ReturnAt(offset) => self.saved_at(RETURN_ADDRESS, state.depth - offset),
             Change::ReturnIn(holder) => self.bytes.extend([op::REGISTER, RETURN_ADDRESS, number(holder)]),
+            #[cfg(jit_host)]
             Change::Base(register) => self.bytes.extend([op::DEF_CFA_REGISTER, number(register)]),
             Change::Body => {
                 *body = *state;

@@ -15,7 +15,6 @@ use crate::mir::PReg;
 
 /// What holds from one place in the code onward. At first the return address is on top of the stack.
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[cfg_attr(not(any(jit_host, feature = "object")), expect(dead_code))]
 pub(crate) enum Change {
     /// The function pops this many bytes of arguments. It comes first.
     Pops(u32),
@@ -27,12 +26,14 @@ pub(crate) enum Change {
     /// The caller's value of the register is at this offset from the stack pointer.
     Save(PReg, i32),
     /// The caller's value of the first register is in the second.
+    #[cfg(jit_host)]
     Move(PReg, PReg),
     Restore(PReg),
     /// The return address is at this offset from the stack pointer.
     ReturnAt(i32),
     ReturnIn(PReg),
     /// This register, now equal to the stack pointer, stands for it.
+    #[cfg(jit_host)]
     Base(PReg),
     /// The prologue ends here. `Resume` comes back to this state.
     Body,

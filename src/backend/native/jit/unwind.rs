@@ -5,8 +5,8 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use super::Generated;
 use crate::backend::Unwind;
-use crate::backend::machine::Generated;
 use crate::mir::Symbol;
 use crate::mir::abi::WORD;
 use crate::x86_64::MachineCode;

@@ -7,6 +7,7 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 
 use crate::air::Declarations;
 use crate::air::text::print::Printer;
+use crate::backend::machine::listing;
 use crate::diag::{Code, Diagnostic, printable};
 use crate::mir::Symbol;
 use crate::x86_64::MachineCode;
@@ -15,10 +16,8 @@ use crate::x86_64::MachineCode;
 pub(super) fn namer(decls: &Declarations) -> impl Fn(Symbol) -> String {
     let printer = Printer::new(decls);
     move |symbol| match symbol {
-        Symbol::Function(function) if decls.main == Some(function) => "<program>".to_owned(),
-        Symbol::Function(function) => printer.function(function).to_owned(),
         Symbol::CEntry(function) if decls.is_import(function) => format!("<{}>", printer.function(function)),
-        Symbol::CEntry(function) => format!("<{} from C>", printer.function(function)),
+        Symbol::Function(_) | Symbol::CEntry(_) => listing::name(decls, &printer, symbol),
         _ => "<veneer>".to_owned(),
     }
 }

@@ -7,21 +7,21 @@ use rustc_hash::FxHashMap;
 use super::linker::unlinkable;
 use super::unit::{Content, ItemId, Link, Unit};
 use super::{Target, runtime};
-use crate::backend::Options;
-use crate::backend::machine::assemble;
+use crate::air::Linkage;
 use crate::base::IdVec;
-use crate::diag::{Code, Diagnostic, Pos};
-use crate::mir::{Contents, Module, Symbol, SymbolId};
+use crate::diag::{Code, Diagnostic, Pos, printable};
+use crate::mir::module::Contents;
+use crate::mir::{Module, OnTrap, Setting, Symbol, SymbolId};
+use crate::x86_64::MachineCode;
+use crate::x86_64::assemble::assemble_in;
 
 pub(super) fn link(module: &Module, target: &Target) -> Result<Unit, Diagnostic> {
-    let platform = target.platform(target.trap_handler.is_some());
-    let generated = assemble(module, &target.options(&Options::default()), platform)?;
-    let mut code: FxHashMap<_, _> = generated.into_iter().map(|it| (it.symbol, it.code)).collect();
+    let mut code = assemble(module, target)?;
     let (mut unit, mut items, mut references) =
         (Unit::default(), IdVec::<SymbolId, ItemId>::default(), Vec::new());
     for (id, declared) in module.symbols.entries() {
         let (name, scope) = (&declared.name, target.scope(declared.linkage));
-        items.push(match (code.remove(&Symbol::Declared(id)), &declared.contents) {
+        items.push(match (code.remove(&id), &declared.contents) {
             (Some(mut code), _) => {
                 references.push((id, take(&mut code.relocations)));
                 unit.add(name, scope, Content::Code(code), Pos::NONE)?
@@ -56,4 +56,23 @@ pub(super) fn link(module: &Module, target: &Target) -> Result<Unit, Diagnostic>
         runtime::add_entry(&mut unit, function(runtime::START).ok_or_else(missing)?);
     }
     Ok(unit)
+}
+
+/// The code of each function.
+fn assemble(module: &Module, target: &Target) -> Result<FxHashMap<SymbolId, MachineCode>, Diagnostic> {
+    let setting = Setting {
+        platform: target.abi(),
+        on_trap: if target.trap_handler.is_some() { OnTrap::Call } else { OnTrap::Halt },
+        checks_stack: false,
+        has_stack_maps: target.stack_maps,
+    };
+    let generated = module.symbols.entries().filter_map(|(id, declared)| match &declared.contents {
+        Contents::Code(function) => Some(Ok((id, assemble_in(function, setting)))),
+        Contents::Undefined if declared.linkage != Linkage::Import => {
+            let message = format!("`{}` is declared but not defined", printable(&declared.name));
+            Some(Err(Diagnostic::new(Code::Link, message)))
+        }
+        _ => None,
+    });
+    generated.collect()
 }

@@ -1,0 +1,58 @@
+//! A module's MIR or machine code as text, and the names that it gives to symbols.
+
+use std::fmt::Write;
+
+use super::{Compilation, Stages};
+use crate::air::Declarations;
+use crate::air::text::print::Printer;
+use crate::diag::Diagnostic;
+use crate::mir::{Listing, Symbol};
+use crate::x86_64::{TARGET, disassemble};
+
+/// What a listing shows of each function.
+#[derive(Clone, Copy)]
+pub(in crate::backend) enum Form {
+    /// Its MIR before register allocation.
+    Mir,
+    Assembly,
+}
+
+/// `printer` is that of `decls`.
+pub(in crate::backend) fn name(decls: &Declarations, printer: &Printer, symbol: Symbol) -> String {
+    match symbol {
+        Symbol::Function(function) if decls.main == Some(function) => "<program>".to_owned(),
+        Symbol::Function(function) => printer.function(function).to_owned(),
+        Symbol::CEntry(function) => format!("<{} from C>", printer.function(function)),
+        Symbol::Handler(intrinsic) => format!("<{}>", intrinsic.name()),
+        Symbol::CallImport => "<import>".to_owned(),
+        Symbol::CallForeign => "<foreign>".to_owned(),
+        other => other.numbered(),
+    }
+}
+
+impl Compilation<'_> {
+    pub fn listing(&self, form: Form) -> Result<String, Diagnostic> {
+        let (mut stages, mut text, decls) = (Stages::default(), String::new(), self.environment.decls);
+        let printer = Printer::new(decls);
+        let name_of = |symbol| match symbol {
+            Symbol::CEntry(function) if self.environment.is_c_import(function) => {
+                printer.function(function).to_owned()
+            }
+            _ => name(decls, &printer, symbol),
+        };
+        let thunks = self.environment.units().filter(|unit| matches!(unit, Symbol::CEntry(_)));
+        for unit in printer.defined().map(Symbol::Function).chain(thunks) {
+            self.make_mir(&mut stages, unit)?;
+            let name = name_of(unit);
+            _ = match form {
+                Form::Mir => {
+                    write!(text, "{}", Listing::new(&TARGET, &stages.mir, &stages.flow, &name, &name_of))
+                }
+                Form::Assembly => {
+                    write!(text, "{name}:\n{}", disassemble(&self.make_code(&mut stages, unit)?, &name_of))
+                }
+            };
+        }
+        Ok(text)
+    }
+}

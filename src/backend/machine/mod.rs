@@ -1,0 +1,119 @@
+//! From verified AIR to machine code: the stages that each function goes through, in order.
+
+#[cfg(any(jit_host, feature = "object"))]
+mod jobs;
+pub(super) mod listing;
+
+use super::Options;
+use crate::air::{FunctionId, Verified};
+use crate::base::Flow;
+use crate::catalog::Capabilities;
+use crate::diag::{Code, Diagnostic};
+use crate::mir::regalloc::{self, Allocation, Allocator};
+use crate::mir::{self, Symbol};
+use crate::ssa::opt::{Env, Inlinable, Optimizer, Scope};
+use crate::ssa::{self, FromAir};
+use crate::x86_64::emit::Emitter;
+use crate::x86_64::select::{Environment, Selection};
+use crate::x86_64::{Features, MachineCode, TARGET};
+
+/// A module on its way to machine code.
+pub(super) struct Compilation<'a> {
+    module: &'a Verified,
+    options: &'a Options,
+    scope: Scope,
+    inlinable: Inlinable,
+    pub environment: Environment<'a>,
+}
+
+/// Every stage, with its buffers.
+#[derive(Default)]
+struct Stages {
+    from_air: FromAir,
+    optimizer: Optimizer,
+    selection: Selection,
+    allocator: Allocator,
+    emitter: Emitter,
+    ssa: ssa::Function,
+    flow: Flow,
+    mir: mir::Function,
+    allocation: Allocation,
+}
+
+impl<'a> Compilation<'a> {
+    /// `environment` says where the code will run. The optimizer introduces no intrinsic outside `allowed`.
+    pub fn new(
+        module: &'a Verified,
+        options: &'a Options,
+        allowed: Capabilities,
+        mut environment: Environment<'a>,
+    ) -> Self {
+        let mut scope = options.scope.clone().unwrap_or_else(|| Scope::new(allowed.clone()));
+        scope.allowed.intersect(&allowed);
+        let inlinable = if options.optimize && environment.decls.functions.len() > 1 {
+            Inlinable::of_air(module, &scope)
+        } else {
+            Inlinable::default()
+        };
+        environment.features = if options.baseline { Features::default() } else { Features::of_host() };
+        (environment.logs_rules, environment.has_stack_maps) = (options.verify_each, options.stack_maps);
+        Compilation { module, options, scope, inlinable, environment }
+    }
+
+    /// The first half of the way, which leaves the unit in `stages.mir`.
+    fn make_mir(&self, stages: &mut Stages, unit: Symbol) -> Result<(), Diagnostic> {
+        let Stages { from_air, optimizer, selection, ssa, flow, mir, .. } = stages;
+        let (decls, function) = (self.environment.decls, unit.function());
+        let verify = |ssa: &ssa::Function| {
+            ssa::Verifier::default().check(ssa, decls, function).map_err(|error| error.message)
+        };
+        let is_thunk = unit != Symbol::Function(function) || decls.is_import(function);
+
+        if is_thunk {
+            *ssa = ssa::Function::forwarding(decls, function);
+        } else {
+            from_air.convert(self.module, function, ssa);
+            self.check(function, "the conversion to SSA", || verify(ssa))?;
+        }
+
+        if self.options.optimize && !is_thunk {
+            optimizer.optimize(ssa, flow, &Env { scope: &self.scope, inlinable: &self.inlinable });
+            self.check(function, "optimization", || verify(ssa))?;
+        } else {
+            ssa.analyze(flow);
+        }
+
+        selection.run(&self.environment, unit, ssa, flow, mir);
+        self.check(function, "selection", || mir::verify(&TARGET, mir, flow))
+    }
+
+    /// The second half.
+    fn make_code(&self, stages: &mut Stages, unit: Symbol) -> Result<MachineCode, Diagnostic> {
+        let Stages { allocator, emitter, flow, mir, allocation, .. } = stages;
+        let unallocated = self.options.verify_each.then(|| mir.clone());
+
+        allocator.run(&TARGET, mir, flow, allocation);
+        if let Some(before) = unallocated {
+            let verify = || regalloc::check(&TARGET, &before, mir, flow, allocation);
+            self.check(unit.function(), "register allocation", verify)?;
+        }
+
+        Ok(emitter.run(mir, flow, allocation))
+    }
+
+    /// Runs `check` under `Options::verify_each`.
+    fn check(
+        &self,
+        function: FunctionId,
+        stage: &str,
+        check: impl FnOnce() -> Result<(), String>,
+    ) -> Result<(), Diagnostic> {
+        let outcome = if self.options.verify_each { check() } else { Ok(()) };
+        outcome.map_err(|cause| {
+            Diagnostic::new(
+                Code::Internal,
+                format!("after {stage} of {}: {cause}", self.environment.decls.describe(function)),
+            )
+        })
+    }
+}

@@ -1,0 +1,65 @@
+//! Images of code in executable memory, among them that of the stubs which all programs share.
+
+use std::sync::{Once, OnceLock};
+
+use super::leave::call_foreign;
+use super::{perf_map, unwind};
+use crate::diag::{Code, Diagnostic};
+use crate::runtime::os;
+use crate::x86_64::MachineCode;
+use crate::x86_64::emit::stubs;
+
+/// The stubs that every program shares, by their addresses.
+pub(super) struct Stubs {
+    pub enter: usize,
+    pub call_program: usize,
+    pub call_foreign: usize,
+    /// It is registered along with the first program that is.
+    pub unwind_table: usize,
+    pub registered: Once,
+    _code: os::Code,
+}
+
+/// Programs that are named for perf have stubs of their own, which are named too.
+pub(super) fn shared_stubs(is_named: bool) -> Result<&'static Stubs, Diagnostic> {
+    static STUBS: [OnceLock<Stubs>; 2] = [const { OnceLock::new() }; 2];
+    let shared = &STUBS[usize::from(is_named)];
+    if let Some(stubs) = shared.get() {
+        return Ok(stubs);
+    }
+    let pieces =
+        [stubs::enter(), stubs::call_program(), stubs::call_foreign(call_foreign as *const () as usize)];
+    let mut image = Vec::new();
+    let starts = pieces.each_ref().map(|code| append(&mut image, code));
+    let table = unwind::append_table(&mut image, pieces.iter().zip(starts));
+    let code = load(&image, is_named)?;
+    if is_named {
+        let names = ["<enter>", "<call program>", "<foreign>"].map(str::to_owned);
+        let placed = names.into_iter().zip(&pieces).zip(starts);
+        perf_map::add(code.address, placed.map(|((name, code), start)| (name, code, start)))?;
+    }
+    let [enter, call_program, call_foreign] = starts.map(|start| code.address + start as usize);
+    let (unwind_table, registered) = (code.address + table, Once::new());
+    Ok(shared.get_or_init(|| Stubs {
+        enter,
+        call_program,
+        call_foreign,
+        unwind_table,
+        registered,
+        _code: code,
+    }))
+}
+
+/// perf consults its map only for memory that belongs to no file.
+pub(super) fn load(image: &[u8], is_named: bool) -> Result<os::Code, Diagnostic> {
+    let code = if is_named { os::Code::anonymous(image) } else { os::Code::new(image) };
+    code.map_err(|error| Diagnostic::new(Code::Resources, format!("cannot map memory for code: {error}")))
+}
+
+/// Gives the offset at which the code starts.
+pub(super) fn append(image: &mut Vec<u8>, code: &MachineCode) -> u32 {
+    let start = image.len().next_multiple_of(MachineCode::ALIGNMENT as usize);
+    image.resize(start, MachineCode::PADDING);
+    image.extend(&code.bytes);
+    start as u32
+}

@@ -1,0 +1,143 @@
+//! Linking generated functions in memory.
+
+use rustc_hash::FxHashMap;
+
+use super::enter::current_context;
+use super::image::{append, load, shared_stubs};
+use super::unwind::{self, Registration};
+use super::{Entry, Generated, Interop, Jit, perf_map};
+use crate::air::{self, Signature};
+use crate::backend::Options;
+use crate::base::IdVec;
+use crate::catalog::{Intrinsic, Opcode};
+use crate::diag::{Code, Diagnostic, Pos};
+use crate::mir::Symbol;
+use crate::mir::abi::Place;
+use crate::runtime::{call_import, handler};
+use crate::x86_64::abi;
+use crate::x86_64::code::{MachineCode, Relocation};
+use crate::x86_64::emit::stubs;
+
+/// So much code that a 32-bit distance still reaches across it, veneers included.
+const MOST_BYTES: usize = 1 << 30;
+
+impl Jit {
+    /// Rust's code may lie further away than a call reaches, so each function of it gets a veneer.
+    pub(super) fn link(
+        module: &air::Verified,
+        functions: Vec<Generated>,
+        c_addresses: FxHashMap<air::Symbol, usize>,
+        has_guard_pages: bool,
+        options: &Options,
+    ) -> Result<Jit, Diagnostic> {
+        let decls = module.module.decls.clone();
+        let (stubs, size) = (
+            shared_stubs(options.perf_map)?,
+            functions.iter().map(|it| it.code.bytes.len() + MachineCode::ALIGNMENT as usize).sum(),
+        );
+        if size > MOST_BYTES {
+            return Err(Diagnostic::new(Code::Limit, "the machine code exceeds 1 GiB"));
+        }
+        let (mut image, mut veneers) = (Vec::with_capacity(size), FxHashMap::default());
+        let (mut entries, mut thunks) = (IdVec::default(), FxHashMap::default());
+        entries.reset(decls.functions.len(), Entry::default());
+        let starts = Vec::from_iter(functions.iter().map(|generated| append(&mut image, &generated.code)));
+        for (&Generated { symbol, is_self_contained, .. }, &offset) in functions.iter().zip(&starts) {
+            if let Symbol::Function(function) = symbol {
+                entries[function] =
+                    Entry { offset, is_self_contained, registers: registers(decls.signature_of(function)) };
+            } else {
+                thunks.insert(symbol, offset);
+            }
+        }
+
+        let placed = || functions.iter().map(|generated| &generated.code).zip(starts.iter().copied());
+        for (code, start) in placed() {
+            for &Relocation { offset, symbol, addend } in &code.relocations {
+                let mut veneer = |address| {
+                    let make = || {
+                        let code = stubs::veneer(address);
+                        (append(&mut image, &code), code)
+                    };
+                    veneers.entry(symbol).or_insert_with(make).0
+                };
+                let target = match symbol {
+                    Symbol::Function(function) => entries[function].offset,
+                    Symbol::CEntry(function) => c_addresses
+                        .get(&function.into())
+                        .map_or_else(|| thunks[&symbol], |&address| veneer(address)),
+                    Symbol::CurrentContext => veneer(current_context as *const () as usize),
+                    Symbol::CallImport => veneer(call_import as *const () as usize),
+                    Symbol::CallForeign => veneer(stubs.call_foreign),
+                    Symbol::Handler(intrinsic) => veneer(address_of_handler(intrinsic)?),
+                    _ => unreachable!("{symbol:?} exists only ahead of time"),
+                };
+                let distance = target.wrapping_sub(start + offset).wrapping_add_signed(addend);
+                image[(start + offset) as usize..][..4].copy_from_slice(&distance.to_le_bytes());
+            }
+        }
+
+        let pieces = || {
+            let own = functions.iter().zip(&starts).map(|(it, &start)| (it.symbol, &it.code, start));
+            own.chain(veneers.iter().map(|(&symbol, (start, code))| (symbol, code, *start)))
+        };
+        let code_bytes = image.len();
+        let table = unwind::is_wanted(options.unwind, &functions)
+            .then(|| unwind::append_table(&mut image, pieces().map(|(_, code, start)| (code, start))));
+        let code = load(&image, options.perf_map)?;
+        if options.perf_map {
+            let name = perf_map::namer(&decls);
+            perf_map::add(code.address, pieces().map(|(symbol, code, start)| (name(symbol), code, start)))?;
+        }
+        // SAFETY: both are tables. The stubs are never dropped, and the code only after its registration.
+        let register = |table| unsafe {
+            stubs.registered.call_once(|| Registration::new(stubs.unwind_table).leak());
+            Registration::new(code.address + table)
+        };
+
+        let located = placed().filter(|_| has_guard_pages).flat_map(|(code, start)| {
+            let end = code.positions.first().map(|_| (code.code_len as u32, Pos::NONE));
+            code.positions.iter().copied().chain(end).map(move |(offset, pos)| (start + offset, pos))
+        });
+        let maps = placed()
+            .flat_map(|(code, start)| code.stack_maps.iter().map(move |(at, map)| (start + at, map.clone())));
+        let stack_maps = Vec::from_iter(maps);
+        let is_plain = !module.used().has_opcode(Opcode::CallPtr)
+            && c_addresses.is_empty()
+            && stack_maps.is_empty()
+            && thunks.is_empty();
+        Ok(Jit {
+            positions: located.collect(),
+            interop: (!is_plain).then(|| Box::new(Interop { c_addresses, stack_maps })),
+            decls,
+            _registration: table.map(register),
+            code,
+            code_bytes,
+            entries,
+            stubs,
+            has_guard_pages,
+        })
+    }
+}
+
+fn registers(signature: &Signature) -> Option<[u8; 16]> {
+    let (places, mut registers) =
+        (abi::AIRLOOM.facts().places(&signature.params, &signature.results), [0; _]);
+    for (index, place) in places.arguments.iter().chain(&places.results).enumerate() {
+        let Place::Reg(reg) = place else { return None };
+        *registers.get_mut(index)? = reg.0;
+    }
+    Some(registers)
+}
+
+/// The function that was generated from the intrinsic's `eval` or `run`.
+fn address_of_handler(intrinsic: Intrinsic) -> Result<usize, Diagnostic> {
+    let address =
+        intrinsic.info().eval.map(|eval| eval as usize).or(handler(intrinsic).map(|run| run as usize));
+    address.ok_or_else(|| {
+        Diagnostic::new(
+            Code::Unsupported,
+            format!("the native backend has no rule for `{}`", intrinsic.name()),
+        )
+    })
+}

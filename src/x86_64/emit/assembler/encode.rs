@@ -1,0 +1,105 @@
+//! One instruction: the first form of its row that takes its operands, as iced-x86 encodes it.
+
+use iced_x86::{Instruction, OpKind, Register};
+
+use super::{Assembler, Label, Place, Reference, Referent};
+use crate::mir::{Address, Operand, PReg, Reg, Row};
+use crate::x86_64::{ENCODINGS, Field, Form, reg};
+
+impl Assembler {
+    /// With a `literal`, an `Operand::Literal` stands for that label.
+    pub(super) fn encode(&mut self, row: Row, operands: &[Operand], literal: Option<Label>) {
+        let fits =
+            |form: &&Form| form.fields.iter().all(|field| field.takes(&operands[usize::from(field.operand)]));
+        let form = ENCODINGS[usize::from(row.0)].forms.iter().find(fits).expect("the operands fit their row");
+        let (mut instruction, mut referent) = (Instruction::default(), None);
+        instruction.set_code(
+            form.codes[if let Some(Operand::Cond(cond)) = operands.last() { usize::from(cond.0) } else { 0 }],
+        );
+        for (place, field) in (0..).zip(form.fields) {
+            let kind = match operands[usize::from(field.operand)] {
+                Operand::Reg(reg) => {
+                    instruction.set_op_register(place, register(PReg(reg.0 as u8), field.register));
+                    continue;
+                }
+                Operand::Imm(value) => {
+                    instruction.set_op_kind(place, field.kind);
+                    instruction.set_immediate_i64(place, value);
+                    continue;
+                }
+                Operand::Mem(address) => {
+                    set_address(&mut instruction, address);
+                    OpKind::Memory
+                }
+                Operand::Symbol(symbol) if field.relative => {
+                    referent = Some(Referent::Symbol(symbol));
+                    OpKind::NearBranch64
+                }
+                other => {
+                    referent = Some(match other {
+                        Operand::Symbol(symbol) => Referent::Symbol(symbol),
+                        Operand::Literal(bits) => Referent::Label(literal.unwrap_or_else(|| {
+                            *self.literals.entry(bits).or_insert_with(|| self.labels.add(Place::default()))
+                        })),
+                        _ => unreachable!("{other:?} is not an operand of the machine"),
+                    });
+                    instruction.set_memory_base(Register::RIP);
+                    instruction.set_memory_displ_size(8);
+                    OpKind::Memory
+                }
+            };
+            instruction.set_op_kind(place, kind);
+        }
+        let start = self.here();
+        self.len +=
+            self.encoder.encode(&instruction, 0).expect("rows are checked against their encodings") as u32;
+        if let Some(referent) = referent {
+            let offsets = self.encoder.get_constant_offsets();
+            let within = if offsets.has_displacement() {
+                offsets.displacement_offset()
+            } else {
+                offsets.immediate_offset()
+            };
+            self.references.push(Reference {
+                field: Place { offset: start.offset + within as u32, ..start },
+                origin: self.here(),
+                referent,
+            });
+        }
+    }
+}
+
+impl Field {
+    #[inline]
+    fn takes(&self, operand: &Operand) -> bool {
+        match *operand {
+            Operand::Reg(_) => self.register != 0,
+            Operand::Imm(value) => self.immediates.0 <= value && value <= self.immediates.1,
+            Operand::Symbol(_) => self.relative || self.memory,
+            _ => self.memory,
+        }
+    }
+}
+
+fn register(reg: PReg, bytes: u8) -> Register {
+    let (first, number) = match bytes {
+        // The byte registers are numbered around ah, ch, dh and bh.
+        1 => (if reg.0 < 4 { Register::AL } else { Register::AH }, reg.0),
+        2 => (Register::AX, reg.0),
+        4 => (Register::EAX, reg.0),
+        8 => (Register::RAX, reg.0),
+        _ => (Register::XMM0, reg.0 - reg::XMM0.0),
+    };
+    first + u32::from(number)
+}
+
+#[inline]
+fn set_address(instruction: &mut Instruction, Address { base, index, displacement, scale }: Address) {
+    let part = |reg: Reg| reg.physical().map_or(Register::None, |reg| register(reg, 8));
+    instruction.set_memory_base(part(base));
+    instruction.set_memory_index(part(index));
+    instruction.set_memory_index_scale(scale.into());
+    instruction.set_memory_displacement64(i64::from(displacement) as u64);
+    // 1 asks for the shortest that will do.
+    instruction.set_memory_displ_size(if base == Reg::NONE { 8 } else { u32::from(displacement != 0) });
+}

@@ -1,0 +1,168 @@
+//! The end of assembly: sizing and filling the gaps, appending the data, and resolving references.
+//!
+//! Every jump starts long and padding at its most, so a jump that fits in a short form stays fitting as others shrink.
+
+use std::sync::LazyLock;
+
+use iced_x86::{Code, Encoder, Instruction, OpKind, Register};
+
+use super::{Assembler, Filler, Gap, Label, Place, Reference, Referent};
+use crate::x86_64::code::{MachineCode, Relocation};
+use crate::x86_64::{ENCODINGS, row};
+
+const SHORT_JUMP: u8 = 2;
+const SHRINKING_PASSES: usize = 2;
+
+/// The one-instruction no-ops, by length.
+static NOPS: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| {
+    let long = [
+        (Code::Nop_rm32, false, 0),
+        (Code::Nop_rm32, false, 1),
+        (Code::Nop_rm32, true, 1),
+        (Code::Nop_rm16, true, 1),
+    ];
+    let longer = [(Code::Nop_rm32, false, 8), (Code::Nop_rm32, true, 8), (Code::Nop_rm16, true, 8)];
+    let with_memory = long.into_iter().chain(longer).flat_map(|(code, is_indexed, size)| {
+        let index = if is_indexed { Register::RAX } else { Register::None };
+        Instruction::with1(
+            code,
+            iced_x86::MemoryOperand::new(Register::RAX, index, 1, 0, size, false, Register::None),
+        )
+    });
+    let encode = |nop: Instruction| {
+        let mut encoder = Encoder::new(64);
+        encoder.encode(&nop, 0).map(|_| encoder.take_buffer()).expect("a no-op can be encoded")
+    };
+    [Code::Nopd, Code::Nopw].map(Instruction::with).into_iter().chain(with_memory).map(encode).collect()
+});
+
+impl Assembler {
+    #[inline]
+    fn resolve(&self, place: Place) -> u32 {
+        place.offset + self.shifts[place.gaps as usize]
+    }
+
+    /// Recomputes `shifts`. With `exact`, padding takes its true size.
+    fn lay_out(&mut self, exact: bool) {
+        self.shifts.clear();
+        let mut shift = 0;
+        for gap in &mut self.gaps {
+            self.shifts.push(shift);
+            if let (true, Filler::Align(most)) = (exact, gap.filler) {
+                gap.size = Some(((gap.offset + shift).wrapping_neg() % MachineCode::ALIGNMENT) as u8)
+                    .filter(|&size| size <= most)
+                    .unwrap_or(0);
+            }
+            shift += u32::from(gap.size);
+        }
+        self.shifts.push(shift);
+    }
+
+    fn shrink_jumps(&mut self) {
+        for _ in 0..SHRINKING_PASSES {
+            self.lay_out(false);
+            for index in 0..self.gaps.len() {
+                let Gap { offset, size, filler: Filler::Jump(_, target) } = self.gaps[index] else {
+                    continue;
+                };
+                let (start, target) =
+                    (i64::from(offset + self.shifts[index]), i64::from(self.resolve(self.labels[target])));
+                let end = start + i64::from(if target > start { size } else { SHORT_JUMP });
+                if i8::try_from(target - end).is_ok() {
+                    self.gaps[index].size = SHORT_JUMP;
+                }
+            }
+        }
+        self.lay_out(true);
+    }
+
+    /// The finished code. The assembler is then empty again.
+    pub fn finish(&mut self) -> MachineCode {
+        self.shrink_jumps();
+        let (mut fixed, code_len) = (self.encoder.take_buffer(), self.resolve(self.here()) as usize);
+        let (mut bytes, mut copied) = (Vec::with_capacity(code_len), 0);
+        for &Gap { offset, size, filler } in &self.gaps {
+            bytes.extend_from_slice(&fixed[std::mem::replace(&mut copied, offset as usize)..offset as usize]);
+            let Filler::Jump(condition, target) = filler else {
+                (0..size)
+                    .step_by(NOPS.len())
+                    .for_each(|done| bytes.extend(&NOPS[usize::from(size - done).min(NOPS.len()) - 1]));
+                continue;
+            };
+            let forms = ENCODINGS[usize::from(condition.map_or(row::JMP, |_| row::JCC).0)].forms;
+            let mut jump = Instruction::default();
+            jump.set_code(
+                forms[usize::from(size != SHORT_JUMP)].codes[condition.map_or(0, |cond| cond.0.into())],
+            );
+            jump.set_op0_kind(OpKind::NearBranch64);
+            jump.set_near_branch64(self.resolve(self.labels[target]).into());
+            let start = bytes.len() as u64;
+            self.encoder.set_buffer(bytes);
+            self.encoder.encode(&jump, start).expect("the jump was found to reach");
+            bytes = self.encoder.take_buffer();
+        }
+        bytes.extend_from_slice(&fixed[copied..]);
+        fixed.clear();
+        self.encoder.set_buffer(fixed);
+        self.append_data(&mut bytes);
+
+        let mut relocations = Vec::new();
+        for &Reference { field, origin, referent } in &self.references {
+            let (offset, origin) = (self.resolve(field), self.resolve(origin));
+            let distance = match referent {
+                Referent::Label(label) => self.resolve(self.labels[label]).wrapping_sub(origin),
+                Referent::Symbol(symbol) => {
+                    relocations.push(Relocation {
+                        offset,
+                        symbol,
+                        addend: offset.wrapping_sub(origin) as i32,
+                    });
+                    0
+                }
+            };
+            bytes[offset as usize..][..4].copy_from_slice(&distance.to_le_bytes());
+        }
+        let positions = self.positions.iter().map(|&(place, pos)| (self.resolve(place), pos)).collect();
+        let stack_maps = std::mem::take(&mut self.stack_maps).into_iter();
+        let stack_maps = stack_maps.map(|(place, map)| (self.resolve(place), map)).collect();
+        let unwind = self.unwind.iter().map(|&(place, change)| (self.resolve(place), change)).collect();
+        self.len = 0;
+        self.unwind.clear();
+        self.positions.clear();
+        self.labels.clear();
+        self.gaps.clear();
+        self.references.clear();
+        MachineCode { bytes, code_len, relocations, positions, stack_maps, unwind }
+    }
+
+    /// Literals come in the order of their labels. Each is aligned and padded as a whole vector, since the
+    /// bitwise instructions read one.
+    fn append_data(&mut self, bytes: &mut Vec<u8>) {
+        let mut literals: Vec<(Label, u64)> =
+            self.literals.drain().map(|(bits, label)| (label, bits)).collect();
+        literals.sort_unstable();
+        let mut start =
+            |this: &mut Self, label: Label, alignment: usize, data: &mut dyn Iterator<Item = u8>| {
+                bytes.resize(bytes.len().next_multiple_of(alignment), 0);
+                this.labels[label] = Place { offset: bytes.len() as u32, gaps: 0 };
+                bytes.extend(data);
+            };
+        for (label, bits) in literals {
+            start(
+                self,
+                label,
+                MachineCode::ALIGNMENT as usize,
+                &mut u128::from(bits).to_le_bytes().into_iter(),
+            );
+        }
+        for (label, targets) in std::mem::take(&mut self.tables) {
+            start(self, label, 4, &mut std::iter::empty());
+            let table = self.labels[label].offset;
+            let distances: Vec<u8> = targets
+                .iter()
+                .flat_map(|&target| self.resolve(self.labels[target]).wrapping_sub(table).to_le_bytes())
+                .collect();
+            start(self, label, 4, &mut distances.into_iter());
+        }
+    }
+}
