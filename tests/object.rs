@@ -268,3 +268,22 @@ fn the_library_makes_files_of_mir_and_of_any_input() -> Result<(), Box<dyn std::
     assert_eq!(run(build.set("price", 80.0)?.link(Output::Executable)?), (0, "100\n".to_owned()));
     Ok(())
 }
+
+mod restricted {
+    airloom::intrinsics!("tests/object/restricted.toml");
+}
+
+#[test]
+fn a_row_says_whether_objects_support_it() {
+    let rows = restricted::register().unwrap();
+    let build = |intrinsic: airloom::catalog::Intrinsic| {
+        let text = format!("export fn f(x: f64) -> f64 {{\nlocal.get x\n{}\n}}", intrinsic.name());
+        Engine::default()
+            .build(Input::air(text.as_str().into()))?
+            .link(Output::Object(Format::Elf, Abi::SysV))
+    };
+    assert!(build(rows.f64_let_in).unwrap().bytes().windows(5).any(|name| name == b"cbrt\0"));
+    let errors = build(rows.f64_kept_out).unwrap_err();
+    assert_eq!(errors[0].code, Code::Unsupported);
+    assert_eq!(errors[0].message, "the object backend does not support `f64.kept_out`");
+}

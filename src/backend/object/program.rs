@@ -2,13 +2,15 @@
 
 use super::linker::{Linker, Part};
 use super::unit::Unit;
-use super::{Build, Target, runtime};
+use super::{Build, NAME, Target, runtime};
 use crate::air::{Linkage, Verified};
-use crate::catalog::Regions;
+use crate::backend::check_support;
+use crate::catalog::{Capabilities, Regions};
 use crate::diag::{Code, Diagnostic, Pos};
 use crate::mir::Symbol;
 
 pub(super) fn link(mut build: Build, target: &Target) -> Result<Unit, Diagnostic> {
+    check_support(&build.module, NAME, &Capabilities::of_backend(NAME))?;
     check_state(&build.module)?;
     if target.is_executable() {
         check_bindings(&build)?;
