@@ -488,7 +488,7 @@ fn every_selection_rule_fires_and_agrees_with_the_oracle() {
     for (rule, _) in rules() {
         let pattern =
             rule.split_once(": ").unwrap().1.split(" =>").next().unwrap().split(" if ").next().unwrap();
-        for constant in if pattern.contains('#') { &["0", "3", "200"][..] } else { &["0"] } {
+        for constant in if pattern.contains('#') { &["0", "3", "40", "200"][..] } else { &["0"] } {
             let mut variables = Vec::new();
             let (mut code, mut result) = pattern_code(pattern, Type::I64, constant, &mut variables);
             if pattern.contains("(p") && !pattern.contains("memory.") {

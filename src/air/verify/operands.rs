@@ -32,6 +32,22 @@ pub(crate) fn check_operands(
     kinds: &[OperandKind],
     imm: Imm,
 ) -> Result<(), &'static str> {
+    // Nearly every instruction is one of these.
+    match kinds {
+        [] | [OperandKind::Constant | OperandKind::Number] => Ok(()),
+        [OperandKind::Local] if (imm.part(0) as usize) < sizes.locals => Ok(()),
+        _ => check_each_operand(decls, sizes, label_lists, kinds, imm),
+    }
+}
+
+#[inline(never)]
+fn check_each_operand(
+    decls: &Declarations,
+    sizes: &Sizes,
+    label_lists: &[Vec<Label>],
+    kinds: &[OperandKind],
+    imm: Imm,
+) -> Result<(), &'static str> {
     let is_function = |id: usize| id < decls.functions.len() && decls.main != Some(FunctionId::new(id));
     for (index, kind) in kinds.iter().enumerate() {
         let id = imm.part(index) as usize;

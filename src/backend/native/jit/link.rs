@@ -39,8 +39,9 @@ impl Jit {
             return Err(Diagnostic::new(Code::Limit, "the machine code exceeds 1 GiB"));
         }
         let (mut image, mut veneers) = (Vec::with_capacity(size), FxHashMap::default());
-        let (mut entries, mut thunks) = (IdVec::default(), FxHashMap::default());
-        entries.reset(decls.functions.len(), Entry::default());
+        // Collected, so that a small program keeps no spare capacity.
+        let mut entries: IdVec<_, _> = decls.functions.iter().map(|_| Entry::default()).collect();
+        let mut thunks = FxHashMap::default();
         let starts = Vec::from_iter(functions.iter().map(|generated| append(&mut image, &generated.code)));
         for (&Generated { symbol, is_self_contained, .. }, &offset) in functions.iter().zip(&starts) {
             if let Symbol::Function(function) = symbol {

@@ -35,7 +35,7 @@ pub(super) struct Jit {
     stubs: &'static Stubs,
     has_guard_pages: bool,
     /// With guard pages, where the source position changes in the code, to tell where a fault was.
-    positions: Vec<(u32, Pos)>,
+    positions: Box<[(u32, Pos)]>,
     /// What few programs have, kept apart so that the others stay small.
     interop: Option<Box<Interop>>,
 }
@@ -47,7 +47,7 @@ struct Interop {
 }
 
 /// How the host enters a function.
-#[derive(Clone, Default)]
+#[derive(Default)]
 struct Entry {
     offset: u32,
     is_self_contained: bool,
