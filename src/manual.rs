@@ -11,6 +11,7 @@ pages! {
     backends "../docs/backends.md"
     dialects "../docs/dialects.md"
     embedding "../docs/embedding.md"
+    limits "../docs/limits.md"
     machine "../docs/machine.md"
     objects "../docs/objects.md"
     routing "../docs/routing.md"
