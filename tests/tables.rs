@@ -52,6 +52,16 @@ impl Batch {
         index
     }
 
+    /// Each case is a function, its arguments and its outcome.
+    fn expect_all(&self, cases: &[(usize, Vec<Value>, Outcome)]) {
+        assert!(!cases.is_empty());
+        for mut running in self.instantiate("") {
+            cases
+                .iter()
+                .for_each(|(function, arguments, expected)| running.expect(*function, arguments, expected));
+        }
+    }
+
     /// Instantiates the module on each configuration that supports it, the oracle first; on none if it is not chosen.
     fn instantiate(&self, declarations: &str) -> Vec<Running<'_>> {
         if !self.0.iter().any(|function| is_chosen(function)) {
@@ -231,12 +241,7 @@ fn every_select_chooses_among_every_type() {
             }
         }
     }
-    assert!(!cases.is_empty());
-    for mut running in batch.instantiate("") {
-        cases
-            .iter()
-            .for_each(|(function, arguments, expected)| running.expect(*function, arguments, expected));
-    }
+    batch.expect_all(&cases);
 }
 
 #[test]
@@ -258,12 +263,7 @@ fn every_shuffle_follows_its_stack_picture() {
             }
         }
     }
-    assert!(!cases.is_empty());
-    for mut running in batch.instantiate("") {
-        cases
-            .iter()
-            .for_each(|(function, arguments, expected)| running.expect(*function, arguments, expected));
-    }
+    batch.expect_all(&cases);
 }
 
 #[test]
@@ -301,12 +301,7 @@ fn i128_opcodes_agree_with_rust() {
             ));
         }
     }
-    assert!(!cases.is_empty());
-    for mut running in batch.instantiate("") {
-        cases
-            .iter()
-            .for_each(|(function, arguments, expected)| running.expect(*function, arguments, expected));
-    }
+    batch.expect_all(&cases);
 }
 
 const PAGE: u64 = 1 << 16;
