@@ -200,10 +200,12 @@ fn a_bad_file_or_stream_gets_one_line() {
 #[test]
 #[cfg(target_os = "linux")]
 fn a_result_is_not_lost_to_a_closed_stdout() {
-    let mut shell = Command::new("sh");
-    shell.args(["-c", r#""$0" run - >&-"#, env!("CARGO_BIN_EXE_airloom")]);
-    let child = shell.stdin(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    finish(child, "").fails(1, "stdout: it is closed").in_one_line();
+    for program in ["", r#"(module (func (export "_start")))"#] {
+        let mut shell = Command::new("sh");
+        shell.args(["-c", r#""$0" run - >&-"#, env!("CARGO_BIN_EXE_airloom")]);
+        let child = shell.stdin(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        finish(child, program).fails(1, "stdout: it is closed").in_one_line();
+    }
 }
 
 #[test]

@@ -13,6 +13,9 @@ pub struct Limits {
     pub nesting: usize,
     /// The parameters and locals of one function.
     pub locals: usize,
+    /// The values that signatures of more than 16 move, summed over a module's functions, calls and returns. Each costs
+    /// the compiler as much as an instruction, though the text of a call is short.
+    pub wide_values: usize,
     /// The stack slots of one function, in bytes.
     pub frame_bytes: usize,
     /// The call depth, as the bytes that all active frames take. Native code also stops short of the
@@ -30,6 +33,7 @@ impl Default for Limits {
             source_bytes: 1 << 30,
             nesting: 1000,
             locals: 1 << 20,
+            wide_values: 1 << 20,
             frame_bytes: 1 << 26,
             stack_bytes: 1 << 28,
             memory_pages: MOST_PAGES,

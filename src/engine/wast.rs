@@ -120,8 +120,8 @@ impl Runner<'_> {
                 expect(outcome.as_ref().is_ok_and(fits), "other results", &outcome)
             }
             WastDirective::AssertTrap { exec, message, .. } => expect_trap(message, &self.execute(exec)),
-            WastDirective::AssertExhaustion { call, message, .. } => {
-                expect_trap(message, &self.invoke(&call))
+            WastDirective::AssertExhaustion { call, .. } => {
+                expect_trap(TrapKind::StackExhausted.message(), &self.invoke(&call))
             }
             WastDirective::AssertUnlinkable { module, message, .. } => {
                 let outcome = self.execute(WastExecute::Wat(module));
@@ -130,9 +130,12 @@ impl Runner<'_> {
                 expect(is_unlinkable, &format!("the link error `{}`", printable(message)), &outcome)
             }
             WastDirective::AssertMalformed { module, message, .. } => {
-                self.expect_refusal(module, message, &[Code::Syntax, Code::Encoding])
+                self.expect_refusal(module, message, &[Code::Syntax, Code::Encoding, Code::WasmFeature])
             }
-            WastDirective::AssertInvalid { module, message, .. } => self.expect_refusal(module, message, &[]),
+            WastDirective::AssertInvalid { module, message, .. } => {
+                let is_relaxed = RELAXED_LATER.iter().any(|rule| message.starts_with(rule));
+                self.expect_refusal(module, message, if is_relaxed { &[Code::WasmFeature] } else { &[] })
+            }
             _ => Err("this directive is not part of WebAssembly 2.0".to_owned()),
         }
     }
@@ -141,7 +144,7 @@ impl Runner<'_> {
     fn expect_refusal(&self, module: QuoteWat, message: &str, also: &[Code]) -> Result<(), String> {
         let found = match self.lower(module) {
             Ok(_) => "the module is accepted".to_owned(),
-            Err(Diagnostic { code: Code::InvalidWasm | Code::WasmFeature, .. }) => return Ok(()),
+            Err(Diagnostic { code: Code::InvalidWasm, .. }) => return Ok(()),
             Err(error) if also.contains(&error.code) => return Ok(()),
             Err(error) => error.message,
         };
@@ -262,11 +265,14 @@ fn is_like(value: &Value, pattern: &WastRetCore) -> bool {
     }
 }
 
+/// The rules of 2.0 that a later proposal lifts, so that Airloom names that proposal instead.
+const RELAXED_LATER: [&str; 3] = ["multiple memories", "unknown global", "constant expression required"];
+
 fn expect_trap(message: &str, outcome: &Outcome) -> Result<(), String> {
     let is_named = |kind: TrapKind| match kind {
         TrapKind::TableOutOfBounds if message.starts_with("undefined element") => true,
         TrapKind::NullFunction => message.starts_with("uninitialized element"),
-        _ => kind.message().starts_with(message),
+        _ => message.starts_with(kind.message()) || message == "unreachable" && kind == TrapKind::Unreachable,
     };
     let holds = matches!(outcome, Err(Error::Trap(trap)) if is_named(trap.kind()));
     expect(holds, &format!("the trap `{}`", printable(message)), outcome)

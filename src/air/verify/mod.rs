@@ -4,6 +4,7 @@ mod declarations;
 mod expand;
 mod operands;
 mod stack;
+mod width;
 
 use declarations::{bad, check_frame};
 pub(crate) use declarations::{check_declarations, check_slots};
@@ -79,6 +80,7 @@ impl Module {
     pub fn verify_with(mut self, limits: Option<&Limits>, jobs: usize) -> Result<Verified, Diagnostics> {
         let decls = &*self.decls;
         check_declarations(decls, limits)?;
+        limits.map_or(Ok(()), |limits| width::check(&self, limits))?;
         let outcomes = parallel_map(
             jobs,
             self.bodies.iter_mut().enumerate(),

@@ -50,6 +50,8 @@ fn execute(program: &Program, compile: &Compile, arguments: Vec<OsString>) -> Re
     let yields_nothing = decls.main().is_some_and(|main| decls.signature_of(main).results().is_empty());
     let has_start = decls.bindings().len() == 0 && decls.functions().any(|(_, name, _)| name == "_start");
     if Wasi::is_used_by(program) || has_start && yields_nothing {
+        // The program would be told that its writes succeed.
+        output::print("")?;
         let status =
             Wasi::new(arguments.into_iter().map(OsString::into_encoded_bytes)).run(&mut store, program)?;
         // Only the low byte reaches the parent, as for any process.
