@@ -9,7 +9,7 @@ pub mod rows;
 
 pub use capabilities::Capabilities;
 pub use constant::Constant;
-pub(crate) use descriptors::{Control, Definition, EdgeCount, Rest, SsaOp, StepOperand};
+pub(crate) use descriptors::{Control, Definition, EdgeCount, Keyword, Rest, SsaOp, StepOperand};
 pub use descriptors::{Effects, Opcode, OperandKind, Regions, TrapKind, Type};
 pub(crate) use intrinsic::eval;
 pub use intrinsic::{Access, Example, Intrinsic, IntrinsicInfo, Role, TypeSpec};

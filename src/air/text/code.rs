@@ -6,7 +6,7 @@ use super::declarations::{Parser, Pending};
 use super::lexer::{Cursor, Parsed};
 use super::names::Scope;
 use crate::air::*;
-use crate::catalog::{Intrinsic, Opcode, OperandKind};
+use crate::catalog::{Intrinsic, Keyword, Opcode, OperandKind};
 use crate::diag::{Code, Diagnostic, did_you_mean};
 
 struct Reader<'a> {
@@ -29,9 +29,7 @@ pub(super) fn body<'a>(parser: &mut Parser<'a>, pending: Pending<'a>) {
     for declarations in [true, false] {
         for &start in &pending.lines {
             parser.cursor.at = start;
-            if declarations
-                == (matches!(parser.cursor.peek(0), "local" | "slot") && parser.cursor.peek(1) != ":")
-            {
+            if declarations == matches!(parser.cursor.keyword(), Some(Keyword::Local | Keyword::Slot)) {
                 parser.line(
                     |parser| if declarations { reader.declaration(parser) } else { reader.code(parser) },
                 );
@@ -42,7 +40,7 @@ pub(super) fn body<'a>(parser: &mut Parser<'a>, pending: Pending<'a>) {
 
 impl<'a> Reader<'a> {
     fn declaration(&mut self, parser: &mut Parser<'a>) -> Parsed<()> {
-        if parser.cursor.word("a keyword")? == "slot" {
+        if parser.cursor.word("a keyword")? == Keyword::Slot.name() {
             return parser.slot(self.function);
         }
         let (span, name) = (parser.cursor.span(), parser.cursor.name()?);

@@ -4,7 +4,7 @@ use super::lexer::{Cursor, Kind, Parsed};
 use super::names::Scope;
 use super::signature::ParamNames;
 use crate::air::*;
-use crate::catalog::{Constant, OperandKind, TrapKind, Type};
+use crate::catalog::{Constant, Keyword, OperandKind, TrapKind, Type};
 use crate::diag::{Code, Diagnostic};
 
 /// After this many errors the rest of the text is not read.
@@ -133,34 +133,31 @@ impl<'a> Parser<'a> {
 
     /// Returns false, having read nothing, if the line is code.
     fn declaration(&mut self, pending: &mut Vec<Pending<'a>>) -> Parsed<bool> {
-        const KEYWORDS: [&str; 8] =
-            ["fn", "global", "data", "memory", "table", "extern", "segment", "elements"];
-        let linkage = match self.cursor.peek(0) {
-            _ if self.cursor.peek(1) == ":" => return Ok(false),
-            "import" => Linkage::Import,
-            "export" => Linkage::Export,
-            word if KEYWORDS.contains(&word) => Linkage::Private,
-            _ => return Ok(false),
+        use Keyword::*;
+        let Some(mut keyword) = self.cursor.keyword().filter(|keyword| !matches!(keyword, Local | Slot))
+        else {
+            return Ok(false);
         };
-        self.cursor.at += usize::from(linkage != Linkage::Private);
+        self.cursor.at += 1;
+        let linkage = match keyword {
+            Import => Linkage::Import,
+            Export => Linkage::Export,
+            _ => Linkage::Private,
+        };
         let pure = linkage == Linkage::Import && self.cursor.eat("pure");
-        let allowed = if pure {
-            1
-        } else if linkage == Linkage::Private {
-            KEYWORDS.len()
-        } else {
-            5
-        };
-        let keyword = self.cursor.choice("declaration", &KEYWORDS[..allowed], |word| word)?;
+        if linkage != Linkage::Private {
+            let linkable: &[Keyword] = if pure { &[Fn] } else { &[Fn, Global, Data, Memory, Table] };
+            keyword = self.cursor.choice("declaration", linkable, Keyword::name)?;
+        }
         let (span, name) = (self.cursor.span(), self.cursor.name()?);
         let (cursor, module, pos) = (&mut self.cursor, &mut self.module, span.into());
         let item = match keyword {
-            "extern" => {
+            Extern => {
                 cursor.expect(":")?;
                 let binding = module.binding(&name, cursor.ty()?);
                 return self.bindings.declare(name, span, binding).map(|()| true);
             }
-            "fn" => {
+            Fn => {
                 let (signature, params) = cursor.signature()?;
                 let function = module.function(&name, signature, linkage);
                 let declared = &mut module.decls_mut().functions[function];
@@ -170,7 +167,7 @@ impl<'a> Parser<'a> {
                 }
                 Item::Function(function)
             }
-            "global" => {
+            Global => {
                 let ty = cursor.expect(":").and_then(|()| cursor.ty())?;
                 let has_value = linkage != Linkage::Import && cursor.eat("=");
                 let global = module.global(
@@ -181,18 +178,18 @@ impl<'a> Parser<'a> {
                 module.decls_mut().globals[global].pos = pos;
                 Item::Global(global)
             }
-            "data" if linkage == Linkage::Import => {
+            Data if linkage == Linkage::Import => {
                 let data = module.data(&name, [], linkage);
                 module.decls_mut().data[data].pos = pos;
                 Item::Data(data)
             }
-            "data" => {
+            Data => {
                 Item::Data(module.data(&name, cursor.expect("=").and_then(|()| cursor.bytes())?, linkage))
             }
-            "segment" => {
+            Segment => {
                 Item::Segment(module.segment(&name, cursor.expect("=").and_then(|()| cursor.bytes())?))
             }
-            "memory" => {
+            Memory => {
                 let size = cursor.expect(":").and_then(|()| cursor.size())?;
                 let memory = Storage { name: name.to_string(), ty: Type::I32, size, linkage, pos };
                 if module.decls_mut().memory.replace(memory).is_some() {
@@ -202,13 +199,14 @@ impl<'a> Parser<'a> {
                 }
                 Item::Memory
             }
-            "table" => {
+            Table => {
                 let ty = cursor.expect(":").and_then(|()| cursor.ty())?;
                 let table = module.table(&name, ty, cursor.size()?, linkage);
                 module.decls_mut().tables[table].pos = pos;
                 Item::Table(table)
             }
-            _ => {
+            Import | Export | Local | Slot => unreachable!("these were dealt with above"),
+            Elements => {
                 let list = module.elements(&name, cursor.expect(":").and_then(|()| cursor.ty())?, Vec::new());
                 module.decls_mut().elements[list].pos = pos;
                 cursor.expect("=")?;

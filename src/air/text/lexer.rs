@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::catalog::{Constant, Type};
+use crate::catalog::{Constant, Keyword, Type};
 use crate::diag::{Code, Diagnostic, Span, describe_char, did_you_mean};
 
 pub(crate) type Parsed<T> = Result<T, Diagnostic>;
@@ -207,6 +207,11 @@ impl<'a> Cursor<'a> {
         let span = self.span();
         String::from_utf8(self.bytes()?)
             .map_err(|_| Diagnostic::new(Code::BadLiteral, "this string is not UTF-8").at(span))
+    }
+
+    /// The keyword that comes next, unless it is the name of a label.
+    pub fn keyword(&self) -> Option<Keyword> {
+        Keyword::from_name(self.peek(0)).filter(|_| self.peek(1) != ":")
     }
 
     /// One of `all`, by its name.

@@ -36,6 +36,7 @@ pub fn catalog(model: &Model) -> TokenStream {
             "The kind of an AIR instruction.",
             model.opcodes.iter().map(|op| pair(&op.row)),
         ),
+        enumeration("Keyword", "What begins a declaration in AIR text.", model.keywords.iter().map(pair)),
         enumeration("SsaOp", "The kind of an SSA operation.", operations.iter().map(|op| pair(&op.row))),
     ];
     let sizes = TYPES.iter().map(|ty| ty.bytes);

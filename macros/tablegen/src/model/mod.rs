@@ -28,6 +28,7 @@ pub struct Model {
     pub ssa: ssa::Ssa,
     pub interpreter: interpreter::Interpreter,
     pub intrinsics: Vec<intrinsics::Intrinsic>,
+    pub keywords: Vec<names::Named>,
     pub opcodes: Vec<opcodes::Opcode>,
     pub rewrites: rewrites::Rewrites,
     pub x86_64: x86::Target,
@@ -42,7 +43,7 @@ impl Model {
         let intrinsics = intrinsics::load(tables.folder("intrinsics"))?;
         intrinsics::check_names(&intrinsics, &traps, &ssa.regions)?;
         let interpreter = interpreter::load(tables.file("interpreter.toml")?, &intrinsics)?;
-        let opcodes = opcodes::load(tables.file("opcodes.toml")?, &intrinsics, &traps)?;
+        let (keywords, opcodes) = opcodes::load(tables.file("opcodes.toml")?, &intrinsics, &traps)?;
         let wist_table = tables.file("wist.toml")?;
         let wist_rows = wist_table.parse()?;
         let language = language::load(wist_table, &wist_rows)?;
@@ -60,6 +61,7 @@ impl Model {
             ssa,
             interpreter,
             intrinsics,
+            keywords,
             opcodes,
             rewrites,
         })

@@ -9,12 +9,6 @@ use crate::error::{Checked, Locate, Result, lookup, unique};
 use crate::schema::catalog::{OpcodeRow, OpcodeTable};
 use crate::table::Table;
 
-/// Words that begin a declaration in AIR text, so that no instruction can be called by them.
-const DECLARATIONS: [&str; 12] = [
-    "extern", "import", "export", "fn", "global", "data", "local", "slot", "memory", "table", "segment",
-    "elements",
-];
-
 pub struct Opcode {
     pub row: Named,
     pub operands: Vec<Operand>,
@@ -58,9 +52,11 @@ pub enum Argument {
     Constant(Type, u64),
 }
 
-pub fn load(table: &Table, intrinsics: &[Intrinsic], traps: &[Named]) -> Result<Vec<Opcode>> {
-    let mut opcodes = Vec::new();
-    for row in table.parse::<OpcodeTable>()?.opcode {
+/// The keywords of declarations, and the opcodes.
+pub fn load(table: &Table, intrinsics: &[Intrinsic], traps: &[Named]) -> Result<(Vec<Named>, Vec<Opcode>)> {
+    let rows: OpcodeTable = table.parse()?;
+    let (keywords, mut opcodes) = (names::named("keyword", table, rows.keyword)?, Vec::new());
+    for row in rows.opcode {
         let location = table.at(&row.name);
         names::check(row.name.get_ref()).at(&location)?;
         let operands = operands::load(table, &row.operands)?;
@@ -95,9 +91,9 @@ pub fn load(table: &Table, intrinsics: &[Intrinsic], traps: &[Named]) -> Result<
     let all = || intrinsics.iter().map(|row| (&row.name, &row.location)).chain(of_opcodes());
     unique("instruction", all().map(|(name, location)| (names::snake(name), location)))?;
     unique("opcode", of_opcodes().map(|(name, location)| (names::camel(name), location)))?;
-    match all().find(|(name, _)| DECLARATIONS.contains(&name.as_str())) {
+    match all().find(|(name, _)| keywords.iter().any(|keyword| keyword.name == **name)) {
         Some((name, location)) => Err(location.error(format!("`{name}` begins a declaration in AIR text"))),
-        None => Ok(opcodes),
+        None => Ok((keywords, opcodes)),
     }
 }
 

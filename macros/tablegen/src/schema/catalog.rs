@@ -80,6 +80,8 @@ pub struct IntrinsicRow {
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct OpcodeTable {
+    /// The words that begin a declaration in AIR text.
+    pub keyword: Vec<NamedRow>,
     /// The opcodes. An expansion can use those above it.
     pub opcode: Vec<OpcodeRow>,
 }
