@@ -53,15 +53,11 @@ pub(crate) unsafe fn call_record(
     // copied through raw pointers.
     unsafe {
         let (run, cx) = ((*from).run, record.context);
-        let is_past_limit = os::stack_pointer() < (*from).stack_limit;
         if let Some(host) = &record.host {
-            // It may run a program that calls it again, and the interpreter never looks at the thread's stack.
-            if is_past_limit && os::stack_pointer() < os::stack_limit(usize::MAX) {
-                return Err(TrapKind::StackExhausted);
-            }
-            return host.call(&mut Caller { run: &mut *run, memory }, slots);
+            let call = || host.call(&mut Caller { run: &mut *run, memory }, slots);
+            return os::with_stack_left(call).unwrap_or(Err(TrapKind::StackExhausted));
         }
-        if is_past_limit {
+        if os::stack_pointer() < (*from).stack_limit {
             return Err(TrapKind::StackExhausted);
         }
         let state = (*cx).state();

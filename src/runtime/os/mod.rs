@@ -12,6 +12,8 @@ use linux as host;
 #[cfg(not(jit_host))]
 use portable as host;
 
+use std::cell::Cell;
+
 pub(crate) use host::*;
 
 /// What a host function, a signal handler or a leaf function may use below the stack limit.
@@ -35,11 +37,44 @@ pub(crate) fn stack_pointer() -> usize {
     std::hint::black_box(&raw const marker) as usize
 }
 
+thread_local! {
+    /// While a host function runs on a stack of unknown bounds: the limit of the programs that it runs.
+    static ENCLOSING_LIMIT: Cell<usize> = const { Cell::new(0) };
+}
+
+/// That limit, if `here` is near enough to it to be on the same stack.
+fn enclosing_limit(here: usize) -> Option<usize> {
+    let limit = ENCLOSING_LIMIT.get();
+    (limit != 0 && (limit.saturating_sub(STACK_RESERVE)..limit + UNKNOWN_STACK).contains(&here))
+        .then_some(limit)
+}
+
 /// The lowest address that the stack may reach in a call that is allowed `budget` bytes of it.
 #[inline]
 pub(crate) fn stack_limit(budget: usize) -> usize {
     let (here, stack) = (stack_pointer(), host::thread_stack());
-    let floor =
-        if stack.contains(&here) { stack.start + STACK_RESERVE } else { here.saturating_sub(UNKNOWN_STACK) };
+    let floor = match stack.contains(&here) {
+        true => stack.start + STACK_RESERVE,
+        false => enclosing_limit(here).unwrap_or(here.saturating_sub(UNKNOWN_STACK)),
+    };
     floor.max(here.saturating_sub(budget))
+}
+
+/// Runs a host function, which must not unwind, unless the stack is used up. The programs that it runs in turn
+/// share what is left, so that their recursion ends too.
+#[inline]
+pub(crate) fn with_stack_left<T>(function: impl FnOnce() -> T) -> Option<T> {
+    let (here, stack) = (stack_pointer(), host::thread_stack());
+    let limit = if stack.contains(&here) { Some(stack.start + STACK_RESERVE) } else { enclosing_limit(here) };
+    match limit {
+        Some(limit) if here < limit => return None,
+        Some(_) => {}
+        None => ENCLOSING_LIMIT.set(here.saturating_sub(UNKNOWN_STACK)),
+    }
+    let outcome = function();
+    // Not set back to what it was, since coroutines need not finish in the order in which they began.
+    if limit.is_none() {
+        ENCLOSING_LIMIT.set(0);
+    }
+    Some(outcome)
 }
