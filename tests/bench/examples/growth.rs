@@ -3,9 +3,9 @@
 //! `growth [WORD...]` keeps the shapes whose names hold a word, and the modes that the words name. It fails if ten
 //! times the input costs more than 15 times the time or memory.
 
-#[path = "../../../common/counting.rs"]
+#[path = "../../common/counting.rs"]
 mod counting;
-#[path = "../../../common/shapes.rs"]
+#[path = "../../common/shapes.rs"]
 mod shapes;
 
 use std::process::ExitCode;

@@ -10,7 +10,7 @@ use airloom_bench::{Result, checkout};
 
 use crate::targets::Language;
 
-const FOLDERS: &[&str] = &["testdata", "docs", "tests/bench/src/bin/fuzz/seeds"];
+const FOLDERS: &[&str] = &["testdata", "docs", "tests/bench/examples/fuzz/seeds"];
 
 /// libFuzzer's bound on a word of the dictionary.
 const WORD_BYTES: usize = 64;
