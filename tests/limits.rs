@@ -16,6 +16,7 @@ use airloom::front::wasm;
 use airloom::runtime::{Error, Item, Program, Store, Value};
 use airloom::{Dialect, Limits};
 use common::configurations::{CONFIGURATIONS, verified};
+use common::cores::on_all_cores;
 use common::session::Outcome;
 
 /// `|` ends a line.
@@ -88,7 +89,7 @@ fn on_a_small_stack(work: impl FnOnce() + Send) {
 fn each_limit_holds_exactly_in_each_language() {
     const LIMIT: usize = 40;
     fn size(min: usize) -> Size {
-        Size { min: min as u32, max: None }
+        Size::new(min as u32, None)
     }
     type Case<'a> = (&'a str, fn(&mut Limits), &'a [fn(usize) -> Input]);
     let cases: [Case; _] = [
@@ -166,7 +167,7 @@ fn each_limit_holds_exactly_in_each_language() {
 
 #[test]
 fn what_the_host_adds_or_instantiates_is_held_to_the_limits_too() {
-    let (mut limits, mut store, size) = (Limits::default(), Store::new(), Size { min: 3, max: None });
+    let (mut limits, mut store, size) = (Limits::default(), Store::new(), Size::new(3, None));
     (limits.memory_pages, limits.table_elements) = (2, 2);
     assert!(store.add_memory(size, &limits).unwrap_err().to_string().contains("`memory_pages` of 2"));
     assert!(
@@ -256,7 +257,7 @@ fn recursion_between_instances_traps_on_a_small_stack() {
     on_a_small_stack(|| {
         for pair in engines.iter().flat_map(|first| engines.iter().map(move |second| [first, second])) {
             let mut store = Store::new();
-            let table = store.add_table(Type::Func, Size { min: 2, max: None }, &Limits::default()).unwrap();
+            let table = store.add_table(Type::Func, Size::new(2, None), &Limits::default()).unwrap();
             let [instance, _] = [0, 1].map(|own| {
                 let program = pair[own as usize].compile(half(own)).unwrap();
                 let instance = store.instantiate(&program, |_, _| Some(table.into())).unwrap();
@@ -313,8 +314,8 @@ fn deep_text_is_safe_on_a_small_stack() {
 #[test]
 fn every_shape_compiles_on_a_small_stack_in_linear_memory_and_agrees_with_the_oracle() {
     let engines = engines(|_| ());
-    on_a_small_stack(|| {
-        for shape in shapes::SHAPES {
+    on_all_cores(shapes::SHAPES.iter(), |shape| {
+        on_a_small_stack(|| {
             let [small, large] = [2000, 20_000].map(|size| {
                 let inputs = shape.inputs(size);
                 let (program, bytes) =
@@ -327,7 +328,7 @@ fn every_shape_compiles_on_a_small_stack_in_linear_memory_and_agrees_with_the_or
                 bytes
             });
             assert!(large < 20 * small, "{}: {small} bytes, then {large}", shape.name);
-        }
+        })
     });
 }
 

@@ -114,7 +114,7 @@ fn no_text_forges_a_function_a_string_or_a_wide_offset() {
 fn the_host_cannot_share_a_private_function_table_or_global() {
     for (linkage, is_shared) in [(Linkage::Private, false), (Linkage::Export, true)] {
         let mut module = Module::new();
-        let table = module.table("t", Type::Func, Size { min: 1, max: None }, linkage);
+        let table = module.table("t", Type::Func, Size::new(1, None), linkage);
         let global = module.global("g", Constant::zero(Type::Func), linkage);
         let (program, mut store) = (Engine::default().compile(module).unwrap(), Store::new());
         let instance = store.instantiate(&program, |_, _| None).unwrap();
@@ -131,7 +131,7 @@ fn a_handle_works_only_in_its_own_store() {
     for engine in engines() {
         let (program, mut store, mut other) = (compile(&engine, text), Store::new(), Store::new());
         let foreign = other.add_function(HostFunction::new(Signature::default(), |_, _, _| Ok(())));
-        let memory = other.add_memory(Size { min: 1, max: Some(1) }, &Limits::default()).unwrap();
+        let memory = other.add_memory(Size::new(1, Some(1)), &Limits::default()).unwrap();
         let global = other.add_global(1.into());
         drop(other);
         let give =

@@ -43,11 +43,19 @@ pub enum Linkage {
 
 /// The size of a memory in pages, or of a table in elements.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Size {
     /// The size at the start.
     pub min: u32,
     /// The size that it cannot grow past.
     pub max: Option<u32>,
+}
+
+impl Size {
+    /// Starts at `min`, and may grow to `max`, or with `None` to the limit.
+    pub const fn new(min: u32, max: Option<u32>) -> Size {
+        Size { min, max }
+    }
 }
 
 /// An item of an element list.

@@ -46,6 +46,7 @@ impl Regions {
 
 /// What an operation does besides computing its result.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Effects {
     /// The state that its result depends on.
     pub reads: Regions,

@@ -6,7 +6,7 @@ use std::sync::{LazyLock, Mutex, OnceLock, PoisonError};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::rows::Status;
+use super::rows::{Status, effects, example};
 use super::{Effects, OperandKind, Regions, TrapKind, Type};
 use crate::diag::{Code, Diagnostic};
 
@@ -70,6 +70,7 @@ pub enum Role {
 
 /// The bytes that a load or store touches.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Access {
     /// How many.
     pub bytes: u8,
@@ -81,6 +82,7 @@ pub struct Access {
 
 /// A row's check on its own `eval`. Values are spelled as in AIR text.
 #[derive(Debug)]
+#[non_exhaustive]
 pub struct Example {
     /// The arguments.
     pub arguments: &'static [&'static str],

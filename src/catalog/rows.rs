@@ -7,6 +7,7 @@ use std::panic::{self, AssertUnwindSafe};
 pub use airloom_macros::row_handler;
 
 pub use super::TrapKind;
+use super::{Effects, Example, Regions};
 pub use crate::__trap as trap;
 
 /// Leaves a row's `eval` with a trap.
@@ -25,6 +26,15 @@ pub const fn is_trap(name: &str) -> bool {
         index += 1;
     }
     index < TrapKind::ALL.len()
+}
+
+// Other crates cannot write these two as literals, since they may gain fields.
+pub const fn effects(reads: Regions, writes: Regions, traps: bool) -> Effects {
+    Effects { reads, writes, traps }
+}
+
+pub const fn example(arguments: &'static [&'static str], outcome: Result<&'static str, TrapKind>) -> Example {
+    Example { arguments, outcome }
 }
 
 /// Success or a kind of trap, as generated code passes it: 0, or the kind's index plus one.

@@ -5,6 +5,7 @@
 
 pub mod child;
 pub mod configurations;
+pub mod cores;
 pub mod run_file;
 pub mod session;
 pub mod values;

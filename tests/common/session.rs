@@ -54,7 +54,7 @@ impl Session {
     /// Besides any function, the host has `host_memory`, `host_table` and `host_global`, an i64 of 7.
     pub fn new(program: Program) -> Result<Session, Error> {
         let (mut store, host_calls, decls) = (Store::new(), Arc::default(), program.declarations());
-        let size = Size { min: 1, max: Some(2) };
+        let size = Size::new(1, Some(2));
         let instance = store.instantiate(&program, |store, name| match name {
             "host_memory" => store.add_memory(size, &Limits::default()).ok().map(Item::from),
             "host_table" => store.add_table(Type::Func, size, &Limits::default()).ok().map(Item::from),

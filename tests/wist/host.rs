@@ -161,14 +161,14 @@ fn a_budget_stops_loops_and_recursion_at_the_same_point_everywhere() {
                     Outcome::of(session.store.run(session.instance, &mut values).map(Vec::from_iter));
                 (result.0.err(), values[0].to_string(), session.store.fuel)
             };
-            let fuel = Budget { fuel: true, interrupt: false };
+            let fuel = Budget::default().fuel(true);
             let stopped = |n: &str| (Some(TrapKind::OutOfFuel), n.to_owned(), 0);
             assert_eq!(outcome("while true (n += 1)", fuel), stopped("10"));
             assert_eq!(outcome("@top: n += 1; goto @top", fuel), stopped("10"));
             assert_eq!(outcome("fn f() (n += 1; f()); f()", fuel), stopped("9"));
             assert_eq!(outcome("while n < 3 (n += 1)", fuel), (None, "3".to_owned(), 6));
             assert_eq!(outcome("while n < 30 (n += 1)", Budget::default()), (None, "30".to_owned(), 10));
-            let interrupt = Budget { fuel: false, interrupt: true };
+            let interrupt = Budget::default().interrupt(true);
             assert_eq!(
                 outcome("while true ()", interrupt),
                 (Some(TrapKind::Interrupted), "0".to_owned(), 10)

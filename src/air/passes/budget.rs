@@ -10,6 +10,7 @@ use crate::catalog::{Control, Intrinsic, Opcode};
 
 /// What can stop a running program. With neither, its code holds no check at all.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Budget {
     /// Each check spends one unit of [`Store::fuel`](crate::runtime::Store::fuel).
     pub fuel: bool,
@@ -18,6 +19,16 @@ pub struct Budget {
 }
 
 impl Budget {
+    /// With or without fuel.
+    pub const fn fuel(self, fuel: bool) -> Budget {
+        Budget { fuel, ..self }
+    }
+
+    /// With or without interruption.
+    pub const fn interrupt(self, interrupt: bool) -> Budget {
+        Budget { interrupt, ..self }
+    }
+
     /// The pass that places its checks, if it has any.
     pub(crate) fn stage(self) -> Option<Stage> {
         let checks = [(self.fuel, Intrinsic::FUEL_SPEND), (self.interrupt, Intrinsic::INTERRUPT_CHECK)];

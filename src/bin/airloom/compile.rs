@@ -39,8 +39,8 @@ impl Compile {
                 .or(library);
         }
         options.c_library = Some(library);
-        let builder =
-            Engine::builder(dialect).options(options).budget(Budget { fuel: self.fuel.is_some(), interrupt });
+        let budget = Budget::default().fuel(self.fuel.is_some()).interrupt(interrupt);
+        let builder = Engine::builder(dialect).options(options).budget(budget);
         Ok(self.backend.iter().fold(builder, |builder, name| builder.backend(name)).build()?)
     }
 

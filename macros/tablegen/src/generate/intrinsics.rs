@@ -61,12 +61,12 @@ pub fn descriptor(row: &Intrinsic) -> TokenStream {
                 quote!(Err(TrapKind::#kind))
             }
         };
-        quote!(Example { arguments: &[#(#arguments),*], outcome: #outcome })
+        quote!(example(&[#(#arguments),*], #outcome))
     });
     quote! {
         IntrinsicInfo {
             name: #name, params: &[#(#params),*], result: #result, operands: #operands,
-            effects: Effects { reads: #reads, writes: #writes, traps: #traps },
+            effects: effects(#reads, #writes, #traps),
             role: #role, read_back: #read_back, commutative: #commutative, raw: #raw, trusted: #trusted,
             opposite: #opposite,
             backends: &[#(#backends),*], c_symbol: #c_symbol, eval: #eval, examples: &[#(#examples),*],
