@@ -6,7 +6,7 @@ use super::embed::Hosts;
 use super::{Engine, HostFn, Hosted, Routes, built_in, policy, ssa_layer};
 use crate::air::passes::{Budget, Settings, Stage};
 use crate::air::{Module, Verified};
-use crate::backend::{Backend, Options};
+use crate::backend::{Backend, Native, Options};
 use crate::catalog::Intrinsic;
 use crate::diag::{Code, Diagnostic, Diagnostics};
 use crate::dialect::{self, Dialect, NATIVE, Name, Security};
@@ -208,7 +208,8 @@ impl Builder {
             return Err(Diagnostic::new(Code::BackendNotExposed, message));
         }
         let backend = self.backends.iter().find(|backend| backend.name() == name).cloned();
-        backend.ok_or_else(|| Diagnostic::new(Code::Unsupported, format!("this host has no {name} backend")))
+        // Of the known backends, only this one can be missing.
+        backend.ok_or_else(Native::unavailable)
     }
 }
 

@@ -263,6 +263,7 @@ fn an_object_does_not_call_the_c_library_by_a_foreign_convention() {
 }
 
 #[test]
+#[cfg(jit_host)]
 fn a_named_library_comes_before_the_c_library() {
     let folder = Folder::new();
     folder

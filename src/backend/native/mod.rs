@@ -11,7 +11,7 @@ use super::machine::listing::Form;
 use super::{Backend, Options};
 use crate::air::Verified;
 use crate::catalog::Capabilities;
-use crate::diag::Diagnostic;
+use crate::diag::{Code, Diagnostic};
 use crate::runtime::{Executable, os};
 use crate::x86_64::Features;
 use crate::x86_64::select::{self, Environment};
@@ -23,6 +23,12 @@ pub struct Native;
 impl Native {
     /// Whether this host can run it: x86-64 Linux.
     pub const IS_AVAILABLE: bool = cfg!(jit_host);
+
+    /// What asking for it gives on any other host.
+    pub(crate) fn unavailable() -> Diagnostic {
+        let error = Diagnostic::new(Code::Unsupported, "the native backend needs an x86-64 Linux host");
+        error.hint("the interpreter runs anywhere, and so does building an x86-64 file".to_owned())
+    }
 
     /// The module's MIR, as instruction selection leaves it. This works on any host.
     pub fn mir(module: &Verified, options: &Options) -> Result<String, Diagnostic> {
@@ -69,8 +75,6 @@ unsafe impl Backend for Native {
 
     #[cfg(not(jit_host))]
     fn translate(&self, _: Verified, _: &Options) -> Result<Box<dyn Executable>, Diagnostic> {
-        let error =
-            Diagnostic::new(crate::diag::Code::Unsupported, "the native backend needs an x86-64 Linux host");
-        Err(error.hint("the interpreter runs anywhere".to_owned()))
+        Err(Native::unavailable())
     }
 }

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::time::Instant;
 
 use airloom::Limits;
-use airloom::backend::CLibrary;
+use airloom::backend::{CLibrary, Native};
 use airloom::diag::{Code, Diagnostics};
 use airloom::dialect::DEFAULT_PRESET;
 use airloom::front::wasm::wasi::Wasi;
@@ -70,8 +70,12 @@ fn execute(program: &Program, compile: &Compile, arguments: Vec<OsString>) -> Re
 
 fn with_import_hint(error: runtime::Error) -> Failure {
     let runtime::Error::Rejected(errors) = error else { return error.into() };
-    let hint =
-        "the command line supplies WASI, and under `--dialect trusted` C's library and any `--library`";
+    let hint = match Native::IS_AVAILABLE {
+        true => {
+            "the command line supplies WASI, and under `--dialect trusted` C's library and any `--library`"
+        }
+        false => "the command line supplies WASI; calling C needs an x86-64 Linux host",
+    };
     let hinted = errors
         .iter()
         .cloned()
