@@ -11,6 +11,13 @@
 //! - To build a language of your own, make an [`air::Module`] and give it to [`Engine::compile`].
 //! - To choose the machine instructions yourself, start from [`mir`].
 //! - To add operations, write a table for [`intrinsics!`].
+//!
+//! | Cargo feature | Adds |
+//! |---|---|
+//! | `wasm` | WebAssembly input, `front::wasm`. |
+//! | `object` | Executables and object files, `backend::object`. |
+//! | `cli` (the default) | Both of those, and the `airloom` command. |
+//! | `portable` | Nothing: it builds as on a host without a JIT. |
 
 // Unsafe code is confined to the modules that allow it here; docs/limits.md says what each relies on.
 #![deny(unsafe_code)]

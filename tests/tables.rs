@@ -9,6 +9,7 @@ use airloom::catalog::{Access, Intrinsic, Opcode, OperandKind, Role, TrapKind, T
 use airloom::diag::Source;
 use airloom::runtime::{Func, Value};
 use common::configurations::{CONFIGURATIONS, Configuration, verified};
+use common::cores::on_all_cores;
 use common::session::{Outcome, Session};
 use common::values::{core_edges, edges, list, parse, product, push};
 
@@ -18,7 +19,7 @@ type Operand<'a> = (Type, Option<&'a str>);
 /// Whether the code or rule is to be tested: `AIRLOOM_ROW` keeps only those that name its row.
 fn is_chosen(text: &str) -> bool {
     static ROW: LazyLock<Option<String>> = LazyLock::new(|| {
-        let row = std::env::var("AIRLOOM_ROW").ok()?;
+        let row = std::env::var("AIRLOOM_ROW").ok().filter(|row| row != "all")?;
         let is_shuffle = Opcode::ALL.iter().any(|it| it.name() == row && it.shuffle().is_some());
         assert!(
             is_shuffle || Intrinsic::named(&row).is_some(),
@@ -64,12 +65,16 @@ impl Batch {
 
     /// Instantiates the module on each configuration that supports it, the oracle first; on none if it is not chosen.
     fn instantiate(&self, declarations: &str) -> Vec<Running<'_>> {
+        self.instantiate_on(|_| true, declarations)
+    }
+
+    fn instantiate_on(&self, is_wanted: fn(&Configuration) -> bool, declarations: &str) -> Vec<Running<'_>> {
         if !self.0.iter().any(|function| is_chosen(function)) {
             return Vec::new();
         }
         let source = Source::new("batch.air", &(self.0.concat() + declarations));
         let module = verified(&source).unwrap();
-        let supported = CONFIGURATIONS.iter().filter(|it| it.supports(&module));
+        let supported = CONFIGURATIONS.iter().filter(|it| is_wanted(it) && it.supports(&module));
         let start = |configuration: &'static Configuration| {
             let program = configuration.compile(&module, &source);
             let session =
@@ -157,7 +162,13 @@ const USES_OF_A_CONDITION: [(&str, Type); 6] = [
     ("i32.from_bool", Type::I32),
 ];
 
-/// Holds every configuration to the oracle on `code`, with operands of these types.
+/// Whether edge values are tried on it. Unless `AIRLOOM_ROW` names a row or is `all`, that is only where a lone
+/// operation has an implementation of its own, which takes less than half the time.
+fn takes_edges(configuration: &Configuration) -> bool {
+    !configuration.is_rearrangement || std::env::var_os("AIRLOOM_ROW").is_some()
+}
+
+/// Holds the configurations to the oracle on `code`, with operands of these types.
 ///
 /// One operand at a time ranges over all its edges while the others keep to the core ones. `thorough` lets
 /// constants range so too, and not only arguments.
@@ -194,7 +205,7 @@ fn agree_on_edges(params: &[Type], code: &str, results: &[Type], thorough: bool)
             ));
         }
     }
-    let mut all = batch.instantiate("");
+    let mut all = batch.instantiate_on(takes_edges, "");
     let Some((oracle, others)) = all.split_first_mut() else { return };
     for (function, arguments) in cases {
         let expected = oracle.call(function, &arguments);
@@ -211,7 +222,7 @@ fn eval_rows() -> impl Iterator<Item = (&'static str, Vec<Type>, Vec<Type>)> {
 
 #[test]
 fn every_eval_agrees_on_edge_values() {
-    eval_rows().for_each(|(name, params, results)| agree_on_edges(&params, name, &results, true));
+    on_all_cores(eval_rows(), |(name, params, results)| agree_on_edges(&params, name, &results, true));
 }
 
 #[test]

@@ -17,7 +17,10 @@ pub static CONFIGURATIONS: LazyLock<Vec<Configuration>> = LazyLock::new(|| {
     let mut all = Vec::new();
     all.extend(levels("interpreter"));
     all.push(with_directive("interpreter", "enable EGraphOptimization"));
-    all.push(Configuration { round_trip: true, ..variant("interpreter", " round trip", |_| ()) });
+    all.push(Configuration {
+        round_trip: true,
+        ..variant("interpreter", " round trip", |_| ()).rearranged()
+    });
     all.extend(machine_levels("native").filter(|_| airloom::backend::Native::IS_AVAILABLE));
     // AIRLOOM_CONFIGURATION narrows a run to the oracle and the configurations that it names.
     if let Ok(list) = std::env::var("AIRLOOM_CONFIGURATION") {
@@ -34,6 +37,8 @@ pub static CONFIGURATIONS: LazyLock<Vec<Configuration>> = LazyLock::new(|| {
 
 pub struct Configuration {
     pub name: String,
+    /// Whether it only rearranges the stages of others, or changes how they guard memory.
+    pub is_rearrangement: bool,
     backend: &'static str,
     options: Options,
     /// A line that is added to the dialect.
@@ -48,7 +53,7 @@ fn levels(backend: &'static str) -> [Configuration; 3] {
     [
         variant(backend, " -O0", |options| options.optimize = false),
         variant(backend, "", |_| ()),
-        with_directive(backend, "enable Ssa"),
+        with_directive(backend, "enable Ssa").rearranged(),
     ]
 }
 
@@ -59,9 +64,9 @@ const REORDERED: &str = "disable skip,sweep\nbefore hoist,select,thread,dead,mer
 /// host offers.
 fn machine_levels(backend: &'static str) -> impl Iterator<Item = Configuration> {
     levels(backend).into_iter().chain([
-        Configuration { directive: REORDERED, ..variant(backend, " reordered", |_| ()) },
+        Configuration { directive: REORDERED, ..variant(backend, " reordered", |_| ()).rearranged() },
         variant(backend, " baseline", |options| options.baseline = true),
-        variant(backend, " unguarded", |options| options.guard_pages = false),
+        variant(backend, " unguarded", |options| options.guard_pages = false).rearranged(),
     ])
 }
 
@@ -77,6 +82,7 @@ fn variant(backend: &'static str, suffix: &str, adjust: fn(&mut Options)) -> Con
     adjust(&mut options);
     Configuration {
         name: format!("{backend}{suffix}"),
+        is_rearrangement: false,
         backend,
         options,
         directive: "",
@@ -86,6 +92,10 @@ fn variant(backend: &'static str, suffix: &str, adjust: fn(&mut Options)) -> Con
 }
 
 impl Configuration {
+    fn rearranged(self) -> Configuration {
+        Configuration { is_rearrangement: true, ..self }
+    }
+
     /// Its engine for a dialect that has a text. `None` if the dialect rules the configuration out.
     pub fn engine(&self, dialect: &Dialect) -> Option<Engine> {
         let source = dialect.source().unwrap();

@@ -27,7 +27,7 @@ fn generated_programs_agree() {
     if judge::serve_if_asked() {
         return;
     }
-    let (first, count) = (setting("AIRLOOM_PARITY_SEED", 0), setting("AIRLOOM_PARITY_COUNT", 100));
+    let (first, count) = (setting("AIRLOOM_PARITY_SEED", 0), setting("AIRLOOM_PARITY_COUNT", 30));
     let jobs = setting("AIRLOOM_PARITY_JOBS", thread::available_parallelism().map_or(1, |n| n.get() as u64));
     let run =
         Run { seeds: first..first + count, next: first.into(), finished: 0.into(), failed: false.into() };

@@ -102,12 +102,9 @@ fn unclaimed(row: &str) -> String {
 #[test]
 fn a_new_row_reaches_the_code_and_the_reference() {
     let tables = Tables::copy("accepted");
-    for (file, row, name) in [
-        (NEW_INTRINSICS, MIDPOINT, "i64.midpoint_sample"),
-        ("opcodes.toml", TUCK, "tuck_sample"),
-        ("opcodes.toml", SKIP, "jmp_if_zero_sample"),
-    ] {
-        let outputs = tables.with(file, unclaimed(row).as_bytes()).0.unwrap();
+    fs::write(tables.0.join(NEW_INTRINSICS), unclaimed(MIDPOINT)).unwrap();
+    let outputs = tables.with("opcodes.toml", (unclaimed(TUCK) + &unclaimed(SKIP)).as_bytes()).0.unwrap();
+    for name in ["i64.midpoint_sample", "tuck_sample", "jmp_if_zero_sample"] {
         let has = |text: String| outputs.iter().any(|output| output.text.contains(&text));
         assert!(has(format!("\"{name}\"")), "no descriptor for {name}");
         assert!(has(format!("{}(", name.replace('.', "_"))), "no builder method for {name}");
@@ -122,8 +119,9 @@ fn a_table_is_read_as_editors_save_it() {
         let outputs = tables.with(NEW_INTRINSICS, row.as_bytes()).0.unwrap();
         outputs.into_iter().map(|output| output.text).collect::<Vec<_>>()
     };
-    assert!(texts(&format!("\u{feff}{}", row.replace('\n', "\r\n"))) == texts(&row));
-    assert!(texts(&row.replace('\n', "\r")) == texts(&row));
+    let clean = texts(&row);
+    assert!(texts(&format!("\u{feff}{}", row.replace('\n', "\r\n"))) == clean);
+    assert!(texts(&row.replace('\n', "\r")) == clean);
     let error = tables.with(NEW_INTRINSICS, b"\n# milj\xf6\n").0.err().unwrap().to_string();
     assert!(error.starts_with("tables/intrinsics/zz_new.toml:2: this is not UTF-8"), "{error}");
 }

@@ -37,10 +37,7 @@ fn the_json_schemas_are_current() {
             fs::write(root.join(&file), &text).unwrap();
         }
         let found = fs::read_to_string(root.join(&file)).unwrap_or_default().replace("\r\n", "\n");
-        assert!(
-            found == text,
-            "{file} is stale; run `AIRLOOM_BLESS=1 cargo test -p airloom-tablegen schemas`"
-        );
+        assert!(found == text, "{file} is stale; run `AIRLOOM_BLESS=1 cargo test --lib schemas`");
         assert!(editors.contains(&file), ".taplo.toml has no rule for {file}");
     }
 }
