@@ -59,7 +59,11 @@ impl Constant {
     /// Reads a literal: an integer (signed or not, decimal or `0x`), a float (also `inf`, `nan` and
     /// `nan:0xPAYLOAD`), `true`, `false` or `null`. Underscores between digits are ignored.
     pub fn parse(ty: Type, text: &str) -> Option<Constant> {
-        let text = text.replace('_', "");
+        let radix = if text.contains("0x") { 16 } else { 10 };
+        let is_digit = |c: Option<char>| c.is_some_and(|c| c.is_digit(radix));
+        let is_between =
+            |at: usize| is_digit(text[..at].chars().last()) && is_digit(text[at + 1..].chars().next());
+        let text = text.match_indices('_').all(|(at, _)| is_between(at)).then(|| text.replace('_', ""))?;
         let magnitude = text.strip_prefix(['-', '+']).unwrap_or(&text);
         let (negative, sign_bit) = (text.starts_with('-'), 1u64 << (ty.bytes() * 8 - 1));
         let bits = match ty {
@@ -118,5 +122,14 @@ impl Constant {
 impl fmt::Display for Constant {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{} {}", self.ty, self.literal())
+    }
+}
+
+#[test]
+fn an_underscore_stands_only_between_digits() {
+    assert_eq!(Constant::parse(Type::I32, "0xf_f"), Constant::parse(Type::I32, "2_55"));
+    assert_eq!(Constant::parse(Type::F64, "1_0.2_5"), Some(10.25.into()));
+    for (ty, text) in [(Type::Bool, "t_rue"), (Type::F64, "1_e3"), (Type::I32, "_1"), (Type::I32, "1_")] {
+        assert_eq!(Constant::parse(ty, text), None, "{text}");
     }
 }

@@ -76,7 +76,7 @@ fn host_objects_have_methods_and_constructors_and_do_not_mix() {
     for (text, code) in [
         ("fn f(m: Money) (1); f(user)", Code::TypeMismatch),
         ("let m = Money(1); m = user", Code::TypeMismatch),
-        ("let r: ref = user", Code::TypeMismatch),
+        ("let r: ref = user", Code::UnknownName),
         ("if true then user else Money(1)", Code::TypeMismatch),
         ("user.log()", Code::UnknownName),
         ("user.plus(1)", Code::ArgumentCount),

@@ -77,7 +77,12 @@ impl Literal {
         let float = || digits.parse::<f64>().ok().filter(|value| value.is_finite());
         let whole = || match self.is_whole {
             true => digits.parse::<i128>().ok(),
-            false => float().filter(|value| value.fract() == 0.0).map(|value| value as i128),
+            false => {
+                // Rounding to f64 must not have changed a digit.
+                let significant = |text: &str| text.replace('.', "").trim_matches('0').to_owned();
+                let (value, mantissa) = (float()? as i128, digits.split(['e', 'E']).next()?);
+                (significant(&value.to_string()) == significant(mantissa)).then_some(value)
+            }
         };
         Some(match ty {
             Type::I32 => i32::try_from(whole()? * i128::from(sign)).ok()?.into(),
@@ -197,10 +202,14 @@ impl<'a> Checker<'a, '_> {
         let fits =
             |value: &Value| value.kind == widest.kind || value.kind.rank().and(widest.kind.rank()).is_some();
         let Some(odd) = known.clone().find(|value| !fits(value)) else {
+            // Without `NativeTypes`, an integer loses no digits to an f32.
+            let is_mixed = known.clone().any(|value| value.kind != widest.kind);
+            let is_lossy = is_mixed && widest.kind == Kind::Plain(Type::F32) && !self.is_typed;
+            let shared = if is_lossy { Kind::F64 } else { widest.kind };
             known
-                .filter(|value| value.kind != widest.kind)
-                .for_each(|value| self.coerce(value, widest.kind, String::new));
-            return widest.kind;
+                .filter(|value| value.kind != shared)
+                .for_each(|value| self.coerce(value, shared, String::new));
+            return shared;
         };
         if known.clone().all(|value| value.is_effect || value.kind == Kind::Nothing) {
             known.for_each(|value| self.discard(value, ""));
