@@ -68,7 +68,10 @@ unsafe extern "C" fn on_fault(signal: c_int, info: *mut siginfo_t, machine: *mut
         let registers = &mut (*machine.cast::<libc::ucontext_t>()).uc_mcontext.gregs;
         let offset = (registers[libc::REG_RIP as usize] as usize).wrapping_sub(code);
         let is_in_code = offset < len && (*info).si_code > 0;
-        if is_in_code && ((*info).si_addr() as u64).wrapping_sub((*cx).memory.base as u64) < GUARDED_BYTES {
+        let is_guarded = |base: *mut u8| {
+            !base.is_null() && ((*info).si_addr() as u64).wrapping_sub(base as u64) < GUARDED_BYTES
+        };
+        if is_in_code && is_guarded((*cx).memory.base) {
             FAULT.set(Some(offset));
             let entry_sp = (*cx).active.entry_sp as *const i64;
             registers[libc::REG_RAX as usize] = Status::trap(TrapKind::MemoryOutOfBounds).0.into();
