@@ -14,6 +14,11 @@ impl Type {
     pub fn is_float(self) -> bool {
         matches!(self, Type::F32 | Type::F64)
     }
+
+    /// Whether its values stand for something of a running program, so that its only constant is null.
+    pub(crate) fn is_handle(self) -> bool {
+        matches!(self, Type::Str | Type::Ref | Type::Func)
+    }
 }
 
 impl TrapKind {

@@ -6,8 +6,8 @@ use std::sync::{LazyLock, Mutex, OnceLock, PoisonError};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::rows::{Status, effects, example};
-use super::{Effects, OperandKind, Regions, TrapKind, Type};
+use super::rows::{Status, example};
+use super::{Constant, Effects, Keyword, Opcode, OperandKind, Regions, SsaOp, TrapKind, Type};
 use crate::diag::{Code, Diagnostic};
 
 include!(concat!(env!("OUT_DIR"), "/intrinsics.rs"));
@@ -92,6 +92,7 @@ pub struct Example {
 
 /// What an intrinsic's row says about it. Only the table generators make one.
 #[derive(Debug)]
+#[non_exhaustive]
 pub struct IntrinsicInfo {
     /// Its spelling.
     pub name: &'static str,
@@ -161,6 +162,17 @@ impl Intrinsic {
     pub unsafe fn register<const N: usize>(
         rows: &'static [IntrinsicInfo; N],
     ) -> Result<[Intrinsic; N], Diagnostic> {
+        let is_reserved = |name: &&str| {
+            Opcode::from_name(name).is_some()
+                || Keyword::from_name(name).is_some()
+                || SsaOp::from_name(name).is_some()
+        };
+        if let Some(name) = rows.iter().map(|row| row.name).find(is_reserved) {
+            return Err(Diagnostic::new(
+                Code::DuplicateName,
+                format!("`{name}` has a meaning in AIR or SSA text"),
+            ));
+        }
         let mut count = EXTENSION_COUNT.lock().unwrap_or_else(PoisonError::into_inner);
         let ids = |first: usize| std::array::from_fn(|index| Intrinsic((first + index) as u16));
         match rows.iter().find_map(|row| Intrinsic::named(row.name)) {
@@ -196,10 +208,25 @@ impl Intrinsic {
         self.info().name
     }
 
+    /// Its result or trap for these arguments. `None` if they have other types than its parameters, if it takes a
+    /// `str`, or if its row has no `eval`.
+    pub fn evaluate(self, arguments: &[Constant]) -> Option<Result<Constant, TrapKind>> {
+        let info = self.info();
+        let Some(TypeSpec::Fixed(ty)) = info.result else { return None };
+        let types = arguments.iter().map(|argument| TypeSpec::Fixed(argument.ty));
+        let slots: SmallVec<[u64; 4]> = arguments.iter().map(|argument| argument.bits).collect();
+        let outcome = types.eq(info.params.iter().copied()).then(|| self.on_slots(&slots))??;
+        Some(outcome.map(|bits| Constant { ty, bits }))
+    }
+
     /// Evaluates it on constants, given as slots. `None` if it has no `eval` that may run now.
     pub(crate) fn fold(self, arguments: &[u64]) -> Option<Result<u64, TrapKind>> {
+        self.info().trusted.then(|| self.on_slots(arguments))?
+    }
+
+    fn on_slots(self, arguments: &[u64]) -> Option<Result<u64, TrapKind>> {
         let info = self.info();
-        let eval = info.eval.filter(|_| info.trusted && info.params.len() == arguments.len())?;
+        let eval = info.eval.filter(|_| info.params.len() == arguments.len())?;
         if info.params.contains(&TypeSpec::Fixed(Type::Str)) {
             return None;
         }

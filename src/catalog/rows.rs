@@ -7,7 +7,7 @@ use std::panic::{self, AssertUnwindSafe};
 pub use airloom_macros::row_handler;
 
 pub use super::TrapKind;
-use super::{Effects, Example, Regions};
+use super::{Effects, Example, IntrinsicInfo, Regions, Role};
 pub use crate::__trap as trap;
 
 /// Leaves a row's `eval` with a trap.
@@ -28,10 +28,24 @@ pub const fn is_trap(name: &str) -> bool {
     index < TrapKind::ALL.len()
 }
 
-// Other crates cannot write these two as literals, since they may gain fields.
-pub const fn effects(reads: Regions, writes: Regions, traps: bool) -> Effects {
-    Effects { reads, writes, traps }
-}
+// Other crates cannot write descriptors as literals, since they may gain fields.
+pub const BLANK: IntrinsicInfo = IntrinsicInfo {
+    name: "",
+    params: &[],
+    result: None,
+    operands: &[],
+    effects: Effects { reads: Regions::NONE, writes: Regions::NONE, traps: false },
+    role: Role::None,
+    read_back: None,
+    opposite: None,
+    commutative: false,
+    raw: false,
+    trusted: false,
+    backends: &[],
+    c_symbol: None,
+    eval: None,
+    examples: &[],
+};
 
 pub const fn example(arguments: &'static [&'static str], outcome: Result<&'static str, TrapKind>) -> Example {
     Example { arguments, outcome }

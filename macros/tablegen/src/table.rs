@@ -1,5 +1,6 @@
 //! Table files: reading them, and turning byte offsets into lines.
 
+use std::cell::Cell;
 use std::fs;
 use std::path::Path;
 use std::rc::Rc;
@@ -14,6 +15,7 @@ pub(crate) struct Table {
     name: Rc<str>,
     text: String,
     line_starts: Vec<usize>,
+    is_used: Cell<bool>,
 }
 
 impl Table {
@@ -27,10 +29,11 @@ impl Table {
         })?;
         let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
         let line_starts = text.match_indices('\n').map(|(at, _)| at + 1).collect();
-        Ok(Table { name: name.into(), text, line_starts })
+        Ok(Table { name: name.into(), text, line_starts, is_used: false.into() })
     }
 
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
+        self.is_used.set(true);
         toml::from_str(&self.text)
             .map_err(|error| self.location(error.span().map_or(0, |span| span.start)).error(error.message()))
     }
@@ -82,9 +85,21 @@ impl Tables {
                 self.add(&path, &format!("{name}/{file}"))?;
             } else if file.ends_with(".toml") {
                 self.0.push(Table::read(&path, &format!("{name}/{file}"))?);
+            } else if [".toml", ".txt", ".tom", ".tml"].iter().any(|end| file.to_lowercase().ends_with(end))
+                || !file.contains('.')
+            {
+                return Err(Error(format!("{name}/{file}: the name of a table must end in `.toml`")));
             }
         }
         Ok(())
+    }
+
+    /// The rows of a misplaced table would otherwise be lost in silence.
+    pub fn check_all_used(&self) -> Result<()> {
+        let Some(unused) = self.0.iter().find(|table| !table.is_used.get()) else { return Ok(()) };
+        Err(unused
+            .location(0)
+            .error("nothing reads a table in this place; docs/tables.md says where rows go"))
     }
 
     pub fn file(&self, name: &str) -> Result<&Table> {

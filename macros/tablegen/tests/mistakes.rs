@@ -127,6 +127,21 @@ fn a_table_is_read_as_editors_save_it() {
 }
 
 #[test]
+fn a_table_that_nothing_would_read_is_refused() {
+    for (file, cause) in [
+        ("mine.toml", "nothing reads a table in this place"),
+        ("x86_64/mine.toml", "nothing reads a table in this place"),
+        ("intrinsics/mine.toml.txt", "must end in `.toml`"),
+        ("intrinsics/mine.TOML", "must end in `.toml`"),
+    ] {
+        let tables = Tables::copy("misplaced");
+        fs::write(tables.0.join("intrinsics/logic.toml~"), "an editor's backup").unwrap();
+        let error = tables.with(file, unclaimed(MIDPOINT).as_bytes()).0.err().unwrap().to_string();
+        assert!(error.starts_with(&format!("tables/{file}:")) && error.contains(cause), "{error}");
+    }
+}
+
+#[test]
 fn mistakes_in_intrinsics() {
     let (eval, example) = ("(a & b) + ((a ^ b) >> 1)", "6, 10 => 8");
     let mistakes = [
@@ -142,6 +157,7 @@ fn mistakes_in_intrinsics() {
             "name",
             "duplicate intrinsic `i64.add`; it is also defined at tables/",
         ),
+        ("i64.midpoint_sample", "branch", "name", "an operation of SSA text"),
         ("i64.midpoint_sample", "i64 mid", "name", "is not a name"),
         ("i64.midpoint_sample", "$T.mid", "name", "unknown placeholder `T`"),
         ("b: i64", "b: i65", "signature", "unknown type `i65`"),
@@ -171,6 +187,8 @@ fn mistakes_in_opcodes() {
     let shuffles = [
         ("stack =", "stak =", "stak", "unknown field `stak`"),
         ("stack =", "# stack =", "name", "needs exactly one of"),
+        ("stack =", "raw = true\nstack =", "name", "`raw` goes only with `flow`"),
+        ("stack =", "locals = ['t: i64']\nstack =", "name", "`locals` goes only with `expansion`"),
         ("tuck_sample", "swap", "name", "duplicate instruction `swap`"),
         ("tuck_sample", "i64.add", "name", "duplicate instruction"),
         ("tuck_sample", "global", "name", "begins a declaration"),

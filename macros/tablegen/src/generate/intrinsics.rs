@@ -1,6 +1,6 @@
 //! The descriptors of intrinsics.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Ident, TokenStream};
 use quote::quote;
 
 use super::catalog::operand_kinds;
@@ -41,12 +41,17 @@ fn role(row: &Intrinsic) -> TokenStream {
     access(row).map_or(quote!(Role::#name), |access| quote!(Role::#name(#access)))
 }
 
-/// The descriptor of one row. It expects the row's handler in a module `eval`.
-pub fn descriptor(row: &Intrinsic) -> TokenStream {
-    let Intrinsic { name, traps, commutative, raw, trusted, backends, .. } = row;
+fn descriptor(row: &Intrinsic) -> TokenStream {
+    let (names, values): (Vec<_>, Vec<_>) = fields(row).into_iter().unzip();
+    let (reads, writes, traps) = (regions(&row.reads), regions(&row.writes), row.traps);
+    quote!(IntrinsicInfo { #(#names: #values,)* effects: Effects { reads: #reads, writes: #writes, traps: #traps } })
+}
+
+/// The fields of a row's descriptor, all but its effects. They expect the row's handler in a module `eval`.
+pub fn fields(row: &Intrinsic) -> Vec<(Ident, TokenStream)> {
+    let Intrinsic { name, commutative, raw, trusted, backends, .. } = row;
     let (params, result) = (row.params.iter().map(|param| slot(param.1)), option(row.result.map(slot)));
     let (operands, role) = (operand_kinds(&row.operands), role(row));
-    let (reads, writes) = (regions(&row.reads), regions(&row.writes));
     let [read_back, opposite] = [&row.read_back, &row.opposite]
         .map(|name| option(name.as_deref().map(constant).map(|it| quote!(Intrinsic::#it))));
     let function = identifier(name);
@@ -63,13 +68,21 @@ pub fn descriptor(row: &Intrinsic) -> TokenStream {
         };
         quote!(example(&[#(#arguments),*], #outcome))
     });
-    quote! {
-        IntrinsicInfo {
-            name: #name, params: &[#(#params),*], result: #result, operands: #operands,
-            effects: effects(#reads, #writes, #traps),
-            role: #role, read_back: #read_back, commutative: #commutative, raw: #raw, trusted: #trusted,
-            opposite: #opposite,
-            backends: &[#(#backends),*], c_symbol: #c_symbol, eval: #eval, examples: &[#(#examples),*],
-        }
-    }
+    let fields = [
+        ("name", quote!(#name)),
+        ("params", quote!(&[#(#params),*])),
+        ("result", result),
+        ("operands", operands),
+        ("role", role),
+        ("read_back", read_back),
+        ("opposite", opposite),
+        ("commutative", quote!(#commutative)),
+        ("raw", quote!(#raw)),
+        ("trusted", quote!(#trusted)),
+        ("backends", quote!(&[#(#backends),*])),
+        ("c_symbol", c_symbol),
+        ("eval", eval),
+        ("examples", quote!(const { &[#(#examples),*] })),
+    ];
+    fields.map(|(name, value)| (identifier(name), value)).into()
 }

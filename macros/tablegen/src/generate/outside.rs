@@ -8,7 +8,7 @@ use crate::model::intrinsics::{Intrinsic, Meaning};
 use crate::model::names;
 
 pub fn table(rows: &[Intrinsic]) -> TokenStream {
-    let (count, descriptors) = (rows.len(), rows.iter().map(intrinsics::descriptor));
+    let (count, descriptors) = (rows.len(), rows.iter().map(descriptor));
     let names: Vec<_> = rows.iter().map(|row| identifier(&row.name)).collect();
     let docs = rows.iter().map(|row| format!("{} `{}`", row.doc, row.signature));
     let (functions, checks) = (rows.iter().map(function), rows.iter().map(checks));
@@ -34,6 +34,18 @@ pub fn table(rows: &[Intrinsic]) -> TokenStream {
             #(#functions)*
         }
     }
+}
+
+/// Other crates cannot write one as a literal, since it may gain fields.
+fn descriptor(row: &Intrinsic) -> TokenStream {
+    let ((names, values), traps): ((Vec<_>, Vec<_>), _) =
+        (intrinsics::fields(row).into_iter().unzip(), row.traps);
+    quote!({
+        let mut info = BLANK;
+        #(info.#names = #values;)*
+        info.effects.traps = #traps;
+        info
+    })
 }
 
 /// It passes through a macro named after the row, so that rustc's message about a type error names the row.

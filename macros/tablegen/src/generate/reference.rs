@@ -4,7 +4,7 @@ use proc_macro2::TokenStream;
 use quote::quote;
 
 use crate::model::Model;
-use crate::model::intrinsics::{BACKENDS, Intrinsic, Meaning};
+use crate::model::intrinsics::{Intrinsic, Meaning};
 use crate::model::opcodes::Definition;
 use crate::model::operands::{KINDS, Operand};
 use crate::model::types::TYPES;
@@ -99,13 +99,9 @@ fn properties(row: &Intrinsic) -> String {
     flags
         .chain(regions("reads", &row.reads))
         .chain(regions("writes", &row.writes))
+        .chain(regions("only on", &Vec::from_iter(row.backends.iter().map(ToString::to_string))))
         .collect::<Vec<_>>()
         .join(", ")
-}
-
-fn backends(row: &Intrinsic) -> String {
-    let allowed = BACKENDS.iter().filter(|backend| row.backends.is_empty() || row.backends.contains(backend));
-    allowed.copied().collect::<Vec<_>>().join(", ")
 }
 
 fn intrinsics(model: &Model) -> Page {
@@ -118,10 +114,10 @@ fn intrinsics(model: &Model) -> Page {
                 String::new()
             };
             let name = spelling(&row.name, &row.operands);
-            [name, code(&row.signature), row.doc.clone(), eval, properties(row), backends(row)]
+            [name, code(&row.signature), row.doc.clone(), eval, properties(row)]
         });
         let heading = stem(&table[0].location.file);
-        page.table(heading, ["Intrinsic", "Signature", "Meaning", "Eval", "Properties", "Backends"], rows)
+        page.table(heading, ["Intrinsic", "Signature", "Meaning", "Eval", "Properties"], rows)
     })
 }
 

@@ -15,6 +15,8 @@ pub struct Eval {
     /// The kinds that `trap!` names.
     pub traps: Vec<String>,
     pub may_panic: bool,
+    /// Whether `trap!`, `?` or `return` may end it early.
+    pub may_leave: bool,
 }
 
 /// Functions and methods that return for every argument. A trailing `*` matches any ending.
@@ -28,24 +30,28 @@ const TOTAL: &str = "wrapping_add wrapping_sub wrapping_mul wrapping_neg wrappin
 const BUILD_DEPENDENT: [&str; 6] =
     ["sum", "product", "next_power_of_two", "next_multiple_of", "debug_assert", "cfg"];
 
-/// `has_integers` says whether any value of the row is not a float, so that `/` may be an integer division.
+/// Functions that make an integer where there were only floats.
+const MAKE_INTEGERS: [&str; 4] = ["to_bits", "from", "len", "count"];
+
+/// `has_integers` says whether any parameter or result is not a float, so that `/` may be an integer division.
 pub fn parse(written: &str, has_integers: bool) -> Checked<Eval> {
     let mut expression: Expr = syn::parse_str(&format!("{{ {written}\n }}"))
         .map_err(|error| format!("this does not parse as a Rust expression: {error}"))?;
-    let mut walk = Walk { has_integers, traps: Vec::new(), may_panic: false, refusal: None };
+    let mut walk = Walk { has_integers, ..Walk::default() };
     walk.visit_expr_mut(&mut expression);
-    match walk.refusal {
-        Some(message) => Err(message),
-        None => {
-            Ok(Eval { written: written.to_owned(), expression, traps: walk.traps, may_panic: walk.may_panic })
-        }
-    }
+    let Walk { has_integers, divides, traps, may_panic, returns, refusal } = walk;
+    let (may_panic, may_leave) = (may_panic || has_integers && divides, returns || !traps.is_empty());
+    refusal.map_or(Ok(Eval { written: written.to_owned(), expression, traps, may_panic, may_leave }), Err)
 }
 
+#[derive(Default)]
 struct Walk {
     has_integers: bool,
+    /// Whether it divides by something that could be zero.
+    divides: bool,
     traps: Vec<String>,
     may_panic: bool,
+    returns: bool,
     refusal: Option<String>,
 }
 
@@ -54,6 +60,7 @@ impl Walk {
         let matches =
             |total: &str| total.strip_suffix('*').map_or(total == name, |start| name.starts_with(start));
         self.may_panic |= !TOTAL.split_whitespace().any(matches);
+        self.has_integers |= MAKE_INTEGERS.contains(&&*name);
         if BUILD_DEPENDENT.iter().any(|refused| name == *refused || name.starts_with(&format!("{refused}_")))
         {
             self.refusal = Some(format!("`{name}` behaves differently in debug and release builds"));
@@ -62,7 +69,7 @@ impl Walk {
 
     fn divides(&mut self, divisor: &Expr) {
         let is_nonzero_literal = matches!(divisor, Expr::Lit(literal) if quote!(#literal).to_string() != "0");
-        self.may_panic |= self.has_integers && !is_nonzero_literal;
+        self.divides |= !is_nonzero_literal;
     }
 }
 
@@ -121,6 +128,11 @@ impl VisitMut for Walk {
                 _ => self.may_panic = true,
             },
             Expr::Index(_) => self.may_panic = true,
+            Expr::Try(_) | Expr::Return(_) => self.returns = true,
+            Expr::Cast(syn::ExprCast { ty, .. }) => {
+                self.has_integers |= !matches!(&*quote!(#ty).to_string(), "f32" | "f64");
+            }
+            Expr::Lit(syn::ExprLit { lit: syn::Lit::Int(_), .. }) => self.has_integers = true,
             _ => {}
         }
     }
@@ -131,4 +143,16 @@ impl VisitMut for Walk {
             name => self.calls(name),
         }
     }
+}
+
+#[test]
+fn a_division_may_panic_only_where_it_may_be_of_integers() {
+    let may_panic = |written| parse(written, false).unwrap().may_panic;
+    assert!(
+        !may_panic("a / b") && !may_panic("(a as f64 / b) as f32") && !may_panic("(a as i64 / 2) as f64")
+    );
+    assert!(
+        may_panic("(a as i64 / b as i64) as f64") && may_panic("f64::from_bits(a.to_bits() % b.to_bits())")
+    );
+    assert!(may_panic("let n = if a < b { 0 } else { 1 }; (1 / n) as f64"));
 }

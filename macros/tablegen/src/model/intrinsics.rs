@@ -11,7 +11,7 @@ use crate::schema::Text;
 use crate::schema::catalog::{IntrinsicRow, IntrinsicTable};
 use crate::table::Table;
 
-pub const BACKENDS: [&str; 3] = ["interpreter", "native", "object"];
+const BACKENDS: [&str; 3] = ["interpreter", "native", "object"];
 
 /// The roles that the backends implement themselves, so that their rows need no `eval` or `run`.
 const STRUCTURAL_ROLES: [&str; 6] = ["get", "set", "tee", "load", "store", "select"];
@@ -180,7 +180,12 @@ impl Reader<'_> {
             reads: row.reads.iter().map(|text| self.text(text)).collect::<Result<_>>()?,
             writes: row.writes.iter().map(|text| self.text(text)).collect::<Result<_>>()?,
             traps: row.traps
-                || matches!(&meaning, Meaning::Eval(eval, _) if eval.may_panic || !eval.traps.is_empty()),
+                || match &meaning {
+                    Meaning::Eval(eval, _) => eval.may_panic || eval.may_leave,
+                    // It calls Airloom's own functions, which do not panic.
+                    Meaning::Run(eval, _) => eval.may_leave,
+                    Meaning::Role => false,
+                },
             commutative: row.commutative,
             raw: row.raw,
             trusted: row.trusted.unwrap_or(true),

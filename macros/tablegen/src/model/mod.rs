@@ -42,6 +42,11 @@ impl Model {
         let ssa = ssa::load(tables.file("ssa.toml")?)?;
         let intrinsics = intrinsics::load(tables.folder("intrinsics"))?;
         intrinsics::check_names(&intrinsics, &traps, &ssa.regions)?;
+        if let Some(row) =
+            intrinsics.iter().find(|row| ssa.operations.iter().any(|op| op.row.name == row.name))
+        {
+            return Err(row.location.error(format!("`{}` is an operation of SSA text", row.name)));
+        }
         let interpreter = interpreter::load(tables.file("interpreter.toml")?, &intrinsics)?;
         let (keywords, opcodes) = opcodes::load(tables.file("opcodes.toml")?, &intrinsics, &traps)?;
         let wist_table = tables.file("wist.toml")?;
@@ -51,6 +56,7 @@ impl Model {
         let wasm = wasm::load(tables.file("wasm.toml")?, &intrinsics)?;
         let rewrites = rewrites::load(tables.folder("rewrites"), &intrinsics)?;
         let x86_64 = x86::Target::load(tables, &intrinsics, &traps)?;
+        tables.check_all_used()?;
         Ok(Model {
             x86_64,
             wasm,

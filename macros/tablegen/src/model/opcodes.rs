@@ -83,6 +83,15 @@ pub fn load(table: &Table, intrinsics: &[Intrinsic], traps: &[Named]) -> Result<
                 ));
             }
         };
+        let misplaced = match definition {
+            Definition::Primitive { .. } => None,
+            _ => row.raw.then_some("`raw`").or((!row.pops.is_empty()).then_some("`pops`")),
+        };
+        if let Some(key) = misplaced {
+            return Err(location.error(format!("{key} goes only with `flow`")));
+        } else if row.expansion.is_empty() && !row.locals.is_empty() {
+            return Err(location.error("`locals` goes only with `expansion`"));
+        }
         let (raw, spelled) = (row.raw, row.spelled.unwrap_or(true));
         let row = Named { name: row.name.into_inner(), doc: row.doc, location };
         opcodes.push(Opcode { row, operands, definition, raw, spelled });

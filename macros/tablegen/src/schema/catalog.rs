@@ -53,7 +53,7 @@ pub struct IntrinsicRow {
     /// The regions that it changes.
     #[serde(default)]
     pub writes: Vec<Text>,
-    /// Whether it may trap. For an `eval` row this is derived.
+    /// Whether it may trap. For an `eval` or `run` row this is derived.
     #[serde(default)]
     pub traps: bool,
     /// Whether its two parameters may be exchanged.
