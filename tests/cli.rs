@@ -152,10 +152,9 @@ fn stats_come_last_after_the_route_warnings_and_a_trap() {
     let outcome =
         piped("run - --stats --route --backend interpreter", "drop\npush i32 1\npush i32 0\ni32.rem_u");
     outcome.fails(3, "warning[W0101]").fails(3, "ms  verify");
-    let last = outcome.stderr.lines().last().unwrap().strip_prefix('{').unwrap().strip_suffix('}').unwrap();
+    let last: serde_json::Value = serde_json::from_str(outcome.stderr.lines().last().unwrap()).unwrap();
     for key in ["compile_s", "run_s", "code_bytes"] {
-        let value = last.split(", ").find_map(|field| field.strip_prefix(&format!("\"{key}\": ")));
-        assert!(value.unwrap().parse::<f64>().unwrap() > 0.0, "{last}");
+        assert!(last[key].as_f64().unwrap() > 0.0, "{last}");
     }
 }
 
@@ -168,6 +167,17 @@ fn a_wasi_program_gets_its_arguments_and_gives_its_status() {
     piped("run - -- a b --stats d", count).fails(5, "");
     piped("run -", r#"(module (func (export "_start")))"#).prints("");
     piped("run -", r#"(module (func (export "_start") unreachable))"#).fails(3, "trap");
+    piped("run - -- a", r#"(module (func (export "main") (export "_start")))"#).prints("");
+    piped("run - --language wist", "fn _start() (1); let x = 1").prints("null\n");
+    for start in [r#"(export "main")"#, r#"(export "_start") (param i32)"#] {
+        let text = format!(
+            r#"(module (import "wasi_snapshot_preview1" "proc_exit" (func (param i32))) (func {start}))"#
+        );
+        piped("run -", &text).fails(0, "warning[W0601]");
+    }
+    let exit = "wasi_snapshot_preview1.proc_exit";
+    piped("run - --set x=4", &format!("extern x: i32\nimport fn {exit}(i32)\nextern.get x\ncall {exit}"))
+        .fails(4, "");
     piped("check -", "(module\n(fun))").fails(1, "<stdin>:2:2");
     piped("check - --language air", "(module)").fails(1, "expected an instruction");
     within(&folder(&[("empty", b"\0asm\x01\0\0\0")]), "check empty").prints("");
@@ -345,4 +355,53 @@ fn a_host_without_a_jit_interprets_and_cross_builds() {
     let folder = folder(&[("a.air", b"push i32 7")]);
     within(&folder, "build a.air --object --format elf -o a.o").prints("");
     assert!(fs::read(folder.join("a.o")).unwrap().starts_with(b"\x7fELF"));
+}
+
+#[test]
+fn a_text_without_an_extension_is_read_in_its_own_language() {
+    for text in
+        ["1+2", "(1 + 2)", "// c\nlet x = 3\nx", "fn f(a) (a)\nf(3)", "push i32 3", "b0:\n return i32 3"]
+    {
+        piped("run -", text).prints("3\n");
+    }
+    piped("run -", "let x = 1\nx +").fails(1, "<stdin>:2:");
+    piped("run -", "push i32 1\ni32.ad").fails(1, "did you mean `i32.add`");
+}
+
+#[test]
+fn an_input_can_be_declared_without_a_value() {
+    piped("check -", "price * 2").fails(1, "with `--set NAME=VALUE`");
+    piped("check - --set price:f64", "price * 2").prints("");
+    piped("run - --set price:f64", "price * 2").fails(1, "has no value");
+    piped("run - --set name:str", "len(name)").fails(1, "has no value");
+}
+
+#[test]
+fn likely_slips_are_named() {
+    let folder = folder(&[
+        ("a.air", b"nop"),
+        ("good.wistdialect", b"dialect D"),
+        ("bad.wistdialect", b"dialect D\nenable Nope"),
+    ]);
+    within(&folder, "check good.wistdialect").prints("");
+    within(&folder, "check bad.wistdialect").fails(1, "bad.wistdialect:2");
+    within(&folder, "eval --abs(1)").prints("1\n");
+    for (arguments, cause) in [
+        ("run good.wistdialect", "pass it as --dialect"),
+        ("eval --stat 1", "--stats"),
+        ("build a.air -o a.o", "needs --object"),
+        ("build a.air -o b.wist", "like a source file"),
+        ("check a.air --library ./a.so", "runs nothing"),
+        ("run a.air --library ./a.so", "needs a trusted dialect"),
+    ] {
+        within(&folder, arguments).fails(2, cause);
+    }
+}
+
+#[test]
+#[cfg(jit_host)]
+fn a_wild_raw_pointer_is_not_taken_for_a_sandboxed_access() {
+    use std::os::unix::process::ExitStatusExt;
+    let folder = folder(&[("a.air", b"push ptr 4096\ni32.load")]);
+    assert_eq!(start(&folder, "run a.air --dialect trusted").wait().unwrap().signal(), Some(libc::SIGSEGV));
 }

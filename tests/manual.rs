@@ -18,6 +18,15 @@ fn files(folder: &str) -> impl Iterator<Item = PathBuf> {
         .filter(|path| path.is_file())
 }
 
+fn copy_of_examples(name: &str) -> PathBuf {
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
+    _ = fs::remove_dir_all(&folder);
+    fs::create_dir_all(&folder).unwrap();
+    files("docs/examples")
+        .for_each(|path| _ = fs::copy(&path, folder.join(path.file_name().unwrap())).unwrap());
+    folder
+}
+
 fn pages() -> impl Iterator<Item = (PathBuf, String)> {
     files("docs")
         .chain([root().join("README.md")])
@@ -52,12 +61,7 @@ fn every_example_works_as_shown() {
     let examples: String = files("docs/examples").map(|path| fs::read_to_string(path).unwrap()).collect();
     let doctests = fs::read_to_string(root().join("src/manual.rs")).unwrap();
     for (path, page) in pages() {
-        let (name, folder) =
-            (path.file_name().unwrap().display(), Path::new(env!("CARGO_TARGET_TMPDIR")).join("manual"));
-        _ = fs::remove_dir_all(&folder);
-        fs::create_dir_all(&folder).unwrap();
-        files("docs/examples")
-            .for_each(|path| _ = fs::copy(&path, folder.join(path.file_name().unwrap())).unwrap());
+        let (name, folder) = (path.file_name().unwrap().display(), copy_of_examples("manual"));
         for (language, text) in blocks(&page) {
             let named = text
                 .lines()
@@ -89,6 +93,21 @@ fn every_example_works_as_shown() {
             }
         }
     }
+}
+
+#[test]
+#[cfg(unix)]
+fn every_example_in_the_help_works() {
+    let (folder, mut count) = (copy_of_examples("help"), 0);
+    for command in ["", "run", "eval", "check", "emit", "build", "wast", "repl", "completions"] {
+        let help = shell(&folder, &format!("airloom {command} --help"));
+        for example in help.split_once("Examples:\n").unwrap().1.lines().take_while(|line| !line.is_empty()) {
+            let printed = shell(&folder, &format!("exec < /dev/null; {example}; echo status $?"));
+            assert!(printed.ends_with("status 0\n"), "`{example}` prints:\n{printed}");
+            count += 1;
+        }
+    }
+    assert!(count > 9);
 }
 
 #[test]

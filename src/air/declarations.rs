@@ -124,6 +124,9 @@ pub(crate) struct Elements {
     pub pos: Pos,
 }
 
+/// The export that a WASI command runs.
+pub(crate) const COMMAND_ENTRY: &str = "_start";
+
 /// The size of a page of sandboxed memory.
 pub(crate) const PAGE_BYTES: u64 = 1 << 16;
 
@@ -159,6 +162,12 @@ impl Declarations {
     /// The function made of the top-level instructions.
     pub fn main(&self) -> Option<FunctionId> {
         self.main
+    }
+
+    /// Whether it is a command, which prints for itself: it exports `_start`, and its program yields nothing.
+    pub fn is_command(&self) -> bool {
+        self.main.is_some_and(|main| self.signature_of(main).results.is_empty())
+            && self.functions().any(|(_, name, linkage)| name == COMMAND_ENTRY && linkage == Linkage::Export)
     }
 
     /// The signature of one of this module's functions.

@@ -1,10 +1,11 @@
 //! WebAssembly as an engine's input.
 
 use super::Input;
-use crate::air::passes::Stage;
-use crate::diag::{Diagnostics, Source};
+use crate::air::passes::{Settings, Stage};
+use crate::air::{COMMAND_ENTRY, Module};
+use crate::diag::{Code, Diagnostic, Diagnostics, Source};
 use crate::front::wasm;
-use crate::route::Artifact;
+use crate::route::{Artifact, Run};
 
 struct Binary(Vec<u8>);
 struct Text(Source);
@@ -30,17 +31,23 @@ impl Input {
     }
 }
 
+fn program(mut lowered: wasm::WasmModule, run: &mut Run<Settings>) -> Module {
+    let seems_command = lowered.exports.iter().any(|export| export.name == COMMAND_ENTRY)
+        || lowered.imports.iter().any(|import| import.air_name.starts_with(wasm::wasi::PREFIX));
+    if !lowered.call_start() && seems_command {
+        let message = "the module exports no function `_start` without parameters, so it is only initialized";
+        run.warn(&[Diagnostic::new(Code::NoStart, message)]);
+    }
+    lowered.module
+}
+
 pub(super) fn stages() -> [Stage; 2] {
-    let program = |mut lowered: wasm::WasmModule| {
-        lowered.call_start();
-        lowered.module
-    };
-    let text = Stage::converter("lower-text", move |Text(source), run| {
+    let text = Stage::converter("lower-text", |Text(source), run| {
         let lowered = wasm::lower_text(&source, &run.settings.limits, run.settings.jobs);
-        lowered.map(program).map_err(|error| Diagnostics::from(error).in_source(&source))
+        Ok(program(lowered.map_err(|error| Diagnostics::from(error).in_source(&source))?, run))
     });
-    let binary = Stage::converter("lower", move |Binary(bytes), run| {
-        Ok(program(wasm::lower(&bytes, &run.settings.limits, run.settings.jobs)?))
+    let binary = Stage::converter("lower", |Binary(bytes), run| {
+        Ok(program(wasm::lower(&bytes, &run.settings.limits, run.settings.jobs)?, run))
     });
     [text, binary]
 }

@@ -4,31 +4,17 @@ use std::ffi::OsString;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
+use airloom::backend::{Backend, Interpreter, Native};
 use airloom::dialect::{self, Dialect};
-use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 
 use crate::bindings::Assignment;
 use crate::build::Product;
-
-const EXAMPLES: &str = "\
-Examples:
-  airloom eval 'price * 1.25' --set price=80
-  airloom run rule.wist --dialect pricing-restricted --set count:i32=3 --fuel 10000
-  airloom run gcd.air
-  airloom run price.air --set price=19.5 --set count=3
-  airloom run copy.air --dialect trusted --backend interpreter
-  airloom run lua.wasm --stats -- script.lua
-  airloom check rule.air --dialect pricing.wistdialect
-  airloom emit gcd.air --stage air --route
-  airloom build rule.wist --set count=3 -o rule
-  airloom build gcd.air --object -o gcd.o
-  echo 'push i32 42' | airloom run -
-
-Exit status: 0 success, 1 input rejected, 2 usage, 3 trap; a WASI program gives its own.";
+use crate::help;
 
 /// A small, fast compiler generated from tables.
 #[derive(Parser)]
-#[command(name = "airloom", version, after_help = EXAMPLES)]
+#[command(name = "airloom", version)]
 pub struct Arguments {
     #[command(subcommand)]
     pub command: Command,
@@ -46,11 +32,26 @@ impl Arguments {
             let level = words[at].to_string_lossy()[2..].into();
             words.splice(at..=at, ["-O".into(), level]);
         }
-        Arguments::parse_from(words)
+        // Unless some word could be such a program, a mistyped option is not taken for one.
+        let is_name = |name: &str| name.len() > 2 && name.chars().all(|c| c.is_ascii_lowercase() || c == '-');
+        let is_option = |word: &str| {
+            word == "-O"
+                || word.strip_prefix("--").and_then(|rest| rest.split('=').next()).is_some_and(is_name)
+        };
+        let has_dash = words
+            .iter()
+            .filter_map(|word| word.to_str())
+            .any(|word| word.starts_with('-') && !is_option(word));
+        let command = help::with_examples(Arguments::command())
+            .mut_subcommand("eval", |eval| eval.mut_arg("text", |text| text.allow_hyphen_values(has_dash)));
+        Arguments::from_arg_matches(&command.get_matches_from(words)).unwrap_or_else(|error| error.exit())
     }
 
     pub fn completions(shell: clap_complete::Shell) -> String {
-        let (mut command, mut script) = (Arguments::command(), Vec::new());
+        let offer =
+            |arg: clap::Arg| if arg.get_id() == "backend" { arg.value_parser(backends()) } else { arg };
+        let (mut command, mut script) =
+            (Arguments::command().mut_subcommands(|it| it.mut_args(offer)), Vec::new());
         clap_complete::generate(shell, &mut command, env!("CARGO_BIN_NAME"), &mut script);
         String::from_utf8_lossy(&script).into_owned()
     }
@@ -74,7 +75,7 @@ pub enum Command {
     /// Run Wist that is given as an argument, and print its result
     Eval {
         /// The program
-        #[arg(value_name = "WIST SOURCE", allow_hyphen_values = true)]
+        #[arg(value_name = "WIST SOURCE")]
         text: OsString,
         #[command(flatten)]
         compile: Compile,
@@ -82,7 +83,7 @@ pub enum Command {
         #[arg(long)]
         stats: bool,
     },
-    /// Check a program without running it
+    /// Check a program or a dialect file, without running anything
     Check {
         #[command(flatten)]
         file: File,
@@ -156,7 +157,7 @@ pub struct File {
     /// The program, or - for stdin
     #[arg(value_name = "FILE")]
     pub path: PathBuf,
-    /// Its language [default: by its extension, or else by how it starts]
+    /// Its language [default: by its extension, or else by its text]
     #[arg(long)]
     pub language: Option<Language>,
 }
@@ -178,7 +179,8 @@ pub struct Compile {
     pub backend: Option<String>,
     #[arg(long, value_name = "FILE|PRESET", help = dialect_help())]
     pub dialect: Option<PathBuf>,
-    /// Give an input or external binding its value; unused ones are ignored. In Wist a number is f64 by default
+    /// Give an input or external binding its value; unused ones are ignored. In Wist a number is f64 by default,
+    /// and NAME:TYPE alone declares an input
     #[arg(long, value_name = "NAME[:TYPE]=VALUE")]
     pub set: Vec<Assignment>,
     /// Trap after this many calls and backward jumps
@@ -207,9 +209,13 @@ pub struct Compile {
     pub route: bool,
 }
 
+fn backends() -> [&'static str; 2] {
+    [Interpreter.name(), Native.name()]
+}
+
 fn backend(spelling: &str) -> Result<String, &'static str> {
     let name = dialect::backend_name(spelling);
-    ["interpreter", "native"].contains(&name).then(|| name.to_owned()).ok_or("expected interpreter or native")
+    backends().contains(&name).then(|| name.to_owned()).ok_or("expected interpreter or native")
 }
 
 fn dialect_help() -> String {

@@ -1,4 +1,4 @@
-//! `--set NAME[:TYPE]=VALUE`.
+//! `--set NAME[:TYPE]=VALUE`, and `--set NAME:TYPE`, which only declares an input.
 
 use std::str::FromStr;
 
@@ -15,14 +15,18 @@ use crate::output::Failure;
 pub struct Assignment {
     name: String,
     ty: Option<Type>,
-    value: String,
+    value: Option<String>,
 }
 
 impl FromStr for Assignment {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Assignment, String> {
-        let (target, value) = text.split_once('=').ok_or("expected NAME=VALUE or NAME:TYPE=VALUE")?;
+        let (target, value) =
+            text.split_once('=').map_or((text, None), |(target, value)| (target, Some(value)));
+        if value.is_none() && !target.contains(':') {
+            return Err("expected NAME=VALUE, NAME:TYPE=VALUE or NAME:TYPE".to_owned());
+        }
         let (name, ty) = target.split_once(':').map_or((target, None), |(name, ty)| (name, Some(ty.trim())));
         let named = |spelling| {
             let names = Type::ALL.iter().map(|ty| ty.name()).collect::<Vec<_>>().join(", ");
@@ -34,26 +38,31 @@ impl FromStr for Assignment {
             name => Ok(Assignment {
                 name: name.to_owned(),
                 ty: ty.map(named).transpose()?,
-                value: value.to_owned(),
+                value: value.map(str::to_owned),
             }),
         }
     }
 }
 
 impl Assignment {
+    fn text(&self) -> &str {
+        self.value.as_deref().unwrap_or_default()
+    }
+
     fn read(&self, ty: Type) -> Result<Value, Failure> {
-        let (name, text) = (&self.name, self.value.trim());
+        let (name, text) = (&self.name, self.text().trim());
         let refuse = |cause| Failure::Usage(format!("--set {name}: {cause}"));
         if let Some(written) = self.ty.filter(|&written| written != ty) {
             return Err(refuse(format!("the program declares it as {ty}, not {written}")));
         } else if ty == Type::Str {
-            return Ok(self.value.as_str().into());
+            return Ok(self.text().into());
         }
         let lowered = text.to_ascii_lowercase();
         let is_integer = matches!(ty, Type::I32 | Type::I64);
         let whole = whole_number(&lowered).filter(|_| is_integer);
         let constant = match whole {
             // AIR text would also take the unsigned range, and 3000000000 must not turn negative here.
+            // Hexadecimal stays a pattern of bits.
             Some(number) if ty == Type::I32 => i32::try_from(number).ok().map(Constant::from),
             Some(number) => i64::try_from(number).ok().map(Constant::from),
             None => Constant::parse(ty, &lowered),
@@ -89,7 +98,8 @@ fn cause(text: &str, ty: Type, is_whole: bool) -> String {
     match ty {
         _ if text.is_empty() => format!("the value is empty; expected one of type {ty}"),
         Type::Bool => format!("`{text}` is not a bool; write true or false"),
-        Type::Ptr | Type::Ref | Type::Func => format!("`{text}` is not a {ty}; write null"),
+        Type::Ptr => format!("`{text}` is not a ptr; write an address or null"),
+        Type::Ref | Type::Func => format!("`{text}` is not a {ty}; write null"),
         _ if text.contains(',') => {
             format!("`{text}` holds a comma; write a decimal point as `.`, and thousands without one")
         }
@@ -108,7 +118,8 @@ fn cause(text: &str, ty: Type, is_whole: bool) -> String {
 /// The inputs of a Wist program. One without a type is a bool if it looks like one, and otherwise f64.
 pub fn inputs(assignments: &[Assignment]) -> Result<Vec<HostInput>, Failure> {
     let mut inputs: Vec<HostInput> = Vec::new();
-    for assignment @ Assignment { name, ty, value } in assignments {
+    for assignment @ Assignment { name, ty, .. } in assignments {
+        let value = assignment.text();
         let is_bool = ["true", "false"].iter().any(|word| word.eq_ignore_ascii_case(value.trim()));
         let is_text = ty.is_none() && value.trim().starts_with(|c: char| c.is_alphabetic() || c == '"');
         let ty = ty.unwrap_or(if is_bool { Type::Bool } else { Type::F64 });
@@ -122,10 +133,14 @@ pub fn inputs(assignments: &[Assignment]) -> Result<Vec<HostInput>, Failure> {
     Ok(inputs)
 }
 
+fn last_value<'a>(assignments: &'a [Assignment], name: &str) -> Option<&'a Assignment> {
+    assignments.iter().rfind(|assignment| assignment.name == name && assignment.value.is_some())
+}
+
 /// The name and value of each binding that is set.
 pub fn given(decls: &Declarations, assignments: &[Assignment]) -> Result<Vec<(String, Value)>, Failure> {
     let read = |(name, ty)| {
-        let assignment = assignments.iter().rfind(|assignment| assignment.name == name)?;
+        let assignment = last_value(assignments, name)?;
         Some(assignment.read(ty).map(|value| (assignment.name.clone(), value)))
     };
     decls.bindings().filter_map(read).collect()
@@ -135,7 +150,7 @@ pub fn given(decls: &Declarations, assignments: &[Assignment]) -> Result<Vec<(St
 pub fn values(decls: &Declarations, assignments: &[Assignment]) -> Result<Vec<Value>, Failure> {
     let (mut values, mut missing) = (Vec::new(), Vec::new());
     for (name, ty) in decls.bindings() {
-        if let Some(assignment) = assignments.iter().rfind(|assignment| assignment.name == name) {
+        if let Some(assignment) = last_value(assignments, name) {
             values.push(assignment.read(ty)?);
             continue;
         }

@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use airloom::Engine;
-use airloom::backend::Native;
 use airloom::backend::object::{self, Output, Target};
+use airloom::backend::{Backend, Native};
 use clap::{Args, ValueEnum};
 
-use crate::arguments::{Compile, File};
+use crate::arguments::{Compile, File, Language};
 use crate::compile::INSPECTING_PRESET;
 use crate::output::Failure;
 use crate::{bindings, files, os};
@@ -82,9 +82,12 @@ fn usage(message: &str) -> Failure {
 
 pub fn run(file: &File, product: &Product, compile: &Compile) -> Result<(), Failure> {
     let (target, path) = (product.target()?, &product.output);
+    let extension = path.extension().and_then(|it| it.to_str());
     if compile.fuel.is_some() {
         return Err(usage("--fuel cannot work ahead of time"));
-    } else if compile.backend.as_ref().is_some_and(|name| name != "native") {
+    } else if compile.perf_map {
+        return Err(usage("--perf-map is for the JIT; a build has its own symbols"));
+    } else if compile.backend.as_ref().is_some_and(|name| name != Native.name()) {
         return Err(usage("a build is native code, so --backend cannot choose another"));
     } else if !compile.library.is_empty() {
         return Err(usage("a build loads no --library; give it to the linker of an --object"));
@@ -92,6 +95,10 @@ pub fn run(file: &File, product: &Product, compile: &Compile) -> Result<(), Fail
         return Err(usage("-o needs a file; for stdout, write /dev/stdout"));
     } else if compile.dialect.iter().chain([&file.path]).any(|input| os::is_same_file(input, path)) {
         return Err(usage(&format!("the output {} is also an input", path.display())));
+    } else if !product.object && matches!(extension, Some("o" | "obj")) {
+        return Err(usage("the output is named like an object file, which needs --object"));
+    } else if extension.is_some_and(|it| Language::from_str(it, true).is_ok()) {
+        return Err(usage("the output is named like a source file, and could replace one"));
     }
     // A host that cannot run native code can still write it.
     let dialect = files::dialect(compile.dialect.as_deref().unwrap_or(Path::new(INSPECTING_PRESET)))?;

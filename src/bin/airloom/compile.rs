@@ -4,7 +4,8 @@ use std::path::Path;
 
 use airloom::air::passes::Budget;
 use airloom::backend::{CLibrary, Options};
-use airloom::diag::Diagnostics;
+use airloom::diag::{Diagnostic, Diagnostics};
+use airloom::dialect::Security;
 use airloom::engine::{Engine, Input, Reporting};
 use airloom::route::Report;
 
@@ -30,6 +31,11 @@ impl Compile {
     }
 
     pub fn engine_for(&self, dialect: airloom::Dialect, interrupt: bool) -> Result<Engine, Failure> {
+        if !self.library.is_empty() && dialect.security() != Security::Trusted {
+            return Err(Failure::Usage(
+                "--library needs a trusted dialect, such as `--dialect trusted`".to_owned(),
+            ));
+        }
         let (mut options, mut library) = (self.options(), CLibrary::of_process());
         for path in self.library.iter().rev() {
             // SAFETY: by naming the library, the user vouches for it.
@@ -60,6 +66,11 @@ impl Compile {
             output::note(&report.to_string());
         }
         output::diagnose(&Diagnostics::from(report.warnings).in_source(&source));
-        Ok(outcome?)
+        // The library cannot know how its host supplies one.
+        let names_set = |error: &Diagnostic| {
+            let usual = error.hint.as_ref().filter(|hint| hint.ends_with("as an input"));
+            usual.map(|hint| format!("{hint} with `--set NAME=VALUE`"))
+        };
+        outcome.map_err(|errors| output::rehinted(&errors, names_set).into())
     }
 }

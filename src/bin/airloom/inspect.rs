@@ -2,7 +2,7 @@
 
 use airloom::backend::Native;
 use airloom::diag::Diagnostics;
-use airloom::engine::{Input, Reporting};
+use airloom::engine::{Engine, Input, Reporting};
 
 use crate::arguments::{Compile, File, Stage};
 use crate::compile::INSPECTING_PRESET;
@@ -14,6 +14,10 @@ fn inspect<T>(
     compile: &Compile,
     work: impl FnOnce(&mut Reporting, Input) -> Result<T, Diagnostics>,
 ) -> Result<T, Failure> {
+    // Loading one runs its constructors.
+    if !compile.library.is_empty() {
+        return Err(Failure::Usage("this command runs nothing, so it loads no --library".to_owned()));
+    }
     let engine = compile.engine(INSPECTING_PRESET)?;
     compile.reported(
         &engine,
@@ -23,6 +27,9 @@ fn inspect<T>(
 }
 
 pub fn check(file: &File, compile: &Compile) -> Result<(), Failure> {
+    if file.language.is_none() && file.path.extension().is_some_and(|it| it == files::DIALECT_EXTENSION) {
+        return Ok(Engine::new(files::dialect(&file.path)?).map(drop)?);
+    }
     inspect(file, compile, |engine, input| engine.optimize(input)).map(drop)
 }
 

@@ -1,4 +1,4 @@
-//! Errors, warnings and traps as lines of JSON. `docs/command-line.md` lists the keys.
+//! Errors, warnings, traps and figures as lines of JSON. `docs/command-line.md` lists the keys.
 
 use airloom::diag::{Diagnostic, Source, Span};
 use airloom::runtime::Trap;
@@ -18,6 +18,11 @@ pub fn trap(trap: &Trap) -> String {
 
 pub fn error(message: &str) -> String {
     line("error", None, message, None, None)
+}
+
+pub fn stats(backend: &str, compile_s: f64, run_s: f64, code_bytes: usize) -> String {
+    json!({ "backend": backend, "compile_s": compile_s, "run_s": run_s, "code_bytes": code_bytes })
+        .to_string()
 }
 
 fn line(

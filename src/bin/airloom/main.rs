@@ -6,6 +6,7 @@ mod build;
 mod compile;
 mod docs;
 mod files;
+mod help;
 mod inspect;
 mod json;
 mod os;

@@ -84,6 +84,12 @@ pub fn diagnose(all: &Diagnostics) {
     }
 }
 
+/// The same errors, with the hint that `hint` gives to any of them.
+pub fn rehinted(errors: &Diagnostics, hint: impl Fn(&Diagnostic) -> Option<String>) -> Diagnostics {
+    let hinted = errors.iter().map(|error| error.clone().hint(hint(error).or_else(|| error.hint.clone())));
+    Diagnostics::from(Vec::from_iter(hinted)).in_source(errors.text())
+}
+
 /// Whether stderr gets colours.
 fn colored() -> bool {
     let is_set =

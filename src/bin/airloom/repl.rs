@@ -73,6 +73,7 @@ pub fn run(compile: &Compile, history: Option<&Path>) -> Result<u8, Failure> {
         match text.trim_start_matches('\u{feff}').trim() {
             "" => {}
             ":quit" | ":q" => break,
+            word @ ("exit" | "quit") if session.inputs.iter().all(|input| input.name != word) => break,
             text => {
                 editor.add_history_entry(text).map_err(broken)?;
                 history.map_or(Ok(()), |path| {
@@ -145,11 +146,10 @@ impl Session<'_> {
         let stays = |old: &HostInput| kept.iter().all(|new| new.name != old.name);
         let inputs: Vec<_> = self.inputs.iter().filter(|old| stays(old)).chain(&kept).cloned().collect();
         // Every later entry would fail with a function that no longer fits the variables.
-        wist::lower(&joined("", &functions), &self.engine.environment().inputs(&inputs)).inspect_err(
-            |_| {
-                output::note(
-                    "note: this entry would break a function, so it is not run; define that anew first",
-                );
+        wist::lower(&joined("", &functions), &self.engine.environment().inputs(&inputs)).map_err(
+            |errors| {
+                let hint = "this entry would break a function, so it is not run; define that anew first";
+                output::rehinted(&errors, |_| Some(hint.to_owned()))
             },
         )?;
         CTRL_C.clear();

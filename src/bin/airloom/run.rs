@@ -5,14 +5,15 @@ use std::time::Instant;
 
 use airloom::Limits;
 use airloom::backend::{CLibrary, Native};
-use airloom::diag::{Code, Diagnostics};
+use airloom::diag::Code;
 use airloom::dialect::DEFAULT_PRESET;
-use airloom::front::wasm::wasi::Wasi;
+use airloom::front::wasm::wasi::{Exit, Wasi};
 use airloom::runtime::{self, Program, Store};
 
 use crate::arguments::{Compile, Language};
 use crate::bindings;
 use crate::files::Contents;
+use crate::json;
 use crate::output::{self, Failure};
 
 /// `arguments` start with the program's name.
@@ -36,10 +37,7 @@ pub fn run(
     let run_s = start.elapsed().as_secs_f64();
     let status = outcome.unwrap_or_else(Failure::report);
     if stats {
-        let (backend, code_bytes) = (engine.backend().name(), program.code_bytes());
-        output::note(&format!(
-            r#"{{"backend": "{backend}", "compile_s": {compile_s:.9}, "run_s": {run_s:.9}, "code_bytes": {code_bytes}}}"#
-        ));
+        output::note(&json::stats(engine.backend().name(), compile_s, run_s, program.code_bytes()));
     }
     Ok(status)
 }
@@ -47,25 +45,26 @@ pub fn run(
 fn execute(program: &Program, compile: &Compile, arguments: Vec<OsString>) -> Result<u8, Failure> {
     let (decls, mut store) = (program.declarations(), Store::new());
     store.fuel = compile.fuel.unwrap_or(store.fuel);
-    let yields_nothing = decls.main().is_some_and(|main| decls.signature_of(main).results().is_empty());
-    let has_start = decls.bindings().len() == 0 && decls.functions().any(|(_, name, _)| name == "_start");
-    if Wasi::is_used_by(program) || has_start && yields_nothing {
+    let prints_for_itself = Wasi::is_used_by(program) || decls.is_command();
+    if prints_for_itself {
         // The program would be told that its writes succeed.
         output::print("")?;
-        let status =
-            Wasi::new(arguments.into_iter().map(OsString::into_encoded_bytes)).run(&mut store, program)?;
-        // Only the low byte reaches the parent, as for any process.
-        return Ok(status as u8);
     } else if arguments.len() > 1 {
         return Err(Failure::Usage(
             "only a WASI program takes arguments; give bindings with --set".to_owned(),
         ));
     }
     let mut values = bindings::values(decls, &compile.set)?;
-    let instance = store.instantiate(program, |_, _| None).map_err(with_import_hint)?;
+    let wasi = Wasi::new(arguments.into_iter().map(OsString::into_encoded_bytes));
+    let instance = store.instantiate(program, wasi.imports(program)).map_err(with_import_hint)?;
     let result = store.run(instance, &mut values);
     CLibrary::flush_streams();
-    output::print_result(result?).map(|()| 0)
+    match result {
+        // Only the low byte reaches the parent, as for any process.
+        Err(error) => Exit::of(&error).map(|exit| exit.0 as u8).ok_or_else(|| error.into()),
+        Ok(_) if prints_for_itself => Ok(0),
+        Ok(value) => output::print_result(value).map(|()| 0),
+    }
 }
 
 fn with_import_hint(error: runtime::Error) -> Failure {
@@ -76,9 +75,5 @@ fn with_import_hint(error: runtime::Error) -> Failure {
         }
         false => "the command line supplies WASI; calling C needs an x86-64 Linux host",
     };
-    let hinted = errors
-        .iter()
-        .cloned()
-        .map(|error| if error.code == Code::Link { error.hint(hint.to_owned()) } else { error });
-    Diagnostics::from(Vec::from_iter(hinted)).in_source(errors.text()).into()
+    output::rehinted(&errors, |error| (error.code == Code::Link).then(|| hint.to_owned())).into()
 }

@@ -14,7 +14,7 @@ pub(crate) use text::tokens;
 pub use text::{assemble, lower_text};
 
 use crate::Limits;
-use crate::air::{self, FunctionId, GlobalId, TableId};
+use crate::air::{self, COMMAND_ENTRY, FunctionId, GlobalId, Linkage, TableId};
 use crate::diag::Diagnostic;
 use crate::runtime::{Instance, Item, Store};
 
@@ -80,13 +80,20 @@ impl WasmModule {
     /// Makes the top-level program end by calling the export `_start`, which is how a WASI command runs.
     /// Returns whether there is such a function, with no parameters.
     pub fn call_start(&mut self) -> bool {
-        let start = self.exports.iter().find(|export| export.name == "_start").map(|export| export.entity);
+        let start =
+            self.exports.iter().find(|export| export.name == COMMAND_ENTRY).map(|export| export.entity);
         let Some(Entity::Function(start)) = start else { return false };
-        let is_callable = self.module.decls.signature_of(start).params.is_empty();
-        if is_callable {
-            self.module.main().call(start);
+        let signature = self.module.decls.signature_of(start).clone();
+        if !signature.params.is_empty() {
+            return false;
         }
-        is_callable
+        // In AIR a function has one name, which is that of its import or first export.
+        if self.module.decls.functions[start].name != COMMAND_ENTRY {
+            let alias = self.module.function(COMMAND_ENTRY, signature, Linkage::Export);
+            self.module.body(alias).call(start);
+        }
+        self.module.main().call(start);
+        true
     }
 }
 

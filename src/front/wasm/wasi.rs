@@ -11,7 +11,7 @@ use crate::catalog::Type::{self, I32, I64};
 use crate::runtime::{Error, HostFunction, Item, Program, Store, Value};
 
 /// What the AIR name of every WASI import starts with.
-const PREFIX: &str = "wasi_snapshot_preview1.";
+pub(crate) const PREFIX: &str = "wasi_snapshot_preview1.";
 
 /// The cause of the trap by which `proc_exit` stops a program.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -64,6 +64,8 @@ pub struct Wasi {
     descriptors: [Option<Descriptor>; 3],
     started: Instant,
 }
+
+crate::base::opaque_debug!(Wasi);
 
 impl Wasi {
     /// A world with this process's standard streams. The first argument is the program's name.

@@ -48,12 +48,8 @@ pub(super) fn driver(build: &Build, output: Output) -> Result<Verified, Diagnost
         None => (String::new(), "null"),
     };
     let call = if decls.main.is_some() { "call program" } else { "" };
-    // A WebAssembly command prints for itself.
-    let is_command = decls.main.is_some()
-        && result.is_none()
-        && decls.bindings.is_empty()
-        && decls.functions().any(|it| it.1 == START);
-    let print = if is_command { "push i32 0".to_owned() } else { format!("call put_{put}\ncall finish") };
+    let print =
+        if decls.is_command() { "push i32 0".to_owned() } else { format!("call put_{put}\ncall finish") };
     let text = format!(
         "{PRINTING}
         import fn program() {returns}
