@@ -21,6 +21,7 @@
 
 // Unsafe code is confined to the modules that allow it here; docs/limits.md says what each relies on.
 #![deny(unsafe_code)]
+#![warn(missing_debug_implementations)]
 
 pub mod air;
 #[allow(unsafe_code)]

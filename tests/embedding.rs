@@ -153,6 +153,14 @@ fn a_rule_reads_and_writes_fields_in_place() {
         assert_eq!(trapping.run_mut(&mut order).unwrap_err().kind(), TrapKind::DivideByZero);
         assert_eq!(order, Order { count: 0, total: 7.5, ..start.clone() });
 
+        let counting = engine.rule::<Order, ()>("count = 7").unwrap();
+        counting.run_mut_with(&mut order, &mut Meter::new(u64::MAX)).unwrap();
+        assert_eq!(order.count, 7);
+        assert_eq!(
+            counting.run_mut_with(&mut order, &mut Meter::new(1)).unwrap_err().kind(),
+            TrapKind::Unmetered
+        );
+
         assert_eq!(engine.rule::<Order, ()>("urgent = false").err().unwrap()[0].code, Code::ReadOnly);
         assert_eq!(engine.rule::<Order, i32>("secret").err().unwrap()[0].code, Code::UnknownName);
     }
@@ -172,7 +180,7 @@ fn a_script_checks_its_values_and_hands_back_assignments() {
         assert_eq!(values[0], Value::I32(0));
         let refusal = |values: &mut [Value]| script.run(values).unwrap_err().to_string();
         assert!(refusal(&mut [Value::I32(1), Value::I64(8)]).contains("`name` needs a value of type str"));
-        assert!(refusal(&mut []).contains("0 values are given for 2 inputs"));
+        assert!(refusal(&mut []).contains("the number of values is 0, but that of inputs is 2"));
     }
 }
 
@@ -469,6 +477,28 @@ mod extra {
 
 mod clashing {
     airloom::intrinsics!("docs/examples/outside_table.toml");
+}
+
+mod reserved {
+    airloom::intrinsics!("tests/embedding/reserved.toml");
+}
+
+#[test]
+fn an_outside_row_cannot_take_the_name_of_an_opcode() {
+    assert!(reserved::register().unwrap_err()[0].message.contains("`swap` has a meaning"));
+}
+
+#[test]
+fn only_a_pure_host_function_satisfies_a_pure_import() {
+    use airloom::runtime::HostFunction;
+    let program = Engine::default().compile(Input::air("import pure fn f()".into())).unwrap();
+    let (host, mut store) = (HostFunction::new(Default::default(), |_, _, _| Ok(())), Store::new());
+    for (host, links) in [(host.clone(), false), (host.pure(), true)] {
+        assert_eq!(
+            store.instantiate(&program, |store, _| Some(store.add_function(host.clone()).into())).is_ok(),
+            links
+        );
+    }
 }
 
 #[test]

@@ -113,6 +113,8 @@ pub struct BodyBuilder<'a> {
     pos: Pos,
 }
 
+crate::base::opaque_debug!(BodyBuilder<'a>);
+
 impl<'a> BodyBuilder<'a> {
     pub(crate) fn new(body: &'a mut Body, strings: &'a mut IdVec<StringId, String>) -> Self {
         BodyBuilder { body, strings, pos: Pos::NONE }

@@ -5,7 +5,7 @@ use super::{
     Signature, SignatureId, SlotId, StringId, TableId,
 };
 use crate::base::Id;
-use crate::catalog::{Constant, Intrinsic, Opcode, OperandKind, TrapKind, Type};
+use crate::catalog::{Constant, Intrinsic, Opcode, OperandKind, Role, TrapKind, Type};
 use crate::diag::Pos;
 
 /// An AIR instruction.
@@ -168,6 +168,28 @@ impl Inst {
     #[inline]
     pub fn constant(&self) -> Option<Constant> {
         (self.opcode == Opcode::Push).then_some(Constant { ty: self.ty, bits: self.imm.0 })
+    }
+
+    /// The local that it reads or assigns to, and which of these it does.
+    #[inline]
+    pub fn local(&self) -> Option<(LocalId, Role)> {
+        let info = self.intrinsic()?.info();
+        matches!(info.operands, [OperandKind::Local]).then(|| (self.imm.id(), info.role))
+    }
+
+    /// The function that it calls by name.
+    pub fn callee(&self) -> Option<FunctionId> {
+        (self.operand_kinds() == [OperandKind::Callee]).then(|| self.imm.id())
+    }
+
+    /// The trap that it names.
+    pub fn trap(&self) -> Option<TrapKind> {
+        (self.operand_kinds() == [OperandKind::Trap]).then(|| self.imm.trap())
+    }
+
+    /// Its operand at `index`, if that is a plain number.
+    pub fn number(&self, index: usize) -> Option<u32> {
+        (self.operand_kinds().get(index) == Some(&OperandKind::Number)).then(|| self.imm.part(index))
     }
 
     /// Where it came from.

@@ -79,6 +79,11 @@ impl Module {
         &self.decls
     }
 
+    /// The parameters of a function that it defines, and then its other locals.
+    pub fn locals(&self, function: FunctionId) -> impl Iterator<Item = (LocalId, Type)> {
+        self.bodies.get(function).into_iter().flat_map(|body| body.locals.entries().map(|(id, &ty)| (id, ty)))
+    }
+
     /// The instructions of a function.
     pub fn code(&self, function: FunctionId) -> &[Inst] {
         self.bodies.get(function).map_or(&[], |body| &body.code)

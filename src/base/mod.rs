@@ -15,3 +15,15 @@ pub(crate) use limits::MOST_PAGES;
 pub(crate) use parallel::parallel_map;
 pub(crate) use pool::{List, Pool};
 pub(crate) use stacks::{Stack, Stacks};
+
+/// Implements `Debug` for types whose insides would tell a user nothing.
+macro_rules! opaque_debug {
+    ($($name:ident $(<$($param:tt),*>)?),*) => {$(
+        impl $(<$($param),*>)? std::fmt::Debug for $name $(<$($param),*>)? {
+            fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+                f.debug_struct(stringify!($name)).finish_non_exhaustive()
+            }
+        }
+    )*};
+}
+pub(crate) use opaque_debug;

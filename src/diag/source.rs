@@ -134,3 +134,10 @@ impl<Text: AsRef<str> + ?Sized> From<&Text> for Source {
         Source::new("<text>", text.as_ref())
     }
 }
+
+/// A text that messages call `<text>`.
+impl From<String> for Source {
+    fn from(text: String) -> Source {
+        Source::from(&text)
+    }
+}

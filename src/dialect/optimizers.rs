@@ -4,20 +4,19 @@ use rustc_hash::FxHashSet;
 
 use super::language::{LanguageModule, Modules};
 use super::{Dialect, Name, Relation, order};
+use crate::air::passes::PASS_NAMES;
 use crate::diag::{Code, Diagnostic};
 use crate::route::Policy;
 
 /// The optimizer that stands for a layer, and that layer.
 pub(super) const LAYER_OPTIMIZER: (&str, &str) = ("Ssa", super::SSA_LAYER);
 
-const EVERY_AIR_PASS: &[&str] = &["constants", "booleans", "comparisons", "jumps", "unreachable"];
-
 /// Each optimizer, and the passes that do its job.
 const OPTIMIZERS: [(&str, &[&str]); 6] = [
     ("ArithmeticOptimization", &["constants"]),
     ("BooleanOptimization", &["booleans", "jumps", "unreachable"]),
     ("ComparisonIntrinsicOptimization", &["comparisons"]),
-    ("EGraphOptimization", EVERY_AIR_PASS),
+    ("EGraphOptimization", &PASS_NAMES),
     ("NativeCilOptimization", &["jumps", "unreachable"]),
     ("NativeTypesOptimization", &["constants", "comparisons"]),
 ];

@@ -27,6 +27,8 @@ pub struct Builder {
     registry: Registry<Settings>,
 }
 
+crate::base::opaque_debug!(Builder);
+
 impl Builder {
     pub(super) fn new(dialect: Dialect) -> Builder {
         let (dialect, backends, mut registry) =

@@ -10,6 +10,8 @@ pub struct Input {
     pub(super) source: Option<Source>,
 }
 
+crate::base::opaque_debug!(Input);
+
 impl Input {
     /// An artifact, and the text that its positions refer to.
     pub fn new(artifact: impl Artifact, source: Option<Source>) -> Input {

@@ -64,6 +64,8 @@ pub struct Engine {
     hosts: embed::Hosts,
 }
 
+crate::base::opaque_debug!(Engine);
+
 type Planned = Result<Route<Settings>, Diagnostic>;
 
 /// The ways from one kind of input to verified AIR, and to SSA.
@@ -142,6 +144,8 @@ pub struct Reporting<'a> {
     engine: &'a Engine,
     report: &'a mut Report,
 }
+
+crate::base::opaque_debug!(Reporting<'a>);
 
 impl<'a> Reporting<'a> {
     /// As [`Engine::options`].

@@ -20,6 +20,8 @@ pub struct Builder {
     pos: Pos,
 }
 
+crate::base::opaque_debug!(Builder);
+
 impl Builder {
     /// A function that is called by `abi`, and receives `argument_bytes` on the stack.
     pub fn new(target: &'static Target, abi: AbiId, argument_bytes: u32) -> Builder {

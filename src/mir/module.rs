@@ -22,6 +22,8 @@ pub struct Verified {
     pub(crate) flow: Flow,
 }
 
+crate::base::opaque_debug!(Verified);
+
 impl fmt::Display for Verified {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         Listing::new(self.target, &self.function, &self.flow, "_", &Symbol::numbered).fmt(out)
@@ -54,6 +56,8 @@ pub struct Module {
     pub(crate) symbols: IdVec<SymbolId, Declared>,
     names: FxHashSet<String>,
 }
+
+crate::base::opaque_debug!(Module);
 
 impl Module {
     /// An empty module.

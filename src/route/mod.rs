@@ -58,6 +58,8 @@ pub struct AnyArtifact {
     value: Box<dyn Any>,
 }
 
+crate::base::opaque_debug!(AnyArtifact);
+
 impl AnyArtifact {
     /// Forgets the artifact's type.
     pub fn new<A: Artifact>(artifact: A) -> AnyArtifact {
@@ -86,6 +88,8 @@ pub struct Layer {
     inner: Kind,
     copy: fn(&AnyArtifact) -> AnyArtifact,
 }
+
+crate::base::opaque_debug!(Layer);
 
 impl Layer {
     /// A detour from `Host` through `Inner`. The converters each way are registered as stages.

@@ -16,6 +16,8 @@ pub struct Registry<S> {
     layers: Vec<Layer>,
 }
 
+crate::base::opaque_debug!(Registry<S>);
+
 /// What a route should do besides converting.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]

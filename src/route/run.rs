@@ -15,6 +15,8 @@ pub struct Route<S> {
     pub(super) steps: Vec<Step<S>>,
 }
 
+crate::base::opaque_debug!(Route<S>);
+
 pub(super) enum Step<S> {
     Stage { name: &'static str, role: Role, body: Arc<Body<S>>, blamed: Option<&'static str> },
     Layer { layer: Layer, policy: Policy, steps: Vec<Step<S>> },
@@ -78,6 +80,8 @@ pub struct Run<'a, S> {
     pub settings: &'a S,
     report: &'a mut Report,
 }
+
+crate::base::opaque_debug!(Run<'a, S>);
 
 impl<S> Run<'_, S> {
     /// Adds warnings to the report.

@@ -49,6 +49,8 @@ pub struct Stage<S> {
     invalidates: Vec<Property>,
 }
 
+crate::base::opaque_debug!(Stage<S>);
+
 impl<S> Stage<S> {
     /// A stage that turns an `A` into a `B`.
     pub fn converter<A: Artifact, B: Artifact>(

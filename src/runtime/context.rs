@@ -72,6 +72,8 @@ pub struct Context {
     pub(crate) callee_signature: SignatureId,
 }
 
+crate::base::opaque_debug!(Context);
+
 /// What a `func` value points to.
 #[repr(C)]
 pub(crate) struct FuncRecord {

@@ -19,6 +19,8 @@ pub struct Caller<'a> {
     pub(crate) memory: View,
 }
 
+crate::base::opaque_debug!(Caller<'a>);
+
 impl Caller<'_> {
     /// The caller's sandboxed memory; empty if it has none.
     pub fn memory(&mut self) -> &mut [u8] {
@@ -36,6 +38,8 @@ pub struct HostFunction {
     body: Arc<Body>,
     pub(crate) pure: bool,
 }
+
+crate::base::opaque_debug!(HostFunction);
 
 impl HostFunction {
     /// A function on [`Value`]s. It gets its arguments, and results to overwrite, which start as zero.
@@ -72,6 +76,12 @@ impl HostFunction {
         body: impl Fn(&mut Caller, &mut [u64]) -> Result<(), HostError> + Send + Sync + 'static,
     ) -> HostFunction {
         HostFunction { signature: Arc::new(signature), body: Arc::new(body), pure: false }
+    }
+
+    /// Promises that its results depend on its arguments alone and that it changes nothing, as an `import pure fn`
+    /// demands.
+    pub fn pure(self) -> HostFunction {
+        HostFunction { pure: true, ..self }
     }
 
     /// What it takes and returns.

@@ -15,6 +15,8 @@ use crate::diag::{Code, Diagnostic};
 #[derive(Clone, Copy)]
 pub struct Instance(pub(super) Handle<InstanceState>);
 
+crate::base::opaque_debug!(Instance);
+
 pub(crate) struct InstanceState {
     pub program: Program,
     pub context: *mut Context,
@@ -86,8 +88,11 @@ impl Store {
         let state = self.state(instance)?;
         let (decls, mut lender) = (state.program.declarations(), Run::new(self.id));
         if bindings.len() > decls.bindings.len() {
-            let message =
-                format!("{} values are given for {} bindings", bindings.len(), decls.bindings.len());
+            let message = format!(
+                "the number of values is {}, but that of bindings is {}",
+                bindings.len(),
+                decls.bindings.len()
+            );
             return Err(Diagnostic::new(Code::Argument, message).into());
         }
         let mut lend = |(binding, air::Binding { name, ty, .. }): (BindingId, &air::Binding)| {

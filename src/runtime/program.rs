@@ -24,17 +24,20 @@ pub unsafe trait Executable: Send + Sync {
     unsafe fn call(&self, cx: *mut Context, function: FunctionId, slots: &mut [u64]) -> Result<(), TrapKind>;
 
     /// A word that the backend wants kept in the record of a function, for indirect calls.
+    #[doc(hidden)]
     fn entry(&self, _function: FunctionId) -> usize {
         0
     }
 
     /// The address at which a function can be called by the host's C convention, with no context. Its integers and
     /// bools travel zero-extended to 64 bits.
+    #[doc(hidden)]
     fn direct_entry(&self, _function: FunctionId) -> Option<NonZeroUsize> {
         None
     }
 
     /// The address of an import that was found in C, and so is not the host's to supply.
+    #[doc(hidden)]
     fn c_address(&self, _import: Symbol) -> Option<usize> {
         None
     }
@@ -48,6 +51,7 @@ pub unsafe trait Executable: Send + Sync {
     fn code_bytes(&self) -> usize;
 
     /// Whether it leaves the bounds checks on its memory to guard pages.
+    #[doc(hidden)]
     fn needs_guard_pages(&self) -> bool {
         false
     }
@@ -66,6 +70,8 @@ pub(crate) struct Compiled {
 /// A compiled module. Clones share its code, which is freed with the last of them.
 #[derive(Clone)]
 pub struct Program(pub(crate) Arc<Compiled>);
+
+crate::base::opaque_debug!(Program);
 
 impl Program {
     /// `executable` must have been compiled from a module with these declarations.

@@ -108,6 +108,8 @@ pub struct Store {
     pub interrupt: Interrupt,
 }
 
+crate::base::opaque_debug!(Store);
+
 // SAFETY: all that a store owns points only into the same store, or to data that is `Send + Sync`.
 unsafe impl Send for Store {}
 

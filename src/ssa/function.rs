@@ -284,8 +284,7 @@ impl Function {
         let node = Some(&self.nodes[value]).filter(|node| node.op == SsaOp::Intrinsic)?;
         let arguments = self.values[node.args].iter().map(|&operand| self.bits(actual(operand)));
         let bits = node.intrinsic.fold(&arguments.collect::<Option<SmallVec<[u64; 4]>>>()?)?.ok()?;
-        // Handles have no constants but null.
-        let ty = node.ty.filter(|ty| bits == 0 || !matches!(ty, Type::Str | Type::Ref | Type::Func))?;
+        let ty = node.ty.filter(|ty| bits == 0 || !ty.is_handle())?;
         Some(Constant { ty, bits })
     }
 

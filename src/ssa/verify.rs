@@ -285,7 +285,7 @@ impl Check<'_> {
 fn fits(ty: Type, bits: u64) -> bool {
     match ty {
         Type::Bool => bits <= 1,
-        Type::Ref | Type::Func | Type::Str => bits == 0,
+        _ if ty.is_handle() => bits == 0,
         _ => bits.unbounded_shr(8 * ty.bytes()) == 0,
     }
 }

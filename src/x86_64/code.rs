@@ -33,6 +33,8 @@ pub struct MachineCode {
     pub(crate) unwind: Vec<(u32, Change)>,
 }
 
+crate::base::opaque_debug!(MachineCode);
+
 impl MachineCode {
     /// The alignment of functions, loops and literals.
     pub(crate) const ALIGNMENT: u32 = 16;

@@ -70,19 +70,30 @@ pub(crate) fn stages() -> Vec<Stage> {
         run.warn(verified.warnings());
         Ok(verified)
     });
-    vec![
-        parse,
-        verify,
-        pass("constants", peephole::constants),
-        pass("booleans", peephole::booleans),
-        pass("comparisons", peephole::comparisons),
-        pass("jumps", flow::thread_jumps),
-        pass("unreachable", flow::remove_unreachable),
-    ]
+    [parse, verify].into_iter().chain(PASSES.map(|(name, rewrite)| pass(name, rewrite))).collect()
 }
 
-/// `rewrite` improves one function with only the given operations, and says whether it changed anything.
-fn pass(name: &'static str, rewrite: fn(&mut Body, &Cfg, &Capabilities) -> bool) -> Stage {
+/// Improves one function with only the given operations, and says whether it changed anything.
+type Rewrite = fn(&mut Body, &Cfg, &Capabilities) -> bool;
+
+const PASSES: [(&str, Rewrite); 5] = [
+    ("constants", peephole::constants),
+    ("booleans", peephole::booleans),
+    ("comparisons", peephole::comparisons),
+    ("jumps", flow::thread_jumps),
+    ("unreachable", flow::remove_unreachable),
+];
+
+pub(crate) const PASS_NAMES: [&str; PASSES.len()] = {
+    let (mut names, mut index) = ([""; _], 0);
+    while index < PASSES.len() {
+        names[index] = PASSES[index].0;
+        index += 1;
+    }
+    names
+};
+
+fn pass(name: &'static str, rewrite: Rewrite) -> Stage {
     let stage = Stage::pass(name, move |mut verified: Verified, run| {
         let Settings { operations, jobs, .. } = run.settings;
         let functions = verified.module.bodies.iter_mut().zip(verified.cfgs.iter());

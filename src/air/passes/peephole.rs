@@ -7,7 +7,7 @@
 use smallvec::{SmallVec, smallvec};
 
 use crate::air::{Body, Cfg, Inst};
-use crate::catalog::{Capabilities, Constant, Control, Effects, Intrinsic, Opcode, Role, Type, TypeSpec};
+use crate::catalog::{Capabilities, Constant, Control, Effects, Intrinsic, Opcode, Role, Type};
 
 /// How many instructions to take off the end, and what to put in their place.
 type Rewrite = (usize, SmallVec<[Inst; 4]>);
@@ -70,15 +70,8 @@ fn last_constants(code: &[Inst], count: usize) -> Option<SmallVec<[Constant; 4]>
 /// The result of an intrinsic that depends on its arguments alone. One that traps stays, to trap in its turn.
 fn evaluate(intrinsic: Intrinsic, arguments: &[Constant]) -> Option<Constant> {
     let info = intrinsic.info();
-    let Some(TypeSpec::Fixed(ty)) = info.result else { return None };
-    let has_constants = !matches!(ty, Type::Str | Type::Ref | Type::Func);
-    let is_typed =
-        arguments.iter().map(|argument| TypeSpec::Fixed(argument.ty)).eq(info.params.iter().copied());
-    if !(has_constants && is_typed && Effects { traps: false, ..info.effects }.is_pure()) {
-        return None;
-    }
-    let slots: SmallVec<[u64; 4]> = arguments.iter().map(|argument| argument.bits).collect();
-    Some(Constant { ty, bits: intrinsic.fold(&slots)?.ok()? })
+    let may_fold = info.trusted && Effects { traps: false, ..info.effects }.is_pure();
+    may_fold.then(|| intrinsic.evaluate(arguments))??.ok()
 }
 
 fn fold(code: &[Inst]) -> Option<Rewrite> {

@@ -38,7 +38,7 @@ pub fn translate(verified: &Verified, options: &Options) -> Result<SlotCode, Dia
     let decls = &*verified.module.decls;
     let too_large = |function| {
         let message = format!("{} needs more than 2 GiB of code or frame", decls.describe(function));
-        Diagnostic::new(Code::Resources, message).at(decls.functions[function].pos)
+        Diagnostic::new(Code::Limit, message).at(decls.functions[function].pos)
     };
     let ids: Vec<FunctionId> = decls.functions.ids().collect();
     let encoded = parallel_map(options.jobs, ids.into_iter(), |encoder: &mut Encoder, function| {

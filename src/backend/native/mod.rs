@@ -65,7 +65,7 @@ fn compilation<'a>(module: &'a Verified, options: &'a Options) -> Compilation<'a
 // SAFETY: the executable holds the code that was generated for the module.
 unsafe impl Backend for Native {
     fn name(&self) -> &'static str {
-        "native"
+        crate::dialect::NATIVE
     }
 
     #[cfg(jit_host)]

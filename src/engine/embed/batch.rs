@@ -14,6 +14,8 @@ pub struct Batch<A, R> {
     types: PhantomData<fn() -> (A, R)>,
 }
 
+crate::base::opaque_debug!(Batch<A, R>);
+
 /// Why a batch did not fill its results.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]

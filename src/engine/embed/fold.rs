@@ -3,7 +3,7 @@
 use super::Hosts;
 use crate::air::{Body, Declarations, FunctionId, Inst, Module, StringId};
 use crate::catalog::rows::Str;
-use crate::catalog::{Constant, Opcode, OperandKind, Type, TypeSpec};
+use crate::catalog::{Constant, Opcode, OperandKind, TypeSpec};
 use crate::runtime::context::{Run, View};
 use crate::runtime::{Caller, HostFunction};
 
@@ -17,11 +17,10 @@ struct Known {
 pub(super) fn host_calls(module: &mut Module, hosts: &Hosts) {
     let decls = &*module.decls;
     let foldable = |id: FunctionId| {
-        let is_plain = |ty: &Type| !matches!(ty, Type::Str | Type::Ref);
         let name = &decls.functions[id].name;
         let is_trusted = decls.is_import(id) && hosts.foldable.contains(name);
         let host = is_trusted.then(|| hosts.surroundings.find(decls, id))??.host.as_ref()?;
-        matches!(&host.signature().results[..], [ty] if is_plain(ty)).then_some(host)
+        matches!(&host.signature().results[..], [ty] if !ty.is_handle()).then_some(host)
     };
     let foldable: Vec<_> = decls.functions.ids().map(foldable).collect();
     if foldable.iter().any(Option::is_some) {

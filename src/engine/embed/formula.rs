@@ -16,6 +16,8 @@ pub struct Formula<A, R> {
     types: PhantomData<fn() -> (A, R)>,
 }
 
+crate::base::opaque_debug!(Formula<A, R>);
+
 impl Engine {
     /// Compiles Wist to a typed function. `names` are what the text calls the arguments, which are read-only.
     pub fn formula<A: Arguments, R: Output>(

@@ -21,6 +21,8 @@ pub struct HostFn {
     pub(super) trusted: bool,
 }
 
+crate::base::opaque_debug!(HostFn);
+
 impl HostFn {
     pub(in crate::engine) fn import_name(&self) -> String {
         self.signature.import_name()
@@ -103,6 +105,7 @@ pub unsafe trait Outcome {
 
 /// A result that no longer borrows from the arguments.
 #[doc(hidden)]
+#[derive(Debug)]
 pub enum Owned {
     Bits(Option<u64>),
     Text(Arc<str>),

@@ -31,6 +31,7 @@ pub unsafe trait Bindings {
 }
 
 #[doc(hidden)]
+#[derive(Debug)]
 pub struct Field {
     input: HostInput,
     /// Strings and objects have none, since they are lent for each run.
@@ -55,6 +56,8 @@ pub struct Rule<B, R> {
     /// Covariant, so that a rule on `Order<'static>` takes any `Order<'a>` too.
     types: PhantomData<fn() -> (B, R)>,
 }
+
+crate::base::opaque_debug!(Rule<B, R>);
 
 impl Engine {
     /// Compiles Wist whose inputs are the fields of `B`.

@@ -31,6 +31,8 @@ pub struct Script {
     result: Option<ValueType>,
 }
 
+crate::base::opaque_debug!(Script);
+
 impl Engine {
     /// Checks Wist against the dialect, the backend, the host functions and these inputs. Nothing runs.
     pub fn validate(&self, text: impl Into<Source>, inputs: &[HostInput]) -> Result<Summary, Diagnostics> {
@@ -78,7 +80,11 @@ impl Script {
 
     fn enter(&self, values: &mut [Value], meter: Option<&mut Meter>) -> Result<Option<Value>, Error> {
         if values.len() != self.inputs.len() {
-            let message = format!("{} values are given for {} inputs", values.len(), self.inputs.len());
+            let message = format!(
+                "the number of values is {}, but that of inputs is {}",
+                values.len(),
+                self.inputs.len()
+            );
             return Err(Diagnostic::new(Code::Argument, message).into());
         }
         let (mut run, mut result, mut words) = (Run::without_store(), [0], SmallVec::<[u64; 16]>::new());
@@ -93,7 +99,10 @@ impl Script {
             let refuse = || {
                 Diagnostic::new(
                     Code::Argument,
-                    format!("the input `{name}` needs a value of type {ty}, not {value:?}"),
+                    format!(
+                        "the input `{name}` needs a value of type {ty}, not the {} `{value}`",
+                        value.ty()
+                    ),
                 )
             };
             // Each binding has a word, and is little-endian on every host.

@@ -10,7 +10,7 @@ use crate::runtime::HostType;
 
 /// An argument on its way into a call.
 #[doc(hidden)]
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub enum Loan<'a> {
     Bits(u64),
     Text(&'a str),
@@ -21,6 +21,10 @@ pub enum Loan<'a> {
 ///
 /// # Safety
 /// Generated code relies on the hidden items, so only Airloom implements this.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be passed to a program",
+    note = "use bool, i32, i64, f32, f64, `&str`, `String`, or `&T` or `Arc<T>` of a `HostType`; a field can be left out with `#[binding(skip)]`"
+)]
 pub unsafe trait Argument {
     /// How a direct call passes it.
     #[doc(hidden)]
@@ -42,6 +46,10 @@ pub unsafe trait Argument {
 ///
 /// # Safety
 /// As for [`Argument`].
+#[diagnostic::on_unimplemented(
+    message = "a program cannot give a `{Self}`",
+    note = "use bool, i32, i64, f32, f64, `String` or `()`"
+)]
 pub unsafe trait Output: Default {
     /// How a direct call returns it.
     #[doc(hidden)]
@@ -182,6 +190,10 @@ unsafe impl Output for String {
 ///
 /// # Safety
 /// As for [`Argument`].
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a list of arguments",
+    note = "write a tuple of up to twelve; one argument needs a comma, as in `(f64,)`"
+)]
 pub unsafe trait Arguments {
     /// An array with a name for each.
     type Names<'a>: AsRef<[&'a str]>;

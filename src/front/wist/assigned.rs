@@ -8,7 +8,7 @@ use std::ops::Range;
 use super::{MOST_ERRORS, error};
 use crate::air::{Body, Cfg, LocalId};
 use crate::base::{BlockId, Flow, Id};
-use crate::catalog::{OperandKind, Role};
+use crate::catalog::Role;
 use crate::diag::{Code, Diagnostic, Pos};
 
 /// The search may take this many steps per instruction. Only a web of jumps with very many variables needs more.
@@ -68,14 +68,10 @@ impl Assignments {
         let (mut reads, mut last_set) = (Vec::new(), vec![None; variables.end as usize]);
         for &block in &self.flow.order {
             for inst in &body.code[cfg.range(block)] {
-                let Some(info) = inst.intrinsic().map(|intrinsic| intrinsic.info()) else { continue };
-                let local: LocalId = inst.imm.id();
-                if info.operands != [OperandKind::Local]
-                    || !variables.contains(&local.0)
-                    || last_set[local.index()] == Some(block)
-                {
+                let Some((local, role)) = inst.local() else { continue };
+                if !variables.contains(&local.0) || last_set[local.index()] == Some(block) {
                     continue;
-                } else if info.role == Role::Get {
+                } else if role == Role::Get {
                     reads.push((local, block, inst.pos));
                 } else {
                     last_set[local.index()] = Some(block);

@@ -48,6 +48,8 @@ pub struct Environment<'a> {
     keeps_variables: bool,
 }
 
+crate::base::opaque_debug!(Environment<'a>);
+
 impl<'a> Environment<'a> {
     /// The language of `dialect`, with nothing from the host.
     pub fn new(dialect: &'a Dialect) -> Environment<'a> {

@@ -47,16 +47,7 @@ impl Walk<'_> {
         self.place_stores();
         self.assign_slots();
         let super::Allocator {
-            edits,
-            edge_edits,
-            slots,
-            slot_operands,
-            moves,
-            resolver,
-            held,
-            entries,
-            live,
-            ..
+            edits, edge_edits, slots, slot_operands, moves, resolver, held, entries, ..
         } = &mut *self.a;
         for &index in &*slot_operands {
             if let Operand::Frame(Area::Spill(name), _) = &mut self.function.operands.items[index as usize] {
@@ -83,8 +74,6 @@ impl Walk<'_> {
         self.needs.spill_slots = slots.count + if resolver.used_spare_slots { SPARE_SLOTS } else { 0 };
         self.needs.written = self.needs.written | resolver.used_registers;
         out.needs = self.needs;
-        out.frequencies.clear();
-        out.frequencies.extend(live.blocks.iter().map(|facts| facts.frequency));
     }
 
     /// Lists what each edge out of the block must copy.

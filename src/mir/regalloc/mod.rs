@@ -39,8 +39,6 @@ pub(crate) struct Allocation {
     pub needs: Needs,
     /// With stack maps: the index of each call, and the spill slots that hold references during it.
     pub references: Vec<(u32, Vec<u32>)>,
-    /// How often each block is guessed to run, per call of the function.
-    pub frequencies: IdVec<BlockId, f32>,
 }
 
 /// The changing state of one virtual register.

@@ -4,18 +4,11 @@
 //! outside the reach of an assignment that dominates all its uses. So the cost stays linear, and a nest of
 //! loops with a counter each still gets one parameter per loop.
 
-use crate::air::{BlockId, Body, Cfg, Inst};
+use crate::air::{BlockId, Body, Cfg, LocalId};
 use crate::base::{Flow, IdVec};
-use crate::catalog::{OperandKind, Role};
+use crate::catalog::Role;
 
 type Mask = u128;
-
-/// What an instruction does to a local, if it names one.
-#[inline]
-pub(super) fn local_role(inst: &Inst) -> Option<Role> {
-    let info = inst.intrinsic()?.info();
-    matches!(info.operands, [OperandKind::Local]).then_some(info.role)
-}
 
 fn bit(local: u32) -> Mask {
     (1 as Mask).checked_shl(local).unwrap_or(0)
@@ -86,8 +79,7 @@ impl Locals {
         for &block in &flow.order {
             let (mut facts, is_in_loop) = (Facts::default(), flow.loop_index(block).is_some());
             for inst in &body.code[cfg.range(block)] {
-                let Some(role) = local_role(inst) else { continue };
-                let local = inst.imm.part(0);
+                let Some((LocalId(local), role)) = inst.local() else { continue };
                 if role == Role::Get {
                     facts.live_in |= bit(local) & !facts.assigned;
                 } else {

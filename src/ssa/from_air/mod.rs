@@ -13,7 +13,7 @@ mod locals;
 
 use frame::Frame;
 use history::{History, Snapshot};
-use locals::{Locals, local_role};
+use locals::Locals;
 
 use super::{Block, Edge, Function, Node, Value};
 use crate::air::{BlockId, Body, Cfg, Declarations, FunctionId, Imm, Inst, Verified};
@@ -288,7 +288,7 @@ impl Walk<'_> {
         let (block, pos, imm) = (self.block, inst.pos, inst.imm);
         let new = |op, ty, args| Node { args, pos, imm, ..Node::new(op, ty, block) };
         match inst.opcode {
-            Opcode::Intrinsic => match local_role(inst) {
+            Opcode::Intrinsic => match inst.local().map(|(_, role)| role) {
                 Some(Role::Get) if self.frame.is_some() => {
                     let value = self.access(imm.id(), None);
                     self.state.stack.push(value);

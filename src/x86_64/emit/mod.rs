@@ -262,7 +262,7 @@ impl Emission<'_> {
                 {
                     // If the call returned to an epilogue, Windows would unwind by playing that, and pop the
                     // arguments that the caller's unwind data counts too.
-                    self.e.asm.nop();
+                    self.emit(row::NOP, &[]);
                 }
             }
             (Kind::TrapIf, &[Operand::Cond(condition), Operand::Trap(kind, pos)]) => {

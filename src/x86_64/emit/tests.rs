@@ -9,7 +9,7 @@ use crate::air::FunctionId;
 use crate::mir::{
     Address, Class, Cond, Flags, Kind, Operand, OperandRule, PReg, Reg, RegSet, Role, Row, RowInfo, Symbol,
 };
-use crate::x86_64::{ENCODINGS, TARGET, reg};
+use crate::x86_64::{CONTEXT, ENCODINGS, MEMORY, TARGET, reg};
 
 const LITERAL: u64 = 0x1122_3344_5566_7788;
 
@@ -244,5 +244,16 @@ fn a_jump_lands_on_its_label_at_every_distance_near_the_short_reach() {
         assert_eq!(jump.near_branch64(), if is_back { 0 } else { code.code_len as u64 });
         assert_eq!(jump.len() == 2, gap <= if is_back { 126 } else { 127 });
         assert!(condition.map_or(jump.is_jmp_short_or_near(), |it| names(&jump, &Operand::Cond(it), &code)));
+    }
+}
+
+/// The conventions are rows of a table, but the emitter chooses these registers itself.
+#[test]
+fn the_conventions_leave_the_emitter_its_registers() {
+    for abi in TARGET.abis {
+        let carries = |lists: [&[PReg]; 2], reg| lists.concat().contains(&reg);
+        assert!(!carries(abi.arguments, reg::RAX) && !carries(abi.arguments, reg::XMM15), "{}", abi.name);
+        assert!(!abi.callee_pops || !carries(abi.results, reg::RSI) && !abi.callee_saved.has(reg::RSI));
+        assert!([CONTEXT, MEMORY].iter().all(|&reg| abi.callee_saved.has(reg)), "{}", abi.name);
     }
 }

@@ -1,4 +1,7 @@
 //! Memory operands: addresses, bounds checks, and the fields of the context that rules name with `@`.
+//!
+//! What joins an address depends on a proof of range, which no rule can state, so this file names the intrinsics
+//! that it looks through. Any other is computed as usual.
 
 use std::mem::offset_of;
 

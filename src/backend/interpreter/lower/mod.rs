@@ -150,8 +150,5 @@ fn op_of(inst: &Inst) -> Option<Op> {
 
 /// For an instruction that reads or assigns to a local: which of these it does, and the local's slot.
 fn local_access(inst: &Inst) -> Option<(Role, u32)> {
-    let info = inst.intrinsic()?.info();
-    let is_access =
-        info.operands == [OperandKind::Local] && matches!(info.role, Role::Get | Role::Set | Role::Tee);
-    is_access.then(|| (info.role, inst.imm.part(0) * SLOT_BYTES))
+    inst.local().map(|(local, role)| (role, local.0 * SLOT_BYTES))
 }

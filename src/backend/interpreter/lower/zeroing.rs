@@ -2,7 +2,7 @@
 
 use crate::air::{BlockId, Body, Cfg};
 use crate::base::IdVec;
-use crate::catalog::{OperandKind, Role};
+use crate::catalog::Role;
 
 /// Only this many locals are analysed, which keeps the walk linear.
 pub const TRACKED: usize = u128::BITS as usize;
@@ -15,13 +15,9 @@ pub fn read_before_set(body: &Body, cfg: &Cfg, on_entry: &mut IdVec<BlockId, Opt
     for block in cfg.blocks().filter(|&block| cfg.entry_depth(block).is_some()) {
         let mut assigned = *on_entry[block].get_or_insert(0);
         for inst in &body.code[cfg.range(block)] {
-            let Some(info) = inst.intrinsic().map(|intrinsic| intrinsic.info()) else { continue };
-            let bit = 1u128.checked_shl(inst.imm.part(0)).unwrap_or(0);
-            match (info.operands, info.role) {
-                ([OperandKind::Local], Role::Get) => exposed |= bit & !assigned,
-                ([OperandKind::Local], Role::Set | Role::Tee) => assigned |= bit,
-                _ => {}
-            }
+            let Some((local, role)) = inst.local() else { continue };
+            let bit = 1u128.checked_shl(local.0).unwrap_or(0);
+            if role == Role::Get { exposed |= bit & !assigned } else { assigned |= bit }
         }
         for &(_, target) in cfg.successors(block) {
             let assumed = on_entry[target].get_or_insert(assigned);

@@ -5,7 +5,7 @@
 mod encode;
 mod layout;
 
-use iced_x86::{Code, Encoder, Instruction};
+use iced_x86::Encoder;
 
 use crate::base::{IdVec, ids};
 use crate::diag::Pos;
@@ -122,11 +122,6 @@ impl Assembler {
     /// Notes what holds while the call that ends here runs. Unwinders look that up at the call's last byte.
     pub fn note_during_call(&mut self, change: Change) {
         self.unwind.push((Place { offset: self.len - 1, ..self.here() }, change));
-    }
-
-    pub fn nop(&mut self) {
-        self.len +=
-            self.encoder.encode(&Instruction::with(Code::Nopd), 0).expect("a no-op can be encoded") as u32;
     }
 
     pub fn jump(&mut self, condition: Option<Cond>, target: Label) {
