@@ -79,6 +79,27 @@ fn pattern(folders: &[&str]) -> String {
 datatest_stable::harness! {
     { test = run, root = "testdata", pattern = pattern(&["run"]) },
     { test = stage, root = "testdata", pattern = pattern(&STAGES.iter().map(|stage| stage.0).collect::<Vec<_>>()) },
+    { test = is_read, root = "testdata", pattern = r"[^~]$" },
+}
+
+/// A file in the wrong folder, or with the wrong ending, would otherwise pass by never being run.
+fn is_read(path: &Path) -> Result<()> {
+    let is_below = |folder: &str| path.starts_with(Path::new("testdata").join(folder));
+    let is_input = |path: &Path| {
+        ["air", "ssa", "wist", "wat"].iter().any(|it| path.extension().is_some_and(|own| own == *it))
+    };
+    let is_staged = STAGES.iter().any(|stage| is_below(stage.0));
+    let is_read = match path.extension().and_then(|it| it.to_str()) {
+        Some("wistdialect") => true,
+        Some("out") => {
+            is_staged
+                && fs::read_dir(path.with_file_name(""))?
+                    .flatten()
+                    .any(|it| is_input(&it.path()) && it.path().file_stem() == path.file_stem())
+        }
+        _ => is_input(path) && (is_staged || is_below("run")),
+    };
+    if is_read { Ok(()) } else { Err("no test reads this file; see docs/testing.md".into()) }
 }
 
 struct File {
@@ -101,7 +122,8 @@ impl File {
             match text.lines().find_map(|line| line.strip_prefix(comment)?.strip_prefix(" dialect: ")) {
                 None => Dialect::default(),
                 Some(file) if file.ends_with(".wistdialect") => {
-                    Dialect::parse(&Source::new(file, &fs::read_to_string(path.with_file_name(file))?))?
+                    let text = fs::read_to_string(path.with_file_name(file));
+                    Dialect::parse(&Source::new(file, &text.map_err(|cause| format!("{file}: {cause}"))?))?
                 }
                 Some(preset) => Dialect::preset(preset)?,
             };
@@ -120,6 +142,16 @@ impl File {
         let (comment, mut text) = (self.comment, String::new());
         let diagnostics = match program.map_err(Error::from).and_then(Session::new) {
             Err(errors) => {
+                // Blessing would otherwise pin the error, and the requests would never run again.
+                let is_request = |line: &str| {
+                    [" run:", " call:"]
+                        .iter()
+                        .any(|it| line.trim_start().starts_with(&format!("{comment}{it}")))
+                };
+                assert!(
+                    !self.source.text().lines().any(is_request),
+                    "it has lines to run, but is refused:\n{errors}"
+                );
                 text += self.source.text();
                 errors.to_string()
             }
@@ -128,8 +160,14 @@ impl File {
                 for line in self.source.text().lines() {
                     let request = line.split(" =>").next().unwrap_or(line);
                     let outcome = request
+                        .trim_start()
                         .strip_prefix(comment)
                         .and_then(|it| run_file::perform(&mut session, it.trim()));
+                    let has_outcome = line.split_once(comment).is_some_and(|(_, rest)| rest.contains("=>"));
+                    assert!(
+                        outcome.is_some() || !has_outcome,
+                        "`{line}` is not run: a request has a line of its own, and starts with `{comment} run:` or `{comment} call:`"
+                    );
                     has_run |= outcome.is_some();
                     text +=
                         &outcome.map_or(format!("{line}\n"), |outcome| format!("{request} => {outcome}\n"));

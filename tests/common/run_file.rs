@@ -30,7 +30,9 @@ fn run<'a>(session: &mut Session, settings: impl Iterator<Item = &'a str>) -> St
     let declared: Vec<_> = session.program.declarations().bindings().collect();
     let mut before: Vec<Value> = declared.iter().map(|&(_, ty)| Constant::zero(ty).into()).collect();
     for setting in settings {
-        let (name, text) = setting.split_once('=').expect("a setting is NAME=VALUE");
+        let (name, text) = setting
+            .split_once('=')
+            .unwrap_or_else(|| panic!("`{setting}` is not NAME=VALUE; an outcome follows `=>`"));
         let index = declared.iter().position(|binding| binding.0 == name);
         let index = index.unwrap_or_else(|| panic!("there is no binding `{name}`"));
         before[index] = parse(declared[index].1, text);
