@@ -4,6 +4,7 @@ use smallvec::SmallVec;
 
 use crate::air::{Body, Inst, Operand};
 use crate::catalog::{Constant, Definition, StepOperand};
+use crate::diag::Diagnostic;
 
 pub(super) fn is_expansion(inst: &Inst) -> bool {
     matches!(inst.opcode.info().definition, Definition::Expansion { .. })
@@ -13,6 +14,14 @@ pub(super) fn expand(body: &mut Body) {
     for inst in std::mem::take(&mut body.code) {
         append(body, inst);
     }
+}
+
+/// Says which of the `expanded` instructions an error lies in, since its message names a step that the user did not write.
+pub(super) fn name_origin(mut error: Diagnostic, expanded: &[Inst]) -> Diagnostic {
+    if let Some(inst) = expanded.iter().find(|inst| error.span.is_some() && error.span == inst.pos.into()) {
+        error.message += &format!(", in the expansion of `{}`", inst.name());
+    }
+    error
 }
 
 /// Recurses no deeper than the table is long, since an expansion names only the opcodes above it.

@@ -8,7 +8,7 @@ mod width;
 
 use declarations::{bad, check_frame};
 pub(crate) use declarations::{check_declarations, check_slots};
-use expand::{expand, is_expansion};
+use expand::{expand, is_expansion, name_origin};
 pub(crate) use operands::{Sizes, check_memory, check_operands};
 use stack::Analysis;
 
@@ -135,13 +135,15 @@ fn check_function(
         };
     }
     // Operands are checked before expanding too, so that none can name an expansion's own labels or locals.
+    let mut expanded = Vec::new();
     if check_code(decls, body, used)? {
+        expanded.extend(body.code.iter().copied().filter(is_expansion));
         expand(body);
         *used = Capabilities::default();
         check_code(decls, body, used)?;
     }
     let mut cfg = Cfg::build(body)?;
-    analysis.run(decls, function, body, &mut cfg).map_err(|error| vec![error])?;
+    analysis.run(decls, function, body, &mut cfg).map_err(|error| vec![name_origin(error, &expanded)])?;
     Ok(cfg)
 }
 

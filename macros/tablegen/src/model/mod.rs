@@ -1,6 +1,7 @@
 //! The checked model of all tables. Everything that can be derived from rows is derived here, once.
 
 pub mod eval;
+mod expansion_flow;
 pub mod family;
 pub mod interpreter;
 pub mod intrinsics;

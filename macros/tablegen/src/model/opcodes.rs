@@ -4,7 +4,7 @@ use super::intrinsics::Intrinsic;
 use super::names::{self, Named};
 use super::operands::{self, Operand};
 use super::types::Type;
-use super::word;
+use super::{expansion_flow, word};
 use crate::error::{Checked, Locate, Result, lookup, unique};
 use crate::schema::catalog::{OpcodeRow, OpcodeTable};
 use crate::table::Table;
@@ -148,7 +148,7 @@ impl<'a> Scope<'a> {
             }
             self.labels.push(label);
         }
-        Ok(Expansion {
+        let mut expansion = Expansion {
             written: row.expansion.iter().map(|text| text.get_ref().clone()).collect(),
             steps: row
                 .expansion
@@ -157,7 +157,11 @@ impl<'a> Scope<'a> {
                 .collect::<Result<_>>()?,
             labels: self.labels.len(),
             locals,
-        })
+        };
+        expansion_flow::check(&expansion, self.opcodes, self.intrinsics)
+            .map_err(|(step, cause)| table.at(&row.expansion[step]).error(cause))?;
+        expansion.steps.splice(..0, expansion_flow::zeroing(&expansion));
+        Ok(expansion)
     }
 
     fn step(&self, text: &str) -> Checked<Step> {
