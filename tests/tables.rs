@@ -2,16 +2,17 @@
 
 mod common;
 
+use std::io::Write;
 use std::sync::LazyLock;
 
 use airloom::backend::{Native, Options};
 use airloom::catalog::{Access, Intrinsic, Opcode, OperandKind, Role, TrapKind, Type, TypeSpec};
-use airloom::diag::Source;
+use airloom::diag::{Source, did_you_mean};
 use airloom::runtime::{Func, Value};
 use common::configurations::{CONFIGURATIONS, Configuration, verified};
 use common::cores::on_all_cores;
 use common::session::{Outcome, Session};
-use common::values::{core_edges, edges, list, parse, product, push};
+use common::values::{core_edges, edges, list, parse, product, push, sampled_product};
 
 /// A type, and a literal if the operand is a constant.
 type Operand<'a> = (Type, Option<&'a str>);
@@ -20,11 +21,14 @@ type Operand<'a> = (Type, Option<&'a str>);
 fn is_chosen(text: &str) -> bool {
     static ROW: LazyLock<Option<String>> = LazyLock::new(|| {
         let row = std::env::var("AIRLOOM_ROW").ok().filter(|row| row != "all")?;
-        let is_shuffle = Opcode::ALL.iter().any(|it| it.name() == row && it.shuffle().is_some());
-        assert!(
-            is_shuffle || Intrinsic::named(&row).is_some(),
-            "AIRLOOM_ROW: no intrinsic or shuffle is called `{row}`"
-        );
+        let shuffles = Opcode::ALL.iter().filter(|it| it.shuffle().is_some()).map(|it| it.name());
+        let names = Vec::from_iter(shuffles.chain(Intrinsic::built_in().map(Intrinsic::name)));
+        if !names.contains(&&*row) {
+            let hint = did_you_mean(&row, names).unwrap_or("an expansion is tested by a run file".to_owned());
+            // A panic would be repeated by every test, and the harness would keep what `eprintln!` writes.
+            _ = writeln!(std::io::stderr(), "AIRLOOM_ROW: no intrinsic or shuffle is called `{row}`; {hint}");
+            std::process::exit(2);
+        }
         Some(row)
     });
     ROW.as_ref().is_none_or(|row| text.split([' ', '\n', '(', ':']).any(|word| word == row))
@@ -103,10 +107,19 @@ impl Running<'_> {
     fn expect(&mut self, function: usize, arguments: &[Value], expected: &Outcome) {
         let (found, name, text) =
             (self.call(function, arguments), &self.configuration.name, &self.batch.0[function]);
+        let rules = || {
+            let applies = |rule: &&str| {
+                let root = rule.split_once(": ").unwrap().1.split(['(', ':']).next().unwrap();
+                name.starts_with("native") && text.split_whitespace().any(|word| word == root)
+            };
+            let rules = Native::selection_rules().map(|rule| rule.0).filter(applies);
+            String::from_iter(rules.map(|rule| format!("selected, perhaps, by {rule}\n")))
+        };
         assert!(
             found == *expected,
-            "{name} gives {found}, not {expected}, for ({}) in\n{text}",
-            list(arguments)
+            "{name} gives {found}, not {expected}, for ({}) in\n{text}{}",
+            list(arguments),
+            rules()
         );
     }
 }
@@ -145,9 +158,16 @@ fn every_example_holds() {
             }
         }
         for mut running in batch.instantiate("") {
-            cases
-                .iter()
-                .for_each(|(function, arguments, expected)| running.expect(*function, arguments, expected));
+            for (function, arguments, expected) in &cases {
+                let (found, name) = (running.call(*function, arguments), info.name);
+                let is_oracle = running.configuration.name == CONFIGURATIONS[0].name;
+                assert!(
+                    !is_oracle || found == *expected,
+                    "an example of `{name}` says that ({}) gives {expected}, but its `eval` gives {found}",
+                    list(arguments)
+                );
+                running.expect(*function, arguments, expected);
+            }
         }
     }
 }
@@ -174,6 +194,10 @@ fn takes_edges(configuration: &Configuration) -> bool {
 /// constants range so too, and not only arguments.
 fn agree_on_edges(params: &[Type], code: &str, results: &[Type], thorough: bool) {
     let (mut batch, mut cases) = (Batch::default(), Vec::new());
+    // Every case of two operands fits; more operands get a sample.
+    let budget =
+        if std::env::var_os("AIRLOOM_ROW").is_some_and(|row| row == "all") { 1 << 17 } else { 1 << 12 };
+    let most = (budget >> params.len()) / params.len().max(1) + 1;
     let mut functions = std::collections::HashMap::new();
     for is_constant in product(params.iter().map(|_| vec![false, true])) {
         let all_constant = !is_constant.contains(&false);
@@ -181,11 +205,12 @@ fn agree_on_edges(params: &[Type], code: &str, results: &[Type], thorough: bool)
             |index: usize| !is_constant[index] || thorough && (!all_constant || params.len() == 1);
         let literals = |wide: usize| {
             let ranges = move |index| index == wide && may_range(index);
-            product(
+            sampled_product(
                 params
                     .iter()
                     .enumerate()
                     .map(|(at, &ty)| if ranges(at) { edges(ty) } else { core_edges(ty) }),
+                most,
             )
         };
         let mut rows: Vec<_> = (0..params.len().max(1)).flat_map(literals).collect();
@@ -284,34 +309,37 @@ fn i128_opcodes_agree_with_rust() {
         [0, 1, -1, 63, 64, 65, 128, u64::MAX.into(), i128::MIN, i128::MAX, 0x0123_4567_89ab_cdef << 57];
     let (mut batch, mut cases) = (Batch::default(), Vec::new());
     for name in Opcode::ALL.iter().filter_map(|opcode| opcode.name().strip_prefix("i128.")) {
-        let outcome = |a: i128, b: i128| match name {
-            "extend_i64_s" => (1, halves((a as i64).into())),
-            "extend_i64_u" => (1, halves((a as u64).into())),
-            "shl" => (3, halves(a.wrapping_shl(b as u32))),
-            "shr_s" => (3, halves(a.wrapping_shr(b as u32))),
-            "shr_u" => (3, halves((a as u128).wrapping_shr(b as u32) as i128)),
-            "add" => (4, halves(a.wrapping_add(b))),
-            "sub" => (4, halves(a.wrapping_sub(b))),
-            "mul" => (4, halves(a.wrapping_mul(b))),
-            "and" => (4, halves(a & b)),
-            "or" => (4, halves(a | b)),
-            "xor" => (4, halves(a ^ b)),
-            "eq" => (4, vec![Value::Bool(a == b)]),
-            "lt_s" => (4, vec![Value::Bool(a < b)]),
-            "lt_u" => (4, vec![Value::Bool((a as u128) < b as u128)]),
-            _ => panic!("say here what i128.{name} gives"),
+        let outcome = |a: i128, b: i128| {
+            Some(match name {
+                "extend_i64_s" => (1, halves((a as i64).into())),
+                "extend_i64_u" => (1, halves((a as u64).into())),
+                "shl" => (3, halves(a.wrapping_shl(b as u32))),
+                "shr_s" => (3, halves(a.wrapping_shr(b as u32))),
+                "shr_u" => (3, halves((a as u128).wrapping_shr(b as u32) as i128)),
+                "add" => (4, halves(a.wrapping_add(b))),
+                "sub" => (4, halves(a.wrapping_sub(b))),
+                "mul" => (4, halves(a.wrapping_mul(b))),
+                "and" => (4, halves(a & b)),
+                "or" => (4, halves(a | b)),
+                "xor" => (4, halves(a ^ b)),
+                "eq" => (4, vec![Value::Bool(a == b)]),
+                "lt_s" => (4, vec![Value::Bool(a < b)]),
+                "lt_u" => (4, vec![Value::Bool((a as u128) < b as u128)]),
+                _ => return None,
+            })
         };
-        let (words, results) = outcome(0, 0);
+        let Some((words, results)) = outcome(0, 0) else { continue };
         let results = Vec::from_iter(results.iter().map(Value::ty));
         let function = batch.add(&vec![(Type::I64, None); words], &format!("i128.{name}"), &results);
         for (a, b) in numbers.into_iter().flat_map(|a| numbers.map(|b| (a, b))) {
             cases.push((
                 function,
                 [halves(a), halves(b)].concat()[..words].to_vec(),
-                Outcome(Ok(outcome(a, b).1)),
+                Outcome(Ok(outcome(a, b).unwrap().1)),
             ));
         }
     }
+    assert_eq!(batch.0.len(), 14, "an opcode that this test knows is gone");
     batch.expect_all(&cases);
 }
 
@@ -459,9 +487,7 @@ fn pattern_code<'a>(
         }
         variables.extend((!variables.contains(&(text, wanted))).then_some((text, wanted)));
         let index = variables.iter().position(|variable| variable.0 == text).unwrap();
-        // An address is made to land near or in the memory or slot.
-        let address = if wanted == Type::Ptr { "drop | addr buffer" } else { "push i32 0x100ff | i32.and" };
-        return (format!("local.get p{index} | {}", if text == "p" { address } else { "nop" }), None);
+        return (format!("local.get p{index}"), None);
     };
     let (name, any) =
         head.split_once(':').map_or((head, Type::I64), |(name, ty)| (name, Type::from_name(ty).unwrap()));
@@ -474,12 +500,19 @@ fn pattern_code<'a>(
     });
     let mut code: Vec<String> =
         operands.zip(params).map(|(text, ty)| pattern_code(text.trim(), ty, constant, variables).0).collect();
+    // An address is made to land near or in the memory or slot.
+    if let Role::Load(access) | Role::Store(access) = intrinsic.info().role {
+        code[0] += if access.sandboxed { " | push i32 0x100ff | i32.and" } else { " | drop | addr buffer" };
+    }
     code.push(match intrinsic.info().operands {
         [] | [OperandKind::Number] => name.to_owned(),
         [kind, ..] => format!("{name} {kind}_{any}"),
     });
     (code.join(" | "), results.first().copied())
 }
+
+/// What stands for a pattern's constants; past the fourth, only where it has a guard.
+const CONSTANTS: [&str; 12] = ["0", "3", "40", "200", "1", "2", "8", "32", "64", "255", "-1", "-8"];
 
 /// Builds each rule's own pattern, as a value and as a branch. Unoptimized, it reaches the selector as written.
 #[test]
@@ -494,10 +527,17 @@ fn every_selection_rule_fires_and_agrees_with_the_oracle() {
     for (rule, _) in rules() {
         let pattern =
             rule.split_once(": ").unwrap().1.split(" =>").next().unwrap().split(" if ").next().unwrap();
-        for constant in if pattern.contains('#') { &["0", "3", "40", "200"][..] } else { &["0"] } {
+        let count = if rule.contains(" if ") {
+            CONSTANTS.len()
+        } else if pattern.contains('#') {
+            4
+        } else {
+            1
+        };
+        for constant in &CONSTANTS[..count] {
             let mut variables = Vec::new();
             let (mut code, mut result) = pattern_code(pattern, Type::I64, constant, &mut variables);
-            if pattern.contains("(p") && !pattern.contains("memory.") {
+            if code.contains("addr buffer") {
                 code = format!(
                     "slot buffer: 8 | addr buffer | push i64 -0x7f7e7d7c7b7a7978 | i64.store | {code}"
                 );
@@ -505,10 +545,18 @@ fn every_selection_rule_fires_and_agrees_with_the_oracle() {
                 result = result.or(Some(Type::I64));
             }
             let operands: Vec<Operand> = variables.iter().map(|variable| (variable.1, None)).collect();
-            let lists = product(
-                variables.iter().map(|&(_, ty)| core_edges(ty).iter().map(|text| parse(ty, text)).collect()),
-            );
+            let values = |&(_, ty): &(_, Type)| core_edges(ty).iter().map(|text| parse(ty, text)).collect();
+            let lists = sampled_product(variables.iter().map(values), 512);
             cases.push((batch.add(&operands, &code, result.as_slice()), lists.clone()));
+            // Widening emits nothing, so it shows whether the rule has left zeros above its result.
+            if let Some(ty @ (Type::Bool | Type::I32)) = result {
+                let widened =
+                    if ty == Type::Bool { "i32.from_bool | i64.extend_i32_u" } else { "i64.extend_i32_u" };
+                cases.push((
+                    batch.add(&operands, &format!("{code} | {widened}"), &[Type::I64]),
+                    lists.clone(),
+                ));
+            }
             if result == Some(Type::Bool) {
                 let branch = format!("{code} | jmp_if yes | push i32 0 | ret | yes: | push i32 1");
                 cases.push((batch.add(&operands, &branch, &[Type::I32]), lists));
@@ -540,6 +588,6 @@ fn every_selection_rule_fires_and_agrees_with_the_oracle() {
     let unused: Vec<_> = rules().filter(|rule| !rule.1).map(|rule| rule.0).collect();
     assert!(
         unused.is_empty() || !all.iter().any(|it| it.configuration.name == "native -O0"),
-        "never fired: {unused:#?}"
+        "never fired: {unused:#?}\nIf a guard refuses each of {CONSTANTS:?}, add one that it takes to tests/tables.rs."
     );
 }

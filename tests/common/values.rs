@@ -73,6 +73,15 @@ pub fn product<T: Clone>(lists: impl IntoIterator<Item = Vec<T>>) -> Vec<Vec<T>>
     })
 }
 
+/// As [`product`], or if that has more than `most` ways, a seeded sample of that many.
+pub fn sampled_product<T: Clone>(lists: impl IntoIterator<Item = Vec<T>>, most: usize) -> Vec<Vec<T>> {
+    let (lists, mut random) = (Vec::from_iter(lists), fastrand::Rng::with_seed(0));
+    if lists.iter().map(Vec::len).fold(1, usize::saturating_mul) <= most {
+        return product(lists);
+    }
+    (0..most).map(|_| lists.iter().map(|list| list[random.usize(..list.len())].clone()).collect()).collect()
+}
+
 /// Items with commas between them.
 pub fn list(items: impl IntoIterator<Item = impl ToString>) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")

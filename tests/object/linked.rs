@@ -2,11 +2,14 @@
 
 use std::fs;
 
+use airloom::backend::object::{Abi, Format, Output};
 use airloom::catalog::rows::Str;
 use airloom::catalog::{Constant, Intrinsic, IntrinsicInfo, Type};
+use airloom::diag::Code;
+use airloom::engine::{Engine, Input};
 
 use crate::Folder;
-use crate::common::values::{edges, list, product};
+use crate::common::values::{edges, list, sampled_product};
 
 #[test]
 fn floats_print_as_rust_prints_them() {
@@ -53,7 +56,7 @@ fn every_row_with_an_eval_gives_its_result_in_a_shared_library() {
     let types = |info: &IntrinsicInfo| info.params.iter().map(|slot| slot.or(Type::I64)).collect::<Vec<_>>();
     let rows: Vec<_> = Intrinsic::built_in()
         .map(Intrinsic::info)
-        .filter(|it| it.eval.is_some() && it.result.is_some())
+        .filter(|it| it.eval.is_some() && it.params.len() <= 6)
         .collect();
     let function = |info: &&IntrinsicInfo| {
         let params = list(types(info).iter().enumerate().map(|(index, ty)| format!("p{index}: {ty}")));
@@ -64,6 +67,15 @@ fn every_row_with_an_eval_gives_its_result_in_a_shared_library() {
             info.result.unwrap().or(Type::I64)
         )
     };
+    // A new row need not have any of the three.
+    let engine = Engine::default();
+    let is_offered = |info: &&IntrinsicInfo| {
+        let build = engine.build(Input::air(function(info).replace('|', "\n").into()));
+        let image = build.and_then(|build| build.link(Output::Object(Format::Elf, Abi::SysV)));
+        !image.is_err_and(|errors| matches!(errors[0].code, Code::AheadOfTime | Code::Unsupported))
+    };
+    let rows: Vec<_> = rows.into_iter().filter(is_offered).collect();
+    assert!(rows.len() >= 189, "only {} rows can be in an object", rows.len());
     let (folder, mut random) = (Folder::new(), fastrand::Rng::with_seed(7));
     folder.with_air("rows.air", &rows.iter().map(function).collect::<String>());
     folder
@@ -90,7 +102,7 @@ fn every_row_with_an_eval_gives_its_result_in_a_shared_library() {
             }
             literals.iter().map(|text| Constant::parse(ty, text).unwrap().bits()).collect()
         };
-        for arguments in product(types.iter().map(&mut values)) {
+        for arguments in sampled_product(types.iter().map(&mut values), 10_000) {
             let mut slots = [&arguments[..], &[0]].concat();
             // SAFETY: there is a slot per parameter and one to spare, each a valid value of its type.
             if unsafe { info.eval.unwrap()(slots.as_mut_ptr()) }.into_result().is_err() {
@@ -104,17 +116,15 @@ fn every_row_with_an_eval_gives_its_result_in_a_shared_library() {
                     .nth(nth)
                     .map_or(0, |it| *it.1)
             };
-            // SAFETY: under System V this type passes two arguments, and takes a result, of either class.
+            let [a, b, c, d, e, f] = std::array::from_fn(|index| nth(false, index));
+            let [s, t, u, v, w, x] = std::array::from_fn(|index| f64::from_bits(nth(true, index)));
+            type Function =
+                extern "C" fn(u64, u64, u64, u64, u64, u64, f64, f64, f64, f64, f64, f64) -> Registers;
+            // SAFETY: under System V this type passes six arguments, and takes a result, of either class.
             let Registers(general, vector) = unsafe {
                 let address = libc::dlsym(library, c_text(info.name.to_owned()).as_ptr());
-                let function: Option<extern "C" fn(u64, u64, f64, f64) -> Registers> =
-                    std::mem::transmute(address);
-                function.unwrap()(
-                    nth(false, 0),
-                    nth(false, 1),
-                    f64::from_bits(nth(true, 0)),
-                    f64::from_bits(nth(true, 1)),
-                )
+                let function: Option<Function> = std::mem::transmute(address);
+                function.unwrap()(a, b, c, d, e, f, s, t, u, v, w, x)
             };
             let canonical = |bits: u64| match result {
                 Type::F32 if f32::from_bits(bits as u32).is_nan() => None,

@@ -34,8 +34,17 @@ impl Table {
 
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
         self.is_used.set(true);
-        toml::from_str(&self.text)
-            .map_err(|error| self.location(error.span().map_or(0, |span| span.start)).error(error.message()))
+        toml::from_str(&self.text).map_err(|error| {
+            let (at, message) = (error.span().map_or(0, |span| span.start), error.message());
+            let has_no_header = message.starts_with("unknown field") && !self.text[..at].contains("[[");
+            let hint = has_no_header || message.contains("map, expected a sequence");
+            let hint = if hint {
+                "; each row starts with its kind in two brackets, as in `[[intrinsic]]`"
+            } else {
+                ""
+            };
+            self.location(at).error(format!("{message}{hint}"))
+        })
     }
 
     pub fn stem(&self) -> &str {

@@ -103,7 +103,12 @@ fn unclaimed(row: &str) -> String {
 fn a_new_row_reaches_the_code_and_the_reference() {
     let tables = Tables::copy("accepted");
     fs::write(tables.0.join(NEW_INTRINSICS), unclaimed(MIDPOINT)).unwrap();
-    let outputs = tables.with("opcodes.toml", (unclaimed(TUCK) + &unclaimed(SKIP)).as_bytes()).0.unwrap();
+    let reads_first =
+        "[[opcode]]\nname = 'unset'\ndoc = 'Zero.'\nlocals = ['t: f32']\nexpansion = ['local.get t']\n";
+    let outputs =
+        tables.with("opcodes.toml", (unclaimed(TUCK) + &unclaimed(SKIP) + reads_first).as_bytes()).0.unwrap();
+    let zeroes = |output: &Output| output.text.contains("StepOperand::Constant(Type::F32, 0u64)");
+    assert!(outputs.iter().any(zeroes), "a local that is read first must be zeroed at each use");
     for name in ["i64.midpoint_sample", "tuck_sample", "jmp_if_zero_sample"] {
         let has = |text: String| outputs.iter().any(|output| output.text.contains(&text));
         assert!(has(format!("\"{name}\"")), "no descriptor for {name}");
@@ -124,6 +129,16 @@ fn a_table_is_read_as_editors_save_it() {
     assert!(texts(&row.replace('\n', "\r")) == clean);
     let error = tables.with(NEW_INTRINSICS, b"\n# milj\xf6\n").0.err().unwrap().to_string();
     assert!(error.starts_with("tables/intrinsics/zz_new.toml:2: this is not UTF-8"), "{error}");
+}
+
+#[test]
+fn an_expansion_that_could_never_verify_is_refused() {
+    let mistakes = [
+        ("\"i32.eqz\",", "\"push i64 1\",\n\"i32.eqz\",", "\"i32.eqz", "`i32.eqz` needs i32, but finds i64"),
+        ("i32.eqz", "i32.clz", "\"jmp_if target", "`jmp_if` needs bool, but finds i32"),
+        ("target\",", "end\",\n\"push i32 1\",\n\"end:\",", "\"end:", "different numbers of values"),
+    ];
+    Tables::copy("flow").refuses("opcodes.toml", SKIP, &mistakes);
 }
 
 #[test]
@@ -160,6 +175,10 @@ fn mistakes_in_intrinsics() {
         ("i64.midpoint_sample", "branch", "name", "an operation of SSA text"),
         ("i64.midpoint_sample", "i64 mid", "name", "is not a name"),
         ("i64.midpoint_sample", "$T.mid", "name", "unknown placeholder `T`"),
+        (") -> i64", ")", "signature", "needs a result"),
+        ("[[intrinsic]]", "[intrinsic]", "[intrinsic]", "two brackets"),
+        ("(a & b)", "(a & b", "eval", "brackets"),
+        ("b: i64", "b: u64", "signature", "as u64"),
         ("b: i64", "b: i65", "signature", "unknown type `i65`"),
         ("b: i64", "a: i64", "signature", "`a` cannot name a parameter"),
         ("->", "=>", "signature", "is not a signature"),

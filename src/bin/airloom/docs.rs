@@ -19,7 +19,10 @@ pub fn regenerate(check: bool) -> Result<(), Failure> {
     let stale: Vec<_> = PAGES.iter().filter(|&&(name, text)| !is_current(name, text)).collect();
     if check && !stale.is_empty() {
         let names = stale.iter().map(|page| page.0).collect::<Vec<_>>().join(", ");
-        return Err(Failure::File(format!("stale in {}: {names}; run `airloom docs`", folder.display())));
+        return Err(Failure::File(format!(
+            "stale in {}: {names}; run `cargo run -- docs`",
+            folder.display()
+        )));
     }
     for (name, text) in stale {
         let path = folder.join(name);

@@ -35,8 +35,11 @@ const MAKE_INTEGERS: [&str; 4] = ["to_bits", "from", "len", "count"];
 
 /// `has_integers` says whether any parameter or result is not a float, so that `/` may be an integer division.
 pub fn parse(written: &str, has_integers: bool) -> Checked<Eval> {
-    let mut expression: Expr = syn::parse_str(&format!("{{ {written}\n }}"))
-        .map_err(|error| format!("this does not parse as a Rust expression: {error}"))?;
+    let tokens = format!("{{ {written}\n }}").parse().map_err(|_| {
+        "this does not parse as a Rust expression: its brackets or quotes do not pair up, or a character is foreign to Rust"
+    })?;
+    let mut expression: Expr =
+        syn::parse2(tokens).map_err(|error| format!("this does not parse as a Rust expression: {error}"))?;
     let mut walk = Walk { has_integers, ..Walk::default() };
     walk.visit_expr_mut(&mut expression);
     let Walk { has_integers, divides, traps, may_panic, returns, refusal } = walk;

@@ -45,6 +45,9 @@ impl Member {
                 part.split_at(part.find(|c: char| !c.is_ascii_uppercase()).unwrap_or(part.len()));
             filled += match key {
                 "" => "$",
+                _ if self.0.is_empty() => {
+                    return Err(format!("unknown placeholder `{key}`; the row has no `types` or `each`"));
+                }
                 _ => &self.0[lookup("placeholder", key, self.0.iter().map(|(key, _)| key.as_str()))?].1,
             };
             filled += rest;

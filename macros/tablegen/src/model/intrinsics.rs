@@ -158,6 +158,12 @@ impl Reader<'_> {
         let (name, location) = (self.text(&row.name)?, self.table.at(&row.name));
         names::check(&name).at(&location)?;
         let (params, result) = self.read(&row.signature, signature)?;
+        if row.eval.is_some() && result.is_none() {
+            return Err(self
+                .table
+                .at(&row.signature)
+                .error("a row with an `eval` needs a result, as in `-> i64`"));
+        }
         let role = self.choice("role", &row.role, &ROLES)?;
         let slots = || params.iter().map(|(_, slot)| *slot).chain(result);
         let has_integers = slots().any(|slot| !slot.is_some_and(Type::is_float));
@@ -234,7 +240,6 @@ fn check(row: &Intrinsic) -> Checked<()> {
     }
     // A safe expression could otherwise forge a function or let a string outlive its owner.
     match row.result.flatten() {
-        None => Err(format!("`{name}` has an `eval`, so it needs a result")),
         Some(ty) if matches!(ty.name, "str" | "func" | "ref") => {
             Err(format!("`eval` cannot make a {}", ty.name))
         }

@@ -44,6 +44,9 @@ impl Matcher {
         let (pattern, ty) = reader.application(pattern.trim())?;
         let mut matcher = Matcher { pattern, ty, variables: reader.variables, guard: None };
         if let Some(guard) = guard {
+            if guard.contains(['=', '<', '>']) {
+                return Err("a guard is written with intrinsics, as in `i64.eq(c, 0)`".into());
+            }
             let guard = matcher.expression(guard, Type::parse("bool")?, intrinsics)?;
             matcher
                 .is_constant(&guard, intrinsics)

@@ -29,6 +29,12 @@ pub const TYPES: [Type; 9] = [
 
 impl Type {
     pub fn parse(name: &str) -> Checked<Type> {
+        if let "u32" | "u64" = name {
+            return Err(format!(
+                "there is no type `{name}`; use `i{}`, and `as {name}` in `eval`",
+                &name[1..]
+            ));
+        }
         Ok(TYPES[lookup("type", name, TYPES.iter().map(|ty| ty.name))?])
     }
 

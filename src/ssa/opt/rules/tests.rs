@@ -98,14 +98,15 @@ fn plant(tree: &Tree, variables: &[Value], function: &mut Function) -> Value {
     }
 }
 
-/// A function that returns the pattern's value, and the last constant chosen for it.
-fn instance(case: &Case, tree: &Tree, random: &mut Rng) -> (Function, u64) {
-    let (mut function, mut params, mut near) = (Function::default(), Vec::new(), 1);
+/// A function that returns the pattern's value, and the constant chosen for each variable that is one.
+fn instance(case: &Case, tree: &Tree, random: &mut Rng) -> (Function, Vec<Option<Constant>>) {
+    let (mut function, mut params, mut constants) = (Function::default(), Vec::new(), Vec::new());
     function.blocks.add(Block::default());
     let variables = case.variables.iter().map(|&(ty, is_constant)| {
-        if is_constant {
-            near = sample(ty, 1, random);
-            return function.constant(Constant { ty, bits: near });
+        let constant = is_constant.then(|| Constant { ty, bits: sample(ty, 1, random) });
+        constants.push(constant);
+        if let Some(constant) = constant {
+            return function.constant(constant);
         }
         params.push(function.nodes.add(Node::new(SsaOp::Param, Some(ty), BlockId::ENTRY)));
         params[params.len() - 1]
@@ -116,7 +117,7 @@ fn instance(case: &Case, tree: &Tree, random: &mut Rng) -> (Function, u64) {
     let terminator = function.nodes.add(Node { args, ..Node::new(SsaOp::Return, None, BlockId::ENTRY) });
     function.blocks[BlockId::ENTRY] =
         Block { params: function.values.add(params), terminator, ..function.blocks[BlockId::ENTRY] };
-    (function, near)
+    (function, constants)
 }
 
 /// The result, then each store's address, width and bits. Memory holds a mix of each address's own bits.
@@ -163,7 +164,8 @@ fn exercise(rule: usize, tree: &Tree, only: Option<usize>, allowed: &Capabilitie
     let env = Env { scope: &Scope::new(allowed.clone()), inlinable: &Inlinable::default() };
     let has_constants = case.variables.iter().any(|variable| variable.1);
     for _ in 0..if has_constants { ATTEMPTS } else { 4 } {
-        let (before, near) = instance(case, tree, &mut random);
+        let (before, constants) = instance(case, tree, &mut random);
+        let near = constants.iter().flatten().last().map_or(1, |constant| constant.bits);
         let mut after = before.clone();
         after.analyze(&mut flow);
         simplify.trial = Trial { only, fired: Vec::new() };
@@ -176,7 +178,18 @@ fn exercise(rule: usize, tree: &Tree, only: Option<usize>, allowed: &Capabilitie
             let inputs: Vec<_> =
                 params.iter().map(|&param| sample(before.ty(param), near, &mut random)).collect();
             let (expected, found) = (evaluate(&before, &inputs), evaluate(&after, &inputs));
-            assert_eq!(found, expected, "{}\nfor inputs {inputs:#x?} and last constant {near:#x}", case.name);
+            let values = || {
+                let mut inputs =
+                    params.iter().zip(&inputs).map(|(&it, &bits)| Constant { ty: before.ty(it), bits });
+                let values = constants.iter().filter_map(|constant| constant.or_else(|| inputs.next()));
+                Vec::from_iter(values.map(|value| value.to_string())).join(", ")
+            };
+            assert!(
+                found == expected,
+                "{}\nwith its variables, in order, as {}, the bits are {expected:x?} before the rule and {found:x?} after",
+                case.name,
+                values()
+            );
         }
         matches += 1;
         if matches == MATCHES {
