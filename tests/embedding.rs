@@ -504,10 +504,10 @@ fn only_a_pure_host_function_satisfies_a_pure_import() {
 #[test]
 fn the_examples_of_an_outside_table_hold_everywhere() {
     let rows = extra::register().unwrap();
-    assert_eq!(extra::register().unwrap().f32_lerp, rows.f32_lerp);
+    assert_eq!(extra::register().unwrap().extra_f32_lerp, rows.extra_f32_lerp);
     assert_eq!(clashing::register().unwrap_err()[0].code, Code::DuplicateName);
     let outside: Vec<Intrinsic> = Intrinsic::all().skip(Intrinsic::built_in().count()).collect();
-    assert_eq!(outside, [rows.i64_gcd, rows.f32_lerp, rows.f64_lerp, rows.i32_percent]);
+    assert_eq!(outside, [rows.extra_gcd, rows.extra_f32_lerp, rows.extra_f64_lerp, rows.extra_percent]);
     for (engine, &intrinsic) in engines().iter().flat_map(|engine| outside.iter().map(move |it| (engine, it)))
     {
         let info = intrinsic.info();
@@ -531,14 +531,14 @@ fn the_examples_of_an_outside_table_hold_everywhere() {
             assert_eq!(outcome, example.outcome.map(result), "{intrinsic:?}");
         }
     }
-    let mistyped = Engine::default().check(Input::air("push i32 1\ndup\ni64.gcd".into()));
+    let mistyped = Engine::default().check(Input::air("push i32 1\ndup\nextra.gcd".into()));
     assert_eq!(mistyped.unwrap_err()[0].code, Code::OperandType);
 }
 
 #[test]
 fn wist_calls_intrinsics_by_the_names_that_the_host_gives() {
     let rows = extra::register().unwrap();
-    let named = [("lerp", rows.f64_lerp), ("gcd", rows.i64_gcd), ("percent", rows.i32_percent)];
+    let named = [("lerp", rows.extra_f64_lerp), ("gcd", rows.extra_gcd), ("percent", rows.extra_percent)];
     let add = |builder| {
         named
             .iter()
@@ -556,7 +556,7 @@ fn wist_calls_intrinsics_by_the_names_that_the_host_gives() {
         assert!(folded.is_direct() || !is_native(&engine) || !engine.options().optimize);
         assert_eq!(engine.validate("gcd(4, 6); 1", &[]).unwrap_err()[0].code, Code::Discarded);
     }
-    let forbidding = Dialect::parse(&"dialect D\nuse FullLanguage\nforbid i64.gcd".into()).unwrap();
+    let forbidding = Dialect::parse(&"dialect D\nuse FullLanguage\nforbid extra.gcd".into()).unwrap();
     let engine = add(Engine::builder(forbidding)).build().unwrap();
     assert_eq!(engine.validate("gcd(4, 6)", &[]).unwrap_err()[0].code, Code::Forbidden);
 

@@ -28,18 +28,19 @@ fn main() -> Result<(), Error> {
 
     let mut module = Module::new();
     let x = module.binding("x", Type::I64);
-    module.main().extern_get(x).push(36i64).intrinsic(rows.i64_gcd);
+    module.main().extern_get(x).push(36i64).intrinsic(rows.extra_gcd);
     assert_eq!(run(&engine, module, &mut [Value::I64(84)])?, Some(Value::I64(12)));
 
     // On constants, the optimizer evaluates the row itself.
-    let text = || Input::air(Source::new("lerp.air", "push f64 10\npush f64 20\npush f64 0.25\nf64.lerp"));
+    let text =
+        || Input::air(Source::new("lerp.air", "push f64 10\npush f64 20\npush f64 0.25\nextra.f64.lerp"));
     assert_eq!(run(&engine, text(), &mut [])?, Some(Value::F64(12.5)));
     let optimized = engine.reporting(&mut Default::default()).ssa(text())?.to_string();
     assert!(optimized.contains("12.5") && !optimized.contains("lerp"));
     println!("{optimized}");
 
     // Wist calls a row by the name that the host gives it.
-    let gcd = HostFn::intrinsic("gcd", rows.i64_gcd)?;
+    let gcd = HostFn::intrinsic("gcd", rows.extra_gcd)?;
     let engine = Engine::builder(Dialect::default()).function(gcd).build()?;
     assert_eq!(engine.formula::<(i64,), i64>("gcd(n, 36)", ["n"])?.call((84,))?, 12);
     Ok(())
