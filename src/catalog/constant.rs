@@ -118,6 +118,25 @@ impl Constant {
     }
 }
 
+/// The exact value of a decimal such as `12`, `1e3` or `2.50e1`, if it is whole. Huge ones saturate.
+#[doc(hidden)]
+pub fn whole_number(text: &str) -> Option<i128> {
+    let text = text.replace('_', "");
+    let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((&text, "0"));
+    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+    let digits = [whole.strip_prefix(['-', '+']).unwrap_or(whole), fraction].concat();
+    digits.chars().next()?;
+    let significant = digits.trim_end_matches('0');
+    let append = |number: i128, digit: char| {
+        Some(number.saturating_mul(10).saturating_add(digit.to_digit(10)?.into()))
+    };
+    let number = significant.chars().try_fold(0, append)?;
+    let zeros = i64::from(exponent.parse::<i32>().ok()?) + (digits.len() - significant.len()) as i64
+        - fraction.len() as i64;
+    let scale = if number == 0 { 1 } else { 10i128.saturating_pow(zeros.min(64).try_into().ok()?) };
+    Some(number.saturating_mul(scale) * if whole.starts_with('-') { -1 } else { 1 })
+}
+
 /// The type, then the literal.
 impl fmt::Display for Constant {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {

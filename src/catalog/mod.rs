@@ -8,7 +8,7 @@ mod intrinsic;
 pub mod rows;
 
 pub use capabilities::Capabilities;
-pub use constant::Constant;
+pub use constant::{Constant, whole_number};
 pub(crate) use descriptors::{Control, Definition, EdgeCount, Keyword, Rest, SsaOp, StepOperand};
 pub use descriptors::{Effects, Opcode, OperandKind, Regions, TrapKind, Type};
 pub(crate) use intrinsic::eval;

@@ -36,7 +36,8 @@ fn expressions() {
         1e999 ==> error BadLiteral
         if true then i32(16777217) else f32(1) ==> 16777217
         let y: i64 = 2.50e1; y ==> 25
-        let y: i64 = 9007199254740993.0 ==> error BadLiteral
+        let y: i64 = 9007199254740993.0; y == 9007199254740993 ==> true
+        let y: i64 = 2.0000000000000000001 ==> error BadLiteral
         let y: i64 = 2 ** 53 - 1; y ==> 9007199254740991
         let y: i64 = 2 ** 53 + 1; y ==> trap IntegerOverflow
         fn f(x: ptr) (x) ==> error UnknownName

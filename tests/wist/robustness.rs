@@ -174,6 +174,7 @@ fn large_ids_stay_apart_from_literals() {
         "
         id == 9007199254740993 ==> true
         id == 9007199254740992 ==> false
+        i64(id) == id ==> true
         (9007199254740992) < id ==> true
         id > -1 and id > 0.5 and id < 99999999999999999999 ==> true
         ",

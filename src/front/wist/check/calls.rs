@@ -82,6 +82,7 @@ impl<'a> Checker<'a, '_> {
             })
         };
         let arity = forms.iter().map(|form| form.params.len()).max().unwrap_or(0).min(arguments.len());
+        let is_conversion = NUMBERS.iter().any(|number| std::ptr::eq(number.conversion.forms, forms));
         let mut forms = forms.iter().filter(|form| form.params.len() == arity);
         if self.is_typed {
             // Integers alone never choose single precision.
@@ -89,12 +90,12 @@ impl<'a> Checker<'a, '_> {
             return forms
                 .find(|form| takes(form, &|from, to, param| from < to && (has_f32 || param != Type::F32)));
         }
-        // All numbers are f64, but the host's large integers are compared before they are rounded.
+        // All numbers are f64, but the host's large integers are compared or converted before they are rounded.
         let is_long = |value: &Value| value.kind == Kind::Plain(Type::I64);
         let are_long = arguments.iter().any(is_long)
             && arguments.iter().all(|value| is_long(value) || self.whole_literal(value).is_some());
         let is_exact = |form: &Form| takes(form, &|_, _, param| are_long && param == Type::I64);
-        let exact = forms.clone().find(|form| form.result == Type::Bool && is_exact(form));
+        let exact = forms.clone().find(|form| (form.result == Type::Bool || is_conversion) && is_exact(form));
         exact.or_else(|| forms.rfind(|form| takes(form, &|_, _, _| true)))
     }
 

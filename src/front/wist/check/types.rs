@@ -4,6 +4,7 @@ use std::fmt;
 
 use super::body::{Checker, Value};
 use super::*;
+use crate::catalog::whole_number;
 use crate::front::wist::ast::Literal;
 use crate::front::wist::rows::rank;
 use crate::front::wist::{ASSIGNMENT_AS_CONDITION, ValueType};
@@ -75,15 +76,7 @@ impl Literal {
         let (digits, sign) =
             (if plain.is_empty() { written } else { &plain }, if self.is_negative { -1i8 } else { 1 });
         let float = || digits.parse::<f64>().ok().filter(|value| value.is_finite());
-        let whole = || match self.is_whole {
-            true => digits.parse::<i128>().ok(),
-            false => {
-                // Rounding to f64 must not have changed a digit.
-                let significant = |text: &str| text.replace('.', "").trim_matches('0').to_owned();
-                let (value, mantissa) = (float()? as i128, digits.split(['e', 'E']).next()?);
-                (significant(&value.to_string()) == significant(mantissa)).then_some(value)
-            }
-        };
+        let whole = || whole_number(digits);
         Some(match ty {
             Type::I32 => i32::try_from(whole()? * i128::from(sign)).ok()?.into(),
             Type::I64 => i64::try_from(whole()? * i128::from(sign)).ok()?.into(),
