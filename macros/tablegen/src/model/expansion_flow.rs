@@ -103,8 +103,9 @@ pub fn zeroing(expansion: &Expansion) -> Vec<Step> {
             .take_while(|step| !step.arguments.iter().any(|it| matches!(it, Argument::Label(_))))
     };
     let needs_zero = |&(index, _): &(usize, &Type)| {
-        let first =
-            straight().find(|step| matches!(step.arguments[..], [Argument::Local(local)] if local == index));
+        let first = straight().find(|step| {
+            step.arguments.iter().any(|it| matches!(it, Argument::Local(local) if *local == index))
+        });
         first.is_none_or(|step| step.name != "local.set")
     };
     let steps = |(index, &ty)| {
