@@ -364,6 +364,9 @@ fn a_text_without_an_extension_is_read_in_its_own_language() {
     {
         piped("run -", text).prints("3\n");
     }
+    piped("run - --dialect full-default-native", "(1l + 2l)").prints("3\n");
+    piped("run -", "psh i32 1\npush i32 2").fails(1, "did you mean `push`");
+    piped("run -", "1 +").fails(1, "found the end of the text");
     piped("run -", "let x = 1\nx +").fails(1, "<stdin>:2:");
     piped("run -", "push i32 1\ni32.ad").fails(1, "did you mean `i32.add`");
 }
@@ -373,6 +376,8 @@ fn an_input_can_be_declared_without_a_value() {
     piped("check -", "price * 2").fails(1, "with `--set NAME=VALUE`");
     piped("check - --set price:f64", "price * 2").prints("");
     piped("run - --set price:f64", "price * 2").fails(1, "has no value");
+    piped("run - --set x:str --set x=007", "x").prints("007\n");
+    piped("run - --set x=1_", "x").fails(2, "not between digits");
     piped("run - --set name:str", "len(name)").fails(1, "has no value");
 }
 

@@ -459,7 +459,7 @@ fn short_calls_of_a_wide_signature_are_limited() {
     };
     for input in [&in_wasm as &dyn Fn(usize) -> Input, &in_air] {
         assert!(engine.compile(input(10)).is_ok());
-        let errors = engine.compile(input(20)).err().expect("it is refused");
+        let errors = engine.compile(input(20)).expect_err("it is refused");
         assert!(errors[0].code == Code::Limit && errors[0].message.contains("`wide_values`"), "{errors}");
     }
 }

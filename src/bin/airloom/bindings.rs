@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 use airloom::air::Declarations;
-use airloom::catalog::{Constant, Type};
+use airloom::catalog::{Constant, Type, whole_number};
 use airloom::diag::{Code, Diagnostic, describe_char, did_you_mean};
 use airloom::front::wist::{HostInput, ValueType};
 use airloom::runtime::Value;
@@ -71,24 +71,6 @@ impl Assignment {
     }
 }
 
-/// The exact value of a decimal such as `12`, `1e3` or `2.50e1`, if it is whole. Huge ones saturate.
-fn whole_number(text: &str) -> Option<i128> {
-    let text = text.replace('_', "");
-    let (mantissa, exponent) = text.split_once('e').unwrap_or((&text, "0"));
-    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
-    let digits = [whole.strip_prefix(['-', '+']).unwrap_or(whole), fraction].concat();
-    digits.chars().next()?;
-    let significant = digits.trim_end_matches('0');
-    let append = |number: i128, digit: char| {
-        Some(number.saturating_mul(10).saturating_add(digit.to_digit(10)?.into()))
-    };
-    let number = significant.chars().try_fold(0, append)?;
-    let zeros = i64::from(exponent.parse::<i32>().ok()?) + (digits.len() - significant.len()) as i64
-        - fraction.len() as i64;
-    let scale = if number == 0 { 1 } else { 10i128.saturating_pow(zeros.min(64).try_into().ok()?) };
-    Some(number.saturating_mul(scale) * if whole.starts_with('-') { -1 } else { 1 })
-}
-
 /// Why `text` is no value of the type.
 fn cause(text: &str, ty: Type, is_whole: bool) -> String {
     let is_number = text.replace('_', "").parse::<f64>().is_ok();
@@ -109,6 +91,9 @@ fn cause(text: &str, ty: Type, is_whole: bool) -> String {
         _ if text.ends_with('%') => {
             format!("`{text}` is a percentage; write it without `%`, as the program expects it")
         }
+        _ if is_number && Constant::parse(ty, &text.replace('_', "")).is_some() && !is_whole => {
+            format!("`{text}` holds a `_` that is not between digits")
+        }
         _ if is_whole || is_number && ty.is_float() => format!("`{text}` is out of the range of {ty}"),
         _ if is_number => format!("`{text}` is not a whole number, which {ty} needs"),
         _ => format!("`{text}` is not a number of type {ty}"),
@@ -119,7 +104,8 @@ fn cause(text: &str, ty: Type, is_whole: bool) -> String {
 pub fn inputs(assignments: &[Assignment]) -> Result<Vec<HostInput>, Failure> {
     let mut inputs: Vec<HostInput> = Vec::new();
     for assignment @ Assignment { name, ty, .. } in assignments {
-        let value = assignment.text();
+        let declared = assignments.iter().rfind(|it| it.name == *name && it.value.is_none());
+        let (value, ty) = (assignment.text(), ty.or(declared.and_then(|it| it.ty)));
         let is_bool = ["true", "false"].iter().any(|word| word.eq_ignore_ascii_case(value.trim()));
         let is_text = ty.is_none() && value.trim().starts_with(|c: char| c.is_alphabetic() || c == '"');
         let ty = ty.unwrap_or(if is_bool { Type::Bool } else { Type::F64 });

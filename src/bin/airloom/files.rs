@@ -4,7 +4,7 @@ use std::fs;
 use std::io::{self, Read};
 use std::path::Path;
 
-use airloom::diag::{Diagnostics, Source};
+use airloom::diag::{Code, Diagnostics, Source};
 use airloom::dialect::Dialect;
 use airloom::engine::Input;
 use airloom::{Engine, Limits, air, ssa};
@@ -67,23 +67,28 @@ impl Contents {
 
 /// The language that the text is in, or else the one in which its first mistake comes latest.
 fn guess(source: &Source) -> Language {
-    let reach = |errors: Option<Diagnostics>| {
-        errors.map_or(u32::MAX, |errors| {
-            errors.iter().filter_map(|it| it.span).map(|it| it.start).min().unwrap_or(0)
-        })
+    // A module that this dialect lacks is no mistake under another.
+    let first_mistake = |errors: Option<Diagnostics>| {
+        let errors = errors?;
+        let mistakes = errors.iter().filter(|error| error.code != Code::MissingModule);
+        mistakes.map(|error| source.line_and_column(error.span.map_or(0, |span| span.start))).min()
     };
-    let as_wist = || reach(Engine::default().free_variables(source.clone()).err());
+    let as_wist = || first_mistake(Engine::default().free_variables(source.clone()).err());
     // A line that starts with `;;` is a comment in both AIR and WebAssembly, and no AIR starts with a parenthesis.
     let first = source.text().lines().map(str::trim).find(|line| !line.is_empty() && !line.starts_with(";;"));
     if let Some(rest) = first.and_then(|line| line.strip_prefix('(')) {
-        let is_wist = !rest.trim_start().starts_with("module") && as_wist() == u32::MAX;
+        let word = rest.trim_start().split([' ', '\t', '(', ')']).next();
+        let is_wist = !matches!(word, Some("module" | "func")) && as_wist().is_none();
         return if is_wist { Language::Wist } else { Language::Wat };
     }
-    match reach(air::parse(source).err()) {
-        u32::MAX => Language::Air,
+    let Some(in_air) = first_mistake(air::parse(source).err()) else { return Language::Air };
+    // On the same line, a mistyped instruction would read further as a name.
+    let has_operator =
+        source.text().lines().nth(in_air.0 - 1).is_some_and(|line| line.contains(['+', '*', '/', '=', '(']));
+    match as_wist() {
         _ if ssa::parse(source).is_ok() => Language::Ssa,
-        as_air if as_air < as_wist() => Language::Wist,
-        _ => Language::Air,
+        Some(in_wist) if in_wist <= in_air || in_wist.0 == in_air.0 && !has_operator => Language::Air,
+        _ => Language::Wist,
     }
 }
 

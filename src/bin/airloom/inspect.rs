@@ -2,22 +2,25 @@
 
 use airloom::backend::Native;
 use airloom::diag::Diagnostics;
-use airloom::engine::{Engine, Input, Reporting};
+use airloom::engine::{Input, Reporting};
 
 use crate::arguments::{Compile, File, Stage};
 use crate::compile::INSPECTING_PRESET;
 use crate::files;
 use crate::output::{self, Failure};
 
+/// Loading one runs its constructors.
+fn refuse_libraries(compile: &Compile) -> Result<(), Failure> {
+    let refusal = || Failure::Usage("this command runs nothing, so it loads no --library".to_owned());
+    compile.library.is_empty().then_some(()).ok_or_else(refusal)
+}
+
 fn inspect<T>(
     file: &File,
     compile: &Compile,
     work: impl FnOnce(&mut Reporting, Input) -> Result<T, Diagnostics>,
 ) -> Result<T, Failure> {
-    // Loading one runs its constructors.
-    if !compile.library.is_empty() {
-        return Err(Failure::Usage("this command runs nothing, so it loads no --library".to_owned()));
-    }
+    refuse_libraries(compile)?;
     let engine = compile.engine(INSPECTING_PRESET)?;
     compile.reported(
         &engine,
@@ -28,7 +31,11 @@ fn inspect<T>(
 
 pub fn check(file: &File, compile: &Compile) -> Result<(), Failure> {
     if file.language.is_none() && file.path.extension().is_some_and(|it| it == files::DIALECT_EXTENSION) {
-        return Ok(Engine::new(files::dialect(&file.path)?).map(drop)?);
+        refuse_libraries(compile)?;
+        return match compile.dialect {
+            Some(_) => Err(Failure::Usage("a dialect file is checked without --dialect".to_owned())),
+            None => compile.engine_for(files::dialect(&file.path)?, false).map(drop),
+        };
     }
     inspect(file, compile, |engine, input| engine.optimize(input)).map(drop)
 }
