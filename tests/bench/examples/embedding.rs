@@ -114,7 +114,7 @@ fn calls(engine: &Engine) {
 /// No two are alike. Half of them can trap, and so need a context.
 fn compile(engine: &Engine, index: usize) -> Formula<Inputs, f64> {
     let tail = if index % 4 < 2 { "price" } else { "i32(price)" };
-    engine.formula(&format!("price * count * (1.0 - discount) + {tail} * {index}"), NAMES).unwrap()
+    engine.formula(format!("price * count * (1.0 - discount) + {tail} * {index}"), NAMES).unwrap()
 }
 
 fn compiles(engine: &Engine) {
