@@ -159,6 +159,7 @@ pub(crate) struct SsaOpInfo {
     pub rest: Rest,
     /// Present for terminators.
     pub edges: Option<EdgeCount>,
+    pub spelled: bool,
 }
 
 /// What an SSA operation's remaining operands must match.

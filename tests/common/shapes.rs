@@ -230,7 +230,7 @@ impl Shape {
 }
 
 /// The result of a shape's program, as text.
-#[allow(dead_code)]
+#[allow(dead_code, reason = "the growth benchmark shares this file, and only compiles")]
 pub fn run(program: &Program, x: i64) -> String {
     let mut store = Store::new();
     let instance = store.instantiate(program, |_, _| None).unwrap();

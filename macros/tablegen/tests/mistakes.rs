@@ -175,6 +175,7 @@ fn mistakes_in_intrinsics() {
         ("i64.midpoint_sample", "branch", "name", "an operation of SSA text"),
         ("i64.midpoint_sample", "i64 mid", "name", "is not a name"),
         ("i64.midpoint_sample", "$T.mid", "name", "unknown placeholder `T`"),
+        ("eval =", "mirror = \"i64.add\"\neval =", "name", "as its `mirror` too"),
         (") -> i64", ")", "signature", "needs a result"),
         ("[[intrinsic]]", "[intrinsic]", "[intrinsic]", "two brackets"),
         ("(a & b)", "(a & b", "eval", "brackets"),

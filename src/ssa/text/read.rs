@@ -57,8 +57,7 @@ fn name<'a>(cursor: &mut Cursor<'a>) -> Parsed<Name<'a>> {
 
 /// The operations that text spells by their own name.
 fn spelled_operations() -> impl Iterator<Item = SsaOp> {
-    let is_implicit = |op| matches!(op, SsaOp::Const | SsaOp::Param | SsaOp::Intrinsic | SsaOp::Result);
-    SsaOp::ALL.iter().copied().filter(move |&op| !is_implicit(op))
+    SsaOp::ALL.iter().copied().filter(|op| op.info().spelled)
 }
 
 /// Mistakes are left in `parser.errors`.

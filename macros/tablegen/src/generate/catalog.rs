@@ -104,5 +104,6 @@ fn operation(operation: &Operation) -> TokenStream {
     let attributes = operand_kinds(&operation.attributes);
     let (takes, rest) = (operation.takes.iter().copied().map(type_path), variant(operation.rest));
     let edges = option(operation.edges.map(variant).map(|count| quote!(EdgeCount::#count)));
-    quote!(SsaOpInfo { attributes: #attributes, takes: &[#(#takes),*], rest: Rest::#rest, edges: #edges })
+    let spelled = operation.spelled;
+    quote!(SsaOpInfo { spelled: #spelled, attributes: #attributes, takes: &[#(#takes),*], rest: Rest::#rest, edges: #edges })
 }

@@ -51,10 +51,9 @@ fn descriptors(model: &Model) -> TokenStream {
         quote!(pub const #name: Op = Op(#op);)
     });
     let facts = (0..table.operations.len()).map(|op| {
-        let partner =
-            table.mirrors.iter().find(|pair| pair.contains(&op)).map(|[first, second]| first + second - op);
-        let opposite =
-            rows.get(op).and_then(|row| rows.iter().position(|it| Some(&it.name) == row.opposite.as_ref()));
+        let [partner, opposite] = ["mirror", "opposite"].map(|key| {
+            rows.get(op).and_then(|row| rows.iter().position(|it| Some(&it.name) == row.partner(key)))
+        });
         let mirror = partner.or(rows.get(op).filter(|row| row.commutative).map(|_| op));
         let [mirror, opposite] =
             [mirror, opposite].map(|op| option(op.map(|op| op as u16).map(|op| quote!(Op(#op)))));

@@ -149,7 +149,9 @@ pub fn page(model: &Model) -> Page {
         let rows = rows.iter().map(|(_, row)| {
             let types = Some(format!("T = {}", row.types.join(", "))).filter(|_| !row.types.is_empty());
             let maps = row.each.iter().map(|map| map.iter().map(|(key, value)| format!("{key} = {value}")));
-            let members = types.into_iter().chain(maps.map(|map| map.collect::<Vec<_>>().join(", ")));
+            let pairs = row.pairs.as_ref().map(|key| format!("B = the {} of A", key.get_ref()));
+            let members =
+                types.into_iter().chain(pairs).chain(maps.map(|map| map.collect::<Vec<_>>().join(", ")));
             let rules = row.rules.iter().map(|rule| code(rule.get_ref()));
             [
                 row.doc.get_ref().clone(),

@@ -95,7 +95,11 @@ fn apply(
 }
 
 /// The steps that zero each local, unless the expansion surely assigns to it first. Each use then starts afresh.
-pub fn zeroing(expansion: &Expansion) -> Vec<Step> {
+pub fn zeroing(expansion: &Expansion, rows: &[Intrinsic]) -> Vec<Step> {
+    let names_local = |row: &Intrinsic| row.operands.iter().any(|operand| operand.kind.name == "local");
+    let Some(set) = rows.iter().find(|row| row.role == Some("set") && names_local(row)) else {
+        return Vec::new();
+    };
     let straight = || {
         expansion
             .steps
@@ -106,12 +110,12 @@ pub fn zeroing(expansion: &Expansion) -> Vec<Step> {
         let first = straight().find(|step| {
             step.arguments.iter().any(|it| matches!(it, Argument::Local(local) if *local == index))
         });
-        first.is_none_or(|step| step.name != "local.set")
+        first.is_none_or(|step| step.name != set.name)
     };
     let steps = |(index, &ty)| {
         [
             Step { name: "push".into(), is_intrinsic: false, arguments: vec![Argument::Constant(ty, 0)] },
-            Step { name: "local.set".into(), is_intrinsic: true, arguments: vec![Argument::Local(index)] },
+            Step { name: set.name.clone(), is_intrinsic: true, arguments: vec![Argument::Local(index)] },
         ]
     };
     expansion.locals.iter().enumerate().filter(needs_zero).flat_map(steps).collect()

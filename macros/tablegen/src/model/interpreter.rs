@@ -47,7 +47,6 @@ pub struct Interpreter {
     pub operations: Vec<Operation>,
     pub same_bits: Vec<usize>,
     pub zero_tests: Vec<usize>,
-    pub mirrors: Vec<[usize; 2]>,
     pub handlers: BTreeSet<Vec<Step>>,
 }
 
@@ -72,14 +71,9 @@ pub fn load(table: &Table, rows: &[Intrinsic]) -> Result<Interpreter> {
         op if rows[op].params.len() == 1 && rows[op].result.is_some() && !rows[op].traps => Ok(op),
         _ => Err(table.at(text).error("this needs one parameter and a result, and must not trap")),
     };
-    let pair = |[first, second]: &[Text; 2]| match [find(first)?, find(second)?] {
-        [a, b] if rows[a].params.len() == 2 && rows[a].signature == rows[b].signature => Ok([a, b]),
-        _ => Err(table.at(first).error("a pair needs two parameters and one signature")),
-    };
     Ok(Interpreter {
         same_bits: written.same_bits.iter().map(unary).collect::<Result<_>>()?,
         zero_tests: written.zero_tests.iter().map(unary).collect::<Result<_>>()?,
-        mirrors: written.mirrors.iter().map(pair).collect::<Result<_>>()?,
         operations,
         handlers,
     })

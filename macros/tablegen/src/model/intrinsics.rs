@@ -35,6 +35,7 @@ pub struct Intrinsic {
     pub stored: Option<&'static str>,
     pub read_back: Option<String>,
     pub opposite: Option<String>,
+    pub mirror: Option<String>,
     pub reads: Vec<String>,
     pub writes: Vec<String>,
     pub traps: bool,
@@ -94,6 +95,7 @@ pub fn load_outside(table: &Table) -> Result<Vec<Intrinsic>> {
             ("role", row.role.is_some()),
             ("read_back", row.read_back.is_some()),
             ("opposite", row.opposite.is_some()),
+            ("mirror", row.mirror.is_some()),
             ("reads", !row.reads.is_empty()),
             ("writes", !row.writes.is_empty()),
         ];
@@ -105,6 +107,16 @@ pub fn load_outside(table: &Table) -> Result<Vec<Intrinsic>> {
         row.traps |= eval.may_panic;
     }
     Ok(all)
+}
+
+/// The keys by which two comparisons name each other.
+pub const PARTNERS: [&str; 2] = ["opposite", "mirror"];
+
+impl Intrinsic {
+    /// What it names under one of the [`PARTNERS`].
+    pub fn partner(&self, key: &str) -> Option<&String> {
+        if key == "mirror" { self.mirror.as_ref() } else { self.opposite.as_ref() }
+    }
 }
 
 /// Checks what rows say about the other built-in tables.
@@ -122,9 +134,16 @@ pub fn check_names(all: &[Intrinsic], traps: &[Named], regions: &[Named]) -> Res
             names::find("region", region, regions).at(&row.location)?;
         }
         row.read_back.iter().try_for_each(|load| find(load, all).map(drop)).at(&row.location)?;
-        if let Some(name) = &row.opposite {
-            let is_mutual = all[find(name, all).at(&row.location)?].opposite.as_ref() == Some(&row.name);
-            let message = || format!("`{name}` must name `{}` as its `opposite` too", row.name);
+        for key in PARTNERS {
+            let Some(name) = row.partner(key) else { continue };
+            let other = &all[find(name, all).at(&row.location)?];
+            if row.params.len() != 2 || row.signature != other.signature {
+                return Err(row
+                    .location
+                    .error(format!("a row and its `{key}` need two parameters and one signature")));
+            }
+            let is_mutual = other.partner(key) == Some(&row.name);
+            let message = || format!("`{name}` must name `{}` as its `{key}` too", row.name);
             is_mutual.then_some(()).ok_or_else(message).at(&row.location)?;
         }
     }
@@ -182,6 +201,7 @@ impl Reader<'_> {
             operands: operands::load(self.table, &row.operands)?,
             stored: self.choice("stored type", &row.stored, &STORED)?,
             read_back: row.read_back.as_ref().map(|text| self.text(text)).transpose()?,
+            mirror: row.mirror.as_ref().map(|text| self.text(text)).transpose()?,
             opposite: row.opposite.as_ref().map(|text| self.text(text)).transpose()?,
             reads: row.reads.iter().map(|text| self.text(text)).collect::<Result<_>>()?,
             writes: row.writes.iter().map(|text| self.text(text)).collect::<Result<_>>()?,

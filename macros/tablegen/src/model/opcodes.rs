@@ -160,7 +160,7 @@ impl<'a> Scope<'a> {
         };
         expansion_flow::check(&expansion, self.opcodes, self.intrinsics)
             .map_err(|(step, cause)| table.at(&row.expansion[step]).error(cause))?;
-        expansion.steps.splice(..0, expansion_flow::zeroing(&expansion));
+        expansion.steps.splice(..0, expansion_flow::zeroing(&expansion, self.intrinsics));
         Ok(expansion)
     }
 

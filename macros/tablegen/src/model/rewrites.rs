@@ -4,7 +4,7 @@ use super::family;
 use super::intrinsics::{self, Intrinsic, Meaning};
 use super::pattern::{Matcher, Pattern, Variable};
 use super::types::Type;
-use super::{split_list, word};
+use super::{choice, split_list, word};
 use crate::error::{Checked, Locate, Location, Result, lookup, unique};
 use crate::schema::rewrites::{CostRow, RewriteRow, RewriteTable};
 use crate::table::Table;
@@ -58,7 +58,11 @@ pub fn load<'a>(tables: impl Iterator<Item = &'a Table>, intrinsics: &[Intrinsic
             }
         }
         for row in rewrite {
-            let members = family::members(&row.types, &row.each).at(&table.at(&row.doc))?;
+            let members = match choice(table, "key", &row.pairs, &intrinsics::PARTNERS)? {
+                Some(key) => pairs(key, &row, intrinsics),
+                None => family::members(&row.types, &row.each),
+            };
+            let members = members.at(&table.at(&row.doc))?;
             for text in &row.rules {
                 let location = table.at(text);
                 for member in &members {
@@ -90,6 +94,20 @@ pub fn load<'a>(tables: impl Iterator<Item = &'a Table>, intrinsics: &[Intrinsic
         }
     }
     Ok(Rewrites { rules, cycles, rows })
+}
+
+/// A member for each intrinsic of the row's types that names a partner under `key`.
+fn pairs(key: &str, row: &RewriteRow, intrinsics: &[Intrinsic]) -> Checked<Vec<family::Member>> {
+    let types = row.types.iter().map(|name| Type::parse(name).map(Some)).collect::<Checked<Vec<_>>>()?;
+    let chosen =
+        intrinsics.iter().filter(|it| it.params.first().is_some_and(|param| types.contains(&param.1)));
+    let pair =
+        |it: &Intrinsic| Some([("A".into(), it.name.clone()), ("B".into(), it.partner(key)?.clone())].into());
+    let each: Vec<_> = chosen.filter_map(pair).collect();
+    if each.is_empty() || !row.each.is_empty() {
+        return Err(format!("`pairs` needs `types` that have an intrinsic with a `{key}`, and no `each`"));
+    }
+    family::members(&[], &each)
 }
 
 fn parse(text: String, location: &Location, intrinsics: &[Intrinsic]) -> Checked<Rule> {

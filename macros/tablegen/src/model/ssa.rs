@@ -20,6 +20,7 @@ pub struct Operation {
     pub rest: &'static str,
     /// Present for terminators.
     pub edges: Option<&'static str>,
+    pub spelled: bool,
 }
 
 pub fn load(table: &Table) -> Result<Ssa> {
@@ -38,6 +39,7 @@ pub fn load(table: &Table) -> Result<Ssa> {
             rest: choice(table, "rest", &row.rest, &["nothing", "arguments", "results"])?
                 .unwrap_or("nothing"),
             edges: choice(table, "edge count", &row.edges, &["none", "one", "two", "some"])?,
+            spelled: row.spelled.unwrap_or(true),
             row: Named { name: row.name.into_inner(), doc: row.doc, location },
         });
     }

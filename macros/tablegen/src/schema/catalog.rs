@@ -47,6 +47,8 @@ pub struct IntrinsicRow {
     pub read_back: Option<Text>,
     /// For a comparison, the one that is true exactly when this one is false, NaN included.
     pub opposite: Option<Text>,
+    /// For a comparison, the one that gives the same result with its operands exchanged.
+    pub mirror: Option<Text>,
     /// The regions that it reads.
     #[serde(default)]
     pub reads: Vec<Text>,
@@ -148,6 +150,8 @@ pub struct SsaRow {
     pub rest: Option<Text>,
     /// For a terminator, its number of edges: `none`, `one`, `two` or `some`.
     pub edges: Option<Text>,
+    /// False when text never writes its name.
+    pub spelled: Option<bool>,
 }
 
 /// A name and what it means.

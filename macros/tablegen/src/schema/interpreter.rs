@@ -15,8 +15,6 @@ pub struct InterpreterTable {
     pub same_bits: Vec<Text>,
     /// Intrinsics that say whether a slot is zero, which a branch can test by itself.
     pub zero_tests: Vec<Text>,
-    /// Pairs of comparisons that agree once their operands are exchanged.
-    pub mirrors: Vec<[Text; 2]>,
     /// The operations that are no intrinsics.
     pub primitives: Vec<PrimitiveRow>,
     /// Names for lists of operations, which steps use as `@name`.

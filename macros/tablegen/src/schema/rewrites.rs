@@ -30,6 +30,9 @@ pub struct RewriteRow {
     /// Makes each rule a family with a member per map; each key is a `$PLACEHOLDER`.
     #[serde(default)]
     pub each: Members,
+    /// `opposite` or `mirror`: makes each rule a family with a member per intrinsic `$A` that names a `$B` under this
+    /// key. `types` then only chooses among them, by their operands.
+    pub pairs: Option<Text>,
     /// Each is `PATTERN => RESULT`, then optionally `if GUARD`, then optionally `with NAME: TYPE, … = HELPER(c)`.
     pub rules: Vec<Text>,
 }
