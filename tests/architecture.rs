@@ -4,10 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 fn rust_files(path: &Path) -> Vec<PathBuf> {
-    if !path.is_dir() {
-        return Vec::from_iter((path.extension() == Some("rs".as_ref())).then(|| path.to_owned()));
-    }
-    fs::read_dir(path).unwrap().flat_map(|entry| rust_files(&entry.unwrap().path())).collect()
+    let paths = walkdir::WalkDir::new(path).into_iter().map(|entry| entry.unwrap().into_path());
+    paths.filter(|path| path.extension() == Some("rs".as_ref())).collect()
 }
 
 fn read(path: impl AsRef<Path>) -> String {

@@ -3,6 +3,7 @@
 mod common;
 
 use std::path::Path;
+use std::process::ExitCode;
 use std::{env, fs};
 
 use airloom::backend::{Native, Options};
@@ -16,9 +17,12 @@ use airloom::{air, ssa};
 use common::configurations::{CONFIGURATIONS, Configuration};
 use common::run_file;
 use common::session::Session;
-use datatest_stable::Result;
+use libtest_mimic::{Arguments, Failed, Trial};
+use walkdir::WalkDir;
 
-type Stage = fn(&Engine, &File) -> std::result::Result<String, Diagnostics>;
+type Result<T, E = Failed> = std::result::Result<T, E>;
+
+type Stage = fn(&Engine, &File) -> Result<String, Diagnostics>;
 
 /// A folder of testdata/, and the text that `NAME.out` pins for each input in it. The longest match counts.
 const STAGES: &[(&str, Stage)] = &[
@@ -40,7 +44,7 @@ fn baseline() -> Options {
 }
 
 /// SSA after the passes that its `passes:` comment names, or without one, after the whole optimizer.
-fn passes(engine: &Engine, file: &File) -> std::result::Result<String, Diagnostics> {
+fn passes(engine: &Engine, file: &File) -> Result<String, Diagnostics> {
     let (mut module, allowed) = (ssa::parse(&file.source)?, engine.backend().capabilities());
     match file.source.text().lines().find_map(|line| line.strip_prefix("; passes: ")) {
         Some(names) => names.split(' ').try_for_each(|name| module.run_pass(name, &allowed))?,
@@ -51,14 +55,28 @@ fn passes(engine: &Engine, file: &File) -> std::result::Result<String, Diagnosti
 
 type Reader = fn(Source) -> Input;
 
-/// Each language's file extension, how its comments start, and its way into an engine.
-const LANGUAGES: &[(&str, &str, Reader)] = &[
-    ("air", ";", Input::air),
-    ("ssa", ";", Input::ssa),
-    ("wist", "//", wist),
-    #[cfg(feature = "wasm")]
-    ("wat", ";;", Input::wat),
+/// A file extension, how the language's comments start, and its way into an engine if this build has one.
+type Language = (&'static str, &'static str, Option<Reader>);
+
+const LANGUAGES: &[Language] = &[
+    ("air", ";", Some(Input::air)),
+    ("ssa", ";", Some(Input::ssa)),
+    ("wist", "//", Some(wist)),
+    ("wat", ";;", cfg_select! { feature = "wasm" => Some(Input::wat), _ => None }),
 ];
+
+fn language_of(path: &Path) -> Option<Language> {
+    LANGUAGES.iter().copied().find(|language| path.extension() == Some(language.0.as_ref()))
+}
+
+fn is_below(folder: &str, path: &Path) -> bool {
+    path.starts_with(Path::new("testdata").join(folder))
+}
+
+fn stage_of(path: &Path) -> Option<Stage> {
+    let stages = STAGES.iter().filter(|stage| is_below(stage.0, path));
+    stages.max_by_key(|stage| stage.0.len()).map(|stage| stage.1)
+}
 
 /// Wist with the inputs that its lines `// input: NAME TYPE` and `// input: NAME TYPE mutable` declare.
 fn wist(source: Source) -> Input {
@@ -71,35 +89,39 @@ fn wist(source: Source) -> Input {
     Input::wist(source.clone(), inputs.collect::<Vec<_>>())
 }
 
-fn pattern(folders: &[&str]) -> String {
-    let extensions: Vec<_> = LANGUAGES.iter().map(|language| language.0).collect();
-    format!(r"^({})/.*\.({})$", folders.join("|"), extensions.join("|"))
+fn main() -> ExitCode {
+    let is_an_editors = |name: &str| name.starts_with('.') || name.ends_with('~');
+    let entries = WalkDir::new("testdata").sort_by_file_name().into_iter();
+    let entries = entries.filter_entry(|entry| !is_an_editors(&entry.file_name().to_string_lossy()));
+    let paths = entries.map(|entry| entry.unwrap().into_path()).filter(|path| !path.is_dir());
+    let trials = paths.filter(|path| !serves_an_input(path)).map(|path| {
+        let is_unsupported = matches!(language_of(&path), Some((.., None)));
+        Trial::test(path.display().to_string(), move || test(&path)).with_ignored_flag(is_unsupported)
+    });
+    libtest_mimic::run(&Arguments::from_args(), trials.collect()).exit_code()
 }
 
-datatest_stable::harness! {
-    { test = run, root = "testdata", pattern = pattern(&["run"]) },
-    { test = stage, root = "testdata", pattern = pattern(&STAGES.iter().map(|stage| stage.0).collect::<Vec<_>>()) },
-    { test = is_read, root = "testdata", pattern = r"[^~]$" },
-}
-
-/// A file in the wrong folder, or with the wrong ending, would otherwise pass by never being run.
-fn is_read(path: &Path) -> Result<()> {
-    let is_below = |folder: &str| path.starts_with(Path::new("testdata").join(folder));
-    let is_input = |path: &Path| {
-        ["air", "ssa", "wist", "wat"].iter().any(|it| path.extension().is_some_and(|own| own == *it))
-    };
-    let is_staged = STAGES.iter().any(|stage| is_below(stage.0));
-    let is_read = match path.extension().and_then(|it| it.to_str()) {
+/// Whether the test of another file reads this one.
+fn serves_an_input(path: &Path) -> bool {
+    let has_input = || LANGUAGES.iter().any(|language| path.with_extension(language.0).is_file());
+    match path.extension().and_then(|it| it.to_str()) {
         Some("wistdialect") => true,
-        Some("out") => {
-            is_staged
-                && fs::read_dir(path.with_file_name(""))?
-                    .flatten()
-                    .any(|it| is_input(&it.path()) && it.path().file_stem() == path.file_stem())
+        Some("out") => stage_of(path).is_some() && has_input(),
+        _ => false,
+    }
+}
+
+fn test(path: &Path) -> Result<()> {
+    match (language_of(path), stage_of(path)) {
+        (Some((_, comment, Some(input))), Some(emit)) => {
+            stage(path, &File::read(path, comment, input)?, emit)
         }
-        _ => is_input(path) && (is_staged || is_below("run")),
-    };
-    if is_read { Ok(()) } else { Err("no test reads this file; see docs/testing.md".into()) }
+        (Some((_, comment, Some(input))), None) if is_below("run", path) => {
+            run(path, &File::read(path, comment, input)?)
+        }
+        // A file in the wrong folder, or with the wrong ending, would otherwise pass by never being run.
+        _ => Err("no test reads this file; see docs/testing.md".into()),
+    }
 }
 
 struct File {
@@ -111,9 +133,7 @@ struct File {
 }
 
 impl File {
-    fn read(path: &Path) -> Result<File> {
-        let language = LANGUAGES.iter().find(|language| path.extension().is_some_and(|it| it == language.0));
-        let &(_, comment, input) = language.ok_or("an unknown extension")?;
+    fn read(path: &Path, comment: &'static str, input: Reader) -> Result<File> {
         let (text, pinned) = (fs::read_to_string(path)?, format!("{comment}>"));
         let text: String =
             text.lines().filter(|line| !line.starts_with(&pinned)).flat_map(|it| [it, "\n"]).collect();
@@ -186,25 +206,22 @@ impl File {
     }
 }
 
-fn run(path: &Path) -> Result<()> {
-    let file = File::read(path)?;
+fn run(path: &Path, file: &File) -> Result<()> {
     let mut texts = CONFIGURATIONS.iter().filter_map(|it| Some((&it.name, file.as_run_on(it)?)));
     // A dialect may keep to a backend that this host lacks.
     let Some((first, text)) = texts.next() else { return Ok(()) };
     texts.for_each(|(other, other_text)| assert_same(first, &text, other, &other_text));
-    round_trip(path, &file)?;
+    round_trip(path, file)?;
     pin(path, &text)
 }
 
-fn stage(path: &Path) -> Result<()> {
-    let stages = STAGES.iter().filter(|stage| path.starts_with(Path::new("testdata").join(stage.0)));
-    let (_, emit) = stages.max_by_key(|stage| stage.0.len()).ok_or("no stage has this folder")?;
-    let (file, mut options) = (File::read(path)?, Options::default());
+fn stage(path: &Path, file: &File, emit: Stage) -> Result<()> {
+    let mut options = Options::default();
     // What is pinned must not depend on the processor that runs the test.
     (options.baseline, options.verify_each) = (true, true);
     let engine = Engine::builder(file.dialect.clone()).options(options).build()?;
-    round_trip(path, &file)?;
-    pin(&path.with_extension("out"), &emit(&engine, &file)?)
+    round_trip(path, file)?;
+    pin(&path.with_extension("out"), &emit(&engine, file)?)
 }
 
 /// AIR that parses prints as text that parses to the same text and instructions, and is as valid.
@@ -234,7 +251,7 @@ fn pin(path: &Path, found: &str) -> Result<()> {
 }
 
 fn assert_same(old_name: &str, old: &str, new_name: &str, new: &str) {
-    // The harness shows an error with `Debug`, which would escape a diff's line ends; a panic keeps them.
-    let diff = similar::TextDiff::from_lines(old, new);
-    assert!(old == new, "\n{}", diff.unified_diff().header(old_name, new_name));
+    let mut diff = diffy::DiffOptions::new();
+    diff.set_original_filename(old_name.to_owned()).set_modified_filename(new_name.to_owned());
+    assert!(old == new, "\n{}", diff.create_patch(old, new));
 }

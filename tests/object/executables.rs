@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use airloom::catalog::Type;
 use airloom::diag::Source;
@@ -83,9 +83,8 @@ fn program_of_calls(text: &str, with_trap: bool) -> Option<String> {
 #[test]
 fn golden_files_print_what_run_prints() {
     let (folder, mut built) = (Folder::new(), 0);
-    let entries = |path: PathBuf| fs::read_dir(path).into_iter().flatten().map(|entry| entry.unwrap().path());
-    let paths = entries(Path::new(env!("CARGO_MANIFEST_DIR")).join("testdata/run"))
-        .flat_map(|it| entries(it.clone()).chain([it]));
+    let entries = walkdir::WalkDir::new(Path::new(env!("CARGO_MANIFEST_DIR")).join("testdata/run"));
+    let paths = entries.into_iter().map(|entry| entry.unwrap().into_path());
     for path in paths.filter(|path| path.is_file()) {
         let (text, name) = (fs::read_to_string(&path).unwrap(), path.file_name().unwrap().to_str().unwrap());
         let mut check = |text: &str, arguments: &str| {
