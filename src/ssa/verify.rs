@@ -290,7 +290,7 @@ fn fits(ty: Type, bits: u64) -> bool {
     }
 }
 
-/// Faults that only a pass can make. Those that text can hold are in tests/ssa.rs.
+/// Faults that only a pass can make. Those that text can hold are in tests/library/ssa.rs.
 #[cfg(test)]
 mod tests {
     use super::*;

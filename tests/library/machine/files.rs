@@ -9,7 +9,7 @@ use airloom::x86_64::abi;
 use airloom::{Dialect, Value};
 use object::{Object, ObjectSection, ObjectSymbol, RelocationTarget};
 
-use crate::emulator;
+use crate::machine::emulator;
 
 /// Recursion through the program's own convention, a tail call that grows the stack arguments, a switch, and a frame of
 /// several pages with an over-aligned slot.
@@ -119,7 +119,7 @@ fn fibonacci_factorial_and_an_indirect_call_run_as_static_executables()
     use airloom::mir::{Arg, Class};
     use airloom::x86_64::{reg, row};
 
-    use crate::programs::{self, args};
+    use crate::machine::programs::{self, args};
 
     const EXIT: u64 = 60;
     for (index, name, argument, status) in

@@ -1,14 +1,12 @@
 //! The optimizer from outside: division by constants, the dialect's limits, and large input on a small stack.
 //! Each rule is also tried against `eval` by the unit tests of `ssa::opt::rules`.
 
-mod common;
-
+use crate::common::configurations::{CONFIGURATIONS, verified};
+use crate::common::session::Session;
 use airloom::catalog::{Capabilities, Intrinsic};
 use airloom::diag::{Code, Source};
 use airloom::runtime::Value;
 use airloom::ssa;
-use common::configurations::{CONFIGURATIONS, verified};
-use common::session::Session;
 
 fn optimized_within(text: &str, allowed: &Capabilities) -> String {
     let mut module = ssa::parse(&Source::new("test.ssa", text)).unwrap();

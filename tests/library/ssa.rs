@@ -1,7 +1,8 @@
 //! SSA through the public API: its text, its verifier and the way back to AIR.
 
-mod common;
-
+use crate::common::configurations::CONFIGURATIONS;
+use crate::common::run_file;
+use crate::common::session::Session;
 use airloom::backend::Options;
 use airloom::catalog::{Capabilities, Intrinsic};
 use airloom::diag::{Code, Diagnostics, Source};
@@ -10,9 +11,6 @@ use airloom::engine::{Engine, Input};
 use airloom::route::Report;
 use airloom::runtime::{Error, Store};
 use airloom::{air, ssa};
-use common::configurations::CONFIGURATIONS;
-use common::run_file;
-use common::session::Session;
 
 fn parse(text: &str) -> Result<ssa::Module, Diagnostics> {
     ssa::parse(&Source::new("in.ssa", text))

@@ -467,10 +467,6 @@ fn a_pass_cannot_give_a_formula_state() {
     assert_eq!(engine.formula::<(), f64>("1", []).err().unwrap()[0].code, Code::Internal);
 }
 
-fn gcd(a: u64, b: u64) -> u64 {
-    if b == 0 { a } else { gcd(b, a % b) }
-}
-
 mod extra {
     airloom::intrinsics!("docs/examples/outside_table.toml");
 }
@@ -480,7 +476,7 @@ mod clashing {
 }
 
 mod reserved {
-    airloom::intrinsics!("tests/embedding/reserved.toml");
+    airloom::intrinsics!("tests/library/embedding/reserved.toml");
 }
 
 #[test]

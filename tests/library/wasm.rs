@@ -192,8 +192,10 @@ fn clashing_names_are_kept_apart_in_air_and_survive_its_text() {
 #[test]
 fn a_damaged_binary_is_refused_or_lowers_to_valid_air() {
     let (limits, mut random) = (Limits::default(), fastrand::Rng::with_seed(6));
-    let texts =
-        [include_str!("../testdata/run/wasm/branches.wat"), include_str!("../testdata/run/wasm/start.wat")];
+    let texts = [
+        include_str!("../../testdata/run/wasm/branches.wat"),
+        include_str!("../../testdata/run/wasm/start.wat"),
+    ];
     let mut accepted = 0;
     for text in texts {
         let whole = wasm::assemble(&Source::new("test.wat", text), &limits).unwrap();

@@ -11,12 +11,9 @@ struct Outcome {
     stderr: String,
 }
 
-/// An empty folder of this test's own, with the given files.
+/// A folder of this test's own, with only the given files.
 fn folder(files: &[(&str, &[u8])]) -> PathBuf {
-    let folder =
-        Path::new(env!("CARGO_TARGET_TMPDIR")).join("cli").join(std::thread::current().name().unwrap());
-    _ = fs::remove_dir_all(&folder);
-    fs::create_dir_all(&folder).unwrap();
+    let folder = crate::empty_folder();
     files.iter().for_each(|(name, bytes)| fs::write(folder.join(name), bytes).unwrap());
     folder
 }

@@ -1,14 +1,12 @@
 //! The AIR passes: what each rewrites, and what it must leave. The parity tests check their meaning.
 
-mod common;
-
+use crate::common::values;
 use airloom::air;
 use airloom::catalog::{Intrinsic, TrapKind, Type, TypeSpec};
 use airloom::diag::Source;
 use airloom::dialect::Dialect;
 use airloom::engine::{Engine, Input};
 use airloom::runtime::{Error, Store, Value};
-use common::values;
 
 const ALL: &str = "enable EGraphOptimization";
 

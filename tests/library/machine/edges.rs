@@ -4,8 +4,8 @@ use airloom::mir::{AbiId, Arg, Builder, Class, Reg, SymbolId};
 use airloom::x86_64::{abi, cc, reg, row};
 use fastrand::Rng;
 
-use crate::emulator;
-use crate::programs::{self, Built, args, values};
+use crate::machine::emulator;
+use crate::machine::programs::{self, Built, args, values};
 
 const STEPS: u64 = 40;
 

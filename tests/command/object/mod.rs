@@ -2,16 +2,13 @@
 
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
-mod common;
-mod object {
-    mod executables;
-    mod linked;
-}
+mod executables;
+mod linked;
 
 use std::fs;
 use std::os::unix::fs::symlink;
 use std::os::unix::process::ExitStatusExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
 use airloom::backend::object::{Abi, Format, Output, link_mir};
@@ -34,12 +31,7 @@ struct Folder(PathBuf);
 
 impl Folder {
     fn new() -> Folder {
-        let path = Path::new(env!("CARGO_TARGET_TMPDIR"))
-            .join("object")
-            .join(std::thread::current().name().unwrap());
-        _ = fs::remove_dir_all(&path);
-        fs::create_dir_all(&path).unwrap();
-        Folder(path)
+        Folder(crate::empty_folder())
     }
 
     fn with(&self, name: &str, text: impl AsRef<[u8]>) -> &Folder {
@@ -270,7 +262,7 @@ fn the_library_makes_files_of_mir_and_of_any_input() -> Result<(), Box<dyn std::
 }
 
 mod restricted {
-    airloom::intrinsics!("tests/object/restricted.toml");
+    airloom::intrinsics!("tests/command/object/restricted.toml");
 }
 
 #[test]

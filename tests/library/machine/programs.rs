@@ -4,7 +4,7 @@ use airloom::diag::Diagnostic;
 use airloom::mir::{AbiId, Arg, Builder, Class, Linkage, Module, Place, Reg, SymbolId, Verified};
 use airloom::x86_64::{self, TARGET, cc, reg, row};
 
-use crate::emulator;
+use crate::machine::emulator;
 
 pub type Built = Result<Verified, Diagnostic>;
 

@@ -7,7 +7,7 @@ use std::path::Path;
 use airloom::catalog::Type;
 use airloom::diag::Source;
 
-use crate::Folder;
+use super::Folder;
 use crate::common::values::push;
 
 #[test]

@@ -8,7 +8,7 @@ use airloom::mir::{self, Arg, Builder, Class, Linkage, Location, Reg};
 use airloom::x86_64::{self, TARGET, abi, cc, reg, row};
 use fastrand::Rng;
 
-use crate::programs::{self, args, values};
+use crate::machine::programs::{self, args, values};
 
 type Mistake = fn(&mut Builder, [Reg; 3]) -> Result<&mut Builder, Diagnostic>;
 

@@ -8,7 +8,7 @@ use airloom::catalog::{Constant, Intrinsic, IntrinsicInfo, Type};
 use airloom::diag::Code;
 use airloom::engine::{Engine, Input};
 
-use crate::Folder;
+use super::Folder;
 use crate::common::values::{edges, list, sampled_product};
 
 #[test]

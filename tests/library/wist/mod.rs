@@ -1,7 +1,5 @@
 //! Wist, from text to a result, on every configuration.
 
-#[path = "../common/mod.rs"]
-mod common;
 mod host;
 mod language;
 mod robustness;
@@ -9,6 +7,8 @@ mod robustness;
 use std::path::Path;
 use std::sync::LazyLock;
 
+use crate::common::configurations::{CONFIGURATIONS, Configuration};
+use crate::common::session::{Outcome, Session};
 use airloom::catalog::Type;
 use airloom::diag::{Diagnostics, Source};
 use airloom::dialect::Dialect;
@@ -16,8 +16,6 @@ use airloom::engine::{Engine, Input};
 use airloom::front::wist::{self, Environment, HostInput, Lowered};
 use airloom::route::Report;
 use airloom::runtime::Value;
-use common::configurations::{CONFIGURATIONS, Configuration};
-use common::session::{Outcome, Session};
 
 /// A dialect, and an engine for each configuration that it allows.
 struct Bench {
