@@ -73,11 +73,12 @@ fn literals(rust: &str) -> Vec<String> {
     rust.split('"').skip(1).step_by(2).map(|literal| literal.replace('\0', "\"")).collect()
 }
 
-/// The files with this extension, in order. A prefix is a folder, or a file without its extension.
-fn texts(prefixes: &[&str], extension: &str) -> Result<Vec<String>> {
-    let paths =
-        prefixes.iter().flat_map(|prefix| [checkout(prefix), checkout(prefix).with_extension(extension)]);
-    let (mut pending, mut files) = (paths.filter(|path| path.exists()).collect::<Vec<_>>(), BTreeSet::new());
+/// The files with this extension, at or below these paths, in order.
+fn texts(paths: &[&str], extension: &str) -> Result<Vec<String>> {
+    let (mut pending, mut files) = (Vec::from_iter(paths.iter().map(|path| checkout(path))), BTreeSet::new());
+    if let Some(path) = pending.iter().find(|path| !path.exists()) {
+        return Err(format!("there is no {} to take seeds from", path.display()).into());
+    }
     while let Some(path) = pending.pop() {
         if path.is_dir() {
             fs::read_dir(path)?.try_for_each(|entry| entry.map(|entry| pending.push(entry.path())))?;

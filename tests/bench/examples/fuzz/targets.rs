@@ -39,10 +39,10 @@ impl Language {
     /// Its tests, whose strings are mostly written in it.
     pub fn tests(self) -> &'static str {
         match self {
-            Language::Wist => "tests/wist",
-            Language::Air => "tests/air",
-            Language::Ssa => "tests/ssa",
-            Language::Dialect => "tests/dialect",
+            Language::Wist => "tests/library/wist",
+            Language::Air => "tests/library/air.rs",
+            Language::Ssa => "tests/library/ssa.rs",
+            Language::Dialect => "tests/library/dialect.rs",
         }
     }
 
