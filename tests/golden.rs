@@ -3,7 +3,6 @@
 mod common;
 
 use std::path::Path;
-use std::process::ExitCode;
 use std::{env, fs};
 
 use airloom::backend::{Native, Options};
@@ -17,10 +16,9 @@ use airloom::{air, ssa};
 use common::configurations::{CONFIGURATIONS, Configuration};
 use common::run_file;
 use common::session::Session;
-use libtest_mimic::{Arguments, Failed, Trial};
-use walkdir::WalkDir;
+use similar::TextDiff;
 
-type Result<T, E = Failed> = std::result::Result<T, E>;
+type Result<T, E = Box<dyn std::error::Error>> = std::result::Result<T, E>;
 
 type Stage = fn(&Engine, &File) -> Result<String, Diagnostics>;
 
@@ -55,15 +53,11 @@ fn passes(engine: &Engine, file: &File) -> Result<String, Diagnostics> {
 
 type Reader = fn(Source) -> Input;
 
-/// A file extension, how the language's comments start, and its way into an engine if this build has one.
-type Language = (&'static str, &'static str, Option<Reader>);
+/// A file extension, how the language's comments start, and its way into an engine.
+type Language = (&'static str, &'static str, Reader);
 
-const LANGUAGES: &[Language] = &[
-    ("air", ";", Some(Input::air)),
-    ("ssa", ";", Some(Input::ssa)),
-    ("wist", "//", Some(wist)),
-    ("wat", ";;", cfg_select! { feature = "wasm" => Some(Input::wat), _ => None }),
-];
+const LANGUAGES: &[Language] =
+    &[("air", ";", Input::air), ("ssa", ";", Input::ssa), ("wist", "//", wist), ("wat", ";;", Input::wat)];
 
 fn language_of(path: &Path) -> Option<Language> {
     LANGUAGES.iter().copied().find(|language| path.extension() == Some(language.0.as_ref()))
@@ -89,39 +83,47 @@ fn wist(source: Source) -> Input {
     Input::wist(source.clone(), inputs.collect::<Vec<_>>())
 }
 
-fn main() -> ExitCode {
-    let is_an_editors = |name: &str| name.starts_with('.') || name.ends_with('~');
-    let entries = WalkDir::new("testdata").sort_by_file_name().into_iter();
-    let entries = entries.filter_entry(|entry| !is_an_editors(&entry.file_name().to_string_lossy()));
-    let paths = entries.map(|entry| entry.unwrap().into_path()).filter(|path| !path.is_dir());
-    let trials = paths.filter(|path| !serves_an_input(path)).map(|path| {
-        let is_unsupported = matches!(language_of(&path), Some((.., None)));
-        Trial::test(path.display().to_string(), move || test(&path)).with_ignored_flag(is_unsupported)
-    });
-    libtest_mimic::run(&Arguments::from_args(), trials.collect()).exit_code()
+datatest_stable::harness! {
+    // Every file but an editor's, so that one in the wrong folder or with the wrong ending cannot pass unread.
+    { test = golden, root = "testdata", pattern = r"(^|/)[^./][^/]*[^~/]$" },
 }
 
-/// Whether the test of another file reads this one.
-fn serves_an_input(path: &Path) -> bool {
-    let has_input = || LANGUAGES.iter().any(|language| path.with_extension(language.0).is_file());
-    match path.extension().and_then(|it| it.to_str()) {
-        Some("wistdialect") => true,
-        Some("out") => stage_of(path).is_some() && has_input(),
-        _ => false,
-    }
+fn golden(path: &Path) -> Result<()> {
+    // The harness would show an error in its `Debug` form.
+    test(path).unwrap_or_else(|error| panic!("{error}"));
+    Ok(())
 }
 
 fn test(path: &Path) -> Result<()> {
     match (language_of(path), stage_of(path)) {
-        (Some((_, comment, Some(input))), Some(emit)) => {
-            stage(path, &File::read(path, comment, input)?, emit)
-        }
-        (Some((_, comment, Some(input))), None) if is_below("run", path) => {
+        (Some((_, comment, input)), Some(emit)) => stage(path, &File::read(path, comment, input)?, emit),
+        (Some((_, comment, input)), None) if is_below("run", path) => {
             run(path, &File::read(path, comment, input)?)
         }
-        // A file in the wrong folder, or with the wrong ending, would otherwise pass by never being run.
+        _ if serves_an_input(path)? => Ok(()),
         _ => Err("no test reads this file; see docs/testing.md".into()),
     }
+}
+
+/// Whether the test of another file reads this one.
+fn serves_an_input(path: &Path) -> Result<bool> {
+    let has_input = || LANGUAGES.iter().any(|language| path.with_extension(language.0).is_file());
+    Ok(match path.extension().and_then(|it| it.to_str()) {
+        Some("wistdialect") => is_named_by_a_sibling(path)?,
+        Some("out") => stage_of(path).is_some() && has_input(),
+        _ => false,
+    })
+}
+
+fn is_named_by_a_sibling(dialect: &Path) -> Result<bool> {
+    let mention = format!(" dialect: {}", dialect.file_name().unwrap_or_default().display());
+    for sibling in fs::read_dir(dialect.with_file_name(""))? {
+        let sibling = sibling?.path();
+        if language_of(&sibling).is_some() && fs::read_to_string(sibling)?.contains(&mention) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 struct File {
@@ -251,7 +253,5 @@ fn pin(path: &Path, found: &str) -> Result<()> {
 }
 
 fn assert_same(old_name: &str, old: &str, new_name: &str, new: &str) {
-    let mut diff = diffy::DiffOptions::new();
-    diff.set_original_filename(old_name.to_owned()).set_modified_filename(new_name.to_owned());
-    assert!(old == new, "\n{}", diff.create_patch(old, new));
+    assert!(old == new, "\n{}", TextDiff::from_lines(old, new).unified_diff().header(old_name, new_name));
 }
