@@ -40,6 +40,8 @@ impl AbiId {
 pub(crate) struct Features(u64);
 
 impl Features {
+    pub const ALL: Features = Features(u64::MAX);
+
     pub fn include(self, needed: u64) -> bool {
         needed & !self.0 == 0
     }

@@ -40,6 +40,16 @@ impl Native {
         compilation(module, options).listing(Form::Assembly)
     }
 
+    /// As [`Native::assembly`] on a host that has every optional feature and guard pages, and so the same on all.
+    #[doc(hidden)]
+    pub fn assembly_for_full_host(module: &Verified, options: &Options) -> Result<String, Diagnostic> {
+        let mut compilation = compilation(module, options);
+        let environment = &mut compilation.environment;
+        environment.features = if options.baseline { Features::default() } else { Features::ALL };
+        environment.has_guard_pages = options.guard_pages && environment.decls.memory.is_some();
+        compilation.listing(Form::Assembly)
+    }
+
     /// The selection rules that this processor can use, and whether each has fired in this process under
     /// `Options::verify_each`.
     #[doc(hidden)]

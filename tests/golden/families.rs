@@ -1,0 +1,52 @@
+//! That some file in testdata/asm pins each family of selection rules, which is a `[[…]]` group of the table.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::process::Command;
+use std::{env, fs};
+
+use airloom::backend::Native;
+use walkdir::WalkDir;
+
+use crate::Result;
+use crate::file::{File, language_of};
+use crate::stage::{self, stage_of};
+
+/// Set in the process that runs this test alone. The log of rules is the process's, and other tests write to it too.
+const ALONE: &str = "AIRLOOM_FAMILIES_ALONE";
+
+pub fn are_pinned(table: &Path) -> Result<()> {
+    if env::var_os(ALONE).is_none() {
+        let child = Command::new(env::current_exe()?)
+            .args(["--exact", "families::select.toml"])
+            .env(ALONE, "1")
+            .output()?;
+        let said = String::from_utf8_lossy(&child.stdout);
+        assert!(child.status.success() && said.contains(" 1 passed"), "{said}");
+        return Ok(());
+    }
+    for entry in WalkDir::new("testdata/asm") {
+        let path = entry?.into_path();
+        if let (Some(_), Some(stage)) = (language_of(&path), stage_of(&path)) {
+            // A file that does not compile fails its own test.
+            _ = File::read(&path).and_then(|file| stage::text(stage, &file));
+        }
+    }
+
+    let text = fs::read_to_string(table)?;
+    let starts = Vec::from_iter((1..).zip(text.lines()).filter(|it| it.1.starts_with("[[")).map(|it| it.0));
+    let mut is_pinned = BTreeMap::<usize, bool>::new();
+    for (rule, has_fired) in Native::selection_rules() {
+        // A rule starts with `FILE:LINE:`.
+        let line: usize = rule.split(':').nth(1).ok_or("a rule has no line")?.parse()?;
+        let start = starts.iter().rfind(|&&start| start < line).ok_or("a rule is in no family")?;
+        *is_pinned.entry(*start).or_default() |= has_fired;
+    }
+    let missing = Vec::from_iter(is_pinned.iter().filter(|it| !it.1).map(|it| it.0));
+    assert!(
+        missing.is_empty(),
+        "no file in testdata/asm pins the families at lines {missing:?} of {}",
+        table.display()
+    );
+    Ok(())
+}
