@@ -43,7 +43,7 @@ pub mod runtime;
 pub mod ssa;
 pub mod x86_64;
 
-pub use airloom_macros::{Bindings, host, intrinsics};
+pub use airloom_macros::{Bindings, host};
 pub use base::Limits;
 pub use dialect::Dialect;
 pub use engine::{Batch, Bindings, Engine, Formula, HostFn, Rule, Script};

@@ -8,6 +8,8 @@ mod host;
 use std::path::Path;
 
 use proc_macro::TokenStream;
+use syn::parse::ParseStream;
+use syn::{LitStr, Token};
 
 /// Gives the typed function of a row a module of the same name, holding `handler`: the same operation on
 /// an array of 64-bit slots, with the C calling convention.
@@ -47,14 +49,16 @@ pub fn host(options: TokenStream, item: TokenStream) -> TokenStream {
         .into()
 }
 
-/// Brings in a table of intrinsics, by its path from the crate's root. Give it a module of its own.
-///
-/// It defines `register()`, and the struct `Rows` which that returns, with a field per intrinsic.
+/// What `airloom::intrinsics!` expands to. It takes the table's path, and the text of `tables/types.toml`.
+#[doc(hidden)]
 #[proc_macro]
-pub fn intrinsics(path: TokenStream) -> TokenStream {
-    let name = syn::parse_macro_input!(path as syn::LitStr);
+pub fn outside_table(arguments: TokenStream) -> TokenStream {
+    let parser = |input: ParseStream| -> syn::Result<(LitStr, Token![,], LitStr)> {
+        Ok((input.parse()?, input.parse()?, input.parse()?))
+    };
+    let (name, _, types) = syn::parse_macro_input!(arguments with parser);
     let path = Path::new(&std::env::var_os("CARGO_MANIFEST_DIR").unwrap_or_default()).join(name.value());
-    match airloom_tablegen::outside_table(&path, &name.value()) {
+    match airloom_tablegen::outside_table(&path, &name.value(), &types.value()) {
         Ok(code) => {
             // Including the file is what makes cargo watch it.
             let path = path.to_string_lossy();

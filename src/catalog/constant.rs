@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::Type;
+use super::literal::{Literal, nan_bits};
 
 /// A value known before the program runs. The only constant `ref` and `func` is null, and the only `str` is "".
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -30,16 +31,6 @@ conversions! {
     f64 => F64, f64::to_bits;
 }
 
-/// The exponent's mask and the quiet bit of a float type.
-fn nan_bits(ty: Type) -> (u64, u64) {
-    if ty == Type::F32 { (0xff << 23, 1 << 22) } else { (0x7ff << 52, 1 << 51) }
-}
-
-fn unsigned(text: &str) -> Option<u64> {
-    let (digits, radix) = text.strip_prefix("0x").map_or((text, 10), |hex| (hex, 16));
-    u64::from_str_radix(digits, radix).ok().filter(|_| !digits.starts_with('+'))
-}
-
 impl Constant {
     /// Zero, false, null or the empty string.
     pub fn zero(ty: Type) -> Constant {
@@ -59,61 +50,27 @@ impl Constant {
     /// Reads a literal: an integer (signed or not, decimal or `0x`), a float (also `inf`, `nan` and
     /// `nan:0xPAYLOAD`), `true`, `false` or `null`. Underscores between digits are ignored.
     pub fn parse(ty: Type, text: &str) -> Option<Constant> {
-        let radix = if text.contains("0x") { 16 } else { 10 };
-        let is_digit = |c: Option<char>| c.is_some_and(|c| c.is_digit(radix));
-        let is_between =
-            |at: usize| is_digit(text[..at].chars().last()) && is_digit(text[at + 1..].chars().next());
-        let text = text.match_indices('_').all(|(at, _)| is_between(at)).then(|| text.replace('_', ""))?;
-        let magnitude = text.strip_prefix(['-', '+']).unwrap_or(&text);
-        let (negative, sign_bit) = (text.starts_with('-'), 1u64 << (ty.bytes() * 8 - 1));
-        let bits = match ty {
-            Type::Bool => text.parse::<bool>().ok()?.into(),
-            Type::Ptr | Type::Ref | Type::Func | Type::Str if text == "null" => 0,
-            Type::Ref | Type::Func | Type::Str => return None,
-            Type::I32 | Type::I64 | Type::Ptr => {
-                let mask = sign_bit | (sign_bit - 1);
-                let value =
-                    unsigned(magnitude).filter(|&value| value <= if negative { sign_bit } else { mask })?;
-                if negative { value.wrapping_neg() & mask } else { value }
-            }
-            Type::F32 | Type::F64 => {
-                let (exponent, quiet) = nan_bits(ty);
-                let bits = match magnitude.strip_prefix("nan:") {
-                    Some(payload) => {
-                        exponent | unsigned(payload).filter(|bits| (1..2 * quiet).contains(bits))?
-                    }
-                    None if magnitude.eq_ignore_ascii_case("nan") => exponent | quiet,
-                    None if magnitude.starts_with(['-', '+']) => return None,
-                    None if ty == Type::F32 => magnitude.parse::<f32>().ok()?.to_bits().into(),
-                    None => magnitude.parse::<f64>().ok()?.to_bits(),
-                };
-                // Digits that overflow to infinity do not fit the type.
-                if bits == exponent && !magnitude.starts_with(['i', 'I']) {
-                    return None;
-                }
-                bits | if negative { sign_bit } else { 0 }
-            }
-        };
-        Some(Constant { ty, bits })
+        Some(Constant { ty, bits: ty.literal().parse(ty.bytes(), text)? as u64 })
     }
 
     /// The literal that [`Constant::parse`] reads back to the same bits.
     pub fn literal(self) -> String {
-        let Constant { ty, bits } = self;
-        let (exponent, quiet) = nan_bits(ty);
-        let payload = bits & (2 * quiet - 1);
-        match ty {
-            Type::F32 | Type::F64 if bits & exponent == exponent && payload != 0 => {
-                let sign = if bits >> (ty.bytes() * 8 - 1) != 0 { "-" } else { "" };
+        let (bits, bytes) = (u128::from(self.bits), self.ty.bytes());
+        let (exponent, quiet) = nan_bits(bytes);
+        let (payload, spare_bits) = (bits & (2 * quiet - 1), 128 - 8 * bytes);
+        let signed = (bits << spare_bits).cast_signed() >> spare_bits;
+        match self.ty.literal() {
+            Literal::Float if bits & exponent == exponent && payload != 0 => {
+                let sign = if signed < 0 { "-" } else { "" };
                 if payload == quiet { format!("{sign}nan") } else { format!("{sign}nan:{payload:#x}") }
             }
-            Type::F32 => format!("{:?}", f32::from_bits(bits as u32)),
-            Type::F64 => format!("{:?}", f64::from_bits(bits)),
-            Type::Bool => (bits != 0).to_string(),
-            Type::I32 => (bits as i32).to_string(),
-            Type::I64 => (bits as i64).to_string(),
-            Type::Ptr if bits != 0 => format!("{bits:#x}"),
-            Type::Ptr | Type::Ref | Type::Func | Type::Str => "null".to_owned(),
+            Literal::Float if bytes == 4 => format!("{:?}", f32::from_bits(bits as u32)),
+            Literal::Float => format!("{:?}", f64::from_bits(bits as u64)),
+            Literal::Bool => (bits != 0).to_string(),
+            Literal::Integer => signed.to_string(),
+            Literal::Bits => format!("0x{bits:0digits$x}", digits = 2 * bytes as usize),
+            Literal::Address if bits != 0 => format!("{bits:#x}"),
+            Literal::Address | Literal::Null => "null".to_owned(),
         }
     }
 }

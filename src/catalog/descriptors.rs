@@ -1,25 +1,8 @@
-//! What the tables say about types, traps, regions, opcodes and SSA operations.
+//! What the tables say about traps, regions, opcodes and SSA operations.
 
-use super::Intrinsic;
+use super::{Intrinsic, Type};
 
 include!(concat!(env!("OUT_DIR"), "/catalog.rs"));
-
-impl Type {
-    /// Its size in memory.
-    pub fn bytes(self) -> u32 {
-        TYPE_BYTES[self as usize]
-    }
-
-    /// Whether it is `f32` or `f64`.
-    pub fn is_float(self) -> bool {
-        matches!(self, Type::F32 | Type::F64)
-    }
-
-    /// Whether its values stand for something of a running program, so that its only constant is null.
-    pub(crate) fn is_handle(self) -> bool {
-        matches!(self, Type::Str | Type::Ref | Type::Func)
-    }
-}
 
 impl TrapKind {
     /// What users are told.

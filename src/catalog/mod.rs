@@ -5,14 +5,24 @@ mod constant;
 mod descriptors;
 mod intrinsic;
 #[doc(hidden)]
+pub mod outside;
+#[doc(hidden)]
 pub mod rows;
+mod types;
+
+/// The reader of literals that the generator uses on the tables.
+#[allow(dead_code, reason = "the table need not use every kind")]
+mod literal {
+    include!(concat!(env!("OUT_DIR"), "/literal.rs"));
+}
 
 pub use capabilities::Capabilities;
 pub use constant::{Constant, whole_number};
 pub(crate) use descriptors::{Control, Definition, EdgeCount, Keyword, Rest, SsaOp, StepOperand};
-pub use descriptors::{Effects, Opcode, OperandKind, Regions, TrapKind, Type};
+pub use descriptors::{Effects, Opcode, OperandKind, Regions, TrapKind};
 pub(crate) use intrinsic::eval;
 pub use intrinsic::{Access, Example, Intrinsic, IntrinsicInfo, Role, TypeSpec};
+pub use types::{Class, Type};
 
 /// The generated pages of the manual, for `airloom docs`.
 #[doc(hidden)]

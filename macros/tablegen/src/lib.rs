@@ -7,6 +7,7 @@
 
 mod error;
 mod generate;
+mod literal;
 mod model;
 mod schema;
 mod table;
@@ -22,6 +23,8 @@ pub fn generate(directory: &Path) -> Result<Vec<Output>, Error> {
 }
 
 /// Checks the intrinsics table of another crate, which messages will call `name`, and returns its code.
-pub fn outside_table(path: &Path, name: &str) -> Result<proc_macro2::TokenStream, Error> {
+/// `types` is the text of `tables/types.toml`.
+pub fn outside_table(path: &Path, name: &str, types: &str) -> Result<proc_macro2::TokenStream, Error> {
+    model::types::load(&table::Table::new("tables/types.toml", types))?;
     Ok(generate::outside::table(&model::intrinsics::load_outside(&table::Table::read(path, name)?)?))
 }

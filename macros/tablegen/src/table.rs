@@ -27,9 +27,17 @@ impl Table {
             let line = valid.split(|&byte| byte == b'\n').count();
             Error(format!("{name}:{line}: this is not UTF-8; save the table as UTF-8"))
         })?;
+        Ok(Table::new(name, &text))
+    }
+
+    pub fn new(name: &str, text: &str) -> Table {
         let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
         let line_starts = text.match_indices('\n').map(|(at, _)| at + 1).collect();
-        Ok(Table { name: name.into(), text, line_starts, is_used: false.into() })
+        Table { name: name.into(), text, line_starts, is_used: false.into() }
+    }
+
+    pub fn text(&self) -> &str {
+        &self.text
     }
 
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {

@@ -118,6 +118,36 @@ fn a_new_row_reaches_the_code_and_the_reference() {
 }
 
 #[test]
+fn a_type_must_fit_its_registers_and_literals() {
+    let row = r#"
+[[type]]
+name = "half"
+doc = "Two bytes."
+rust = "u16"
+bytes = 2
+class = "general"
+literal = "bits"
+"#;
+    Tables::copy("types").refuses(
+        "types.toml",
+        row,
+        &[
+            ("= 2", "= 32", "bytes", "1, 2, 4, 8 or 16 bytes, not 32"),
+            ("= 2", "= 0", "bytes", "1, 2, 4, 8 or 16 bytes, not 0"),
+            ("= 2", "= 16", "bytes", "a `general` type has at most 8 bytes"),
+            ("bits", "float", "bytes", "4 or 8 bytes, not 2"),
+            ("bits", "null", "bytes", "has 8 bytes, not 2"),
+            ("bits", "bool", "bytes", "has 1 byte, not 2"),
+            ("bits", "hex", "literal", "unknown literal `hex`"),
+            ("general", "float", "class", "expected one of: general, vector"),
+            ("u16", "u 16", "rust", "not a Rust type"),
+            ("half_sample", "i32", "name", "duplicate type `i32`"),
+            ("half_sample", "any", "name", "cannot be called `any`"),
+        ],
+    );
+}
+
+#[test]
 fn a_table_is_read_as_editors_save_it() {
     let (tables, row) = (Tables::copy("saved"), unclaimed(MIDPOINT));
     let texts = |row: &str| {
@@ -323,7 +353,9 @@ fn an_outside_table_is_checked_like_our_own() {
     let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join("outside.toml");
     let refusal = |text: String| {
         fs::write(&path, text).unwrap();
-        airloom_tablegen::outside_table(&path, "extra.toml").unwrap_err().to_string()
+        airloom_tablegen::outside_table(&path, "extra.toml", include_str!("../../../tables/types.toml"))
+            .unwrap_err()
+            .to_string()
     };
     assert!(refusal(MIDPOINT.replace("a: i64", "a: i65")).starts_with("extra.toml:5: unknown type `i65`"));
     for (text, key) in

@@ -1,4 +1,4 @@
-//! The enums and descriptors of types, traps, operand kinds, opcodes, SSA operations and diagnostics.
+//! The enums and descriptors of traps, operand kinds, opcodes, SSA operations and diagnostics.
 
 use proc_macro2::TokenStream;
 use quote::quote;
@@ -9,7 +9,6 @@ use crate::model::names::Named;
 use crate::model::opcodes::{Argument, Definition, Opcode, Step};
 use crate::model::operands::{KINDS, Operand};
 use crate::model::ssa::Operation;
-use crate::model::types::TYPES;
 
 fn pair(row: &Named) -> (&str, &str) {
     (&row.name, &row.doc)
@@ -28,7 +27,6 @@ pub fn codes(model: &Model) -> TokenStream {
 pub fn catalog(model: &Model) -> TokenStream {
     let operations = &model.ssa.operations;
     let enums = [
-        enumeration("Type", "The type of a value.", TYPES.iter().map(|ty| (ty.name, ty.doc))),
         enumeration("TrapKind", "Why a program stopped early.", model.traps.iter().map(pair)),
         enumeration("OperandKind", "What an operand names.", KINDS.iter().map(|kind| (kind.name, kind.doc))),
         enumeration(
@@ -39,7 +37,6 @@ pub fn catalog(model: &Model) -> TokenStream {
         enumeration("Keyword", "What begins a declaration in AIR text.", model.keywords.iter().map(pair)),
         enumeration("SsaOp", "The kind of an SSA operation.", operations.iter().map(|op| pair(&op.row))),
     ];
-    let sizes = TYPES.iter().map(|ty| ty.bytes);
     let messages = model.traps.iter().map(|trap| &trap.doc);
     let regions = model.ssa.regions.iter().enumerate().map(|(index, Named { name, doc, .. })| {
         let (name, bit) = (constant(name), 1u8 << index);
@@ -51,7 +48,6 @@ pub fn catalog(model: &Model) -> TokenStream {
         impl Regions {
             #(#regions)*
         }
-        const TYPE_BYTES: &[u32] = &[#(#sizes),*];
         const TRAP_MESSAGES: &[&str] = &[#(#messages),*];
         static OPCODES: &[OpcodeInfo] = &[#(#opcodes),*];
         static SSA_OPS: &[SsaOpInfo] = &[#(#operations),*];

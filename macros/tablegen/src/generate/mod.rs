@@ -11,6 +11,7 @@ pub(crate) mod outside;
 mod reference;
 mod rewrites;
 mod selector;
+mod types;
 mod wasm;
 mod wist;
 mod x86;
@@ -33,6 +34,9 @@ pub struct Output {
 pub(crate) fn all(model: &Model) -> Vec<Output> {
     let mut outputs = vec![
         rust("codes.rs", catalog::codes(model)),
+        rust("types.rs", types::descriptors()),
+        rust("with_types.rs", types::for_outside_tables(model)),
+        types::literal_reader(),
         rust("catalog.rs", catalog::catalog(model)),
         rust("intrinsics.rs", intrinsics::built_in(model)),
         rust("language.rs", language::descriptors(&model.language)),

@@ -7,7 +7,7 @@ use crate::model::Model;
 use crate::model::intrinsics::{Intrinsic, Meaning};
 use crate::model::opcodes::Definition;
 use crate::model::operands::{KINDS, Operand};
-use crate::model::types::TYPES;
+use crate::model::types::Type;
 use crate::table::stem;
 
 pub fn pages(model: &Model) -> TokenStream {
@@ -80,10 +80,12 @@ fn opcodes(model: &Model) -> Page {
         };
         [spelling(&opcode.row.name, &opcode.operands), opcode.row.doc.clone(), definition]
     });
-    let types = TYPES.iter().map(|ty| [code(ty.name), ty.bytes.to_string(), ty.doc.to_owned()]);
-    Page::new("Opcodes", "`tables/opcodes.toml`")
+    let types = Type::all()
+        .iter()
+        .map(|ty| [code(ty.name), ty.bytes.to_string(), ty.class.name().to_owned(), ty.doc.to_owned()]);
+    Page::new("Opcodes", "`tables/opcodes.toml` and `tables/types.toml`")
         .table("Opcodes", ["Opcode", "Meaning", "Definition"], rows)
-        .table("Types", ["Type", "Bytes", "Meaning"], types)
+        .table("Types", ["Type", "Bytes", "Registers", "Meaning"], types)
         .table(
             "Operand kinds",
             ["Kind", "Meaning"],

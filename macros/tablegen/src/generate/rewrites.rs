@@ -12,7 +12,7 @@ use crate::model::Model;
 use crate::model::intrinsics::Intrinsic;
 use crate::model::pattern::Pattern;
 use crate::model::rewrites::{Helper, Rule};
-use crate::model::types::{TYPES, Type};
+use crate::model::types::Type;
 use crate::table::stem;
 
 pub fn rules(model: &Model) -> TokenStream {
@@ -51,7 +51,7 @@ fn attempt(rule: &Rule, index: usize, variant: &Pattern, intrinsics: &[Intrinsic
     });
     let mut plan =
         Plan { rule, variant, intrinsics, constants: Vec::new(), needs: Vec::new(), steps: Vec::new() };
-    let result = plan.value(&rule.result, rule.matcher.ty.unwrap_or(TYPES[0]));
+    let result = plan.value(&rule.result, rule.matcher.ty.unwrap_or(Type::all()[0]));
     let Plan { constants, needs, steps, .. } = plan;
     quote! {
         if #matches #(&& #helper)* #(&& #constants)* && m.may_fire(#index, &[#(Intrinsic::#needs),*]) {

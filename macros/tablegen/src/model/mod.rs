@@ -22,6 +22,8 @@ use crate::schema::Text;
 use crate::table::{Table, Tables};
 
 pub struct Model {
+    /// The text of the table that [`types::Type::all`] comes from.
+    pub types_text: String,
     pub traps: Vec<names::Named>,
     pub diagnostics: Vec<names::Diagnostic>,
     pub language: language::Language,
@@ -38,6 +40,8 @@ pub struct Model {
 
 impl Model {
     pub fn load(tables: &Tables) -> Result<Model> {
+        let types_table = tables.file("types.toml")?;
+        types::load(types_table)?;
         let traps = names::traps(tables.file("traps.toml")?)?;
         let diagnostics = names::diagnostics(tables.folder("diagnostics"))?;
         let ssa = ssa::load(tables.file("ssa.toml")?)?;
@@ -59,6 +63,7 @@ impl Model {
         let x86_64 = x86::Target::load(tables, &intrinsics, &traps)?;
         tables.check_all_used()?;
         Ok(Model {
+            types_text: types_table.text().to_owned(),
             x86_64,
             wasm,
             traps,

@@ -1,41 +1,123 @@
 //! The value types, and the literals that rows write in them.
 
-use crate::error::{Checked, Locate, Result, lookup};
+use std::cell::Cell;
+
+use super::names;
+use crate::error::{Checked, Locate, Result, lookup, unique};
+use crate::literal::Literal;
 use crate::schema::Text;
+use crate::schema::types::{TypeRow, TypeTable};
 use crate::table::Table;
+
+/// The size of a slot, and of a general register.
+const WORD_BYTES: u32 = 8;
 
 /// A value type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Type {
     pub name: &'static str,
+    pub doc: &'static str,
     /// How `eval` sees it.
     pub rust: &'static str,
     pub bytes: u32,
-    pub doc: &'static str,
+    pub class: Class,
+    pub literal: Literal,
 }
 
-/// These stand here and not in a table because the tables of other crates are checked against them too.
-pub const TYPES: [Type; 9] = [
-    Type { name: "bool", rust: "bool", bytes: 1, doc: "True or false." },
-    Type { name: "i32", rust: "i32", bytes: 4, doc: "A 32-bit integer; operations choose its sign." },
-    Type { name: "i64", rust: "i64", bytes: 8, doc: "A 64-bit integer; operations choose its sign." },
-    Type { name: "f32", rust: "f32", bytes: 4, doc: "An IEEE 754 single-precision number." },
-    Type { name: "f64", rust: "f64", bytes: 8, doc: "An IEEE 754 double-precision number." },
-    Type { name: "ptr", rust: "usize", bytes: 8, doc: "A raw address." },
-    Type { name: "ref", rust: "u64", bytes: 8, doc: "An opaque host object, or null." },
-    Type { name: "str", rust: "&str", bytes: 8, doc: "A read-only UTF-8 string." },
-    Type { name: "func", rust: "u64", bytes: 8, doc: "A function that can be called safely, or null." },
+/// A kind of register.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Class {
+    General,
+    Vector,
+}
+
+const CLASSES: [(&str, Class); 2] = [("general", Class::General), ("vector", Class::Vector)];
+
+const LITERALS: [(&str, Literal); 6] = [
+    ("bool", Literal::Bool),
+    ("integer", Literal::Integer),
+    ("address", Literal::Address),
+    ("float", Literal::Float),
+    ("bits", Literal::Bits),
+    ("null", Literal::Null),
 ];
 
+thread_local! {
+    /// Nearly every small language within the tables names types, so they are kept here and not passed to each.
+    static LOADED: Cell<&'static [Type]> = const { Cell::new(&[]) };
+}
+
+/// Makes the rows of `table` the types that this thread knows. It comes before any other table is read.
+pub fn load(table: &Table) -> Result<()> {
+    let rows = table.parse::<TypeTable>()?.r#type;
+    let locations: Vec<_> = rows.iter().map(|row| table.at(&row.name)).collect();
+    let types = rows.into_iter().map(|row| Type::from_row(table, row)).collect::<Result<Vec<_>>>()?;
+    unique("type", types.iter().map(|ty| ty.name.to_lowercase()).zip(&locations))?;
+    LOADED.set(types.leak());
+    Ok(())
+}
+
+fn choice<T: Copy>(table: &Table, what: &str, text: &Text, choices: &[(&str, T)]) -> Result<T> {
+    let index = lookup(what, text.get_ref(), choices.iter().map(|choice| choice.0)).at(&table.at(text))?;
+    Ok(choices[index].1)
+}
+
+impl Class {
+    pub fn name(self) -> &'static str {
+        CLASSES[self as usize].0
+    }
+}
+
 impl Type {
-    pub fn parse(name: &str) -> Checked<Type> {
-        if let "u32" | "u64" = name {
-            return Err(format!(
-                "there is no type `{name}`; use `i{}`, and `as {name}` in `eval`",
-                &name[1..]
-            ));
+    /// Every type, in table order.
+    pub fn all() -> &'static [Type] {
+        LOADED.get()
+    }
+
+    fn from_row(table: &Table, row: TypeRow) -> Result<Type> {
+        let (at_name, at_rust, at_bytes) = (table.at(&row.name), table.at(&row.rust), table.at(&row.bytes));
+        let ty = Type {
+            class: choice(table, "class", &row.class, &CLASSES)?,
+            literal: choice(table, "literal", &row.literal, &LITERALS)?,
+            name: row.name.into_inner().leak(),
+            doc: row.doc.leak(),
+            rust: row.rust.into_inner().leak(),
+            bytes: row.bytes.into_inner(),
+        };
+        names::check(ty.name).at(&at_name)?;
+        if ty.name == "any" || ty.name.contains('.') {
+            return Err(at_name.error("a type cannot be called `any`, or have a `.` in its name"));
         }
-        Ok(TYPES[lookup("type", name, TYPES.iter().map(|ty| ty.name))?])
+        if syn::parse_str::<syn::Type>(ty.rust).is_err() {
+            return Err(at_rust.error(format!("`{}` is not a Rust type", ty.rust)));
+        }
+        ty.check_size().at(&at_bytes)?;
+        Ok(ty)
+    }
+
+    fn check_size(self) -> Checked<()> {
+        let rule = match (self.literal, self.bytes) {
+            (_, bytes) if !matches!(bytes, 1 | 2 | 4 | 8 | 16) => "a type has 1, 2, 4, 8 or 16 bytes",
+            _ if self.class == Class::General && self.is_wide() => "a `general` type has at most 8 bytes",
+            (Literal::Bool, 2..) => "a type with `bool` literals has 1 byte",
+            (Literal::Float, 1 | 2 | 16) => "a type with `float` literals has 4 or 8 bytes",
+            (Literal::Address | Literal::Null, bytes) if bytes != WORD_BYTES => {
+                "a type with `address` or `null` literals has 8 bytes"
+            }
+            _ => return Ok(()),
+        };
+        Err(format!("{rule}, not {}", self.bytes))
+    }
+
+    pub fn parse(name: &str) -> Checked<Type> {
+        let all = Type::all();
+        match lookup("type", name, all.iter().map(|ty| ty.name)) {
+            Ok(index) => Ok(all[index]),
+            Err(_) if matches!(name, "u32" | "u64") => {
+                Err(format!("there is no type `{name}`; use `i{}`, and `as {name}` in `eval`", &name[1..]))
+            }
+            Err(unknown) => Err(unknown),
+        }
     }
 
     pub fn read(table: &Table, name: &Text) -> Result<Type> {
@@ -43,38 +125,36 @@ impl Type {
     }
 
     pub fn is_float(self) -> bool {
-        matches!(self.name, "f32" | "f64")
+        self.literal == Literal::Float
     }
 
-    /// The bits of a literal, zero-extended as in a slot. `MIN` and `MAX` are the signed extremes.
-    pub fn literal(self, text: &str) -> Checked<u64> {
-        let digits = text.replace('_', "");
-        let bits = match (self.name, text) {
-            ("bool", _) => text.parse::<bool>().ok().map(u64::from),
-            ("f32", _) => digits.parse::<f32>().ok().map(|value| value.to_bits().into()),
-            ("f64", _) => digits.parse::<f64>().ok().map(f64::to_bits),
-            ("ptr" | "ref" | "func", "null") => Some(0),
-            ("i32" | "i64" | "ptr", _) => {
-                let half = 1i128 << (self.bytes * 8 - 1);
-                let value = match text {
-                    "MIN" => Some(-half),
-                    "MAX" => Some(half - 1),
-                    _ => integer(&digits),
-                };
-                value
-                    .filter(|value| (-half..2 * half).contains(value))
-                    .map(|value| (value & (2 * half - 1)) as u64)
-            }
-            _ => None,
+    /// Whether a value takes more than one slot.
+    pub fn is_wide(self) -> bool {
+        self.bytes > WORD_BYTES
+    }
+
+    /// The bits of a literal, zero-extended. `MIN` and `MAX` are the signed extremes.
+    pub fn wide_literal(self, text: &str) -> Checked<u128> {
+        let sign_bit = 1 << (self.bytes * 8 - 1);
+        let bits = match (self.literal, text) {
+            (Literal::Integer | Literal::Address, "MIN") => Some(sign_bit),
+            (Literal::Integer | Literal::Address, "MAX") => Some(sign_bit - 1),
+            _ => self.literal.parse(self.bytes, text),
         };
         bits.ok_or_else(|| format!("`{text}` is not a literal of type {}", self.name))
     }
+
+    /// As [`Type::wide_literal`], where there is room for one slot.
+    pub fn literal(self, text: &str) -> Checked<u64> {
+        let bits = self.wide_literal(text)?;
+        if self.is_wide() {
+            return Err(format!("a literal of type {} is too wide to stand here", self.name));
+        }
+        Ok(bits as u64)
+    }
 }
 
-/// A decimal or hexadecimal integer.
-pub fn integer(text: &str) -> Option<i128> {
-    match text.split_once("0x") {
-        Some((sign @ ("" | "-"), hex)) => i128::from_str_radix(&format!("{sign}{hex}"), 16).ok(),
-        _ => text.parse().ok(),
-    }
+/// The bits of a decimal or hexadecimal integer.
+pub fn integer(text: &str) -> Option<u128> {
+    Literal::Integer.parse(16, text)
 }

@@ -5,6 +5,7 @@ pub mod interpreter;
 #[cfg(test)]
 mod json;
 pub mod rewrites;
+pub mod types;
 pub mod wasm;
 pub mod wist;
 pub mod x86;

@@ -1,0 +1,15 @@
+//! The macro through which another crate brings a table of its own.
+
+pub use airloom_macros::outside_table;
+
+include!(concat!(env!("OUT_DIR"), "/with_types.rs"));
+
+/// Brings in a table of intrinsics, by its path from the crate's root. Give it a module of its own.
+///
+/// It defines `register()`, and the struct `Rows` which that returns, with a field per intrinsic.
+#[macro_export]
+macro_rules! intrinsics {
+    ($path:literal) => {
+        $crate::__with_types!($crate::catalog::outside::outside_table, $path);
+    };
+}
