@@ -43,9 +43,10 @@ fn run(program: &Program, bindings: &[Value], fuel: u64) -> Outcome {
 }
 
 fn assert_agrees(text: &str, cases: &[Vec<Value>]) {
+    let fuel = if text.contains("fuel.spend") { 60 } else { u64::MAX };
     let [reference, optimized] = [false, true].map(|optimize| compile(text, optimize, 1 << 20));
     for bindings in cases {
-        assert_eq!(run(&optimized, bindings, 60), run(&reference, bindings, 60), "{bindings:?}\n{text}");
+        assert_eq!(run(&optimized, bindings, fuel), run(&reference, bindings, fuel), "{bindings:?}\n{text}");
     }
 }
 
@@ -190,7 +191,7 @@ fn a_trap_inside_a_fused_handler_has_its_own_position() {
     let cases = [65_530, 65_526, 0].map(|address| vec![address.into()]);
     assert_agrees(text, &cases);
     let program = compile(text, true, 1 << 20);
-    let places = cases.map(|bindings| run(&program, &bindings, 0).0.unwrap_err().1.unwrap());
+    let places = cases.map(|bindings| run(&program, &bindings, u64::MAX).0.unwrap_err().1.unwrap());
     assert!(places[0] != places[1] && places[1] != places[2]);
 }
 
@@ -204,7 +205,7 @@ fn calls_take_no_host_stack_and_respect_the_limit() {
     let checks = || {
         let outcome = |call, stack_bytes| {
             let program = compile(&COUNT_DOWN.replace("CALL", call), true, stack_bytes);
-            run(&program, &[100_000.into()], 0).0.map_err(|trap| trap.0)
+            run(&program, &[100_000.into()], u64::MAX).0.map_err(|trap| trap.0)
         };
         assert_eq!(outcome("call", 1 << 24), Ok("100000".to_owned()));
         assert_eq!(outcome("call", 1 << 20), Err(TrapKind::StackExhausted));

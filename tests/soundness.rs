@@ -288,6 +288,10 @@ mod signals {
     }
 }
 
+#[cfg(jit_host)]
+#[path = "soundness/process.rs"]
+mod process;
+
 #[test]
 fn eight_threads_compile_call_trap_and_drop_at_once() {
     const THREADS: i32 = 8;

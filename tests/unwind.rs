@@ -181,6 +181,18 @@ fn a_backtrace_from_the_host_reaches_the_rust_caller() {
 }
 
 #[test]
+fn a_backtrace_passes_through_a_call_of_a_pointer() {
+    extern "C" fn sees() -> bool {
+        let trace = Backtrace::force_capture().to_string();
+        trace.lines().any(|it| it.ends_with("a_backtrace_passes_through_a_call_of_a_pointer"))
+    }
+    let (_shared, address) = (REGISTRY.read(), sees as *const () as usize);
+    let text =
+        format!("export fn top(i64) -> bool {{|push i64 {address}|ptr.from_i64|call_ptr () -> bool|}}");
+    assert_eq!(top(&compile(&engine(|_| ()), &text), || ())(0).unwrap(), [Value::Bool(true)]);
+}
+
+#[test]
 fn a_backtrace_passes_through_a_formula() {
     let _shared = REGISTRY.read();
     let name = "a_backtrace_passes_through_a_formula";

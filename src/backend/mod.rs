@@ -6,6 +6,8 @@ mod machine;
 mod native;
 #[cfg(feature = "object")]
 pub mod object;
+#[cfg(any(jit_host, feature = "object"))]
+mod returns_twice;
 
 pub use c_library::CLibrary;
 pub use interpreter::Interpreter;
@@ -17,7 +19,7 @@ use crate::Limits;
 use crate::air::Verified;
 use crate::catalog::Capabilities;
 use crate::diag::{Code, Diagnostic, Diagnostics, Source};
-use crate::runtime::{Executable, Program};
+use crate::runtime::{Executable, Meter, Metering, Program};
 use crate::ssa::opt::Scope;
 
 /// How to compile.
@@ -33,6 +35,7 @@ pub struct Options {
     /// Whether to use no optional feature of the processor.
     pub baseline: bool,
     /// Whether bounds checks may be left to guard pages, once [`crate::runtime::use_guard_pages`] is in force.
+    /// For a memory that has none, the program is compiled once more, with checks.
     pub guard_pages: bool,
     /// Whether native code keeps `ref` values in its frame during calls, and records where.
     pub stack_maps: bool,
@@ -46,6 +49,8 @@ pub struct Options {
     pub limits: Limits,
     /// What an engine's dialect leaves to the backend's own optimizer.
     pub(crate) scope: Option<Scope>,
+    /// The fuel and the interrupt that an engine gives each call.
+    pub(crate) meter: Option<Meter>,
 }
 
 /// Which native programs have their frames registered with the process's unwinder.
@@ -80,6 +85,7 @@ impl Default for Options {
             c_library: None,
             limits: Limits::default(),
             scope: None,
+            meter: None,
         }
     }
 }
@@ -161,8 +167,9 @@ pub(crate) unsafe fn compile_supported(
     source: Option<&Source>,
 ) -> Result<Program, Diagnostics> {
     let decls = module.module.decls.clone();
+    let metering = Metering::new(module.used(), options.meter.clone());
     let executable = backend.translate(module, options).map_err(|error| located(error, source))?;
-    Ok(Program::new(decls, executable, options.limits, source.cloned()))
+    Ok(Program::new(decls, executable, options.limits, metering, source.cloned()))
 }
 
 /// As [`compile_trusted`], but refuses a module that uses raw pointers, and looks for no import in C.

@@ -1,6 +1,7 @@
 //! What every layer shares: ids, containers, limits, threads and graph algorithms.
 
 mod flow;
+pub(crate) mod fork;
 mod ids;
 mod limits;
 mod parallel;
@@ -9,6 +10,7 @@ mod stacks;
 
 pub use flow::BlockId;
 pub(crate) use flow::{Flow, Loop};
+pub(crate) use fork::{Lazy, without_fork};
 pub(crate) use ids::{Id, IdVec, ids};
 pub use limits::Limits;
 pub(crate) use limits::MOST_PAGES;

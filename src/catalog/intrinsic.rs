@@ -1,13 +1,14 @@
 //! Intrinsics: their ids, their descriptors, and the registry through which other crates add more.
 
 use std::fmt;
-use std::sync::{LazyLock, Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::rows::{Status, example};
 use super::{Constant, Effects, Keyword, Opcode, OperandKind, Regions, SsaOp, TrapKind, Type};
+use crate::base::{Lazy, without_fork};
 use crate::diag::{Code, Diagnostic};
 
 include!(concat!(env!("OUT_DIR"), "/intrinsics.rs"));
@@ -148,8 +149,8 @@ impl Intrinsic {
 
     /// The intrinsic of this name.
     pub fn named(name: &str) -> Option<Intrinsic> {
-        static BY_NAME: LazyLock<FxHashMap<&str, Intrinsic>> =
-            LazyLock::new(|| Intrinsic::built_in().map(|intrinsic| (intrinsic.name(), intrinsic)).collect());
+        static BY_NAME: Lazy<FxHashMap<&str, Intrinsic>> =
+            Lazy::new(|| Intrinsic::built_in().map(|intrinsic| (intrinsic.name(), intrinsic)).collect());
         let extension = || Intrinsic::all().skip(BUILT_IN.len()).find(|intrinsic| intrinsic.name() == name);
         BY_NAME.get(name).copied().or_else(extension)
     }
@@ -173,6 +174,10 @@ impl Intrinsic {
                 format!("`{name}` has a meaning in AIR or SSA text"),
             ));
         }
+        without_fork(|| Intrinsic::number(rows))
+    }
+
+    fn number<const N: usize>(rows: &'static [IntrinsicInfo; N]) -> Result<[Intrinsic; N], Diagnostic> {
         let mut count = EXTENSION_COUNT.lock().unwrap_or_else(PoisonError::into_inner);
         let ids = |first: usize| std::array::from_fn(|index| Intrinsic((first + index) as u16));
         match rows.iter().find_map(|row| Intrinsic::named(row.name)) {

@@ -56,18 +56,20 @@ impl Builder {
         Builder { options, ..self }
     }
 
-    /// Makes programs stoppable by fuel, by an interrupt, or both. By default neither has any effect.
-    pub fn budget(self, budget: Budget) -> Builder {
-        Builder { budget, ..self }
+    /// Adds checks for the fuel or the interrupt of a meter or a store, and sets no limit of the engine's own.
+    pub fn budget(mut self, budget: Budget) -> Builder {
+        self.budget.fuel |= budget.fuel;
+        self.budget.interrupt |= budget.interrupt;
+        self
     }
 
-    /// Compiles programs with fuel checks, and gives each call of a formula, rule or script this much.
+    /// Compiles programs with checks of fuel and interrupts, and gives this much to each call that brings no limit.
     pub fn fuel(mut self, fuel: u64) -> Builder {
         (self.budget.fuel, self.meter.fuel) = (true, fuel);
         self
     }
 
-    /// Compiles programs with interrupt checks, and has formulas, rules, scripts and batches watch this handle.
+    /// Compiles programs with interrupt checks, and has every call of them watch this handle.
     pub fn interrupt(mut self, interrupt: &Interrupt) -> Builder {
         (self.budget.interrupt, self.meter.interrupt) = (true, interrupt.clone());
         self
@@ -153,8 +155,8 @@ impl Builder {
         // A host function called `log` must not become C's.
         let registered = self.functions.iter().map(HostFn::import_name).collect();
         self.options.c_library = self.options.c_library.map(|library| library.without(registered));
-        let (supported, hosts) =
-            (backend.capabilities(), Hosts::new(self.functions, self.meter, self.budget.fuel)?);
+        self.options.meter = (self.budget != Budget::default()).then_some(self.meter);
+        let (supported, hosts) = (backend.capabilities(), Hosts::new(self.functions)?);
         Ok(Engine {
             dialect: self.dialect,
             backend,

@@ -33,15 +33,26 @@ impl View {
     /// The bytes of a memory, or the elements of a table.
     ///
     /// # Safety
-    /// The view must be current, `T` its unit, and nothing else may touch the items while the slice lives.
+    /// The view must be current, `T` its unit, and nothing may change the items while the slice lives.
     #[inline]
-    pub unsafe fn items<'a, T>(self) -> &'a mut [T] {
-        if self.len == 0 {
-            &mut []
-        } else {
-            // SAFETY: the caller's promise.
-            unsafe { std::slice::from_raw_parts_mut(self.base.cast(), self.len) }
-        }
+    pub unsafe fn items<T>(&self) -> &[T] {
+        // SAFETY: the caller's promise.
+        unsafe { &*self.slice() }
+    }
+
+    /// # Safety
+    /// As for [`View::items`], and nothing else may read them either.
+    #[inline]
+    pub unsafe fn items_mut<T>(&mut self) -> &mut [T] {
+        // SAFETY: the caller's promise.
+        unsafe { &mut *self.slice() }
+    }
+
+    /// The items, at an address that is not null even if there are none.
+    #[inline]
+    pub fn slice<T>(self) -> *mut [T] {
+        let base = if self.len == 0 { std::ptr::dangling_mut() } else { self.base.cast() };
+        std::ptr::slice_from_raw_parts_mut(base, self.len)
     }
 }
 
@@ -54,7 +65,8 @@ pub(crate) struct Activation {
     /// Where the stack pointer goes on a trap; native code's entry sets it.
     pub entry_sp: usize,
     pub fuel: u64,
-    pub interrupt: *const AtomicBool,
+    /// The caller's flag and the engine's. Either stops the call.
+    pub interrupts: [*const AtomicBool; 2],
     pub bindings: *mut u8,
     pub run: *mut Run,
     pub trap_pos: Pos,

@@ -25,7 +25,7 @@ impl Caller<'_> {
     /// The caller's sandboxed memory; empty if it has none.
     pub fn memory(&mut self) -> &mut [u8] {
         // SAFETY: the view is current, and nothing else of the store runs until the host function returns.
-        unsafe { self.memory.items() }
+        unsafe { self.memory.items_mut() }
     }
 }
 

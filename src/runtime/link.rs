@@ -51,13 +51,12 @@ impl Store {
         let in_c =
             |import: air::Symbol| program.0.executable.c_address(import).map(|address| address as *mut u8);
 
-        let mut functions = IdVec::default();
+        let mut functions = IdVec::<air::FunctionId, *mut FuncRecord>::default();
         for (function, declared) in decls.functions.entries() {
             let air::Function { name, signature, pos, .. } = declared;
             if declared.linkage != Linkage::Import || in_c(function.into()).is_some() {
-                let entry = program.0.executable.entry(function);
                 functions.push(self.keep(FuncRecord {
-                    entry,
+                    entry: 0,
                     signature: *signature,
                     function,
                     context,
@@ -136,6 +135,19 @@ impl Store {
             storages.push(storage);
         }
 
+        let memory = decls.memory.as_ref().and_then(|_| storages.pop());
+        // SAFETY: the storage is this store's.
+        let is_guarded = memory.is_some_and(|memory| unsafe { &*memory }.has_guard_pages());
+        let program = if is_guarded { program } else { program.with_bounds_checks()? };
+        self.needs_fault_signals |= program.0.executable.unchecked().is_some();
+        for (function, &record) in functions.entries() {
+            // SAFETY: the record is this store's, and no call is running.
+            let record: &mut FuncRecord = unsafe { &mut *record };
+            if record.context == context {
+                record.entry = program.0.executable.entry(function);
+            }
+        }
+
         let value = |item: &Element| match *item {
             Element::Null => 0,
             Element::Function(function) => functions[function] as u64,
@@ -150,7 +162,7 @@ impl Store {
             program: program.clone(),
             context,
             functions,
-            memory: decls.memory.as_ref().and_then(|_| storages.pop()),
+            memory,
             tables: storages.into_iter().collect(),
             dropped_segments: decls.segments.iter().map(|_| Cell::new(false)).collect(),
             elements,
@@ -173,27 +185,21 @@ impl Store {
         room: &Room,
     ) -> Result<*mut Storage, Diagnostic> {
         let air::Storage { name, size, pos, .. } = declared;
-        let needs_guard_pages = element.is_none() && program.0.executable.needs_guard_pages();
         let storage = match imported {
             Some(Item::Memory(Memory(handle)) | Item::Table(Table(handle))) => self.own(handle)?,
             Some(_) => return Err(unlinkable(name, "is neither a memory nor a table", *pos)),
             None => {
                 let created = match element {
                     Some(element) => Storage::table(element, *size, &program.0.limits, room),
-                    None => Storage::memory(*size, &program.0.limits, super::os::has_guard_pages()),
+                    None => Storage::memory(*size, &program.0.limits),
                 };
                 self.keep(created.map_err(|error| error.at(*pos))?)
             }
         };
         // SAFETY: the storage is this store's.
-        match unsafe { &*storage } {
-            given if !given.satisfies(element, *size) => {
-                Err(unlinkable(name, "has another type or size", *pos))
-            }
-            given if needs_guard_pages && !given.has_guard_pages => {
-                Err(unlinkable(name, "has no guard pages", *pos))
-            }
-            _ => Ok(storage),
+        match unsafe { &*storage }.satisfies(element, *size) {
+            true => Ok(storage),
+            false => Err(unlinkable(name, "has another type or size", *pos)),
         }
     }
 }

@@ -3,9 +3,11 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-/// Stops programs from another thread, if they were compiled to check for that.
+use crate::catalog::{Capabilities, Intrinsic, TrapKind};
+
+/// Stops programs from another thread. Their engine must have been built with `fuel` or `interrupt`.
 #[derive(Clone, Debug, Default)]
-pub struct Interrupt(pub(crate) Arc<AtomicBool>);
+pub struct Interrupt(Arc<AtomicBool>);
 
 impl Interrupt {
     /// Makes every program that watches this handle trap, until [`Interrupt::clear`].
@@ -17,22 +19,82 @@ impl Interrupt {
     pub fn clear(&self) {
         self.0.store(false, Ordering::Relaxed);
     }
+
+    /// Whether it is raised, or could be during a call. The call borrows this handle, so that takes a clone.
+    fn is_in_use(&self) -> bool {
+        Arc::strong_count(&self.0) > 1 || self.0.load(Ordering::Relaxed)
+    }
 }
 
-/// What may stop one call. The engine must have been built with the matching checks: limited fuel
-/// without them is a trap, and the interrupt without them is not seen.
+/// What may stop one call, besides the engine's interrupt. If the program lacks the checks for its fuel or its
+/// interrupt, the call traps with `Unmetered` before anything runs.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Meter {
-    /// What is left. Each function entry and each backward jump spends one unit.
+    /// What is left. Each function entry and each backward jump spends one unit. Above [`Meter::MOST_FUEL`] it sets no
+    /// limit of its own, and the engine's holds.
     pub fuel: u64,
     /// Stops the call when it is raised.
     pub interrupt: Interrupt,
 }
 
 impl Meter {
+    /// The most fuel that counts as a limit. No program lives to spend it.
+    pub const MOST_FUEL: u64 = u64::MAX / 2;
+
     /// This much fuel, and an interrupt handle of its own.
     pub fn new(fuel: u64) -> Meter {
         Meter { fuel, interrupt: Interrupt::default() }
+    }
+}
+
+/// Stands in for a handle that a call does not have.
+static NEVER_RAISED: AtomicBool = AtomicBool::new(false);
+
+/// How the calls of one program can be stopped.
+#[derive(Clone)]
+pub(crate) struct Metering {
+    spends_fuel: bool,
+    checks_interrupts: bool,
+    /// What its engine gives each call.
+    engine: Option<Meter>,
+}
+
+impl Metering {
+    /// Nothing stops a host function, so one that is called by itself refuses no caller.
+    pub(super) const OF_HOST_FUNCTION: Metering =
+        Metering { spends_fuel: true, checks_interrupts: true, engine: None };
+
+    /// For a program that uses these operations.
+    pub fn new(used: &Capabilities, engine: Option<Meter>) -> Metering {
+        let (spends_fuel, checks_interrupts) =
+            (used.has(Intrinsic::FUEL_SPEND), used.has(Intrinsic::INTERRUPT_CHECK));
+        Metering { spends_fuel, checks_interrupts, engine }
+    }
+
+    /// Refuses a caller that counts on a check which the program lacks.
+    #[inline]
+    pub(super) fn admit(&self, fuel: u64, interrupt: &Interrupt) -> Result<(), TrapKind> {
+        let misses_fuel = !self.spends_fuel && fuel <= Meter::MOST_FUEL;
+        let misses_interrupt = !self.checks_interrupts && interrupt.is_in_use();
+        if misses_fuel || misses_interrupt { Err(TrapKind::Unmetered) } else { Ok(()) }
+    }
+
+    /// The fuel for `calls` calls together, whose caller offers this much.
+    #[inline]
+    pub fn fuel(&self, offered: u64, calls: u64) -> u64 {
+        match &self.engine {
+            Some(engine) if offered > Meter::MOST_FUEL && engine.fuel <= Meter::MOST_FUEL => {
+                engine.fuel.saturating_mul(calls).min(Meter::MOST_FUEL)
+            }
+            _ => offered,
+        }
+    }
+
+    /// The flags that a call watches: its caller's, and its engine's.
+    #[inline]
+    pub(super) fn flags(&self, caller: Option<&Interrupt>) -> [*const AtomicBool; 2] {
+        [caller, self.engine.as_ref().map(|engine| &engine.interrupt)]
+            .map(|handle| handle.map_or(&raw const NEVER_RAISED, |handle| Arc::as_ptr(&handle.0)))
     }
 }

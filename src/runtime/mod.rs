@@ -22,12 +22,15 @@ mod value;
 pub use context::Context;
 pub use host::{Caller, HostError, HostFunction};
 pub use instance::Instance;
+pub(crate) use meter::Metering;
 pub use meter::{Interrupt, Meter};
 pub use object::{HostType, Object};
 #[cfg(jit_host)]
 pub(crate) use operations::call_import;
 pub(crate) use operations::{Handler, call_record, handler};
 pub use os::use_guard_pages;
+#[cfg(jit_host)]
+pub(crate) use program::Unchecked;
 pub use program::{Executable, Program};
 pub use stack_map::StackMap;
 pub(crate) use standalone::{Standalone, Surroundings};

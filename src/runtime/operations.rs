@@ -1,7 +1,7 @@
 //! What both backends call for work on run-time state: the `run` rows, and calls that leave the instance.
 
 use std::ops::Range;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::context::{Activation, Context, FuncRecord, Layout, View};
 use super::{Caller, os};
@@ -111,14 +111,23 @@ fn fill<T: Copy>(items: &mut [T], to: u32, value: T, len: u32, trap: TrapKind) -
 
 /// The operands come from verified code, so they are in range.
 impl Context {
-    fn bytes<'a>(&self) -> &'a mut [u8] {
-        // SAFETY: the view is current, and each operation takes it once.
-        unsafe { self.memory.items() }
+    fn bytes(&mut self) -> &mut [u8] {
+        // SAFETY: the view is current, and only the running context reaches the memory.
+        unsafe { self.memory.items_mut() }
     }
 
-    fn table<'a>(&self, table: u32) -> &'a mut [u64] {
-        // SAFETY: the view is current, and an operation takes two tables only if they differ.
-        unsafe { (*self.cell::<View>(Layout::table(TableId(table)))).items() }
+    fn table_view(&self, table: u32) -> *mut View {
+        self.cell(Layout::table(TableId(table)))
+    }
+
+    fn table(&self, table: u32) -> &[u64] {
+        // SAFETY: the view is current, and a table changes only by way of `&mut self`.
+        unsafe { (*self.table_view(table)).items() }
+    }
+
+    fn table_mut(&mut self, table: u32) -> &mut [u64] {
+        // SAFETY: the view is current, and only the running context reaches the table.
+        unsafe { (*self.table_view(table)).items_mut() }
     }
 
     fn memory_size(&self) -> i32 {
@@ -165,15 +174,17 @@ impl Context {
     }
 
     fn table_fill(&mut self, table: u32, to: u32, value: u64, len: u32) -> Result<(), TrapKind> {
-        fill(self.table(table), to, value, len, TrapKind::TableOutOfBounds)
+        fill(self.table_mut(table), to, value, len, TrapKind::TableOutOfBounds)
     }
 
     fn table_copy(&mut self, target: u32, source: u32, to: u32, from: u32, len: u32) -> Result<(), TrapKind> {
         // Two imports may be one table.
         if self.state().tables[TableId(target)] == self.state().tables[TableId(source)] {
-            return copy_within(self.table(target), (to, from, len), TrapKind::TableOutOfBounds);
+            return copy_within(self.table_mut(target), (to, from, len), TrapKind::TableOutOfBounds);
         }
-        copy(self.table(target), self.table(source), (to, from, len), TrapKind::TableOutOfBounds)
+        // SAFETY: the view is current, and it is not the target's.
+        let source = unsafe { (*self.table_view(source)).items() };
+        copy(self.table_mut(target), source, (to, from, len), TrapKind::TableOutOfBounds)
     }
 
     fn table_init(
@@ -186,7 +197,7 @@ impl Context {
     ) -> Result<(), TrapKind> {
         // SAFETY: the store owns the list, and never changes it.
         let source = unsafe { &*self.state().elements[ElementsId(elements)].get() };
-        copy(self.table(table), source, (to, from, len), TrapKind::TableOutOfBounds)
+        copy(self.table_mut(table), source, (to, from, len), TrapKind::TableOutOfBounds)
     }
 
     fn elements_drop(&mut self, elements: u32) {
@@ -207,11 +218,8 @@ impl Context {
     }
 
     fn check_interrupt(&self) -> Result<(), TrapKind> {
-        // SAFETY: the flag outlives the call.
-        if unsafe { &*self.active.interrupt }.load(Ordering::Relaxed) {
-            Err(TrapKind::Interrupted)
-        } else {
-            Ok(())
-        }
+        // SAFETY: the flags outlive the call.
+        let is_raised = |flag: &*const AtomicBool| unsafe { &**flag }.load(Ordering::Relaxed);
+        if self.active.interrupts.iter().any(is_raised) { Err(TrapKind::Interrupted) } else { Ok(()) }
     }
 }

@@ -1,15 +1,16 @@
 //! A compiled module, ready to be instantiated.
 
 use std::num::NonZeroUsize;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::context::Layout;
-use super::{Context, StackMap};
+use super::{Context, Metering, StackMap};
 use crate::Limits;
 use crate::air::{Declarations, FunctionId, Symbol};
+use crate::base::without_fork;
 use crate::catalog::TrapKind;
 use crate::catalog::rows::Str;
-use crate::diag::Source;
+use crate::diag::{Diagnostic, Source};
 
 /// What a backend makes of a module.
 ///
@@ -50,11 +51,17 @@ pub unsafe trait Executable: Send + Sync {
     /// The size of the code that was generated.
     fn code_bytes(&self) -> usize;
 
-    /// Whether it leaves the bounds checks on its memory to guard pages.
+    /// If it leaves the bounds checks on its memory to guard pages, the way to compile it with them.
     #[doc(hidden)]
-    fn needs_guard_pages(&self) -> bool {
-        false
+    fn unchecked(&self) -> Option<&dyn Unchecked> {
+        None
     }
+}
+
+/// Code that must run only on a memory with guard pages.
+pub trait Unchecked {
+    /// The same module, compiled for any memory.
+    fn with_bounds_checks(&self) -> Result<Box<dyn Executable>, Diagnostic>;
 }
 
 pub(crate) struct Compiled {
@@ -64,7 +71,10 @@ pub(crate) struct Compiled {
     /// Points into `decls`.
     pub strings: Box<[Str]>,
     pub limits: Limits,
+    pub metering: Metering,
     pub source: Option<Source>,
+    /// What takes its place on a memory without guard pages, if it needs them and has met one.
+    checked: OnceLock<Program>,
 }
 
 /// A compiled module. Clones share its code, which is freed with the last of them.
@@ -79,11 +89,25 @@ impl Program {
         decls: Arc<Declarations>,
         executable: Box<dyn Executable>,
         limits: Limits,
+        metering: Metering,
         source: Option<Source>,
     ) -> Program {
         let (layout, strings) =
             (Layout::of(&decls), decls.strings.iter().map(|text| Str::new(text)).collect());
-        Program(Arc::new(Compiled { decls, executable, layout, strings, limits, source }))
+        let checked = OnceLock::new();
+        Program(Arc::new(Compiled { decls, executable, layout, strings, limits, metering, source, checked }))
+    }
+
+    /// The form of it that can run on a memory without guard pages.
+    pub(super) fn with_bounds_checks(&self) -> Result<&Program, Diagnostic> {
+        let Compiled { decls, executable, limits, metering, source, checked, .. } = &*self.0;
+        let Some(unchecked) = executable.unchecked() else { return Ok(self) };
+        if let Some(program) = checked.get() {
+            return Ok(program);
+        }
+        let executable = unchecked.with_bounds_checks()?;
+        let program = Program::new(decls.clone(), executable, *limits, metering.clone(), source.clone());
+        Ok(without_fork(|| checked.get_or_init(|| program)))
     }
 
     /// What the module declares.
@@ -94,7 +118,10 @@ impl Program {
     /// The frame that waits for a call to return to this address, if it is this program's, and native code that was
     /// compiled with `Options::stack_maps`.
     pub fn stack_map(&self, return_address: usize) -> Option<&StackMap> {
-        self.0.executable.stack_map(return_address)
+        self.0
+            .executable
+            .stack_map(return_address)
+            .or_else(|| self.0.checked.get()?.stack_map(return_address))
     }
 
     /// The size of its generated code.

@@ -6,15 +6,11 @@ use super::context::{Activation, Context, FuncRecord, Run, View};
 use super::instance::InstanceState;
 use super::{HostFunction, Meter, Program, Trap, os};
 use crate::air::{Declarations, FunctionId};
-use crate::catalog::TrapKind;
 use crate::diag::{Code, Diagnostic, Pos};
 
-/// What many programs share: host functions under their import names, and the meter that a call starts with.
+/// What many programs share: host functions under their import names.
 pub(crate) struct Surroundings {
     functions: Vec<(String, FuncRecord)>,
-    pub meter: Meter,
-    /// Whether the programs spend fuel.
-    has_fuel: bool,
 }
 
 // SAFETY: the record of a host function holds no context, and is never changed.
@@ -23,16 +19,8 @@ unsafe impl Send for Surroundings {}
 unsafe impl Sync for Surroundings {}
 
 impl Surroundings {
-    pub fn new(
-        functions: impl Iterator<Item = (String, HostFunction)>,
-        meter: Meter,
-        has_fuel: bool,
-    ) -> Surroundings {
-        Surroundings {
-            functions: functions.map(|(name, host)| (name, FuncRecord::of_host(host))).collect(),
-            meter,
-            has_fuel,
-        }
+    pub fn new(functions: impl Iterator<Item = (String, HostFunction)>) -> Surroundings {
+        Surroundings { functions: functions.map(|(name, host)| (name, FuncRecord::of_host(host))).collect() }
     }
 
     /// The record that satisfies an import.
@@ -45,7 +33,8 @@ impl Surroundings {
 /// A linked program that any number of threads may call at once.
 pub(crate) struct Standalone {
     state: InstanceState,
-    pub surroundings: Arc<Surroundings>,
+    /// Keeps the records that `state` points to.
+    _surroundings: Arc<Surroundings>,
 }
 
 // SAFETY: its lists of cells are empty, and its pointers lead only to the records of its surroundings.
@@ -85,7 +74,7 @@ impl Standalone {
             elements: Default::default(),
             bindings: &mut [],
         };
-        Ok(Standalone { state, surroundings: surroundings.clone() })
+        Ok(Standalone { state, _surroundings: surroundings.clone() })
     }
 
     pub fn program(&self) -> &Program {
@@ -104,17 +93,18 @@ impl Standalone {
         run: &mut Run,
         meter: Option<&mut Meter>,
     ) -> Result<(), Trap> {
-        let (compiled, start) =
-            (&*self.state.program.0, meter.as_deref().unwrap_or(&self.surroundings.meter));
-        if start.fuel != u64::MAX && !self.surroundings.has_fuel {
-            return Err(Trap::new(TrapKind::Unmetered, Pos::NONE, None, None));
+        let compiled = &*self.state.program.0;
+        if let Some(meter) = &meter {
+            let admitted = compiled.metering.admit(meter.fuel, &meter.interrupt);
+            admitted.map_err(|kind| Trap::new(kind, Pos::NONE, None, None))?;
         }
+        let fuel = compiled.metering.fuel(meter.as_ref().map_or(u64::MAX, |meter| meter.fuel), 1);
         let mut context = Context {
             active: Activation {
                 stack_limit: os::stack_limit(compiled.limits.stack_bytes),
                 entry_sp: 0,
-                fuel: start.fuel,
-                interrupt: Arc::as_ptr(&start.interrupt.0),
+                fuel,
+                interrupts: compiled.metering.flags(meter.as_ref().map(|meter| &meter.interrupt)),
                 bindings: bindings.as_mut_ptr().cast(),
                 run,
                 trap_pos: Pos::NONE,
@@ -126,7 +116,9 @@ impl Standalone {
         };
         // SAFETY: the caller's promise. The module has no cells, so the header is its whole context.
         let outcome = unsafe { compiled.executable.call(&raw mut context, function, slots) };
-        meter.into_iter().for_each(|meter| meter.fuel = context.active.fuel);
+        if let Some(meter) = meter {
+            meter.fuel -= fuel - context.active.fuel;
+        }
         outcome.map_err(|kind| {
             Trap::new(kind, context.active.trap_pos, compiled.source.clone(), run.cause.take())
         })

@@ -18,7 +18,6 @@ pub(crate) struct Storage {
     pub element: Option<Type>,
     /// `min` is the current size.
     pub size: Size,
-    pub has_guard_pages: bool,
     /// The declared maximum, or for a memory the embedder's limit if that is lower.
     most: u32,
     bytes: Bytes,
@@ -44,17 +43,13 @@ fn no_memory(what: &str, error: io::Error) -> Diagnostic {
     Diagnostic::new(Code::Resources, format!("cannot allocate {what}: {error}"))
 }
 
-/// Any 32-bit address, plus any 32-bit offset, plus the size of an access.
-pub(super) const GUARDED_BYTES: u64 = (2 << 32) + PAGE_BYTES;
-
 impl Storage {
-    pub fn memory(size: Size, limits: &Limits, has_guard_pages: bool) -> Result<Storage, Diagnostic> {
+    pub fn memory(size: Size, limits: &Limits) -> Result<Storage, Diagnostic> {
         limits.check_memory(size.min)?;
         let most = size.max.unwrap_or(u32::MAX).min(limits.memory_pages).min(MOST_PAGES);
-        let region =
-            Region::reserve(if has_guard_pages { GUARDED_BYTES } else { u64::from(most) * PAGE_BYTES });
-        let bytes = Bytes::Pages(region.map_err(|error| no_memory("address space for the memory", error))?);
-        Storage { element: None, size, has_guard_pages, most, bytes, views: Vec::new() }.filled("the memory")
+        let bytes =
+            Bytes::Pages(Region::new().map_err(|error| no_memory("address space for the memory", error))?);
+        Storage { element: None, size, most, bytes, views: Vec::new() }.filled("the memory")
     }
 
     pub(super) fn table(
@@ -65,8 +60,7 @@ impl Storage {
     ) -> Result<Storage, Diagnostic> {
         limits.check_tables(u64::from(limits.table_elements - room.0.load(Relaxed)) + u64::from(size.min))?;
         let (most, bytes) = (size.max.unwrap_or(u32::MAX), Bytes::Elements(Vec::new(), room.clone()));
-        Storage { element: Some(element), size, has_guard_pages: false, most, bytes, views: Vec::new() }
-            .filled("a table")
+        Storage { element: Some(element), size, most, bytes, views: Vec::new() }.filled("a table")
     }
 
     fn filled(mut self, what: &str) -> Result<Storage, Diagnostic> {
@@ -80,6 +74,10 @@ impl Storage {
         self.grow(wanted, 0, None)
             .map(|_| self)
             .ok_or_else(|| no_memory(what, io::ErrorKind::OutOfMemory.into()))
+    }
+
+    pub fn has_guard_pages(&self) -> bool {
+        matches!(&self.bytes, Bytes::Pages(region) if region.has_guard_pages())
     }
 
     pub fn view(&mut self) -> View {

@@ -1,12 +1,11 @@
 //! The store: it owns everything that running programs can change, and hands out checked handles.
 
 use std::any::Any;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::context::{Activation, FuncRecord, Run, View, read_bytes};
 use super::storage::{Room, Storage};
-use super::{Error, HostFunction, Interrupt, Trap, Value, call_record, os};
+use super::{Error, HostFunction, Interrupt, Metering, Trap, Value, call_record, os};
 use crate::Limits;
 use crate::air::{Signature, Size, type_list};
 use crate::catalog::Type;
@@ -102,9 +101,12 @@ pub enum Item {
 pub struct Store {
     pub(crate) id: StoreId,
     owned: Vec<*mut (dyn Any + 'static)>,
-    /// What `fuel.spend` draws on. It starts at `u64::MAX`.
+    /// Whether any of its instances leaves bounds checks to guard pages.
+    pub(super) needs_fault_signals: bool,
+    /// What `fuel.spend` draws on. As a [`Meter`](super::Meter)'s, it takes the place of the engine's if it is a
+    /// limit. It starts at `u64::MAX`, which is none.
     pub fuel: u64,
-    /// What `interrupt.check` watches.
+    /// What `interrupt.check` watches, besides the handle of the called function's engine.
     pub interrupt: Interrupt,
 }
 
@@ -117,7 +119,13 @@ impl Default for Store {
     fn default() -> Store {
         static NEXT: AtomicU64 = AtomicU64::new(0);
         let id = StoreId(NEXT.fetch_add(1, Ordering::Relaxed));
-        Store { id, owned: Vec::new(), fuel: u64::MAX, interrupt: Interrupt::default() }
+        Store {
+            id,
+            owned: Vec::new(),
+            needs_fault_signals: false,
+            fuel: u64::MAX,
+            interrupt: Interrupt::default(),
+        }
     }
 }
 
@@ -155,7 +163,7 @@ impl Store {
 
     /// Adds a zeroed memory.
     pub fn add_memory(&mut self, pages: Size, limits: &Limits) -> Result<Memory, Error> {
-        let memory = Storage::memory(pages, limits, os::has_guard_pages())?;
+        let memory = Storage::memory(pages, limits)?;
         Ok(Memory(self.id.handle(self.keep(memory))))
     }
 
@@ -180,7 +188,7 @@ impl Store {
     /// The bytes of a memory.
     pub fn memory(&mut self, memory: Memory) -> Result<&mut [u8], Error> {
         // SAFETY: the memory is this store's, which stays borrowed, so nothing runs meanwhile.
-        Ok(unsafe { (*self.own(memory.0)?).view().items() })
+        Ok(unsafe { &mut *(*self.own(memory.0)?).view().slice() })
     }
 
     /// What a function takes and returns.
@@ -215,20 +223,23 @@ impl Store {
         })?;
         slots.resize(signature.slot_count(), 0);
         // SAFETY: a record's context is null or lives in the same store.
-        let limits =
-            unsafe { record.context.as_ref() }.map_or(Limits::default(), |cx| cx.state().program.0.limits);
+        let program = unsafe { record.context.as_ref() }.map(|cx| &*cx.state().program.0);
+        let metering = program.map_or(&Metering::OF_HOST_FUNCTION, |program| &program.metering);
+        metering.admit(self.fuel, &self.interrupt).map_err(|kind| Trap::new(kind, Pos::NONE, None, None))?;
+        let fuel = metering.fuel(self.fuel, 1);
         let mut active = Activation {
-            stack_limit: os::stack_limit(limits.stack_bytes),
+            stack_limit: os::stack_limit(program.map_or(Limits::default(), |it| it.limits).stack_bytes),
             entry_sp: 0,
-            fuel: self.fuel,
-            interrupt: Arc::as_ptr(&self.interrupt.0),
+            fuel,
+            interrupts: metering.flags(Some(&self.interrupt)),
             bindings: std::ptr::null_mut(),
             run,
             trap_pos: Pos::NONE,
         };
         // SAFETY: the arguments were checked, and the store is borrowed exclusively for the call.
-        let outcome = unsafe { call_record(&raw mut active, View::EMPTY, record, &mut slots) };
-        self.fuel = active.fuel;
+        let mut call = || unsafe { call_record(&raw mut active, View::EMPTY, record, &mut slots) };
+        let outcome = if self.needs_fault_signals { os::with_fault_signals(call) } else { call() };
+        self.fuel -= fuel - active.fuel;
         if let Err(kind) = outcome {
             let (pos, source) = run.origin.take().unwrap_or_default();
             return Err(Trap::new(kind, pos, source, run.cause.take()).into());

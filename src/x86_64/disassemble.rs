@@ -6,6 +6,7 @@ use std::fmt::Write;
 use iced_x86::{Decoder, DecoderOptions, Formatter, Instruction, IntelFormatter, OpKind};
 
 use super::MachineCode;
+use crate::base::without_fork;
 use crate::mir::Symbol;
 
 /// The instruction's jump target, or the address that it takes relative to itself.
@@ -17,6 +18,11 @@ fn referent(instruction: &Instruction) -> Option<u64> {
 }
 
 pub(crate) fn disassemble(code: &MachineCode, name_of: &dyn Fn(Symbol) -> String) -> String {
+    // The decoder and the formatter fill statics as they need them.
+    without_fork(|| listing(code, name_of))
+}
+
+fn listing(code: &MachineCode, name_of: &dyn Fn(Symbol) -> String) -> String {
     let instructions: Vec<Instruction> =
         Decoder::new(64, &code.bytes[..code.code_len], DecoderOptions::NONE).into_iter().collect();
     let symbol_of = |instruction: &Instruction| {

@@ -6,6 +6,8 @@ mod common;
 mod cli;
 mod manual;
 mod object;
+#[cfg(jit_host)]
+mod surroundings;
 
 use std::path::{Path, PathBuf};
 use std::{fs, thread};

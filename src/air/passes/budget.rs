@@ -12,7 +12,7 @@ use crate::catalog::{Control, Intrinsic, Opcode};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Budget {
-    /// Each check spends one unit of [`Store::fuel`](crate::runtime::Store::fuel).
+    /// Each check spends one unit of [`Store::fuel`](crate::runtime::Store::fuel), and looks at the interrupt too.
     pub fuel: bool,
     /// Each check looks at [`Store::interrupt`](crate::runtime::Store::interrupt).
     pub interrupt: bool,
@@ -31,7 +31,9 @@ impl Budget {
 
     /// The pass that places its checks, if it has any.
     pub(crate) fn stage(self) -> Option<Stage> {
-        let checks = [(self.fuel, Intrinsic::FUEL_SPEND), (self.interrupt, Intrinsic::INTERRUPT_CHECK)];
+        // Every meter has an interrupt handle, so code that takes fuel must watch it.
+        let checks =
+            [(self.fuel || self.interrupt, Intrinsic::INTERRUPT_CHECK), (self.fuel, Intrinsic::FUEL_SPEND)];
         let checks: Vec<Intrinsic> =
             checks.into_iter().filter(|check| check.0).map(|check| check.1).collect();
         (!checks.is_empty()).then(|| {

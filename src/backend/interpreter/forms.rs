@@ -1,9 +1,8 @@
 //! Operations, the forms that their steps take, and the sequences of steps that have a handler.
 
-use std::sync::LazyLock;
-
 use rustc_hash::FxHashMap;
 
+use crate::base::Lazy;
 use crate::catalog::Intrinsic;
 
 include!(concat!(env!("OUT_DIR"), "/interpreter/operations.rs"));
@@ -113,7 +112,7 @@ struct Handlers {
     singles: Vec<[u64; 4]>,
 }
 
-static HANDLERS: LazyLock<Handlers> = LazyLock::new(|| {
+static HANDLERS: Lazy<Handlers> = Lazy::new(|| {
     let sequences: Vec<_> = SEQUENCES.split(|&step| step == 0).filter(|steps| !steps.is_empty()).collect();
     let mut trie = FxHashMap::with_capacity_and_hasher(2 * sequences.len(), Default::default());
     let mut singles = vec![[0; 4]; FACTS.len()];

@@ -3,13 +3,13 @@
 #[cfg(jit_host)]
 mod jit;
 
-use std::sync::LazyLock;
 use std::sync::atomic::Ordering;
 
 use super::machine::Compilation;
 use super::machine::listing::Form;
 use super::{Backend, Options};
 use crate::air::Verified;
+use crate::base::Lazy;
 use crate::catalog::Capabilities;
 use crate::diag::{Code, Diagnostic};
 use crate::runtime::{Executable, os};
@@ -65,7 +65,7 @@ impl Native {
 /// For code that runs in this process.
 fn compilation<'a>(module: &'a Verified, options: &'a Options) -> Compilation<'a> {
     // This bounds what rewrite rules produce, and they know no intrinsic that is registered later.
-    static ALLOWED: LazyLock<Capabilities> = LazyLock::new(|| Native.capabilities());
+    static ALLOWED: Lazy<Capabilities> = Lazy::new(|| Native.capabilities());
     let (decls, mut environment) = (&module.module.decls, Environment::new(module, None));
     environment.has_guard_pages = options.guard_pages && decls.memory.is_some() && os::has_guard_pages();
     environment.c_addresses = options.c_library.as_ref().map(|it| it.resolve(decls)).unwrap_or_default();
@@ -80,7 +80,7 @@ unsafe impl Backend for Native {
 
     #[cfg(jit_host)]
     fn translate(&self, module: Verified, options: &Options) -> Result<Box<dyn Executable>, Diagnostic> {
-        Ok(Box::new(jit::Jit::compile(&module, options)?))
+        Ok(Box::new(jit::Jit::compile(module, options)?))
     }
 
     #[cfg(not(jit_host))]

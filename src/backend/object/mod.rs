@@ -26,6 +26,7 @@ mod unwind;
 pub use image::Image;
 use unit::{Content, ItemId, Scope, Unit};
 
+use super::returns_twice::check_returns_once;
 use super::{Options, located};
 use crate::air::{BindingId, Declarations, Linkage, Verified};
 use crate::base::IdVec;
@@ -132,6 +133,7 @@ impl Target {
         if self.is_executable() {
             return Err(needs_linker(format!("a static executable cannot import `{name}`"), "C").at(pos));
         }
+        check_returns_once(name, pos)?;
         unit.add(name, Scope::Global, Content::Undefined, pos)
     }
 }

@@ -162,7 +162,10 @@ impl Session<'_> {
         let zero = |input: &HostInput| airloom::catalog::Constant::zero(input.ty.air()).into();
         let mut values: Vec<Value> = self.values.iter().cloned().chain(kept.iter().map(zero)).collect();
         let mut store = Store::new();
-        (store.fuel, store.interrupt) = (self.compile.fuel.unwrap_or(store.fuel), CTRL_C.clone());
+        store.fuel = self.compile.fuel.unwrap_or(store.fuel);
+        if self.stoppable.is_some() {
+            store.interrupt = CTRL_C.clone();
+        }
         let instance = store.instantiate(&program, |_, _| None)?;
         let result = store.run(instance, &mut values)?;
 

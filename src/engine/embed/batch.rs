@@ -57,12 +57,10 @@ impl Engine {
 impl<A: Row, R: Scalar> Batch<A, R> {
     /// Fills `results`. The rows share a pool that holds the engine's fuel once for each of them.
     pub fn run(&self, columns: A::Columns<'_>, results: &mut [R]) -> Result<(), BatchError> {
-        let mut meter = self.linked.standalone.surroundings.meter.clone();
-        meter.fuel = meter.fuel.saturating_mul(results.len().max(1) as u64);
-        self.run_with(columns, results, &mut meter)
+        self.run_with(columns, results, &mut Meter::new(u64::MAX))
     }
 
-    /// Fills `results`, with the meter's fuel and interrupt handle.
+    /// Fills `results` under a meter, whose fuel is the pool of all the rows.
     pub fn run_with(
         &self,
         columns: A::Columns<'_>,
@@ -77,8 +75,12 @@ impl<A: Row, R: Scalar> Batch<A, R> {
         let rest = [results.as_mut_ptr() as u64, &raw mut row as u64, wanted as u64];
         let loans: smallvec::SmallVec<[Loan; 16]> =
             extents.iter().map(|extent| extent.0).chain(rest).map(Loan::Bits).collect();
+        let offered = meter.fuel;
+        let pool = self.linked.standalone.program().0.metering.fuel(offered, wanted.max(1) as u64);
+        meter.fuel = pool;
         // SAFETY: these are the loop's parameters, and each column has as many rows as it is told.
         let outcome = unsafe { self.linked.call::<()>(&loans, Some(meter)) };
+        meter.fuel = offered - (pool - meter.fuel);
         outcome.map_err(|trap| BatchError::Trap { row: row as usize, trap: *trap })
     }
 }

@@ -51,7 +51,7 @@ impl<A: Arguments, R: Output> Formula<A, R> {
         self.enter(arguments, None)
     }
 
-    /// Calls it, with the meter's fuel and interrupt handle.
+    /// Calls it under a meter. The engine's interrupt stops it too.
     #[inline]
     pub fn call_with(&self, arguments: A, meter: &mut Meter) -> Result<R, Trap> {
         self.enter(arguments, Some(meter))

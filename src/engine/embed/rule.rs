@@ -100,7 +100,7 @@ impl<B: Bindings, R: Output> Rule<B, R> {
         unsafe { self.enter(read_only(bindings), None) }
     }
 
-    /// As [`Rule::run`], with the meter's fuel and interrupt handle.
+    /// As [`Rule::run`], under a meter.
     #[inline]
     pub fn run_with(&self, bindings: &B, meter: &mut Meter) -> Result<R, Trap> {
         // SAFETY: the program assigns to nothing.
@@ -114,7 +114,7 @@ impl<B: Bindings, R: Output> Rule<B, R> {
         unsafe { self.enter(bindings, None) }
     }
 
-    /// As [`Rule::run_mut`], with the meter's fuel and interrupt handle.
+    /// As [`Rule::run_mut`], under a meter.
     #[inline]
     pub fn run_mut_with(&self, bindings: &mut B, meter: &mut Meter) -> Result<R, Trap> {
         // SAFETY: the borrow is exclusive.

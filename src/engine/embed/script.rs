@@ -73,7 +73,7 @@ impl Script {
         self.enter(values, None)
     }
 
-    /// As [`Script::run`], with the meter's fuel and interrupt handle.
+    /// As [`Script::run`], under a meter.
     pub fn run_with(&self, values: &mut [Value], meter: &mut Meter) -> Result<Option<Value>, Error> {
         self.enter(values, Some(meter))
     }

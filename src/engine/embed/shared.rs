@@ -4,9 +4,10 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use super::HostFn;
 use crate::air::Declarations;
+use crate::base::without_fork;
 use crate::diag::{Code, Diagnostic};
 use crate::front::wist::HostSignature;
-use crate::runtime::{Meter, Surroundings};
+use crate::runtime::Surroundings;
 
 /// How many different sets of declarations an engine remembers, for later programs to share.
 const MOST_REMEMBERED: usize = 16;
@@ -22,7 +23,7 @@ pub(in crate::engine) struct Hosts {
 }
 
 impl Hosts {
-    pub fn new(functions: Vec<HostFn>, meter: Meter, has_fuel: bool) -> Result<Hosts, Diagnostic> {
+    pub fn new(functions: Vec<HostFn>) -> Result<Hosts, Diagnostic> {
         let names: Vec<String> = functions.iter().map(HostFn::import_name).collect();
         let mut seen = rustc_hash::FxHashSet::default();
         if let Some(name) = names.iter().find(|name| !seen.insert(*name)) {
@@ -36,12 +37,16 @@ impl Hosts {
         let (signatures, bodies): (_, Vec<_>) =
             functions.into_iter().map(|it| (it.signature, it.function)).unzip();
         let imports = names.into_iter().zip(bodies).filter_map(|(name, body)| Some((name, body?)));
-        let surroundings = Arc::new(Surroundings::new(imports, meter, has_fuel));
+        let surroundings = Arc::new(Surroundings::new(imports));
         Ok(Hosts { signatures, foldable, surroundings, declarations: Mutex::default() })
     }
 
     /// Declarations would be most of what a small program retains, and most small programs have equal ones.
     pub(super) fn share(&self, decls: &Declarations) -> Arc<Declarations> {
+        without_fork(|| self.remember(decls))
+    }
+
+    fn remember(&self, decls: &Declarations) -> Arc<Declarations> {
         let Declarations { bindings, functions, signatures, strings, .. } = decls;
         let is_equal = |known: &Arc<Declarations>| {
             (&known.signatures, &known.functions, &known.bindings, &known.strings)

@@ -77,7 +77,9 @@ pub(crate) fn check(
             }
         }
     }
-    let unsaved = (checker.written & target.abi(before.abi).callee_saved) - allocation.needs.written;
+    // Whether a reserved register is restored is for the function itself to say.
+    let unsaved =
+        (checker.written & target.abi(before.abi).callee_saved) - allocation.needs.written - before.reserved;
     unsaved
         .lowest()
         .map_or(Ok(()), |reg| Err(format!("{} is written but not saved", target.registers[reg.index()])))

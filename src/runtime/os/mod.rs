@@ -2,6 +2,8 @@
 //!
 //! `build.rs` sets `jit_host` on x86-64 Linux. Everywhere else, the portable half lets Airloom interpret.
 
+#[cfg(target_os = "linux")]
+mod fork;
 #[cfg(jit_host)]
 mod linux;
 #[cfg(not(jit_host))]
@@ -22,7 +24,8 @@ const STACK_RESERVE: usize = 64 << 10;
 /// What a program may use of a stack whose bounds are unknown, such as a coroutine's.
 const UNKNOWN_STACK: usize = 64 << 10;
 
-/// Makes programs compiled from now on leave their memory's bounds checks to guard pages, which is faster.
+/// Makes programs compiled from now on leave their memory's bounds checks to guard pages, which is faster. A memory
+/// that finds no address space for them is checked as before.
 ///
 /// This installs a handler for `SIGSEGV` and `SIGBUS` in the whole process; faults outside generated code
 /// are passed to the handler before it. Returns false, having done nothing, on a host that cannot.

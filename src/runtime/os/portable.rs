@@ -15,6 +15,10 @@ pub(crate) fn has_guard_pages() -> bool {
     false
 }
 
+pub(crate) fn with_fault_signals<T>(work: impl FnOnce() -> T) -> T {
+    work()
+}
+
 pub(crate) struct SharedLibrary;
 
 impl SharedLibrary {
@@ -29,6 +33,10 @@ impl SharedLibrary {
     pub fn find(&self, _name: &str) -> Option<usize> {
         None
     }
+
+    pub fn holds(&self, _address: usize) -> bool {
+        false
+    }
 }
 
 pub(crate) fn flush_c_streams() {}
@@ -37,8 +45,12 @@ pub(crate) fn flush_c_streams() {}
 pub(crate) struct Region(Vec<u8>);
 
 impl Region {
-    pub fn reserve(_bytes: u64) -> io::Result<Region> {
+    pub fn new() -> io::Result<Region> {
         Ok(Region(Vec::new()))
+    }
+
+    pub fn has_guard_pages(&self) -> bool {
+        false
     }
 
     pub fn commit(&mut self, bytes: u64) -> io::Result<()> {

@@ -154,6 +154,10 @@ pub(crate) fn call_foreign(handler: usize) -> MachineCode {
     asm.emit(row::CALL, &[r(RAX)]);
     asm.emit(row::TEST32, &[r(RAX); 2]);
     asm.jump(Some(cc::NE), failed);
+    // The memory may have moved to grow. A program that has none uses the register for its values.
+    asm.emit(row::MOV64, &[r(RAX), field(offset_of!(Context, memory.base))]);
+    asm.emit(row::TEST64, &[r(RAX); 2]);
+    asm.emit(row::CMOV64, &[r(MEMORY), r(MEMORY), r(RAX), Operand::Cond(cc::NE)]);
     transfer(&mut asm, RSP, facts.results, false);
     asm.emit(row::MOV64, &[r(RCX), part(RSP, top)]);
     asm.note(Change::Move(RSP, RCX));

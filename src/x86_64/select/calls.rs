@@ -93,10 +93,14 @@ impl<'a> Selector<'a> {
             self.c_call(target, &Signature::new([Type::Ptr], [Type::Ptr]), None, &mut [itself], &[context]);
             self.emit(row::MOV64, &[CONTEXT.into(), context].map(Operand::Reg));
         }
+        self.find_memory();
+        self.out.written = self.out.reserved;
+    }
+
+    fn find_memory(&mut self) {
         if self.out.reserved.has(MEMORY) {
             self.emit(row::MOV64, &[Operand::Reg(MEMORY.into()), field(offset_of!(Context, memory.base))]);
         }
-        self.out.written = self.out.reserved;
     }
 
     pub(super) fn leave(&mut self, results: &[Reg]) {
@@ -162,6 +166,10 @@ impl<'a> Selector<'a> {
         let inst = &mut self.out.insts.items[index];
         (inst.abi, inst.stack_bytes) = (abi, stack_bytes);
         self.out.outgoing_bytes = self.out.outgoing_bytes.max(outgoing_bytes);
+        // A memory without guard pages may have moved to grow. No function of the program restores the old base.
+        if abi != abi::AIRLOOM && !self.env.has_guard_pages {
+            self.find_memory();
+        }
     }
 
     pub(super) fn tail_call(&mut self, call: Value) {

@@ -173,7 +173,11 @@ impl Selector<'_> {
     }
 
     pub(super) fn interrupt(&self) -> Operand {
-        field(offset_of!(Context, active.interrupt))
+        field(offset_of!(Context, active.interrupts))
+    }
+
+    pub(super) fn engine_interrupt(&self) -> Operand {
+        field(offset_of!(Context, active.interrupts) + size_of::<usize>())
     }
 
     pub(super) fn address_of(&mut self, value: Value) {

@@ -1,5 +1,7 @@
 //! The embedding API, as an application uses it, on every backend.
 
+mod stopping;
+
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
@@ -268,8 +270,6 @@ fn another_thread_can_interrupt() {
             interrupt.raise();
             assert_eq!(running.join().unwrap().unwrap_err().kind(), TrapKind::Interrupted);
         });
-        assert_eq!(count.call_with((3.0,), &mut Meter::new(u64::MAX)).unwrap(), 3.0);
-        assert_eq!(count.call_with((3.0,), &mut Meter::new(9)).unwrap_err().kind(), TrapKind::Unmetered);
         interrupt.clear();
         assert_eq!(count.call((3.0,)).unwrap(), 3.0);
     }

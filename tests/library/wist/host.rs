@@ -156,7 +156,9 @@ fn a_budget_stops_loops_and_recursion_at_the_same_point_everywhere() {
                 let (mut session, mut values) =
                     (Session::new(engine.compile(input).unwrap()).unwrap(), [0.0.into()]);
                 session.store.fuel = 10;
-                session.store.interrupt.raise();
+                if budget.interrupt {
+                    session.store.interrupt.raise();
+                }
                 let result =
                     Outcome::of(session.store.run(session.instance, &mut values).map(Vec::from_iter));
                 (result.0.err(), values[0].to_string(), session.store.fuel)
@@ -167,8 +169,11 @@ fn a_budget_stops_loops_and_recursion_at_the_same_point_everywhere() {
             assert_eq!(outcome("@top: n += 1; goto @top", fuel), stopped("10"));
             assert_eq!(outcome("fn f() (n += 1; f()); f()", fuel), stopped("9"));
             assert_eq!(outcome("while n < 3 (n += 1)", fuel), (None, "3".to_owned(), 6));
-            assert_eq!(outcome("while n < 30 (n += 1)", Budget::default()), (None, "30".to_owned(), 10));
-            let interrupt = Budget::default().interrupt(true);
+            assert_eq!(
+                outcome("while n < 30 (n += 1)", Budget::default()),
+                (Some(TrapKind::Unmetered), "0".to_owned(), 10)
+            );
+            let interrupt = fuel.interrupt(true);
             assert_eq!(
                 outcome("while true ()", interrupt),
                 (Some(TrapKind::Interrupted), "0".to_owned(), 10)

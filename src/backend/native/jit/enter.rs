@@ -11,7 +11,7 @@ use crate::air::{self, FunctionId};
 use crate::catalog::TrapKind;
 use crate::catalog::rows::Status;
 use crate::mir::abi::WORD;
-use crate::runtime::{Context, Executable, StackMap, os};
+use crate::runtime::{Context, Executable, StackMap, Unchecked, os};
 use crate::x86_64::abi;
 use crate::x86_64::code::position_at;
 use crate::x86_64::emit::stubs::Transfer;
@@ -42,8 +42,8 @@ impl Jit {
                 .map(|_| CURRENT.replace((cx, self.code.address, self.code.address + self.code_bytes)));
             let (status, fault) = os::catching_faults(&self.code, cx, run);
             outer.into_iter().for_each(|outer| CURRENT.set(outer));
-            if let Some(offset) = fault {
-                (*cx).active.trap_pos = position_at(&self.positions, offset);
+            if let (Some(offset), Some(guarded)) = (fault, &self.guarded) {
+                (*cx).active.trap_pos = position_at(&guarded.positions, offset);
             }
             status.into_result()
         }
@@ -120,8 +120,8 @@ unsafe impl Executable for Jit {
         self.code_bytes
     }
 
-    fn needs_guard_pages(&self) -> bool {
-        self.has_guard_pages
+    fn unchecked(&self) -> Option<&dyn Unchecked> {
+        Some(self.guarded.as_deref()?)
     }
 }
 

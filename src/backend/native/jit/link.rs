@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use super::enter::current_context;
 use super::image::{append, load, shared_stubs};
 use super::unwind::{self, Registration};
-use super::{Entry, Generated, Interop, Jit, perf_map};
+use super::{Entry, Generated, Guarded, Interop, Jit, perf_map};
 use crate::air::{self, Signature};
 use crate::backend::Options;
 use crate::base::IdVec;
@@ -24,7 +24,7 @@ const MOST_BYTES: usize = 1 << 30;
 impl Jit {
     /// Rust's code may lie further away than a call reaches, so each function of it gets a veneer.
     pub(super) fn link(
-        module: &air::Verified,
+        module: air::Verified,
         functions: Vec<Generated>,
         c_addresses: FxHashMap<air::Symbol, usize>,
         has_guard_pages: bool,
@@ -82,8 +82,8 @@ impl Jit {
             let own = functions.iter().zip(&starts).map(|(it, &start)| (it.symbol, &it.code, start));
             own.chain(veneers.iter().map(|(&symbol, (start, code))| (symbol, code, *start)))
         };
-        let code_bytes = image.len();
-        let table = unwind::is_wanted(options.unwind, &functions)
+        let (code_bytes, calls_pointers) = (image.len(), module.used().has_opcode(Opcode::CallPtr));
+        let table = unwind::is_wanted(options.unwind, &functions, calls_pointers)
             .then(|| unwind::append_table(&mut image, pieces().map(|(_, code, start)| (code, start))));
         let code = load(&image, options.perf_map)?;
         if options.perf_map {
@@ -96,19 +96,19 @@ impl Jit {
             Registration::new(code.address + table)
         };
 
-        let located = placed().filter(|_| has_guard_pages).flat_map(|(code, start)| {
+        let located = placed().flat_map(|(code, start)| {
             let end = code.positions.first().map(|_| (code.code_len as u32, Pos::NONE));
             code.positions.iter().copied().chain(end).map(move |(offset, pos)| (start + offset, pos))
         });
         let maps = placed()
             .flat_map(|(code, start)| code.stack_maps.iter().map(move |(at, map)| (start + at, map.clone())));
         let stack_maps = Vec::from_iter(maps);
-        let is_plain = !module.used().has_opcode(Opcode::CallPtr)
-            && c_addresses.is_empty()
-            && stack_maps.is_empty()
-            && thunks.is_empty();
+        let is_plain =
+            !calls_pointers && c_addresses.is_empty() && stack_maps.is_empty() && thunks.is_empty();
         Ok(Jit {
-            positions: located.collect(),
+            guarded: has_guard_pages.then(|| {
+                Box::new(Guarded { positions: located.collect(), module, options: options.clone() })
+            }),
             interop: (!is_plain).then(|| Box::new(Interop { c_addresses, stack_maps })),
             decls,
             _registration: table.map(register),
@@ -116,7 +116,6 @@ impl Jit {
             code_bytes,
             entries,
             stubs,
-            has_guard_pages,
         })
     }
 }

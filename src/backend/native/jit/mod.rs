@@ -16,10 +16,11 @@ use rustc_hash::FxHashMap;
 use super::compilation;
 use crate::air::{self, Declarations, FunctionId, Verified};
 use crate::backend::Options;
-use crate::base::IdVec;
+use crate::backend::returns_twice::check_returns_once;
+use crate::base::{IdVec, without_fork};
 use crate::diag::{Diagnostic, Pos};
 use crate::mir::Symbol;
-use crate::runtime::{StackMap, os};
+use crate::runtime::{Executable, StackMap, Unchecked, os};
 use crate::x86_64::MachineCode;
 use crate::x86_64::emit::stubs::is_self_contained;
 use image::Stubs;
@@ -33,11 +34,25 @@ pub(super) struct Jit {
     code_bytes: usize,
     entries: IdVec<FunctionId, Entry>,
     stubs: &'static Stubs,
-    has_guard_pages: bool,
-    /// With guard pages, where the source position changes in the code, to tell where a fault was.
-    positions: Box<[(u32, Pos)]>,
+    /// Present if it leaves bounds checks to guard pages.
+    guarded: Option<Box<Guarded>>,
     /// What few programs have, kept apart so that the others stay small.
     interop: Option<Box<Interop>>,
+}
+
+struct Guarded {
+    /// Where the source position changes in the code, to tell where a fault was.
+    positions: Box<[(u32, Pos)]>,
+    /// What it was compiled from, in case a memory has no guard pages.
+    module: Verified,
+    options: Options,
+}
+
+impl Unchecked for Guarded {
+    fn with_bounds_checks(&self) -> Result<Box<dyn Executable>, Diagnostic> {
+        let options = Options { guard_pages: false, ..self.options.clone() };
+        Ok(Box::new(Jit::compile(self.module.clone(), &options)?))
+    }
 }
 
 struct Interop {
@@ -63,14 +78,20 @@ struct Generated {
 }
 
 impl Jit {
-    pub fn compile(module: &Verified, options: &Options) -> Result<Jit, Diagnostic> {
-        let compilation = compilation(module, options);
+    pub fn compile(module: Verified, options: &Options) -> Result<Jit, Diagnostic> {
+        let compilation = compilation(&module, options);
+        for (function, declared) in module.module.decls.functions.entries() {
+            if compilation.environment.is_c_import(function) {
+                check_returns_once(&declared.name, declared.pos)?;
+            }
+        }
         let functions = compilation.machine_code(|symbol, code, mir, allocation| Generated {
             symbol,
             code,
             is_self_contained: is_self_contained(mir, allocation),
         })?;
-        let environment = compilation.environment;
-        Jit::link(module, functions, environment.c_addresses, environment.has_guard_pages, options)
+        let (c_addresses, has_guard_pages) =
+            (compilation.environment.c_addresses, compilation.environment.has_guard_pages);
+        without_fork(|| Jit::link(module, functions, c_addresses, has_guard_pages, options))
     }
 }

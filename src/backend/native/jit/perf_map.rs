@@ -10,6 +10,7 @@ use crate::air::text::print::Printer;
 use crate::backend::machine::listing;
 use crate::diag::{Code, Diagnostic, printable};
 use crate::mir::Symbol;
+use crate::runtime::os;
 use crate::x86_64::MachineCode;
 
 /// Names the pieces of a program as its listings do.
@@ -44,5 +45,6 @@ fn append(path: &str, lines: &str) -> io::Result<()> {
     if !found.is_file() || found.nlink() != 1 || found.uid() != user {
         return Err(io::Error::other("it is not a plain file of this user's"));
     }
+    os::check_file_size(found.len() + lines.len() as u64)?;
     file.write_all(lines.as_bytes())
 }

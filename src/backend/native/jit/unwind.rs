@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::Generated;
 use crate::backend::Unwind;
+use crate::base::without_fork;
 use crate::mir::Symbol;
 use crate::mir::abi::WORD;
 use crate::x86_64::MachineCode;
@@ -15,20 +16,23 @@ use crate::x86_64::unwind::dwarf::{CODE_FIELD, FrameTable};
 /// The number of programs that are registered.
 static REGISTERED: AtomicUsize = AtomicUsize::new(0);
 
+// Both take a lock of libgcc's.
 unsafe extern "C" {
     fn __register_frame(table: *const u8);
     fn __deregister_frame(table: *const u8);
 }
 
 /// Whether to register a program. Threads that ask at once can pass the bound by one each.
-pub(super) fn is_wanted(choice: Unwind, functions: &[Generated]) -> bool {
+pub(super) fn is_wanted(choice: Unwind, functions: &[Generated], calls_pointers: bool) -> bool {
     let mut symbols = functions.iter().flat_map(|it| &it.code.relocations).map(|it| it.symbol);
     let is_out = |symbol| matches!(symbol, Symbol::CallImport | Symbol::CallForeign | Symbol::CEntry(_));
     // The unwinder that Rust uses with musl takes its tables in another form.
     cfg!(target_env = "gnu")
         && match choice {
             Unwind::Never => false,
-            Unwind::Auto => REGISTERED.load(Relaxed) < Unwind::MOST_AUTOMATIC && symbols.any(is_out),
+            Unwind::Auto => {
+                REGISTERED.load(Relaxed) < Unwind::MOST_AUTOMATIC && (calls_pointers || symbols.any(is_out))
+            }
             Unwind::Always => true,
         }
 }
@@ -60,7 +64,7 @@ impl Registration {
     pub unsafe fn new(table: usize) -> Registration {
         REGISTERED.fetch_add(1, Relaxed);
         // SAFETY: the caller's promise.
-        unsafe { __register_frame(table as *const u8) };
+        without_fork(|| unsafe { __register_frame(table as *const u8) });
         Registration(table)
     }
 
@@ -74,7 +78,7 @@ impl Registration {
 impl Drop for Registration {
     fn drop(&mut self) {
         // SAFETY: the table is registered and still mapped.
-        unsafe { __deregister_frame(self.0 as *const u8) };
+        without_fork(|| unsafe { __deregister_frame(self.0 as *const u8) });
         REGISTERED.fetch_sub(1, Relaxed);
     }
 }

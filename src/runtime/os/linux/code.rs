@@ -3,24 +3,28 @@
 //! Code lives in read-execute mappings of one anonymous file and is written through that file, so no page is
 //! ever writable and executable, and many small programs share a page while others run from it.
 //!
-//! After `fork`, parent and child see the same file. Both then leave it alone: existing programs keep working,
+//! After `fork`, parent and child would see the same file, so it is closed before: existing programs keep working,
 //! new ones go to a new file, and the old file's space is freed when its last program is.
+//!
+//! Where the process may open or write no such file, a program takes whole pages of its own.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io;
 use std::os::fd::{AsRawFd, FromRawFd};
 use std::os::unix::fs::FileExt;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, Once, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use memmap2::{Mmap, MmapOptions};
+
+use super::check_file_size;
+use crate::base::without_fork;
 
 const CHUNK_BYTES: usize = 1 << 20;
 /// Keeps the alignment that generated code counts on, and a short function within one cache line.
 const GRANULE: usize = 64;
 
-static FORKS: AtomicUsize = AtomicUsize::new(0);
+/// The arena that takes new code. It and every arena are locked only while no thread forks, or by the one that does.
 static CURRENT: Mutex<Option<Arc<Mutex<Arena>>>> = Mutex::new(None);
 
 struct Chunk {
@@ -29,10 +33,9 @@ struct Chunk {
 }
 
 struct Arena {
-    file: File,
+    /// `None` once it is retired.
+    file: Option<File>,
     file_len: u64,
-    /// The number of forks when it was made.
-    forks: usize,
     /// By address.
     chunks: BTreeMap<usize, Chunk>,
     /// The length of each free range by its address, and the same by length.
@@ -42,82 +45,96 @@ struct Arena {
 
 /// Machine code, freed on drop.
 pub(crate) struct Code {
-    /// `None` if it has pages of its own.
-    arena: Option<Arc<Mutex<Arena>>>,
+    home: Home,
     pub address: usize,
     pub len: usize,
+}
+
+enum Home {
+    Arena(Arc<Mutex<Arena>>),
+    /// Pages of its own.
+    Pages {
+        are_reusable: bool,
+    },
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// Leaves the current file as it is for good. Called before a fork.
+pub(crate) fn retire_code_file() {
+    if let Some(arena) = lock(&CURRENT).take() {
+        lock(&arena).file = None;
+    }
+}
+
 impl Code {
     pub fn new(bytes: &[u8]) -> io::Result<Code> {
-        let arena = {
-            let mut current = lock(&CURRENT);
-            match current.take().filter(|arena| lock(arena).is_ours()) {
-                Some(arena) => current.insert(arena).clone(),
-                None => current.insert(Arc::new(Mutex::new(Arena::new()?))).clone(),
-            }
-        };
-        let len = bytes.len().max(1).next_multiple_of(GRANULE);
-        let address = lock(&arena).take(len)?;
-        let written = lock(&arena).write(address, bytes);
-        let code = Code { arena: Some(arena), address, len };
-        written.map(|()| code)
+        without_fork(|| Code::in_arena(bytes)).or_else(|_| Code::in_pages(bytes, true))
     }
 
     /// Code in pages that belong to no file. Their addresses are never used again, so a profile cannot confuse them.
     pub fn anonymous(bytes: &[u8]) -> io::Result<Code> {
+        Code::in_pages(bytes, false)
+    }
+
+    fn in_arena(bytes: &[u8]) -> io::Result<Code> {
+        let arena = match &mut *lock(&CURRENT) {
+            Some(arena) => arena.clone(),
+            none => none.insert(Arc::new(Mutex::new(Arena::new()?))).clone(),
+        };
+        let len = bytes.len().max(1).next_multiple_of(GRANULE);
+        let address = lock(&arena).take(len)?;
+        let written = lock(&arena).write(address, bytes);
+        let code = Code { home: Home::Arena(arena), address, len };
+        written.map(|()| code)
+    }
+
+    fn in_pages(bytes: &[u8], are_reusable: bool) -> io::Result<Code> {
         let mut pages = MmapOptions::new().len(bytes.len().max(1)).map_anon()?;
         pages[..bytes.len()].copy_from_slice(bytes);
         let pages = std::mem::ManuallyDrop::new(pages.make_exec()?);
-        Ok(Code { arena: None, address: pages.as_ptr() as usize, len: pages.len() })
+        Ok(Code { home: Home::Pages { are_reusable }, address: pages.as_ptr() as usize, len: pages.len() })
     }
 }
 
 impl Drop for Code {
     fn drop(&mut self) {
-        let Some(arena) = &self.arena else {
-            let flags = libc::MAP_FIXED | libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
-            // SAFETY: this replaces our own pages, which nothing runs any more, by empty address space.
-            unsafe { libc::mmap(self.address as *mut _, self.len, libc::PROT_NONE, flags, -1, 0) };
-            return;
-        };
-        let mut arena = lock(arena);
-        if arena.is_ours() {
-            arena.give_back(self.address, self.len);
+        let start = self.address as *mut libc::c_void;
+        match &self.home {
+            Home::Arena(arena) => without_fork(|| lock(arena).give_back(self.address, self.len)),
+            // SAFETY: the pages are our own, and nothing runs them any more.
+            Home::Pages { are_reusable: true } => _ = unsafe { libc::munmap(start, self.len) },
+            Home::Pages { are_reusable: false } => {
+                let flags = libc::MAP_FIXED | libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
+                // SAFETY: as above; this replaces them by empty address space.
+                unsafe { libc::mmap(start, self.len, libc::PROT_NONE, flags, -1, 0) };
+            }
         }
     }
 }
 
 impl Arena {
     fn new() -> io::Result<Arena> {
-        extern "C" fn count_fork() {
-            FORKS.fetch_add(1, Ordering::SeqCst);
-        }
-        static WATCH_FORKS: Once = Once::new();
-        // SAFETY: the handler only touches an atomic.
-        WATCH_FORKS.call_once(|| _ = unsafe { libc::pthread_atfork(Some(count_fork), None, None) });
-        let forks = FORKS.load(Ordering::SeqCst);
         // SAFETY: the name is a C string, and the descriptor that comes back is owned by nothing else.
         let file = unsafe {
             let descriptor = libc::memfd_create(c"airloom-code".as_ptr(), libc::MFD_CLOEXEC);
             super::check(descriptor.min(0)).map(|()| File::from_raw_fd(descriptor))?
         };
         Ok(Arena {
-            file,
+            file: Some(file),
             file_len: 0,
-            forks,
             chunks: BTreeMap::new(),
             free: BTreeMap::new(),
             by_length: BTreeSet::new(),
         })
     }
 
-    fn is_ours(&self) -> bool {
-        self.forks == FORKS.load(Ordering::SeqCst)
+    /// The file, if it may be written up to `end`.
+    fn file_up_to(&self, end: u64) -> io::Result<&File> {
+        check_file_size(end)?;
+        Ok(self.file.as_ref().expect("new code goes only to the current arena"))
     }
 
     fn chunk_at(&self, address: usize) -> (usize, &Chunk) {
@@ -145,9 +162,10 @@ impl Arena {
             Some(&(_, address)) => (address, self.remove_free(address)),
             None => {
                 let (size, file_offset) = (len.next_multiple_of(CHUNK_BYTES), self.file_len);
-                self.file.set_len(file_offset + size as u64)?;
+                let file = self.file_up_to(file_offset + size as u64)?;
+                file.set_len(file_offset + size as u64)?;
                 // SAFETY: the file is private to this arena, which never shortens it. No reference into the map is made.
-                let map = unsafe { MmapOptions::new().offset(file_offset).len(size).map_exec(&self.file) }?;
+                let map = unsafe { MmapOptions::new().offset(file_offset).len(size).map_exec(file) }?;
                 let address = map.as_ptr() as usize;
                 self.file_len += size as u64;
                 self.chunks.insert(address, Chunk { map, file_offset });
@@ -160,10 +178,12 @@ impl Arena {
 
     fn write(&self, address: usize, bytes: &[u8]) -> io::Result<()> {
         let (start, chunk) = self.chunk_at(address);
-        self.file.write_all_at(bytes, chunk.file_offset + (address - start) as u64)
+        let offset = chunk.file_offset + (address - start) as u64;
+        self.file_up_to(offset + bytes.len() as u64)?.write_all_at(bytes, offset)
     }
 
     fn give_back(&mut self, mut address: usize, mut len: usize) {
+        let Some(descriptor) = self.file.as_ref().map(File::as_raw_fd) else { return };
         let (start, chunk) = self.chunk_at(address);
         let (size, file_offset) = (chunk.map.len(), chunk.file_offset);
         if address + len < start + size {
@@ -181,6 +201,6 @@ impl Arena {
         self.chunks.remove(&start);
         let mode = libc::FALLOC_FL_PUNCH_HOLE | libc::FALLOC_FL_KEEP_SIZE;
         // SAFETY: this only releases a part of our own file that nothing maps any more.
-        unsafe { libc::fallocate(self.file.as_raw_fd(), mode, file_offset as i64, size as i64) };
+        unsafe { libc::fallocate(descriptor, mode, file_offset as i64, size as i64) };
     }
 }

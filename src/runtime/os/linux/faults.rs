@@ -6,10 +6,11 @@ use std::sync::OnceLock;
 
 use libc::{c_int, sigaction, siginfo_t};
 
+use super::region::GUARDED_BYTES;
+use crate::base::without_fork;
 use crate::catalog::TrapKind;
 use crate::catalog::rows::Status;
 use crate::runtime::Context;
-use crate::runtime::storage::GUARDED_BYTES;
 
 const SIGNALS: [c_int; 2] = [libc::SIGSEGV, libc::SIGBUS];
 
@@ -24,13 +25,13 @@ thread_local! {
     static FAULT: Cell<Option<usize>> = const { Cell::new(None) };
 }
 
-pub(crate) fn has_guard_pages() -> bool {
+pub(super) fn is_handler_installed() -> bool {
     INSTALLED.get() == Some(&true)
 }
 
 pub(crate) fn install_fault_handler() -> bool {
     // SAFETY: zeros are a valid `sigaction`, and the old handlers are recorded before ours can run.
-    *INSTALLED.get_or_init(|| unsafe {
+    let install = || unsafe {
         let mut action: sigaction = std::mem::zeroed();
         let mut previous = [action; 2];
         SIGNALS
@@ -41,7 +42,26 @@ pub(crate) fn install_fault_handler() -> bool {
         (action.sa_sigaction, action.sa_flags) =
             (on_fault as *const () as usize, libc::SA_SIGINFO | libc::SA_ONSTACK | libc::SA_NODEFER);
         SIGNALS.iter().all(|&signal| sigaction(signal, &action, std::ptr::null_mut()) == 0)
-    })
+    };
+    without_fork(|| *INSTALLED.get_or_init(install))
+}
+
+/// Runs `work`, which must not unwind, with the signals of a fault unblocked. While they are blocked, a fault ends the
+/// process whatever its handler is. A thread can block them at any time, so this asks anew each time.
+pub(crate) fn with_fault_signals<T>(work: impl FnOnce() -> T) -> T {
+    // SAFETY: zeros are an empty set, and the calls touch only these sets and this thread's mask.
+    let (before, was_blocked) = unsafe {
+        let [mut faults, mut before]: [libc::sigset_t; 2] = std::mem::zeroed();
+        SIGNALS.iter().for_each(|&signal| _ = libc::sigaddset(&mut faults, signal));
+        libc::pthread_sigmask(libc::SIG_UNBLOCK, &faults, &mut before);
+        (before, SIGNALS.iter().any(|&signal| libc::sigismember(&before, signal) == 1))
+    };
+    let outcome = work();
+    if was_blocked {
+        // SAFETY: as above.
+        unsafe { libc::pthread_sigmask(libc::SIG_BLOCK, &before, std::ptr::null_mut()) };
+    }
+    outcome
 }
 
 /// Runs `enter`, during which a fault of `code` in the guard pages of the context's memory is a trap. Also

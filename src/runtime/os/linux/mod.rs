@@ -3,6 +3,7 @@
 mod c_library;
 mod code;
 mod faults;
+mod region;
 
 use std::io;
 use std::mem::MaybeUninit;
@@ -10,7 +11,9 @@ use std::ops::Range;
 
 pub(crate) use c_library::{SharedLibrary, flush_c_streams};
 pub(crate) use code::Code;
-pub(crate) use faults::{catching_faults, has_guard_pages, install_fault_handler};
+pub(super) use code::retire_code_file;
+pub(crate) use faults::{catching_faults, install_fault_handler, with_fault_signals};
+pub(crate) use region::{Region, has_guard_pages};
 
 /// The addresses of the current thread's stack; empty if the system does not tell.
 #[inline]
@@ -37,36 +40,15 @@ fn check(status: libc::c_int) -> io::Result<()> {
     if status == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
 }
 
-/// Address space that never moves, of which a growing prefix is zeroed, usable memory.
-pub(crate) struct Region {
-    base: *mut libc::c_void,
-    reserved: usize,
+/// How much of a resource the process may use, as `ulimit` sets it.
+fn allowance(resource: libc::c_int) -> u64 {
+    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
+    // SAFETY: the call only fills the structure.
+    unsafe { libc::getrlimit(resource as _, &mut limit) };
+    limit.rlim_cur
 }
 
-impl Region {
-    pub fn reserve(bytes: u64) -> io::Result<Region> {
-        let (reserved, flags) =
-            (bytes.max(1) as usize, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE);
-        // SAFETY: a new anonymous mapping touches nothing that exists.
-        let base = unsafe { libc::mmap(std::ptr::null_mut(), reserved, libc::PROT_NONE, flags, -1, 0) };
-        check((base == libc::MAP_FAILED).into()).map(|()| Region { base, reserved })
-    }
-
-    /// Makes the first `bytes` usable.
-    pub fn commit(&mut self, bytes: u64) -> io::Result<()> {
-        let bytes = (bytes as usize).min(self.reserved);
-        // SAFETY: the range lies within this mapping.
-        check(unsafe { libc::mprotect(self.base, bytes, libc::PROT_READ | libc::PROT_WRITE) })
-    }
-
-    pub fn base(&mut self) -> *mut u8 {
-        self.base.cast()
-    }
-}
-
-impl Drop for Region {
-    fn drop(&mut self) {
-        // SAFETY: this mapping is ours, and its views go with its store.
-        unsafe { libc::munmap(self.base, self.reserved) };
-    }
+/// Whether a file may be written up to this size. Trying is no way to find out, since it ends the process by `SIGXFSZ`.
+pub(crate) fn check_file_size(bytes: u64) -> io::Result<()> {
+    if bytes <= allowance(libc::RLIMIT_FSIZE as _) { Ok(()) } else { Err(io::ErrorKind::FileTooLarge.into()) }
 }

@@ -2,11 +2,10 @@
 //!
 //! Every jump starts long and padding at its most, so a jump that fits in a short form stays fitting as others shrink.
 
-use std::sync::LazyLock;
-
 use iced_x86::{Code, Encoder, Instruction, OpKind, Register};
 
 use super::{Assembler, Filler, Gap, Label, Place, Reference, Referent};
+use crate::base::Lazy;
 use crate::x86_64::code::{MachineCode, Relocation};
 use crate::x86_64::{ENCODINGS, row};
 
@@ -14,7 +13,7 @@ const SHORT_JUMP: u8 = 2;
 const SHRINKING_PASSES: usize = 2;
 
 /// The one-instruction no-ops, by length.
-static NOPS: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| {
+static NOPS: Lazy<Vec<Vec<u8>>> = Lazy::new(|| {
     let long = [
         (Code::Nop_rm32, false, 0),
         (Code::Nop_rm32, false, 1),

@@ -7,7 +7,7 @@ mod layout;
 
 use iced_x86::Encoder;
 
-use crate::base::{IdVec, ids};
+use crate::base::{IdVec, ids, without_fork};
 use crate::diag::Pos;
 use crate::mir::{Cond, Operand, PReg, Row, Symbol};
 use crate::runtime::StackMap;
@@ -72,7 +72,8 @@ impl Default for Assembler {
     fn default() -> Assembler {
         let (labels, gaps, references, positions, literals, tables, shifts) = Default::default();
         Assembler {
-            encoder: Encoder::new(64),
+            // The first one fills a static of iced-x86's.
+            encoder: without_fork(|| Encoder::new(64)),
             len: 0,
             labels,
             gaps,

@@ -67,7 +67,7 @@ pub enum Argument {
 }
 
 /// The operands that `x86_64::select` computes, and how many values each takes.
-const HELPERS: [(&str, usize); 7] = [
+const HELPERS: [(&str, usize); 8] = [
     ("at", 1),
     ("variable", 0),
     ("memory_len", 0),
@@ -75,6 +75,7 @@ const HELPERS: [(&str, usize); 7] = [
     ("table_base", 0),
     ("fuel", 0),
     ("interrupt", 0),
+    ("engine_interrupt", 0),
 ];
 
 pub fn load(table: &Table, scope: &Scope) -> Result<Vec<Rule>> {

@@ -1,0 +1,34 @@
+//! Makes `fork` wait until no thread holds a lock of ours, and leaves the two processes nothing to write in common.
+
+use std::cell::Cell;
+use std::mem::ManuallyDrop;
+use std::sync::{PoisonError, RwLockWriteGuard};
+
+use crate::base::fork::FORK_GATE;
+
+thread_local! {
+    /// The gate, while this thread forks. Having no destructor, it can be used even as the thread ends.
+    static HELD: Cell<Option<ManuallyDrop<RwLockWriteGuard<'static, ()>>>> = const { Cell::new(None) };
+}
+
+/// Runs when the program is loaded. On first use would be too late for a fork that is under way by then.
+#[used]
+// SAFETY: the section holds C functions that the loader calls, and this one needs nothing set up.
+#[unsafe(link_section = ".init_array")]
+static WATCH_FORKS: extern "C" fn() = {
+    extern "C" fn watch() {
+        // SAFETY: the handlers are C functions without arguments, and do not unwind.
+        unsafe { libc::pthread_atfork(Some(before), Some(after), Some(after)) };
+    }
+    watch
+};
+
+extern "C" fn before() {
+    HELD.set(Some(ManuallyDrop::new(FORK_GATE.write().unwrap_or_else(PoisonError::into_inner))));
+    #[cfg(jit_host)]
+    super::linux::retire_code_file();
+}
+
+extern "C" fn after() {
+    drop(HELD.take().map(ManuallyDrop::into_inner));
+}

@@ -1,0 +1,86 @@
+//! The address space of a sandboxed memory.
+
+use std::io;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use super::{allowance, check, faults};
+use crate::air::PAGE_BYTES;
+
+/// Any 32-bit address, plus any 32-bit offset, plus the size of an access.
+pub(super) const GUARDED_BYTES: u64 = (2 << 32) + PAGE_BYTES;
+
+/// What x86-64 Linux gives a process.
+const ADDRESS_SPACE: u64 = 1 << 47;
+
+/// The number of live regions with guard pages.
+static GUARDED: AtomicU64 = AtomicU64::new(0);
+
+/// Whether a new memory can expect guard pages. Together they take at most half of the address space that the process
+/// may have, so that they starve neither the heap nor the memories that come after them.
+pub(crate) fn has_guard_pages() -> bool {
+    let room = || allowance(libc::RLIMIT_AS as _).min(ADDRESS_SPACE) / 2;
+    faults::is_handler_installed() && (GUARDED.load(Relaxed) + 1) * GUARDED_BYTES <= room()
+}
+
+/// Zeroed memory that can grow. With guard pages it stays in place. Without, it takes only the address space that it
+/// uses, and may move as it grows.
+pub(crate) struct Region {
+    /// Never null.
+    base: *mut libc::c_void,
+    mapped: usize,
+    has_guard_pages: bool,
+}
+
+impl Region {
+    /// An empty one, with guard pages if they can be had.
+    pub fn new() -> io::Result<Region> {
+        let map = |mapped, access, has_guard_pages: bool| {
+            let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
+            // SAFETY: a new anonymous mapping touches nothing that exists.
+            let base = unsafe { libc::mmap(std::ptr::null_mut(), mapped, access, flags, -1, 0) };
+            check((base == libc::MAP_FAILED).into())?;
+            GUARDED.fetch_add(has_guard_pages.into(), Relaxed);
+            Ok(Region { base, mapped, has_guard_pages })
+        };
+        if has_guard_pages()
+            && let Ok(guarded) = map(GUARDED_BYTES as usize, libc::PROT_NONE, true)
+        {
+            return Ok(guarded);
+        }
+        // A mapping cannot be empty.
+        map(1, libc::PROT_READ | libc::PROT_WRITE, false)
+    }
+
+    pub fn has_guard_pages(&self) -> bool {
+        self.has_guard_pages
+    }
+
+    /// Makes the first `bytes` usable, which are at most 4 GiB.
+    pub fn commit(&mut self, bytes: u64) -> io::Result<()> {
+        let bytes = bytes as usize;
+        if self.has_guard_pages {
+            // SAFETY: the range lies within this mapping.
+            check(unsafe {
+                libc::mprotect(self.base, bytes.min(self.mapped), libc::PROT_READ | libc::PROT_WRITE)
+            })?;
+        } else if bytes > self.mapped {
+            // SAFETY: the mapping is ours, and its owner tells every view where it has gone.
+            let base = unsafe { libc::mremap(self.base, self.mapped, bytes, libc::MREMAP_MAYMOVE) };
+            check((base == libc::MAP_FAILED).into())?;
+            (self.base, self.mapped) = (base, bytes);
+        }
+        Ok(())
+    }
+
+    pub fn base(&mut self) -> *mut u8 {
+        self.base.cast()
+    }
+}
+
+impl Drop for Region {
+    fn drop(&mut self) {
+        // SAFETY: this mapping is ours, and its views go with its store.
+        unsafe { libc::munmap(self.base, self.mapped) };
+        GUARDED.fetch_sub(self.has_guard_pages.into(), Relaxed);
+    }
+}
