@@ -173,6 +173,12 @@ impl Signature {
         }
     }
 
+    /// How many values a call takes and gives.
+    #[inline]
+    pub(crate) fn width(&self) -> usize {
+        self.params.len() + self.results.len()
+    }
+
     /// The slots needed to pass its arguments and, in the same place, its results.
     pub(crate) fn slot_count(&self) -> usize {
         self.params.len().max(self.results.len())

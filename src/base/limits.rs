@@ -13,9 +13,12 @@ pub struct Limits {
     pub nesting: usize,
     /// The parameters and locals of one function.
     pub locals: usize,
-    /// The values that signatures of more than 16 move, summed over a module's functions, calls and returns. Each costs
-    /// the compiler as much as an instruction, though the text of a call is short.
+    /// The values that are moved more than 16 at a time, summed over a module's functions, calls, returns and slides,
+    /// and Wasm's blocks and branches. Each costs the compiler as much as an instruction, though the text of a call is short.
     pub wide_values: usize,
+    /// With stack maps: the references that are live at each call and at the end of each block, past the first 16 there,
+    /// summed over a module.
+    pub live_references: usize,
     /// The stack slots of one function, in bytes.
     pub frame_bytes: usize,
     /// The call depth, as the bytes that all active frames take. Native code also stops short of the
@@ -34,6 +37,7 @@ impl Default for Limits {
             nesting: 1000,
             locals: 1 << 20,
             wide_values: 1 << 20,
+            live_references: 1 << 23,
             frame_bytes: 1 << 26,
             stack_bytes: 1 << 28,
             memory_pages: MOST_PAGES,

@@ -1,5 +1,6 @@
 //! Diagnostics: what is wrong with an input, and where.
 
+mod allowance;
 mod limits;
 mod render;
 mod source;
@@ -7,6 +8,7 @@ mod spelling;
 
 use std::fmt;
 
+pub(crate) use allowance::{Allowance, NARROW, carrying, copying};
 pub use source::{Pos, Source, Span};
 pub use spelling::{describe_char, did_you_mean, printable};
 

@@ -59,8 +59,7 @@ pub(super) fn to_air(module: &Module, settings: &Settings) -> Result<Verified, D
 
 fn parse(Text(source): Text, run: &mut Run<Settings>) -> Result<Module, Diagnostics> {
     let limits = &run.settings.limits;
-    limits.check_source(source.text().len())?;
-    let module = ssa::parse(&source)?;
+    let module = ssa::parse_within(&source, limits)?;
     air::check_declarations(&module.decls, Some(limits))?;
     for (function, declared) in module.functions.iter().zip(module.decls.functions.iter()) {
         let locals = module.decls.signatures[declared.signature].params.len() + function.locals.len();

@@ -31,7 +31,7 @@ pub fn run(name: &str, bytes: &[u8], backend: &dyn Backend, options: &Options) -
     let text = str::from_utf8(bytes).ok().filter(|text| !text.chars().take(2).any(|c| c == '\0'));
     let source = text.map_or_else(|| Source::decode(name, bytes), |text| Ok(Source::new(name, text)))?;
     let located = |error: wast::Error| Diagnostics::from(Diagnostic::from(error)).in_source(&source);
-    let tokens = wasm::tokens(&source).map_err(located)?;
+    let tokens = wasm::tokens(&source).map_err(|error| Diagnostics::from(error).in_source(&source))?;
     let script = wast::parser::parse::<Wast>(&tokens).map_err(located)?;
 
     let (store, instances, named, registered) = Default::default();
@@ -152,7 +152,11 @@ impl Runner<'_> {
     }
 
     fn lower(&self, mut module: QuoteWat) -> Result<WasmModule, Diagnostic> {
-        let bytes = match module.to_test()? {
+        let test = match &mut module {
+            QuoteWat::Wat(wat) => QuoteWatTest::Binary(wasm::encode(wat)?),
+            quoted => quoted.to_test()?,
+        };
+        let bytes = match test {
             QuoteWatTest::Binary(bytes) => bytes,
             QuoteWatTest::Text(text) => {
                 let text = str::from_utf8(&text)

@@ -165,6 +165,18 @@ pub const SHAPES: &[Shape] = &[
             + &sum(n)
             + "@fn g(p: i64) -> i64 {|slot kept: 8|local.get p|}"
     }),
+    air("calls with wide signatures", 134, |n| {
+        let (params, results) = (each(32, |i| format!("p{i}: i64, ")), "i64, ".repeat(32));
+        let reversed = back(32, |i| format!("local.get p{i}|"));
+        let call = format!("{}call g|{}local.set a|", "local.get a|".repeat(32), "i64.sub|".repeat(31));
+        format!("{call}{STEP}").repeat(n)
+            + &format!("@fn g({params}) -> ({results}) {{|slot kept: 8|{reversed}}}")
+    }),
+    air("slides of a deep stack", 70, |n| {
+        let slide =
+            |i| format!("local.get x|push i64 {i}|i64.xor|slide 32 1|{}l{i}:|", if_equal(i, format!("l{i}")));
+        "local.get x|".repeat(32) + &each(n, slide) + &"i64.sub|".repeat(31) + "local.set a|"
+    }),
     air("functions", 10, |n| {
         let body = |i| format!("local.get p|push i64 {i}|i64.rem_u|local.get p|i64.add|ret");
         each(n, |i| format!("local.get a|call g{i}|local.set a|"))
@@ -192,6 +204,12 @@ pub const SHAPES: &[Shape] = &[
     }),
     wasm("Wasm: loop nest", 10, |n| {
         "loop ".repeat(n) + &"local.get $a i64.const 1 i64.add local.tee $a i64.eqz br_if 0 end ".repeat(n)
+    }),
+    wasm("Wasm: switch to wide blocks", 110, |n| {
+        let table = format!("local.get $x i32.wrap_i64 br_table {} 0 ", each(n, |i| format!("{i} ")));
+        let blocks = "block (type $wide) ".repeat(n) + &"local.get $x ".repeat(33);
+        let (ends, sum) = ("end i64.const 1 i64.add ".repeat(n), "i64.sub ".repeat(31));
+        format!("{blocks}{table}{ends}{sum} local.set $a @(type $wide (func (result {})))", "i64 ".repeat(32))
     }),
     wasm("Wasm: functions", 8, |n| {
         let function =

@@ -62,8 +62,7 @@ impl Artifact for Verified {
 /// The stages that belong to AIR.
 pub(crate) fn stages() -> Vec<Stage> {
     let parse = Stage::converter("parse", |Text(source), run| {
-        run.settings.limits.check_source(source.text().len())?;
-        super::parse(&source)
+        super::text::parse_within(&source, &run.settings.limits)
     });
     let verify = Stage::converter("verify", |module: Module, run| {
         let verified = module.verify_with(Some(&run.settings.limits), run.settings.jobs)?;

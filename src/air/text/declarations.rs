@@ -3,9 +3,10 @@
 use super::lexer::{Cursor, Kind, Parsed};
 use super::names::Scope;
 use super::signature::ParamNames;
+use crate::Limits;
 use crate::air::*;
 use crate::catalog::{Constant, Keyword, OperandKind, TrapKind, Type};
-use crate::diag::{Code, Diagnostic};
+use crate::diag::{Allowance, Code, Diagnostic};
 
 /// After this many errors the rest of the text is not read.
 const MOST_ERRORS: usize = 20;
@@ -40,6 +41,8 @@ pub(crate) struct Parser<'a> {
     bindings: Scope<'a, BindingId>,
     /// Element lists, by their first token; they may name what is declared further down.
     element_lists: Vec<(ElementsId, usize)>,
+    /// What the signatures and calls so far have moved.
+    wide: Allowance,
 }
 
 macro_rules! pick {
@@ -49,7 +52,7 @@ macro_rules! pick {
 }
 
 impl<'a> Parser<'a> {
-    pub fn new(text: &'a str) -> Result<Parser<'a>, Vec<Diagnostic>> {
+    pub fn new(text: &'a str, limits: &Limits) -> Result<Parser<'a>, Vec<Diagnostic>> {
         Ok(Parser {
             cursor: Cursor::new(text).map_err(|error| vec![error])?,
             module: Module::new(),
@@ -58,12 +61,14 @@ impl<'a> Parser<'a> {
             items: Scope::default(),
             bindings: Scope::default(),
             element_lists: Vec::new(),
+            wide: Allowance::wide_values(limits),
         })
     }
 
     /// Reads one line with `read`; an error is kept, and the rest of the line skipped.
     pub fn line(&mut self, read: impl FnOnce(&mut Self) -> Parsed<()>) {
         if self.errors.len() < MOST_ERRORS
+            && !self.wide.is_exceeded()
             && let Err(error) = read(self).and_then(|()| self.cursor.end_line())
         {
             self.errors.push(error);
@@ -158,7 +163,7 @@ impl<'a> Parser<'a> {
                 return self.bindings.declare(name, span, binding).map(|()| true);
             }
             Fn => {
-                let (signature, params) = cursor.signature()?;
+                let (signature, params) = cursor.signature(&self.wide)?;
                 let function = module.function(&name, signature, linkage);
                 let declared = &mut module.decls_mut().functions[function];
                 (declared.pos, declared.pure) = (pos, pure);
@@ -268,7 +273,7 @@ impl<'a> Parser<'a> {
             OperandKind::Number => 0.into(),
             OperandKind::Trap => cursor.choice("trap", TrapKind::ALL, TrapKind::name)?.into(),
             OperandKind::String => self.module.decls_mut().strings.add(cursor.string()?).into(),
-            OperandKind::Signature => self.module.signature(cursor.signature()?.0).into(),
+            OperandKind::Signature => self.module.signature(cursor.signature(&self.wide)?.0).into(),
             OperandKind::Binding => self.bindings.find(cursor, "extern", Some)?.into(),
             OperandKind::Function => items.find(cursor, "function", pick!(Function))?.into(),
             OperandKind::Global => items.find(cursor, "global", pick!(Global))?.into(),
@@ -276,15 +281,16 @@ impl<'a> Parser<'a> {
             OperandKind::Segment => items.find(cursor, "segment", pick!(Segment))?.into(),
             OperandKind::Elements => items.find(cursor, "element list", pick!(Elements))?.into(),
             OperandKind::Callee => {
-                let function = items.find(cursor, "function", pick!(Function))?;
+                let (span, function) = (cursor.span(), items.find(cursor, "function", pick!(Function))?);
+                let declared = self.module.decls.signature_of(function);
+                let count = |width| self.wide.spend_if_wide(width).map_err(|error| error.at(span));
                 if cursor.peek(0) != "(" {
+                    count(declared.width())?;
                     return Ok(Callee::from(function).into());
                 }
-                let site = cursor.signature()?.0;
-                let site = Signature::shaped(
-                    site.param_shapes(),
-                    self.module.decls.signature_of(function).result_shapes(),
-                );
+                let site = cursor.signature(&self.wide)?.0;
+                count(declared.results.len())?;
+                let site = Signature::shaped(site.param_shapes(), declared.result_shapes());
                 Callee::variadic(function, self.module.signature(site)).into()
             }
             OperandKind::Symbol => self.symbol()?.into(),

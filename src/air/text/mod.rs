@@ -8,11 +8,17 @@ pub(crate) mod print;
 mod signature;
 
 use super::Module;
+use crate::Limits;
 use crate::diag::{Diagnostics, Source};
 
-/// Reads AIR text. The module is not yet verified.
+/// Reads AIR text under the default [`Limits`]. The module is not yet verified.
 pub fn parse(source: &Source) -> Result<Module, Diagnostics> {
-    let parsed = declarations::Parser::new(source.text()).and_then(|mut parser| {
+    parse_within(source, &Limits::default())
+}
+
+pub(crate) fn parse_within(source: &Source, limits: &Limits) -> Result<Module, Diagnostics> {
+    limits.check_source(source.text().len())?;
+    let parsed = declarations::Parser::new(source.text(), limits).and_then(|mut parser| {
         for body in parser.declarations() {
             code::body(&mut parser, body);
         }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::lexer::{Cursor, Parsed};
 use crate::air::{Shape, ShapeKind, Signature};
-use crate::diag::{Code, Diagnostic, Span};
+use crate::diag::{Allowance, Code, Diagnostic, NARROW, Span, copying};
 
 /// How deep structs and arrays may nest, and how many values one may hold.
 const MOST_DEPTH: usize = 16;
@@ -14,7 +14,17 @@ const MOST_FIELDS: usize = 1024;
 pub(crate) type ParamNames<'a> = Vec<Option<(Cow<'a, str>, Span)>>;
 
 impl<'a> Cursor<'a> {
-    pub(super) fn signature(&mut self) -> Parsed<(Signature, ParamNames<'a>)> {
+    /// A few characters can spell an array of a thousand values, so they are counted as they are read.
+    pub(super) fn signature(&mut self, wide: &Allowance) -> Parsed<(Signature, ParamNames<'a>)> {
+        let (start, mut width) = (self.span(), 0);
+        let mut counted = |shape: Shape| {
+            let already_counted = if width > NARROW { width } else { 0 };
+            width += shape.fields.len();
+            if width > NARROW {
+                wide.spend(width - already_counted).map_err(|error| error.at(start))?;
+            }
+            Ok(shape)
+        };
         let (mut params, mut names, mut variadic) = (Vec::new(), Vec::new(), false);
         self.list("(", ")", |cursor| {
             if variadic {
@@ -22,20 +32,20 @@ impl<'a> Cursor<'a> {
             }
             variadic = cursor.eat("...");
             if !variadic {
-                params.push(cursor.param(&mut names)?);
+                params.push(counted(cursor.param(&mut names, wide)?)?);
             }
             Ok(())
         })?;
         let results = match self.eat("->") {
             false => Vec::new(),
-            true if self.peek(0) == "(" => self.list("(", ")", |cursor| cursor.shape(0))?,
-            true => vec![self.shape(0)?],
+            true if self.peek(0) == "(" => self.list("(", ")", |cursor| counted(cursor.shape(0)?))?,
+            true => vec![counted(self.shape(0)?)?],
         };
         Ok((Signature { variadic, ..Signature::shaped(params, results) }, names))
     }
 
     /// `SHAPE`, `NAME: SHAPE` or `(NAME, …): SHAPE`. Under one name, the fields are `NAME.0`, `NAME.1` and so on.
-    fn param(&mut self, names: &mut ParamNames<'a>) -> Parsed<Shape> {
+    fn param(&mut self, names: &mut ParamNames<'a>, wide: &Allowance) -> Parsed<Shape> {
         let name =
             |cursor: &mut Self| Ok((cursor.span(), cursor.name()?)).map(|(span, name)| Some((name, span)));
         let start = self.span();
@@ -53,6 +63,8 @@ impl<'a> Cursor<'a> {
             }
             (Some(each), _) => names.extend(each),
             (_, Some((name, span))) if shape.kind != ShapeKind::Scalar => {
+                let copies = count.saturating_mul(copying(&name));
+                wide.spend_if_wide(copies).map_err(|error| error.at(span))?;
                 names.extend((0..count).map(|index| Some((format!("{name}.{index}").into(), span))))
             }
             (_, whole) => names.extend(std::iter::repeat_n(whole, count)),

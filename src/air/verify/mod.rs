@@ -16,7 +16,7 @@ use super::{Body, Cfg, Declarations, FunctionId, Inst, Module, Signature};
 use crate::Limits;
 use crate::base::{Id, IdVec, parallel_map};
 use crate::catalog::{Capabilities, Type};
-use crate::diag::{Code, Diagnostic, Diagnostics};
+use crate::diag::{Allowance, Code, Diagnostic, Diagnostics};
 
 /// A module that passed the verifier. It holds no opcode that is defined by expansion.
 #[derive(Clone, Debug)]
@@ -80,13 +80,15 @@ impl Module {
     pub fn verify_with(mut self, limits: Option<&Limits>, jobs: usize) -> Result<Verified, Diagnostics> {
         let decls = &*self.decls;
         check_declarations(decls, limits)?;
-        limits.map_or(Ok(()), |limits| width::check(&self, limits))?;
+        let wide = limits.map(Allowance::wide_values);
         let outcomes = parallel_map(
             jobs,
             self.bodies.iter_mut().enumerate(),
             |analysis: &mut Analysis, (index, body)| {
                 let (function, mut used) = (FunctionId::new(index), Capabilities::default());
-                let checked = check_function(analysis, decls, limits, function, body, &mut used);
+                let checked = (wide.iter().try_for_each(|wide| width::count(decls, function, body, wide)))
+                    .map_err(|error| vec![error])
+                    .and_then(|()| check_function(analysis, decls, limits, function, body, &mut used));
                 let mut diagnostics = std::mem::take(&mut analysis.warnings);
                 let cfg = checked.map_err(|errors| diagnostics.extend(errors)).unwrap_or_default();
                 for unplaced in diagnostics.iter_mut().filter(|diagnostic| diagnostic.span.is_none()) {
@@ -95,6 +97,11 @@ impl Module {
                 Outcome { cfg, used, program_result: analysis.program_result, diagnostics }
             },
         );
+        if let Some(limits) = limits
+            && wide.is_some_and(|wide| wide.is_exceeded())
+        {
+            width::count_in_order(&self, limits)?;
+        }
         // A program that a pass has shown never to end keeps the result type that it had.
         if let Some((main, result)) =
             self.decls.main.and_then(|main| Some((main, outcomes[main.index()].program_result?)))

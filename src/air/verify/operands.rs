@@ -100,7 +100,9 @@ fn check_call_site(decls: &Declarations, callee: Callee) -> Result<(), &'static 
     };
     let fits = |site: &Signature| {
         let has_extra = site.params.len() > declared.params.len();
-        site.param_shapes().starts_with(&declared.param_shapes())
+        // The widths come first, so that the cost is the site's, which has been counted.
+        site.width() >= declared.width()
+            && site.param_shapes().starts_with(&declared.param_shapes())
             && site.result_shapes() == declared.result_shapes()
             && (declared.variadic || !has_extra)
     };

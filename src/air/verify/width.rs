@@ -1,39 +1,41 @@
-//! Bounds the work that wide signatures cause, which would otherwise grow as their width times their uses.
+//! Counts the values that wide instructions move, since their cost grows as their width times their number.
+//!
+//! Jumps need no count, however deep the stack is: this verifier, the interpreter and the conversion to SSA all leave
+//! alone the values that a block does not touch.
 
 use crate::Limits;
-use crate::air::{Inst, Module, Signature};
-use crate::catalog::{Opcode, OperandKind};
-use crate::diag::Diagnostic;
-
-/// A signature of up to this many parameters and results costs a bounded amount for each use.
-const NARROW: usize = 16;
-
-fn width(signature: &Signature) -> usize {
-    Some(signature.params.len() + signature.results.len()).filter(|&width| width > NARROW).unwrap_or(0)
-}
+use crate::air::{Body, Declarations, FunctionId, Module, Signature, SignatureId};
+use crate::catalog::Opcode;
+use crate::diag::{Allowance, Diagnostic, carrying};
 
 /// It runs before operands are checked, so an id may name nothing.
-pub(super) fn check(Module { decls, bodies }: &Module, limits: &Limits) -> Result<(), Diagnostic> {
-    if decls.signatures.iter().all(|signature| width(signature) == 0) {
-        return Ok(());
-    }
-    let mut total = 0usize;
-    for (function, body) in decls.functions.iter().zip(bodies.iter()) {
-        let used = |inst: &Inst| match inst.operand_kinds() {
-            [OperandKind::Callee] => {
-                inst.imm.callee().site.or(Some(decls.functions.get(inst.imm.id())?.signature))
+pub(super) fn count(
+    decls: &Declarations,
+    function: FunctionId,
+    body: &Body,
+    wide: &Allowance,
+) -> Result<(), Diagnostic> {
+    let own = decls.signature_of(function);
+    wide.spend_if_wide(own.width()).map_err(|error| error.at(decls.functions[function].pos))?;
+    let width_of = |signature: SignatureId| decls.signatures.get(signature).map_or(0, Signature::width);
+    for inst in &body.code {
+        let width = match inst.opcode {
+            Opcode::Call | Opcode::TailCall => {
+                let declared = || Some(decls.functions.get(inst.imm.id())?.signature);
+                inst.imm.callee().site.or_else(declared).map_or(0, width_of)
             }
-            [OperandKind::Signature] => Some(inst.imm.id()),
-            _ => (inst.opcode == Opcode::Ret).then_some(function.signature),
+            Opcode::CallIndirect | Opcode::TailCallIndirect | Opcode::CallPtr => width_of(inst.imm.id()),
+            Opcode::Ret => own.results.len(),
+            Opcode::Slide => carrying(inst.imm.part(0)),
+            _ => continue,
         };
-        let uses = body.code.iter().filter_map(|inst| Some((used(inst)?, inst.pos)));
-        for (signature, pos) in [(function.signature, function.pos)].into_iter().chain(uses) {
-            total = total.saturating_add(decls.signatures.get(signature).map_or(0, width));
-            if total > limits.wide_values {
-                let what = "the number of values that wide signatures move";
-                return Err(Diagnostic::limit(what, total, "wide_values", limits.wide_values).at(pos));
-            }
-        }
+        wide.spend_if_wide(width).map_err(|error| error.at(inst.pos))?;
     }
     Ok(())
+}
+
+/// Counts the functions in order, so that the error is at the same place whichever thread passed the limit.
+pub(super) fn count_in_order(Module { decls, bodies }: &Module, limits: &Limits) -> Result<(), Diagnostic> {
+    let wide = Allowance::wide_values(limits);
+    bodies.entries().try_for_each(|(function, body)| count(decls, function, body, &wide))
 }

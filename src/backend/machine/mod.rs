@@ -8,7 +8,7 @@ use super::Options;
 use crate::air::{FunctionId, Verified};
 use crate::base::Flow;
 use crate::catalog::Capabilities;
-use crate::diag::{Code, Diagnostic};
+use crate::diag::{Allowance, Code, Diagnostic};
 use crate::mir::regalloc::{self, Allocation, Allocator};
 use crate::mir::{self, Symbol};
 use crate::ssa::opt::{Env, Inlinable, Optimizer, Scope};
@@ -23,6 +23,7 @@ pub(super) struct Compilation<'a> {
     options: &'a Options,
     scope: Scope,
     inlinable: Inlinable,
+    references: Allowance,
     pub environment: Environment<'a>,
 }
 
@@ -57,7 +58,8 @@ impl<'a> Compilation<'a> {
         };
         environment.features = if options.baseline { Features::default() } else { Features::of_host() };
         (environment.logs_rules, environment.has_stack_maps) = (options.verify_each, options.stack_maps);
-        Compilation { module, options, scope, inlinable, environment }
+        let references = Allowance::live_references(&options.limits);
+        Compilation { module, options, scope, inlinable, references, environment }
     }
 
     /// The first half of the way, which leaves the unit in `stages.mir`.
@@ -92,6 +94,7 @@ impl<'a> Compilation<'a> {
         let Stages { allocator, emitter, flow, mir, allocation, .. } = stages;
         let unallocated = self.options.verify_each.then(|| mir.clone());
 
+        regalloc::count_references(&TARGET, mir, flow, &self.references)?;
         allocator.run(&TARGET, mir, flow, allocation);
         if let Some(before) = unallocated {
             let verify = || regalloc::check(&TARGET, &before, mir, flow, allocation);

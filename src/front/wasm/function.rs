@@ -13,7 +13,7 @@ use super::visitor::is_operator;
 use crate::Limits;
 use crate::air::{Body, FunctionId, Imm, Inst, Label, LocalId, Operand};
 use crate::catalog::{Constant, Intrinsic, Opcode, OperandKind, TrapKind, Type};
-use crate::diag::Diagnostic;
+use crate::diag::{Allowance, Diagnostic};
 
 include!(concat!(env!("OUT_DIR"), "/wasm.rs"));
 
@@ -36,11 +36,11 @@ impl Immediate for MemArg {
 
 /// A `block`, `loop` or `if` that has not ended, or the function itself.
 #[derive(Default)]
-struct Frame {
+pub(super) struct Frame {
     /// The height of the stack below its parameters.
     base: u32,
     /// How many values a branch to it carries.
-    arity: u32,
+    pub arity: u32,
     /// Where a branch goes; made by the first.
     label: Option<Label>,
     /// For a loop, the index of the `nop` that its label replaces.
@@ -64,9 +64,10 @@ pub(super) struct Lowering<'a> {
     /// Where the current operator starts, and the height of the stack before it.
     pub offset: u64,
     pub height: u32,
-    environment: &'a Environment,
+    pub environment: &'a Environment,
+    pub wide: &'a Allowance,
     body: Body,
-    frames: Vec<Frame>,
+    pub frames: Vec<Frame>,
     /// Whether the current operator can be reached. If not, nothing is emitted.
     is_live: bool,
     has_nops: bool,
@@ -76,6 +77,7 @@ pub(super) fn lower(
     scratch: &mut Scratch,
     environment: &Environment,
     limits: &Limits,
+    wide: &Allowance,
     function: FuncToValidate<ValidatorResources>,
     source: &FunctionBody,
 ) -> Result<Body, Diagnostic> {
@@ -92,6 +94,7 @@ pub(super) fn lower(
         offset: 0,
         height: 0,
         environment,
+        wide,
         body,
         frames,
         is_live: true,

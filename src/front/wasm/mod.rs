@@ -3,14 +3,17 @@
 //! Functions, tables, globals and segments keep their indices. What Wasm does on instantiation (setting globals,
 //! copying active segments, calling the start function) becomes the module's top-level program.
 
+mod assembly;
 mod error;
 mod function;
+mod names;
 mod sections;
 mod text;
 mod visitor;
 pub mod wasi;
+mod width;
 
-pub(crate) use text::tokens;
+pub(crate) use assembly::{encode, tokens};
 pub use text::{assemble, lower_text};
 
 use crate::Limits;

@@ -7,27 +7,34 @@ use wasmparser::{
     ValidPayload, Validator, ValidatorResources, WasmFeatures,
 };
 
-use super::{Entity, Export, Import, WasmModule, function};
+use super::{Entity, Export, Import, WasmModule, function, names};
 use crate::Limits;
 use crate::air::{
     BodyBuilder, Element, FunctionId, GlobalId, Linkage, Module, Signature, SignatureId, Size, TableId,
 };
 use crate::base::parallel_map;
 use crate::catalog::{Constant, Type};
-use crate::diag::{Code, Diagnostic, printable};
+use crate::diag::{Allowance, Code, Diagnostic, Pos, printable};
 
 const FEATURES: WasmFeatures = WasmFeatures::WASM2.difference(WasmFeatures::SIMD);
 
 type Lowered<T = ()> = Result<T, Diagnostic>;
 
 pub(super) fn lower(bytes: &[u8], limits: &Limits, jobs: usize) -> Lowered<WasmModule> {
-    Sections::read(bytes)?.lower(limits, jobs)
+    let wide = Allowance::wide_values(limits);
+    match Sections::read(bytes, &wide)?.lower(limits, &wide, jobs) {
+        // One thread passes the limit at the same place every time.
+        Err(_) if jobs > 1 && wide.is_exceeded() => lower(bytes, limits, 1),
+        outcome => outcome,
+    }
 }
 
 /// What the code of every function depends on.
 #[derive(Default)]
 pub(super) struct Environment {
     types: Vec<(SignatureId, Signature)>,
+    /// For each function, how many values a call takes and gives.
+    pub function_widths: Vec<usize>,
     /// For each global, its value if that is known and never changes.
     pub constants: Vec<Option<Constant>>,
 }
@@ -35,6 +42,12 @@ pub(super) struct Environment {
 impl Environment {
     pub fn signature(&self, ty: u32) -> SignatureId {
         self.types[ty as usize].0
+    }
+
+    /// How many values a type takes and gives, or 0 if there is none such.
+    #[inline]
+    pub fn width(&self, ty: u32) -> usize {
+        self.types.get(ty as usize).map_or(0, |(_, signature)| signature.width())
     }
 
     /// The numbers of parameters and of results.
@@ -110,7 +123,7 @@ struct Sections<'a> {
 }
 
 impl<'a> Sections<'a> {
-    fn read(bytes: &'a [u8]) -> Lowered<Sections<'a>> {
+    fn read(bytes: &'a [u8], wide: &Allowance) -> Lowered<Sections<'a>> {
         if !bytes.starts_with(b"\0asm") {
             let message = "this is not a WebAssembly binary: it does not start with `\\0asm`";
             return Err(Diagnostic::new(Code::InvalidWasm, message));
@@ -120,6 +133,7 @@ impl<'a> Sections<'a> {
         parser.set_features(FEATURES);
         for payload in parser.parse_all(bytes) {
             let payload = payload?;
+            sections.count_functions(&payload, wide)?;
             match (validator.payload(&payload)?, payload) {
                 (ValidPayload::Func(function, body), _) => sections.bodies.push((function, body)),
                 (_, Payload::CustomSection(custom)) => {
@@ -134,10 +148,34 @@ impl<'a> Sections<'a> {
         Ok(sections)
     }
 
-    fn lower(self, limits: &Limits, jobs: usize) -> Lowered<WasmModule> {
+    /// One byte declares a function, and each gets a copy of its type. Mistakes are left to the validator.
+    fn count_functions(&self, payload: &Payload, wide: &Allowance) -> Lowered {
+        let count = |offset: u64, ty| {
+            wide.spend_if_wide(self.environment.width(ty)).map_err(|error| error.at(Pos::new(offset as u32)))
+        };
+        match payload {
+            Payload::ImportSection(imports) => {
+                let mut imports = imports.clone().into_imports_with_offsets().map_while(Result::ok);
+                imports.try_for_each(|(offset, import)| match import.ty {
+                    TypeRef::Func(ty) => count(offset, ty),
+                    _ => Ok(()),
+                })
+            }
+            Payload::FunctionSection(functions) => {
+                let mut types = functions.clone().into_iter_with_offsets().map_while(Result::ok);
+                types.try_for_each(|(offset, ty)| count(offset, ty))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn lower(self, limits: &Limits, wide: &Allowance, jobs: usize) -> Lowered<WasmModule> {
         let Sections { mut out, environment, bodies, start, .. } = self;
         let bodies = parallel_map(jobs, bodies.into_iter(), |scratch, (function, source)| {
-            (FunctionId(function.index), function::lower(scratch, &environment, limits, function, &source))
+            (
+                FunctionId(function.index),
+                function::lower(scratch, &environment, limits, wide, function, &source),
+            )
         });
         for (function, body) in bodies {
             out.module.bodies[function] = body.map_err(|error| {
@@ -151,6 +189,7 @@ impl<'a> Sections<'a> {
         if let Some(start) = start {
             out.module.main().call(start);
         }
+        names::count_uses(&out.module, wide)?;
         Ok(out)
     }
 
@@ -205,6 +244,7 @@ impl<'a> Sections<'a> {
 
     fn function(&mut self, name: &str, ty: u32, linkage: Linkage) -> Entity {
         let signature = self.environment.types[ty as usize].1.clone();
+        self.environment.function_widths.push(signature.width());
         Entity::Function(self.module().function(name, signature, linkage))
     }
 
@@ -334,7 +374,7 @@ impl<'a> Sections<'a> {
             };
             for naming in map.into_iter().map_while(Result::ok).filter(|it| Some(entity(it.index)) != main) {
                 if let Some((name, _)) = self.private(entity(naming.index)) {
-                    *name = naming.name.to_owned();
+                    *name = names::shortened(naming.name).to_owned();
                 }
             }
         }

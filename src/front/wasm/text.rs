@@ -3,17 +3,17 @@
 use wasmparser::{Parser, Payload};
 use wast::Wat;
 use wast::core::{Func, FuncKind, Module, ModuleField, ModuleKind};
-use wast::lexer::{LexError, Lexer};
-use wast::parser::{self, ParseBuffer};
+use wast::lexer::LexError;
+use wast::parser;
 
-use super::{WasmModule, sections};
+use super::{WasmModule, encode, sections, tokens};
 use crate::Limits;
 use crate::diag::{Code, Diagnostic, Pos, Source, describe_char, printable};
 
 /// Turns a module's text into its binary form, for [`lower`](super::lower), which validates it.
 pub fn assemble(source: &Source, limits: &Limits) -> Result<Vec<u8>, Diagnostic> {
     limits.check_source(source.text().len())?;
-    Ok(parser::parse::<Wat>(&tokens(source)?)?.encode()?)
+    encode(&mut parser::parse(&tokens(source)?)?)
 }
 
 /// As [`lower`](super::lower), from text. An error in a function's code points at its instruction.
@@ -54,13 +54,6 @@ fn written_at(source: &Source, bytes: &[u8], offset: u64) -> Option<wast::token:
     let (function, code) = functions.nth(index)?;
     let instruction = started.checked_sub(1).and_then(|index| code.instr_spans.as_ref()?.get(index));
     Some(*instruction.unwrap_or(function))
-}
-
-pub(crate) fn tokens(source: &Source) -> Result<ParseBuffer<'_>, wast::Error> {
-    let mut lexer = Lexer::new(source.text());
-    // The specification allows any character in a string or comment.
-    lexer.allow_confusing_unicode(true);
-    ParseBuffer::new_with_lexer(lexer)
 }
 
 // For `?` in this front end. The version of wast is no part of the API.

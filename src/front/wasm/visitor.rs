@@ -3,14 +3,28 @@
 use wasmparser::*;
 
 use super::function::Lowering;
+use crate::diag::Diagnostic;
+
+/// Boxed, so that each operator's outcome fits a register.
+pub(super) struct Refusal(Box<Diagnostic>);
+
+pub(super) type Visited = std::result::Result<(), Refusal>;
+
+impl<E: Into<Diagnostic>> From<E> for Refusal {
+    #[cold]
+    #[inline(never)]
+    fn from(error: E) -> Refusal {
+        Refusal(Box::new(error.into()))
+    }
+}
 
 impl Lowering<'_> {
-    pub fn read_operators(&mut self, reader: &mut BinaryReader) -> Result<()> {
+    pub fn read_operators(&mut self, reader: &mut BinaryReader) -> std::result::Result<(), Diagnostic> {
         while !reader.eof() {
             (self.offset, self.height) = (reader.original_position(), self.validator.operand_stack_height());
-            reader.visit_operator(self)??;
+            reader.visit_operator(self)?.map_err(|Refusal(error)| *error)?;
         }
-        reader.finish_expression(self)
+        Ok(reader.finish_expression(self)?)
     }
 }
 
@@ -44,6 +58,38 @@ macro_rules! lower {
     };
 }
 
+/// Counts the operators that can move many values.
+macro_rules! count {
+    ($self:ident visit_block $ty:ident) => {
+        $self.count_block($ty)?
+    };
+    ($self:ident visit_loop $ty:ident) => {
+        $self.count_block($ty)?
+    };
+    ($self:ident visit_if $ty:ident) => {
+        $self.count_block($ty)?
+    };
+    ($self:ident visit_br $depth:ident) => {
+        $self.count_branch($depth)?
+    };
+    ($self:ident visit_br_if $depth:ident) => {
+        $self.count_branch($depth)?
+    };
+    ($self:ident visit_br_table $table:ident) => {
+        $self.count_table(&$table)?
+    };
+    ($self:ident visit_return) => {
+        $self.count_return()?
+    };
+    ($self:ident visit_call $function:ident) => {
+        $self.count_call($function)?
+    };
+    ($self:ident visit_call_indirect $ty:ident $table:ident) => {
+        $self.count_type($ty)?
+    };
+    ($($other:tt)*) => {};
+}
+
 macro_rules! step {
     // The lowering depends on the operand's type, which validation pops.
     ($self:ident $proposal:ident visit_ref_is_null) => {
@@ -52,6 +98,7 @@ macro_rules! step {
         $self.visit_ref_is_null(operand)
     };
     ($self:ident $proposal:ident $visit:ident $($name:ident)*) => {
+        count!($self $visit $($name)*);
         $self.validator.visitor($self.offset).$visit($($name.clone()),*)?;
         let () = lower!($proposal Lowering::$visit($self $(, $name)*));
     };
@@ -60,10 +107,10 @@ macro_rules! step {
 macro_rules! visitor {
     ($(@$proposal:ident $op:ident $({ $($name:ident: $ty:ty),* })? => $visit:ident ($($arity:tt)*))*) => {
         impl<'a> VisitOperator<'a> for Lowering<'_> {
-            type Output = Result<()>;
+            type Output = Visited;
             $(
                 #[inline]
-                fn $visit(&mut self $($(, $name: $ty)*)?) -> Result<()> {
+                fn $visit(&mut self $($(, $name: $ty)*)?) -> Visited {
                     step!(self $proposal $visit $($($name)*)?);
                     Ok(())
                 }

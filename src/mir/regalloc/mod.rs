@@ -20,6 +20,7 @@ mod webs;
 
 pub(crate) use check::check;
 use liveness::Liveness;
+pub(crate) use references::count_references;
 use webs::Webs;
 
 use super::frame::Needs;

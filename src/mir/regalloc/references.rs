@@ -1,12 +1,42 @@
 //! The references that are live across each call, exactly: a collector must see every one, and no stale slot.
 
+use std::convert::Infallible;
+
 use rustc_hash::FxHashSet;
 
 use crate::base::{BlockId, Flow, IdVec};
+use crate::diag::{Allowance, Diagnostic, NARROW};
 use crate::mir::{Function, Kind, Reg, Role, Target};
 
 /// For each call, in order: its index, and the references that are needed after it.
-pub(super) fn across_calls(target: &Target, function: &Function, flow: &Flow) -> Vec<(u32, Vec<Reg>)> {
+type Calls = Vec<(u32, Vec<Reg>)>;
+
+pub(super) fn across_calls(target: &Target, function: &Function, flow: &Flow) -> Calls {
+    let Ok(calls) = follow(target, function, flow, |_| Ok::<(), Infallible>(()));
+    calls
+}
+
+/// Counts what the function's stack maps would cost: references times the calls and blocks that they live through.
+pub(crate) fn count_references(
+    target: &Target,
+    function: &Function,
+    flow: &Flow,
+    allowance: &Allowance,
+) -> Result<(), Diagnostic> {
+    let references = function.virtuals.iter().filter(|it| it.is_reference);
+    if function.setting.has_stack_maps && references.count() + function.slot_references.len() > NARROW {
+        follow(target, function, flow, |count| allowance.spend(count))?;
+    }
+    Ok(())
+}
+
+/// Tells `spend` of the references at each call and at the end of each block, past the first few there.
+fn follow<E>(
+    target: &Target,
+    function: &Function,
+    flow: &Flow,
+    spend: impl Fn(usize) -> Result<(), E>,
+) -> Result<Calls, E> {
     let is_reference = |reg: Reg| function.virtuals.get(reg).is_some_and(|found| found.is_reference);
     let mut homes: IdVec<Reg, BlockId> = function.virtuals.iter().map(|_| BlockId::ENTRY).collect();
     let mut uses = Vec::new();
@@ -28,10 +58,12 @@ pub(super) fn across_calls(target: &Target, function: &Function, flow: &Flow) ->
 
     // Each value is followed back from its uses to its definition.
     uses.sort_unstable();
+    uses.dedup();
     let mut live_out: IdVec<BlockId, Vec<Reg>> = function.blocks.iter().map(|_| Vec::new()).collect();
     while let Some((value, block)) = uses.pop() {
         for &earlier in flow.predecessors(block).iter().filter(|_| homes[value] != block) {
             if live_out[earlier].last() != Some(&value) {
+                spend(usize::from(live_out[earlier].len() >= NARROW))?;
                 live_out[earlier].push(value);
                 uses.push((value, earlier));
             }
@@ -47,6 +79,7 @@ pub(super) fn across_calls(target: &Target, function: &Function, flow: &Flow) ->
             let row = target.row(inst.row);
             function.each_reg(inst, row, |reg, role, _| _ = role != Role::Use && live.remove(&reg));
             if row.kind == Kind::Call {
+                spend((live.len() + function.slot_references.len()).saturating_sub(NARROW))?;
                 calls.push((index as u32, live.iter().copied().collect()));
             }
             function.each_reg(inst, row, |reg, role, _| {
@@ -55,5 +88,5 @@ pub(super) fn across_calls(target: &Target, function: &Function, flow: &Flow) ->
         }
     }
     calls.reverse();
-    calls
+    Ok(calls)
 }

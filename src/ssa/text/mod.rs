@@ -6,18 +6,24 @@ mod read;
 pub(super) use print::Listing;
 
 use super::{Function, Module};
+use crate::Limits;
 use crate::air::text::declarations::Parser;
 use crate::base::IdVec;
 use crate::diag::{Diagnostics, Source};
 
-/// Reads SSA text, and verifies it.
+/// Reads SSA text under the default [`Limits`], and verifies it.
 pub fn parse(source: &Source) -> Result<Module, Diagnostics> {
-    let verified = read_module(source).and_then(|module| module.verify().map(|()| module));
+    parse_within(source, &Limits::default())
+}
+
+pub(crate) fn parse_within(source: &Source, limits: &Limits) -> Result<Module, Diagnostics> {
+    limits.check_source(source.text().len())?;
+    let verified = read_module(source, limits).and_then(|module| module.verify().map(|()| module));
     verified.map_err(|errors| errors.in_source(source))
 }
 
-fn read_module(source: &Source) -> Result<Module, Diagnostics> {
-    let mut parser = Parser::new(source.text())?;
+fn read_module(source: &Source, limits: &Limits) -> Result<Module, Diagnostics> {
+    let mut parser = Parser::new(source.text(), limits)?;
     let (pending, mut functions) = (parser.declarations(), IdVec::default());
     functions.reset(parser.module.decls.functions.len(), Function::default());
     for code in pending {

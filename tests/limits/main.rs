@@ -1,10 +1,12 @@
 //! The limits, in every language and on both backends, and programs that are large, deep or greedy.
 #![cfg(feature = "wasm")]
 
+#[path = "../common/mod.rs"]
 mod common;
-#[path = "common/counting.rs"]
+mod cost;
+#[path = "../common/counting.rs"]
 mod counting;
-#[path = "common/shapes.rs"]
+#[path = "../common/shapes.rs"]
 mod shapes;
 
 use airloom::air::{self, Linkage, Module, Size};
@@ -439,27 +441,5 @@ mod without_address_space {
                 }
             });
         }
-    }
-}
-
-#[test]
-fn short_calls_of_a_wide_signature_are_limited() {
-    let engine = engine("interpreter", true, "", |limits| limits.wide_values = 2000);
-    let (types, list) = ("i32 ".repeat(50), ["i32"; 50].join(", "));
-    let gets = each(50, |index| format!("local.get {index} "));
-    let in_wasm = |calls| {
-        binary(&format!("(func (param {types}) (result {types}) {gets} {})", "call 0 ".repeat(calls)))
-    };
-    let in_air = |calls| {
-        air(&format!(
-            "import fn f({list}) -> ({list})|{}{}",
-            "push i32 1|".repeat(50),
-            "call f|".repeat(calls)
-        ))
-    };
-    for input in [&in_wasm as &dyn Fn(usize) -> Input, &in_air] {
-        assert!(engine.compile(input(10)).is_ok());
-        let errors = engine.compile(input(20)).expect_err("it is refused");
-        assert!(errors[0].code == Code::Limit && errors[0].message.contains("`wide_values`"), "{errors}");
     }
 }
