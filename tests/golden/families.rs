@@ -9,7 +9,7 @@ use airloom::backend::Native;
 use walkdir::WalkDir;
 
 use crate::Result;
-use crate::file::{File, language_of};
+use crate::file::File;
 use crate::stage::{self, stage_of};
 
 /// Set in the process that runs this test alone. The log of rules is the process's, and other tests write to it too.
@@ -27,9 +27,12 @@ pub fn are_pinned(table: &Path) -> Result<()> {
     }
     for entry in WalkDir::new("testdata/asm") {
         let path = entry?.into_path();
-        if let (Some(_), Some(stage)) = (language_of(&path), stage_of(&path)) {
+        // Building an object also compiles Airloom's own routines, whose text no file pins.
+        if let (Ok(file), Some(stage)) = (File::read(&path), stage_of(&path))
+            && !stage::has_object(&file)
+        {
             // A file that does not compile fails its own test.
-            _ = File::read(&path).and_then(|file| stage::text(stage, &file));
+            _ = stage::text(stage, &file);
         }
     }
 

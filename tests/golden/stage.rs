@@ -38,6 +38,11 @@ pub fn text(stage: Stage, file: &File) -> Result<String> {
     if sections.is_empty() { stage(&Job::new(file, "")?) } else { Ok(sections.join("\n")) }
 }
 
+/// Whether the file pins the code of an object.
+pub fn has_object(file: &File) -> bool {
+    file.comments("options").any(|words| Job::new(file, words).is_ok_and(|job| job.object.is_some()))
+}
+
 /// A file under one choice of options.
 pub struct Job<'a> {
     file: &'a File,
