@@ -220,6 +220,6 @@ impl Builder {
 fn capability_name(property: Property) -> Option<&'static str> {
     match property {
         Property::Capability(name) => Some(name),
-        Property::Fact(_) => None,
+        Property::Fact(_) | Property::Analysis(_) => None,
     }
 }

@@ -7,7 +7,7 @@ use crate::catalog::Intrinsic;
 use crate::diag::{Diagnostics, Source};
 use crate::dialect::SSA_LAYER;
 use crate::route::{Artifact, Layer, Registry, Run};
-use crate::ssa::opt::Scope;
+use crate::ssa::opt::{Pass, Scope};
 use crate::ssa::{self, Module};
 
 struct Text(Source);
@@ -40,13 +40,19 @@ pub(super) fn register(registry: &mut Registry<Settings>) {
     }));
     registry
         .add_stage(Stage::verifier("verify", |module: &Module, run| module.verify_with(run.settings.jobs)));
-    for pass in ssa::opt::PASSES {
-        registry.add_stage(Stage::pass(pass.name, |mut module: Module, run| {
-            module.apply(pass, &scope(run.settings), run.settings.jobs);
-            Ok(module)
-        }));
-    }
+    ssa::opt::PASSES.iter().for_each(|pass| registry.add_stage(stage(pass)));
     registry.add_stage(Stage::converter("to-air", |module: Module, run| to_air(&module, run.settings)));
+}
+
+fn stage(pass: &'static Pass) -> Stage {
+    let stage = Stage::pass(pass.name, |mut module: Module, run| {
+        module.apply(pass, &scope(run.settings), run.settings.jobs);
+        Ok(module)
+    });
+    let stage = pass.requires.properties().fold(stage, Stage::requires);
+    let stage = pass.produces.without(pass.invalidates).properties().fold(stage, Stage::produces);
+    let stage = pass.preserves.properties().fold(stage, Stage::preserves);
+    pass.invalidates.properties().fold(stage, Stage::invalidates)
 }
 
 pub(super) fn scope(settings: &Settings) -> Scope {

@@ -4,6 +4,7 @@
 //! requires; the route then runs any number of times. `S` is the settings that every stage may read.
 
 mod plan;
+mod property;
 mod run;
 mod stage;
 
@@ -11,8 +12,9 @@ use std::any::{Any, TypeId};
 use std::fmt;
 
 pub use plan::{Registry, Request};
+pub use property::{Declared, Property};
 pub use run::{Record, Report, Route, Run};
-pub use stage::{Property, Stage};
+pub use stage::Stage;
 
 /// A program in some form.
 pub trait Artifact: Any {

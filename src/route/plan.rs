@@ -59,7 +59,7 @@ impl<S> Registry<S> {
 
     /// Everything that some stage requires.
     pub(crate) fn requirements(&self) -> impl Iterator<Item = Property> {
-        self.stages.iter().flat_map(|stage| stage.requirements()).copied()
+        self.stages.iter().flat_map(|stage| &stage.declared.requires).copied()
     }
 
     fn with_role(&self, role: Role) -> impl Iterator<Item = &Stage<S>> {
@@ -124,8 +124,10 @@ type Planned = Result<(), Diagnostic>;
 
 impl<S> Plan<'_, S> {
     fn add(&mut self, stage: &Stage<S>, blamed: Option<&'static str>) -> Planned {
-        stage.apply(&mut self.holding)?;
-        self.steps.push(Step::Stage { name: stage.name, role: stage.role, body: stage.body.clone(), blamed });
+        stage.declared.apply(stage.name, &mut self.holding)?;
+        let (name, role, body) = (stage.name, stage.role, stage.body.clone());
+        let declared = (role == Role::Pass).then(|| stage.declared.clone());
+        self.steps.push(Step::Stage { name, role, body, declared, blamed });
         Ok(())
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::stage::{Body, Role};
-use super::{AnyArtifact, Artifact, Kind, Layer, Policy};
+use super::{AnyArtifact, Artifact, Declared, Kind, Layer, Policy};
 use crate::diag::{Code, Diagnostic, Diagnostics};
 
 /// The stages that lead from one kind to another.
@@ -18,8 +18,18 @@ pub struct Route<S> {
 crate::base::opaque_debug!(Route<S>);
 
 pub(super) enum Step<S> {
-    Stage { name: &'static str, role: Role, body: Arc<Body<S>>, blamed: Option<&'static str> },
-    Layer { layer: Layer, policy: Policy, steps: Vec<Step<S>> },
+    Stage {
+        name: &'static str,
+        role: Role,
+        body: Arc<Body<S>>,
+        declared: Option<Arc<Declared>>,
+        blamed: Option<&'static str>,
+    },
+    Layer {
+        layer: Layer,
+        policy: Policy,
+        steps: Vec<Step<S>>,
+    },
     Warn(Diagnostic),
 }
 
@@ -47,6 +57,8 @@ pub struct Record {
     pub time: Duration,
     /// Its output, in a layer under [`Policy::Debug`].
     pub text: Option<String>,
+    /// For a pass, what it declares.
+    pub declared: Option<Arc<Declared>>,
 }
 
 impl Report {
@@ -59,16 +71,27 @@ impl Report {
     ) -> T {
         let start = Instant::now();
         let result = work(self);
-        self.stages.push(Record { name, layer: None, input, time: start.elapsed(), text: None });
+        self.stages.push(Record {
+            name,
+            layer: None,
+            input,
+            time: start.elapsed(),
+            text: None,
+            declared: None,
+        });
         result
     }
 }
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        for Record { name, layer, input, time, .. } in &self.stages {
+        for Record { name, layer, input, time, declared, .. } in &self.stages {
             let name = layer.map_or(name.to_string(), |layer| format!("{layer}/{name}"));
-            writeln!(f, "{:>12.3} ms  {name:<24} on {input}", time.as_secs_f64() * 1e3)?;
+            write!(f, "{:>12.3} ms  {name:<24} on {input}", time.as_secs_f64() * 1e3)?;
+            match declared.as_ref().map(ToString::to_string).filter(|text| !text.is_empty()) {
+                Some(declared) => writeln!(f, " ({declared})")?,
+                None => writeln!(f)?,
+            }
         }
         Ok(())
     }
@@ -118,10 +141,12 @@ fn follow<S>(
     for step in steps {
         match step {
             Step::Warn(warning) => report.warnings.push(warning.clone()),
-            Step::Stage { name, role, body, blamed } => {
+            Step::Stage { name, role, body, declared, blamed } => {
                 let output =
                     report.timed(name, artifact.kind, |report| body(artifact, &mut Run { settings, report }));
-                if let (Some((layer, policy)), Some(record)) = (within, report.stages.last_mut()) {
+                let record = report.stages.last_mut().expect("the stage has just been recorded");
+                record.declared = declared.clone();
+                if let Some((layer, policy)) = within {
                     let kept =
                         output.as_ref().ok().filter(|_| policy == Policy::Debug && *role != Role::Verifier);
                     record.text = kept.and_then(|output| (output.kind.text)(&*output.value));

@@ -1,29 +1,9 @@
-//! Stages, and what they declare about facts and capabilities.
+//! Stages: converters, passes and verifiers.
 
-use std::fmt;
 use std::sync::Arc;
 
-use super::{AnyArtifact, Artifact, Kind, Run};
-use crate::diag::{Code, Diagnostic, Diagnostics};
-
-/// Something that a stage may require.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Property {
-    /// Something known about the artifact. A converter or pass loses it, unless it says that it preserves it.
-    Fact(&'static str),
-    /// Something that the target offers. It lasts until a stage invalidates it.
-    Capability(&'static str),
-}
-
-impl fmt::Display for Property {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Property::Fact(name) => write!(f, "the fact `{name}`"),
-            Property::Capability(name) => write!(f, "the capability `{name}`"),
-        }
-    }
-}
+use super::{AnyArtifact, Artifact, Declared, Kind, Property, Run};
+use crate::diag::Diagnostics;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Role {
@@ -42,11 +22,7 @@ pub struct Stage<S> {
     pub(super) output: Kind,
     pub(super) body: Arc<Body<S>>,
     opt_in: bool,
-    requires: Vec<Property>,
-    produces: Vec<Property>,
-    /// `None` for every fact.
-    preserves: Option<Vec<Property>>,
-    invalidates: Vec<Property>,
+    pub(super) declared: Arc<Declared>,
 }
 
 crate::base::opaque_debug!(Stage<S>);
@@ -64,10 +40,7 @@ impl<S> Stage<S> {
             output: Kind::of::<B>(),
             body: Arc::new(move |artifact, run| convert(artifact.take(), run).map(AnyArtifact::new)),
             opt_in: false,
-            requires: Vec::new(),
-            produces: Vec::new(),
-            preserves: Some(Vec::new()),
-            invalidates: Vec::new(),
+            declared: Arc::new(Declared { preserves: Some(Vec::new()), ..Declared::default() }),
         }
     }
 
@@ -85,7 +58,7 @@ impl<S> Stage<S> {
         check: impl Fn(&A, &mut Run<S>) -> Result<(), Diagnostics> + Send + Sync + 'static,
     ) -> Stage<S> {
         let checked = move |artifact: A, run: &mut Run<S>| check(&artifact, run).map(|()| artifact);
-        Stage { role: Role::Verifier, preserves: None, ..Stage::converter(name, checked) }
+        Stage { role: Role::Verifier, ..Stage::converter(name, checked) }.preserves_all()
     }
 
     /// Makes a pass run only where it is asked for by name.
@@ -94,32 +67,32 @@ impl<S> Stage<S> {
     }
 
     /// Refuses the stage on a route where `property` does not hold before it.
-    pub fn requires(mut self, property: Property) -> Self {
-        self.requires.push(property);
-        self
+    pub fn requires(self, property: Property) -> Self {
+        self.declare(|it| it.requires.push(property))
     }
 
     /// Declares that `property` holds after the stage.
-    pub fn produces(mut self, property: Property) -> Self {
-        self.produces.push(property);
-        self
+    pub fn produces(self, property: Property) -> Self {
+        self.declare(|it| it.produces.push(property))
     }
 
     /// Declares that `fact` holds after the stage if it held before.
-    pub fn preserves(mut self, fact: Property) -> Self {
-        self.preserves.iter_mut().for_each(|preserved| preserved.push(fact));
-        self
+    pub fn preserves(self, fact: Property) -> Self {
+        self.declare(|it| {
+            if let Some(preserved) = &mut it.preserves {
+                preserved.push(fact);
+            }
+        })
     }
 
     /// Declares that the stage preserves every fact that it does not invalidate.
     pub fn preserves_all(self) -> Self {
-        Stage { preserves: None, ..self }
+        self.declare(|it| it.preserves = None)
     }
 
     /// Declares that `property` no longer holds after the stage.
-    pub fn invalidates(mut self, property: Property) -> Self {
-        self.invalidates.push(property);
-        self
+    pub fn invalidates(self, property: Property) -> Self {
+        self.declare(|it| it.invalidates.push(property))
     }
 
     /// What routes and messages call it.
@@ -131,22 +104,8 @@ impl<S> Stage<S> {
         self.opt_in
     }
 
-    pub(super) fn requirements(&self) -> &[Property] {
-        &self.requires
-    }
-
-    /// Turns what holds before the stage into what holds after it.
-    pub(super) fn apply(&self, holding: &mut Vec<Property>) -> Result<(), Diagnostic> {
-        if let Some(missing) = self.requires.iter().find(|required| !holding.contains(required)) {
-            let message = format!("the stage `{}` requires {missing}, which is missing before it", self.name);
-            return Err(Diagnostic::new(Code::StageRefused, message));
-        }
-        holding.retain(|property| {
-            let survives = matches!(property, Property::Capability(_))
-                || self.preserves.as_ref().is_none_or(|preserved| preserved.contains(property));
-            survives && !self.invalidates.contains(property) && !self.produces.contains(property)
-        });
-        holding.extend(&self.produces);
-        Ok(())
+    fn declare(mut self, change: impl FnOnce(&mut Declared)) -> Self {
+        change(Arc::make_mut(&mut self.declared));
+        self
     }
 }

@@ -13,6 +13,7 @@ use std::sync::Arc;
 
 pub(crate) use from_air::FromAir;
 pub(crate) use function::{Block, Edge, Function, Node, Value};
+pub use opt::NO_DEAD_CODE;
 pub use text::parse;
 pub(crate) use text::parse_within;
 use to_air::ToAir;

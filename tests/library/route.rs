@@ -1,6 +1,6 @@
 //! Routes: the planner, layers and their policies, and stages and backends from outside.
 
-use airloom::air::passes::{Stage, WITHIN_POLICY};
+use airloom::air::passes::{ALL_REACHABLE, Stage, WITHIN_POLICY};
 use airloom::air::{self, Module, Verified};
 use airloom::backend::{Backend, Interpreter, Options};
 use airloom::catalog::{Capabilities, Intrinsic};
@@ -9,6 +9,7 @@ use airloom::dialect::Dialect;
 use airloom::engine::{Builder, Engine, Input};
 use airloom::route::{AnyArtifact, Artifact, Kind, Layer, Property, Registry, Report, Request};
 use airloom::runtime::{Executable, Store, Value};
+use airloom::ssa;
 
 /// A toy IR: the lines of AIR text.
 struct Lines(Vec<String>);
@@ -163,6 +164,23 @@ fn facts_are_lost_unless_preserved() {
         let message = "the stage `last` requires the fact `sorted`, which is missing before it";
         assert_eq!(refusal(with(between)), (Code::StageRefused, message.to_owned()));
     }
+}
+
+#[test]
+fn built_in_passes_declare_what_they_leave() {
+    let on_air = |directives| builder(directives).add_stage(idle("last").requires(ALL_REACHABLE));
+    assert!(on_air("enable unreachable").build().is_ok());
+    assert!(on_air("enable unreachable\nenable constants\nbefore unreachable,constants").build().is_ok());
+    assert_eq!(
+        refusal(on_air("enable unreachable\nenable jumps\nbefore unreachable,jumps")).0,
+        Code::StageRefused
+    );
+
+    let last = || Stage::pass("last", |module: ssa::Module, _| Ok(module)).requires(ssa::NO_DEAD_CODE);
+    let (_, report) = run(builder("enable Ssa").add_stage(last()), air(SUM)).unwrap();
+    assert_eq!(refusal(builder("enable Ssa\ndisable sweep").add_stage(last())).0, Code::StageRefused);
+    let merge = "on SSA (requires order, links; preserves no-dead-code; invalidates order, flow, links)\n";
+    assert!(report.to_string().contains(merge), "{report}");
 }
 
 #[test]

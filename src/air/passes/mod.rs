@@ -36,6 +36,12 @@ pub type Stage = route::Stage<Settings>;
 /// The module holds only [`Settings::operations`].
 pub const WITHIN_POLICY: Property = Property::Fact("within-policy");
 
+/// Some path reaches every instruction.
+pub const ALL_REACHABLE: Property = Property::Fact("all-reachable");
+
+/// Each function's [`Cfg`], which the verifier makes.
+const BLOCKS: Property = Property::Analysis("blocks");
+
 /// AIR in its text form.
 pub(crate) struct Text(pub Source);
 
@@ -69,42 +75,52 @@ pub(crate) fn stages() -> Vec<Stage> {
         run.warn(verified.warnings());
         Ok(verified)
     });
-    [parse, verify].into_iter().chain(PASSES.map(|(name, rewrite)| pass(name, rewrite))).collect()
+    [parse, verify].into_iter().chain(PASSES.map(Pass::stage)).collect()
 }
 
-/// Improves one function with only the given operations, and says whether it changed anything.
-type Rewrite = fn(&mut Body, &Cfg, &Capabilities) -> bool;
+struct Pass {
+    name: &'static str,
+    /// Improves one function with only the given operations, and says whether it changed anything.
+    rewrite: fn(&mut Body, &Cfg, &Capabilities) -> bool,
+    /// What it declares of [`ALL_REACHABLE`].
+    reachability: fn(Stage, Property) -> Stage,
+}
 
-const PASSES: [(&str, Rewrite); 5] = [
-    ("constants", peephole::constants),
-    ("booleans", peephole::booleans),
-    ("comparisons", peephole::comparisons),
-    ("jumps", flow::thread_jumps),
-    ("unreachable", flow::remove_unreachable),
+const PASSES: [Pass; 5] = [
+    Pass { name: "constants", rewrite: peephole::constants, reachability: Stage::preserves },
+    Pass { name: "booleans", rewrite: peephole::booleans, reachability: Stage::invalidates },
+    Pass { name: "comparisons", rewrite: peephole::comparisons, reachability: Stage::preserves },
+    Pass { name: "jumps", rewrite: flow::thread_jumps, reachability: Stage::invalidates },
+    Pass { name: "unreachable", rewrite: flow::remove_unreachable, reachability: Stage::produces },
 ];
 
 pub(crate) const PASS_NAMES: [&str; PASSES.len()] = {
     let (mut names, mut index) = ([""; _], 0);
     while index < PASSES.len() {
-        names[index] = PASSES[index].0;
+        names[index] = PASSES[index].name;
         index += 1;
     }
     names
 };
 
-fn pass(name: &'static str, rewrite: Rewrite) -> Stage {
-    let stage = Stage::pass(name, move |mut verified: Verified, run| {
-        let Settings { operations, jobs, .. } = run.settings;
-        let functions = verified.module.bodies.iter_mut().zip(verified.cfgs.iter());
-        let changed =
-            parallel_map(*jobs, functions, |(): &mut (), (body, cfg)| rewrite(body, cfg, operations));
-        if changed.contains(&true) {
-            verify_output(name, verified.module, run.settings)
-        } else {
-            Ok(verified)
-        }
-    });
-    stage.opt_in().requires(WITHIN_POLICY)
+impl Pass {
+    fn stage(self) -> Stage {
+        let Pass { name, rewrite, reachability } = self;
+        let stage = Stage::pass(name, move |mut verified: Verified, run| {
+            let Settings { operations, jobs, .. } = run.settings;
+            let functions = verified.module.bodies.iter_mut().zip(verified.cfgs.iter());
+            let changed =
+                parallel_map(*jobs, functions, |(): &mut (), (body, cfg)| rewrite(body, cfg, operations));
+            if changed.contains(&true) {
+                verify_output(name, verified.module, run.settings)
+            } else {
+                Ok(verified)
+            }
+        });
+        let stage =
+            stage.requires(WITHIN_POLICY).preserves(WITHIN_POLICY).requires(BLOCKS).invalidates(BLOCKS);
+        reachability(stage, ALL_REACHABLE).opt_in()
+    }
 }
 
 /// Verifies what the stage called `stage` made. Limits are for users' input, and an error is the stage's fault.

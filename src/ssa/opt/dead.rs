@@ -36,8 +36,7 @@ pub(super) struct Dead {
 }
 
 impl Dead {
-    pub fn run(&mut self, function: &mut Function, flow: &Flow, links: &mut Links) -> bool {
-        links.update(function);
+    pub fn run(&mut self, function: &mut Function, flow: &Flow, links: &Links) {
         self.facts.reset(function.nodes.len(), Fact { same_as: Value::NONE, index: 0, is_live: false });
         self.find_joins(function, flow, links);
         let sweeps = (0..MOST_SWEEPS).take_while(|_| self.find_redundant(function, links)).count();
@@ -53,7 +52,6 @@ impl Dead {
         for &block in &self.joins {
             self.remove_params(function, block, links);
         }
-        false
     }
 
     fn find_joins(&mut self, function: &Function, flow: &Flow, links: &Links) {

@@ -38,9 +38,9 @@ pub(super) struct Hoist {
 }
 
 impl Hoist {
-    pub fn run(&mut self, function: &mut Function, flow: &Flow) -> bool {
+    pub fn run(&mut self, function: &mut Function, flow: &Flow) {
         if flow.loops.is_empty() {
-            return false;
+            return;
         }
         self.find_exits(function, flow);
         self.moves.clear();
@@ -54,7 +54,7 @@ impl Hoist {
             }
         }
         if self.moves.is_empty() {
-            return false;
+            return;
         }
         for (block, _) in in_loops {
             let Function { code, blocks, nodes, .. } = function;
@@ -65,7 +65,6 @@ impl Hoist {
         for group in self.moves.chunk_by(|a, b| a.0 == b.0) {
             function.append(group[0].0, group.iter().map(|it| it.2));
         }
-        false
     }
 
     fn find_exits(&mut self, function: &Function, flow: &Flow) {

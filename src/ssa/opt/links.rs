@@ -19,13 +19,11 @@ pub(super) struct Links {
     /// For each edge, the one added before it with the same target.
     earlier: Vec<u32>,
     work: Vec<BlockId>,
-    is_current: bool,
 }
 
 impl Links {
-    /// Starts over with no edges. The caller adds all that can be reached, or calls `forget`.
+    /// Starts over with no edges.
     pub fn reset(&mut self, function: &Function) {
-        self.is_current = true;
         self.targets.reset(function.blocks.len(), Target { latest: NONE, count: 0 });
         self.earlier.resize(function.edges.items.len(), NONE);
     }
@@ -37,16 +35,8 @@ impl Links {
         target.count += 1;
     }
 
-    /// Notes that edges have changed.
-    pub fn forget(&mut self) {
-        self.is_current = false;
-    }
-
-    /// Finds the edges that the entry can reach, unless they are known.
-    pub fn update(&mut self, function: &Function) {
-        if self.is_current {
-            return;
-        }
+    /// Finds the edges that the entry can reach.
+    pub fn find(&mut self, function: &Function) {
         self.reset(function);
         self.work.push(BlockId::ENTRY);
         while let Some(block) = self.work.pop() {

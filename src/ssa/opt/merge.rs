@@ -5,8 +5,7 @@ use crate::base::Flow;
 use crate::catalog::SsaOp;
 use crate::ssa::{Block, Function, Value};
 
-pub(super) fn run(function: &mut Function, flow: &Flow, links: &mut Links) -> bool {
-    links.update(function);
+pub(super) fn run(function: &mut Function, flow: &Flow, links: &Links) -> bool {
     let mut is_changed = false;
     for &block in flow.order.iter().filter(|&&block| links.is_reached(block)) {
         while let Block { terminator, edges, .. } = function.blocks[block]
@@ -22,9 +21,6 @@ pub(super) fn run(function: &mut Function, flow: &Flow, links: &mut Links) -> bo
             function.blocks[block] = Block { terminator, edges, ..function.blocks[block] };
             is_changed = true;
         }
-    }
-    if is_changed {
-        links.forget();
     }
     is_changed
 }

@@ -1,6 +1,7 @@
 //! The optimizer over a whole module.
 
-use super::{Env, INLINE, Inlinable, Optimizer, PASSES, Pass, Scope};
+use super::passes::INLINE;
+use super::{Env, Facts, Inlinable, Optimizer, PASSES, Pass, Scope};
 use crate::base::{Flow, parallel_map};
 use crate::catalog::Capabilities;
 use crate::diag::{Code, Diagnostic, Diagnostics, did_you_mean};
@@ -31,7 +32,7 @@ impl Module {
         let inlinable =
             if pass.name == INLINE { Inlinable::of_ssa(self, scope) } else { Inlinable::default() };
         self.improve(&inlinable, scope, jobs, |optimizer, function, flow, env| {
-            optimizer.run(&[pass], function, flow, env)
+            optimizer.step(pass, Facts::NONE, function, flow, env);
         });
     }
 

@@ -14,17 +14,13 @@ use crate::ssa::{Block, Edge, Function, Node, Value};
 const MOST_OPERATIONS: usize = 2;
 const MOST_SELECTS: usize = 2;
 
-pub(super) fn run(function: &mut Function, flow: &Flow, links: &mut Links, env: &Env) -> bool {
+pub(super) fn run(function: &mut Function, flow: &Flow, links: &Links, env: &Env) -> bool {
     if !env.scope.allowed.has(Intrinsic::SELECT) {
         return false;
     }
-    links.update(function);
     let mut is_changed = false;
     for &block in flow.order.iter().rev().filter(|&&block| links.is_reached(block)) {
         is_changed |= convert(function, block, links);
-    }
-    if is_changed {
-        links.forget();
     }
     is_changed
 }

@@ -61,9 +61,6 @@ impl Simplify {
                 is_pruned |= walk.leave();
             }
         }
-        if is_pruned {
-            taken.forget();
-        }
         is_pruned
     }
 

@@ -22,8 +22,7 @@ pub(super) struct Thread {
 }
 
 impl Thread {
-    pub fn run(&mut self, function: &mut Function, flow: &Flow, links: &mut Links) -> bool {
-        links.update(function);
+    pub fn run(&mut self, function: &mut Function, flow: &Flow, links: &Links) -> bool {
         self.is_needed.clear();
         let mut is_changed = false;
         for &block in flow.order.iter().rev().filter(|&&block| links.is_reached(block)) {
@@ -51,9 +50,6 @@ impl Thread {
                     }
                 }
             }
-        }
-        if is_changed {
-            links.forget();
         }
         is_changed
     }

@@ -1,0 +1,127 @@
+//! The optimizer's passes in their order, each with the facts that it requires and leaves.
+
+use super::facts::{Change, FLOW, Facts, LINKS, ORDER, SWEPT};
+use super::{Env, Optimizer, merge, select};
+use crate::base::Flow;
+use crate::ssa::Function;
+
+/// One step of the optimizer.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Pass {
+    pub name: &'static str,
+    pub(super) when: When,
+    /// Analyses, which the optimizer repeats first if they are invalid.
+    pub requires: Facts,
+    /// What holds afterwards, unless the pass goes on to invalidate it.
+    pub produces: Facts,
+    pub preserves: Facts,
+    /// What is lost if the pass makes a [`Change`] that bears on it.
+    pub invalidates: Facts,
+    pub(super) run: fn(&mut Optimizer, &mut Function, &Flow, &Env) -> Change,
+}
+
+/// Where a pass can find work.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum When {
+    Always,
+    /// In a function of several blocks.
+    HasEdges,
+    Lacks(Facts),
+}
+
+pub(super) const INLINE: &str = "inline";
+
+const DEAD: Pass = Pass {
+    name: "dead",
+    when: When::Lacks(SWEPT),
+    requires: ORDER.with(LINKS),
+    produces: SWEPT,
+    preserves: Facts::ALL,
+    invalidates: Facts::NONE,
+    run: |it, function, flow, _| {
+        it.dead.run(function, flow, &it.links);
+        Change::Operations
+    },
+};
+
+pub(crate) const PASSES: &[Pass] = &[
+    Pass {
+        name: INLINE,
+        when: When::Always,
+        requires: Facts::NONE,
+        produces: Facts::NONE,
+        preserves: Facts::NONE,
+        invalidates: Facts::ALL,
+        run: |it, function, _, env| Change::graph_if(it.inline.run(function, env.inlinable)),
+    },
+    Pass {
+        name: "skip",
+        when: When::HasEdges,
+        requires: Facts::NONE,
+        produces: Facts::NONE,
+        preserves: Facts::NONE,
+        invalidates: Facts::ALL,
+        run: |it, function, _, _| Change::graph_if(it.skip.run(function)),
+    },
+    Pass {
+        name: "simplify",
+        when: When::Always,
+        requires: FLOW,
+        produces: LINKS,
+        preserves: ORDER,
+        invalidates: FLOW.with(LINKS).with(SWEPT),
+        run: |it, function, flow, env| {
+            Change::graph_if(it.simplify.run(function, flow, &mut it.links, env)).max(Change::Operations)
+        },
+    },
+    DEAD,
+    Pass {
+        name: "thread",
+        when: When::HasEdges,
+        requires: ORDER.with(LINKS),
+        produces: Facts::NONE,
+        preserves: ORDER,
+        invalidates: FLOW.with(LINKS).with(SWEPT),
+        run: |it, function, flow, _| Change::graph_if(it.thread.run(function, flow, &it.links)),
+    },
+    Pass {
+        name: "select",
+        when: When::HasEdges,
+        requires: ORDER.with(LINKS),
+        produces: Facts::NONE,
+        preserves: ORDER,
+        invalidates: FLOW.with(LINKS).with(SWEPT),
+        run: |it, function, flow, env| Change::graph_if(select::run(function, flow, &it.links, env)),
+    },
+    Pass { name: "sweep", ..DEAD },
+    Pass {
+        name: "merge",
+        when: When::HasEdges,
+        requires: ORDER.with(LINKS),
+        produces: Facts::NONE,
+        preserves: SWEPT,
+        invalidates: ORDER.with(FLOW).with(LINKS),
+        run: |it, function, flow, _| Change::graph_if(merge::run(function, flow, &it.links)),
+    },
+    Pass {
+        name: "hoist",
+        when: When::HasEdges,
+        requires: FLOW,
+        produces: Facts::NONE,
+        preserves: Facts::ALL,
+        invalidates: Facts::NONE,
+        run: |it, function, flow, _| {
+            it.hoist.run(function, flow);
+            Change::Operations
+        },
+    },
+];
+
+const _: () = {
+    let mut index = 0;
+    while index < PASSES.len() {
+        let Pass { preserves, invalidates, .. } = PASSES[index];
+        assert!(preserves.complements(invalidates), "a pass must either preserve or invalidate each fact");
+        index += 1;
+    }
+};
