@@ -2,6 +2,8 @@
 //!
 //! Every assertion counts as passed or failed. Any other directive counts only if it fails.
 
+mod decode;
+
 use rustc_hash::FxHashMap;
 use wast::core::{AbstractHeapType, HeapType, NanPattern, WastArgCore, WastRetCore};
 use wast::token::Id;
@@ -57,6 +59,16 @@ type Exports = FxHashMap<String, (Item, bool)>;
 
 /// The results of an action.
 type Outcome = Result<Vec<Value>, Error>;
+
+#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
+enum Refusal {
+    /// It breaks the grammar of the text or of the binary.
+    #[error("malformed")]
+    Malformed,
+    /// It is well formed, and fails validation.
+    #[error("invalid")]
+    Invalid,
+}
 
 struct Runner<'a> {
     backend: &'a dyn Backend,
@@ -120,8 +132,9 @@ impl Runner<'_> {
                 expect(outcome.as_ref().is_ok_and(fits), "other results", &outcome)
             }
             WastDirective::AssertTrap { exec, message, .. } => expect_trap(message, &self.execute(exec)),
-            WastDirective::AssertExhaustion { call, .. } => {
-                expect_trap(TrapKind::StackExhausted.message(), &self.invoke(&call))
+            WastDirective::AssertExhaustion { call, message, .. } => {
+                let outcome = self.invoke(&call);
+                expect_trap(TrapKind::StackExhausted.message(), &outcome).and(expect_trap(message, &outcome))
             }
             WastDirective::AssertUnlinkable { module, message, .. } => {
                 let outcome = self.execute(WastExecute::Wat(module));
@@ -130,45 +143,60 @@ impl Runner<'_> {
                 expect(is_unlinkable, &format!("the link error `{}`", printable(message)), &outcome)
             }
             WastDirective::AssertMalformed { module, message, .. } => {
-                self.expect_refusal(module, message, &[Code::Syntax, Code::Encoding, Code::WasmFeature])
+                self.expect_refusal(module, Refusal::Malformed, message)
             }
             WastDirective::AssertInvalid { module, message, .. } => {
-                let is_relaxed = RELAXED_LATER.iter().any(|rule| message.starts_with(rule));
-                self.expect_refusal(module, message, if is_relaxed { &[Code::WasmFeature] } else { &[] })
+                self.expect_refusal(module, Refusal::Invalid, message)
             }
             _ => Err("this directive is not part of WebAssembly 2.0".to_owned()),
         }
     }
 
     /// The wording of a refusal is not compared. What 2.0 refuses, a later proposal may allow.
-    fn expect_refusal(&self, module: QuoteWat, message: &str, also: &[Code]) -> Result<(), String> {
-        let found = match self.lower(module) {
-            Ok(_) => "the module is accepted".to_owned(),
-            Err(Diagnostic { code: Code::InvalidWasm, .. }) => return Ok(()),
-            Err(error) if also.contains(&error.code) => return Ok(()),
-            Err(error) => error.message,
+    fn expect_refusal(&self, module: QuoteWat, wanted: Refusal, message: &str) -> Result<(), String> {
+        let is_relaxed = RELAXED_LATER.iter().any(|rule| message.starts_with(rule));
+        let (found, refusal) = match self.binary(module) {
+            Ok(bytes) => {
+                let found = if decode::is_malformed(&bytes) { Refusal::Malformed } else { Refusal::Invalid };
+                (found, self.lower(&bytes).err())
+            }
+            Err(error) => (Refusal::Malformed, Some(error)),
         };
-        Err(format!("expected the refusal `{}`, but {found}", printable(message)))
+        let is_about_the_module = |code| match code {
+            Code::InvalidWasm | Code::Syntax | Code::Encoding => true,
+            Code::WasmFeature => found == Refusal::Malformed || is_relaxed,
+            _ => false,
+        };
+        let outcome = match refusal {
+            None => "the module is accepted".to_owned(),
+            Some(error) if !is_about_the_module(error.code) => error.message,
+            Some(_) if found == wanted => return Ok(()),
+            Some(error) => format!("the module is {found}, not {wanted}: {}", error.message),
+        };
+        Err(format!("expected the refusal `{}`, but {outcome}", printable(message)))
     }
 
-    fn lower(&self, mut module: QuoteWat) -> Result<WasmModule, Diagnostic> {
+    fn binary(&self, mut module: QuoteWat) -> Result<Vec<u8>, Diagnostic> {
         let test = match &mut module {
             QuoteWat::Wat(wat) => QuoteWatTest::Binary(wasm::encode(wat)?),
             quoted => quoted.to_test()?,
         };
-        let bytes = match test {
-            QuoteWatTest::Binary(bytes) => bytes,
+        match test {
+            QuoteWatTest::Binary(bytes) => Ok(bytes),
             QuoteWatTest::Text(text) => {
                 let text = str::from_utf8(&text)
                     .map_err(|error| Diagnostic::new(Code::Encoding, error.to_string()))?;
-                wasm::assemble(&Source::new("quote", text), &self.options.limits)?
+                wasm::assemble(&Source::new("quote", text), &self.options.limits)
             }
-        };
-        wasm::lower(&bytes, &self.options.limits, self.options.jobs)
+        }
+    }
+
+    fn lower(&self, bytes: &[u8]) -> Result<WasmModule, Diagnostic> {
+        wasm::lower(bytes, &self.options.limits, self.options.jobs)
     }
 
     fn instantiate(&mut self, module: QuoteWat) -> Result<usize, Error> {
-        let WasmModule { module, imports, exports } = self.lower(module)?;
+        let WasmModule { module, imports, exports } = self.lower(&self.binary(module)?)?;
         let verified = module.verify_with(Some(&self.options.limits), self.options.jobs)?;
         let program = backend::compile(self.backend, verified, self.options, None)?;
         let is_variable = |entity| matches!(entity, Entity::Variable(_));
@@ -272,11 +300,14 @@ fn is_like(value: &Value, pattern: &WastRetCore) -> bool {
 /// The rules of 2.0 that a later proposal lifts, so that Airloom names that proposal instead.
 const RELAXED_LATER: [&str; 3] = ["multiple memories", "unknown global", "constant expression required"];
 
+/// A script gives the start of the specification's wording, or all of it and then an index.
 fn expect_trap(message: &str, outcome: &Outcome) -> Result<(), String> {
+    let fits = |wording: &str| wording.starts_with(message) || message.starts_with(wording);
     let is_named = |kind: TrapKind| match kind {
-        TrapKind::TableOutOfBounds if message.starts_with("undefined element") => true,
-        TrapKind::NullFunction => message.starts_with("uninitialized element"),
-        _ => message.starts_with(kind.message()) || message == "unreachable" && kind == TrapKind::Unreachable,
+        TrapKind::TableOutOfBounds => fits(kind.message()) || fits("undefined element"),
+        TrapKind::NullFunction => fits("uninitialized element"),
+        TrapKind::Unreachable => fits("unreachable"),
+        _ => fits(kind.message()),
     };
     let holds = matches!(outcome, Err(Error::Trap(trap)) if is_named(trap.kind()));
     expect(holds, &format!("the trap `{}`", printable(message)), outcome)
