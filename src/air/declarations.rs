@@ -145,6 +145,8 @@ pub struct Declarations {
     pub(crate) elements: IdVec<ElementsId, Elements>,
     /// The top-level instructions. The verifier infers their result.
     pub(crate) main: Option<FunctionId>,
+    /// WebAssembly gives the name `main` no meaning.
+    pub(crate) is_from_wasm: bool,
     signature_ids: FxHashMap<Signature, SignatureId>,
 }
 

@@ -5,6 +5,7 @@
 mod builder;
 mod cfg;
 mod declarations;
+mod entry;
 mod inst;
 pub mod passes;
 mod signature;
@@ -21,6 +22,8 @@ pub use declarations::{
     BindingId, DataId, Declarations, Element, ElementsId, FunctionId, GlobalId, Linkage, SegmentId,
     SignatureId, Size, TableId,
 };
+#[cfg(any(feature = "object", feature = "wasm"))]
+pub(crate) use entry::PROCESS_ENTRY;
 pub use inst::{Callee, Inst, Symbol};
 pub(crate) use inst::{Imm, Operand};
 pub(crate) use signature::{Field, ShapeKind, type_list};

@@ -87,25 +87,15 @@ impl Source {
             Diagnostic::new(Code::Encoding, format!("{name} {cause}"))
                 .hint("save it as UTF-8 text".to_owned())
         };
-        let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-            let (pairs, odd) = rest.as_chunks();
-            let text = char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<String, _>>();
-            text.ok().filter(|_| odd.is_empty()).ok_or_else(|| refuse("is not valid UTF-16"))
-        };
-        let text = match bytes {
-            [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes)?.into(),
-            [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes)?.into(),
-            _ if bytes.contains(&0) => std::borrow::Cow::Borrowed("\0"),
-            _ => std::str::from_utf8(bytes).map(Into::into).map_err(|error| {
-                let line = bytes[..error.valid_up_to()].split(|&byte| byte == b'\n').count();
-                refuse(&format!(
-                    "is not UTF-8: line {line} holds the byte {:#04x}",
-                    bytes[error.valid_up_to()]
-                ))
-            })?,
-        };
+        let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(bytes);
         if text.contains('\0') {
             return Err(refuse("holds NUL bytes: it is binary, UTF-32, or UTF-16 without a byte order mark"));
+        } else if is_malformed && encoding == encoding_rs::UTF_8 {
+            let (valid, rest) = bytes.split_at(encoding_rs::Encoding::utf8_valid_up_to(bytes));
+            let line = valid.split(|&byte| byte == b'\n').count();
+            return Err(refuse(&format!("is not UTF-8: line {line} holds the byte {:#04x}", rest[0])));
+        } else if is_malformed {
+            return Err(refuse("is not valid UTF-16"));
         }
         Ok(Source::new(name, &text))
     }

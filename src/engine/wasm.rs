@@ -2,7 +2,7 @@
 
 use super::Input;
 use crate::air::passes::{Settings, Stage};
-use crate::air::{COMMAND_ENTRY, Module};
+use crate::air::{COMMAND_ENTRY, Module, PROCESS_ENTRY};
 use crate::diag::{Code, Diagnostic, Diagnostics, Source};
 use crate::front::wasm;
 use crate::route::{Artifact, Run};
@@ -32,12 +32,14 @@ impl Input {
 }
 
 fn program(mut lowered: wasm::WasmModule, run: &mut Run<Settings>) -> Module {
-    let seems_command = lowered.exports.iter().any(|export| export.name == COMMAND_ENTRY)
-        || lowered.imports.iter().any(|import| import.air_name.starts_with(wasm::wasi::PREFIX));
+    let seems_command =
+        lowered.exports.iter().any(|export| [COMMAND_ENTRY, PROCESS_ENTRY].contains(&&*export.name))
+            || lowered.imports.iter().any(|import| import.air_name.starts_with(wasm::wasi::PREFIX));
     if !lowered.call_start() && seems_command {
         let message = "the module exports no function `_start` without parameters, so it is only initialized";
         run.warn(&[Diagnostic::new(Code::NoStart, message)]);
     }
+    lowered.module.decls_mut().is_from_wasm = true;
     lowered.module
 }
 

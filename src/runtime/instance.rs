@@ -85,6 +85,31 @@ impl Store {
     /// Runs the top-level instructions. `bindings` holds a value per external binding, and receives what the
     /// program assigns to them, even if it then traps.
     pub fn run(&mut self, instance: Instance, bindings: &mut [Value]) -> Result<Option<Value>, Error> {
+        let main = self.state(instance)?.program.declarations().main;
+        self.run_from(instance, main, &[], bindings)
+    }
+
+    /// As [`Store::run`], but calls a function in place of the top-level instructions, and gives its last result.
+    pub fn run_function(
+        &mut self,
+        instance: Instance,
+        function: FunctionId,
+        arguments: &[Value],
+        bindings: &mut [Value],
+    ) -> Result<Option<Value>, Error> {
+        if self.function_of(instance, function).is_none() {
+            return Err(Diagnostic::new(Code::Argument, "the instance has no such function").into());
+        }
+        self.run_from(instance, Some(function), arguments, bindings)
+    }
+
+    fn run_from(
+        &mut self,
+        instance: Instance,
+        function: Option<FunctionId>,
+        arguments: &[Value],
+        bindings: &mut [Value],
+    ) -> Result<Option<Value>, Error> {
         let state = self.state(instance)?;
         let (decls, mut lender) = (state.program.declarations(), Run::new(self.id));
         if bindings.len() > decls.bindings.len() {
@@ -102,7 +127,7 @@ impl Store {
             })
         };
         let slots = decls.bindings.entries().map(&mut lend).collect::<Result<Vec<u64>, _>>()?;
-        let Some(main) = decls.main.and_then(|main| self.function_of(instance, main)) else {
+        let Some(func) = function.and_then(|function| self.function_of(instance, function)) else {
             return Ok(None);
         };
         lender.bindings.push(state.bindings);
@@ -112,7 +137,7 @@ impl Store {
             // SAFETY: the instance has a word of room at each binding's offset.
             unsafe { write_bytes(address(binding), binding.ty.bytes(), bits) };
         }
-        let outcome = self.call_with(main, &[], &mut lender);
+        let outcome = self.call_with(func, arguments, &mut lender);
         for (binding, value) in decls.bindings.iter().zip(bindings) {
             // SAFETY: as above; the lender still holds every string of the call.
             *value = unsafe { lender.value(read_bytes(address(binding), binding.ty.bytes()), binding.ty) };

@@ -16,6 +16,8 @@ mod stack_map;
 mod standalone;
 mod storage;
 mod store;
+#[doc(hidden)]
+pub mod streams;
 mod trap;
 mod value;
 

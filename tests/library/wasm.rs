@@ -88,6 +88,46 @@ fn a_closed_stdout_is_an_error_number() {
     assert_eq!(command(WRITE, Wasi::new(["x"]).stdout(writer)), 64);
 }
 
+/// Takes at most three bytes at a time, and fails when its list says so.
+struct Reluctant {
+    taken: Capture,
+    refusals: std::iter::Cycle<std::array::IntoIter<Option<io::ErrorKind>, 4>>,
+}
+
+impl io::Write for Reluctant {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        match self.refusals.next().unwrap() {
+            Some(kind) => Err(kind.into()),
+            None => self.taken.write(&bytes[..bytes.len().min(3)]),
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Err(io::ErrorKind::WouldBlock.into())
+    }
+}
+
+#[test]
+fn a_partial_write_gives_its_count() {
+    use io::ErrorKind::{Interrupted, WouldBlock};
+    // Two buffers: "ab" and "cdefgh". The status is the error number, or else 100 more than the count.
+    let body = "(i64.store (i32.const 100) (i64.const 0x6867666564636261))
+        (i64.store (i32.const 0) (i64.const 0x200000064)) (i64.store (i32.const 8) (i64.const 0x600000066))
+        (i32.store (i32.const 16) (i32.const -100))
+        (call $fd_write (i32.const 2) (i32.const 0) (i32.const 2) (i32.const 16))
+        (i32.add (i32.const 100) (i32.load (i32.const 16))) i32.add";
+    for (refusals, status, text) in [
+        ([Some(WouldBlock), None, None, None], 6, ""),
+        ([None, Some(WouldBlock), None, None], 102, "ab"),
+        ([None, Some(Interrupted), None, Some(WouldBlock)], 105, "abcde"),
+        ([Some(Interrupted), None, None, None], 108, "abcdefgh"),
+    ] {
+        let taken = Capture::default();
+        let stream = Reluctant { taken: taken.clone(), refusals: refusals.into_iter().cycle() };
+        assert_eq!((command(body, Wasi::new(["x"]).stderr(stream)), taken.bytes()), (status, text.into()));
+    }
+}
+
 #[test]
 fn the_real_time_is_in_nanoseconds_since_1970() {
     let days = || (std::time::UNIX_EPOCH.elapsed().unwrap().as_secs() / 86_400) as i32;

@@ -1,18 +1,14 @@
-//! The bytes of a finished file, and how they reach the disk.
+//! The bytes of a finished file.
 
-use std::fs::{self, File, OpenOptions};
-use std::io::{self, ErrorKind, Write};
-use std::path::{Path, PathBuf};
+use std::io;
+use std::path::Path;
 
 use super::unit::{Content, Unit};
-use super::{Output, Target, executable, relocatable, stack_maps};
+use super::{Output, Target, executable, relocatable, save, stack_maps};
 use crate::diag::{Code, Diagnostic};
 
 /// So much code and data that a 32-bit distance still reaches across it, padding included.
 const MOST_BYTES: u64 = 1 << 30;
-
-/// As many as Linux follows.
-const MOST_SYMLINKS: usize = 40;
 
 /// An object file or an executable.
 #[derive(Clone, PartialEq, Eq)]
@@ -47,40 +43,10 @@ impl Image {
     }
 
     /// Writes the file, with leave to run it if it is an executable. What was at `path` is replaced in one step,
-    /// or else left as it was. A symbolic link is followed, and a device or pipe is written to.
+    /// or else left as it was. A symbolic link is followed. A device, a pipe or an open descriptor such as `/dev/stdout`
+    /// is written to.
     pub fn save(&self, path: impl AsRef<Path>) -> io::Result<()> {
-        let mut path = path.as_ref().to_owned();
-        match fs::metadata(&path) {
-            Ok(found) if !found.is_file() => {
-                return OpenOptions::new().write(true).open(path)?.write_all(&self.bytes);
-            }
-            Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
-            _ => {}
-        }
-        for _ in 0..MOST_SYMLINKS {
-            let Ok(target) = fs::read_link(&path) else { break };
-            path.pop();
-            path.push(target);
-        }
-        let (draft, mut file) = self.create_beside(&path)?;
-        let written = file.write_all(&self.bytes);
-        // Linux does not run a file that is open for writing.
-        drop(file);
-        written.and_then(|()| fs::rename(&draft, path)).inspect_err(|_| _ = fs::remove_file(&draft))
-    }
-
-    fn create_beside(&self, path: &Path) -> io::Result<(PathBuf, File)> {
-        let mut options = OpenOptions::new();
-        #[cfg(unix)]
-        std::os::unix::fs::OpenOptionsExt::mode(&mut options, if self.is_executable { 0o777 } else { 0o666 });
-        let mut attempt = 0;
-        loop {
-            let draft = path.with_file_name(format!(".airloom-{}-{attempt}", std::process::id()));
-            match options.write(true).create_new(true).open(&draft) {
-                Err(error) if error.kind() == ErrorKind::AlreadyExists => attempt += 1,
-                opened => return Ok((draft, opened?)),
-            }
-        }
+        save::save(&self.bytes, path.as_ref(), self.is_executable)
     }
 }
 

@@ -267,7 +267,11 @@ impl<'a> Linker<'a> {
             }
             (_, None, _) => {
                 let message = format!("`{name}` cannot be compiled ahead of time");
-                let hint = "its row has neither a selection rule nor a `c_symbol`".to_owned();
+                let rule = match self.target.options(&self.build.options).baseline {
+                    true => "for every x86-64; one that needs a processor feature takes `--host-features`",
+                    false => "that this processor can run",
+                };
+                let hint = format!("its row has no `c_symbol`, and no selection rule {rule}");
                 Err(Diagnostic::new(Code::AheadOfTime, message).at(used_at).hint(hint))
             }
         }

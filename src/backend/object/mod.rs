@@ -19,6 +19,7 @@ mod linker;
 mod program;
 mod relocatable;
 mod runtime;
+mod save;
 mod stack_maps;
 mod unit;
 mod unwind;
@@ -37,6 +38,8 @@ use crate::x86_64::abi;
 
 /// What the `backends` of a row call this one.
 const NAME: &str = "object";
+
+const DEFAULT_PREFIX: &str = "airloom";
 
 /// What to make.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -90,7 +93,7 @@ impl From<Output> for Target {
             output,
             trap_handler: None,
             stack_maps: false,
-            prefix: "airloom".to_owned(),
+            prefix: DEFAULT_PREFIX.to_owned(),
             host_features: false,
         }
     }
@@ -107,6 +110,11 @@ impl Target {
             self.output,
             Output::Object(Format::Elf, Abi::Win64) | Output::Object(Format::Coff, Abi::SysV)
         )
+    }
+
+    /// A prefix is for objects that are linked together, and COFF's linkers refuse a second weak definition.
+    fn has_weak_main(&self) -> bool {
+        self.prefix == DEFAULT_PREFIX || !matches!(self.output, Output::Object(Format::Coff, _))
     }
 
     fn abi(&self) -> mir::AbiId {

@@ -2,8 +2,8 @@
 
 use super::linker::{Linker, Part};
 use super::unit::Unit;
-use super::{Build, NAME, Target, runtime};
-use crate::air::{Linkage, Verified};
+use super::{Build, Format, NAME, Output, Target, runtime};
+use crate::air::{Linkage, PROCESS_ENTRY, Verified};
 use crate::backend::check_support;
 use crate::catalog::{Capabilities, Regions};
 use crate::diag::{Code, Diagnostic, Pos};
@@ -12,8 +12,10 @@ use crate::mir::Symbol;
 pub(super) fn link(mut build: Build, target: &Target) -> Result<Unit, Diagnostic> {
     check_support(&build.module, NAME, &Capabilities::of_backend(NAME))?;
     check_state(&build.module)?;
+    let mut entry = None;
     if target.is_executable() {
         check_bindings(&build)?;
+        entry = build.declarations().entry()?;
     }
     let decls = build.module.module.decls_mut();
     if let Some(main) = decls.main {
@@ -23,8 +25,10 @@ pub(super) fn link(mut build: Build, target: &Target) -> Result<Unit, Diagnostic
 
     let (decls, mut linker) = (build.declarations(), Linker::new(&build, target));
     linker.compile(Part::Program, &build.module)?;
-    let program =
-        decls.main.map(|main| linker.item(Part::Program, Symbol::CEntry(main), Pos::NONE)).transpose()?;
+    let program = entry
+        .or(decls.main)
+        .map(|main| linker.item(Part::Program, Symbol::CEntry(main), Pos::NONE))
+        .transpose()?;
     if !target.is_executable() {
         // Private functions stay too, for debuggers.
         let functions = decls.functions.ids().filter(|&it| !decls.is_import(it)).map(Symbol::CEntry);
@@ -39,18 +43,22 @@ pub(super) fn link(mut build: Build, target: &Target) -> Result<Unit, Diagnostic
         }
     }
 
-    let starts = ["main", runtime::START];
+    let starts = [PROCESS_ENTRY, runtime::START];
     let has_main =
         decls.functions().any(|(_, name, linkage)| starts.contains(&name) && linkage != Linkage::Private);
     if target.is_executable() || program.is_some() && !has_main && target.has_system_abi() {
-        linker.compile(Part::Driver, &runtime::driver(&build, target.output)?)?;
+        linker.compile(Part::Driver, &runtime::driver(&build, entry, target.output)?)?;
         program.into_iter().for_each(|item| linker.supply("program", item));
-        linker.export(Part::Driver, "main")?;
+        if !matches!(target.output, Output::Object(Format::Coff, _)) {
+            let syscall = runtime::add_syscall(&mut linker.unit);
+            linker.supply("syscall", syscall);
+        }
+        if target.has_weak_main() {
+            linker.export(Part::Driver, "main")?;
+        }
         linker.export(Part::Driver, "_main")?;
     }
     if target.is_executable() {
-        let syscall = runtime::add_syscall(&mut linker.unit);
-        linker.supply("syscall", syscall);
         let start = linker.export(Part::Driver, runtime::START)?;
         start.into_iter().for_each(|start| runtime::add_entry(&mut linker.unit, start));
     }

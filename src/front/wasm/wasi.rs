@@ -8,7 +8,7 @@ use std::time::{Instant, SystemTime};
 
 use crate::air::{Linkage, Signature};
 use crate::catalog::Type::{self, I32, I64};
-use crate::runtime::{Error, HostFunction, Item, Program, Store, Value};
+use crate::runtime::{Error, HostFunction, Item, Program, Store, Value, streams};
 
 /// What the AIR name of every WASI import starts with.
 pub(crate) const PREFIX: &str = "wasi_snapshot_preview1.";
@@ -68,13 +68,14 @@ pub struct Wasi {
 crate::base::opaque_debug!(Wasi);
 
 impl Wasi {
-    /// A world with this process's standard streams. The first argument is the program's name.
+    /// A world with this process's standard streams, which it reads and writes without a buffer. The first argument
+    /// is the program's name.
     pub fn new(arguments: impl IntoIterator<Item = impl Into<Vec<u8>>>) -> Wasi {
         let open = |stream, is_terminal| Some(Descriptor { stream, is_terminal });
         let descriptors = [
-            open(Stream::Input(Box::new(io::stdin())), io::stdin().is_terminal()),
-            open(Stream::Output(Box::new(io::stdout())), io::stdout().is_terminal()),
-            open(Stream::Output(Box::new(io::stderr())), io::stderr().is_terminal()),
+            open(Stream::Input(Box::new(streams::stdin())), io::stdin().is_terminal()),
+            open(Stream::Output(Box::new(streams::stdout())), io::stdout().is_terminal()),
+            open(Stream::Output(Box::new(streams::stderr())), io::stderr().is_terminal()),
         ];
         Wasi {
             arguments: arguments.into_iter().map(Into::into).collect(),
@@ -135,7 +136,6 @@ enum Errno {
     Again = 6,
     BadDescriptor = 8,
     Fault = 21,
-    Interrupted = 27,
     Invalid = 28,
     Io = 29,
     NoSpace = 51,
@@ -149,8 +149,9 @@ impl From<io::Error> for Errno {
         match error.kind() {
             ErrorKind::BrokenPipe => Errno::Pipe,
             ErrorKind::WouldBlock => Errno::Again,
-            ErrorKind::Interrupted => Errno::Interrupted,
             ErrorKind::StorageFull => Errno::NoSpace,
+            #[cfg(unix)]
+            _ if error.raw_os_error() == Some(libc::EBADF) => Errno::BadDescriptor,
             _ => Errno::Io,
         }
     }
@@ -279,7 +280,7 @@ impl Wasi {
         // One read only, since a second could block while there is something to return.
         for index in 0..count {
             if let buffer @ [_, ..] = memory.buffer(list, index)? {
-                let len = input.read(buffer)?;
+                let len = uninterrupted(|| input.read(buffer))?;
                 return memory.put_word(result, len as u64);
             }
         }
@@ -294,10 +295,35 @@ impl Wasi {
         let total =
             (0..count).map(|index| Ok(memory.buffer(list, index)?.len() as u64)).sum::<Outcome<u64>>()?;
         u32::try_from(total).map_err(|_| Errno::Invalid).and(memory.word(result))?;
-        for index in 0..count {
-            output.write_all(memory.buffer(list, index)?)?;
+        let mut written = 0;
+        let outcome = (0..count).try_for_each(|index| {
+            let mut rest = &*memory.buffer(list, index)?;
+            while !rest.is_empty() {
+                match uninterrupted(|| output.write(rest))? {
+                    0 => return Err(Errno::NoSpace),
+                    taken => (written, rest) = (written + taken as u64, &rest[taken..]),
+                }
+            }
+            Ok(())
+        });
+        // An error says that nothing was written, and a program that tries again would repeat those bytes.
+        if written == 0 {
+            outcome?;
         }
-        output.flush()?;
-        memory.put_word(result, total)
+        match uninterrupted(|| output.flush()) {
+            // Otherwise the stream holds on to what it has taken.
+            Err(error) if error.kind() != ErrorKind::WouldBlock => Err(error.into()),
+            _ => memory.put_word(result, written),
+        }
+    }
+}
+
+/// The host's signals are none of the program's business.
+fn uninterrupted<T>(mut call: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+    loop {
+        match call() {
+            Err(error) if error.kind() == ErrorKind::Interrupted => {}
+            outcome => return outcome,
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::unit::{Content, ItemId, Link, Unit};
 use super::{Build, Format, Output};
-use crate::air::{self, Inst, Module, Verified};
+use crate::air::{self, Declarations, FunctionId, Inst, Module, Signature, Verified};
 use crate::catalog::{Opcode, TrapKind, Type};
 use crate::diag::{Code, Diagnostic, Diagnostics, Source, printable};
 use crate::x86_64::emit::process;
@@ -38,32 +38,25 @@ pub(super) fn operations() -> Result<Verified, Diagnostic> {
     module(OPERATIONS, &data, |_| {})
 }
 
-/// Calls the import `program` and prints its result: from the export `_start` in an executable, or else `main`.
-pub(super) fn driver(build: &Build, output: Output) -> Result<Verified, Diagnostic> {
+/// Calls the import `program`: from the export `_start` in an executable, or else from `main`. That import is the
+/// program's `entry` if it has one, and otherwise its top-level code.
+pub(super) fn driver(
+    build: &Build,
+    entry: Option<FunctionId>,
+    output: Output,
+) -> Result<Verified, Diagnostic> {
     let decls = build.declarations();
-    let result = decls.main.and_then(|main| decls.signature_of(main).results.first().copied());
-    let (returns, put) = match result {
-        Some(ty @ (Type::Ptr | Type::Ref | Type::Func | Type::Str)) => ("-> i64".to_owned(), ty.name()),
-        Some(ty) => (format!("-> {ty}"), ty.name()),
-        None => (String::new(), "null"),
-    };
-    let call = if decls.main.is_some() { "call program" } else { "" };
-    let print =
-        if decls.is_command() { "push i32 0".to_owned() } else { format!("call put_{put}\ncall finish") };
-    let text = format!(
-        "{PRINTING}
-        import fn program() {returns}
-        fn run() -> i32 {{
-          slot space: 1024
-          push i32 1
-          addr space
-          call open
-          {call}
-          {print}
-        }}\n"
-    );
+    let run = entry.map_or_else(|| print_result(decls), |entry| call_entry(decls.signature_of(entry)));
+    let text = format!("{PRINTING}{run}");
     if let Output::Object(format, _) = output {
-        return module(&(text + include_str!("libc.air")), &[], |module| {
+        let write = match format {
+            Format::Elf => include_str!("write.air"),
+            // Windows has no descriptor that refuses to wait, so a write that failed stays failed.
+            Format::Coff => {
+                "fn write_waiting(descriptor: i32, bytes: ptr, count: i64) -> i32 {\npush i32 -1\n}\n"
+            }
+        };
+        return module(&(text + write + include_str!("libc.air")), &[], |module| {
             // That is what Microsoft's C library calls it.
             let renamed = module
                 .decls_mut()
@@ -82,7 +75,45 @@ pub(super) fn driver(build: &Build, output: Output) -> Result<Verified, Diagnost
         ("trap_sites", trap_sites(build)),
         ("source_name", format!("{}\0", printable(name)).into()),
     ];
-    module(&(text + &globals + include_str!("linux.air")), &data, |_| {})
+    module(&(text + &globals + include_str!("write.air") + include_str!("linux.air")), &data, |_| {})
+}
+
+/// A `run` that prints the result of the top-level code.
+fn print_result(decls: &Declarations) -> String {
+    let result = decls.main.and_then(|main| decls.signature_of(main).results.first().copied());
+    let (returns, put) = match result {
+        Some(ty @ (Type::Ptr | Type::Ref | Type::Func | Type::Str)) => ("-> i64".to_owned(), ty.name()),
+        Some(ty) => (format!("-> {ty}"), ty.name()),
+        None => (String::new(), "null"),
+    };
+    let call = if decls.main.is_some() { "call program" } else { "" };
+    let print =
+        if decls.is_command() { "push i32 0".to_owned() } else { format!("call put_{put}\ncall finish") };
+    format!(
+        "import fn program() {returns}
+        fn run() -> i32 {{
+          slot space: 1024
+          push i32 1
+          addr space
+          call open
+          {call}
+          {print}
+        }}\n"
+    )
+}
+
+/// A `run` that leaves the exit status to the program's `main`.
+fn call_entry(signature: &Signature) -> String {
+    let arguments = if signature.params.is_empty() { "" } else { "call arguments" };
+    let status = if signature.results.is_empty() { "push i32 0" } else { "" };
+    format!(
+        "import fn program{signature}
+        fn run() -> i32 {{
+          {arguments}
+          call program
+          {status}
+        }}\n"
+    )
 }
 
 fn trap_messages() -> Vec<u8> {
