@@ -5,26 +5,26 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
-struct Outcome {
-    status: i32,
-    stdout: String,
-    stderr: String,
+pub struct Outcome {
+    pub status: i32,
+    pub stdout: String,
+    pub stderr: String,
 }
 
 /// A folder of this test's own, with only the given files.
-fn folder(files: &[(&str, &[u8])]) -> PathBuf {
+pub fn folder(files: &[(&str, &[u8])]) -> PathBuf {
     let folder = crate::empty_folder();
     files.iter().for_each(|(name, bytes)| fs::write(folder.join(name), bytes).unwrap());
     folder
 }
 
-fn start(folder: &Path, arguments: &str) -> Child {
+pub fn start(folder: &Path, arguments: &str) -> Child {
     let mut command = Command::new(env!("CARGO_BIN_EXE_airloom"));
     command.current_dir(folder).args(arguments.split(' '));
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
 }
 
-fn finish(mut child: Child, stdin: &str) -> Outcome {
+pub fn finish(mut child: Child, stdin: &str) -> Outcome {
     // A command that fails early does not read it.
     _ = child.stdin.take().unwrap().write_all(stdin.as_bytes());
     let (output, text) = (child.wait_with_output().unwrap(), |bytes| String::from_utf8(bytes).unwrap());
@@ -39,18 +39,18 @@ fn within(folder: &Path, arguments: &str) -> Outcome {
     finish(start(folder, arguments), "")
 }
 
-fn piped(arguments: &str, stdin: &str) -> Outcome {
+pub fn piped(arguments: &str, stdin: &str) -> Outcome {
     finish(start(Path::new(env!("CARGO_MANIFEST_DIR")), arguments), stdin)
 }
 
 impl Outcome {
     #[track_caller]
-    fn prints(&self, stdout: &str) {
+    pub fn prints(&self, stdout: &str) {
         assert_eq!((self.status, &*self.stdout, &*self.stderr), (0, stdout, ""));
     }
 
     #[track_caller]
-    fn fails(&self, status: i32, cause: &str) -> &Outcome {
+    pub fn fails(&self, status: i32, cause: &str) -> &Outcome {
         assert_eq!((self.status, &*self.stdout), (status, ""), "{}", self.stderr);
         assert!(self.stderr.contains(cause) && !self.stderr.contains('\x1b'), "{}", self.stderr);
         self
@@ -99,6 +99,11 @@ fn set_reads_the_declared_type() {
     let accepted = [
         ("f64", "=1e3", "1000"),
         ("f32", ":f32=-4", "-4"),
+        ("f64", "=10_000_000_000_000_000", "10000000000000000"),
+        ("f64", ":f64=81234567890123456", "81234567890123460"),
+        ("f64", "=10000000000000000000000000", "10000000000000000000000000"),
+        ("f64", "=8.1234567890123457e16", "81234567890123460"),
+        ("f64", "=0.00e5", "0"),
         ("i32", "=1E3", "1000"),
         ("i32", "=-2147483648", "-2147483648"),
         ("i32", "=0x1f", "31"),
@@ -115,6 +120,13 @@ fn set_reads_the_declared_type() {
         ("f64", "=1\u{a0}000", "no-break space"),
         ("f64", "=", "empty"),
         ("f64", "=ten", "not a number"),
+        ("f64", "=81234567890123457", "an integer is `x:i64`"),
+        ("f64", "=81234567890123456", "more digits than f64 keeps"),
+        ("f64", "=81234567890123460", "more digits than f64 keeps"),
+        ("f64", ":f64=-9007199254740993.0", "`-9.007199254740992e15`"),
+        ("f64", "=17000000000000000001", "keeps; a rounded number is written as `1.7e19`"),
+        ("f32", "=16777217", "more digits than f32 keeps"),
+        ("f32", "=1e-50", "would become 0"),
         ("f32", "=1e39", "out of the range of f32"),
         ("i32", "=3000000000", "out of the range of i32"),
         ("i64", "=1e999", "out of the range of i64"),
@@ -205,14 +217,12 @@ fn a_bad_file_or_stream_gets_one_line() {
 }
 
 #[test]
-#[cfg(target_os = "linux")]
-fn a_result_is_not_lost_to_a_closed_stdout() {
-    for program in ["", r#"(module (func (export "_start")))"#] {
-        let mut shell = Command::new("sh");
-        shell.args(["-c", r#""$0" run - >&-"#, env!("CARGO_BIN_EXE_airloom")]);
-        let child = shell.stdin(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-        finish(child, program).fails(1, "stdout: it is closed").in_one_line();
-    }
+fn json_escapes_what_would_steer_a_terminal() {
+    let name = "a\u{202e}\u{9b}\u{7f}\u{2028}é.air";
+    let outcome = piped(&format!("check {name} --json"), "");
+    outcome.fails(1, r"a\u202e\u009b\u007f\u2028é.air");
+    let line: serde_json::Value = serde_json::from_str(&outcome.stderr).unwrap();
+    assert!(line["message"].as_str().unwrap().contains(name));
 }
 
 #[test]
@@ -259,6 +269,7 @@ fn wist_runs_from_a_file_or_an_argument() {
     piped("eval -2**2", "").prints("-4\n");
     piped("eval -O0 --7/2 --dialect full-default", "").prints("3.5\n");
     piped("eval 1/0 --dialect full-default-native", "").fails(3, "--> <eval>:1:2");
+    piped("eval id%10 --set id=81234567890123457", "").fails(2, "`id:i64`").in_one_line();
     piped("eval x --set x=DE", "").fails(2, "x:str=").in_one_line();
     piped("eval x --set x=1,5", "").fails(2, "comma").in_one_line();
 }
@@ -269,67 +280,6 @@ fn fuel_stops_a_program_in_any_language() {
     piped("eval 1+1 --fuel 1", "").prints("2\n");
     piped("run - --fuel 1000 -O0", "again:\njmp again").fails(3, "out of fuel");
     piped("run - --fuel 1000", "(module (func (export \"_start\") (loop (br 0))))").fails(3, "out of fuel");
-}
-
-#[test]
-fn the_repl_keeps_variables_and_functions() {
-    let entries = "let a = x + 1\nfn f(n) (\n  n * a // (\n)\nf(2)\nfn f(n) (n + a)\na = 10\nf(2)\n\
-        a = 0; nothing\nlet s = \"(\"; len(s)\n:vars\n:air x + x\n:quit\n99";
-    let outcome = piped("repl --set x=2", entries);
-    let (results, air) = outcome.stdout.split_once("extern").unwrap();
-    assert_eq!(results, "6\n12\n1\nx: f64 = 2\na: f64 = 10\ns: str = (\n", "{}", outcome.stderr);
-    assert!(air.contains("f64.add") && !air.contains("99"));
-    assert!(outcome.status == 1 && outcome.stderr.contains("`nothing`"));
-}
-
-#[test]
-fn the_repl_waits_for_the_rest_and_stays_usable() {
-    let entries =
-        "\u{feff}let a = 1\nfn f(n)\n(n +\n a)\nlet a = \"s\"\nif a > 0 then f(1) *\n 2\nelse 0\nnope\n1 +";
-    let outcome = piped("repl", entries);
-    assert_eq!(outcome.stdout, "4\n", "{}", outcome.stderr);
-    for part in ["would break a function", "1 | nope", "found the end of the text"] {
-        assert!(outcome.stderr.contains(part), "{}", outcome.stderr);
-    }
-    assert!(!piped("repl", "fn f() (1)\nif (1, 2)").stderr.contains("`fn`"));
-    let folder = folder(&[("d.wistdialect", b"dialect D\nuse Arithmetic,Functions")]);
-    finish(start(&folder, "repl --dialect d.wistdialect"), "fn f(n) (n * 2)\nf(4)\n").prints("8\n");
-}
-
-#[cfg(target_os = "linux")]
-#[test]
-fn ctrl_c_stops_an_entry_and_not_the_repl() {
-    use std::io::{BufRead, BufReader};
-    use std::os::fd::FromRawFd;
-    use std::ptr::{null, null_mut};
-
-    let (mut keyboard, mut terminal) = (0, 0);
-    // SAFETY: it fills both descriptors, which nothing else owns.
-    let [mut keyboard, terminal] = unsafe {
-        assert_eq!(libc::openpty(&mut keyboard, &mut terminal, null_mut(), null(), null()), 0);
-        [keyboard, terminal].map(|descriptor| fs::File::from_raw_fd(descriptor))
-    };
-    let mut command = Command::new(env!("CARGO_BIN_EXE_airloom"));
-    command.args(["repl", "--dialect", "full-default-native"]).env("TERM", "dumb").stdin(terminal);
-    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    // The warning about the division tells that the entry has begun.
-    keyboard.write_all(b"let a = 40\nwhile a > 1 / 2 ()\na + 2\n:quit\n").unwrap();
-    let mut notes = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
-    assert!(notes.any(|line| line.contains("divides integers")));
-    // SAFETY: sending a signal touches no memory.
-    unsafe { libc::kill(child.id() as libc::pid_t, libc::SIGINT) };
-    assert!(notes.any(|line| line.contains("interrupted")));
-    let output = child.wait_with_output().unwrap();
-    assert!(output.status.success() && String::from_utf8(output.stdout).unwrap().contains("42\n"));
-}
-
-#[test]
-fn the_repl_adds_to_its_history() {
-    let folder = folder(&[]);
-    for entry in ["1 + 1\n", "2 + 2\n"] {
-        assert_eq!(finish(start(&folder, "repl --history past"), entry).status, 0);
-    }
-    assert!(fs::read_to_string(folder.join("past")).unwrap().ends_with("1 + 1\n2 + 2\n"));
 }
 
 #[test]
@@ -391,6 +341,9 @@ fn likely_slips_are_named() {
     for (arguments, cause) in [
         ("run good.wistdialect", "pass it as --dialect"),
         ("eval --stat 1", "--stats"),
+        ("eval -O2 1", "invalid value '2' for '-O"),
+        ("eval -x 1", "'-x'"),
+        ("eval -1 --stat", "--stats"),
         ("build a.air -o a.o", "needs --object"),
         ("build a.air -o b.wist", "like a source file"),
         ("check a.air --library ./a.so", "runs nothing"),

@@ -6,6 +6,8 @@ mod common;
 mod cli;
 mod manual;
 mod object;
+mod repl;
+mod streams;
 #[cfg(jit_host)]
 mod surroundings;
 

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use airloom::backend::{Backend, Interpreter, Native};
 use airloom::dialect::{self, Dialect};
+use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 
 use crate::bindings::Assignment;
@@ -25,7 +26,7 @@ pub struct Arguments {
 
 impl Arguments {
     /// Reads the process's arguments. Wist may start with `-`, so `eval` would take a joined `-O0` for its program.
-    pub fn read() -> Arguments {
+    pub fn read() -> Result<Arguments, clap::Error> {
         let mut words: Vec<OsString> = std::env::args_os().collect();
         let mut options = words.iter().take_while(|word| *word != "--");
         if let Some(at) = options.position(|word| word == "-O0" || word == "-O1") {
@@ -42,9 +43,21 @@ impl Arguments {
             .iter()
             .filter_map(|word| word.to_str())
             .any(|word| word.starts_with('-') && !is_option(word));
-        let command = help::with_examples(Arguments::command())
-            .mut_subcommand("eval", |eval| eval.mut_arg("text", |text| text.allow_hyphen_values(has_dash)));
-        Arguments::from_arg_matches(&command.get_matches_from(words)).unwrap_or_else(|error| error.exit())
+        let parse = |may_start_with_dash| {
+            let command = help::with_examples(Arguments::command()).mut_subcommand("eval", |eval| {
+                eval.mut_arg("text", |text| text.allow_hyphen_values(may_start_with_dash))
+            });
+            Arguments::from_arg_matches(&command.try_get_matches_from(&words)?)
+        };
+        // If a plain word is left over, that is the program, and what was taken for it is a mistyped option.
+        parse(has_dash).or_else(|error| match error.get(ContextKind::InvalidArg) {
+            Some(ContextValue::String(word))
+                if error.kind() == ErrorKind::UnknownArgument && !word.starts_with('-') =>
+            {
+                parse(false)
+            }
+            _ => Err(error),
+        })
     }
 
     pub fn completions(shell: clap_complete::Shell) -> String {
@@ -68,7 +81,7 @@ pub enum Command {
         /// End with a line of JSON on stderr: compile_s, run_s, code_bytes
         #[arg(long)]
         stats: bool,
-        /// The arguments of a WASI program
+        /// The arguments of a WASI program, or of an exported `main`
         #[arg(last = true, value_name = "ARGS")]
         arguments: Vec<OsString>,
     },

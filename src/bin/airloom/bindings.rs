@@ -67,8 +67,49 @@ impl Assignment {
             Some(number) => i64::try_from(number).ok().map(Constant::from),
             None => Constant::parse(ty, &lowered),
         };
-        constant.map(Value::from).ok_or_else(|| refuse(cause(text, ty, whole.is_some())))
+        let value = constant.map(Value::from).ok_or_else(|| refuse(cause(text, ty, whole.is_some())))?;
+        self.check_rounding(&lowered, &value).map_err(refuse)?;
+        Ok(value)
     }
+
+    /// A float may round a fraction. It must not change digits that are written out before the point, nor become zero.
+    fn check_rounding(&self, text: &str, value: &Value) -> Result<(), String> {
+        let number = match *value {
+            Value::F32(number) if number.is_finite() => f64::from(number.abs()),
+            Value::F64(number) if number.is_finite() => number.abs(),
+            _ => return Ok(()),
+        };
+        let (name, ty) = (&self.name, value.ty());
+        let mantissa = text.split('e').next().unwrap_or_default();
+        if number == 0.0 && mantissa.contains(|c| matches!(c, '1'..='9')) {
+            return Err(format!("`{text}` is too small for {ty}, and would become 0"));
+        }
+        let digits = if ty == Type::F32 { f32::MANTISSA_DIGITS } else { f64::MANTISSA_DIGITS };
+        if mantissa != text || number < (1u64 << digits) as f64 {
+            return Ok(());
+        }
+        let written = whole_digits(text);
+        let is_exact = written == format!("{number:.0}");
+        let prints_so = written == whole_digits(&value.to_string());
+        // Where no type says that it is a float, what an i64 could hold may well be an id.
+        let could_be_id = self.ty.is_none() && written.parse::<i64>().is_ok();
+        let fits = if could_be_id { is_exact && prints_so } else { is_exact || prints_so };
+        if fits {
+            return Ok(());
+        }
+        let as_integer =
+            written.parse::<i64>().map_or(String::new(), |_| format!("an integer is `{name}:i64`, and "));
+        Err(format!(
+            "`{text}` has more digits than {ty} keeps; {as_integer}a rounded number is written as `{:e}`",
+            if text.starts_with('-') { -number } else { number }
+        ))
+    }
+}
+
+/// The digits before the point, without leading zeros.
+fn whole_digits(text: &str) -> String {
+    let digits = text.chars().take_while(|&c| c != '.').filter(char::is_ascii_digit);
+    digits.skip_while(|&c| c == '0').collect()
 }
 
 /// Why `text` is no value of the type.

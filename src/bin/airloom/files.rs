@@ -1,12 +1,13 @@
 //! Reading programs and dialects.
 
 use std::fs;
-use std::io::{self, Read};
+use std::io::Read;
 use std::path::Path;
 
 use airloom::diag::{Code, Diagnostics, Source};
 use airloom::dialect::Dialect;
 use airloom::engine::Input;
+use airloom::runtime::streams;
 use airloom::{Engine, Limits, air, ssa};
 use clap::ValueEnum;
 
@@ -24,9 +25,9 @@ pub struct Contents {
 
 /// Reads a file, or stdin for `-`, but no further than the limit.
 pub fn read(path: &Path, limits: &Limits) -> Result<Contents, Failure> {
-    let failed = |error| Failure::io("read", path, &error);
-    let (name, reader): (String, Box<dyn Read>) = if path == "-" {
-        ("<stdin>".to_owned(), Box::new(io::stdin()))
+    let failed = |error| Failure::io("read", if path == "-" { Path::new("stdin") } else { path }, &error);
+    let (name, reader): (String, Box<dyn Read>) = if path == "-" || path == "/dev/stdin" {
+        ("<stdin>".to_owned(), Box::new(streams::stdin()))
     } else {
         let file = fs::File::open(path).map_err(failed)?;
         limits.check_source(file.metadata().map_err(failed)?.len().try_into().unwrap_or(usize::MAX))?;

@@ -45,8 +45,7 @@ const COMMANDS: [(&str, &[&str], &[&str]); 8] = [
     ("completions", &[], &["airloom completions bash > airloom.bash"]),
 ];
 
-const STATUS: &str =
-    "Exit status: 0 success, 1 input rejected, 2 usage, 3 trap; a WASI program gives its own.";
+const STATUS: &str = "Exit status: 0 success, 1 input rejected, 2 usage, 3 trap; a WASI program or an exported `main` gives its own.";
 
 pub fn with_examples(command: Command) -> Command {
     let listed = |examples: &[&str]| format!("Examples:\n  {}", examples.join("\n  "));

@@ -1,6 +1,6 @@
 //! Errors, warnings, traps and figures as lines of JSON. `docs/command-line.md` lists the keys.
 
-use airloom::diag::{Diagnostic, Source, Span};
+use airloom::diag::{Diagnostic, Source, Span, printable};
 use airloom::runtime::Trap;
 use serde_json::json;
 
@@ -36,5 +36,12 @@ fn line(
         let [start, end] = [span.start, span.end].map(|offset| source.line_and_column(offset));
         json!({ "file": source.name(), "line": start.0, "column": start.1, "end_line": end.0, "end_column": end.1 })
     });
-    json!({ "level": level, "code": code, "message": message, "hint": hint, "place": place }).to_string()
+    let line = json!({ "level": level, "code": code, "message": message, "hint": hint, "place": place });
+    line.to_string().chars().map(escaped).collect()
+}
+
+/// JSON lets a string hold characters that steer a terminal, or that some readers take for the end of a line.
+fn escaped(c: char) -> String {
+    let text = c.to_string();
+    if printable(&text) == text { text } else { format!("\\u{:04x}", u32::from(c)) }
 }

@@ -15,6 +15,7 @@ mod repl;
 mod run;
 mod wast;
 
+use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 
 use arguments::{Arguments, Command, Language};
@@ -22,7 +23,14 @@ use files::Contents;
 use output::Failure;
 
 fn main() -> ExitCode {
-    let Arguments { command, json } = Arguments::read();
+    let Arguments { command, json } = match Arguments::read() {
+        Ok(arguments) => arguments,
+        // Help and the version are results too, which must not be lost.
+        Err(help) if !help.use_stderr() && !io::stdout().is_terminal() => {
+            return output::print(&help.to_string()).map_or_else(Failure::report, |()| 0).into();
+        }
+        Err(error) => error.exit(),
+    };
     output::use_json(json);
     airloom::runtime::use_guard_pages();
     let outcome = match command {

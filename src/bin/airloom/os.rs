@@ -1,9 +1,9 @@
 //! What the command line needs of the operating system beyond the standard library's portable part.
 
-use std::fs;
 use std::path::Path;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::{fs, io};
 
 use airloom::Interrupt;
 
@@ -20,26 +20,62 @@ pub fn is_same_file(input: &Path, output: &Path) -> bool {
     identity(input).is_some_and(|input| Some(input) == identity(output))
 }
 
-static STDOUT_WAS_CLOSED: AtomicBool = AtomicBool::new(false);
-
-/// Runs before Rust's runtime, which puts /dev/null in the place of a closed stream and so hides a lost result.
+/// Rust's runtime puts /dev/null in the place of a closed stream, which hides a missing input or a lost result. This
+/// runs before it, and opens /dev/null the wrong way round, so that the stream fails as a closed one does.
 #[cfg(target_os = "linux")]
 #[used]
 // SAFETY: the section holds C functions that the loader calls, and this one needs nothing set up.
 #[unsafe(link_section = ".init_array")]
-static NOTE_CLOSED_STDOUT: extern "C" fn() = {
-    extern "C" fn note() {
-        // SAFETY: reading a descriptor's flags touches no memory.
-        STDOUT_WAS_CLOSED.store(unsafe { libc::fcntl(libc::STDOUT_FILENO, libc::F_GETFD) } == -1, Relaxed);
+static KEEP_CLOSED_STREAMS_UNUSABLE: extern "C" fn() = {
+    extern "C" fn fill() {
+        for (descriptor, mode) in (0..).zip([libc::O_WRONLY, libc::O_RDONLY, libc::O_RDONLY]) {
+            // SAFETY: the path ends in NUL. `open` takes the lowest free descriptor, which is this one.
+            unsafe {
+                if libc::fcntl(descriptor, libc::F_GETFD) == -1 {
+                    libc::open(c"/dev/null".as_ptr(), mode);
+                }
+            }
+        }
     }
-    note
+    fill
 };
 
-pub fn stdout_was_closed() -> bool {
-    STDOUT_WAS_CLOSED.load(Relaxed)
+/// Fails as a write would if stdout is not open for writing.
+pub fn check_stdout() -> io::Result<()> {
+    // SAFETY: reading a descriptor's flags touches no memory.
+    #[cfg(unix)]
+    if unsafe { libc::fcntl(libc::STDOUT_FILENO, libc::F_GETFL) } & libc::O_ACCMODE == libc::O_RDONLY {
+        return Err(io::Error::from_raw_os_error(libc::EBADF));
+    }
+    Ok(())
+}
+
+/// What went wrong, in the user's terms.
+pub fn cause(error: &io::Error) -> String {
+    #[cfg(unix)]
+    if error.raw_os_error() == Some(libc::EBADF) {
+        return "it is closed, or not open for that".to_owned();
+    }
+    error.to_string().split(" (os error").next().unwrap_or_default().to_lowercase()
+}
+
+/// Drops what has been typed at the terminal and not yet read.
+pub fn discard_typed_input() {
+    // SAFETY: the call touches no memory.
+    #[cfg(unix)]
+    unsafe {
+        libc::tcflush(libc::STDIN_FILENO, libc::TCIFLUSH)
+    };
 }
 
 pub static CTRL_C: LazyLock<Interrupt> = LazyLock::new(Interrupt::default);
+
+static WAS_CTRL_C_PRESSED: AtomicBool = AtomicBool::new(false);
+
+/// Whether Ctrl-C has been pressed since the last call.
+pub fn take_ctrl_c() -> bool {
+    WAS_CTRL_C_PRESSED.swap(false, Relaxed)
+}
 
 /// Makes Ctrl-C raise [`CTRL_C`], and not end the process with all that the session has kept.
 pub fn catch_ctrl_c() {
@@ -48,6 +84,7 @@ pub fn catch_ctrl_c() {
     {
         extern "C" fn raise(_signal: libc::c_int) {
             CTRL_C.raise();
+            WAS_CTRL_C_PRESSED.store(true, Relaxed);
         }
         // SAFETY: the handle exists by now, so the handler only loads and stores atomically.
         unsafe { libc::signal(libc::SIGINT, raise as *const () as libc::sighandler_t) };

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use airloom::diag::{Diagnostic, Diagnostics, printable};
-use airloom::runtime::{self, Trap};
+use airloom::runtime::{self, Trap, streams};
 
 use crate::{json, os};
 
@@ -21,9 +21,7 @@ pub enum Failure {
 impl Failure {
     /// `verb` is what could not be done to the file.
     pub fn io(verb: &str, path: &Path, error: &io::Error) -> Failure {
-        let cause = error.to_string();
-        let cause = cause.split(" (os error").next().unwrap_or_default().to_lowercase();
-        Failure::File(format!("cannot {verb} {}: {cause}", path.display()))
+        Failure::File(format!("cannot {verb} {}: {}", path.display(), os::cause(error)))
     }
 
     /// Tells the user, and gives the exit status.
@@ -90,27 +88,33 @@ pub fn rehinted(errors: &Diagnostics, hint: impl Fn(&Diagnostic) -> Option<Strin
     Diagnostics::from(Vec::from_iter(hinted)).in_source(errors.text())
 }
 
+/// Whether the terminal takes no escape sequence.
+pub fn is_terminal_dumb() -> bool {
+    std::env::var_os("TERM").is_some_and(|it| it == "dumb")
+}
+
 /// Whether stderr gets colours.
 fn colored() -> bool {
-    let is_set =
-        |name, test: fn(&str) -> bool| std::env::var_os(name).is_some_and(|it| test(&it.to_string_lossy()));
     io::stderr().is_terminal()
-        && !is_set("NO_COLOR", |it| !it.is_empty())
-        && !is_set("TERM", |it| it == "dumb")
+        && std::env::var_os("NO_COLOR").is_none_or(|it| it.is_empty())
+        && !is_terminal_dumb()
 }
 
-/// Writes lines to stderr. If that fails, there is nowhere left to say so.
+/// Writes lines to stderr.
 pub fn note(text: &str) {
-    _ = writeln!(io::stderr(), "{}", text.trim_end_matches('\n'));
+    prompt(&format!("{}\n", text.trim_end_matches('\n')));
 }
 
-/// Writes to stdout.
+/// Writes to stderr. If that fails, there is nowhere left to say so.
+pub fn prompt(text: &str) {
+    _ = streams::stderr().write_all(text.as_bytes());
+}
+
+/// Writes to stdout. Even an empty text fails if stdout is closed.
 pub fn print(text: &str) -> Result<(), Failure> {
-    if os::stdout_was_closed() {
-        return Err(Failure::File("cannot write to stdout: it is closed".to_owned()));
-    }
-    let mut stdout = io::stdout().lock();
-    let written = stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush());
+    let mut stdout = streams::stdout();
+    let written =
+        os::check_stdout().and_then(|()| stdout.write_all(text.as_bytes())).and_then(|()| stdout.flush());
     written.map_err(|error| Failure::io("write to", Path::new("stdout"), &error))
 }
 

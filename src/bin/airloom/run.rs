@@ -5,10 +5,10 @@ use std::time::Instant;
 
 use airloom::Limits;
 use airloom::backend::{CLibrary, Native};
-use airloom::diag::Code;
+use airloom::diag::{Code, Diagnostics, Source};
 use airloom::dialect::DEFAULT_PRESET;
 use airloom::front::wasm::wasi::{Exit, Wasi};
-use airloom::runtime::{self, Program, Store};
+use airloom::runtime::{self, Program, Store, Value};
 
 use crate::arguments::{Compile, Language};
 use crate::bindings;
@@ -27,13 +27,13 @@ pub fn run(
     let engine = compile.engine(DEFAULT_PRESET)?;
     let contents = read(&engine.options().limits)?;
     let start = Instant::now();
+    let input = contents.into_input(language, &compile.set)?;
+    let source = input.source().cloned();
     // SAFETY: raw pointers pass only under a trusted dialect, by which the user vouches for the program.
     let program =
-        compile.reported(&engine, contents.into_input(language, &compile.set)?, |engine, input| unsafe {
-            engine.compile_trusted(input)
-        })?;
+        compile.reported(&engine, input, |engine, input| unsafe { engine.compile_trusted(input) })?;
     let (compile_s, start) = (start.elapsed().as_secs_f64(), Instant::now());
-    let outcome = execute(&program, compile, arguments);
+    let outcome = execute(&program, source, compile, arguments);
     let run_s = start.elapsed().as_secs_f64();
     let status = outcome.unwrap_or_else(Failure::report);
     if stats {
@@ -42,29 +42,51 @@ pub fn run(
     Ok(status)
 }
 
-fn execute(program: &Program, compile: &Compile, arguments: Vec<OsString>) -> Result<u8, Failure> {
+fn execute(
+    program: &Program,
+    source: Option<Source>,
+    compile: &Compile,
+    arguments: Vec<OsString>,
+) -> Result<u8, Failure> {
     let (decls, mut store) = (program.declarations(), Store::new());
     store.fuel = compile.fuel.unwrap_or(store.fuel);
+    let entry = decls.entry().map_err(|error| Diagnostics::from(error).in_source(&source))?;
     let prints_for_itself = Wasi::is_used_by(program) || decls.is_command();
     if prints_for_itself {
-        // The program would be told that its writes succeed.
+        // Few programs look at the outcome of their writes.
         output::print("")?;
-    } else if arguments.len() > 1 {
+    } else if entry.is_none() && arguments.len() > 1 {
         return Err(Failure::Usage(
-            "only a WASI program takes arguments; give bindings with --set".to_owned(),
+            "only a WASI program or an exported `main` takes arguments; give bindings with --set".to_owned(),
         ));
     }
     let mut values = bindings::values(decls, &compile.set)?;
-    let wasi = Wasi::new(arguments.into_iter().map(OsString::into_encoded_bytes));
+    let arguments: Vec<_> = arguments.into_iter().map(OsString::into_encoded_bytes).collect();
+    let wasi = Wasi::new(arguments.clone());
     let instance = store.instantiate(program, wasi.imports(program)).map_err(with_import_hint)?;
-    let result = store.run(instance, &mut values);
+    let result = match entry {
+        Some(main) => {
+            let count = decls.signature_of(main).params().len();
+            store.run_function(instance, main, &argc_and_argv(arguments)[..count], &mut values)
+        }
+        None => store.run(instance, &mut values),
+    };
     CLibrary::flush_streams();
+    // Only the low byte of a status reaches the parent, as for any process.
     match result {
-        // Only the low byte reaches the parent, as for any process.
         Err(error) => Exit::of(&error).map(|exit| exit.0 as u8).ok_or_else(|| error.into()),
-        Ok(_) if prints_for_itself => Ok(0),
+        Ok(Some(Value::I32(status))) if entry.is_some() => Ok(status as u8),
+        Ok(_) if prints_for_itself || entry.is_some() => Ok(0),
         Ok(value) => output::print_result(value).map(|()| 0),
     }
+}
+
+/// As in C, the strings may be changed, and last as long as the process.
+fn argc_and_argv(arguments: Vec<Vec<u8>>) -> [Value; 2] {
+    let argc = arguments.len() as i32;
+    let strings = arguments.into_iter().map(|text| [text, vec![0]].concat().leak().as_mut_ptr());
+    let argv = Vec::from_iter(strings.chain([std::ptr::null_mut()])).leak();
+    [Value::I32(argc), Value::Ptr(argv.as_mut_ptr().expose_provenance())]
 }
 
 fn with_import_hint(error: runtime::Error) -> Failure {

@@ -3,6 +3,7 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
+use std::process::Command;
 
 use airloom::catalog::Type;
 use airloom::diag::Source;
@@ -147,4 +148,68 @@ fn an_executable_is_static_reproducible_and_never_writable_where_it_runs() {
     assert_eq!(flags.collect::<Vec<_>>(), ["R", "R", "R E", "RW", "R", "R", "RW"], "{segments}");
     assert!(!segments.contains("INTERP") && folder.all(&["nm a"]).contains(" t airloom.f64.rem"));
     assert_ne!(fs::metadata(folder.0.join("a")).unwrap().permissions().mode() & 0o100, 0);
+}
+
+#[test]
+fn an_exported_main_is_the_entry_and_gives_the_status() {
+    let folder = Folder::new();
+    let status = |code: &str, options: &str| {
+        let outcome = folder.with_air("a.air", code).matches_run(&format!("a.air {options}")).unwrap();
+        assert_eq!(outcome.stdout, "", "{code}");
+        outcome.status
+    };
+    assert_eq!(status("export fn main() -> i32 {|push i32 7|}", ""), 7);
+    assert_eq!(status("export fn main() {|}", ""), 0);
+    assert_eq!(status("export fn main() -> i32 {|trap Unreachable|}", ""), 3);
+    assert_eq!(
+        status("extern s: str|export fn main() -> i32 {|extern.get s|str.len|i32.wrap_i64|}", "--set s=four"),
+        4
+    );
+
+    // The count, the second argument's first byte, and the null that ends the list.
+    let sum = "export fn main(argc: i32, argv: ptr) -> i32 {|local.get argc|\
+        local.get argv|push i64 16|ptr.add|ptr.load|i32.load8_u|i32.add|\
+        local.get argv|push i64 24|ptr.add|i32.load|i32.add|}";
+    folder.with_air("a.air", sum).all(&["airloom build a.air -o program"]);
+    for start in [
+        "./program",
+        "airloom run a.air --dialect trusted --",
+        "airloom run a.air --dialect trusted --backend interpreter --",
+    ] {
+        assert_eq!(folder.run(&format!("{start} x A")).status, 3 + 65, "{start}");
+    }
+}
+
+#[test]
+fn a_main_that_cannot_be_the_entry_is_refused() {
+    let folder = Folder::new();
+    for (code, cause) in [
+        ("nop|export fn main() -> i32 {|push i32 7|}", "two entries"),
+        ("call main|export fn main() -> i32 {|push i32 7|}", "two entries"),
+        ("|export fn main(x: f64) {|}", "signature (f64)"),
+        ("|export fn main() -> i64 {|push i64 7|}", "signature () -> i64"),
+    ] {
+        for line in ["airloom build a.air -o program", "airloom run a.air"] {
+            folder.with_air("a.air", code).refuses(line, 1, &[cause, "a.air:2:"]);
+        }
+        folder.all(&["airloom build a.air --object -o a.o"]);
+    }
+    let private = folder.with_air("a.air", "call main|fn main() -> i32 {|push i32 7|}").matches_run("a.air");
+    assert_eq!(private.unwrap().stdout, "7\n");
+    folder.with("a.wat", r#"(module (func $main (export "main")) (start $main))"#);
+    folder.refuses("airloom run a.wat", 0, &["W0601"]);
+}
+
+#[test]
+fn a_result_arrives_whole_through_a_pipe_that_does_not_block() {
+    let (folder, text) = (Folder::new(), "0123456789".repeat(20_000));
+    folder.with("a.air", format!("str.const \"{text}\"")).all(&[
+        "airloom build a.air -o program",
+        "airloom build a.air --object -o a.o",
+        "cc a.o -o linked",
+    ]);
+    for name in ["program", "linked"] {
+        let printed = crate::streams::through_full_pipe(Command::new(folder.0.join(name)), Command::stdout);
+        assert!(printed == format!("{text}\n").as_bytes(), "{name} printed {} bytes", printed.len());
+    }
 }

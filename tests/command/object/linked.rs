@@ -215,6 +215,22 @@ fn a_coff_object_has_its_symbols_and_relocations() {
 }
 
 #[test]
+fn coff_objects_with_prefixes_share_no_symbol() {
+    use object::{Object, ObjectSymbol};
+    let folder = Folder::new();
+    folder.with("a.wist", "1 + 1");
+    let offered = |option: &str| {
+        folder.all(&[&format!("airloom build a.wist --object --format coff -o a.obj {option}")]);
+        let bytes = fs::read(folder.0.join("a.obj")).unwrap();
+        let file = object::File::parse(&*bytes).unwrap();
+        let symbols = file.symbols().filter(|it| it.is_weak() || it.is_global() && !it.is_undefined());
+        symbols.map(|it| it.name().unwrap().to_owned()).collect::<Vec<_>>()
+    };
+    assert_eq!(offered("--prefix one"), ["one_program", "one_main"]);
+    assert!(offered("").contains(&"main".to_owned()));
+}
+
+#[test]
 fn a_collector_in_c_moves_every_reference_that_the_stack_maps_list() {
     let code = "import fn allocate(i64) -> ref|import fn number(ref) -> i64|\
         export fn sum(n: i64) -> i64 {|local.get n|call allocate|local.get n|i64.eqz|jmp_if last|\

@@ -96,7 +96,7 @@ impl Folder {
         );
         let is_shown = |line: &str| ran.stderr.lines().any(|it| it.trim() == line.trim());
         assert!(
-            found.stderr.lines().all(is_shown) && found.stderr.is_empty() == (ran.status == 0),
+            found.stderr.lines().all(is_shown) && found.stderr.is_empty() == (ran.status != 3),
             "{found:?} {ran:?}"
         );
         Some(found)
@@ -198,6 +198,47 @@ fn the_output_is_replaced_whole_and_is_never_the_input() {
     assert_eq!(folder.all(&["airloom build a.wist -o link", "./old"]), "2\n");
     assert!(folder.all(&["airloom build a.wist -o /dev/stdout"]).starts_with("\x7fELF"));
     assert_eq!(folder.all(&["ls -A"]), "a.wist\nalias\nlink\nold\n");
+}
+
+#[test]
+fn a_build_that_is_killed_leaves_nothing_behind() {
+    let folder = Folder::new();
+    folder.with("a.wist", "1 + 1").with("old", "precious");
+    for output in ["old", "new"] {
+        let line =
+            format!(r#"sh -c 'ulimit -c 0; ulimit -f 1; exec "$@"' - airloom build a.wist -o {output}"#);
+        assert_ne!(folder.run(&line).status, 0);
+    }
+    assert_eq!(folder.all(&["ls -A"]), "a.wist\nold\n");
+    assert_eq!(folder.all(&["cat old"]), "precious");
+}
+
+#[test]
+fn a_descriptor_is_written_to_and_its_file_is_not_replaced() {
+    let folder = Folder::new();
+    folder.with("a.wist", "1 + 1").all(&["airloom build a.wist -o program", "mkfifo fifo"]);
+    symlink("/dev/stdout", folder.0.join("link")).unwrap();
+    symlink("/proc/self/fd", folder.0.join("folder")).unwrap();
+    let read = |name: &str| fs::read(folder.0.join(name)).unwrap();
+    let between_lines = [b"before\n", &read("program")[..], b"after\n"].concat();
+    for output in ["/dev/stdout", "/dev/fd/3 3>&1", "/proc/self/fd/1", "/dev/stderr 2>&1", "link", "folder/1"]
+    {
+        let script = format!(r#"sh -c 'echo before; "$@" -o {output}; echo after' - airloom build a.wist"#);
+        folder.all(&[&format!("{script} > found")]);
+        assert!(read("found") == between_lines, "{output}");
+    }
+    for line in [
+        r#"sh -c '"$@" -o /dev/stdout; echo after' - airloom build a.wist >> found"#,
+        r#"sh -c '"$@" -o /proc/$$/fd/1; echo after' - airloom build a.wist >> found"#,
+        r#"sh -c '"$@" -o fifo & cat fifo; echo after' - airloom build a.wist >> found"#,
+    ] {
+        folder.with("found", "before\n").all(&[line]);
+        assert!(read("found") == between_lines, "{line}");
+    }
+    for output in ["/dev/stdout >&-", "/dev/stdout 1< found", "/dev/fd/9", "/dev/stdout > /dev/full"] {
+        folder.refuses(&format!("airloom build a.wist -o {output}"), 1, &["cannot write /dev/"]);
+    }
+    assert!(read("found") == between_lines);
 }
 
 /// `start` writes a greeting by a system call, and returns what the function `status` gives.
