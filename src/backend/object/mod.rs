@@ -14,6 +14,7 @@ mod annex;
 mod executable;
 mod from_mir;
 mod image;
+mod initialize;
 mod lines;
 mod linker;
 mod program;

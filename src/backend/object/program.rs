@@ -2,7 +2,7 @@
 
 use super::linker::{Linker, Part};
 use super::unit::Unit;
-use super::{Build, Format, NAME, Output, Target, runtime};
+use super::{Build, Format, NAME, Output, Target, initialize, runtime};
 use crate::air::{Linkage, PROCESS_ENTRY, Verified};
 use crate::backend::check_support;
 use crate::catalog::{Capabilities, Regions};
@@ -16,6 +16,8 @@ pub(super) fn link(mut build: Build, target: &Target) -> Result<Unit, Diagnostic
     if target.is_executable() {
         check_bindings(&build)?;
         entry = build.declarations().entry()?;
+    } else {
+        build.module = initialize::on_first_call(build.module)?;
     }
     let decls = build.module.module.decls_mut();
     if let Some(main) = decls.main {

@@ -201,6 +201,21 @@ fn an_object_with_a_program_runs_by_itself() {
 }
 
 #[test]
+fn a_wasm_module_is_initialized_once_whatever_is_called_first() {
+    let module = r#"(module (global $count (mut i32) (i32.const 0))
+        (func $get (export "get") (result i32) (global.get $count))
+        (func $start (global.set $count (i32.add (call $get) (i32.const 7)))) (start $start))"#;
+    let folder = Folder::new();
+    folder.with("a.wat", module).all(&["airloom build a.wat --object -o a.o"]);
+    for calls in ["", "get();", "airloom_program();", "get(); airloom_program();"] {
+        let user =
+            format!("int get(void); void airloom_program(void); int main(void) {{ {calls} return get(); }}");
+        folder.with("user.c", user).all(&["cc user.c a.o -o user"]);
+        assert_eq!(folder.run("./user").status, 7, "{calls}");
+    }
+}
+
+#[test]
 fn a_coff_object_has_its_symbols_and_relocations() {
     let folder = Folder::new();
     folder.with_air("a.air", LIBRARY).all(&["airloom build a.air --object --format coff -o a.obj"]);
