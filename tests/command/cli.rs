@@ -125,6 +125,7 @@ fn set_reads_the_declared_type() {
         ("f64", "=81234567890123460", "more digits than f64 keeps"),
         ("f64", ":f64=-9007199254740993.0", "`-9.007199254740992e15`"),
         ("f64", "=17000000000000000001", "keeps; a rounded number is written as `1.7e19`"),
+        ("f64", "=9223372036854775808", "more digits than f64 keeps"),
         ("f32", "=16777217", "more digits than f32 keeps"),
         ("f32", "=1e-50", "would become 0"),
         ("f32", "=1e39", "out of the range of f32"),

@@ -91,9 +91,11 @@ impl Assignment {
         let written = whole_digits(text);
         let is_exact = written == format!("{number:.0}");
         let prints_so = written == whole_digits(&value.to_string());
-        // Where no type says that it is a float, what an i64 could hold may well be an id.
-        let could_be_id = self.ty.is_none() && written.parse::<i64>().is_ok();
-        let fits = if could_be_id { is_exact && prints_so } else { is_exact || prints_so };
+        let fits = match self.ty {
+            Some(_) => is_exact || prints_so,
+            // No type says that it is a float, and what 64 bits could hold may well be an id.
+            None => prints_so && (is_exact || written.parse::<u64>().is_err()),
+        };
         if fits {
             return Ok(());
         }
