@@ -67,8 +67,8 @@ impl CLibrary {
     }
 
     /// Writes out what C's streams have buffered. Call it before printing after a program that may have.
-    pub fn flush_streams() {
-        os::flush_c_streams();
+    pub fn flush_streams() -> io::Result<()> {
+        os::flush_c_streams()
     }
 
     /// The imports that it has.

@@ -32,6 +32,18 @@ fn programs_run_under_tight_limits() {
 }
 
 #[test]
+fn output_that_does_not_fit_is_an_error() {
+    let folder = crate::empty_folder();
+    let text = r#"import fn fopen(ptr, ptr) -> ptr|import fn fputs(ptr, ptr) -> i32|data name = "kept\0"|data mode = "w\0"
+        addr name|addr name|addr mode|call fopen|call fputs"#;
+    fs::write(folder.join("a.air"), text.replace('|', "\n")).unwrap();
+    for command in ["eval 1+1 > kept", "run a.air --dialect trusted"] {
+        let (status, _, stderr) = shell(&folder, &format!("ulimit -f 0; airloom {command}"));
+        assert!(status == Some(1) && stderr.contains("file too large"), "{command}: {status:?} {stderr}");
+    }
+}
+
+#[test]
 fn libraries_are_searched_as_a_linker_would() {
     let folder = crate::empty_folder();
     for (name, text) in [

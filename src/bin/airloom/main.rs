@@ -23,6 +23,7 @@ use files::Contents;
 use output::Failure;
 
 fn main() -> ExitCode {
+    os::survive_file_size_limit();
     let Arguments { command, json } = match Arguments::read() {
         Ok(arguments) => arguments,
         // Help and the version are results too, which must not be lost.

@@ -90,3 +90,12 @@ pub fn catch_ctrl_c() {
         unsafe { libc::signal(libc::SIGINT, raise as *const () as libc::sighandler_t) };
     }
 }
+
+/// Makes a write past `ulimit -f` an error to report, and not the end of the process.
+pub fn survive_file_size_limit() {
+    // SAFETY: ignoring a signal involves no handler.
+    #[cfg(unix)]
+    unsafe {
+        libc::signal(libc::SIGXFSZ, libc::SIG_IGN)
+    };
+}

@@ -71,7 +71,11 @@ fn execute(
         }
         None => store.run(instance, &mut values),
     };
-    CLibrary::flush_streams();
+    let flushed = CLibrary::flush_streams();
+    // A trap is the better thing to report.
+    if result.as_ref().err().is_none_or(|error| Exit::of(error).is_some()) {
+        flushed.map_err(|error| Failure::io("write", "what C has buffered".as_ref(), &error))?;
+    }
     // Only the low byte of a status reaches the parent, as for any process.
     match result {
         Err(error) => Exit::of(&error).map(|exit| exit.0 as u8).ok_or_else(|| error.into()),

@@ -13,10 +13,13 @@ thread_local! {
 
 /// Runs when the program is loaded. On first use would be too late for a fork that is under way by then.
 #[used]
-// SAFETY: the section holds C functions that the loader calls, and this one needs nothing set up.
+// SAFETY: the section holds C functions that the loader calls, and this one needs only the allocator.
 #[unsafe(link_section = ".init_array")]
 static WATCH_FORKS: extern "C" fn() = {
     extern "C" fn watch() {
+        // An allocator that locks itself for a fork must do so after `before`, which waits for threads that allocate.
+        // Handlers run in the reverse order of their registration, and its first use registers it.
+        drop(std::hint::black_box(Box::new(0u8)));
         // SAFETY: the handlers are C functions without arguments, and do not unwind.
         unsafe { libc::pthread_atfork(Some(before), Some(after), Some(after)) };
     }

@@ -39,7 +39,9 @@ impl SharedLibrary {
     }
 }
 
-pub(crate) fn flush_c_streams() {}
+pub(crate) fn flush_c_streams() -> io::Result<()> {
+    Ok(())
+}
 
 /// Zeroed memory that moves as it grows.
 pub(crate) struct Region(Vec<u8>);

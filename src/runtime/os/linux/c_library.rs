@@ -76,7 +76,7 @@ fn library_at(address: usize) -> Option<*mut libc::c_void> {
     }
 }
 
-pub(crate) fn flush_c_streams() {
+pub(crate) fn flush_c_streams() -> io::Result<()> {
     // SAFETY: a null stream means all of them.
-    unsafe { libc::fflush(std::ptr::null_mut()) };
+    super::check(unsafe { libc::fflush(std::ptr::null_mut()) })
 }
