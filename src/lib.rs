@@ -29,6 +29,7 @@ pub mod backend;
 mod base;
 #[allow(unsafe_code)]
 pub mod catalog;
+mod codegen;
 pub mod diag;
 pub mod dialect;
 #[allow(unsafe_code)]

@@ -229,7 +229,10 @@ fn the_perf_map_has_a_line_for_each_function() {
     fs::remove_file(path).unwrap();
     let lines = Vec::from_iter(map.lines().map(|line| Vec::from_iter(line.splitn(3, ' '))));
     let names = Vec::from_iter(lines.iter().map(|fields| fields[2]));
-    assert_eq!(names, ["<enter>", "<call program>", "<foreign>", "top", r#""two\nlines""#]);
+    assert_eq!(
+        names,
+        ["<enter>", "<call program>", "<call program with vectors>", "<foreign>", "top", r#""two\nlines""#]
+    );
     let [address, size] = [0, 1].map(|field| usize::from_str_radix(lines[3][field], 16).unwrap());
     // SAFETY: the map says that this is the code of a live program.
     assert_eq!(unsafe { std::slice::from_raw_parts(address as *const u8, size) }.last(), Some(&0xc3));

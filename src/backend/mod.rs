@@ -8,6 +8,7 @@ mod native;
 pub mod object;
 #[cfg(any(jit_host, feature = "object"))]
 mod returns_twice;
+mod target;
 
 pub use c_library::CLibrary;
 pub use interpreter::Interpreter;

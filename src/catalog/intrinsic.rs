@@ -67,6 +67,20 @@ pub enum Role {
     Compare,
     /// Negates a bool.
     Not,
+    /// The wrapping sum of two integers, or of an address and an offset.
+    Add,
+    /// The wrapping product of two integers.
+    Multiply,
+    /// The bits set in both of two integers.
+    And,
+    /// The bits set in either.
+    Or,
+    /// The bits set in just one.
+    Xor,
+    /// Shifts an integer left, by a count modulo its width.
+    ShiftLeft,
+    /// The same to the right, filling with zeros.
+    ShiftRight,
 }
 
 /// The bytes that a load or store touches.

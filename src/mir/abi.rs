@@ -1,8 +1,8 @@
-//! Calling conventions: the facts of `tables/abi`, and where they put each argument and result.
+//! Calling conventions: the facts of a target's `abi` tables, and where they put each argument and result.
 
 use smallvec::SmallVec;
 
-use super::{Class, PReg, RegSet};
+use super::{PReg, RegSet};
 use crate::catalog::Type;
 
 /// A convention, by its index in the target's list.
@@ -94,11 +94,17 @@ impl Abi {
     ) -> u32 {
         let mut used = [0; 2];
         for (position, &ty) in types.iter().enumerate() {
-            let class = Class::of(ty) as usize;
+            let class = ty.class() as usize;
             let register = registers[class].get(if self.positional { position } else { used[class] });
             used[class] += 1;
-            put(register.map_or(Place::Stack(offset), |&register| Place::Reg(register)));
-            offset += if register.is_some() { 0 } else { WORD };
+            match register {
+                Some(&register) => put(Place::Reg(register)),
+                None => {
+                    let bytes = ty.bytes().max(WORD);
+                    offset = offset.next_multiple_of(bytes) + bytes;
+                    put(Place::Stack(offset - bytes));
+                }
+            }
         }
         offset
     }

@@ -1,15 +1,15 @@
-//! Where C expects each argument and result, structs and `i128` included, by the facts of `tables/abi`.
+//! Where C expects each argument and result, structs and `i128` included, by the facts of a convention.
 
 use smallvec::SmallVec;
 
 use super::abi::{Abi, Place, WORD};
 use super::{Class, PReg};
-use crate::air::{Shape, ShapeKind};
+use crate::air::{Field, Shape, ShapeKind};
 
 /// How one argument or result travels.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Passing {
-    /// A word in each.
+    /// One of its [`pieces`] in each.
     Registers(SmallVec<[PReg; 2]>),
     /// Whole, in one vector register.
     Vector(PReg),
@@ -68,21 +68,25 @@ impl Taken<'_> {
     }
 }
 
+/// The fields that share a register: those of one word, or one that is wider than a word.
+pub(crate) fn pieces(fields: &[Field]) -> impl Iterator<Item = &[Field]> {
+    fields.chunk_by(|a, b| a.offset / WORD == b.offset / WORD)
+}
+
 impl Abi {
-    /// The class of each word, if the shape may travel in registers.
+    /// The class of each piece, if the shape may travel in registers.
     fn classes(&self, shape: &Shape) -> Option<Classes> {
-        let class = |word| {
-            let is_float =
-                shape.fields.iter().filter(|it| it.offset / WORD == word).all(|it| it.ty.is_float());
-            if is_float { Class::Vector } else { Class::General }
+        let class = |piece: &[Field]| {
+            let is_vector = piece.iter().all(|field| field.ty.class() == Class::Vector);
+            if is_vector { Class::Vector } else { Class::General }
         };
         match shape.kind {
-            ShapeKind::Scalar => Some(Classes::from_elem(class(0), 1)),
+            ShapeKind::Scalar => Some(Classes::from_elem(class(&shape.fields), 1)),
             _ if shape.size > self.largest_in_registers => None,
             _ if self.aggregates_by_reference => {
                 shape.size.is_power_of_two().then(|| Classes::from_elem(Class::General, 1))
             }
-            _ => Some((0..shape.size.div_ceil(WORD)).map(class).collect()),
+            _ => Some(pieces(&shape.fields).map(class).collect()),
         }
     }
 
@@ -97,6 +101,8 @@ impl Abi {
                     .map_or_else(|| taken.reference(), Passing::Registers),
             });
         let pass = |shape: &Shape| match self.classes(shape) {
+            // A vector too, which is returned in a register all the same.
+            _ if self.aggregates_by_reference && shape.size > self.largest_in_registers => taken.reference(),
             None if self.aggregates_by_reference => taken.reference(),
             classes => (classes.and_then(|classes| taken.registers(&self.arguments, &classes)))
                 .map_or_else(|| Passing::Stack(taken.stack(shape.size, shape.align)), Passing::Registers),

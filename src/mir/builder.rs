@@ -5,6 +5,7 @@ use super::named::{self, MOST_OFFSET, is_whole_area};
 use super::{Arg, Block, Class, Edge, Function, Inst, Kind, Reg, Row, Setting, Target, Verified, Virtual};
 use crate::air::{BlockId, SlotId, StackSlot, check_slots};
 use crate::base::{Flow, IdVec};
+use crate::catalog::Type;
 use crate::diag::{Code, Diagnostic, Pos};
 
 /// A way out of a block: where it leads, and the values of that block's parameters.
@@ -38,6 +39,12 @@ impl Builder {
         self.function.virtuals.add(Virtual::new(class))
     }
 
+    /// One that holds all of a value of this type, which may be wider than 64 bits.
+    pub fn value_of(&mut self, ty: Type) -> Reg {
+        let whole = Virtual::of(ty);
+        self.function.virtuals.add(if whole.words() > 1 { whole } else { Virtual::new(whole.class) })
+    }
+
     /// A general one that stack maps list.
     pub fn reference(&mut self) -> Reg {
         self.function.virtuals.add(Virtual { is_reference: true, ..Virtual::new(Class::General) })
@@ -46,6 +53,16 @@ impl Builder {
     /// One that needs no definition, and holds these bits wherever it is used.
     pub fn constant(&mut self, class: Class, bits: u64) -> Reg {
         self.function.virtuals.add(Virtual::constant(class, bits))
+    }
+
+    /// The same for all the bits of a type that is wider than 64.
+    pub fn wide_constant(&mut self, ty: Type, bits: u128) -> Reg {
+        let constant = if ty.is_wide() {
+            self.function.pooled(ty, bits)
+        } else {
+            Virtual::constant(ty.class(), bits as u64)
+        };
+        self.function.virtuals.add(constant)
     }
 
     /// Memory in the frame. For more alignment than the stack has, ask for more bytes and round the address up.
@@ -189,7 +206,7 @@ impl Builder {
                 _ => inst.stack_bytes,
             };
             function.outgoing_bytes =
-                function.outgoing_bytes.max(needed).max(named::outgoing_end(&function, inst));
+                function.outgoing_bytes.max(needed).max(named::outgoing_end(target, &function, inst));
         }
         Ok(Verified { target, function, flow })
     }

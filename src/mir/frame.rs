@@ -1,7 +1,8 @@
 //! The stack frame: where everything lies, and the steps that build it.
 //!
 //! From the stack pointer upward: the outgoing area, spill slots, local slots, saved vector registers,
-//! pushed registers, the return address, and the caller's outgoing area.
+//! pushed registers, the return address, and the caller's outgoing area. Where a call leaves the return address in
+//! a register, a function that makes calls pushes that first.
 
 use smallvec::SmallVec;
 
@@ -9,8 +10,6 @@ use super::abi::{Abi, WORD};
 use super::{Area, Class, Function, PReg, RegSet, Target};
 use crate::air::SlotId;
 use crate::base::IdVec;
-
-const VECTOR_BYTES: u32 = 16;
 
 /// Up to this many pages are probed one by one, and more in a loop.
 const MOST_UNROLLED_PROBES: u32 = 4;
@@ -36,7 +35,8 @@ pub(crate) enum Step {
 pub(crate) struct Needs {
     /// The registers that it writes, or lets a callee write.
     pub written: RegSet,
-    pub spill_slots: u32,
+    /// The size of its spill slots together.
+    pub spill_words: u32,
     pub makes_calls: bool,
     /// The least size of the outgoing area.
     pub outgoing_bytes: u32,
@@ -45,8 +45,11 @@ pub(crate) struct Needs {
 #[derive(Default)]
 pub(crate) struct Frame {
     pub steps: SmallVec<[Step; 10]>,
-    /// The distance from the stack pointer to the return address.
+    /// How far the steps lower the stack pointer.
     pub size: u32,
+    /// The distance from the stack pointer to the return address, in a function that makes calls.
+    pub return_address: u32,
+    incoming: i32,
     spills: i32,
     locals: IdVec<SlotId, i32>,
 }
@@ -57,10 +60,13 @@ impl Frame {
         let abi = target.abi(function.abi);
         let saved = needs.written & abi.callee_saved;
         let [pushed, vectors] = Class::ALL.map(|class| saved & target.classes[class as usize]);
-        let mut frame = Frame { steps: pushed.map(Step::Push).collect(), ..Frame::default() };
+        let link = target.link.filter(|_| needs.makes_calls);
+        let mut frame =
+            Frame { steps: link.into_iter().chain(pushed).map(Step::Push).collect(), ..Frame::default() };
+        let above = target.pushed_by_call() + frame.steps.len() as u32 * WORD;
 
         let spills = function.outgoing_bytes.max(needs.outgoing_bytes).next_multiple_of(WORD);
-        let (mut end, mut alignment) = (spills + needs.spill_slots * WORD, WORD);
+        let (mut end, mut alignment) = (spills + needs.spill_words * WORD, WORD);
         let mut place = |size: u32, align: u32| {
             let start = end.next_multiple_of(align.min(abi.stack_alignment));
             (end, alignment) =
@@ -73,11 +79,12 @@ impl Frame {
         by_alignment.iter().for_each(|&slot| {
             frame.locals[slot] = place(function.slots[slot].size, function.slots[slot].align)
         });
-        let saves: SmallVec<[(PReg, i32); 10]> =
-            vectors.map(|reg| (reg, place(VECTOR_BYTES, VECTOR_BYTES))).collect();
+        let whole = || u32::from(target.width(Class::Vector));
+        let saves: SmallVec<[(PReg, i32); 10]> = vectors.map(|reg| (reg, place(whole(), whole()))).collect();
 
-        let above = (pushed.size() as u32 + 1) * WORD;
-        let alignment = if needs.makes_calls || alignment > WORD { abi.stack_alignment } else { WORD };
+        // A stack that calls do not push to is aligned at all times.
+        let is_aligned = needs.makes_calls || alignment > WORD || target.link.is_some();
+        let alignment = if is_aligned { abi.stack_alignment } else { WORD };
         let mut allocated = (above + end).next_multiple_of(alignment) - above;
         let mut below = 0;
         if !needs.makes_calls && spills == 0 && allocated <= abi.red_zone.min(platform.red_zone) {
@@ -93,7 +100,14 @@ impl Frame {
         frame.steps.extend((allocated > 0).then_some(Step::Allocate(allocated)));
         frame.steps.extend(saves.iter().map(|&(reg, offset)| Step::Save(reg, offset - below)));
         frame.locals.iter_mut().for_each(|offset| *offset -= below);
-        Frame { size: allocated + above - WORD, spills: spills as i32 - below, ..frame }
+        let incoming = allocated + above;
+        Frame {
+            size: incoming - target.pushed_by_call(),
+            return_address: incoming.saturating_sub(WORD),
+            incoming: incoming as i32,
+            spills: spills as i32 - below,
+            ..frame
+        }
     }
 
     /// The offset of an area from the stack pointer.
@@ -103,7 +117,7 @@ impl Frame {
             Area::Outgoing => 0,
             Area::Spill(slot) => self.spills + (slot * WORD) as i32,
             Area::Local(slot) => self.locals[slot],
-            Area::Incoming => (self.size + WORD) as i32,
+            Area::Incoming => self.incoming,
         }
     }
 }

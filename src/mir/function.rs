@@ -5,11 +5,11 @@
 
 use std::ops::Range;
 
-use super::abi::AbiId;
+use super::abi::{AbiId, WORD};
 use super::{Class, Cond, PReg, RegSet, Role, Row, RowInfo, SymbolId, Target};
 use crate::air::{self, BindingId, BlockId, DataId, FunctionId, GlobalId, SlotId, StackSlot, StringId};
-use crate::base::{Id, IdVec, List, Pool};
-use crate::catalog::{Intrinsic, TrapKind};
+use crate::base::{Id, IdVec, List, Pool, ids};
+use crate::catalog::{Intrinsic, TrapKind, Type};
 use crate::diag::Pos;
 
 /// A physical or virtual register.
@@ -17,12 +17,13 @@ use crate::diag::Pos;
 pub struct Reg(pub(crate) u32);
 
 impl Reg {
-    /// An address's missing base or index.
-    pub(crate) const NONE: Reg = Reg(PReg::COUNT as u32 - 1);
+    /// An address's missing base or index. Physical registers come before it, and virtual ones after.
+    pub(crate) const NONE: Reg = Reg(PReg::COUNT as u32);
+    const FIRST_VIRTUAL: usize = PReg::COUNT + 1;
 
     #[inline]
     pub(crate) fn is_virtual(self) -> bool {
-        self.0 >= PReg::COUNT as u32
+        self.0 > Reg::NONE.0
     }
 
     #[inline]
@@ -42,34 +43,62 @@ impl From<PReg> for Reg {
 impl Id for Reg {
     #[inline]
     fn new(index: usize) -> Reg {
-        Reg((index + PReg::COUNT) as u32)
+        Reg((index + Reg::FIRST_VIRTUAL) as u32)
     }
 
     #[inline]
     fn index(self) -> usize {
-        (self.0 as usize).wrapping_sub(PReg::COUNT)
+        (self.0 as usize).wrapping_sub(Reg::FIRST_VIRTUAL)
     }
+}
+
+ids! {
+    /// A constant that is wider than a word, in its function's pool.
+    pub struct PoolId;
+}
+
+/// What a constant register holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Known {
+    Bits(u64),
+    Pooled(PoolId),
 }
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Virtual {
     pub class: Class,
-    /// Whether all but its low 32 bits are zero.
-    pub is_narrow: bool,
+    /// What a move must keep of it: 4 or more. A general register has zeros above those.
+    pub bytes: u8,
     /// Whether stack maps list it.
     pub is_reference: bool,
-    pub constant: Option<u64>,
+    pub constant: Option<Known>,
 }
 
 impl Virtual {
+    /// The least that a move copies.
+    pub const NARROW: u8 = 4;
+
+    /// One that holds a word.
     #[inline]
     pub fn new(class: Class) -> Virtual {
-        Virtual { class, is_narrow: false, is_reference: false, constant: None }
+        Virtual { class, bytes: WORD as u8, is_reference: false, constant: None }
+    }
+
+    #[inline]
+    pub fn of(ty: Type) -> Virtual {
+        Virtual { bytes: Virtual::NARROW.max(ty.bytes() as u8), ..Virtual::new(ty.class()) }
     }
 
     #[inline]
     pub fn constant(class: Class, bits: u64) -> Virtual {
-        Virtual { is_narrow: bits >> 32 == 0, constant: Some(bits), ..Virtual::new(class) }
+        let bytes = if bits >> 32 == 0 { Virtual::NARROW } else { WORD as u8 };
+        Virtual { bytes, constant: Some(Known::Bits(bits)), ..Virtual::new(class) }
+    }
+
+    /// The words that it takes in the frame.
+    #[inline]
+    pub fn words(&self) -> u32 {
+        u32::from(self.bytes).div_ceil(WORD)
     }
 }
 
@@ -93,7 +122,7 @@ impl Address {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Area {
     Local(SlotId),
-    /// A word that the allocator uses.
+    /// The allocator's slot that starts at this word.
     Spill(u32),
     /// The caller's outgoing area.
     Incoming,
@@ -149,8 +178,10 @@ pub(crate) enum Operand {
     Mem(Address),
     /// Memory at an offset within a part of the frame.
     Frame(Area, i32),
-    /// Read-only memory that holds these bits.
+    /// Read-only memory that holds these bits, and then zeros. It is aligned for any access.
     Literal(u64),
+    /// The same for a constant of the function's pool.
+    Pooled(PoolId),
     /// A call's target, or the memory at the symbol.
     Symbol(Symbol),
     Cond(Cond),
@@ -165,7 +196,14 @@ pub(crate) enum Operand {
 impl Operand {
     #[inline]
     pub fn is_memory(&self) -> bool {
-        matches!(self, Operand::Mem(_) | Operand::Frame(..) | Operand::Literal(_) | Operand::Symbol(_))
+        matches!(
+            self,
+            Operand::Mem(_)
+                | Operand::Frame(..)
+                | Operand::Literal(_)
+                | Operand::Pooled(_)
+                | Operand::Symbol(_)
+        )
     }
 }
 
@@ -230,6 +268,7 @@ pub(crate) struct Function {
     pub edges: Pool<Edge>,
     pub regs: Pool<Reg>,
     pub cases: Pool<u32>,
+    pub pool: IdVec<PoolId, u128>,
     pub slots: IdVec<SlotId, StackSlot>,
     /// Words of those slots that hold a reference, or null, during every call.
     pub slot_references: Vec<(SlotId, u32)>,
@@ -252,9 +291,15 @@ impl Function {
         self.edges.clear();
         self.regs.clear();
         self.cases.clear();
+        self.pool.clear();
         self.slots.clear();
         self.slot_references.clear();
         (self.reserved, self.written, self.incoming_bytes, self.outgoing_bytes) = Default::default();
+    }
+
+    /// A register of type `ty`, which is wider than a word, that holds these bits.
+    pub fn pooled(&mut self, ty: Type, bits: u128) -> Virtual {
+        Virtual { constant: Some(Known::Pooled(self.pool.add(bits))), ..Virtual::of(ty) }
     }
 
     /// The bytes of arguments that it removes from the stack as it returns.

@@ -26,6 +26,7 @@ pub(crate) mod module;
 pub(crate) mod moves;
 mod named;
 pub(crate) mod regalloc;
+mod registers;
 mod target;
 #[cfg(test)]
 mod tests;
@@ -39,9 +40,12 @@ pub use function::Reg;
 pub(crate) use function::*;
 pub use module::{Module, SymbolId, Verified};
 pub use moves::{Location, Move, resolve_moves};
+pub use registers::PReg;
+pub(crate) use registers::RegSet;
 pub(crate) use target::*;
-pub use target::{Class, Cond, PReg, Row, Target};
+pub use target::{Cond, Row, Target};
 pub(crate) use text::Listing;
 pub(crate) use verify::verify;
 
 pub use crate::air::{BlockId, Linkage, SlotId};
+pub use crate::catalog::Class;

@@ -10,9 +10,6 @@ use crate::base::Flow;
 /// The farthest that an operand reaches into a part of the frame, so that no displacement overflows.
 pub(super) const MOST_OFFSET: u32 = 1 << 24;
 
-/// The widest access that a row makes.
-const WIDEST_ACCESS: u32 = 16;
-
 /// What the allocator needs of a class beyond an instruction's own operands.
 const SPARE_REGISTERS: usize = 1;
 
@@ -47,14 +44,11 @@ pub(super) fn check_instruction(target: &Target, function: &Function, inst: &Ins
         _ => false,
     };
     require(!operands.iter().any(is_stack_pointer), "the stack pointer may only be the base of an address")?;
-    if let (Some(Role::Tied), &[Operand::Reg(def), source, ..]) =
-        (row.operands.first().map(|rule| rule.role), operands)
-    {
-        require(
-            def.is_virtual() || source == Operand::Reg(def),
-            "a tied physical register must also be the first source",
-        )?;
-    }
+    let is_kept = |place: usize| {
+        matches!(operands[place], Operand::Reg(def) if def.is_virtual())
+            || operands[place] == operands[place + 1]
+    };
+    require(row.ties().all(is_kept), "a tied physical register must also be the source after it")?;
 
     // The fixed registers that are read, filled from elsewhere, and written; and the others that are read, or written early.
     let ([mut inputs, mut filled, mut outputs, mut read, mut early], mut outcome) =
@@ -143,9 +137,9 @@ pub(super) fn reserve(target: &Target, function: &mut Function, flow: &Flow) -> 
 }
 
 /// How much of the outgoing area the instruction may touch.
-pub(super) fn outgoing_end(function: &Function, inst: &Inst) -> u32 {
+pub(super) fn outgoing_end(target: &Target, function: &Function, inst: &Inst) -> u32 {
     let end = |operand: &Operand| match *operand {
-        Operand::Frame(Area::Outgoing, offset) => offset as u32 + WIDEST_ACCESS,
+        Operand::Frame(Area::Outgoing, offset) => offset as u32 + u32::from(target.width(Class::Vector)),
         _ => 0,
     };
     function.operands[inst.operands].iter().map(end).max().unwrap_or(0)

@@ -1,113 +1,7 @@
 //! The description of a processor: its registers and its instruction rows. The tables fill it in.
 
-use std::ops::{BitAnd, BitOr, Sub};
-
-use super::abi::{Abi, AbiId};
-use crate::catalog::Type;
-
-/// The kind of register that a value needs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Class {
-    /// Integers and addresses.
-    General,
-    /// Floats.
-    Vector,
-}
-
-impl Class {
-    pub(crate) const ALL: [Class; 2] = [Class::General, Class::Vector];
-
-    /// The class that holds a type.
-    pub(crate) fn of(ty: Type) -> Class {
-        if ty.is_float() { Class::Vector } else { Class::General }
-    }
-}
-
-/// A physical register, by its index in the target's table.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct PReg(pub(crate) u8);
-
-impl PReg {
-    pub(crate) const COUNT: usize = u64::BITS as usize;
-
-    #[inline]
-    pub(crate) fn index(self) -> usize {
-        self.0 as usize % PReg::COUNT
-    }
-}
-
-/// A set of physical registers. It iterates from the lowest.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct RegSet(pub u64);
-
-impl RegSet {
-    pub const EMPTY: RegSet = RegSet(0);
-
-    #[inline]
-    pub fn has(self, reg: PReg) -> bool {
-        self.0 >> reg.index() & 1 != 0
-    }
-
-    #[inline]
-    pub fn add(&mut self, reg: PReg) {
-        self.0 |= 1 << reg.index();
-    }
-
-    #[inline]
-    pub fn remove(&mut self, reg: PReg) {
-        self.0 &= !(1 << reg.index());
-    }
-
-    #[inline]
-    pub fn lowest(self) -> Option<PReg> {
-        (self.0 != 0).then(|| PReg(self.0.trailing_zeros() as u8))
-    }
-
-    #[inline]
-    pub fn size(self) -> usize {
-        self.0.count_ones() as usize
-    }
-
-    /// The members that are also in `preferred`, or all of them if none is.
-    #[inline]
-    pub fn preferring(self, preferred: RegSet) -> RegSet {
-        if self & preferred == RegSet::EMPTY { self } else { self & preferred }
-    }
-}
-
-impl Iterator for RegSet {
-    type Item = PReg;
-
-    #[inline]
-    fn next(&mut self) -> Option<PReg> {
-        self.lowest().inspect(|_| self.0 &= self.0 - 1)
-    }
-}
-
-impl FromIterator<PReg> for RegSet {
-    fn from_iter<Regs: IntoIterator<Item = PReg>>(regs: Regs) -> RegSet {
-        RegSet(regs.into_iter().fold(0, |bits, reg| bits | 1 << reg.index()))
-    }
-}
-
-macro_rules! set_operators {
-    ($($operator:ident $method:ident $combine:expr;)*) => {$(
-        impl $operator for RegSet {
-            type Output = RegSet;
-
-            #[inline]
-            fn $method(self, other: RegSet) -> RegSet {
-                RegSet($combine(self.0, other.0))
-            }
-        }
-    )*};
-}
-set_operators! {
-    BitAnd bitand |a, b| a & b;
-    BitOr bitor |a, b| a | b;
-    Sub sub |a: u64, b: u64| a & !b;
-}
+use super::abi::{Abi, AbiId, WORD};
+use super::{Class, PReg, RegSet};
 
 /// A condition on the flags, by its index in the target's table. Opposites are neighbours.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -131,7 +25,7 @@ pub(crate) enum Role {
     Use,
     /// Writes it, after reading everything else.
     Def,
-    /// Writes it over the next operand, so the two share a register.
+    /// Writes it over the operand after it, so the two share a register.
     Tied,
     /// Writes it while the other operands are still needed.
     Early,
@@ -146,6 +40,8 @@ pub(crate) struct OperandRule {
     pub fixed: Option<PReg>,
     /// The number of bytes that it touches in memory; 0 if it only takes the address.
     pub memory: Option<u8>,
+    /// Whether that memory must be aligned to its size.
+    pub needs_alignment: bool,
     /// The lowest and highest immediate.
     pub immediate: Option<(i64, i64)>,
     pub condition: bool,
@@ -211,28 +107,106 @@ pub(crate) struct RowInfo {
     pub operands: &'static [OperandRule],
     pub flags: Flags,
     pub clobbers: RegSet,
-    /// Whether the two sources of a tied definition may be exchanged.
+    /// Whether its first two sources may be exchanged.
     pub commutative: bool,
     /// Whether only the emitter may use it, on physical registers.
     pub physical: bool,
     /// Whether the tie need not be kept when no operand is in memory.
     pub untied: bool,
+    pub has_tie: bool,
     /// Whether it has a fixed register, a clobber or further operands.
     pub is_constrained: bool,
 }
 
-/// A processor: its registers, conditions, instruction rows and conventions.
+impl RowInfo {
+    /// The places of its tied definitions. The source of each comes right after it.
+    #[inline]
+    pub fn ties(&self) -> impl Iterator<Item = usize> {
+        let candidates = if self.has_tie { self.operands } else { &[] };
+        candidates.iter().enumerate().filter(|(_, rule)| rule.role == Role::Tied).map(|(place, _)| place)
+    }
+}
+
+/// The one row of each kind that shapes a function.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Control {
+    pub entry: Row,
+    pub call: Row,
+    pub trap_if: Row,
+    pub jump: Row,
+    pub branch: Row,
+    pub switch: Row,
+    pub r#return: Row,
+    pub tail_call: Row,
+    pub trap: Row,
+}
+
+/// The rows that move a value of one class and size. Each takes a destination and a source, and keeps the flags.
 #[derive(Debug)]
+pub(crate) struct Moves {
+    pub class: Class,
+    pub bytes: u8,
+    /// Whether loads and copies widen it to 32 bits with its sign, and not with zeros.
+    pub is_signed: bool,
+    pub load: Row,
+    pub store: Row,
+    pub copy: Row,
+    /// Copies from a register of the other class.
+    pub convey: Option<Row>,
+    pub swap: Option<Row>,
+}
+
+include!(concat!(env!("OUT_DIR"), "/idioms.rs"));
+
+/// The instructions by which a target does an [`Idiom`].
+#[derive(Debug)]
+pub(crate) struct Spelling {
+    pub steps: &'static [(Row, &'static [Part])],
+    /// The condition that then means true, for an idiom that gives one.
+    pub condition: Option<Cond>,
+}
+
+/// An operand in a [`Spelling`].
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Part {
+    Out,
+    Input(usize),
+    Temporary,
+}
+
+/// A processor: its registers, conditions, instruction rows and conventions.
+#[derive(Clone, Debug)]
 pub struct Target {
     pub(crate) registers: &'static [&'static str],
     /// The registers of each class, the stack pointer included.
     pub(crate) classes: [RegSet; 2],
     pub(crate) stack_pointer: PReg,
-    /// Whether one instruction can exchange two registers of each class.
-    pub(crate) can_swap: [bool; 2],
+    /// Where a call leaves its return address. Without one, a call pushes that.
+    pub(crate) link: Option<PReg>,
+    /// What code in this process keeps its execution context in, and the base of its sandboxed memory.
+    pub(crate) context: PReg,
+    pub(crate) memory_base: PReg,
+    /// The DWARF number of each register, and of the return address.
+    #[cfg_attr(not(any(jit_host, feature = "object")), expect(dead_code))]
+    pub(crate) dwarf: &'static [u8],
+    #[cfg_attr(not(any(jit_host, feature = "object")), expect(dead_code))]
+    pub(crate) dwarf_return: u8,
     pub(crate) conditions: &'static [&'static str],
+
+    /// What an address can multiply its index by.
+    pub(crate) index_scales: &'static [u8],
+    /// What fills the space between functions.
+    #[cfg_attr(not(any(jit_host, feature = "object")), expect(dead_code))]
+    pub(crate) padding: u8,
     pub(crate) rows: &'static [RowInfo],
+    pub(crate) control: Control,
+    pub(crate) moves: &'static [Moves],
+    pub(crate) idioms: &'static [Spelling],
     pub(crate) abis: &'static [Abi],
+    /// The convention of calls inside a program.
+    pub(crate) program_abi: AbiId,
+    /// That of Rust's `extern "C"` where the JIT runs, and of executables.
+    pub(crate) host_abi: AbiId,
 }
 
 impl Target {
@@ -252,6 +226,12 @@ impl Target {
         &self.abis[abi.0 as usize]
     }
 
+    /// The convention whose table has this name.
+    #[cfg(feature = "object")]
+    pub(crate) fn abi_named(&self, name: &str) -> Option<AbiId> {
+        (0..).map(AbiId).zip(self.abis).find(|(_, abi)| abi.name == name).map(|(id, _)| id)
+    }
+
     #[inline]
     pub(crate) fn row(&self, row: Row) -> &'static RowInfo {
         &self.rows[row.0 as usize]
@@ -263,8 +243,38 @@ impl Target {
         if self.classes[Class::Vector as usize].has(reg) { Class::Vector } else { Class::General }
     }
 
+    /// The rows that move so many bytes to or from a register of the class. The build checks that each type has them.
+    #[inline]
+    pub(crate) fn moves(&self, class: Class, bytes: u8, is_signed: bool) -> &'static Moves {
+        let found =
+            self.moves.iter().find(|it| (it.class, it.bytes, it.is_signed) == (class, bytes, is_signed));
+        found.expect("the target's table has a move for every type and field")
+    }
+
+    /// The size of the widest value that a register of the class holds.
+    pub(crate) fn width(&self, class: Class) -> u8 {
+        self.moves.iter().filter(|it| it.class == class).map(|it| it.bytes).fold(0, u8::max)
+    }
+
+    /// Whether one instruction can exchange two registers of the class.
+    pub(crate) fn can_swap(&self, class: Class) -> bool {
+        self.moves(class, self.width(class), false).swap.is_some()
+    }
+
+    /// Whether one instruction can store a word of these bits.
+    pub(crate) fn can_store(&self, bits: u64) -> bool {
+        let source = self.row(self.moves(Class::General, WORD as u8, false).store).operands[1];
+        source.immediate.is_some_and(|(low, high)| (low..=high).contains(&bits.cast_signed()))
+    }
+
+    /// The bytes that a call pushes.
+    #[inline]
+    pub(crate) fn pushed_by_call(&self) -> u32 {
+        if self.link.is_some() { 0 } else { WORD }
+    }
+
     /// Every register that can hold a value.
     pub(crate) fn value_registers(&self) -> RegSet {
-        (self.classes[0] | self.classes[1]) - RegSet::from_iter([self.stack_pointer])
+        (self.classes[0] | self.classes[1]) - self.link.into_iter().chain([self.stack_pointer]).collect()
     }
 }

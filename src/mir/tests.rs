@@ -9,9 +9,9 @@ use super::regalloc::{Allocation, Allocator, check};
 use super::*;
 use crate::air::{self, StackSlot};
 use crate::base::Flow;
+use crate::codegen::{Environment, Placement, Selection};
 use crate::diag::Source;
-use crate::x86_64::TARGET;
-use crate::x86_64::select::{Environment, Selection};
+use crate::x86_64::{TARGET, X86_64};
 
 const SPARE_SLOTS: u32 = 1000;
 
@@ -61,9 +61,73 @@ fn any_parallel_move_is_resolved() {
             }
         }
         let moves: Vec<_> =
-            places.iter().zip(sources).map(|(&to, from)| Move::new(to, from, false)).collect();
+            places.iter().zip(sources).map(|(&to, from)| Move::new(to, from, WORD as u8)).collect();
         resolve_and_run(&moves, RegSet([0, 1 << 7, 1 << 20, 1 << 7 | 1 << 20][random.usize(..4)]));
     }
+}
+
+/// Moves of one and two words, run on single words. Each register and slot starts with words of its own.
+#[test]
+fn a_parallel_move_keeps_all_of_a_wide_value() {
+    let mut random = fastrand::Rng::with_seed(4);
+    let word_of = |location, word: u32| match location {
+        Location::Slot(slot) => (Location::Slot(slot + word), 0),
+        other => (other, word),
+    };
+    for _ in 0..20_000 {
+        let narrow = [Location::Reg(PReg(0)), Location::Reg(PReg(1)), Location::Slot(0), Location::Slot(1)];
+        let wide = [Location::Reg(PReg(16)), Location::Reg(PReg(17)), Location::Slot(2), Location::Slot(4)];
+        let mut moves = Vec::new();
+        for (places, constant, bytes) in
+            [(narrow, Location::Constant(1 << 40), 8), (wide, Location::Pooled(PoolId(0)), 16)]
+        {
+            for to in places {
+                let from = *places.get(random.usize(..=places.len())).unwrap_or(&constant);
+                moves.push(Move::new(to, from, bytes));
+            }
+        }
+        let (free, mut contents) = (RegSet([0, 1 << 7, 1 << 20][random.usize(..3)]), HashMap::new());
+        let read = |contents: &HashMap<_, _>, word| contents.get(&word).copied().unwrap_or(word);
+        Resolver::default().resolve(&TARGET, &moves, Spare { free, slots: SPARE_SLOTS }, |step| {
+            for word in 0..step.words() {
+                let [to, from] = [step.to, step.from].map(|location| word_of(location, word));
+                assert!(word == 0 || !matches!(step.to, Location::Reg(PReg(..16))), "{step:?}");
+                let (value, old) = (read(&contents, from), read(&contents, to));
+                contents.insert(to, value);
+                contents.extend(step.is_swap.then_some((from, old)));
+            }
+        });
+        for (step, word) in moves.iter().flat_map(|step| (0..step.words()).map(move |word| (step, word))) {
+            assert_eq!(read(&contents, word_of(step.to, word)), word_of(step.from, word), "{moves:?}");
+        }
+    }
+}
+
+#[test]
+fn a_return_address_in_a_register_is_pushed_first_and_only_for_calls() {
+    let (link, saved) = (PReg(1), PReg(3));
+    let target = Target { link: Some(link), ..TARGET.clone() };
+    let function = Function { abi: target.host_abi, ..Function::default() };
+    let plan = |makes_calls| {
+        let needs =
+            Needs { written: RegSet::from_iter([saved]), spill_words: 1, makes_calls, outgoing_bytes: 0 };
+        Frame::plan(&target, &Abi { red_zone: 0, ..target.abi(function.abi).clone() }, &function, needs)
+    };
+    let (leaf, caller) = (plan(false), plan(true));
+    assert_eq!(leaf.steps[..], [Step::Push(saved), Step::Allocate(8)]);
+    assert_eq!(caller.steps[..], [Step::Push(link), Step::Push(saved), Step::Allocate(16)]);
+    assert_eq!(
+        (leaf.offset(Area::Incoming), caller.offset(Area::Incoming), caller.return_address),
+        (16, 32, 24)
+    );
+    assert!(!target.value_registers().has(link));
+}
+
+#[test]
+fn the_last_of_64_registers_is_one() {
+    let last = Reg::from(PReg(63));
+    assert_eq!((last.physical(), Reg::NONE.physical()), (Some(PReg(63)), None));
+    assert!(!last.is_virtual() && !Reg::NONE.is_virtual() && <Reg as crate::base::Id>::new(0).is_virtual());
 }
 
 /// The fewest copies and swaps that have the effect of the moves, by a search through all sequences. `free` may be ruined.
@@ -97,7 +161,7 @@ fn every_move_among_four_registers_takes_the_fewest_steps() {
         for choice in 0..256 {
             let sources = [0, 2, 4, 6].map(|shift| choice >> shift & 3);
             let moves = Vec::from_iter(
-                places.iter().zip(sources).map(|(&to, from)| Move::new(to, places[from], false)),
+                places.iter().zip(sources).map(|(&to, from)| Move::new(to, places[from], WORD as u8)),
             );
             assert_eq!(
                 resolve_and_run(&moves, RegSet::from_iter([free])),
@@ -112,7 +176,7 @@ fn every_move_among_four_registers_takes_the_fewest_steps() {
 fn a_cycle_takes_the_fewest_steps() {
     let cycle = |first: u8, length: u8| -> Vec<Move> {
         let register = |index| Location::Reg(PReg(first + index % length));
-        (0..length).map(|index| Move::new(register(index), register(index + 1), false)).collect()
+        (0..length).map(|index| Move::new(register(index), register(index + 1), WORD as u8)).collect()
     };
     for length in 2..=8 {
         assert_eq!(resolve_and_run(&cycle(5, length), RegSet::EMPTY), usize::from(length) - 1, "by swaps");
@@ -121,7 +185,7 @@ fn a_cycle_takes_the_fewest_steps() {
             usize::from(length) + 1,
             "by a spare register"
         );
-        let copy = Move::new(Location::Reg(PReg(30)), Location::Reg(PReg(17)), false);
+        let copy = Move::new(Location::Reg(PReg(30)), Location::Reg(PReg(17)), WORD as u8);
         assert_eq!(
             resolve_and_run(&[cycle(16, length), vec![copy]].concat(), RegSet::EMPTY),
             usize::from(length) + 1,
@@ -138,7 +202,7 @@ fn the_parts_of_a_frame_are_aligned_and_apart() {
         let abi = TARGET.abi(id);
         let needs = Needs {
             written: RegSet(random.u64(..) & random.u64(..)),
-            spill_slots: random.u32(..6),
+            spill_words: random.u32(..6),
             makes_calls: random.bool(),
             outgoing_bytes: 0,
         };
@@ -178,7 +242,7 @@ fn the_parts_of_a_frame_are_aligned_and_apart() {
         assert!(touched - sp < abi.probe_interval.into() && (!needs.makes_calls || sp % 16 == 0));
         let start = |area| sp + i64::from(frame.offset(area));
         parts.push((start(Area::Outgoing), function.outgoing_bytes));
-        parts.extend((0..needs.spill_slots).map(|slot| (start(Area::Spill(slot)), WORD)));
+        parts.extend((0..needs.spill_words).map(|slot| (start(Area::Spill(slot)), WORD)));
         for (id, slot) in function.slots.entries() {
             assert_eq!(start(Area::Local(id)) % i64::from(slot.align.min(16)), 0);
             parts.push((
@@ -204,7 +268,7 @@ fn the_checker_misses_no_move_that_is_left_out() {
     let id = air::FunctionId(0);
     let (mut ssa, mut flow, mut before, mut allocation) = Default::default();
     crate::ssa::FromAir::default().convert(&air, id, &mut ssa);
-    let env = Environment::new(&air, None);
+    let env = Environment::new(&X86_64, &air, Placement::in_process(&TARGET));
     crate::ssa::Function::analyze(&ssa, &mut flow);
     Selection::default().run(&env, Symbol::Function(id), &ssa, &flow, &mut before);
     let mut after = Function::clone(&before);

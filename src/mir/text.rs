@@ -5,7 +5,7 @@ use std::fmt;
 
 use rustc_hash::FxHashMap;
 
-use super::{Address, Area, Class, Function, Operand, Reg, Symbol, Target};
+use super::{Address, Area, Class, Function, Known, Operand, Reg, Symbol, Target};
 use crate::base::Flow;
 
 /// A function, ready to print.
@@ -36,7 +36,8 @@ impl<'a> Listing<'a> {
         let mut numbers = self.numbers.borrow_mut();
         let next = numbers.len();
         match (found.constant, found.class) {
-            (Some(bits), _) => format!("={bits:#x}"),
+            (Some(Known::Bits(bits)), _) => format!("={bits:#x}"),
+            (Some(Known::Pooled(id)), _) => format!("={:#x}", self.function.pool[id]),
             (None, Class::General) => format!("v{}", numbers.entry(reg).or_insert(next)),
             (None, Class::Vector) => format!("x{}", numbers.entry(reg).or_insert(next)),
         }
@@ -65,6 +66,7 @@ impl<'a> Listing<'a> {
             Operand::Frame(Area::Incoming, offset) => memory(vec!["incoming".into()], offset),
             Operand::Frame(Area::Outgoing, offset) => memory(vec!["outgoing".into()], offset),
             Operand::Literal(bits) => format!("[={bits:#x}]"),
+            Operand::Pooled(id) => format!("[={:#x}]", self.function.pool[id]),
             Operand::Symbol(symbol) => (self.name_of)(symbol),
             Operand::Cond(cond) => {
                 self.target.conditions.get(usize::from(cond.0)).copied().unwrap_or("?").to_owned()

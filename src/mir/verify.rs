@@ -1,6 +1,6 @@
 //! The MIR verifier: every instruction fits its row, and every value is defined once, before its uses.
 
-use super::{Class, Flags, Function, Inst, Kind, Operand, OperandRule, Reg, Role, Target};
+use super::{Class, Flags, Function, Inst, Kind, Operand, OperandRule, Reg, Role, Target, Virtual};
 use crate::air::BlockId;
 use crate::base::{Flow, IdVec};
 
@@ -33,15 +33,15 @@ pub(super) fn check_operands(target: &Target, function: &Function, inst: &Inst) 
         }
         Operand::Imm(value) => rule.immediate.is_some_and(|(low, high)| (low..=high).contains(&value)),
         Operand::Mem(address) => {
-            let is_indexable =
-                { address.index } != target.stack_pointer.into() && matches!(address.scale, 1 | 2 | 4 | 8);
+            let is_indexable = { address.index } != target.stack_pointer.into()
+                && target.index_scales.contains(&address.scale);
             rule.memory.is_some()
                 && is_indexable
                 && is_address_part(address.base)
                 && is_address_part(address.index)
         }
         Operand::Frame(super::Area::Local(slot), _) if function.slots.get(slot).is_none() => false,
-        Operand::Frame(..) | Operand::Literal(_) => rule.memory.is_some(),
+        Operand::Frame(..) | Operand::Literal(_) | Operand::Pooled(_) => rule.memory.is_some(),
         Operand::Symbol(_) => rule.symbol || rule.memory.is_some(),
         Operand::Cond(cond) => rule.condition && usize::from(cond.0) < target.conditions.len(),
         Operand::Trap(..) => rule.trap,
@@ -147,6 +147,12 @@ impl Verifier<'_> {
                 args.iter().all(|arg| class(arg).is_some())
                     && args.iter().map(class).eq(params.iter().map(class)),
                 "an edge's arguments do not match",
+            )?;
+            let words = |reg: &Reg| function.virtuals.get(*reg).map(Virtual::words);
+            let is_as_wide = |(arg, param)| words(arg).zip(words(param)).is_none_or(|(a, b)| a == b);
+            require(
+                args.iter().zip(params).all(is_as_wide),
+                "an edge's argument has another width than its parameter",
             )?;
             args.iter().try_for_each(|&arg| self.read(arg, id))
         })

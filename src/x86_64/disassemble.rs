@@ -5,8 +5,8 @@ use std::fmt::Write;
 
 use iced_x86::{Decoder, DecoderOptions, Formatter, Instruction, IntelFormatter, OpKind};
 
-use super::MachineCode;
 use crate::base::without_fork;
+use crate::codegen::MachineCode;
 use crate::mir::Symbol;
 
 /// The instruction's jump target, or the address that it takes relative to itself.
@@ -17,7 +17,7 @@ fn referent(instruction: &Instruction) -> Option<u64> {
     }
 }
 
-pub(crate) fn disassemble(code: &MachineCode, name_of: &dyn Fn(Symbol) -> String) -> String {
+pub(super) fn disassemble(code: &MachineCode, name_of: &dyn Fn(Symbol) -> String) -> String {
     // The decoder and the formatter fill statics as they need them.
     without_fork(|| listing(code, name_of))
 }
@@ -49,7 +49,9 @@ fn listing(code: &MachineCode, name_of: &dyn Fn(Symbol) -> String) -> String {
     options.set_small_hex_numbers_in_decimal(true);
     options.set_rip_relative_addresses(false);
     for instruction in &instructions {
-        label(instruction.ip()).into_iter().for_each(|label| _ = writeln!(text, "{label}:"));
+        if let Some(label) = label(instruction.ip()) {
+            _ = writeln!(text, "{label}:");
+        }
         let mut line = String::new();
         formatter.format(instruction, &mut line);
         if let Some(address) = referent(instruction) {

@@ -1,65 +1,97 @@
-//! The x86-64 target: from SSA to MIR by the selection rules, and from allocated MIR to bytes by iced-x86.
+//! The x86-64 target: its tables, and from allocated MIR to bytes by iced-x86.
 
-pub(crate) mod assemble;
-pub(crate) mod code;
 mod disassemble;
-pub(crate) mod emit;
-pub(crate) mod select;
-pub(crate) mod unwind;
+mod emit;
+mod select;
+#[cfg(feature = "object")]
+mod win64;
 
-pub use assemble::assemble;
-pub use code::MachineCode;
-pub(crate) use disassemble::disassemble;
 use iced_x86::{Code, OpKind};
 
+pub use crate::codegen::MachineCode;
+use crate::codegen::emit::{Emit, Emitter};
+use crate::codegen::select::{Offset, Rules, Selector};
+use crate::codegen::{self, Features, Isa};
 use crate::mir::abi::{Abi, AbiId};
 use crate::mir::{
-    Address, Class, Cond, Flags, Kind, Operand, OperandRule, PReg, RegSet, Role, Row, RowInfo, Target,
+    Class, Cond, Control, Flags, Kind, Moves, OperandRule, PReg, Part, RegSet, Role, Row, RowInfo, Setting,
+    Spelling, Symbol, Target, Verified,
 };
 
-include!(concat!(env!("OUT_DIR"), "/x86_64.rs"));
+include!(concat!(env!("OUT_DIR"), "/x86_64/target.rs"));
+include!(concat!(env!("OUT_DIR"), "/x86_64/encodings.rs"));
 
-/// Holds the execution context throughout generated code.
-pub(crate) const CONTEXT: PReg = reg::R15;
-/// Holds the base of the sandboxed memory, in a module that has one.
-pub(crate) const MEMORY: PReg = reg::R14;
-
-/// The field of the context at this offset.
-fn field(offset: usize) -> Operand {
-    Operand::Mem(Address::at(CONTEXT, offset as i32))
+/// Allocates registers, lays out the frame and encodes. A trap is `ud2`.
+pub fn assemble(function: &Verified, stack_maps: bool) -> MachineCode {
+    codegen::assemble(&X86_64, function, Setting { has_stack_maps: stack_maps, ..function.function.setting })
 }
 
-impl AbiId {
-    pub(crate) fn facts(self) -> &'static Abi {
-        TARGET.abi(self)
+pub(crate) struct X86_64;
+
+impl Isa for X86_64 {
+    fn target(&self) -> &'static Target {
+        &TARGET
+    }
+
+    fn rules(&self) -> &'static Rules {
+        &select::RULES
+    }
+
+    fn host_features(&self) -> Features {
+        cfg_select! {
+            target_arch = "x86_64" => Features(detect_features().iter().rev().fold(0, |bits, &present| bits << 1 | u64::from(present))),
+            _ => Features::default(),
+        }
+    }
+
+    fn fit_offset(&self, selector: &mut Selector, offset: Offset, bytes: u8) -> Offset {
+        select::fit_offset(selector, offset, bytes)
+    }
+
+    fn emitter(&self) -> Box<dyn Emit> {
+        Box::<Emitter<emit::Assembler>>::default()
+    }
+
+    fn disassemble(&self, code: &MachineCode, name_of: &dyn Fn(Symbol) -> String) -> String {
+        disassemble::disassemble(code, name_of)
+    }
+
+    #[cfg(jit_host)]
+    fn stub(&self, stub: codegen::host::Stub) -> MachineCode {
+        emit::stubs::stub(stub)
+    }
+
+    #[cfg(feature = "object")]
+    fn architecture(&self) -> (object::Architecture, object::elf::Machine) {
+        (object::Architecture::X86_64, object::elf::EM_X86_64)
+    }
+
+    #[cfg(feature = "object")]
+    fn process_entry(&self) -> MachineCode {
+        emit::process::entry()
+    }
+
+    #[cfg(feature = "object")]
+    fn system_call(&self) -> MachineCode {
+        emit::process::syscall()
+    }
+
+    #[cfg(feature = "object")]
+    fn windows_unwind_info(&self, code: &MachineCode) -> Vec<u8> {
+        win64::info(&code.unwind)
     }
 }
 
-/// A set of the optional features that `registers.toml` lists.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Features(u64);
-
-impl Features {
-    pub const ALL: Features = Features(u64::MAX);
-
-    pub fn include(self, needed: u64) -> bool {
-        needed & !self.0 == 0
-    }
-
-    /// Those of this processor; none if it is no x86-64.
-    pub fn of_host() -> Features {
-        #[cfg(target_arch = "x86_64")]
-        return Features(
-            detect_features().iter().rev().fold(0, |bits, &present| bits << 1 | u64::from(present)),
-        );
-        #[cfg(not(target_arch = "x86_64"))]
-        Features::default()
-    }
+#[derive(Clone, Copy, PartialEq)]
+enum Prefix {
+    Lock,
+    Rep,
 }
 
 /// The encodings of a row.
 struct Encoding {
     forms: &'static [Form],
+    prefix: Option<Prefix>,
     /// The row that stands in when the tie is not kept.
     untied: Option<Row>,
 }
@@ -68,6 +100,8 @@ struct Form {
     /// One, or one per condition.
     codes: &'static [Code],
     fields: &'static [Field],
+    /// The operands of a string instruction, which has no field.
+    implied: &'static [OpKind],
 }
 
 /// What an encoding takes in one place.

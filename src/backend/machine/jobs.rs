@@ -5,15 +5,15 @@ use std::cell::Cell;
 use super::{Compilation, Stages};
 use crate::air::Body;
 use crate::base::parallel_map;
+use crate::codegen::MachineCode;
 use crate::diag::Diagnostic;
 use crate::mir::regalloc::Allocation;
-use crate::mir::{Function, Symbol};
-use crate::x86_64::MachineCode;
+use crate::mir::{Function, Symbol, Target};
 
 /// A module of up to this many instructions uses buffers that its thread keeps for the next one.
 const SMALL_MODULE: usize = 1000;
 
-thread_local!(static KEPT: Cell<Option<Box<Stages>>> = const { Cell::new(None) });
+thread_local!(static KEPT: Cell<Option<(&'static Target, Box<Stages>)>> = const { Cell::new(None) });
 
 impl Compilation<'_> {
     /// What `keep` makes of the code of each function, and then of each thunk. It also sees the allocated MIR.
@@ -31,9 +31,11 @@ impl Compilation<'_> {
         if self.module.module.bodies.iter().map(size).sum::<usize>() > SMALL_MODULE {
             return parallel_map(self.options.jobs, units, compile).into_iter().collect();
         }
-        let mut stages = KEPT.try_with(Cell::take).ok().flatten().unwrap_or_default();
+        let kept =
+            KEPT.try_with(Cell::take).ok().flatten().filter(|kept| std::ptr::eq(kept.0, self.target()));
+        let mut stages = kept.map(|kept| kept.1).unwrap_or_default();
         let generated = units.map(|unit| compile(&mut stages, unit)).collect::<Result<_, _>>()?;
-        _ = KEPT.try_with(|kept| kept.set(Some(stages)));
+        _ = KEPT.try_with(|kept| kept.set(Some((self.target(), stages))));
         Ok(generated)
     }
 }

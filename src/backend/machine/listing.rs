@@ -7,7 +7,6 @@ use crate::air::Declarations;
 use crate::air::text::print::Printer;
 use crate::diag::Diagnostic;
 use crate::mir::{Listing, Symbol};
-use crate::x86_64::{TARGET, disassemble};
 
 /// What a listing shows of each function.
 #[derive(Clone, Copy)]
@@ -46,10 +45,18 @@ impl Compilation<'_> {
             let name = name_of(unit);
             _ = match form {
                 Form::Mir => {
-                    write!(text, "{}", Listing::new(&TARGET, &stages.mir, &stages.flow, &name, &name_of))
+                    write!(
+                        text,
+                        "{}",
+                        Listing::new(self.target(), &stages.mir, &stages.flow, &name, &name_of)
+                    )
                 }
                 Form::Assembly => {
-                    write!(text, "{name}:\n{}", disassemble(&self.make_code(&mut stages, unit)?, &name_of))
+                    write!(
+                        text,
+                        "{name}:\n{}",
+                        self.environment.isa.disassemble(&self.make_code(&mut stages, unit)?, &name_of)
+                    )
                 }
             };
         }

@@ -8,14 +8,13 @@ use super::Options;
 use crate::air::{FunctionId, Verified};
 use crate::base::Flow;
 use crate::catalog::Capabilities;
+use crate::codegen::emit::Emit;
+use crate::codegen::{Environment, Features, MachineCode, Selection};
 use crate::diag::{Allowance, Code, Diagnostic};
 use crate::mir::regalloc::{self, Allocation, Allocator};
 use crate::mir::{self, Symbol};
 use crate::ssa::opt::{Env, Inlinable, Optimizer, Scope};
 use crate::ssa::{self, FromAir};
-use crate::x86_64::emit::Emitter;
-use crate::x86_64::select::{Environment, Selection};
-use crate::x86_64::{Features, MachineCode, TARGET};
 
 /// A module on its way to machine code.
 pub(super) struct Compilation<'a> {
@@ -34,7 +33,8 @@ struct Stages {
     optimizer: Optimizer,
     selection: Selection,
     allocator: Allocator,
-    emitter: Emitter,
+    /// Made for the first function's target.
+    emitter: Option<Box<dyn Emit>>,
     ssa: ssa::Function,
     flow: Flow,
     mir: mir::Function,
@@ -56,10 +56,15 @@ impl<'a> Compilation<'a> {
         } else {
             Inlinable::default()
         };
-        environment.features = if options.baseline { Features::default() } else { Features::of_host() };
+        environment.features =
+            if options.baseline { Features::default() } else { environment.isa.host_features() };
         (environment.logs_rules, environment.has_stack_maps) = (options.verify_each, options.stack_maps);
         let references = Allowance::live_references(&options.limits);
         Compilation { module, options, scope, inlinable, references, environment }
+    }
+
+    fn target(&self) -> &'static mir::Target {
+        self.environment.isa.target()
     }
 
     /// The first half of the way, which leaves the unit in `stages.mir`.
@@ -86,7 +91,7 @@ impl<'a> Compilation<'a> {
         }
 
         selection.run(&self.environment, unit, ssa, flow, mir);
-        self.check(function, "selection", || mir::verify(&TARGET, mir, flow))
+        self.check(function, "selection", || mir::verify(self.target(), mir, flow))
     }
 
     /// The second half.
@@ -94,14 +99,14 @@ impl<'a> Compilation<'a> {
         let Stages { allocator, emitter, flow, mir, allocation, .. } = stages;
         let unallocated = self.options.verify_each.then(|| mir.clone());
 
-        regalloc::count_references(&TARGET, mir, flow, &self.references)?;
-        allocator.run(&TARGET, mir, flow, allocation);
+        regalloc::count_references(self.target(), mir, flow, &self.references)?;
+        allocator.run(self.target(), mir, flow, allocation);
         if let Some(before) = unallocated {
-            let verify = || regalloc::check(&TARGET, &before, mir, flow, allocation);
+            let verify = || regalloc::check(self.target(), &before, mir, flow, allocation);
             self.check(unit.function(), "register allocation", verify)?;
         }
 
-        Ok(emitter.run(mir, flow, allocation))
+        Ok(emitter.get_or_insert_with(|| self.environment.isa.emitter()).run(mir, flow, allocation))
     }
 
     /// Runs `check` under `Options::verify_each`.

@@ -7,14 +7,14 @@ use std::sync::atomic::Ordering;
 
 use super::machine::Compilation;
 use super::machine::listing::Form;
+use super::target::ISA;
 use super::{Backend, Options};
 use crate::air::Verified;
 use crate::base::Lazy;
 use crate::catalog::Capabilities;
+use crate::codegen::{Environment, Features, Imports, Placement};
 use crate::diag::{Code, Diagnostic};
 use crate::runtime::{Executable, os};
-use crate::x86_64::Features;
-use crate::x86_64::select::{self, Environment};
 
 /// The backend called `native`: optimized x86-64 code, run in this process.
 #[derive(Clone, Copy, Debug, Default)]
@@ -46,7 +46,7 @@ impl Native {
         let mut compilation = compilation(module, options);
         let environment = &mut compilation.environment;
         environment.features = if options.baseline { Features::default() } else { Features::ALL };
-        environment.has_guard_pages = options.guard_pages && environment.decls.memory.is_some();
+        environment.placement.has_guard_pages = options.guard_pages && environment.decls.memory.is_some();
         compilation.listing(Form::Assembly)
     }
 
@@ -54,10 +54,8 @@ impl Native {
     /// `Options::verify_each`.
     #[doc(hidden)]
     pub fn selection_rules() -> impl Iterator<Item = (&'static str, bool)> {
-        let usable = select::rules::RULES
-            .iter()
-            .zip(&select::FIRED)
-            .filter(|(rule, _)| Features::of_host().include(rule.1));
+        let (rules, features) = (ISA.rules(), ISA.host_features());
+        let usable = rules.all.iter().zip(rules.fired).filter(move |(rule, _)| features.include(rule.1));
         usable.map(|(rule, fired)| (rule.0, fired.load(Ordering::Relaxed)))
     }
 }
@@ -66,10 +64,13 @@ impl Native {
 fn compilation<'a>(module: &'a Verified, options: &'a Options) -> Compilation<'a> {
     // This bounds what rewrite rules produce, and they know no intrinsic that is registered later.
     static ALLOWED: Lazy<Capabilities> = Lazy::new(|| Native.capabilities());
-    let (decls, mut environment) = (&module.module.decls, Environment::new(module, None));
-    environment.has_guard_pages = options.guard_pages && decls.memory.is_some() && os::has_guard_pages();
-    environment.c_addresses = options.c_library.as_ref().map(|it| it.resolve(decls)).unwrap_or_default();
-    Compilation::new(module, options, ALLOWED.clone(), environment)
+    let decls = &module.module.decls;
+    let placement = Placement {
+        imports: Imports::Host(options.c_library.as_ref().map(|it| it.resolve(decls)).unwrap_or_default()),
+        has_guard_pages: options.guard_pages && decls.memory.is_some() && os::has_guard_pages(),
+        ..Placement::in_process(ISA.target())
+    };
+    Compilation::new(module, options, ALLOWED.clone(), Environment::new(ISA, module, placement))
 }
 
 // SAFETY: the executable holds the code that was generated for the module.

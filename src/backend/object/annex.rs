@@ -6,7 +6,7 @@ use object::{RelocationEncoding, RelocationFlags, RelocationKind, SectionKind};
 use super::unit::{Content, Item, ItemId, Section, Unit};
 use super::{Format, lines, unwind};
 use crate::base::IdVec;
-use crate::x86_64::MachineCode;
+use crate::codegen::MachineCode;
 
 pub(super) const TEXT: &str = ".text";
 

@@ -4,7 +4,8 @@ use object::write::elf::{FileHeader, ProgramHeader, SectionHeader, Sym, Writer};
 use object::{Endianness, elf, write};
 
 use super::annex;
-use super::unit::{Content, Field, ItemId, Layout, Scope, Section, Unit};
+use super::unit::{Content, ItemId, Layout, Scope, Section, Unit};
+use crate::backend::target::ISA;
 
 /// Where the file's first byte lies in memory.
 const BASE: u64 = 0x40_0000;
@@ -36,11 +37,7 @@ pub(super) fn write(unit: &Unit) -> write::Result<Vec<u8>> {
         for link in &item.links {
             let field = &mut sections[place(id).0 as usize].0[place(id).1 + link.offset..];
             let target = address(link.target).wrapping_add_signed(link.addend);
-            let distance = target.wrapping_sub(address(id) + link.offset as u64);
-            match link.field {
-                Field::Distance => field[..4].copy_from_slice(&(distance as u32).to_le_bytes()),
-                Field::Address => field[..8].copy_from_slice(&target.to_le_bytes()),
-            }
+            link.field.fill(field, address(id) + link.offset as u64, target);
         }
     }
 
@@ -79,7 +76,7 @@ pub(super) fn write(unit: &Unit) -> write::Result<Vec<u8>> {
         os_abi: elf::ELFOSABI_NONE,
         abi_version: 0,
         e_type: elf::ET_EXEC,
-        e_machine: elf::EM_X86_64,
+        e_machine: ISA.architecture().1,
         e_entry: unit.entry.map_or(0, address),
         e_flags: Default::default(),
     })?;

@@ -8,12 +8,12 @@ use super::linker::unlinkable;
 use super::unit::{Content, ItemId, Link, Unit};
 use super::{Target, runtime};
 use crate::air::Linkage;
+use crate::backend::target::ISA;
 use crate::base::IdVec;
+use crate::codegen::{self, MachineCode};
 use crate::diag::{Code, Diagnostic, Pos, printable};
 use crate::mir::module::Contents;
 use crate::mir::{Module, OnTrap, Setting, Symbol, SymbolId};
-use crate::x86_64::MachineCode;
-use crate::x86_64::assemble::assemble_in;
 
 pub(super) fn link(module: &Module, target: &Target) -> Result<Unit, Diagnostic> {
     let mut code = assemble(module, target)?;
@@ -67,7 +67,7 @@ fn assemble(module: &Module, target: &Target) -> Result<FxHashMap<SymbolId, Mach
         has_stack_maps: target.stack_maps,
     };
     let generated = module.symbols.entries().filter_map(|(id, declared)| match &declared.contents {
-        Contents::Code(function) => Some(Ok((id, assemble_in(function, setting)))),
+        Contents::Code(function) => Some(Ok((id, codegen::assemble(ISA, function, setting)))),
         Contents::Undefined if declared.linkage != Linkage::Import => {
             let message = format!("`{}` is declared but not defined", printable(&declared.name));
             Some(Err(Diagnostic::new(Code::Link, message)))

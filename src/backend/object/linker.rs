@@ -11,13 +11,13 @@ use super::{Build, NAME, Output, Target, needs_linker, runtime};
 use crate::air::{self, BindingId, Declarations, FunctionId, Linkage, Verified};
 use crate::backend::Options;
 use crate::backend::machine::Compilation;
+use crate::backend::target::ISA;
 use crate::catalog::{Capabilities, Constant, Intrinsic, Type};
+use crate::codegen::{Environment, MachineCode, Placement, position_at};
 use crate::diag::{Code, Diagnostic, Pos, printable};
 use crate::mir::Symbol;
 use crate::runtime::Value;
 use crate::runtime::context::FuncRecord;
-use crate::x86_64::code::{MachineCode, position_at};
-use crate::x86_64::select::{Environment, Platform};
 
 /// The modules of a build.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -54,7 +54,7 @@ impl<'a> Linker<'a> {
             false => Options { baseline: true, verify_each: asked.verify_each, ..Options::default() },
         };
         let has_trap_handler = is_program && (target.is_executable() || target.trap_handler.is_some());
-        let environment = Environment::new(module, Some(Platform { abi: target.abi(), has_trap_handler }));
+        let environment = Environment::new(ISA, module, Placement::in_file(target.abi(), has_trap_handler));
         let compilation = Compilation::new(module, &options, Capabilities::of_backend(NAME), environment);
         for (unit, mut code) in compilation.machine_code(|unit, code, _, _| (unit, code))? {
             if is_program {

@@ -29,13 +29,13 @@ pub use image::Image;
 use unit::{Content, ItemId, Scope, Unit};
 
 use super::returns_twice::check_returns_once;
+use super::target::ISA;
 use super::{Options, located};
 use crate::air::{BindingId, Declarations, Linkage, Verified};
 use crate::base::IdVec;
 use crate::diag::{Code, Diagnostic, Diagnostics, Pos, Source, did_you_mean};
 use crate::mir;
 use crate::runtime::Value;
-use crate::x86_64::abi;
 
 /// What the `backends` of a row call this one.
 const NAME: &str = "object";
@@ -119,9 +119,12 @@ impl Target {
     }
 
     fn abi(&self) -> mir::AbiId {
+        let target = ISA.target();
         match self.output {
-            Output::Executable | Output::Object(_, Abi::SysV) => abi::SYSV,
-            Output::Object(_, Abi::Win64) => abi::WIN64,
+            Output::Executable | Output::Object(_, Abi::SysV) => target.host_abi,
+            Output::Object(_, Abi::Win64) => {
+                target.abi_named("win64").expect("the target has Microsoft's convention")
+            }
         }
     }
 

@@ -2,20 +2,22 @@
 
 use object::write::{self, Object, Relocation, StandardSection, Symbol, SymbolSection};
 use object::{
-    Architecture, BinaryFormat, Endianness, RelocationEncoding, RelocationFlags, RelocationKind, SectionKind,
-    SymbolFlags, SymbolKind, SymbolScope,
+    BinaryFormat, Endianness, RelocationEncoding, RelocationFlags, RelocationKind, SectionKind, SymbolFlags,
+    SymbolKind, SymbolScope,
 };
 
-use super::unit::{Content, Field, Item, ItemId, Layout, Link, Scope, Section, Unit};
+use super::unit::{Content, ItemId, Layout, Scope, Section, Unit};
 use super::{Format, annex};
+use crate::backend::target::ISA;
 use crate::base::IdVec;
+use crate::codegen::Field;
 
 pub(super) fn write(unit: &Unit, format: Format) -> write::Result<Vec<u8>> {
     let binary = match format {
         Format::Elf => BinaryFormat::Elf,
         Format::Coff => BinaryFormat::Coff,
     };
-    let mut object = Object::new(binary, Architecture::X86_64, Endianness::Little);
+    let mut object = Object::new(binary, ISA.architecture().0, Endianness::Little);
     let Layout { sections, places } = unit.layout();
     let ids = Section::ALL.map(|section| {
         let id = object.section_id(match section {
@@ -54,30 +56,21 @@ pub(super) fn write(unit: &Unit, format: Format) -> write::Result<Vec<u8>> {
     for (item, place) in unit.items.iter().zip(places.iter()) {
         let Some((section, start)) = *place else { continue };
         for link in &item.links {
-            // Only these may go by way of the procedure linkage table.
-            let is_function =
-                || matches!(unit.items[link.target].content, Content::Code(_)) || is_branch(item, link);
-            let (kind, encoding, size) = match link.field {
-                Field::Distance if is_function() => {
-                    (RelocationKind::Relative, RelocationEncoding::X86Branch, 32)
-                }
-                Field::Distance => (RelocationKind::Relative, RelocationEncoding::Generic, 32),
-                Field::Address => (RelocationKind::Absolute, RelocationEncoding::Generic, 64),
+            // Only calls and functions may go by way of the procedure linkage table.
+            let (kind, size) = match (link.field, &unit.items[link.target].content) {
+                (Field::Branch, _) | (Field::Distance, Content::Code(_)) => (RelocationKind::PltRelative, 32),
+                (Field::Distance, _) => (RelocationKind::Relative, 32),
+                (Field::Address, _) => (RelocationKind::Absolute, 64),
             };
             let relocation = Relocation {
                 offset: (start + link.offset) as u64,
                 symbol: symbols[link.target],
                 addend: link.addend,
-                flags: RelocationFlags::Generic { kind, encoding, size },
+                flags: RelocationFlags::Generic { kind, encoding: RelocationEncoding::Generic, size },
             };
             object.add_relocation(ids[section as usize], relocation)?;
         }
     }
     annex::add_to_object(&mut object, annex::describe(unit, &places, Some(format)))?;
     object.write()
-}
-
-/// A distance in code follows the opcode of a call or jump, or else the ModRM byte of a RIP-relative operand.
-fn is_branch(item: &Item, link: &Link) -> bool {
-    item.content.bytes()[link.offset - 1] & 0b1100_0111 != 0b101
 }

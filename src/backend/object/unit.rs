@@ -5,8 +5,8 @@ use std::collections::hash_map::Entry;
 use rustc_hash::FxHashMap;
 
 use crate::base::{IdVec, ids};
+use crate::codegen::{Field, MachineCode, Relocation};
 use crate::diag::{Code, Diagnostic, Pos, Source, describe_char, printable};
-use crate::x86_64::code::{MachineCode, Relocation};
 
 ids! {
     pub(super) struct ItemId;
@@ -74,14 +74,6 @@ pub(super) struct Link {
     pub addend: i64,
 }
 
-#[derive(Clone, Copy)]
-pub(super) enum Field {
-    /// 32 bits: the distance from the field.
-    Distance,
-    /// 64 bits. Code has none, so that it need not be patched when it is loaded.
-    Address,
-}
-
 /// The defined items, packed into their sections in order.
 pub(super) struct Layout {
     /// The bytes and the alignment of each of `Section::ALL`.
@@ -94,8 +86,8 @@ impl Section {
 }
 
 impl Link {
-    pub fn of(Relocation { offset, addend, .. }: Relocation, target: ItemId) -> Link {
-        Link { offset: offset as usize, field: Field::Distance, target, addend: addend.into() }
+    pub fn of(Relocation { offset, field, addend, .. }: Relocation, target: ItemId) -> Link {
+        Link { offset: offset as usize, field, target, addend: addend.into() }
     }
 }
 
@@ -169,7 +161,7 @@ impl Unit {
         let place = |item: &Item| {
             let (section, align, padding) = match item.content {
                 Content::Undefined => return None,
-                Content::Code(_) => (Section::Text, MachineCode::ALIGNMENT, MachineCode::PADDING),
+                Content::Code(ref code) => (Section::Text, MachineCode::ALIGNMENT, code.isa.target().padding),
                 Content::Data { section, align, .. } => (section, align, 0),
             };
             let (bytes, most) = &mut sections[section as usize];

@@ -3,13 +3,13 @@
 use object::RelocationKind::{ImageOffset, Relative};
 
 use super::annex::{Annex, Placed, TEXT};
-use crate::x86_64::unwind::dwarf::{CODE_FIELD, DISTANCE, FrameTable};
-use crate::x86_64::unwind::win64;
+use crate::backend::target::ISA;
+use crate::codegen::unwind::dwarf::{CODE_FIELD, DISTANCE, FrameTable};
 
 const FRAMES: &str = ".eh_frame";
 
 pub(super) fn dwarf(functions: &[Placed]) -> Annex {
-    let mut table = FrameTable::new();
+    let mut table = FrameTable::new(ISA.target());
     let entries = Vec::from_iter(functions.iter().map(|it| (table.add(it.code), it.start)));
     let mut annex = Annex::loaded(FRAMES, table.bytes);
     entries.into_iter().for_each(|(entry, start)| annex.refer(entry + CODE_FIELD, Relative, TEXT, start));
@@ -40,7 +40,7 @@ pub(super) fn win64(functions: &[Placed]) -> Vec<Annex> {
         ranges.append(ImageOffset, TEXT, start);
         ranges.append(ImageOffset, TEXT, start + code.code_len);
         ranges.append(ImageOffset, records.name, records.bytes.len());
-        records.bytes.extend(win64::info(code));
+        records.bytes.extend(ISA.windows_unwind_info(code));
     }
     vec![ranges, records]
 }

@@ -4,41 +4,61 @@ mod resolver;
 
 pub(crate) use resolver::{Resolver, Spare};
 
-use super::{PReg, RegSet, Target};
+use super::abi::WORD;
+use super::{Known, PReg, PoolId, RegSet, Target};
 use crate::diag::{Code, Diagnostic};
 
 /// Where a value can be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
 pub enum Location {
     /// A register.
     Reg(PReg),
-    /// A word of the frame, by number.
+    /// The words of the frame from this one on.
     Slot(u32),
     /// As a source only.
     Constant(u64),
+    /// As a source only: a constant that is wider than a word.
+    #[doc(hidden)]
+    Pooled(PoolId),
+}
+
+impl From<Known> for Location {
+    #[inline]
+    fn from(constant: Known) -> Location {
+        match constant {
+            Known::Bits(bits) => Location::Constant(bits),
+            Known::Pooled(id) => Location::Pooled(id),
+        }
+    }
 }
 
 /// One copy. In a resolved sequence it is a single instruction: never from memory to memory, and never of a
-/// constant to memory unless that fits 32 signed bits.
+/// constant to memory unless the target can store it as an immediate.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Move {
     /// What is written.
     pub to: Location,
     /// What is read.
     pub from: Location,
-    /// Whether copying the low 32 bits, and clearing the rest, will do.
-    pub(crate) is_narrow: bool,
+    /// The size of the value. What a general register or a slot has above it, up to a word, becomes zero or is copied too.
+    pub(crate) bytes: u8,
     /// Whether the two registers are exchanged instead.
     pub is_swap: bool,
 }
 
 impl Move {
-    pub(crate) fn new(to: Location, from: Location, is_narrow: bool) -> Move {
-        Move { to, from, is_narrow, is_swap: false }
+    pub(crate) fn new(to: Location, from: Location, bytes: u8) -> Move {
+        Move { to, from, bytes, is_swap: false }
+    }
+
+    /// The words that it takes in a slot.
+    pub(crate) fn words(&self) -> u32 {
+        u32::from(self.bytes).div_ceil(WORD)
     }
 }
 
-/// Orders copies, given as destination and source, that must seem to happen at once. Besides their own places it may
+/// Orders copies of words, given as destination and source, that must seem to happen at once. Besides their own places it may
 /// write the `free` registers, and the slot `spare_slot` and the one after it.
 pub fn resolve_moves(
     target: &Target,
@@ -49,20 +69,20 @@ pub fn resolve_moves(
     let is_off_limits = |location| match location {
         Location::Reg(reg) => reg == target.stack_pointer,
         Location::Slot(slot) => slot.wrapping_sub(spare_slot) < 2,
-        Location::Constant(_) => false,
+        Location::Constant(_) | Location::Pooled(_) => false,
     };
     let mut destinations = Vec::from_iter(moves.iter().map(|step| step.0));
     destinations.sort_unstable();
     let cause = if destinations.windows(2).any(|pair| pair[0] == pair[1]) {
         "two moves have one destination"
-    } else if let Some(Location::Constant(_)) = destinations.last() {
+    } else if let Some(Location::Constant(_) | Location::Pooled(_)) = destinations.last() {
         "a constant cannot be a destination"
     } else if spare_slot == u32::MAX
         || moves.iter().any(|&(to, from)| is_off_limits(to) || is_off_limits(from))
     {
         "a move names the stack pointer or a spare slot"
     } else {
-        let moves = Vec::from_iter(moves.iter().map(|&(to, from)| Move::new(to, from, false)));
+        let moves = Vec::from_iter(moves.iter().map(|&(to, from)| Move::new(to, from, WORD as u8)));
         let (free, mut steps) =
             (RegSet::from_iter(free.iter().copied()) & target.value_registers(), Vec::new());
         Resolver::default()

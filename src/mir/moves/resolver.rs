@@ -12,7 +12,7 @@ use crate::mir::{Class, PReg, RegSet, Target};
 pub(crate) struct Spare {
     /// Registers that hold nothing needed afterwards. Those that the moves name are left out anyway.
     pub free: RegSet,
-    /// Two slots start here: one to break a cycle, and one to save a borrowed register.
+    /// Two slots start here, each as wide as the widest move: one to break a cycle, and one to save a borrowed register.
     pub slots: u32,
 }
 
@@ -34,8 +34,8 @@ struct Pending {
 #[derive(Default)]
 pub(crate) struct Resolver {
     pending: Vec<Pending>,
-    /// Whether any resolved sequence has used the spare slots.
-    pub used_spare_slots: bool,
+    /// The size of the spare slots, if any resolved sequence has used them.
+    pub spare_words: u32,
     /// The free registers that resolved sequences have written.
     pub used_registers: RegSet,
 }
@@ -44,8 +44,9 @@ impl Resolver {
     /// Passes `emit` a sequence with the effect of `moves`, whose destinations must differ.
     pub fn resolve(&mut self, target: &Target, moves: &[Move], spare: Spare, mut emit: impl FnMut(Move)) {
         self.pending.clear();
-        let mut free = spare.free;
+        let (mut free, mut slot_words) = (spare.free, 1);
         for &step in moves {
+            slot_words = step.words().max(slot_words);
             [step.to, step.from].into_iter().for_each(|location| {
                 if let Location::Reg(reg) = location {
                     free.remove(reg)
@@ -69,8 +70,15 @@ impl Resolver {
                 self.pending[writer].readers += 1;
             }
         }
-        let mut out =
-            Sequence { target, free, slots: spare.slots, emit: &mut emit, borrowed: None, resolver: self };
+        let mut out = Sequence {
+            target,
+            free,
+            slots: spare.slots,
+            slot_words,
+            emit: &mut emit,
+            borrowed: None,
+            resolver: self,
+        };
         for index in 0..out.resolver.pending.len() {
             out.drain(index as u32);
         }
@@ -88,9 +96,10 @@ struct Sequence<'a> {
     target: &'a Target,
     free: RegSet,
     slots: u32,
+    slot_words: u32,
     emit: &'a mut dyn FnMut(Move),
-    /// A register whose value waits in a spare slot.
-    borrowed: Option<PReg>,
+    /// The move that put a register's value in a spare slot, where it waits.
+    borrowed: Option<Move>,
 }
 
 impl Sequence<'_> {
@@ -118,11 +127,10 @@ impl Sequence<'_> {
         let class =
             |location| if let Location::Reg(reg) = location { Some(self.target.class_of(reg)) } else { None };
         let first_class = class(pending[start as usize].step.to);
-        let can_swap = members().all(|(_, it)| class(it.step.to) == first_class)
-            && first_class.is_some_and(|class| self.target.can_swap[class as usize]);
-
-        if can_swap {
-            return self.swaps(start);
+        if let Some(shared) = first_class.filter(|&class| self.target.can_swap(class))
+            && members().all(|(_, it)| class(it.step.to) == first_class)
+        {
+            return self.swaps(start, self.target.width(shared));
         }
         // The member whose source is replaced; its writer is then free to go.
         let copied =
@@ -135,7 +143,7 @@ impl Sequence<'_> {
                     members().find(|(_, it)| class(it.step.to).or(class(it.step.from)).is_none());
                 let index = between_slots.map_or(start, |found| found.0);
                 let (step, wanted) = (pending[index as usize].step, first_class.unwrap_or(Class::General));
-                let spare = self.take_free(wanted).map_or_else(|| self.spare_slot(0), Location::Reg);
+                let spare = self.take_free(wanted, step).map_or_else(|| self.spare_slot(0), Location::Reg);
                 self.copy(Move { to: spare, ..step });
                 (index, spare)
             }
@@ -151,7 +159,7 @@ impl Sequence<'_> {
     }
 
     /// Each swap settles one register, and passes the first one's value along.
-    fn swaps(&mut self, start: u32) {
+    fn swaps(&mut self, start: u32, bytes: u8) {
         let mut index = start;
         loop {
             self.resolver.pending[index as usize].is_done = true;
@@ -159,52 +167,66 @@ impl Sequence<'_> {
             if source_writer == start {
                 return;
             }
-            self.copy(Move { is_swap: true, is_narrow: false, ..step });
+            self.copy(Move { is_swap: true, bytes, ..step });
             index = source_writer;
         }
     }
 
-    fn take_free(&mut self, class: Class) -> Option<PReg> {
-        let reg = self.free.preferring(self.target.classes[class as usize]).lowest()?;
+    /// The registers that are wide enough for the step's value.
+    fn holders(&self, step: Move) -> RegSet {
+        let classes = Class::ALL.into_iter().filter(|&class| self.target.width(class) >= step.bytes);
+        classes.fold(RegSet::EMPTY, |all, class| all | self.target.classes[class as usize])
+    }
+
+    /// A free register for the step's value, of this class if there is one.
+    fn take_free(&mut self, class: Class, step: Move) -> Option<PReg> {
+        let reg =
+            (self.free & self.holders(step)).preferring(self.target.classes[class as usize]).lowest()?;
         self.free.remove(reg);
         self.resolver.used_registers.add(reg);
         Some(reg)
     }
 
     fn spare_slot(&mut self, which: u32) -> Location {
-        self.resolver.used_spare_slots = true;
-        Location::Slot(self.slots + which)
+        self.resolver.spare_words = self.resolver.spare_words.max(2 * self.slot_words);
+        Location::Slot(self.slots + which * self.slot_words)
     }
 
     fn copy(&mut self, step: Move) {
         let needs_register = match (step.to, step.from) {
-            (Location::Slot(_), Location::Slot(_)) => true,
-            (Location::Slot(_), Location::Constant(bits)) => i32::try_from(bits as i64).is_err(),
+            (Location::Slot(_), Location::Slot(_) | Location::Pooled(_)) => true,
+            (Location::Slot(_), Location::Constant(bits)) => !self.target.can_store(bits),
             _ => false,
         };
         if !needs_register {
-            if self.borrowed.is_some_and(|reg| [step.to, step.from].contains(&Location::Reg(reg))) {
+            if self.borrowed.is_some_and(|saved| [step.to, step.from].contains(&saved.from)) {
                 self.give_back();
             }
             return (self.emit)(step);
         }
-        let via = match self.take_free(Class::General).inspect(|&reg| self.free.add(reg)).or(self.borrowed) {
-            Some(reg) => reg,
-            None => {
-                let general = self.target.value_registers() & self.target.classes[Class::General as usize];
-                let (reg, slot) =
-                    (general.lowest().expect("a target has a general register"), self.spare_slot(1));
-                (self.emit)(Move::new(slot, Location::Reg(reg), false));
-                *self.borrowed.insert(reg)
-            }
-        };
-        (self.emit)(Move { to: Location::Reg(via), ..step });
-        (self.emit)(Move { from: Location::Reg(via), ..step });
+        let free = self.take_free(Class::General, step).inspect(|&reg| self.free.add(reg));
+        let via = free.map_or_else(|| self.borrow(step), Location::Reg);
+        (self.emit)(Move { to: via, ..step });
+        (self.emit)(Move { from: via, ..step });
+    }
+
+    /// A register for the step's value, whose own is kept in a spare slot.
+    fn borrow(&mut self, step: Move) -> Location {
+        if let Some(saved) = self.borrowed.filter(|saved| saved.bytes >= step.bytes) {
+            return saved.from;
+        }
+        self.give_back();
+        let reg =
+            (self.target.value_registers() & self.holders(step)).lowest().expect("a class holds each type");
+        let saved =
+            Move::new(self.spare_slot(1), Location::Reg(reg), self.target.width(self.target.class_of(reg)));
+        (self.emit)(saved);
+        self.borrowed.insert(saved).from
     }
 
     fn give_back(&mut self) {
-        if let Some(reg) = self.borrowed.take() {
-            (self.emit)(Move::new(Location::Reg(reg), Location::Slot(self.slots + 1), false));
+        if let Some(saved) = self.borrowed.take() {
+            (self.emit)(Move { to: saved.from, from: saved.to, ..saved });
         }
     }
 }

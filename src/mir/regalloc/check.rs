@@ -9,12 +9,12 @@ use super::Allocation;
 use crate::air::BlockId;
 use crate::base::{Flow, IdVec};
 use crate::mir::moves::{Location, Move};
-use crate::mir::{Area, Function, Kind, Operand, Reg, RegSet, Role, RowInfo, Target};
+use crate::mir::{Area, Class, Function, Kind, Known, Operand, Reg, RegSet, Role, RowInfo, Target, Virtual};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Content {
     Value(Reg),
-    Bits(u64),
+    Constant(Known),
 }
 
 #[derive(Clone, Default, PartialEq)]
@@ -22,7 +22,11 @@ struct Facts(Vec<(Location, Content)>);
 
 impl Facts {
     fn contents(&self, location: Location) -> impl Iterator<Item = Content> {
-        let constant = if let Location::Constant(bits) = location { Some(Content::Bits(bits)) } else { None };
+        let constant = match location {
+            Location::Constant(bits) => Some(Content::Constant(Known::Bits(bits))),
+            Location::Pooled(id) => Some(Content::Constant(Known::Pooled(id))),
+            Location::Reg(_) | Location::Slot(_) => None,
+        };
         self.0.iter().filter(move |fact| fact.0 == location).map(|fact| fact.1).chain(constant)
     }
 
@@ -87,7 +91,7 @@ pub(crate) fn check(
 
 impl Checker<'_> {
     fn content(&self, value: Reg) -> Content {
-        self.before.virtuals[value].constant.map_or(Content::Value(value), Content::Bits)
+        self.before.virtuals[value].constant.map_or(Content::Value(value), Content::Constant)
     }
 
     fn write(&mut self, location: Location) {
@@ -97,11 +101,23 @@ impl Checker<'_> {
         }
     }
 
+    /// The width of what holds the content.
+    fn holder(&self, content: Content) -> Virtual {
+        match content {
+            Content::Value(value) => self.before.virtuals[value],
+            Content::Constant(Known::Bits(bits)) => Virtual::constant(Class::General, bits),
+            Content::Constant(Known::Pooled(_)) => {
+                Virtual { bytes: self.target.width(Class::Vector), ..Virtual::new(Class::Vector) }
+            }
+        }
+    }
+
     fn apply(&mut self, step: &Move) {
-        let survives = |content: &Content| match *content {
-            Content::Value(value) => !step.is_narrow || self.before.virtuals[value].is_narrow,
-            Content::Bits(bits) => !step.is_narrow || bits >> 32 == 0,
+        let room = match step.to {
+            Location::Reg(reg) => step.bytes.min(self.target.width(self.target.class_of(reg))),
+            _ => step.bytes,
         };
+        let survives = |content: &Content| self.holder(*content).bytes <= room;
         let moved: Vec<_> =
             self.facts.contents(step.from).filter(survives).map(|content| (step.to, content)).collect();
         let back: Vec<_> = self
@@ -113,6 +129,12 @@ impl Checker<'_> {
         self.write(step.to);
         if step.is_swap {
             self.write(step.from);
+        } else if let Location::Slot(start) = step.to {
+            let mut facts = std::mem::take(&mut self.facts.0);
+            facts.retain(|&(place, content)| {
+                !matches!(place, Location::Slot(other) if other < start + step.words() && start < other + self.holder(content).words())
+            });
+            self.facts.0 = facts;
         }
         self.facts.0.extend(moved.into_iter().chain(back));
     }
@@ -145,6 +167,7 @@ impl Checker<'_> {
             Operand::Reg(reg) | Operand::In(reg, _) => reg.physical().map(Location::Reg),
             Operand::Frame(Area::Spill(slot), 0) => Some(Location::Slot(slot)),
             Operand::Literal(bits) => Some(Location::Constant(bits)),
+            Operand::Pooled(id) => Some(Location::Pooled(id)),
             _ => None,
         };
         location.is_some_and(|location| {
@@ -177,7 +200,11 @@ impl Checker<'_> {
             &self.before.operands[inst.operands],
             &self.after.operands[inst.operands],
         );
-        let commuted = || self.reads_are_right(row, &[wanted[0], wanted[2], wanted[1]], given);
+        let commuted = || {
+            let mut exchanged = wanted.to_vec();
+            exchanged.swap(1, 2);
+            self.reads_are_right(row, &exchanged, given)
+        };
         if !(self.reads_are_right(row, wanted, given) || row.commutative && commuted()) {
             return Err("an operand does not hold its value");
         }
@@ -190,9 +217,7 @@ impl Checker<'_> {
         });
         let may_differ = row.untied && !given.iter().any(Operand::is_memory);
         if read & early != RegSet::EMPTY
-            || row.operands.first().is_some_and(|rule| rule.role == Role::Tied)
-                && !may_differ
-                && given[0] != given[1]
+            || !may_differ && row.ties().any(|place| given[place] != given[place + 1])
         {
             return Err("a tie or an early definition is violated");
         }

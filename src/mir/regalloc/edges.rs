@@ -10,7 +10,6 @@ use crate::mir::moves::{Location, Move, Spare};
 use crate::mir::{Area, Edge, Operand, Reg, RegSet};
 
 const NO_SLOT: u32 = u32::MAX;
-const SPARE_SLOTS: u32 = 2;
 
 #[derive(Default)]
 pub(super) struct Slots {
@@ -18,8 +17,11 @@ pub(super) struct Slots {
     of: IdVec<Reg, u32>,
     /// The first and last position of each such web.
     spans: Vec<(u32, u32, Reg)>,
-    busy: BinaryHeap<Reverse<(u32, u32)>>,
-    free: BinaryHeap<Reverse<u32>>,
+    /// The slots in use, each with the position where that ends, and its size in words.
+    busy: BinaryHeap<Reverse<(u32, u32, u32)>>,
+    /// By size in words, less one. A slot keeps its size, so two either coincide or do not meet.
+    free: Vec<BinaryHeap<Reverse<u32>>>,
+    /// The words that they take together.
     count: u32,
 }
 
@@ -71,7 +73,7 @@ impl Walk<'_> {
             resolver.resolve(self.target, moves, spare, |step| out.edge_moves.items.push(step));
             out.on_edge[index] = out.edge_moves.since(start);
         }
-        self.needs.spill_slots = slots.count + if resolver.used_spare_slots { SPARE_SLOTS } else { 0 };
+        self.needs.spill_words = slots.count + resolver.spare_words;
         self.needs.written = self.needs.written | resolver.used_registers;
         out.needs = self.needs;
     }
@@ -106,11 +108,9 @@ impl Walk<'_> {
                 let Held { value, reg, is_dirty } = self.a.held.items[held];
                 if self.a.live.lives[value].def < start {
                     copy(self, value, Location::Reg(reg), false);
-                    self.a.values[value]
-                        .reg
-                        .filter(|_| is_dirty)
-                        .into_iter()
-                        .for_each(|own| stale.remove(own));
+                    if let Some(own) = self.a.values[value].reg.filter(|_| is_dirty) {
+                        stale.remove(own);
+                    }
                 }
             }
             for reg in stale {
@@ -192,15 +192,18 @@ impl Walk<'_> {
         }
         slots.spans.sort_unstable();
         slots.busy.clear();
-        slots.free.clear();
+        slots.free.iter_mut().for_each(BinaryHeap::clear);
         for &(start, end, web) in &slots.spans {
-            while let Some(&Reverse((_, slot))) = slots.busy.peek().filter(|oldest| oldest.0.0 < start) {
+            while let Some(&Reverse((_, slot, words))) = slots.busy.peek().filter(|oldest| oldest.0.0 < start)
+            {
                 slots.busy.pop();
-                slots.free.push(Reverse(slot));
+                slots.free[words as usize - 1].push(Reverse(slot));
             }
-            let slot = slots.free.pop().map_or(slots.count, |lowest| lowest.0);
-            (slots.of[web], slots.count) = (slot, slots.count.max(slot + 1));
-            slots.busy.push(Reverse((end, slot)));
+            let words = self.function.virtuals[web].words();
+            slots.free.resize_with(slots.free.len().max(words as usize), BinaryHeap::new);
+            let slot = slots.free[words as usize - 1].pop().map_or(slots.count, |lowest| lowest.0);
+            (slots.of[web], slots.count) = (slot, slots.count.max(slot + words));
+            slots.busy.push(Reverse((end, slot, words)));
         }
     }
 }

@@ -18,6 +18,11 @@ const TEMPORARIES: usize = 2;
 /// Calls made in fewer than this share of a loop's iterations do not decide where its values live.
 const RARE_IN_LOOP: f32 = 0.02;
 
+/// A value keeps its register at a join while less than this share of the arrivals must reload it.
+const TOLERATED_RELOADS: f32 = 0.2;
+/// The same for one that the loop's back edge would reload anyway.
+const TOLERATED_IN_LOOP: f32 = 0.6;
+
 #[derive(Clone, Copy)]
 pub(super) struct Candidate {
     value: Reg,
@@ -75,7 +80,8 @@ impl Walk<'_> {
         }
         self.a.exits[self.block] = self.snapshot();
         // Between equally frequent edges, the one with more in registers has had less trouble.
-        let merit = self.frequency() / edges.len() as f32 * (1.0 + self.occupied.size() as f32 / 64.0);
+        let fullness = self.occupied.size() as f32 / PReg::COUNT as f32;
+        let merit = self.frequency() / edges.len() as f32 * (1.0 + fullness);
         for index in edges.range() {
             let Edge { target, args } = self.function.edges.items[index];
             if self.flow.position(target) <= self.flow.position(self.block) {
@@ -161,9 +167,8 @@ impl Walk<'_> {
         }
         for reg in scarce.filter(|_| !is_header) {
             let value = self.holders[reg.index()];
-            let is_wanted_back =
-                self.loop_registers.has(reg) && self.a.values[self.a.webs.of[value]].home == Some(reg);
-            let is_mostly_there = lacking[reg.index()] < total * if is_wanted_back { 0.6 } else { 0.2 };
+            let tolerated = if self.is_wanted_back(reg) { TOLERATED_IN_LOOP } else { TOLERATED_RELOADS };
+            let is_mostly_there = lacking[reg.index()] < total * tolerated;
             if !is_mostly_there && !self.is_needed_soon(value) {
                 self.release(reg);
             }
@@ -195,7 +200,9 @@ impl Walk<'_> {
                 } else {
                     self.choose(value, free)
                 };
-                reg.into_iter().for_each(|reg| self.define(value, reg, !self.a.arrives_stored[value]));
+                if let Some(reg) = reg {
+                    self.define(value, reg, !self.a.arrives_stored[value]);
+                }
             }
         }
     }

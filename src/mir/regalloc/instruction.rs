@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 
 use super::{Edit, Walk};
+use crate::mir::abi::WORD;
 use crate::mir::moves::{Location, Spare};
 use crate::mir::{Address, Area, Class, Inst, Kind, Operand, OperandRule, PReg, Reg, RegSet, Role, RowInfo};
 
@@ -10,9 +11,9 @@ impl Walk<'_> {
     pub fn instruction(&mut self) {
         let inst = self.function.insts.items[self.position as usize];
         let (row, first) = (self.target.row(inst.row), inst.operands.range().start);
-        let is_tied = row.operands.first().is_some_and(|rule| rule.role == Role::Tied);
+
         self.pinned = RegSet::EMPTY;
-        if is_tied && row.commutative {
+        if row.commutative && row.operands[0].role == Role::Tied {
             self.commute(first);
         }
         // Pinning first keeps one operand's reload from evicting another.
@@ -20,11 +21,9 @@ impl Walk<'_> {
         self.function.each_reg(&inst, row, |reg, role, fixed| {
             if reg.is_virtual() && role == Role::Use {
                 read.push(reg);
-                self.a.values[reg]
-                    .reg
-                    .filter(|_| fixed.is_none())
-                    .into_iter()
-                    .for_each(|held| self.pinned.add(held));
+                if let (Some(held), None) = (self.a.values[reg].reg, fixed) {
+                    self.pinned.add(held);
+                }
             }
         });
         let is_constrained = row.is_constrained || inst.operands.len() > row.operands.len();
@@ -32,7 +31,7 @@ impl Walk<'_> {
 
         let mut has_memory = self.function.operands[inst.operands].iter().any(Operand::is_memory);
         for (index, rule) in row.operands.iter().enumerate().rev() {
-            let is_tied_source = is_tied && index == 1 && matches!(self.operand(first + 1), Operand::Reg(_));
+            let is_tied_source = index > 0 && row.operands[index - 1].role == Role::Tied;
             if rule.role == Role::Use && !is_tied_source {
                 self.read(first + index, rule, &mut has_memory);
             }
@@ -44,7 +43,8 @@ impl Walk<'_> {
             let Operand::Reg(def) = self.operand(first + index) else { continue };
             if def.is_virtual() {
                 let reg = if rule.role == Role::Tied {
-                    self.tie(first, def, row.untied && !has_memory)
+                    let taken = written.iter().map(|it| it.1).collect();
+                    self.tie(first + index + 1, def, row.untied && !has_memory, taken)
                 } else {
                     self.acquire(def)
                 };
@@ -146,29 +146,32 @@ impl Walk<'_> {
         let bytes = rule.memory.filter(|_| !has_memory && self.a.values[value].reg.is_none())?;
         let is_room = self.usable_for(value) - self.occupied - self.pinned != RegSet::EMPTY;
         let next = self.next_use(value, self.position + 1).filter(|&next| next <= self.last);
-        let calls = &self.a.live.calls_before;
+        let (calls, slot_bytes) = (&self.a.live.calls_before, self.function.virtuals[value].words() * WORD);
         match self.backing(value) {
             _ if is_room
                 && next.is_some_and(|next| calls[next as usize] == calls[self.position as usize]) =>
             {
                 None
             }
-            Location::Slot(web) if (1..=8).contains(&bytes) => Some(Operand::Frame(Area::Spill(web), 0)),
+            Location::Slot(web) if bytes > 0 && u32::from(bytes) <= slot_bytes && !rule.needs_alignment => {
+                Some(Operand::Frame(Area::Spill(web), 0))
+            }
             Location::Constant(bits) if rule.class == Some(Class::Vector) => Some(Operand::Literal(bits)),
+            Location::Pooled(id) => Some(Operand::Pooled(id)),
             _ => None,
         }
     }
 
-    /// The register for a tied definition, with its source brought there unless it `may_differ`.
+    /// The register for a tied definition, with its source, the operand at `place`, brought there unless it `may_differ`.
+    /// The instruction's other definitions have `taken` theirs.
     #[inline]
-    fn tie(&mut self, first: usize, def: Reg, may_differ: bool) -> PReg {
-        let Operand::Reg(source) = self.operand(first + 1) else {
-            unreachable!("a tied source is a register")
-        };
+    fn tie(&mut self, place: usize, def: Reg, may_differ: bool, taken: RegSet) -> PReg {
+        let Operand::Reg(source) = self.operand(place) else { unreachable!("a tied source is a register") };
         let held = if source.is_virtual() { self.a.values[source].reg } else { source.physical() };
         let free = self.usable_for(def) - self.occupied - self.pinned;
-        let dying = held.filter(|_| source.is_virtual() && !self.survives(source));
-        let reg = match (dying, held) {
+        let available = held.filter(|&own| source.is_virtual() && !taken.has(own));
+        let dying = available.filter(|_| !self.survives(source));
+        let reg = match (dying, available) {
             (Some(own), _) => {
                 // A move that is due anyway is best made now, when it may come for nothing.
                 let (hint, crosses_calls) = self.hint(def);
@@ -177,9 +180,9 @@ impl Walk<'_> {
                 hint.filter(|&hint| may_differ && free.has(hint)).or(safer.flatten()).unwrap_or(own)
             }
             // With nothing free, the source gives way if its slot already has it.
-            (None, Some(own)) if free == RegSet::EMPTY && source.is_virtual() && !self.dirty.has(own) => {
+            (None, Some(own)) if free == RegSet::EMPTY && !self.dirty.has(own) => {
                 self.release(own);
-                self.set_register(first + 1, own);
+                self.set_register(place, own);
                 return own;
             }
             _ => self.acquire(def),
@@ -188,7 +191,7 @@ impl Walk<'_> {
         if stays.is_none() {
             self.copy_into(source, reg);
         }
-        self.set_register(first + 1, stays.unwrap_or(reg));
+        self.set_register(place, stays.unwrap_or(reg));
         reg
     }
 

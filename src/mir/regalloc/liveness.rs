@@ -229,12 +229,14 @@ impl Liveness {
                     }
                     _ => _ = self.define(reg, block, position),
                 });
-                if let (Some(Role::Tied), &[Operand::Reg(def), Operand::Reg(source), ..]) =
-                    (row.operands.first().map(|rule| rule.role), &function.operands[inst.operands])
-                    && source.is_virtual()
-                    && def.is_virtual()
-                {
-                    self.lives[source].successor = def;
+                for place in row.ties() {
+                    if let [Operand::Reg(def), Operand::Reg(source), ..] =
+                        function.operands[inst.operands][place..]
+                        && source.is_virtual()
+                        && def.is_virtual()
+                    {
+                        self.lives[source].successor = def;
+                    }
                 }
             }
             let facts = &mut self.blocks[block];
@@ -367,7 +369,9 @@ impl Liveness {
             while let Some(&value) = self.defined.get(next).filter(|&&value| self.lives[value].block == block)
             {
                 let Life { def, bit, is_param, .. } = self.lives[value];
-                owners.get_mut(usize::from(bit)).into_iter().for_each(|owner| *owner = value);
+                if let Some(owner) = owners.get_mut(usize::from(bit)) {
+                    *owner = value;
+                }
                 if has_calls {
                     add(self, value, def + u32::from(!is_param));
                 }

@@ -194,6 +194,6 @@ impl Allocator {
         self.edits.clear();
         self.edge_edits.clear();
         self.slot_operands.clear();
-        (self.resolver.used_spare_slots, self.resolver.used_registers) = Default::default();
+        (self.resolver.spare_words, self.resolver.used_registers) = Default::default();
     }
 }

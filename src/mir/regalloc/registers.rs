@@ -11,6 +11,16 @@ const RARE_CALLS: f32 = 0.02;
 /// How far a value looks along the instructions that will take over its register.
 const MOST_TIES: usize = 4;
 
+/// How soon a value is needed. The last gives way first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Need {
+    InBlock,
+    InLoop,
+    Later,
+    /// A constant, which costs no store and no load.
+    Remakeable,
+}
+
 impl Walk<'_> {
     #[inline]
     pub fn usable_for(&self, value: Reg) -> RegSet {
@@ -56,9 +66,7 @@ impl Walk<'_> {
     /// Where the value is when it is in no register. Until the end, a slot is named by its web.
     #[inline]
     pub fn backing(&self, value: Reg) -> Location {
-        self.function.virtuals[value]
-            .constant
-            .map_or(Location::Slot(self.a.webs.of[value].0), Location::Constant)
+        self.function.virtuals[value].constant.map_or(Location::Slot(self.a.webs.of[value].0), Location::from)
     }
 
     #[inline]
@@ -71,7 +79,12 @@ impl Walk<'_> {
 
     #[inline]
     pub fn copy_of(&self, value: Reg, to: Location, from: Location) -> Move {
-        Move::new(to, from, value.is_virtual() && self.function.virtuals[value].is_narrow)
+        let bytes = match (value.physical(), to) {
+            (None, _) => self.function.virtuals[value].bytes,
+            (Some(_), Location::Slot(web)) => self.function.virtuals[Reg(web)].bytes,
+            (Some(reg), _) => self.target.width(self.target.class_of(reg)),
+        };
+        Move::new(to, from, bytes)
     }
 
     /// Copies a value into `reg` before the current instruction.
@@ -185,24 +198,30 @@ impl Walk<'_> {
         victim
     }
 
-    /// Roughly the distance to the next use: beyond this block, the order of the code says little.
-    fn dispensability(&mut self, reg: PReg) -> u64 {
-        const BEYOND_BLOCK: u64 = 1 << 32;
+    /// When the value is needed, and the position of its next use: beyond this block, that alone says little.
+    fn dispensability(&mut self, reg: PReg) -> (Need, u32) {
         let value = self.holders[reg.index()];
         let next = self.next_use(value, self.position).unwrap_or(u32::MAX);
         let loop_end = self
             .flow
             .loop_of(self.block)
             .map_or(u32::MAX, |it| self.function.range(self.flow.order[it.end as usize - 1]).end as u32);
-        let is_wanted_back =
-            self.loop_registers.has(reg) && self.a.values[self.a.webs.of[value]].home == Some(reg);
-        let tier = match () {
-            _ if self.is_constant(value) => 3,
-            _ if next <= self.last => 0,
-            _ if next < loop_end || is_wanted_back => 1,
-            _ => 2,
+        let need = if self.is_constant(value) {
+            Need::Remakeable
+        } else if next <= self.last {
+            Need::InBlock
+        } else if next < loop_end || self.is_wanted_back(reg) {
+            Need::InLoop
+        } else {
+            Need::Later
         };
-        tier * BEYOND_BLOCK + u64::from(next - self.position)
+        (need, next)
+    }
+
+    /// Whether the header of the innermost loop expects the register's value there on the way back.
+    pub fn is_wanted_back(&self, reg: PReg) -> bool {
+        self.loop_registers.has(reg)
+            && self.a.values[self.a.webs.of[self.holders[reg.index()]]].home == Some(reg)
     }
 
     /// The register that holds the value, which is loaded if need be, and pinned.

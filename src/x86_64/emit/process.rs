@@ -1,14 +1,15 @@
 //! The code between Linux and a static executable's functions, which keep the System V convention.
 
-use super::{Assembler, MachineCode, r};
+use super::{Assembler, r};
+use crate::codegen::MachineCode;
+use crate::codegen::emit::Assemble;
+use crate::codegen::unwind::Change;
 use crate::mir::{Operand, Symbol};
 use crate::x86_64::reg::{R8, R10, RAX, RBP, RCX, RDI, RDX, RSI, RSP};
 use crate::x86_64::row;
-use crate::x86_64::unwind::Change;
 
 const EXIT_GROUP: i64 = 231;
 
-/// Where a process starts. It calls a `fn(stack: ptr) -> i32` by its one relocation, and exits with the result.
 pub(crate) fn entry() -> MachineCode {
     let mut asm = Assembler::default();
     asm.note(Change::Outermost);
@@ -21,7 +22,6 @@ pub(crate) fn entry() -> MachineCode {
     asm.finish()
 }
 
-/// `fn(number, a, b, c, d) -> i64`
 pub(crate) fn syscall() -> MachineCode {
     let mut asm = Assembler::default();
     for (to, from) in [(RAX, RDI), (RDI, RSI), (RSI, RDX), (RDX, RCX), (R10, R8)] {

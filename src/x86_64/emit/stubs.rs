@@ -1,36 +1,29 @@
 //! The code that crosses between Rust and the program's own calling convention, for any signature.
 
-use std::mem::{MaybeUninit, offset_of};
+use std::mem::offset_of;
 
-use super::frame::SMALL_FRAME;
-use super::{Assembler, MachineCode, r, raise};
+use super::{Assembler, field, r};
+use crate::codegen::MachineCode;
+use crate::codegen::emit::{Assemble, Encode};
+use crate::codegen::host::{Stub, Transfer};
+use crate::codegen::unwind::Change;
 use crate::diag::Pos;
 use crate::mir::abi::WORD;
-use crate::mir::regalloc::Allocation;
-use crate::mir::{Address, Area, Class, Function, Operand, PReg, Reg, RegSet};
+use crate::mir::{Address, Class, Operand, PReg, RegSet};
 use crate::runtime::Context;
-use crate::x86_64::reg::{RAX, RBP, RBX, RCX, RDI, RDX, RSI, RSP};
-use crate::x86_64::unwind::Change;
-use crate::x86_64::{CONTEXT, MEMORY, TARGET, abi, cc, field, row};
+use crate::x86_64::reg::{RAX, RBP, RBX, RCX, RDX, RSI, RSP};
+use crate::x86_64::{TARGET, cc, row};
 
-/// With no more than this, and the saved registers, a frame is too small for its prologue to check the stack's bound.
-const FEW_SPILL_SLOTS: u32 = SMALL_FRAME / WORD / 4;
+/// Where the host's convention has the first arguments.
+const HOST_ARGUMENTS: &[PReg] = TARGET.abis[TARGET.host_abi.0 as usize].arguments[Class::General as usize];
 
-/// The arguments or results of one call, in the places that the program's convention gives them.
-#[repr(C)]
-pub(crate) struct Transfer {
-    /// By register number. Only those that the call uses are filled, and in a foreign call the stack pointer to
-    /// return with.
-    pub registers: [MaybeUninit<u64>; 32],
-    /// The caller's outgoing area.
-    pub stack: *mut u64,
-    /// In a call of the program, the size of that area, which is even.
-    pub stack_words: usize,
-}
-
-impl Transfer {
-    /// Clearing the registers would be a good part of a short call.
-    pub const UNFILLED: [MaybeUninit<u64>; 32] = [MaybeUninit::uninit(); _];
+pub(crate) fn stub(stub: Stub) -> MachineCode {
+    match stub {
+        Stub::Enter => enter(),
+        Stub::CallProgram { vector_bytes } => call_program(vector_bytes),
+        Stub::CallForeign { handler } => call_foreign(handler),
+        Stub::Veneer { address } => veneer(address),
+    }
 }
 
 fn part(base: PReg, offset: usize) -> Operand {
@@ -42,14 +35,15 @@ fn indexed(base: PReg, index: PReg, scale: u8, displacement: i32) -> Operand {
 }
 
 /// Copies registers to or from the `Transfer` at `base`.
-fn transfer(asm: &mut Assembler, base: PReg, registers: [&[PReg]; 2], is_store: bool) {
+fn transfer(asm: &mut Assembler, base: PReg, registers: [&[PReg]; 2], vector_bytes: u8, is_store: bool) {
     for &reg in registers.into_iter().flatten() {
-        let place = part(base, offset_of!(Transfer, registers) + reg.index() * WORD as usize);
-        match (TARGET.class_of(reg), is_store) {
-            (Class::General, true) => asm.emit(row::STORE64, &[place, r(reg)]),
-            (Class::General, false) => asm.emit(row::MOV64, &[r(reg), place]),
-            (Class::Vector, true) => asm.emit(row::STOREF64, &[place, r(reg)]),
-            (Class::Vector, false) => asm.emit(row::LOADF64, &[r(reg), place]),
+        let (place, class) = (part(base, Transfer::offset_of(reg)), TARGET.class_of(reg));
+        let moves =
+            TARGET.moves(class, if class == Class::Vector { vector_bytes } else { WORD as u8 }, false);
+        if is_store {
+            asm.emit(moves.store, &[place, r(reg)])
+        } else {
+            asm.emit(moves.load, &[r(reg), place])
         }
     }
 }
@@ -61,7 +55,8 @@ fn open_frame(asm: &mut Assembler, saved: RegSet, bytes: usize) -> i64 {
         asm.note(Change::Push(reg));
     }
     let above = (saved.size() + 1) * WORD as usize;
-    let room = ((above + bytes).next_multiple_of(abi::SYSV.facts().stack_alignment as usize) - above) as i64;
+    let room = ((above + bytes).next_multiple_of(TARGET.abi(TARGET.host_abi).stack_alignment as usize)
+        - above) as i64;
     asm.emit(row::SUB64, &[r(RSP), r(RSP), Operand::Imm(room)]);
     asm.note(Change::Grow(room as i32));
     room
@@ -76,24 +71,23 @@ fn close_frame(asm: &mut Assembler, saved: RegSet, room: i64) {
     }
 }
 
-/// `extern "sysv64" fn(context, code, &mut Transfer, inner) -> Status`, where `inner` is [`call_program`].
-/// A trap returns to it as if from `inner`.
-pub(crate) fn enter() -> MachineCode {
-    let (mut asm, saved) = (Assembler::default(), abi::SYSV.facts().callee_saved);
+fn enter() -> MachineCode {
+    let (mut asm, saved) = (Assembler::default(), TARGET.abi(TARGET.host_abi).callee_saved);
     let room = open_frame(&mut asm, saved, 0);
-    asm.emit(row::MOV64, &[r(CONTEXT), r(RDI)]);
-    asm.emit(row::MOV64, &[r(MEMORY), field(offset_of!(Context, memory.base))]);
-    asm.emit(row::MOV64, &[r(RAX), r(RSI)]);
-    asm.emit(row::MOV64, &[r(RBX), r(RDX)]);
-    asm.emit(row::CALL, &[r(RCX)]);
+    let [context, code, transfer, inner] = [0, 1, 2, 3].map(|place| r(HOST_ARGUMENTS[place]));
+    asm.emit(row::MOV64, &[r(TARGET.context), context]);
+    asm.emit(row::MOV64, &[r(TARGET.memory_base), field(offset_of!(Context, memory.base))]);
+    asm.emit(row::MOV64, &[r(RAX), code]);
+    asm.emit(row::MOV64, &[r(RBX), transfer]);
+    asm.emit(row::CALL, &[inner]);
     close_frame(&mut asm, saved, room);
     asm.emit(row::RET, &[]);
     asm.finish()
 }
 
-/// The second half of [`enter`]: calls rax with the `Transfer` in rbx.
-pub(crate) fn call_program() -> MachineCode {
-    let (mut asm, facts) = (Assembler::default(), abi::AIRLOOM.facts());
+/// Calls rax with the `Transfer` in rbx.
+fn call_program(vector_bytes: u8) -> MachineCode {
+    let (mut asm, facts) = (Assembler::default(), TARGET.abi(TARGET.program_abi));
     let [push, pushed, pop, popped] = [(); 4].map(|()| asm.label());
     let area = |asm: &mut Assembler| {
         asm.emit(row::MOV64, &[r(RSI), part(RBX, offset_of!(Transfer, stack))]);
@@ -112,9 +106,9 @@ pub(crate) fn call_program() -> MachineCode {
     asm.emit(row::PUSH, &[r(RDX)]);
     asm.jump(None, push);
     asm.bind(pushed);
-    transfer(&mut asm, RBX, facts.arguments, false);
+    transfer(&mut asm, RBX, facts.arguments, vector_bytes, false);
     asm.emit(row::CALL, &[r(RAX)]);
-    transfer(&mut asm, RBX, facts.results, true);
+    transfer(&mut asm, RBX, facts.results, vector_bytes, true);
 
     // The callee has popped its arguments; what is left of the area holds results.
     area(&mut asm);
@@ -135,21 +129,19 @@ pub(crate) fn call_program() -> MachineCode {
     asm.finish()
 }
 
-/// Called as a function of the program, it calls `handler`, an `extern "sysv64" fn(context, &mut Transfer) -> Status`.
-/// The handler adds the size of the stack arguments to the transfer's stack pointer, where unwinders read it too.
-pub(crate) fn call_foreign(handler: usize) -> MachineCode {
-    let (mut asm, facts) = (Assembler::default(), abi::AIRLOOM.facts());
-    let (saved, failed) = (facts.callee_saved - abi::SYSV.facts().callee_saved, asm.label());
+fn call_foreign(handler: usize) -> MachineCode {
+    let (mut asm, facts) = (Assembler::default(), TARGET.abi(TARGET.program_abi));
+    let (saved, failed) = (facts.callee_saved - TARGET.abi(TARGET.host_abi).callee_saved, asm.label());
     let room = open_frame(&mut asm, saved, size_of::<Transfer>());
-    transfer(&mut asm, RSP, facts.arguments, true);
+    transfer(&mut asm, RSP, facts.arguments, TARGET.width(Class::Vector), true);
     asm.emit(row::LEA64, &[r(RAX), part(RSP, room as usize + (saved.size() + 1) * WORD as usize)]);
     asm.emit(row::STORE64, &[part(RSP, offset_of!(Transfer, stack)), r(RAX)]);
-    let top = offset_of!(Transfer, registers) + RSP.index() * WORD as usize;
+    let top = Transfer::offset_of(RSP);
     asm.emit(row::STORE64, &[part(RSP, top), r(RAX)]);
     asm.note(Change::Save(RSP, top as i32));
     asm.note(Change::Body);
-    asm.emit(row::MOV64, &[r(RDI), r(CONTEXT)]);
-    asm.emit(row::MOV64, &[r(RSI), r(RSP)]);
+    asm.emit(row::MOV64, &[r(HOST_ARGUMENTS[0]), r(TARGET.context)]);
+    asm.emit(row::MOV64, &[r(HOST_ARGUMENTS[1]), r(RSP)]);
     asm.emit(row::MOV64, &[r(RAX), Operand::Imm(handler as i64)]);
     asm.emit(row::CALL, &[r(RAX)]);
     asm.emit(row::TEST32, &[r(RAX); 2]);
@@ -157,8 +149,8 @@ pub(crate) fn call_foreign(handler: usize) -> MachineCode {
     // The memory may have moved to grow. A program that has none uses the register for its values.
     asm.emit(row::MOV64, &[r(RAX), field(offset_of!(Context, memory.base))]);
     asm.emit(row::TEST64, &[r(RAX); 2]);
-    asm.emit(row::CMOV64, &[r(MEMORY), r(MEMORY), r(RAX), Operand::Cond(cc::NE)]);
-    transfer(&mut asm, RSP, facts.results, false);
+    asm.emit(row::CMOV64, &[r(TARGET.memory_base), r(TARGET.memory_base), r(RAX), Operand::Cond(cc::NE)]);
+    transfer(&mut asm, RSP, facts.results, TARGET.width(Class::Vector), false);
     asm.emit(row::MOV64, &[r(RCX), part(RSP, top)]);
     asm.note(Change::Move(RSP, RCX));
     close_frame(&mut asm, saved, room);
@@ -168,28 +160,12 @@ pub(crate) fn call_foreign(handler: usize) -> MachineCode {
     asm.return_to(RSI);
     asm.note(Change::Resume);
     asm.bind(failed);
-    raise(&mut asm, (None, Pos::NONE));
+    asm.raise((None, Pos::NONE));
     asm.finish()
 }
 
-/// A jump that reaches `address` from anywhere.
-pub(crate) fn veneer(address: usize) -> MachineCode {
+fn veneer(address: usize) -> MachineCode {
     let mut asm = Assembler::default();
     asm.emit(row::JMP_TO, &[Operand::Literal(address as u64)]);
     asm.finish()
-}
-
-/// Whether System V code can call the function with no stub: it needs no context, and has all its arguments in registers.
-pub(crate) fn is_self_contained(mir: &Function, allocation: &Allocation) -> bool {
-    let is_reserved = |reg: Reg| reg.physical().is_some_and(|reg| mir.reserved.has(reg));
-    let reaches_out = |operand: &Operand| match *operand {
-        Operand::Reg(reg) | Operand::In(reg, _) | Operand::Out(reg, _) => is_reserved(reg),
-        Operand::Mem(address) => is_reserved(address.base) || is_reserved(address.index),
-        Operand::Imm(_) | Operand::Literal(_) | Operand::Cond(_) | Operand::Frame(Area::Spill(_), _) => false,
-        _ => true,
-    };
-    !allocation.needs.makes_calls
-        && allocation.needs.spill_slots <= FEW_SPILL_SLOTS
-        && (mir.incoming_bytes, mir.outgoing_bytes, mir.slots.len()) == (0, 0, 0)
-        && !mir.operands.items.iter().any(reaches_out)
 }

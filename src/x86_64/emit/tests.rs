@@ -6,10 +6,12 @@ use iced_x86::{
 
 use super::Assembler;
 use crate::air::FunctionId;
+use crate::codegen::MachineCode;
+use crate::codegen::emit::Assemble;
 use crate::mir::{
     Address, Class, Cond, Flags, Kind, Operand, OperandRule, PReg, Reg, RegSet, Role, Row, RowInfo, Symbol,
 };
-use crate::x86_64::{CONTEXT, ENCODINGS, MEMORY, TARGET, reg};
+use crate::x86_64::{ENCODINGS, Prefix, TARGET, reg};
 
 const LITERAL: u64 = 0x1122_3344_5566_7788;
 
@@ -65,9 +67,9 @@ fn shapes(rule: &OperandRule, place: usize) -> Vec<Operand> {
 fn combinations(info: &RowInfo) -> Vec<Vec<Operand>> {
     let mut all = vec![Vec::new()];
     for (place, rule) in info.operands.iter().enumerate() {
-        let choices = |earlier: &Vec<Operand>| match (info.operands[0].role, place) {
-            (Role::Tied, 1) => vec![earlier[0]],
-            _ => shapes(rule, place.min(3)),
+        let choices = |earlier: &Vec<Operand>| match info.ties().find(|tie| tie + 1 == place) {
+            Some(tie) => vec![earlier[tie]],
+            None => shapes(rule, place.min(3)),
         };
         all = all
             .iter()
@@ -87,7 +89,7 @@ fn physical(register: Register) -> Reg {
 }
 
 /// Whether the decoded instruction names the operand.
-fn names(decoded: &Instruction, operand: &Operand, code: &super::MachineCode) -> bool {
+fn names(decoded: &Instruction, operand: &Operand, code: &MachineCode) -> bool {
     let is = |place| match (*operand, decoded.op_kind(place)) {
         (Operand::Reg(reg), OpKind::Register) => physical(decoded.op_register(place)) == reg,
         (Operand::Mem(at), OpKind::Memory) => {
@@ -208,6 +210,10 @@ fn every_row_decodes_to_its_operands_and_effects() {
             {
                 assert!(names(&decoded, operand, &code), "`{decoded}` lacks {operand:?} of `{}`", info.name);
             }
+            let prefixes =
+                [(Prefix::Lock, decoded.has_lock_prefix()), (Prefix::Rep, decoded.has_rep_prefix())];
+            let found = prefixes.into_iter().find_map(|(prefix, is_there)| is_there.then_some(prefix));
+            assert!(found == ENCODINGS[usize::from(row.0)].prefix, "the prefix of `{decoded}`");
             if !info.physical {
                 check_effects(info, &operands, &decoded);
             }
@@ -254,6 +260,5 @@ fn the_conventions_leave_the_emitter_its_registers() {
         let carries = |lists: [&[PReg]; 2], reg| lists.concat().contains(&reg);
         assert!(!carries(abi.arguments, reg::RAX) && !carries(abi.arguments, reg::XMM15), "{}", abi.name);
         assert!(!abi.callee_pops || !carries(abi.results, reg::RSI) && !abi.callee_saved.has(reg::RSI));
-        assert!([CONTEXT, MEMORY].iter().all(|&reg| abi.callee_saved.has(reg)), "{}", abi.name);
     }
 }

@@ -11,6 +11,8 @@ pub(crate) mod outside;
 mod reference;
 mod rewrites;
 mod selector;
+mod target;
+mod target_pages;
 mod types;
 mod wasm;
 mod wist;
@@ -45,8 +47,10 @@ pub(crate) fn all(model: &Model) -> Vec<Output> {
         rust("rewrites.rs", rewrites::rules(model)),
         rust("rewrite_cases.rs", rewrites::cases(model)),
         rust("wasm.rs", wasm::methods(model)),
-        rust("x86_64.rs", x86::target(&model.x86_64)),
-        rust("select.rs", selector::selector(model)),
+        rust("x86_64/target.rs", target::description(&model.x86_64)),
+        rust("x86_64/encodings.rs", x86::encodings(&model.x86_64)),
+        rust("x86_64/select.rs", selector::selector(&model.x86_64, &model.intrinsics)),
+        rust("idioms.rs", target::idiom_names()),
         rust("reference.rs", reference::pages(model)),
     ];
     outputs.extend(evals::functions(model));

@@ -18,8 +18,8 @@ pub fn pages(model: &Model) -> TokenStream {
         ("rewrites.md", super::rewrites::page(model)),
         ("wasm.md", super::wasm::page(model)),
         ("wist.md", super::wist::page(&model.language, &model.wist)),
-        ("x86_64.md", super::x86::rows_page(&model.x86_64)),
-        ("abi.md", super::x86::abi_page(&model.x86_64)),
+        ("x86_64.md", super::target_pages::rows_page(&model.x86_64)),
+        ("abi.md", super::target_pages::abi_page(&model.x86_64)),
         ("diagnostics.md", diagnostics(model)),
     ];
     let pages = pages.iter().map(|(name, page)| {

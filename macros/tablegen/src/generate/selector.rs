@@ -6,29 +6,43 @@ use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, format_ident, quote};
 
 use super::matcher::{condition, constant_bits, value_of};
-use super::{constant, identifier, type_path, variant, x86};
-use crate::model::Model;
-use crate::model::x86::select::{Argument, Outcome, Rule, Step};
+use super::target::{class, set};
+use super::{constant, identifier, type_path, variant};
+use crate::model::intrinsics::Intrinsic;
+use crate::model::target::Target;
+use crate::model::target::select::{Argument, Outcome, Rule, Step};
 
-pub fn selector(model: &Model) -> TokenStream {
-    let rules = &model.x86_64.rules;
+/// What the code for one target is made from.
+struct Model<'a> {
+    target: &'a Target,
+    intrinsics: &'a [Intrinsic],
+}
+
+pub fn selector(target: &Target, intrinsics: &[Intrinsic]) -> TokenStream {
+    let (model, rules) = (&Model { target, intrinsics }, &target.rules);
     let names = rules.iter().map(|rule| format!("{}: {}", rule.location, rule.written));
-    let needs = rules.iter().map(|rule| x86::set(rule.needs.iter().copied()));
+    let needs = rules.iter().map(|rule| set(rule.needs.iter().copied()));
     let functions = [
         dispatch(model, "value", quote!(()), |outcome| outcome == Outcome::Value),
         dispatch(model, "alias", quote!(Value), |outcome| matches!(outcome, Outcome::Alias(_))),
         dispatch(model, "condition", quote!(Cond), |outcome| matches!(outcome, Outcome::Condition(_))),
     ];
     quote! {
-        /// Each rule, with where it stands, and the features that it needs.
-        pub(crate) const RULES: &[(&str, u64)] = &[#((#names, #needs)),*];
+        pub(super) static FIRED: [AtomicBool; RULES.len()] = [const { AtomicBool::new(false) }; _];
+
+        #[inline(always)]
+        fn rule(row: Row, place: usize) -> &'static OperandRule {
+            &TARGET.row(row).operands[place]
+        }
+
+        pub(super) const RULES: &[(&str, Features)] = &[#((#names, Features(#needs))),*];
         #(#functions)*
     }
 }
 
 fn dispatch(model: &Model, name: &str, result: TokenStream, wanted: fn(Outcome) -> bool) -> TokenStream {
     let mut by_root: BTreeMap<usize, Vec<TokenStream>> = BTreeMap::new();
-    for (index, rule) in model.x86_64.rules.iter().enumerate().filter(|(_, rule)| wanted(rule.outcome)) {
+    for (index, rule) in model.target.rules.iter().enumerate().filter(|(_, rule)| wanted(rule.outcome)) {
         by_root.entry(rule.matcher.root()).or_default().push(attempt(model, index, rule));
     }
     let intrinsics = || by_root.keys().map(|&root| &model.intrinsics[root].name);
@@ -37,26 +51,25 @@ fn dispatch(model: &Model, name: &str, result: TokenStream, wanted: fn(Outcome) 
     quote! {
         #[inline]
         pub(super) fn #name(m: &mut Selector, root: Value) -> Option<#result> {
-            match m.ssa.nodes[root].intrinsic { #(Intrinsic::#ids => #functions(m, root),)* _ => None }
+            match m.intrinsic(root) { #(Intrinsic::#ids => #functions(m, root),)* _ => None }
         }
         #(fn #functions(m: &mut Selector, root: Value) -> Option<#result> { #(#attempts)* None })*
     }
 }
 
 fn attempt(model: &Model, index: usize, rule: &Rule) -> TokenStream {
-    let needs = x86::set(rule.needs.iter().copied());
-    let features = (needs != 0).then(|| quote!(m.has_features(#needs) &&));
+    let needs = set(rule.needs.iter().copied());
+    let features = (needs != 0).then(|| quote!(m.has_features(Features(#needs)) &&));
     let constants = rule.constants.iter().enumerate().map(|(index, (expression, ty, range))| {
         let (name, bits, ty) =
-            (format_ident!("k{index}"), constant_bits(expression, &model.intrinsics), type_path(*ty));
+            (format_ident!("k{index}"), constant_bits(expression, model.intrinsics), type_path(*ty));
         let fits = range.map(|(low, high)| quote!(&& (#low..=#high).contains(&signed(#ty, #name))));
         quote!(&& let Some(#name) = #bits #fits)
     });
     let constants = quote!(#(#constants)*);
     let temporaries = rule.temporaries.iter().enumerate().map(|(index, &is_vector)| {
-        let (name, class) =
-            (format_ident!("t{index}"), variant(if is_vector { "vector" } else { "general" }));
-        quote!(let #name = m.temporary(Class::#class);)
+        let (name, class) = (format_ident!("t{index}"), class(is_vector));
+        quote!(let #name = m.whole_temporary(#class);)
     });
     let steps = rule.steps.iter().enumerate().map(|(place, each)| step(model, rule, each, place));
     let result = match rule.outcome {
@@ -64,10 +77,10 @@ fn attempt(model: &Model, index: usize, rule: &Rule) -> TokenStream {
         Outcome::Alias(variable) => value_of(variable).into_token_stream(),
         Outcome::Condition(index) => quote!(Cond(#index as u8)),
     };
-    let body = quote!(m.fired(#index); #(#temporaries)* #(#steps)* return Some(#result););
-    let variants = rule.matcher.variants(&model.intrinsics).into_iter().map(|pattern| {
+    let body = quote!(m.fired(&FIRED[#index]); #(#temporaries)* #(#steps)* return Some(#result););
+    let variants = rule.matcher.variants(model.intrinsics).into_iter().map(|pattern| {
         let mut inner = Vec::new();
-        let matches = condition(&rule.matcher, &pattern, &model.intrinsics, &mut inner);
+        let matches = condition(&rule.matcher, &pattern, model.intrinsics, &mut inner);
         quote!(if #features #matches #constants { #(m.absorb(#inner);)* #body })
     });
     quote!(#(#variants)*)
@@ -96,11 +109,11 @@ fn register(argument: &Argument) -> TokenStream {
 }
 
 fn step(model: &Model, rule: &Rule, step: &Step, place: usize) -> TokenStream {
-    let row = &model.x86_64.rows[step.row];
+    let row = &model.target.rows[step.row];
     let id = constant(&row.name);
     // A load may join the one instruction that uses it, if no trap would come between them.
     let is_after_trap =
-        rule.steps[..place].iter().any(|earlier| model.x86_64.rows[earlier.row].kind == "trap_if");
+        rule.steps[..place].iter().any(|earlier| model.target.rows[earlier.row].kind == "trap_if");
     let has_memory = step
         .operands
         .iter()
@@ -115,7 +128,7 @@ fn step(model: &Model, rule: &Rule, step: &Step, place: usize) -> TokenStream {
             if row.commutative && may_fold(left) && may_fold(right) =>
         {
             let (left, right) = (value_of(left), value_of(right));
-            quote!(let (#left, #right) = m.commute(#left, #right, row::#id);)
+            quote!(let (#left, #right) = m.commute(#left, #right, rule(row::#id, 2));)
         }
         _ => quote!(),
     };
@@ -129,11 +142,11 @@ fn step(model: &Model, rule: &Rule, step: &Step, place: usize) -> TokenStream {
             Argument::Variable(variable) => {
                 let (value, may_fold) = (value_of(*variable), may_fold(*variable));
                 let rivals = (index + 1..names.len()).filter(|&later| row.operands[later].memory.is_some()).map(|later| &names[later]);
-                quote!(m.operand(#value, row::#id, #index, #may_fold #(&& !#rivals.is_memory())*))
+                quote!(m.operand(#value, rule(row::#id, #index), #may_fold #(&& !#rivals.is_memory())*))
             }
             Argument::Constant(constant) => {
                 let (bits, ty) = constant_of(constant);
-                quote!(m.literal(#ty, #bits, row::#id, #index))
+                quote!(m.literal(#ty, #bits, rule(row::#id, #index)))
             }
             Argument::Condition(condition) => quote!(Operand::Cond(Cond(#condition as u8))),
             Argument::Truth(variable) => {

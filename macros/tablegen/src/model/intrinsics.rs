@@ -15,7 +15,23 @@ const BACKENDS: [&str; 3] = ["interpreter", "native", "object"];
 
 /// The roles that the backends implement themselves, so that their rows need no `eval` or `run`.
 const STRUCTURAL_ROLES: [&str; 6] = ["get", "set", "tee", "load", "store", "select"];
-const ROLES: [&str; 8] = ["get", "set", "tee", "load", "store", "select", "compare", "not"];
+const ROLES: [&str; 15] = [
+    "get",
+    "set",
+    "tee",
+    "load",
+    "store",
+    "select",
+    "compare",
+    "not",
+    "add",
+    "multiply",
+    "and",
+    "or",
+    "xor",
+    "shift_left",
+    "shift_right",
+];
 const STORED: [&str; 9] = ["bool", "i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64"];
 
 /// A parameter's or result's type; `None` is `any`.

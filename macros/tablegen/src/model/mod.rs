@@ -12,10 +12,10 @@ pub mod operands;
 pub mod pattern;
 pub mod rewrites;
 pub mod ssa;
+pub mod target;
 pub mod types;
 pub mod wasm;
 pub mod wist;
-pub mod x86;
 
 use crate::error::{Checked, Locate, Result, lookup};
 use crate::schema::Text;
@@ -34,7 +34,7 @@ pub struct Model {
     pub keywords: Vec<names::Named>,
     pub opcodes: Vec<opcodes::Opcode>,
     pub rewrites: rewrites::Rewrites,
-    pub x86_64: x86::Target,
+    pub x86_64: target::Target,
     pub wasm: Vec<wasm::Operator>,
 }
 
@@ -60,7 +60,7 @@ impl Model {
         let wist = wist::load(wist_table, &wist_rows, &language, &intrinsics)?;
         let wasm = wasm::load(tables.file("wasm.toml")?, &intrinsics)?;
         let rewrites = rewrites::load(tables.folder("rewrites"), &intrinsics)?;
-        let x86_64 = x86::Target::load(tables, &intrinsics, &traps)?;
+        let x86_64 = target::Target::load(tables, "x86_64", &intrinsics, &traps)?;
         tables.check_all_used()?;
         Ok(Model {
             types_text: types_table.text().to_owned(),

@@ -124,6 +124,11 @@ impl Type {
         Type::parse(name.get_ref()).at(&table.at(name))
     }
 
+    /// Whether it lives in a vector register.
+    pub fn is_vector(self) -> bool {
+        self.class == Class::Vector
+    }
+
     pub fn is_float(self) -> bool {
         self.literal == Literal::Float
     }

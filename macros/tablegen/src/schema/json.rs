@@ -5,7 +5,7 @@ use std::{env, fs};
 
 use schemars::generate::SchemaSettings;
 
-use super::{catalog::*, interpreter::*, rewrites::*, types::*, wasm::*, wist::*, x86::*};
+use super::{catalog::*, interpreter::*, rewrites::*, target::*, types::*, wasm::*, wist::*};
 
 macro_rules! schemas {
     ($($name:literal: $table:ty),* $(,)?) => {
@@ -20,7 +20,7 @@ fn the_json_schemas_are_current() {
     let schemas = schemas! {
         "abi": AbiTable, "diagnostics": DiagnosticTable, "instructions": InstructionTable, "interpreter": InterpreterTable,
         "intrinsics": IntrinsicTable, "opcodes": OpcodeTable, "registers": RegisterTable, "rewrites": RewriteTable,
-        "select": SelectTable, "ssa": SsaTable, "traps": TrapTable, "types": TypeTable, "wasm": WasmTable, "wist": WistTable,
+        "select": SelectTable, "ssa": SsaTable, "target": TargetTable, "traps": TrapTable, "types": TypeTable, "wasm": WasmTable, "wist": WistTable,
     };
     for (name, schema) in schemas {
         let definitions =

@@ -5,10 +5,10 @@ pub mod interpreter;
 #[cfg(test)]
 mod json;
 pub mod rewrites;
+pub mod target;
 pub mod types;
 pub mod wasm;
 pub mod wist;
-pub mod x86;
 
 /// A value that remembers its line.
 #[derive(Clone, serde::Deserialize)]

@@ -6,27 +6,29 @@ use std::num::NonZeroUsize;
 use smallvec::SmallVec;
 
 use super::Jit;
-use super::transfer::clean;
+use super::transfer::{clean, places};
 use crate::air::{self, FunctionId};
 use crate::catalog::TrapKind;
 use crate::catalog::rows::Status;
-use crate::mir::abi::WORD;
+use crate::codegen::host::Transfer;
+use crate::codegen::position_at;
+use crate::mir::PReg;
+use crate::mir::abi::{Place, WORD};
 use crate::runtime::{Context, Executable, StackMap, Unchecked, os};
-use crate::x86_64::abi;
-use crate::x86_64::code::position_at;
-use crate::x86_64::emit::stubs::Transfer;
 
 impl Jit {
     /// # Safety
     /// The context is active, and `transfer` holds the function's arguments and has room for its results.
+    /// `call_program` is a stub that moves all of each.
     #[inline(always)]
     unsafe fn enter(
         &self,
         cx: *mut Context,
         function: FunctionId,
         transfer: &mut Transfer,
+        call_program: usize,
     ) -> Result<(), TrapKind> {
-        type Enter = unsafe extern "sysv64" fn(*mut Context, usize, &mut Transfer, usize) -> Status;
+        type Enter = unsafe extern "C" fn(*mut Context, usize, &mut Transfer, usize) -> Status;
         // SAFETY: the caller's promise, and the stub has the type `Enter`.
         unsafe {
             if os::stack_pointer().saturating_sub(transfer.stack_words * WORD as usize)
@@ -35,13 +37,15 @@ impl Jit {
                 return Err(TrapKind::StackExhausted);
             }
             let enter = std::mem::transmute::<usize, Enter>(self.stubs.enter);
-            let run = || enter(cx, self.entry(function), transfer, self.stubs.call_program);
+            let run = || enter(cx, self.entry(function), transfer, call_program);
             let outer = self
                 .interop
                 .as_ref()
                 .map(|_| CURRENT.replace((cx, self.code.address, self.code.address + self.code_bytes)));
             let (status, fault) = os::catching_faults(&self.code, cx, run);
-            outer.into_iter().for_each(|outer| CURRENT.set(outer));
+            if let Some(outer) = outer {
+                CURRENT.set(outer);
+            }
             if let (Some(offset), Some(guarded)) = (fault, &self.guarded) {
                 (*cx).active.trap_pos = position_at(&guarded.positions, offset);
             }
@@ -52,22 +56,22 @@ impl Jit {
     /// # Safety
     /// As for [`Executable::call`].
     #[inline(never)]
-    unsafe fn call_on_stack(
+    unsafe fn call_in_general(
         &self,
         cx: *mut Context,
         function: FunctionId,
         slots: &mut [u64],
     ) -> Result<(), TrapKind> {
         let signature = self.decls.signature_of(function);
-        let places = abi::AIRLOOM.facts().places(&signature.params, &signature.results);
+        let places = places(signature);
         let mut stack =
             SmallVec::<[u64; 8]>::from_elem(0, (places.total_bytes / WORD).next_multiple_of(2) as usize);
         let mut transfer =
             Transfer { registers: Transfer::UNFILLED, stack: stack.as_mut_ptr(), stack_words: stack.len() };
         // SAFETY: the context is active, and the area has room for every place.
         unsafe {
-            transfer.put(&places.arguments, slots);
-            self.enter(cx, function, &mut transfer)?;
+            transfer.put(&places.arguments, &signature.params, slots);
+            self.enter(cx, function, &mut transfer, self.stubs.call_with_vectors)?;
             transfer.take(&places.results, &signature.results, slots);
         }
         Ok(())
@@ -79,21 +83,21 @@ unsafe impl Executable for Jit {
     unsafe fn call(&self, cx: *mut Context, function: FunctionId, slots: &mut [u64]) -> Result<(), TrapKind> {
         let Some(registers) = &self.entries[function].registers else {
             // SAFETY: the caller's promise is the same.
-            return unsafe { self.call_on_stack(cx, function, slots) };
+            return unsafe { self.call_in_general(cx, function, slots) };
         };
         let signature = self.decls.signature_of(function);
         let (arguments, results) = registers.split_at(signature.params.len());
         let mut transfer =
             Transfer { registers: Transfer::UNFILLED, stack: std::ptr::null_mut(), stack_words: 0 };
-        arguments
-            .iter()
-            .zip(&*slots)
-            .for_each(|(&reg, &bits)| _ = transfer.registers[usize::from(reg)].write(bits));
+        for (&reg, &bits) in arguments.iter().zip(&*slots) {
+            // SAFETY: the place is a register.
+            unsafe { transfer.word(Place::Reg(PReg(reg))).write(bits) };
+        }
         // SAFETY: the context is active, and nothing travels on the stack.
-        unsafe { self.enter(cx, function, &mut transfer) }?;
+        unsafe { self.enter(cx, function, &mut transfer, self.stubs.call_with_words) }?;
         for ((&reg, &ty), slot) in results.iter().zip(&signature.results).zip(slots) {
             // SAFETY: the stub has stored every register that can hold a result.
-            *slot = clean(unsafe { transfer.registers[usize::from(reg)].assume_init() }, ty);
+            *slot = clean(unsafe { transfer.word(Place::Reg(PReg(reg))).read() }, ty);
         }
         Ok(())
     }
@@ -131,7 +135,7 @@ thread_local! {
 }
 
 /// What a thunk that C calls back finds its context by.
-pub(super) extern "sysv64" fn current_context(thunk: usize) -> *mut Context {
+pub(super) extern "C" fn current_context(thunk: usize) -> *mut Context {
     let (context, start, end) = CURRENT.get();
     if !(start..end).contains(&thunk) {
         eprintln!(

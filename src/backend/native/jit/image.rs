@@ -4,15 +4,19 @@ use std::sync::{Once, OnceLock};
 
 use super::leave::call_foreign;
 use super::{perf_map, unwind};
+use crate::backend::target::ISA;
+use crate::codegen::MachineCode;
+use crate::codegen::host::Stub;
 use crate::diag::{Code, Diagnostic};
+use crate::mir::Class;
+use crate::mir::abi::WORD;
 use crate::runtime::os;
-use crate::x86_64::MachineCode;
-use crate::x86_64::emit::stubs;
 
 /// The stubs that every program shares, by their addresses.
 pub(super) struct Stubs {
     pub enter: usize,
-    pub call_program: usize,
+    pub call_with_words: usize,
+    pub call_with_vectors: usize,
     pub call_foreign: usize,
     /// It is registered along with the first program that is.
     pub unwind_table: usize,
@@ -27,22 +31,32 @@ pub(super) fn shared_stubs(is_named: bool) -> Result<&'static Stubs, Diagnostic>
     if let Some(stubs) = shared.get() {
         return Ok(stubs);
     }
-    let pieces =
-        [stubs::enter(), stubs::call_program(), stubs::call_foreign(call_foreign as *const () as usize)];
+    let stubs = [
+        ("<enter>", Stub::Enter),
+        ("<call program>", Stub::CallProgram { vector_bytes: WORD as u8 }),
+        (
+            "<call program with vectors>",
+            Stub::CallProgram { vector_bytes: ISA.target().width(Class::Vector) },
+        ),
+        ("<foreign>", Stub::CallForeign { handler: call_foreign as *const () as usize }),
+    ];
+    let pieces = stubs.map(|(_, stub)| ISA.stub(stub));
     let mut image = Vec::new();
     let starts = pieces.each_ref().map(|code| append(&mut image, code));
     let table = unwind::append_table(&mut image, pieces.iter().zip(starts));
     let code = load(&image, is_named)?;
     if is_named {
-        let names = ["<enter>", "<call program>", "<foreign>"].map(str::to_owned);
+        let names = stubs.map(|(name, _)| name.to_owned());
         let placed = names.into_iter().zip(&pieces).zip(starts);
         perf_map::add(code.address, placed.map(|((name, code), start)| (name, code, start)))?;
     }
-    let [enter, call_program, call_foreign] = starts.map(|start| code.address + start as usize);
+    let [enter, call_with_words, call_with_vectors, call_foreign] =
+        starts.map(|start| code.address + start as usize);
     let (unwind_table, registered) = (code.address + table, Once::new());
     Ok(shared.get_or_init(|| Stubs {
         enter,
-        call_program,
+        call_with_words,
+        call_with_vectors,
         call_foreign,
         unwind_table,
         registered,
@@ -59,7 +73,7 @@ pub(super) fn load(image: &[u8], is_named: bool) -> Result<os::Code, Diagnostic>
 /// Gives the offset at which the code starts.
 pub(super) fn append(image: &mut Vec<u8>, code: &MachineCode) -> u32 {
     let start = image.len().next_multiple_of(MachineCode::ALIGNMENT as usize);
-    image.resize(start, MachineCode::PADDING);
+    image.resize(start, code.isa.target().padding);
     image.extend(&code.bytes);
     start as u32
 }

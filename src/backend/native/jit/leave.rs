@@ -2,34 +2,35 @@
 
 use smallvec::SmallVec;
 
+use super::transfer::places;
+use crate::backend::target::ISA;
 use crate::catalog::TrapKind;
 use crate::catalog::rows::Status;
+use crate::codegen::host::Transfer;
 use crate::mir::abi::Place;
 use crate::runtime::{Context, call_record};
-use crate::x86_64::emit::stubs::Transfer;
-use crate::x86_64::{abi, reg};
 
 /// Calls the context's `callee`, which belongs to the host or to another instance.
 ///
 /// # Safety
 /// Only the stub calls this, for generated code that has set `callee` and passed arguments of `callee_signature`.
-pub(super) unsafe extern "sysv64" fn call_foreign(cx: *mut Context, transfer: &mut Transfer) -> Status {
+pub(super) unsafe extern "C" fn call_foreign(cx: *mut Context, transfer: &mut Transfer) -> Status {
     // SAFETY: the caller's promise; the outgoing area is laid out by the same signature.
     unsafe {
         let (record, signature) = (&*(*cx).callee, &(*cx).decls().signatures[(*cx).callee_signature]);
         if record.signature() != signature {
             return Status::trap(TrapKind::SignatureMismatch);
         }
-        let places = abi::AIRLOOM.facts().places(&signature.params, &signature.results);
+        let places = places(signature);
         // An unwinder reads this during the call, so it must not be put off.
-        let top = transfer.word(Place::Reg(reg::RSP));
+        let top = transfer.word(Place::Reg(ISA.target().stack_pointer));
         top.write_volatile(*top + u64::from(places.argument_bytes));
         let mut slots = SmallVec::<[u64; 8]>::from_elem(0, signature.slot_count());
         transfer.take(&places.arguments, &signature.params, &mut slots);
         if let Err(kind) = call_record(&raw mut (*cx).active, (*cx).memory, record, &mut slots) {
             return Status::trap(kind);
         }
-        transfer.put(&places.results, &slots);
+        transfer.put(&places.results, &signature.results, &slots);
         Status::OK
     }
 }

@@ -4,19 +4,20 @@ use rustc_hash::FxHashMap;
 
 use super::enter::current_context;
 use super::image::{append, load, shared_stubs};
+use super::transfer::places;
 use super::unwind::{self, Registration};
 use super::{Entry, Generated, Guarded, Interop, Jit, perf_map};
 use crate::air::{self, Signature};
 use crate::backend::Options;
+use crate::backend::target::ISA;
 use crate::base::IdVec;
 use crate::catalog::{Intrinsic, Opcode};
+use crate::codegen::host::Stub;
+use crate::codegen::{MachineCode, Relocation};
 use crate::diag::{Code, Diagnostic, Pos};
 use crate::mir::Symbol;
 use crate::mir::abi::Place;
 use crate::runtime::{call_import, handler};
-use crate::x86_64::abi;
-use crate::x86_64::code::{MachineCode, Relocation};
-use crate::x86_64::emit::stubs;
 
 /// So much code that a 32-bit distance still reaches across it, veneers included.
 const MOST_BYTES: usize = 1 << 30;
@@ -54,10 +55,10 @@ impl Jit {
 
         let placed = || functions.iter().map(|generated| &generated.code).zip(starts.iter().copied());
         for (code, start) in placed() {
-            for &Relocation { offset, symbol, addend } in &code.relocations {
+            for &Relocation { offset, field, symbol, addend } in &code.relocations {
                 let mut veneer = |address| {
                     let make = || {
-                        let code = stubs::veneer(address);
+                        let code = ISA.stub(Stub::Veneer { address });
                         (append(&mut image, &code), code)
                     };
                     veneers.entry(symbol).or_insert_with(make).0
@@ -73,8 +74,8 @@ impl Jit {
                     Symbol::Handler(intrinsic) => veneer(address_of_handler(intrinsic)?),
                     _ => unreachable!("{symbol:?} exists only ahead of time"),
                 };
-                let distance = target.wrapping_sub(start + offset).wrapping_add_signed(addend);
-                image[(start + offset) as usize..][..4].copy_from_slice(&distance.to_le_bytes());
+                let (own, target) = (start + offset, u64::from(target).wrapping_add_signed(addend.into()));
+                field.fill(&mut image[own as usize..], own.into(), target);
             }
         }
 
@@ -121,8 +122,10 @@ impl Jit {
 }
 
 fn registers(signature: &Signature) -> Option<[u8; 16]> {
-    let (places, mut registers) =
-        (abi::AIRLOOM.facts().places(&signature.params, &signature.results), [0; _]);
+    if signature.params.iter().chain(&signature.results).any(|ty| ty.is_wide()) {
+        return None;
+    }
+    let (places, mut registers) = (places(signature), [0; _]);
     for (index, place) in places.arguments.iter().chain(&places.results).enumerate() {
         let Place::Reg(reg) = place else { return None };
         *registers.get_mut(index)? = reg.0;

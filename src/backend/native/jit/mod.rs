@@ -18,11 +18,12 @@ use crate::air::{self, Declarations, FunctionId, Verified};
 use crate::backend::Options;
 use crate::backend::returns_twice::check_returns_once;
 use crate::base::{IdVec, without_fork};
+use crate::codegen::host::is_self_contained;
+use crate::codegen::{Imports, MachineCode, Placement};
 use crate::diag::{Diagnostic, Pos};
 use crate::mir::Symbol;
 use crate::runtime::{Executable, StackMap, Unchecked, os};
-use crate::x86_64::MachineCode;
-use crate::x86_64::emit::stubs::is_self_contained;
+
 use image::Stubs;
 use unwind::Registration;
 
@@ -66,7 +67,7 @@ struct Interop {
 struct Entry {
     offset: u32,
     is_self_contained: bool,
-    /// The register of each argument and then of each result, if they all have one.
+    /// The register of each argument and then of each result, if each is a word that has one.
     registers: Option<[u8; 16]>,
 }
 
@@ -90,8 +91,11 @@ impl Jit {
             code,
             is_self_contained: is_self_contained(mir, allocation),
         })?;
-        let (c_addresses, has_guard_pages) =
-            (compilation.environment.c_addresses, compilation.environment.has_guard_pages);
+        let Placement { imports: Imports::Host(c_addresses), has_guard_pages, .. } =
+            compilation.environment.placement
+        else {
+            unreachable!("code for this process has the host's imports")
+        };
         without_fork(|| Jit::link(module, functions, c_addresses, has_guard_pages, options))
     }
 }

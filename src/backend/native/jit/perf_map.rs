@@ -8,10 +8,10 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use crate::air::Declarations;
 use crate::air::text::print::Printer;
 use crate::backend::machine::listing;
+use crate::codegen::MachineCode;
 use crate::diag::{Code, Diagnostic, printable};
 use crate::mir::Symbol;
 use crate::runtime::os;
-use crate::x86_64::MachineCode;
 
 /// Names the pieces of a program as its listings do.
 pub(super) fn namer(decls: &Declarations) -> impl Fn(Symbol) -> String {

@@ -1,39 +1,54 @@
 //! Values on their way between the host's slots and the places of the program's convention.
 
+use crate::air::Signature;
+use crate::backend::target::ISA;
 use crate::catalog::Type;
-use crate::mir::abi::{Place, WORD};
-use crate::x86_64::emit::stubs::Transfer;
+use crate::codegen::host::Transfer;
+use crate::mir::abi::{Place, Places, WORD};
 
-/// A vector register holds anything above an `f32`.
+pub(super) fn places(signature: &Signature) -> Places {
+    let target = ISA.target();
+    target.abi(target.program_abi).places(&signature.params, &signature.results)
+}
+
+/// A vector register holds anything above a value that is narrower than a word.
 #[inline]
 pub(super) fn clean(bits: u64, ty: Type) -> u64 {
-    if ty == Type::F32 { bits as u32 as u64 } else { bits }
+    bits & u64::MAX >> (u8::BITS * WORD.saturating_sub(ty.bytes()))
 }
 
 impl Transfer {
+    /// The first word of a place.
+    ///
     /// # Safety
     /// `stack` must reach each place on the stack.
+    #[inline]
     pub(super) unsafe fn word(&mut self, place: Place) -> *mut u64 {
         match place {
-            Place::Reg(reg) => self.registers[reg.index()].as_mut_ptr(),
+            Place::Reg(reg) => self.registers[reg.index()].as_mut_ptr().cast(),
             // SAFETY: the caller's promise.
             Place::Stack(offset) => unsafe { self.stack.add((offset / WORD) as usize) },
         }
     }
 
     /// # Safety
-    /// As for `word`.
-    pub(super) unsafe fn put(&mut self, places: &[Place], slots: &[u64]) {
-        // SAFETY: the caller's promise.
-        places.iter().zip(slots).for_each(|(&place, &bits)| unsafe { *self.word(place) = bits });
+    /// As for `word`, and the places must be those of these types.
+    pub(super) unsafe fn put(&mut self, places: &[Place], types: &[Type], mut slots: &[u64]) {
+        for (&place, ty) in places.iter().zip(types) {
+            let words = slots.split_off(..ty.words()).expect("each value has its slots");
+            // SAFETY: the caller's promise; a place has room for its type.
+            unsafe { self.word(place).copy_from_nonoverlapping(words.as_ptr(), words.len()) };
+        }
     }
 
     /// # Safety
-    /// As for `word`, and each place must have been filled.
-    pub(super) unsafe fn take(&mut self, places: &[Place], types: &[Type], slots: &mut [u64]) {
-        for ((&place, &ty), slot) in places.iter().zip(types).zip(slots) {
+    /// As for `put`, and each place must have been filled.
+    pub(super) unsafe fn take(&mut self, places: &[Place], types: &[Type], mut slots: &mut [u64]) {
+        for (&place, &ty) in places.iter().zip(types) {
+            let words = slots.split_off_mut(..ty.words()).expect("each value has its slots");
             // SAFETY: the caller's promise.
-            *slot = clean(unsafe { *self.word(place) }, ty);
+            unsafe { self.word(place).copy_to_nonoverlapping(words.as_mut_ptr(), words.len()) };
+            words[0] = clean(words[0], ty);
         }
     }
 }

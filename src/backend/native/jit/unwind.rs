@@ -7,11 +7,12 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::Generated;
 use crate::backend::Unwind;
+use crate::backend::target::ISA;
 use crate::base::without_fork;
+use crate::codegen::unwind::dwarf::{CODE_FIELD, FrameTable};
+use crate::codegen::{Field, MachineCode};
 use crate::mir::Symbol;
 use crate::mir::abi::WORD;
-use crate::x86_64::MachineCode;
-use crate::x86_64::unwind::dwarf::{CODE_FIELD, FrameTable};
 
 /// The number of programs that are registered.
 static REGISTERED: AtomicUsize = AtomicUsize::new(0);
@@ -42,11 +43,10 @@ pub(super) fn append_table<'a>(
     image: &mut Vec<u8>,
     pieces: impl Iterator<Item = (&'a MachineCode, u32)>,
 ) -> usize {
-    let (mut table, start) = (FrameTable::new(), image.len().next_multiple_of(WORD as usize));
+    let (mut table, start) = (FrameTable::new(ISA.target()), image.len().next_multiple_of(WORD as usize));
     for (code, offset) in pieces {
         let field = table.add(code) + CODE_FIELD;
-        let distance = offset.wrapping_sub((start + field) as u32);
-        table.bytes[field..][..4].copy_from_slice(&distance.to_le_bytes());
+        Field::Distance.fill(&mut table.bytes[field..], (start + field) as u64, offset.into());
     }
     image.resize(start, 0);
     image.extend(table.bytes);

@@ -3,9 +3,9 @@
 use super::unit::{Content, ItemId, Link, Unit};
 use super::{Build, Format, Output};
 use crate::air::{self, Declarations, FunctionId, Inst, Module, Signature, Verified};
+use crate::backend::target::ISA;
 use crate::catalog::{Opcode, TrapKind, Type};
 use crate::diag::{Code, Diagnostic, Diagnostics, Source, printable};
-use crate::x86_64::emit::process;
 
 /// The function that an executable starts with.
 pub(super) const START: &str = "_start";
@@ -145,12 +145,12 @@ fn trap_sites(build: &Build) -> Vec<u8> {
 }
 
 pub(super) fn add_syscall(unit: &mut Unit) -> ItemId {
-    unit.add_local("airloom.syscall", Content::Code(process::syscall()))
+    unit.add_local("airloom.syscall", Content::Code(ISA.system_call()))
 }
 
 /// Has the process call `start` with its first stack pointer, and exit with the result.
 pub(super) fn add_entry(unit: &mut Unit, start: ItemId) {
-    let mut code = process::entry();
+    let mut code = ISA.process_entry();
     let links = code.relocations.drain(..).map(|call| Link::of(call, start)).collect();
     let entry = unit.add_local("airloom.entry", Content::Code(code));
     (unit.items[entry].links, unit.entry) = (links, Some(entry));

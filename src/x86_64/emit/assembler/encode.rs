@@ -3,19 +3,30 @@
 use iced_x86::{Instruction, OpKind, Register};
 
 use super::{Assembler, Label, Place, Reference, Referent};
+use crate::codegen;
 use crate::mir::{Address, Operand, PReg, Reg, Row};
-use crate::x86_64::{ENCODINGS, Field, Form, reg};
+use crate::x86_64::{ENCODINGS, Field, Form, Prefix, reg};
 
 impl Assembler {
+    fn literal(&mut self, bits: u128) -> Label {
+        *self.literals.entry(bits).or_insert_with(|| self.labels.add(Place::default()))
+    }
+
     /// With a `literal`, an `Operand::Literal` stands for that label.
     pub(super) fn encode(&mut self, row: Row, operands: &[Operand], literal: Option<Label>) {
         let fits =
             |form: &&Form| form.fields.iter().all(|field| field.takes(&operands[usize::from(field.operand)]));
-        let form = ENCODINGS[usize::from(row.0)].forms.iter().find(fits).expect("the operands fit their row");
+        let encoding = &ENCODINGS[usize::from(row.0)];
+        let form = encoding.forms.iter().find(fits).expect("the operands fit their row");
         let (mut instruction, mut referent) = (Instruction::default(), None);
         instruction.set_code(
             form.codes[if let Some(Operand::Cond(cond)) = operands.last() { usize::from(cond.0) } else { 0 }],
         );
+        if let Some(prefix) = encoding.prefix {
+            instruction.set_has_lock_prefix(prefix == Prefix::Lock);
+            instruction.set_has_rep_prefix(prefix == Prefix::Rep);
+        }
+        (0..).zip(form.implied).for_each(|(place, &kind)| instruction.set_op_kind(place, kind));
         for (place, field) in (0..).zip(form.fields) {
             let kind = match operands[usize::from(field.operand)] {
                 Operand::Reg(reg) => {
@@ -32,15 +43,16 @@ impl Assembler {
                     OpKind::Memory
                 }
                 Operand::Symbol(symbol) if field.relative => {
-                    referent = Some(Referent::Symbol(symbol));
+                    referent = Some(Referent::Symbol(symbol, codegen::Field::Branch));
                     OpKind::NearBranch64
                 }
                 other => {
                     referent = Some(match other {
-                        Operand::Symbol(symbol) => Referent::Symbol(symbol),
-                        Operand::Literal(bits) => Referent::Label(literal.unwrap_or_else(|| {
-                            *self.literals.entry(bits).or_insert_with(|| self.labels.add(Place::default()))
-                        })),
+                        Operand::Symbol(symbol) => Referent::Symbol(symbol, codegen::Field::Distance),
+                        Operand::Literal(bits) => {
+                            Referent::Label(literal.unwrap_or_else(|| self.literal(bits.into())))
+                        }
+                        Operand::Pooled(id) => Referent::Label(self.literal(self.pool[id])),
                         _ => unreachable!("{other:?} is not an operand of the machine"),
                     });
                     instruction.set_memory_base(Register::RIP);

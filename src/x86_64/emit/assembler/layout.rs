@@ -6,8 +6,8 @@ use iced_x86::{Code, Encoder, Instruction, OpKind, Register};
 
 use super::{Assembler, Filler, Gap, Label, Place, Reference, Referent};
 use crate::base::Lazy;
-use crate::x86_64::code::{MachineCode, Relocation};
-use crate::x86_64::{ENCODINGS, row};
+use crate::codegen::{MachineCode, Relocation};
+use crate::x86_64::{ENCODINGS, X86_64, row};
 
 const SHORT_JUMP: u8 = 2;
 const SHRINKING_PASSES: usize = 2;
@@ -75,8 +75,7 @@ impl Assembler {
         self.lay_out(true);
     }
 
-    /// The finished code. The assembler is then empty again.
-    pub fn finish(&mut self) -> MachineCode {
+    pub(super) fn settle(&mut self) -> MachineCode {
         self.shrink_jumps();
         let (mut fixed, code_len) = (self.encoder.take_buffer(), self.resolve(self.here()) as usize);
         let (mut bytes, mut copied) = (Vec::with_capacity(code_len), 0);
@@ -110,9 +109,10 @@ impl Assembler {
             let (offset, origin) = (self.resolve(field), self.resolve(origin));
             let distance = match referent {
                 Referent::Label(label) => self.resolve(self.labels[label]).wrapping_sub(origin),
-                Referent::Symbol(symbol) => {
+                Referent::Symbol(symbol, field) => {
                     relocations.push(Relocation {
                         offset,
+                        field,
                         symbol,
                         addend: offset.wrapping_sub(origin) as i32,
                     });
@@ -131,13 +131,13 @@ impl Assembler {
         self.labels.clear();
         self.gaps.clear();
         self.references.clear();
-        MachineCode { bytes, code_len, relocations, positions, stack_maps, unwind }
+        MachineCode { isa: &X86_64, bytes, code_len, relocations, positions, stack_maps, unwind }
     }
 
     /// Literals come in the order of their labels. Each is aligned and padded as a whole vector, since the
     /// bitwise instructions read one.
     fn append_data(&mut self, bytes: &mut Vec<u8>) {
-        let mut literals: Vec<(Label, u64)> =
+        let mut literals: Vec<(Label, u128)> =
             self.literals.drain().map(|(bits, label)| (label, bits)).collect();
         literals.sort_unstable();
         let mut start =
@@ -147,12 +147,7 @@ impl Assembler {
                 bytes.extend(data);
             };
         for (label, bits) in literals {
-            start(
-                self,
-                label,
-                MachineCode::ALIGNMENT as usize,
-                &mut u128::from(bits).to_le_bytes().into_iter(),
-            );
+            start(self, label, MachineCode::ALIGNMENT as usize, &mut bits.to_le_bytes().into_iter());
         }
         for (label, targets) in std::mem::take(&mut self.tables) {
             start(self, label, 4, &mut std::iter::empty());

@@ -7,16 +7,17 @@ mod layout;
 
 use iced_x86::Encoder;
 
-use crate::base::{IdVec, ids, without_fork};
+use crate::base::{IdVec, without_fork};
+use crate::codegen::emit::{Assemble, Label};
+use crate::codegen::unwind::Change;
+use crate::codegen::{self, MachineCode};
 use crate::diag::Pos;
-use crate::mir::{Cond, Operand, PReg, Row, Symbol};
+use crate::mir::{Cond, Operand, PoolId, Reg, Row, Symbol};
 use crate::runtime::StackMap;
 use crate::x86_64::row;
-use crate::x86_64::unwind::Change;
 
-ids! {
-    pub(super) struct Label;
-}
+/// The most padding that is spent on aligning an innermost loop.
+const LOOP_PADDING: u8 = 15;
 
 /// A place in the code: an offset among the fixed bytes, and the number of gaps before it.
 #[derive(Clone, Copy, Default)]
@@ -42,7 +43,7 @@ struct Gap {
 #[derive(Clone, Copy)]
 enum Referent {
     Label(Label),
-    Symbol(Symbol),
+    Symbol(Symbol, codegen::Field),
 }
 
 /// A 32-bit field that holds the distance from `origin` to something.
@@ -52,7 +53,7 @@ struct Reference {
     referent: Referent,
 }
 
-pub(super) struct Assembler {
+pub(crate) struct Assembler {
     encoder: Encoder,
     len: u32,
     labels: IdVec<Label, Place>,
@@ -61,7 +62,8 @@ pub(super) struct Assembler {
     positions: Vec<(Place, Pos)>,
     stack_maps: Vec<(Place, StackMap)>,
     unwind: Vec<(Place, Change)>,
-    literals: rustc_hash::FxHashMap<u64, Label>,
+    pub(super) pool: IdVec<PoolId, u128>,
+    literals: rustc_hash::FxHashMap<u128, Label>,
     /// Jump tables: the label of each, and the labels that it lists.
     tables: Vec<(Label, Vec<Label>)>,
     /// For each gap and for the end, the size of the gaps before it.
@@ -81,6 +83,7 @@ impl Default for Assembler {
             positions,
             stack_maps: Vec::new(),
             unwind: Vec::new(),
+            pool: IdVec::default(),
             literals,
             tables,
             shifts,
@@ -88,36 +91,55 @@ impl Default for Assembler {
     }
 }
 
-impl Assembler {
-    pub fn label(&mut self) -> Label {
+impl Assemble for Assembler {
+    fn start(&mut self, pool: &IdVec<PoolId, u128>) {
+        self.pool.clone_from(pool);
+    }
+
+    #[inline]
+    fn label(&mut self) -> Label {
         self.labels.add(Place::default())
     }
 
-    fn here(&self) -> Place {
-        Place { offset: self.len, gaps: self.gaps.len() as u32 }
-    }
-
-    pub fn bind(&mut self, label: Label) {
+    #[inline]
+    fn bind(&mut self, label: Label) {
         self.labels[label] = self.here();
     }
 
-    /// Gives the instructions that follow a source position.
+    fn align_loop(&mut self) {
+        self.gaps.push(Gap { offset: self.len, size: LOOP_PADDING, filler: Filler::Align(LOOP_PADDING) });
+    }
+
     #[inline]
-    pub fn locate(&mut self, pos: Pos) {
+    fn jump(&mut self, condition: Option<Cond>, target: Label) {
+        let size = if condition.is_some() { 6 } else { 5 };
+        self.gaps.push(Gap { offset: self.len, size, filler: Filler::Jump(condition, target) });
+    }
+
+    #[inline]
+    fn locate(&mut self, pos: Pos) {
         if self.positions.last().map_or(Pos::NONE, |last| last.1) != pos {
             self.positions.push((self.here(), pos));
         }
     }
 
-    /// Describes the frame for the call that ends here.
-    pub fn map_stack(&mut self, map: StackMap) {
+    #[inline]
+    fn note(&mut self, change: Change) {
+        self.unwind.push((self.here(), change));
+    }
+
+    fn map_stack(&mut self, map: StackMap) {
         self.stack_maps.push((self.here(), map));
     }
 
-    /// Notes what the last instruction did to the frame.
-    #[inline]
-    pub fn note(&mut self, change: Change) {
-        self.unwind.push((self.here(), change));
+    fn finish(&mut self) -> MachineCode {
+        self.settle()
+    }
+}
+
+impl Assembler {
+    fn here(&self) -> Place {
+        Place { offset: self.len, gaps: self.gaps.len() as u32 }
     }
 
     /// Notes what holds while the call that ends here runs. Unwinders look that up at the call's last byte.
@@ -125,20 +147,11 @@ impl Assembler {
         self.unwind.push((Place { offset: self.len - 1, ..self.here() }, change));
     }
 
-    pub fn jump(&mut self, condition: Option<Cond>, target: Label) {
-        let size = if condition.is_some() { 6 } else { 5 };
-        self.gaps.push(Gap { offset: self.len, size, filler: Filler::Jump(condition, target) });
-    }
-
-    pub fn align(&mut self, most: u8) {
-        self.gaps.push(Gap { offset: self.len, size: most, filler: Filler::Align(most) });
-    }
-
     /// Loads the address of a table that holds each target's distance from the table, in 32 bits.
-    pub fn load_table(&mut self, into: PReg, targets: Vec<Label>) {
+    pub fn load_table(&mut self, into: Reg, targets: Vec<Label>) {
         let table = self.label();
         self.tables.push((table, targets));
-        self.encode(row::LEA64, &[Operand::Reg(into.into()), Operand::Literal(0)], Some(table));
+        self.encode(row::LEA64, &[Operand::Reg(into), Operand::Literal(0)], Some(table));
     }
 
     /// Encodes one instruction. Its registers are physical, and it names no part of a frame.

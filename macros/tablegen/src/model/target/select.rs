@@ -1,6 +1,6 @@
 //! Selection rules: a pattern, and the instructions that compute it, checked against their rows.
 
-use super::Registers;
+use super::registers::Registers;
 use super::rows::{self, Operand, Row};
 use crate::error::{Checked, Locate, Location, Result, lookup};
 use crate::model::intrinsics::Intrinsic;
@@ -8,7 +8,7 @@ use crate::model::names::{self, Named};
 use crate::model::pattern::{Matcher, Pattern};
 use crate::model::types::{Type, integer};
 use crate::model::{family, split_list};
-use crate::schema::x86::SelectTable;
+use crate::schema::target::SelectTable;
 use crate::table::Table;
 
 pub struct Scope<'a> {
@@ -66,10 +66,9 @@ pub enum Argument {
     Helper(String, Vec<usize>),
 }
 
-/// The operands that `x86_64::select` computes, and how many values each takes.
-const HELPERS: [(&str, usize); 8] = [
+/// The operands that `codegen::select` computes, and how many values each takes.
+const HELPERS: [(&str, usize); 7] = [
     ("at", 1),
-    ("variable", 0),
     ("memory_len", 0),
     ("table_len", 0),
     ("table_base", 0),
@@ -132,9 +131,9 @@ fn parse(written: String, is_condition: bool, location: Location, scope: &Scope)
         _ if is_condition && matcher.ty.is_none_or(|ty| ty.name != "bool") => {
             return Err("a condition's pattern gives a bool".into());
         }
-        _ if is_condition => Outcome::Condition(condition(&texts.pop().unwrap_or_default(), scope)?),
+        _ if is_condition => Outcome::Condition(scope.registers.condition(&texts.pop().unwrap_or_default())?),
         Some(variable)
-            if matcher.ty.is_some_and(|ty| ty.is_float() == matcher.variables[variable].ty.is_float()) =>
+            if matcher.ty.is_some_and(|ty| ty.is_vector() == matcher.variables[variable].ty.is_vector()) =>
         {
             texts.clear();
             Outcome::Alias(variable)
@@ -159,10 +158,6 @@ fn parse(written: String, is_condition: bool, location: Location, scope: &Scope)
     Ok(reader.rule)
 }
 
-fn condition(name: &str, scope: &Scope) -> Checked<usize> {
-    lookup("condition", name, scope.registers.conditions.iter().map(String::as_str))
-}
-
 struct Reader<'a> {
     scope: &'a Scope<'a>,
     rule: Rule,
@@ -174,19 +169,8 @@ struct Reader<'a> {
 
 impl Reader<'_> {
     fn step(&mut self, text: &str) -> Checked<()> {
-        let (name, list) = text.split_once(' ').unwrap_or((text, ""));
-        let (index, texts) = (rows::find(name, self.scope.rows)?, split_list(list));
-        let row = &self.scope.rows[index];
-        if row.physical || !matches!(row.kind, "plain" | "conditional" | "trap_if") {
-            return Err(format!("a rule cannot use `{name}`"));
-        } else if texts.len() != row.operands.len() {
-            return Err(format!(
-                "`{name}` takes {} operands ({}), not {}",
-                row.operands.len(),
-                row.written,
-                texts.len()
-            ));
-        }
+        let (index, texts) = rows::usable_step(text, self.scope.rows)?;
+        let (row, name) = (&self.scope.rows[index], &self.scope.rows[index].name);
         // Sources are read first, so that none can name what this step defines.
         let mut operands = vec![Argument::Out; texts.len()];
         for defines in [false, true] {
@@ -231,11 +215,11 @@ impl Reader<'_> {
         let (argument, is_vector) = match self.names.iter().position(|name| name == text && text != "_") {
             Some(index) => (Argument::Temporary(index), self.rule.temporaries[index]),
             None if text == "out" && self.has_out => {
-                (Argument::Out, self.rule.matcher.ty.is_some_and(Type::is_float))
+                (Argument::Out, self.rule.matcher.ty.is_some_and(Type::is_vector))
             }
-            None => self
-                .variable(text)
-                .map(|index| (Argument::Variable(index), self.rule.matcher.variables[index].ty.is_float()))?,
+            None => self.variable(text).map(|index| {
+                (Argument::Variable(index), self.rule.matcher.variables[index].ty.is_vector())
+            })?,
         };
         if wanted == Some(is_vector) {
             Ok(argument)
@@ -274,7 +258,7 @@ impl Reader<'_> {
                     allowed(self.rule.matcher.variables[index].ty.name == "bool")
                         .map(|()| Argument::Truth(index))
                 }),
-                None if self.has_flags => condition(text, self.scope).map(Argument::Condition),
+                None if self.has_flags => self.scope.registers.condition(text).map(Argument::Condition),
                 None => Err("no earlier instruction has set the flags".into()),
             };
         } else if operand.trap {

@@ -1,9 +1,9 @@
 //! DWARF call frame information, in the form of an `.eh_frame` section. The CFA is the frame's top.
 
 use super::Change;
+use crate::codegen::MachineCode;
 use crate::mir::abi::WORD;
-use crate::mir::{PReg, RegSet};
-use crate::x86_64::{MachineCode, reg};
+use crate::mir::{PReg, RegSet, Target};
 
 /// The operations. The first three hold an operand in their low six bits.
 mod op {
@@ -14,6 +14,8 @@ mod op {
     pub const ADVANCE_LOC1: u8 = 0x02;
     pub const ADVANCE_LOC2: u8 = 0x03;
     pub const ADVANCE_LOC4: u8 = 0x04;
+    pub const OFFSET_EXTENDED: u8 = 0x05;
+    pub const RESTORE_EXTENDED: u8 = 0x06;
     pub const REGISTER: u8 = 0x09;
     pub const REMEMBER_STATE: u8 = 0x0a;
     pub const RESTORE_STATE: u8 = 0x0b;
@@ -25,7 +27,8 @@ mod op {
     pub const UNDEFINED: u8 = 0x07;
 }
 
-const RETURN_ADDRESS: u8 = 16;
+/// An operation has room for a register below this. Others follow it, in its extended form.
+const SHORT_COLUMNS: u8 = 0x40;
 
 /// `DW_EH_PE_pcrel | DW_EH_PE_sdata4`: a pointer is a 32-bit distance from its own field.
 pub(crate) const DISTANCE: u8 = 0x1b;
@@ -33,16 +36,10 @@ pub(crate) const DISTANCE: u8 = 0x1b;
 /// The offset in a function's entry of the distance to its code.
 pub(crate) const CODE_FIELD: usize = 8;
 
-/// The System V ABI numbers the first eight registers in an order of its own, and has the return address before xmm0.
-fn number(register: PReg) -> u8 {
-    use reg::{RAX, RBP, RBX, RCX, RDI, RDX, RSI, RSP};
-    let early = [RAX, RDX, RCX, RBX, RSI, RDI, RBP, RSP].iter().position(|&it| it == register);
-    early.map_or(register.0 + u8::from(register >= reg::XMM0), |index| index as u8)
-}
-
 /// The section: one common entry, and then one for each function.
 pub(crate) struct FrameTable {
     pub bytes: Vec<u8>,
+    target: &'static Target,
 }
 
 #[derive(Clone, Copy)]
@@ -52,25 +49,46 @@ struct State {
     saved: RegSet,
 }
 
-impl State {
-    const FIRST: State = State { depth: WORD as i32, saved: RegSet::EMPTY };
-}
-
 impl FrameTable {
-    pub fn new() -> FrameTable {
-        let (mut table, word) = (FrameTable { bytes: vec![0; 8] }, WORD as u8);
+    pub fn new(target: &'static Target) -> FrameTable {
+        let (mut table, word) = (FrameTable { bytes: vec![0; 8], target }, WORD as u8);
         // Version 1, with the encoding of pointers as augmentation. Code counts in bytes, and the stack in words downward.
-        table.bytes.extend([1, b'z', b'R', 0, 1, word.wrapping_neg() & 0x7f, RETURN_ADDRESS, 1, DISTANCE]);
-        table.bytes.extend([op::DEF_CFA, number(reg::RSP), word]);
-        table.saved_at(RETURN_ADDRESS, WORD as i32);
+        table.bytes.extend([
+            1,
+            b'z',
+            b'R',
+            0,
+            1,
+            word.wrapping_neg() & 0x7f,
+            target.dwarf_return,
+            1,
+            DISTANCE,
+        ]);
+        table.bytes.extend([op::DEF_CFA, table.number(target.stack_pointer), target.pushed_by_call() as u8]);
+        table.return_as_at_first(table.first_state().depth);
         table.close(0);
         table
+    }
+
+    fn first_state(&self) -> State {
+        State { depth: self.target.pushed_by_call() as i32, saved: RegSet::EMPTY }
+    }
+
+    fn number(&self, register: PReg) -> u8 {
+        self.target.dwarf[register.index()]
+    }
+
+    /// Says where a pushed return address lies. One in the link register needs no rule.
+    fn return_as_at_first(&mut self, below_top: i32) {
+        if self.target.link.is_none() {
+            self.saved_at(self.target.dwarf_return, below_top);
+        }
     }
 
     /// Adds an entry and gives its offset. The caller fills in its [`CODE_FIELD`].
     pub fn add(&mut self, code: &MachineCode) -> usize {
         let (start, mut here) = (self.bytes.len(), 0);
-        let (mut state, mut body) = (State::FIRST, State::FIRST);
+        let (mut state, mut body) = (self.first_state(), self.first_state());
         // Its length, the way back to the common entry, the code and its length, and no augmentation.
         self.bytes
             .extend([0, start as u32 + 4, 0, code.code_len as u32].map(u32::to_le_bytes).as_flattened());
@@ -87,7 +105,7 @@ impl FrameTable {
         match change {
             Change::Pops(bytes) => {
                 self.grow(state, bytes as i32);
-                self.saved_at(RETURN_ADDRESS, state.depth);
+                self.return_as_at_first(state.depth);
             }
             Change::Push(register) => {
                 self.grow(state, WORD as i32);
@@ -100,21 +118,23 @@ impl FrameTable {
             Change::Grow(bytes) => self.grow(state, bytes),
             Change::Save(register, offset) => {
                 state.saved.add(register);
-                self.saved_at(number(register), state.depth - offset);
+                self.saved_at(self.number(register), state.depth - offset);
             }
             #[cfg(jit_host)]
             Change::Move(register, holder) => {
                 state.saved.add(register);
-                self.bytes.extend([op::REGISTER, number(register), number(holder)]);
+                self.bytes.extend([op::REGISTER, self.number(register), self.number(holder)]);
             }
             Change::Restore(register) => {
                 state.saved.remove(register);
-                self.bytes.push(op::RESTORE | number(register));
+                self.with_column([op::RESTORE, op::RESTORE_EXTENDED], self.number(register));
             }
-            Change::ReturnAt(offset) => self.saved_at(RETURN_ADDRESS, state.depth - offset),
-            Change::ReturnIn(holder) => self.bytes.extend([op::REGISTER, RETURN_ADDRESS, number(holder)]),
+            Change::ReturnAt(offset) => self.saved_at(self.target.dwarf_return, state.depth - offset),
+            Change::ReturnIn(holder) => {
+                self.bytes.extend([op::REGISTER, self.target.dwarf_return, self.number(holder)])
+            }
             #[cfg(jit_host)]
-            Change::Base(register) => self.bytes.extend([op::DEF_CFA_REGISTER, number(register)]),
+            Change::Base(register) => self.bytes.extend([op::DEF_CFA_REGISTER, self.number(register)]),
             Change::Body => {
                 *body = *state;
                 self.bytes.push(op::REMEMBER_STATE);
@@ -125,12 +145,12 @@ impl FrameTable {
             }
             Change::Reset => {
                 state.saved.for_each(|register| self.change(Change::Restore(register), state, body));
-                self.grow(state, State::FIRST.depth - state.depth);
+                self.grow(state, self.first_state().depth - state.depth);
                 // libgcc takes `RESTORE` to mean no rule at all, not the common entry's.
-                self.saved_at(RETURN_ADDRESS, state.depth);
+                self.return_as_at_first(state.depth);
             }
             #[cfg(feature = "object")]
-            Change::Outermost => self.bytes.extend([op::UNDEFINED, RETURN_ADDRESS]),
+            Change::Outermost => self.bytes.extend([op::UNDEFINED, self.target.dwarf_return]),
         }
     }
 
@@ -148,16 +168,26 @@ impl FrameTable {
 
     fn grow(&mut self, state: &mut State, bytes: i32) {
         state.depth += bytes;
-        self.with_number(op::DEF_CFA_OFFSET, state.depth as u32);
+        self.bytes.push(op::DEF_CFA_OFFSET);
+        self.add_number(state.depth as u32);
     }
 
     fn saved_at(&mut self, column: u8, below_top: i32) {
-        self.with_number(op::OFFSET | column, below_top as u32 / WORD);
+        self.with_column([op::OFFSET, op::OFFSET_EXTENDED], column);
+        self.add_number(below_top as u32 / WORD);
     }
 
-    /// The operand is in unsigned LEB128.
-    fn with_number(&mut self, operation: u8, mut operand: u32) {
-        self.bytes.push(operation);
+    fn with_column(&mut self, [short, extended]: [u8; 2], column: u8) {
+        if column < SHORT_COLUMNS {
+            self.bytes.push(short | column);
+        } else {
+            self.bytes.push(extended);
+            self.add_number(column.into());
+        }
+    }
+
+    /// In unsigned LEB128.
+    fn add_number(&mut self, mut operand: u32) {
         while operand >= 0x80 {
             self.bytes.push(operand as u8 | 0x80);
             operand >>= 7;

@@ -1,11 +1,12 @@
 //! Instruction rows: what each says about itself. `iced` checks that against the encodings.
 
-use super::{Registers, iced};
+use super::iced;
+use super::registers::Registers;
 use crate::error::{Checked, Locate, Location, Result, lookup, unique};
 use crate::model::family::{self, Member};
 use crate::model::{choice, names, split_list, word};
 use crate::schema::Text;
-use crate::schema::x86::{InstructionRow, InstructionTable};
+use crate::schema::target::{InstructionRow, InstructionTable};
 use crate::table::Table;
 
 const KINDS: [&str; 11] = [
@@ -30,6 +31,7 @@ pub struct Row {
     pub operands: Vec<Operand>,
     pub kind: &'static str,
     pub flags: &'static str,
+    pub prefix: Option<&'static str>,
     pub clobbers: Vec<usize>,
     pub commutative: bool,
     pub untied: Option<String>,
@@ -48,6 +50,8 @@ pub struct Operand {
     pub implicit: bool,
     /// The bytes touched in memory, from the encodings.
     pub memory: Option<u8>,
+    /// Whether that memory must be aligned to its size.
+    pub needs_alignment: bool,
     /// The range of an immediate, from the encodings.
     pub immediate: Option<(i64, i64)>,
     pub condition: bool,
@@ -68,6 +72,32 @@ impl Row {
 
 pub fn find(name: &str, rows: &[Row]) -> Checked<usize> {
     lookup("instruction", name, rows.iter().map(|row| row.name.as_str()))
+}
+
+/// The row and operands of a step such as `add32 out, a, b`, if a rule or idiom may use it.
+pub fn usable_step<'t>(text: &'t str, rows: &[Row]) -> Checked<(usize, Vec<&'t str>)> {
+    let (name, list) = text.split_once(' ').unwrap_or((text, ""));
+    let (index, operands) = (find(name, rows)?, split_list(list));
+    let row = &rows[index];
+    if row.physical || !matches!(row.kind, "plain" | "conditional" | "trap_if") {
+        return Err(format!("a rule cannot use `{name}`"));
+    } else if operands.len() != row.operands.len() {
+        let (wanted, found) = (row.operands.len(), operands.len());
+        return Err(format!("`{name}` takes {wanted} operands ({}), not {found}", row.written));
+    }
+    Ok((index, operands))
+}
+
+/// The one row of a kind. `table` is theirs.
+pub fn only_of_kind(kind: &str, rows: &[Row], table: &Table) -> Result<usize> {
+    let mut found = rows.iter().enumerate().filter(|(_, row)| row.kind == kind);
+    match (found.next(), found.next()) {
+        (Some((index, _)), None) => Ok(index),
+        (_, second) => {
+            let at = second.map_or(table.location(0), |(_, row)| row.location.clone());
+            Err(at.error(format!("a target has exactly one row of the kind `{kind}`")))
+        }
+    }
 }
 
 pub fn load(table: &Table, registers: &Registers) -> Result<Vec<Row>> {
@@ -105,21 +135,12 @@ fn read(table: &Table, row: &InstructionRow, member: &Member, registers: &Regist
         .map(|text| operand(text, registers))
         .collect::<Checked<_>>()
         .at(&at_operands)?;
-    let is_tied_well = |index: usize| {
-        index == 0
-            && operands
-                .get(1)
-                .is_some_and(|next| next.role == "use" && next.is_vector == operands[0].is_vector)
-    };
-    if (0..operands.len()).any(|index| operands[index].role == "tied" && !is_tied_well(index)) {
-        return Err(at_operands.error("`tied` comes first, before a `use` of the same class"));
-    } else if row.commutative && operands.len() != 3 {
-        return Err(at_operands.error("a commutative row has a definition and two sources"));
-    }
+    check_roles(&operands, row).at(&at_operands)?;
     Ok(Row {
         doc: member.fill(&row.doc).at(&location)?,
         kind: choose("kind", &row.kind, &KINDS)?,
         flags: choose("use of the flags", &row.flags, &["none", "read", "write", "modify"])?,
+        prefix: choice(table, "prefix", &row.prefix, &["lock", "rep"])?,
         clobbers: row
             .clobbers
             .iter()
@@ -135,6 +156,29 @@ fn read(table: &Table, row: &InstructionRow, member: &Member, registers: &Regist
         written,
         operands,
     })
+}
+
+fn check_roles(operands: &[Operand], row: &InstructionRow) -> Checked<()> {
+    let is_any_register = |operand: &Operand| operand.is_vector.is_some() && operand.fixed.is_none();
+    for (index, tied) in operands.iter().enumerate().filter(|(_, operand)| operand.role == "tied") {
+        let is_its_source = |next: &Operand| {
+            let is_register_only = is_any_register(next) && next.memory.is_none() && next.immediate.is_none();
+            next.role == "use" && is_register_only && next.is_vector == tied.is_vector
+        };
+        if !is_any_register(tied) || !operands.get(index + 1).is_some_and(is_its_source) {
+            return Err("`tied` comes right before a `use` of the same class, and both take any register of it and nothing else".into());
+        }
+    }
+    let has_two_sources = matches!(operands, [result, left, right, ..]
+        if result.role != "use" && [left.role, right.role] == ["use"; 2] && left.is_vector == right.is_vector);
+    if row.commutative && !has_two_sources {
+        Err("a commutative row starts with a definition and two sources".into())
+    } else if row.untied.is_some() && !(has_two_sources && operands.len() == 3 && operands[0].role == "tied")
+    {
+        Err("a row with `untied` has a tied definition and two sources".into())
+    } else {
+        Ok(())
+    }
 }
 
 fn operand(text: &str, registers: &Registers) -> Checked<Operand> {

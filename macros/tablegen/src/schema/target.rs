@@ -1,10 +1,55 @@
-//! Rows that describe x86-64: registers, calling conventions, instructions and selection rules.
+//! Rows that describe a target: registers, calling conventions, instructions and selection rules.
+
+use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use super::{Members, Text};
+use super::{Members, Spanned, Text};
 
-/// `tables/x86_64/registers.toml`.
+/// A target's `target.toml`.
+#[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct TargetTable {
+    /// The convention of calls inside a program.
+    pub program_abi: Text,
+    /// The convention of C on Linux: of Rust's `extern "C"` where the JIT runs, and of executables.
+    pub host_abi: Text,
+    /// What an address can multiply its index by.
+    pub index_scales: Vec<u8>,
+    /// The byte that fills the space between functions.
+    pub padding: u8,
+    /// How a value of each class and size moves.
+    pub moves: Vec<MoveRow>,
+    /// The instructions for each of the steps that the selector takes by itself.
+    pub idioms: Spanned<BTreeMap<String, Text>>,
+}
+
+/// The instruction rows that move one kind of value.
+#[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct MoveRow {
+    /// The class of its register: `general` or `vector`.
+    pub class: Text,
+    /// Its size.
+    pub bytes: u8,
+    /// Whether loads and copies widen it to 32 bits with its sign.
+    #[serde(default)]
+    pub signed: bool,
+    /// From memory to a register.
+    pub load: Text,
+    /// From a register to memory.
+    pub store: Text,
+    /// From a register of the same class.
+    pub copy: Text,
+    /// From a register of the other class. Values of 4 and 8 bytes need it.
+    pub convey: Option<Text>,
+    /// Exchanges two registers, if one instruction can.
+    pub swap: Option<Text>,
+}
+
+/// A target's `registers.toml`.
 #[derive(Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
@@ -15,13 +60,21 @@ pub struct RegisterTable {
     pub vector: Vec<Text>,
     /// The general register that is never allocated.
     pub stack_pointer: Text,
+    /// The register in which a call leaves its return address. Without one, a call pushes that.
+    pub link: Option<Text>,
+    /// The register that holds the execution context.
+    pub context: Text,
+    /// The register that holds the base of the sandboxed memory.
+    pub memory_base: Text,
+    /// The registers in the order of their DWARF numbers. `return` is the return address's own column, and `_` no register.
+    pub dwarf: Spanned<Vec<String>>,
     /// The conditions, with opposites side by side.
     pub conditions: Vec<Text>,
     /// The optional processor features.
-    pub features: Vec<String>,
+    pub features: Vec<Text>,
 }
 
-/// A file in `tables/abi`; its name is the convention's.
+/// A file in a target's folder `abi`; its name is the convention's.
 #[derive(Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
@@ -70,7 +123,7 @@ pub struct AbiTable {
     pub variadic_floats_in_general: bool,
 }
 
-/// `tables/x86_64/instructions.toml`.
+/// A target's `instructions.toml`.
 #[derive(Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
@@ -96,6 +149,8 @@ pub struct InstructionRow {
     pub doc: String,
     /// The role and shapes of each operand, with commas between them.
     pub operands: Option<Text>,
+    /// What goes before each encoding: `lock` or `rep`.
+    pub prefix: Option<Text>,
     /// Variants of iced-x86's `Code`, the preferred first.
     #[serde(default)]
     pub encodings: Vec<Text>,
@@ -106,7 +161,7 @@ pub struct InstructionRow {
     pub clobbers: Vec<Text>,
     /// What it means to control flow, if anything.
     pub kind: Option<Text>,
-    /// Whether its two sources may be exchanged.
+    /// Whether its first two sources may be exchanged.
     #[serde(default)]
     pub commutative: bool,
     /// The address-computing row that stands in when its tie is not kept.
@@ -116,7 +171,7 @@ pub struct InstructionRow {
     pub physical: bool,
 }
 
-/// `tables/x86_64/select.toml`.
+/// A target's `select.toml`.
 #[derive(Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]

@@ -2,23 +2,51 @@
 
 use std::fmt;
 
-use super::disassemble;
+use super::Isa;
 use super::unwind::Change;
 use crate::diag::Pos;
 use crate::mir::{Symbol, SymbolId};
 use crate::runtime::StackMap;
 
-/// A 32-bit field that the linker sets to `symbol + addend - field`.
+/// A field of code that depends on where `symbol + addend` lies.
 #[derive(Clone, Copy)]
 pub(crate) struct Relocation {
     pub offset: u32,
+    pub field: Field,
     pub symbol: Symbol,
     pub addend: i32,
 }
 
+/// How a field holds an address.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Field {
+    /// 32 bits: the distance from the field.
+    Distance,
+    /// The same in a call or jump, which a linker may send by way of a stub.
+    Branch,
+    /// 64 bits. Code has none, so that it need not be patched when it is loaded.
+    #[cfg(feature = "object")]
+    Address,
+}
+
+impl Field {
+    /// Fills in the field that `bytes` start with, which lies at the address `own`. A distance must fit.
+    #[cfg(any(jit_host, feature = "object"))]
+    #[inline]
+    pub fn fill(self, bytes: &mut [u8], own: u64, target: u64) {
+        match self {
+            Field::Distance | Field::Branch => {
+                bytes[..4].copy_from_slice(&(target.wrapping_sub(own) as u32).to_le_bytes())
+            }
+            #[cfg(feature = "object")]
+            Field::Address => bytes[..8].copy_from_slice(&target.to_le_bytes()),
+        }
+    }
+}
+
 /// Position-independent code. It must be placed at a multiple of 16.
-#[derive(Default)]
 pub struct MachineCode {
+    pub(crate) isa: &'static dyn Isa,
     pub(crate) bytes: Vec<u8>,
     /// Where the instructions end, and their literals and tables begin.
     pub(crate) code_len: usize,
@@ -38,9 +66,6 @@ crate::base::opaque_debug!(MachineCode);
 impl MachineCode {
     /// The alignment of functions, loops and literals.
     pub(crate) const ALIGNMENT: u32 = 16;
-    /// What fills the space between functions: `int3`.
-    #[cfg(any(jit_host, feature = "object"))]
-    pub(crate) const PADDING: u8 = 0xcc;
 
     /// The instructions, followed by their literals and jump tables.
     pub fn bytes(&self) -> &[u8] {
@@ -65,7 +90,7 @@ impl MachineCode {
 /// Its disassembly.
 impl fmt::Display for MachineCode {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.write_str(&disassemble(self, &Symbol::numbered))
+        out.write_str(&self.isa.disassemble(self, &Symbol::numbered))
     }
 }
 

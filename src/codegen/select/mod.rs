@@ -6,36 +6,28 @@
 
 mod c_calls;
 mod calls;
-mod environment;
+mod handlers;
+mod idioms;
 mod locals;
 mod memory;
+mod ranges;
+mod tiles;
 
-pub(crate) use environment::Environment;
-#[cfg(feature = "object")]
-pub(crate) use environment::Platform;
-
-use std::sync::atomic::{AtomicBool, Ordering};
+pub(crate) use memory::Offset;
+pub(crate) use tiles::{Rules, signed};
 
 use rustc_hash::FxHashMap;
 
-use super::{CONTEXT, MEMORY, TARGET, abi, cc, row};
+use super::Environment;
+use super::environment::State;
 use crate::air::{BlockId, FunctionId};
 use crate::base::{Flow, Id, IdVec, List};
-use crate::catalog::{Intrinsic, Regions, Role, SsaOp, TrapKind, Type};
+use crate::catalog::{Role, SsaOp, TrapKind, Type};
 use crate::diag::Pos;
-use crate::mir::{self, Class, Cond, Inst, Operand, Reg, Row, Symbol, Virtual};
+use crate::mir::{
+    self, Address, Class, Cond, Idiom, Inst, Known, Operand, Reg, Row, Symbol, Target, Virtual,
+};
 use crate::ssa::{self, Value};
-
-pub(crate) mod rules {
-    // Each rule is written out in full, whatever it leaves unused.
-    #![allow(clippy::all, unused_variables, irrefutable_let_patterns)]
-    use super::*;
-    use crate::mir::Address;
-    include!(concat!(env!("OUT_DIR"), "/select.rs"));
-}
-
-/// Which rules have fired while `Environment::logs_rules` was set, so that tests can find a dead one.
-pub(crate) static FIRED: [AtomicBool; rules::RULES.len()] = [const { AtomicBool::new(false) }; _];
 
 /// A use looks through at most this many negations or aliases, since each link of a chain may have a use of its own.
 const LONGEST_CHAIN: usize = 8;
@@ -58,7 +50,10 @@ pub(crate) struct Selection {
     literals: FxHashMap<(Class, u64), Reg>,
 }
 
-struct Selector<'a> {
+/// The walk over one function. A target's rules see it as their matcher.
+pub(crate) struct Selector<'a> {
+    target: &'static Target,
+    rules: &'static Rules,
     env: &'a Environment<'a>,
     ssa: &'a ssa::Function,
     out: &'a mut mir::Function,
@@ -77,14 +72,8 @@ struct Selector<'a> {
 
 /// The virtual register that holds a value.
 #[inline]
-fn own(value: Value) -> Reg {
+pub(crate) fn own(value: Value) -> Reg {
     Reg::new(value.index())
-}
-
-/// Constant bits as an immediate.
-#[inline]
-fn signed(ty: Type, bits: u64) -> i64 {
-    if ty.bytes() == 4 { (bits as i32).into() } else { bits as i64 }
 }
 
 impl Selection {
@@ -98,12 +87,13 @@ impl Selection {
         out: &mut mir::Function,
     ) {
         out.clear();
-        let function = unit.function();
+        let (function, target) = (unit.function(), env.isa.target());
         let is_for_c = unit != Symbol::Function(function) || env.has_c_body(function);
-        out.abi = if is_for_c { env.platform.abi } else { abi::AIRLOOM };
+        out.abi = if is_for_c { env.placement.c_abi } else { target.program_abi };
         out.setting = env.setting(out.abi);
-        if !env.is_ahead_of_time {
-            out.reserved = env.decls.memory.iter().map(|_| MEMORY).chain([CONTEXT]).collect();
+        if env.placement.state == State::Context {
+            out.reserved =
+                env.decls.memory.iter().map(|_| target.memory_base).chain([target.context]).collect();
         }
         out.slots.clone_from(&ssa.slots);
         locals::add_slot(ssa, out);
@@ -111,18 +101,19 @@ impl Selection {
         out.virtuals.extend(ssa.nodes.iter().map(|node| {
             let ty = node.ty.unwrap_or(Type::I64);
             Virtual {
-                class: Class::of(ty),
-                is_narrow: ty.bytes() <= 4,
                 is_reference: ty == Type::Ref && node.op != SsaOp::Const,
-                constant: (node.op == SsaOp::Const).then_some(node.imm.0),
+                constant: (node.op == SsaOp::Const).then_some(Known::Bits(node.imm.0)),
+                ..Virtual::of(ty)
             }
         }));
         let result_address =
-            if out.abi == abi::AIRLOOM { Reg::NONE } else { out.virtuals.add(Virtual::new(Class::General)) };
+            if is_for_c { out.virtuals.add(Virtual::new(Class::General)) } else { Reg::NONE };
         self.count_uses(ssa, flow);
         self.literals.clear();
         let Selection { usage, literals } = self;
         let mut selector = Selector {
+            target,
+            rules: env.isa.rules(),
             env,
             ssa,
             out,
@@ -199,20 +190,19 @@ impl Selector<'_> {
     fn operation(&mut self, value: Value, following: &[Value]) {
         let node = &self.ssa.nodes[value];
         match node.op {
-            SsaOp::Intrinsic if rules::value(self, value).is_some() => {}
-            SsaOp::Intrinsic => match rules::condition(self, value) {
-                Some(condition) => {
-                    let byte = Operand::Reg(self.temporary(Class::General));
-                    self.emit(row::SET, &[byte, Operand::Cond(condition)]);
-                    self.emit(row::MOVZX8, &[Operand::Reg(own(value)), byte]);
-                }
-                None if node.names_local() => self.local(value),
-                None if let Some(same) = rules::alias(self, value) => {
-                    let copy = if node.ty.is_some_and(Type::is_float) { row::MOVAPS } else { row::MOV64 };
-                    let operands = [own(value), self.reg(same)];
-                    self.emit(copy, &operands.map(Operand::Reg));
-                }
-                None => self.call_handler(value),
+            SsaOp::Intrinsic if (self.rules.value)(self, value).is_some() => {}
+            SsaOp::Intrinsic if let Some(condition) = (self.rules.condition)(self, value) => {
+                self.define(own(value), Idiom::BoolOf, &[Operand::Cond(condition)])
+            }
+            SsaOp::Intrinsic if let Some(same) = (self.rules.alias)(self, value) => {
+                let source = self.reg(same);
+                self.copy(own(value), source);
+            }
+            SsaOp::Intrinsic => match node.intrinsic.info().role {
+                Role::Get | Role::Set if node.names_local() => self.local(value),
+                Role::Get | Role::Set => self.variable(value),
+                Role::Select => self.choose(value),
+                _ => self.call_helper(value),
             },
             SsaOp::Call | SsaOp::CallIndirect | SsaOp::CallPtr => self.call(value, following),
             SsaOp::Addr => self.address_of(value),
@@ -221,26 +211,40 @@ impl Selector<'_> {
         }
     }
 
+    fn choose(&mut self, value: Value) {
+        let [chosen, otherwise, condition] = self.ssa.operands(value);
+        let idiom = match self.out.virtuals[own(value)] {
+            Virtual { class: Class::Vector, .. } => Idiom::ChooseVector,
+            Virtual { bytes: Virtual::NARROW, .. } => Idiom::Choose32,
+            _ => Idiom::Choose64,
+        };
+        let [chosen, otherwise] = [chosen, otherwise].map(|source| Operand::Reg(self.reg(source)));
+        let condition = Operand::Cond(self.condition(condition));
+        self.define(own(value), idiom, &[chosen, otherwise, condition]);
+    }
+
     fn terminator(&mut self, id: BlockId) {
-        let (ssa, block) = (self.ssa, &self.ssa.blocks[id]);
+        let (ssa, block, control) = (self.ssa, &self.ssa.blocks[id], &self.target.control);
         let (node, args) = (&ssa.nodes[block.terminator], ssa.args(block.terminator));
         let mut edges = &ssa.edges[block.edges];
         match node.op {
             SsaOp::Branch => {
                 let condition = Operand::Cond(self.condition(args[0]));
-                self.emit(row::JCC, &[condition]);
+                self.emit(control.branch, &[condition]);
             }
             SsaOp::Switch if !node.cases().is_empty() => {
-                let operands =
-                    [self.reg(args[0]), self.temporary(Class::General), self.temporary(Class::General)];
-                self.emit(row::SWITCH, &operands.map(Operand::Reg));
+                // The row's other operands are its scratch registers.
+                let mut operands = calls::Operands::from_elem(Operand::Reg(self.reg(args[0])), 1);
+                let scratch = 1..self.target.row(control.switch).operands.len();
+                operands.extend(scratch.map(|_| Operand::Reg(self.temporary(Class::General))));
+                self.emit(control.switch, &operands);
                 self.out.blocks[id].cases = self.out.cases.add(ssa.cases[node.cases()].iter().copied());
             }
             SsaOp::Jump | SsaOp::Switch => {
                 edges = &edges[..1];
-                self.emit(row::JMP, &[]);
+                self.emit(control.jump, &[]);
             }
-            SsaOp::Trap => self.emit(row::TRAP, &[self.trap(node.imm.trap())]),
+            SsaOp::Trap => self.emit(control.trap, &[self.trap(node.imm.trap())]),
             SsaOp::Return => {
                 let results: calls::Regs = args.iter().map(|&result| self.reg(result)).collect();
                 self.leave(&results);
@@ -260,7 +264,7 @@ impl Selector<'_> {
     }
 
     /// Sets the flags, and returns the condition under which the bool is true.
-    fn condition(&mut self, mut value: Value) -> Cond {
+    pub fn condition(&mut self, mut value: Value) -> Cond {
         let mut is_negated = false;
         for passed in 0.. {
             let node = &self.ssa.nodes[value];
@@ -274,33 +278,38 @@ impl Selector<'_> {
             (value, is_negated) = (self.ssa.args(value)[0], !is_negated);
         }
         let is_repeatable = self.ssa.nodes[value].effects.is_pure();
-        let condition = is_repeatable.then(|| rules::condition(self, value)).flatten().unwrap_or_else(|| {
-            let reg = Operand::Reg(self.reg(value));
-            self.emit(row::TEST32, &[reg, reg]);
-            cc::NE
-        });
+        let condition =
+            is_repeatable.then(|| (self.rules.condition)(self, value)).flatten().unwrap_or_else(|| {
+                let reg = Operand::Reg(self.reg(value));
+                self.test(Idiom::IsTrue, &[reg])
+            });
         if is_negated { condition.negated() } else { condition }
     }
 
     #[inline]
-    fn emit(&mut self, row: Row, operands: &[Operand]) {
+    pub fn emit(&mut self, row: Row, operands: &[Operand]) {
         let start = self.out.operands.items.len();
         self.out.operands.items.extend_from_slice(operands);
         self.out.insts.items.push(Inst {
             row,
-            abi: abi::AIRLOOM,
+            abi: self.target.program_abi,
             stack_bytes: 0,
             operands: self.out.operands.since(start),
             pos: self.ssa.nodes[self.access].pos,
         });
     }
 
+    /// A register for a word.
     #[inline]
     fn temporary(&mut self, class: Class) -> Reg {
         self.out.virtuals.add(Virtual::new(class))
     }
 
-    fn trap(&self, kind: TrapKind) -> Operand {
+    fn trap_if(&mut self, condition: Cond, trap: Operand) {
+        self.emit(self.target.control.trap_if, &[Operand::Cond(condition), trap]);
+    }
+
+    pub fn trap(&self, kind: TrapKind) -> Operand {
         Operand::Trap(Some(kind), self.pos())
     }
 
@@ -308,127 +317,9 @@ impl Selector<'_> {
         self.ssa.nodes[self.root].pos
     }
 
-    /// Asks for the value in a register.
+    /// The field of the context at this offset.
     #[inline]
-    fn reg(&mut self, mut value: Value) -> Reg {
-        for _ in 0..LONGEST_CHAIN {
-            let Some(same) = rules::alias(self, value) else { break };
-            value = same;
-        }
-        self.usage[value].is_demanded = true;
-        own(value)
-    }
-
-    /// The value in the best shape that operand `index` of the row takes.
-    #[inline]
-    fn operand(&mut self, value: Value, row: Row, index: usize, may_fold: bool) -> Operand {
-        let (rule, node) = (&TARGET.row(row).operands[index], &self.ssa.nodes[value]);
-        if let (SsaOp::Const, Some(ty), Some((low, high))) = (node.op, node.ty, rule.immediate)
-            && (low..=high).contains(&signed(ty, node.imm.0))
-        {
-            return Operand::Imm(signed(ty, node.imm.0));
-        }
-        if may_fold && rule.memory.is_some_and(|bytes| self.is_foldable_load(value, bytes)) {
-            self.absorb(value);
-            return self.at(self.ssa.args(value)[0]);
-        }
-        Operand::Reg(self.reg(value))
-    }
-
-    /// A rule's constant as an immediate if it fits, and otherwise in a register.
-    fn literal(&mut self, ty: Type, bits: u64, row: Row, index: usize) -> Operand {
-        let rule = &TARGET.row(row).operands[index];
-        match rule.immediate {
-            Some((low, high)) if (low..=high).contains(&signed(ty, bits)) => Operand::Imm(signed(ty, bits)),
-            _ => Operand::Reg(self.constant(rule.class.unwrap_or(Class::General), bits)),
-        }
-    }
-
-    fn constant(&mut self, class: Class, bits: u64) -> Reg {
-        *self
-            .literals
-            .entry((class, bits))
-            .or_insert_with(|| self.out.virtuals.add(Virtual::constant(class, bits)))
-    }
-
-    /// Puts last the source that could be an immediate or in memory.
-    #[inline]
-    fn commute(&self, left: Value, right: Value, row: Row) -> (Value, Value) {
-        let bytes = TARGET.row(row).operands[2].memory.unwrap_or(0);
-        let is_flexible =
-            |value| self.ssa.nodes[value].op == SsaOp::Const || self.is_foldable_load(value, bytes);
-        if is_flexible(left) && !is_flexible(right) { (right, left) } else { (left, right) }
-    }
-
-    #[inline]
-    fn is_only_used_here(&self, value: Value) -> bool {
-        self.usage[value].count == 1 && self.ssa.nodes[value].block == self.ssa.nodes[self.root].block
-    }
-
-    /// Whether the operation can be done as part of the root's instructions instead of on its own.
-    #[inline]
-    fn can_absorb(&self, value: Value) -> bool {
-        let (node, root) = (&self.ssa.nodes[value], &self.ssa.nodes[self.root]);
-        if !self.is_only_used_here(value) || node.effects.is_pure() {
-            return self.is_only_used_here(value);
-        }
-        // An explicit check would destroy the flags in the middle of a rule.
-        let is_unchecked = !node.effects.traps || self.env.has_guard_pages;
-        let is_read =
-            node.effects.writes == Regions::NONE && self.usage[value].epoch == self.usage[self.root].epoch;
-        self.is_exclusive
-            && is_read
-            && is_unchecked
-            && (root.effects.writes == Regions::NONE || root.imm == node.imm)
-    }
-
-    /// Whether the value is a load of exactly `bytes` bytes that the root can do itself.
-    #[inline]
-    fn is_foldable_load(&self, value: Value, bytes: u8) -> bool {
-        let node = &self.ssa.nodes[value];
-        let is_whole = |role| matches!(role, Role::Load(access) if access.bytes == bytes && bytes > 1 && node.ty.map(Type::bytes) == Some(bytes.into()));
-        node.effects.reads != Regions::NONE
-            && node.op == SsaOp::Intrinsic
-            && is_whole(node.intrinsic.info().role)
-            && self.can_absorb(value)
-    }
-
-    // What follows is what generated rules call.
-
-    #[inline]
-    fn operands<const N: usize>(&self, value: Value) -> [Value; N] {
-        self.ssa.operands(value)
-    }
-
-    #[inline]
-    fn applies<const N: usize>(&self, value: Value, intrinsic: Intrinsic) -> Option<[Value; N]> {
-        self.ssa.applies(value, intrinsic).filter(|_| self.can_absorb(value))
-    }
-
-    #[inline]
-    fn bits(&self, value: Value) -> Option<u64> {
-        self.ssa.bits(value)
-    }
-
-    fn type_is(&self, value: Value, ty: Type) -> bool {
-        self.ssa.type_is(value, ty)
-    }
-
-    fn has_features(&self, needed: u64) -> bool {
-        self.env.features.include(needed)
-    }
-
-    #[inline]
-    fn absorb(&mut self, value: Value) {
-        if !self.ssa.nodes[value].effects.is_pure() {
-            (self.usage[value].is_absorbed, self.access) = (true, value);
-        }
-    }
-
-    #[inline]
-    fn fired(&self, rule: usize) {
-        if self.env.logs_rules {
-            FIRED[rule].store(true, Ordering::Relaxed);
-        }
+    fn field(&self, offset: usize) -> Operand {
+        Operand::Mem(Address::at(self.target.context, offset as i32))
     }
 }

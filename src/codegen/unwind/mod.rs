@@ -8,12 +8,10 @@
 
 #[cfg(any(jit_host, feature = "object"))]
 pub(crate) mod dwarf;
-#[cfg(feature = "object")]
-pub(crate) mod win64;
 
 use crate::mir::PReg;
 
-/// What holds from one place in the code onward. At first the return address is on top of the stack.
+/// What holds from one place in the code onward. At first the return address is where the call left it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Change {
     /// The function pops this many bytes of arguments. It comes first.

@@ -2,9 +2,12 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use iced_x86::{Code, Instruction, InstructionInfoFactory, OpAccess, OpKind, Register, RflagsBits};
+use iced_x86::{
+    Code, CpuidFeature, EncodingKind, Instruction, InstructionInfoFactory, Mnemonic, OpAccess, OpKind,
+    Register, RflagsBits,
+};
 
-use super::Registers;
+use super::registers::Registers;
 use super::rows::Row;
 use crate::error::{Checked, lookup};
 
@@ -23,6 +26,8 @@ pub struct Field {
     pub memory: bool,
     pub immediate: Option<(OpKind, i64, i64)>,
     pub relative: bool,
+    /// For a string instruction's memory, which no operand of the row names: its kind.
+    pub implied: Option<OpKind>,
 }
 
 pub struct Codes(HashMap<String, Code>);
@@ -71,6 +76,28 @@ pub fn check_opposites(first: &str, second: &str) -> Checked<()> {
     if are_opposite { Ok(()) } else { Err(format!("`{first}` and `{second}` are not opposite conditions")) }
 }
 
+/// As Rust spells it.
+fn feature_name(feature: CpuidFeature) -> String {
+    format!("{feature:?}").to_lowercase().replace('_', ".")
+}
+
+pub fn check_feature(name: &str) -> Checked<()> {
+    let known = Vec::from_iter(CpuidFeature::values().map(feature_name));
+    lookup("processor feature", name, known.iter().map(String::as_str)).map(drop)
+}
+
+/// Whether an access of 16 bytes faults at an address that is no multiple of that.
+fn needs_alignment(code: Code) -> bool {
+    use Mnemonic::*;
+    match code.encoding() {
+        EncodingKind::Legacy => !matches!(code.mnemonic(), Movups | Movupd | Movdqu | Lddqu),
+        _ => matches!(
+            code.mnemonic(),
+            Vmovaps | Vmovapd | Vmovdqa | Vmovntps | Vmovntpd | Vmovntdq | Vmovntdqa
+        ),
+    }
+}
+
 fn field(kind: &str) -> Checked<Field> {
     let signed = |bits: u32| (-1i64 << (bits - 1), !(-1i64 << (bits - 1)));
     let either = |bits: u32| (signed(bits).0, (1i64 << bits) - 1);
@@ -85,6 +112,10 @@ fn field(kind: &str) -> Checked<Field> {
         "imm32" => return immediate(OpKind::Immediate32, either(32)),
         "imm32sex64" => return immediate(OpKind::Immediate32to64, signed(32)),
         "imm64" => return immediate(OpKind::Immediate64, signed(64)),
+        "es" => return Ok(Field { implied: Some(OpKind::MemoryESRDI), ..Field::default() }),
+        "seg" if kind == "seg_rSI" => {
+            return Ok(Field { implied: Some(OpKind::MemorySegRSI), ..Field::default() });
+        }
         "br64" => return Ok(Field { relative: true, ..Field::default() }),
         "mem" => None,
         "r8" | "cl" => Some(1),
@@ -106,11 +137,23 @@ pub fn add_form(row: &mut Row, name: &str, codes: &Codes, registers: &Registers)
     let kinds: Vec<String> = info.op_kinds().iter().map(|kind| format!("{kind:?}")).collect();
     let fields: Vec<Field> = kinds.iter().map(|kind| field(kind)).collect::<Checked<_>>()?;
     // A jump's target is an edge, not an operand.
-    let count = fields.len() - usize::from(matches!(row.kind, "jump" | "branch"));
+    let named = || fields.iter().zip(&kinds).filter(|(field, _)| field.implied.is_none());
+    let count = named().count() - usize::from(matches!(row.kind, "jump" | "branch"));
     if count != explicit.len() {
         return Err(format!("`{name}` has {count} operands, but the row names {}", explicit.len()));
     }
-    for ((field, kind), index) in fields.iter().zip(&kinds).zip(explicit) {
+    if count > 0 && count < fields.len() && fields.iter().any(|field| field.implied.is_some()) {
+        return Err(format!("the emitter has no string instruction with a register, such as `{name}`"));
+    }
+    let in_memory_only = |index: &usize| row.operands[*index].is_vector.is_none();
+    match row.prefix {
+        Some("lock") if !info.can_use_lock_prefix() || !explicit.first().is_some_and(in_memory_only) => {
+            return Err(format!("`{name}` cannot be locked, or its first operand may be a register"));
+        }
+        Some("rep") if !info.can_use_rep_prefix() => return Err(format!("`{name}` cannot be repeated")),
+        _ => {}
+    }
+    for ((field, kind), index) in named().zip(explicit) {
         let operand = &mut row.operands[index];
         let takes_register = field.register.is_some_and(|bytes| operand.is_vector == Some(bytes == 16));
         if kind == "cl" && operand.fixed != registers.find("rcx").ok() {
@@ -118,17 +161,14 @@ pub fn add_form(row: &mut Row, name: &str, codes: &Codes, registers: &Registers)
         }
         if let (Some(bytes), true) = (&mut operand.memory, field.memory) {
             *bytes = info.memory_size().size() as u8;
+            operand.needs_alignment |= *bytes == 16 && needs_alignment(codes[0]);
         } else if let (Some(range), Some((_, low, high))) = (&mut operand.immediate, field.immediate) {
             *range = (range.0.min(low), range.1.max(high));
         } else if !(takes_register || field.relative && operand.symbol) {
             return Err(format!("`{name}` takes `{kind}` where the row has operand {}", index + 1));
         }
     }
-    for feature in codes[0]
-        .cpuid_features()
-        .iter()
-        .map(|feature| format!("{feature:?}").to_lowercase().replace('_', "."))
-    {
+    for feature in codes[0].cpuid_features().iter().copied().map(feature_name) {
         if !feature.starts_with("intel")
             && !["x64", "cmov", "sse", "sse2", "syscall"].contains(&feature.as_str())
         {
@@ -183,6 +223,7 @@ const SAMPLE_REGISTER: usize = 12;
 fn sample(row: &Row, form: &Form) -> Instruction {
     let (mut sample, explicit) = (Instruction::default(), row.explicit());
     sample.set_code(form.codes[0]);
+    sample.set_has_rep_prefix(row.prefix == Some("rep"));
     for (place, field) in form.fields.iter().enumerate() {
         let operand = explicit.get(place).map(|&index| &row.operands[index]);
         let kind = match (
@@ -200,7 +241,7 @@ fn sample(row: &Row, form: &Form) -> Instruction {
                 kind
             }
             _ if field.relative => OpKind::NearBranch64,
-            _ => OpKind::Memory,
+            _ => field.implied.unwrap_or(OpKind::Memory),
         };
         sample.set_op_kind(place as u32, kind);
     }

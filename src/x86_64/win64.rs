@@ -1,7 +1,7 @@
 //! Microsoft's `UNWIND_INFO`. It describes the prologue alone: Windows knows an epilogue by its instructions.
 
-use super::Change;
-use crate::x86_64::{MachineCode, reg};
+use super::reg;
+use crate::codegen::unwind::Change;
 
 const VERSION: u8 = 1;
 const PUSH_NONVOL: u8 = 0;
@@ -10,9 +10,8 @@ const ALLOC_SMALL: u8 = 2;
 const SAVE_XMM128: u8 = 8;
 const SAVE_XMM128_FAR: u8 = 9;
 
-/// The function's record for `.xdata`, whose size is a multiple of four.
-pub(crate) fn info(code: &MachineCode) -> Vec<u8> {
-    let prologue = &code.unwind[..code.unwind.iter().position(|it| it.1 == Change::Body).unwrap_or(0)];
+pub(super) fn info(changes: &[(u32, Change)]) -> Vec<u8> {
+    let prologue = &changes[..changes.iter().position(|it| it.1 == Change::Body).unwrap_or(0)];
     let in_prologue =
         |offset: u32| u8::try_from(offset).expect("every save and probe together take under 200 bytes");
     let mut bytes = vec![VERSION, prologue.last().map_or(0, |it| in_prologue(it.0)), 0, 0];
@@ -57,7 +56,7 @@ mod tests {
                 (19, Change::Body),
                 (25, Change::Grow(-size)),
             ];
-            let bytes = info(&MachineCode { unwind, ..MachineCode::default() });
+            let bytes = info(&unwind);
             assert_eq!(String::from_iter(bytes.iter().map(|byte| format!("{byte:02x}"))), expected);
         }
     }

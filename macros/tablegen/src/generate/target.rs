@@ -1,0 +1,187 @@
+//! The description of a target that MIR, the selector and the emitter read.
+
+use proc_macro2::TokenStream;
+use quote::{format_ident, quote};
+
+use super::reference::code;
+use super::{constant, identifier, option, variant};
+use crate::model::target::abi::Abi;
+use crate::model::target::idioms::{IDIOMS, Idiom, Part};
+use crate::model::target::moves::{Moves, Width};
+use crate::model::target::rows::{Operand, Row};
+use crate::model::target::{CONTROL_KINDS, Target};
+
+pub fn class(is_vector: bool) -> TokenStream {
+    if is_vector { quote!(Class::Vector) } else { quote!(Class::General) }
+}
+
+fn register(index: usize) -> TokenStream {
+    let index = index as u8;
+    quote!(PReg(#index))
+}
+
+fn row_id(index: usize) -> TokenStream {
+    let index = index as u16;
+    quote!(Row(#index))
+}
+
+pub fn set(indices: impl IntoIterator<Item = usize>) -> u64 {
+    indices.into_iter().fold(0, |bits, index| bits | 1 << index)
+}
+
+/// A module of constants, from the name and documentation of each.
+fn constants<'a>(
+    module: &str,
+    doc: &str,
+    ty: &str,
+    items: impl Iterator<Item = (&'a String, String)>,
+) -> TokenStream {
+    let (module, ty) = (format_ident!("{module}"), format_ident!("{ty}"));
+    let items = items.enumerate().map(|(index, (name, doc))| {
+        let (name, index) = (constant(name), proc_macro2::Literal::usize_unsuffixed(index));
+        quote!(#[doc = #doc] pub const #name: super::#ty = super::#ty(#index);)
+    });
+    quote!(#[doc = #doc] pub mod #module { #(#items)* })
+}
+
+pub fn description(target: &Target) -> TokenStream {
+    let registers = &target.registers;
+    let rows = target.rows.iter().map(|row| (&row.name, format!("{} {}", row.doc, code(&row.written))));
+    let modules = [
+        constants("reg", "The registers.", "PReg", registers.names.iter().map(|name| (name, code(name)))),
+        constants(
+            "cc",
+            "The conditions.",
+            "Cond",
+            registers.conditions.iter().map(|name| (name, code(name))),
+        ),
+        constants("row", "The instruction rows, each with its operands.", "Row", rows),
+        constants(
+            "abi",
+            "The conventions.",
+            "AbiId",
+            target.abis.iter().map(|abi| (&abi.name, abi.facts.doc.clone())),
+        ),
+    ];
+    let (names, conditions) = (&registers.names, &registers.conditions);
+    let (general, vector) = (set(0..registers.general), set(registers.general..names.len()));
+    let [stack_pointer, context, memory_base] =
+        [registers.stack_pointer, registers.context, registers.memory_base].map(register);
+    let link = option(registers.link.map(register));
+    let (dwarf, dwarf_return) = (registers.dwarf.iter().map(|&it| it as u8), registers.dwarf_return as u8);
+    let [program_abi, host_abi] = [target.program_abi, target.host_abi].map(|index| index as u8);
+    let Target { index_scales, padding, .. } = target;
+    let control = CONTROL_KINDS.iter().zip(&target.control).map(|(kind, &index)| {
+        let (kind, row) = (identifier(kind), row_id(index));
+        quote!(#kind: #row)
+    });
+    let (rows, abis) = (target.rows.iter().map(row), target.abis.iter().map(abi));
+    let (moves, idioms) = (target.moves.iter().map(moves), target.idioms.iter().map(idiom));
+    quote! {
+        #(#modules)*
+        /// The description of this target.
+        pub static TARGET: Target = Target {
+            registers: &[#(#names),*], classes: [RegSet(#general), RegSet(#vector)], stack_pointer: #stack_pointer,
+            link: #link, context: #context, memory_base: #memory_base, dwarf: &[#(#dwarf),*], dwarf_return: #dwarf_return,
+            conditions: &[#(#conditions),*],  index_scales: &[#(#index_scales),*], padding: #padding,
+            rows: &[#(#rows),*], control: Control { #(#control),* }, moves: &[#(#moves),*], idioms: &[#(#idioms),*],
+            abis: &[#(#abis),*], program_abi: AbiId(#program_abi), host_abi: AbiId(#host_abi),
+        };
+    }
+}
+
+fn rule(operand: &Operand) -> TokenStream {
+    let Operand { condition, symbol, trap, needs_alignment, .. } = operand;
+    let (class, fixed) = (option(operand.is_vector.map(class)), option(operand.fixed.map(register)));
+    let immediate = option(operand.immediate.map(|(low, high)| quote!((#low, #high))));
+    let (role, memory) = (variant(operand.role), option(operand.memory));
+    quote! {
+        OperandRule {
+            role: Role::#role, class: #class, fixed: #fixed, memory: #memory, needs_alignment: #needs_alignment,
+            immediate: #immediate,
+            condition: #condition, symbol: #symbol, trap: #trap,
+        }
+    }
+}
+
+fn row(row: &Row) -> TokenStream {
+    let Row { name, commutative, physical, .. } = row;
+    let (kind, flags, operands) = (variant(row.kind), variant(row.flags), row.operands.iter().map(rule));
+    let (clobbers, untied) = (set(row.clobbers.iter().copied()), row.untied.is_some());
+    let has_tie = row.operands.iter().any(|operand| operand.role == "tied");
+    let is_fixed = clobbers != 0 || row.operands.iter().any(|operand| operand.fixed.is_some());
+    quote! {
+        RowInfo {
+            name: #name, kind: Kind::#kind, operands: &[#(#operands),*], flags: Flags::#flags, clobbers: RegSet(#clobbers),
+            commutative: #commutative, physical: #physical, untied: #untied, has_tie: #has_tie,
+            is_constrained: #is_fixed || Kind::#kind.is_variadic(),
+        }
+    }
+}
+
+fn moves(moves: &Moves) -> TokenStream {
+    let Width { is_vector, bytes, is_signed } = moves.width;
+    let (class, [load, store, copy]) = (class(is_vector), [moves.load, moves.store, moves.copy].map(row_id));
+    let [convey, swap] = [moves.convey, moves.swap].map(|row| option(row.map(row_id)));
+    quote!(Moves { class: #class, bytes: #bytes, is_signed: #is_signed, load: #load, store: #store, copy: #copy, convey: #convey, swap: #swap })
+}
+
+/// The enum that names the idioms, in the order in which each target lists them.
+pub fn idiom_names() -> TokenStream {
+    let variants = IDIOMS.iter().map(|&(name, _, _, meaning)| {
+        let name = variant(name);
+        quote!(#[doc = #meaning] #name)
+    });
+    quote! {
+        /// A step that the selector takes by itself.
+        #[derive(Clone, Copy)]
+        pub(crate) enum Idiom { #(#variants),* }
+    }
+}
+
+fn idiom(idiom: &Idiom) -> TokenStream {
+    let steps = idiom.steps.iter().map(|(row, parts)| {
+        let parts = parts.iter().map(|part| match part {
+            Part::Out => quote!(Part::Out),
+            Part::Input(place) => quote!(Part::Input(#place)),
+            Part::Temporary => quote!(Part::Temporary),
+        });
+        let row = row_id(*row);
+        quote!((#row, &[#(#parts),*]))
+    });
+    let condition = option(idiom.condition.map(|index| index as u8).map(|index| quote!(Cond(#index))));
+    quote!(Spelling { steps: &[#(#steps),*], condition: #condition })
+}
+
+fn abi(abi: &Abi) -> TokenStream {
+    let list = |list: &Vec<usize>| {
+        let registers = list.iter().copied().map(register);
+        quote!(&[#(#registers),*])
+    };
+    let ([arguments, vector_arguments], [results, vector_results]) =
+        (abi.arguments.each_ref().map(list), abi.results.each_ref().map(list));
+    let crate::schema::target::AbiTable {
+        positional,
+        shadow_space,
+        red_zone,
+        stack_alignment,
+        probe_interval,
+        callee_pops,
+        largest_in_registers,
+        aggregates_by_reference,
+        variadic_floats_in_general,
+        ..
+    } = abi.facts;
+    let [i128_result, variadic_vector_count] =
+        [abi.i128_result, abi.variadic_vector_count].map(|reg| option(reg.map(register)));
+    let (name, callee_saved) = (&abi.name, set(abi.callee_saved.iter().copied()));
+    quote! {
+        Abi {
+            name: #name, arguments: [#arguments, #vector_arguments], results: [#results, #vector_results],
+            positional: #positional, callee_saved: RegSet(#callee_saved), shadow_space: #shadow_space, red_zone: #red_zone,
+            stack_alignment: #stack_alignment, probe_interval: #probe_interval, callee_pops: #callee_pops,
+            largest_in_registers: #largest_in_registers, aggregates_by_reference: #aggregates_by_reference, i128_result: #i128_result,
+            variadic_vector_count: #variadic_vector_count, variadic_floats_in_general: #variadic_floats_in_general,
+        }
+    }
+}

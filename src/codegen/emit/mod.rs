@@ -1,0 +1,300 @@
+//! Emission: allocated MIR to machine code.
+//!
+//! Blocks keep their flow order. Those that only jump on or trap are not emitted: jumps go straight to where
+//! they lead. The moves of a taken edge, and the stubs that raise traps, follow the last block.
+
+mod encoder;
+mod frame;
+mod moves;
+
+pub(crate) use encoder::{Assemble, Encode, Label, Trap};
+pub(crate) use frame::Framed;
+#[cfg(jit_host)]
+pub(super) use frame::SMALL_FRAME;
+use rustc_hash::FxHashMap;
+
+use super::MachineCode;
+use super::unwind::Change;
+use crate::air::BlockId;
+use crate::base::{Flow, IdVec};
+use crate::catalog::TrapKind;
+use crate::diag::Pos;
+use crate::mir::regalloc::Allocation;
+use crate::mir::{Cond, Function, Inst, Kind, OnTrap, Operand};
+
+/// An epilogue of more steps than this is emitted once, and jumped to.
+const MOST_REPEATED_STEPS: usize = 3;
+
+/// An [`Emitter`] for any target.
+pub(crate) trait Emit {
+    fn run(&mut self, function: &Function, flow: &Flow, allocation: &Allocation) -> MachineCode;
+}
+
+/// The emitter, with buffers to reuse.
+#[derive(Default)]
+pub(crate) struct Emitter<Asm> {
+    asm: Asm,
+    /// For each block, where a jump to it goes.
+    destinations: IdVec<BlockId, Label>,
+    /// The blocks that are emitted.
+    layout: Vec<BlockId>,
+    traps: FxHashMap<Trap, Label>,
+    /// Edges whose moves wait until after the last block.
+    detours: Vec<(Label, usize)>,
+}
+
+struct Emission<'a, Asm> {
+    e: &'a mut Emitter<Asm>,
+    function: &'a Function,
+    flow: &'a Flow,
+    allocation: &'a Allocation,
+    framed: Framed<'a>,
+    /// The label of the block that is emitted next.
+    next: Option<Label>,
+    /// The epilogue that every return shares, once it has a label.
+    exit: Option<Label>,
+    /// The index of the next move in `allocation.before`.
+    edit: usize,
+    /// The index of the next call in `allocation.references`.
+    call: usize,
+}
+
+impl<Asm: Encode> Emit for Emitter<Asm> {
+    fn run(&mut self, function: &Function, flow: &Flow, allocation: &Allocation) -> MachineCode {
+        let framed = Framed::plan(Asm::TARGET, function, allocation.needs);
+        self.asm.start(&function.pool);
+        let mut emission = Emission {
+            e: self,
+            function,
+            flow,
+            allocation,
+            framed,
+            next: None,
+            exit: None,
+            edit: 0,
+            call: 0,
+        };
+        emission.lay_out();
+        let exhausted = emission.prologue();
+        for index in 0..emission.e.layout.len() {
+            emission.next = emission.e.layout.get(index + 1).map(|&next| emission.e.destinations[next]);
+            emission.block(emission.e.layout[index]);
+        }
+        while let Some((label, edge)) = emission.e.detours.pop() {
+            emission.e.asm.bind(label);
+            emission.follow(edge);
+        }
+        self.trap_stubs(function, exhausted);
+        self.asm.finish()
+    }
+}
+
+impl<Asm: Encode> Emitter<Asm> {
+    fn trap(&mut self, trap: Trap) -> Label {
+        *self.traps.entry(trap).or_insert_with(|| self.asm.label())
+    }
+
+    /// The prologue jumps to `exhausted` before there is a frame.
+    fn trap_stubs(&mut self, function: &Function, exhausted: Option<Label>) {
+        if let Some(label) = exhausted {
+            self.asm.bind(label);
+            self.asm.note(Change::Reset);
+            self.asm.note(Change::Pops(function.popped_bytes(Asm::TARGET)));
+            self.asm.raise((Some(TrapKind::StackExhausted), Pos::NONE));
+        }
+        let mut traps: Vec<(Label, Trap)> = self.traps.drain().map(|(trap, label)| (label, trap)).collect();
+        traps.sort_unstable_by_key(|entry| entry.0);
+        for (label, trap) in traps {
+            self.asm.bind(label);
+            match function.setting.on_trap {
+                OnTrap::Unwind => self.asm.raise(trap),
+                OnTrap::Halt | OnTrap::Call => self.asm.halt(function.setting, trap),
+            }
+        }
+    }
+}
+
+impl<Asm: Encode> Emission<'_, Asm> {
+    /// Gives the stub that it jumps to when the stack is exhausted, if it checks.
+    fn prologue(&mut self) -> Option<Label> {
+        let asm = &mut self.e.asm;
+        if let bytes @ 1.. = self.function.popped_bytes(Asm::TARGET) {
+            asm.note(Change::Pops(bytes));
+        }
+        let exhausted = self.framed.checks_stack.then(|| asm.label());
+        asm.prologue(&self.framed, exhausted);
+        asm.note(Change::Body);
+        exhausted
+    }
+
+    fn leave(&mut self) {
+        if self.framed.frame.steps.len() > MOST_REPEATED_STEPS {
+            if let Some(exit) = self.exit {
+                return self.e.asm.jump(None, exit);
+            }
+            let exit = *self.exit.insert(self.e.asm.label());
+            self.e.asm.bind(exit);
+        }
+        self.e.asm.leave(&self.framed);
+        self.e.asm.note(Change::Resume);
+    }
+
+    fn has_moves(&self, edge: usize) -> bool {
+        !self.allocation.on_edge[edge].is_empty()
+    }
+
+    /// Goes backward, so that a block knows where its successor leads. A loop header is always emitted.
+    fn lay_out(&mut self) {
+        let (function, mut edits) = (self.function, &self.allocation.before[..]);
+        self.e.destinations.reset(function.blocks.len(), Label(0));
+        self.e.layout.clear();
+        for &block in self.flow.order.iter().rev() {
+            let (range, last, edge) = (
+                function.range(block),
+                function.terminator(block),
+                function.blocks[block].edges.range().start,
+            );
+            let earlier =
+                edits.iter().rposition(|edit| (edit.0 as usize) < range.start).map_or(0, |index| index + 1);
+            let is_bare = range.len() == 1
+                && earlier == edits.len()
+                && block != BlockId::ENTRY
+                && self.flow.headed_by(block).is_none();
+            edits = &edits[..earlier];
+            let target = || function.edges.items[edge].target;
+            self.e.destinations[block] =
+                match (Asm::TARGET.row(last.row).kind, &function.operands[last.operands]) {
+                    (Kind::Trap, &[Operand::Trap(kind, pos)]) if is_bare => self.e.trap((kind, pos)),
+                    (Kind::Jump, _)
+                        if is_bare
+                            && !self.has_moves(edge)
+                            && self.flow.position(target()) > self.flow.position(block) =>
+                    {
+                        self.e.destinations[target()]
+                    }
+                    _ => {
+                        self.e.layout.push(block);
+                        self.e.asm.label()
+                    }
+                };
+        }
+        self.e.layout.reverse();
+    }
+
+    fn block(&mut self, block: BlockId) {
+        let (function, edits) = (self.function, &self.allocation.before);
+        if let Some(index) = self.flow.headed_by(block) {
+            // Inner loops come right before the loop around them.
+            let has_inner_loop = index > 0 && self.flow.loops[index as usize - 1].parent == Some(index);
+            if !has_inner_loop {
+                self.e.asm.align_loop();
+            }
+        }
+        self.e.asm.bind(self.e.destinations[block]);
+        for index in function.range(block) {
+            self.e.asm.locate(function.insts.items[index].pos);
+            while let Some((_, step)) = edits.get(self.edit).filter(|edit| edit.0 as usize == index) {
+                self.copy(step, &function.insts.items[index..function.range(block).end]);
+                self.edit += 1;
+            }
+            self.instruction(block, &function.insts.items[index]);
+        }
+    }
+
+    #[inline]
+    fn instruction(&mut self, block: BlockId, inst: &Inst) {
+        let (info, edge) = (Asm::TARGET.row(inst.row), self.function.blocks[block].edges.range().start);
+        let operands = &self.function.operands[inst.operands][..info.operands.len()];
+        match (info.kind, operands) {
+            (Kind::Plain, _) => self.e.asm.instruction(&self.framed, inst.row, operands),
+            (Kind::Conditional, &[ref own @ .., Operand::Cond(condition)]) => {
+                let skip = self.e.asm.label();
+                self.e.asm.jump(Some(condition.negated()), skip);
+                self.e.asm.instruction(&self.framed, inst.row, own);
+                self.e.asm.bind(skip);
+            }
+            (Kind::Call, _) => {
+                self.e.asm.instruction(&self.framed, inst.row, operands);
+                let popped = if Asm::TARGET.abi(inst.abi).callee_pops { inst.stack_bytes } else { 0 };
+                if self.function.setting.has_stack_maps {
+                    self.e
+                        .asm
+                        .map_stack(self.framed.stack_map(&self.allocation.references[self.call].1, popped));
+                    self.call += 1;
+                }
+                self.e.asm.after_call(&self.framed, popped);
+            }
+            (Kind::TrapIf, &[Operand::Cond(condition), Operand::Trap(kind, pos)]) => {
+                let stub = self.e.trap((kind, pos));
+                self.e.asm.jump(Some(condition), stub);
+            }
+            (Kind::Trap, &[Operand::Trap(kind, pos)]) => {
+                let stub = self.e.trap((kind, pos));
+                self.e.asm.jump(None, stub);
+            }
+            (Kind::Jump, _) => self.follow(edge),
+            (Kind::Branch, &[Operand::Cond(condition)]) => self.branch(block, condition, edge),
+            (Kind::Switch, _) => self.switch(block, operands),
+            (Kind::Return, _) => self.leave(),
+            (Kind::TailCall, _) => {
+                self.e.asm.tail_call(&self.framed, inst, operands);
+                self.e.asm.note(Change::Resume);
+            }
+            (Kind::Entry, _) => {}
+            _ => unreachable!("the operands of `{}` do not fit its row", info.name),
+        }
+    }
+
+    fn destination(&self, edge: usize) -> Label {
+        self.e.destinations[self.function.edges.items[edge].target]
+    }
+
+    /// Makes the edge's moves here, and goes on to its target.
+    fn follow(&mut self, edge: usize) {
+        let allocation = self.allocation;
+        allocation.edge_moves[allocation.on_edge[edge]].iter().for_each(|step| self.copy(step, &[]));
+        if Some(self.destination(edge)) != self.next {
+            self.e.asm.jump(None, self.destination(edge));
+        }
+    }
+
+    /// Where to jump to take the edge.
+    fn entrance(&mut self, edge: usize) -> Label {
+        if !self.has_moves(edge) {
+            return self.destination(edge);
+        }
+        let label = self.e.asm.label();
+        self.e.detours.push((label, edge));
+        label
+    }
+
+    fn branch(&mut self, block: BlockId, condition: Cond, first: usize) {
+        // One edge is followed in line. That suits a back edge with moves, then the way to the next block, then
+        // any edge with moves; and least of all a back edge without, which a lone conditional jump can take.
+        let merit = |edge: usize| {
+            let is_back =
+                self.flow.position(self.function.edges.items[edge].target) <= self.flow.position(block);
+            (
+                is_back && self.has_moves(edge),
+                Some(self.destination(edge)) == self.next,
+                self.has_moves(edge),
+                !is_back,
+            )
+        };
+        let (condition, taken, followed) = if merit(first) > merit(first + 1) {
+            (condition.negated(), first + 1, first)
+        } else {
+            (condition, first, first + 1)
+        };
+        let label = self.entrance(taken);
+        self.e.asm.jump(Some(condition), label);
+        self.follow(followed);
+    }
+
+    fn switch(&mut self, block: BlockId, operands: &[Operand]) {
+        let (function, block) = (self.function, &self.function.blocks[block]);
+        let entrances: Vec<Label> = block.edges.range().map(|edge| self.entrance(edge)).collect();
+        let cases = function.cases[block.cases].iter().map(|&edge| entrances[edge as usize]);
+        self.e.asm.switch(operands, cases.collect(), entrances[0]);
+    }
+}

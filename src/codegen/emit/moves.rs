@@ -1,0 +1,53 @@
+//! The instruction for each of the allocator's moves. A slot always holds whole words.
+
+use super::{Emission, Encode};
+use crate::mir::abi::WORD;
+use crate::mir::moves::{Location, Move};
+use crate::mir::{Area, Class, Flags, Inst, Known, Operand};
+
+/// Past so many instructions, the flags are taken to be needed.
+const FLAGS_LOOKAHEAD: usize = 32;
+
+impl<Asm: Encode> Emission<'_, Asm> {
+    /// `following` is the rest of the block, which may need the flags as they are.
+    pub(super) fn copy(&mut self, step: &Move, following: &[Inst]) {
+        let target = Asm::TARGET;
+        let needs_flags = || {
+            let mut uses = following.iter().map(|inst| target.row(inst.row).flags).take(FLAGS_LOOKAHEAD);
+            uses.find(|flags| matches!(flags, Flags::Read | Flags::Write))
+                .map_or(following.len() > FLAGS_LOOKAHEAD, |flags| flags == Flags::Read)
+        };
+        let whole = |class| target.moves(class, step.bytes.max(WORD as u8), false);
+        // A narrow copy clears the rest of a general register, and may be shorter.
+        let shortest = |class| {
+            if class == Class::General { target.moves(class, step.bytes, false) } else { whole(class) }
+        };
+        let row = match (step.to, step.from) {
+            (Location::Reg(to), Location::Constant(bits)) => {
+                return self.e.asm.constant(to, Known::Bits(bits), needs_flags);
+            }
+            (Location::Reg(to), Location::Pooled(id)) => {
+                return self.e.asm.constant(to, Known::Pooled(id), needs_flags);
+            }
+            (Location::Reg(to), Location::Reg(from)) => match target.class_of(to) {
+                class if step.is_swap => {
+                    whole(class).swap.expect("the resolver swaps only where the target can")
+                }
+                class if class == target.class_of(from) => shortest(class).copy,
+                class => {
+                    whole(class).convey.expect("only a word changes class, and the build checks that it can")
+                }
+            },
+            (Location::Reg(to), _) => shortest(target.class_of(to)).load,
+            (_, Location::Reg(from)) => whole(target.class_of(from)).store,
+            _ => whole(Class::General).store,
+        };
+        let operand = |location| match location {
+            Location::Reg(reg) => Operand::Reg(reg.into()),
+            Location::Slot(slot) => Operand::Frame(Area::Spill(slot), 0),
+            Location::Constant(bits) => Operand::Imm(bits.cast_signed()),
+            Location::Pooled(id) => Operand::Pooled(id),
+        };
+        self.e.asm.instruction(&self.framed, row, &[step.to, step.from].map(operand));
+    }
+}

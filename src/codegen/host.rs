@@ -1,0 +1,69 @@
+//! What code in this process and Rust agree on, to call each other.
+
+use std::mem::MaybeUninit;
+
+use super::emit::SMALL_FRAME;
+use crate::mir::abi::WORD;
+use crate::mir::regalloc::Allocation;
+use crate::mir::{Area, Function, Operand, PReg, Reg};
+
+/// With no more than this, and the saved registers, a frame is too small for its prologue to check the stack's bound.
+const FEW_SPILL_WORDS: u32 = SMALL_FRAME / WORD / 4;
+
+/// A piece of code that each target writes by hand. Rust's side of each has the target's `host_abi`.
+#[derive(Clone, Copy)]
+pub(crate) enum Stub {
+    /// A `fn(context, code, &mut Transfer, inner) -> Status`, where `inner` is a `CallProgram`. A trap returns to it as if
+    /// from `inner`.
+    Enter,
+    /// The second half of `Enter`, which moves so many bytes of each vector register. Loading more than Rust has just
+    /// stored would stall.
+    CallProgram { vector_bytes: u8 },
+    /// Called as a function of the program, it calls this `fn(context, &mut Transfer) -> Status`. That adds the size of the
+    /// stack arguments to the transfer's stack pointer, where unwinders read it too.
+    CallForeign { handler: usize },
+    /// A jump that reaches this address from anywhere.
+    Veneer { address: usize },
+}
+
+/// The arguments or results of one call, in the places that the program's convention gives them.
+#[repr(C)]
+pub(crate) struct Transfer {
+    /// By register number. Only those that the call uses are filled, and in a foreign call the stack pointer to
+    /// return with.
+    pub registers: [MaybeUninit<Register>; PReg::COUNT],
+    /// The caller's outgoing area.
+    pub stack: *mut u64,
+    /// In a call of the program, the size of that area, which is even.
+    pub stack_words: usize,
+}
+
+/// The words of one register, the lowest first.
+pub(crate) type Register = [u64; 2];
+
+impl Transfer {
+    /// Clearing the registers would be a good part of a short call.
+    pub const UNFILLED: [MaybeUninit<Register>; PReg::COUNT] = [MaybeUninit::uninit(); _];
+
+    /// Where a register lies in it.
+    pub fn offset_of(reg: PReg) -> usize {
+        std::mem::offset_of!(Transfer, registers) + reg.index() * size_of::<Register>()
+    }
+}
+
+/// Whether the host's convention reaches the function with no stub: it needs no context, and has all its arguments in
+/// registers. The build checks that the two conventions agree that far.
+pub(crate) fn is_self_contained(mir: &Function, allocation: &Allocation) -> bool {
+    let is_reserved = |reg: Reg| reg.physical().is_some_and(|reg| mir.reserved.has(reg));
+    let reaches_out = |operand: &Operand| match *operand {
+        Operand::Reg(reg) | Operand::In(reg, _) | Operand::Out(reg, _) => is_reserved(reg),
+        Operand::Mem(address) => is_reserved(address.base) || is_reserved(address.index),
+        Operand::Imm(_) | Operand::Literal(_) | Operand::Pooled(_) | Operand::Cond(_) => false,
+        Operand::Frame(area, _) => !matches!(area, Area::Spill(_)),
+        Operand::Symbol(_) | Operand::Trap(..) => true,
+    };
+    !allocation.needs.makes_calls
+        && allocation.needs.spill_words <= FEW_SPILL_WORDS
+        && (mir.incoming_bytes, mir.outgoing_bytes, mir.slots.len()) == (0, 0, 0)
+        && !mir.operands.items.iter().any(reaches_out)
+}

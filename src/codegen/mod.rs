@@ -1,0 +1,62 @@
+//! From SSA to machine code, for any target: selection, emission, relocations and unwind data.
+//!
+//! What differs between processors is a folder of tables, which become a [`Target`] and [`Rules`], and the few
+//! procedures of [`Isa`].
+
+mod assemble;
+mod code;
+pub(crate) mod emit;
+mod environment;
+#[cfg(jit_host)]
+pub(crate) mod host;
+pub(crate) mod select;
+pub(crate) mod unwind;
+
+pub(crate) use assemble::assemble;
+pub use code::MachineCode;
+#[cfg(any(jit_host, feature = "object"))]
+pub(crate) use code::position_at;
+pub(crate) use code::{Field, Relocation};
+pub(crate) use environment::{Environment, Features, Imports, Placement};
+pub(crate) use select::Selection;
+
+use crate::mir::{Symbol, Target};
+use emit::Emit;
+use select::{Offset, Rules, Selector};
+
+/// An instruction set: all that the rest of Airloom knows of a processor.
+pub(crate) trait Isa: Sync {
+    fn target(&self) -> &'static Target;
+
+    fn rules(&self) -> &'static Rules;
+
+    /// The optional features of this processor; none if it is of another kind.
+    fn host_features(&self) -> Features;
+
+    /// The same distance from a base, in a form that an access of `bytes` can hold. What does not fit is computed first.
+    fn fit_offset(&self, selector: &mut Selector, offset: Offset, bytes: u8) -> Offset;
+
+    fn emitter(&self) -> Box<dyn Emit>;
+
+    fn disassemble(&self, code: &MachineCode, name_of: &dyn Fn(Symbol) -> String) -> String;
+
+    /// The code that crosses between Rust and a program.
+    #[cfg(jit_host)]
+    fn stub(&self, stub: host::Stub) -> MachineCode;
+
+    /// What object files call it.
+    #[cfg(feature = "object")]
+    fn architecture(&self) -> (object::Architecture, object::elf::Machine);
+
+    /// Where a static executable starts. It calls a `fn(stack: ptr) -> i32` by its one relocation, and exits with the result.
+    #[cfg(feature = "object")]
+    fn process_entry(&self) -> MachineCode;
+
+    /// A `fn(number, a, b, c, d) -> i64` that calls Linux.
+    #[cfg(feature = "object")]
+    fn system_call(&self) -> MachineCode;
+
+    /// A function's record for the `.xdata` of a COFF object. Its size is a multiple of four.
+    #[cfg(feature = "object")]
+    fn windows_unwind_info(&self, code: &MachineCode) -> Vec<u8>;
+}

@@ -1,0 +1,81 @@
+//! Calls out to Rust and C for what no rule covers: intrinsics, and the host's imports.
+
+use smallvec::SmallVec;
+
+use super::calls::Operands;
+use super::{Selector, own};
+use crate::air::Signature;
+use crate::catalog::{OperandKind, Type};
+use crate::codegen::environment::{Helpers, State};
+use crate::mir::abi::WORD;
+use crate::mir::{Area, Class, Idiom, Operand, Reg, Symbol};
+use crate::ssa::Value;
+
+impl Selector<'_> {
+    /// Computes an intrinsic that no rule covers.
+    pub(super) fn call_helper(&mut self, value: Value) {
+        let (ssa, placement) = (self.ssa, &self.env.placement);
+        let node = &ssa.nodes[value];
+        let constant = match (placement.state, node.intrinsic.info().operands) {
+            (State::Symbols, [OperandKind::Function]) => Some(Symbol::Record(node.imm.id())),
+            (State::Symbols, [OperandKind::String]) => Some(Symbol::String(node.imm.id())),
+            _ => None,
+        };
+        if let Some(symbol) = constant {
+            return self.define(own(value), Idiom::AddressOf, &[Operand::Symbol(symbol)]);
+        }
+        let (helper, mut arguments) = (Symbol::Handler(node.intrinsic), self.arguments(value));
+        let (results, types) = (node.ty.map(|_| self.if_demanded(value)), node.ty.as_slice());
+        match placement.helpers {
+            Helpers::Handlers => self.call_handler(helper, node.imm.0, &arguments, results.as_slice(), types),
+            Helpers::CFunctions => {
+                let params = Vec::from_iter(ssa.args(value).iter().map(|&argument| ssa.ty(argument)));
+                let signature = Signature::new(params, types);
+                self.c_call(Operand::Symbol(helper), &signature, None, &mut arguments, results.as_slice());
+            }
+        }
+    }
+
+    /// Calls a `runtime::Handler`, with the outgoing area as its slots. `results` have these `types`.
+    pub(super) fn call_handler(
+        &mut self,
+        symbol: Symbol,
+        imm: u64,
+        arguments: &[Reg],
+        results: &[Reg],
+        types: &[Type],
+    ) {
+        let slot = |word: u32| Operand::Frame(Area::Outgoing, (word * WORD) as i32);
+        let mut argument_words = 0;
+        for &argument in arguments {
+            self.store(slot(argument_words), argument);
+            argument_words += self.out.virtuals[argument].words();
+        }
+        let result_words = types.iter().map(|ty| ty.words() as u32).sum();
+
+        let (abi, status) = (self.target.host_abi, self.temporary(Class::General));
+        let mut passed = SmallVec::<[Reg; 3]>::from_elem(self.compute(Idiom::AddressOf, &[slot(0)]), 1);
+        if !matches!(symbol, Symbol::Handler(intrinsic) if intrinsic.info().eval.is_some()) {
+            passed.extend([self.constant(Class::General, imm), self.target.context.into()]);
+        }
+        let places = self.target.abi(abi).places(&[Type::Ptr; 3], &[Type::I32]);
+        let mut operands = Operands::from_elem(Operand::Symbol(symbol), 1);
+        self.pass(&passed, &places.arguments, Area::Outgoing, &mut operands);
+        let index =
+            self.receive(self.target.control.call, operands, &[status], &places.results, Area::Outgoing);
+        self.note_call(index, abi, 0, argument_words.max(result_words) * WORD);
+        if self.ssa.nodes[self.root].effects.traps {
+            // The trap's stub takes the status from where the call left it.
+            let has_failed = self.test(Idiom::IsTrue, &[Operand::Reg(status)]);
+            self.trap_if(has_failed, Operand::Trap(None, self.pos()));
+        }
+
+        let mut word = 0;
+        for (&result, ty) in results.iter().zip(types) {
+            if result.is_virtual() {
+                self.load(result, slot(word));
+            }
+            word += ty.words() as u32;
+        }
+    }
+}

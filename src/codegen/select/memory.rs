@@ -1,0 +1,220 @@
+//! Memory operands: addresses, bounds checks, variables, and the fields of the context that rules name with `@`.
+
+use std::mem::offset_of;
+
+use super::ranges::upper_bound;
+use super::{Selector, own};
+use crate::air::{GlobalId, Symbol};
+use crate::catalog::{Access, OperandKind, Role, SsaOp, TrapKind};
+use crate::codegen::environment::State;
+use crate::mir::{self, Address, Area, Class, Idiom, Operand, Reg};
+use crate::runtime::Context;
+use crate::runtime::context::{Layout, View};
+use crate::ssa::Value;
+
+/// A distance from the base of an address: `index * scale + displacement`.
+#[derive(Clone, Copy)]
+pub(crate) struct Offset {
+    pub index: Reg,
+    pub scale: u8,
+    pub displacement: i64,
+}
+
+impl Offset {
+    const ZERO: Offset = Offset { index: Reg::NONE, scale: 1, displacement: 0 };
+
+    /// It must have passed [`crate::codegen::Isa::fit_offset`].
+    #[inline]
+    pub fn from(self, base: Reg) -> Operand {
+        let Offset { index, scale, displacement } = self;
+        Operand::Mem(Address { base, index, scale, displacement: displacement as i32 })
+    }
+}
+
+impl Selector<'_> {
+    /// The memory that the current access touches, given its address operand.
+    #[inline]
+    pub fn at(&mut self, address: Value) -> Operand {
+        let node = &self.ssa.nodes[self.access];
+        match node.intrinsic.info().role {
+            Role::Load(access) | Role::Store(access) if access.sandboxed => {
+                self.sandboxed(address, node.imm.0, access)
+            }
+            Role::Load(access) | Role::Store(access) => self.raw(address, access.bytes),
+            _ => self.raw(address, self.target.width(Class::General)),
+        }
+    }
+
+    /// The operands of a value, if its intrinsic has the role.
+    #[inline]
+    fn with_role(&self, value: Value, role: Role) -> Option<[Value; 2]> {
+        let has_it = self.ssa.nodes[value].intrinsic()?.info().role == role;
+        has_it.then(|| self.ssa.operands(value))
+    }
+
+    /// An index and a scale that an address can have, if the value is their product.
+    #[inline]
+    fn scaled(&self, value: Value) -> Option<(Value, u8)> {
+        let [index, count] = self.with_role(value, Role::ShiftLeft)?;
+        let scale = 1u8.checked_shl(self.ssa.bits(count)?.try_into().ok()?)?;
+        self.target.index_scales.contains(&scale).then_some((index, scale))
+    }
+
+    fn sandboxed(&mut self, mut address: Value, mut constant: u64, access: Access) -> Operand {
+        let (ssa, mut offset) = (self.ssa, Offset::ZERO);
+        // The machine adds in 64 bits, so a 32-bit add or shift may join the address only if it cannot wrap.
+        if let Some([base, addend]) = self.with_role(address, Role::Add)
+            && let Some(bits) = ssa.bits(addend)
+            && upper_bound(ssa, base) + bits <= u32::MAX.into()
+        {
+            (address, constant) = (base, constant + bits);
+        }
+        if let Some(bits) = ssa.bits(address) {
+            constant += bits;
+        } else if let Some((index, scale @ 2..)) = self.scaled(address)
+            && upper_bound(ssa, index) * u64::from(scale) <= u32::MAX.into()
+        {
+            (offset.index, offset.scale) = (self.reg(index), scale);
+        } else {
+            offset.index = self.reg(address);
+        }
+        offset.displacement = constant.cast_signed();
+        let offset = self.env.isa.fit_offset(self, offset, access.bytes);
+        if !self.env.placement.has_guard_pages {
+            self.check_bounds(offset, access.bytes);
+        }
+        offset.from(self.target.memory_base.into())
+    }
+
+    fn check_bounds(&mut self, start: Offset, bytes: u8) {
+        let past = Offset { displacement: start.displacement + i64::from(bytes), ..start };
+        let sum = match past.scale {
+            1 => Offset { index: Reg::NONE, ..past }.from(past.index),
+            _ => past.from(Reg::NONE),
+        };
+        let end = self.compute(Idiom::AddressOf, &[sum]);
+        let is_outside = self.test(Idiom::IsAbove, &[Operand::Reg(end), self.memory_len()]);
+        self.trap_if(
+            is_outside,
+            Operand::Trap(Some(TrapKind::MemoryOutOfBounds), self.ssa.nodes[self.access].pos),
+        );
+    }
+
+    fn raw(&mut self, mut pointer: Value, bytes: u8) -> Operand {
+        let (ssa, mut offset) = (self.ssa, Offset::ZERO);
+        // A small one cannot overflow when a slot's own offset joins it.
+        if let Some([base, addend]) = self.with_role(pointer, Role::Add)
+            && let Some(small) = ssa.bits(addend).and_then(|bits| i16::try_from(bits.cast_signed()).ok())
+        {
+            (pointer, offset.displacement) = (base, small.into());
+        }
+        let node = &ssa.nodes[pointer];
+        if let (SsaOp::Addr, Symbol::Slot(slot)) = (node.op, node.imm.symbol())
+            && ssa.slots[slot].align <= self.stack_alignment()
+        {
+            return Operand::Frame(Area::Local(slot), offset.displacement as i32);
+        }
+        if let Some([base, addend]) = self.with_role(pointer, Role::Add) {
+            let (index, scale) = self.scaled(addend).unwrap_or((addend, 1));
+            (pointer, offset.index, offset.scale) = (base, self.reg(index), scale);
+        }
+        self.env.isa.fit_offset(self, offset, bytes).from(self.reg(pointer))
+    }
+
+    fn stack_alignment(&self) -> u32 {
+        self.target.abi(self.out.abi).stack_alignment
+    }
+
+    /// The memory behind the pointer in a cell.
+    fn behind(&mut self, cell: Operand, displacement: u32) -> Operand {
+        Operand::Mem(Address::at(self.load_word(cell), displacement as i32))
+    }
+
+    fn global(&mut self, global: GlobalId) -> Operand {
+        let is_indirect = self.env.is_indirect(global.into());
+        let cell = match self.env.placement.state {
+            State::Context => self.field(self.env.layout.global(global)),
+            State::Symbols if is_indirect => Operand::Symbol(mir::Symbol::Address(global.into())),
+            State::Symbols => Operand::Symbol(mir::Symbol::Global(global)),
+        };
+        if is_indirect { self.behind(cell, 0) } else { cell }
+    }
+
+    /// Reads or assigns to a global or a binding.
+    pub(super) fn variable(&mut self, value: Value) {
+        let (node, stored) = (&self.ssa.nodes[value], self.ssa.args(value).first());
+        let ty = self.ssa.ty(*stored.unwrap_or(&value));
+        let moves = self.target.moves(ty.class(), ty.bytes() as u8, false);
+        let source =
+            stored.map(|&stored| self.operand(stored, &self.target.row(moves.store).operands[1], false));
+        let memory = match (node.intrinsic.info().operands, self.env.placement.state) {
+            ([OperandKind::Global], _) => self.global(node.imm.id()),
+            (_, State::Symbols) => Operand::Symbol(mir::Symbol::Binding(node.imm.id())),
+            (_, State::Context) => {
+                let bindings = self.field(offset_of!(Context, active.bindings));
+                self.behind(bindings, self.env.decls.bindings[node.imm.id()].offset)
+            }
+        };
+        match source {
+            Some(source) => self.emit(moves.store, &[memory, source]),
+            None => self.emit(moves.load, &[Operand::Reg(own(value)), memory]),
+        }
+    }
+
+    pub fn memory_len(&self) -> Operand {
+        self.field(offset_of!(Context, memory.len))
+    }
+
+    pub fn table_len(&self) -> Operand {
+        self.field(Layout::table(self.ssa.nodes[self.access].imm.id()) + offset_of!(View, len))
+    }
+
+    pub fn table_base(&self) -> Operand {
+        self.field(Layout::table(self.ssa.nodes[self.access].imm.id()) + offset_of!(View, base))
+    }
+
+    pub fn fuel(&self) -> Operand {
+        self.field(offset_of!(Context, active.fuel))
+    }
+
+    pub fn interrupt(&self) -> Operand {
+        self.field(offset_of!(Context, active.interrupts))
+    }
+
+    pub fn engine_interrupt(&self) -> Operand {
+        self.field(offset_of!(Context, active.interrupts) + size_of::<usize>())
+    }
+
+    pub(super) fn address_of(&mut self, value: Value) {
+        let result = own(value);
+        let place = match self.ssa.nodes[value].imm.symbol() {
+            Symbol::Slot(slot) if self.ssa.slots[slot].align > self.stack_alignment() => {
+                let align = self.ssa.slots[slot].align;
+                let room = align - self.stack_alignment();
+                let rough = self.compute(Idiom::AddressOf, &[Operand::Frame(Area::Local(slot), room as i32)]);
+                return self.define(
+                    result,
+                    Idiom::And,
+                    &[Operand::Reg(rough), Operand::Imm(-i64::from(align))],
+                );
+            }
+            Symbol::Slot(slot) => Operand::Frame(Area::Local(slot), 0),
+            Symbol::Global(global) => self.global(global),
+            Symbol::Data(data) if self.env.placement.state == State::Context => {
+                return self.load(result, self.field(self.env.layout.data(data)));
+            }
+            Symbol::Data(data) if !self.env.is_indirect(data.into()) => {
+                Operand::Symbol(mir::Symbol::Data(data))
+            }
+            Symbol::Function(function) if !self.env.is_indirect(function.into()) => {
+                Operand::Symbol(mir::Symbol::CEntry(function))
+            }
+            shared if let Some(address) = self.env.placement.c_address(shared) => {
+                let known = self.constant(Class::General, address as u64);
+                return self.copy(result, known);
+            }
+            shared => return self.load(result, Operand::Symbol(mir::Symbol::Address(shared))),
+        };
+        self.define(result, Idiom::AddressOf, &[place]);
+    }
+}
