@@ -50,7 +50,7 @@ struct Draft {
 
 impl Engine {
     fn draft(&self, source: Source, inputs: &[HostInput], wanted: Wanted) -> Result<Draft, Diagnostics> {
-        let environment = self.environment().inputs(inputs);
+        let environment = self.environment().inputs(inputs).protect_inputs();
         let lowered = match &wanted {
             Wanted::Exactly(Some(result)) => wist::lower(&source, &environment.result(result)),
             _ => wist::lower(&source, &environment),

@@ -57,12 +57,14 @@ pub struct HostInput {
     pub ty: ValueType,
     /// Whether programs may assign to it.
     pub mutable: bool,
+    /// Whether it is a kept variable that has its type from the integers that it held.
+    pub(super) was_integer: bool,
 }
 
 impl HostInput {
     /// A read-only input.
     pub fn new(name: impl Into<String>, ty: impl Into<ValueType>) -> HostInput {
-        HostInput { name: name.into(), ty: ty.into(), mutable: false }
+        HostInput { name: name.into(), ty: ty.into(), mutable: false, was_integer: false }
     }
 
     /// The same, but programs may assign to it.

@@ -226,7 +226,7 @@ impl<'a> Lexer<'a> {
         let hint = match suffixed {
             _ if self.byte(0) == b'.' => {
                 self.at += self.rest().bytes().take_while(|byte| matches!(byte, b'.' | b'0'..=b'9')).count();
-                "a number has at most one point, with digits after it; `_` separates thousands"
+                "a number has at most one point, with digits after it; `_` separates thousands, and a date is a number such as 20261224"
             }
             None if ending.is_empty() => return Ok(Kind::Number(literal)),
             Some(number) if literal.is_whole || number.ty.is_float() => {

@@ -5,10 +5,10 @@ use rustc_hash::FxHashMap;
 use super::assigned::Assignments;
 use super::ast::{Ast, Node, Syntax, slice};
 use super::check::{After, Body, Checked, Meaning};
-use super::rows::{Form, IS_FINITE, NUMBERS, Step, rank};
+use super::rows::{DIFFERENCE, FITS_F32, FITS_F64, Form, IS_FINITE, NUMBERS, Number, Step, rank};
 use super::{Environment, HostInput, Lowered};
 use crate::air::{BindingId, BodyBuilder, FunctionId, Inst, Label, Linkage, LocalId, Module, Signature};
-use crate::catalog::{TrapKind, Type};
+use crate::catalog::{Intrinsic, TrapKind, Type};
 use crate::diag::Diagnostic;
 use crate::dialect::LanguageModule;
 
@@ -77,10 +77,14 @@ fn keep_variables(module: &mut Module, main: &Body, mut assignments: Assignments
         {
             let binding = module.binding(&format!("let.{name}"), ty.air());
             module.main().local_get(local).extern_set(binding);
-            kept.push(HostInput::new(name, ty).mutable());
+            kept.push(HostInput { was_integer: main.integers[local.0 as usize], ..HostInput::new(name, ty).mutable() });
         }
     }
     kept
+}
+
+fn number(ty: Type) -> &'static Number {
+    &NUMBERS[rank(ty).expect("only numbers are converted")]
 }
 
 struct Shared<'a> {
@@ -138,6 +142,8 @@ impl<'a> Lowering<'a> {
                 After::Keep => {}
                 After::Drop => _ = lowering.code.drop(),
                 After::Convert(from, to) => lowering.convert(from, to),
+                After::ConvertExactly(from, to) => lowering.convert_exactly(from, to),
+                After::Narrow(from, to) => lowering.narrow(from, to),
             }
         }
         lowering.gather();
@@ -162,6 +168,11 @@ impl<'a> Lowering<'a> {
             (_, Meaning::Local(local)) => _ = self.code.local_set(LocalId(local)),
             (_, Meaning::Input(input)) => _ = self.code.extern_set(BindingId(input)),
             (_, Meaning::Form(form, times)) => (0..times).for_each(|_| self.operation(form)),
+            (_, Meaning::IntegerForm(form)) => {
+                self.operation(form);
+                self.code.push(0.0).intrinsic(Intrinsic::F64_ADD);
+            }
+            (_, Meaning::MixedComparison { form, is_float_first }) => self.compare_mixed(form, is_float_first),
             (_, Meaning::Function(index)) => _ = self.code.call(FunctionId(index)),
             (_, Meaning::Host(index)) => {
                 let host = &environment.functions[index as usize];
@@ -276,12 +287,39 @@ impl<'a> Lowering<'a> {
     }
 
     fn convert(&mut self, from: Type, to: Type) {
-        let number = |ty| &NUMBERS[rank(ty).expect("only numbers are converted")];
-        if rank(from) < rank(to) {
-            return self.form(number(to).conversion.form_of(from));
-        }
-        self.form(number(Type::F64).conversion.form_of(from));
+        self.form(number(to).conversion.form_of(from));
+    }
+
+    fn convert_exactly(&mut self, from: Type, to: Type) {
+        self.code.dup();
+        self.convert(from, Type::I64);
+        self.form(if to == Type::F32 { &FITS_F32 } else { &FITS_F64 });
+        self.require(TrapKind::InexactInteger);
+        self.convert(from, to);
+    }
+
+    fn narrow(&mut self, from: Type, to: Type) {
+        self.convert(from, Type::F64);
         self.operation(&number(to).from_f64);
+    }
+
+    fn compare_mixed(&mut self, form: &Form, is_float_first: bool) {
+        self.take(&DIFFERENCE, if is_float_first { [0, 1] } else { [1, 0] });
+        // The integer's side of the comparison becomes the difference, and the float's side zero.
+        if is_float_first {
+            self.code.push(0.0);
+        }
+        self.steps(&DIFFERENCE, DIFFERENCE.steps);
+        if !is_float_first {
+            self.code.push(0.0);
+        }
+        self.form(form);
+    }
+
+    /// Traps unless the bool in hand is true.
+    fn require(&mut self, trap: TrapKind) {
+        let fine = self.code.label("");
+        self.code.jmp_if(fine).trap(trap).place(fine);
     }
 
     fn operation(&mut self, form: &Form) {
@@ -291,21 +329,33 @@ impl<'a> Lowering<'a> {
 
     fn check_finite(&mut self, ty: Type) {
         if ty.is_float() && self.shared.environment.language.modules.contains(LanguageModule::FiniteNumbers) {
-            let fine = self.code.label("");
             self.code.dup();
             self.form(IS_FINITE.form_of(ty));
-            self.code.jmp_if(fine).trap(TrapKind::NonFinite).place(fine);
+            self.require(TrapKind::NonFinite);
         }
     }
 
     fn form(&mut self, form: &Form) {
         if !form.in_place {
-            for (index, &ty) in form.params.iter().enumerate().rev() {
-                let local = self.scratch(index, ty);
-                self.code.local_set(local);
-            }
+            self.take(form, (0..form.params.len()).rev());
         }
-        for step in form.steps {
+        if let Some(guard) = &form.guard {
+            self.steps(form, guard.test);
+            self.require(guard.trap);
+        }
+        self.steps(form, form.steps);
+    }
+
+    /// Moves the values on top of the stack to the locals of these parameters, the topmost first.
+    fn take(&mut self, form: &Form, params: impl IntoIterator<Item = usize>) {
+        for index in params {
+            let local = self.scratch(index, form.params[index]);
+            self.code.local_set(local);
+        }
+    }
+
+    fn steps(&mut self, form: &Form, steps: &[Step]) {
+        for step in steps {
             match *step {
                 Step::Param(index) => {
                     let local = self.scratch(index, form.params[index]);

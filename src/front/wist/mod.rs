@@ -46,6 +46,18 @@ pub struct Environment<'a> {
     result: Option<&'a ValueType>,
     limits: Limits,
     keeps_variables: bool,
+    shadowing: Shadowing,
+}
+
+/// When a `let` may take the name of a mutable input, where it could be a mistake for an assignment.
+#[derive(Clone, Copy)]
+enum Shadowing {
+    /// Never: the host reads what is assigned.
+    Refused,
+    /// If the variable is read, and the `let` is a function's or stands outside every branch and loop.
+    Plain,
+    /// The inputs are variables of earlier entries. Only a `let` in a branch or loop must be read.
+    Redeclares,
 }
 
 crate::base::opaque_debug!(Environment<'a>);
@@ -61,6 +73,7 @@ impl<'a> Environment<'a> {
             result: None,
             limits: Limits::default(),
             keeps_variables: false,
+            shadowing: Shadowing::Plain,
         }
     }
 
@@ -86,7 +99,12 @@ impl<'a> Environment<'a> {
 
     /// Makes the program hand back its top-level variables; see [`Lowered::kept`].
     pub fn keep_variables(self) -> Self {
-        Environment { keeps_variables: true, ..self }
+        Environment { keeps_variables: true, shadowing: Shadowing::Redeclares, ..self }
+    }
+
+    /// Refuses every `let` that takes the name of a mutable input.
+    pub(crate) fn protect_inputs(self) -> Self {
+        Environment { shadowing: Shadowing::Refused, ..self }
     }
 }
 
@@ -175,6 +193,11 @@ fn report(mut diagnostics: Vec<Diagnostic>, source: &Source) -> Diagnostics {
     Diagnostics::from(diagnostics).in_source(source)
 }
 
+/// Whether a name before or after a `.` is spelled as those of .NET are, like `Math.PI`.
+fn looks_like_dot_net(name: &str) -> bool {
+    name.starts_with(char::is_uppercase)
+}
+
 #[cold]
 fn error(code: Code, message: impl Into<String>, span: Span, hint: impl Into<String>) -> Diagnostic {
     Diagnostic::new(code, message).at(span).hint(hint.into())
@@ -188,7 +211,7 @@ struct Language<'a> {
 }
 
 impl Language<'_> {
-    /// Whether numbers have types of their own, and are not all f64.
+    /// Whether numbers have types of their own, and not those that hold their values.
     fn is_typed(self) -> bool {
         self.modules.contains(LanguageModule::NativeTypes)
     }

@@ -1,6 +1,6 @@
 //! The keywords, numbers, operators and built-in functions of `tables/wist.toml`.
 
-use crate::catalog::{Constant, Intrinsic, Type};
+use crate::catalog::{Constant, Intrinsic, TrapKind, Type};
 use crate::dialect::LanguageModule;
 
 include!(concat!(env!("OUT_DIR"), "/wist.rs"));
@@ -55,12 +55,30 @@ pub enum Role {
     Remainder,
 }
 
+/// How the bounds of a result follow from those of integer operands.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Bounds {
+    Sum,
+    Difference,
+    Product,
+    Remainder,
+    Power,
+    Negative,
+    Magnitude,
+    Least,
+    Greatest,
+    Between,
+    Rounded,
+}
+
 pub struct Operator {
     pub symbol: &'static str,
     pub module: LanguageModule,
     pub fixity: Fixity,
     pub precedence: u8,
     pub role: Role,
+    /// `None` if integers give a float or a bool.
+    pub integers: Option<Bounds>,
     pub forms: &'static [Form],
 }
 
@@ -85,6 +103,8 @@ pub struct BuiltIn {
     pub module: LanguageModule,
     /// Whether it takes further arguments by being applied again.
     pub repeats: bool,
+    /// As for an operator.
+    pub integers: Option<Bounds>,
     pub forms: &'static [Form],
 }
 
@@ -105,9 +125,18 @@ impl BuiltIn {
 pub struct Form {
     pub params: &'static [Type],
     pub result: Type,
+    /// Whether it is taken only to keep digits that the ordinary forms would lose.
+    pub is_exact: bool,
+    pub guard: Option<Guard>,
     /// Whether the steps start with the arguments on the stack, and not in locals.
     pub in_place: bool,
     pub steps: &'static [Step],
+}
+
+/// What must hold of a form's arguments.
+pub struct Guard {
+    pub test: &'static [Step],
+    pub trap: TrapKind,
 }
 
 pub enum Step {

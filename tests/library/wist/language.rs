@@ -39,7 +39,8 @@ fn expressions() {
         let y: i64 = 9007199254740993.0; y == 9007199254740993 ==> true
         let y: i64 = 2.0000000000000000001 ==> error BadLiteral
         let y: i64 = 2 ** 53 - 1; y ==> 9007199254740991
-        let y: i64 = 2 ** 53 + 1; y ==> trap IntegerOverflow
+        let y: i64 = 2 ** 53 + 1; y ==> 9007199254740993
+        let y: i64 = 2.0 ** 53 + 1; y ==> trap IntegerOverflow
         fn f(x: ptr) (x) ==> error UnknownName
         1_ ==> error BadLiteral
         0x10 ==> error BadLiteral
@@ -106,7 +107,7 @@ fn typed_numbers() {
         sqrt(2) ==> 1.4142135623730951
         abs(-3) + min(big, 5l, 9) * 10 + max(-1, -2) ==> 52
         clamp(5, 0, 3) * 100 + clamp(-5, 1, 3) * 10 + clamp(2, 1, 3) ==> 312
-        clamp(0, 5, 3) ==> 3
+        clamp(0, 5, 3) ==> trap ReversedBounds
         (if big > 0 then big else 0.5) / 4000000 ==> 2.5
         let n: long = big; n * n ==> 100000000000000
         let n = 1; n = 2.5 ==> error TypeMismatch
@@ -165,7 +166,7 @@ fn statements() {
         while true (let found = 3; break); found ==> 3
         if c and (let x = 4; true) (x) else (0) ==> 4
         if c (let x = 1); x ==> error Unassigned
-        if c (let c = false); c ==> error Unassigned
+        if c (let c = false); c ==> error Captured
         if c (let x = 1) else (let x = true); x ==> error Unassigned
         while c (let x = 1); x ==> error Unassigned
         goto @past; let x = 1; @past: x += 1 ==> error Unassigned

@@ -2,9 +2,10 @@
 
 mod host;
 mod language;
+mod misreadings;
+mod numbers;
 mod robustness;
 
-use std::path::Path;
 use std::sync::LazyLock;
 
 use crate::common::configurations::{CONFIGURATIONS, Configuration};
@@ -79,26 +80,5 @@ impl Bench {
         });
         let wrong: String = wrong.collect();
         assert!(wrong.is_empty(), "\n{wrong}");
-    }
-}
-
-/// Cases from outside the project, if they lie in `../shared` or in the folder that `AIRLOOM_SHARED` names.
-#[test]
-fn the_shared_cases_hold() {
-    let folder = std::env::var_os("AIRLOOM_SHARED").unwrap_or("../shared".into());
-    let Ok(lines) = std::fs::read_to_string(Path::new(&folder).join("wist-cases.jsonl")) else {
-        return eprintln!("skipped: there is no wist-cases.jsonl in {}", folder.display());
-    };
-    assert!(lines.lines().count() > 0);
-    for line in lines.lines() {
-        let case: serde_json::Value = serde_json::from_str(line).unwrap();
-        let bindings = case["bindings"].as_object().into_iter().flatten();
-        let inputs: Vec<_> =
-            bindings.map(|(name, value)| (&**name, Value::F64(value.as_f64().unwrap()))).collect();
-        let found = FLOATS.run(case["source"].as_str().unwrap(), &inputs);
-        match case["expect"].as_str() {
-            Some(expected) => assert_eq!(found, expected, "{line}"),
-            None => assert!(found.starts_with("error ") && found != "error Internal", "{line} gave {found}"),
-        }
     }
 }

@@ -154,21 +154,6 @@ fn a_file_means_the_same_however_it_is_saved() {
 }
 
 #[test]
-fn a_decimal_comma_that_leaves_a_valid_call_gets_a_warning() {
-    let inputs = [HostInput::new("x1", Type::F64)];
-    let warns = |text| {
-        let warnings = lower(text, &Environment::new(&FLOATS.dialect).inputs(&inputs)).unwrap().warnings;
-        warnings.to_string().contains("decimal comma")
-    };
-    for text in ["round(x1 * 1,19)", "max(0,5*x1)", "clamp(x1, 0,5)", "fn f(a, b) (a); f(x1/2,5)"] {
-        assert!(warns(text), "{text}");
-    }
-    for text in ["pow(2,10)", "clamp(x1,0,5)", "round(x1*1.19,2)", "round(x1,2)", "round(x1 / 3, 2)"] {
-        assert!(!warns(text), "{text}");
-    }
-}
-
-#[test]
 fn large_ids_stay_apart_from_literals() {
     FLOATS.check(
         "

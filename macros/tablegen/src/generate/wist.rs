@@ -21,21 +21,26 @@ pub fn descriptors(wist: &Wist) -> TokenStream {
     // The lexer takes the first that matches.
     let mut operators: Vec<&Operator> = wist.operators.iter().collect();
     operators.sort_by_key(|operator| (Reverse(operator.symbol.len()), operator.fixity == "prefix"));
-    let operators = operators.iter().map(|Operator { symbol, module, fixity, precedence, role, forms, .. }| {
+    let operators = operators.iter().map(|Operator { symbol, module, fixity, precedence, role, integers, forms, .. }| {
         let (module, fixity, role) = (variant(module), variant(fixity), variant(role.unwrap_or("plain")));
-        let forms = forms.iter().map(form);
+        let (integers, forms) = (bounds(*integers), forms.iter().map(form));
         quote!(Operator {
             symbol: #symbol, module: LanguageModule::#module, fixity: Fixity::#fixity, precedence: #precedence,
-            role: Role::#role, forms: &[#(#forms),*],
+            role: Role::#role, integers: #integers, forms: &[#(#forms),*],
         })
     });
-    let functions = wist.functions.iter().map(|Function { name, module, repeats, forms, .. }| {
-        let (module, forms) = (variant(module), forms.iter().map(form));
-        quote!(BuiltIn { name: #name, module: LanguageModule::#module, repeats: #repeats, forms: &[#(#forms),*] })
+    let functions = wist.functions.iter().map(|Function { name, module, repeats, integers, forms, .. }| {
+        let (module, integers, forms) = (variant(module), bounds(*integers), forms.iter().map(form));
+        quote!(BuiltIn { name: #name, module: LanguageModule::#module, repeats: #repeats, integers: #integers, forms: &[#(#forms),*] })
     });
     let is_finite = wist.is_finite;
+    let integers = wist.integers.iter().map(|(key, code)| {
+        let (name, code) = (constant(key), form(code));
+        quote!(pub static #name: Form = #code;)
+    });
     quote! {
         #keywords
+        #(#integers)*
         static KEYWORD_MODULES: &[LanguageModule] = &[#(LanguageModule::#owners),*];
         pub static NUMBERS: &[Number] = &[#(#numbers),*];
         pub static OPERATORS: &[Operator] = &[#(#operators),*];
@@ -44,12 +49,30 @@ pub fn descriptors(wist: &Wist) -> TokenStream {
     }
 }
 
-fn form(Form { params, result, steps }: &Form) -> TokenStream {
+fn bounds(integers: Option<&str>) -> TokenStream {
+    option(integers.map(variant).map(|name| quote!(Bounds::#name)))
+}
+
+fn form(Form { params, result, steps, is_exact, guard }: &Form) -> TokenStream {
     // Code that opens with its parameters in order, and never names them again, finds them on the stack.
     let (opening, rest) = steps.split_at(params.len().min(steps.len()));
-    let in_place = opening.iter().cloned().eq((0..params.len()).map(Step::Param))
+    let in_place = guard.is_none()
+        && opening.iter().cloned().eq((0..params.len()).map(Step::Param))
         && !rest.iter().any(|step| matches!(step, Step::Param(_)));
-    let steps = if in_place { rest } else { steps }.iter().map(|step| match step {
+    let steps = if in_place { rest } else { steps }.iter().map(step);
+    let guard = option(guard.as_ref().map(|(test, trap)| {
+        let (test, trap) = (test.iter().map(step), variant(trap));
+        quote!(Guard { test: &[#(#test),*], trap: TrapKind::#trap })
+    }));
+    let (params, result) = (params.iter().map(|param| type_path(param.1)), type_path(*result));
+    quote!(Form {
+        params: &[#(#params),*], result: #result, is_exact: #is_exact, in_place: #in_place, guard: #guard,
+        steps: &[#(#steps),*],
+    })
+}
+
+fn step(step: &Step) -> TokenStream {
+    match step {
         Step::Param(index) => quote!(Step::Param(#index)),
         Step::Constant(ty, bits) => {
             let ty = type_path(*ty);
@@ -59,13 +82,12 @@ fn form(Form { params, result, steps }: &Form) -> TokenStream {
             let name = constant(name);
             quote!(Step::Apply(Intrinsic::#name))
         }
-    });
-    let (params, result) = (params.iter().map(|param| type_path(param.1)), type_path(*result));
-    quote!(Form { params: &[#(#params),*], result: #result, in_place: #in_place, steps: &[#(#steps),*] })
+    }
 }
 
 /// The signatures of `forms`, with those that differ only in one type gathered under `T`.
 fn signatures(forms: &[Form], repeats: bool) -> String {
+    let forms: Vec<&Form> = forms.iter().filter(|form| !form.is_exact).collect();
     let shape = |form: &Form| {
         let own = form.params.first().map(|param| param.1);
         let name = |ty| if Some(ty) == own && forms.len() > 1 { "T" } else { ty.name };
@@ -77,7 +99,7 @@ fn signatures(forms: &[Form], repeats: bool) -> String {
     };
     let families = forms.chunk_by(|a, b| shape(a) == shape(b)).map(|family| {
         let types: Vec<&str> = family.iter().filter_map(|form| Some(form.params.first()?.1.name)).collect();
-        shape(&family[0])
+        shape(family[0])
             + &if forms.len() > 1 { format!(" for {}", types.join(", ")) } else { String::new() }
     });
     families.collect::<Vec<_>>().join("; ")
@@ -101,7 +123,7 @@ pub fn page(language: &Language, wist: &Wist) -> Page {
                 doc.clone(),
             ]
         });
-    let functions = wist.functions.iter().map(|Function { name, doc, module, repeats, forms }| {
+    let functions = wist.functions.iter().map(|Function { name, doc, module, repeats, forms, .. }| {
         [code(name), signatures(forms, *repeats), module.clone(), doc.clone()]
     });
     let numbers = wist.numbers.iter().map(|Number { ty, alias, suffix, .. }| {

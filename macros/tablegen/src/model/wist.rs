@@ -6,11 +6,14 @@ use super::types::Type;
 use super::{choice, family, names, split_list};
 use crate::error::{Checked, Locate, Result, lookup, unique};
 use crate::schema::Text;
-use crate::schema::wist::{FormRow, FunctionRow, NumberRow, OperatorRow, WistTable};
+use crate::schema::wist::{FormRow, FunctionRow, IntegersRow, NumberRow, OperatorRow, WistTable};
 use crate::table::Table;
 
 const FIXITIES: [&str; 4] = ["prefix", "left", "right", "single"];
 const ROLES: [&str; 5] = ["and", "or", "negate", "divide", "remainder"];
+const BOUNDS: [&str; 11] = [
+    "sum", "difference", "product", "remainder", "power", "negative", "magnitude", "least", "greatest", "between", "rounded",
+];
 /// What an operator that is no word may be made of. The rest is the grammar's own.
 const PUNCTUATION: &str = "+-*/%<>=!&|^~?";
 /// The function with which results are checked for being finite.
@@ -24,6 +27,8 @@ pub struct Wist {
     pub functions: Vec<Function>,
     /// An index into `functions`.
     pub is_finite: usize,
+    /// The code of `[integers]`, by its key.
+    pub integers: Vec<(&'static str, Form)>,
 }
 
 pub struct Number {
@@ -43,6 +48,7 @@ pub struct Operator {
     pub fixity: &'static str,
     pub precedence: u8,
     pub role: Option<&'static str>,
+    pub integers: Option<&'static str>,
     pub forms: Vec<Form>,
 }
 
@@ -51,6 +57,7 @@ pub struct Function {
     pub doc: String,
     pub module: String,
     pub repeats: bool,
+    pub integers: Option<&'static str>,
     pub forms: Vec<Form>,
 }
 
@@ -59,6 +66,9 @@ pub struct Form {
     pub params: Vec<(String, Type)>,
     pub result: Type,
     pub steps: Vec<Step>,
+    pub is_exact: bool,
+    /// Code that must give true first, and the kind of trap if it does not.
+    pub guard: Option<(Vec<Step>, String)>,
 }
 
 #[derive(Clone, PartialEq)]
@@ -85,14 +95,25 @@ pub fn load(table: &Table, rows: &WistTable, language: &Language, intrinsics: &[
     let key = |it: &Operator| format!("{}{} b", if it.fixity == "prefix" { "" } else { "a " }, it.symbol);
     unique("operator", operators.iter().map(key).zip(&locations))?;
 
-    let functions = rows.function.iter().map(|row| reader.function(row)).collect::<Result<Vec<_>>>()?;
+    let functions = rows.function.iter().map(|row| reader.function(row, &operators)).collect::<Result<Vec<_>>>()?;
     let floats = reader.order.iter().copied().filter(|ty| ty.is_float());
     let is_finite = covering(&functions, IS_FINITE, floats, "bool").at(&table.location(0))?;
     let keywords = rows.keyword.iter().map(|row| {
         names::check(row.name.get_ref()).at(&table.at(&row.name))?;
         Ok((row.name.get_ref().clone(), reader.module(&row.module)?))
     });
+    let IntegersRow { fits_f64, fits_f32, difference } = &rows.integers;
+    let integers = [
+        ("fits_f64", fits_f64, "a", "bool"),
+        ("fits_f32", fits_f32, "a", "bool"),
+        ("difference", difference, "a, b: f64", "f64"),
+    ];
+    let integers = integers.into_iter().map(|(key, code, params, result)| {
+        let form = Type::parse("i64").and_then(|ty| reader.form_giving(result, params, ty, code.get_ref()));
+        Ok((key, form.at(&table.at(code))?))
+    });
     Ok(Wist {
+        integers: integers.collect::<Result<_>>()?,
         keywords: keywords.collect::<Result<_>>()?,
         numbers: rows.number.iter().map(|row| reader.number(row, &functions)).collect::<Result<_>>()?,
         operators,
@@ -115,6 +136,16 @@ fn covering(
     match types.find(|&ty| !functions[index].forms.iter().any(|form| takes(form, ty))) {
         Some(ty) => Err(format!("the function `{name}` needs a form from {} to {result}", ty.name)),
         None => Ok(index),
+    }
+}
+
+/// Integers are computed as i64 or as f64, so a row that takes them needs both forms for each count of arguments.
+fn check_integers(integers: Option<&str>, forms: &[Form]) -> Checked<()> {
+    let has = |count: usize, ty: &str| forms.iter().any(|it| it.params.len() == count && it.params[0].1.name == ty);
+    let is_covered = |form: &Form| has(form.params.len(), "i64") && has(form.params.len(), "f64");
+    match integers.is_none() || forms.iter().all(is_covered) {
+        true => Ok(()),
+        false => Err("a row with `integers` needs forms for i64 and f64".to_owned()),
     }
 }
 
@@ -166,7 +197,8 @@ impl Reader<'_> {
             choice(self.table, "fixity", &row.fixity, &FIXITIES)?,
             choice(self.table, "role", &row.role, &ROLES)?,
         );
-        let is_bare = role.is_none() && row.forms.is_empty();
+        let integers = choice(self.table, "integers", &row.integers, &BOUNDS)?;
+        let is_bare = role.is_none() && integers.is_none() && row.forms.is_empty();
         match (fixity, row.precedence, &row.same_as, &row.assigns) {
             (Some(fixity), Some(precedence), None, None) => {
                 if row.forms.is_empty() != matches!(role, Some("and" | "or")) {
@@ -177,7 +209,8 @@ impl Reader<'_> {
                 if forms.iter().any(|form| form.params.len() != split_list(params).len()) {
                     return Err(location.error(format!("a {fixity} operator takes `{params}`")));
                 }
-                Ok(Operator { symbol, doc, module, fixity, precedence, role, forms })
+                check_integers(integers, &forms).at(&location)?;
+                Ok(Operator { symbol, doc, module, fixity, precedence, role, integers, forms })
             }
             (None, None, Some(target), None) | (None, None, None, Some(target)) if is_bare => {
                 let fits =
@@ -203,10 +236,21 @@ impl Reader<'_> {
         }
     }
 
-    fn function(&self, row: &FunctionRow) -> Result<Function> {
+    fn function(&self, row: &FunctionRow, operators: &[Operator]) -> Result<Function> {
         let location = self.table.at(&row.name);
         names::check(row.name.get_ref()).at(&location)?;
-        let forms = self.forms(&row.forms, row.params.get_ref())?;
+        let (forms, integers) = match &row.same_as {
+            Some(_) if !row.forms.is_empty() || row.integers.is_some() => {
+                return Err(location.error("a function with `same_as` has no `forms` or `integers` of its own"));
+            }
+            Some(symbol) => {
+                let infix: Vec<&Operator> = operators.iter().filter(|it| it.fixity != "prefix").collect();
+                let symbols = infix.iter().map(|it| it.symbol.as_str());
+                let operator = infix[lookup("operator", symbol.get_ref(), symbols).at(&location)?];
+                (operator.forms.clone(), operator.integers)
+            }
+            None => (self.forms(&row.forms, row.params.get_ref())?, choice(self.table, "integers", &row.integers, &BOUNDS)?),
+        };
         let can_repeat =
             |form: &Form| form.params.len() == 2 && form.params.iter().all(|it| it.1 == form.result);
         if forms.is_empty() {
@@ -214,8 +258,9 @@ impl Reader<'_> {
         } else if row.repeats && !forms.iter().all(can_repeat) {
             return Err(location.error("a function that repeats takes two values of the type that it gives"));
         }
+        check_integers(integers, &forms).at(&location)?;
         let (name, doc) = (row.name.get_ref().clone(), row.doc.clone());
-        Ok(Function { name, doc, module: self.module(&row.module)?, repeats: row.repeats, forms })
+        Ok(Function { name, doc, module: self.module(&row.module)?, repeats: row.repeats, integers, forms })
     }
 
     fn forms(&self, rows: &[FormRow], params: &str) -> Result<Vec<Form>> {
@@ -227,12 +272,23 @@ impl Reader<'_> {
             for member in family::members(&row.types, &Vec::new()).at(&location)? {
                 let ty = member.fill("$T").and_then(|name| Type::parse(&name)).at(&location)?;
                 let params = row.params.as_deref().unwrap_or(params);
-                let form = member
+                let mut form = member
                     .fill(row.code.get_ref())
                     .and_then(|code| self.form(params, ty, &code))
                     .at(&location)?;
+                form.is_exact = row.exact;
+                form.guard = match (&row.requires, &row.trap) {
+                    (None, None) => None,
+                    (Some(code), Some(trap)) => {
+                        let test = member.fill(code.get_ref()).and_then(|code| self.form_giving("bool", params, ty, &code));
+                        Some((test.at(&self.table.at(code))?.steps, trap.get_ref().clone()))
+                    }
+                    _ => return Err(location.error("`requires` and `trap` go together")),
+                };
                 let shadows = |earlier: &Form| {
-                    earlier.params.len() == form.params.len()
+                    !earlier.is_exact
+                        && !form.is_exact
+                        && earlier.params.len() == form.params.len()
                         && form.params.iter().zip(&earlier.params).all(|(own, other)| widens(own.1, other.1))
                 };
                 if forms.iter().any(shadows) {
@@ -242,6 +298,15 @@ impl Reader<'_> {
             }
         }
         Ok(forms)
+    }
+
+    /// As `form`, for code that must give the type named `result`.
+    fn form_giving(&self, result: &str, params: &str, default: Type, code: &str) -> Checked<Form> {
+        let form = self.form(params, default, code)?;
+        match form.result.name == result {
+            true => Ok(form),
+            false => Err(format!("this code gives {}, not {result}", form.result.name)),
+        }
     }
 
     /// Runs `code` on types. A parameter that names no type has `default`.
@@ -266,7 +331,7 @@ impl Reader<'_> {
             stack.push(ty);
         }
         match stack[..] {
-            [result] => Ok(Form { params, result, steps }),
+            [result] => Ok(Form { params, result, steps, is_exact: false, guard: None }),
             _ => Err(format!("`{code}` leaves {} values, not one", stack.len())),
         }
     }

@@ -19,6 +19,8 @@ pub struct WistTable {
     pub keyword: Vec<KeywordRow>,
     /// The types of numbers, in widening order.
     pub number: Vec<NumberRow>,
+    /// Code for where integers and floats meet.
+    pub integers: IntegersRow,
     /// The operators.
     pub operator: Vec<OperatorRow>,
     /// The built-in functions.
@@ -95,6 +97,19 @@ pub struct NumberRow {
     pub from_f64: Text,
 }
 
+/// Code for where the i64 `a` and the f64 `b` meet.
+#[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct IntegersRow {
+    /// Whether an f64 holds `a` exactly.
+    pub fits_f64: Text,
+    /// Whether an f32 holds `a` exactly.
+    pub fits_f32: Text,
+    /// An f64 with the sign of the exact `a - b`.
+    pub difference: Text,
+}
+
 /// An operator. It has a `fixity` and a `precedence` of its own, or else `same_as` or `assigns`.
 #[derive(Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -113,6 +128,9 @@ pub struct OperatorRow {
     /// What the front end must know about it: `and` and `or` skip their right operand and need no forms;
     /// `negate` is part of a literal; `divide` and `remainder` have checks against misreading.
     pub role: Option<Text>,
+    /// How the bounds of its result follow from those of integer operands: `sum`, `difference`, `product`,
+    /// `remainder`, `power`, `negative`, `magnitude`, `least`, `greatest`, `between` or `rounded`.
+    pub integers: Option<Text>,
     /// What it does for each type.
     #[serde(default)]
     pub forms: Vec<FormRow>,
@@ -138,8 +156,14 @@ pub struct FunctionRow {
     /// Whether it takes more than its two arguments, by being applied again.
     #[serde(default)]
     pub repeats: bool,
+    /// How the bounds of its result follow from those of integer operands: `sum`, `difference`, `product`,
+    /// `remainder`, `power`, `negative`, `magnitude`, `least`, `greatest`, `between` or `rounded`.
+    pub integers: Option<Text>,
     /// What it does for each type.
+    #[serde(default)]
     pub forms: Vec<FormRow>,
+    /// The operator between operands whose `forms` and `integers` it has.
+    pub same_as: Option<Text>,
 }
 
 /// What an operator or function does for some types.
@@ -153,4 +177,11 @@ pub struct FormRow {
     pub params: Option<String>,
     /// Stack code: parameters, constants such as `i32:0`, and intrinsics.
     pub code: Text,
+    /// Whether it is taken only to keep digits that the ordinary forms would lose.
+    #[serde(default)]
+    pub exact: bool,
+    /// Stack code that must give true before `code` runs.
+    pub requires: Option<Text>,
+    /// The kind of trap if it does not.
+    pub trap: Option<Text>,
 }

@@ -10,7 +10,7 @@ use crate::diag::{Code, Diagnostic, Diagnostics, Source, printable};
 /// The function that an executable starts with.
 pub(super) const START: &str = "_start";
 
-const OPERATIONS: &str = concat!(include_str!("numbers.air"), include_str!("strings.air"));
+const OPERATIONS: &str = concat!(include_str!("numbers.air"), include_str!("places.air"), include_str!("strings.air"));
 const PRINTING: &str = concat!(include_str!("print.air"), include_str!("floats.air"));
 
 /// Reads a part of the runtime, and puts `data` into the declarations of those names.
@@ -30,12 +30,8 @@ fn module(
 
 /// Exports a function for each intrinsic that it can stand in for, under that intrinsic's name.
 pub(super) fn operations() -> Result<Verified, Diagnostic> {
-    let powers = |power: fn(u16) -> f64| (0..=309).map(power).flat_map(f64::to_le_bytes).collect();
-    let data = [
-        ("powers_f32", powers(|exponent| 10f32.powf(exponent.into()).into())),
-        ("powers_f64", powers(|exponent| 10f64.powf(exponent.into()))),
-    ];
-    module(OPERATIONS, &data, |_| {})
+    let powers = (0..=309u16).map(|exponent| 10f64.powf(exponent.into())).flat_map(f64::to_le_bytes);
+    module(OPERATIONS, &[("powers", powers.collect())], |_| {})
 }
 
 /// Calls the import `program`: from the export `_start` in an executable, or else from `main`. That import is the

@@ -1,20 +1,31 @@
-//! One walk over a body's nodes, with a stack of the values that wait for their operator: literals and variables.
+//! One walk over a body's nodes, with a stack of the values that wait for their operator.
 
 use super::control::Control;
+use super::nature::{Integer, Origin, survives_f64};
+use super::variables::{Learnt, Variable};
 use super::*;
-use crate::front::wist::ast::{Literal, cover};
-use crate::front::wist::lexer::look_alike;
-use crate::front::wist::rows::BuiltIn;
+use crate::front::wist::ast::Literal;
+
+/// How often a body may be walked. The last walk takes its variables for floats, which no integer enters rounded.
+const MOST_WALKS: u32 = 32;
 
 /// An expression or statement that has been checked.
 #[derive(Clone, Copy)]
 pub(super) struct Value<'a> {
     pub kind: Kind<'a>,
+    pub nature: Nature,
     pub span: Span,
     /// The node that produces it.
     pub node: usize,
     /// Whether it is the result of a call that is worth making for its effects.
     pub is_effect: bool,
+}
+
+impl Value<'_> {
+    /// `None` while its type is not inferred.
+    pub fn known_nature(&self) -> Option<Nature> {
+        self.kind.air().map(|_| self.nature)
+    }
 }
 
 pub(super) struct Checker<'a, 'g> {
@@ -28,37 +39,64 @@ pub(super) struct Checker<'a, 'g> {
     pub at: usize,
     pub stack: Vec<Value<'a>>,
     pub control: Control<'a>,
-    /// Variables whose name a `let` of another type has taken over.
-    hidden: FxHashMap<(&'a str, Kind<'a>), u32>,
-    warnings: usize,
+    /// One per local.
+    pub variables: Vec<Variable>,
+    pub earlier: Vec<Learnt>,
+    pub is_last_walk: bool,
+    /// Each local, also if a `let` of another type has taken over its name.
+    pub by_type: FxHashMap<(&'a str, Kind<'a>), u32>,
+    /// By node, the two operands of an operator that has integers for both.
+    pub operands: FxHashMap<usize, [Value<'a>; 2]>,
+    /// The nodes of integer literals that have lost digits.
+    pub rounded_literals: BTreeSet<usize>,
+    pub warnings: usize,
 }
 
 impl<'a, 'g> Checker<'a, 'g> {
     pub fn run(globals: &'g Globals<'a>, nodes: &'g [Node], function: Option<&'g Summary<'a>>) -> Body<'a> {
-        let mut checker = Checker {
-            globals,
-            nodes,
-            function,
-            is_typed: globals.environment.language.is_typed(),
-            body: Body { meanings: vec![Default::default(); nodes.len()], ..Body::default() },
-            at: 0,
-            stack: Vec::with_capacity(8),
-            control: Control::default(),
-            hidden: FxHashMap::default(),
-            warnings: 0,
-        };
-        for &(name, kind) in function.iter().flat_map(|function| &function.params) {
-            checker.add_local(name, kind);
-        }
-        for (at, &node) in nodes.iter().enumerate() {
-            if checker.is_full() {
-                return checker.body;
+        let (mut earlier, mut walks) = (Vec::new(), 0);
+        loop {
+            walks += 1;
+            let mut checker = Checker {
+                globals,
+                nodes,
+                function,
+                is_typed: globals.environment.language.is_typed(),
+                body: Body { meanings: vec![Default::default(); nodes.len()], ..Body::default() },
+                at: 0,
+                stack: Vec::with_capacity(8),
+                control: Control::default(),
+                variables: Vec::new(),
+                earlier,
+                is_last_walk: walks == MOST_WALKS,
+                by_type: FxHashMap::default(),
+                operands: FxHashMap::default(),
+                rounded_literals: BTreeSet::new(),
+                warnings: 0,
+            };
+            checker.walk();
+            match checker.news() {
+                Some(learnt) => earlier = learnt,
+                None => return checker.body,
             }
-            checker.at = at;
-            checker.node(node);
         }
-        checker.finish();
-        checker.body
+    }
+
+    fn walk(&mut self) {
+        for &(name, kind) in self.function.into_iter().flat_map(|function| &function.params) {
+            self.add_local(name, kind, None, true);
+        }
+        for (at, &node) in self.nodes.iter().enumerate() {
+            if self.is_full() {
+                return;
+            }
+            self.at = at;
+            self.node(node);
+        }
+        self.finish();
+        self.check_unread();
+        self.check_rounded_literals();
+        self.body.integers = self.integer_variables();
     }
 
     pub fn is_full(&self) -> bool {
@@ -83,7 +121,11 @@ impl<'a, 'g> Checker<'a, 'g> {
 
     /// Gives the node in hand its value.
     pub fn yields(&mut self, kind: Kind<'a>, span: Span) {
-        self.stack.push(Value { kind, span, node: self.at, is_effect: false });
+        self.yields_number(kind, Nature::of(kind.air()), span);
+    }
+
+    pub fn yields_number(&mut self, kind: Kind<'a>, nature: Nature, span: Span) {
+        self.stack.push(Value { kind, nature: nature.within(kind.air()), span, node: self.at, is_effect: false });
     }
 
     pub fn means(&mut self, meaning: Meaning) {
@@ -99,10 +141,7 @@ impl<'a, 'g> Checker<'a, 'g> {
             }
             Syntax::String(_) => self.yields(Kind::Plain(Type::Str), span),
             Syntax::Empty => self.yields(Kind::Nothing, span),
-            Syntax::Name => {
-                let kind = self.variable(span, false);
-                self.yields(kind, span);
-            }
+            Syntax::Name => self.read(span),
             Syntax::Operator(operator) => self.operator(operator, span),
             Syntax::Call { arguments, is_method, end } => self.call(span, arguments as usize, is_method, end),
             Syntax::Group => {
@@ -117,110 +156,40 @@ impl<'a, 'g> Checker<'a, 'g> {
                 );
             }
             Syntax::Let(annotation) => self.declare(span, annotation),
-            Syntax::Assign => {
-                let (value, kind, name) = (self.pop(), self.variable(span, true), self.text(span));
-                self.coerce(value, kind, || format!("the value for `{name}`"));
-                self.yields(Kind::Nothing, cover(span, value.span));
-            }
+            Syntax::Assign => self.assign(span),
             _ => self.control(syntax, span),
         }
     }
 
     fn number(&mut self, literal: Literal, span: Span) {
-        let text = self.globals.text;
-        let ty = match literal.suffix {
-            Some(ty) => ty,
-            None if !self.is_typed || !literal.is_whole => Type::F64,
-            None if literal.value(text, Type::I32).is_some() => Type::I32,
-            None => Type::I64,
+        let (text, digits) = (self.globals.text, self.text(literal.digits));
+        let is_integer = literal.is_whole && !literal.suffix.is_some_and(Type::is_float);
+        let integer = literal.integer(text).filter(|_| is_integer).map(Integer::literal);
+        // Digits that no f64 has ask for an integer type as clearly as its name would.
+        let is_long = |it: Integer| it.fits(Type::I64) && !it.fits(Type::F64);
+        let integer = integer.map(|it| if is_long(it) { Integer { origin: Origin::Typed, ..it } } else { it });
+        let ty = match (literal.suffix, integer) {
+            (Some(ty), _) => ty,
+            (None, None) => Type::F64,
+            (None, Some(integer)) if !self.is_typed => integer.held(),
+            (None, Some(integer)) if integer.fits(Type::I32) => Type::I32,
+            (None, Some(_)) => Type::I64,
         };
         let value = literal.value(text, ty);
         self.constant(self.at, value, ty);
-        self.yields(value.map_or(Kind::Unknown, |_| Kind::Plain(ty)), span);
-    }
-
-    fn add_local(&mut self, name: &'a str, kind: Kind<'a>) -> u32 {
-        let local = self.body.locals.len() as u32;
-        self.body.locals.push((name, kind));
-        self.body.scope.insert(name, local);
-        local
-    }
-
-    fn declare(&mut self, span: Span, annotation: Option<Span>) {
-        let (name, value) = (self.text(span), self.pop());
-        let value = self.needs_value(value);
-        let kind = match annotation {
-            Some(ty) => self.globals.annotation(ty, &mut self.body.diagnostics),
-            None => self.natural(value.kind),
-        };
-        self.coerce(value, kind, || format!("the value for `{name}`"));
-        let earlier = self.body.scope.get(name).and_then(|&local| {
-            self.hidden.insert((name, self.body.locals[local as usize].1), local);
-            self.hidden.get(&(name, kind)).copied()
-        });
-        let local = earlier.inspect(|&local| _ = self.body.scope.insert(name, local));
-        let local = local.unwrap_or_else(|| self.add_local(name, kind));
-        self.means(Meaning::Local(local));
-        self.yields(Kind::Nothing, cover(span, value.span));
-    }
-
-    /// Resolves the name at `span`, and gives its type.
-    fn variable(&mut self, span: Span, is_assigned: bool) -> Kind<'a> {
-        let name = self.text(span);
-        if let Some(&local) = self.body.scope.get(name) {
-            self.means(Meaning::Local(local));
-            return self.body.locals[local as usize].1;
+        if value.is_some() && integer.is_some_and(|it| !it.fits(Type::I64) && !survives_f64(digits)) {
+            self.rounded_literals.insert(self.at);
         }
-        let Some(&index) = self.globals.inputs.get(name) else {
-            self.unknown_variable(span, is_assigned);
-            return Kind::Unknown;
-        };
-        let input = &self.globals.environment.inputs[index as usize];
-        if is_assigned && !input.mutable {
-            let hint = format!("`let {name} = …` makes a variable that takes over the name");
-            self.report(Code::ReadOnly, format!("the input `{name}` is read-only"), span, hint);
+        let float = if literal.suffix.is_some() { Nature::of(Some(ty)) } else { Nature::Written };
+        self.yields_number(value.map_or(Kind::Unknown, |_| Kind::Plain(ty)), integer.map_or(float, Nature::Integer), span);
+    }
+
+    /// Reports the integer literals that are too long for any type, and have not gone into float arithmetic.
+    fn check_rounded_literals(&mut self) {
+        for node in std::mem::take(&mut self.rounded_literals).into_iter().take(MOST_ERRORS) {
+            let span = self.nodes[node].span;
+            let hint = "end it with `.0` for the nearest float, or put it in quotes if it is a name";
+            self.report(Code::BadLiteral, format!("`{}` fits neither i64 nor f64", self.text(span)), span, hint);
         }
-        self.body.has_effects |= is_assigned;
-        self.means(Meaning::Input(index));
-        (&input.ty).into()
-    }
-
-    /// Whether `name` is a variable or input here.
-    pub fn is_variable(&self, name: &str) -> bool {
-        self.body.scope.contains_key(name) || self.globals.inputs.contains_key(name)
-    }
-
-    #[cold]
-    fn unknown_variable(&mut self, span: Span, is_assigned: bool) {
-        let (name, globals) = (self.text(span), self.globals);
-        let near = did_you_mean(
-            name,
-            self.body.scope.keys().chain(globals.inputs.keys()).chain(&["true", "false"]).copied(),
-        );
-        let is_let = |node: &Node| matches!(node.syntax, Syntax::Let(_)) && self.text(node.span) == name;
-        let (code, hint) = match () {
-            _ if self.nodes[self.at..].iter().any(is_let) => {
-                (Code::UnknownName, "its `let` comes later".to_owned())
-            }
-            _ if globals.text[span.end as usize..].starts_with('.') && near.is_none() => {
-                (Code::DotNet, NO_DOT_NET.to_owned())
-            }
-            _ if globals.function_ids.contains_key(name)
-                || BuiltIn::named(name).is_some() && near.is_none() =>
-            {
-                (Code::UnknownName, format!("`{name}` is a function; the `(` of a call must touch the name"))
-            }
-            _ => {
-                let usual = match self.function {
-                    _ if is_assigned => format!("declare it with `let {name} = …`"),
-                    Some(_) => {
-                        "a function sees its own parameters and variables, and the host's inputs".to_owned()
-                    }
-                    None => "declare it with `let`, or supply it as an input".to_owned(),
-                };
-                (Code::UnknownName, look_alike(name).or(near).unwrap_or(usual))
-            }
-        };
-        self.report(code, format!("unknown name `{name}`"), span, hint);
     }
 }

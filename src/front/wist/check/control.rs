@@ -1,5 +1,7 @@
 //! Branches, loops, jumps and returns.
 
+use std::collections::hash_map::Entry;
+
 use super::body::{Checker, Value};
 use super::*;
 use crate::front::wist::ast::cover;
@@ -9,16 +11,58 @@ use crate::front::wist::ast::cover;
 pub(super) struct Control<'a> {
     /// The first branch of each open `if`, and the left operand of each open `and` and `or`.
     pub waiting: Vec<Value<'a>>,
-    /// For each loop whose body has not begun: whether its condition is `true`.
-    heads: Vec<bool>,
-    loops: Vec<Loop>,
+    heads: Vec<Head<'a>>,
+    loops: Vec<Loop<'a>>,
     returns: Vec<Value<'a>>,
     /// Each label's number, and whether it has been placed.
     labels: FxHashMap<&'a str, (u32, bool)>,
     gotos: Vec<Span>,
+    /// How many `if`s, `and`s and `or`s are open past their condition.
+    pub branches: usize,
+    /// The names in the conditions and steps of the loops whose body is open.
+    pub steering: FxHashMap<&'a str, Steering>,
 }
 
-struct Loop {
+/// A loop whose body has not begun.
+#[derive(Default)]
+struct Head<'a> {
+    /// Whether its condition is `true`; `None` until that has ended.
+    is_endless: Option<bool>,
+    /// The names in it, and whether each stands in the step.
+    names: Vec<(&'a str, bool)>,
+}
+
+#[derive(Default)]
+pub(super) struct Steering {
+    /// How often the heads of the open loops mention the name.
+    mentions: usize,
+    pub has_step: bool,
+    /// Where the last mention of the name ends.
+    pub last_read: u32,
+}
+
+impl<'a> Control<'a> {
+    /// Whether the text in hand can run again, by a loop or a jump.
+    pub fn can_repeat(&self) -> bool {
+        !(self.heads.is_empty() && self.loops.is_empty() && self.labels.is_empty())
+    }
+
+    pub fn is_conditional(&self) -> bool {
+        self.branches > 0 || !self.loops.is_empty()
+    }
+
+    pub fn mention(&mut self, name: &'a str, span: Span) {
+        if let Some(head) = self.heads.last_mut() {
+            head.names.push((name, head.is_endless.is_some()));
+        }
+        if let Some(steering) = self.steering.get_mut(name) {
+            steering.last_read = span.end;
+        }
+    }
+}
+
+struct Loop<'a> {
+    head: Head<'a>,
     /// The operands that wait outside it.
     depth: usize,
     can_end: bool,
@@ -32,12 +76,13 @@ impl<'a> Checker<'a, '_> {
             Syntax::Shortcut(_) | Syntax::Then | Syntax::LoopStep => {
                 let condition = self.pop();
                 self.condition(condition);
+                self.control.branches += usize::from(!matches!(syntax, Syntax::LoopStep));
                 if let Syntax::Shortcut(_) = syntax {
                     self.control.waiting.push(condition);
                 } else if let Syntax::LoopStep = syntax {
                     let is_endless = matches!(self.nodes[condition.node].syntax, Syntax::Bool(true));
                     self.means(if is_endless { Meaning::Endless } else { Meaning::Plain });
-                    self.control.heads.push(is_endless);
+                    self.control.heads.last_mut().expect("`Loop` comes first").is_endless = Some(is_endless);
                 }
             }
             Syntax::Else => {
@@ -45,14 +90,29 @@ impl<'a> Checker<'a, '_> {
                 self.control.waiting.push(branch);
             }
             Syntax::EndIf { has_else } => self.end_if(has_else, span),
+            Syntax::Loop => self.control.heads.push(Head::default()),
             Syntax::LoopBody => {
                 let step = self.pop();
                 self.discard(step, LOOP_HINT);
-                let can_end = self.control.heads.pop() == Some(false);
-                self.control.loops.push(Loop { depth: self.stack.len(), can_end });
+                let head = self.control.heads.pop().expect("`Loop` comes first");
+                for &(name, is_in_step) in &head.names {
+                    let steering = self.control.steering.entry(name).or_default();
+                    steering.mentions += 1;
+                    steering.has_step |= is_in_step;
+                }
+                let can_end = head.is_endless == Some(false);
+                self.control.loops.push(Loop { head, depth: self.stack.len(), can_end });
             }
             Syntax::EndLoop => {
-                let (body, can_end) = (self.pop(), self.control.loops.pop().is_some_and(|it| it.can_end));
+                let (body, Loop { head, can_end, .. }) = (self.pop(), self.control.loops.pop().expect("`LoopBody` comes first"));
+                for (name, _) in head.names {
+                    if let Entry::Occupied(mut steering) = self.control.steering.entry(name) {
+                        steering.get_mut().mentions -= 1;
+                        if steering.get().mentions == 0 {
+                            steering.remove();
+                        }
+                    }
+                }
                 self.discard(body, LOOP_HINT);
                 self.yields(if can_end { Kind::Nothing } else { Kind::Never }, cover(span, body.span));
             }
@@ -83,8 +143,13 @@ impl<'a> Checker<'a, '_> {
 
     fn end_if(&mut self, has_else: bool, span: Span) {
         let (second, first) = (self.pop(), self.control.waiting.pop().expect("`Else` comes before `EndIf`"));
-        let kind = if has_else {
-            self.join(&[first, second], "branches")
+        self.control.branches -= 1;
+        let (kind, nature) = if has_else {
+            let (kind, nature) = self.meet(&[first, second], "branches");
+            for branch in [first, second].into_iter().filter(|it| it.kind.rank().and(kind.rank()).is_some()) {
+                self.coerce(branch, kind, String::new);
+            }
+            (kind, nature.within(kind.air()))
         } else if first.kind.air().is_some() && !first.is_effect {
             let hint = "add an `else`, or join it to the next `if` with `elif`";
             self.report(
@@ -93,13 +158,13 @@ impl<'a> Checker<'a, '_> {
                 first.span,
                 hint,
             );
-            Kind::Unknown
+            Default::default()
         } else {
             self.discard(first, "");
-            Kind::Nothing
+            (Kind::Nothing, Nature::Other)
         };
         let is_effect = [first, second].iter().all(|branch| branch.is_effect || branch.kind == Kind::Never);
-        self.stack.push(Value { kind, span, node: self.at, is_effect });
+        self.stack.push(Value { kind, nature, span, node: self.at, is_effect });
     }
 
     fn leave_loop(&mut self, is_break: bool, span: Span) {
@@ -140,6 +205,18 @@ impl<'a> Checker<'a, '_> {
         self.yields(Kind::Nothing, span);
     }
 
+    fn infer_result(&mut self, exits: &[Value<'a>]) -> (Kind<'a>, Nature) {
+        let (kind, mut nature) = self.meet(exits, "ways out of this function");
+        if kind.rank().is_none() {
+            return (kind, nature);
+        }
+        // Only a function in a cycle has a result already, and that could grow for ever.
+        if let Some(known) = self.function.filter(|function| function.result.rank().is_some()) {
+            nature = known.nature.or(nature).widened(known.nature);
+        }
+        (if self.is_typed { kind } else { Kind::Plain(nature.held()) }, nature)
+    }
+
     /// Checks what needs the whole body: the targets of its jumps, and its result.
     pub(super) fn finish(&mut self) {
         for span in std::mem::take(&mut self.control.gotos) {
@@ -156,8 +233,10 @@ impl<'a> Checker<'a, '_> {
         let declared = self
             .function
             .map_or(self.globals.environment.result.map(Kind::from), |function| function.declared);
-        let inferred = declared.is_none().then(|| self.join(&exits, "ways out of this function"));
-        self.body.result = declared.or(inferred.map(|kind| self.natural(kind))).unwrap_or_default();
+        (self.body.result, self.body.nature) = match declared {
+            Some(kind) => (kind, Nature::of(kind.air())),
+            None => self.infer_result(&exits),
+        };
         match self.body.result {
             Kind::Never | Kind::Nothing => self.body.result = Kind::Nothing,
             Kind::Unknown => {}

@@ -5,8 +5,12 @@
 
 mod body;
 mod calls;
+mod commas;
 mod control;
+mod nature;
+mod operations;
 mod types;
+mod variables;
 
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
@@ -14,6 +18,7 @@ use std::collections::BTreeSet;
 use rustc_hash::FxHashMap;
 
 use self::body::Checker;
+use self::nature::Nature;
 pub(super) use self::types::Kind;
 use super::ast::{Ast, Function, Node, Syntax, slice};
 use super::rows::{Form, NUMBERS, type_named};
@@ -35,6 +40,13 @@ pub(super) enum Meaning {
     Input(u32),
     /// Applies the form this many times.
     Form(&'static Form, u32),
+    /// Applies the form to integers that are held as floats, among which there is no -0.
+    IntegerForm(&'static Form),
+    /// Compares an i64 with an f64 exactly, by applying this form for f64 to their difference and zero.
+    MixedComparison {
+        form: &'static Form,
+        is_float_first: bool,
+    },
     Function(u32),
     Host(u32),
     /// For a label or `goto`, the label's number; and for any jump, how many waiting operands it leaves behind.
@@ -52,7 +64,12 @@ pub(super) enum After {
     #[default]
     Keep,
     Drop,
+    /// As the function that is named after the second type.
     Convert(Type, Type),
+    /// From an integer to a float, which traps if it would round.
+    ConvertExactly(Type, Type),
+    /// To a narrower type. For an integer, it traps on a fraction.
+    Narrow(Type, Type),
 }
 
 /// The outcome of checking one function, or the top level.
@@ -65,7 +82,10 @@ pub(super) struct Body<'a> {
     /// The local that each name means at the end.
     pub scope: FxHashMap<&'a str, u32>,
     pub labels: Vec<&'a str>,
+    /// If the host keeps variables, whether each local has its type from the integers that it holds.
+    pub integers: Vec<bool>,
     pub result: Kind<'a>,
+    nature: Nature,
     /// Whether it may assign to an input or call a host function that is not pure.
     has_effects: bool,
     diagnostics: Vec<Diagnostic>,
@@ -81,6 +101,7 @@ struct Summary<'a> {
     params: Vec<(&'a str, Kind<'a>)>,
     declared: Option<Kind<'a>>,
     result: Kind<'a>,
+    nature: Nature,
     has_effects: bool,
 }
 
@@ -152,6 +173,7 @@ impl<'a> Globals<'a> {
             params,
             declared,
             result: declared.unwrap_or_default(),
+            nature: Nature::of(declared.and_then(Kind::air)),
             has_effects: false,
         });
     }
@@ -235,9 +257,10 @@ impl<'a> Globals<'a> {
             }
             let body = Checker::run(self, &ast.functions[index].body, Some(&self.functions[index]));
             let summary = &mut self.functions[index];
-            let result = if body.result == Kind::Unknown { summary.result } else { body.result };
-            if (summary.result, summary.has_effects) != (result, body.has_effects) {
-                (summary.result, summary.has_effects) = (result, body.has_effects);
+            let (result, nature) =
+                if body.result == Kind::Unknown { (summary.result, summary.nature) } else { (body.result, body.nature) };
+            if (summary.result, summary.nature, summary.has_effects) != (result, nature, body.has_effects) {
+                (summary.result, summary.nature, summary.has_effects) = (result, nature, body.has_effects);
                 pending.extend(callers(index));
             }
             failures = failures - count_errors(&bodies[index]) + count_errors(&body);

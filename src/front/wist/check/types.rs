@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::body::{Checker, Value};
+use super::nature::Origin;
 use super::*;
 use crate::catalog::whole_number;
 use crate::front::wist::ast::Literal;
@@ -69,6 +70,13 @@ impl fmt::Display for Kind<'_> {
 }
 
 impl Literal {
+    /// Its value, if that is whole. A huge one saturates.
+    pub(super) fn integer(self, text: &str) -> Option<i128> {
+        let digits = slice(text, self.digits);
+        let size = digits.parse().ok().or_else(|| whole_number(digits))?;
+        Some(if self.is_negative { -size } else { size })
+    }
+
     /// Its value as a `ty`, if it has one.
     pub(super) fn value(self, text: &str, ty: Type) -> Option<Constant> {
         let (written, plain) = (slice(text, self.digits), String::new());
@@ -76,10 +84,9 @@ impl Literal {
         let (digits, sign) =
             (if plain.is_empty() { written } else { &plain }, if self.is_negative { -1i8 } else { 1 });
         let float = || digits.parse::<f64>().ok().filter(|value| value.is_finite());
-        let whole = || whole_number(digits);
         Some(match ty {
-            Type::I32 => i32::try_from(whole()? * i128::from(sign)).ok()?.into(),
-            Type::I64 => i64::try_from(whole()? * i128::from(sign)).ok()?.into(),
+            Type::I32 => i32::try_from(self.integer(text)?).ok()?.into(),
+            Type::I64 => i64::try_from(self.integer(text)?).ok()?.into(),
             Type::F32 => {
                 (digits.parse::<f32>().ok().filter(|value| value.is_finite())? * f32::from(sign)).into()
             }
@@ -89,11 +96,6 @@ impl Literal {
 }
 
 impl<'a> Checker<'a, '_> {
-    /// The type that a variable or result gets from a value.
-    pub(super) fn natural(&self, kind: Kind<'a>) -> Kind<'a> {
-        if kind.rank().is_some() && !self.is_typed { Kind::F64 } else { kind }
-    }
-
     /// Reports a statement that stands where a value must.
     pub(super) fn needs_value(&mut self, value: Value<'a>) -> Value<'a> {
         if !matches!(value.kind, Kind::Nothing | Kind::Never) {
@@ -133,30 +135,78 @@ impl<'a> Checker<'a, '_> {
         }
     }
 
-    /// Makes `value` a `wanted`, for the place that `what` describes.
+    /// Makes `value` a `wanted`, for the place that `what` describes. An integer keeps its value there, or traps.
     pub(super) fn coerce(&mut self, value: Value<'a>, wanted: Kind<'a>, what: impl FnOnce() -> String) {
         let found = self.needs_value(value).kind;
         if found == wanted || found == Kind::Unknown || wanted == Kind::Unknown {
             return;
         }
         let hint = match (found, wanted, found.rank().zip(wanted.rank())) {
-            (Kind::Plain(from), Kind::Plain(to), Some((narrow, wide))) => match self.nodes[value.node].syntax
-            {
-                // A plain literal is read again, so that it is rounded once.
-                Syntax::Number(literal @ Literal { suffix: None, .. })
-                    if !self.is_typed || literal.is_whole || to.is_float() =>
-                {
-                    return self.constant(value.node, literal.value(self.globals.text, to), to);
+            (Kind::Plain(from), Kind::Plain(to), Some((narrow, wide))) => {
+                let is_inexact = to.is_float() && !from.is_float() && value.nature.integer().is_some_and(|it| !it.fits(to));
+                let may_narrow = |literal: Literal| !self.is_typed || literal.is_whole || to.is_float();
+                if is_inexact {
+                    self.check_quotient(value);
+                    return self.after(value, After::ConvertExactly(from, to));
+                } else if narrow < wide || self.plain_literal(value).is_some_and(may_narrow) {
+                    return self.convert(value, to);
+                } else if !self.is_typed {
+                    let is_whole = value.nature.integer().is_some_and(|it| it.origin != Origin::Doubtful);
+                    return self.after(value, if is_whole && !to.is_float() { After::Convert(from, to) } else { After::Narrow(from, to) });
                 }
-                _ if narrow < wide || !self.is_typed => {
-                    return self.body.meanings[value.node].1 = After::Convert(from, to);
-                }
-                _ => Some(format!("a number only widens by itself; convert it with `{to}(…)`")),
-            },
+                Some(match from.is_float() && !to.is_float() {
+                    true => format!("`{to}(round(…))` gives the nearest integer, and `{to}(…)` the whole part"),
+                    false => format!("a number only widens by itself; convert it with `{to}(…)`"),
+                })
+            }
             _ => None,
         };
         let message = format!("{} must be {wanted}, not {found}", what());
         self.body.diagnostics.push(Diagnostic::new(Code::TypeMismatch, message).at(value.span).hint(hint));
+    }
+
+    /// Makes a number a `to` as the function of that name would, rounding and all.
+    pub(super) fn convert(&mut self, value: Value<'a>, to: Type) {
+        if to.is_float() {
+            self.check_quotient(value);
+        }
+        match (self.plain_literal(value), value.kind) {
+            // A plain literal is read again, so that it is rounded once.
+            (Some(literal), _) => {
+                self.after(value, After::Keep);
+                self.constant(value.node, literal.value(self.globals.text, to), to);
+            }
+            (None, Kind::Plain(from)) if from != to => self.after(value, After::Convert(from, to)),
+            _ => self.after(value, After::Keep),
+        }
+    }
+
+    pub(super) fn after(&mut self, value: Value<'a>, after: After) {
+        self.body.meanings[value.node].1 = after;
+    }
+
+    /// The literal that `value` is, unless a suffix fixes its type.
+    pub(super) fn plain_literal(&self, value: Value<'a>) -> Option<Literal> {
+        match self.nodes[value.node].syntax {
+            Syntax::Number(literal @ Literal { suffix: None, .. }) => Some(literal),
+            _ => None,
+        }
+    }
+
+    /// Reports `value`, whose fraction matters here, if a division of integers has dropped that.
+    pub(super) fn check_quotient(&mut self, value: Value<'a>) {
+        let Some(division) = value.nature.integer().and_then(|it| it.quotient) else { return };
+        // This says more than the warning about the same `/`.
+        let before = self.body.diagnostics.len();
+        self.body.diagnostics.retain(|it| (it.code, it.span) != (Code::InexactDivision, Some(division)));
+        self.warnings -= before - self.body.diagnostics.len();
+        self.report(
+            Code::TruncatedQuotient,
+            "this `/` divides integers and drops the fraction, but its result is used as a float or rounded",
+            division,
+            "to keep the fraction, make an operand a float, as in `a / 100.0` or `f64(a) / b`; \
+             to drop it, write `i64(a / b)` or `let q: i64 = a / b`",
+        );
     }
 
     /// Gives the literal at `node` its value, or reports that it has none as a `ty`.
@@ -166,7 +216,9 @@ impl<'a> Checker<'a, '_> {
             Some(value) => self.body.meanings[node].0 = Meaning::Constant(value),
             None => {
                 let message = format!("`{}` does not fit in {ty}", slice(self.globals.text, span));
-                self.body.diagnostics.push(Diagnostic::new(Code::BadLiteral, message).at(span));
+                let is_fraction = !ty.is_float() && whole_number(self.text(span)).is_none();
+                let hint = is_fraction.then(|| format!("{ty} holds no fraction; `round(…)` gives the nearest integer"));
+                self.body.diagnostics.push(Diagnostic::new(Code::BadLiteral, message).at(span).hint(hint));
             }
         }
     }
@@ -182,31 +234,24 @@ impl<'a> Checker<'a, '_> {
         }
     }
 
-    /// The type that `values` share where their paths meet, to which each is converted. `what` names them.
-    pub(super) fn join(&mut self, values: &[Value<'a>], what: &str) -> Kind<'a> {
+    /// The type and nature that `values` share where their paths meet. `what` names them.
+    pub(super) fn meet(&mut self, values: &[Value<'a>], what: &str) -> (Kind<'a>, Nature) {
         let known = values.iter().copied().filter(|value| !matches!(value.kind, Kind::Never | Kind::Unknown));
         let Some(widest) = known.clone().max_by_key(|value| value.kind.rank()) else {
-            return if values.iter().all(|value| value.kind == Kind::Never) {
-                Kind::Never
-            } else {
-                Kind::Unknown
-            };
+            let is_never = values.iter().all(|value| value.kind == Kind::Never);
+            return (if is_never { Kind::Never } else { Kind::Unknown }, Nature::Other);
         };
         let fits =
             |value: &Value| value.kind == widest.kind || value.kind.rank().and(widest.kind.rank()).is_some();
         let Some(odd) = known.clone().find(|value| !fits(value)) else {
-            // Without `NativeTypes`, an integer loses no digits to an f32.
+            let nature = known.clone().map(|value| value.nature).fold(widest.nature, Nature::or);
             let is_mixed = known.clone().any(|value| value.kind != widest.kind);
-            let is_lossy = is_mixed && widest.kind == Kind::Plain(Type::F32) && !self.is_typed;
-            let shared = if is_lossy { Kind::F64 } else { widest.kind };
-            known
-                .filter(|value| value.kind != shared)
-                .for_each(|value| self.coerce(value, shared, String::new));
-            return shared;
+            let is_inferred = !self.is_typed && (is_mixed || widest.kind == Kind::F64);
+            return (if is_inferred { Kind::Plain(nature.held()) } else { widest.kind }, nature);
         };
         if known.clone().all(|value| value.is_effect || value.kind == Kind::Nothing) {
             known.for_each(|value| self.discard(value, ""));
-            return Kind::Nothing;
+            return (Kind::Nothing, Nature::Other);
         }
         let (first, second) = if odd.span.start < widest.span.start { (odd, widest) } else { (widest, odd) };
         let message =
@@ -217,6 +262,6 @@ impl<'a> Checker<'a, '_> {
             second.span,
             "either all give a value of one type, or none does",
         );
-        Kind::Unknown
+        Default::default()
     }
 }

@@ -3,7 +3,7 @@
 use super::*;
 use crate::front::wist::ast::cover;
 use crate::front::wist::rows::Role;
-use crate::front::wist::{ASSIGNMENT_AS_CONDITION, NO_DOT_NET};
+use crate::front::wist::{ASSIGNMENT_AS_CONDITION, NO_DOT_NET, looks_like_dot_net};
 
 impl Parser<'_> {
     pub(super) fn operand(&mut self) -> Step {
@@ -14,7 +14,10 @@ impl Parser<'_> {
             Kind::Number(literal) if literal.suffix.is_some() => {
                 (Syntax::Number(literal), LanguageModule::NativeTypes, "")
             }
-            Kind::Number(literal) => (Syntax::Number(literal), self.lexer.language.numbers(), ""),
+            Kind::Number(literal) => {
+                self.check_date();
+                (Syntax::Number(literal), self.lexer.language.numbers(), "")
+            }
             Kind::String(index) => (Syntax::String(index), LanguageModule::Strings, "a string"),
             Kind::Keyword(keyword @ (Keyword::True | Keyword::False)) => {
                 (Syntax::Bool(keyword == Keyword::True), keyword.module(), "")
@@ -76,6 +79,11 @@ impl Parser<'_> {
                 self.advance();
                 match self.token.kind {
                     Kind::Name if self.call_follows() => self.call(true),
+                    Kind::Name if !looks_like_dot_net(self.text(self.token.span)) => {
+                        let member = self.text(self.token.span);
+                        let hint = format!("supply `{member}` as an input of its own, or call a host object's method as `.{member}()`");
+                        Err(Some(error(Code::Syntax, "a value has no fields", self.token.span, hint)))
+                    }
                     Kind::Name => {
                         let message = "a name after `.` must be a method of a host object, and be called";
                         Err(Some(error(Code::DotNet, message, self.token.span, NO_DOT_NET)))
@@ -130,12 +138,8 @@ impl Parser<'_> {
         {
             choice.doubtful.get_or_insert(span);
         }
-        if operator.role == Role::Remainder && self.is_percent_sign() {
-            let number = self.text(self.previous.span);
-            let hint = format!(
-                "for a percentage write `({number} / 100)`; for a remainder, put a space before the `%`"
-            );
-            return Err(Some(error(Code::Misleading, "`%` is a remainder, not a percentage", span, hint)));
+        if operator.role == Role::Remainder {
+            self.check_percent_sign()?;
         }
         while let Frame::Operator(left, left_span) = *self.top() {
             let is_level = left.precedence == operator.precedence;
@@ -160,15 +164,6 @@ impl Parser<'_> {
             (self.frames.last(), self.nodes.last()),
             (Some(Frame::Branch(_)), Some(Node { syntax: Syntax::Group, .. }))
         )
-    }
-
-    /// Whether the current token touches a number before it, and no operand after it.
-    fn is_percent_sign(&self) -> bool {
-        let Parser { previous, token, next, .. } = self;
-        let is_operand = matches!(next.kind, Kind::Number(_) | Kind::Name | Kind::Mark(b'('));
-        matches!(previous.kind, Kind::Number(_))
-            && previous.span.end == token.span.start
-            && !(is_operand && next.span.start == token.span.end)
     }
 
     /// Emits an operator after its operands. A sign joins its literal, so that the least integer can be written.

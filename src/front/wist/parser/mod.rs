@@ -1,6 +1,7 @@
 //! Tokens to the syntax tree. Unfinished constructs wait on a stack of frames, so nothing recurses.
 
 mod expression;
+mod notations;
 mod statement;
 
 use super::ast::{Ast, Function, Node, Syntax, slice};
