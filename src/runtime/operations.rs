@@ -111,6 +111,12 @@ fn fill<T: Copy>(items: &mut [T], to: u32, value: T, len: u32, trap: TrapKind) -
 
 /// The operands come from verified code, so they are in range.
 impl Context {
+    fn note_fraction(&mut self, value: f64) {
+        let cause = format!("{value} is no whole number; `round(…)` gives the nearest one");
+        // SAFETY: the context is active, so its run is alive, and nothing else uses that meanwhile.
+        unsafe { (*self.active.run).cause = Some(cause.into()) };
+    }
+
     fn bytes(&mut self) -> &mut [u8] {
         // SAFETY: the view is current, and only the running context reaches the memory.
         unsafe { self.memory.items_mut() }

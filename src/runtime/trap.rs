@@ -34,7 +34,7 @@ impl Trap {
         self.source.as_ref()
     }
 
-    /// The error that a host function returned, or the message of its panic.
+    /// The error that a host function returned, the message of its panic, or the fraction that no integer holds.
     pub fn cause(&self) -> Option<&(dyn std::error::Error + Send + Sync + 'static)> {
         self.cause.as_deref()
     }

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use super::assigned::Assignments;
 use super::ast::{Ast, Node, Syntax, slice};
 use super::check::{After, Body, Checked, Meaning};
-use super::rows::{DIFFERENCE, FITS_F32, FITS_F64, Form, IS_FINITE, NUMBERS, Number, Step, rank};
+use super::rows::{DIFFERENCE, FITS_F32, FITS_F64, Form, IS_FINITE, IS_WHOLE, NUMBERS, Number, Step, rank};
 use super::{Environment, HostInput, Lowered};
 use crate::air::{BindingId, BodyBuilder, FunctionId, Inst, Label, Linkage, LocalId, Module, Signature};
 use crate::catalog::{Intrinsic, TrapKind, Type};
@@ -77,7 +77,10 @@ fn keep_variables(module: &mut Module, main: &Body, mut assignments: Assignments
         {
             let binding = module.binding(&format!("let.{name}"), ty.air());
             module.main().local_get(local).extern_set(binding);
-            kept.push(HostInput { was_integer: main.integers[local.0 as usize], ..HostInput::new(name, ty).mutable() });
+            kept.push(HostInput {
+                was_integer: main.integers[local.0 as usize],
+                ..HostInput::new(name, ty).mutable()
+            });
         }
     }
     kept
@@ -172,7 +175,9 @@ impl<'a> Lowering<'a> {
                 self.operation(form);
                 self.code.push(0.0).intrinsic(Intrinsic::F64_ADD);
             }
-            (_, Meaning::MixedComparison { form, is_float_first }) => self.compare_mixed(form, is_float_first),
+            (_, Meaning::MixedComparison { form, is_float_first }) => {
+                self.compare_mixed(form, is_float_first)
+            }
             (_, Meaning::Function(index)) => _ = self.code.call(FunctionId(index)),
             (_, Meaning::Host(index)) => {
                 let host = &environment.functions[index as usize];
@@ -300,6 +305,16 @@ impl<'a> Lowering<'a> {
 
     fn narrow(&mut self, from: Type, to: Type) {
         self.convert(from, Type::F64);
+        if !to.is_float() {
+            let whole = self.code.label("");
+            self.code.dup();
+            self.form(&IS_WHOLE);
+            self.code
+                .jmp_if(whole)
+                .intrinsic(Intrinsic::F64_NOTE_FRACTION)
+                .trap(TrapKind::InvalidConversion)
+                .place(whole);
+        }
         self.operation(&number(to).from_f64);
     }
 

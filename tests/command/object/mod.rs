@@ -4,6 +4,7 @@
 
 mod executables;
 mod linked;
+mod rounding;
 
 use std::fs;
 use std::os::unix::fs::symlink;

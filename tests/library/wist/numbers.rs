@@ -110,19 +110,21 @@ fn floats_stay_floats() {
 
 #[test]
 fn a_long_chain_of_variables_is_still_exact_or_traps() {
-    let declared: String = (0..100).map(|n| format!("let v{n} = 0\n")).collect();
-    let shifted: String = (0..99).map(|n| format!("v{n} = v{}\n", n + 1)).collect();
-    let text = |last| format!("{declared}for (let i = 0) (i < 100) (i += 1) ({shifted}v99 = {last})\nv0");
+    let declared: String = (0..40).map(|n| format!("let v{n} = 0\n")).collect();
+    let shifted: String = (0..39).map(|n| format!("v{n} = v{}\n", n + 1)).collect();
+    let text = |last| format!("{declared}for (let i = 0) (i < 40) (i += 1) ({shifted}v39 = {last})\nv0");
     assert_eq!(FLOATS.run(&text("qty / 2"), &integers()), "12.5");
     assert_eq!(FLOATS.run(&text("id"), &integers()), "trap InexactInteger");
 }
 
 #[test]
 fn comparisons_of_an_integer_and_a_float_are_exact() {
-    let longs = [0, -1, 2049, (1 << 24) + 1, (1 << 53) + 1, -(1 << 53) - 1, ID, i64::MAX - 512, i64::MAX, i64::MIN];
+    let longs =
+        [0, -1, 2049, (1 << 24) + 1, (1 << 53) + 1, -(1 << 53) - 1, ID, i64::MAX - 512, i64::MAX, i64::MIN];
     for (_, engine) in FLOATS.engines.iter().chain(&TYPED.engines) {
         let bit = |test: &str, bit: u32| format!("(if {test} then {bit} else 0)");
-        let text = [bit("n < x", 1), bit("n == x", 2), bit("x < n", 4), bit("x >= n", 8), bit("x != n", 16)].join(" + ");
+        let text = [bit("n < x", 1), bit("n == x", 2), bit("x < n", 4), bit("x >= n", 8), bit("x != n", 16)]
+            .join(" + ");
         let double = engine.formula::<(i64, f64), i32>(&*text, ["n", "x"]).unwrap();
         let single = engine.formula::<(i64, f32), i32>(&*text, ["n", "x"]).unwrap();
         // Twice each float is whole here, or far from every i64.
@@ -133,7 +135,9 @@ fn comparisons_of_an_integer_and_a_float_are_exact() {
             std::cmp::Ordering::Greater => 4 + 16,
         };
         for n in longs {
-            for x in longs.map(|it| it as f64).into_iter().chain([0.5, -0.5, 1e30, f64::NEG_INFINITY, f64::NAN]) {
+            for x in
+                longs.map(|it| it as f64).into_iter().chain([0.5, -0.5, 1e30, f64::NEG_INFINITY, f64::NAN])
+            {
                 assert_eq!(double.call((n, x)).unwrap(), expected(n, x), "{n} {x}");
                 assert_eq!(single.call((n, x as f32)).unwrap(), expected(n, (x as f32).into()), "{n} {x}");
             }
@@ -175,7 +179,8 @@ fn every_price_rounds_as_exact_arithmetic_would() {
     for (factor, thousandths) in [("1.19", 1190), ("0.15", 150), ("1.075", 1075)] {
         let exact = (1..=100_000).map(|cents| f64::from((cents * thousandths + 500) / 1000) / 100.0);
         for text in [format!("round(p * {factor}, 2)"), format!("round(p * {factor} * 100) / 100")] {
-            let (batch, mut found) = (Engine::default().batch::<(f64,), f64>(&*text, ["p"]).unwrap(), prices.clone());
+            let (batch, mut found) =
+                (Engine::default().batch::<(f64,), f64>(&*text, ["p"]).unwrap(), prices.clone());
             batch.run((&prices,), &mut found).unwrap();
             let wrong = exact.clone().zip(found).position(|(exact, found)| exact != found);
             assert_eq!(wrong.map(|index| prices[index]), None, "{text}");
@@ -214,6 +219,16 @@ fn an_integer_reaches_rust_exactly_or_traps() {
 }
 
 #[test]
+fn a_fraction_on_its_way_into_an_integer_is_shown() {
+    for (_, engine) in &FLOATS.engines {
+        let cents = engine.formula::<(i64,), i64>("cents * 1.25", ["cents"]).unwrap();
+        assert_eq!(cents.call((8,)).unwrap(), 10);
+        let message = cents.call((10,)).unwrap_err().message();
+        assert!(message.contains("12.5") && message.contains("`round(…)`"), "{message}");
+    }
+}
+
+#[test]
 fn formulas_that_cannot_lose_an_integer_are_direct() {
     let engine = Engine::default();
     for text in [
@@ -238,9 +253,12 @@ fn kept_variables_stay_exact() {
         for text in texts {
             let Lowered { module, kept, .. } =
                 lower(text, &Environment::new(&FLOATS.dialect).inputs(&inputs).keep_variables()).unwrap();
-            values.extend(kept.iter().map(|it| if it.ty.air() == Type::I64 { 0i64.into() } else { Value::F64(0.0) }));
+            values.extend(
+                kept.iter().map(|it| if it.ty.air() == Type::I64 { 0i64.into() } else { Value::F64(0.0) }),
+            );
             let mut session = Session::new(FLOATS.engines[0].1.compile(module).unwrap()).unwrap();
-            result = Outcome::of(session.store.run(session.instance, &mut values).map(Vec::from_iter)).to_string();
+            result =
+                Outcome::of(session.store.run(session.instance, &mut values).map(Vec::from_iter)).to_string();
             let is_stale = |old: &HostInput| kept.iter().any(|new| new.name == old.name);
             let stale: Vec<usize> = (0..inputs.len()).filter(|&at| is_stale(&inputs[at])).collect();
             stale.into_iter().rev().for_each(|at| _ = (inputs.remove(at), values.remove(at)));

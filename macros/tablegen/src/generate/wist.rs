@@ -99,8 +99,7 @@ fn signatures(forms: &[Form], repeats: bool) -> String {
     };
     let families = forms.chunk_by(|a, b| shape(a) == shape(b)).map(|family| {
         let types: Vec<&str> = family.iter().filter_map(|form| Some(form.params.first()?.1.name)).collect();
-        shape(family[0])
-            + &if forms.len() > 1 { format!(" for {}", types.join(", ")) } else { String::new() }
+        shape(family[0]) + &if forms.len() > 1 { format!(" for {}", types.join(", ")) } else { String::new() }
     });
     families.collect::<Vec<_>>().join("; ")
 }

@@ -12,7 +12,17 @@ use crate::table::Table;
 const FIXITIES: [&str; 4] = ["prefix", "left", "right", "single"];
 const ROLES: [&str; 5] = ["and", "or", "negate", "divide", "remainder"];
 const BOUNDS: [&str; 11] = [
-    "sum", "difference", "product", "remainder", "power", "negative", "magnitude", "least", "greatest", "between", "rounded",
+    "sum",
+    "difference",
+    "product",
+    "remainder",
+    "power",
+    "negative",
+    "magnitude",
+    "least",
+    "greatest",
+    "between",
+    "rounded",
 ];
 /// What an operator that is no word may be made of. The rest is the grammar's own.
 const PUNCTUATION: &str = "+-*/%<>=!&|^~?";
@@ -95,17 +105,19 @@ pub fn load(table: &Table, rows: &WistTable, language: &Language, intrinsics: &[
     let key = |it: &Operator| format!("{}{} b", if it.fixity == "prefix" { "" } else { "a " }, it.symbol);
     unique("operator", operators.iter().map(key).zip(&locations))?;
 
-    let functions = rows.function.iter().map(|row| reader.function(row, &operators)).collect::<Result<Vec<_>>>()?;
+    let functions =
+        rows.function.iter().map(|row| reader.function(row, &operators)).collect::<Result<Vec<_>>>()?;
     let floats = reader.order.iter().copied().filter(|ty| ty.is_float());
     let is_finite = covering(&functions, IS_FINITE, floats, "bool").at(&table.location(0))?;
     let keywords = rows.keyword.iter().map(|row| {
         names::check(row.name.get_ref()).at(&table.at(&row.name))?;
         Ok((row.name.get_ref().clone(), reader.module(&row.module)?))
     });
-    let IntegersRow { fits_f64, fits_f32, difference } = &rows.integers;
+    let IntegersRow { fits_f64, fits_f32, is_whole, difference } = &rows.integers;
     let integers = [
         ("fits_f64", fits_f64, "a", "bool"),
         ("fits_f32", fits_f32, "a", "bool"),
+        ("is_whole", is_whole, "b: f64", "bool"),
         ("difference", difference, "a, b: f64", "f64"),
     ];
     let integers = integers.into_iter().map(|(key, code, params, result)| {
@@ -141,7 +153,8 @@ fn covering(
 
 /// Integers are computed as i64 or as f64, so a row that takes them needs both forms for each count of arguments.
 fn check_integers(integers: Option<&str>, forms: &[Form]) -> Checked<()> {
-    let has = |count: usize, ty: &str| forms.iter().any(|it| it.params.len() == count && it.params[0].1.name == ty);
+    let has =
+        |count: usize, ty: &str| forms.iter().any(|it| it.params.len() == count && it.params[0].1.name == ty);
     let is_covered = |form: &Form| has(form.params.len(), "i64") && has(form.params.len(), "f64");
     match integers.is_none() || forms.iter().all(is_covered) {
         true => Ok(()),
@@ -241,7 +254,9 @@ impl Reader<'_> {
         names::check(row.name.get_ref()).at(&location)?;
         let (forms, integers) = match &row.same_as {
             Some(_) if !row.forms.is_empty() || row.integers.is_some() => {
-                return Err(location.error("a function with `same_as` has no `forms` or `integers` of its own"));
+                return Err(
+                    location.error("a function with `same_as` has no `forms` or `integers` of its own")
+                );
             }
             Some(symbol) => {
                 let infix: Vec<&Operator> = operators.iter().filter(|it| it.fixity != "prefix").collect();
@@ -249,7 +264,10 @@ impl Reader<'_> {
                 let operator = infix[lookup("operator", symbol.get_ref(), symbols).at(&location)?];
                 (operator.forms.clone(), operator.integers)
             }
-            None => (self.forms(&row.forms, row.params.get_ref())?, choice(self.table, "integers", &row.integers, &BOUNDS)?),
+            None => (
+                self.forms(&row.forms, row.params.get_ref())?,
+                choice(self.table, "integers", &row.integers, &BOUNDS)?,
+            ),
         };
         let can_repeat =
             |form: &Form| form.params.len() == 2 && form.params.iter().all(|it| it.1 == form.result);
@@ -280,7 +298,9 @@ impl Reader<'_> {
                 form.guard = match (&row.requires, &row.trap) {
                     (None, None) => None,
                     (Some(code), Some(trap)) => {
-                        let test = member.fill(code.get_ref()).and_then(|code| self.form_giving("bool", params, ty, &code));
+                        let test = member
+                            .fill(code.get_ref())
+                            .and_then(|code| self.form_giving("bool", params, ty, &code));
                         Some((test.at(&self.table.at(code))?.steps, trap.get_ref().clone()))
                     }
                     _ => return Err(location.error("`requires` and `trap` go together")),

@@ -106,6 +106,8 @@ pub struct IntegersRow {
     pub fits_f64: Text,
     /// Whether an f32 holds `a` exactly.
     pub fits_f32: Text,
+    /// Whether `b` has no fraction.
+    pub is_whole: Text,
     /// An f64 with the sign of the exact `a - b`.
     pub difference: Text,
 }

@@ -10,7 +10,8 @@ use crate::diag::{Code, Diagnostic, Diagnostics, Source, printable};
 /// The function that an executable starts with.
 pub(super) const START: &str = "_start";
 
-const OPERATIONS: &str = concat!(include_str!("numbers.air"), include_str!("places.air"), include_str!("strings.air"));
+const OPERATIONS: &str =
+    concat!(include_str!("numbers.air"), include_str!("places.air"), include_str!("strings.air"));
 const PRINTING: &str = concat!(include_str!("print.air"), include_str!("floats.air"));
 
 /// Reads a part of the runtime, and puts `data` into the declarations of those names.

@@ -125,7 +125,13 @@ impl<'a, 'g> Checker<'a, 'g> {
     }
 
     pub fn yields_number(&mut self, kind: Kind<'a>, nature: Nature, span: Span) {
-        self.stack.push(Value { kind, nature: nature.within(kind.air()), span, node: self.at, is_effect: false });
+        self.stack.push(Value {
+            kind,
+            nature: nature.within(kind.air()),
+            span,
+            node: self.at,
+            is_effect: false,
+        });
     }
 
     pub fn means(&mut self, meaning: Meaning) {
@@ -167,7 +173,8 @@ impl<'a, 'g> Checker<'a, 'g> {
         let integer = literal.integer(text).filter(|_| is_integer).map(Integer::literal);
         // Digits that no f64 has ask for an integer type as clearly as its name would.
         let is_long = |it: Integer| it.fits(Type::I64) && !it.fits(Type::F64);
-        let integer = integer.map(|it| if is_long(it) { Integer { origin: Origin::Typed, ..it } } else { it });
+        let integer =
+            integer.map(|it| if is_long(it) { Integer { origin: Origin::Typed, ..it } } else { it });
         let ty = match (literal.suffix, integer) {
             (Some(ty), _) => ty,
             (None, None) => Type::F64,
@@ -181,7 +188,11 @@ impl<'a, 'g> Checker<'a, 'g> {
             self.rounded_literals.insert(self.at);
         }
         let float = if literal.suffix.is_some() { Nature::of(Some(ty)) } else { Nature::Written };
-        self.yields_number(value.map_or(Kind::Unknown, |_| Kind::Plain(ty)), integer.map_or(float, Nature::Integer), span);
+        self.yields_number(
+            value.map_or(Kind::Unknown, |_| Kind::Plain(ty)),
+            integer.map_or(float, Nature::Integer),
+            span,
+        );
     }
 
     /// Reports the integer literals that are too long for any type, and have not gone into float arithmetic.
@@ -189,7 +200,12 @@ impl<'a, 'g> Checker<'a, 'g> {
         for node in std::mem::take(&mut self.rounded_literals).into_iter().take(MOST_ERRORS) {
             let span = self.nodes[node].span;
             let hint = "end it with `.0` for the nearest float, or put it in quotes if it is a name";
-            self.report(Code::BadLiteral, format!("`{}` fits neither i64 nor f64", self.text(span)), span, hint);
+            self.report(
+                Code::BadLiteral,
+                format!("`{}` fits neither i64 nor f64", self.text(span)),
+                span,
+                hint,
+            );
         }
     }
 }

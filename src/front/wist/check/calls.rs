@@ -37,40 +37,47 @@ impl<'a> Checker<'a, '_> {
         let (receiver, language) = (is_method.then(|| arguments[0].kind), globals.environment.language);
         // Whether the call would be valid with an argument less.
         let mut takes_fewer = false;
-        let ((kind, nature), is_effect) = if let Some(&index) = globals.function_ids.get(name).filter(|_| !is_method) {
-            let callee = &globals.functions[index as usize];
-            self.pass(&arguments, callee.params.iter().map(|param| param.1), span, false);
-            self.means(Meaning::Function(index));
-            ((callee.result, callee.nature), callee.has_effects)
-        } else if let Some(index) = self.host(receiver, name) {
-            let callee = &globals.environment.functions[index as usize];
-            if callee.style == CallStyle::Constructor {
-                language.require(
-                    LanguageModule::HostInterop,
-                    "",
-                    globals.text,
-                    span,
-                    &mut self.body.diagnostics,
-                );
-            }
-            self.pass(&arguments, callee.params.iter().map(Kind::from), span, is_method);
-            self.means(Meaning::Host(index));
-            let kind = callee.result.as_ref().map_or(Kind::Nothing, Kind::from);
-((kind, Nature::of(kind.air())), !callee.pure)
-        } else if let Some(callee) = BuiltIn::named(name).filter(|_| !is_method) {
-            language.require(callee.module, "", globals.text, span, &mut self.body.diagnostics);
-            takes_fewer = callee.forms.iter().any(|form| form.params.len() < count);
-            (self.built_in(callee, &arguments, span), false)
-        } else {
-            self.unknown_function(span, receiver);
-            (Default::default(), false)
-        };
+        let ((kind, nature), is_effect) =
+            if let Some(&index) = globals.function_ids.get(name).filter(|_| !is_method) {
+                let callee = &globals.functions[index as usize];
+                self.pass(&arguments, callee.params.iter().map(|param| param.1), span, false);
+                self.means(Meaning::Function(index));
+                ((callee.result, callee.nature), callee.has_effects)
+            } else if let Some(index) = self.host(receiver, name) {
+                let callee = &globals.environment.functions[index as usize];
+                if callee.style == CallStyle::Constructor {
+                    language.require(
+                        LanguageModule::HostInterop,
+                        "",
+                        globals.text,
+                        span,
+                        &mut self.body.diagnostics,
+                    );
+                }
+                self.pass(&arguments, callee.params.iter().map(Kind::from), span, is_method);
+                self.means(Meaning::Host(index));
+                let kind = callee.result.as_ref().map_or(Kind::Nothing, Kind::from);
+                ((kind, Nature::of(kind.air())), !callee.pure)
+            } else if let Some(callee) = BuiltIn::named(name).filter(|_| !is_method) {
+                language.require(callee.module, "", globals.text, span, &mut self.body.diagnostics);
+                takes_fewer = callee.forms.iter().any(|form| form.params.len() < count);
+                (self.built_in(callee, &arguments, span), false)
+            } else {
+                self.unknown_function(span, receiver);
+                (Default::default(), false)
+            };
         if self.body.diagnostics.len() == reported {
             self.check_commas(&arguments, takes_fewer);
         }
         self.body.has_effects |= is_effect;
         let start = arguments.first().map_or(span.start, |first| first.span.start.min(span.start));
-        self.stack.push(Value { kind, nature: nature.within(kind.air()), span: Span { start, end }, node: self.at, is_effect });
+        self.stack.push(Value {
+            kind,
+            nature: nature.within(kind.air()),
+            span: Span { start, end },
+            node: self.at,
+            is_effect,
+        });
     }
 
     fn pass(
@@ -89,9 +96,15 @@ impl<'a> Checker<'a, '_> {
         }
     }
 
-    fn built_in(&mut self, callee: &'static BuiltIn, arguments: &[Value<'a>], span: Span) -> (Kind<'a>, Nature) {
+    fn built_in(
+        &mut self,
+        callee: &'static BuiltIn,
+        arguments: &[Value<'a>],
+        span: Span,
+    ) -> (Kind<'a>, Nature) {
         let counts = callee.forms.iter().map(|form| form.params.len());
-        if !counts.clone().any(|count| count == arguments.len() || callee.repeats && count < arguments.len()) {
+        if !counts.clone().any(|count| count == arguments.len() || callee.repeats && count < arguments.len())
+        {
             let counts: Vec<String> = counts.collect::<BTreeSet<_>>().iter().map(usize::to_string).collect();
             self.wrong_count(
                 &(counts.join(" or ") + if callee.repeats { " or more" } else { "" }),
@@ -107,7 +120,9 @@ impl<'a> Checker<'a, '_> {
     fn wrong_count(&mut self, wanted: &str, arguments: &[Value<'a>], span: Span) {
         let noun = if wanted == "1" { "argument" } else { "arguments" };
         let message = format!("`{}` takes {wanted} {noun}, not {}", self.text(span), arguments.len());
-        let hint = self.has_comma_in_number(arguments).then(|| "write a decimal comma as a point, and separate thousands with `_`".to_owned());
+        let hint = self
+            .has_comma_in_number(arguments)
+            .then(|| "write a decimal comma as a point, and separate thousands with `_`".to_owned());
         self.body.diagnostics.push(Diagnostic::new(Code::ArgumentCount, message).at(span).hint(hint));
     }
 

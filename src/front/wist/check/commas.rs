@@ -34,12 +34,18 @@ impl<'a> Checker<'a, '_> {
         let is_doubtful = |comma: &Comma| {
             // Both readings of `round(x*100,0)` give the same.
             let is_harmless = arguments.len() == 2 && comma.right == "0";
-            comma.has_leading_zero() || is_spaced || takes_fewer && comma.could_join() && !is_list && !is_harmless
+            comma.has_leading_zero()
+                || is_spaced
+                || takes_fewer && comma.could_join() && !is_list && !is_harmless
         };
-        if let Some(Comma { left, right, span }) = arguments.windows(2).filter_map(|pair| self.comma(pair)).find(is_doubtful) {
+        if let Some(Comma { left, right, span }) =
+            arguments.windows(2).filter_map(|pair| self.comma(pair)).find(is_doubtful)
+        {
             let thousands = right.find('.').unwrap_or(right.len()) == 3;
             let (what, joined) = match thousands {
-                true => ("a decimal comma, or one between thousands", format!("`{left}_{right}` or with a point")),
+                true => {
+                    ("a decimal comma, or one between thousands", format!("`{left}_{right}` or with a point"))
+                }
                 false => ("a decimal comma", format!("`{left}.{right}`")),
             };
             let message = format!("this comma separates two arguments, but looks like {what}");
@@ -62,6 +68,10 @@ impl<'a> Checker<'a, '_> {
         let is_number = |token: &&str| token.starts_with(|c: char| c.is_ascii_digit());
         let left = self.text(pair[0].span).rsplit(ends_token).next().filter(is_number)?;
         let right = self.text(pair[1].span).split(ends_token).next().filter(is_number)?;
-        Some(Comma { left, right, span: Span { start: end - left.len() as u32, end: start + right.len() as u32 } })
+        Some(Comma {
+            left,
+            right,
+            span: Span { start: end - left.len() as u32, end: start + right.len() as u32 },
+        })
     }
 }

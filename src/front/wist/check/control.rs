@@ -104,7 +104,8 @@ impl<'a> Checker<'a, '_> {
                 self.control.loops.push(Loop { head, depth: self.stack.len(), can_end });
             }
             Syntax::EndLoop => {
-                let (body, Loop { head, can_end, .. }) = (self.pop(), self.control.loops.pop().expect("`LoopBody` comes first"));
+                let (body, Loop { head, can_end, .. }) =
+                    (self.pop(), self.control.loops.pop().expect("`LoopBody` comes first"));
                 for (name, _) in head.names {
                     if let Entry::Occupied(mut steering) = self.control.steering.entry(name) {
                         steering.get_mut().mentions -= 1;

@@ -257,8 +257,11 @@ impl<'a> Globals<'a> {
             }
             let body = Checker::run(self, &ast.functions[index].body, Some(&self.functions[index]));
             let summary = &mut self.functions[index];
-            let (result, nature) =
-                if body.result == Kind::Unknown { (summary.result, summary.nature) } else { (body.result, body.nature) };
+            let (result, nature) = if body.result == Kind::Unknown {
+                (summary.result, summary.nature)
+            } else {
+                (body.result, body.nature)
+            };
             if (summary.result, summary.nature, summary.has_effects) != (result, nature, body.has_effects) {
                 (summary.result, summary.nature, summary.has_effects) = (result, nature, body.has_effects);
                 pending.extend(callers(index));

@@ -88,9 +88,11 @@ impl Nature {
     /// The same, for a value that is held in `ty`.
     pub fn within(self, ty: Option<Type>) -> Nature {
         match (self, Nature::of(ty)) {
-            (Nature::Integer(own), Nature::Integer(Integer { low, high, .. })) => {
-                Nature::Integer(Integer { low: own.low.clamp(low, high), high: own.high.clamp(low, high), ..own })
-            }
+            (Nature::Integer(own), Nature::Integer(Integer { low, high, .. })) => Nature::Integer(Integer {
+                low: own.low.clamp(low, high),
+                high: own.high.clamp(low, high),
+                ..own
+            }),
             (_, typed @ (Nature::Integer(_) | Nature::Single)) => typed,
             _ => self,
         }
@@ -159,7 +161,10 @@ impl Integer {
             Bounds::Negative => (negated(a.high), negated(a.low)),
             Bounds::Product => {
                 let corners = [a.low, a.high].map(|a| [b.low, b.high].map(|b| a.saturating_mul(b)));
-                corners.as_flattened().iter().fold((i128::MAX, i128::MIN), |(low, high), &it| (low.min(it), high.max(it)))
+                corners
+                    .as_flattened()
+                    .iter()
+                    .fold((i128::MAX, i128::MIN), |(low, high), &it| (low.min(it), high.max(it)))
             }
             // It does not follow the size of `a`, so that a loop which reduces a variable settles at once.
             Bounds::Remainder => (if a.low < 0 { -b.size() } else { 0 }, b.size()),
@@ -185,7 +190,8 @@ impl Integer {
 
     /// The bounds of its sum with a number from `low` to `high`.
     pub fn plus(self, low: i128, high: i128) -> (i128, i128) {
-        let sum = |a: i128, b: i128, none: i128| if a == none || b == none { none } else { a.saturating_add(b) };
+        let sum =
+            |a: i128, b: i128, none: i128| if a == none || b == none { none } else { a.saturating_add(b) };
         (sum(self.low, low, i128::MIN), sum(self.high, high, i128::MAX))
     }
 }

@@ -72,12 +72,25 @@ impl<'a> Checker<'a, '_> {
         if let (Some(a), Some(b)) = (a.constant(), b.constant().filter(|&b| b != 0)) {
             if a % b == 0 {
                 return Nature::Integer(Integer { low: a / b, high: a / b, ..inherited });
-            } else if self.operands[&self.at].iter().all(|it| matches!(self.nodes[it.node].syntax, Syntax::Number(_))) {
+            } else if self.operands[&self.at]
+                .iter()
+                .all(|it| matches!(self.nodes[it.node].syntax, Syntax::Number(_)))
+            {
                 let message = format!("`{a} / {b}` divides integers, and gives {}", a / b);
-                self.report(Code::InexactDivision, message, span, format!("write `{a}.0 / {b}` to keep the fraction"));
+                self.report(
+                    Code::InexactDivision,
+                    message,
+                    span,
+                    format!("write `{a}.0 / {b}` to keep the fraction"),
+                );
             }
         }
-        Nature::Integer(Integer { low: -a.size(), high: a.size(), quotient: inherited.quotient.or(Some(span)), ..inherited })
+        Nature::Integer(Integer {
+            low: -a.size(),
+            high: a.size(),
+            quotient: inherited.quotient.or(Some(span)),
+            ..inherited
+        })
     }
 
     /// Compares two numbers, in a type that holds both if there is one.
@@ -91,15 +104,19 @@ impl<'a> Checker<'a, '_> {
         let shared = match () {
             _ if self.is_meant_as_f32(a, b) || self.is_meant_as_f32(b, a) => Some(Type::F32),
             _ => {
-                let mut own = NUMBERS.iter().map(|number| number.ty).filter(|&ty| {
-                    ty == Type::F64 || [a.kind, b.kind].contains(&Kind::Plain(ty))
-                });
+                let mut own = NUMBERS
+                    .iter()
+                    .map(|number| number.ty)
+                    .filter(|&ty| ty == Type::F64 || [a.kind, b.kind].contains(&Kind::Plain(ty)));
                 own.find(|&ty| holds(ty, a) && holds(ty, b))
             }
         };
         for (value, other) in [(a, b), (b, a)] {
             // A literal past every i64 compares rightly with what cannot come near it, and with a float as floats do.
-            let is_apart = |it: Integer| it.fits(Type::I64) && value.nature.integer().is_some_and(|own| own.low as f64 != i64::MIN as f64);
+            let is_apart = |it: Integer| {
+                it.fits(Type::I64)
+                    && value.nature.integer().is_some_and(|own| own.low as f64 != i64::MIN as f64)
+            };
             if other.nature.integer().is_none_or(is_apart) {
                 self.rounded_literals.remove(&value.node);
             }
@@ -108,7 +125,8 @@ impl<'a> Checker<'a, '_> {
                 self.check_quotient(value);
             }
         }
-        let form = operation.form(2, shared.unwrap_or(Type::F64), false).expect("a comparison takes every number");
+        let form =
+            operation.form(2, shared.unwrap_or(Type::F64), false).expect("a comparison takes every number");
         self.means(match shared {
             Some(_) => Meaning::Form(form, 1),
             None => Meaning::MixedComparison { form, is_float_first: is_float(a) },
@@ -126,7 +144,9 @@ impl<'a> Checker<'a, '_> {
                     as_f32.is_ok_and(|it| it == digits.parse() && it != Ok(0.0))
                 }
                 (Nature::Written, None) => true,
-                (Nature::Integer(it), _) => it.origin == Origin::Literals && it.fits(Type::F32) && it.size() > 0,
+                (Nature::Integer(it), _) => {
+                    it.origin == Origin::Literals && it.fits(Type::F32) && it.size() > 0
+                }
                 _ => false,
             }
     }
@@ -136,7 +156,11 @@ impl<'a> Checker<'a, '_> {
         let takes = |form: &Form, accepts: &dyn Fn(usize, usize, Type) -> bool| {
             arguments.iter().zip(params(form)).all(|(argument, param)| {
                 argument.kind == Kind::Plain(param)
-                    || argument.kind.rank().zip(rank(param)).is_some_and(|(from, to)| accepts(from, to, param))
+                    || argument
+                        .kind
+                        .rank()
+                        .zip(rank(param))
+                        .is_some_and(|(from, to)| accepts(from, to, param))
             })
         };
         let all = operation.forms_for(arguments.len());
@@ -144,9 +168,12 @@ impl<'a> Checker<'a, '_> {
         if self.is_typed || operation.is_conversion() {
             // Integers alone never choose single precision.
             let has_f32 = arguments.iter().any(|argument| argument.kind == Kind::Plain(Type::F32));
-            return forms.find(|form| takes(form, &|from, to, param| from < to && (has_f32 || param != Type::F32)));
+            return forms
+                .find(|form| takes(form, &|from, to, param| from < to && (has_f32 || param != Type::F32)));
         }
-        let is_for_f32 = |form: &&Form| form.is_exact && form.params[0] == Type::F32 && arguments[0].kind == Kind::Plain(Type::F32);
+        let is_for_f32 = |form: &&Form| {
+            form.is_exact && form.params[0] == Type::F32 && arguments[0].kind == Kind::Plain(Type::F32)
+        };
         forms.chain(all.filter(is_for_f32)).rfind(|form| takes(form, &|_, _, _| true))
     }
 
@@ -161,11 +188,16 @@ impl<'a> Checker<'a, '_> {
             self.refuse(operation, arguments);
             return Default::default();
         };
-        if operation.integers == Some(Bounds::Rounded) || operation.is_conversion() && form.result.is_float() {
+        if operation.integers == Some(Bounds::Rounded) || operation.is_conversion() && form.result.is_float()
+        {
             self.check_quotient(arguments[0]);
         }
         // The digits of `round` are an integer, whatever gives them.
-        let digits = |index| Nature::of(Some(Type::I32)).integer().filter(|_| index > 0 && operation.integers == Some(Bounds::Rounded));
+        let digits = |index| {
+            Nature::of(Some(Type::I32))
+                .integer()
+                .filter(|_| index > 0 && operation.integers == Some(Bounds::Rounded))
+        };
         let integers: Option<SmallVec<[Integer; 3]>> =
             arguments.iter().enumerate().map(|(index, it)| it.nature.integer().or(digits(index))).collect();
         if let (Some(bounds), Some(integers)) = (operation.integers, &integers) {
@@ -173,7 +205,10 @@ impl<'a> Checker<'a, '_> {
         }
         for (&argument, param) in arguments.iter().zip(params(form)) {
             // What is left of a rounded integer has no right digit.
-            if param.is_float() && operation.integers != Some(Bounds::Remainder) && argument.kind.rank() <= rank(param) {
+            if param.is_float()
+                && operation.integers != Some(Bounds::Remainder)
+                && argument.kind.rank() <= rank(param)
+            {
                 self.round(argument, param);
             } else {
                 self.coerce(argument, Kind::Plain(param), String::new);
@@ -186,7 +221,9 @@ impl<'a> Checker<'a, '_> {
                 let count = if operation.integers == Some(Bounds::Rounded) { 1 } else { arguments.len() };
                 arguments[..count].iter().map(|it| it.nature.as_float()).fold(Nature::Written, Nature::or)
             }
-            Some(&[integer]) if !form.result.is_float() => Nature::Integer(Integer { origin: Origin::Typed, quotient: None, ..integer }),
+            Some(&[integer]) if !form.result.is_float() => {
+                Nature::Integer(Integer { origin: Origin::Typed, quotient: None, ..integer })
+            }
             _ => Nature::of(Some(form.result)),
         };
         (Kind::Plain(form.result), nature)
@@ -204,10 +241,18 @@ impl<'a> Checker<'a, '_> {
     ) -> (Kind<'a>, Nature) {
         let mut result = Integer::after(bounds, integers);
         let all = integers.iter().copied().fold(result, Integer::or);
-        let form = |ty, is_exact| operation.form(arguments.len(), ty, is_exact).expect("the table is checked for this form");
-        let is_loose = |it: &Value| it.kind == Kind::F64 && it.nature.integer().is_some_and(|it| !it.fits(Type::I64));
-        let is_long = |it: &Value| it.kind == Kind::Plain(Type::I64) && it.nature.integer().is_some_and(|it| it.origin == Origin::Typed);
-        let is_rounded_constant = bounds != Bounds::Power && !all.fits(Type::I64) && result.constant().is_some_and(|it| !survives_f64(&it.to_string()));
+        let form = |ty, is_exact| {
+            operation.form(arguments.len(), ty, is_exact).expect("the table is checked for this form")
+        };
+        let is_loose =
+            |it: &Value| it.kind == Kind::F64 && it.nature.integer().is_some_and(|it| !it.fits(Type::I64));
+        let is_long = |it: &Value| {
+            it.kind == Kind::Plain(Type::I64)
+                && it.nature.integer().is_some_and(|it| it.origin == Origin::Typed)
+        };
+        let is_rounded_constant = bounds != Bounds::Power
+            && !all.fits(Type::I64)
+            && result.constant().is_some_and(|it| !survives_f64(&it.to_string()));
         let form = match all.origin {
             _ if all.is_small() || self.is_typed && !usual.result.is_float() => usual,
             _ if self.is_typed => form(Type::F64, true),
@@ -218,7 +263,8 @@ impl<'a> Checker<'a, '_> {
                 form(if stays_loose { Type::F64 } else { Type::I64 }, true)
             }
             _ => {
-                let is_exact_already = integers.iter().all(|it| it.constant().is_some() && it.fits(Type::F64));
+                let is_exact_already =
+                    integers.iter().all(|it| it.constant().is_some() && it.fits(Type::F64));
                 form(Type::F64, bounds != Bounds::Remainder || !is_exact_already)
             }
         };
@@ -231,15 +277,20 @@ impl<'a> Checker<'a, '_> {
             Bounds::Product | Bounds::Remainder => has_negative,
             _ => false,
         };
-        self.means(match may_be_minus_zero && form.result.is_float() && (result.low..=result.high).contains(&0) {
-            true => Meaning::IntegerForm(form),
-            false => Meaning::Form(form, (arguments.len() + 1 - form.params.len()) as u32),
-        });
+        self.means(
+            match may_be_minus_zero && form.result.is_float() && (result.low..=result.high).contains(&0) {
+                true => Meaning::IntegerForm(form),
+                false => Meaning::Form(form, (arguments.len() + 1 - form.params.len()) as u32),
+            },
+        );
         if form.result.is_float() && result.origin == Origin::Typed && !result.is_small() {
             result.origin = Origin::Literals;
         }
         let is_float = self.is_typed && form.result.is_float();
-        (Kind::Plain(form.result), if is_float { Nature::Integer(result).as_float() } else { Nature::Integer(result) })
+        (
+            Kind::Plain(form.result),
+            if is_float { Nature::Integer(result).as_float() } else { Nature::Integer(result) },
+        )
     }
 
     /// Makes a number the operand of float arithmetic. A product of integers is then computed in floats, since it
@@ -248,13 +299,16 @@ impl<'a> Checker<'a, '_> {
         let mut factors: SmallVec<[Value; 2]> = smallvec::smallvec![value];
         while let Some(mut factor) = factors.pop() {
             self.rounded_literals.remove(&factor.node);
-            if let Syntax::Operator(operator @ Operator { integers: Some(Bounds::Product), .. }) = self.nodes[factor.node].syntax
+            if let Syntax::Operator(operator @ Operator { integers: Some(Bounds::Product), .. }) =
+                self.nodes[factor.node].syntax
                 && !self.is_typed
                 && let Some(&operands) = self.operands.get(&factor.node)
                 && let Some(form) = operator.forms.iter().find(|form| form.result == to && !form.is_exact)
             {
-                let may_be_minus_zero = operands.iter().any(|it| it.nature.integer().is_some_and(|it| it.low < 0));
-                self.body.meanings[factor.node].0 = if may_be_minus_zero { Meaning::IntegerForm(form) } else { Meaning::Form(form, 1) };
+                let may_be_minus_zero =
+                    operands.iter().any(|it| it.nature.integer().is_some_and(|it| it.low < 0));
+                self.body.meanings[factor.node].0 =
+                    if may_be_minus_zero { Meaning::IntegerForm(form) } else { Meaning::Form(form, 1) };
                 factor.kind = Kind::Plain(to);
                 factors.extend(operands);
             }

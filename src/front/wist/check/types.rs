@@ -143,7 +143,9 @@ impl<'a> Checker<'a, '_> {
         }
         let hint = match (found, wanted, found.rank().zip(wanted.rank())) {
             (Kind::Plain(from), Kind::Plain(to), Some((narrow, wide))) => {
-                let is_inexact = to.is_float() && !from.is_float() && value.nature.integer().is_some_and(|it| !it.fits(to));
+                let is_inexact = to.is_float()
+                    && !from.is_float()
+                    && value.nature.integer().is_some_and(|it| !it.fits(to));
                 let may_narrow = |literal: Literal| !self.is_typed || literal.is_whole || to.is_float();
                 if is_inexact {
                     self.check_quotient(value);
@@ -152,10 +154,19 @@ impl<'a> Checker<'a, '_> {
                     return self.convert(value, to);
                 } else if !self.is_typed {
                     let is_whole = value.nature.integer().is_some_and(|it| it.origin != Origin::Doubtful);
-                    return self.after(value, if is_whole && !to.is_float() { After::Convert(from, to) } else { After::Narrow(from, to) });
+                    return self.after(
+                        value,
+                        if is_whole && !to.is_float() {
+                            After::Convert(from, to)
+                        } else {
+                            After::Narrow(from, to)
+                        },
+                    );
                 }
                 Some(match from.is_float() && !to.is_float() {
-                    true => format!("`{to}(round(…))` gives the nearest integer, and `{to}(…)` the whole part"),
+                    true => {
+                        format!("`{to}(round(…))` gives the nearest integer, and `{to}(…)` the whole part")
+                    }
                     false => format!("a number only widens by itself; convert it with `{to}(…)`"),
                 })
             }
@@ -217,7 +228,8 @@ impl<'a> Checker<'a, '_> {
             None => {
                 let message = format!("`{}` does not fit in {ty}", slice(self.globals.text, span));
                 let is_fraction = !ty.is_float() && whole_number(self.text(span)).is_none();
-                let hint = is_fraction.then(|| format!("{ty} holds no fraction; `round(…)` gives the nearest integer"));
+                let hint = is_fraction
+                    .then(|| format!("{ty} holds no fraction; `round(…)` gives the nearest integer"));
                 self.body.diagnostics.push(Diagnostic::new(Code::BadLiteral, message).at(span).hint(hint));
             }
         }

@@ -6,10 +6,10 @@
 use super::body::{Checker, Value};
 use super::nature::Integer;
 use super::*;
-use crate::front::wist::{Shadowing, looks_like_dot_net};
 use crate::front::wist::ast::cover;
 use crate::front::wist::lexer::look_alike;
 use crate::front::wist::rows::{Bounds, BuiltIn};
+use crate::front::wist::{Shadowing, looks_like_dot_net};
 
 /// A variable that a loop moves by at most this much at a time is a counter.
 const COUNTER_STEP: i128 = 100;
@@ -58,10 +58,17 @@ impl Variable {
 
 impl<'a> Checker<'a, '_> {
     /// Adds a variable. Under `Numbers`, one of f64 that is not declared so has the type that holds its values.
-    pub(super) fn add_local(&mut self, name: &'a str, kind: Kind<'a>, first: Option<Nature>, is_declared: bool) -> u32 {
+    pub(super) fn add_local(
+        &mut self,
+        name: &'a str,
+        kind: Kind<'a>,
+        first: Option<Nature>,
+        is_declared: bool,
+    ) -> u32 {
         let local = self.body.locals.len();
         let learnt = self.earlier.get(local).copied().unwrap_or_default();
-        let assumed = either(learnt.overall, first).map(|nature| if self.is_last_walk { nature.as_float() } else { nature });
+        let assumed = either(learnt.overall, first)
+            .map(|nature| if self.is_last_walk { nature.as_float() } else { nature });
         let is_inferred = kind == Kind::F64 && !is_declared && !self.is_typed;
         let held = assumed.filter(|_| is_inferred).map_or(kind, |nature| Kind::Plain(nature.held()));
         self.variables.push(Variable { learnt, current: None, assumed, is_declared, unread: None });
@@ -101,7 +108,10 @@ impl<'a> Checker<'a, '_> {
             match self.counter_step(local, value) {
                 Some((down, up)) => {
                     let reach = &mut self.variables[local as usize].learnt.reach;
-                    *reach = (reach.0.min(down.signum() * COUNTER_REACH), reach.1.max(up.signum() * COUNTER_REACH));
+                    *reach = (
+                        reach.0.min(down.signum() * COUNTER_REACH),
+                        reach.1.max(up.signum() * COUNTER_REACH),
+                    );
                 }
                 None => self.note(local, value.known_nature()),
             }
@@ -111,23 +121,33 @@ impl<'a> Checker<'a, '_> {
 
     /// Whether the value in hand is for a kept variable whose type was inferred from fewer values, and does not hold it.
     fn retypes_kept(&self, name: &str) -> bool {
-        let is_plain = self.function.is_none() && !self.control.is_conditional() && !self.body.scope.contains_key(name);
-        let input = self.globals.inputs.get(name).map(|&index| &self.globals.environment.inputs[index as usize]);
-        let (Some(input), Some(value)) = (input.filter(|it| is_plain && it.was_integer), self.stack.last()) else { return false };
-        value.kind.rank().is_some() && value.nature.held() != input.ty.air() && !value.nature.integer().is_some_and(Integer::is_small)
+        let is_plain =
+            self.function.is_none() && !self.control.is_conditional() && !self.body.scope.contains_key(name);
+        let input =
+            self.globals.inputs.get(name).map(|&index| &self.globals.environment.inputs[index as usize]);
+        let (Some(input), Some(value)) = (input.filter(|it| is_plain && it.was_integer), self.stack.last())
+        else {
+            return false;
+        };
+        value.kind.rank().is_some()
+            && value.nature.held() != input.ty.air()
+            && !value.nature.integer().is_some_and(Integer::is_small)
     }
 
     /// Ends a `let` or an assignment to the name at `span`.
     fn store(&mut self, span: Span, value: Value<'a>, kind: Kind<'a>) {
         let (name, reported) = (self.text(span), self.body.diagnostics.len());
         self.coerce(value, kind, || format!("the value for `{name}`"));
-        if let (Meaning::Local(local), Some(error)) = (self.body.meanings[self.at].0, self.body.diagnostics.get_mut(reported))
+        if let (Meaning::Local(local), Some(error)) =
+            (self.body.meanings[self.at].0, self.body.diagnostics.get_mut(reported))
             && !self.variables[local as usize].is_declared
             && kind.rank().is_some_and(|own| value.kind.rank() > Some(own))
         {
             let wider = value.kind;
             let or_literal = if wider == Kind::F64 { ", or start it with `0.0` rather than `0`" } else { "" };
-            error.hint = Some(format!("`{name}` has the type of its first value; write `let {name}: {wider} = …`{or_literal}"));
+            error.hint = Some(format!(
+                "`{name}` has the type of its first value; write `let {name}: {wider} = …`{or_literal}"
+            ));
         }
         self.yields(Kind::Nothing, cover(span, value.span));
     }
@@ -146,7 +166,10 @@ impl<'a> Checker<'a, '_> {
         let Syntax::Operator(operator) = self.nodes[value.node].syntax else { return None };
         let [own, step] = *self.operands.get(&value.node).filter(|_| self.control.can_repeat())?;
         let is_own = matches!(self.body.meanings[own.node].0, Meaning::Local(read) if read == local);
-        let step = step.nature.integer().filter(|step| is_own && step.size() <= COUNTER_STEP && step.quotient.is_none())?;
+        let step = step
+            .nature
+            .integer()
+            .filter(|step| is_own && step.size() <= COUNTER_STEP && step.quotient.is_none())?;
         match operator.integers? {
             Bounds::Sum => Some((step.low, step.high)),
             Bounds::Difference => Some((-step.high, -step.low)),
@@ -161,7 +184,9 @@ impl<'a> Checker<'a, '_> {
                 self.variables[local as usize].unread = None;
                 self.nature_of(&self.variables[local as usize])
             }
-            Meaning::Input(index) if kind == Kind::F64 && self.globals.environment.inputs[index as usize].was_integer => {
+            Meaning::Input(index)
+                if kind == Kind::F64 && self.globals.environment.inputs[index as usize].was_integer =>
+            {
                 Some(Nature::Integer(Integer::DOUBTFUL))
             }
             _ => None,
@@ -185,14 +210,18 @@ impl<'a> Checker<'a, '_> {
     pub(super) fn news(&mut self) -> Option<Vec<Learnt>> {
         let mut is_settled = true;
         for (index, variable) in self.variables.iter_mut().enumerate().filter(|(_, it)| !it.is_declared) {
-            let (before, learnt) = (self.earlier.get(index).copied().unwrap_or_default(), &mut variable.learnt);
-            if let Some(carried) = learnt.carried.filter(|it| it.integer().is_some() && before.carried != Some(*it)) {
+            let (before, learnt) =
+                (self.earlier.get(index).copied().unwrap_or_default(), &mut variable.learnt);
+            if let Some(carried) =
+                learnt.carried.filter(|it| it.integer().is_some() && before.carried != Some(*it))
+            {
                 learnt.growths = learnt.growths.saturating_add(1);
                 let outgrown = before.carried.filter(|_| learnt.growths > MOST_GROWTHS);
                 learnt.carried = Some(outgrown.map_or(carried, |before| carried.widened(before)));
                 is_settled = false;
             }
-            let all = either(variable.current, variable.learnt.carried).map(|nature| variable.counted(nature));
+            let all =
+                either(variable.current, variable.learnt.carried).map(|nature| variable.counted(nature));
             variable.learnt.overall = either(before.overall, all);
             let class = |nature: Nature| (nature.integer().is_none().then_some(nature), nature.held());
             is_settled &= variable.learnt.overall.map(class) == variable.assumed.map(class);
@@ -204,19 +233,31 @@ impl<'a> Checker<'a, '_> {
     /// If the host keeps variables, whether each has its type from the integers that it holds.
     pub(super) fn integer_variables(&self) -> Vec<bool> {
         let variables = self.variables.iter().filter(|_| self.globals.environment.keeps_variables);
-        variables.map(|it| !self.is_typed && !it.is_declared && matches!(it.assumed, Some(Nature::Integer(_)))).collect()
+        variables
+            .map(|it| !self.is_typed && !it.is_declared && matches!(it.assumed, Some(Nature::Integer(_))))
+            .collect()
     }
 
     /// Reports a `let` that could be meant as an assignment, or that disturbs a loop. It makes the name mean `local`.
     fn check_capture(&mut self, span: Span, value: Value<'a>, local: u32, before: Option<u32>) {
         let (name, environment) = (self.text(span), self.globals.environment);
-        let hint = || format!("for a variable of its own, choose another name; to assign, write `{name} = …` without `let`");
+        let hint = || {
+            format!(
+                "for a variable of its own, choose another name; to assign, write `{name} = …` without `let`"
+            )
+        };
         let is_mutable = |&index: &u32| environment.inputs[index as usize].mutable;
         if let Some(steering) = self.control.steering.get(name) {
             // In `while i < 3 (let i = i + 1)`, the `let` can only be meant as the step.
-            let is_update = before == Some(local) && steering.last_read > value.span.start && !steering.has_step;
+            let is_update =
+                before == Some(local) && steering.last_read > value.span.start && !steering.has_step;
             if !is_update {
-                self.report(Code::Captured, format!("`{name}` steers a loop around this `let`"), span, hint());
+                self.report(
+                    Code::Captured,
+                    format!("`{name}` steers a loop around this `let`"),
+                    span,
+                    hint(),
+                );
             }
         } else if before.is_none() && self.globals.inputs.get(name).is_some_and(is_mutable) {
             let is_conditional = self.control.is_conditional();
@@ -237,7 +278,9 @@ impl<'a> Checker<'a, '_> {
     fn report_capture(&mut self, span: Span) {
         let name = self.text(span);
         let message = format!("this `let` makes a new variable, and leaves the input `{name}` as it is");
-        let hint = format!("to assign to the input, write `{name} = …` without `let`; for a variable, choose another name");
+        let hint = format!(
+            "to assign to the input, write `{name} = …` without `let`; for a variable, choose another name"
+        );
         self.report(Code::Captured, message, span, hint);
     }
 
@@ -280,7 +323,10 @@ impl<'a> Checker<'a, '_> {
             _ if self.nodes[self.at..].iter().any(is_let) => {
                 (Code::UnknownName, "its `let` comes later".to_owned())
             }
-            _ if globals.text[span.end as usize..].starts_with('.') && near.is_none() && looks_like_dot_net(name) => {
+            _ if globals.text[span.end as usize..].starts_with('.')
+                && near.is_none()
+                && looks_like_dot_net(name) =>
+            {
                 (Code::DotNet, NO_DOT_NET.to_owned())
             }
             _ if globals.function_ids.contains_key(name)

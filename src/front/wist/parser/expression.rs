@@ -81,7 +81,9 @@ impl Parser<'_> {
                     Kind::Name if self.call_follows() => self.call(true),
                     Kind::Name if !looks_like_dot_net(self.text(self.token.span)) => {
                         let member = self.text(self.token.span);
-                        let hint = format!("supply `{member}` as an input of its own, or call a host object's method as `.{member}()`");
+                        let hint = format!(
+                            "supply `{member}` as an input of its own, or call a host object's method as `.{member}()`"
+                        );
                         Err(Some(error(Code::Syntax, "a value has no fields", self.token.span, hint)))
                     }
                     Kind::Name => {

@@ -45,9 +45,12 @@ fn is_date(fields: &[Field], separator: char, is_compared: bool) -> bool {
         },
         [a, b, c] if c.width == 2 => {
             let is_spelled_so = separator == '/' || a.width == 2 && b.width == 2;
-            is_spelled_so && (is_day_and_month(a, b) || a.width == 2 && b.width == 2 && b.is_month() && c.is_day())
+            is_spelled_so
+                && (is_day_and_month(a, b) || a.width == 2 && b.width == 2 && b.is_month() && c.is_day())
         }
-        [year, month] | [month, year] if year.is_year() => month.is_month() && (month.is_padded() || is_compared),
+        [year, month] | [month, year] if year.is_year() => {
+            month.is_month() && (month.is_padded() || is_compared)
+        }
         _ => false,
     }
 }
@@ -64,7 +67,8 @@ impl Parser<'_> {
         };
         let before = if let Kind::Operator(operator) = previous.kind { Some(operator) } else { None };
         // In `x/12/30/24` the numbers go on a chain.
-        let is_in_chain = |it: &Operator| it.symbol.starts_with(separator) && previous.span.end == token.span.start;
+        let is_in_chain =
+            |it: &Operator| it.symbol.starts_with(separator) && previous.span.end == token.span.start;
         if token.span.end != next.span.start || before.is_some_and(is_in_chain) {
             return;
         }
@@ -74,7 +78,8 @@ impl Parser<'_> {
         let Some(fields) = text.split(separator).map(Field::read).collect::<Option<Vec<_>>>() else { return };
         if is_date(&fields, separator, before.is_some_and(|it| it.fixity == Fixity::Single)) {
             let spaced = text.replace(separator, &format!(" {separator} "));
-            let hint = format!("write a date as one number, such as 20261224; for arithmetic, write `{spaced}`");
+            let hint =
+                format!("write a date as one number, such as 20261224; for arithmetic, write `{spaced}`");
             let span = Span { start: token.span.start, end: token.span.start + text.len() as u32 };
             self.misleading(format!("`{text}` looks like a date, but is arithmetic"), span, hint);
         }
@@ -83,14 +88,17 @@ impl Parser<'_> {
     /// Refuses the `%` in hand if it reads as a percent sign.
     pub(super) fn check_percent_sign(&self) -> Step<()> {
         let Parser { previous, token, next, .. } = self;
-        let (touches_left, touches_right) = (previous.span.end == token.span.start, token.span.end == next.span.start);
+        let (touches_left, touches_right) =
+            (previous.span.end == token.span.start, token.span.end == next.span.start);
         let is_percent = match next.kind {
             // In `a % -b`, the sign belongs to `b` alone.
             Kind::Operator(operator) if operator.as_prefix().is_some() => {
                 touches_left || self.lexer.text[next.span.end as usize..].starts_with(char::is_whitespace)
             }
             Kind::Number(_) | Kind::Name | Kind::Mark(b'(') | Kind::Keyword(Keyword::If) => {
-                touches_left && !touches_right && (next.starts_line || matches!(previous.kind, Kind::Number(_)))
+                touches_left
+                    && !touches_right
+                    && (next.starts_line || matches!(previous.kind, Kind::Number(_)))
             }
             // More may follow at a prompt.
             Kind::End => touches_left,
@@ -101,7 +109,8 @@ impl Parser<'_> {
             return Ok(());
         }
         let number = if previous.is(b')') { "…" } else { self.text(previous.span) };
-        let hint = format!("for a percentage write `({number} / 100)`; for a remainder write `a % b` or `a % -b`");
+        let hint =
+            format!("for a percentage write `({number} / 100)`; for a remainder write `a % b` or `a % -b`");
         Err(Some(error(Code::Misleading, "`%` is a remainder, not a percentage", token.span, hint)))
     }
 }
