@@ -171,6 +171,7 @@ impl<'a> Lowering<'a> {
             (_, Meaning::Local(local)) => _ = self.code.local_set(LocalId(local)),
             (_, Meaning::Input(input)) => _ = self.code.extern_set(BindingId(input)),
             (_, Meaning::Form(form, times)) => (0..times).for_each(|_| self.operation(form)),
+            (_, Meaning::Folded(value)) => _ = self.code.drop().drop().push(value),
             (_, Meaning::IntegerForm(form)) => {
                 self.operation(form);
                 self.code.push(0.0).intrinsic(Intrinsic::F64_ADD);

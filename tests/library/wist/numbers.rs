@@ -72,6 +72,7 @@ fn integer_literals_are_exact_or_refused() {
         pow(-3, 39) ==> -4052555153018976267
         let s = 1; for (let i = 0) (i < 3) (i += 1) (s = (s * 1103515245 + 12345) % 2147483648); s ==> 662824084
         2 ** 100 % 7 ==> 2
+        2 ** 63 - 1 ==> 9223372036854775807
         17000000000000000001 == 17000000000000000002 ==> error BadLiteral
         17000000000000000001 ==> error BadLiteral
         9223372036854775807 + 1 ==> trap IntegerOverflow
@@ -101,6 +102,7 @@ fn floats_stay_floats() {
         1e20 == 100000000000000000000 ==> true
         10000000000000000 * 10000 ==> 100000000000000000000
         17000000000000000001 * 0.5 ==> 8500000000000000000
+        round(3 ** 50 / pow(3, 48)) ==> 9
         id * 1000 / id ==> 1000
         id * 1.0 == x and f64(id) == x ==> true
         ",
@@ -239,6 +241,7 @@ fn formulas_that_cannot_lose_an_integer_are_direct() {
         "(qty + 1) * 2 - qty",
         "qty * qty * qty * price + id * 19 / 100",
         "if id > price or id == 7 then max(qty, 1) else -qty",
+        "let area = qty * qty; if area - 1 > id then area * price else 0",
         "clamp(price, 0, 1) + abs(qty)",
     ] {
         let formula = engine.formula::<(f64, i32, i64), f64>(text, ["price", "qty", "id"]).unwrap();

@@ -1,6 +1,7 @@
 //! One walk over a body's nodes, with a stack of the values that wait for their operator.
 
 use super::control::Control;
+use super::integers::Product;
 use super::nature::{Integer, Origin, survives_f64};
 use super::variables::{Learnt, Variable};
 use super::*;
@@ -45,8 +46,10 @@ pub(super) struct Checker<'a, 'g> {
     pub is_last_walk: bool,
     /// Each local, also if a `let` of another type has taken over its name.
     pub by_type: FxHashMap<(&'a str, Kind<'a>), u32>,
-    /// By node, the two operands of an operator that has integers for both.
-    pub operands: FxHashMap<usize, [Value<'a>; 2]>,
+    /// The node and operands of the last operator that took two.
+    pub last_operands: Option<(usize, [Value<'a>; 2])>,
+    /// By node.
+    pub products: FxHashMap<usize, Product<'a>>,
     /// The nodes of integer literals that have lost digits.
     pub rounded_literals: BTreeSet<usize>,
     pub warnings: usize,
@@ -70,7 +73,8 @@ impl<'a, 'g> Checker<'a, 'g> {
                 earlier,
                 is_last_walk: walks == MOST_WALKS,
                 by_type: FxHashMap::default(),
-                operands: FxHashMap::default(),
+                last_operands: None,
+                products: FxHashMap::default(),
                 rounded_literals: BTreeSet::new(),
                 warnings: 0,
             };

@@ -6,7 +6,9 @@
 mod body;
 mod calls;
 mod commas;
+mod comparisons;
 mod control;
+mod integers;
 mod nature;
 mod operations;
 mod types;
@@ -42,6 +44,8 @@ pub(super) enum Meaning {
     Form(&'static Form, u32),
     /// Applies the form to integers that are held as floats, among which there is no -0.
     IntegerForm(&'static Form),
+    /// Puts this constant in the place of its two operands.
+    Folded(i64),
     /// Compares an i64 with an f64 exactly, by applying this form for f64 to their difference and zero.
     MixedComparison {
         form: &'static Form,

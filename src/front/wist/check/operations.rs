@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::body::{Checker, Value};
-use super::nature::{Integer, Origin, survives_f64};
+use super::nature::{Integer, Origin};
 use super::*;
 use crate::front::wist::ast::cover;
 use crate::front::wist::rows::{Bounds, Fixity, Operator, Role, rank};
@@ -24,7 +24,7 @@ impl Operation {
     }
 
     /// The form whose first parameter is a `ty`. Where there are two, `is_exact` chooses.
-    fn form(self, count: usize, ty: Type, is_exact: bool) -> Option<&'static Form> {
+    pub fn form(self, count: usize, ty: Type, is_exact: bool) -> Option<&'static Form> {
         self.forms_for(count).filter(|form| form.params[0] == ty).max_by_key(|form| form.is_exact == is_exact)
     }
 
@@ -34,7 +34,7 @@ impl Operation {
 }
 
 /// The type of each argument of a form, without end.
-fn params(form: &Form) -> impl Iterator<Item = Type> {
+pub(super) fn params(form: &Form) -> impl Iterator<Item = Type> {
     form.params.iter().chain(form.params.last().into_iter().cycle()).copied()
 }
 
@@ -55,100 +55,13 @@ impl<'a> Checker<'a, '_> {
             }
             _ => self.apply(operation, &operands),
         };
-        if let [a, b] = operands[..]
-            && let (Nature::Integer(left), Nature::Integer(right)) = (a.nature, b.nature)
-        {
-            self.operands.insert(self.at, [a, b]);
+        if let [a, b] = operands[..] {
+            self.last_operands = Some((self.at, [a, b]));
             if operator.role == Role::Divide && self.is_typed {
-                nature = self.quotient(left, right, span);
+                nature = self.quotient(a, b, span).map_or(nature, Nature::Integer);
             }
         }
         self.yields_number(kind, nature, operands.iter().fold(span, |all, operand| cover(all, operand.span)));
-    }
-
-    /// The nature of `a / b` under `NativeTypes`.
-    fn quotient(&mut self, a: Integer, b: Integer, span: Span) -> Nature {
-        let inherited = a.or(b);
-        if let (Some(a), Some(b)) = (a.constant(), b.constant().filter(|&b| b != 0)) {
-            if a % b == 0 {
-                return Nature::Integer(Integer { low: a / b, high: a / b, ..inherited });
-            } else if self.operands[&self.at]
-                .iter()
-                .all(|it| matches!(self.nodes[it.node].syntax, Syntax::Number(_)))
-            {
-                let message = format!("`{a} / {b}` divides integers, and gives {}", a / b);
-                self.report(
-                    Code::InexactDivision,
-                    message,
-                    span,
-                    format!("write `{a}.0 / {b}` to keep the fraction"),
-                );
-            }
-        }
-        Nature::Integer(Integer {
-            low: -a.size(),
-            high: a.size(),
-            quotient: inherited.quotient.or(Some(span)),
-            ..inherited
-        })
-    }
-
-    /// Compares two numbers, in a type that holds both if there is one.
-    fn compare(&mut self, operation: Operation, a: Value<'a>, b: Value<'a>) {
-        let is_float = |value: Value| value.kind.air().is_some_and(Type::is_float);
-        let holds = |ty: Type, value: Value<'a>| match value.nature.integer() {
-            Some(integer) if ty.is_float() && !is_float(value) => integer.fits(ty),
-            Some(integer) if self.plain_literal(value).is_some() && !ty.is_float() => integer.fits(ty),
-            _ => value.kind.rank() <= rank(ty),
-        };
-        let shared = match () {
-            _ if self.is_meant_as_f32(a, b) || self.is_meant_as_f32(b, a) => Some(Type::F32),
-            _ => {
-                let mut own = NUMBERS
-                    .iter()
-                    .map(|number| number.ty)
-                    .filter(|&ty| ty == Type::F64 || [a.kind, b.kind].contains(&Kind::Plain(ty)));
-                own.find(|&ty| holds(ty, a) && holds(ty, b))
-            }
-        };
-        for (value, other) in [(a, b), (b, a)] {
-            // A literal past every i64 compares rightly with what cannot come near it, and with a float as floats do.
-            let is_apart = |it: Integer| {
-                it.fits(Type::I64)
-                    && value.nature.integer().is_some_and(|own| own.low as f64 != i64::MIN as f64)
-            };
-            if other.nature.integer().is_none_or(is_apart) {
-                self.rounded_literals.remove(&value.node);
-            }
-            self.convert(value, shared.unwrap_or(if is_float(value) { Type::F64 } else { Type::I64 }));
-            if shared.is_none() {
-                self.check_quotient(value);
-            }
-        }
-        let form =
-            operation.form(2, shared.unwrap_or(Type::F64), false).expect("a comparison takes every number");
-        self.means(match shared {
-            Some(_) => Meaning::Form(form, 1),
-            None => Meaning::MixedComparison { form, is_float_first: is_float(a) },
-        });
-    }
-
-    /// Whether `written` comes from literals and `single` from an f32, so that `0.1` means the f32 nearest to it.
-    fn is_meant_as_f32(&self, single: Value<'a>, written: Value<'a>) -> bool {
-        single.nature == Nature::Single
-            && match (written.nature, self.plain_literal(written)) {
-                // One with more digits than an f32 has means those digits.
-                (Nature::Written, Some(literal)) => {
-                    let digits = self.text(literal.digits).replace('_', "");
-                    let as_f32 = digits.parse::<f32>().map(|it| it.to_string().parse::<f64>());
-                    as_f32.is_ok_and(|it| it == digits.parse() && it != Ok(0.0))
-                }
-                (Nature::Written, None) => true,
-                (Nature::Integer(it), _) => {
-                    it.origin == Origin::Literals && it.fits(Type::F32) && it.size() > 0
-                }
-                _ => false,
-            }
     }
 
     /// The first form that the arguments widen to, or under `Numbers` the widest.
@@ -227,93 +140,6 @@ impl<'a> Checker<'a, '_> {
             _ => Nature::of(Some(form.result)),
         };
         (Kind::Plain(form.result), nature)
-    }
-
-    /// Applies an operation whose result is an integer too, in a form that is exact or traps. `usual` is the form
-    /// that the types alone would choose.
-    fn apply_to_integers(
-        &mut self,
-        operation: Operation,
-        bounds: Bounds,
-        usual: &'static Form,
-        arguments: &[Value<'a>],
-        integers: &[Integer],
-    ) -> (Kind<'a>, Nature) {
-        let mut result = Integer::after(bounds, integers);
-        let all = integers.iter().copied().fold(result, Integer::or);
-        let form = |ty, is_exact| {
-            operation.form(arguments.len(), ty, is_exact).expect("the table is checked for this form")
-        };
-        let is_loose =
-            |it: &Value| it.kind == Kind::F64 && it.nature.integer().is_some_and(|it| !it.fits(Type::I64));
-        let is_long = |it: &Value| {
-            it.kind == Kind::Plain(Type::I64)
-                && it.nature.integer().is_some_and(|it| it.origin == Origin::Typed)
-        };
-        let is_rounded_constant = bounds != Bounds::Power
-            && !all.fits(Type::I64)
-            && result.constant().is_some_and(|it| !survives_f64(&it.to_string()));
-        let form = match all.origin {
-            _ if all.is_small() || self.is_typed && !usual.result.is_float() => usual,
-            _ if self.is_typed => form(Type::F64, true),
-            Origin::Doubtful => form(Type::F64, true),
-            _ if all.fits(Type::I64) || is_rounded_constant => form(Type::I64, true),
-            Origin::Typed if bounds != Bounds::Power || integers[0].origin == Origin::Typed => {
-                let stays_loose = arguments.iter().any(is_loose) && !arguments.iter().any(is_long);
-                form(if stays_loose { Type::F64 } else { Type::I64 }, true)
-            }
-            _ => {
-                let is_exact_already =
-                    integers.iter().all(|it| it.constant().is_some() && it.fits(Type::F64));
-                form(Type::F64, bounds != Bounds::Remainder || !is_exact_already)
-            }
-        };
-        for (&argument, param) in arguments.iter().zip(params(form)) {
-            self.coerce(argument, Kind::Plain(param), String::new);
-        }
-        let has_negative = integers.iter().any(|it| it.low < 0);
-        let may_be_minus_zero = match bounds {
-            Bounds::Negative => true,
-            Bounds::Product | Bounds::Remainder => has_negative,
-            _ => false,
-        };
-        self.means(
-            match may_be_minus_zero && form.result.is_float() && (result.low..=result.high).contains(&0) {
-                true => Meaning::IntegerForm(form),
-                false => Meaning::Form(form, (arguments.len() + 1 - form.params.len()) as u32),
-            },
-        );
-        if form.result.is_float() && result.origin == Origin::Typed && !result.is_small() {
-            result.origin = Origin::Literals;
-        }
-        let is_float = self.is_typed && form.result.is_float();
-        (
-            Kind::Plain(form.result),
-            if is_float { Nature::Integer(result).as_float() } else { Nature::Integer(result) },
-        )
-    }
-
-    /// Makes a number the operand of float arithmetic. A product of integers is then computed in floats, since it
-    /// would be rounded anyway, and need not trap.
-    fn round(&mut self, value: Value<'a>, to: Type) {
-        let mut factors: SmallVec<[Value; 2]> = smallvec::smallvec![value];
-        while let Some(mut factor) = factors.pop() {
-            self.rounded_literals.remove(&factor.node);
-            if let Syntax::Operator(operator @ Operator { integers: Some(Bounds::Product), .. }) =
-                self.nodes[factor.node].syntax
-                && !self.is_typed
-                && let Some(&operands) = self.operands.get(&factor.node)
-                && let Some(form) = operator.forms.iter().find(|form| form.result == to && !form.is_exact)
-            {
-                let may_be_minus_zero =
-                    operands.iter().any(|it| it.nature.integer().is_some_and(|it| it.low < 0));
-                self.body.meanings[factor.node].0 =
-                    if may_be_minus_zero { Meaning::IntegerForm(form) } else { Meaning::Form(form, 1) };
-                factor.kind = Kind::Plain(to);
-                factors.extend(operands);
-            }
-            self.convert(factor, to);
-        }
     }
 
     #[cold]

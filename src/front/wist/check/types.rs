@@ -204,22 +204,6 @@ impl<'a> Checker<'a, '_> {
         }
     }
 
-    /// Reports `value`, whose fraction matters here, if a division of integers has dropped that.
-    pub(super) fn check_quotient(&mut self, value: Value<'a>) {
-        let Some(division) = value.nature.integer().and_then(|it| it.quotient) else { return };
-        // This says more than the warning about the same `/`.
-        let before = self.body.diagnostics.len();
-        self.body.diagnostics.retain(|it| (it.code, it.span) != (Code::InexactDivision, Some(division)));
-        self.warnings -= before - self.body.diagnostics.len();
-        self.report(
-            Code::TruncatedQuotient,
-            "this `/` divides integers and drops the fraction, but its result is used as a float or rounded",
-            division,
-            "to keep the fraction, make an operand a float, as in `a / 100.0` or `f64(a) / b`; \
-             to drop it, write `i64(a / b)` or `let q: i64 = a / b`",
-        );
-    }
-
     /// Gives the literal at `node` its value, or reports that it has none as a `ty`.
     pub(super) fn constant(&mut self, node: usize, value: Option<Constant>, ty: Type) {
         let span = self.nodes[node].span;

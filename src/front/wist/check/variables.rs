@@ -164,8 +164,10 @@ impl<'a> Checker<'a, '_> {
     /// The bounds of what `value` adds to the variable, if it is a small step in a loop.
     fn counter_step(&self, local: u32, value: Value<'a>) -> Option<(i128, i128)> {
         let Syntax::Operator(operator) = self.nodes[value.node].syntax else { return None };
-        let [own, step] = *self.operands.get(&value.node).filter(|_| self.control.can_repeat())?;
-        let is_own = matches!(self.body.meanings[own.node].0, Meaning::Local(read) if read == local);
+        let (_, [own, step]) =
+            self.last_operands.filter(|last| last.0 == value.node && self.control.can_repeat())?;
+        let is_own = own.nature.integer().is_some()
+            && matches!(self.body.meanings[own.node].0, Meaning::Local(read) if read == local);
         let step = step
             .nature
             .integer()
