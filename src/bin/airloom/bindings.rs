@@ -143,7 +143,7 @@ fn cause(text: &str, ty: Type, is_whole: bool) -> String {
     }
 }
 
-/// The inputs of a Wist program. One without a type is a bool if it looks like one, an i64 if it is an integer past 2^53, and otherwise f64.
+/// The inputs of a Wist program. One without a type is a bool if it looks like one, and otherwise f64.
 pub fn inputs(assignments: &[Assignment]) -> Result<Vec<HostInput>, Failure> {
     let mut inputs: Vec<HostInput> = Vec::new();
     for assignment @ Assignment { name, ty, .. } in assignments {
@@ -151,18 +151,7 @@ pub fn inputs(assignments: &[Assignment]) -> Result<Vec<HostInput>, Failure> {
         let (value, ty) = (assignment.text(), ty.or(declared.and_then(|it| it.ty)));
         let is_bool = ["true", "false"].iter().any(|word| word.eq_ignore_ascii_case(value.trim()));
         let is_text = ty.is_none() && value.trim().starts_with(|c: char| c.is_alphabetic() || c == '"');
-        // An integer that f64 arithmetic would round is an i64, and is refused if it is too long for that.
-        let is_long = value.trim().replace('_', "").parse::<i128>().is_ok_and(|it| {
-            it.unsigned_abs() > 1 << 53
-                && (i64::try_from(it).is_ok() || (it as f64).to_string() != it.to_string())
-        });
-        let ty = ty.unwrap_or(if is_bool {
-            Type::Bool
-        } else if is_long {
-            Type::I64
-        } else {
-            Type::F64
-        });
+        let ty = ty.unwrap_or(if is_bool { Type::Bool } else { Type::F64 });
         if is_text && assignment.read(ty).is_err() {
             let cause = format!("`{value}` is not a number or a bool; a string is given as `{name}:str=…`");
             return Err(Failure::Usage(format!("--set {name}: {cause}")));
