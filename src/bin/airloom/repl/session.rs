@@ -81,8 +81,8 @@ impl<'a> Session<'a> {
                 output::print(&format!("{name}: {ty} = {}\n", printable(&value)))
             }),
             (_, Ok(stage)) => {
-                let Entry { source, inputs, .. } = self.lower(rest)?;
-                let input = Input::wist(source, inputs);
+                let Entry { lowered, source, .. } = self.lower(rest)?;
+                let input = Input::new(lowered.module, Some(source));
                 output::print(
                     &self.compile.reported(&self.engine, input, |engine, input| stage.show(engine, input))?,
                 )
