@@ -77,6 +77,7 @@ fn integer_literals_are_exact_or_refused() {
         17000000000000000001 ==> error BadLiteral
         9223372036854775807 + 1 ==> trap IntegerOverflow
         99999999999 * 99999999999 ==> trap IntegerOverflow
+        let a = 1; a = 99999999999; a * a ==> trap IntegerOverflow
         2 ** 64 + 1 ==> trap IntegerOverflow
         3 ** 40 ==> trap InexactInteger
         let a = 0; let b = 1; for (let i = 0) (i < 90) (i += 1) (let c = a + b; a = b; b = c); a ==> trap InexactInteger

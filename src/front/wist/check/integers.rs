@@ -17,7 +17,14 @@ pub(super) struct Product<'a> {
 }
 
 /// Under `Numbers`, the type in which to compute `result`, and whether to take the form for it that is marked exact.
-fn choose_type(bounds: Bounds, arguments: &[Value], integers: &[Integer], result: Integer) -> (Type, bool) {
+/// `can_grow` says whether the operation may run again on its own result.
+fn choose_type(
+    bounds: Bounds,
+    arguments: &[Value],
+    integers: &[Integer],
+    result: Integer,
+    can_grow: bool,
+) -> (Type, bool) {
     const PLAIN: (Type, bool) = (Type::F64, false);
     const LOOSE: (Type, bool) = (Type::F64, true);
     const CHECKED: (Type, bool) = (Type::I64, false);
@@ -39,6 +46,9 @@ fn choose_type(bounds: Bounds, arguments: &[Value], integers: &[Integer], result
         (_, Bounds::Power) => LOOSE,
         _ if is_rounded_constant() || has(Type::I64, |it| it.origin == Origin::Typed) => CHECKED,
         (Origin::Typed, _) if !has(Type::F64, |it| !it.fits(Type::I64)) => CHECKED,
+        _ if !can_grow && result.constant().is_none() && integers.iter().all(|it| it.fits(Type::I64)) => {
+            CHECKED
+        }
         (_, Bounds::Remainder) if are_exact_constants() => PLAIN,
         _ => LOOSE,
     }
@@ -79,10 +89,11 @@ impl<'a> Checker<'a, '_> {
             self.means(Meaning::Folded(value));
             return (Kind::Plain(Type::I64), Nature::Integer(result));
         }
+        let can_grow = self.control.can_repeat() || self.function.is_some();
         let form = match self.is_typed {
             true if usual.params[0] == Type::F64 && !result.is_small() => form_for((Type::F64, true)),
             true => usual,
-            false => form_for(choose_type(bounds, arguments, integers, result)),
+            false => form_for(choose_type(bounds, arguments, integers, result, can_grow)),
         };
         for (&argument, param) in arguments.iter().zip(params(form)) {
             self.coerce(argument, Kind::Plain(param), String::new);
