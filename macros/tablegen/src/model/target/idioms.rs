@@ -1,0 +1,129 @@
+//! Idioms: the few steps that the shared selector takes by itself, as each target spells them.
+
+use std::collections::BTreeMap;
+
+use super::rows::{self, Operand};
+use super::select::Scope;
+use crate::error::{Checked, Locate, Result, lookup};
+use crate::schema::{Spanned, Text};
+use crate::table::Table;
+
+/// What the selector passes to an idiom, or gets from it.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Form {
+    /// In a general register. As an input it may also be an immediate or in memory.
+    General,
+    Vector,
+    Address,
+    Condition,
+}
+
+use Form::*;
+
+/// The name, inputs, result and meaning of each.
+pub const IDIOMS: [(&str, &[Form], Form, &str); 15] = [
+    ("address_of", &[Address], General, "The address of the memory `a`."),
+    ("and", &[General, General], General, "The bits set in both words."),
+    ("or", &[General, General], General, "The bits set in either word."),
+    ("shift_left", &[General, General], General, "The word `a`, shifted left by the constant `b`."),
+    (
+        "shift_right",
+        &[General, General],
+        General,
+        "The word `a`, shifted right by the constant `b` with zeros.",
+    ),
+    ("promote", &[Vector], Vector, "The f64 that equals the f32 `a`."),
+    ("bool_of", &[Condition], General, "1 if the condition holds, and otherwise 0."),
+    (
+        "choose32",
+        &[General, General, Condition],
+        General,
+        "`a` if `c` holds, and otherwise `b`, in 32 bits. It keeps the flags.",
+    ),
+    ("choose64", &[General, General, Condition], General, "The same in 64 bits."),
+    ("choose_vector", &[Vector, Vector, Condition], Vector, "The same for all of a vector register."),
+    ("is_true", &[General], Condition, "Whether 32 bits are not zero."),
+    ("is_null", &[General], Condition, "Whether a word is zero."),
+    ("equals32", &[General, General], Condition, "Whether two values of 32 bits are equal."),
+    ("equals64", &[General, General], Condition, "Whether two words are equal."),
+    ("is_above", &[General, General], Condition, "Whether the word `a` is above `b`, as unsigned numbers."),
+];
+
+const INPUT_NAMES: [&str; 3] = ["a", "b", "c"];
+
+pub struct Idiom {
+    pub written: String,
+    /// The row and operands of each instruction.
+    pub steps: Vec<(usize, Vec<Part>)>,
+    /// The condition that then means true, if it gives one.
+    pub condition: Option<usize>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Part {
+    Out,
+    Input(usize),
+    /// The idiom's one temporary, `t`.
+    Temporary,
+}
+
+/// In the order of [`IDIOMS`].
+pub(super) fn load(
+    table: &Table,
+    written: &Spanned<BTreeMap<String, Text>>,
+    scope: &Scope,
+) -> Result<Vec<Idiom>> {
+    for (name, text) in written.get_ref() {
+        lookup("idiom", name, IDIOMS.iter().map(|idiom| idiom.0)).at(&table.at(text))?;
+    }
+    let read = |&(name, inputs, result, meaning): &(&str, &[Form], Form, &str)| {
+        let missing = || table.at(written).error(format!("the idiom `{name}` is missing. {meaning}"));
+        let text = written.get_ref().get(name).ok_or_else(missing)?;
+        parse(text.get_ref(), inputs, result, scope).at(&table.at(text))
+    };
+    IDIOMS.iter().map(read).collect()
+}
+
+fn parse(written: &str, inputs: &[Form], result: Form, scope: &Scope) -> Checked<Idiom> {
+    let mut texts = Vec::from_iter(written.split(';').map(str::trim));
+    let condition = if result == Condition { texts.pop() } else { None };
+    let condition = condition.map(|name| scope.registers.condition(name)).transpose()?;
+    let (mut steps, mut defined) = (Vec::new(), Vec::new());
+    for text in texts {
+        let (index, names) = rows::usable_step(text, scope.rows)?;
+        let row = &scope.rows[index];
+        if !row.needs.is_empty() {
+            return Err(format!("an idiom cannot use `{}`, which not every processor has", row.name));
+        }
+        let mut parts = Vec::new();
+        for (name, operand) in names.iter().zip(&row.operands) {
+            let (part, form) = match *name {
+                "out" => (Part::Out, result),
+                "t" => (Part::Temporary, General),
+                input => {
+                    let place = lookup("input", input, INPUT_NAMES[..inputs.len()].iter().copied())?;
+                    (Part::Input(place), inputs[place])
+                }
+            };
+            let is_set = matches!(part, Part::Input(_)) || defined.contains(&part);
+            if !takes(operand, form) || is_set != (operand.role == "use") {
+                return Err(format!("`{}` cannot take `{name}` there", row.name));
+            }
+            parts.push(part);
+        }
+        defined.extend(&parts);
+        steps.push((index, parts));
+    }
+    if result != Condition && !defined.contains(&Part::Out) {
+        return Err("this idiom must define `out`".into());
+    }
+    Ok(Idiom { written: written.to_owned(), steps, condition })
+}
+
+fn takes(operand: &Operand, form: Form) -> bool {
+    match form {
+        General | Vector => operand.is_vector == Some(form == Vector),
+        Address => operand.memory.is_some(),
+        Condition => operand.condition,
+    }
+}

@@ -1,0 +1,88 @@
+//! A target's registers, conditions and optional features.
+
+use super::iced;
+use crate::error::{Checked, Locate, Result, lookup, unique};
+use crate::schema::Text;
+use crate::schema::target::RegisterTable;
+use crate::table::Table;
+
+/// Sets of registers, and of features, are words.
+const MOST_MEMBERS: usize = u64::BITS as usize;
+
+#[derive(Default)]
+pub struct Registers {
+    /// The general ones, then the vector ones.
+    pub names: Vec<String>,
+    pub general: usize,
+    pub stack_pointer: usize,
+    pub link: Option<usize>,
+    pub context: usize,
+    pub memory_base: usize,
+    /// The DWARF number of each, and of the return address.
+    pub dwarf: Vec<usize>,
+    pub dwarf_return: usize,
+    pub conditions: Vec<String>,
+    pub features: Vec<String>,
+}
+
+impl Registers {
+    pub(super) fn load(table: &Table) -> Result<Registers> {
+        let written: RegisterTable = table.parse()?;
+        for (list, is_vector) in [(&written.general, false), (&written.vector, true)] {
+            for (number, name) in list.iter().enumerate() {
+                iced::check_register(name.get_ref(), number, is_vector).at(&table.at(name))?;
+            }
+        }
+        let located =
+            |list: &[Text]| Vec::from_iter(list.iter().map(|it| (it.get_ref().clone(), table.at(it))));
+        let (conditions, features) = (located(&written.conditions), located(&written.features));
+        unique("condition", conditions.iter().map(|(name, location)| (name.clone(), location)))?;
+        unique("feature", features.iter().map(|(name, location)| (name.clone(), location)))?;
+        for pair in conditions.chunks(2) {
+            iced::check_opposites(&pair[0].0, pair.get(1).map_or("", |second| &second.0)).at(&pair[0].1)?;
+        }
+        features.iter().try_for_each(|(name, location)| iced::check_feature(name).at(location))?;
+        if let Some((_, location)) = features.get(MOST_MEMBERS) {
+            return Err(location.error(format!("there is room for {MOST_MEMBERS} features")));
+        }
+
+        let named = Registers {
+            names: written.general.iter().chain(&written.vector).map(|it| it.get_ref().clone()).collect(),
+            general: written.general.len(),
+            conditions: conditions.into_iter().map(|it| it.0).collect(),
+            features: features.into_iter().map(|it| it.0).collect(),
+            ..Registers::default()
+        };
+        let mut taken = Vec::new();
+        let mut special = |name: &Text| match named.find(name.get_ref()).at(&table.at(name))? {
+            index if index >= named.general || taken.contains(&index) => {
+                Err(table.at(name).error("this needs a general register of its own"))
+            }
+            index => {
+                taken.push(index);
+                Ok(index)
+            }
+        };
+        let dwarf_number = |name: &str| {
+            let found = written.dwarf.get_ref().iter().position(|it| it == name);
+            found.ok_or_else(|| table.at(&written.dwarf).error(format!("`{name}` needs a place in `dwarf`")))
+        };
+        Ok(Registers {
+            stack_pointer: special(&written.stack_pointer)?,
+            link: written.link.as_ref().map(&mut special).transpose()?,
+            context: special(&written.context)?,
+            memory_base: special(&written.memory_base)?,
+            dwarf: named.names.iter().map(|name| dwarf_number(name)).collect::<Result<_>>()?,
+            dwarf_return: dwarf_number(written.link.as_ref().map_or("return", |link| link.get_ref()))?,
+            ..named
+        })
+    }
+
+    pub fn find(&self, name: &str) -> Checked<usize> {
+        lookup("register", name, self.names.iter().map(String::as_str))
+    }
+
+    pub fn condition(&self, name: &str) -> Checked<usize> {
+        lookup("condition", name, self.conditions.iter().map(String::as_str))
+    }
+}
