@@ -147,6 +147,8 @@ pub struct Declarations {
     pub(crate) main: Option<FunctionId>,
     /// WebAssembly gives the name `main` no meaning.
     pub(crate) is_from_wasm: bool,
+    /// Whether it has top-level code, and its own code uses the export `main`.
+    pub(crate) runs_main_itself: bool,
     signature_ids: FxHashMap<Signature, SignatureId>,
 }
 

@@ -1,19 +1,38 @@
 //! Where a module starts when it runs as a process.
 
-use super::{Declarations, FunctionId, Linkage};
-use crate::catalog::Type;
+use super::{Declarations, FunctionId, Inst, Linkage, Module, Symbol};
+use crate::catalog::{OperandKind, Type};
 use crate::diag::{Code, Diagnostic};
 
 /// The export that is a process's entry.
 pub(crate) const PROCESS_ENTRY: &str = "main";
 
+impl Module {
+    /// Notes that top-level code may lead to the export `main`, before a pass can inline the call that shows it.
+    pub(super) fn note_use_of_main(&mut self) {
+        let Some(main) = self.decls.main.and_then(|_| self.decls.exported_main()) else { return };
+        let names_it = |inst: &Inst| match inst.operand_kinds() {
+            [OperandKind::Callee | OperandKind::Function] => inst.imm.id::<FunctionId>() == main,
+            [OperandKind::Symbol] => inst.imm.symbol() == Symbol::Function(main),
+            _ => false,
+        };
+        if self.bodies.entries().any(|(user, body)| user != main && body.code.iter().any(names_it)) {
+            self.decls_mut().runs_main_itself = true;
+        }
+    }
+}
+
 impl Declarations {
+    fn exported_main(&self) -> Option<FunctionId> {
+        let mut functions = self.functions().filter(|_| !self.is_from_wasm);
+        functions.find(|it| (it.1, it.2) == (PROCESS_ENTRY, Linkage::Export)).map(|it| it.0)
+    }
+
     /// The exported `main`, which `airloom run` and an executable call in place of a top-level program. It takes nothing
     /// or C's `argc` and `argv`, and returns the exit status or nothing. It is an error if `main` could not be called
-    /// so, or if there is top-level code too.
+    /// so, or if there is top-level code that leaves it unused. Top-level code that calls it stays the program.
     pub fn entry(&self) -> Result<Option<FunctionId>, Diagnostic> {
-        let found = self.functions().find(|it| (it.1, it.2) == (PROCESS_ENTRY, Linkage::Export));
-        let Some((main, ..)) = found.filter(|_| !self.is_from_wasm && !self.is_command()) else {
+        let Some(main) = self.exported_main().filter(|_| !self.runs_main_itself && !self.is_command()) else {
             return Ok(None);
         };
         let refuse = |message: String, hint: &str| {
@@ -23,7 +42,7 @@ impl Declarations {
         match (&signature.params[..], &signature.results[..]) {
             _ if self.main.is_some() => refuse(
                 "the program has two entries: its top-level code, and the export `main`".to_owned(),
-                "move the top-level code into `main`, or make `main` private",
+                "call `main` from the top-level code, move that code into `main`, or make `main` private",
             ),
             ([] | [Type::I32, Type::Ptr], [] | [Type::I32]) => Ok(Some(main)),
             _ => refuse(

@@ -119,7 +119,10 @@ impl Module {
         }
         match Diagnostics::from(diagnostics) {
             errors if errors.has_errors() => Err(errors),
-            warnings => Ok(Verified { module: self, cfgs, used, warnings }),
+            warnings => {
+                self.note_use_of_main();
+                Ok(Verified { module: self, cfgs, used, warnings })
+            }
         }
     }
 }

@@ -185,7 +185,6 @@ fn a_main_that_cannot_be_the_entry_is_refused() {
     let folder = Folder::new();
     for (code, cause) in [
         ("nop|export fn main() -> i32 {|push i32 7|}", "two entries"),
-        ("call main|export fn main() -> i32 {|push i32 7|}", "two entries"),
         ("|export fn main(x: f64) {|}", "signature (f64)"),
         ("|export fn main() -> i64 {|push i64 7|}", "signature () -> i64"),
     ] {
@@ -196,6 +195,8 @@ fn a_main_that_cannot_be_the_entry_is_refused() {
     }
     let private = folder.with_air("a.air", "call main|fn main() -> i32 {|push i32 7|}").matches_run("a.air");
     assert_eq!(private.unwrap().stdout, "7\n");
+    let called = "push f64 3|call main|export fn main(x: f64) -> f64 {|local.get x|}";
+    assert_eq!(folder.with_air("a.air", called).matches_run("a.air").unwrap().stdout, "3\n");
     folder.with("a.wat", r#"(module (func $main (export "main")) (start $main))"#);
     folder.refuses("airloom run a.wat", 0, &["W0601"]);
 }
