@@ -62,7 +62,7 @@ fn each_source_and_sink_agrees_for_each_intrinsic() {
         _ => None::<[(&str, Value); 3]>,
     };
     for info in Intrinsic::built_in().map(Intrinsic::info).filter(|info| info.eval.is_some()) {
-        let (Some(TypeSpec::Fixed(result)), &[TypeSpec::Fixed(ty), ..]) = (info.result, info.params) else {
+        let (&[TypeSpec::Fixed(result)], &[TypeSpec::Fixed(ty), ..]) = (info.results, info.params) else {
             continue;
         };
         let Some(samples) = samples(ty).filter(|_| info.params.iter().all(|&it| it == TypeSpec::Fixed(ty)))

@@ -168,7 +168,7 @@ fn check_bounds(compile: impl Fn(Input) -> Program) {
             continue;
         };
         for offset in [0, PAGE - 2, i32::MAX as u64, u32::MAX.into()] {
-            let code = match info.result {
+            let code = match info.results.first() {
                 Some(_) => format!("{name} offset={offset} drop"),
                 None => format!("{}.const -1 {name} offset={offset}", &name[..3]),
             };

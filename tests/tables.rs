@@ -139,7 +139,7 @@ fn signature(intrinsic: Intrinsic, any: Type) -> (Vec<Type>, Vec<Type>) {
     let info = intrinsic.info();
     (
         info.params.iter().map(|slot| slot.or(any)).collect(),
-        info.result.iter().map(|slot| slot.or(any)).collect(),
+        info.results.iter().map(|slot| slot.or(any)).collect(),
     )
 }
 
@@ -152,9 +152,10 @@ fn every_example_holds() {
         for example in info.examples {
             let operands: Vec<_> = params.iter().copied().zip(example.arguments.iter().copied()).collect();
             let expected =
-                Outcome(example.outcome.map(|text| results.iter().map(|&ty| parse(ty, text)).collect()));
+                Outcome(example.outcome.map(|texts| results.iter().zip(texts).map(|(&ty, text)| parse(ty, text)).collect()));
+            let code = format!("{} {}", info.name, list(example.immediates));
             for (mix, arguments) in mixes(&operands) {
-                cases.push((batch.add(&mix, info.name, &results), arguments, expected.clone()));
+                cases.push((batch.add(&mix, &code, &results), arguments, expected.clone()));
             }
         }
         for mut running in batch.instantiate("") {
@@ -371,8 +372,8 @@ fn loaded(bytes: &[u8], access: Access, ty: Type) -> Value {
 /// A load or store row: its name, its access, the type of its value, and literals to store if it is a store.
 fn accesses(sandboxed: bool) -> Vec<(&'static str, Access, Type, Vec<Option<&'static str>>)> {
     let rows = Intrinsic::built_in().map(Intrinsic::info).filter_map(|info| {
-        match (info.role, info.result, info.params) {
-            (Role::Load(access), Some(TypeSpec::Fixed(ty)), _) => Some((info.name, access, ty, vec![None])),
+        match (info.role, info.results, info.params) {
+            (Role::Load(access), &[TypeSpec::Fixed(ty)], _) => Some((info.name, access, ty, vec![None])),
             (Role::Store(access), _, &[_, TypeSpec::Fixed(ty)]) => {
                 Some((info.name, access, ty, core_edges(ty).into_iter().map(Some).collect()))
             }

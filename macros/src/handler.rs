@@ -5,12 +5,12 @@ use quote::quote;
 use syn::{FnArg, ItemFn};
 
 pub fn expand(mut function: ItemFn, catch_panics: bool) -> TokenStream {
-    let (mut slots, mut operands, mut state, mut arguments) = (0usize, 0usize, quote!(), Vec::new());
+    let (mut slots, mut operands, mut context, mut arguments) = (0usize, 0usize, quote!(()), Vec::new());
     for input in &mut function.sig.inputs {
         let FnArg::Typed(input) = input else { continue };
         arguments.push(match input.attrs.pop() {
             Some(mark) if mark.path().is_ident("context") => {
-                state = quote!(, imm: u64, cx: *mut Context);
+                context = quote!(Context);
                 quote!(&mut *cx)
             }
             Some(_) => {
@@ -36,8 +36,8 @@ pub fn expand(mut function: ItemFn, catch_panics: bool) -> TokenStream {
             use super::*;
 
             /// # Safety
-            /// `slots` holds a valid value for each parameter, and has room for the result.
-            pub unsafe extern "C" fn handler(slots: *mut u64 #state) -> Status {
+            /// `slots` holds a valid value for each parameter, and has room for the results.
+            pub unsafe extern "C" fn handler(slots: *mut u64, imm: u64, cx: *mut #context) -> Status {
                 // SAFETY: the caller's promise.
                 unsafe { finish(slots, #call) }
             }

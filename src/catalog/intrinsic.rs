@@ -6,7 +6,7 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::rows::{Status, example};
+use super::rows::{EvalHandler, example};
 use super::{Constant, Effects, Keyword, Opcode, OperandKind, Regions, SsaOp, TrapKind, Type};
 use crate::base::{Lazy, without_fork};
 use crate::diag::{Code, Diagnostic};
@@ -99,10 +99,12 @@ pub struct Access {
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Example {
+    /// What is written after the instruction's name.
+    pub immediates: &'static [u32],
     /// The arguments.
     pub arguments: &'static [&'static str],
-    /// The result or trap.
-    pub outcome: Result<&'static str, TrapKind>,
+    /// The results or trap.
+    pub outcome: Result<&'static [&'static str], TrapKind>,
 }
 
 /// What an intrinsic's row says about it. Only the table generators make one.
@@ -113,8 +115,8 @@ pub struct IntrinsicInfo {
     pub name: &'static str,
     /// What it pops, deepest first.
     pub params: &'static [TypeSpec],
-    /// What it pushes.
-    pub result: Option<TypeSpec>,
+    /// What it pushes, deepest first. Where there are several, none is `any`.
+    pub results: &'static [TypeSpec],
     /// What is written after its name.
     pub operands: &'static [OperandKind],
     /// What it does besides computing its result.
@@ -137,10 +139,13 @@ pub struct IntrinsicInfo {
     pub c_symbol: Option<&'static str>,
     /// Computes it in place on an array of slots.
     #[doc(hidden)]
-    pub eval: Option<unsafe extern "C" fn(*mut u64) -> Status>,
+    pub eval: Option<EvalHandler>,
     /// Literal checks on its meaning.
     pub examples: &'static [Example],
 }
+
+/// The bits of an intrinsic's arguments or results.
+pub(crate) type Slots = SmallVec<[u64; 4]>;
 
 const MOST_EXTENSIONS: usize = 4096;
 static EXTENSIONS: [OnceLock<&IntrinsicInfo>; MOST_EXTENSIONS] = [const { OnceLock::new() }; _];
@@ -227,40 +232,71 @@ impl Intrinsic {
         self.info().name
     }
 
-    /// Its result or trap for these arguments. `None` if they have other types than its parameters, if it takes a
-    /// `str`, or if its row has no `eval`.
+    /// As [`Intrinsic::evaluate_all`], for a row with one result and no immediates; `None` for any other.
     pub fn evaluate(self, arguments: &[Constant]) -> Option<Result<Constant, TrapKind>> {
+        let [_] = self.info().results else { return None };
+        Some(self.evaluate_all(&[], arguments)?.map(|results| results[0]))
+    }
+
+    /// Its results or trap for these immediates and arguments. `None` if they are not what it takes, if it takes a
+    /// `str`, if it reaches through a pointer, or if its row has no `eval`.
+    pub fn evaluate_all(
+        self,
+        immediates: &[u32],
+        arguments: &[Constant],
+    ) -> Option<Result<Vec<Constant>, TrapKind>> {
         let info = self.info();
-        let Some(TypeSpec::Fixed(ty)) = info.result else { return None };
         let types = arguments.iter().map(|argument| TypeSpec::Fixed(argument.ty));
-        let slots: SmallVec<[u64; 4]> = arguments.iter().map(|argument| argument.bits).collect();
-        let outcome = types.eq(info.params.iter().copied()).then(|| self.on_slots(&slots))??;
-        Some(outcome.map(|bits| Constant { ty, bits }))
+        if !types.eq(info.params.iter().copied())
+            || immediates.len() != info.operands.len()
+            || info.effects.reads.with(info.effects.writes).overlaps(Regions::RAW)
+        {
+            return None;
+        }
+        let slots = Slots::from_iter(arguments.iter().map(|argument| argument.bits));
+        let outcome = self.on_slots(pack(immediates.iter().map(|&it| it.into())), &slots)?;
+        Some(outcome.map(|slots| self.constants(&slots).collect()))
+    }
+
+    /// Its results, from their bits.
+    pub(crate) fn constants(self, slots: &[u64]) -> impl Iterator<Item = Constant> {
+        self.info().results.iter().zip(slots).map(|(ty, &bits)| Constant { ty: ty.or(Type::Bool), bits })
     }
 
     /// Evaluates it on constants, given as slots. `None` if it has no `eval` that may run now.
-    pub(crate) fn fold(self, arguments: &[u64]) -> Option<Result<u64, TrapKind>> {
-        self.info().trusted.then(|| self.on_slots(arguments))?
+    pub(crate) fn fold(self, imm: u64, arguments: &[u64]) -> Option<Result<Slots, TrapKind>> {
+        let IntrinsicInfo { trusted, effects, .. } = *self.info();
+        let is_stateless = effects.reads.with(effects.writes) == Regions::NONE;
+        (trusted && is_stateless).then(|| self.on_slots(imm, arguments))?
     }
 
-    fn on_slots(self, arguments: &[u64]) -> Option<Result<u64, TrapKind>> {
+    fn on_slots(self, imm: u64, arguments: &[u64]) -> Option<Result<Slots, TrapKind>> {
         let info = self.info();
         let eval = info.eval.filter(|_| info.params.len() == arguments.len())?;
         if info.params.contains(&TypeSpec::Fixed(Type::Str)) {
             return None;
         }
-        let mut slots = SmallVec::<[u64; 4]>::from_slice(arguments);
-        slots.push(0);
-        // SAFETY: there is a slot per parameter and one to spare, and only a `str` has invalid bit patterns.
-        Some(unsafe { eval(slots.as_mut_ptr()) }.into_result().map(|()| slots[0]))
+        let mut slots = Slots::from_slice(arguments);
+        slots.resize(arguments.len().max(info.results.len()), 0);
+        // SAFETY: there is a slot per parameter and per result, and only a `str` has invalid bit patterns. No
+        // caller comes here with a row that follows a pointer.
+        let status = unsafe { eval(slots.as_mut_ptr(), imm, std::ptr::null_mut()) };
+        slots.truncate(info.results.len());
+        Some(status.into_result().map(|()| slots))
     }
 
-    /// As [`Intrinsic::fold`], for the constant expressions of rules: `None` in gives `None` out, as does a trap.
-    pub(crate) fn fold_known<const N: usize>(self, arguments: [Option<u64>; N]) -> Option<u64> {
-        let known =
-            arguments.iter().all(Option::is_some).then(|| arguments.map(Option::unwrap_or_default))?;
-        self.fold(&known)?.ok()
+    /// As [`Intrinsic::fold`], for the constant expressions of rules, whose immediates come first. `None` in gives
+    /// `None` out, as does a trap.
+    pub(crate) fn fold_known<const N: usize>(self, inputs: [Option<u64>; N]) -> Option<u64> {
+        let known = inputs.iter().all(Option::is_some).then(|| inputs.map(Option::unwrap_or_default))?;
+        let (immediates, arguments) = known.split_at(self.info().operands.len());
+        Some(self.fold(pack(immediates.iter().copied()), arguments)?.ok()?[0])
     }
+}
+
+/// At most two immediates, as an instruction holds them.
+pub(crate) fn pack(immediates: impl DoubleEndedIterator<Item = u64>) -> u64 {
+    immediates.rfold(0, |packed, immediate| packed << 32 | immediate)
 }
 
 impl fmt::Debug for Intrinsic {

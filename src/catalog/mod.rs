@@ -20,7 +20,7 @@ pub use capabilities::Capabilities;
 pub use constant::{Constant, whole_number};
 pub(crate) use descriptors::{Control, Definition, EdgeCount, Keyword, Rest, SsaOp, StepOperand};
 pub use descriptors::{Effects, Opcode, OperandKind, Regions, TrapKind};
-pub(crate) use intrinsic::eval;
+pub(crate) use intrinsic::{Slots, eval, pack};
 pub use intrinsic::{Access, Example, Intrinsic, IntrinsicInfo, Role, TypeSpec};
 pub use types::{Class, Type};
 

@@ -32,7 +32,7 @@ pub const fn is_trap(name: &str) -> bool {
 pub const BLANK: IntrinsicInfo = IntrinsicInfo {
     name: "",
     params: &[],
-    result: None,
+    results: &[],
     operands: &[],
     effects: Effects { reads: Regions::NONE, writes: Regions::NONE, traps: false },
     role: Role::None,
@@ -47,9 +47,16 @@ pub const BLANK: IntrinsicInfo = IntrinsicInfo {
     examples: &[],
 };
 
-pub const fn example(arguments: &'static [&'static str], outcome: Result<&'static str, TrapKind>) -> Example {
-    Example { arguments, outcome }
+pub const fn example(
+    immediates: &'static [u32],
+    arguments: &'static [&'static str],
+    outcome: Result<&'static [&'static str], TrapKind>,
+) -> Example {
+    Example { immediates, arguments, outcome }
 }
+
+/// Takes slots that hold arguments and receive results, the immediates, and a context that it does not use.
+pub type EvalHandler = unsafe extern "C" fn(*mut u64, u64, *mut ()) -> Status;
 
 /// Success or a kind of trap, as generated code passes it: 0, or the kind's index plus one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -141,16 +148,49 @@ impl IntoSlot for () {
     }
 }
 
-/// Puts a result into the first slot.
+/// What a row gives: nothing, a value or a tuple.
+pub trait Results {
+    /// # Safety
+    /// `slots` must have room for each.
+    unsafe fn write(self, slots: *mut u64);
+}
+
+impl<T: IntoSlot> Results for T {
+    #[inline(always)]
+    unsafe fn write(self, slots: *mut u64) {
+        if let Some(bits) = self.into_slot() {
+            // SAFETY: the caller's promise.
+            unsafe { slots.write(bits) }
+        }
+    }
+}
+
+macro_rules! tuples {
+    ($(($($ty:ident $index:tt)*))*) => {$(
+        impl<$($ty: IntoSlot),*> Results for ($($ty,)*) {
+            #[inline(always)]
+            unsafe fn write(self, slots: *mut u64) {
+                // SAFETY: the caller's promise.
+                unsafe { $(Results::write(self.$index, slots.add($index));)* }
+            }
+        }
+    )*};
+}
+
+tuples! {
+    (A 0 B 1) (A 0 B 1 C 2) (A 0 B 1 C 2 D 3) (A 0 B 1 C 2 D 3 E 4) (A 0 B 1 C 2 D 3 E 4 F 5)
+    (A 0 B 1 C 2 D 3 E 4 F 5 G 6) (A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7)
+}
+
+/// Puts the results into the first slots.
 ///
 /// # Safety
-/// `slots` must be writable if there is a result.
+/// `slots` must have room for each.
 #[inline(always)]
-pub unsafe fn finish(slots: *mut u64, outcome: Result<impl IntoSlot, TrapKind>) -> Status {
-    match outcome.map(IntoSlot::into_slot) {
+pub unsafe fn finish(slots: *mut u64, outcome: Result<impl Results, TrapKind>) -> Status {
+    match outcome {
         // SAFETY: the caller's promise.
-        Ok(Some(bits)) => unsafe { slots.write(bits) },
-        Ok(None) => {}
+        Ok(results) => unsafe { results.write(slots) },
         Err(kind) => return Status::trap(kind),
     }
     Status::OK

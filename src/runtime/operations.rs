@@ -6,17 +6,25 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use super::context::{Activation, Context, FuncRecord, Layout, View};
 use super::{Caller, os};
 use crate::air::{ElementsId, FunctionId, PAGE_BYTES, SegmentId, TableId};
-use crate::catalog::TrapKind;
-use crate::catalog::rows::Status;
+use crate::catalog::rows::{EvalHandler, Status};
+use crate::catalog::{Intrinsic, TrapKind};
 use crate::diag::Pos;
 
 /// Takes slots that hold arguments and receive results, an instruction's operands, and the context.
 pub(crate) type Handler = unsafe extern "C" fn(*mut u64, u64, *mut Context) -> Status;
 
-pub(crate) use rows::handler;
+/// The handler that is made from a row's `eval` or `run`.
+pub(crate) fn handler(intrinsic: Intrinsic) -> Option<Handler> {
+    // SAFETY: the two types differ only in what a thin pointer points to, which an `eval` does not look at.
+    let eval = intrinsic.info().eval.map(|eval| unsafe { std::mem::transmute::<EvalHandler, Handler>(eval) });
+    eval.or_else(|| rows::handler(intrinsic))
+}
 
 mod rows {
-    #![allow(clippy::all, unused_braces)]
+    #![allow(clippy::all, unused_braces, unused_imports, unused_parens, unused_variables)]
+    use std::sync::atomic::Ordering::SeqCst;
+    use std::sync::atomic::*;
+
     use super::{Context, Handler};
     use crate::catalog::Intrinsic;
     use crate::catalog::rows::*;

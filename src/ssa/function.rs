@@ -5,11 +5,10 @@
 //! ever removed, so ids are stable.
 
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
 
 use crate::air::{BlockId, Declarations, FunctionId, Imm, LocalId, Signature, SlotId, StackSlot};
 use crate::base::{Flow, IdVec, List, Pool, ids};
-use crate::catalog::{Constant, Effects, Intrinsic, OperandKind, Regions, SsaOp, Type};
+use crate::catalog::{Constant, Effects, Intrinsic, OperandKind, Regions, Slots, SsaOp, Type};
 use crate::diag::Pos;
 
 ids! {
@@ -30,7 +29,7 @@ pub(crate) struct Node {
     pub intrinsic: Intrinsic,
     /// From its descriptor or callee, kept here because every pass asks.
     pub effects: Effects,
-    /// In `Function::values`. A `result` has its call here.
+    /// In `Function::values`. A `result` has the operation that gives it here.
     pub args: List<Value>,
     /// The block that lists it; the entry for a constant.
     pub block: BlockId,
@@ -51,7 +50,7 @@ impl Node {
     #[inline]
     pub fn apply(intrinsic: Intrinsic, any: Type, args: List<Value>, block: BlockId) -> Node {
         let info = intrinsic.info();
-        let ty = info.result.map(|slot| slot.or(any));
+        let ty = info.results.first().map(|slot| slot.or(any));
         Node { intrinsic, effects: info.effects, args, ..Node::new(SsaOp::Intrinsic, ty, block) }
     }
 
@@ -87,7 +86,17 @@ impl Node {
 
     /// How many values an operation in a block's body gives.
     pub fn result_count(&self, decls: &Declarations) -> usize {
-        self.callee_signature(decls).map_or(self.ty.iter().len(), |callee| callee.results.len())
+        match self.intrinsic() {
+            Some(intrinsic) => intrinsic.info().results.len(),
+            None => self.callee_signature(decls).map_or(self.ty.iter().len(), |callee| callee.results.len()),
+        }
+    }
+
+    /// The types of the `result`s that follow it in a block's body.
+    pub fn further_results(&self, decls: &Declarations) -> impl Iterator<Item = Type> {
+        let of_intrinsic = self.intrinsic().map_or(&[][..], |intrinsic| intrinsic.info().results);
+        let of_callee = self.callee_signature(decls).map_or(&[][..], |callee| &callee.results);
+        of_intrinsic.iter().map(|ty| ty.or(Type::Bool)).chain(of_callee.iter().copied()).skip(1)
     }
 
     /// The effects of a call. Even a pure host function may fail.
@@ -107,7 +116,7 @@ impl Node {
 pub(crate) struct Block {
     /// In `Function::values`.
     pub params: List<Value>,
-    /// In `Function::code`. The `result`s of a call stand right after it.
+    /// In `Function::code`. The `result`s of an operation stand right after it.
     pub body: List<Value>,
     pub terminator: Value,
     pub edges: List<Edge>,
@@ -161,13 +170,9 @@ impl Function {
             Node { args, imm, pos, ..Node::new(SsaOp::Call, signature.results.first().copied(), entry) };
         let effects = Effects { reads: Regions::ALL, writes: Regions::ALL, traps: true };
         let mut body = vec![out.nodes.add(Node { effects, ..call })];
-        for (index, &ty) in (0..).zip(&signature.results).skip(1) {
-            let args = out.values.add([body[0]]);
-            body.push(out.nodes.add(Node {
-                args,
-                imm: Imm(index),
-                ..Node::new(SsaOp::Result, Some(ty), entry)
-            }));
+        for (index, &ty) in signature.results.iter().enumerate().skip(1) {
+            let result = out.result(body[0], index, ty);
+            body.push(out.nodes.add(result));
         }
         let args = out.values.add(body[..signature.results.len()].iter().copied());
         let terminator = out.nodes.add(Node { args, pos, ..Node::new(SsaOp::Return, None, entry) });
@@ -202,6 +207,12 @@ impl Function {
         let node =
             Node { imm: Imm(constant.bits), ..Node::new(SsaOp::Const, Some(constant.ty), BlockId::ENTRY) };
         *self.constants.entry(constant).or_insert_with(|| self.nodes.add(node))
+    }
+
+    /// The node for result `index` of an operation, which must be listed in its place after that.
+    pub fn result(&mut self, of: Value, index: usize, ty: Type) -> Node {
+        let (args, block) = (self.values.add([of]), self.nodes[of].block);
+        Node { args, imm: Imm(index as u64), ..Node::new(SsaOp::Result, Some(ty), block) }
     }
 
     /// The bits of a constant.
@@ -279,13 +290,12 @@ impl Function {
         *node = Node { pos: node.pos, ..Node::new(SsaOp::Jump, None, block) };
     }
 
-    /// The result of a node, if it can be computed now from the constants that `actual` gives for its operands.
-    pub fn fold(&self, value: Value, actual: impl Fn(Value) -> Value) -> Option<Constant> {
+    /// The bits of a node's results, if they can be computed now from the constants that `actual` gives for its
+    /// operands.
+    pub fn fold(&self, value: Value, actual: impl Fn(Value) -> Value) -> Option<Slots> {
         let node = Some(&self.nodes[value]).filter(|node| node.op == SsaOp::Intrinsic)?;
         let arguments = self.values[node.args].iter().map(|&operand| self.bits(actual(operand)));
-        let bits = node.intrinsic.fold(&arguments.collect::<Option<SmallVec<[u64; 4]>>>()?)?.ok()?;
-        let ty = node.ty.filter(|ty| bits == 0 || !ty.is_handle())?;
-        Some(Constant { ty, bits })
+        node.intrinsic.fold(node.imm.0, &arguments.collect::<Option<Slots>>()?)?.ok()
     }
 
     /// Replaces a block's body, in place if there is room.

@@ -187,7 +187,7 @@ impl Check<'_> {
         if let Some(info) = node.intrinsic().map(Intrinsic::info) {
             let any = self.function.any_type(value, self.decls);
             self.expect(takes, info.params.iter().map(|param| param.or(any)), args)?;
-            return Ok((info.result.map(|result| result.or(any)), info.effects));
+            return Ok((info.results.first().map(|result| result.or(any)), info.effects));
         }
         let (info, callee) = (node.op.info(), node.callee_signature(self.decls));
         let results = &self.decls.signature_of(self.id).results;
@@ -212,7 +212,7 @@ impl Check<'_> {
         }
     }
 
-    /// Checks that `last` leaves no `result` of a call to come. Passes pair a call's results by their places.
+    /// Checks that `last` leaves no `result` to come. Passes pair an operation's results by their places.
     fn all_results_listed(&self, last: Option<Value>) -> Checked {
         let Some(last) = last else { return Ok(()) };
         let nodes = &self.function.nodes;
@@ -226,7 +226,7 @@ impl Check<'_> {
         Ok(())
     }
 
-    /// Returns the type of a `result`. Those of one call follow it in order.
+    /// Returns the type of a `result`. Those of one operation follow it in order.
     fn result(&self, value: Value, previous: Option<Value>) -> Checked<Type> {
         let (nodes, args) = (&self.function.nodes, self.function.args(value));
         let (node, index) = (&nodes[value], nodes[value].imm.0);
@@ -234,12 +234,12 @@ impl Check<'_> {
             SsaOp::Result => self.function.args(previous) == args && nodes[previous].imm.0 + 1 == index,
             _ => args == [previous] && index == 1,
         });
-        let Some(callee) = follows.then(|| nodes[args[0]].callee_signature(self.decls)).flatten() else {
-            return refuse(Code::Misplaced, node, "must follow its call, in order");
-        };
-        match callee.results.get(index as usize) {
-            Some(&ty) => Ok(ty),
-            None => refuse(Code::SsaAttribute, node, format!("{index} is no further result of its call")),
+        if !follows {
+            return refuse(Code::Misplaced, node, "must follow its call or intrinsic, in order");
+        }
+        match nodes[args[0]].further_results(self.decls).nth(index as usize - 1) {
+            Some(ty) => Ok(ty),
+            None => refuse(Code::SsaAttribute, node, format!("{index} is no further result of its operation")),
         }
     }
 

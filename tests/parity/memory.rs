@@ -133,7 +133,7 @@ impl Generator {
     pub fn service(&mut self, result: Option<Type>) {
         let (any, table, list) =
             self.among(&[(Type::Func, "funcs", "func_list"), (Type::Ref, "refs", "ref_list")]);
-        let rows = ROWS.services.iter().filter(|info| info.result.map(|slot| slot.or(any)) == result);
+        let rows = ROWS.services.iter().filter(|info| info.results.first().map(|slot| slot.or(any)) == result);
         let Some(info) = self.pick(rows) else { return };
         // Dropping a segment or list makes later copies from it trap.
         let drops = info.params.is_empty() && result.is_none() && !info.operands.is_empty();
@@ -143,6 +143,7 @@ impl Generator {
         for slot in info.params {
             match slot.or(any) {
                 Type::I32 if !self.dares() => self.masked(7),
+                Type::Ptr => emit!(self, "addr buffer | push i64 {} | ptr.add", self.among(&[0, 16])),
                 ty => _ = self.expression(ty, 1),
             }
         }

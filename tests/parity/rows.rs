@@ -4,13 +4,17 @@ use std::sync::LazyLock;
 
 use airloom::catalog::{Access, Constant, Intrinsic, IntrinsicInfo, Role, Type, TypeSpec};
 
-use crate::common::values::{core_edges, edges, product};
+use crate::common::values::{core_edges, edges, list, product};
 
 /// The least and greatest operands that the generator gives an operation that should not trap.
 pub const TAME: [&str; 2] = ["1", "32767"];
 
-/// A row with an `eval` and a result.
+/// The immediates with which a row that takes some is used.
+const IMMEDIATES: [[u32; 2]; 4] = [[0, 1], [1, 7], [3, 16], [37, 64]];
+
+/// One result of a row with an `eval`.
 pub struct Operation {
+    /// The instruction, and those that discard its other results.
     pub name: &'static str,
     pub params: Vec<Type>,
     pub result: Type,
@@ -45,32 +49,41 @@ pub static ROWS: LazyLock<Rows> = LazyLock::new(|| {
     let mut rows = Rows::default();
     for info in Intrinsic::built_in().map(Intrinsic::info).filter(|info| info.backends.is_empty()) {
         let name = info.name;
-        match (info.role, info.result, info.params) {
-            (Role::Load(access), Some(TypeSpec::Fixed(ty)), _)
+        match (info.role, info.results, info.params) {
+            (Role::Load(access), &[TypeSpec::Fixed(ty)], _)
             | (Role::Store(access), _, &[_, TypeSpec::Fixed(ty)]) => {
-                rows.accesses.push(MemoryRow { name, access, ty, stores: info.result.is_none() });
+                rows.accesses.push(MemoryRow { name, access, ty, stores: info.results.is_empty() });
             }
-            (_, Some(TypeSpec::Fixed(result)), _) if info.eval.is_some() => {
-                rows.operations.push(study(info, result))
+            _ if info.eval.is_some() => {
+                let count = info.operands.len();
+                for immediates in &IMMEDIATES[..if count == 0 { 1 } else { IMMEDIATES.len() }] {
+                    let study = |kept| study(info, &immediates[..count], kept);
+                    rows.operations.extend((0..info.results.len()).map(study));
+                }
             }
-            (Role::None, ..) if info.eval.is_none() => rows.services.push(info),
+            (Role::None, ..) if info.results.len() <= 1 => rows.services.push(info),
             _ => {}
         }
     }
     rows
 });
 
-fn study(info: &'static IntrinsicInfo, result: Type) -> Operation {
+fn study(info: &'static IntrinsicInfo, immediates: &[u32], kept: usize) -> Operation {
+    let result = info.results[kept].or(Type::Bool);
+    let imm = immediates.iter().rfold(0, |imm, &next| imm << 32 | u64::from(next));
+    let mut code = format!("{} {}", info.name, list(immediates)).trim_end().to_owned();
+    code += &" | drop".repeat(info.results.len() - kept - 1);
+    code += &" | slide 1, 1".repeat(kept);
     let params: Vec<Type> = info.params.iter().map(|slot| slot.or(result)).collect();
     // The result's bits, with all NaNs alike; `None` for a trap. Strings count as empty.
     let evaluate = |literals: &[&str]| {
         let bits = |(&ty, text): (&Type, &&str)| Constant::parse(ty, text).map_or(0, Constant::bits);
-        let mut slots: Vec<u64> = params.iter().zip(literals).map(bits).chain([0]).collect();
-        // SAFETY: there is a slot per parameter and one to spare, each a valid value of its type.
-        let status = unsafe { info.eval.unwrap()(slots.as_mut_ptr()) };
-        let is_nan = result == Type::F32 && f32::from_bits(slots[0] as u32).is_nan()
-            || result == Type::F64 && f64::from_bits(slots[0]).is_nan();
-        status.into_result().ok().map(|()| if is_nan { u64::MAX } else { slots[0] })
+        let mut slots: Vec<u64> = params.iter().zip(literals).map(bits).chain(info.results.iter().map(|_| 0)).collect();
+        // SAFETY: there is a slot per parameter and per result, each a valid value of its type.
+        let status = unsafe { info.eval.unwrap()(slots.as_mut_ptr(), imm, std::ptr::null_mut()) };
+        let is_nan = result == Type::F32 && f32::from_bits(slots[kept] as u32).is_nan()
+            || result == Type::F64 && f64::from_bits(slots[kept]).is_nan();
+        status.into_result().ok().map(|()| if is_nan { u64::MAX } else { slots[kept] })
     };
     let with = |index: usize, there: Vec<&'static str>, elsewhere: fn(Type) -> Vec<&'static str>| {
         product(
@@ -90,7 +103,7 @@ fn study(info: &'static IntrinsicInfo, result: Type) -> Operation {
     let mut safe_last = params.last().filter(|_| info.effects.traps).map_or(Vec::new(), |&ty| edges(ty));
     safe_last.retain(|literal| never_traps(with(params.len() - 1, vec![literal], core_edges)));
     Operation {
-        name: info.name,
+        name: code.leak(),
         result,
         traps: info.effects.traps,
         compares: info.role == Role::Compare,

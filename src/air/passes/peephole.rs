@@ -7,7 +7,10 @@
 use smallvec::{SmallVec, smallvec};
 
 use crate::air::{Body, Cfg, Inst};
-use crate::catalog::{Capabilities, Constant, Control, Effects, Intrinsic, Opcode, Role, Type};
+use crate::catalog::{Capabilities, Constant, Control, Intrinsic, Opcode, Role, Slots, Type, TypeSpec};
+
+/// How many `drop`s in a row are traced to one intrinsic, which keeps a long run of them linear.
+const MOST_RESULTS: usize = 8;
 
 /// How many instructions to take off the end, and what to put in their place.
 type Rewrite = (usize, SmallVec<[Inst; 4]>);
@@ -67,18 +70,20 @@ fn last_constants(code: &[Inst], count: usize) -> Option<SmallVec<[Constant; 4]>
     code[code.len().checked_sub(count)?..].iter().map(Inst::constant).collect()
 }
 
-/// The result of an intrinsic that depends on its arguments alone. One that traps stays, to trap in its turn.
-fn evaluate(intrinsic: Intrinsic, arguments: &[Constant]) -> Option<Constant> {
-    let info = intrinsic.info();
-    let may_fold = info.trusted && Effects { traps: false, ..info.effects }.is_pure();
-    may_fold.then(|| intrinsic.evaluate(arguments))??.ok()
+/// The results of an intrinsic that depends on its arguments alone. One that traps stays, to trap in its turn.
+fn evaluate(inst: &Inst, arguments: &[Constant]) -> Option<SmallVec<[Constant; 2]>> {
+    let intrinsic = inst.intrinsic()?;
+    let types = arguments.iter().map(|argument| TypeSpec::Fixed(argument.ty));
+    let slots = Slots::from_iter(arguments.iter().map(|argument| argument.bits));
+    let fits = types.eq(intrinsic.info().params.iter().copied());
+    let results = fits.then(|| intrinsic.fold(inst.imm.0, &slots))??.ok()?;
+    Some(intrinsic.constants(&results).collect())
 }
 
 fn fold(code: &[Inst]) -> Option<Rewrite> {
     let (last, before) = code.split_last()?;
-    let intrinsic = last.intrinsic()?;
-    let arguments = last_constants(before, intrinsic.info().params.len())?;
-    Some((arguments.len() + 1, smallvec![push(evaluate(intrinsic, &arguments)?)]))
+    let arguments = last_constants(before, last.intrinsic()?.info().params.len())?;
+    Some((arguments.len() + 1, evaluate(last, &arguments)?.into_iter().map(push).collect()))
 }
 
 fn shuffle_constants(code: &[Inst]) -> Option<Rewrite> {
@@ -89,22 +94,24 @@ fn shuffle_constants(code: &[Inst]) -> Option<Rewrite> {
 }
 
 fn drop_unused(code: &[Inst]) -> Option<Rewrite> {
-    let [.., producer, drop @ Inst { opcode: Opcode::Drop, .. }] = code else { return None };
-    let info = producer.intrinsic()?.info();
-    let is_unused = info.result.is_some() && info.trusted && !info.effects.is_observable();
-    is_unused.then(|| (2, smallvec![*drop; info.params.len()]))
+    let drops = code.iter().rev().take(MOST_RESULTS).take_while(|inst| inst.opcode == Opcode::Drop).count();
+    let info = code[..code.len() - drops].last().filter(|_| drops > 0)?.intrinsic()?.info();
+    let is_unused = info.results.len() == drops && info.trusted && !info.effects.is_observable();
+    is_unused.then(|| (1 + drops, smallvec![Opcode::Drop.into(); info.params.len()]))
 }
 
 /// What `code` leaves in place of the bool `input`, if that is one bool and depends on nothing else.
 fn on_bool(code: &[Inst], input: bool) -> Option<bool> {
     let mut stack: SmallVec<[Constant; 4]> = smallvec![input.into()];
     for inst in code {
-        let value = inst.constant().or_else(|| {
-            let intrinsic = inst.intrinsic()?;
-            let base = stack.len().checked_sub(intrinsic.info().params.len())?;
-            evaluate(intrinsic, stack.drain(base..).collect::<SmallVec<[_; 4]>>().as_slice())
-        });
-        stack.push(value?);
+        if let Some(constant) = inst.constant() {
+            stack.push(constant);
+            continue;
+        }
+        let base = stack.len().checked_sub(inst.intrinsic()?.info().params.len())?;
+        let results = evaluate(inst, &stack[base..])?;
+        stack.truncate(base);
+        stack.extend(results);
     }
     let [Constant { ty: Type::Bool, bits }] = stack[..] else { return None };
     Some(bits != 0)

@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 
 use crate::air::*;
 use crate::base::{Stack, Stacks};
-use crate::catalog::{Control, Definition, Opcode, OperandKind, Role, TypeSpec};
+use crate::catalog::{Control, Definition, Opcode, OperandKind, Role};
 use crate::diag::{Code, Diagnostic};
 
 #[derive(Default)]
@@ -210,7 +210,7 @@ impl Analysis {
             return Err(mismatch(&format!("`{}`", info.name), &wanted, found));
         }
         self.stack.types.truncate(base);
-        self.stack.types.extend(info.result.map(|result: TypeSpec| result.or(inst.ty)));
+        info.results.iter().for_each(|result| self.stack.types.push(result.or(inst.ty)));
         Ok(())
     }
 

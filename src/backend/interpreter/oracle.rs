@@ -233,9 +233,8 @@ impl<'a> Machine<'a> {
     #[inline]
     fn intrinsic(&mut self, intrinsic: Intrinsic, inst: &Inst) -> Result<(), TrapKind> {
         let info = intrinsic.info();
-        let (base, results) = (self.values.len() - info.params.len(), usize::from(info.result.is_some()));
-        // Room for a result where there is no parameter.
-        self.values.push(0);
+        let (base, results) = (self.values.len() - info.params.len(), info.results.len());
+        self.values.resize(self.values.len().max(base + results), 0);
         let is_local = info.operands == [OperandKind::Local];
         let local = self.frame().base + inst.imm.part(0) as usize;
         // SAFETY: the verifier has checked the values against the row. The context is active, a sandboxed
@@ -253,7 +252,7 @@ impl<'a> Machine<'a> {
                     let bits =
                         read_bytes(self.locate(access, self.values[base], inst.imm)?, access.bytes.into());
                     self.values[base] =
-                        widen(bits, access, info.result.map_or(inst.ty, |slot| slot.or(inst.ty)));
+                        widen(bits, access, info.results[0].or(inst.ty));
                 }
                 Role::Store(access) => {
                     write_bytes(
@@ -263,13 +262,8 @@ impl<'a> Machine<'a> {
                     );
                 }
                 _ => {
-                    let slots = self.values[base..].as_mut_ptr();
-                    let run = || {
-                        handler(intrinsic).expect("a row has `eval`, `run` or a role")(
-                            slots, inst.imm.0, self.cx,
-                        )
-                    };
-                    info.eval.map_or_else(run, |eval| eval(slots)).into_result()?;
+                    let handler = handler(intrinsic).expect("a row has `eval`, `run` or a role");
+                    handler(self.values[base..].as_mut_ptr(), inst.imm.0, self.cx).into_result()?;
                 }
             }
         }

@@ -15,7 +15,7 @@ use super::forms::{Form, Sink, Source};
 use super::machine::{Exit, Flow, Link, Prologue, Registers};
 use crate::air::{Imm, Signature, SignatureId, Symbol};
 use crate::catalog::rows::{FromSlot, IntoSlot, Status, finish};
-use crate::catalog::{Access, Intrinsic, TrapKind, eval};
+use crate::catalog::{Access, TrapKind, eval};
 use crate::runtime::context::{FuncRecord, read_bytes, write_bytes};
 use crate::runtime::{Context, Handler, call_record};
 
@@ -391,11 +391,6 @@ unsafe fn call_foreign(
 pub unsafe extern "C" fn call_import(slots: *mut u64, imm: u64, cx: *mut Context) -> Status {
     let (callee, state) = (Imm(imm).callee(), (*cx).state());
     finish(slots, call_foreign(cx, state.functions[callee.function], callee.signature((*cx).decls()), slots))
-}
-
-/// The [`Handler`] of an `eval` row that has no steps; `id` is its intrinsic.
-pub unsafe extern "C" fn evaluate(slots: *mut u64, id: u64, _: *mut Context) -> Status {
-    Intrinsic(id as u16).info().eval.expect("a row has `eval`, `run` or a role")(slots)
 }
 
 /// The [`Handler`] of `addr`, for what belongs to the instance.

@@ -62,7 +62,7 @@ impl<'a> Selector<'a> {
     }
 
     /// The value's register, or `Reg::NONE` if nothing asked for it.
-    pub(super) fn if_demanded(&self, value: Value) -> Reg {
+    fn if_demanded(&self, value: Value) -> Reg {
         if self.usage[value].is_demanded { own(value) } else { Reg::NONE }
     }
 
@@ -123,16 +123,15 @@ impl<'a> Selector<'a> {
         self.ssa.nodes[call].callee_signature(self.env.decls).expect("this is a call")
     }
 
-    /// `following` is the rest of the block, which starts with the call's further results.
+    /// The registers of an operation's results. `following` is the rest of its block.
+    pub(super) fn results(&self, value: Value, following: &[Value]) -> Regs {
+        let further = following.iter().take_while(|&&next| self.ssa.nodes[next].op == SsaOp::Result);
+        let first = self.ssa.nodes[value].ty.map(|_| &value);
+        first.into_iter().chain(further).map(|&result| self.if_demanded(result)).collect()
+    }
+
     pub(super) fn call(&mut self, call: Value, following: &[Value]) {
-        let ssa = self.ssa;
-        let mut results = Regs::from_elem(Reg::NONE, self.signature(call).results.len());
-        let further = following.iter().take_while(|&&value| ssa.nodes[value].op == SsaOp::Result);
-        further.for_each(|&value| results[ssa.nodes[value].imm.0 as usize] = self.if_demanded(value));
-        if let Some(first) = results.first_mut() {
-            *first = self.if_demanded(call);
-        }
-        self.invoke(call, &results);
+        self.invoke(call, &self.results(call, following));
     }
 
     fn invoke(&mut self, call: Value, results: &[Reg]) {

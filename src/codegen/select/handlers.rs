@@ -13,7 +13,7 @@ use crate::ssa::Value;
 
 impl Selector<'_> {
     /// Computes an intrinsic that no rule covers.
-    pub(super) fn call_helper(&mut self, value: Value) {
+    pub(super) fn call_helper(&mut self, value: Value, following: &[Value]) {
         let (ssa, placement) = (self.ssa, &self.env.placement);
         let node = &ssa.nodes[value];
         let constant = match (placement.state, node.intrinsic.info().operands) {
@@ -25,13 +25,14 @@ impl Selector<'_> {
             return self.define(own(value), Idiom::AddressOf, &[Operand::Symbol(symbol)]);
         }
         let (helper, mut arguments) = (Symbol::Handler(node.intrinsic), self.arguments(value));
-        let (results, types) = (node.ty.map(|_| self.if_demanded(value)), node.ty.as_slice());
+        let results = self.results(value, following);
+        let types: SmallVec<[Type; 2]> = node.ty.into_iter().chain(node.further_results(self.env.decls)).collect();
         match placement.helpers {
-            Helpers::Handlers => self.call_handler(helper, node.imm.0, &arguments, results.as_slice(), types),
+            Helpers::Handlers => self.call_handler(helper, node.imm.0, &arguments, &results, &types),
             Helpers::CFunctions => {
                 let params = Vec::from_iter(ssa.args(value).iter().map(|&argument| ssa.ty(argument)));
-                let signature = Signature::new(params, types);
-                self.c_call(Operand::Symbol(helper), &signature, None, &mut arguments, results.as_slice());
+                let signature = Signature::new(params, &types[..]);
+                self.c_call(Operand::Symbol(helper), &signature, None, &mut arguments, &results);
             }
         }
     }
@@ -55,9 +56,12 @@ impl Selector<'_> {
 
         let (abi, status) = (self.target.host_abi, self.temporary(Class::General));
         let mut passed = SmallVec::<[Reg; 3]>::from_elem(self.compute(Idiom::AddressOf, &[slot(0)]), 1);
-        if !matches!(symbol, Symbol::Handler(intrinsic) if intrinsic.info().eval.is_some()) {
-            passed.extend([self.constant(Class::General, imm), self.target.context.into()]);
+        // An `eval` sees no context, and immediates only if its row has some.
+        let evaluated = if let Symbol::Handler(row) = symbol { Some(row.info()).filter(|it| it.eval.is_some()) } else { None };
+        if evaluated.is_none_or(|info| !info.operands.is_empty()) {
+            passed.push(self.constant(Class::General, imm));
         }
+        passed.extend(evaluated.is_none().then_some(self.target.context.into()));
         let places = self.target.abi(abi).places(&[Type::Ptr; 3], &[Type::I32]);
         let mut operands = Operands::from_elem(Operand::Symbol(symbol), 1);
         self.pass(&passed, &places.arguments, Area::Outgoing, &mut operands);

@@ -202,11 +202,15 @@ impl Selector<'_> {
                 Role::Get | Role::Set if node.names_local() => self.local(value),
                 Role::Get | Role::Set => self.variable(value),
                 Role::Select => self.choose(value),
-                _ => self.call_helper(value),
+                _ => self.call_helper(value, following),
             },
             SsaOp::Call | SsaOp::CallIndirect | SsaOp::CallPtr => self.call(value, following),
             SsaOp::Addr => self.address_of(value),
-            // A call defines its further results.
+            // An operation defines its further results, so a pure one must run for them.
+            SsaOp::Result => {
+                let source = self.ssa.args(value)[0];
+                self.usage[source].is_demanded |= !self.ssa.nodes[source].effects.is_observable();
+            }
             _ => {}
         }
     }

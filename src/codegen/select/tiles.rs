@@ -139,6 +139,11 @@ impl Selector<'_> {
         self.ssa.bits(value)
     }
 
+    #[inline]
+    pub fn immediate(&self, value: Value, index: usize) -> u64 {
+        self.ssa.nodes[value].imm.part(index).into()
+    }
+
     pub fn type_is(&self, value: Value, ty: Type) -> bool {
         self.ssa.type_is(value, ty)
     }

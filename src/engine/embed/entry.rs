@@ -20,7 +20,7 @@ fn access(ty: Type, is_store: bool) -> Intrinsic {
     let fits = |intrinsic: &Intrinsic| {
         let info = intrinsic.info();
         let (access, value) = match info.role {
-            Role::Load(access) if !is_store => (access, info.result),
+            Role::Load(access) if !is_store => (access, info.results.first().copied()),
             Role::Store(access) if is_store => (access, info.params.get(1).copied()),
             _ => return false,
         };

@@ -64,10 +64,10 @@ fn evaluate(
     foldable: &[Option<&HostFunction>],
 ) -> Option<Constant> {
     if let Some(intrinsic) = inst.intrinsic() {
-        let TypeSpec::Fixed(ty) = intrinsic.info().result? else { return None };
+        let [TypeSpec::Fixed(ty)] = *intrinsic.info().results else { return None };
         let bits = match inst.operand_kinds() {
             [OperandKind::String] => &raw const strings[inst.imm.id::<StringId>().0 as usize] as u64,
-            _ => intrinsic.fold(&slots)?.ok()?,
+            _ => intrinsic.fold(inst.imm.0, &slots)?.ok()?[0],
         };
         return Some(Constant { ty, bits });
     } else if inst.opcode != Opcode::Call {

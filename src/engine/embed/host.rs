@@ -50,7 +50,7 @@ impl HostFn {
     pub fn intrinsic(name: &str, intrinsic: Intrinsic) -> Result<HostFn, Diagnostics> {
         let signature = HostSignature::of_intrinsic(name, intrinsic).ok_or_else(|| {
             let message =
-                format!("`{intrinsic:?}` cannot be a function: it takes an operand, or values of any type");
+                format!("`{intrinsic:?}` cannot be a function: it takes an operand or values of any type, or has several results");
             Diagnostic::new(Code::Unsupported, message)
         })?;
         Ok(HostFn { signature, function: None, trusted: false })

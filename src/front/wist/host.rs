@@ -120,15 +120,16 @@ impl HostSignature {
         }
     }
 
-    /// A function whose calls become this intrinsic. `None` if that takes an operand, or has no fixed types.
+    /// A function whose calls become this intrinsic. `None` if that takes an operand, gives several results, or
+    /// has no fixed types.
     pub(crate) fn of_intrinsic(name: impl Into<String>, intrinsic: Intrinsic) -> Option<HostSignature> {
-        let info = Some(intrinsic.info()).filter(|info| info.operands.is_empty())?;
+        let info = Some(intrinsic.info()).filter(|info| info.operands.is_empty() && info.results.len() <= 1)?;
         let types = |slots: &[TypeSpec]| {
             let fixed =
                 |slot: &TypeSpec| if let TypeSpec::Fixed(ty) = *slot { Some(ty.into()) } else { None };
             slots.iter().map(fixed).collect::<Option<Vec<_>>>()
         };
-        let signature = HostSignature::new(name, types(info.params)?, types(info.result.as_slice())?.pop());
+        let signature = HostSignature::new(name, types(info.params)?, types(info.results)?.pop());
         Some(HostSignature {
             pure: info.effects.writes == Regions::NONE,
             intrinsic: Some(intrinsic),

@@ -305,8 +305,12 @@ impl Walk<'_> {
                     self.state.stack.truncate(top + usize::from(role == Role::Tee));
                 }
                 None => {
-                    let args = self.pop(inst.intrinsic.info().params.len());
-                    self.append(Node { pos, imm, ..Node::apply(inst.intrinsic, inst.ty, args, block) });
+                    let info = inst.intrinsic.info();
+                    let args = self.pop(info.params.len());
+                    let value = self.append(Node { pos, imm, ..Node::apply(inst.intrinsic, inst.ty, args, block) });
+                    if info.results.len() > 1 {
+                        self.append_further_results(value);
+                    }
                 }
             },
             Opcode::Push => self.state.stack.push(self.out.constant(Constant { ty: inst.ty, bits: imm.0 })),
@@ -387,15 +391,16 @@ impl Walk<'_> {
             return true;
         }
         let call = self.append(Node { ty: signature.results.first().copied(), ..node });
-        for (index, &ty) in signature.results.iter().enumerate().skip(1) {
-            let args = self.out.values.add([call]);
-            self.append(Node {
-                args,
-                imm: Imm(index as u64),
-                ..Node::new(SsaOp::Result, Some(ty), self.block)
-            });
-        }
+        self.append_further_results(call);
         false
+    }
+
+    fn append_further_results(&mut self, value: Value) {
+        let node = self.out.nodes[value];
+        for (index, ty) in (1..).zip(node.further_results(self.decls)) {
+            let result = self.out.result(value, index, ty);
+            self.append(result);
+        }
     }
 
     fn exit(&mut self, op: SsaOp, operands: usize, imm: Imm, pos: Pos) {

@@ -2,13 +2,13 @@
 //!
 //! Marking starts at effects, traps and terminators, and passes from a parameter to its arguments, so dead cycles
 //! go too. It runs backward, and needs a worklist only for what it has passed: the arguments of back edges.
-//! The `result`s of a call stay with it.
+//! An operation and its `result`s stay or go together.
 
 use super::links::Links;
 use crate::air::BlockId;
 use crate::base::{Flow, IdVec};
 use crate::catalog::SsaOp;
-use crate::ssa::{Function, Value};
+use crate::ssa::{Function, Node, Value};
 
 /// One sweep settles any nest of loops; another is needed only where a settled header settles a join within its
 /// loop. The limit keeps contrived input linear.
@@ -47,7 +47,10 @@ impl Dead {
             self.mark_block(function, block, flow, links);
         }
         for &block in &self.doubtful {
-            function.code.retain(&mut function.blocks[block].body, |_, value| self.facts[value].is_live);
+            let Function { code, blocks, nodes, values, .. } = function;
+            let has_live_source =
+                |node: &Node| node.op == SsaOp::Result && self.facts[values[node.args][0]].is_live;
+            code.retain(&mut blocks[block].body, |_, value| self.facts[value].is_live || has_live_source(&nodes[value]));
         }
         for &block in &self.joins {
             self.remove_params(function, block, links);
@@ -111,7 +114,7 @@ impl Dead {
         self.mark_ahead(&mut function.values[function.nodes[block.terminator].args]);
         for &value in function.code[block.body].iter().rev() {
             let node = &function.nodes[value];
-            if self.facts[value].is_live | node.effects.is_observable() | (node.op == SsaOp::Result) {
+            if self.facts[value].is_live | node.effects.is_observable() {
                 self.facts[value].is_live = true;
                 self.mark_ahead(&mut function.values[node.args]);
             } else {

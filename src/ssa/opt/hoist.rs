@@ -90,6 +90,14 @@ impl Hoist {
     /// Moves a node out of its innermost loop, if that is right and pays. Returns whether it did.
     fn lift(&mut self, function: &mut Function, value: Value, flow: &Flow) -> bool {
         let node = function.nodes[value];
+        if node.op == SsaOp::Result {
+            // It goes where its operation has just gone.
+            let home = function.nodes[function.args(value)[0]].block;
+            if home != node.block {
+                self.move_to(function, value, home);
+            }
+            return false;
+        }
         let Some(index) = flow.loop_index(node.block) else { return false };
         let (around, exit) = (&flow.loops[index as usize], &mut self.exits[index as usize]);
         if exit.room == 0
@@ -115,15 +123,20 @@ impl Hoist {
         {
             return false;
         }
-        exit.room -= 1;
+        exit.room = exit.room.saturating_sub(node.intrinsic.info().results.len());
+        let before = exit.before;
         for place in node.args.range().map(Some).chain([None]) {
             let moved = place.map_or(value, |place| function.values.items[place]);
             if !is_outside(function, moved) {
-                function.nodes[moved].block = exit.before;
-                self.moves.push((exit.before, self.moves.len() as u32, moved));
+                self.move_to(function, moved, before);
             }
         }
         true
+    }
+
+    fn move_to(&mut self, function: &mut Function, value: Value, block: BlockId) {
+        function.nodes[value].block = block;
+        self.moves.push((block, self.moves.len() as u32, value));
     }
 }
 
@@ -132,7 +145,7 @@ fn is_folded(function: &Function, value: Value) -> bool {
     let node = &function.nodes[value];
     match node.op {
         SsaOp::Addr => true,
-        SsaOp::Intrinsic if node.effects.is_pure() => {
+        SsaOp::Intrinsic if node.effects.is_pure() && node.intrinsic.info().results.len() == 1 => {
             matches!(node.intrinsic.info().role, Role::Compare | Role::Not)
                 || rules::is_cheap(node)
                     && matches!(*function.args(value), [_, b] if function.bits(b).is_some())

@@ -50,7 +50,8 @@ fn convert(function: &mut Function, block: BlockId, links: &Links) -> bool {
         function.code[then_body].iter().chain(&function.code[else_body]).copied().collect();
     let pairs = function.values[then.args].iter().zip(&function.values[otherwise.args]);
     let mut chosen = pairs.filter(|(a, b)| a != b);
-    if !added.iter().all(|&value| rules::is_cheap(&function.nodes[value]))
+    let is_cheap = |node: &Node| node.op == SsaOp::Result || rules::is_cheap(node);
+    if !added.iter().all(|&value| is_cheap(&function.nodes[value]))
         || chosen.clone().count() > MOST_SELECTS
         || chosen.any(|(&a, _)| function.ty(a).is_float())
     {

@@ -3,12 +3,14 @@
 //! A replaced node is forwarded to its replacement before any use of it is visited. Only edges that can still be
 //! taken count at a join, so constants pass through it. What falls out of use is left for the dead-code pass.
 
+use smallvec::SmallVec;
+
 use super::links::Links;
 use super::numbering::{Numbering, Versions, find_loop_writes};
 use super::{Env, rules};
 use crate::air::{BlockId, Imm};
 use crate::base::{Flow, IdVec};
-use crate::catalog::{Constant, Intrinsic, Regions, Role, SsaOp, Type};
+use crate::catalog::{Constant, Intrinsic, Regions, Role, SsaOp, Type, pack};
 use crate::ssa::{Function, Node, Value};
 
 /// How deep the results of rules are themselves rewritten. This bounds the work and the stack that a node takes.
@@ -25,6 +27,8 @@ pub(super) struct Simplify {
     exits: IdVec<BlockId, Option<Versions>>,
     loop_writes: Vec<Regions>,
     body: Vec<Value>,
+    /// What replaces the `result`s of an operation that has just been replaced, last first.
+    further: Vec<Value>,
     #[cfg(test)]
     pub trial: rules::Trial,
 }
@@ -125,9 +129,12 @@ impl Walk<'_> {
     /// Returns what replaces a node whose operands are simplified, or appends it to the body and returns it.
     #[inline]
     fn visit(&mut self, value: Value) -> Value {
-        if self.function.nodes[value].op == SsaOp::Intrinsic
-            && let Some(simpler) = self.reduce(value)
-        {
+        let simpler = match self.function.nodes[value].op {
+            SsaOp::Intrinsic => self.reduce(value),
+            SsaOp::Result => self.state.further.pop(),
+            _ => None,
+        };
+        if let Some(simpler) = simpler {
             return simpler;
         }
         let (node, block) = (&self.function.nodes[value], self.block);
@@ -170,8 +177,10 @@ impl Walk<'_> {
         } else if info.eval.is_some()
             && function.values[args].first().is_none_or(|&a| function.bits(a).is_some())
         {
-            if let Some(constant) = function.fold(value, |operand| operand) {
-                return Some(function.constant(constant));
+            if let Some(results) = function.fold(value, |operand| operand) {
+                let constants = intrinsic.constants(&results).map(|constant| function.constant(constant));
+                let constants = SmallVec::<[Value; 2]>::from_iter(constants);
+                return Some(self.replace_all(&constants));
             }
             if info.commutative {
                 function.values[args].swap(0, 1);
@@ -180,10 +189,12 @@ impl Walk<'_> {
         if self.depth == MOST_NESTED_REWRITES { None } else { rules::rewrite(self, intrinsic, value) }
     }
 
-    /// Adds the simplified application of `intrinsic` on behalf of `root`, which a rule is replacing.
-    pub fn build(&mut self, root: Value, intrinsic: Intrinsic, any: Type, args: &[Value]) -> Value {
+    /// Adds the simplified application of `intrinsic` on behalf of `root`, which a rule is replacing. A store whose
+    /// immediates the rule leaves out keeps those of `root`.
+    pub fn build(&mut self, root: Value, intrinsic: Intrinsic, any: Type, immediates: &[u64], args: &[Value]) -> Value {
         let Node { pos, imm, .. } = self.function.nodes[root];
-        let imm = if intrinsic.info().operands.is_empty() { Imm(0) } else { imm };
+        let is_listed = immediates.len() == intrinsic.info().operands.len();
+        let imm = if is_listed { Imm(pack(immediates.iter().copied())) } else { imm };
         let args = self.function.values.add(args.iter().copied());
         let value =
             self.function.nodes.add(Node { pos, imm, ..Node::apply(intrinsic, any, args, self.block) });
@@ -191,6 +202,25 @@ impl Walk<'_> {
         let simplified = self.visit(value);
         self.depth -= 1;
         simplified
+    }
+
+    /// As [`Walk::build`], for an intrinsic whose results replace all those of `root`.
+    pub fn build_all(&mut self, root: Value, intrinsic: Intrinsic, any: Type, immediates: &[u64], args: &[Value]) -> Value {
+        let first = self.build(root, intrinsic, any, immediates, args);
+        let mut results = SmallVec::<[Value; 2]>::from_elem(first, 1);
+        for (index, ty) in intrinsic.info().results.iter().enumerate().skip(1) {
+            let result = Node { block: self.block, ..self.function.result(first, index, ty.or(any)) };
+            let result = self.function.nodes.add(result);
+            results.push(self.visit(result));
+        }
+        self.replace_all(&results)
+    }
+
+    /// Takes a replacement for each result of the node at hand, and returns the first.
+    #[inline]
+    pub fn replace_all(&mut self, results: &[Value]) -> Value {
+        self.state.further.extend(results[1..].iter().rev());
+        results[0]
     }
 
     pub fn constant(&mut self, ty: Type, bits: u64) -> Value {

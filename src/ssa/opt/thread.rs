@@ -80,7 +80,8 @@ impl Thread {
         };
         let computed = match function.code[body] {
             [value] => {
-                let constant = function.fold(value, |operand| passed(function, operand))?;
+                let results = function.fold(value, |operand| passed(function, operand))?;
+                let constant = function.nodes[value].intrinsic.constants(&results).next()?;
                 Some((value, function.constant(constant)))
             }
             _ => None,

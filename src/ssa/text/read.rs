@@ -195,8 +195,9 @@ impl<'a> Reader<'a> {
         let mut results = Vec::from_iter(node.ty);
         if let Some(signature) = node.callee_signature(decls) {
             node.effects = node.call_effects(decls);
-            results.extend(signature.results.iter().filter(|_| !is_terminator));
+            results.extend(signature.results.first().filter(|_| !is_terminator));
         }
+        results.extend(node.further_results(decls).filter(|_| !is_terminator));
         if !names.is_empty() && names.len() != results.len() {
             let (name, count, named) = (node.name(), results.len(), names.len());
             return refuse(
@@ -213,9 +214,8 @@ impl<'a> Reader<'a> {
         }
         self.append(value);
         for (index, &ty) in results.iter().enumerate().skip(1) {
-            let result = Node::new(SsaOp::Result, Some(ty), self.block);
-            let args = self.out.values.add([value]);
-            let result = self.define(names.next(), Node { args, imm: Imm(index as u64), ..result })?;
+            let result = self.out.result(value, index, ty);
+            let result = self.define(names.next(), result)?;
             self.append(result);
         }
         Ok(())
@@ -304,7 +304,7 @@ impl<'a> Reader<'a> {
     /// left for the verifier to refuse.
     fn infer_types(&mut self, parser: &Parser) {
         let is_open =
-            |node: &Node| node.intrinsic().is_some_and(|it| it.info().result == Some(TypeSpec::Any));
+            |node: &Node| node.intrinsic().is_some_and(|it| it.info().results == [TypeSpec::Any]);
         let mut open: Vec<bool> = self.out.nodes.iter().map(is_open).collect();
         let mut chain = Vec::new();
         for value in self.out.nodes.ids() {

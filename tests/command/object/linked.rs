@@ -56,7 +56,7 @@ fn every_row_with_an_eval_gives_its_result_in_a_shared_library() {
     let types = |info: &IntrinsicInfo| info.params.iter().map(|slot| slot.or(Type::I64)).collect::<Vec<_>>();
     let rows: Vec<_> = Intrinsic::built_in()
         .map(Intrinsic::info)
-        .filter(|it| it.eval.is_some() && it.params.len() <= 6)
+        .filter(|it| it.eval.is_some() && it.params.len() <= 6 && it.results.len() == 1)
         .collect();
     let function = |info: &&IntrinsicInfo| {
         let params = list(types(info).iter().enumerate().map(|(index, ty)| format!("p{index}: {ty}")));
@@ -64,7 +64,7 @@ fn every_row_with_an_eval_gives_its_result_in_a_shared_library() {
         format!(
             "export fn \"{0}\"({params}) -> {1} {{|{gets}{0}|}}|",
             info.name,
-            info.result.unwrap().or(Type::I64)
+            info.results[0].or(Type::I64)
         )
     };
     // A new row need not have any of the three.
@@ -88,7 +88,7 @@ fn every_row_with_an_eval_gives_its_result_in_a_shared_library() {
     assert!(!library.is_null());
     let strings = ["a", "ab", "b", "aab", "abab", "miljö", "ö", ""].map(Str::new);
     for info in rows {
-        let (types, result) = (types(info), info.result.unwrap().or(Type::I64));
+        let (types, result) = (types(info), info.results[0].or(Type::I64));
         let mut values = |&ty: &Type| -> Vec<u64> {
             let mut literals: Vec<String> = edges(ty).into_iter().map(str::to_owned).collect();
             match ty {
@@ -105,7 +105,7 @@ fn every_row_with_an_eval_gives_its_result_in_a_shared_library() {
         for arguments in sampled_product(types.iter().map(&mut values), 10_000) {
             let mut slots = [&arguments[..], &[0]].concat();
             // SAFETY: there is a slot per parameter and one to spare, each a valid value of its type.
-            if unsafe { info.eval.unwrap()(slots.as_mut_ptr()) }.into_result().is_err() {
+            if unsafe { info.eval.unwrap()(slots.as_mut_ptr(), 0, std::ptr::null_mut()) }.into_result().is_err() {
                 continue;
             }
             let nth = |is_float, nth| {

@@ -94,10 +94,10 @@ fn compiled_integer_rows_give_the_interpreters_results() {
     let integer = |slot: &TypeSpec| matches!(slot, TypeSpec::Fixed(Type::Bool | Type::I32 | Type::I64));
     let mut tried = 0;
     for info in Intrinsic::all().map(Intrinsic::info).filter(|info| info.eval.is_some()) {
-        let Some(result) = info.result.filter(|result| integer(result) && info.params.iter().all(integer))
-        else {
+        let [result] = info.results else { continue };
+        if !integer(result) || !info.params.iter().all(integer) {
             continue;
-        };
+        }
         let params =
             info.params.iter().enumerate().map(|(index, slot)| format!("p{index}: {}", slot.or(Type::I64)));
         let gets: String = (0..info.params.len()).map(|index| format!("local.get p{index} | ")).collect();

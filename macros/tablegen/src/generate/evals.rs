@@ -33,7 +33,7 @@ pub fn functions(model: &Model) -> Vec<Output> {
         quote! {
             #(#runs)*
             /// The handler of an intrinsic that works on run-time state.
-            pub(crate) fn handler(intrinsic: Intrinsic) -> Option<Handler> {
+            pub(super) fn handler(intrinsic: Intrinsic) -> Option<Handler> {
                 match intrinsic { #(#dispatch)* _ => None }
             }
         },
@@ -47,28 +47,24 @@ fn rust_type(slot: Slot) -> TokenStream {
 
 /// The typed function of one row; the attribute adds the handler that works on slots.
 pub fn function(row: &Intrinsic) -> TokenStream {
-    let (eval, state) = match &row.meaning {
-        Meaning::Eval(eval, _) => (eval, quote!()),
-        Meaning::Run(eval, _) => {
-            let operands = row.operands.iter().map(|operand| identifier(&operand.name));
-            (eval, quote!(#[context] cx: &mut Context, #(#[operand] #operands: u32,)*))
-        }
-        Meaning::Role => return quote!(),
-    };
+    let Some(eval) = row.meaning.expression() else { return quote!() };
+    let context = matches!(row.meaning, Meaning::Run(..)).then(|| quote!(#[context] cx: &mut Context,));
+    let operands = row.operands.iter().map(|operand| identifier(&operand.name));
     let (name, body) = (identifier(&row.name), &eval.expression);
     let params = row.params.iter().map(|(name, slot)| {
         let (name, ty) = (identifier(name), rust_type(*slot));
         quote!(#name: #ty)
     });
-    let result = match row.result {
+    let results = row.results.iter().map(|&slot| match slot {
         // A `run` row hands on the address of a string that its instance owns.
-        Some(Some(ty)) if ty.name == "str" => quote!(u64),
-        result => result.map_or(quote!(()), rust_type),
-    };
+        Some(ty) if ty.name == "str" => quote!(u64),
+        _ => rust_type(slot),
+    });
+    let result = if row.results.len() == 1 { quote!(#(#results)*) } else { quote!((#(#results),*)) };
     let guard = eval.may_panic.then(|| quote!(catch_panics));
     quote! {
         #[row_handler(#guard)]
-        pub fn #name(#state #(#params),*) -> Result<#result, TrapKind> {
+        pub fn #name(#context #(#[operand] #operands: u32,)* #(#params),*) -> Result<#result, TrapKind> {
             let result: #result = #body;
             Ok(result)
         }

@@ -93,8 +93,8 @@ fn functions(model: &Model) -> TokenStream {
 fn body(row: &Intrinsic) -> TokenStream {
     let rust_type = |slot: Slot| identifier(slot.map_or("u64", |ty| ty.rust));
     if let Some(access) = access(row) {
-        let (function, ty) = match row.result {
-            Some(result) => (quote!(load), rust_type(result)),
+        let (function, ty) = match row.results.first() {
+            Some(&result) => (quote!(load), rust_type(result)),
             None => (quote!(store), rust_type(row.params.last().and_then(|param| param.1))),
         };
         return quote!(#function::<#ty>(r, form, #access));

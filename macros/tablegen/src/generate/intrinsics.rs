@@ -6,6 +6,7 @@ use quote::quote;
 use super::catalog::operand_kinds;
 use super::{constant, identifier, option, type_path, variant};
 use crate::model::Model;
+use crate::model::examples::Example;
 use crate::model::intrinsics::{Intrinsic, Meaning, Slot};
 
 pub fn built_in(model: &Model) -> TokenStream {
@@ -50,28 +51,17 @@ fn descriptor(row: &Intrinsic) -> TokenStream {
 /// The fields of a row's descriptor, all but its effects. They expect the row's handler in a module `eval`.
 pub fn fields(row: &Intrinsic) -> Vec<(Ident, TokenStream)> {
     let Intrinsic { name, commutative, raw, trusted, backends, .. } = row;
-    let (params, result) = (row.params.iter().map(|param| slot(param.1)), option(row.result.map(slot)));
+    let (params, results) = (row.params.iter().map(|param| slot(param.1)), row.results.iter().copied().map(slot));
     let (operands, role) = (operand_kinds(&row.operands), role(row));
     let [read_back, opposite] = [&row.read_back, &row.opposite]
         .map(|name| option(name.as_deref().map(constant).map(|it| quote!(Intrinsic::#it))));
     let function = identifier(name);
     let eval = option(matches!(row.meaning, Meaning::Eval(..)).then(|| quote!(eval::#function::handler)));
     let c_symbol = option(row.c_symbol.as_ref());
-    let examples = row.examples.iter().map(|example| {
-        let arguments = &example.arguments;
-        let outcome = match &example.outcome {
-            Ok(value) => quote!(Ok(#value)),
-            Err(kind) => {
-                let kind = variant(kind);
-                quote!(Err(TrapKind::#kind))
-            }
-        };
-        quote!(example(&[#(#arguments),*], #outcome))
-    });
     let fields = [
         ("name", quote!(#name)),
         ("params", quote!(&[#(#params),*])),
-        ("result", result),
+        ("results", quote!(&[#(#results),*])),
         ("operands", operands),
         ("role", role),
         ("read_back", read_back),
@@ -82,7 +72,21 @@ pub fn fields(row: &Intrinsic) -> Vec<(Ident, TokenStream)> {
         ("backends", quote!(&[#(#backends),*])),
         ("c_symbol", c_symbol),
         ("eval", eval),
-        ("examples", quote!(const { &[#(#examples),*] })),
+        ("examples", examples(&row.examples)),
     ];
     fields.map(|(name, value)| (identifier(name), value)).into()
+}
+
+pub fn examples(all: &[Example]) -> TokenStream {
+    let examples = all.iter().map(|Example { immediates, arguments, outcome, .. }| {
+        let outcome = match outcome {
+            Ok(results) => quote!(Ok(&[#(#results),*])),
+            Err(kind) => {
+                let kind = variant(kind);
+                quote!(Err(TrapKind::#kind))
+            }
+        };
+        quote!(example(&[#(#immediates),*], &[#(#arguments),*], #outcome))
+    });
+    quote!(const { &[#(#examples),*] })
 }

@@ -1,14 +1,15 @@
 //! Patterns as chains of Rust conditions.
 //!
 //! The code expects a matcher `m` with `operands::<N>(value)`, `applies::<N>(value, intrinsic)`, which gives the
-//! operands if the value may be matched as that intrinsic, `bits(value)` and `type_is(value, type)`.
+//! operands if the value may be matched as that intrinsic, `bits(value)`, `immediate(value, index)` and
+//! `type_is(value, type)`.
 
 use proc_macro2::{Ident, TokenStream};
 use quote::{format_ident, quote};
 
 use super::{constant, type_path};
 use crate::model::intrinsics::Intrinsic;
-use crate::model::pattern::{Matcher, Pattern};
+use crate::model::pattern::{Application, Matcher, Pattern};
 
 /// The name that generated code gives to the value of a rule's variable.
 pub fn value_of(variable: usize) -> Ident {
@@ -23,9 +24,9 @@ pub fn constant_bits(expression: &Pattern, intrinsics: &[Intrinsic]) -> TokenStr
             quote!(Some(#bits))
         }
         Pattern::Literal(_, bits) => quote!(Some(#bits)),
-        Pattern::Apply(id, _, operands) => {
+        Pattern::Apply(Application { id, immediates, operands, .. }) => {
             let id = constant(&intrinsics[*id].name);
-            let operands = operands.iter().map(|operand| constant_bits(operand, intrinsics));
+            let operands = immediates.iter().chain(operands).map(|operand| constant_bits(operand, intrinsics));
             quote!(Intrinsic::#id.fold_known([#(#operands),*]))
         }
     }
@@ -40,6 +41,7 @@ pub fn condition(
     inner: &mut Vec<Ident>,
 ) -> TokenStream {
     let (mut terms, mut bound) = (Vec::new(), vec![false; rule.variables.len()]);
+    let mut listed = Vec::new();
     let mut work = std::collections::VecDeque::from([(variant, format_ident!("root"))]);
     while let Some((pattern, value)) = work.pop_front() {
         match pattern {
@@ -55,7 +57,10 @@ pub fn condition(
                     rule.variables[*index].is_constant.then(|| quote!(let Some(#bits) = m.bits(#value))),
                 );
             }
-            Pattern::Apply(id, any, operands) => {
+            Pattern::Apply(Application { id, any, immediates, operands }) => {
+                for (immediate, place) in immediates.iter().zip(intrinsics[*id].immediates()) {
+                    listed.push((immediate, quote!(m.immediate(#value, #place))));
+                }
                 let names: Vec<_> =
                     (0..operands.len()).map(|index| format_ident!("{value}_{index}")).collect();
                 let id = constant(&intrinsics[*id].name);
@@ -69,6 +74,19 @@ pub fn condition(
                 work.extend(operands.iter().zip(names));
             }
         }
+    }
+    // Immediates come last, since a constant that is an operand too is bound there, along with its value.
+    for (immediate, bits) in listed {
+        terms.push(match immediate {
+            Pattern::Variable(index) if !std::mem::replace(&mut bound[*index], true) => {
+                let name = format_ident!("c{index}");
+                quote!(let #name = #bits)
+            }
+            known => {
+                let known = constant_bits(known, intrinsics);
+                quote!(Some(#bits) == #known)
+            }
+        });
     }
     terms.extend(
         rule.guard

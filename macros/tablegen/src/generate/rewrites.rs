@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 
 use proc_macro2::{Ident, TokenStream};
-use quote::{format_ident, quote};
+use quote::{ToTokens, format_ident, quote};
 
 use super::matcher::{condition, constant_bits, value_of};
 use super::reference::{Page, code};
 use super::{constant, identifier, option, type_path};
 use crate::model::Model;
 use crate::model::intrinsics::Intrinsic;
-use crate::model::pattern::Pattern;
+use crate::model::pattern::{Application, Pattern};
 use crate::model::rewrites::{Helper, Rule};
 use crate::model::types::Type;
 use crate::table::stem;
@@ -51,7 +51,7 @@ fn attempt(rule: &Rule, index: usize, variant: &Pattern, intrinsics: &[Intrinsic
     });
     let mut plan =
         Plan { rule, variant, intrinsics, constants: Vec::new(), needs: Vec::new(), steps: Vec::new() };
-    let result = plan.value(&rule.result, rule.matcher.ty.unwrap_or(Type::all()[0]));
+    let result = plan.replacement();
     let Plan { constants, needs, steps, .. } = plan;
     quote! {
         if #matches #(&& #helper)* #(&& #constants)* && m.may_fire(#index, &[#(Intrinsic::#needs),*]) {
@@ -72,29 +72,57 @@ struct Plan<'a> {
 }
 
 impl Plan<'_> {
+    /// What replaces the root. The walk is told of the replacements for its further results.
+    fn replacement(&mut self) -> TokenStream {
+        let Rule { results, matcher, .. } = self.rule;
+        match &results[..] {
+            [Pattern::Apply(application)] if matcher.results.len() != 1 => {
+                let arguments = self.arguments(application, None);
+                quote!(m.build_all(#arguments))
+            }
+            [only] => self.value(only, matcher.results[0]).into_token_stream(),
+            _ => {
+                let values = results.iter().zip(&matcher.results).map(|(part, &ty)| self.value(part, ty));
+                quote!(m.replace_all(&[#(#values),*]))
+            }
+        }
+    }
+
     fn value(&mut self, part: &Pattern, ty: Type) -> Ident {
         if let Some(matched) = find(part, self.variant, format_ident!("root")) {
             return if let Pattern::Variable(index) = part { value_of(*index) } else { matched };
         }
         let step = match part {
-            Pattern::Apply(id, any, operands) if !self.rule.matcher.is_constant(part, self.intrinsics) => {
-                let (row, any) = (&self.intrinsics[*id], any.unwrap_or(ty));
-                let operands = operands.iter().zip(&row.params);
-                let operands: Vec<_> =
-                    operands.map(|(part, param)| self.value(part, param.1.unwrap_or(any))).collect();
-                let (id, any) = (constant(&row.name), type_path(any));
-                self.needs.push(id.clone());
-                quote!(m.build(root, Intrinsic::#id, #any, &[#(#operands),*]))
+            Pattern::Apply(application) if !self.rule.matcher.is_constant(part, self.intrinsics) => {
+                let arguments = self.arguments(application, Some(ty));
+                quote!(m.build(#arguments))
             }
             _ => {
-                let (name, ty) = (format_ident!("k{}", self.constants.len()), type_path(ty));
-                let bits = constant_bits(part, self.intrinsics);
-                self.constants.push(quote!(let Some(#name) = #bits));
-                quote!(m.constant(#ty, #name))
+                let (ty, bits) = (type_path(ty), self.bits(part));
+                quote!(m.constant(#ty, #bits))
             }
         };
         let name = format_ident!("t{}", self.steps.len());
         self.steps.push(quote!(let #name = #step;));
+        name
+    }
+
+    /// The arguments with which the walk builds an application whose value has the type `ty`.
+    fn arguments(&mut self, application: &Application, ty: Option<Type>) -> TokenStream {
+        let (row, any) = (&self.intrinsics[application.id], application.any.or(ty));
+        let operands = application.operands.iter().zip(&row.params).map(|(part, param)| {
+            self.value(part, param.1.or(any).expect("the reader has asked for the type of `any`"))
+        });
+        let operands = Vec::from_iter(operands);
+        let immediates = Vec::from_iter(application.immediates.iter().map(|part| self.bits(part)));
+        let (id, any) = (constant(&row.name), any.map_or(quote!(Type::Bool), type_path));
+        self.needs.push(id.clone());
+        quote!(root, Intrinsic::#id, #any, &[#(#immediates),*], &[#(#operands),*])
+    }
+
+    fn bits(&mut self, constant: &Pattern) -> Ident {
+        let (name, bits) = (format_ident!("k{}", self.constants.len()), constant_bits(constant, self.intrinsics));
+        self.constants.push(quote!(let Some(#name) = #bits));
         name
     }
 }
@@ -103,7 +131,7 @@ impl Plan<'_> {
 fn find(part: &Pattern, pattern: &Pattern, name: Ident) -> Option<Ident> {
     match pattern {
         _ if part == pattern => Some(name),
-        Pattern::Apply(_, _, operands) => operands
+        Pattern::Apply(Application { operands, .. }) => operands
             .iter()
             .enumerate()
             .find_map(|(index, it)| find(part, it, format_ident!("{name}_{index}"))),
@@ -134,10 +162,10 @@ fn tree(pattern: &Pattern, intrinsics: &[Intrinsic]) -> TokenStream {
             let ty = type_path(*ty);
             quote!(Tree::Literal(#ty, #bits))
         }
-        Pattern::Apply(id, any, operands) => {
+        Pattern::Apply(Application { id, any, immediates, operands }) => {
             let (id, any) = (constant(&intrinsics[*id].name), option(any.map(type_path)));
-            let operands = operands.iter().map(|operand| tree(operand, intrinsics));
-            quote!(Tree::Apply(Intrinsic::#id, #any, &[#(#operands),*]))
+            let [immediates, operands] = [immediates, operands].map(|it| it.iter().map(|it| tree(it, intrinsics)));
+            quote!(Tree::Apply(Intrinsic::#id, #any, &[#(#immediates),*], &[#(#operands),*]))
         }
     }
 }

@@ -32,7 +32,7 @@ fn method(model: &Model, row: &Operator) -> TokenStream {
         None => quote!(_),
     });
     let operands = target.operands.iter().map(|operand| identifier(&operand.name));
-    let gives_bool = target.result.flatten().is_some_and(|ty| ty.name == "bool");
+    let gives_bool = target.results.last().copied().flatten().is_some_and(|ty| ty.name == "bool");
     let widen = gives_bool.then(|| quote!(self.widen();));
     quote! {
         #[inline]

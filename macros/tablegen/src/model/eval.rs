@@ -20,35 +20,45 @@ pub struct Eval {
 }
 
 /// Functions and methods that return for every argument. A trailing `*` matches any ending.
-const TOTAL: &str = "wrapping_add wrapping_sub wrapping_mul wrapping_neg wrapping_abs wrapping_shl wrapping_shr \
-    saturating_add saturating_sub saturating_mul checked_* rotate_* count_* leading_* trailing_* is_* to_bits \
-    from_bits from swap_bytes reverse_bits abs abs_diff unsigned_abs signum min max copysign mul_add sqrt cbrt ceil \
-    floor trunc round round_ties_even pow powi powf exp exp2 ln log2 log10 sin cos tan atan2 hypot \
-    unwrap_or len chars count contains starts_with ends_with Some";
+const TOTAL: &str = "wrapping_add* wrapping_sub* wrapping_mul wrapping_neg wrapping_abs wrapping_shl wrapping_shr \
+    wrapping_pow overflowing_add* overflowing_sub* overflowing_mul overflowing_neg overflowing_abs overflowing_shl \
+    overflowing_shr overflowing_pow saturating_add* saturating_sub* saturating_mul saturating_neg saturating_abs \
+    saturating_pow carrying_* borrowing_sub unbounded_* checked_* rotate_* count_* leading_* trailing_* is_* \
+    to_bits from_bits cast_signed cast_unsigned from into swap_bytes reverse_bits to_be* to_le* to_ne_bytes from_be* \
+    from_le* from_ne_bytes midpoint abs abs_diff unsigned_abs signum min max cmp total_cmp partial_cmp copysign \
+    mul_add recip sqrt cbrt ceil floor trunc fract round round_ties_even pow powi powf exp exp2 exp_m1 ln ln_1p log \
+    log2 log10 sin* cos* tan* asin* acos* atan* hypot to_degrees to_radians \
+    unwrap_or unwrap_or_else unwrap_or_default map map_or then then_some ok len chars count contains starts_with \
+    ends_with Some from_ptr cast read read_unaligned read_volatile write write_unaligned write_volatile";
+
+/// Methods of atomics, which panic on some orderings but never on `SeqCst`.
+const ATOMIC: &str = "load store swap compare_exchange fetch_* fence";
 
 /// These panic on overflow in debug builds alone, and have no wrapping stand-in here.
 const BUILD_DEPENDENT: [&str; 6] =
     ["sum", "product", "next_power_of_two", "next_multiple_of", "debug_assert", "cfg"];
 
 /// Functions that make an integer where there were only floats.
-const MAKE_INTEGERS: [&str; 4] = ["to_bits", "from", "len", "count"];
+const MAKE_INTEGERS: [&str; 5] = ["to_bits", "from", "into", "len", "count"];
 
 /// `has_integers` says whether any parameter or result is not a float, so that `/` may be an integer division.
-pub fn parse(written: &str, has_integers: bool) -> Checked<Eval> {
+pub fn parse(written: &str, has_integers: bool, is_run: bool) -> Checked<Eval> {
     let tokens = format!("{{ {written}\n }}").parse().map_err(|_| {
         "this does not parse as a Rust expression: its brackets or quotes do not pair up, or a character is foreign to Rust"
     })?;
     let mut expression: Expr =
         syn::parse2(tokens).map_err(|error| format!("this does not parse as a Rust expression: {error}"))?;
-    let mut walk = Walk { has_integers, ..Walk::default() };
+    let mut walk = Walk { has_integers, is_run, ..Walk::default() };
     walk.visit_expr_mut(&mut expression);
-    let Walk { has_integers, divides, traps, may_panic, returns, refusal } = walk;
+    let Walk { has_integers, divides, traps, may_panic, returns, refusal, .. } = walk;
     let (may_panic, may_leave) = (may_panic || has_integers && divides, returns || !traps.is_empty());
     refusal.map_or(Ok(Eval { written: written.to_owned(), expression, traps, may_panic, may_leave }), Err)
 }
 
 #[derive(Default)]
 struct Walk {
+    /// Whether it sees the context, as `cx`.
+    is_run: bool,
     has_integers: bool,
     /// Whether it divides by something that could be zero.
     divides: bool,
@@ -58,11 +68,24 @@ struct Walk {
     refusal: Option<String>,
 }
 
+fn is_among(name: &str, list: &str) -> bool {
+    list.split_whitespace().any(|it| it.strip_suffix('*').map_or(it == name, |start| name.starts_with(start)))
+}
+
+/// The last segment of an expression that is a path.
+fn name_of(expression: &Expr) -> Option<String> {
+    let Expr::Path(path) = expression else { return None };
+    Some(path.path.segments.last()?.ident.to_string())
+}
+
 impl Walk {
-    fn calls(&mut self, name: String) {
-        let matches =
-            |total: &str| total.strip_suffix('*').map_or(total == name, |start| name.starts_with(start));
-        self.may_panic |= !TOTAL.split_whitespace().any(matches);
+    fn calls(&mut self, name: String, last_argument: Option<&Expr>) {
+        let last_name = last_argument.and_then(name_of);
+        // `map(f)` may do whatever `f` does. A closure's body is walked.
+        let passes_function = is_among(&name, "map map_or then unwrap_or_else")
+            && !matches!(last_argument, Some(Expr::Closure(_)));
+        let is_atomic = is_among(&name, ATOMIC) && last_name.is_some_and(|it| it == "SeqCst");
+        self.may_panic |= passes_function || !is_atomic && !is_among(&name, TOTAL);
         self.has_integers |= MAKE_INTEGERS.contains(&&*name);
         if BUILD_DEPENDENT.iter().any(|refused| name == *refused || name.starts_with(&format!("{refused}_")))
         {
@@ -112,23 +135,23 @@ impl VisitMut for Walk {
             Expr::Unary(syn::ExprUnary { op: UnOp::Neg(_), expr, .. }) if !matches!(**expr, Expr::Lit(_)) => {
                 *expression = parse_quote!(wrapping::neg(#expr));
             }
+            // The context's methods are Airloom's own, and do not panic.
+            Expr::MethodCall(call) if name_of(&call.receiver).is_some_and(|name| name == "cx") && self.is_run => {}
             Expr::MethodCall(syn::ExprMethodCall { receiver, method, args, .. }) => {
-                self.calls(method.to_string());
+                self.calls(method.to_string(), args.last());
                 if method == "abs" || method == "pow" {
                     *expression = parse_quote!(wrapping::#method(#receiver, #args));
                 }
             }
-            Expr::Call(call) => match &*call.func {
-                Expr::Path(path) => {
-                    let name =
-                        path.path.segments.last().map(|last| last.ident.to_string()).unwrap_or_default();
-                    self.calls(name.clone());
+            Expr::Call(call) => match name_of(&call.func) {
+                Some(name) => {
+                    self.calls(name.clone(), call.args.last());
                     if name == "abs" || name == "pow" {
                         let (function, args) = (format_ident!("{name}"), &call.args);
                         *expression = parse_quote!(wrapping::#function(#args));
                     }
                 }
-                _ => self.may_panic = true,
+                None => self.may_panic = true,
             },
             Expr::Index(_) => self.may_panic = true,
             Expr::Try(_) | Expr::Return(_) => self.returns = true,
@@ -143,14 +166,14 @@ impl VisitMut for Walk {
     fn visit_macro_mut(&mut self, call: &mut syn::Macro) {
         match call.path.get_ident().map(ToString::to_string).unwrap_or_default() {
             name if name == "trap" => self.traps.push(call.tokens.to_string()),
-            name => self.calls(name),
+            name => self.calls(name, None),
         }
     }
 }
 
 #[test]
 fn a_division_may_panic_only_where_it_may_be_of_integers() {
-    let may_panic = |written| parse(written, false).unwrap().may_panic;
+    let may_panic = |written| parse(written, false, false).unwrap().may_panic;
     assert!(
         !may_panic("a / b") && !may_panic("(a as f64 / b) as f32") && !may_panic("(a as i64 / 2) as f64")
     );
@@ -158,4 +181,13 @@ fn a_division_may_panic_only_where_it_may_be_of_integers() {
         may_panic("(a as i64 / b as i64) as f64") && may_panic("f64::from_bits(a.to_bits() % b.to_bits())")
     );
     assert!(may_panic("let n = if a < b { 0 } else { 1 }; (1 / n) as f64"));
+}
+
+#[test]
+fn a_call_may_panic_unless_it_is_known_to_be_total() {
+    let may_panic = |written| parse(written, true, false).unwrap().may_panic;
+    let total = ["a.overflowing_add(b)", "a.midpoint(b)", "a.checked_div(b).map_or(0, |q| q)", "a.load(SeqCst)"];
+    assert_eq!(total.into_iter().find(|&it| may_panic(it)), None);
+    let partial = ["a.overflowing_div(b)", "a.wrapping_rem(b)", "a.map_or(0, f)", "a.load(Release)", "cx.f()"];
+    assert_eq!(partial.into_iter().find(|&it| !may_panic(it)), None);
 }

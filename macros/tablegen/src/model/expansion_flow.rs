@@ -71,7 +71,7 @@ fn apply(
         let row = &rows[intrinsics::find(name, rows)?];
         let any = if let [Argument::Local(local)] = step.arguments[..] { Some(locals[local]) } else { None };
         stack.pop(&Vec::from_iter(row.params.iter().map(|param| param.1.or(any))), name)?;
-        row.result.into_iter().for_each(|ty| stack.push(ty.or(any)));
+        row.results.iter().for_each(|ty| stack.push(ty.or(any)));
         return Ok(Some(true));
     }
     let Some(opcode) = opcodes.iter().find(|opcode| opcode.row.name == name) else { return Ok(None) };

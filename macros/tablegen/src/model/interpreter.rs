@@ -68,7 +68,7 @@ pub fn load(table: &Table, rows: &[Intrinsic]) -> Result<Interpreter> {
     }
     let find = |text: &Text| intrinsics::find(text.get_ref(), rows).at(&table.at(text));
     let unary = |text: &Text| match find(text)? {
-        op if rows[op].params.len() == 1 && rows[op].result.is_some() && !rows[op].traps => Ok(op),
+        op if rows[op].params.len() == 1 && rows[op].is_plain() && !rows[op].traps => Ok(op),
         _ => Err(table.at(text).error("this needs one parameter and a result, and must not trap")),
     };
     Ok(Interpreter {
@@ -87,7 +87,7 @@ fn of_intrinsic(row: &Intrinsic) -> Operation {
         inputs: row.params.len(),
         traps: row.traps,
         leaves: false,
-        has_body: row.params.len() <= MOST_INPUTS && (is_eval && !has_text || row.stored.is_some()),
+        has_body: row.params.len() <= MOST_INPUTS && (is_eval && row.is_plain() && !has_text || row.stored.is_some()),
         traps_early: is_eval && row.traps,
     }
 }
@@ -168,7 +168,7 @@ impl Reader<'_> {
             let Operation { name, inputs: wanted, has_body, .. } = &self.operations[op];
             if !has_body {
                 return Err(format!(
-                    "`{name}` cannot be a step: only loads, stores and `eval` on numbers can"
+                    "`{name}` cannot be a step: only loads, stores and `eval` on numbers can, with one result and no operands"
                 ));
             } else if *wanted != inputs.len() {
                 return Err(format!("`{name}` has {wanted} inputs, not {}", inputs.len()));

@@ -1,11 +1,12 @@
 //! Intrinsics: families expanded, signatures parsed, effects derived.
 
 use super::eval::{self, Eval};
+use super::examples::{self, Example, Shape};
 use super::family::{self, Member};
 use super::names::{self, Named};
 use super::operands::{self, Operand};
 use super::types::Type;
-use super::{split_list, word};
+use super::{signature, word};
 use crate::error::{Checked, Locate, Location, Result, lookup, unique};
 use crate::schema::Text;
 use crate::schema::catalog::{IntrinsicRow, IntrinsicTable};
@@ -43,7 +44,7 @@ pub struct Intrinsic {
     pub location: Location,
     pub signature: String,
     pub params: Vec<(String, Slot)>,
-    pub result: Option<Slot>,
+    pub results: Vec<Slot>,
     pub operands: Vec<Operand>,
     pub meaning: Meaning,
     pub role: Option<&'static str>,
@@ -69,11 +70,13 @@ pub enum Meaning {
     Role,
 }
 
-/// Arguments and outcome, spelled as AIR text spells them.
-pub struct Example {
-    pub arguments: Vec<String>,
-    pub outcome: std::result::Result<String, String>,
-    pub location: Location,
+impl Meaning {
+    pub fn expression(&self) -> Option<&Eval> {
+        match self {
+            Meaning::Eval(eval, _) | Meaning::Run(eval, _) => Some(eval),
+            Meaning::Role => None,
+        }
+    }
 }
 
 pub fn find(name: &str, all: &[Intrinsic]) -> Checked<usize> {
@@ -88,14 +91,7 @@ pub fn load<'a>(tables: impl Iterator<Item = &'a Table>) -> Result<Vec<Intrinsic
             for member in family::members(&row.types, &row.each).at(&table.at(&row.name))? {
                 all.push(Reader { table, member }.intrinsic(&row)?);
             }
-            for example in &row.examples {
-                let applies = |member: &Intrinsic| example_for(example.get_ref(), &member.name).is_some();
-                if !all[first..].iter().any(applies) {
-                    return Err(table
-                        .at(example)
-                        .error("this example's prefix matches no member of the row"));
-                }
-            }
+            examples::check_prefixes(table, &row.examples, all[first..].iter().map(|it| &*it.name))?;
         }
     }
     unique("intrinsic", all.iter().map(|row| (row.name.clone(), &row.location)))?;
@@ -129,6 +125,21 @@ pub fn load_outside(table: &Table) -> Result<Vec<Intrinsic>> {
 pub const PARTNERS: [&str; 2] = ["opposite", "mirror"];
 
 impl Intrinsic {
+    /// The types of its parameters and results.
+    pub fn slots(&self) -> impl Iterator<Item = Slot> {
+        self.params.iter().map(|param| param.1).chain(self.results.iter().copied())
+    }
+
+    /// Whether it makes one value of its arguments, with nothing written after its name.
+    pub fn is_plain(&self) -> bool {
+        self.results.len() == 1 && self.operands.is_empty()
+    }
+
+    /// The places of its immediates, which are its operands of the kind `number`.
+    pub fn immediates(&self) -> impl Iterator<Item = usize> + Clone {
+        (0..self.operands.len()).filter(|&place| self.operands[place].is_immediate())
+    }
+
     /// What it names under one of the [`PARTNERS`].
     pub fn partner(&self, key: &str) -> Option<&String> {
         if key == "mirror" { self.mirror.as_ref() } else { self.opposite.as_ref() }
@@ -157,6 +168,8 @@ pub fn check_names(all: &[Intrinsic], traps: &[Named], regions: &[Named]) -> Res
                 return Err(row
                     .location
                     .error(format!("a row and its `{key}` need two parameters and one signature")));
+            } else if !row.is_plain() {
+                return Err(row.location.error(format!("`{key}` goes only with one result and no operands")));
             }
             let is_mutual = other.partner(key) == Some(&row.name);
             let message = || format!("`{name}` must name `{}` as its `{key}` too", row.name);
@@ -192,17 +205,17 @@ impl Reader<'_> {
     fn intrinsic(&self, row: &IntrinsicRow) -> Result<Intrinsic> {
         let (name, location) = (self.text(&row.name)?, self.table.at(&row.name));
         names::check(&name).at(&location)?;
-        let (params, result) = self.read(&row.signature, signature)?;
-        if row.eval.is_some() && result.is_none() {
+        let (params, results) = self.read(&row.signature, signature::parse)?;
+        if row.eval.is_some() && results.is_empty() {
             return Err(self
                 .table
                 .at(&row.signature)
                 .error("a row with an `eval` needs a result, as in `-> i64`"));
         }
         let role = self.choice("role", &row.role, &ROLES)?;
-        let slots = || params.iter().map(|(_, slot)| *slot).chain(result);
-        let has_integers = slots().any(|slot| !slot.is_some_and(Type::is_float));
-        let code = |text| self.read(text, |filled| eval::parse(filled, has_integers));
+        let mut slots = params.iter().map(|param| &param.1).chain(&results);
+        let has_integers = slots.any(|slot| !slot.is_some_and(Type::is_float)) || !row.operands.is_empty();
+        let code = |text| self.read(text, |filled| eval::parse(filled, has_integers, row.run.is_some()));
         let meaning = match (&row.eval, &row.run) {
             (Some(text), None) => Meaning::Eval(code(text)?, self.table.at(text)),
             (None, Some(text)) => Meaning::Run(code(text)?, self.table.at(text)),
@@ -221,13 +234,7 @@ impl Reader<'_> {
             opposite: row.opposite.as_ref().map(|text| self.text(text)).transpose()?,
             reads: row.reads.iter().map(|text| self.text(text)).collect::<Result<_>>()?,
             writes: row.writes.iter().map(|text| self.text(text)).collect::<Result<_>>()?,
-            traps: row.traps
-                || match &meaning {
-                    Meaning::Eval(eval, _) => eval.may_panic || eval.may_leave,
-                    // It calls Airloom's own functions, which do not panic.
-                    Meaning::Run(eval, _) => eval.may_leave,
-                    Meaning::Role => false,
-                },
+            traps: row.traps || meaning.expression().is_some_and(|it| it.may_panic || it.may_leave),
             commutative: row.commutative,
             raw: row.raw,
             trusted: row.trusted.unwrap_or(true),
@@ -242,18 +249,17 @@ impl Reader<'_> {
             name,
             location,
             params,
-            result,
+            results,
             meaning,
             role,
         };
-        for text in &row.examples {
-            let location = self.table.at(text);
-            let parse = |filled: &str| {
-                example_for(filled, &intrinsic.name).map(|own| example(own, &intrinsic, location)).transpose()
-            };
-            let parsed = self.read(text, parse)?;
-            intrinsic.examples.extend(parsed);
-        }
+        let shape = Shape {
+            name: &intrinsic.name,
+            immediates: intrinsic.immediates().count(),
+            params: intrinsic.params.iter().map(|param| param.1).collect(),
+            results: intrinsic.results.clone(),
+        };
+        intrinsic.examples = examples::load(self.table, &row.examples, &self.member, &shape)?;
         check(&intrinsic).at(&intrinsic.location)?;
         Ok(intrinsic)
     }
@@ -261,84 +267,34 @@ impl Reader<'_> {
 
 fn check(row: &Intrinsic) -> Checked<()> {
     let name = &row.name;
-    let slots = || row.params.iter().map(|(_, slot)| *slot).chain(row.result);
     if row.commutative && !matches!(&row.params[..], [(_, a), (_, b)] if a == b) {
         return Err(format!("`{name}` is commutative, so it needs two parameters of one type"));
     }
     if matches!(row.role, Some("load" | "store")) != row.stored.is_some() {
         return Err("`stored` goes with the roles `load` and `store`, and they with it".into());
     }
+    if row.results.len() > 1 && (row.role.is_some() || row.slots().any(|slot| slot.is_none())) {
+        return Err(format!("`{name}` has several results, so it takes no `role` and no `any`"));
+    }
+    if row.c_symbol.is_some() && (row.results.len() > 1 || !row.operands.is_empty()) {
+        return Err("a `c_symbol` is given no operands, and gives at most one result".into());
+    }
+    let is_shadowed = |operand: &&Operand| row.params.iter().any(|param| param.0 == operand.name);
+    if let Some(operand) = row.operands.iter().find(is_shadowed) {
+        return Err(format!("`{}` names both an operand and a parameter", operand.name));
+    }
     if !matches!(row.meaning, Meaning::Eval(..)) {
         return Ok(());
     }
-    if slots().any(|slot| slot.is_none()) || !row.operands.is_empty() {
-        return Err(format!("`{name}` has an `eval`, so it takes no operands and no `any`"));
+    if row.slots().any(|slot| slot.is_none()) || !row.operands.iter().all(Operand::is_immediate) {
+        return Err(format!("`{name}` has an `eval`, so it takes no `any`, and only `number` operands"));
     }
     // A safe expression could otherwise forge a function or let a string outlive its owner.
-    match row.result.flatten() {
-        Some(ty) if matches!(ty.name, "str" | "func" | "ref") => {
-            Err(format!("`eval` cannot make a {}", ty.name))
-        }
-        _ if row.examples.is_empty() => {
+    match row.results.iter().flatten().find(|ty| matches!(ty.name, "str" | "func" | "ref")) {
+        Some(ty) => Err(format!("`eval` cannot make a {}", ty.name)),
+        None if row.examples.is_empty() => {
             Err(format!("`{name}` needs an example, such as examples = [\"1, 2 => 3\"]"))
         }
-        _ => Ok(()),
+        None => Ok(()),
     }
-}
-
-type Signature = (Vec<(String, Slot)>, Option<Slot>);
-
-fn signature(text: &str) -> Checked<Signature> {
-    let malformed = || format!("`{text}` is not a signature such as `(a: i64, b: i64) -> i64`");
-    let slot = |name: &str| if name == "any" { Ok(None) } else { Type::parse(name).map(Some) };
-    let (list, rest) =
-        text.trim().strip_prefix('(').and_then(|rest| rest.split_once(')')).ok_or_else(malformed)?;
-    let mut params: Vec<(String, Slot)> = Vec::new();
-    for param in split_list(list) {
-        let (name, ty) = param.split_once(':').ok_or_else(malformed)?;
-        let name = name.trim();
-        if syn::parse_str::<syn::Ident>(name).is_err() || params.iter().any(|(earlier, _)| earlier == name) {
-            return Err(format!("`{name}` cannot name a parameter: it must be a new Rust identifier"));
-        }
-        params.push((name.to_owned(), slot(ty.trim())?));
-    }
-    match rest.trim() {
-        "" => Ok((params, None)),
-        rest => Ok((params, Some(slot(rest.strip_prefix("->").ok_or_else(malformed)?.trim())?))),
-    }
-}
-
-/// The example without its prefix, if it applies to the member called `name`.
-fn example_for<'a>(text: &'a str, name: &str) -> Option<&'a str> {
-    match text.split_once(':') {
-        Some((prefix, rest)) if !prefix.contains('"') => name.contains(prefix.trim()).then_some(rest),
-        _ => Some(text),
-    }
-}
-
-fn example(text: &str, row: &Intrinsic, location: Location) -> Checked<Example> {
-    let (arguments, outcome) = text.rsplit_once("=>").ok_or("an example looks like `6, 10 => 8`")?;
-    let (arguments, outcome) = (split_list(arguments), outcome.trim());
-    if arguments.len() != row.params.len() {
-        return Err(format!("`{}` takes {} arguments, not {}", row.name, row.params.len(), arguments.len()));
-    }
-    let literal = |text: &str, slot: Slot| match slot.ok_or("examples need fixed types")? {
-        ty if ty.name == "str" && text.len() > 1 && text.starts_with('"') && text.ends_with('"') => {
-            Ok(text.into())
-        }
-        ty if matches!(text, "MIN" | "MAX") => ty.literal(text).map(|bits| bits.to_string()),
-        ty => ty.literal(text).map(|_| text.to_owned()),
-    };
-    Ok(Example {
-        arguments: arguments
-            .iter()
-            .zip(&row.params)
-            .map(|(text, param)| literal(text, param.1))
-            .collect::<Checked<_>>()?,
-        outcome: match outcome.strip_prefix("trap ") {
-            Some(kind) => Err(kind.trim().to_owned()),
-            None => Ok(literal(outcome, row.result.flatten())?),
-        },
-        location,
-    })
 }

@@ -1,6 +1,7 @@
 //! The checked model of all tables. Everything that can be derived from rows is derived here, once.
 
 pub mod eval;
+pub mod examples;
 mod expansion_flow;
 pub mod family;
 pub mod interpreter;
@@ -11,6 +12,7 @@ pub mod opcodes;
 pub mod operands;
 pub mod pattern;
 pub mod rewrites;
+mod signature;
 pub mod ssa;
 pub mod target;
 pub mod types;

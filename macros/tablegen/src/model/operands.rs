@@ -39,6 +39,13 @@ pub struct Operand {
     pub kind: Kind,
 }
 
+impl Operand {
+    /// Whether it is a plain number, which `eval`, examples and patterns can use.
+    pub fn is_immediate(&self) -> bool {
+        self.kind.name == "number"
+    }
+}
+
 pub fn load(table: &Table, written: &[Text]) -> Result<Vec<Operand>> {
     let mut operands: Vec<Operand> = Vec::new();
     for text in written {

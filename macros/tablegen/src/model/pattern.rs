@@ -4,8 +4,11 @@
 //! `#name` any constant, and a literal that constant. A name that stands twice matches the same value twice.
 //! An intrinsic over `any` names its type, as in `select:i32(a, b, c)`. A guard, after `if`, is a bool
 //! expression of the same form over the pattern's constants.
+//!
+//! An intrinsic's immediates come before its operands, as i32 constants: `i32.byte(0, a)` or `i32.byte(#n, a)`. Those of
+//! a load or store may be left out.
 
-use super::intrinsics::{self, Intrinsic};
+use super::intrinsics::{self, Intrinsic, Meaning};
 use super::types::Type;
 use super::{product, split_list};
 use crate::error::{Checked, lookup};
@@ -15,8 +18,18 @@ pub enum Pattern {
     /// An index into the rule's variables.
     Variable(usize),
     Literal(Type, u64),
-    /// An index into the intrinsics, what `any` stands for, and the operands.
-    Apply(usize, Option<Type>, Vec<Pattern>),
+    Apply(Application),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Application {
+    /// An index into the intrinsics.
+    pub id: usize,
+    /// What `any` stands for.
+    pub any: Option<Type>,
+    /// Empty if they are left out.
+    pub immediates: Vec<Pattern>,
+    pub operands: Vec<Pattern>,
 }
 
 #[derive(Clone, Debug)]
@@ -29,8 +42,10 @@ pub struct Variable {
 /// The left side of a rule.
 pub struct Matcher {
     pub pattern: Pattern,
-    /// The type of the matched value, if it has one.
+    /// The type of the root's own value, which is its first result.
     pub ty: Option<Type>,
+    /// The types of all the root's results.
+    pub results: Vec<Type>,
     pub variables: Vec<Variable>,
     pub guard: Option<Pattern>,
 }
@@ -41,8 +56,9 @@ impl Matcher {
         let (pattern, guard) =
             text.split_once(" if ").map_or((text, None), |(pattern, guard)| (pattern, Some(guard)));
         let mut reader = Reader { intrinsics, variables: Vec::new(), binds: true };
-        let (pattern, ty) = reader.application(pattern.trim())?;
-        let mut matcher = Matcher { pattern, ty, variables: reader.variables, guard: None };
+        let (pattern, results) = reader.application(pattern.trim())?;
+        let ty = results.first().copied();
+        let mut matcher = Matcher { pattern, ty, results, variables: reader.variables, guard: None };
         if let Some(guard) = guard {
             if guard.contains(['=', '<', '>']) {
                 return Err("a guard is written with intrinsics, as in `i64.eq(c, 0)`".into());
@@ -64,24 +80,23 @@ impl Matcher {
 
     /// Reads an application over this rule's variables, and gives its type too.
     pub fn application(&self, text: &str, intrinsics: &[Intrinsic]) -> Checked<(Pattern, Option<Type>)> {
+        let (pattern, results) = self.any_application(text, intrinsics)?;
+        Ok((pattern, only_result(text, &results)?))
+    }
+
+    /// As [`Matcher::application`], for one that may have several results.
+    pub fn any_application(&self, text: &str, intrinsics: &[Intrinsic]) -> Checked<(Pattern, Vec<Type>)> {
         Reader { intrinsics, variables: self.variables.clone(), binds: false }.application(text.trim())
     }
 
     /// Whether an expression can be evaluated when the rule matches.
     pub fn is_constant(&self, expression: &Pattern, intrinsics: &[Intrinsic]) -> bool {
-        match expression {
-            Pattern::Variable(index) => self.variables[*index].is_constant,
-            Pattern::Literal(..) => true,
-            Pattern::Apply(id, _, operands) => {
-                matches!(intrinsics[*id].meaning, intrinsics::Meaning::Eval(..))
-                    && operands.iter().all(|operand| self.is_constant(operand, intrinsics))
-            }
-        }
+        expression.is_constant(&self.variables, intrinsics)
     }
 
     /// The intrinsic at the pattern's root.
     pub fn root(&self) -> usize {
-        let Pattern::Apply(id, ..) = self.pattern else {
+        let Pattern::Apply(Application { id, .. }) = self.pattern else {
             unreachable!("a pattern is parsed as an application")
         };
         id
@@ -94,7 +109,9 @@ impl Matcher {
     }
 
     fn variants_of(&self, pattern: &Pattern, intrinsics: &[Intrinsic]) -> Vec<Pattern> {
-        let Pattern::Apply(id, any, operands) = pattern else { return vec![pattern.clone()] };
+        let Pattern::Apply(application @ Application { id, operands, .. }) = pattern else {
+            return vec![pattern.clone()];
+        };
         let mut lists = vec![Vec::new()];
         for operand in operands {
             lists = product(&lists, &self.variants_of(operand, intrinsics));
@@ -111,7 +128,7 @@ impl Matcher {
         {
             lists.extend(lists.clone().into_iter().map(|list| list.into_iter().rev().collect()));
         }
-        lists.into_iter().map(|operands| Pattern::Apply(*id, *any, operands)).collect()
+        lists.into_iter().map(|operands| Pattern::Apply(Application { operands, ..application.clone() })).collect()
     }
 
     /// Whether this rule, tried first, leaves nothing for `later` to match.
@@ -145,12 +162,12 @@ impl Matcher {
                 (is_constant || !self.variables[*index].is_constant)
                     && *bound[*index].get_or_insert(theirs) == theirs
             }
-            (Pattern::Apply(id, any, operands), Pattern::Apply(their_id, their_any, their_operands)) => {
-                (id, any) == (their_id, their_any)
-                    && operands
-                        .iter()
-                        .zip(their_operands)
-                        .all(|(own, theirs)| self.covers(own, other, theirs, bound))
+            (Pattern::Apply(own), Pattern::Apply(theirs)) => {
+                let immediates = own.immediates.iter().zip(&theirs.immediates);
+                let mut parts = immediates.chain(own.operands.iter().zip(&theirs.operands));
+                (own.id, own.any) == (theirs.id, theirs.any)
+                    && own.immediates.len() <= theirs.immediates.len()
+                    && parts.all(|(own, theirs)| self.covers(own, other, theirs, bound))
             }
             _ => own == theirs,
         }
@@ -158,14 +175,33 @@ impl Matcher {
 }
 
 impl Pattern {
+    fn is_constant(&self, variables: &[Variable], intrinsics: &[Intrinsic]) -> bool {
+        match self {
+            Pattern::Variable(index) => variables[*index].is_constant,
+            Pattern::Literal(..) => true,
+            Pattern::Apply(Application { id, operands, .. }) => {
+                matches!(intrinsics[*id].meaning, Meaning::Eval(..))
+                    && intrinsics[*id].results.len() == 1
+                    && operands.iter().all(|operand| operand.is_constant(variables, intrinsics))
+            }
+        }
+    }
+
     /// How often `part` stands in this pattern.
     pub fn count(&self, part: &Pattern) -> usize {
         match self {
-            Pattern::Apply(_, _, operands) if self != part => {
-                operands.iter().map(|operand| operand.count(part)).sum()
+            Pattern::Apply(Application { immediates, operands, .. }) if self != part => {
+                immediates.iter().chain(operands).map(|operand| operand.count(part)).sum()
             }
             _ => usize::from(self == part),
         }
+    }
+}
+
+fn only_result(text: &str, results: &[Type]) -> Checked<Option<Type>> {
+    match results {
+        [_, _, ..] => Err(format!("`{text}` has several results, so it cannot stand for one value")),
+        _ => Ok(results.first().copied()),
     }
 }
 
@@ -177,7 +213,7 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    fn application(&mut self, text: &str) -> Checked<(Pattern, Option<Type>)> {
+    fn application(&mut self, text: &str) -> Checked<(Pattern, Vec<Type>)> {
         let parts = text.strip_suffix(')').and_then(|text| text.split_once('('));
         let (name, operands) =
             parts.ok_or_else(|| format!("`{text}` is not of the form `intrinsic(operands)`"))?;
@@ -186,20 +222,39 @@ impl Reader<'_> {
             .map_or(Ok((name, None)), |(name, ty)| Type::parse(ty).map(|ty| (name, Some(ty))))?;
         let (id, operands) = (intrinsics::find(name, self.intrinsics)?, split_list(operands));
         let row = &self.intrinsics[id];
-        if operands.len() != row.params.len() {
-            return Err(format!("`{name}` takes {} operands, not {}", row.params.len(), operands.len()));
+        let (count, immediate_count) = (row.params.len(), row.immediates().count());
+        if operands.len() == count && immediate_count > 0 && row.meaning.expression().is_some() {
+            let names = Vec::from_iter(row.immediates().map(|place| format!("#{}", row.operands[place].name)));
+            let names = names.join(", ");
+            return Err(format!("`{name}` depends on its immediates; list them first, as in `{name}({names}, …)`"));
+        } else if operands.len() != count && operands.len() != immediate_count + count {
+            let first = if immediate_count > 0 { format!("{immediate_count} immediates and ") } else { "".into() };
+            return Err(format!("`{name}` takes {first}{count} operands, not {}", operands.len()));
         }
         let resolve =
             |slot: Option<Type>| slot.or(any).ok_or_else(|| format!("name the type, as in `{name}:i32(…)`"));
+        let (immediates, operands) = operands.split_at(operands.len() - count);
+        let immediates = immediates.iter().map(|text| self.immediate(text)).collect::<Checked<_>>()?;
         let operands =
             operands.iter().zip(&row.params).map(|(text, param)| self.operand(text, resolve(param.1)?));
-        Ok((Pattern::Apply(id, any, operands.collect::<Checked<_>>()?), row.result.map(resolve).transpose()?))
+        let operands = operands.collect::<Checked<_>>()?;
+        let results = row.results.iter().copied().map(resolve).collect::<Checked<_>>()?;
+        Ok((Pattern::Apply(Application { id, any, immediates, operands }), results))
+    }
+
+    fn immediate(&mut self, text: &str) -> Checked<Pattern> {
+        match self.operand(text, Type::parse("i32")?)? {
+            Pattern::Apply(_) if self.binds => Err(format!("a pattern's immediate is a literal or a `#name`, not `{text}`")),
+            immediate if immediate.is_constant(&self.variables, self.intrinsics) => Ok(immediate),
+            _ => Err(format!("`{text}` is an immediate, so it must be constant, as a `#name` is")),
+        }
     }
 
     fn operand(&mut self, text: &str, wanted: Type) -> Checked<Pattern> {
         let mismatch = |found: &str| format!("`{text}` is {found}, but {} is needed here", wanted.name);
         if text.contains('(') {
-            let (pattern, ty) = self.application(text)?;
+            let (pattern, results) = self.application(text)?;
+            let ty = only_result(text, &results)?;
             return if ty == Some(wanted) {
                 Ok(pattern)
             } else {

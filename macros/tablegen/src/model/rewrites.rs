@@ -2,7 +2,7 @@
 
 use super::family;
 use super::intrinsics::{self, Intrinsic, Meaning};
-use super::pattern::{Matcher, Pattern, Variable};
+use super::pattern::{Application, Matcher, Pattern, Variable};
 use super::types::Type;
 use super::{choice, split_list, word};
 use crate::error::{Checked, Locate, Location, Result, lookup, unique};
@@ -20,6 +20,10 @@ const HELPERS: [(&str, usize); 5] = [
     ("exact_reciprocal", 1),
 ];
 
+/// What must fall, in this order of importance: cycles, leaves, constants on the left, and operations whose
+/// operands cannot be exchanged.
+type Weight = [usize; 4];
+
 pub struct Rewrites {
     /// In the order in which they are tried.
     pub rules: Vec<Rule>,
@@ -35,7 +39,8 @@ pub struct Rule {
     /// Its variables end with those that the helper defines.
     pub matcher: Matcher,
     pub helper: Option<Helper>,
-    pub result: Pattern,
+    /// A replacement for each of the root's results, or one application that gives them all.
+    pub results: Vec<Pattern>,
 }
 
 /// A call of a Rust function that derives constants from one of the pattern's, or declines.
@@ -79,8 +84,8 @@ pub fn load<'a>(tables: impl Iterator<Item = &'a Table>, intrinsics: &[Intrinsic
     costs.iter().for_each(|&(id, cost, _)| cycles[id] = cost);
     for (index, rule) in rules.iter().enumerate() {
         rule.check_effects(intrinsics).at(&rule.location)?;
-        let [before, after] =
-            [&rule.matcher.pattern, &rule.result].map(|side| rule.weight(side, &cycles, intrinsics));
+        let before = rule.weight(&rule.matcher.pattern, &cycles, intrinsics);
+        let after = rule.results.iter().map(|it| rule.weight(it, &cycles, intrinsics)).fold([0; 4], add);
         if after >= before {
             let (text, before, after) = (&rule.text, before[0], after[0]);
             return Err(rule
@@ -117,14 +122,26 @@ fn parse(text: String, location: &Location, intrinsics: &[Intrinsic]) -> Checked
     let (result, guard) = rest.split_at(rest.find(" if ").unwrap_or(rest.len()));
     let mut matcher = Matcher::parse(&format!("{pattern}{guard}"), intrinsics)?;
     let helper = helper.map(|text| parse_helper(text, &mut matcher.variables)).transpose()?;
-    let result = match matcher.ty {
-        Some(ty) => matcher.expression(result, ty, intrinsics)?,
-        None => match matcher.application(result, intrinsics)? {
-            (result, None) => result,
-            (_, Some(ty)) => return Err(format!("`{result}` is {}, but the pattern has no value", ty.name)),
+    let results = parse_results(result, &matcher, intrinsics)?;
+    Ok(Rule { location: location.clone(), matcher, helper, results, text })
+}
+
+fn parse_results(text: &str, matcher: &Matcher, intrinsics: &[Intrinsic]) -> Checked<Vec<Pattern>> {
+    let (parts, wanted) = (split_list(text), &matcher.results);
+    let names = |types: &[Type]| Vec::from_iter(types.iter().map(|ty| ty.name)).join(", ");
+    match parts[..] {
+        [_, ..] if parts.len() == wanted.len() => {
+            parts.iter().zip(wanted).map(|(part, &ty)| matcher.expression(part, ty, intrinsics)).collect()
+        }
+        [only] if wanted.is_empty() || only.contains('(') => match matcher.any_application(only, intrinsics)? {
+            (result, found) if found == *wanted => Ok(vec![result]),
+            (_, found) if wanted.is_empty() => {
+                Err(format!("`{only}` is {}, but the pattern has no value", names(&found)))
+            }
+            (_, found) => Err(format!("`{only}` gives ({}), but the pattern gives ({})", names(&found), names(wanted))),
         },
-    };
-    Ok(Rule { location: location.clone(), matcher, helper, result, text })
+        _ => Err(format!("the pattern gives ({}); list a replacement for each", names(wanted))),
+    }
 }
 
 fn parse_helper(text: &str, variables: &mut Vec<Variable>) -> Checked<Helper> {
@@ -151,18 +168,20 @@ fn parse_helper(text: &str, variables: &mut Vec<Variable>) -> Checked<Helper> {
     Ok(Helper { name, argument, defines })
 }
 
+fn add(a: Weight, b: Weight) -> Weight {
+    std::array::from_fn(|index| a[index] + b[index])
+}
+
 impl Rule {
-    /// What must fall, in this order of importance: cycles, leaves, constants on the left, and operations whose
-    /// operands cannot be exchanged.
-    fn weight(&self, side: &Pattern, cycles: &[u8], intrinsics: &[Intrinsic]) -> [usize; 4] {
+    fn weight(&self, side: &Pattern, cycles: &[u8], intrinsics: &[Intrinsic]) -> Weight {
         let is_constant = |part| self.matcher.is_constant(part, intrinsics);
         match side {
-            Pattern::Apply(id, _, operands) if !is_constant(side) => {
+            Pattern::Apply(Application { id, operands, .. }) if !is_constant(side) => {
                 let has_left_constant = operands.len() == 2 && is_constant(&operands[0]);
                 let own =
                     [cycles[*id].into(), 0, has_left_constant.into(), (!intrinsics[*id].commutative).into()];
                 let parts = operands.iter().map(|operand| self.weight(operand, cycles, intrinsics));
-                parts.fold(own, |sum, part| std::array::from_fn(|index| sum[index] + part[index]))
+                parts.fold(own, add)
             }
             _ => [0, 1, 0, 0],
         }
@@ -171,12 +190,12 @@ impl Rule {
     /// State is touched only as the pattern touched it: a store may become another, and a load may be reused.
     fn check_effects(&self, intrinsics: &[Intrinsic]) -> Checked<()> {
         let root = &intrinsics[self.matcher.root()];
-        let mut parts = vec![&self.result];
+        let mut parts = Vec::from_iter(&self.results);
         if !root.writes.is_empty() {
             let is_alike =
                 |id: usize| intrinsics[id].writes == root.writes && intrinsics[id].role == root.role;
-            match &self.result {
-                Pattern::Apply(id, _, operands) if root.role.is_some() && is_alike(*id) => {
+            match &self.results[..] {
+                [Pattern::Apply(Application { id, operands, .. })] if root.role.is_some() && is_alike(*id) => {
                     parts = operands.iter().collect()
                 }
                 _ => {
@@ -188,7 +207,7 @@ impl Rule {
             }
         }
         while let Some(part) = parts.pop() {
-            let Pattern::Apply(id, _, operands) = part else { continue };
+            let Pattern::Apply(Application { id, operands, .. }) = part else { continue };
             let row = &intrinsics[*id];
             if matches!(row.meaning, Meaning::Eval(..)) || row.role == Some("select") {
                 parts.extend(operands);

@@ -365,6 +365,6 @@ fn apply(row: &Intrinsic, stack: &mut Vec<Type>) -> Checked<Type> {
         let found: Vec<&str> = found.iter().map(|ty| ty.name).collect();
         return Err(format!("`{}` is {}, but finds ({})", row.name, row.signature, found.join(", ")));
     }
-    let result = row.result.and_then(|slot| slot.or(any)).filter(|_| row.operands.is_empty() && !row.raw);
+    let result = row.results.first().and_then(|slot| slot.or(any)).filter(|_| row.is_plain() && !row.raw);
     result.ok_or_else(|| format!("`{}` must give a result, take no operands and not be raw", row.name))
 }

@@ -23,7 +23,8 @@ pub struct IntrinsicRow {
     pub name: Text,
     /// What it does, for the reference.
     pub doc: String,
-    /// Its stack effect, as `(a: i64, b: i64) -> i64`. The type `any` is that of its variable or operands.
+    /// Its stack effect, as `(a: i64, b: i64) -> i64` or `… -> (i64, bool)`. The type `any` is that of its
+    /// variable or operands.
     pub signature: Text,
     /// Makes the row a family with a member per type: `$T` is the type, `$U` the unsigned Rust type of its
     /// size, and `$BITS` its width.
@@ -35,7 +36,8 @@ pub struct IntrinsicRow {
     /// Operands written after the name, each as `kind` or `name: kind`.
     #[serde(default)]
     pub operands: Vec<Text>,
-    /// Its meaning, as a Rust expression over the parameters. `trap!(Kind)` traps.
+    /// Its meaning, as a Rust expression over the parameters and the `number` operands, which are `u32`s. Several
+    /// results make a tuple. `trap!(Kind)` traps.
     pub eval: Option<Text>,
     /// Its meaning, for an operation on run-time state: a Rust expression that also sees `cx` and the operands.
     pub run: Option<Text>,
@@ -71,8 +73,8 @@ pub struct IntrinsicRow {
     pub backends: Vec<Text>,
     /// The C function that computes it in object files.
     pub c_symbol: Option<String>,
-    /// Checks on `eval`, as `6, 10 => 8` or `1, 0 => trap DivideByZero`. A prefix such as `i32:` keeps one to
-    /// the members whose name contains it.
+    /// Checks on `eval`, as `6, 10 => 8`, `1, 2 => 3, false` or `1, 0 => trap DivideByZero`. Immediates come
+    /// first. A prefix such as `i32:` keeps one to the members whose name contains it.
     #[serde(default)]
     pub examples: Vec<Text>,
 }

@@ -34,6 +34,7 @@ pub struct RewriteRow {
     /// key. `types` then only chooses among them, by their operands.
     pub pairs: Option<Text>,
     /// Each is `PATTERN => RESULT`, then optionally `if GUARD`, then optionally `with NAME: TYPE, … = HELPER(c)`.
+    /// A pattern with several results has a RESULT for each, or one intrinsic that gives them all.
     pub rules: Vec<Text>,
 }
 

@@ -178,9 +178,8 @@ impl Lowering<'_> {
             (_, Some(op)) if op.facts().same_bits => return,
             (_, Some(op)) if op.has(Form::PLAIN) => op,
             _ => {
-                let by_id = (steps::evaluate as Handler, Imm(inst.intrinsic.0.into()));
-                let (handler, imm) = handler(inst.intrinsic).map_or(by_id, |handler| (handler, inst.imm));
-                return self.runtime(handler, imm, info.params.len(), info.result.iter().len());
+                let handler = handler(inst.intrinsic).expect("a row has `eval`, `run` or a role");
+                return self.runtime(handler, inst.imm, info.params.len(), info.results.len());
             }
         };
         let mut inputs: SmallVec<[Input; 3]> =
@@ -193,10 +192,10 @@ impl Lowering<'_> {
             last_byte = inst.imm.part(0).checked_add(u32::from(access.bytes) - 1).map(Word::Plain);
             if last_byte.is_none() {
                 self.plain(Op::STOP, [TrapKind::MemoryOutOfBounds as u32]);
-                return self.depth += info.result.iter().len() as u32;
+                return self.depth += info.results.len() as u32;
             }
         }
-        match info.result {
+        match info.results.first() {
             Some(ty) => self.produce(op, &inputs, last_byte.as_slice(), ty.or(BITS)),
             None => self.emit(op, &inputs, Sink::Slot, last_byte),
         }

@@ -135,9 +135,7 @@ fn registers(signature: &Signature) -> Option<[u8; 16]> {
 
 /// The function that was generated from the intrinsic's `eval` or `run`.
 fn address_of_handler(intrinsic: Intrinsic) -> Result<usize, Diagnostic> {
-    let address =
-        intrinsic.info().eval.map(|eval| eval as usize).or(handler(intrinsic).map(|run| run as usize));
-    address.ok_or_else(|| {
+    handler(intrinsic).map(|handler| handler as usize).ok_or_else(|| {
         Diagnostic::new(
             Code::Unsupported,
             format!("the native backend has no rule for `{}`", intrinsic.name()),

@@ -41,6 +41,11 @@ impl Walk<'_> {
     }
 
     #[inline]
+    fn immediate(&self, value: Value, index: usize) -> u64 {
+        self.function.nodes[value].imm.part(index).into()
+    }
+
+    #[inline]
     fn type_is(&self, value: Value, ty: Type) -> bool {
         self.function.type_is(value, ty)
     }

@@ -7,7 +7,7 @@ use super::super::simplify::Simplify;
 use super::super::{Env, Inlinable, Scope};
 use crate::air::{BlockId, Imm};
 use crate::base::{Flow, IdVec};
-use crate::catalog::{Capabilities, Constant, Intrinsic, Role, SsaOp, TrapKind, Type};
+use crate::catalog::{Capabilities, Constant, Intrinsic, Role, Slots, SsaOp, TrapKind, Type, pack};
 use crate::ssa::{Block, Function, Node, Value};
 
 /// How many choices of constants each rule must pass, how many are tried to find them, and the inputs for each.
@@ -25,7 +25,8 @@ struct Case {
 enum Tree {
     Variable(usize),
     Literal(Type, u64),
-    Apply(Intrinsic, Option<Type>, &'static [Tree]),
+    /// What `any` stands for, the immediates if they are listed, and the operands.
+    Apply(Intrinsic, Option<Type>, &'static [Tree], &'static [Tree]),
 }
 
 include!(concat!(env!("OUT_DIR"), "/rewrite_cases.rs"));
@@ -81,24 +82,30 @@ fn plant(tree: &Tree, variables: &[Value], function: &mut Function) -> Value {
     match *tree {
         Tree::Variable(index) => variables[index],
         Tree::Literal(ty, bits) => function.constant(Constant { ty, bits }),
-        Tree::Apply(intrinsic, any, operands) => {
-            let operands: Vec<_> =
-                operands.iter().map(|operand| plant(operand, variables, function)).collect();
+        Tree::Apply(intrinsic, any, immediates, operands) => {
+            let [immediates, operands] = [immediates, operands]
+                .map(|trees| Vec::from_iter(trees.iter().map(|tree| plant(tree, variables, function))));
             let node = Node::apply(
                 intrinsic,
                 any.unwrap_or(Type::Bool),
                 function.values.add(operands),
                 BlockId::ENTRY,
             );
-            let offset = if intrinsic.info().operands.is_empty() { 0 } else { 12 };
-            let value = function.nodes.add(Node { imm: Imm(offset), ..node });
+            let is_listed = immediates.len() == intrinsic.info().operands.len();
+            let imm = if is_listed { pack(immediates.iter().map(|&it| function.bits(it).unwrap())) } else { 12 };
+            let value = function.nodes.add(Node { imm: Imm(imm), ..node });
             function.append(BlockId::ENTRY, [value]);
+            for (index, ty) in intrinsic.info().results.iter().enumerate().skip(1) {
+                let result = function.result(value, index, ty.or(Type::Bool));
+                let result = function.nodes.add(result);
+                function.append(BlockId::ENTRY, [result]);
+            }
             value
         }
     }
 }
 
-/// A function that returns the pattern's value, and the constant chosen for each variable that is one.
+/// A function that returns the pattern's results, and the constant chosen for each variable that is one.
 fn instance(case: &Case, tree: &Tree, random: &mut Rng) -> (Function, Vec<Option<Constant>>) {
     let (mut function, mut params, mut constants) = (Function::default(), Vec::new(), Vec::new());
     function.blocks.add(Block::default());
@@ -113,7 +120,9 @@ fn instance(case: &Case, tree: &Tree, random: &mut Rng) -> (Function, Vec<Option
     });
     let variables: Vec<_> = variables.collect();
     let root = plant(tree, &variables, &mut function);
-    let args = function.values.add(function.nodes[root].ty.map(|_| root));
+    let results = function.operations(BlockId::ENTRY).skip_while(|&value| value != root);
+    let results = Vec::from_iter(results.filter(|&value| function.nodes[value].ty.is_some()));
+    let args = function.values.add(results);
     let terminator = function.nodes.add(Node { args, ..Node::new(SsaOp::Return, None, BlockId::ENTRY) });
     function.blocks[BlockId::ENTRY] =
         Block { params: function.values.add(params), terminator, ..function.blocks[BlockId::ENTRY] };
@@ -125,10 +134,14 @@ fn evaluate(function: &Function, inputs: &[u64]) -> Result<Vec<u64>, TrapKind> {
     let block = function.blocks[BlockId::ENTRY];
     let mut bits: IdVec<Value, u64> = function.nodes.iter().map(|node| node.imm.0).collect();
     function.values[block.params].iter().zip(inputs).for_each(|(&param, &input)| bits[param] = input);
-    let mut stores = Vec::new();
+    let (mut stores, mut latest_results) = (Vec::new(), Slots::new());
     for &value in &function.code[block.body] {
         let (node, args): (_, Vec<_>) =
             (function.nodes[value], function.args(value).iter().map(|&it| bits[it]).collect());
+        if node.op == SsaOp::Result {
+            bits[value] = latest_results[node.imm.0 as usize];
+            continue;
+        }
         bits[value] = match node.intrinsic.info().role {
             Role::Select => args[usize::from(args[2] == 0)],
             Role::Load(access) => {
@@ -144,7 +157,11 @@ fn evaluate(function: &Function, inputs: &[u64]) -> Result<Vec<u64>, TrapKind> {
                 stores.extend([args[0], node.imm.0, access.bytes.into(), args[1] << (64 - access.bytes * 8)]);
                 0
             }
-            _ => node.intrinsic.fold(&args).expect("rules use only what can be evaluated")?,
+            _ => {
+                let outcome = node.intrinsic.fold(node.imm.0, &args);
+                latest_results = outcome.expect("rules use only what can be evaluated")?;
+                latest_results[0]
+            }
         };
     }
     // Of a NaN, only whether it is quiet counts.
