@@ -151,8 +151,11 @@ fn every_example_holds() {
         let (mut batch, mut cases) = (Batch::default(), Vec::new());
         for example in info.examples {
             let operands: Vec<_> = params.iter().copied().zip(example.arguments.iter().copied()).collect();
-            let expected =
-                Outcome(example.outcome.map(|texts| results.iter().zip(texts).map(|(&ty, text)| parse(ty, text)).collect()));
+            let expected = Outcome(
+                example
+                    .outcome
+                    .map(|texts| results.iter().zip(texts).map(|(&ty, text)| parse(ty, text)).collect()),
+            );
             let code = format!("{} {}", info.name, list(example.immediates));
             for (mix, arguments) in mixes(&operands) {
                 cases.push((batch.add(&mix, &code, &results), arguments, expected.clone()));

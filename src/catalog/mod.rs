@@ -20,8 +20,8 @@ pub use capabilities::Capabilities;
 pub use constant::{Constant, whole_number};
 pub(crate) use descriptors::{Control, Definition, EdgeCount, Keyword, Rest, SsaOp, StepOperand};
 pub use descriptors::{Effects, Opcode, OperandKind, Regions, TrapKind};
-pub(crate) use intrinsic::{Slots, eval, pack};
 pub use intrinsic::{Access, Example, Intrinsic, IntrinsicInfo, Role, TypeSpec};
+pub(crate) use intrinsic::{Slots, eval, pack};
 pub use types::{Class, Type};
 
 /// The generated pages of the manual, for `airloom docs`.

@@ -193,6 +193,8 @@ pub struct Target {
     pub(crate) dwarf_return: u8,
     pub(crate) conditions: &'static [&'static str],
 
+    #[cfg_attr(not(feature = "object"), expect(dead_code))]
+    pub(crate) features: &'static [&'static str],
     /// What an address can multiply its index by.
     pub(crate) index_scales: &'static [u8],
     /// What fills the space between functions.

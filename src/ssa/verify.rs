@@ -239,7 +239,9 @@ impl Check<'_> {
         }
         match nodes[args[0]].further_results(self.decls).nth(index as usize - 1) {
             Some(ty) => Ok(ty),
-            None => refuse(Code::SsaAttribute, node, format!("{index} is no further result of its operation")),
+            None => {
+                refuse(Code::SsaAttribute, node, format!("{index} is no further result of its operation"))
+            }
         }
     }
 

@@ -7,6 +7,7 @@ pub(super) static RULES: Rules = Rules {
     value: generated::value,
     alias: generated::alias,
     condition: generated::condition,
+    flagged: generated::flagged,
     all: generated::RULES,
     fired: &generated::FIRED,
 };
@@ -18,7 +19,7 @@ mod generated {
 
     use crate::catalog::{Intrinsic, TrapKind, Type};
     use crate::codegen::Features;
-    use crate::codegen::select::{Selector, own, signed};
+    use crate::codegen::select::{Rule, Selector, own, signed};
     use crate::mir::{Address, Class, Cond, Operand, OperandRule, Reg, Row};
     use crate::ssa::Value;
     use crate::x86_64::{TARGET, row};

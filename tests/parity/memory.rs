@@ -133,7 +133,8 @@ impl Generator {
     pub fn service(&mut self, result: Option<Type>) {
         let (any, table, list) =
             self.among(&[(Type::Func, "funcs", "func_list"), (Type::Ref, "refs", "ref_list")]);
-        let rows = ROWS.services.iter().filter(|info| info.results.first().map(|slot| slot.or(any)) == result);
+        let rows =
+            ROWS.services.iter().filter(|info| info.results.first().map(|slot| slot.or(any)) == result);
         let Some(info) = self.pick(rows) else { return };
         // Dropping a segment or list makes later copies from it trap.
         let drops = info.params.is_empty() && result.is_none() && !info.operands.is_empty();

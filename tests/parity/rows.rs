@@ -78,7 +78,8 @@ fn study(info: &'static IntrinsicInfo, immediates: &[u32], kept: usize) -> Opera
     // The result's bits, with all NaNs alike; `None` for a trap. Strings count as empty.
     let evaluate = |literals: &[&str]| {
         let bits = |(&ty, text): (&Type, &&str)| Constant::parse(ty, text).map_or(0, Constant::bits);
-        let mut slots: Vec<u64> = params.iter().zip(literals).map(bits).chain(info.results.iter().map(|_| 0)).collect();
+        let mut slots: Vec<u64> =
+            params.iter().zip(literals).map(bits).chain(info.results.iter().map(|_| 0)).collect();
         // SAFETY: there is a slot per parameter and per result, each a valid value of its type.
         let status = unsafe { info.eval.unwrap()(slots.as_mut_ptr(), imm, std::ptr::null_mut()) };
         let is_nan = result == Type::F32 && f32::from_bits(slots[kept] as u32).is_nan()

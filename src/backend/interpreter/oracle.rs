@@ -251,8 +251,7 @@ impl<'a> Machine<'a> {
                 Role::Load(access) => {
                     let bits =
                         read_bytes(self.locate(access, self.values[base], inst.imm)?, access.bytes.into());
-                    self.values[base] =
-                        widen(bits, access, info.results[0].or(inst.ty));
+                    self.values[base] = widen(bits, access, info.results[0].or(inst.ty));
                 }
                 Role::Store(access) => {
                     write_bytes(

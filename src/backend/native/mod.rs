@@ -55,8 +55,8 @@ impl Native {
     #[doc(hidden)]
     pub fn selection_rules() -> impl Iterator<Item = (&'static str, bool)> {
         let (rules, features) = (ISA.rules(), ISA.host_features());
-        let usable = rules.all.iter().zip(rules.fired).filter(move |(rule, _)| features.include(rule.1));
-        usable.map(|(rule, fired)| (rule.0, fired.load(Ordering::Relaxed)))
+        let usable = rules.all.iter().zip(rules.fired).filter(move |(rule, _)| features.include(rule.needs));
+        usable.map(|(rule, fired)| (rule.name, fired.load(Ordering::Relaxed)))
     }
 }
 

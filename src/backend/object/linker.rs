@@ -13,7 +13,7 @@ use crate::backend::Options;
 use crate::backend::machine::Compilation;
 use crate::backend::target::ISA;
 use crate::catalog::{Capabilities, Constant, Intrinsic, Type};
-use crate::codegen::{Environment, MachineCode, Placement, position_at};
+use crate::codegen::{Environment, Features, MachineCode, Placement, position_at};
 use crate::diag::{Code, Diagnostic, Pos, printable};
 use crate::mir::Symbol;
 use crate::runtime::Value;
@@ -267,11 +267,17 @@ impl<'a> Linker<'a> {
             }
             (_, None, _) => {
                 let message = format!("`{name}` cannot be compiled ahead of time");
-                let rule = match self.target.options(&self.build.options).baseline {
-                    true => "for every x86-64; one that needs a processor feature takes `--host-features`",
-                    false => "that this processor can run",
+                let hint = match needed_features(intrinsic) {
+                    None => "its row has neither a selection rule nor a `c_symbol`".to_owned(),
+                    Some(features) if self.target.options(&self.build.options).baseline => {
+                        format!(
+                            "its selection rule needs the processor feature {features}; `--host-features` uses those of this processor"
+                        )
+                    }
+                    Some(features) => {
+                        format!("its selection rule needs {features}, which this processor lacks")
+                    }
                 };
-                let hint = format!("its row has no `c_symbol`, and no selection rule {rule}");
                 Err(Diagnostic::new(Code::AheadOfTime, message).at(used_at).hint(hint))
             }
         }
@@ -296,6 +302,14 @@ fn variable(Constant { ty, bits }: Constant) -> Content {
         align: ty.bytes(),
         section: Section::Data,
     }
+}
+
+/// The optional features that a rule for the intrinsic needs, if one does.
+fn needed_features(intrinsic: Intrinsic) -> Option<String> {
+    let mut rules = ISA.rules().all.iter().filter(|rule| rule.root == intrinsic);
+    let needs = rules.rfind(|rule| !Features::default().include(rule.needs))?.needs;
+    let named = (0..).zip(ISA.target().features).filter(|(index, _)| needs.include(Features(1 << index)));
+    Some(Vec::from_iter(named.map(|(_, name)| format!("`{name}`"))).join(" and "))
 }
 
 pub(super) fn unlinkable(symbol: Symbol) -> Diagnostic {

@@ -123,15 +123,15 @@ impl<'a> Selector<'a> {
         self.ssa.nodes[call].callee_signature(self.env.decls).expect("this is a call")
     }
 
-    /// The registers of an operation's results. `following` is the rest of its block.
-    pub(super) fn results(&self, value: Value, following: &[Value]) -> Regs {
-        let further = following.iter().take_while(|&&next| self.ssa.nodes[next].op == SsaOp::Result);
+    /// The registers of an operation's results.
+    pub(super) fn results(&self, value: Value) -> Regs {
+        let further = self.following.iter().take_while(|&&next| self.ssa.nodes[next].op == SsaOp::Result);
         let first = self.ssa.nodes[value].ty.map(|_| &value);
         first.into_iter().chain(further).map(|&result| self.if_demanded(result)).collect()
     }
 
-    pub(super) fn call(&mut self, call: Value, following: &[Value]) {
-        self.invoke(call, &self.results(call, following));
+    pub(super) fn call(&mut self, call: Value) {
+        self.invoke(call, &self.results(call));
     }
 
     fn invoke(&mut self, call: Value, results: &[Reg]) {

@@ -13,7 +13,7 @@ use crate::ssa::Value;
 
 impl Selector<'_> {
     /// Computes an intrinsic that no rule covers.
-    pub(super) fn call_helper(&mut self, value: Value, following: &[Value]) {
+    pub(super) fn call_helper(&mut self, value: Value) {
         let (ssa, placement) = (self.ssa, &self.env.placement);
         let node = &ssa.nodes[value];
         let constant = match (placement.state, node.intrinsic.info().operands) {
@@ -25,8 +25,9 @@ impl Selector<'_> {
             return self.define(own(value), Idiom::AddressOf, &[Operand::Symbol(symbol)]);
         }
         let (helper, mut arguments) = (Symbol::Handler(node.intrinsic), self.arguments(value));
-        let results = self.results(value, following);
-        let types: SmallVec<[Type; 2]> = node.ty.into_iter().chain(node.further_results(self.env.decls)).collect();
+        let results = self.results(value);
+        let types: SmallVec<[Type; 2]> =
+            node.ty.into_iter().chain(node.further_results(self.env.decls)).collect();
         match placement.helpers {
             Helpers::Handlers => self.call_handler(helper, node.imm.0, &arguments, &results, &types),
             Helpers::CFunctions => {
@@ -57,7 +58,11 @@ impl Selector<'_> {
         let (abi, status) = (self.target.host_abi, self.temporary(Class::General));
         let mut passed = SmallVec::<[Reg; 3]>::from_elem(self.compute(Idiom::AddressOf, &[slot(0)]), 1);
         // An `eval` sees no context, and immediates only if its row has some.
-        let evaluated = if let Symbol::Handler(row) = symbol { Some(row.info()).filter(|it| it.eval.is_some()) } else { None };
+        let evaluated = if let Symbol::Handler(row) = symbol {
+            Some(row.info()).filter(|it| it.eval.is_some())
+        } else {
+            None
+        };
         if evaluated.is_none_or(|info| !info.operands.is_empty()) {
             passed.push(self.constant(Class::General, imm));
         }

@@ -6,6 +6,7 @@
 
 mod c_calls;
 mod calls;
+mod conditions;
 mod handlers;
 mod idioms;
 mod locals;
@@ -14,7 +15,7 @@ mod ranges;
 mod tiles;
 
 pub(crate) use memory::Offset;
-pub(crate) use tiles::{Rules, signed};
+pub(crate) use tiles::{Rule, Rules, signed};
 
 use rustc_hash::FxHashMap;
 
@@ -37,7 +38,7 @@ struct Usage {
     /// The number of operands and edge arguments that name it, up to a limit.
     count: u8,
     is_demanded: bool,
-    /// Whether its effect has become part of another instruction.
+    /// Whether it has become part of a later operation's instructions.
     is_absorbed: bool,
     /// Loads may move among the operations that share this number, and not past them.
     epoch: u32,
@@ -64,6 +65,12 @@ pub(crate) struct Selector<'a> {
     result_address: Reg,
     /// The operation or terminator whose instructions are being chosen.
     root: Value,
+    /// The part of the root's block that comes before it.
+    earlier: &'a [Value],
+    /// What follows the operation whose results are being defined, starting with the further ones.
+    following: &'a [Value],
+    /// The index of the root's first instruction.
+    first_inst: usize,
     /// The load or store that `@at` refers to.
     access: Value,
     /// False within a condition that is also evaluated elsewhere, which therefore must absorb no effect.
@@ -122,6 +129,9 @@ impl Selection {
             function,
             result_address,
             root: Value::NONE,
+            earlier: &[],
+            following: &[],
+            first_inst: 0,
             access: Value::NONE,
             is_exclusive: true,
         };
@@ -161,11 +171,13 @@ impl Selector<'_> {
     fn block(&mut self, id: BlockId) {
         let (ssa, start) = (self.ssa, self.out.insts.items.len());
         let (block, body) = (&ssa.blocks[id], &ssa.code[ssa.blocks[id].body]);
+        self.earlier = body;
         self.backward(block.terminator, |this| this.terminator(id));
         for (index, &value) in body.iter().enumerate().rev() {
             let usage = self.usage[value];
-            if usage.is_demanded || ssa.nodes[value].effects.is_observable() && !usage.is_absorbed {
-                self.backward(value, |this| this.operation(value, &body[index + 1..]));
+            if !usage.is_absorbed && (usage.is_demanded || ssa.nodes[value].effects.is_observable()) {
+                (self.earlier, self.following) = (&body[..index], &body[index + 1..]);
+                self.backward(value, |this| this.operation(value));
             }
         }
         if id == BlockId::ENTRY {
@@ -180,19 +192,24 @@ impl Selector<'_> {
     /// Lets `select` emit the instructions of `root` in order, and turns them round.
     #[inline]
     fn backward(&mut self, root: Value, select: impl FnOnce(&mut Self)) {
-        let start = self.out.insts.items.len();
+        self.first_inst = self.out.insts.items.len();
         (self.root, self.access, self.is_exclusive) = (root, root, true);
         select(self);
-        self.out.insts.items[start..].reverse();
+        self.out.insts.items[self.first_inst..].reverse();
     }
 
     #[inline]
-    fn operation(&mut self, value: Value, following: &[Value]) {
+    fn operation(&mut self, value: Value) {
         let node = &self.ssa.nodes[value];
         match node.op {
             SsaOp::Intrinsic if (self.rules.value)(self, value).is_some() => {}
             SsaOp::Intrinsic if let Some(condition) = (self.rules.condition)(self, value) => {
                 self.define(own(value), Idiom::BoolOf, &[Operand::Cond(condition)])
+            }
+            SsaOp::Intrinsic if let Some(condition) = (self.rules.flagged)(self, value) => {
+                if let Some(&last) = self.results(value).last().filter(|last| last.is_virtual()) {
+                    self.define(last, Idiom::BoolOf, &[Operand::Cond(condition)]);
+                }
             }
             SsaOp::Intrinsic if let Some(same) = (self.rules.alias)(self, value) => {
                 let source = self.reg(same);
@@ -202,9 +219,9 @@ impl Selector<'_> {
                 Role::Get | Role::Set if node.names_local() => self.local(value),
                 Role::Get | Role::Set => self.variable(value),
                 Role::Select => self.choose(value),
-                _ => self.call_helper(value, following),
+                _ => self.call_helper(value),
             },
-            SsaOp::Call | SsaOp::CallIndirect | SsaOp::CallPtr => self.call(value, following),
+            SsaOp::Call | SsaOp::CallIndirect | SsaOp::CallPtr => self.call(value),
             SsaOp::Addr => self.address_of(value),
             // An operation defines its further results, so a pure one must run for them.
             SsaOp::Result => {
@@ -213,18 +230,6 @@ impl Selector<'_> {
             }
             _ => {}
         }
-    }
-
-    fn choose(&mut self, value: Value) {
-        let [chosen, otherwise, condition] = self.ssa.operands(value);
-        let idiom = match self.out.virtuals[own(value)] {
-            Virtual { class: Class::Vector, .. } => Idiom::ChooseVector,
-            Virtual { bytes: Virtual::NARROW, .. } => Idiom::Choose32,
-            _ => Idiom::Choose64,
-        };
-        let [chosen, otherwise] = [chosen, otherwise].map(|source| Operand::Reg(self.reg(source)));
-        let condition = Operand::Cond(self.condition(condition));
-        self.define(own(value), idiom, &[chosen, otherwise, condition]);
     }
 
     fn terminator(&mut self, id: BlockId) {
@@ -267,29 +272,6 @@ impl Selector<'_> {
         self.out.blocks[id].edges = self.out.edges.since(first);
     }
 
-    /// Sets the flags, and returns the condition under which the bool is true.
-    pub fn condition(&mut self, mut value: Value) -> Cond {
-        let mut is_negated = false;
-        for passed in 0.. {
-            let node = &self.ssa.nodes[value];
-            self.is_exclusive &= self.is_only_used_here(value);
-            if passed == LONGEST_CHAIN
-                || node.op != SsaOp::Intrinsic
-                || node.intrinsic.info().role != Role::Not
-            {
-                break;
-            }
-            (value, is_negated) = (self.ssa.args(value)[0], !is_negated);
-        }
-        let is_repeatable = self.ssa.nodes[value].effects.is_pure();
-        let condition =
-            is_repeatable.then(|| (self.rules.condition)(self, value)).flatten().unwrap_or_else(|| {
-                let reg = Operand::Reg(self.reg(value));
-                self.test(Idiom::IsTrue, &[reg])
-            });
-        if is_negated { condition.negated() } else { condition }
-    }
-
     #[inline]
     pub fn emit(&mut self, row: Row, operands: &[Operand]) {
         let start = self.out.operands.items.len();
@@ -301,6 +283,11 @@ impl Selector<'_> {
             operands: self.out.operands.since(start),
             pos: self.ssa.nodes[self.access].pos,
         });
+    }
+
+    /// The register of a result other than the first.
+    pub fn further_result(&self, index: usize) -> Reg {
+        own(self.following[index - 1])
     }
 
     /// A register for a word.

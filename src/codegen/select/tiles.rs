@@ -16,10 +16,19 @@ pub(crate) struct Rules {
     pub alias: fn(&mut Selector, Value) -> Option<Value>,
     /// Sets the flags, and gives the condition under which it is true.
     pub condition: fn(&mut Selector, Value) -> Option<Cond>,
-    /// Each rule, with where it stands, and the features that it needs.
-    pub all: &'static [(&'static str, Features)],
+    /// Emits the instructions for several results, and gives the condition under which the last is true.
+    pub flagged: fn(&mut Selector, Value) -> Option<Cond>,
+    pub all: &'static [Rule],
     /// Which have fired while `Environment::logs_rules` was set, so that tests can find a dead one.
     pub fired: &'static [AtomicBool],
+}
+
+pub(crate) struct Rule {
+    /// Where it stands, and its text.
+    pub name: &'static str,
+    #[cfg_attr(not(feature = "object"), expect(dead_code))]
+    pub root: Intrinsic,
+    pub needs: Features,
 }
 
 /// Constant bits as an immediate.

@@ -123,7 +123,8 @@ impl HostSignature {
     /// A function whose calls become this intrinsic. `None` if that takes an operand, gives several results, or
     /// has no fixed types.
     pub(crate) fn of_intrinsic(name: impl Into<String>, intrinsic: Intrinsic) -> Option<HostSignature> {
-        let info = Some(intrinsic.info()).filter(|info| info.operands.is_empty() && info.results.len() <= 1)?;
+        let info =
+            Some(intrinsic.info()).filter(|info| info.operands.is_empty() && info.results.len() <= 1)?;
         let types = |slots: &[TypeSpec]| {
             let fixed =
                 |slot: &TypeSpec| if let TypeSpec::Fixed(ty) = *slot { Some(ty.into()) } else { None };

@@ -307,7 +307,8 @@ impl Walk<'_> {
                 None => {
                     let info = inst.intrinsic.info();
                     let args = self.pop(info.params.len());
-                    let value = self.append(Node { pos, imm, ..Node::apply(inst.intrinsic, inst.ty, args, block) });
+                    let value =
+                        self.append(Node { pos, imm, ..Node::apply(inst.intrinsic, inst.ty, args, block) });
                     if info.results.len() > 1 {
                         self.append_further_results(value);
                     }

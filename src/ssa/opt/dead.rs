@@ -50,7 +50,9 @@ impl Dead {
             let Function { code, blocks, nodes, values, .. } = function;
             let has_live_source =
                 |node: &Node| node.op == SsaOp::Result && self.facts[values[node.args][0]].is_live;
-            code.retain(&mut blocks[block].body, |_, value| self.facts[value].is_live || has_live_source(&nodes[value]));
+            code.retain(&mut blocks[block].body, |_, value| {
+                self.facts[value].is_live || has_live_source(&nodes[value])
+            });
         }
         for &block in &self.joins {
             self.remove_params(function, block, links);

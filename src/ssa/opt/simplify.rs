@@ -191,7 +191,14 @@ impl Walk<'_> {
 
     /// Adds the simplified application of `intrinsic` on behalf of `root`, which a rule is replacing. A store whose
     /// immediates the rule leaves out keeps those of `root`.
-    pub fn build(&mut self, root: Value, intrinsic: Intrinsic, any: Type, immediates: &[u64], args: &[Value]) -> Value {
+    pub fn build(
+        &mut self,
+        root: Value,
+        intrinsic: Intrinsic,
+        any: Type,
+        immediates: &[u64],
+        args: &[Value],
+    ) -> Value {
         let Node { pos, imm, .. } = self.function.nodes[root];
         let is_listed = immediates.len() == intrinsic.info().operands.len();
         let imm = if is_listed { Imm(pack(immediates.iter().copied())) } else { imm };
@@ -205,7 +212,14 @@ impl Walk<'_> {
     }
 
     /// As [`Walk::build`], for an intrinsic whose results replace all those of `root`.
-    pub fn build_all(&mut self, root: Value, intrinsic: Intrinsic, any: Type, immediates: &[u64], args: &[Value]) -> Value {
+    pub fn build_all(
+        &mut self,
+        root: Value,
+        intrinsic: Intrinsic,
+        any: Type,
+        immediates: &[u64],
+        args: &[Value],
+    ) -> Value {
         let first = self.build(root, intrinsic, any, immediates, args);
         let mut results = SmallVec::<[Value; 2]>::from_elem(first, 1);
         for (index, ty) in intrinsic.info().results.iter().enumerate().skip(1) {

@@ -303,8 +303,7 @@ impl<'a> Reader<'a> {
     /// Types the results of type `any`. They may take it from an operand further down; a cycle of them is
     /// left for the verifier to refuse.
     fn infer_types(&mut self, parser: &Parser) {
-        let is_open =
-            |node: &Node| node.intrinsic().is_some_and(|it| it.info().results == [TypeSpec::Any]);
+        let is_open = |node: &Node| node.intrinsic().is_some_and(|it| it.info().results == [TypeSpec::Any]);
         let mut open: Vec<bool> = self.out.nodes.iter().map(is_open).collect();
         let mut chain = Vec::new();
         for value in self.out.nodes.ids() {

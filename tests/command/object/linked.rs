@@ -105,7 +105,10 @@ fn every_row_with_an_eval_gives_its_result_in_a_shared_library() {
         for arguments in sampled_product(types.iter().map(&mut values), 10_000) {
             let mut slots = [&arguments[..], &[0]].concat();
             // SAFETY: there is a slot per parameter and one to spare, each a valid value of its type.
-            if unsafe { info.eval.unwrap()(slots.as_mut_ptr(), 0, std::ptr::null_mut()) }.into_result().is_err() {
+            if unsafe { info.eval.unwrap()(slots.as_mut_ptr(), 0, std::ptr::null_mut()) }
+                .into_result()
+                .is_err()
+            {
                 continue;
             }
             let nth = |is_float, nth| {

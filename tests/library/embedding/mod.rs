@@ -523,7 +523,8 @@ fn the_examples_of_an_outside_table_hold_everywhere() {
                 airloom::Error::Trap(trap) => trap.kind(),
                 other => panic!("{other}"),
             });
-            let result = |texts: &[&str]| Constant::parse(info.results[0].or(Type::Bool), texts[0]).map(Value::from);
+            let result =
+                |texts: &[&str]| Constant::parse(info.results[0].or(Type::Bool), texts[0]).map(Value::from);
             assert_eq!(outcome, example.outcome.map(result), "{intrinsic:?}");
         }
     }

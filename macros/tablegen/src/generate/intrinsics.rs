@@ -51,7 +51,8 @@ fn descriptor(row: &Intrinsic) -> TokenStream {
 /// The fields of a row's descriptor, all but its effects. They expect the row's handler in a module `eval`.
 pub fn fields(row: &Intrinsic) -> Vec<(Ident, TokenStream)> {
     let Intrinsic { name, commutative, raw, trusted, backends, .. } = row;
-    let (params, results) = (row.params.iter().map(|param| slot(param.1)), row.results.iter().copied().map(slot));
+    let (params, results) =
+        (row.params.iter().map(|param| slot(param.1)), row.results.iter().copied().map(slot));
     let (operands, role) = (operand_kinds(&row.operands), role(row));
     let [read_back, opposite] = [&row.read_back, &row.opposite]
         .map(|name| option(name.as_deref().map(constant).map(|it| quote!(Intrinsic::#it))));

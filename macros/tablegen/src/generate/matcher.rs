@@ -26,7 +26,8 @@ pub fn constant_bits(expression: &Pattern, intrinsics: &[Intrinsic]) -> TokenStr
         Pattern::Literal(_, bits) => quote!(Some(#bits)),
         Pattern::Apply(Application { id, immediates, operands, .. }) => {
             let id = constant(&intrinsics[*id].name);
-            let operands = immediates.iter().chain(operands).map(|operand| constant_bits(operand, intrinsics));
+            let operands =
+                immediates.iter().chain(operands).map(|operand| constant_bits(operand, intrinsics));
             quote!(Intrinsic::#id.fold_known([#(#operands),*]))
         }
     }

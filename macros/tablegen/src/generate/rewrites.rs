@@ -121,7 +121,8 @@ impl Plan<'_> {
     }
 
     fn bits(&mut self, constant: &Pattern) -> Ident {
-        let (name, bits) = (format_ident!("k{}", self.constants.len()), constant_bits(constant, self.intrinsics));
+        let (name, bits) =
+            (format_ident!("k{}", self.constants.len()), constant_bits(constant, self.intrinsics));
         self.constants.push(quote!(let Some(#name) = #bits));
         name
     }
@@ -164,7 +165,8 @@ fn tree(pattern: &Pattern, intrinsics: &[Intrinsic]) -> TokenStream {
         }
         Pattern::Apply(Application { id, any, immediates, operands }) => {
             let (id, any) = (constant(&intrinsics[*id].name), option(any.map(type_path)));
-            let [immediates, operands] = [immediates, operands].map(|it| it.iter().map(|it| tree(it, intrinsics)));
+            let [immediates, operands] =
+                [immediates, operands].map(|it| it.iter().map(|it| tree(it, intrinsics)));
             quote!(Tree::Apply(Intrinsic::#id, #any, &[#(#immediates),*], &[#(#operands),*]))
         }
     }

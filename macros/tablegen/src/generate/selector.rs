@@ -20,12 +20,20 @@ struct Model<'a> {
 
 pub fn selector(target: &Target, intrinsics: &[Intrinsic]) -> TokenStream {
     let (model, rules) = (&Model { target, intrinsics }, &target.rules);
-    let names = rules.iter().map(|rule| format!("{}: {}", rule.location, rule.written));
-    let needs = rules.iter().map(|rule| set(rule.needs.iter().copied()));
+    let listed = rules.iter().map(|rule| {
+        let (name, needs) = (format!("{}: {}", rule.location, rule.written), set(rule.needs.iter().copied()));
+        let root = constant(&intrinsics[rule.matcher.root()].name);
+        quote!(Rule { name: #name, root: Intrinsic::#root, needs: Features(#needs) })
+    });
     let functions = [
-        dispatch(model, "value", quote!(()), |outcome| outcome == Outcome::Value),
-        dispatch(model, "alias", quote!(Value), |outcome| matches!(outcome, Outcome::Alias(_))),
-        dispatch(model, "condition", quote!(Cond), |outcome| matches!(outcome, Outcome::Condition(_))),
+        dispatch(model, "value", quote!(()), |rule| rule.outcome == Outcome::Value),
+        dispatch(model, "alias", quote!(Value), |rule| matches!(rule.outcome, Outcome::Alias(_))),
+        dispatch(model, "condition", quote!(Cond), |rule| {
+            rule.is_condition() && rule.matcher.results.len() == 1
+        }),
+        dispatch(model, "flagged", quote!(Cond), |rule| {
+            rule.is_condition() && rule.matcher.results.len() > 1
+        }),
     ];
     quote! {
         pub(super) static FIRED: [AtomicBool; RULES.len()] = [const { AtomicBool::new(false) }; _];
@@ -35,14 +43,14 @@ pub fn selector(target: &Target, intrinsics: &[Intrinsic]) -> TokenStream {
             &TARGET.row(row).operands[place]
         }
 
-        pub(super) const RULES: &[(&str, Features)] = &[#((#names, Features(#needs))),*];
+        pub(super) const RULES: &[Rule] = &[#(#listed),*];
         #(#functions)*
     }
 }
 
-fn dispatch(model: &Model, name: &str, result: TokenStream, wanted: fn(Outcome) -> bool) -> TokenStream {
+fn dispatch(model: &Model, name: &str, result: TokenStream, wanted: fn(&Rule) -> bool) -> TokenStream {
     let mut by_root: BTreeMap<usize, Vec<TokenStream>> = BTreeMap::new();
-    for (index, rule) in model.target.rules.iter().enumerate().filter(|(_, rule)| wanted(rule.outcome)) {
+    for (index, rule) in model.target.rules.iter().enumerate().filter(|(_, rule)| wanted(rule)) {
         by_root.entry(rule.matcher.root()).or_default().push(attempt(model, index, rule));
     }
     let intrinsics = || by_root.keys().map(|&root| &model.intrinsics[root].name);
@@ -104,6 +112,7 @@ fn register(argument: &Argument) -> TokenStream {
             quote!(m.reg(#value))
         }
         Argument::Temporary(index) => format_ident!("t{index}").into_token_stream(),
+        Argument::Out(index @ 1..) => quote!(m.further_result(#index)),
         _ => quote!(own(root)),
     }
 }

@@ -63,7 +63,7 @@ pub fn description(target: &Target) -> TokenStream {
             target.abis.iter().map(|abi| (&abi.name, abi.facts.doc.clone())),
         ),
     ];
-    let (names, conditions) = (&registers.names, &registers.conditions);
+    let (names, conditions, features) = (&registers.names, &registers.conditions, &registers.features);
     let (general, vector) = (set(0..registers.general), set(registers.general..names.len()));
     let [stack_pointer, context, memory_base] =
         [registers.stack_pointer, registers.context, registers.memory_base].map(register);
@@ -83,7 +83,7 @@ pub fn description(target: &Target) -> TokenStream {
         pub static TARGET: Target = Target {
             registers: &[#(#names),*], classes: [RegSet(#general), RegSet(#vector)], stack_pointer: #stack_pointer,
             link: #link, context: #context, memory_base: #memory_base, dwarf: &[#(#dwarf),*], dwarf_return: #dwarf_return,
-            conditions: &[#(#conditions),*],  index_scales: &[#(#index_scales),*], padding: #padding,
+            conditions: &[#(#conditions),*],  features: &[#(#features),*], index_scales: &[#(#index_scales),*], padding: #padding,
             rows: &[#(#rows),*], control: Control { #(#control),* }, moves: &[#(#moves),*], idioms: &[#(#idioms),*],
             abis: &[#(#abis),*], program_abi: AbiId(#program_abi), host_abi: AbiId(#host_abi),
         };

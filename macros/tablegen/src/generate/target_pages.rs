@@ -16,7 +16,7 @@ pub fn rows_page(target: &Target) -> Page {
         let encodings: Vec<_> = row
             .forms
             .iter()
-            .map(|form| code(&format!("{prefix}{}", form.codes[0].op_code().instruction_string())))
+            .map(|form| code(format!("{prefix}{}", form.codes[0].op_code().instruction_string())))
             .collect();
         [
             code(&row.name),

@@ -136,7 +136,8 @@ impl VisitMut for Walk {
                 *expression = parse_quote!(wrapping::neg(#expr));
             }
             // The context's methods are Airloom's own, and do not panic.
-            Expr::MethodCall(call) if name_of(&call.receiver).is_some_and(|name| name == "cx") && self.is_run => {}
+            Expr::MethodCall(call)
+                if name_of(&call.receiver).is_some_and(|name| name == "cx") && self.is_run => {}
             Expr::MethodCall(syn::ExprMethodCall { receiver, method, args, .. }) => {
                 self.calls(method.to_string(), args.last());
                 if method == "abs" || method == "pow" {
@@ -186,8 +187,10 @@ fn a_division_may_panic_only_where_it_may_be_of_integers() {
 #[test]
 fn a_call_may_panic_unless_it_is_known_to_be_total() {
     let may_panic = |written| parse(written, true, false).unwrap().may_panic;
-    let total = ["a.overflowing_add(b)", "a.midpoint(b)", "a.checked_div(b).map_or(0, |q| q)", "a.load(SeqCst)"];
+    let total =
+        ["a.overflowing_add(b)", "a.midpoint(b)", "a.checked_div(b).map_or(0, |q| q)", "a.load(SeqCst)"];
     assert_eq!(total.into_iter().find(|&it| may_panic(it)), None);
-    let partial = ["a.overflowing_div(b)", "a.wrapping_rem(b)", "a.map_or(0, f)", "a.load(Release)", "cx.f()"];
+    let partial =
+        ["a.overflowing_div(b)", "a.wrapping_rem(b)", "a.map_or(0, f)", "a.load(Release)", "cx.f()"];
     assert_eq!(partial.into_iter().find(|&it| !may_panic(it)), None);
 }

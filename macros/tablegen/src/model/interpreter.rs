@@ -87,7 +87,8 @@ fn of_intrinsic(row: &Intrinsic) -> Operation {
         inputs: row.params.len(),
         traps: row.traps,
         leaves: false,
-        has_body: row.params.len() <= MOST_INPUTS && (is_eval && row.is_plain() && !has_text || row.stored.is_some()),
+        has_body: row.params.len() <= MOST_INPUTS
+            && (is_eval && row.is_plain() && !has_text || row.stored.is_some()),
         traps_early: is_eval && row.traps,
     }
 }

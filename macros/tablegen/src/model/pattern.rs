@@ -42,8 +42,7 @@ pub struct Variable {
 /// The left side of a rule.
 pub struct Matcher {
     pub pattern: Pattern,
-    /// The type of the root's own value, which is its first result.
-    pub ty: Option<Type>,
+    
     /// The types of all the root's results.
     pub results: Vec<Type>,
     pub variables: Vec<Variable>,
@@ -57,8 +56,8 @@ impl Matcher {
             text.split_once(" if ").map_or((text, None), |(pattern, guard)| (pattern, Some(guard)));
         let mut reader = Reader { intrinsics, variables: Vec::new(), binds: true };
         let (pattern, results) = reader.application(pattern.trim())?;
-        let ty = results.first().copied();
-        let mut matcher = Matcher { pattern, ty, results, variables: reader.variables, guard: None };
+        
+        let mut matcher = Matcher { pattern, results, variables: reader.variables, guard: None };
         if let Some(guard) = guard {
             if guard.contains(['=', '<', '>']) {
                 return Err("a guard is written with intrinsics, as in `i64.eq(c, 0)`".into());
@@ -128,7 +127,10 @@ impl Matcher {
         {
             lists.extend(lists.clone().into_iter().map(|list| list.into_iter().rev().collect()));
         }
-        lists.into_iter().map(|operands| Pattern::Apply(Application { operands, ..application.clone() })).collect()
+        lists
+            .into_iter()
+            .map(|operands| Pattern::Apply(Application { operands, ..application.clone() }))
+            .collect()
     }
 
     /// Whether this rule, tried first, leaves nothing for `later` to match.
@@ -224,11 +226,15 @@ impl Reader<'_> {
         let row = &self.intrinsics[id];
         let (count, immediate_count) = (row.params.len(), row.immediates().count());
         if operands.len() == count && immediate_count > 0 && row.meaning.expression().is_some() {
-            let names = Vec::from_iter(row.immediates().map(|place| format!("#{}", row.operands[place].name)));
+            let names =
+                Vec::from_iter(row.immediates().map(|place| format!("#{}", row.operands[place].name)));
             let names = names.join(", ");
-            return Err(format!("`{name}` depends on its immediates; list them first, as in `{name}({names}, …)`"));
+            return Err(format!(
+                "`{name}` depends on its immediates; list them first, as in `{name}({names}, …)`"
+            ));
         } else if operands.len() != count && operands.len() != immediate_count + count {
-            let first = if immediate_count > 0 { format!("{immediate_count} immediates and ") } else { "".into() };
+            let first =
+                if immediate_count > 0 { format!("{immediate_count} immediates and ") } else { "".into() };
             return Err(format!("`{name}` takes {first}{count} operands, not {}", operands.len()));
         }
         let resolve =
@@ -244,7 +250,9 @@ impl Reader<'_> {
 
     fn immediate(&mut self, text: &str) -> Checked<Pattern> {
         match self.operand(text, Type::parse("i32")?)? {
-            Pattern::Apply(_) if self.binds => Err(format!("a pattern's immediate is a literal or a `#name`, not `{text}`")),
+            Pattern::Apply(_) if self.binds => {
+                Err(format!("a pattern's immediate is a literal or a `#name`, not `{text}`"))
+            }
             immediate if immediate.is_constant(&self.variables, self.intrinsics) => Ok(immediate),
             _ => Err(format!("`{text}` is an immediate, so it must be constant, as a `#name` is")),
         }

@@ -133,12 +133,16 @@ fn parse_results(text: &str, matcher: &Matcher, intrinsics: &[Intrinsic]) -> Che
         [_, ..] if parts.len() == wanted.len() => {
             parts.iter().zip(wanted).map(|(part, &ty)| matcher.expression(part, ty, intrinsics)).collect()
         }
-        [only] if wanted.is_empty() || only.contains('(') => match matcher.any_application(only, intrinsics)? {
+        [only] if wanted.is_empty() || only.contains('(') => match matcher
+            .any_application(only, intrinsics)?
+        {
             (result, found) if found == *wanted => Ok(vec![result]),
             (_, found) if wanted.is_empty() => {
                 Err(format!("`{only}` is {}, but the pattern has no value", names(&found)))
             }
-            (_, found) => Err(format!("`{only}` gives ({}), but the pattern gives ({})", names(&found), names(wanted))),
+            (_, found) => {
+                Err(format!("`{only}` gives ({}), but the pattern gives ({})", names(&found), names(wanted)))
+            }
         },
         _ => Err(format!("the pattern gives ({}); list a replacement for each", names(wanted))),
     }
@@ -195,7 +199,9 @@ impl Rule {
             let is_alike =
                 |id: usize| intrinsics[id].writes == root.writes && intrinsics[id].role == root.role;
             match &self.results[..] {
-                [Pattern::Apply(Application { id, operands, .. })] if root.role.is_some() && is_alike(*id) => {
+                [Pattern::Apply(Application { id, operands, .. })]
+                    if root.role.is_some() && is_alike(*id) =>
+                {
                     parts = operands.iter().collect()
                 }
                 _ => {

@@ -92,7 +92,8 @@ fn plant(tree: &Tree, variables: &[Value], function: &mut Function) -> Value {
                 BlockId::ENTRY,
             );
             let is_listed = immediates.len() == intrinsic.info().operands.len();
-            let imm = if is_listed { pack(immediates.iter().map(|&it| function.bits(it).unwrap())) } else { 12 };
+            let imm =
+                if is_listed { pack(immediates.iter().map(|&it| function.bits(it).unwrap())) } else { 12 };
             let value = function.nodes.add(Node { imm: Imm(imm), ..node });
             function.append(BlockId::ENTRY, [value]);
             for (index, ty) in intrinsic.info().results.iter().enumerate().skip(1) {

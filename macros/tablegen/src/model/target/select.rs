@@ -38,6 +38,7 @@ pub enum Outcome {
     Value,
     /// The result is this variable, as it is.
     Alias(usize),
+    /// The last result is true under this condition.
     Condition(usize),
 }
 
@@ -48,7 +49,8 @@ pub struct Step {
 
 #[derive(Clone, PartialEq)]
 pub enum Argument {
-    Out,
+    /// The result with this index.
+    Out(usize),
     Variable(usize),
     Temporary(usize),
     /// An index into the rule's constants.
@@ -127,18 +129,17 @@ fn parse(written: String, is_condition: bool, location: Location, scope: &Scope)
         written.split_once("=>").ok_or("a rule looks like `i32.add(a, b) => add32 out, a, b`")?;
     let matcher = Matcher::parse(left, scope.intrinsics)?;
     let mut texts: Vec<String> = right.split(';').map(|step| step.trim().to_owned()).collect();
-    let outcome = match matcher.variables.iter().position(|variable| variable.name == right.trim()) {
-        _ if is_condition && matcher.ty.is_none_or(|ty| ty.name != "bool") => {
-            return Err("a condition's pattern gives a bool".into());
+    let alias = matcher.variables.iter().position(|variable| variable.name == right.trim());
+    let (outcome, in_registers) = match (alias, &matcher.results[..]) {
+        (_, [others @ .., last]) if is_condition && last.name == "bool" => {
+            (Outcome::Condition(scope.registers.condition(&texts.pop().unwrap_or_default())?), others.len())
         }
-        _ if is_condition => Outcome::Condition(scope.registers.condition(&texts.pop().unwrap_or_default())?),
-        Some(variable)
-            if matcher.ty.is_some_and(|ty| ty.is_vector() == matcher.variables[variable].ty.is_vector()) =>
-        {
+        _ if is_condition => return Err("a condition's pattern gives a bool, as its last result".into()),
+        (Some(variable), [result]) if is_held_alike(*result, matcher.variables[variable].ty) => {
             texts.clear();
-            Outcome::Alias(variable)
+            (Outcome::Alias(variable), 0)
         }
-        _ => Outcome::Value,
+        (_, results) => (Outcome::Value, results.len()),
     };
     let rule = Rule {
         written,
@@ -150,12 +151,31 @@ fn parse(written: String, is_condition: bool, location: Location, scope: &Scope)
         constants: vec![],
         needs: vec![],
     };
-    let mut reader = Reader { scope, rule, names: Vec::new(), has_out: false, has_flags: false };
+    let mut reader =
+        Reader { scope, rule, names: Vec::new(), defined: vec![false; in_registers], has_flags: false };
     texts.iter().try_for_each(|text| reader.step(text))?;
-    if reader.has_out != (outcome == Outcome::Value && reader.rule.matcher.ty.is_some()) {
-        return Err("a rule defines `out` once if it computes a value, and never otherwise".into());
+    if let Some(missing) = reader.defined.iter().position(|is_defined| !is_defined) {
+        return Err(format!("this rule must define `{}`", result_name(missing)));
+    } else if is_condition && !reader.has_flags {
+        return Err("no instruction of this condition sets the flags".into());
     }
     Ok(reader.rule)
+}
+
+fn is_held_alike(a: Type, b: Type) -> bool {
+    (a.class, a.is_wide()) == (b.class, b.is_wide())
+}
+
+/// `out`, `out2`, `out3` and so on.
+fn result_name(index: usize) -> String {
+    if index == 0 { "out".to_owned() } else { format!("out{}", index + 1) }
+}
+
+fn result_index(name: &str) -> Option<usize> {
+    match name.strip_prefix("out")? {
+        "" => Some(0),
+        number => number.parse::<usize>().ok()?.checked_sub(1),
+    }
 }
 
 struct Reader<'a> {
@@ -163,7 +183,8 @@ struct Reader<'a> {
     rule: Rule,
     /// The name of each temporary.
     names: Vec<String>,
-    has_out: bool,
+    /// For each result that goes to a register, whether a step has defined it.
+    defined: Vec<bool>,
     has_flags: bool,
 }
 
@@ -172,7 +193,7 @@ impl Reader<'_> {
         let (index, texts) = rows::usable_step(text, self.scope.rows)?;
         let (row, name) = (&self.scope.rows[index], &self.scope.rows[index].name);
         // Sources are read first, so that none can name what this step defines.
-        let mut operands = vec![Argument::Out; texts.len()];
+        let mut operands = vec![Argument::Out(0); texts.len()];
         for defines in [false, true] {
             for (place, operand) in
                 row.operands.iter().enumerate().filter(|(_, operand)| (operand.role != "use") == defines)
@@ -186,7 +207,8 @@ impl Reader<'_> {
                     argument.map_err(|cause| format!("operand {} of `{name}`: {cause}", place + 1))?;
             }
         }
-        self.has_flags |= row.flags != "none" && row.flags != "read";
+        // What stands in for an untied row may set no flags.
+        self.has_flags = row.untied.is_none() && (self.has_flags || matches!(row.flags, "write" | "modify"));
         self.rule.needs.extend(&row.needs);
         self.rule.steps.push(Step { row: index, operands });
         Ok(())
@@ -198,9 +220,14 @@ impl Reader<'_> {
 
     fn definition(&mut self, text: &str, operand: &Operand) -> Checked<Argument> {
         let is_vector = operand.is_vector.ok_or("it is no register")?;
-        if text == "out" && !std::mem::replace(&mut self.has_out, true) {
-            return self.register(text, operand.is_vector);
-        } else if text == "out"
+        if let Some(index) = result_index(text) {
+            let is_defined =
+                self.defined.get_mut(index).ok_or_else(|| format!("no result is left to be `{text}`"))?;
+            if !std::mem::replace(is_defined, true) {
+                return self.register(text, operand.is_vector);
+            }
+        }
+        if result_index(text).is_some()
             || self.variable(text).is_ok()
             || text != "_" && self.names.iter().any(|name| name == text)
         {
@@ -214,8 +241,10 @@ impl Reader<'_> {
     fn register(&self, text: &str, wanted: Option<bool>) -> Checked<Argument> {
         let (argument, is_vector) = match self.names.iter().position(|name| name == text && text != "_") {
             Some(index) => (Argument::Temporary(index), self.rule.temporaries[index]),
-            None if text == "out" && self.has_out => {
-                (Argument::Out, self.rule.matcher.ty.is_some_and(Type::is_vector))
+            None if let Some(index) =
+                result_index(text).filter(|&index| self.defined.get(index) == Some(&true)) =>
+            {
+                (Argument::Out(index), self.rule.matcher.results[index].is_vector())
             }
             None => self.variable(text).map(|index| {
                 (Argument::Variable(index), self.rule.matcher.variables[index].ty.is_vector())
