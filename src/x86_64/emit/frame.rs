@@ -98,7 +98,7 @@ impl Assembler {
     pub(super) fn return_popping(&mut self, bytes: u32) {
         match bytes {
             0 => self.emit(row::RET, &[]),
-            ..=0xffff => self.emit(row::RET_POP, &[Operand::Imm(bytes.into())]),
+            1..=0xffff => self.emit(row::RET_POP, &[Operand::Imm(bytes.into())]),
             _ => {
                 // rsi carries no result.
                 self.pop_return_address(reg::RSI);
