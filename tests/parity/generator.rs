@@ -110,7 +110,7 @@ impl Generator {
         let mut bytes = |count| (0..count).map(|_| format!("\\x{:02x}", self.rng.u8(..))).collect::<String>();
         let (segment, data) = (bytes(crate::memory::SEGMENT_BYTES), bytes(crate::memory::RAW_BYTES));
         self.declare(format!("segment bytes = \"{segment}\""));
-        self.declare(format!("data buffer align 16 = \"{data}\""));
+        self.declare(format!("data buffer = \"{data}\""));
         for line in ["memory heap: 1 max 2", "table funcs: func 16 max 24", "table refs: ref 16 max 24"] {
             self.declare(line.to_owned());
         }

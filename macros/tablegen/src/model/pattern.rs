@@ -42,7 +42,7 @@ pub struct Variable {
 /// The left side of a rule.
 pub struct Matcher {
     pub pattern: Pattern,
-    
+
     /// The types of all the root's results.
     pub results: Vec<Type>,
     pub variables: Vec<Variable>,
@@ -56,7 +56,7 @@ impl Matcher {
             text.split_once(" if ").map_or((text, None), |(pattern, guard)| (pattern, Some(guard)));
         let mut reader = Reader { intrinsics, variables: Vec::new(), binds: true };
         let (pattern, results) = reader.application(pattern.trim())?;
-        
+
         let mut matcher = Matcher { pattern, results, variables: reader.variables, guard: None };
         if let Some(guard) = guard {
             if guard.contains(['=', '<', '>']) {
