@@ -1,7 +1,7 @@
 //! How the time and memory of compiling grow with the input: each shape at 10,000, 100,000 and 1,000,000 instructions.
 //!
-//! `growth [WORD...]` keeps the shapes whose names hold a word, and the modes that the words name. It fails if ten
-//! times the input costs more than 15 times the time or memory.
+//! `growth [WORD...]` keeps the shapes whose names hold a word, and the modes that the words name. It fails if a
+//! cost grows more steeply than [`is_linear`] allows.
 
 #[path = "../../common/counting.rs"]
 mod counting;
@@ -16,11 +16,14 @@ use airloom::engine::Input;
 use airloom::{Dialect, Engine};
 
 const SIZES: [usize; 3] = [10_000, 100_000, 1_000_000];
+/// What ten times the input may cost: in memory at each step, and in time as the mean of the two.
 const MOST_RATIO: f64 = 15.0;
+/// The step that outgrows the processor's caches takes more than its share of the time.
+const MOST_TIME_RATIO_OF_ONE_STEP: f64 = 20.0;
 /// A size is skipped if the step before it cost this much more: it might take hours.
 const HOPELESS_RATIO: f64 = 40.0;
-/// A round compiles each size this often, and the best counts. Rounds go on while a ratio is too high.
-const REPEATS: [usize; 3] = [4, 2, 1];
+/// Each round compiles every size once, so that a busy spell of the machine meets them all, and the best of each size
+/// counts. The number does not depend on the results.
 const ROUNDS: usize = 3;
 
 /// A name, a backend, a line of the dialect, and whether to optimize. The first two run unless others are named.
@@ -48,6 +51,32 @@ fn measure(engine: &Engine, input: Input) -> [f64; 2] {
     [seconds, bytes as f64]
 }
 
+/// The least seconds and the least bytes at each size. A size that is skipped has NaN.
+fn best_costs(engine: &Engine, inputs: &[Box<dyn Fn() -> Input>; 3]) -> [[f64; 3]; 2] {
+    let [mut seconds, mut bytes] = [[f64::NAN; 3]; 2];
+    for _ in 0..ROUNDS {
+        for (size, input) in inputs.iter().enumerate() {
+            if size == 2 && ratios(seconds)[0] > HOPELESS_RATIO {
+                continue;
+            }
+            let [time, memory] = measure(engine, input());
+            (seconds[size], bytes[size]) = (seconds[size].min(time), bytes[size].min(memory));
+        }
+    }
+    [seconds, bytes]
+}
+
+fn ratios([small, medium, large]: [f64; 3]) -> [f64; 2] {
+    [medium / small, large / medium]
+}
+
+/// A ratio that is NaN fails.
+fn is_linear(time: [f64; 2], memory: [f64; 2]) -> bool {
+    memory.iter().all(|&ratio| ratio <= MOST_RATIO)
+        && time.iter().all(|&ratio| ratio <= MOST_TIME_RATIO_OF_ONE_STEP)
+        && (time[0] * time[1]).sqrt() <= MOST_RATIO
+}
+
 fn engine(&(_, backend, directive, optimize): &(&str, &str, &str, bool)) -> Engine {
     let text = format!("{}\n{directive}", Dialect::default().source().expect("a preset has a text").text());
     let dialect = Dialect::parse(&Source::new("growth", &text)).unwrap();
@@ -63,7 +92,7 @@ fn main() -> ExitCode {
     if modes.is_empty() {
         modes.extend(&MODES[..2]);
     }
-    let mut is_linear = true;
+    let (mut measured, mut too_steep) = (0, 0);
     println!("| Shape | Mode | ms at 1,000,000 | Time ratios | MB at 1,000,000 | Memory ratios |");
     println!("|---|---|--:|--:|--:|--:|");
     for shape in shapes::SHAPES {
@@ -72,38 +101,25 @@ fn main() -> ExitCode {
         }
         let inputs = SIZES.map(|size| shape.inputs(size));
         for &mode in &modes {
-            let (engine, mut best) = (engine(mode), [[f64::NAN; 2]; 3]);
-            let ratios =
-                |best: &[[f64; 2]; 3], cost: usize| [1, 2].map(|at| best[at][cost] / best[at - 1][cost]);
-            let is_within =
-                |best: &[[f64; 2]; 3]| (0..2).flat_map(|cost| ratios(best, cost)).all(|it| it <= MOST_RATIO);
-            for _ in 0..ROUNDS {
-                for (index, repeats) in REPEATS.into_iter().enumerate() {
-                    for _ in 0..if ratios(&best, 0)[0] > HOPELESS_RATIO && index == 2 { 0 } else { repeats } {
-                        let costs = measure(&engine, inputs[index]());
-                        best[index] = [0, 1].map(|cost| best[index][cost].min(costs[cost]));
-                    }
-                }
-                if is_within(&best) {
-                    break;
-                }
-            }
-            let ([seconds, bytes], time, memory) = (best[2], ratios(&best, 0), ratios(&best, 1));
-            let is_within = is_within(&best);
-            is_linear &= is_within;
+            let [seconds, bytes] = best_costs(&engine(mode), &inputs);
+            let (time, memory) = (ratios(seconds), ratios(bytes));
+            let is_within = is_linear(time, memory);
+            measured += 1;
+            too_steep += usize::from(!is_within);
             println!(
                 "| {} | {} | {:.0} | {:.1}, {:.1} | {:.0} | {:.1}, {:.1} |{}",
                 shape.name,
                 mode.0,
-                seconds * 1e3,
+                seconds[2] * 1e3,
                 time[0],
                 time[1],
-                bytes / 1e6,
+                bytes[2] / 1e6,
                 memory[0],
                 memory[1],
                 if is_within { "" } else { " too steep" }
             );
         }
     }
-    if is_linear { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    println!("\n{too_steep} of {measured} are too steep");
+    if measured > 0 && too_steep == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

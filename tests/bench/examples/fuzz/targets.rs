@@ -1,6 +1,7 @@
 //! What must hold for any input. A breach is a panic.
 
 use std::hint::black_box;
+use std::thread;
 
 use airloom::air::Linkage;
 use airloom::catalog::{Constant, TrapKind, Type};
@@ -14,6 +15,12 @@ use airloom_bench::configurations::{Named, builders};
 
 /// For each call.
 const FUEL: u64 = 200;
+
+/// Small enough that some programs run out of it, which each backend does at a depth of its own.
+const TIGHT_STACK: usize = 1 << 20;
+/// Enough for every program: the fuel bounds the depth of calls, and the limits the size of a frame.
+const AMPLE_STACK: usize = 4 * FUEL as usize * FRAME_BYTES;
+const FRAME_BYTES: usize = 1 << 20;
 
 /// Compiled under each dialect: from what nearly all allow to what few do.
 const SAMPLES: [&str; 2] = ["1 + 2 * 3", "let n = 0\nwhile (n < weight and not (n == 7)) (n = n + 1)\nn / 2"];
@@ -70,7 +77,7 @@ impl Target {
             Language::Air | Language::Ssa => &["trusted"],
             Language::Dialect => &[],
         };
-        let engines = |preset: &&str| engines(&Dialect::preset(preset).expect("a preset"));
+        let engines = |preset: &&str| engines(&Dialect::preset(preset).expect("a preset"), TIGHT_STACK);
         Target { language, dialects: presets.iter().map(engines).collect() }
     }
 
@@ -101,7 +108,7 @@ impl Target {
             Language::Dialect => {
                 let dialect = Dialect::parse(&source)?;
                 tally.add("dialects accepted", 1);
-                let engines = engines(&dialect);
+                let engines = engines(&dialect, TIGHT_STACK);
                 let sample = |text| compile(&engines, || wist(Source::new("sample", text)), tally);
                 SAMPLES.into_iter().try_for_each(sample)
             }
@@ -110,10 +117,10 @@ impl Target {
 }
 
 /// The configurations that the dialect allows. Their limits keep any run short and small.
-fn engines(dialect: &Dialect) -> Vec<Named> {
+fn engines(dialect: &Dialect, stack_bytes: usize) -> Vec<Named> {
     let mut limits = Limits::default();
     (limits.memory_pages, limits.table_elements) = (8, 1000);
-    (limits.stack_bytes, limits.frame_bytes) = (1 << 20, 1 << 20);
+    (limits.stack_bytes, limits.frame_bytes, limits.wide_values) = (stack_bytes, FRAME_BYTES, 1 << 14);
     let built = builders(dialect, limits).into_iter().map(|(name, it)| (name, it.fuel(FUEL).build()));
     built
         .filter_map(|(name, it)| Some((name, it.map_err(|errors| black_box(errors.render(false))).ok()?)))
@@ -155,25 +162,57 @@ fn compile(engines: &[Named], input: impl Fn() -> Input, tally: &mut Tally) -> R
             }
             continue;
         };
-        let Some(found) = run(&program) else { continue };
+        let found = run(&program).unwrap_or_else(|StackExhausted| {
+            tally.add(&format!("out of stack, and run again on a larger one: {name}"), 1);
+            run_on_ample_stack(name, engine.dialect(), input())
+        });
         let (first, expected) = oracle.get_or_insert_with(|| (name, found.clone()));
         assert!(found == *expected, "{name} gives {found:?}, but {first} gives {expected:?}");
     }
-    tally.add("programs run and compared", oracle.is_some().into());
+    let what = match oracle {
+        None => "programs that need trust, and are not run",
+        Some((_, Outcome::Refused(_))) => "programs that every way refuses to instantiate",
+        Some((_, Outcome::Ran(_))) => "programs run and compared",
+    };
+    tally.add(what, 1);
     Ok(())
 }
 
-/// What the program and its functions give, as text, in which all NaNs are alike. `None` if it has imports or
-/// runs out of stack, which each backend does at a depth of its own.
-fn run(program: &Program) -> Option<Vec<String>> {
+/// What must be the same on every engine.
+#[derive(Clone, Debug, PartialEq)]
+enum Outcome {
+    /// Why it cannot be instantiated, which is mostly that it has imports.
+    Refused(String),
+    /// What the program and its functions give, as text, in which all NaNs are alike.
+    Ran(Vec<String>),
+}
+
+struct StackExhausted;
+
+fn run_on_ample_stack(name: &str, dialect: &Dialect, input: Input) -> Outcome {
+    let (_, engine) =
+        engines(dialect, AMPLE_STACK).into_iter().find(|it| it.0 == name).expect("it was built before");
+    let program = engine.compile(input).expect("it has compiled before");
+    let thread = thread::Builder::new().stack_size(AMPLE_STACK);
+    let joined =
+        thread::scope(|scope| thread.spawn_scoped(scope, || run(&program)).expect("a thread").join());
+    let outcome = joined.expect("running does not panic");
+    outcome.unwrap_or_else(|StackExhausted| {
+        panic!("{name} runs out of a stack that is enough for every program")
+    })
+}
+
+fn run(program: &Program) -> Result<Outcome, StackExhausted> {
     let (decls, mut store) = (program.declarations(), Store::new());
-    let instance = store.instantiate(program, |_, _| None).ok()?;
+    let instance = match store.instantiate(program, |_, _| None) {
+        Ok(instance) => instance,
+        Err(error) => return Ok(Outcome::Refused(error.to_string())),
+    };
     let shown = |outcome: Result<Vec<Value>, Error>| match outcome {
-        Ok(values) => Some(format!("{values:?}")),
-        Err(Error::Trap(trap)) => {
-            Some(trap.kind()).filter(|&it| it != TrapKind::StackExhausted).map(|it| format!("{it:?}"))
-        }
-        Err(error) => Some(error.to_string()),
+        Ok(values) => Ok(format!("{values:?}")),
+        Err(Error::Trap(trap)) if trap.kind() == TrapKind::StackExhausted => Err(StackExhausted),
+        Err(Error::Trap(trap)) => Ok(format!("{:?}", trap.kind())),
+        Err(error) => Ok(error.to_string()),
     };
     let mut bindings: Vec<_> = decls.bindings().map(|(_, ty)| argument(ty)).collect();
     store.fuel = FUEL;
@@ -182,10 +221,11 @@ fn run(program: &Program) -> Option<Vec<String>> {
     for (function, ..) in decls.functions().filter(|&(.., linkage)| linkage == Linkage::Export) {
         let arguments: Vec<_> =
             decls.signature_of(function).params().iter().map(|&ty| argument(ty)).collect();
+        let function = store.function_of(instance, function).expect("an instance has what it exports");
         store.fuel = FUEL;
-        seen.push(shown(store.call(store.function_of(instance, function)?, &arguments))?);
+        seen.push(shown(store.call(function, &arguments))?);
     }
-    Some(seen)
+    Ok(Outcome::Ran(seen))
 }
 
 fn argument(ty: Type) -> Value {
