@@ -167,6 +167,10 @@ fn check_bounds(compile: impl Fn(Input) -> Program) {
         else {
             continue;
         };
+        // WebAssembly input has no vectors.
+        if access.bytes > 8 {
+            continue;
+        }
         for offset in [0, PAGE - 2, i32::MAX as u64, u32::MAX.into()] {
             let code = match info.results.first() {
                 Some(_) => format!("{name} offset={offset} drop"),

@@ -5,8 +5,8 @@ mod common;
 use std::io::Write;
 use std::sync::LazyLock;
 
-use airloom::backend::{Native, Options};
-use airloom::catalog::{Access, Intrinsic, Opcode, OperandKind, Role, TrapKind, Type, TypeSpec};
+use airloom::backend::{Backend, Native, Options};
+use airloom::catalog::{Access, Constant, Intrinsic, Opcode, OperandKind, Role, TrapKind, Type, TypeSpec};
 use airloom::diag::{Source, did_you_mean};
 use airloom::runtime::{Func, Value};
 use common::configurations::{CONFIGURATIONS, Configuration, verified};
@@ -271,30 +271,38 @@ fn two_of(ty: Type) -> [&'static str; 2] {
 
 #[test]
 fn every_select_chooses_among_every_type() {
-    let (mut batch, mut cases) = (Batch::default(), Vec::new());
-    for intrinsic in Intrinsic::built_in().filter(|it| it.info().role == Role::Select) {
-        for (&ty, condition) in Type::ALL.iter().flat_map(|ty| [(ty, "true"), (ty, "false")]) {
+    let selects = Intrinsic::built_in().filter(|it| it.info().role == Role::Select);
+    for (intrinsic, &ty) in selects.flat_map(|it| Type::ALL.iter().map(move |ty| (it, ty))) {
+        // A module of its own, so that a backend which lacks one type is tried on the others.
+        let (mut batch, mut cases) = (Batch::default(), Vec::new());
+        for condition in ["true", "false"] {
             let [a, b] = two_of(ty);
             let expected = Outcome(Ok(vec![parse(ty, if condition == "true" { a } else { b })]));
             for (mix, arguments) in mixes(&[(ty, a), (ty, b), (Type::Bool, condition)]) {
                 cases.push((batch.add(&mix, intrinsic.name(), &[ty]), arguments, expected.clone()));
             }
         }
+        batch.expect_all(&cases);
     }
-    batch.expect_all(&cases);
 }
 
 #[test]
 fn every_shuffle_follows_its_stack_picture() {
-    const TYPES: [Type; 4] = [Type::I64, Type::F64, Type::I32, Type::F32];
+    shuffle_among([Type::I64, Type::F64, Type::I32, Type::F32]);
+    shuffle_among([Type::V128, Type::I32, Type::V128, Type::F64]);
+    shuffle_among([Type::I64, Type::V128, Type::F32, Type::V128]);
+}
+
+fn shuffle_among(kinds: [Type; 4]) {
     let (mut batch, mut cases) = (Batch::default(), Vec::new());
     for (opcode, (pops, pushes)) in Opcode::ALL.iter().filter_map(|opcode| Some((opcode, opcode.shuffle()?)))
     {
         // One more value lies below, and must stay. Values of one type show mix-ups that the verifier cannot.
         for stride in [0, 1] {
-            let numbers: Vec<_> = (0..=pops).map(|index| (index + 11).to_string()).collect();
-            let before: Vec<_> =
-                numbers.iter().enumerate().map(|(at, it)| (TYPES[at * stride % 4], &**it)).collect();
+            let ty = |at: usize| kinds[at * stride % 4];
+            let number = |at: usize| (at as u128 + 11) * if ty(at).is_wide() { 3 << 64 | 1 } else { 1 };
+            let numbers: Vec<_> = (0..=pops).map(|at| number(at).to_string()).collect();
+            let before: Vec<_> = numbers.iter().enumerate().map(|(at, it)| (ty(at), &**it)).collect();
             let after =
                 [0].into_iter().chain(pushes.iter().map(|&index| index as usize + 1)).map(|at| before[at]);
             let (types, values): (Vec<_>, Vec<_>) = after.map(|(ty, text)| (ty, parse(ty, text))).unzip();
@@ -357,18 +365,14 @@ fn pattern(len: u64) -> Vec<u8> {
 /// The value that a load gives for these bytes, worked out apart from any backend.
 fn loaded(bytes: &[u8], access: Access, ty: Type) -> Value {
     let is_negative = access.signed && bytes[bytes.len() - 1] >= 0x80;
-    let mut word = [if is_negative { 0xff } else { 0 }; 8];
-    word[..bytes.len()].copy_from_slice(bytes);
-    let bits = u64::from_le_bytes(word);
+    let mut widened = [if is_negative { 0xff } else { 0 }; 16];
+    widened[..bytes.len()].copy_from_slice(bytes);
+    widened[ty.bytes() as usize..].fill(0);
+    let bits = u128::from_le_bytes(widened);
     match ty {
         Type::Bool => Value::Bool(bits != 0),
-        Type::I32 => Value::I32(bits as i32),
-        Type::I64 => Value::I64(bits as i64),
-        Type::F32 => Value::F32(f32::from_bits(bits as u32)),
-        Type::F64 => Value::F64(f64::from_bits(bits)),
-        Type::Ptr => Value::Ptr(bits as usize),
-        Type::Ref => Value::Ref(bits),
-        _ => panic!("no load gives a {ty}"),
+        Type::Ref => Value::Ref(bits as u64),
+        _ => Constant::from_bits(ty, bits).unwrap_or_else(|| panic!("no load gives a {ty}")).into(),
     }
 }
 
@@ -394,7 +398,7 @@ fn model(memory: &mut [u8], start: u64, access: Access, ty: Type, stored: Option
         return Outcome(Err(TrapKind::MemoryOutOfBounds));
     };
     let Some(literal) = stored else { return Outcome(Ok(vec![loaded(bytes, access, ty)])) };
-    let bits = airloom::catalog::Constant::parse(ty, literal).unwrap().bits();
+    let bits = Constant::parse(ty, literal).unwrap().wide_bits();
     bytes.copy_from_slice(&bits.to_le_bytes()[..bytes.len()]);
     Outcome(Ok(Vec::new()))
 }
@@ -522,7 +526,7 @@ const CONSTANTS: [&str; 12] = ["0", "3", "40", "200", "1", "2", "8", "32", "64",
 #[test]
 fn every_selection_rule_fires_and_agrees_with_the_oracle() {
     let mut declarations = "memory heap: 1\ntable table_func: func 2\n".to_owned();
-    for ty in Type::ALL {
+    for ty in Type::ALL.iter().filter(|&&ty| Native.capabilities().has_type(ty)) {
         declarations += &format!("extern binding_{ty}: {ty}\n");
         declarations.extend((*ty != Type::Str).then(|| format!("global global_{ty}: {ty}\n")));
     }
@@ -543,7 +547,8 @@ fn every_selection_rule_fires_and_agrees_with_the_oracle() {
             let (mut code, mut result) = pattern_code(pattern, Type::I64, constant, &mut variables);
             if code.contains("addr buffer") {
                 code = format!(
-                    "slot buffer: 8 | addr buffer | push i64 -0x7f7e7d7c7b7a7978 | i64.store | {code}"
+                    "slot buffer: 16 | addr buffer | push i64 -0x7f7e7d7c7b7a7978 | i64.store | \
+                     addr buffer | push i64 8 | ptr.add | push i64 0x0102030405060708 | i64.store | {code}"
                 );
                 code += if result.is_none() { " | addr buffer | i64.load" } else { "" };
                 result = result.or(Some(Type::I64));

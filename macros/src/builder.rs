@@ -38,7 +38,7 @@ impl Parse for Rows {
 fn argument(name: &Ident, kind: &Ident) -> (TokenStream, TokenStream) {
     let plain = |ty| (ty, quote!(#name.into()));
     match kind.to_string().as_str() {
-        "Constant" => (quote!(impl Into<Constant>), quote!(Operand::from(#name.into()))),
+        "Constant" => (quote!(impl Into<Constant>), quote!(self.body.constants.operand(#name.into()))),
         "Symbol" => (quote!(impl Into<Symbol>), quote!(Operand::from(#name.into()))),
         "Callee" => (quote!(impl Into<Callee>), quote!(Operand::from(#name.into()))),
         "Labels" => (quote!(&[Label]), quote!(self.label_list(#name).into())),

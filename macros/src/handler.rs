@@ -5,7 +5,7 @@ use quote::quote;
 use syn::{FnArg, ItemFn};
 
 pub fn expand(mut function: ItemFn, catch_panics: bool) -> TokenStream {
-    let (mut slots, mut operands, mut context, mut arguments) = (0usize, 0usize, quote!(()), Vec::new());
+    let (mut operands, mut context, mut arguments) = (0usize, quote!(()), Vec::new());
     for input in &mut function.sig.inputs {
         let FnArg::Typed(input) = input else { continue };
         arguments.push(match input.attrs.pop() {
@@ -17,10 +17,7 @@ pub fn expand(mut function: ItemFn, catch_panics: bool) -> TokenStream {
                 operands += 1;
                 quote!((imm >> (32 * (#operands - 1))) as u32)
             }
-            None => {
-                slots += 1;
-                quote!(FromSlot::from_slot(*slots.add(#slots - 1)))
-            }
+            None => quote!(Argument::take(&mut next)),
         });
     }
     let name = &function.sig.ident;
@@ -37,7 +34,9 @@ pub fn expand(mut function: ItemFn, catch_panics: bool) -> TokenStream {
 
             /// # Safety
             /// `slots` holds a valid value for each parameter, and has room for the results.
+            #[allow(unused_mut, unused_variables)]
             pub unsafe extern "C" fn handler(slots: *mut u64, imm: u64, cx: *mut #context) -> Status {
+                let mut next = slots.cast_const();
                 // SAFETY: the caller's promise.
                 unsafe { finish(slots, #call) }
             }

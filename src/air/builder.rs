@@ -26,7 +26,7 @@ impl Module {
     /// Declares the next external binding.
     pub fn binding(&mut self, name: &str, ty: Type) -> BindingId {
         let bindings = &mut self.decls_mut().bindings;
-        let offset = (bindings.len() * size_of::<u64>()) as u32;
+        let offset = bindings.last().map_or(0, Binding::end);
         bindings.add(Binding { name: name.to_owned(), ty, offset })
     }
 

@@ -88,6 +88,13 @@ pub(crate) struct Binding {
     pub offset: u32,
 }
 
+impl Binding {
+    /// The offset at which its slots end.
+    pub fn end(&self) -> u32 {
+        self.offset + (self.ty.words() * size_of::<u64>()) as u32
+    }
+}
+
 #[derive(Clone, Debug)]
 pub(crate) struct Global {
     pub name: String,

@@ -105,7 +105,7 @@ pub enum Symbol {
     Function(FunctionId),
 }
 
-/// One operand on its way into an instruction; only a constant has a type.
+/// One operand on its way into an instruction; only a constant has a type, and a [`super::ConstantPool`] makes it.
 #[derive(Clone, Copy)]
 pub(crate) struct Operand(pub Imm, pub Type);
 
@@ -130,7 +130,6 @@ from! {
     Imm => Operand: |imm| Operand(imm, Type::Bool);
     u32 => Operand: |number| Imm::pair(number, 0).into();
     TrapKind => Operand: |kind| (kind as u32).into();
-    Constant => Operand: |Constant { ty, bits }| Operand(Imm(bits), ty);
     Callee => Operand: |Callee { function, site }| Imm::pair(function.0, site.map_or(0, |site| site.0 + 1)).into();
     Symbol => Operand: |symbol| Operand::from(match symbol {
         Symbol::Slot(id) => Imm::pair(id.0, 0),
@@ -164,10 +163,10 @@ impl Inst {
         (self.opcode == Opcode::Intrinsic).then_some(self.intrinsic)
     }
 
-    /// The constant that it pushes.
+    /// The constant that it pushes, unless that is wide: [`Module::constant`](super::Module::constant) has those too.
     #[inline]
     pub fn constant(&self) -> Option<Constant> {
-        (self.opcode == Opcode::Push).then_some(Constant { ty: self.ty, bits: self.imm.0 })
+        (self.opcode == Opcode::Push && !self.ty.is_wide()).then_some(Constant::new(self.ty, self.imm.0))
     }
 
     /// The local that it reads or assigns to, and which of these it does.
@@ -180,6 +179,18 @@ impl Inst {
     /// The function that it calls by name.
     pub fn callee(&self) -> Option<FunctionId> {
         (self.operand_kinds() == [OperandKind::Callee]).then(|| self.imm.id())
+    }
+
+    /// For a call of any kind, the signature of what it calls.
+    #[inline]
+    pub(crate) fn call_signature<'a>(&self, decls: &'a Declarations) -> Option<&'a Signature> {
+        match self.opcode {
+            Opcode::Call | Opcode::TailCall => Some(self.imm.callee().signature(decls)),
+            Opcode::CallIndirect | Opcode::TailCallIndirect | Opcode::CallPtr => {
+                Some(&decls.signatures[self.imm.id()])
+            }
+            _ => None,
+        }
     }
 
     /// The trap that it names.

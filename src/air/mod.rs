@@ -4,6 +4,7 @@
 
 mod builder;
 mod cfg;
+mod constants;
 mod declarations;
 mod entry;
 mod inst;
@@ -17,6 +18,7 @@ use std::sync::Arc;
 
 pub use builder::BodyBuilder;
 pub use cfg::{Cfg, EdgeKind};
+pub(crate) use constants::ConstantPool;
 pub(crate) use declarations::*;
 pub use declarations::{
     BindingId, DataId, Declarations, Element, ElementsId, FunctionId, GlobalId, Linkage, SegmentId,
@@ -29,12 +31,14 @@ pub(crate) use inst::{Imm, Operand};
 pub(crate) use signature::{Field, ShapeKind, type_list};
 pub use signature::{Shape, Signature};
 pub use text::parse;
-pub(crate) use verify::{Sizes, check_declarations, check_memory, check_operands, check_slots};
+pub(crate) use verify::{
+    Sizes, check_declarations, check_memory, check_operands, check_slots, note_declared_types,
+};
 pub use verify::{Verified, verify};
 
 pub use crate::base::BlockId;
 use crate::base::{IdVec, ids};
-use crate::catalog::Type;
+use crate::catalog::{Constant, Type};
 
 ids! {
     /// A parameter or local of one function. Parameters come first.
@@ -63,6 +67,7 @@ pub(crate) struct Body {
     pub label_count: u32,
     pub label_lists: IdVec<LabelsId, Vec<Label>>,
     pub code: Vec<Inst>,
+    pub constants: ConstantPool,
     /// Names are for text and messages only; compiled input has none.
     pub local_names: BTreeMap<LocalId, String>,
     pub label_names: BTreeMap<Label, String>,
@@ -85,6 +90,11 @@ impl Module {
     /// The parameters of a function that it defines, and then its other locals.
     pub fn locals(&self, function: FunctionId) -> impl Iterator<Item = (LocalId, Type)> {
         self.bodies.get(function).into_iter().flat_map(|body| body.locals.entries().map(|(id, &ty)| (id, ty)))
+    }
+
+    /// The constant that an instruction of a function pushes, whatever its type.
+    pub fn constant(&self, function: FunctionId, inst: &Inst) -> Option<Constant> {
+        self.bodies.get(function)?.constants.pushed_by(inst)
     }
 
     /// The instructions of a function.

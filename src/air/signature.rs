@@ -3,11 +3,22 @@
 use std::borrow::Cow;
 use std::fmt::{self, Display};
 
-use crate::catalog::Type;
+use crate::catalog::{Type, slots};
 
 /// The C integers that are narrower than the `i32` that holds them: name, bytes, and whether signed.
 const NARROW_INTEGERS: [(&str, u32, bool); 4] =
     [("i8", 1, true), ("u8", 1, false), ("i16", 2, true), ("u16", 2, false)];
+
+// In a signature, a value type could not be told from a C integer of the same name.
+const _: () = {
+    let mut index = 0;
+    while index < Type::ALL.len() {
+        let is_taken =
+            matches!(Type::ALL[index].name().as_bytes(), b"i8" | b"u8" | b"i16" | b"u16" | b"i128");
+        assert!(!is_taken, "tables/types.toml: i8, u8, i16, u16 and i128 name the integers of C signatures");
+        index += 1;
+    }
+};
 
 /// The C type of one parameter or result. AIR has no such values: it passes the fields one by one, and a backend
 /// puts them together where C is on the other side.
@@ -179,9 +190,21 @@ impl Signature {
         self.params.len() + self.results.len()
     }
 
+    /// The slots that its arguments take.
+    #[inline]
+    pub(crate) fn param_words(&self) -> usize {
+        slots::words(&self.params)
+    }
+
+    /// The slots that its results take.
+    #[inline]
+    pub(crate) fn result_words(&self) -> usize {
+        slots::words(&self.results)
+    }
+
     /// The slots needed to pass its arguments and, in the same place, its results.
     pub(crate) fn slot_count(&self) -> usize {
-        self.params.len().max(self.results.len())
+        self.param_words().max(self.result_words())
     }
 
     /// As text, with a name for each value as far as `names` goes.

@@ -113,7 +113,7 @@ pub unsafe trait Backend: Send + Sync {
     /// What users and tables call it.
     fn name(&self) -> &'static str;
 
-    /// The operations that it supports.
+    /// The operations that it supports, and the types that take more than one slot. By default it has none of those.
     fn capabilities(&self) -> Capabilities {
         Capabilities::of_backend(self.name())
     }
@@ -128,6 +128,10 @@ pub(crate) fn check_support(
     backend: &str,
     supported: &Capabilities,
 ) -> Result<(), Diagnostic> {
+    if let Some((ty, pos)) = module.type_outside(supported) {
+        let message = format!("the {backend} backend does not support the type {ty}");
+        return Err(Diagnostic::new(Code::Unsupported, message).at(pos));
+    }
     let Some(inst) = module.first_outside(supported) else { return Ok(()) };
     Err(Diagnostic::new(
         Code::Unsupported,

@@ -1,25 +1,35 @@
-//! Sets of operations: those that a backend supports, a dialect allows, or a module uses.
+//! Sets of operations and types: those that a backend supports, a dialect allows, or a module uses.
 
 use smallvec::SmallVec;
 
-use super::{Intrinsic, IntrinsicInfo, Opcode};
+use super::{Intrinsic, IntrinsicInfo, Opcode, Type};
 
-/// A set of opcodes and intrinsics.
+const FIRST_TYPE: usize = Opcode::ALL.len();
+const FIRST_INTRINSIC: usize = FIRST_TYPE + Type::ALL.len();
+
+/// A set of opcodes, intrinsics and types. Every set has the types that take one slot.
 #[derive(Clone, Debug, Default)]
 pub struct Capabilities {
-    /// A bit per opcode, then one per intrinsic.
+    /// A bit per opcode, per type and per intrinsic.
     words: SmallVec<[u64; 8]>,
 }
 
 impl Capabilities {
     /// Every opcode, and every intrinsic whose row does not keep it from the backend called `backend`.
+    /// It has no wide type.
     pub fn of_backend(backend: &str) -> Capabilities {
         Capabilities::those(|_| true, |info| info.backends.is_empty() || info.backends.contains(&backend))
     }
 
-    /// Every operation that needs no trust.
+    /// Every type, and every operation that needs no trust.
     pub fn safe() -> Capabilities {
-        Capabilities::those(|opcode| !opcode.info().raw, |info| !info.raw)
+        Capabilities::those(|opcode| !opcode.info().raw, |info| !info.raw).with_wide_types()
+    }
+
+    /// The same, with every type that takes more than one slot.
+    pub fn with_wide_types(mut self) -> Capabilities {
+        Type::ALL.iter().for_each(|&ty| self.set_type(ty, true));
+        self
     }
 
     fn those(opcodes: impl Fn(Opcode) -> bool, intrinsics: impl Fn(&IntrinsicInfo) -> bool) -> Capabilities {
@@ -32,7 +42,7 @@ impl Capabilities {
     /// Whether the intrinsic is in the set.
     #[inline]
     pub fn has(&self, intrinsic: Intrinsic) -> bool {
-        self.bit(Opcode::ALL.len() + intrinsic.0 as usize)
+        self.bit(FIRST_INTRINSIC + intrinsic.0 as usize)
     }
 
     /// Whether the opcode is in the set.
@@ -40,10 +50,39 @@ impl Capabilities {
         self.bit(opcode as usize)
     }
 
+    /// Whether the type is in the set.
+    pub fn has_type(&self, ty: Type) -> bool {
+        !ty.is_wide() || self.bit(FIRST_TYPE + ty as usize)
+    }
+
+    /// The wide types in the set.
+    pub(crate) fn wide_types(&self) -> impl Iterator<Item = Type> {
+        Type::ALL.iter().copied().filter(|&ty| ty.is_wide() && self.has_type(ty))
+    }
+
+    /// The intrinsics in the set, in time that grows with their number.
+    pub(crate) fn intrinsics(&self) -> impl Iterator<Item = Intrinsic> {
+        let bits = self.words.iter().enumerate().flat_map(|(index, &word)| {
+            let without_lowest = std::iter::successors(Some(word), |word| Some(word & word.checked_sub(1)?));
+            without_lowest
+                .take_while(|&word| word != 0)
+                .map(move |word| 64 * index + word.trailing_zeros() as usize)
+        });
+        bits.filter_map(|bit| Some(Intrinsic(bit.checked_sub(FIRST_INTRINSIC)? as u16)))
+    }
+
+    /// Adds or removes a wide type.
+    #[inline]
+    pub fn set_type(&mut self, ty: Type, present: bool) {
+        if ty.is_wide() {
+            self.set_bit(FIRST_TYPE + ty as usize, present);
+        }
+    }
+
     /// Adds or removes an intrinsic.
     #[inline]
     pub fn set(&mut self, intrinsic: Intrinsic, present: bool) {
-        self.set_bit(Opcode::ALL.len() + intrinsic.0 as usize, present);
+        self.set_bit(FIRST_INTRINSIC + intrinsic.0 as usize, present);
     }
 
     /// Adds or removes an opcode.

@@ -9,7 +9,9 @@ use super::literal::{Literal, nan_bits};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Constant {
     pub(crate) ty: Type,
-    pub(crate) bits: u64,
+    // A `u128` would make it a third larger, by its alignment.
+    low: u64,
+    high: u64,
 }
 
 macro_rules! conversions {
@@ -17,7 +19,7 @@ macro_rules! conversions {
         impl From<$rust> for Constant {
             #[inline]
             fn from(value: $rust) -> Constant {
-                Constant { ty: Type::$ty, bits: $bits(value).into() }
+                Constant::wide(Type::$ty, $bits(value).into())
             }
         }
     )*};
@@ -29,12 +31,36 @@ conversions! {
     i64 => I64, i64::cast_unsigned;
     f32 => F32, f32::to_bits;
     f64 => F64, f64::to_bits;
+    u128 => V128, u128::from;
 }
 
 impl Constant {
+    /// The caller sees to it that these are the bits of a value of the type.
+    #[inline]
+    pub(crate) const fn new(ty: Type, bits: u64) -> Constant {
+        Constant { ty, low: bits, high: 0 }
+    }
+
+    /// As [`Constant::new`], for a type of any size.
+    #[inline]
+    pub(crate) fn wide(ty: Type, bits: u128) -> Constant {
+        Constant { ty, low: bits as u64, high: (bits >> 64) as u64 }
+    }
+
+    /// The constant with these bits, if the type has one.
+    pub fn from_bits(ty: Type, bits: u128) -> Option<Constant> {
+        let fits = match ty.literal() {
+            Literal::Bool => bits <= 1,
+            Literal::Null => bits == 0,
+            _ => bits.unbounded_shr(8 * ty.bytes()) == 0,
+        };
+        fits.then(|| Constant::wide(ty, bits))
+    }
+
     /// Zero, false, null or the empty string.
+    #[inline]
     pub fn zero(ty: Type) -> Constant {
-        Constant { ty, bits: 0 }
+        Constant::new(ty, 0)
     }
 
     /// Its type.
@@ -42,20 +68,37 @@ impl Constant {
         self.ty
     }
 
-    /// Its bits, zero-extended.
+    /// The bits of a constant that takes one slot, zero-extended.
+    ///
+    /// # Panics
+    /// If its type is wide.
+    #[inline]
     pub fn bits(self) -> u64 {
-        self.bits
+        assert!(!self.ty.is_wide(), "a wide constant needs `wide_bits` or `words`");
+        self.low
+    }
+
+    /// Its bits, zero-extended, whatever its type.
+    #[inline]
+    pub fn wide_bits(self) -> u128 {
+        u128::from(self.high) << 64 | u128::from(self.low)
+    }
+
+    /// What its slots hold, low word first.
+    #[inline]
+    pub fn words(self) -> impl ExactSizeIterator<Item = u64> {
+        [self.low, self.high].into_iter().take(self.ty.words())
     }
 
     /// Reads a literal: an integer (signed or not, decimal or `0x`), a float (also `inf`, `nan` and
     /// `nan:0xPAYLOAD`), `true`, `false` or `null`. Underscores between digits are ignored.
     pub fn parse(ty: Type, text: &str) -> Option<Constant> {
-        Some(Constant { ty, bits: ty.literal().parse(ty.bytes(), text)? as u64 })
+        ty.literal().parse(ty.bytes(), text).map(|bits| Constant::wide(ty, bits))
     }
 
     /// The literal that [`Constant::parse`] reads back to the same bits.
     pub fn literal(self) -> String {
-        let (bits, bytes) = (u128::from(self.bits), self.ty.bytes());
+        let (bits, bytes) = (self.wide_bits(), self.ty.bytes());
         let (exponent, quiet) = nan_bits(bytes);
         let (payload, spare_bits) = (bits & (2 * quiet - 1), 128 - 8 * bytes);
         let signed = (bits << spare_bits).cast_signed() >> spare_bits;

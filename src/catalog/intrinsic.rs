@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::rows::{EvalHandler, example};
-use super::{Constant, Effects, Keyword, Opcode, OperandKind, Regions, SsaOp, TrapKind, Type};
+use super::{Constant, Effects, Keyword, Opcode, OperandKind, Regions, SsaOp, TrapKind, Type, slots};
 use crate::base::{Lazy, without_fork};
 use crate::diag::{Code, Diagnostic};
 
@@ -144,6 +144,20 @@ pub struct IntrinsicInfo {
     pub examples: &'static [Example],
 }
 
+impl IntrinsicInfo {
+    /// The types of more than one slot that its signature names.
+    pub(crate) fn wide_types(&self) -> impl Iterator<Item = Type> {
+        self.params.iter().chain(self.results).map(|spec| spec.or(Type::Bool)).filter(|ty| ty.is_wide())
+    }
+
+    /// The slots that its parameters take, and its results, given what `any` stands for.
+    #[inline]
+    pub(crate) fn words(&self, any: Type) -> (usize, usize) {
+        let words = |specs: &[TypeSpec]| specs.iter().map(|spec| spec.or(any).words()).sum();
+        (words(self.params), words(self.results))
+    }
+}
+
 /// The bits of an intrinsic's arguments or results.
 pub(crate) type Slots = SmallVec<[u64; 4]>;
 
@@ -253,14 +267,14 @@ impl Intrinsic {
         {
             return None;
         }
-        let slots = Slots::from_iter(arguments.iter().map(|argument| argument.bits));
+        let slots = Slots::from_iter(slots::pack(arguments.iter().copied()));
         let outcome = self.on_slots(pack(immediates.iter().map(|&it| it.into())), &slots)?;
         Some(outcome.map(|slots| self.constants(&slots).collect()))
     }
 
     /// Its results, from their bits.
     pub(crate) fn constants(self, slots: &[u64]) -> impl Iterator<Item = Constant> {
-        self.info().results.iter().zip(slots).map(|(ty, &bits)| Constant { ty: ty.or(Type::Bool), bits })
+        slots::unpack(self.info().results.iter().map(|ty| ty.or(Type::Bool)), slots)
     }
 
     /// Evaluates it on constants, given as slots. `None` if it has no `eval` that may run now.
@@ -272,16 +286,17 @@ impl Intrinsic {
 
     fn on_slots(self, imm: u64, arguments: &[u64]) -> Option<Result<Slots, TrapKind>> {
         let info = self.info();
-        let eval = info.eval.filter(|_| info.params.len() == arguments.len())?;
+        let (param_words, result_words) = info.words(Type::Bool);
+        let eval = info.eval.filter(|_| param_words == arguments.len())?;
         if info.params.contains(&TypeSpec::Fixed(Type::Str)) {
             return None;
         }
         let mut slots = Slots::from_slice(arguments);
-        slots.resize(arguments.len().max(info.results.len()), 0);
-        // SAFETY: there is a slot per parameter and per result, and only a `str` has invalid bit patterns. No
+        slots.resize(arguments.len().max(result_words), 0);
+        // SAFETY: there are slots for the parameters and for the results, and only a `str` has invalid bit patterns. No
         // caller comes here with a row that follows a pointer.
         let status = unsafe { eval(slots.as_mut_ptr(), imm, std::ptr::null_mut()) };
-        slots.truncate(info.results.len());
+        slots.truncate(result_words);
         Some(status.into_result().map(|()| slots))
     }
 

@@ -8,6 +8,7 @@ mod intrinsic;
 pub mod outside;
 #[doc(hidden)]
 pub mod rows;
+pub(crate) mod slots;
 mod types;
 
 /// The reader of literals that the generator uses on the tables.

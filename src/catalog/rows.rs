@@ -1,6 +1,6 @@
 //! What the code made from a row's `eval` can use. Not for use by hand.
 //!
-//! Every value travels in a 64-bit slot, zero-extended. A `str` is the address of a [`Str`], or 0 for "".
+//! Every value travels in 64-bit slots, zero-extended and low word first. A `str` is the address of a [`Str`], or 0 for "".
 
 use std::panic::{self, AssertUnwindSafe};
 
@@ -123,6 +123,11 @@ macro_rules! slots {
 
 slots! {
     bool: |bits| bits != 0, u64::from;
+    i8: |bits| bits as i8, |value| value as u8 as u64;
+    u8: |bits| bits as u8, u64::from;
+    i16: |bits| bits as i16, |value| value as u16 as u64;
+    u16: |bits| bits as u16, u64::from;
+    u32: |bits| bits as u32, u64::from;
     i32: |bits| bits as i32, |value| value as u32 as u64;
     i64: u64::cast_signed, i64::cast_unsigned;
     u64: u64::from, u64::from;
@@ -148,30 +153,71 @@ impl IntoSlot for () {
     }
 }
 
+/// What a row takes.
+pub trait Argument {
+    /// Reads it, and moves on to the slots that follow.
+    ///
+    /// # Safety
+    /// The slots must hold a value of this type, as for [`FromSlot::from_slot`].
+    unsafe fn take(next: &mut *const u64) -> Self;
+}
+
 /// What a row gives: nothing, a value or a tuple.
 pub trait Results {
+    /// Writes them, and moves on to the slots that follow.
+    ///
     /// # Safety
-    /// `slots` must have room for each.
-    unsafe fn write(self, slots: *mut u64);
+    /// The slots must have room for each.
+    unsafe fn put(self, next: &mut *mut u64);
+}
+
+impl<T: FromSlot> Argument for T {
+    #[inline(always)]
+    unsafe fn take(next: &mut *const u64) -> T {
+        // SAFETY: the caller's promise.
+        unsafe { T::from_slot(std::mem::replace(next, next.add(1)).read()) }
+    }
 }
 
 impl<T: IntoSlot> Results for T {
     #[inline(always)]
-    unsafe fn write(self, slots: *mut u64) {
+    unsafe fn put(self, next: &mut *mut u64) {
         if let Some(bits) = self.into_slot() {
             // SAFETY: the caller's promise.
-            unsafe { slots.write(bits) }
+            unsafe { std::mem::replace(next, next.add(1)).write(bits) }
         }
     }
 }
 
+macro_rules! two_slots {
+    ($($ty:ty)*) => {$(
+        impl Argument for $ty {
+            #[inline(always)]
+            unsafe fn take(next: &mut *const u64) -> $ty {
+                // SAFETY: the caller's promise.
+                unsafe { <$ty>::from(u64::take(next)) | <$ty>::from(u64::take(next)) << 64 }
+            }
+        }
+
+        impl Results for $ty {
+            #[inline(always)]
+            unsafe fn put(self, next: &mut *mut u64) {
+                // SAFETY: the caller's promise.
+                unsafe { (self as u64, (self >> 64) as u64).put(next) }
+            }
+        }
+    )*};
+}
+
+two_slots!(i128 u128);
+
 macro_rules! tuples {
     ($(($($ty:ident $index:tt)*))*) => {$(
-        impl<$($ty: IntoSlot),*> Results for ($($ty,)*) {
+        impl<$($ty: Results),*> Results for ($($ty,)*) {
             #[inline(always)]
-            unsafe fn write(self, slots: *mut u64) {
+            unsafe fn put(self, next: &mut *mut u64) {
                 // SAFETY: the caller's promise.
-                unsafe { $(Results::write(self.$index, slots.add($index));)* }
+                unsafe { $(self.$index.put(next);)* }
             }
         }
     )*};
@@ -187,10 +233,10 @@ tuples! {
 /// # Safety
 /// `slots` must have room for each.
 #[inline(always)]
-pub unsafe fn finish(slots: *mut u64, outcome: Result<impl Results, TrapKind>) -> Status {
+pub unsafe fn finish(mut slots: *mut u64, outcome: Result<impl Results, TrapKind>) -> Status {
     match outcome {
         // SAFETY: the caller's promise.
-        Ok(results) => unsafe { results.write(slots) },
+        Ok(results) => unsafe { results.put(&mut slots) },
         Err(kind) => return Status::trap(kind),
     }
     Status::OK

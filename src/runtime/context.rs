@@ -1,7 +1,7 @@
 //! The execution context: all that generated code knows about its instance and the current call.
 //!
 //! A context is a fixed header followed by cells that depend on the module: a view of each table, then a
-//! word per global (its value, or for an import its address), then the address of each piece of data.
+//! cell per global (its value, or for an import its address), then the address of each piece of data.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -118,6 +118,8 @@ impl FuncRecord {
 #[derive(Clone, Copy)]
 pub(crate) struct Layout {
     globals: usize,
+    /// Each global has as much room as the widest needs.
+    global_bytes: usize,
     data: usize,
     pub size: usize,
 }
@@ -126,9 +128,10 @@ const WORD: usize = size_of::<u64>();
 
 impl Layout {
     pub fn of(decls: &Declarations) -> Layout {
-        let globals = Layout::table(TableId::new(decls.tables.len())).next_multiple_of(WORD);
-        let data = globals + decls.globals.len() * WORD;
-        Layout { globals, data, size: data + decls.data.len() * WORD }
+        let global_bytes = WORD * decls.globals.iter().map(|it| it.initial.ty.words()).max().unwrap_or(1);
+        let globals = Layout::table(TableId::new(decls.tables.len())).next_multiple_of(global_bytes);
+        let data = globals + decls.globals.len() * global_bytes;
+        Layout { globals, global_bytes, data, size: data + decls.data.len() * WORD }
     }
 
     pub fn table(table: TableId) -> usize {
@@ -136,7 +139,7 @@ impl Layout {
     }
 
     pub fn global(&self, global: GlobalId) -> usize {
-        self.globals + global.index() * WORD
+        self.globals + global.index() * self.global_bytes
     }
 
     pub fn data(&self, data: DataId) -> usize {
@@ -195,7 +198,7 @@ pub(crate) unsafe fn read_bytes(address: *const u8, bytes: u32) -> u64 {
     }
 }
 
-/// Writes the low bytes of a value.
+/// Writes the low bytes of a word.
 ///
 /// # Safety
 /// The bytes must be writable.
@@ -203,6 +206,31 @@ pub(crate) unsafe fn read_bytes(address: *const u8, bytes: u32) -> u64 {
 pub(crate) unsafe fn write_bytes(address: *mut u8, bytes: u32, bits: u64) {
     // SAFETY: the caller's promise.
     unsafe { address.copy_from_nonoverlapping(bits.to_le_bytes().as_ptr(), bytes.min(8) as usize) }
+}
+
+/// As [`read_bytes`], and for 16 bytes too.
+///
+/// # Safety
+/// The bytes must be readable.
+#[inline]
+pub(crate) unsafe fn read_wide(address: *const u8, bytes: u32) -> u128 {
+    // SAFETY: the caller's promise.
+    unsafe {
+        match bytes {
+            16 => u128::from_le_bytes(address.cast::<[u8; 16]>().read()),
+            _ => read_bytes(address, bytes).into(),
+        }
+    }
+}
+
+/// As [`write_bytes`], and for 16 bytes too.
+///
+/// # Safety
+/// The bytes must be writable.
+#[inline]
+pub(crate) unsafe fn write_wide(address: *mut u8, bytes: u32, bits: u128) {
+    // SAFETY: the caller's promise.
+    unsafe { address.copy_from_nonoverlapping(bits.to_le_bytes().as_ptr(), bytes.min(16) as usize) }
 }
 
 /// What one call from the host shares with every call below it.
@@ -246,32 +274,41 @@ impl Run {
         Run::new(StoreId::NONE)
     }
 
-    /// The slot for a value, if it has the type and belongs to this store.
+    /// What a program sees of a value, if it has the type and belongs to this store.
     #[inline]
-    pub fn lend(&mut self, value: &Value, ty: Type) -> Option<u64> {
+    pub fn lend(&mut self, value: &Value, ty: Type) -> Option<Constant> {
         match value {
             _ if value.ty() != ty => None,
             // A store could keep its handle past the call.
             Value::Object(_) => None,
-            Value::Func(Some(func)) => func.0.get(self.store).map(|record| record as u64),
+            Value::Func(Some(func)) => func.0.get(self.store).map(|record| Constant::new(ty, record as u64)),
             Value::Str(text) => {
                 self.strings.push(Arc::new((Str::new(text), text.clone())));
-                self.strings.last().map(|lent| &raw const lent.0 as u64)
+                self.strings.last().map(|lent| Constant::new(ty, &raw const lent.0 as u64))
             }
-            _ => Some(value.plain().bits),
+            _ => Some(value.plain()),
         }
     }
 
-    /// The value in a slot.
+    /// What the host sees of a value.
     ///
     /// # Safety
-    /// `bits` must be a live value of type `ty` from this run's store.
-    pub unsafe fn value(&self, bits: u64, ty: Type) -> Value {
-        match ty {
+    /// If it is a handle, it must be live and from this run's store.
+    pub unsafe fn value(&self, raw: Constant) -> Value {
+        match raw.ty {
             // SAFETY: the caller's promise.
-            Type::Str => unsafe { <&str>::from_slot(bits) }.into(),
-            Type::Func if bits != 0 => Func(self.store.handle(bits as *mut FuncRecord)).into(),
-            _ => Constant { ty, bits }.into(),
+            Type::Str => unsafe { <&str>::from_slot(raw.bits()) }.into(),
+            Type::Func if raw.bits() != 0 => Func(self.store.handle(raw.bits() as *mut FuncRecord)).into(),
+            _ => raw.into(),
         }
+    }
+
+    /// The value of a global or binding.
+    ///
+    /// # Safety
+    /// `address` must hold a value of type `ty`, as for [`Run::value`].
+    pub unsafe fn value_at(&self, address: *const u8, ty: Type) -> Value {
+        // SAFETY: the caller's promise.
+        unsafe { self.value(Constant::wide(ty, read_wide(address, ty.bytes()))) }
     }
 }

@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 use super::Value;
 use super::context::{Run, View};
 use crate::air::Signature;
+use crate::catalog::slots::unpack;
 use crate::catalog::{Constant, TrapKind};
 
 /// What a host function fails with. The program stops, and [`super::Trap::cause`] hands the error back.
@@ -50,16 +51,17 @@ impl HostFunction {
         let Signature { params, results, .. } = signature.clone();
         let on_slots = move |caller: &mut Caller, slots: &mut [u64]| {
             // SAFETY: `call` is given valid arguments.
-            let argument = |(&bits, &ty)| unsafe { caller.run.value(bits, ty) };
-            let arguments: SmallVec<[Value; 8]> = slots.iter().zip(&params).map(argument).collect();
+            let argument = |raw| unsafe { caller.run.value(raw) };
+            let arguments: SmallVec<[Value; 8]> =
+                unpack(params.iter().copied(), slots).map(argument).collect();
             let mut values: SmallVec<[Value; 2]> =
                 results.iter().map(|&ty| Constant::zero(ty).into()).collect();
             body(caller, &arguments, &mut values)?;
-            for ((slot, value), &ty) in slots.iter_mut().zip(&values).zip(&results) {
-                *slot = caller
-                    .run
-                    .lend(value, ty)
-                    .ok_or_else(|| format!("its result `{value}` is not a {ty} of this store"))?;
+            let mut rest = slots.iter_mut();
+            for (value, &ty) in values.iter().zip(&results) {
+                let refuse = || format!("its result `{value}` is not a {ty} of this store");
+                let lent = caller.run.lend(value, ty).ok_or_else(refuse)?;
+                lent.words().zip(&mut rest).for_each(|(word, slot)| *slot = word);
             }
             Ok(())
         };

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use super::context::{Context, FuncRecord, Run, read_bytes, write_bytes};
+use super::context::{Context, FuncRecord, Run, write_wide};
 use super::storage::Storage;
 use super::store::Handle;
 use super::{Error, Func, Global, Item, Memory, Program, Store, Table, Value};
@@ -126,21 +126,21 @@ impl Store {
                 Diagnostic::new(Code::Argument, format!("the binding `{name}` needs a value of type {ty}"))
             })
         };
-        let slots = decls.bindings.entries().map(&mut lend).collect::<Result<Vec<u64>, _>>()?;
+        let lent = decls.bindings.entries().map(&mut lend).collect::<Result<Vec<_>, _>>()?;
         let Some(func) = function.and_then(|function| self.function_of(instance, function)) else {
             return Ok(None);
         };
         lender.bindings.push(state.bindings);
         let address =
             |binding: &air::Binding| state.bindings.cast::<u8>().wrapping_add(binding.offset as usize);
-        for (binding, bits) in decls.bindings.iter().zip(slots) {
-            // SAFETY: the instance has a word of room at each binding's offset.
-            unsafe { write_bytes(address(binding), binding.ty.bytes(), bits) };
+        for (binding, value) in decls.bindings.iter().zip(lent) {
+            // SAFETY: the instance has room for its value at each binding's offset.
+            unsafe { write_wide(address(binding), binding.ty.bytes(), value.wide_bits()) };
         }
         let outcome = self.call_with(func, arguments, &mut lender);
         for (binding, value) in decls.bindings.iter().zip(bindings) {
             // SAFETY: as above; the lender still holds every string of the call.
-            *value = unsafe { lender.value(read_bytes(address(binding), binding.ty.bytes()), binding.ty) };
+            *value = unsafe { lender.value_at(address(binding), binding.ty) };
         }
         Ok(outcome?.pop())
     }

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use super::context::{Context, FuncRecord, Layout, read_bytes};
+use super::context::{Context, FuncRecord, Layout, read_bytes, write_wide};
 use super::instance::InstanceState;
 use super::storage::{Room, Storage};
 use super::{Error, Global, Instance, Item, Memory, Program, Store, Table};
@@ -89,16 +89,16 @@ impl Store {
                 .then(|| import(self, name, *pos))
                 .transpose()?
             {
-                None => (in_c(global.into()).unwrap_or(own), initial.bits.to_le()),
+                None => (in_c(global.into()).unwrap_or(own), initial.wide_bits()),
                 Some(Item::Global(Global(handle, ty))) if ty == initial.ty => (self.own(handle)?, 0),
                 Some(_) => {
                     return Err(unlinkable(name, &format!("is not a global of type {}", initial.ty), *pos));
                 }
             };
-            // SAFETY: the cell is an aligned word of the context.
+            // SAFETY: the cell is aligned, and has room for the value or an address.
             unsafe {
                 if address == own {
-                    own.cast::<u64>().write(bits)
+                    write_wide(own, initial.ty.bytes(), bits)
                 } else {
                     own.cast::<*mut u8>().write(address)
                 }
@@ -166,9 +166,7 @@ impl Store {
             tables: storages.into_iter().collect(),
             dropped_segments: decls.segments.iter().map(|_| Cell::new(false)).collect(),
             elements,
-            bindings: self.zeroed(
-                decls.bindings.iter().map(|it| it.offset as usize + size_of::<u64>()).max().unwrap_or(0),
-            ),
+            bindings: self.zeroed(decls.bindings.iter().map(|it| it.end() as usize).max().unwrap_or(0)),
         };
         let state = self.keep(state);
         // SAFETY: the context starts with its header, for which zeros are valid.

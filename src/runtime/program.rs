@@ -21,7 +21,7 @@ pub unsafe trait Executable: Send + Sync {
     ///
     /// # Safety
     /// `cx` is an active context of an instance of this module, and `slots` holds valid arguments and is long
-    /// enough for the results, which replace them.
+    /// enough for the results, which replace them. A value takes [`Type::words`](crate::catalog::Type::words) slots.
     unsafe fn call(&self, cx: *mut Context, function: FunctionId, slots: &mut [u64]) -> Result<(), TrapKind>;
 
     /// A word that the backend wants kept in the record of a function, for indirect calls.

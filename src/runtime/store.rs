@@ -3,12 +3,13 @@
 use std::any::Any;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::context::{Activation, FuncRecord, Run, View, read_bytes};
+use super::context::{Activation, FuncRecord, Run, View};
 use super::storage::{Room, Storage};
 use super::{Error, HostFunction, Interrupt, Metering, Trap, Value, call_record, os};
 use crate::Limits;
 use crate::air::{Signature, Size, type_list};
 use crate::catalog::Type;
+use crate::catalog::slots::unpack;
 use crate::diag::{Code, Diagnostic, Pos};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -175,14 +176,14 @@ impl Store {
 
     /// Adds a global.
     pub fn add_global(&mut self, initial: crate::catalog::Constant) -> Global {
-        Global(self.id.handle(self.keep(initial.bits.to_le()).cast()), initial.ty)
+        Global(self.id.handle(self.keep(initial.wide_bits().to_le()).cast()), initial.ty)
     }
 
     /// The value of a global.
     pub fn global(&self, global: Global) -> Result<Value, Error> {
         let address = self.own(global.0)?;
         // SAFETY: the global is this store's and has this type; no global can be assigned a `str`.
-        Ok(unsafe { Run::new(self.id).value(read_bytes(address, global.1.bytes()), global.1) })
+        Ok(unsafe { Run::new(self.id).value_at(address, global.1) })
     }
 
     /// The bytes of a memory.
@@ -211,9 +212,10 @@ impl Store {
         // SAFETY: the record is this store's.
         let record = unsafe { &*self.own(func.0)? };
         let signature = record.signature();
-        let slots = arguments.iter().zip(&signature.params).map(|(value, &ty)| run.lend(value, ty));
-        let slots = slots.collect::<Option<Vec<u64>>>().filter(|_| arguments.len() == signature.params.len());
-        let mut slots = slots.ok_or_else(|| {
+        let mut slots = Vec::with_capacity(signature.slot_count());
+        let lend = |(value, &ty)| run.lend(value, ty).map(|lent| slots.extend(lent.words()));
+        let lent = arguments.iter().zip(&signature.params).try_for_each(lend);
+        lent.filter(|()| arguments.len() == signature.params.len()).ok_or_else(|| {
             let given = type_list(&arguments.iter().map(Value::ty).collect::<Vec<_>>());
             let wanted = type_list(&signature.params);
             Diagnostic::new(
@@ -245,6 +247,6 @@ impl Store {
             return Err(Trap::new(kind, pos, source, run.cause.take()).into());
         }
         // SAFETY: the function has left results of these types.
-        Ok(slots.iter().zip(&signature.results).map(|(&bits, &ty)| unsafe { run.value(bits, ty) }).collect())
+        Ok(unpack(signature.results.iter().copied(), &slots).map(|raw| unsafe { run.value(raw) }).collect())
     }
 }

@@ -30,6 +30,8 @@ pub enum Value {
     Func(Option<Func>),
     /// An object of the host, for a [`Script`](crate::engine::Script). The program sees a `ref`.
     Object(Object),
+    /// A value of any other type, such as `v128`.
+    Other(Constant),
 }
 
 macro_rules! conversions {
@@ -44,8 +46,9 @@ macro_rules! conversions {
 conversions!(bool => Bool, i32 => I32, i64 => I64, f32 => F32, f64 => F64, &str => Str, String => Str, Func => Func, Object => Object);
 
 impl From<Constant> for Value {
-    fn from(Constant { ty, bits }: Constant) -> Value {
-        match ty {
+    fn from(constant: Constant) -> Value {
+        let bits = constant.wide_bits() as u64;
+        match constant.ty {
             Type::Bool => Value::Bool(bits != 0),
             Type::I32 => Value::I32(bits as i32),
             Type::I64 => Value::I64(bits as i64),
@@ -55,6 +58,7 @@ impl From<Constant> for Value {
             Type::Ref => Value::Ref(bits),
             Type::Str => Value::Str(Arc::default()),
             Type::Func => Value::Func(None),
+            _ => Value::Other(constant),
         }
     }
 }
@@ -73,11 +77,12 @@ impl Value {
             Value::I64(value) => value.into(),
             Value::F32(value) => value.into(),
             Value::F64(value) => value.into(),
-            Value::Ptr(address) => Constant { ty: Type::Ptr, bits: address as u64 },
-            Value::Ref(bits) => Constant { ty: Type::Ref, bits },
+            Value::Ptr(address) => Constant::new(Type::Ptr, address as u64),
+            Value::Ref(bits) => Constant::new(Type::Ref, bits),
             Value::Str(_) => Constant::zero(Type::Str),
             Value::Func(_) => Constant::zero(Type::Func),
             Value::Object(_) => Constant::zero(Type::Ref),
+            Value::Other(constant) => constant,
         }
     }
 
@@ -106,6 +111,7 @@ impl fmt::Display for Value {
             Value::Ref(bits) => write!(f, "ref {bits}"),
             Value::Func(Some(_)) => f.write_str("func"),
             Value::Object(object) => write!(f, "{object:?}"),
+            Value::Other(constant) => f.write_str(&constant.literal()),
         }
     }
 }

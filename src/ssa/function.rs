@@ -6,7 +6,9 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::air::{BlockId, Declarations, FunctionId, Imm, LocalId, Signature, SlotId, StackSlot};
+use crate::air::{
+    BlockId, ConstantPool, Declarations, FunctionId, Imm, LocalId, Operand, Signature, SlotId, StackSlot,
+};
 use crate::base::{Flow, IdVec, List, Pool, ids};
 use crate::catalog::{Constant, Effects, Intrinsic, OperandKind, Regions, Slots, SsaOp, Type};
 use crate::diag::Pos;
@@ -34,7 +36,8 @@ pub(crate) struct Node {
     /// The block that lists it; the entry for a constant.
     pub block: BlockId,
     pub pos: Pos,
-    /// Its attributes, as AIR encodes operands. A `switch` has the start and length of its cases.
+    /// Its attributes, as AIR encodes operands. A `switch` has the start and length of its cases. Read a
+    /// constant through [`Function::bits`] or [`Function::constant_of`]: a wide one has an index here.
     pub imm: Imm,
 }
 
@@ -155,6 +158,7 @@ pub(crate) struct Function {
     /// conversion from AIR assigns to each before it is read.
     pub locals: IdVec<LocalId, Type>,
     constants: FxHashMap<Constant, Value>,
+    pool: ConstantPool,
 }
 
 impl Function {
@@ -200,13 +204,15 @@ impl Function {
             self.constants = FxHashMap::default();
         }
         self.constants.clear();
+        self.pool.clear();
     }
 
     #[inline]
     pub fn constant(&mut self, constant: Constant) -> Value {
-        let node =
-            Node { imm: Imm(constant.bits), ..Node::new(SsaOp::Const, Some(constant.ty), BlockId::ENTRY) };
-        *self.constants.entry(constant).or_insert_with(|| self.nodes.add(node))
+        *self.constants.entry(constant).or_insert_with(|| {
+            let Operand(imm, ty) = self.pool.operand(constant);
+            self.nodes.add(Node { imm, ..Node::new(SsaOp::Const, Some(ty), BlockId::ENTRY) })
+        })
     }
 
     /// The node for result `index` of an operation, which must be listed in its place after that.
@@ -215,11 +221,23 @@ impl Function {
         Node { args, imm: Imm(index as u64), ..Node::new(SsaOp::Result, Some(ty), block) }
     }
 
-    /// The bits of a constant.
+    #[inline]
+    pub fn is_constant(&self, value: Value) -> bool {
+        self.nodes[value].op == SsaOp::Const
+    }
+
+    /// The constant that a value is, of whatever type.
+    #[inline]
+    pub fn constant_of(&self, value: Value) -> Option<Constant> {
+        let node = Some(&self.nodes[value]).filter(|node| node.op == SsaOp::Const)?;
+        self.pool.get(Operand(node.imm, node.ty?))
+    }
+
+    /// The bits of a constant, unless it is wide.
     #[inline]
     pub fn bits(&self, value: Value) -> Option<u64> {
         let node = &self.nodes[value];
-        (node.op == SsaOp::Const).then_some(node.imm.0)
+        (node.op == SsaOp::Const && !node.ty?.is_wide()).then_some(node.imm.0)
     }
 
     /// The type of a value that is used as an operand.
@@ -294,8 +312,11 @@ impl Function {
     /// operands.
     pub fn fold(&self, value: Value, actual: impl Fn(Value) -> Value) -> Option<Slots> {
         let node = Some(&self.nodes[value]).filter(|node| node.op == SsaOp::Intrinsic)?;
-        let arguments = self.values[node.args].iter().map(|&operand| self.bits(actual(operand)));
-        node.intrinsic.fold(node.imm.0, &arguments.collect::<Option<Slots>>()?)?.ok()
+        let mut arguments = Slots::new();
+        for &operand in &self.values[node.args] {
+            arguments.extend(self.constant_of(actual(operand))?.words());
+        }
+        node.intrinsic.fold(node.imm.0, &arguments)?.ok()
     }
 
     /// Replaces a block's body, in place if there is room.

@@ -54,13 +54,17 @@ impl Module {
         &self.decls
     }
 
-    /// The operations that it holds, reachable or not, as AIR has them. Constants and edges do not count.
+    /// The types and operations that it holds, reachable or not, as AIR has them. Constants and edges are no
+    /// operations.
     pub fn used(&self) -> Capabilities {
         let mut used = Capabilities::default();
         for node in self.operations() {
             node.intrinsic().into_iter().for_each(|intrinsic| used.set(intrinsic, true));
             to_air::opcode(node.op).into_iter().for_each(|opcode| used.set_opcode(opcode, true));
         }
+        let nodes = self.functions.iter().flat_map(|function| function.nodes.iter());
+        nodes.filter_map(|node| node.ty).for_each(|ty| used.set_type(ty, true));
+        air::note_declared_types(&self.decls, &mut used);
         used
     }
 
@@ -68,6 +72,7 @@ impl Module {
     pub(crate) fn first_outside(&self, set: &Capabilities) -> Option<&Node> {
         self.operations().find(|node| {
             node.intrinsic().is_some_and(|intrinsic| !set.has(intrinsic))
+                || node.ty.is_some_and(|ty| !set.has_type(ty))
                 || to_air::opcode(node.op).is_some_and(|opcode| !set.has_opcode(opcode))
         })
     }

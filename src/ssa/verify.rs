@@ -8,7 +8,7 @@ use crate::air::{
     BlockId, Declarations, FunctionId, Sizes, check_memory, check_operands, check_slots, type_list,
 };
 use crate::base::{Flow, IdVec};
-use crate::catalog::{EdgeCount, Effects, Intrinsic, Rest, SsaOp, Type};
+use crate::catalog::{Constant, EdgeCount, Effects, Intrinsic, Rest, SsaOp, Type};
 use crate::diag::{Code, Diagnostic};
 
 type Checked<T = ()> = Result<T, Diagnostic>;
@@ -163,7 +163,7 @@ impl Check<'_> {
                 return refuse(Code::SsaOperand, node, "uses an operation that has no result");
             };
             let is_defined = match self.ranks[value] {
-                None if used.op == SsaOp::Const && !fits(ty, used.imm.0) => {
+                None if used.op == SsaOp::Const && !self.function.constant_of(value).is_some_and(fits) => {
                     return refuse(Code::SsaAttribute, node, format!("uses {:#x} as {ty}", used.imm.0));
                 }
                 None => used.op == SsaOp::Const,
@@ -284,12 +284,8 @@ impl Check<'_> {
 }
 
 /// Whether a constant of type `ty` can have these bits.
-fn fits(ty: Type, bits: u64) -> bool {
-    match ty {
-        Type::Bool => bits <= 1,
-        _ if ty.is_handle() => bits == 0,
-        _ => bits.unbounded_shr(8 * ty.bytes()) == 0,
-    }
+fn fits(constant: Constant) -> bool {
+    Constant::from_bits(constant.ty, constant.wide_bits()).is_some()
 }
 
 /// Faults that only a pass can make. Those that text can hold are in tests/library/ssa.rs.

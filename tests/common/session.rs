@@ -51,7 +51,8 @@ pub struct Session {
 }
 
 impl Session {
-    /// Besides any function, the host has `host_memory`, `host_table` and `host_global`, an i64 of 7.
+    /// Besides any function, the host has `host_memory`, `host_table`, `host_global`, an i64 of 7, and
+    /// `host_vector`, a v128 with the lanes 9 and 8.
     pub fn new(program: Program) -> Result<Session, Error> {
         let (mut store, host_calls, decls) = (Store::new(), Arc::default(), program.declarations());
         let size = Size::new(1, Some(2));
@@ -59,6 +60,7 @@ impl Session {
             "host_memory" => store.add_memory(size, &Limits::default()).ok().map(Item::from),
             "host_table" => store.add_table(Type::Func, size, &Limits::default()).ok().map(Item::from),
             "host_global" => Some(store.add_global(7i64.into()).into()),
+            "host_vector" => Some(store.add_global((8u128 << 64 | 9).into()).into()),
             _ => {
                 let (function, ..) = decls.functions().find(|function| function.1 == name)?;
                 let host = host_function(name, decls.signature_of(function), Arc::clone(&host_calls));
@@ -126,6 +128,10 @@ fn derived(ty: Type, bits: u64) -> Value {
         Type::Ptr => Value::Ptr(bits as usize),
         Type::Ref => Value::Ref(bits),
         Type::Str => (bits % 1000).to_string().into(),
-        _ => Constant::zero(ty).into(),
+        _ => {
+            let spread =
+                u128::from(bits).wrapping_mul(0x9e3779b97f4a7c15_f39cc0605cedc835) >> (128 - 8 * ty.bytes());
+            Constant::from_bits(ty, spread).unwrap_or(Constant::zero(ty)).into()
+        }
     }
 }

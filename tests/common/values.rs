@@ -27,6 +27,11 @@ pub fn core_edges(ty: Type) -> Vec<&'static str> {
         Type::F64 => "0.0 -0.0 1.0 -2.5 inf -inf nan 5e-324",
         Type::Ptr => "null 8 0x100000000 0x8000000000000000 0xffffffffffffffff",
         Type::Str => r#""" "a" "ab" "b" "miljö""#,
+        Type::V128 => {
+            "0 1 -1 0xffffffffffffffff 0x1_0000000000000000 0x9e3779b97f4a7c15_f39cc0605cedc834 \
+             0x8000000000000000_8000000000000000"
+        }
+        _ if Constant::parse(ty, "1").is_some() => "0 1 -1 7",
         _ => "null",
     })
 }

@@ -88,8 +88,9 @@ impl File {
         assert_same("printed once", &printed, "printed twice", &again.to_string());
         let summary = |module: air::Module| {
             let functions = module.declarations().functions();
-            let code = functions.flat_map(|(function, ..)| module.code(function));
-            let code: String = code.map(|inst| format!("{} {:?}\n", inst.name(), inst.constant())).collect();
+            let code = functions.flat_map(|(id, ..)| module.code(id).iter().map(move |inst| (id, inst)));
+            let code: String =
+                code.map(|(id, inst)| format!("{} {:?}\n", inst.name(), module.constant(id, inst))).collect();
             format!("{code}{:?}\n", air::verify(module).err().map(|errors| errors.len()))
         };
         assert_same("written", &summary(module), "printed", &summary(again));

@@ -16,6 +16,7 @@ mod route;
 mod ssa;
 mod wasm;
 mod wasm_spec;
+mod wide;
 mod wist;
 
 /// The `eval` of `docs/examples/outside_table.toml` looks for this at the root of the crate.

@@ -65,12 +65,14 @@ impl Generator {
     }
 
     pub fn choose_operation(&mut self, fits: impl Fn(&Operation) -> bool) -> Option<&'static Operation> {
+        let usable = Vec::from_iter(ROWS.operations.iter().filter(|it| self.may_use(it) && fits(it)));
         let favourites = if self.rng.bool() { self.favourites.clone() } else { Vec::new() };
-        let favourite = self.pick(favourites.into_iter().filter(|it| fits(it)));
+        let favourite = self
+            .pick(favourites.into_iter().filter(|&it| usable.iter().any(|&other| std::ptr::eq(it, other))));
         // An operation on a type that the program rarely holds would see only constants.
         let ty = self.ty();
         let wants_type = !self.one_in(4);
-        let all = || ROWS.operations.iter().filter(|it| fits(it));
+        let all = || usable.iter().copied();
         favourite
             .or_else(|| {
                 self.pick(

@@ -67,6 +67,8 @@ pub struct Generator {
     /// Each program leans on a few types and operations, so that rare combinations of them meet.
     types: Vec<Type>,
     pub favourites: Vec<&'static Operation>,
+    /// Whether it may hold values of several slots. Backends treat a module without them in a way of its own.
+    has_wide_types: bool,
     /// Whether anything is allowed to trap.
     reckless: bool,
     names: usize,
@@ -75,13 +77,22 @@ pub struct Generator {
 pub fn program(seed: u64) -> Listing {
     let mut rng = Rng::with_seed(seed);
     let mut types = vec![Type::I32, Type::I64];
-    for &ty in Type::ALL {
+    let has_wide_types = seed % 3 == 2;
+    for &ty in Type::ALL.iter().filter(|ty| has_wide_types || !ty.is_wide()) {
         let is_number = ty.is_float() || matches!(ty, Type::I32 | Type::I64);
-        types.extend(vec![ty; if is_number { [0, 2, 4, 12][rng.usize(..4)] } else { rng.usize(..2) }]);
+        let weights: &[usize] = if ty.is_wide() {
+            &[2, 4, 12]
+        } else if is_number {
+            &[0, 2, 4, 12]
+        } else {
+            &[0, 1]
+        };
+        types.extend(vec![ty; weights[rng.usize(..weights.len())]]);
     }
     let mut generator = Generator {
         favourites: (0..24).map(|_| rng.choice(&ROWS.operations).unwrap()).collect(),
         reckless: rng.usize(..8) == 0,
+        has_wide_types,
         rng,
         types,
         listing: Listing::default(),
@@ -171,6 +182,11 @@ impl Generator {
         items[self.rng.usize(..items.len())].clone()
     }
 
+    /// Whether the program has the types that an operation needs.
+    pub fn may_use(&self, operation: &Operation) -> bool {
+        self.has_wide_types || !operation.params.iter().chain([&operation.result]).any(|ty| ty.is_wide())
+    }
+
     pub fn ty(&mut self) -> Type {
         self.types[self.rng.usize(..self.types.len())]
     }
@@ -184,6 +200,7 @@ impl Generator {
             }
             (Type::I32, 3 | 4) | (Type::I64, 3) => self.rng.i32(..).to_string(),
             (Type::I64, 4) => self.rng.i64(..).to_string(),
+            (Type::V128, 0..5) => format!("{:#x}", self.rng.u128(..)),
             // NaNs and infinities swallow whatever they meet, so most floats are ordinary.
             (Type::F32 | Type::F64, 0..7) => (f64::from(self.rng.i32(-999..999)) / 7.0).to_string(),
             (_, 5 | 7) => self.among(&core_edges(ty)).to_owned(),
@@ -214,7 +231,12 @@ impl Generator {
                 Type::F64 => "i64.reinterpret_f64".to_owned(),
                 Type::Ptr => "i64.from_ptr".to_owned(),
                 Type::Str => "str.len".to_owned(),
-                _ => format!("{ty}.is_null | i32.from_bool | i64.extend_i32_u"),
+                Type::V128 => {
+                    "dup | i64x2.extract_lane 0 | push i64 3 | i64.mul | swap | i64x2.extract_lane 1 | i64.add".to_owned()
+                }
+                Type::Ref | Type::Func => format!("{ty}.is_null | i32.from_bool | i64.extend_i32_u"),
+                // Its value still shows in bindings and in calls of the host.
+                _ => "drop | push i64 0".to_owned(),
             };
             emit!(this, "{widening} | local.get hash | push i64 7 | i64.rotl | i64.add | local.set hash");
         });

@@ -77,14 +77,17 @@ fn study(info: &'static IntrinsicInfo, immediates: &[u32], kept: usize) -> Opera
     let params: Vec<Type> = info.params.iter().map(|slot| slot.or(result)).collect();
     // The result's bits, with all NaNs alike; `None` for a trap. Strings count as empty.
     let evaluate = |literals: &[&str]| {
-        let bits = |(&ty, text): (&Type, &&str)| Constant::parse(ty, text).map_or(0, Constant::bits);
-        let mut slots: Vec<u64> =
-            params.iter().zip(literals).map(bits).chain(info.results.iter().map(|_| 0)).collect();
-        // SAFETY: there is a slot per parameter and per result, each a valid value of its type.
+        let argument = |(&ty, text): (&Type, &&str)| Constant::parse(ty, text).unwrap_or(Constant::zero(ty));
+        let mut slots = Vec::from_iter(params.iter().zip(literals).map(argument).flat_map(Constant::words));
+        let words =
+            |count: usize| info.results[..count].iter().map(|it| it.or(result).words()).sum::<usize>();
+        slots.resize(slots.len().max(words(info.results.len())), 0);
+        // SAFETY: there are slots for the parameters and the results, and each holds a valid value of its type.
         let status = unsafe { info.eval.unwrap()(slots.as_mut_ptr(), imm, std::ptr::null_mut()) };
-        let is_nan = result == Type::F32 && f32::from_bits(slots[kept] as u32).is_nan()
-            || result == Type::F64 && f64::from_bits(slots[kept]).is_nan();
-        status.into_result().ok().map(|()| if is_nan { u64::MAX } else { slots[kept] })
+        let bits = &slots[words(kept)..words(kept + 1)];
+        let is_nan = result == Type::F32 && f32::from_bits(bits[0] as u32).is_nan()
+            || result == Type::F64 && f64::from_bits(bits[0]).is_nan();
+        status.into_result().ok().map(|()| if is_nan { Vec::new() } else { bits.to_vec() })
     };
     let with = |index: usize, there: Vec<&'static str>, elsewhere: fn(Type) -> Vec<&'static str>| {
         product(

@@ -140,10 +140,19 @@ literal = "bits"
             ("bits", "bool", "bytes", "has 1 byte, not 2"),
             ("bits", "hex", "literal", "unknown literal `hex`"),
             ("general", "float", "class", "expected one of: general, vector"),
-            ("u16", "u 16", "rust", "not a Rust type"),
+            ("u16", "u32", "rust", "need `i16` or `u16`, not `u32`"),
             ("half_sample", "i32", "name", "duplicate type `i32`"),
             ("half_sample", "any", "name", "cannot be called `any`"),
         ],
+    );
+}
+
+#[test]
+fn a_rule_cannot_hold_a_wide_constant() {
+    Tables::copy("wide").refuses(
+        "rewrites/zz_new.toml",
+        "[[rewrite]]\ndoc = 'A sample.'\nrules = ['v128.xor(v128.xor(x, y), y) => x']\n",
+        &[("x, y", "x, #y", "rules", "at most 8 bytes"), ("x, y", "x, 0", "rules", "too wide to stand here")],
     );
 }
 
@@ -399,7 +408,7 @@ fn mistakes_in_interpreter_rows() {
 fn the_rows_that_the_manual_adds_are_accepted() {
     let (tables, root, mut added) =
         (Tables::copy("manual"), Path::new(env!("CARGO_MANIFEST_DIR")).join("../.."), 0);
-    for page in ["docs/add-an-intrinsic.md", "docs/add-an-opcode.md"] {
+    for page in ["docs/add-an-intrinsic.md", "docs/add-an-opcode.md", "docs/add-a-type.md"] {
         for block in fs::read_to_string(root.join(page)).unwrap().split("```toml\n# tables/").skip(1) {
             let (file, rows) = block.split("```").next().unwrap().split_once('\n').unwrap();
             let before = fs::read_to_string(tables.0.join(file)).unwrap_or_default();
@@ -410,5 +419,5 @@ fn the_rows_that_the_manual_adds_are_accepted() {
             added += 1;
         }
     }
-    assert_eq!((generate(&tables.0).err().map(|error| error.to_string()), added), (None, 6));
+    assert_eq!((generate(&tables.0).err().map(|error| error.to_string()), added), (None, 8));
 }

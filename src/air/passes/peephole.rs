@@ -6,7 +6,7 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use crate::air::{Body, Cfg, Inst};
+use crate::air::{Body, Cfg, ConstantPool, Inst};
 use crate::catalog::{Capabilities, Constant, Control, Intrinsic, Opcode, Role, Slots, Type, TypeSpec};
 
 /// How many `drop`s in a row are traced to one intrinsic, which keeps a long run of them linear.
@@ -14,7 +14,7 @@ const MOST_RESULTS: usize = 8;
 
 /// How many instructions to take off the end, and what to put in their place.
 type Rewrite = (usize, SmallVec<[Inst; 4]>);
-type Rule = fn(&[Inst]) -> Option<Rewrite>;
+type Rule = fn(&[Inst], &mut ConstantPool) -> Option<Rewrite>;
 
 /// Computes with constants, and removes what is computed only to be dropped.
 pub(super) fn constants(body: &mut Body, cfg: &Cfg, operations: &Capabilities) -> bool {
@@ -45,7 +45,7 @@ fn apply(body: &mut Body, cfg: &Cfg, operations: &Capabilities, rules: &[Rule]) 
         pending.extend(code.iter().rev());
         while let Some(inst) = pending.pop() {
             out.push(inst);
-            let mut rewrites = rules.iter().filter_map(|rule| rule(&out[start..]));
+            let mut rewrites = rules.iter().filter_map(|rule| rule(&out[start..], &mut body.constants));
             if let Some((count, new)) = rewrites.find(|(_, new)| new.iter().all(is_available)) {
                 out.truncate(out.len() - count);
                 pending.extend(new.iter().rev().map(|new| Inst { pos: inst.pos, ..*new }));
@@ -57,43 +57,42 @@ fn apply(body: &mut Body, cfg: &Cfg, operations: &Capabilities, rules: &[Rule]) 
     changed
 }
 
-fn push(constant: Constant) -> Inst {
-    Inst::new(Opcode::Push, &[constant.into()])
-}
-
 fn has_role(inst: &Inst, role: Role) -> bool {
     inst.intrinsic().is_some_and(|intrinsic| intrinsic.info().role == role)
 }
 
 /// The values of the last `count` instructions, if each is a `push`.
-fn last_constants(code: &[Inst], count: usize) -> Option<SmallVec<[Constant; 4]>> {
-    code[code.len().checked_sub(count)?..].iter().map(Inst::constant).collect()
+fn last_constants(code: &[Inst], count: usize, pool: &ConstantPool) -> Option<SmallVec<[Constant; 4]>> {
+    code[code.len().checked_sub(count)?..].iter().map(|inst| pool.pushed_by(inst)).collect()
 }
 
 /// The results of an intrinsic that depends on its arguments alone. One that traps stays, to trap in its turn.
 fn evaluate(inst: &Inst, arguments: &[Constant]) -> Option<SmallVec<[Constant; 2]>> {
     let intrinsic = inst.intrinsic()?;
     let types = arguments.iter().map(|argument| TypeSpec::Fixed(argument.ty));
-    let slots = Slots::from_iter(arguments.iter().map(|argument| argument.bits));
+    let slots = Slots::from_iter(arguments.iter().flat_map(|argument| argument.words()));
     let fits = types.eq(intrinsic.info().params.iter().copied());
     let results = fits.then(|| intrinsic.fold(inst.imm.0, &slots))??.ok()?;
     Some(intrinsic.constants(&results).collect())
 }
 
-fn fold(code: &[Inst]) -> Option<Rewrite> {
+fn fold(code: &[Inst], pool: &mut ConstantPool) -> Option<Rewrite> {
     let (last, before) = code.split_last()?;
-    let arguments = last_constants(before, last.intrinsic()?.info().params.len())?;
-    Some((arguments.len() + 1, evaluate(last, &arguments)?.into_iter().map(push).collect()))
+    let arguments = last_constants(before, last.intrinsic()?.info().params.len(), pool)?;
+    Some((
+        arguments.len() + 1,
+        evaluate(last, &arguments)?.into_iter().map(|result| pool.push(result)).collect(),
+    ))
 }
 
-fn shuffle_constants(code: &[Inst]) -> Option<Rewrite> {
+fn shuffle_constants(code: &[Inst], pool: &mut ConstantPool) -> Option<Rewrite> {
     let (last, before) = code.split_last()?;
     let (pops, pushes) = last.opcode.shuffle()?;
-    let values = last_constants(before, pops)?;
-    Some((pops + 1, pushes.iter().map(|&index| push(values[index as usize])).collect()))
+    let values = last_constants(before, pops, pool)?;
+    Some((pops + 1, pushes.iter().map(|&index| pool.push(values[index as usize])).collect()))
 }
 
-fn drop_unused(code: &[Inst]) -> Option<Rewrite> {
+fn drop_unused(code: &[Inst], _: &mut ConstantPool) -> Option<Rewrite> {
     let drops = code.iter().rev().take(MOST_RESULTS).take_while(|inst| inst.opcode == Opcode::Drop).count();
     let info = code[..code.len() - drops].last().filter(|_| drops > 0)?.intrinsic()?.info();
     let is_unused = info.results.len() == drops && info.trusted && !info.effects.is_observable();
@@ -113,27 +112,27 @@ fn on_bool(code: &[Inst], input: bool) -> Option<bool> {
         stack.truncate(base);
         stack.extend(results);
     }
-    let [Constant { ty: Type::Bool, bits }] = stack[..] else { return None };
-    Some(bits != 0)
+    let [result @ Constant { ty: Type::Bool, .. }] = stack[..] else { return None };
+    Some(result.bits() != 0)
 }
 
 /// There are only four functions of one bool, so trying both inputs shows which a run of instructions is.
-fn simplify_logic(code: &[Inst]) -> Option<Rewrite> {
+fn simplify_logic(code: &[Inst], pool: &mut ConstantPool) -> Option<Rewrite> {
     code.last()?.intrinsic()?;
     (2..=code.len().min(3)).find_map(|count| {
         let run = &code[code.len() - count..];
         let new = match (on_bool(run, false)?, on_bool(run, true)?) {
             (false, true) => smallvec![],
             (true, false) => smallvec![Intrinsic::BOOL_NOT.into()],
-            (always, _) => smallvec![Opcode::Drop.into(), push(always.into())],
+            (always, _) => smallvec![Opcode::Drop.into(), pool.push(always.into())],
         };
         Some((count, new))
     })
 }
 
-fn known_condition(code: &[Inst]) -> Option<Rewrite> {
+fn known_condition(code: &[Inst], _: &mut ConstantPool) -> Option<Rewrite> {
     let [.., condition, user] = code else { return None };
-    let is_true = condition.constant()?.bits != 0;
+    let is_true = condition.constant()?.bits() != 0;
     let new = match (user.opcode, is_true) {
         (Opcode::JmpIf, true) | (Opcode::JmpIfNot, false) => smallvec![Inst { opcode: Opcode::Jmp, ..*user }],
         (Opcode::JmpIf | Opcode::JmpIfNot, _) => smallvec![],
@@ -149,13 +148,13 @@ pub(super) fn inverted(branch: &Inst) -> Inst {
     Inst { opcode: if branch.opcode == Opcode::JmpIf { Opcode::JmpIfNot } else { Opcode::JmpIf }, ..*branch }
 }
 
-fn negated_branch(code: &[Inst]) -> Option<Rewrite> {
+fn negated_branch(code: &[Inst], _: &mut ConstantPool) -> Option<Rewrite> {
     let [.., not, branch] = code else { return None };
     (branch.opcode.control() == Control::Branch && has_role(not, Role::Not))
         .then(|| (2, smallvec![inverted(branch)]))
 }
 
-fn negated_comparison(code: &[Inst]) -> Option<Rewrite> {
+fn negated_comparison(code: &[Inst], _: &mut ConstantPool) -> Option<Rewrite> {
     let [.., comparison, not] = code else { return None };
     let info = comparison.intrinsic()?.info();
     let opposite = info.opposite.filter(|_| info.effects.is_pure() && has_role(not, Role::Not))?;

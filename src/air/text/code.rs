@@ -76,6 +76,10 @@ impl<'a> Reader<'a> {
                 parser.cursor.eat(",");
             }
             operands.push(match kind {
+                OperandKind::Constant => {
+                    let constant = parser.cursor.ty().and_then(|ty| parser.cursor.literal(ty))?;
+                    parser.module.bodies[self.function].constants.operand(constant)
+                }
                 OperandKind::Local => self.locals.find(&mut parser.cursor, "local", Some)?.into(),
                 OperandKind::Label => self.label(&mut parser.cursor, &mut parser.module)?.into(),
                 OperandKind::Labels => {

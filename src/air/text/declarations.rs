@@ -262,11 +262,10 @@ impl<'a> Parser<'a> {
         self.slots.declare(name, span, slot)
     }
 
-    /// Reads an operand of any kind but those that name a function's labels and locals.
+    /// Reads an operand of any kind but those that name a function's constants, labels and locals.
     pub fn operand(&mut self, kind: OperandKind) -> Parsed<Operand> {
         let (cursor, items) = (&mut self.cursor, &self.items);
         Ok(match kind {
-            OperandKind::Constant => cursor.ty().and_then(|ty| cursor.literal(ty))?.into(),
             OperandKind::Number if cursor.peek(0).starts_with(|c: char| c.is_ascii_digit() || c == '-') => {
                 cursor.number()?.into()
             }
@@ -294,7 +293,7 @@ impl<'a> Parser<'a> {
                 Callee::variadic(function, self.module.signature(site)).into()
             }
             OperandKind::Symbol => self.symbol()?.into(),
-            OperandKind::Label | OperandKind::Labels | OperandKind::Local => {
+            OperandKind::Constant | OperandKind::Label | OperandKind::Labels | OperandKind::Local => {
                 return Err(Diagnostic::new(Code::Syntax, format!("there is no {kind} to name here"))
                     .at(cursor.span()));
             }

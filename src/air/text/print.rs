@@ -5,7 +5,7 @@ use std::fmt::{self, Write};
 use super::names::{Speller, quoted, spelled};
 use crate::air::*;
 use crate::base::Id;
-use crate::catalog::{Constant, Opcode, OperandKind, TrapKind};
+use crate::catalog::{Opcode, OperandKind, TrapKind};
 
 /// A distinct spelling for each declaration.
 pub(crate) struct Printer<'a> {
@@ -159,14 +159,15 @@ impl<'a> Printer<'a> {
         if self.decls.main == Some(function) { Ok(()) } else { writeln!(out, "}}") }
     }
 
-    /// An operand of any kind but those that name a function's labels and locals.
-    pub fn operand(&self, kind: OperandKind, Operand(imm, ty): Operand) -> String {
+    /// An operand of any kind but those that name a function's constants, labels and locals.
+    pub fn operand(&self, kind: OperandKind, Operand(imm, _): Operand) -> String {
         let (decls, id) = (self.decls, imm.part(0));
         let text = match kind {
-            OperandKind::Constant => Some(Constant { ty, bits: imm.0 }.to_string()),
-            OperandKind::Number | OperandKind::Label | OperandKind::Labels | OperandKind::Local => {
-                Some(id.to_string())
-            }
+            OperandKind::Constant
+            | OperandKind::Number
+            | OperandKind::Label
+            | OperandKind::Labels
+            | OperandKind::Local => Some(id.to_string()),
             OperandKind::Trap => TrapKind::ALL.get(id as usize).map(TrapKind::to_string),
             OperandKind::String => decls.strings.get(imm.id()).map(|text| quoted(text.as_bytes())),
             OperandKind::Signature => decls.signatures.get(imm.id()).map(Signature::to_string),
@@ -229,6 +230,10 @@ impl fmt::Display for Module {
                 for (index, &kind) in inst.operand_kinds().iter().enumerate() {
                     let id = inst.imm.part(index);
                     match kind {
+                        OperandKind::Constant => match body.constants.get(inst.operand(index)) {
+                            Some(constant) => write!(out, " {constant}")?,
+                            None => write!(out, " ?")?,
+                        },
                         OperandKind::Local => write!(out, " {}", nth(&locals, id))?,
                         OperandKind::Label => write!(out, " {}", nth(&labels, id))?,
                         OperandKind::Labels => {

@@ -38,7 +38,7 @@ fn append(body: &mut Body, inst: Inst) {
             StepOperand::Label(index) => (first_label + index as u32).into(),
             StepOperand::Local(index) => ((first_local + index) as u32).into(),
             StepOperand::Number(number) => number.into(),
-            StepOperand::Constant(ty, bits) => Constant { ty, bits }.into(),
+            StepOperand::Constant(ty, bits) => body.constants.operand(Constant::new(ty, bits)),
         });
         let operands: SmallVec<[Operand; 2]> = operands.collect();
         append(body, Inst { intrinsic: step.intrinsic, pos: inst.pos, ..Inst::new(step.opcode, &operands) });

@@ -4,6 +4,7 @@ mod declarations;
 mod expand;
 mod operands;
 mod stack;
+mod types;
 mod width;
 
 use declarations::{bad, check_frame};
@@ -11,12 +12,13 @@ pub(crate) use declarations::{check_declarations, check_slots};
 use expand::{expand, is_expansion, name_origin};
 pub(crate) use operands::{Sizes, check_memory, check_operands};
 use stack::Analysis;
+pub(crate) use types::note_declared_types;
 
 use super::{Body, Cfg, Declarations, FunctionId, Inst, Module, Signature};
 use crate::Limits;
 use crate::base::{Id, IdVec, parallel_map};
-use crate::catalog::{Capabilities, Type};
-use crate::diag::{Allowance, Code, Diagnostic, Diagnostics};
+use crate::catalog::{Capabilities, OperandKind, Type};
+use crate::diag::{Allowance, Code, Diagnostic, Diagnostics, Pos};
 
 /// A module that passed the verifier. It holds no opcode that is defined by expansion.
 #[derive(Clone, Debug)]
@@ -43,7 +45,7 @@ impl Verified {
         &self.cfgs[function]
     }
 
-    /// The operations that it holds, reachable or not.
+    /// The operations and types that it holds, reachable or not.
     pub fn used(&self) -> &Capabilities {
         &self.used
     }
@@ -51,6 +53,18 @@ impl Verified {
     /// What is odd about it, though not wrong.
     pub fn warnings(&self) -> &Diagnostics {
         &self.warnings
+    }
+
+    /// Whether any of its values takes more than one slot.
+    #[inline]
+    pub(crate) fn has_wide_values(&self) -> bool {
+        self.used.wide_types().next().is_some()
+    }
+
+    /// A type of its values that `allowed` lacks, and where it stands.
+    pub(crate) fn type_outside(&self, allowed: &Capabilities) -> Option<(Type, Pos)> {
+        let ty = self.used.wide_types().find(|&ty| !allowed.has_type(ty))?;
+        Some((ty, types::find_type(&self.module, ty)))
     }
 
     /// The first instruction that `allowed` lacks.
@@ -117,6 +131,7 @@ impl Module {
             used.extend(&outcome.used);
             diagnostics.extend(outcome.diagnostics);
         }
+        note_declared_types(&self.decls, &mut used);
         match Diagnostics::from(diagnostics) {
             errors if errors.has_errors() => Err(errors),
             warnings => {
@@ -160,6 +175,7 @@ fn check_function(
 /// Checks every operand, and returns whether the code holds an expansion.
 fn check_code(decls: &Declarations, body: &Body, used: &mut Capabilities) -> Result<bool, Vec<Diagnostic>> {
     let mut has_expansion = false;
+    body.locals.iter().for_each(|&ty| used.set_type(ty, true));
     for inst in &body.code {
         let refuse = |cause| {
             vec![Diagnostic::new(Code::BadOperand, format!("`{}` {cause}", inst.name())).at(inst.pos)]
@@ -169,6 +185,12 @@ fn check_code(decls: &Declarations, body: &Body, used: &mut Capabilities) -> Res
         if let Some(intrinsic) = inst.intrinsic() {
             used.set(intrinsic, true);
             check_memory(decls, intrinsic).map_err(refuse)?;
+        } else if inst.ty.is_wide() && inst.operand_kinds() == [OperandKind::Constant] {
+            used.set_type(inst.ty, true);
+            body.constants
+                .get(inst.operand(0))
+                .ok_or("has a constant of another function")
+                .map_err(refuse)?;
         }
         let sizes =
             Sizes { locals: body.locals.len(), slots: body.slots.len(), labels: body.label_count as usize };

@@ -7,11 +7,12 @@
 use super::dispatch;
 use super::forms::{Form, HandlerId, Op, Prefix, Sink};
 use super::lower::{Lowered, Step, Word, lower};
-use super::machine::SlotCode;
+use super::machine::{Entry, SlotCode};
 use crate::air::{BlockId, FunctionId, Verified};
 use crate::backend::Options;
 use crate::base::{IdVec, parallel_map};
 use crate::diag::{Code, Diagnostic, Pos};
+use crate::runtime::context::Layout;
 
 /// How many jumps in a row a target is followed through.
 const MOST_HOPS: usize = 4;
@@ -40,30 +41,37 @@ pub fn translate(verified: &Verified, options: &Options) -> Result<SlotCode, Dia
         let message = format!("{} needs more than 2 GiB of code or frame", decls.describe(function));
         Diagnostic::new(Code::Limit, message).at(decls.functions[function].pos)
     };
+    let layout = Layout::of(decls);
     let ids: Vec<FunctionId> = decls.functions.ids().collect();
     let encoded = parallel_map(options.jobs, ids.into_iter(), |encoder: &mut Encoder, function| {
         if decls.is_import(function) {
             return Some(Encoded::default());
         }
-        lower(verified, function, &mut encoder.lowered).map(|()| encoder.encode())
+        lower(verified, layout, function, &mut encoder.lowered).map(|()| encoder.encode())
     });
     let halt = Prefix::default().then(Op::HALT, Form::PLAIN).and_then(|node| node.handler);
     // What the outermost function returns to: the slot for its result, and an instruction.
     let mut words = vec![0];
     words.reserve(2 + encoded.iter().flatten().map(|function| function.words.len()).sum::<usize>());
     words.extend(dispatch::header(halt.expect("every primitive has a handler")));
-    let (mut entries, mut calls, mut positions) = (IdVec::default(), Vec::new(), Vec::new());
+    let (mut entries, mut calls, mut positions) =
+        (IdVec::<FunctionId, Entry>::default(), Vec::new(), Vec::new());
     for (id, function) in decls.functions.ids().zip(encoded) {
         let start = words.len();
         let fits =
             |function: &Encoded| i32::try_from((start + function.words.len()) * size_of::<u32>()).is_ok();
         let function = function.filter(fits).ok_or_else(|| too_large(id))?;
-        entries.push(start);
+        let signature = decls.signature_of(id);
+        entries.push(Entry {
+            start,
+            param_words: signature.param_words(),
+            result_words: signature.result_words(),
+        });
         words.extend(function.words);
         calls.extend(function.calls.iter().map(|&(at, callee)| (start + at, callee)));
         positions.extend(function.positions.iter().map(|&(at, pos)| (start as u32 + at, pos)));
     }
-    calls.into_iter().for_each(|(at, callee)| words[at] = distance(at, entries[callee]));
+    calls.into_iter().for_each(|(at, callee)| words[at] = distance(at, entries[callee].start));
     Ok(SlotCode { words, entries, positions, stack_bytes: options.limits.stack_bytes })
 }
 

@@ -19,10 +19,19 @@ const FIRST_SLOTS: usize = 256;
 /// A translated module.
 pub struct SlotCode {
     pub words: Vec<u32>,
-    pub entries: IdVec<FunctionId, usize>,
+    pub entries: IdVec<FunctionId, Entry>,
     /// The first word of each step that may trap, in order.
     pub positions: Vec<(u32, Pos)>,
     pub stack_bytes: usize,
+}
+
+/// What a call from the host needs to know of a function.
+#[derive(Clone, Copy)]
+pub struct Entry {
+    /// Its first word of code.
+    pub start: usize,
+    pub param_words: usize,
+    pub result_words: usize,
 }
 
 /// The start of a function's code.
@@ -113,19 +122,18 @@ unsafe impl Executable for SlotCode {
             Registers { ip: code, frame: start, memory: start, machine, bits: 0, single: 0.0, double: 0.0 };
         // SAFETY: the context is active. A frame has room for the function's arguments and for its results.
         unsafe {
-            let (callee, signature) =
-                (self.entry(function) as *const Prologue, (*cx).decls().signature_of(function));
+            let (callee, entry) = (self.entry(function) as *const Prologue, self.entries[function]);
             r.frame = (*machine).make_room(start, callee)?;
-            r.frame.cast::<u64>().copy_from_nonoverlapping(slots.as_ptr(), signature.params.len());
+            r.frame.cast::<u64>().copy_from_nonoverlapping(slots.as_ptr(), entry.param_words);
             (*machine).waiting = Some((callee, Link { ip: code, distance: 0 }));
             run(&mut r).inspect_err(|_| (*cx).active.trap_pos = self.position(r.ip))?;
-            slots.as_mut_ptr().copy_from_nonoverlapping(r.frame.cast(), signature.results.len());
+            slots.as_mut_ptr().copy_from_nonoverlapping(r.frame.cast(), entry.result_words);
         }
         Ok(())
     }
 
     fn entry(&self, function: FunctionId) -> usize {
-        self.words.as_ptr().wrapping_add(self.entries[function]) as usize
+        self.words.as_ptr().wrapping_add(self.entries[function].start) as usize
     }
 
     fn code_bytes(&self) -> usize {

@@ -3,6 +3,8 @@
 //! At `-O0` the [`oracle`] runs AIR as it stands. Otherwise [`lower`] turns each function into steps on the slots
 //! of a frame, [`encode`] covers those with handlers, and a [`machine`] runs them.
 
+mod access;
+mod cell;
 mod dispatch;
 mod encode;
 mod forms;
@@ -13,7 +15,7 @@ mod steps;
 
 use super::{Backend, Options};
 use crate::air::{Field, Inst, Verified};
-use crate::catalog::Opcode;
+use crate::catalog::{Capabilities, Opcode};
 use crate::diag::{Code, Diagnostic};
 use crate::runtime::Executable;
 
@@ -25,6 +27,10 @@ pub struct Interpreter;
 unsafe impl Backend for Interpreter {
     fn name(&self) -> &'static str {
         "interpreter"
+    }
+
+    fn capabilities(&self) -> Capabilities {
+        Capabilities::of_backend(self.name()).with_wide_types()
     }
 
     fn translate(&self, module: Verified, options: &Options) -> Result<Box<dyn Executable>, Diagnostic> {

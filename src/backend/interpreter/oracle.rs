@@ -1,13 +1,15 @@
 //! The semantic reference: it runs verified AIR as it stands, one instruction at a time.
 //!
-//! One vector holds each frame's locals and then its operands. Intrinsics dispatch through their generated
+//! One vector holds each frame's locals and then its operands, a [`Cell`] each. Intrinsics dispatch through their generated
 //! descriptors, so nothing here knows one by name.
 
+use super::access::{load, store};
+use super::cell::{Cell, constants};
 use super::machine::zeroed;
 use crate::air::*;
 use crate::base::Id;
-use crate::catalog::{Access, Intrinsic, Opcode, OperandKind, Role, TrapKind};
-use crate::runtime::context::{FuncRecord, read_bytes, write_bytes};
+use crate::catalog::{Intrinsic, Opcode, OperandKind, Role, TrapKind, TypeSpec, slots};
+use crate::runtime::context::{FuncRecord, read_wide, write_wide};
 use crate::runtime::{Context, Executable, call_record, handler};
 
 /// Room for what a shuffle or an intrinsic puts above the stack for a moment.
@@ -21,22 +23,31 @@ pub(super) struct Oracle {
 // SAFETY: it follows verified code, and touches raw memory only where that code says so.
 unsafe impl Executable for Oracle {
     unsafe fn call(&self, cx: *mut Context, function: FunctionId, slots: &mut [u64]) -> Result<(), TrapKind> {
-        let Signature { params, results, .. } = self.verified.module.decls.signature_of(function);
-        let mut machine = Machine {
-            oracle: self,
-            cx,
-            values: slots[..params.len()].to_vec(),
-            frames: Vec::new(),
-            bytes: 0,
-        };
-        machine.enter(function)?;
-        machine.run()?;
-        slots[..results.len()].copy_from_slice(&machine.values);
-        Ok(())
+        match self.verified.has_wide_values() {
+            true => self.run::<u128>(cx, function, slots),
+            false => self.run::<u64>(cx, function, slots),
+        }
     }
 
     fn code_bytes(&self) -> usize {
         self.verified.module.bodies.iter().map(|body| size_of_val(&body.code[..])).sum()
+    }
+}
+
+impl Oracle {
+    fn run<C: Cell>(
+        &self,
+        cx: *mut Context,
+        function: FunctionId,
+        slots: &mut [u64],
+    ) -> Result<(), TrapKind> {
+        let Signature { params, results, .. } = self.verified.module.decls.signature_of(function);
+        let values = slots::unpack(params.iter().copied(), slots).map(|it| C::of(it.wide_bits())).collect();
+        let mut machine = Machine { oracle: self, cx, values, frames: Vec::new(), bytes: 0 };
+        machine.enter(function)?;
+        machine.run()?;
+        slots::fill(slots, constants(results.iter().copied(), &machine.values));
+        Ok(())
     }
 }
 
@@ -51,16 +62,16 @@ struct Frame<'a> {
     slots: Vec<Vec<u8>>,
 }
 
-struct Machine<'a> {
+struct Machine<'a, C> {
     oracle: &'a Oracle,
     /// Active for as long as the machine lives.
     cx: *mut Context,
-    values: Vec<u64>,
+    values: Vec<C>,
     frames: Vec<Frame<'a>>,
     bytes: usize,
 }
 
-impl<'a> Machine<'a> {
+impl<'a, C: Cell> Machine<'a, C> {
     fn run(&mut self) -> Result<(), TrapKind> {
         while let Some(frame) = self.frames.last_mut() {
             let Some(inst) = frame.body.code.get(frame.next) else {
@@ -88,7 +99,7 @@ impl<'a> Machine<'a> {
     }
 
     fn pop(&mut self) -> u64 {
-        self.values.pop().expect("verified code does not underflow")
+        self.values.pop().expect("verified code does not underflow").word()
     }
 
     fn go_to(&mut self, next: usize) {
@@ -105,15 +116,15 @@ impl<'a> Machine<'a> {
         let body = &self.oracle.verified.module.bodies[function];
         let base = self.values.len() - self.decls().signature_of(function).params.len();
         let slot_sizes = body.slots.iter().map(|slot| slot.size as usize + slot.align as usize);
-        let words = body.locals.len() + self.oracle.verified.cfg(function).max_depth as usize;
-        let bytes = size_of::<Frame>() + words * size_of::<u64>() + slot_sizes.clone().sum::<usize>();
+        let cells = body.locals.len() + self.oracle.verified.cfg(function).max_depth as usize;
+        let bytes = size_of::<Frame>() + cells * size_of::<C>() + slot_sizes.clone().sum::<usize>();
         self.bytes += bytes;
         if self.bytes > self.oracle.stack_bytes
-            || self.values.try_reserve(words + SPARE_VALUES).and(self.frames.try_reserve(1)).is_err()
+            || self.values.try_reserve(cells + SPARE_VALUES).and(self.frames.try_reserve(1)).is_err()
         {
             return Err(TrapKind::StackExhausted);
         }
-        self.values.resize(base + body.locals.len(), 0);
+        self.values.resize(base + body.locals.len(), C::default());
         self.frames.push(Frame {
             function,
             body,
@@ -137,7 +148,11 @@ impl<'a> Machine<'a> {
     fn step(&mut self, inst: &Inst) -> Result<(), TrapKind> {
         match inst.opcode {
             Opcode::Intrinsic => return self.intrinsic(inst.intrinsic, inst),
-            Opcode::Push => self.values.push(inst.imm.0),
+            Opcode::Push if !inst.ty.is_wide() => self.values.push(C::of(inst.imm.0.into())),
+            Opcode::Push => {
+                let constant = self.frame().body.constants.pushed_by(inst);
+                self.values.push(C::of(constant.expect("verified code has its constants").wide_bits()));
+            }
             Opcode::Label | Opcode::Annotate => {}
             Opcode::Jmp => self.jump(inst.imm.id()),
             Opcode::JmpIf | Opcode::JmpIfNot => {
@@ -177,7 +192,7 @@ impl<'a> Machine<'a> {
             Opcode::Trap => return Err(inst.imm.trap()),
             Opcode::Addr => {
                 let address = self.address(inst.imm.symbol());
-                self.values.push(address as u64);
+                self.values.push(C::of(address as u128));
             }
             shuffle => {
                 let (pops, pushes) =
@@ -220,53 +235,48 @@ impl<'a> Machine<'a> {
         if record.context == self.cx {
             return self.enter(record.function);
         }
-        let base = self.values.len() - signature.params.len();
-        self.values.resize(base + signature.slot_count(), 0);
-        // SAFETY: the context is active, and the verifier has checked the arguments against the signature.
-        unsafe {
-            call_record(&raw mut (*self.cx).active, (*self.cx).memory, record, &mut self.values[base..])
-        }?;
-        self.values.truncate(base + signature.results.len());
-        Ok(())
+        let (cx, Signature { params, results, .. }) = (self.cx, signature);
+        C::call(&mut self.values, params.iter().copied(), results.iter().copied(), |slots| {
+            // SAFETY: the context is active, and the verifier has checked the arguments against the signature.
+            unsafe { call_record(&raw mut (*cx).active, (*cx).memory, record, slots) }
+        })
     }
 
     #[inline]
     fn intrinsic(&mut self, intrinsic: Intrinsic, inst: &Inst) -> Result<(), TrapKind> {
-        let info = intrinsic.info();
-        let (base, results) = (self.values.len() - info.params.len(), info.results.len());
-        self.values.resize(self.values.len().max(base + results), 0);
+        let (info, cx, bytes) = (intrinsic.info(), self.cx, inst.ty.bytes());
+        let (base, number) = (self.values.len() - info.params.len(), inst.imm.part(0));
         let is_local = info.operands == [OperandKind::Local];
-        let local = self.frame().base + inst.imm.part(0) as usize;
-        // SAFETY: the verifier has checked the values against the row. The context is active, a sandboxed
-        // address has been checked, and a raw one is the promise of whoever trusted the module.
+        let local = self.frame().base + number as usize;
+        // SAFETY: the verifier has checked the values against the row. The context is active, and a raw address
+        // is the promise of whoever trusted the module.
         unsafe {
             match info.role {
-                Role::Get if is_local => self.values[base] = self.values[local],
+                Role::Get if is_local => self.values.push(self.values[local]),
                 Role::Set | Role::Tee if is_local => self.values[local] = self.values[base],
-                Role::Get => self.values[base] = read_bytes(self.variable(inst), inst.ty.bytes()),
-                Role::Set | Role::Tee => write_bytes(self.variable(inst), inst.ty.bytes(), self.values[base]),
+                Role::Get => self.values.push(C::of(read_wide(self.variable(inst), bytes))),
+                Role::Set | Role::Tee => write_wide(self.variable(inst), bytes, self.values[base].into()),
                 Role::Select => {
-                    self.values[base] = self.values[base + usize::from(self.values[base + 2] == 0)]
+                    self.values[base] = self.values[base + usize::from(self.values[base + 2].word() == 0)]
                 }
                 Role::Load(access) => {
-                    let bits =
-                        read_bytes(self.locate(access, self.values[base], inst.imm)?, access.bytes.into());
-                    self.values[base] = widen(bits, access, info.results[0].or(inst.ty));
+                    let (ty, address) = (info.results[0].or(inst.ty), self.values[base].word());
+                    self.values[base] = C::of(load(access, ty, (*cx).memory, address, number)?);
                 }
                 Role::Store(access) => {
-                    write_bytes(
-                        self.locate(access, self.values[base], inst.imm)?,
-                        access.bytes.into(),
-                        self.values[base + 1],
-                    );
+                    let (address, bits) = (self.values[base].word(), self.values[base + 1].into());
+                    store(access, bits, (*cx).memory, address, number)?;
                 }
                 _ => {
                     let handler = handler(intrinsic).expect("a row has `eval`, `run` or a role");
-                    handler(self.values[base..].as_mut_ptr(), inst.imm.0, self.cx).into_result()?;
+                    let types = |specs: &'static [TypeSpec]| specs.iter().map(|spec| spec.or(inst.ty));
+                    return C::call(&mut self.values, types(info.params), types(info.results), |slots| {
+                        handler(slots.as_mut_ptr(), inst.imm.0, cx).into_result()
+                    });
                 }
             }
         }
-        self.values.truncate(base + results);
+        self.values.truncate(base + info.results.len());
         Ok(())
     }
 
@@ -275,24 +285,5 @@ impl<'a> Machine<'a> {
             [OperandKind::Global] => self.context().global(inst.imm.id()),
             _ => self.context().binding(inst.imm.id()),
         }
-    }
-
-    fn locate(&self, access: Access, address: u64, offset: Imm) -> Result<*mut u8, TrapKind> {
-        if !access.sandboxed {
-            return Ok(address as usize as *mut u8);
-        }
-        let (memory, start) = (self.context().memory, address + offset.0);
-        let is_inside = start + u64::from(access.bytes) <= memory.len as u64;
-        is_inside.then(|| memory.base.wrapping_add(start as usize)).ok_or(TrapKind::MemoryOutOfBounds)
-    }
-}
-
-/// The slot of type `ty` for the bytes that a load has read.
-fn widen(bits: u64, access: Access, ty: crate::catalog::Type) -> u64 {
-    let (unread, unused) = (64 - 8 * u32::from(access.bytes), 64 - 8 * ty.bytes());
-    match ty {
-        crate::catalog::Type::Bool => u64::from(bits != 0),
-        _ if access.signed => (((bits << unread) as i64 >> unread) as u64) << unused >> unused,
-        _ => bits,
     }
 }

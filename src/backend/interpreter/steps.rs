@@ -11,11 +11,12 @@
 
 use std::hint::{cold_path, select_unpredictable};
 
+use super::access;
 use super::forms::{Form, Sink, Source};
 use super::machine::{Exit, Flow, Link, Prologue, Registers};
 use crate::air::{Imm, Signature, SignatureId, Symbol};
-use crate::catalog::rows::{FromSlot, IntoSlot, Status, finish};
-use crate::catalog::{Access, TrapKind, eval};
+use crate::catalog::rows::{Argument, FromSlot, IntoSlot, Status, finish};
+use crate::catalog::{Access, Intrinsic, Role, TrapKind, TypeSpec, eval};
 use crate::runtime::context::{FuncRecord, read_bytes, write_bytes};
 use crate::runtime::{Context, Handler, call_record};
 
@@ -48,7 +49,7 @@ macro_rules! scalars {
 }
 
 scalars! {
-    bool: false, i32: false, i64: true, u64: true, usize: true => bits, FromSlot::from_slot, bits_of;
+    bool: false, i8: false, u8: false, i16: false, u16: false, i32: false, u32: false, i64: true, u64: true, usize: true => bits, FromSlot::from_slot, bits_of;
     f32: false => single, f32::from, f32::from;
     f64: true => double, f64::from, f64::from;
 }
@@ -364,11 +365,16 @@ unsafe fn call_out(r: &mut Registers, (record, signature): Foreign, unused: usiz
     call_foreign(r.context(), record, signature, slots)?;
     r.come_back();
     r.ip = r.ip.add(unused);
-    if signature.results.len() == 1 {
+    if returns_one_word(signature) {
         return r.output(Form::PLAIN, slots.read());
     }
     r.word();
     Ok(())
+}
+
+#[inline(always)]
+fn returns_one_word(signature: &Signature) -> bool {
+    matches!(signature.results[..], [ty] if !ty.is_wide())
 }
 
 #[inline(never)]
@@ -382,7 +388,7 @@ unsafe fn call_foreign(
     if record.signature() != signature {
         return Err(TrapKind::SignatureMismatch);
     }
-    let (params, count) = (signature.params.len(), signature.slot_count());
+    let (params, count) = (signature.param_words(), signature.slot_count());
     slots.add(params).write_bytes(0, count - params);
     call_record(&raw mut (*cx).active, (*cx).memory, record, std::slice::from_raw_parts_mut(slots, count))
 }
@@ -402,4 +408,29 @@ pub unsafe extern "C" fn address_of(slots: *mut u64, imm: u64, cx: *mut Context)
         Symbol::Slot(_) => unreachable!("stack memory has a step of its own"),
     };
     finish(slots, Ok(address as usize))
+}
+
+/// The [`Handler`] of a `select` between values of `words` slots each.
+pub unsafe extern "C" fn choose_wide(slots: *mut u64, words: u64, _: *mut Context) -> Status {
+    let words = words as usize;
+    if slots.add(2 * words).read() == 0 {
+        slots.copy_from_nonoverlapping(slots.add(words), words);
+    }
+    Status::OK
+}
+
+/// The [`Handler`] of a load or store of a wide value. `imm` holds its offset, and then its intrinsic.
+pub unsafe extern "C" fn access_wide(slots: *mut u64, imm: u64, cx: *mut Context) -> Status {
+    let (offset, info) = (Imm(imm).part(0), Intrinsic(Imm(imm).part(1) as u16).info());
+    let (memory, mut next) = ((*cx).memory, slots.cast_const());
+    let address = u64::take(&mut next);
+    match (info.role, info.results) {
+        (Role::Load(load), &[TypeSpec::Fixed(ty)]) => {
+            finish(slots, access::load(load, ty, memory, address, offset))
+        }
+        (Role::Store(store), _) => {
+            finish(slots, access::store(store, u128::take(&mut next), memory, address, offset))
+        }
+        _ => unreachable!("only loads of a fixed type and stores are lowered to this"),
+    }
 }

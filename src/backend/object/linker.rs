@@ -296,7 +296,8 @@ impl<'a> Linker<'a> {
     }
 }
 
-fn variable(Constant { ty, bits }: Constant) -> Content {
+fn variable(value: Constant) -> Content {
+    let (ty, bits) = (value.ty, value.wide_bits());
     Content::Data {
         bytes: bits.to_le_bytes()[..ty.bytes() as usize].to_vec(),
         align: ty.bytes(),

@@ -3,6 +3,7 @@
 use super::Hosts;
 use crate::air::{Body, Declarations, FunctionId, Inst, Module, StringId};
 use crate::catalog::rows::Str;
+use crate::catalog::slots::unpack;
 use crate::catalog::{Constant, Opcode, OperandKind, TypeSpec};
 use crate::runtime::context::{Run, View};
 use crate::runtime::{Caller, HostFunction};
@@ -10,7 +11,7 @@ use crate::runtime::{Caller, HostFunction};
 /// A value on top of the stack, and where the code that makes it starts.
 struct Known {
     start: usize,
-    bits: u64,
+    value: Constant,
 }
 
 /// Requires verified code. A call that fails stays, to fail if it is ever reached.
@@ -41,7 +42,7 @@ fn fold(body: &mut Body, decls: &Declarations, strings: &[Str], foldable: &[Opti
         let taken = known.len().checked_sub(count).map(|first| known.split_off(first));
         let start = taken.iter().flatten().next().map_or(body.code.len(), |first| first.start);
         let result = taken.and_then(|taken| {
-            let arguments = taken.iter().map(|known| known.bits).collect();
+            let arguments = taken.iter().flat_map(|known| known.value.words()).collect();
             evaluate(&inst, arguments, strings, foldable)
         });
         body.code.push(inst);
@@ -49,10 +50,10 @@ fn fold(body: &mut Body, decls: &Declarations, strings: &[Str], foldable: &[Opti
             known.clear();
             continue;
         };
-        known.push(Known { start, bits: result.bits });
+        known.push(Known { start, value: result });
         if is_call {
             body.code.truncate(start);
-            body.code.push(Inst { pos: inst.pos, ..Inst::new(Opcode::Push, &[result.into()]) });
+            body.code.push(Inst { pos: inst.pos, ..body.constants.push(result) });
         }
     }
 }
@@ -65,18 +66,19 @@ fn evaluate(
 ) -> Option<Constant> {
     if let Some(intrinsic) = inst.intrinsic() {
         let [TypeSpec::Fixed(ty)] = *intrinsic.info().results else { return None };
-        let bits = match inst.operand_kinds() {
-            [OperandKind::String] => &raw const strings[inst.imm.id::<StringId>().0 as usize] as u64,
-            _ => intrinsic.fold(inst.imm.0, &slots)?.ok()?[0],
+        return match inst.operand_kinds() {
+            [OperandKind::String] => {
+                Some(Constant::new(ty, &raw const strings[inst.imm.id::<StringId>().0 as usize] as u64))
+            }
+            _ => intrinsic.constants(&intrinsic.fold(inst.imm.0, &slots)?.ok()?).next(),
         };
-        return Some(Constant { ty, bits });
     } else if inst.opcode != Opcode::Call {
         return inst.constant();
     }
     let host = foldable[inst.imm.callee().function.0 as usize]?;
-    slots.push(0);
-    // SAFETY: the verifier has matched the arguments to the signature, and there is a slot to spare.
+    slots.resize(host.signature().slot_count(), 0);
+    // SAFETY: the verifier has matched the arguments to the signature, and there is room for the result.
     unsafe { host.call(&mut Caller { run: &mut Run::without_store(), memory: View::EMPTY }, &mut slots) }
         .ok()?;
-    Some(Constant { ty: host.signature().results[0], bits: slots[0] })
+    unpack(host.signature().results.iter().copied(), &slots).next()
 }

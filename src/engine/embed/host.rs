@@ -48,6 +48,10 @@ impl HostFn {
     /// A function whose calls become an intrinsic, such as a row of [`intrinsics!`](crate::intrinsics).
     /// The row says whether it folds, and the dialect whether it is allowed.
     pub fn intrinsic(name: &str, intrinsic: Intrinsic) -> Result<HostFn, Diagnostics> {
+        if let Some(ty) = intrinsic.info().wide_types().next() {
+            let message = format!("`{intrinsic:?}` cannot be a function: Wist lacks the type {ty}");
+            return Err(Diagnostic::new(Code::Unsupported, message).into());
+        }
         let signature = HostSignature::of_intrinsic(name, intrinsic).ok_or_else(|| {
             let message =
                 format!("`{intrinsic:?}` cannot be a function: it takes an operand or values of any type, or has several results");
@@ -118,7 +122,7 @@ impl Owned {
     fn give(self, caller: &mut Caller) -> Option<u64> {
         match self {
             Owned::Bits(bits) => bits,
-            Owned::Text(text) => caller.run.lend(&Value::Str(text), Type::Str),
+            Owned::Text(text) => caller.run.lend(&Value::Str(text), Type::Str).map(|lent| lent.bits()),
             Owned::Object(object) => Some(caller.run.objects.share(object)),
         }
     }

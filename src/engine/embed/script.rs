@@ -5,6 +5,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::{Draft, Linked, Wanted};
+use crate::catalog::Constant;
 use crate::diag::{Code, Diagnostic, Diagnostics, Source};
 use crate::engine::Engine;
 use crate::front::wist::{self, HostInput, ValueType};
@@ -94,7 +95,7 @@ impl Script {
                     Some(run.objects.share(object.clone()))
                 }
                 (_, ValueType::Object(_)) => None,
-                (_, ValueType::Plain(ty)) => run.lend(value, *ty),
+                (_, ValueType::Plain(ty)) => run.lend(value, *ty).map(Constant::bits),
             };
             let refuse = || {
                 Diagnostic::new(
@@ -115,7 +116,7 @@ impl Script {
         let value_of = |bits, ty: &ValueType| match ty {
             ValueType::Object(_) => run.objects.shared(bits).map_or(Value::Ref(0), Value::Object),
             // SAFETY: verified code left a value of this type, and the run still holds its strings.
-            ValueType::Plain(ty) => unsafe { run.value(bits, *ty) },
+            ValueType::Plain(ty) => unsafe { run.value(Constant::new(*ty, bits)) },
         };
         for ((value, input), &bits) in values.iter_mut().zip(&*self.inputs).zip(&words) {
             if input.mutable {

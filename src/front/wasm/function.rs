@@ -152,7 +152,8 @@ impl Lowering<'_> {
 
     #[inline]
     fn push(&mut self, constant: impl Into<Constant>) {
-        self.emit(Opcode::Push, &[constant.into().into()]);
+        let operand = self.body.constants.operand(constant.into());
+        self.emit(Opcode::Push, &[operand]);
     }
 
     fn new_label(&mut self) -> Label {

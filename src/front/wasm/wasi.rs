@@ -185,14 +185,14 @@ const CALLS: &[(&str, &[Type], Call)] = &[
 fn host_function(world: &Arc<Mutex<Wasi>>, name: &str, declared: &Signature) -> HostFunction {
     if name == "proc_exit" {
         return HostFunction::new(Signature::new([I32], []), |_, arguments, _| {
-            Err(Exit(arguments[0].plain().bits as i32).into())
+            Err(Exit(arguments[0].plain().bits() as i32).into())
         });
     }
     let missing: (&[Type], Call) = (declared.params(), |_, _, _| Err(Errno::NotImplemented));
     let (params, call) = CALLS.iter().find(|row| row.0 == name).map_or(missing, |row| (row.1, row.2));
     let world = world.clone();
     HostFunction::new(Signature::new(params, [I32]), move |caller, arguments, results| {
-        let arguments: smallvec::SmallVec<[u64; 4]> = arguments.iter().map(|it| it.plain().bits).collect();
+        let arguments: smallvec::SmallVec<[u64; 4]> = arguments.iter().map(|it| it.plain().bits()).collect();
         let mut world = world.lock().unwrap_or_else(PoisonError::into_inner);
         let outcome = call(&mut world, &mut Memory(caller.memory()), &arguments);
         results[0] = Value::I32(outcome.map_or_else(|errno| errno as i32, |()| 0));

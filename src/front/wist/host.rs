@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::rows::type_named;
 use crate::air::Signature;
 use crate::catalog::{Intrinsic, Regions, Type, TypeSpec};
+use crate::diag::{Code, Diagnostic};
 
 /// The type of a Wist value: an AIR type, or a type of host objects, which mixes with no other.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -70,6 +71,14 @@ impl HostInput {
     /// The same, but programs may assign to it.
     pub fn mutable(self) -> HostInput {
         HostInput { mutable: true, ..self }
+    }
+
+    /// A value of Wist takes one slot.
+    pub(super) fn check(&self) -> Result<(), Diagnostic> {
+        let HostInput { name, ty, .. } = self;
+        let refuse =
+            || Diagnostic::new(Code::Unsupported, format!("the input `{name}` is a {ty}, which Wist lacks"));
+        if ty.air().is_wide() { Err(refuse()) } else { Ok(()) }
     }
 }
 

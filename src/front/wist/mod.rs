@@ -131,6 +131,7 @@ pub struct Lowered {
 
 /// Checks a program and lowers it to AIR.
 pub fn lower(source: &Source, environment: &Environment) -> Result<Lowered, Diagnostics> {
+    environment.inputs.iter().try_for_each(HostInput::check)?;
     let (ast, mut diagnostics) = parse(source, environment)?;
     let checked = check::program(source.text(), &ast, environment, &mut diagnostics);
     let is_sound = diagnostics.iter().all(|diagnostic| diagnostic.code.is_warning());

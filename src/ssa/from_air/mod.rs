@@ -314,7 +314,10 @@ impl Walk<'_> {
                     }
                 }
             },
-            Opcode::Push => self.state.stack.push(self.out.constant(Constant { ty: inst.ty, bits: imm.0 })),
+            Opcode::Push => {
+                let constant = self.body.constants.pushed_by(inst).expect("verified code has its constants");
+                self.state.stack.push(self.out.constant(constant));
+            }
             Opcode::Addr => _ = self.append(new(SsaOp::Addr, Some(Type::Ptr), List::default())),
             Opcode::Label | Opcode::Annotate | Opcode::Jmp => {}
             Opcode::JmpIf | Opcode::JmpIfNot => {

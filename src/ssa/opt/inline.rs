@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::{Env, Optimizer, Scope};
 use crate::air::{BlockId, Declarations, FunctionId, Imm, Verified};
 use crate::base::{Flow, IdVec, List};
-use crate::catalog::{Constant, SsaOp};
+use crate::catalog::SsaOp;
 use crate::ssa::{Block, Edge, FromAir, Function, Module, Node, Value};
 
 /// Longer AIR bodies, and SSA with more nodes, are not even looked at.
@@ -167,8 +167,7 @@ impl Inline {
     fn list(&self, function: &mut Function, from: &Function, list: List<Value>) -> List<Value> {
         let start = function.values.items.len();
         for &value in &from.values[list] {
-            let constant =
-                from.bits(value).map(|bits| function.constant(Constant { ty: from.ty(value), bits }));
+            let constant = from.constant_of(value).map(|constant| function.constant(constant));
             function.values.items.push(constant.unwrap_or(self.values[value]));
         }
         function.values.since(start)

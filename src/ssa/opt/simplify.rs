@@ -175,7 +175,7 @@ impl Walk<'_> {
                 self.function.values[args].copy_from_slice(&[b, a, negated]);
             }
         } else if info.eval.is_some()
-            && function.values[args].first().is_none_or(|&a| function.bits(a).is_some())
+            && function.values[args].first().is_none_or(|&a| function.is_constant(a))
         {
             if let Some(results) = function.fold(value, |operand| operand) {
                 let constants = intrinsic.constants(&results).map(|constant| function.constant(constant));
@@ -238,7 +238,7 @@ impl Walk<'_> {
     }
 
     pub fn constant(&mut self, ty: Type, bits: u64) -> Value {
-        self.function.constant(Constant { ty, bits })
+        self.function.constant(Constant::new(ty, bits))
     }
 
     fn negated(&self, condition: Value) -> Option<Value> {

@@ -6,7 +6,7 @@ use std::fmt::{self, Write};
 use crate::air::text::print::Printer;
 use crate::air::{BlockId, FunctionId, Imm, Operand};
 use crate::base::{Flow, IdVec, List};
-use crate::catalog::{Constant, OperandKind, SsaOp, Type};
+use crate::catalog::{OperandKind, SsaOp, Type};
 use crate::ssa::{Function, Module, Value};
 
 /// The numbers that text gives to the blocks and values of one function.
@@ -45,12 +45,10 @@ impl<'a> Listing<'a> {
 
     /// A value that no block defines is `?`, so that what a faulty pass made can be looked at.
     fn value(&self, value: Value) -> String {
-        match (self.numbers.get(value), self.function.nodes.get(value).map(|node| (node.op, node))) {
-            (Some(Some(number)), _) => format!("v{number}"),
-            (_, Some((SsaOp::Const, node))) => {
-                Constant { ty: self.function.ty(value), bits: node.imm.0 }.to_string()
-            }
-            _ => "?".to_owned(),
+        let constant = || self.function.nodes.get(value).and_then(|_| self.function.constant_of(value));
+        match self.numbers.get(value) {
+            Some(Some(number)) => format!("v{number}"),
+            _ => constant().map_or_else(|| "?".to_owned(), |constant| constant.to_string()),
         }
     }
 

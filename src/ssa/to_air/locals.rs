@@ -59,7 +59,7 @@ impl Locals {
             self.classes[uses[0].0].life = self.life(function, flow, uses).unwrap_or_else(whole);
         }
         self.uses = uses;
-        let mut moves = Vec::from_iter(schedule.moves.iter().filter(|it| function.bits(it.arg).is_none()));
+        let mut moves = Vec::from_iter(schedule.moves.iter().filter(|it| !function.is_constant(it.arg)));
         let depth = |it: &Move| flow.loop_depth(it.from).min(flow.loop_depth(function.nodes[it.param].block));
         moves.sort_by_cached_key(|it| Reverse(depth(it)));
         moves.into_iter().for_each(|it| self.coalesce(it.param, it.arg));
@@ -99,7 +99,7 @@ impl Locals {
             }
         }
         self.uses.extend(schedule.moves.iter().map(|it| (it.arg, it.from, self.extents[it.from].end)));
-        self.uses.retain(|it| function.bits(it.0).is_none());
+        self.uses.retain(|it| !function.is_constant(it.0));
         self.uses.sort_unstable();
     }
 

@@ -87,6 +87,11 @@ impl Writer<'_> {
         self.body.code.push(Inst { pos: self.pos, ..Inst::new(op, operands) });
     }
 
+    fn write_push(&mut self, constant: Constant) {
+        let operand = self.body.constants.operand(constant);
+        self.write(Opcode::Push, &[operand]);
+    }
+
     fn write_jump(&mut self, opcode: Opcode, label: Label) {
         self.is_target[label] = true;
         self.write(opcode, &[label.into()]);
@@ -110,9 +115,9 @@ impl Writer<'_> {
         if let Some(&ty) = decls.signature_of(id).results.first()
             && !self.state.flow.order.iter().any(returns)
         {
-            self.write(Opcode::Push, &[Constant::from(true).into()]);
+            self.write_push(true.into());
             self.write_jump(Opcode::JmpIf, self.label(BlockId::ENTRY));
-            self.write(Opcode::Push, &[Constant::zero(ty).into()]);
+            self.write_push(Constant::zero(ty));
             self.write(Opcode::Ret, &[]);
         }
     }
@@ -138,8 +143,8 @@ impl Writer<'_> {
     }
 
     fn get(&mut self, value: Value) {
-        match self.function.bits(value) {
-            Some(bits) => self.write(Opcode::Push, &[Constant { ty: self.function.ty(value), bits }.into()]),
+        match self.function.constant_of(value) {
+            Some(constant) => self.write_push(constant),
             None => self.write_local(Intrinsic::LOCAL_GET, value),
         }
     }

@@ -70,6 +70,7 @@ fn program_of_calls(text: &str, with_trap: bool) -> Option<String> {
                 Type::F32 => "f64.promote_f32|call digest_bits",
                 Type::F64 => "call digest_bits",
                 Type::Str => "str.len",
+                Type::V128 => "dup|i64x2.extract_lane 0|push i64 3|i64.mul|swap|i64x2.extract_lane 1|i64.add",
                 _ => "drop|push i64 1",
             };
             code += "|local.get digest|i64.xor|push i64 0x9e3779b97f4a7c15|i64.mul|push i64 29|i64.rotl|local.set digest|";

@@ -57,6 +57,8 @@ fn every_row_with_an_eval_gives_its_result_in_a_shared_library() {
     let rows: Vec<_> = Intrinsic::built_in()
         .map(Intrinsic::info)
         .filter(|it| it.eval.is_some() && it.params.len() <= 6 && it.results.len() == 1)
+        // The calls below pass each value in one word.
+        .filter(|it| !it.params.iter().chain(it.results).any(|slot| slot.or(Type::I64).is_wide()))
         .collect();
     let function = |info: &&IntrinsicInfo| {
         let params = list(types(info).iter().enumerate().map(|(index, ty)| format!("p{index}: {ty}")));

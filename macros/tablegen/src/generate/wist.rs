@@ -76,7 +76,7 @@ fn step(step: &Step) -> TokenStream {
         Step::Param(index) => quote!(Step::Param(#index)),
         Step::Constant(ty, bits) => {
             let ty = type_path(*ty);
-            quote!(Step::Push(Constant { ty: #ty, bits: #bits }))
+            quote!(Step::Push(Constant::new(#ty, #bits)))
         }
         Step::Intrinsic(name) => {
             let name = constant(name);

@@ -91,8 +91,8 @@ fn literals(texts: &[&str], slots: &[Slot]) -> Checked<Vec<String>> {
         ty if ty.name == "str" && text.len() > 1 && text.starts_with('"') && text.ends_with('"') => {
             Ok(text.into())
         }
-        ty if matches!(text, "MIN" | "MAX") => ty.literal(text).map(|bits| bits.to_string()),
-        ty => ty.literal(text).map(|_| text.to_owned()),
+        ty if matches!(text, "MIN" | "MAX") => ty.wide_literal(text).map(|bits| bits.to_string()),
+        ty => ty.wide_literal(text).map(|_| text.to_owned()),
     };
     texts.iter().zip(slots).map(literal).collect()
 }

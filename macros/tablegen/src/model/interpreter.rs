@@ -55,7 +55,8 @@ pub fn load(table: &Table, rows: &[Intrinsic]) -> Result<Interpreter> {
     let operations: Vec<Operation> =
         rows.iter().map(of_intrinsic).chain(written.primitives.iter().map(of_primitive)).collect();
     // The translator has no other way to run these.
-    let required = (0..operations.len()).filter(|&op| rows.get(op).is_none_or(|row| row.stored.is_some()));
+    let required = (0..operations.len())
+        .filter(|&op| rows.get(op).is_none_or(|row| row.stored.is_some() && !row.is_wide()));
     let mut handlers: BTreeSet<_> = required.map(|op| vec![Step { op, sources: [0; _], sink: 0 }]).collect();
     for row in &written.handlers {
         for text in &row.sequences {
@@ -68,8 +69,12 @@ pub fn load(table: &Table, rows: &[Intrinsic]) -> Result<Interpreter> {
     }
     let find = |text: &Text| intrinsics::find(text.get_ref(), rows).at(&table.at(text));
     let unary = |text: &Text| match find(text)? {
-        op if rows[op].params.len() == 1 && rows[op].is_plain() && !rows[op].traps => Ok(op),
-        _ => Err(table.at(text).error("this needs one parameter and a result, and must not trap")),
+        op if rows[op].params.len() == 1 && rows[op].is_plain() && !rows[op].is_wide() && !rows[op].traps => {
+            Ok(op)
+        }
+        _ => Err(table
+            .at(text)
+            .error("this needs one parameter and a result, each of one slot, and must not trap")),
     };
     Ok(Interpreter {
         same_bits: written.same_bits.iter().map(unary).collect::<Result<_>>()?,
@@ -88,6 +93,7 @@ fn of_intrinsic(row: &Intrinsic) -> Operation {
         traps: row.traps,
         leaves: false,
         has_body: row.params.len() <= MOST_INPUTS
+            && !row.is_wide()
             && (is_eval && row.is_plain() && !has_text || row.stored.is_some()),
         traps_early: is_eval && row.traps,
     }

@@ -33,7 +33,7 @@ const ROLES: [&str; 15] = [
     "shift_left",
     "shift_right",
 ];
-const STORED: [&str; 9] = ["bool", "i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64"];
+const STORED: [&str; 10] = ["bool", "i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64", "u128"];
 
 /// A parameter's or result's type; `None` is `any`.
 pub type Slot = Option<Type>;
@@ -125,6 +125,11 @@ pub fn load_outside(table: &Table) -> Result<Vec<Intrinsic>> {
 pub const PARTNERS: [&str; 2] = ["opposite", "mirror"];
 
 impl Intrinsic {
+    /// Whether it takes or gives a value of more than one slot.
+    pub fn is_wide(&self) -> bool {
+        self.params.iter().map(|param| &param.1).chain(&self.results).flatten().any(|ty| ty.is_wide())
+    }
+
     /// The types of its parameters and results.
     pub fn slots(&self) -> impl Iterator<Item = Slot> {
         self.params.iter().map(|param| param.1).chain(self.results.iter().copied())
@@ -290,7 +295,7 @@ fn check(row: &Intrinsic) -> Checked<()> {
         return Err(format!("`{name}` has an `eval`, so it takes no `any`, and only `number` operands"));
     }
     // A safe expression could otherwise forge a function or let a string outlive its owner.
-    match row.results.iter().flatten().find(|ty| matches!(ty.name, "str" | "func" | "ref")) {
+    match row.results.iter().flatten().find(|ty| ty.is_handle()) {
         Some(ty) => Err(format!("`eval` cannot make a {}", ty.name)),
         None if row.examples.is_empty() => {
             Err(format!("`{name}` needs an example, such as examples = [\"1, 2 => 3\"]"))

@@ -184,6 +184,7 @@ impl Pattern {
             Pattern::Apply(Application { id, operands, .. }) => {
                 matches!(intrinsics[*id].meaning, Meaning::Eval(..))
                     && intrinsics[*id].results.len() == 1
+                    && !intrinsics[*id].is_wide()
                     && operands.iter().all(|operand| operand.is_constant(variables, intrinsics))
             }
         }
@@ -270,6 +271,12 @@ impl Reader<'_> {
             };
         }
         let name = text.strip_prefix('#').unwrap_or(text);
+        if name != text && wanted.is_wide() {
+            return Err(format!(
+                "`{text}` would be a {}, and a rule's constants have at most 8 bytes",
+                wanted.name
+            ));
+        }
         match wanted.literal(text) {
             Ok(bits) => return Ok(Pattern::Literal(wanted, bits)),
             Err(error)

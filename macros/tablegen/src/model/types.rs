@@ -88,10 +88,8 @@ impl Type {
         if ty.name == "any" || ty.name.contains('.') {
             return Err(at_name.error("a type cannot be called `any`, or have a `.` in its name"));
         }
-        if syn::parse_str::<syn::Type>(ty.rust).is_err() {
-            return Err(at_rust.error(format!("`{}` is not a Rust type", ty.rust)));
-        }
         ty.check_size().at(&at_bytes)?;
+        ty.check_rust().at(&at_rust)?;
         Ok(ty)
     }
 
@@ -107,6 +105,22 @@ impl Type {
             _ => return Ok(()),
         };
         Err(format!("{rule}, not {}", self.bytes))
+    }
+
+    /// Handlers rely on the Rust type to fill the slots of a value, and to hold every bit pattern of it.
+    fn check_rust(self) -> Checked<()> {
+        let bits = 8 * self.bytes;
+        let choices = match self.literal {
+            Literal::Bool => vec!["bool".to_owned()],
+            Literal::Integer | Literal::Bits => vec![format!("i{bits}"), format!("u{bits}")],
+            Literal::Float => vec![format!("f{bits}")],
+            Literal::Address => vec!["usize".to_owned()],
+            Literal::Null if self.name == "str" => vec!["&str".to_owned()],
+            Literal::Null => vec!["u64".to_owned()],
+        };
+        let message =
+            || format!("this size and literal need `{}`, not `{}`", choices.join("` or `"), self.rust);
+        choices.iter().any(|choice| choice == self.rust).then_some(()).ok_or_else(message)
     }
 
     pub fn parse(name: &str) -> Checked<Type> {
@@ -131,6 +145,11 @@ impl Type {
 
     pub fn is_float(self) -> bool {
         self.literal == Literal::Float
+    }
+
+    /// Whether its values stand for something of a running program.
+    pub fn is_handle(self) -> bool {
+        self.literal == Literal::Null
     }
 
     /// Whether a value takes more than one slot.

@@ -5,7 +5,6 @@ use std::mem::offset_of;
 use super::super::steps;
 use super::*;
 use crate::catalog::{Control, TrapKind};
-use crate::runtime::context::Layout;
 use crate::runtime::{Context, handler};
 
 impl Lowering<'_> {
@@ -17,11 +16,13 @@ impl Lowering<'_> {
         if exposed.count_ones() <= MOST_CLEARED_SINGLY {
             cleared_from = count.min(zeroing::TRACKED).max(params);
             for local in (params..cleared_from).filter(|local| exposed >> (local - params) & 1 != 0) {
-                self.copy(Value::Constant(0), local as u32 * SLOT_BYTES);
+                let slots = self.slot_of(local as u32)..self.slot_of(local as u32 + 1);
+                slots.step_by(SLOT_BYTES as usize).for_each(|slot| self.copy(Value::Constant(0), slot));
             }
         }
         if cleared_from < count {
-            self.plain(Op::ZERO_RANGE, [cleared_from as u32 * SLOT_BYTES, (count - cleared_from) as u32]);
+            let (start, end) = (self.slot_of(cleared_from as u32), self.slot_of(count as u32));
+            self.plain(Op::ZERO_RANGE, [start, (end - start) / SLOT_BYTES]);
         }
         let mut bytes = 0u32;
         for slot in self.body.slots.iter() {
@@ -43,7 +44,9 @@ impl Lowering<'_> {
         let runs_off = self.rest.last().is_none_or(|inst| inst.opcode.control() == Control::Next);
         while let Some(inst) = self.rest.split_off_first() {
             self.pos = inst.pos;
-            self.instruction(inst, next);
+            if !self.heights.is_some_and(|heights| self.wide_instruction(inst, heights)) {
+                self.instruction(inst, next);
+            }
         }
         if runs_off && self.cfg.successors(block).is_empty() {
             self.release();
@@ -119,12 +122,8 @@ impl Lowering<'_> {
 
     fn call(&mut self, inst: &Inst, is_tail: bool) {
         let is_direct = matches!(inst.opcode, Opcode::Call | Opcode::TailCall);
-        let signature = if is_direct {
-            inst.imm.callee().signature(self.decls)
-        } else {
-            &self.decls.signatures[inst.imm.id()]
-        };
-        let (params, results) = (signature.params.len(), signature.results.len());
+        let signature = inst.call_signature(self.decls).expect("a call has a signature");
+        let (params, results) = (signature.param_words(), signature.result_words());
         if is_tail {
             self.release();
         }
@@ -161,11 +160,9 @@ impl Lowering<'_> {
     }
 
     fn intrinsic(&mut self, inst: &Inst) {
-        if let Some((role, local)) = local_access(inst) {
+        if let Some((role, local)) = self.local_access(inst) {
             if role != Role::Get {
-                let value = self.pop();
-                self.settle(|_, reader| reader == Value::Slot(local) && reader != value);
-                self.copy(value, local);
+                self.assign(local);
             }
             return if role != Role::Set {
                 self.push(Value::Slot(local))
@@ -173,13 +170,13 @@ impl Lowering<'_> {
         }
         let info = inst.intrinsic.info();
         let op = match (info.role, op_of(inst)) {
-            (Role::Get | Role::Set | Role::Tee, _) => return self.variable(inst, info.role),
+            (Role::Get | Role::Set | Role::Tee, _) => return self.variable(inst, info.role, 0),
             (Role::Select, _) => Op::CHOOSE,
             (_, Some(op)) if op.facts().same_bits => return,
             (_, Some(op)) if op.has(Form::PLAIN) => op,
             _ => {
                 let handler = handler(inst.intrinsic).expect("a row has `eval`, `run` or a role");
-                return self.runtime(handler, inst.imm, info.params.len(), info.results.len());
+                return self.call_handler(handler, inst.imm, inst);
             }
         };
         let mut inputs: SmallVec<[Input; 3]> =
@@ -201,19 +198,27 @@ impl Lowering<'_> {
         }
     }
 
-    /// Reads or assigns to a global or a binding.
-    fn variable(&mut self, inst: &Inst, role: Role) {
+    /// Leaves an intrinsic to a function.
+    pub fn call_handler(&mut self, handler: Handler, imm: Imm, inst: &Inst) {
+        let (params, results) = inst.intrinsic.info().words(inst.ty);
+        self.runtime(handler, imm, params, results);
+    }
+
+    /// Reads or assigns to the word of a global or a binding that starts `part` bytes into it.
+    pub fn variable(&mut self, inst: &Inst, role: Role, part: u32) {
         // The context's cell that holds the value itself, or else an address from which it lies at an offset.
         let (cell, offset) = if inst.operand_kinds() == [OperandKind::Global] {
             let is_import = self.decls.globals[inst.imm.id()].linkage == Linkage::Import;
-            (Layout::of(self.decls).global(inst.imm.id()), is_import.then_some(0))
+            (self.layout.global(inst.imm.id()), is_import.then_some(0))
         } else {
             (offset_of!(Context, active.bindings), Some(self.decls.bindings[inst.imm.id()].offset))
         };
-        let words = [cell as u32, offset.unwrap_or(0), inst.ty.bytes()].map(Word::Plain);
-        let (get, set, words) = match offset {
-            None => (Op::GET_CELL, Op::SET_CELL, &words[..1]),
-            Some(_) => (Op::GET_INDIRECT, Op::SET_INDIRECT, &words[..]),
+        let (get, set, words): (_, _, &[Word]) = match offset {
+            None => (Op::GET_CELL, Op::SET_CELL, &[Word::Plain(cell as u32 + part)]),
+            Some(offset) => {
+                let bytes = inst.ty.bytes().min(SLOT_BYTES);
+                (Op::GET_INDIRECT, Op::SET_INDIRECT, &[cell as u32, offset + part, bytes].map(Word::Plain))
+            }
         };
         if role != Role::Get {
             let value = (self.pop(), BITS);

@@ -3,13 +3,17 @@
 //! A frame holds the locals, then the link to the caller, then a slot for each depth of the stack: its home.
 //! Locals and constants that are pushed stay symbolic until a step reads them or control leaves the block. A
 //! result also lands in the accumulator of its class, which later steps read in place of the slot.
+//! Depths count slots, so a wide value stands at several, as so many words.
 
+mod heights;
 mod instructions;
 mod values;
+mod wide;
 mod zeroing;
 
 use std::ops::Range;
 
+use heights::Heights;
 use smallvec::SmallVec;
 
 use super::forms::{Form, Op, Sink, Source};
@@ -19,6 +23,7 @@ use crate::base::IdVec;
 use crate::catalog::{Opcode, OperandKind, Role, Type};
 use crate::diag::Pos;
 use crate::runtime::Handler;
+use crate::runtime::context::Layout;
 
 /// Bounds that keep the work per instruction constant.
 const MOST_SYMBOLIC: usize = 16;
@@ -79,8 +84,9 @@ struct Accumulator {
     producer: Option<usize>,
 }
 
+/// The accumulator of a type: the one for bits, for single floats or for double ones.
 fn class(ty: Type) -> usize {
-    usize::from(ty == Type::F32) + 2 * usize::from(ty == Type::F64)
+    if ty.is_float() { ty.bytes() as usize / 4 } else { 0 }
 }
 
 fn halves(bits: u64) -> [Word; 2] {
@@ -92,6 +98,10 @@ struct Lowering<'a> {
     decls: &'a Declarations,
     body: &'a Body,
     cfg: &'a Cfg,
+    layout: Layout,
+    /// `None` if each value takes one slot.
+    heights: Option<&'a Heights>,
+    /// The slots that the function's results take.
     results: u32,
     /// The offset of each piece of stack memory.
     slot_offsets: IdVec<SlotId, u32>,
@@ -106,19 +116,24 @@ struct Lowering<'a> {
 }
 
 /// Returns `None` if the frame is too large for its offsets to fit in a word.
-pub fn lower(verified: &Verified, function: FunctionId, out: &mut Lowered) -> Option<()> {
+pub fn lower(verified: &Verified, layout: Layout, function: FunctionId, out: &mut Lowered) -> Option<()> {
     let (decls, body, cfg) =
         (&*verified.module.decls, &verified.module.bodies[function], verified.cfg(function));
-    let Signature { params, results, .. } = decls.signature_of(function);
-    let link = body.locals.len().max(results.len()) as u64 * u64::from(SLOT_BYTES);
-    out.frame_bytes = link + u64::from(LINK_BYTES) + u64::from(cfg.max_depth) * u64::from(SLOT_BYTES);
+    let heights = verified.has_wide_values().then(|| Heights::of(decls, body, cfg));
+    let (heights, signature) = (heights.as_ref(), decls.signature_of(function));
+    let locals = heights.map_or(body.locals.len(), |heights| heights.locals[body.locals.len()] as usize);
+    let (results, max_depth) =
+        (signature.result_words(), heights.map_or(cfg.max_depth, |heights| heights.most));
+    let link = locals.max(results) as u64 * u64::from(SLOT_BYTES);
+    out.frame_bytes = link + u64::from(LINK_BYTES) + u64::from(max_depth) * u64::from(SLOT_BYTES);
     i32::try_from(out.frame_bytes).ok()?;
     out.link = link as u32;
     out.steps.clear();
     out.words.clear();
     out.starts.reset(cfg.len(), 0);
     out.is_target.reset(cfg.len(), false);
-    let reachable = cfg.blocks().filter_map(|block| Some((block, cfg.entry_depth(block)?)));
+    let depth_at = |block| heights.map_or(cfg.entry_depth(block), |heights| heights.at_entry(block));
+    let reachable = cfg.blocks().filter_map(|block| Some((block, depth_at(block)?)));
     for &(kind, target) in reachable.clone().flat_map(|(block, _)| cfg.successors(block)) {
         out.is_target[target] |= kind != EdgeKind::FallThrough;
     }
@@ -127,7 +142,9 @@ pub fn lower(verified: &Verified, function: FunctionId, out: &mut Lowered) -> Op
         decls,
         body,
         cfg,
-        results: results.len() as u32,
+        layout,
+        heights,
+        results: results as u32,
         slot_offsets: IdVec::default(),
         rest: &[],
         pos: Pos::NONE,
@@ -136,7 +153,7 @@ pub fn lower(verified: &Verified, function: FunctionId, out: &mut Lowered) -> Op
         accumulators: [None; 3],
         at_target: true,
     };
-    lowering.prologue(params.len());
+    lowering.prologue(signature.params.len());
     let mut blocks = reachable.peekable();
     while let Some((block, depth)) = blocks.next() {
         lowering.block(block, depth, blocks.peek().map(|next| next.0));
@@ -148,7 +165,14 @@ fn op_of(inst: &Inst) -> Option<Op> {
     Op::of(inst.intrinsic()?)
 }
 
-/// For an instruction that reads or assigns to a local: which of these it does, and the local's slot.
-fn local_access(inst: &Inst) -> Option<(Role, u32)> {
-    inst.local().map(|(local, role)| (role, local.0 * SLOT_BYTES))
+impl Lowering<'_> {
+    /// The offset of the local with this index, or with one past the last, of their end.
+    fn slot_of(&self, local: u32) -> u32 {
+        self.heights.map_or(local, |heights| heights.locals[local as usize]) * SLOT_BYTES
+    }
+
+    /// For an instruction that reads or assigns to a local of one slot: which of these it does, and that slot.
+    fn local_access(&self, inst: &Inst) -> Option<(Role, u32)> {
+        inst.local().filter(|_| !inst.ty.is_wide()).map(|(local, role)| (role, self.slot_of(local.0)))
+    }
 }

@@ -71,18 +71,25 @@ impl Lowering<'_> {
         }
     }
 
+    /// Pops a word into a local's slot.
+    pub fn assign(&mut self, slot: u32) {
+        let value = self.pop();
+        self.settle(|_, reader| reader == Value::Slot(slot) && reader != value);
+        self.copy(value, slot);
+    }
+
     pub fn copy_range(&mut self, from: u32, to: u32, count: u32) {
         self.plain(Op::COPY_RANGE, [from, to, count]);
         self.accumulators = [None; 3];
     }
 
-    pub fn shuffle(&mut self, pops: usize, pushes: &[u8]) {
+    pub fn shuffle(&mut self, pops: usize, pushes: &[impl Copy + Into<usize>]) {
         let mut popped: SmallVec<[Value; 4]> = (0..pops).map(|_| self.pop()).collect();
         popped.reverse();
         let (base, mut spare) = (self.depth, self.home(self.depth + pops.max(pushes.len()) as u32));
         let mut delayed = SmallVec::<[(u32, u32); 4]>::new();
-        for (index, &from) in pushes.iter().enumerate().filter(|&(index, &from)| index != from as usize) {
-            let (value, home) = (popped[from as usize], self.home(base + index as u32));
+        for (index, &from) in pushes.iter().enumerate().filter(|&(index, &from)| index != from.into()) {
+            let (value, home) = (popped[from.into()], self.home(base + index as u32));
             if self.is_in_home(value) {
                 self.expose_homes();
                 // A home that another value may still be read from is written last.
@@ -96,7 +103,7 @@ impl Lowering<'_> {
             }
         }
         delayed.into_iter().for_each(|(spare, home)| self.copy(Value::Slot(spare), home));
-        pushes.iter().for_each(|&from| self.push(popped[from as usize]));
+        pushes.iter().for_each(|&from| self.push(popped[from.into()]));
     }
 
     pub fn slide(&mut self, keep: u32, discard: u32) {
@@ -194,7 +201,8 @@ impl Lowering<'_> {
         while self.rest.first().and_then(op_of).is_some_and(|op| op.facts().same_bits) {
             self.rest = &self.rest[1..];
         }
-        let assignment = self.rest.first().and_then(local_access).filter(|access| access.0 != Role::Get);
+        let assignment =
+            self.rest.first().and_then(|next| self.local_access(next)).filter(|access| access.0 != Role::Get);
         let slot = assignment.map_or(self.home(self.depth), |access| access.1);
         self.settle(|_, value| value == Value::Slot(slot));
         self.emit(op, inputs, Sink::Slot, followed_by(Word::Plain(slot)));

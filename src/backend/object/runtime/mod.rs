@@ -43,7 +43,10 @@ pub(super) fn driver(
     output: Output,
 ) -> Result<Verified, Diagnostic> {
     let decls = build.declarations();
-    let run = entry.map_or_else(|| print_result(decls), |entry| call_entry(decls.signature_of(entry)));
+    let run = match entry {
+        Some(entry) => call_entry(decls.signature_of(entry)),
+        None => print_result(decls)?,
+    };
     let text = format!("{PRINTING}{run}");
     if let Output::Object(format, _) = output {
         let write = match format {
@@ -76,17 +79,21 @@ pub(super) fn driver(
 }
 
 /// A `run` that prints the result of the top-level code.
-fn print_result(decls: &Declarations) -> String {
+fn print_result(decls: &Declarations) -> Result<String, Diagnostic> {
     let result = decls.main.and_then(|main| decls.signature_of(main).results.first().copied());
     let (returns, put) = match result {
         Some(ty @ (Type::Ptr | Type::Ref | Type::Func | Type::Str)) => ("-> i64".to_owned(), ty.name()),
-        Some(ty) => (format!("-> {ty}"), ty.name()),
+        Some(ty) if PRINTING.contains(&format!("fn put_{ty}(")) => (format!("-> {ty}"), ty.name()),
+        Some(ty) => {
+            let message = format!("the program's result is a {ty}, which a built program cannot print");
+            return Err(Diagnostic::new(Code::Unsupported, message));
+        }
         None => (String::new(), "null"),
     };
     let call = if decls.main.is_some() { "call program" } else { "" };
     let print =
         if decls.is_command() { "push i32 0".to_owned() } else { format!("call put_{put}\ncall finish") };
-    format!(
+    Ok(format!(
         "import fn program() {returns}
         fn run() -> i32 {{
           slot space: 1024
@@ -96,7 +103,7 @@ fn print_result(decls: &Declarations) -> String {
           {call}
           {print}
         }}\n"
-    )
+    ))
 }
 
 /// A `run` that leaves the exit status to the program's `main`.

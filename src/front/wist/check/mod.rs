@@ -193,7 +193,7 @@ impl<'a> Globals<'a> {
                 _ => None,
             });
         let known = type_named(name)
-            .filter(|ty| !matches!(ty, Type::Ptr | Type::Ref | Type::Func))
+            .filter(|&ty| matches!(ty, Type::Bool | Type::Str) || NUMBERS.iter().any(|it| it.ty == ty))
             .map(Kind::Plain)
             .or_else(|| objects.clone().find(|own| *own == name).map(Kind::Object));
         if known.is_none() && errors.len() < MOST_ERRORS {

@@ -78,10 +78,18 @@ fn sample(ty: Type, near: u64, random: &mut Rng) -> u64 {
     bits & mask
 }
 
+/// As [`sample`], for a type of any size.
+fn wide_sample(ty: Type, near: u64, random: &mut Rng) -> u128 {
+    if !ty.is_wide() {
+        return sample(ty, near, random).into();
+    }
+    u128::from(sample(Type::I64, near, random)) << 64 | u128::from(sample(Type::I64, near, random))
+}
+
 fn plant(tree: &Tree, variables: &[Value], function: &mut Function) -> Value {
     match *tree {
         Tree::Variable(index) => variables[index],
-        Tree::Literal(ty, bits) => function.constant(Constant { ty, bits }),
+        Tree::Literal(ty, bits) => function.constant(Constant::new(ty, bits)),
         Tree::Apply(intrinsic, any, immediates, operands) => {
             let [immediates, operands] = [immediates, operands]
                 .map(|trees| Vec::from_iter(trees.iter().map(|tree| plant(tree, variables, function))));
@@ -111,7 +119,7 @@ fn instance(case: &Case, tree: &Tree, random: &mut Rng) -> (Function, Vec<Option
     let (mut function, mut params, mut constants) = (Function::default(), Vec::new(), Vec::new());
     function.blocks.add(Block::default());
     let variables = case.variables.iter().map(|&(ty, is_constant)| {
-        let constant = is_constant.then(|| Constant { ty, bits: sample(ty, 1, random) });
+        let constant = is_constant.then(|| Constant::new(ty, sample(ty, 1, random)));
         constants.push(constant);
         if let Some(constant) = constant {
             return function.constant(constant);
@@ -131,11 +139,12 @@ fn instance(case: &Case, tree: &Tree, random: &mut Rng) -> (Function, Vec<Option
 }
 
 /// The result, then each store's address, width and bits. Memory holds a mix of each address's own bits.
-fn evaluate(function: &Function, inputs: &[u64]) -> Result<Vec<u64>, TrapKind> {
+fn evaluate(function: &Function, inputs: &[u128]) -> Result<Vec<u128>, TrapKind> {
     let block = function.blocks[BlockId::ENTRY];
-    let mut bits: IdVec<Value, u64> = function.nodes.iter().map(|node| node.imm.0).collect();
+    let mut bits: IdVec<Value, u128> =
+        function.nodes.ids().map(|it| function.constant_of(it).map_or(0, Constant::wide_bits)).collect();
     function.values[block.params].iter().zip(inputs).for_each(|(&param, &input)| bits[param] = input);
-    let (mut stores, mut latest_results) = (Vec::new(), Slots::new());
+    let (mut stores, mut latest_results) = (Vec::new(), Vec::new());
     for &value in &function.code[block.body] {
         let (node, args): (_, Vec<_>) =
             (function.nodes[value], function.args(value).iter().map(|&it| bits[it]).collect());
@@ -146,21 +155,31 @@ fn evaluate(function: &Function, inputs: &[u64]) -> Result<Vec<u64>, TrapKind> {
         bits[value] = match node.intrinsic.info().role {
             Role::Select => args[usize::from(args[2] == 0)],
             Role::Load(access) => {
-                let (unused, word) = (64 - access.bytes * 8, Rng::with_seed(args[0] ^ node.imm.0).u64(..));
+                let (unused, word) =
+                    (128 - access.bytes * 8, Rng::with_seed(args[0] as u64 ^ node.imm.0).u128(..));
                 let word = if access.signed {
                     (word.cast_signed() >> unused).cast_unsigned()
                 } else {
                     word >> unused
                 };
-                word & u64::MAX >> (64 - function.ty(value).bytes() * 8)
+                word & u128::MAX >> (128 - function.ty(value).bytes() * 8)
             }
             Role::Store(access) => {
-                stores.extend([args[0], node.imm.0, access.bytes.into(), args[1] << (64 - access.bytes * 8)]);
+                stores.extend([
+                    args[0],
+                    node.imm.0.into(),
+                    access.bytes.into(),
+                    args[1] << (128 - access.bytes * 8),
+                ]);
                 0
             }
             _ => {
-                let outcome = node.intrinsic.fold(node.imm.0, &args);
-                latest_results = outcome.expect("rules use only what can be evaluated")?;
+                let arguments =
+                    function.args(value).iter().map(|&it| Constant::wide(function.ty(it), bits[it]));
+                let outcome =
+                    node.intrinsic.fold(node.imm.0, &Slots::from_iter(arguments.flat_map(Constant::words)));
+                let results = outcome.expect("rules use only what can be evaluated")?;
+                latest_results = node.intrinsic.constants(&results).map(Constant::wide_bits).collect();
                 latest_results[0]
             }
         };
@@ -169,7 +188,7 @@ fn evaluate(function: &Function, inputs: &[u64]) -> Result<Vec<u64>, TrapKind> {
     let results =
         function.args(block.terminator).iter().map(|&value| match (function.ty(value), bits[value]) {
             (Type::F32, bits) if f32::from_bits(bits as u32).is_nan() => !(bits & 1 << 22),
-            (Type::F64, bits) if f64::from_bits(bits).is_nan() => !(bits & 1 << 51),
+            (Type::F64, bits) if f64::from_bits(bits as u64).is_nan() => !(bits & 1 << 51),
             (_, bits) => bits,
         });
     Ok(results.chain(stores).collect())
@@ -183,7 +202,7 @@ fn exercise(rule: usize, tree: &Tree, only: Option<usize>, allowed: &Capabilitie
     let has_constants = case.variables.iter().any(|variable| variable.1);
     for _ in 0..if has_constants { ATTEMPTS } else { 4 } {
         let (before, constants) = instance(case, tree, &mut random);
-        let near = constants.iter().flatten().last().map_or(1, |constant| constant.bits);
+        let near = constants.iter().flatten().last().map_or(1, |constant| constant.bits());
         let mut after = before.clone();
         after.analyze(&mut flow);
         simplify.trial = Trial { only, fired: Vec::new() };
@@ -194,11 +213,11 @@ fn exercise(rule: usize, tree: &Tree, only: Option<usize>, allowed: &Capabilitie
         let params = &before.values[before.blocks[BlockId::ENTRY].params];
         for _ in 0..INPUTS {
             let inputs: Vec<_> =
-                params.iter().map(|&param| sample(before.ty(param), near, &mut random)).collect();
+                params.iter().map(|&param| wide_sample(before.ty(param), near, &mut random)).collect();
             let (expected, found) = (evaluate(&before, &inputs), evaluate(&after, &inputs));
             let values = || {
                 let mut inputs =
-                    params.iter().zip(&inputs).map(|(&it, &bits)| Constant { ty: before.ty(it), bits });
+                    params.iter().zip(&inputs).map(|(&it, &bits)| Constant::wide(before.ty(it), bits));
                 let values = constants.iter().filter_map(|constant| constant.or_else(|| inputs.next()));
                 Vec::from_iter(values.map(|value| value.to_string())).join(", ")
             };
