@@ -15,5 +15,6 @@ pages! {
     machine "../docs/machine.md"
     objects "../docs/objects.md"
     routing "../docs/routing.md"
+    ssa "../docs/ssa.md"
     wasm "../docs/wasm.md"
 }

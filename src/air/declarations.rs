@@ -170,6 +170,21 @@ impl Declarations {
         self.functions.entries().map(|(id, function)| (id, function.name.as_str(), function.linkage))
     }
 
+    /// Who else can see a function.
+    pub fn linkage(&self, function: FunctionId) -> Option<Linkage> {
+        self.functions.get(function).map(|function| function.linkage)
+    }
+
+    /// Every global, with its name, its first value and its linkage. Of an import's value, only the type counts.
+    pub fn globals(&self) -> impl Iterator<Item = (GlobalId, &str, Constant, Linkage)> {
+        self.globals.entries().map(|(id, global)| (id, global.name.as_str(), global.initial, global.linkage))
+    }
+
+    /// The signature that an indirect call names.
+    pub fn signature(&self, signature: SignatureId) -> Option<&Signature> {
+        self.signatures.get(signature)
+    }
+
     /// The function made of the top-level instructions.
     pub fn main(&self) -> Option<FunctionId> {
         self.main

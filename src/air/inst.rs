@@ -78,6 +78,11 @@ impl Callee {
         Callee { function, site: Some(site) }
     }
 
+    /// The function.
+    pub fn function(self) -> FunctionId {
+        self.function
+    }
+
     /// What the call pops and pushes.
     #[inline]
     pub(crate) fn signature(self, decls: &Declarations) -> &Signature {
@@ -201,6 +206,11 @@ impl Inst {
     /// Its operand at `index`, if that is a plain number.
     pub fn number(&self, index: usize) -> Option<u32> {
         (self.operand_kinds().get(index) == Some(&OperandKind::Number)).then(|| self.imm.part(index))
+    }
+
+    /// For an intrinsic in verified code that can be reached, what `any` stands for in its row.
+    pub fn any_type(&self) -> Option<Type> {
+        self.intrinsic().map(|_| self.ty)
     }
 
     /// Where it came from.

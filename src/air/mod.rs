@@ -2,10 +2,12 @@
 //!
 //! Make a [`Module`] with its builder methods or [`parse`] one, then [`verify`] it.
 
+mod attribute;
 mod builder;
 mod cfg;
 mod constants;
 mod declarations;
+mod edit;
 mod entry;
 mod inst;
 pub mod passes;
@@ -16,6 +18,7 @@ mod verify;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+pub use attribute::Attribute;
 pub use builder::BodyBuilder;
 pub use cfg::{Cfg, EdgeKind};
 pub(crate) use constants::ConstantPool;

@@ -16,7 +16,8 @@ ids! {
 }
 
 impl BlockId {
-    pub(crate) const ENTRY: BlockId = BlockId(0);
+    /// Where a function starts.
+    pub const ENTRY: BlockId = BlockId(0);
 }
 
 const NONE: u32 = u32::MAX;

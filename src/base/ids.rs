@@ -15,6 +15,13 @@ macro_rules! ids {
         #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
         $visibility struct $name(pub(crate) u32);
 
+        /// Its place among those of its kind, from 0.
+        impl From<$name> for usize {
+            fn from(id: $name) -> usize {
+                id.0 as usize
+            }
+        }
+
         impl $crate::base::Id for $name {
             #[inline]
             fn new(index: usize) -> Self {

@@ -19,8 +19,8 @@ mod literal {
 
 pub use capabilities::Capabilities;
 pub use constant::{Constant, whole_number};
-pub(crate) use descriptors::{Control, Definition, EdgeCount, Keyword, Rest, SsaOp, StepOperand};
-pub use descriptors::{Effects, Opcode, OperandKind, Regions, TrapKind};
+pub(crate) use descriptors::{Control, Definition, EdgeCount, Keyword, Rest, StepOperand};
+pub use descriptors::{Effects, Opcode, OperandKind, Regions, SsaOp, TrapKind};
 pub use intrinsic::{Access, Example, Intrinsic, IntrinsicInfo, Role, TypeSpec};
 pub(crate) use intrinsic::{Slots, eval, pack};
 pub use types::{Class, Type};

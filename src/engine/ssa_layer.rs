@@ -16,14 +16,6 @@ impl Artifact for Text {
     const KIND: &str = "SSA text";
 }
 
-impl Artifact for Module {
-    const KIND: &str = "SSA";
-
-    fn text(&self) -> Option<String> {
-        Some(self.to_string())
-    }
-}
-
 impl Input {
     /// SSA text. The optimizer runs on it whether or not the dialect enables the SSA layer.
     pub fn ssa(source: Source) -> Input {

@@ -13,6 +13,7 @@ use std::fmt;
 
 pub use plan::{Registry, Request};
 pub use property::{Declared, Property};
+pub(crate) use run::blame;
 pub use run::{Record, Report, Route, Run};
 pub use stage::Stage;
 

@@ -170,7 +170,8 @@ fn follow<S>(
     Ok(artifact)
 }
 
-fn blame(errors: Diagnostics, stage: Option<&str>) -> Diagnostics {
+/// Names the stage that is at fault.
+pub(crate) fn blame(errors: Diagnostics, stage: Option<&str>) -> Diagnostics {
     let Some(stage) = stage else { return errors };
     let reword = |error: &Diagnostic| Diagnostic {
         message: format!("after `{stage}`: {}", error.message),

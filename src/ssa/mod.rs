@@ -1,8 +1,10 @@
 //! SSA form: blocks with parameters, and operations that their descriptors explain.
 
 mod dot;
+mod edit;
 mod from_air;
 mod function;
+mod graph;
 pub(crate) mod opt;
 mod text;
 mod to_air;
@@ -11,8 +13,10 @@ mod verify;
 use std::fmt;
 use std::sync::Arc;
 
+pub use edit::Editor;
 pub(crate) use from_air::FromAir;
 pub(crate) use function::{Block, Edge, Function, Node, Value};
+pub use graph::{BasicBlock, Graph, Operation, ValueId};
 pub use opt::NO_DEAD_CODE;
 pub use text::parse;
 pub(crate) use text::parse_within;
@@ -21,15 +25,24 @@ pub(crate) use verify::Verifier;
 
 use crate::air::{self, Declarations, FunctionId, Verified};
 use crate::base::{Id, IdVec, parallel_map};
-use crate::catalog::Capabilities;
+use crate::catalog::{Capabilities, Opcode, SsaOp};
 use crate::diag::{Code, Diagnostic, Diagnostics};
+use crate::route::Artifact;
 
-/// Declarations, and the SSA of the functions among them. It prints as SSA text.
+/// Declarations, and the SSA of the functions among them. It is always valid, and prints as SSA text.
 #[derive(Clone, Debug)]
 pub struct Module {
     pub(crate) decls: Arc<Declarations>,
     /// Imports have no blocks.
     pub(crate) functions: IdVec<FunctionId, Function>,
+}
+
+impl Artifact for Module {
+    const KIND: &str = "SSA";
+
+    fn text(&self) -> Option<String> {
+        Some(self.to_string())
+    }
 }
 
 impl Module {
@@ -54,13 +67,13 @@ impl Module {
         &self.decls
     }
 
-    /// The types and operations that it holds, reachable or not, as AIR has them. Constants and edges are no
-    /// operations.
+    /// The types and operations that it holds, reachable or not, as AIR has them. Constants, jumps and
+    /// branches do not count.
     pub fn used(&self) -> Capabilities {
         let mut used = Capabilities::default();
         for node in self.operations() {
             node.intrinsic().into_iter().for_each(|intrinsic| used.set(intrinsic, true));
-            to_air::opcode(node.op).into_iter().for_each(|opcode| used.set_opcode(opcode, true));
+            needed_opcode(node).into_iter().for_each(|opcode| used.set_opcode(opcode, true));
         }
         let nodes = self.functions.iter().flat_map(|function| function.nodes.iter());
         nodes.filter_map(|node| node.ty).for_each(|ty| used.set_type(ty, true));
@@ -73,7 +86,7 @@ impl Module {
         self.operations().find(|node| {
             node.intrinsic().is_some_and(|intrinsic| !set.has(intrinsic))
                 || node.ty.is_some_and(|ty| !set.has_type(ty))
-                || to_air::opcode(node.op).is_some_and(|opcode| !set.has_opcode(opcode))
+                || needed_opcode(node).is_some_and(|opcode| !set.has_opcode(opcode))
         })
     }
 
@@ -121,6 +134,11 @@ impl Module {
         let faults = Vec::from_iter(faults.iter().flatten().cloned());
         if faults.is_empty() { Ok(()) } else { Err(faults.into()) }
     }
+}
+
+/// The opcode that a backend or dialect must have for the operation.
+fn needed_opcode(node: &Node) -> Option<Opcode> {
+    if node.op == SsaOp::Switch { Some(Opcode::Switch) } else { to_air::opcode(node.op) }
 }
 
 /// Maps the functions that have code on `jobs` threads. An import gets the default.

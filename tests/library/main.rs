@@ -8,6 +8,7 @@ mod air;
 mod architecture;
 mod collector;
 mod dialect;
+mod editing;
 mod embedding;
 mod machine;
 mod peepholes;
