@@ -1,6 +1,8 @@
 //! The contract that every backend keeps, and the backends.
 
+mod build;
 mod c_library;
+mod image;
 mod interpreter;
 mod machine;
 mod native;
@@ -8,20 +10,26 @@ mod native;
 pub mod object;
 #[cfg(any(jit_host, feature = "object"))]
 mod returns_twice;
+mod save;
 mod target;
 
+pub use build::Build;
+pub(crate) use build::Outlet;
 pub use c_library::CLibrary;
+pub use image::Image;
 pub use interpreter::Interpreter;
 pub use native::Native;
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use crate::Limits;
-use crate::air::Verified;
+use crate::air::{Declarations, Verified};
 use crate::catalog::Capabilities;
 use crate::diag::{Code, Diagnostic, Diagnostics, Source};
+use crate::route::{Artifact, Kind};
 use crate::runtime::{Executable, Meter, Metering, Program};
-use crate::ssa::opt::Scope;
+use crate::ssa::{self, opt::Scope};
 
 /// How to compile.
 #[derive(Clone, Debug)]
@@ -100,15 +108,26 @@ impl Options {
             Cow::Owned(Options { c_library: None, ..self.clone() })
         }
     }
+
+    /// The module as SSA, optimized with no operation outside `allowed`.
+    fn to_ssa(&self, module: &Verified, allowed: &Capabilities) -> ssa::Module {
+        let mut converted = ssa::Module::convert(module, self.jobs);
+        if self.optimize {
+            let mut scope = self.scope.clone().unwrap_or_else(|| Scope::new(allowed.clone()));
+            scope.allowed.intersect(allowed);
+            converted.optimize_within(&scope, self.jobs);
+        }
+        converted
+    }
 }
 
-/// Something that can run AIR.
+/// Something that runs programs, makes files of them, or both. It implements the methods for what it does.
 ///
 /// All backends give the same results, binding writes and kinds of trap. They may differ only in the payloads
 /// of NaNs and in the depth at which the stack runs out.
 ///
 /// # Safety
-/// `translate` must return an executable of the very module that it is given.
+/// `translate` and `translate_ssa` must return an executable of the very module that it is given.
 pub unsafe trait Backend: Send + Sync {
     /// What users and tables call it.
     fn name(&self) -> &'static str;
@@ -118,8 +137,79 @@ pub unsafe trait Backend: Send + Sync {
         Capabilities::of_backend(self.name())
     }
 
+    /// Whether programs reach it as SSA, after the dialect's passes on that, and not as AIR.
+    fn takes_ssa(&self) -> bool {
+        false
+    }
+
     /// Translates a module that uses only those operations. Call [`compile`], which checks that.
-    fn translate(&self, module: Verified, options: &Options) -> Result<Box<dyn Executable>, Diagnostic>;
+    fn translate(&self, _module: Verified, _options: &Options) -> Result<Box<dyn Executable>, Diagnostic> {
+        Err(cannot(self.name(), "run a program"))
+    }
+
+    /// The same, for a backend that takes SSA.
+    fn translate_ssa(
+        &self,
+        _module: ssa::Module,
+        _options: &Options,
+    ) -> Result<Box<dyn Executable>, Diagnostic> {
+        Err(cannot(self.name(), "run a program"))
+    }
+
+    /// Makes a file of a program that uses only those operations. Call [`Build::write`], which checks that.
+    fn write(&self, _build: Build) -> Result<Image, Diagnostic> {
+        Err(cannot(self.name(), "make a file"))
+    }
+}
+
+fn cannot(backend: &str, what: &str) -> Diagnostic {
+    Diagnostic::new(Code::Unsupported, format!("the {backend} backend cannot {what}"))
+}
+
+/// A program as a backend gets it.
+pub(crate) enum Form {
+    Air(Verified),
+    Ssa(ssa::Module),
+}
+
+impl Form {
+    /// The form that `backend` takes.
+    pub fn for_backend(module: Verified, backend: &dyn Backend, options: &Options) -> Form {
+        if backend.takes_ssa() {
+            Form::Ssa(options.to_ssa(&module, &backend.capabilities()))
+        } else {
+            Form::Air(module)
+        }
+    }
+
+    pub fn kind(&self) -> Kind {
+        match self {
+            Form::Air(_) => Kind::of::<Verified>(),
+            Form::Ssa(_) => Kind::of::<ssa::Module>(),
+        }
+    }
+}
+
+/// What a stage after the backend learns of a program that will run in this process.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Translation {
+    /// The backend that made it.
+    pub backend: &'static str,
+    /// What it declares.
+    pub declarations: Arc<Declarations>,
+    /// The size of its generated code.
+    pub code_bytes: usize,
+}
+
+impl Translation {
+    pub(crate) fn of(backend: &'static str, program: &Program) -> Translation {
+        Translation { backend, declarations: program.0.decls.clone(), code_bytes: program.code_bytes() }
+    }
+}
+
+impl Artifact for Translation {
+    const KIND: &str = "a translation";
 }
 
 /// Refuses a module that uses what the backend called `backend` lacks.
@@ -160,20 +250,23 @@ pub unsafe fn compile_trusted(
     check_support(&module, backend.name(), &backend.capabilities())
         .map_err(|error| located(error, source))?;
     // SAFETY: the caller's promise is the same.
-    unsafe { compile_supported(backend, module, options, source) }
+    unsafe { compile_supported(backend, Form::for_backend(module, backend, options), options, source) }
 }
 
 /// # Safety
 /// As for [`compile_trusted`], and the backend must support every operation of the module.
 pub(crate) unsafe fn compile_supported(
     backend: &dyn Backend,
-    module: Verified,
+    module: Form,
     options: &Options,
     source: Option<&Source>,
 ) -> Result<Program, Diagnostics> {
-    let decls = module.module.decls.clone();
-    let metering = Metering::new(module.used(), options.meter.clone());
-    let executable = backend.translate(module, options).map_err(|error| located(error, source))?;
+    let metering = |used: &Capabilities| Metering::new(used, options.meter.clone());
+    let (decls, metering, executable) = match module {
+        Form::Air(air) => (air.module.decls.clone(), metering(air.used()), backend.translate(air, options)),
+        Form::Ssa(ssa) => (ssa.decls.clone(), metering(&ssa.used()), backend.translate_ssa(ssa, options)),
+    };
+    let executable = executable.map_err(|error| located(error, source))?;
     Ok(Program::new(decls, executable, options.limits, metering, source.cloned()))
 }
 

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use super::embed::Hosts;
+use super::handover::{Placement, Side};
 use super::{Engine, HostFn, Hosted, Routes, built_in, policy, ssa_layer};
 use crate::air::passes::{Budget, Settings, Stage};
 use crate::air::{Module, Verified};
-use crate::backend::{Backend, Native, Options};
+use crate::backend::{Backend, Image, Native, Options, Outlet, Translation};
 use crate::catalog::Intrinsic;
 use crate::diag::{Code, Diagnostic, Diagnostics};
 use crate::dialect::{self, Dialect, NATIVE, Name, Security};
@@ -25,6 +26,7 @@ pub struct Builder {
     functions: Vec<HostFn>,
     backends: Vec<Arc<dyn Backend>>,
     registry: Registry<Settings>,
+    placements: Vec<Placement>,
 }
 
 crate::base::opaque_debug!(Builder);
@@ -43,6 +45,7 @@ impl Builder {
             functions: Vec::new(),
             backends,
             registry,
+            placements: Vec::new(),
         }
     }
 
@@ -101,6 +104,21 @@ impl Builder {
         self
     }
 
+    /// Registers a pass or verifier on what the backend takes: verified AIR, or SSA. It runs once, after all other
+    /// passes and layers, whatever the dialect and the options say.
+    pub fn before_backend(mut self, stage: Stage) -> Builder {
+        self.placements.push(Placement::new(&stage, Side::Before));
+        self.registry.add_closing(stage);
+        self
+    }
+
+    /// The same on what the backend makes: a [`Translation`] or an [`Image`].
+    pub fn after_backend(mut self, stage: Stage) -> Builder {
+        self.placements.push(Placement::new(&stage, Side::After));
+        self.registry.add_closing(stage);
+        self
+    }
+
     /// Registers a layer, which runs as the dialect's policy for it says.
     pub fn add_layer(mut self, layer: Layer) -> Builder {
         self.registry.add_layer(layer);
@@ -111,6 +129,7 @@ impl Builder {
     pub fn build(mut self) -> Result<Engine, Diagnostics> {
         let mut optimizing = self.request().map_err(|errors| self.dialect.locate(errors))?;
         let backend = self.choose_backend()?;
+        self.placements.iter().try_for_each(|placement| placement.check(&*backend))?;
         self.registry.add_stage(policy::verifier(self.dialect.clone(), backend.clone()));
         self.registry.add_stage(policy::ssa_verifier(self.dialect.clone(), backend.clone()));
         let settings = |trusted| Settings {
@@ -129,7 +148,7 @@ impl Builder {
         let required = self.registry.requirements();
         optimizing.given = required.filter(|&it| capability_name(it).is_some_and(is_offered)).collect();
         let checking = Request { given: optimizing.given.clone(), ..Request::default() };
-        let mut unoptimized = checking.clone();
+        let mut unoptimized = Request { closes: true, ..checking.clone() };
         // It is registered only now, so that no dialect can disable it or put a pass before it.
         if let Some(stage) = self.budget.stage() {
             [&mut optimizing, &mut unoptimized]
@@ -140,10 +159,15 @@ impl Builder {
         let plan = |from, request| self.registry.plan(from, Kind::of::<Verified>(), request);
         // A pass that cannot run is the dialect's fault or the embedder's, so it is reported now, even at -O0.
         plan(Kind::of::<Module>(), &optimizing)?;
+        if backend.takes_ssa() {
+            self.registry.plan(Kind::of::<Module>(), Kind::of::<ssa::Module>(), &optimizing)?;
+        }
         let compiling = if self.options.optimize { &optimizing } else { &unoptimized };
         // The way to SSA ends in the SSA passes, so it need not also go round by them.
         let mut to_ssa = compiling.clone();
         to_ssa.layers.retain(|(name, _)| name != dialect::SSA_LAYER);
+        // What a backend gets has been AIR, where the budget is placed.
+        to_ssa.via = backend.takes_ssa().then(Kind::of::<Verified>);
         let ssa = |from| self.registry.plan(from, Kind::of::<ssa::Module>(), &to_ssa);
         let routes = |from| Routes {
             from,
@@ -152,6 +176,10 @@ impl Builder {
             ssa: ssa(from),
         };
         let routes = self.registry.sources().map(routes).collect();
+        let made = Request { layers: Vec::new(), ..compiling.clone() };
+        let after = |kind| self.registry.plan(kind, kind, &made);
+        let (translated, route) = (after(Kind::of::<Translation>())?, after(Kind::of::<Image>())?);
+        let outlet = Arc::new(Outlet { dialect: self.dialect.clone(), route, settings: trusting.clone() });
         // A host function called `log` must not become C's.
         let registered = self.functions.iter().map(HostFn::import_name).collect();
         self.options.c_library = self.options.c_library.map(|library| library.without(registered));
@@ -165,6 +193,8 @@ impl Builder {
             trusting,
             supported,
             routes,
+            translated,
+            outlet,
             hosts,
         })
     }
@@ -190,7 +220,11 @@ impl Builder {
         let registered: Vec<_> = registry.passes().map(|pass| (pass.name(), !pass.is_opt_in())).collect();
         let passes = dialect.select_passes(&registered, &mut errors);
         let layers = dialect.layers.iter().map(|(name, policy)| (name.text.clone(), *policy)).collect();
-        if errors.is_empty() { Ok(Request { passes, layers, given: Vec::new() }) } else { Err(errors) }
+        if errors.is_empty() {
+            Ok(Request { passes, layers, closes: true, ..Request::default() })
+        } else {
+            Err(errors)
+        }
     }
 
     /// The backends that may be named, whether or not this host has them.

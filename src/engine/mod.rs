@@ -17,9 +17,8 @@
 mod builder;
 mod built_in;
 mod embed;
+mod handover;
 mod input;
-#[cfg(feature = "object")]
-mod object;
 mod policy;
 mod ssa_layer;
 #[cfg(feature = "wasm")]
@@ -41,7 +40,7 @@ pub use input::Input;
 
 use crate::air::Verified;
 use crate::air::passes::Settings;
-use crate::backend::{self, Backend, Options};
+use crate::backend::{self, Backend, Options, Outlet};
 use crate::catalog::Capabilities;
 use crate::diag::{Code, Diagnostic, Diagnostics};
 use crate::dialect::Dialect;
@@ -61,6 +60,9 @@ pub struct Engine {
     /// What the backend had when the engine was built.
     supported: Capabilities,
     routes: Vec<Routes>,
+    /// The stages that see what the backend has made to run here.
+    translated: Route<Settings>,
+    outlet: Arc<Outlet>,
     hosts: embed::Hosts,
 }
 
@@ -158,7 +160,7 @@ impl<'a> Reporting<'a> {
         self.follow(input.into(), |routes| &routes.check, &self.engine.trusting)
     }
 
-    /// Checks the input and runs the dialect's passes and layers. The result is what the backend would get.
+    /// Checks the input and runs the dialect's passes and layers. A backend that takes AIR would get the result.
     pub fn optimize(&mut self, input: impl Into<Input>) -> Result<Verified, Diagnostics> {
         self.follow(input.into(), |routes| &routes.optimize, &self.engine.trusting)
     }
@@ -187,18 +189,12 @@ impl<'a> Reporting<'a> {
     /// If `settings` allow raw pointers, as for [`Reporting::compile_trusted`].
     unsafe fn compile_under(&mut self, input: Input, settings: &Settings) -> Result<Program, Diagnostics> {
         let (Engine { backend, options, .. }, source) = (self.engine, input.source.clone());
-        let module = self.follow(input, |routes| &routes.optimize, settings)?;
-        self.report.timed(backend.name(), Kind::of::<Verified>(), |_| {
+        let (module, options) = (self.for_backend(input, settings)?, options.for_trust(settings.trusted));
+        let program = self.report.timed(backend.name(), module.kind(), |_| {
             // SAFETY: the policy verifier saw the module last, and found only what the settings allow.
-            unsafe {
-                backend::compile_supported(
-                    &**backend,
-                    module,
-                    &options.for_trust(settings.trusted),
-                    source.as_ref(),
-                )
-            }
-        })
+            unsafe { backend::compile_supported(&**backend, module, &options, source.as_ref()) }
+        })?;
+        self.after_backend(&program, source.as_ref()).map(|()| program)
     }
 
     fn follow<Out: Artifact>(

@@ -2,6 +2,7 @@
 //!
 //! A route follows the shortest chain of converters; among equals, the one registered first. At each kind on
 //! the way it runs that kind's verifiers, then its passes, each followed by the verifiers, then its layers.
+//! The closing stages for its last kind come after all that.
 
 use std::collections::VecDeque;
 
@@ -14,6 +15,7 @@ use crate::diag::{Code, Diagnostic, did_you_mean};
 pub struct Registry<S> {
     stages: Vec<Stage<S>>,
     layers: Vec<Layer>,
+    closing: Vec<Stage<S>>,
 }
 
 crate::base::opaque_debug!(Registry<S>);
@@ -28,11 +30,15 @@ pub struct Request {
     pub layers: Vec<(String, Policy)>,
     /// What holds at the start.
     pub given: Vec<Property>,
+    /// Whether the closing stages run.
+    pub closes: bool,
+    /// A kind to pass on the way.
+    pub(crate) via: Option<Kind>,
 }
 
 impl<S> Default for Registry<S> {
     fn default() -> Self {
-        Registry { stages: Vec::new(), layers: Vec::new() }
+        Registry { stages: Vec::new(), layers: Vec::new(), closing: Vec::new() }
     }
 }
 
@@ -40,6 +46,11 @@ impl<S> Registry<S> {
     /// Adds a stage.
     pub fn add_stage(&mut self, stage: Stage<S>) {
         self.stages.push(stage);
+    }
+
+    /// Adds a pass or verifier that runs once, at the very end of each route to its kind.
+    pub fn add_closing(&mut self, stage: Stage<S>) {
+        self.closing.push(stage);
     }
 
     /// Adds a layer.
@@ -59,7 +70,7 @@ impl<S> Registry<S> {
 
     /// Everything that some stage requires.
     pub(crate) fn requirements(&self) -> impl Iterator<Item = Property> {
-        self.stages.iter().flat_map(|stage| &stage.declared.requires).copied()
+        self.stages.iter().chain(&self.closing).flat_map(|stage| &stage.declared.requires).copied()
     }
 
     fn with_role(&self, role: Role) -> impl Iterator<Item = &Stage<S>> {
@@ -87,10 +98,14 @@ impl<S> Registry<S> {
         }
         plan.verify(from, None)?;
         plan.optimize(from)?;
-        for converter in self.path(from, to)? {
+        let via = request.via.unwrap_or(from);
+        for converter in [self.path(from, via)?, self.path(via, to)?].concat() {
             plan.add(converter, None)?;
             plan.verify(converter.output, None)?;
             plan.optimize(converter.output)?;
+        }
+        for stage in self.closing.iter().filter(|stage| request.closes && stage.kind() == Some(to)) {
+            if stage.role == Role::Pass { plan.add_verified(stage) } else { plan.add(stage, None) }?;
         }
         Ok(Route { from, to, steps: plan.steps })
     }

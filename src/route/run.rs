@@ -114,6 +114,10 @@ impl<S> Run<'_, S> {
 }
 
 impl<S> Route<S> {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.steps.is_empty()
+    }
+
     /// Takes `input` along the route, which must lead from its kind to `Out`.
     pub fn run<Out: Artifact>(
         &self,

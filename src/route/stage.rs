@@ -100,6 +100,11 @@ impl<S> Stage<S> {
         self.name
     }
 
+    /// The kind that a pass or verifier works on.
+    pub(crate) fn kind(&self) -> Option<Kind> {
+        (self.role != Role::Converter).then_some(self.input)
+    }
+
     pub(crate) fn is_opt_in(&self) -> bool {
         self.opt_in
     }

@@ -3,7 +3,10 @@
 //! A [`Program`] is immutable and shared. A [`Store`] owns all mutable state: its instances of programs, and
 //! the memories, tables, globals and host functions that they share.
 
+pub(crate) mod access;
 pub(crate) mod context;
+mod datum;
+mod environment;
 mod host;
 mod instance;
 mod link;
@@ -22,6 +25,8 @@ mod trap;
 mod value;
 
 pub use context::Context;
+pub use datum::Datum;
+pub use environment::Environment;
 pub use host::{Caller, HostError, HostFunction};
 pub use instance::Instance;
 pub(crate) use meter::Metering;

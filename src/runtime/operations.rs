@@ -231,7 +231,7 @@ impl Context {
         Ok(())
     }
 
-    fn check_interrupt(&self) -> Result<(), TrapKind> {
+    pub(super) fn check_interrupt(&self) -> Result<(), TrapKind> {
         // SAFETY: the flags outlive the call.
         let is_raised = |flag: &*const AtomicBool| unsafe { &**flag }.load(Ordering::Relaxed);
         if self.active.interrupts.iter().any(is_raised) { Err(TrapKind::Interrupted) } else { Ok(()) }

@@ -6,6 +6,7 @@ mod common;
 
 mod air;
 mod architecture;
+mod backends;
 mod collector;
 mod dialect;
 mod editing;

@@ -3,7 +3,6 @@
 //! At `-O0` the [`oracle`] runs AIR as it stands. Otherwise [`lower`] turns each function into steps on the slots
 //! of a frame, [`encode`] covers those with handlers, and a [`machine`] runs them.
 
-mod access;
 mod cell;
 mod dispatch;
 mod encode;

@@ -3,12 +3,12 @@
 //! One vector holds each frame's locals and then its operands, a [`Cell`] each. Intrinsics dispatch through their generated
 //! descriptors, so nothing here knows one by name.
 
-use super::access::{load, store};
 use super::cell::{Cell, constants};
 use super::machine::zeroed;
 use crate::air::*;
 use crate::base::Id;
 use crate::catalog::{Intrinsic, Opcode, OperandKind, Role, TrapKind, TypeSpec, slots};
+use crate::runtime::access::{load, store};
 use crate::runtime::context::{FuncRecord, read_wide, write_wide};
 use crate::runtime::{Context, Executable, call_record, handler};
 

@@ -11,12 +11,12 @@
 
 use std::hint::{cold_path, select_unpredictable};
 
-use super::access;
 use super::forms::{Form, Sink, Source};
 use super::machine::{Exit, Flow, Link, Prologue, Registers};
 use crate::air::{Imm, Signature, SignatureId, Symbol};
 use crate::catalog::rows::{Argument, FromSlot, IntoSlot, Status, finish};
 use crate::catalog::{Access, Intrinsic, Role, TrapKind, TypeSpec, eval};
+use crate::runtime::access;
 use crate::runtime::context::{FuncRecord, read_bytes, write_bytes};
 use crate::runtime::{Context, Handler, call_record};
 

@@ -20,22 +20,21 @@ mod linker;
 mod program;
 mod relocatable;
 mod runtime;
-mod save;
 mod stack_maps;
 mod unit;
 mod unwind;
 
-pub use image::Image;
 use unit::{Content, ItemId, Scope, Unit};
 
 use super::returns_twice::check_returns_once;
 use super::target::ISA;
-use super::{Options, located};
-use crate::air::{BindingId, Declarations, Linkage, Verified};
-use crate::base::IdVec;
-use crate::diag::{Code, Diagnostic, Diagnostics, Pos, Source, did_you_mean};
+use super::{Backend, Native, Options};
+pub use super::{Build, Image};
+use crate::air::Linkage;
+use crate::catalog::Capabilities;
+use crate::diag::{Code, Diagnostic, Diagnostics, Pos};
+use crate::dialect::NATIVE;
 use crate::mir;
-use crate::runtime::Value;
 
 /// What the `backends` of a row call this one.
 const NAME: &str = "object";
@@ -155,54 +154,29 @@ fn needs_linker(message: String, with: &str) -> Diagnostic {
         .hint(format!("build an object with `--object`, and link it with {with}"))
 }
 
-/// A program that is ready to be compiled ahead of time. [`Engine::build`](crate::Engine::build) makes one.
-#[derive(Clone, Debug)]
-#[must_use]
-pub struct Build {
-    module: Verified,
-    source: Option<Source>,
-    options: Options,
-    values: IdVec<BindingId, Option<Value>>,
+// SAFETY: it makes no executable in this process.
+unsafe impl Backend for Target {
+    /// A dialect that exposes native code exposes it in files too.
+    fn name(&self) -> &'static str {
+        NATIVE
+    }
+
+    /// What a file cannot hold is refused by `write`, which can say what it lacks.
+    fn capabilities(&self) -> Capabilities {
+        let mut operations = Native.capabilities();
+        operations.extend(&Capabilities::of_backend(NAME));
+        operations
+    }
+
+    fn write(&self, build: Build) -> Result<Image, Diagnostic> {
+        image::encode(program::link(build, self)?, self)
+    }
 }
 
 impl Build {
-    pub(crate) fn new(module: Verified, options: &Options, source: Option<Source>) -> Build {
-        Build {
-            values: module.module.decls.bindings.iter().map(|_| None).collect(),
-            options: options.clone(),
-            module,
-            source,
-        }
-    }
-
-    /// What the program declares.
-    pub fn declarations(&self) -> &Declarations {
-        &self.module.module.decls
-    }
-
-    /// Gives a binding its first value. An executable needs one for each; an object leaves the others to C.
-    pub fn set(mut self, name: &str, value: impl Into<Value>) -> Result<Build, Diagnostics> {
-        let (value, bindings) = (value.into(), &self.module.module.decls.bindings);
-        let Some((id, binding)) = bindings.entries().find(|(_, binding)| binding.name == name) else {
-            let error = Diagnostic::new(Code::Argument, format!("the program has no binding `{name}`"));
-            return Err(error.hint(did_you_mean(name, bindings.iter().map(|it| &*it.name))).into());
-        };
-        let cause = match value {
-            Value::Func(Some(_)) | Value::Object(_) => "cannot hold what lives in this process".to_owned(),
-            _ if value.ty() != binding.ty => format!("has type {}, not {}", binding.ty, value.ty()),
-            _ => {
-                self.values[id] = Some(value);
-                return Ok(self);
-            }
-        };
-        Err(Diagnostic::new(Code::Argument, format!("the binding `{name}` {cause}")).into())
-    }
-
-    /// Compiles the program. The same input gives the same bytes.
+    /// Compiles the program to native code. The same input gives the same bytes.
     pub fn link(self, target: impl Into<Target>) -> Result<Image, Diagnostics> {
-        let (source, target) = (self.source.clone(), target.into());
-        let image = program::link(self, &target).and_then(|unit| Image::of(unit, &target));
-        image.map_err(|error| located(error, source.as_ref()))
+        self.write(&target.into())
     }
 }
 
@@ -210,5 +184,5 @@ impl Build {
 /// count that Linux gave it, and exits with the `int` that this returns.
 pub fn link_mir(module: &mir::Module, target: impl Into<Target>) -> Result<Image, Diagnostics> {
     let target = target.into();
-    Ok(Image::of(from_mir::link(module, &target)?, &target)?)
+    Ok(image::encode(from_mir::link(module, &target)?, &target)?)
 }

@@ -26,8 +26,8 @@ pub use values::{Argument, Arguments, Loan, Output, Row, Scalar};
 
 use super::{Engine, Input};
 use crate::air::passes::verify_output;
-use crate::air::{FunctionId, Module, Signature, Verified};
-use crate::backend;
+use crate::air::{FunctionId, Module, Signature};
+use crate::backend::{self, Form};
 use crate::diag::{Code, Diagnostic, Diagnostics, Source};
 use crate::front::wist::{self, HostInput, ValueType};
 use crate::route::Report;
@@ -67,9 +67,7 @@ impl Engine {
         };
         let mut report = Report { warnings: lowered.warnings.to_vec(), ..Report::default() };
         let input = Input::new(lowered.module, Some(source.clone()));
-        let verified: Verified =
-            self.reporting(&mut report).follow(input, |routes| &routes.optimize, &self.safe)?;
-        let mut module = verified.into_module();
+        let mut module = self.reporting(&mut report).air_for_backend(input, &self.safe)?.into_module();
         let entry = module.decls.main.filter(|_| keeps_to(&module, inputs)).ok_or_else(|| {
             Diagnostic::new(Code::Internal, "a pass gave the program state of its own, or changed its inputs")
         })?;
@@ -99,13 +97,15 @@ impl Engine {
     fn link(&self, module: Module, entry: FunctionId, source: &Source) -> Result<Linked, Diagnostics> {
         let (mut verified, backend) = (verify_output("the entry point", module, &self.safe)?, self.backend());
         verified.module.decls = self.hosts.share(&verified.module.decls);
-        let compile = if self.supported.covers(verified.used()) {
-            backend::compile_supported
-        } else {
-            backend::compile_trusted
-        };
+        if !self.supported.covers(verified.used()) {
+            let checked = backend::check_support(&verified, backend.name(), &backend.capabilities());
+            checked.map_err(|error| Diagnostics::from(error).in_source(source))?;
+        }
+        let options = self.options.for_trust(false);
+        let module = Form::for_backend(verified, backend, &options);
         // SAFETY: the policy let no raw operation through, and those of `entry` reach only what callers pass.
-        let program = unsafe { compile(backend, verified, &self.options.for_trust(false), Some(source)) }?;
+        let program = unsafe { backend::compile_supported(backend, module, &options, Some(source)) }?;
+        self.reporting(&mut Report::default()).after_backend(&program, Some(source))?;
         let direct = program.0.executable.direct_entry(entry);
         let standalone = Arc::new(Standalone::link(program, &self.hosts.surroundings)?);
         Ok(Linked { standalone, entry, direct })

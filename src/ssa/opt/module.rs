@@ -11,9 +11,13 @@ impl Module {
     /// Optimizes as the native backend does, using no intrinsic outside `allowed`. Verifies before and after.
     pub fn optimize(&mut self, allowed: &Capabilities) -> Result<(), Diagnostics> {
         self.verify()?;
-        let scope = Scope::new(allowed.clone());
-        self.improve(&Inlinable::of_ssa(self, &scope), &scope, 1, Optimizer::optimize);
+        self.optimize_within(&Scope::new(allowed.clone()), 1);
         self.verify()
+    }
+
+    /// Requires a verified module.
+    pub(crate) fn optimize_within(&mut self, scope: &Scope, jobs: usize) {
+        self.improve(&Inlinable::of_ssa(self, scope), scope, jobs, Optimizer::optimize);
     }
 
     /// As [`Module::optimize`], but runs only the pass called `name`.

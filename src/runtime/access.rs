@@ -1,7 +1,7 @@
 //! Loads and stores of any width, straight from their descriptors.
 
+use super::context::{View, read_wide, write_wide};
 use crate::catalog::{Access, TrapKind, Type};
-use crate::runtime::context::{View, read_wide, write_wide};
 
 fn locate(access: Access, memory: View, address: u64, offset: u32) -> Result<*mut u8, TrapKind> {
     if !access.sandboxed {

@@ -1,0 +1,110 @@
+//! The end of a route: the backend gets the program in the form that it takes, and stages see what it makes.
+
+use super::{Engine, Input, Reporting, ssa_layer};
+use crate::air::Verified;
+use crate::air::passes::{Settings, Stage};
+use crate::backend::{Backend, Build, Form, Image, Translation};
+use crate::diag::{Code, Diagnostic, Diagnostics, Source};
+use crate::route::{AnyArtifact, Kind, Report};
+use crate::runtime::Program;
+use crate::ssa;
+
+#[derive(Clone, Copy)]
+pub(super) enum Side {
+    Before,
+    After,
+}
+
+/// Where a stage around the backend was registered.
+pub(super) struct Placement {
+    stage: &'static str,
+    /// `None` for a converter.
+    kind: Option<Kind>,
+    side: Side,
+}
+
+impl Placement {
+    pub fn new(stage: &Stage, side: Side) -> Placement {
+        Placement { stage: stage.name(), kind: stage.kind(), side }
+    }
+
+    /// Refuses a stage that would never run there.
+    pub fn check(&self, backend: &dyn Backend) -> Result<(), Diagnostic> {
+        let (side, kinds) = match self.side {
+            Side::Before if backend.takes_ssa() => ("before", vec![Kind::of::<ssa::Module>()]),
+            Side::Before => ("before", vec![Kind::of::<Verified>()]),
+            Side::After => ("after", vec![Kind::of::<Translation>(), Kind::of::<Image>()]),
+        };
+        if self.kind.is_some_and(|kind| kinds.contains(&kind)) {
+            return Ok(());
+        }
+        let (stage, backend) = (self.stage, backend.name());
+        let kinds = Vec::from_iter(kinds.iter().map(Kind::to_string)).join(" or ");
+        let message = format!(
+            "`{stage}` stands {side} the {backend} backend, so it must be a pass or verifier on {kinds}"
+        );
+        Err(Diagnostic::new(Code::StageRefused, message))
+    }
+}
+
+impl Engine {
+    /// As [`Reporting::build`], without the report.
+    pub fn build(&self, input: impl Into<Input>) -> Result<Build, Diagnostics> {
+        self.reporting(&mut Report::default()).build(input)
+    }
+}
+
+impl Reporting<'_> {
+    /// Checks and optimizes the input, to be compiled ahead of time. Nothing runs in this process, so a trusted
+    /// dialect's raw pointers and C calls pass.
+    pub fn build(&mut self, input: impl Into<Input>) -> Result<Build, Diagnostics> {
+        let (Engine { options, trusting, outlet, .. }, input) = (self.engine, input.into());
+        let source = input.source.clone();
+        let (module, ssa) = match self.for_backend(input, trusting)? {
+            Form::Air(module) => (module, None),
+            Form::Ssa(module) => (ssa_layer::to_air(&module, trusting)?, Some(module)),
+        };
+        Ok(Build::new(module, ssa, source, options.clone(), outlet.clone()))
+    }
+
+    /// As [`Build::write`], with the report.
+    pub fn write(&mut self, build: Build, backend: &dyn Backend) -> Result<Image, Diagnostics> {
+        build.write_reporting(backend, self.report)
+    }
+
+    /// Takes the input all the way to the backend.
+    pub(super) fn for_backend(&mut self, input: Input, settings: &Settings) -> Result<Form, Diagnostics> {
+        if self.engine.backend.takes_ssa() {
+            self.follow(input, |routes| &routes.ssa, settings).map(Form::Ssa)
+        } else {
+            self.follow(input, |routes| &routes.optimize, settings).map(Form::Air)
+        }
+    }
+
+    /// As [`Reporting::for_backend`], but as AIR whatever the backend takes.
+    pub(super) fn air_for_backend(
+        &mut self,
+        input: Input,
+        settings: &Settings,
+    ) -> Result<Verified, Diagnostics> {
+        match self.for_backend(input, settings)? {
+            Form::Air(module) => Ok(module),
+            Form::Ssa(module) => ssa_layer::to_air(&module, settings),
+        }
+    }
+
+    /// Shows what the backend has made to the stages for after it. They never get the program itself, which the
+    /// typed wrappers rely on.
+    pub(super) fn after_backend(
+        &mut self,
+        program: &Program,
+        source: Option<&Source>,
+    ) -> Result<(), Diagnostics> {
+        let Engine { backend, translated, safe, .. } = self.engine;
+        if translated.is_empty() {
+            return Ok(());
+        }
+        let made = AnyArtifact::new(Translation::of(backend.name(), program));
+        translated.run::<Translation>(made, safe, self.report).map(drop).map_err(|it| it.in_source(source))
+    }
+}
