@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering;
 use super::machine::Compilation;
 use super::machine::listing::Form;
 use super::target::ISA;
-use super::{Backend, Options};
+use super::{Backend, Options, check_support};
 use crate::air::Verified;
 use crate::base::Lazy;
 use crate::catalog::Capabilities;
@@ -32,18 +32,18 @@ impl Native {
 
     /// The module's MIR, as instruction selection leaves it. This works on any host.
     pub fn mir(module: &Verified, options: &Options) -> Result<String, Diagnostic> {
-        compilation(module, options).listing(Form::Mir)
+        checked_compilation(module, options)?.listing(Form::Mir)
     }
 
     /// The module's machine code, disassembled. This works on any host.
     pub fn assembly(module: &Verified, options: &Options) -> Result<String, Diagnostic> {
-        compilation(module, options).listing(Form::Assembly)
+        checked_compilation(module, options)?.listing(Form::Assembly)
     }
 
     /// As [`Native::assembly`] on a host that has every optional feature and guard pages, and so the same on all.
     #[doc(hidden)]
     pub fn assembly_for_full_host(module: &Verified, options: &Options) -> Result<String, Diagnostic> {
-        let mut compilation = compilation(module, options);
+        let mut compilation = checked_compilation(module, options)?;
         let environment = &mut compilation.environment;
         environment.features = if options.baseline { Features::default() } else { Features::ALL };
         environment.placement.has_guard_pages = options.guard_pages && environment.decls.memory.is_some();
@@ -58,6 +58,15 @@ impl Native {
         let usable = rules.all.iter().zip(rules.fired).filter(move |(rule, _)| features.include(rule.needs));
         usable.map(|(rule, fired)| (rule.name, fired.load(Ordering::Relaxed)))
     }
+}
+
+/// For a listing, whose module nothing else has held against the backend's capabilities.
+fn checked_compilation<'a>(
+    module: &'a Verified,
+    options: &'a Options,
+) -> Result<Compilation<'a>, Diagnostic> {
+    check_support(module, Native.name(), &Native.capabilities())?;
+    Ok(compilation(module, options))
 }
 
 /// For code that runs in this process.
