@@ -104,30 +104,47 @@ pub(crate) struct Global {
     pub pos: Pos,
 }
 
+/// Data, or a segment.
 #[derive(Clone, Debug)]
-pub(crate) struct Bytes {
+#[non_exhaustive]
+pub struct Bytes {
+    /// Its name.
     pub name: String,
+    /// What it holds at the start. An import has none.
     pub bytes: Vec<u8>,
+    /// Who else can see it.
     pub linkage: Linkage,
+    /// Where it is declared.
     pub pos: Pos,
 }
 
 /// The memory, or a table.
 #[derive(Clone, Debug)]
-pub(crate) struct Storage {
+#[non_exhaustive]
+pub struct Storage {
+    /// Its name.
     pub name: String,
     /// A table's element type.
     pub ty: Type,
+    /// How large it starts, and may grow.
     pub size: Size,
+    /// Who else can see it.
     pub linkage: Linkage,
+    /// Where it is declared.
     pub pos: Pos,
 }
 
+/// Values to fill a table from.
 #[derive(Clone, Debug)]
-pub(crate) struct Elements {
+#[non_exhaustive]
+pub struct Elements {
+    /// Its name.
     pub name: String,
+    /// The type of the values.
     pub ty: Type,
+    /// The values.
     pub items: Vec<Element>,
+    /// Where it is declared.
     pub pos: Pos,
 }
 
@@ -165,6 +182,11 @@ impl Declarations {
         self.bindings.iter().map(|binding| (binding.name.as_str(), binding.ty))
     }
 
+    /// The id of each binding, in the same order.
+    pub fn binding_ids(&self) -> impl Iterator<Item = BindingId> {
+        self.bindings.ids()
+    }
+
     /// Every function, with its name and linkage.
     pub fn functions(&self) -> impl Iterator<Item = (FunctionId, &str, Linkage)> {
         self.functions.entries().map(|(id, function)| (id, function.name.as_str(), function.linkage))
@@ -175,9 +197,39 @@ impl Declarations {
         self.functions.get(function).map(|function| function.linkage)
     }
 
+    /// Whether a function is an import whose results depend on its arguments alone, and that changes nothing.
+    pub fn is_pure(&self, function: FunctionId) -> bool {
+        self.functions.get(function).is_some_and(|function| function.pure)
+    }
+
     /// Every global, with its name, its first value and its linkage. Of an import's value, only the type counts.
     pub fn globals(&self) -> impl Iterator<Item = (GlobalId, &str, Constant, Linkage)> {
         self.globals.entries().map(|(id, global)| (id, global.name.as_str(), global.initial, global.linkage))
+    }
+
+    /// All data.
+    pub fn data(&self) -> impl Iterator<Item = (DataId, &Bytes)> {
+        self.data.entries()
+    }
+
+    /// The sandboxed memory.
+    pub fn memory(&self) -> Option<&Storage> {
+        self.memory.as_ref()
+    }
+
+    /// Every table.
+    pub fn tables(&self) -> impl Iterator<Item = (TableId, &Storage)> {
+        self.tables.entries()
+    }
+
+    /// Every segment.
+    pub fn segments(&self) -> impl Iterator<Item = (SegmentId, &Bytes)> {
+        self.segments.entries()
+    }
+
+    /// Every list of elements.
+    pub fn elements(&self) -> impl Iterator<Item = (ElementsId, &Elements)> {
+        self.elements.entries()
     }
 
     /// The signature that an indirect call names.

@@ -186,9 +186,9 @@ impl Inst {
         (self.operand_kinds() == [OperandKind::Callee]).then(|| self.imm.id())
     }
 
-    /// For a call of any kind, the signature of what it calls.
+    /// For a call of any kind, the signature of what it calls. `decls` must be those of its module.
     #[inline]
-    pub(crate) fn call_signature<'a>(&self, decls: &'a Declarations) -> Option<&'a Signature> {
+    pub fn call_signature<'a>(&self, decls: &'a Declarations) -> Option<&'a Signature> {
         match self.opcode {
             Opcode::Call | Opcode::TailCall => Some(self.imm.callee().signature(decls)),
             Opcode::CallIndirect | Opcode::TailCallIndirect | Opcode::CallPtr => {

@@ -24,8 +24,8 @@ pub use cfg::{Cfg, EdgeKind};
 pub(crate) use constants::ConstantPool;
 pub(crate) use declarations::*;
 pub use declarations::{
-    BindingId, DataId, Declarations, Element, ElementsId, FunctionId, GlobalId, Linkage, SegmentId,
-    SignatureId, Size, TableId,
+    BindingId, Bytes, DataId, Declarations, Element, Elements, ElementsId, FunctionId, GlobalId, Linkage,
+    SegmentId, SignatureId, Size, Storage, TableId,
 };
 #[cfg(any(feature = "object", feature = "wasm"))]
 pub(crate) use entry::PROCESS_ENTRY;
@@ -37,7 +37,7 @@ pub use text::parse;
 pub(crate) use verify::{
     Sizes, check_declarations, check_memory, check_operands, check_slots, note_declared_types,
 };
-pub use verify::{Verified, verify};
+pub use verify::{StackTypes, Verified, verify};
 
 pub use crate::base::BlockId;
 use crate::base::{IdVec, ids};
@@ -78,9 +78,12 @@ pub(crate) struct Body {
 
 /// Stack memory, whose contents at entry are unspecified.
 #[derive(Clone, Debug)]
-pub(crate) struct StackSlot {
-    pub name: String,
+#[non_exhaustive]
+pub struct StackSlot {
+    pub(crate) name: String,
+    /// Its size in bytes.
     pub size: u32,
+    /// What its address is a multiple of.
     pub align: u32,
 }
 
@@ -93,6 +96,11 @@ impl Module {
     /// The parameters of a function that it defines, and then its other locals.
     pub fn locals(&self, function: FunctionId) -> impl Iterator<Item = (LocalId, Type)> {
         self.bodies.get(function).into_iter().flat_map(|body| body.locals.entries().map(|(id, &ty)| (id, ty)))
+    }
+
+    /// The stack memory of a function that it defines.
+    pub fn slots(&self, function: FunctionId) -> impl Iterator<Item = (SlotId, &StackSlot)> {
+        self.bodies.get(function).into_iter().flat_map(|body| body.slots.entries())
     }
 
     /// The constant that an instruction of a function pushes, whatever its type.

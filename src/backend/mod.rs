@@ -100,6 +100,11 @@ impl Default for Options {
 }
 
 impl Options {
+    /// The fuel that the engine gives each call, if it sets a limit. A file has to bring this along.
+    pub fn fuel(&self) -> Option<u64> {
+        self.meter.as_ref().map(|meter| meter.fuel).filter(|&fuel| fuel <= Meter::MOST_FUEL)
+    }
+
     /// The options for a program that may or may not call C.
     pub(crate) fn for_trust(&self, trusted: bool) -> Cow<'_, Options> {
         if trusted || self.c_library.is_none() {

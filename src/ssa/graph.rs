@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::{Function, Module, Node, Value, to_air};
-use crate::air::{Attribute, BlockId, Declarations, FunctionId, Inst, LocalId};
+use crate::air::{Attribute, BlockId, Declarations, FunctionId, Inst, LocalId, SlotId, StackSlot};
 use crate::base::Flow;
 use crate::catalog::{Constant, Effects, Intrinsic, OperandKind, SsaOp, Type};
 use crate::diag::Pos;
@@ -76,6 +76,11 @@ impl Graph<'_> {
     /// The variables that have not become values, which few functions have. Each starts as zero.
     pub fn locals(&self) -> impl Iterator<Item = (LocalId, Type)> {
         self.function.locals.entries().map(|(local, &ty)| (local, ty))
+    }
+
+    /// Its stack memory.
+    pub fn slots(&self) -> impl Iterator<Item = (SlotId, &StackSlot)> {
+        self.function.slots.entries()
     }
 
     fn view<'a>(&'a self, values: &'a [Value]) -> impl Iterator<Item = Operation<'a>> {

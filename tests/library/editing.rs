@@ -99,7 +99,7 @@ fn copy_all(graph: &Graph, editor: &mut Editor) -> Result<(), Diagnostic> {
     Ok(())
 }
 
-fn run_files() -> Vec<air::Verified> {
+pub fn run_files() -> Vec<air::Verified> {
     let paths = walkdir::WalkDir::new("testdata/run").sort_by_file_name().into_iter();
     let paths =
         paths.map(|it| it.unwrap().into_path()).filter(|it| it.extension().is_some_and(|it| it == "air"));

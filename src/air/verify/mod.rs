@@ -4,6 +4,7 @@ mod declarations;
 mod expand;
 mod operands;
 mod stack;
+mod stack_types;
 mod types;
 mod width;
 
@@ -12,6 +13,7 @@ pub(crate) use declarations::{check_declarations, check_slots};
 use expand::{expand, is_expansion, name_origin};
 pub(crate) use operands::{Sizes, check_memory, check_operands};
 use stack::Analysis;
+pub use stack_types::StackTypes;
 pub(crate) use types::note_declared_types;
 
 use super::{Body, Cfg, Declarations, FunctionId, Inst, Module, Signature};
@@ -168,7 +170,9 @@ fn check_function(
         check_code(decls, body, used)?;
     }
     let mut cfg = Cfg::build(body)?;
-    analysis.run(decls, function, body, &mut cfg).map_err(|error| vec![name_origin(error, &expanded)])?;
+    analysis
+        .run(decls, function, body, &mut cfg, |_, _| {})
+        .map_err(|error| vec![name_origin(error, &expanded)])?;
     Ok(cfg)
 }
 

@@ -14,7 +14,7 @@ use crate::catalog::{Control, Definition, Opcode, OperandKind, Role};
 use crate::diag::{Code, Diagnostic};
 
 #[derive(Default)]
-struct TypeStack {
+pub(super) struct TypeStack {
     /// The top of the stack, as far as the block has needed it.
     types: Vec<Type>,
     /// The rest.
@@ -47,7 +47,7 @@ impl TypeStack {
         self.types.rotate_left(shown);
     }
 
-    fn save(&mut self) -> Stack {
+    pub fn save(&mut self) -> Stack {
         for ty in self.types.drain(..) {
             let below = self.hidden;
             self.hidden = *self.children.entry((below, ty)).or_insert_with(|| self.stacks.push(below, ty));
@@ -84,13 +84,14 @@ type Checked = Result<(), Diagnostic>;
 
 impl Analysis {
     /// Records entry depths in `cfg` and the meaning of `any` in each instruction, and turns a `drop` of
-    /// nothing into a `nop`.
+    /// nothing into a `nop`. `observe` sees the stack before each instruction that is reached, and at the function's end.
     pub fn run(
         &mut self,
         decls: &Declarations,
         function: FunctionId,
         body: &mut Body,
         cfg: &mut Cfg,
+        mut observe: impl FnMut(usize, &mut TypeStack),
     ) -> Checked {
         self.program_result = None;
         self.pending.clear();
@@ -100,7 +101,8 @@ impl Analysis {
         while let Some(Reverse(block)) = self.pending.pop() {
             self.stack.restore(self.entries[block].unwrap_or_default());
             cfg.set_entry_depth(block, self.stack.depth() as u32);
-            for inst in &mut body.code[cfg.range(block)] {
+            for (index, inst) in cfg.range(block).zip(&mut body.code[cfg.range(block)]) {
+                observe(index, &mut self.stack);
                 self.step(decls, function, &body.locals, inst).map_err(|error| error.at(inst.pos))?;
                 cfg.max_depth = cfg.max_depth.max(self.stack.depth() as u32);
             }
@@ -108,6 +110,7 @@ impl Analysis {
             if cfg.successors(block).is_empty()
                 && last.is_none_or(|inst| inst.opcode.control() != Control::Exit)
             {
+                observe(body.code.len(), &mut self.stack);
                 let pos = body.code.last().map_or(decls.functions[function].pos, |inst| inst.pos);
                 self.leave(decls, function, "the function's end").map_err(|error| error.at(pos))?;
             }
@@ -125,6 +128,11 @@ impl Analysis {
             }
         }
         Ok(())
+    }
+
+    /// Where the stacks that were saved lie.
+    pub fn into_stacks(self) -> Stacks<Type> {
+        self.stack.stacks
     }
 
     #[cold]

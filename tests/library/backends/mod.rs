@@ -3,6 +3,7 @@
 mod environment;
 #[path = "../../../docs/examples/outside_backend.rs"]
 mod example;
+mod reading;
 mod walker;
 
 use std::sync::{Arc, Mutex};
