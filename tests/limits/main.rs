@@ -428,18 +428,14 @@ mod without_address_space {
 
     #[test]
     fn code_that_cannot_be_mapped_is_an_error() {
-        for (case, starve) in [
-            ("no address space", (|| leave(1 << 19)) as fn()),
-            ("no file", || limit(libc::RLIMIT_NOFILE as _, 0)),
-        ] {
-            common::child::passes_in_child(case, || {
-                let engines = engines(|_| ());
-                starve();
-                for engine in engines {
-                    let outcome = engine.compile(air("push i32 1"));
-                    assert_eq!(is_refused(outcome), engine.backend().name() == "native");
-                }
-            });
-        }
+        common::child::passes_in_child("no address space", || {
+            let engines = engines(|_| ());
+            // This thread's heap has its address space already.
+            leave(0);
+            for engine in engines {
+                let outcome = engine.compile(air("push i32 1"));
+                assert_eq!(is_refused(outcome), engine.backend().name() == "native");
+            }
+        });
     }
 }

@@ -318,10 +318,7 @@ fn a_row_says_whether_objects_support_it() {
     };
     assert!(build(rows.f64_let_in).unwrap().bytes().windows(5).any(|name| name == b"cbrt\0"));
     let errors = build(rows.f64_without_code).unwrap_err();
-    assert!(
-        errors[0].hint.as_ref().unwrap().contains("a processor feature takes `--host-features`"),
-        "{errors}"
-    );
+    assert!(errors[0].hint.as_ref().unwrap().contains("neither a selection rule"), "{errors}");
     let errors = build(rows.f64_kept_out).unwrap_err();
     assert_eq!(errors[0].code, Code::Unsupported);
     assert_eq!(errors[0].message, "the object backend does not support `f64.kept_out`");

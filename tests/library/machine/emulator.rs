@@ -270,6 +270,7 @@ impl Machine<'_> {
             Xor => self.flag(bytes, a ^ b, signed(a ^ b, bytes)),
             Xorps => a ^ b,
             Not => !b,
+            Bswap => b.swap_bytes() >> (128 - bits),
             Bt => return self.flags.carry = a >> (b as u32 % bits) & 1 == 1,
             Shl | Shr | Sar | Rol | Ror => {
                 let by = b as u32 % bits;

@@ -101,8 +101,9 @@ fn compiled_integer_rows_give_the_interpreters_results() {
         let params =
             info.params.iter().enumerate().map(|(index, slot)| format!("p{index}: {}", slot.or(Type::I64)));
         let gets: String = (0..info.params.len()).map(|index| format!("local.get p{index} | ")).collect();
+        let immediates = " 5".repeat(info.operands.len());
         let air = format!(
-            "export fn f({}) -> {} {{ | {gets}{} | }}",
+            "export fn f({}) -> {} {{ | {gets}{}{immediates} | }}",
             Vec::from_iter(params).join(", "),
             result.or(Type::I64),
             info.name
