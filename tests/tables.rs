@@ -6,11 +6,15 @@ use std::io::Write;
 use std::sync::LazyLock;
 
 use airloom::backend::{Backend, Native, Options};
-use airloom::catalog::{Access, Constant, Intrinsic, Opcode, OperandKind, Role, TrapKind, Type, TypeSpec};
+use airloom::catalog::{
+    Access, Buffer, Constant, Example, Intrinsic, IntrinsicInfo, Opcode, OperandKind, Regions, Role,
+    TrapKind, Type, TypeSpec,
+};
 use airloom::diag::{Source, did_you_mean};
 use airloom::runtime::{Func, Value};
 use common::configurations::{CONFIGURATIONS, Configuration, verified};
 use common::cores::on_all_cores;
+use common::last_words::{self, noting};
 use common::session::{Outcome, Session};
 use common::values::{core_edges, edges, list, parse, product, push, sampled_product};
 
@@ -21,12 +25,14 @@ type Operand<'a> = (Type, Option<&'a str>);
 fn is_chosen(text: &str) -> bool {
     static ROW: LazyLock<Option<String>> = LazyLock::new(|| {
         let row = std::env::var("AIRLOOM_ROW").ok().filter(|row| row != "all")?;
-        let shuffles = Opcode::ALL.iter().filter(|it| it.shuffle().is_some()).map(|it| it.name());
-        let names = Vec::from_iter(shuffles.chain(Intrinsic::built_in().map(Intrinsic::name)));
+        let opcodes = Opcode::ALL.iter().filter(|it| it.shuffle().is_some() || !it.examples().is_empty());
+        let names =
+            Vec::from_iter(opcodes.map(|it| it.name()).chain(Intrinsic::built_in().map(Intrinsic::name)));
         if !names.contains(&&*row) {
-            let hint = did_you_mean(&row, names).unwrap_or("an expansion is tested by a run file".to_owned());
+            let hint =
+                did_you_mean(&row, names).unwrap_or("an expansion is tested by its `examples`".to_owned());
             // A panic would be repeated by every test, and the harness would keep what `eprintln!` writes.
-            _ = writeln!(std::io::stderr(), "AIRLOOM_ROW: no intrinsic or shuffle is called `{row}`; {hint}");
+            _ = writeln!(std::io::stderr(), "AIRLOOM_ROW: no row with tests is called `{row}`; {hint}");
             std::process::exit(2);
         }
         Some(row)
@@ -76,11 +82,15 @@ impl Batch {
         if !self.0.iter().any(|function| is_chosen(function)) {
             return Vec::new();
         }
+        last_words::install();
         let source = Source::new("batch.air", &(self.0.concat() + declarations));
         let module = verified(&source).unwrap();
         let supported = CONFIGURATIONS.iter().filter(|it| is_wanted(it) && it.supports(&module));
         let start = |configuration: &'static Configuration| {
-            let program = configuration.compile(&module, &source);
+            let (name, first) = (&configuration.name, &self.0[0]);
+            let program = noting(format_args!("{name}, compiling this and its like:\n{first}"), || {
+                configuration.compile(&module, &source)
+            });
             let session =
                 Session::new(program.unwrap_or_else(|error| panic!("{}: {error}", configuration.name)));
             let session = session.unwrap();
@@ -100,7 +110,10 @@ struct Running<'a> {
 
 impl Running<'_> {
     fn call(&mut self, function: usize, arguments: &[Value]) -> Outcome {
-        self.session.call(self.functions[function], arguments)
+        let (name, text) = (&self.configuration.name, &self.batch.0[function]);
+        noting(format_args!("{name}, for {arguments:?} in\n{text}"), || {
+            self.session.call(self.functions[function], arguments)
+        })
     }
 
     #[track_caller]
@@ -143,34 +156,171 @@ fn signature(intrinsic: Intrinsic, any: Type) -> (Vec<Type>, Vec<Type>) {
     )
 }
 
+#[cfg(unix)]
+#[test]
+fn a_test_that_dies_names_its_row() {
+    let reads_null = || {
+        let mut batch = Batch::default();
+        // A name after `;` is a comment, which has the function chosen whatever `AIRLOOM_ROW` says.
+        let code = format!("i64.load ; {}", std::env::var("AIRLOOM_ROW").unwrap_or_default());
+        let function = batch.add(&[(Type::Ptr, None)], &code, &[Type::I64]);
+        batch.instantiate("").last_mut().unwrap().call(function, &[Value::Ptr(8)]);
+    };
+    let Some(output) = common::child::in_child("reads null", reads_null) else { return };
+    let errors = String::from_utf8_lossy(&output.stderr);
+    assert!(
+        output.status.code().is_none() && errors.contains("ends the tests") && errors.contains("i64.load"),
+        "{errors}"
+    );
+}
+
+/// What a buffer of an example is made of, so that it is aligned.
+#[derive(Clone, Copy)]
+#[repr(C, align(16))]
+struct Chunk([u8; 16]);
+
+/// The contents, and then bytes that no operation may change.
+fn chunks(contents: &[u8]) -> Vec<Chunk> {
+    let mut bytes = contents.to_vec();
+    bytes.resize(contents.len().next_multiple_of(16) + 16, 0xa5);
+    bytes.as_chunks().0.iter().copied().map(Chunk).collect()
+}
+
+fn bytes_of(chunks: &[Chunk]) -> Vec<u8> {
+    chunks.iter().flat_map(|chunk| chunk.0).collect()
+}
+
+/// The calls that try an example, one for each choice of which arguments are constants.
+fn trials(batch: &mut Batch, intrinsic: Intrinsic, example: &'static Example) -> Vec<Trial> {
+    let (params, results) = signature(intrinsic, Type::I64);
+    let operands = Vec::from_iter(params.into_iter().zip(example.arguments.iter().copied()));
+    let code = format!("{} {}", intrinsic.name(), list(example.immediates));
+    let expected = Outcome(
+        example.outcome.map(|texts| results.iter().zip(texts).map(|(&ty, text)| parse(ty, text)).collect()),
+    );
+    // The address of a buffer is known only at run time.
+    let mut mixes = mixes(&operands);
+    mixes.retain(|(mix, _)| example.buffers.iter().all(|buffer| mix[buffer.argument].1.is_none()));
+    let trial = |(mix, arguments): (Vec<Operand>, _)| {
+        let place = |argument: usize| mix[..argument].iter().filter(|operand| operand.1.is_none()).count();
+        let buffers = example.buffers.iter().map(|buffer| (place(buffer.argument), buffer)).collect();
+        Trial { function: batch.add(&mix, &code, &results), arguments, buffers, expected: expected.clone() }
+    };
+    mixes.into_iter().map(trial).collect()
+}
+
+/// A call that is made from an example.
+struct Trial {
+    function: usize,
+    arguments: Vec<Value>,
+    /// Each with the place of the argument that points to it.
+    buffers: Vec<(usize, &'static Buffer)>,
+    expected: Outcome,
+}
+
+impl Trial {
+    fn run(&self, running: &mut Running) {
+        let mut memories = Vec::from_iter(self.buffers.iter().map(|(_, buffer)| chunks(buffer.before)));
+        let mut arguments = self.arguments.clone();
+        for ((place, _), memory) in self.buffers.iter().zip(&mut memories) {
+            arguments[*place] = Value::Ptr(memory.as_mut_ptr().expose_provenance());
+        }
+        running.expect(self.function, &arguments, &self.expected);
+        let (name, text) = (&running.configuration.name, &running.batch.0[self.function]);
+        for ((_, buffer), memory) in self.buffers.iter().zip(&memories) {
+            let (found, expected) = (bytes_of(memory), bytes_of(&chunks(buffer.after)));
+            assert_eq!(found, expected, "{name} leaves wrong bytes, for {arguments:?} in\n{text}");
+        }
+    }
+}
+
+/// The oracle goes first, so a failure there means that an example and its row's Rust disagree.
 #[test]
 fn every_example_holds() {
     for intrinsic in Intrinsic::built_in() {
-        let (info, (params, results)) = (intrinsic.info(), signature(intrinsic, Type::I64));
+        let (info, mut batch) = (intrinsic.info(), Batch::default());
         assert!(info.eval.is_none() || !info.examples.is_empty(), "`{}` has no example", info.name);
+        let trials = Vec::from_iter(info.examples.iter().flat_map(|it| trials(&mut batch, intrinsic, it)));
+        let uses_memory = info.effects.reads.with(info.effects.writes).overlaps(Regions::MEMORY);
+        for mut running in batch.instantiate(if uses_memory { "memory heap: 1" } else { "" }) {
+            trials.iter().for_each(|trial| trial.run(&mut running));
+        }
+    }
+}
+
+#[test]
+fn every_example_of_an_opcode_holds() {
+    for opcode in Opcode::ALL.iter().filter(|opcode| !opcode.examples().is_empty()) {
         let (mut batch, mut cases) = (Batch::default(), Vec::new());
-        for example in info.examples {
-            let operands: Vec<_> = params.iter().copied().zip(example.arguments.iter().copied()).collect();
-            let expected = Outcome(
-                example
-                    .outcome
-                    .map(|texts| results.iter().zip(texts).map(|(&ty, text)| parse(ty, text)).collect()),
-            );
-            let code = format!("{} {}", info.name, list(example.immediates));
-            for (mix, arguments) in mixes(&operands) {
-                cases.push((batch.add(&mix, &code, &results), arguments, expected.clone()));
+        for example in opcode.examples() {
+            let results = example.outcome.unwrap_or_default();
+            let types = Vec::from_iter(results.iter().map(|result| result.0));
+            let values = results.iter().map(|&(ty, text)| parse(ty, text)).collect();
+            let expected = Outcome(example.outcome.map(|_| values));
+            // The path that the example rules out ends in a trap.
+            let end = match (example.operands.contains(&"target"), example.jumps) {
+                (true, true) => "trap Unreachable | target:",
+                (true, false) => "ret | target: | trap Unreachable",
+                (false, _) => "ret",
+            };
+            let code = format!("{opcode} {} | {end}", list(example.operands));
+            for (mix, arguments) in mixes(example.arguments) {
+                cases.push((batch.add(&mix, &code, &types), arguments, expected.clone()));
             }
         }
-        for mut running in batch.instantiate("") {
-            for (function, arguments, expected) in &cases {
-                let (found, name) = (running.call(*function, arguments), info.name);
-                let is_oracle = running.configuration.name == CONFIGURATIONS[0].name;
+        batch.expect_all(&cases);
+    }
+}
+
+/// What a row of this role gives for integers of `width` bits, worked out apart from its `eval`.
+fn by_role(role: Role, operands: &[u128], width: u32) -> Option<u128> {
+    let whole = match (role, operands) {
+        (Role::Not, &[a]) => a ^ 1,
+        (Role::Add, &[a, b]) => a.wrapping_add(b),
+        (Role::Multiply, &[a, b]) => a.wrapping_mul(b),
+        (Role::And, &[a, b]) => a & b,
+        (Role::Or, &[a, b]) => a | b,
+        (Role::Xor, &[a, b]) => a ^ b,
+        (Role::ShiftLeft, &[a, b]) => a << (b as u32 % width),
+        (Role::ShiftRight, &[a, b]) => a >> (b as u32 % width),
+        _ => return None,
+    };
+    Some(whole & u128::MAX >> (128 - width))
+}
+
+/// The build refuses what it can see from the form of an `eval`. This tries the rest.
+#[test]
+fn every_role_and_property_agrees_with_its_eval() {
+    let has_claim =
+        |info: &IntrinsicInfo| info.commutative || info.opposite.is_some() || info.role != Role::None;
+    for row in eval_rows().filter(|row| has_claim(row.info())) {
+        let (info, (params, results)) = (row.info(), signature(row, Type::I64));
+        let (name, immediates) = (info.name, vec![0; info.operands.len()]);
+        let values = |row: Intrinsic, arguments: &[Constant]| {
+            Some(Outcome(
+                row.evaluate_all(&immediates, arguments)?
+                    .map(|all| all.into_iter().map(Value::from).collect()),
+            ))
+        };
+        let constants =
+            |&ty: &Type| edges(ty).into_iter().filter_map(|text| Constant::parse(ty, text)).collect();
+        for arguments in product(params.iter().map(constants)) {
+            let (found, at) = (values(row, &arguments), || list(&arguments));
+            if info.commutative {
+                let exchanged = values(row, &[arguments[1], arguments[0]]);
+                assert!(found == exchanged, "`{name}` is not commutative for ({})", at());
+            }
+            if let Some(opposite) = info.opposite {
                 assert!(
-                    !is_oracle || found == *expected,
-                    "an example of `{name}` says that ({}) gives {expected}, but its `eval` gives {found}",
-                    list(arguments)
+                    found != values(opposite, &arguments),
+                    "`{name}` equals its `opposite` for ({})",
+                    at()
                 );
-                running.expect(*function, arguments, expected);
+            }
+            let bits = Vec::from_iter(arguments.iter().map(|argument| argument.wide_bits()));
+            if let Some(bits) = by_role(info.role, &bits, 8 * results[0].bytes()) {
+                let expected = Outcome(Ok(vec![Constant::from_bits(results[0], bits).unwrap().into()]));
+                assert!(found == Some(expected), "`{name}` does not do as its `role` says for ({})", at());
             }
         }
     }
@@ -242,23 +392,40 @@ fn agree_on_edges(params: &[Type], code: &str, results: &[Type], thorough: bool)
     }
 }
 
-fn eval_rows() -> impl Iterator<Item = (&'static str, Vec<Type>, Vec<Type>)> {
-    Intrinsic::built_in().filter(|it| it.info().eval.is_some() && is_chosen(it.name())).map(|intrinsic| {
-        let (params, results) = signature(intrinsic, Type::I64);
-        (intrinsic.name(), params, results)
-    })
+fn eval_rows() -> impl Iterator<Item = Intrinsic> {
+    Intrinsic::built_in().filter(|it| it.info().eval.is_some() && is_chosen(it.name()))
+}
+
+/// The ways to write a row: with the immediates of its examples, and then with some edges in each place.
+fn spellings(row: Intrinsic) -> Vec<String> {
+    let info = row.info();
+    let edges = sampled_product(info.operands.iter().map(|_| vec![0, 1, 7, 31, 32, 63, 64, u32::MAX]), 12);
+    let mut all = Vec::new();
+    for immediates in info.examples.iter().map(|example| example.immediates.to_vec()).chain(edges) {
+        let code = format!("{} {}", info.name, list(immediates));
+        all.extend((!all.contains(&code)).then_some(code));
+    }
+    all
 }
 
 #[test]
 fn every_eval_agrees_on_edge_values() {
-    on_all_cores(eval_rows(), |(name, params, results)| agree_on_edges(&params, name, &results, true));
+    on_all_cores(eval_rows(), |row| {
+        let (params, results) = signature(row, Type::I64);
+        for (index, code) in spellings(row).iter().enumerate() {
+            agree_on_edges(&params, code, &results, index == 0);
+        }
+    });
 }
 
 #[test]
 fn every_condition_agrees_however_it_is_used() {
-    for (name, params, _) in eval_rows().filter(|row| row.2 == [Type::Bool]) {
+    for row in eval_rows() {
+        let (params, results) = signature(row, Type::I64);
+        let Some((Type::Bool, others)) = results.split_last() else { continue };
         for (code, result) in USES_OF_A_CONDITION {
-            agree_on_edges(&params, &format!("{name} | {code}"), &[result], false);
+            let code = format!("{} | {code}", spellings(row)[0]);
+            agree_on_edges(&params, &code, &[others, &[result]].concat(), false);
         }
     }
 }
@@ -482,41 +649,106 @@ fn every_raw_access_touches_exactly_its_bytes() {
     }
 }
 
-/// The stack code that computes a selection rule's pattern, its result type, and its variables.
-fn pattern_code<'a>(
-    text: &'a str,
-    wanted: Type,
-    constant: &'a str,
-    variables: &mut Vec<(&'a str, Type)>,
-) -> (String, Option<Type>) {
-    let Some((head, operands)) = text.strip_suffix(')').and_then(|rest| rest.split_once('(')) else {
-        if !text.starts_with(char::is_alphabetic) {
-            return (push(wanted, if text.starts_with('#') { constant } else { text }), None);
-        }
-        variables.extend((!variables.contains(&(text, wanted))).then_some((text, wanted)));
-        let index = variables.iter().position(|variable| variable.0 == text).unwrap();
-        return (format!("local.get p{index}"), None);
-    };
-    let (name, any) =
-        head.split_once(':').map_or((head, Type::I64), |(name, ty)| (name, Type::from_name(ty).unwrap()));
-    let intrinsic = Intrinsic::named(name).unwrap();
-    let (params, results) = signature(intrinsic, any);
-    let mut depth = 0;
-    let operands = operands.split(|c| {
-        depth += i32::from(c == '(') - i32::from(c == ')');
-        c == ',' && depth == 0
-    });
-    let mut code: Vec<String> =
-        operands.zip(params).map(|(text, ty)| pattern_code(text.trim(), ty, constant, variables).0).collect();
-    // An address is made to land near or in the memory or slot.
-    if let Role::Load(access) | Role::Store(access) = intrinsic.info().role {
-        code[0] += if access.sandboxed { " | push i32 0x100ff | i32.and" } else { " | drop | addr buffer" };
+/// The words of the slot that a pattern's pointers point to.
+const BUFFER_WORDS: usize = 8;
+
+/// A selection rule's pattern, on its way to stack code.
+struct Pattern<'a, C> {
+    /// What stands for each of its constants in turn.
+    constants: C,
+    variables: Vec<(&'a str, Type)>,
+    /// Whether its results can be held against the oracle's, on arguments that the test makes up.
+    is_comparable: bool,
+}
+
+impl<'a, C: Iterator<Item = &'static str>> Pattern<'a, C> {
+    fn literal(&mut self, text: &'a str) -> &'a str {
+        if text.starts_with('#') { self.constants.next().unwrap() } else { text }
     }
-    code.push(match intrinsic.info().operands {
-        [] | [OperandKind::Number] => name.to_owned(),
-        [kind, ..] => format!("{name} {kind}_{any}"),
-    });
-    (code.join(" | "), results.first().copied())
+
+    /// The code that computes a part of the pattern, and the results of its operation.
+    fn code(&mut self, text: &'a str, wanted: Type) -> (String, Vec<Type>) {
+        let Some((head, operands)) = text.strip_suffix(')').and_then(|rest| rest.split_once('(')) else {
+            if !text.starts_with(char::is_alphabetic) {
+                return (push(wanted, self.literal(text)), Vec::new());
+            }
+            self.variables.extend((!self.variables.contains(&(text, wanted))).then_some((text, wanted)));
+            let index = self.variables.iter().position(|variable| variable.0 == text).unwrap();
+            return (format!("local.get p{index}"), Vec::new());
+        };
+        let (name, any) =
+            head.split_once(':').map_or((head, Type::I64), |(name, ty)| (name, Type::from_name(ty).unwrap()));
+        let intrinsic = Intrinsic::named(name).unwrap();
+        let (info, (params, results)) = (intrinsic.info(), signature(intrinsic, any));
+        let mut depth = 0;
+        let operands = operands.split(|c| {
+            depth += i32::from(c == '(') - i32::from(c == ')');
+            c == ',' && depth == 0
+        });
+        let operands = Vec::from_iter(operands.map(str::trim).filter(|text| !text.is_empty()));
+        let (immediates, operands) = operands.split_at(operands.len() - params.len());
+        let immediate = |text| Constant::parse(Type::I32, text).unwrap().bits();
+        let immediates = list(immediates.iter().map(|text| immediate(self.literal(text))));
+        let mut code = Vec::from_iter(operands.iter().zip(&params).map(|(text, &ty)| self.code(text, ty).0));
+        self.aim_addresses(info, &params, &mut code);
+        code.push(match info.operands {
+            [] | [OperandKind::Number, ..] => format!("{name} {immediates}"),
+            [kind, ..] => format!("{name} {kind}_{any}"),
+        });
+        (code.join(" | "), results)
+    }
+
+    /// Adds to the code of a row's operands, so that its accesses land near or in the memory or the slot.
+    fn aim_addresses(&mut self, info: &IntrinsicInfo, params: &[Type], code: &mut [String]) {
+        let touched = info.effects.reads.with(info.effects.writes);
+        match info.role {
+            Role::Load(access) | Role::Store(access) if access.sandboxed => {
+                code[0] += " | push i32 0x100ff | i32.and"
+            }
+            Role::Load(_) | Role::Store(_) => code[0] += " | drop | addr buffer",
+            // Only examples can say what such a row may be given. Without any, an integer is kept to what could be
+            // a length or index within the slot.
+            _ if touched.overlaps(Regions::RAW) => {
+                self.is_comparable &= info.examples.is_empty();
+                for (code, &ty) in code.iter_mut().zip(params) {
+                    match ty {
+                        Type::Ptr => *code += " | drop | addr buffer",
+                        Type::I32 | Type::I64 => {
+                            *code += &format!(" | push {ty} {} | {ty}.and", BUFFER_WORDS - 1)
+                        }
+                        _ => {}
+                    }
+                }
+            }
+            _ => self.is_comparable &= !touched.overlaps(Regions::HOST),
+        }
+    }
+}
+
+/// The ways to use what a pattern's code leaves, each with its results.
+fn uses(code: &str, results: &[Type]) -> Vec<(String, Vec<Type>)> {
+    let (mut fill, mut read) = (String::new(), String::new());
+    let words = if code.contains("addr buffer") { BUFFER_WORDS } else { 0 };
+    for word in 0..words {
+        let address = format!("addr buffer | push i64 {} | ptr.add", 8 * word);
+        fill += &format!(
+            "{address} | push i64 {} | i64.store | ",
+            0x8081_8283_8485_8688u64.rotate_left(word as u32)
+        );
+        read += &format!(" | {address} | i64.load");
+    }
+    let code = format!("slot buffer: {} align 16 | {fill}{code}", 8 * BUFFER_WORDS);
+    let mut uses = vec![(format!("{code}{read}"), [results, &vec![Type::I64; words]].concat())];
+    let Some((&last, others)) = results.split_last() else { return uses };
+    let mut add = |end: &str, ty| uses.push((format!("{code} | {end}"), [others, &[ty]].concat()));
+    // Widening emits nothing, so it shows whether the rule has left zeros above its result.
+    if last == Type::I32 {
+        add("i64.extend_i32_u", Type::I64);
+    } else if last == Type::Bool {
+        add("i32.from_bool | i64.extend_i32_u", Type::I64);
+        add("jmp_if yes | push i32 0 | ret | yes: | push i32 1", Type::I32);
+    }
+    uses
 }
 
 /// What stands for a pattern's constants; past the fourth, only where it has a guard.
@@ -542,33 +774,19 @@ fn every_selection_rule_fires_and_agrees_with_the_oracle() {
         } else {
             1
         };
-        for constant in &CONSTANTS[..count] {
-            let mut variables = Vec::new();
-            let (mut code, mut result) = pattern_code(pattern, Type::I64, constant, &mut variables);
-            if code.contains("addr buffer") {
-                code = format!(
-                    "slot buffer: 16 | addr buffer | push i64 -0x7f7e7d7c7b7a7978 | i64.store | \
-                     addr buffer | push i64 8 | ptr.add | push i64 0x0102030405060708 | i64.store | {code}"
-                );
-                code += if result.is_none() { " | addr buffer | i64.load" } else { "" };
-                result = result.or(Some(Type::I64));
-            }
-            let operands: Vec<Operand> = variables.iter().map(|variable| (variable.1, None)).collect();
+        // Several constants are tried alike, and then apart.
+        let strides: &[usize] = if pattern.matches('#').count() > 1 { &[0, 5] } else { &[0] };
+        for (first, &stride) in (0..count).flat_map(|first| strides.iter().map(move |stride| (first, stride)))
+        {
+            let constants = (0..).map(|index| CONSTANTS[(first + index * stride) % CONSTANTS.len()]);
+            let mut built = Pattern { constants, variables: Vec::new(), is_comparable: true };
+            let (code, results) = built.code(pattern, Type::I64);
+            let operands: Vec<Operand> = built.variables.iter().map(|variable| (variable.1, None)).collect();
             let values = |&(_, ty): &(_, Type)| core_edges(ty).iter().map(|text| parse(ty, text)).collect();
-            let lists = sampled_product(variables.iter().map(values), 512);
-            cases.push((batch.add(&operands, &code, result.as_slice()), lists.clone()));
-            // Widening emits nothing, so it shows whether the rule has left zeros above its result.
-            if let Some(ty @ (Type::Bool | Type::I32)) = result {
-                let widened =
-                    if ty == Type::Bool { "i32.from_bool | i64.extend_i32_u" } else { "i64.extend_i32_u" };
-                cases.push((
-                    batch.add(&operands, &format!("{code} | {widened}"), &[Type::I64]),
-                    lists.clone(),
-                ));
-            }
-            if result == Some(Type::Bool) {
-                let branch = format!("{code} | jmp_if yes | push i32 0 | ret | yes: | push i32 1");
-                cases.push((batch.add(&operands, &branch, &[Type::I32]), lists));
+            let lists = sampled_product(built.variables.iter().map(values), 512);
+            for (code, results) in uses(&code, &results) {
+                let function = batch.add(&operands, &code, &results);
+                cases.extend(built.is_comparable.then(|| (function, lists.clone())));
             }
         }
     }

@@ -39,6 +39,10 @@ fn main() -> Result<(), Error> {
     assert!(optimized.contains("12.5") && !optimized.contains("lerp"));
     println!("{optimized}");
 
+    // A row with `writes` runs each time that the program says so.
+    let tickets = Input::air("extra.ticket\ndrop\nextra.ticket".into());
+    assert_eq!(run(&engine, tickets, &mut [])?, Some(Value::I64(2)));
+
     // Wist calls a row by the name that the host gives it.
     let gcd = HostFn::intrinsic("gcd", rows.extra_gcd)?;
     let engine = Engine::builder(Dialect::default()).function(gcd).build()?;

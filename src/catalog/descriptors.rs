@@ -1,6 +1,6 @@
 //! What the tables say about traps, regions, opcodes and SSA operations.
 
-use super::{Intrinsic, Type};
+use super::{Intrinsic, OpcodeExample, Type};
 
 include!(concat!(env!("OUT_DIR"), "/catalog.rs"));
 
@@ -74,6 +74,7 @@ pub(crate) struct OpcodeInfo {
     pub raw: bool,
     /// Whether text spells it by its name.
     pub spelled: bool,
+    pub examples: &'static [OpcodeExample],
 }
 
 #[derive(Clone, Copy)]
@@ -124,6 +125,11 @@ impl Opcode {
             Definition::Primitive { control, .. } => control,
             _ => Control::Next,
         }
+    }
+
+    /// Literal checks on its meaning.
+    pub fn examples(self) -> &'static [OpcodeExample] {
+        self.info().examples
     }
 
     /// For a shuffle: how many values it pops, and which of them it pushes, deepest first.

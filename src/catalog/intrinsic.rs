@@ -6,8 +6,10 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::rows::{EvalHandler, example};
-use super::{Constant, Effects, Keyword, Opcode, OperandKind, Regions, SsaOp, TrapKind, Type, slots};
+use super::rows::{EvalHandler, buffer, example};
+use super::{
+    Constant, Effects, Example, Keyword, Opcode, OperandKind, Regions, SsaOp, TrapKind, Type, slots,
+};
 use crate::base::{Lazy, without_fork};
 use crate::diag::{Code, Diagnostic};
 
@@ -93,18 +95,6 @@ pub struct Access {
     pub signed: bool,
     /// Whether they lie in the sandboxed memory, and not behind a raw pointer.
     pub sandboxed: bool,
-}
-
-/// A row's check on its own `eval`. Values are spelled as in AIR text.
-#[derive(Debug)]
-#[non_exhaustive]
-pub struct Example {
-    /// What is written after the instruction's name.
-    pub immediates: &'static [u32],
-    /// The arguments.
-    pub arguments: &'static [&'static str],
-    /// The results or trap.
-    pub outcome: Result<&'static [&'static str], TrapKind>,
 }
 
 /// What an intrinsic's row says about it. Only the table generators make one.

@@ -3,6 +3,7 @@
 mod capabilities;
 mod constant;
 mod descriptors;
+mod examples;
 mod intrinsic;
 #[doc(hidden)]
 pub mod outside;
@@ -19,9 +20,10 @@ mod literal {
 
 pub use capabilities::Capabilities;
 pub use constant::{Constant, whole_number};
-pub(crate) use descriptors::{Control, Definition, EdgeCount, Keyword, Rest, StepOperand};
+pub(crate) use descriptors::{Control, Definition, EdgeCount, Keyword, Rest, StepOperand, derived_opcodes};
 pub use descriptors::{Effects, Opcode, OperandKind, Regions, SsaOp, TrapKind};
-pub use intrinsic::{Access, Example, Intrinsic, IntrinsicInfo, Role, TypeSpec};
+pub use examples::{Buffer, Example, OpcodeExample};
+pub use intrinsic::{Access, Intrinsic, IntrinsicInfo, Role, TypeSpec};
 pub(crate) use intrinsic::{Slots, eval, pack};
 pub use types::{Class, Type};
 

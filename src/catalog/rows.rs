@@ -7,7 +7,7 @@ use std::panic::{self, AssertUnwindSafe};
 pub use airloom_macros::row_handler;
 
 pub use super::TrapKind;
-use super::{Effects, Example, IntrinsicInfo, Regions, Role};
+use super::{Buffer, Effects, Example, IntrinsicInfo, Regions, Role};
 pub use crate::__trap as trap;
 
 /// Leaves a row's `eval` with a trap.
@@ -51,8 +51,13 @@ pub const fn example(
     immediates: &'static [u32],
     arguments: &'static [&'static str],
     outcome: Result<&'static [&'static str], TrapKind>,
+    buffers: &'static [Buffer],
 ) -> Example {
-    Example { immediates, arguments, outcome }
+    Example { immediates, arguments, outcome, buffers }
+}
+
+pub const fn buffer(argument: usize, before: &'static [u8], after: &'static [u8]) -> Buffer {
+    Buffer { argument, before, after }
 }
 
 /// Takes slots that hold arguments and receive results, the immediates, and a context that it does not use.

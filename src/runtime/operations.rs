@@ -117,7 +117,8 @@ fn fill<T: Copy>(items: &mut [T], to: u32, value: T, len: u32, trap: TrapKind) -
     Ok(())
 }
 
-/// The operands come from verified code, so they are in range.
+/// What a `run` row can do with `cx`. A method that changes anything takes `&mut self`, which only a row with `writes`
+/// gets. The operands come from verified code, so they are in range.
 impl Context {
     fn note_fraction(&mut self, value: f64) {
         let cause = format!("{value} is no whole number; `round(…)` gives the nearest one");
@@ -125,7 +126,12 @@ impl Context {
         unsafe { (*self.active.run).cause = Some(cause.into()) };
     }
 
-    fn bytes(&mut self) -> &mut [u8] {
+    fn bytes(&self) -> &[u8] {
+        // SAFETY: the view is current, and the memory changes only by way of `&mut self`.
+        unsafe { self.memory.items() }
+    }
+
+    fn bytes_mut(&mut self) -> &mut [u8] {
         // SAFETY: the view is current, and only the running context reaches the memory.
         unsafe { self.memory.items_mut() }
     }
@@ -145,7 +151,7 @@ impl Context {
     }
 
     fn memory_size(&self) -> i32 {
-        (self.memory.len as u64 / PAGE_BYTES) as i32
+        (self.bytes().len() as u64 / PAGE_BYTES) as i32
     }
 
     fn memory_grow(&mut self, pages: u32) -> i32 {
@@ -156,17 +162,17 @@ impl Context {
     }
 
     fn memory_fill(&mut self, to: u32, value: u8, len: u32) -> Result<(), TrapKind> {
-        fill(self.bytes(), to, value, len, TrapKind::MemoryOutOfBounds)
+        fill(self.bytes_mut(), to, value, len, TrapKind::MemoryOutOfBounds)
     }
 
     fn memory_copy(&mut self, to: u32, from: u32, len: u32) -> Result<(), TrapKind> {
-        copy_within(self.bytes(), (to, from, len), TrapKind::MemoryOutOfBounds)
+        copy_within(self.bytes_mut(), (to, from, len), TrapKind::MemoryOutOfBounds)
     }
 
     fn memory_init(&mut self, segment: u32, to: u32, from: u32, len: u32) -> Result<(), TrapKind> {
         let is_dropped = self.state().dropped_segments[SegmentId(segment)].get();
         let source = if is_dropped { &[][..] } else { &self.decls().segments[SegmentId(segment)].bytes };
-        copy(self.bytes(), source, (to, from, len), TrapKind::MemoryOutOfBounds)
+        copy(self.bytes_mut(), source, (to, from, len), TrapKind::MemoryOutOfBounds)
     }
 
     fn segment_drop(&mut self, segment: u32) {

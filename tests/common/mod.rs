@@ -6,6 +6,7 @@
 pub mod child;
 pub mod configurations;
 pub mod cores;
+pub mod last_words;
 pub mod run_file;
 pub mod session;
 pub mod values;

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use airloom::catalog::{Access, Constant, Intrinsic, IntrinsicInfo, Role, Type, TypeSpec};
+use airloom::catalog::{Access, Constant, Intrinsic, IntrinsicInfo, Regions, Role, Type, TypeSpec};
 
 use crate::common::values::{core_edges, edges, list, product};
 
@@ -61,12 +61,24 @@ pub static ROWS: LazyLock<Rows> = LazyLock::new(|| {
                     rows.operations.extend((0..info.results.len()).map(study));
                 }
             }
-            (Role::None, ..) if info.results.len() <= 1 => rows.services.push(info),
+            (Role::None, ..) if info.results.len() <= 1 && takes_any_arguments(info) => {
+                rows.services.push(info)
+            }
             _ => {}
         }
     }
     rows
 });
+
+/// Whether a row is safe, and gives the same in every run, on what the generator makes up. Of those that follow a
+/// pointer, that is known only of the ones that update one value there.
+fn takes_any_arguments(info: &IntrinsicInfo) -> bool {
+    let updates_one_value = matches!((info.params, info.results), ([TypeSpec::Fixed(Type::Ptr), values @ ..], [old])
+        if !values.is_empty() && values.iter().all(|value| value == old) && *old != TypeSpec::Fixed(Type::Ptr));
+    // A pointer may reach the host's state, so every row that follows one has this region.
+    !info.effects.reads.with(info.effects.writes).overlaps(Regions::HOST)
+        || updates_one_value && info.effects.writes.overlaps(Regions::RAW)
+}
 
 fn study(info: &'static IntrinsicInfo, immediates: &[u32], kept: usize) -> Operation {
     let result = info.results[kept].or(Type::Bool);

@@ -86,6 +86,26 @@ impl Tables {
             );
         }
     }
+
+    /// As [`Tables::refuses`], where each mistake replaces some text of the project's own `file`. It is blamed on
+    /// the first line of `blamed_file` that holds the given text.
+    fn refuses_edits(&self, file: &str, blamed_file: &str, mistakes: &[(&str, &str, &str, &str)]) {
+        let (path, read) = (self.0.join(file), |file| fs::read_to_string(self.0.join(file)).unwrap());
+        let text = read(file);
+        for &(right, wrong, blamed, cause) in mistakes {
+            assert!(text.contains(right), "{file} has no `{right}`");
+            fs::write(&path, text.replacen(right, wrong, 1)).unwrap();
+            let error =
+                generate(&self.0).err().unwrap_or_else(|| panic!("`{wrong}` is accepted")).to_string();
+            let line = 1 + read(blamed_file).lines().position(|line| line.contains(blamed)).unwrap();
+            let place = format!("tables/{blamed_file}:{line}: ");
+            assert!(
+                error.starts_with(&place) && error.contains(cause),
+                "wanted {place}…{cause}…, but got {error}"
+            );
+        }
+        fs::write(&path, text).unwrap();
+    }
 }
 
 impl Drop for Tables {
@@ -234,10 +254,224 @@ fn mistakes_in_intrinsics() {
         (example, "6, 10 => 8\", \"i32: 1, 1 => 1", "examples", "matches no member"),
         ("eval =", "role = \"mean\"\neval =", "role", "unknown role `mean`"),
         ("eval =", "backends = [\"jit\"]\neval =", "backends", "unknown backend `jit`"),
+        ("eval =", "operands = ['n: number']\neval =", "examples", "takes 3 arguments, its immediates first"),
+        (
+            "examples =",
+            "operands = ['n: number']\nc_symbol = 'f'\n# examples =",
+            "name",
+            "a `c_symbol` is given no operands",
+        ),
         ("eval =", "reads = [\"disk\"]\neval =", "name", "unknown region `disk`"),
         ("b: i64) -> i64\"", "b: i32) -> i64\"\ncommutative = true", "name", "two parameters of one type"),
     ];
     Tables::copy("intrinsics").refuses(NEW_INTRINSICS, MIDPOINT, &mistakes);
+}
+
+const EXCHANGE: &str = r#"
+[[intrinsic]]
+name = "i64.exchange"
+doc = "Writes the value at the address, and gives the old one."
+signature = "(address: ptr, value: i64) -> i64"
+run = "unsafe { (address as *mut i64).replace(value) }"
+writes = ["raw"]
+raw = true
+examples = ["[i64 5], 3 => 5, [i64 3]"]
+"#;
+
+#[test]
+fn a_row_that_follows_a_pointer_must_say_so() {
+    let tables = Tables::copy("pointers");
+    let (write, flags) =
+        ("(address as *mut i64).replace(value) }\"\nwrites", "writes = [\"raw\"]\nraw = true");
+    let mistakes = [
+        ("raw = true", "", "name", "touches the region `raw`, so it needs `raw = true`"),
+        (flags, "", "name", "reaches through a pointer, so it needs `raw = true`"),
+        ("writes = [\"raw\"]", "", "name", "may write through a pointer, so it needs `writes = [\"raw\"]`"),
+        ("writes", "reads", "name", "may write through a pointer"),
+        ("[\"raw\"]", "[\"globals\"]", "name", "may write through a pointer"),
+        (
+            write,
+            "*(address as *const i64) }\"\n#",
+            "name",
+            "reads through a pointer, so it needs `reads = [\"raw\"]`",
+        ),
+        (write, "(address as *const i64).read_volatile() }\"\nreads", "name", "atomic or volatile"),
+        (write, "AtomicI64::from_ptr(address as _).load(SeqCst) }\"\nreads", "name", "atomic or volatile"),
+        (write, "crate::poke(address, value) }\"\nreads", "name", "or `writes = []` if that only reads"),
+        ("[i64 5],", "8,", "examples", "`8` must be what lies there, as in `[i64 5]`"),
+        ("[i64 3]", "[i32 3]", "examples", "has 8 bytes, but 4 afterwards"),
+        ("[i64 3]", "[i64 3], [i64 3]", "examples", "points to 1 lists, but ends with 2"),
+    ];
+    tables.refuses(NEW_INTRINSICS, EXCHANGE, &mistakes);
+    // Neither `eval`, nor an integer for an address, nor a macro hides the access.
+    let eval = "(a & b) + ((a ^ b) >> 1)";
+    let hidden = ["unsafe { *(a as *const i64) }", "dbg!(unsafe { *(a as *const i64) })"];
+    tables.refuses(
+        NEW_INTRINSICS,
+        MIDPOINT,
+        &hidden.map(|it| (eval, it, "name", "reaches through a pointer")),
+    );
+}
+
+#[test]
+fn a_row_that_touches_state_must_say_so() {
+    let row = r#"
+[[intrinsic]]
+name = "table.clear"
+doc = "Sets the first element to null."
+signature = "() -> i32"
+operands = ["table"]
+run = "cx.table_fill(table, 0, 0, 1)?; 0"
+writes = ["tables"]
+"#;
+    let rest = "-> i32\"\noperands = [\"table\"]\nrun = \"cx.table_fill(table, 0, 0, 1)?; 0\"\nwrites = [\"tables\"]";
+    let mistakes = [
+        (
+            "writes =",
+            "# writes =",
+            "name",
+            "lies in the region `tables`, which `reads` or `writes` must name",
+        ),
+        ("\"tables\"", "\"memory\"", "name", "lies in the region `tables`"),
+        (rest, "-> i32\"\nrun = 'cx.memory_size()'", "name", "has a `run`, so it needs `reads` or `writes`"),
+        (rest, "\"\nrun = 'cx.note_fraction(0.5)'\nreads = ['globals']", "name", "it would be dropped"),
+        (rest, "-> ptr\"\nrun = '8'\nreads = []", "name", "handles a `ptr`, so it needs `raw = true`"),
+        (rest, "-> i32\"\neval = 'crate::N.fetch_add(1, Relaxed)'", "name", "needs `writes = [\"host\"]`"),
+        ("writes =", "examples = ['=> 0']\nwrites =", "examples", "only `number` operands"),
+    ];
+    Tables::copy("state").refuses(NEW_INTRINSICS, row, &mistakes);
+}
+
+#[test]
+fn effects_follow_from_what_a_row_says_and_does() {
+    let total = unclaimed(MIDPOINT).replace("(a & b) + ((a ^ b) >> 1)", "i64::overflowing_add(a, b).0");
+    let partial = MIDPOINT.replace("midpoint", "quotient_sample").replace(">> 1", "/ b");
+    // With effects, an `eval` is never folded.
+    let pointer = unclaimed(EXCHANGE).replace("run =", "eval =");
+    let outputs =
+        Tables::copy("derived").with(NEW_INTRINSICS, (total + &partial + &pointer).as_bytes()).0.unwrap();
+    let descriptors = &outputs.iter().find(|output| output.path == "intrinsics.rs").unwrap().text;
+    let descriptor = |name: &str| {
+        let own = descriptors
+            .split("IntrinsicInfo {")
+            .find(|it| it.contains(&format!("name: \"i64.{name}_sample\"")));
+        String::from_iter(own.unwrap().split_whitespace())
+    };
+    assert!(descriptor("midpoint").contains("traps:false") && descriptor("quotient").contains("traps:true"));
+    for part in ["eval:None", "Regions::RAW", "Regions::GLOBALS", "Regions::BINDINGS", "Regions::HOST"] {
+        assert!(descriptor("exchange").contains(part), "no {part}");
+    }
+}
+
+#[test]
+fn a_role_or_property_must_fit_the_rest_of_its_row() {
+    let (tables, eval) = (Tables::copy("roles"), "(a & b) + ((a ^ b) >> 1)\"");
+    let computations = [
+        ("eval =", "role = 'add'\neval =", "name", "an `eval` of the form `a + b`"),
+        (eval, "a | b\"\nrole = 'and'", "name", "an `eval` of the form `a & b`"),
+        (eval, "b << a\"\nrole = 'shift_left'", "name", "an `eval` of the form `a << b`"),
+        (eval, "a >> b\"\nrole = 'shift_right'", "name", "an `eval` of the form `a as $U >> b`"),
+        (eval, "a + b\"\nrole = 'add'\ntraps = true", "name", "no operands, effects or traps"),
+        ("eval =", "role = 'compare'\neval =", "name", "one result, a bool"),
+        ("eval =", "role = 'not'\neval =", "name", "the `eval` `!a`"),
+        ("eval =", "role = 'select'\neval =", "name", "no `eval` or `run`"),
+        (eval, "a.wrapping_sub(b)\"\ncommutative = true", "name", "cannot be commutative, since `-` is not"),
+    ];
+    tables.refuses(NEW_INTRINSICS, MIDPOINT, &computations);
+
+    let comparisons = r#"
+[[intrinsic]]
+name = "below"
+doc = "Less."
+signature = "(a: i64, b: i64) -> bool"
+eval = "a < b"
+opposite = "other"
+examples = ["1, 2 => true"]
+
+[[intrinsic]]
+name = "other"
+doc = "Not less."
+signature = "(a: i64, b: i64) -> bool"
+eval = "a >= b"
+opposite = "below_sample"
+examples = ["1, 2 => false"]
+"#;
+    let cause = "the `opposite` of `<` is `>=` on the same type";
+    let mistakes = [("a >= b", "a > b", "name", cause), ("a >= b", "a as u64 >= b as u64", "name", cause)];
+    tables.refuses(NEW_INTRINSICS, comparisons, &mistakes);
+    let as_they_stand = |cause| [("a < b", "a < b", "name", cause)];
+    tables.refuses(NEW_INTRINSICS, &comparisons.replace("i64", "f64"), &as_they_stand("for NaN"));
+    let mirrors = comparisons.replace("opposite", "mirror");
+    tables.refuses(NEW_INTRINSICS, &mirrors, &as_they_stand("the `mirror` of `<` is `>`"));
+
+    let store = r#"
+[[intrinsic]]
+name = "memory.put"
+doc = "A store."
+signature = "(address: i32, value: i32)"
+operands = ["offset: number"]
+role = "store"
+stored = "u32"
+read_back = "memory.i32.load"
+writes = ["memory"]
+traps = true
+"#;
+    let accesses = [
+        ("traps = true", "", "name", "`traps = true`"),
+        ("writes", "reads", "name", "`writes = [\"memory\"]`"),
+        ("address: i32", "address: ptr", "name", "`raw = true` exactly if"),
+        ("operands", "# operands", "name", "offset: number"),
+        ("u32", "u64", "name", "no wider than its value"),
+        ("value: i32)", "value: i32) -> i32", "name", "and no result"),
+        ("u32", "u16", "name", "does not give back the whole value"),
+        ("memory.i32.load", "memory.f32.load", "name", "does not give back the whole value"),
+    ];
+    tables.refuses(NEW_INTRINSICS, store, &accesses);
+    let get = "[[intrinsic]]\nname = \"peek\"\ndoc = ''\nsignature = '() -> any'\noperands = ['global']\nrole = 'get'\nreads = ['globals']\n";
+    let variables = [
+        ("'globals'", "'bindings'", "name", "`reads = [\"globals\"]`"),
+        ("-> any", "-> i64", "name", "the signature `() -> any`"),
+        ("'global'", "'table'", "name", "a local, binding or global"),
+    ];
+    tables.refuses(NEW_INTRINSICS, get, &variables);
+}
+
+#[test]
+fn mistakes_in_the_families_and_examples_of_opcodes() {
+    let family = r#"
+[[opcode]]
+name = "$T.at_most"
+doc = "Pops a $T and a limit. Jumps with the limit if that is passed, and otherwise keeps whether it is zero."
+types = ["i32", "i64"]
+operands = ["target: label"]
+locals = ["t: $T"]
+expansion = ["local.tee t", "$T.le_s", "jmp_if fine", "local.get t", "jmp target", "fine:", "local.get t", "$T.eqz"]
+examples = ["1, 2 => false", "3, 2 => jump 2", "i64: f32 0.5, MAX, 0 => jump 0.5, 0"]
+"#;
+    let tables = Tables::copy("families");
+    let outputs = tables.with("opcodes.toml", unclaimed(family).as_bytes()).0.unwrap();
+    for shown in
+        ["`i32.at_most_sample TARGET` | Pops a i32", "`3, 2 => jump 2`; `f32 0.5, MAX, 0 => jump 0.5, 0`"]
+    {
+        assert!(outputs.iter().any(|output| output.text.contains(shown)), "the reference lacks {shown}");
+    }
+    let mistakes = [
+        ("\"i64\"]", "\"i65\"]", "name", "unknown type `i65`"),
+        ("\"i64\"]", "\"f64\"]", "expansion", "`f64.le_s`"),
+        ("$T.at", "i64.at", "name", "duplicate instruction"),
+        ("$T.eqz", "i32.eqz", "expansion", "`i32.eqz` needs i32, but finds i64"),
+        ("1, 2 =>", "1 =>", "examples", "takes 2 arguments, not 1"),
+        ("1, 2 =>", "1.5, 2 =>", "examples", "`1.5` is not a literal of type i32"),
+        ("1, 2 =>", "f64 1, 2 =>", "examples", "must have the type i32, not f64"),
+        ("=> false", "=> 0", "examples", "`0` is not a literal of type bool"),
+        ("jump 2", "jump", "examples", "gives 1 results, not 0"),
+        ("=> false", "=> trap Oops", "examples", "unknown trap `Oops`"),
+        ("i64: ", "f64: ", "examples", "matches no member"),
+        ("\"$T.eqz\"", "\"slide 0, 1\"", "examples", "does not settle what it pops and pushes"),
+    ];
+    tables.refuses("opcodes.toml", family, &mistakes);
+    let example = ("stack =", "examples = ['1, 2 => jump 2, 1, 2']\nstack =", "examples", "never jumps");
+    tables.refuses("opcodes.toml", TUCK, &[example]);
 }
 
 #[test]
@@ -253,6 +487,7 @@ fn mistakes_in_opcodes() {
         ("tuck_sample", "global", "name", "begins a declaration"),
         ("b a b", "b c b", "stack", "unknown stack value `c`"),
         ("a b --", "a a --", "stack", "`a` stands twice"),
+        ("stack = \"a b -- b a b\"", "flow = 'next'", "flow", "no backend implements `tuck_sample`"),
         ("--", "->", "stack", "a stack effect looks like"),
     ];
     tables.refuses("opcodes.toml", TUCK, &shuffles);
@@ -367,10 +602,17 @@ fn an_outside_table_is_checked_like_our_own() {
             .to_string()
     };
     assert!(refusal(MIDPOINT.replace("a: i64", "a: i65")).starts_with("extra.toml:5: unknown type `i65`"));
-    for (text, key) in
-        [(MIDPOINT.replace("eval", "run"), "run"), (format!("{MIDPOINT}role = \"not\""), "role")]
-    {
-        assert_eq!(refusal(text), format!("extra.toml:3: `{key}` is for Airloom's own tables only"));
+    let with_eval = |lines: &str| MIDPOINT.replace("eval = \"(a & b) + ((a ^ b) >> 1)\"", lines);
+    for (text, cause) in [
+        (with_eval("run = 'cx.memory_size()'\nreads = []"), "`cx` is for Airloom's own tables only"),
+        (with_eval("eval = 'a + b'\nrole = 'add'"), "`role` is for Airloom's own tables only"),
+        (with_eval("eval = 'a'\nwrites = ['budget']"), "`budget`; expected one of: host, raw"),
+        (EXCHANGE.replace("raw = true", ""), "needs `raw = true`"),
+        (EXCHANGE.replace("writes", "reads"), "may write through a pointer"),
+        (EXCHANGE.replace("-> i64", "-> func").replace("examples", "#"), "cannot make a func"),
+    ] {
+        let error = refusal(text);
+        assert!(error.starts_with("extra.toml:3: ") && error.contains(cause), "{error}");
     }
 }
 
@@ -382,6 +624,20 @@ fn mistakes_in_x86_64_rows() {
         ("use gpr", "use grp", "operands", "unknown shape `grp`"),
         ("tied gpr, use gpr", "def gpr", "name", "which `def` does not describe"),
         ("Bswap_r64", "Neg_rm64", "name", "has flags = \"write\""),
+        ("tied gpr, use gpr", "tied gpr", "operands", "`tied` comes right before a `use`"),
+        ("use gpr", "use xmm", "operands", "`tied` comes right before a `use` of the same class"),
+        ("use gpr", "use gpr|mem", "operands", "take any register of it and nothing else"),
+        ("tied gpr", "tied rax", "operands", "take any register of it and nothing else"),
+        ("encodings", "prefix = 'locked'\nencodings", "prefix", "unknown prefix `locked`"),
+        ("encodings", "prefix = 'lock'\nencodings", "encodings", "cannot be locked"),
+        (
+            "encodings = ['Bswap_r64",
+            "prefix = 'lock'\nencodings = ['Not_rm64",
+            "encodings",
+            "may be a register",
+        ),
+        ("encodings", "prefix = 'rep'\nencodings", "encodings", "cannot be repeated"),
+        ("gpr'\nencodings = ['Bswap_r64", "gpr, use gpr'\nencodings = ['Adcx_r64_rm64", "encodings", "`adx`"),
         ("'sample'", "'mov64'", "name", "mov64"),
     ];
     let tables = Tables::copy("x86_64");
@@ -397,6 +653,48 @@ fn mistakes_in_x86_64_rows() {
 }
 
 #[test]
+fn mistakes_in_a_target() {
+    let mistakes = [
+        ("\"sysv\"", "\"sysvee\"", "host_abi", "unknown convention `sysvee`"),
+        ("\"sysv\"", "\"win64\"", "program_abi", "for direct entry from `win64`"),
+        ("load = \"mov32\"", "load = \"mov64\"", "mov64", "`mov64` is not a plain load of 4 bytes"),
+        ("copy = \"mov32\"", "copy = \"neg32\"", "neg32", "`neg32` is not a plain copy"),
+        (", convey = \"from_vector32\"", "", "store32", "needs `convey`"),
+        ("bytes = 2, signed = true,", "bytes = 2,", "movsx16_32", "duplicate move of"),
+        ("{ class = \"vector\", bytes = 16", "# {", "class =", "`moves` needs a row for 16 bytes"),
+        ("and64 out, a, b", "and64 out, a", "and64", "takes 3 operands"),
+        ("is_null =", "is_nil =", "is_nil", "unknown idiom `is_nil`"),
+    ];
+    Tables::copy("target").refuses_edits("x86_64/target.toml", "x86_64/target.toml", &mistakes);
+}
+
+#[test]
+fn mistakes_in_a_convention() {
+    let (tables, file) = (Tables::copy("abi"), "x86_64/abi/airloom.toml");
+    let mistakes = [
+        ("\"rdi\"", "\"rdx\"", "general_arguments", "`rdx` is repeated"),
+        ("\"rdi\"", "\"xmm9\"", "general_arguments", "does not belong in this list"),
+        ("\"rdi\"", "\"rsp\"", "general_arguments", "does not belong in this list"),
+        ("\"rdi\"", "\"r99\"", "general_arguments", "unknown register `r99`"),
+        ("\"rbx\"", "\"rdi\"", "callee_saved", "cannot pass a value"),
+        (", \"r15\"", "", "callee_saved", "`r15` must be callee-saved"),
+    ];
+    tables.refuses_edits(file, file, &mistakes);
+    let against_direct_entry = [
+        (
+            "\"rdi\", \"rsi\"",
+            "\"rsi\", \"rdi\"",
+            "program_abi",
+            "take its arguments where the host puts them",
+        ),
+        ("[\"rax\", \"rdx\"]", "[\"rdx\", \"rax\"]", "program_abi", "leave its first result where"),
+        ("\"rbx\", ", "", "program_abi", "preserve what the host's callees do"),
+        ("stack_alignment = 16", "stack_alignment = 32", "program_abi", "no more alignment"),
+    ];
+    tables.refuses_edits(file, "x86_64/target.toml", &against_direct_entry);
+}
+
+#[test]
 fn mistakes_in_interpreter_rows() {
     let row = "\n[[handlers]]\nsequences = [\n'i64.mul_high_u(i, i)',\n]\n";
     let mistakes = [("mul_high_u", "mul_hihg_u", "'", "mul_hihg_u"), ("(i, i)", "(i)", "'", "2")];
@@ -408,7 +706,16 @@ fn mistakes_in_interpreter_rows() {
 fn the_rows_that_the_manual_adds_are_accepted() {
     let (tables, root, mut added) =
         (Tables::copy("manual"), Path::new(env!("CARGO_MANIFEST_DIR")).join("../.."), 0);
-    for page in ["docs/add-an-intrinsic.md", "docs/add-an-opcode.md", "docs/add-a-type.md"] {
+    // One step changes a line, where all others add rows.
+    let registers = tables.0.join("x86_64/registers.toml");
+    let without_feature = fs::read_to_string(&registers).unwrap();
+    if !without_feature.contains("sse4.2") {
+        fs::write(&registers, without_feature.replace("features = [", "features = [\"sse4.2\", ")).unwrap();
+    }
+    for subject in
+        ["an-intrinsic", "an-effectful-row", "an-opcode", "an-instruction", "a-type", "a-wist-function"]
+    {
+        let page = format!("docs/add-{subject}.md");
         for block in fs::read_to_string(root.join(page)).unwrap().split("```toml\n# tables/").skip(1) {
             let (file, rows) = block.split("```").next().unwrap().split_once('\n').unwrap();
             let before = fs::read_to_string(tables.0.join(file)).unwrap_or_default();
@@ -419,5 +726,5 @@ fn the_rows_that_the_manual_adds_are_accepted() {
             added += 1;
         }
     }
-    assert_eq!((generate(&tables.0).err().map(|error| error.to_string()), added), (None, 8));
+    assert_eq!((generate(&tables.0).err().map(|error| error.to_string()), added), (None, 16));
 }

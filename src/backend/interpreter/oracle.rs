@@ -7,7 +7,7 @@ use super::cell::{Cell, constants};
 use super::machine::zeroed;
 use crate::air::*;
 use crate::base::Id;
-use crate::catalog::{Intrinsic, Opcode, OperandKind, Role, TrapKind, TypeSpec, slots};
+use crate::catalog::{Intrinsic, Opcode, OperandKind, Role, TrapKind, TypeSpec, derived_opcodes, slots};
 use crate::runtime::access::{load, store};
 use crate::runtime::context::{FuncRecord, read_wide, write_wide};
 use crate::runtime::{Context, Executable, call_record, handler};
@@ -194,7 +194,7 @@ impl<'a, C: Cell> Machine<'a, C> {
                 let address = self.address(inst.imm.symbol());
                 self.values.push(C::of(address as u128));
             }
-            shuffle => {
+            shuffle @ derived_opcodes!() => {
                 let (pops, pushes) =
                     shuffle.shuffle().expect("verified code has only primitives and shuffles");
                 let base = self.values.len() - pops;

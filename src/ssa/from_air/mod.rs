@@ -18,7 +18,7 @@ use locals::Locals;
 use super::{Block, Edge, Function, Node, Value};
 use crate::air::{BlockId, Body, Cfg, Declarations, FunctionId, Imm, Inst, Verified};
 use crate::base::{Flow, Id, IdVec, List, Pool};
-use crate::catalog::{Constant, Opcode, Role, SsaOp, Type};
+use crate::catalog::{Constant, Opcode, Role, SsaOp, Type, derived_opcodes};
 use crate::diag::Pos;
 
 const NONE: u32 = u32::MAX;
@@ -364,7 +364,7 @@ impl Walk<'_> {
                 self.state.hidden -= discard.saturating_sub(base) as u32;
                 self.frame.iter_mut().for_each(|frame| frame.truncate(self.state.hidden));
             }
-            shuffle => {
+            shuffle @ derived_opcodes!() => {
                 let (pops, pushes) =
                     shuffle.shuffle().expect("verified code has only primitives and shuffles");
                 let (base, stack) = (self.top(pops), &mut self.state.stack);

@@ -6,6 +6,7 @@ use quote::quote;
 use super::{constant, enumeration, option, type_path, variant};
 use crate::model::Model;
 use crate::model::names::Named;
+use crate::model::opcode_examples::{OpcodeExample, Typed};
 use crate::model::opcodes::{Argument, Definition, Opcode, Step};
 use crate::model::operands::{KINDS, Operand};
 use crate::model::ssa::Operation;
@@ -43,8 +44,13 @@ pub fn catalog(model: &Model) -> TokenStream {
         quote!(#[doc = #doc] pub const #name: Regions = Regions(#bit);)
     });
     let (opcodes, operations) = (model.opcodes.iter().map(opcode), operations.iter().map(operation));
+    let derived = model.opcodes.iter().filter(|it| !matches!(it.definition, Definition::Primitive { .. }));
+    let derived = derived.map(|opcode| variant(&opcode.row.name));
     quote! {
         #(#enums)*
+        /// The pattern of the shuffles and expansions. A `match` that ends in it must name each primitive.
+        macro_rules! derived_opcodes { () => { #(Opcode::#derived)|* } }
+        pub(crate) use derived_opcodes;
         impl Regions {
             #(#regions)*
         }
@@ -75,7 +81,23 @@ fn opcode(opcode: &Opcode) -> TokenStream {
         }
     };
     let (operands, raw, spelled) = (operand_kinds(&opcode.operands), opcode.raw, opcode.spelled);
-    quote!(OpcodeInfo { operands: #operands, definition: #definition, raw: #raw, spelled: #spelled })
+    let examples = opcode.examples.iter().map(opcode_example);
+    quote!(OpcodeInfo {
+        operands: #operands, definition: #definition, raw: #raw, spelled: #spelled, examples: &[#(#examples),*]
+    })
+}
+
+fn opcode_example(OpcodeExample { operands, arguments, jumps, outcome, .. }: &OpcodeExample) -> TokenStream {
+    let list = |values: &[Typed]| {
+        let (types, literals) = (values.iter().map(|it| type_path(it.0)), values.iter().map(|it| &it.1));
+        quote!(&[#((#types, #literals)),*])
+    };
+    let outcome = match outcome.as_ref().map(|results| list(results)).map_err(|kind| variant(kind)) {
+        Ok(results) => quote!(Ok(#results)),
+        Err(kind) => quote!(Err(TrapKind::#kind)),
+    };
+    let arguments = list(arguments);
+    quote!(OpcodeExample { operands: &[#(#operands),*], arguments: #arguments, jumps: #jumps, outcome: #outcome })
 }
 
 fn step(step: &Step) -> TokenStream {

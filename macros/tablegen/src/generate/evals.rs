@@ -48,7 +48,9 @@ fn rust_type(slot: Slot) -> TokenStream {
 /// The typed function of one row; the attribute adds the handler that works on slots.
 pub fn function(row: &Intrinsic) -> TokenStream {
     let Some(eval) = row.meaning.expression() else { return quote!() };
-    let context = matches!(row.meaning, Meaning::Run(..)).then(|| quote!(#[context] cx: &mut Context,));
+    // Without `writes`, rustc refuses a method that changes the context.
+    let access = (!row.writes.is_empty()).then(|| quote!(mut));
+    let context = matches!(row.meaning, Meaning::Run(..)).then(|| quote!(#[context] cx: &#access Context,));
     let operands = row.operands.iter().map(|operand| identifier(&operand.name));
     let (name, body) = (identifier(&row.name), &eval.expression);
     let params = row.params.iter().map(|(name, slot)| {

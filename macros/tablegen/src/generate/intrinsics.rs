@@ -6,7 +6,7 @@ use quote::quote;
 use super::catalog::operand_kinds;
 use super::{constant, identifier, option, type_path, variant};
 use crate::model::Model;
-use crate::model::examples::Example;
+use crate::model::examples::{Buffer, Example};
 use crate::model::intrinsics::{Intrinsic, Meaning, Slot};
 
 pub fn built_in(model: &Model) -> TokenStream {
@@ -25,7 +25,7 @@ fn slot(slot: Slot) -> TokenStream {
     slot.map(type_path).map_or(quote!(TypeSpec::Any), |ty| quote!(TypeSpec::Fixed(#ty)))
 }
 
-fn regions(names: &[String]) -> TokenStream {
+pub fn regions(names: &[String]) -> TokenStream {
     let names = names.iter().map(|name| constant(name));
     quote!(Regions::NONE #(.with(Regions::#names))*)
 }
@@ -33,7 +33,7 @@ fn regions(names: &[String]) -> TokenStream {
 /// How a load or store touches memory.
 pub fn access(row: &Intrinsic) -> Option<TokenStream> {
     let (stored, sandboxed) = (row.stored?, !row.raw);
-    let (bytes, signed) = (stored[1..].parse::<u8>().map_or(1, |bits| bits / 8), stored.starts_with('i'));
+    let (bytes, signed) = (row.stored_bytes()? as u8, stored.starts_with('i'));
     Some(quote!(Access { bytes: #bytes, signed: #signed, sandboxed: #sandboxed }))
 }
 
@@ -79,7 +79,10 @@ pub fn fields(row: &Intrinsic) -> Vec<(Ident, TokenStream)> {
 }
 
 pub fn examples(all: &[Example]) -> TokenStream {
-    let examples = all.iter().map(|Example { immediates, arguments, outcome, .. }| {
+    let examples = all.iter().map(|Example { immediates, arguments, outcome, buffers, .. }| {
+        let buffers = buffers.iter().map(
+            |Buffer { argument, before, after }| quote!(buffer(#argument, &[#(#before),*], &[#(#after),*])),
+        );
         let outcome = match outcome {
             Ok(results) => quote!(Ok(&[#(#results),*])),
             Err(kind) => {
@@ -87,7 +90,7 @@ pub fn examples(all: &[Example]) -> TokenStream {
                 quote!(Err(TrapKind::#kind))
             }
         };
-        quote!(example(&[#(#immediates),*], &[#(#arguments),*], #outcome))
+        quote!(example(&[#(#immediates),*], &[#(#arguments),*], #outcome, const { &[#(#buffers),*] }))
     });
     quote!(const { &[#(#examples),*] })
 }

@@ -12,6 +12,7 @@ pub fn table(rows: &[Intrinsic]) -> TokenStream {
     let names: Vec<_> = rows.iter().map(|row| identifier(&row.name)).collect();
     let docs = rows.iter().map(|row| format!("{} `{}`", row.doc, row.signature));
     let (functions, checks) = (rows.iter().map(function), rows.iter().map(checks));
+    let tests = rows.iter().enumerate().filter(|(_, row)| !row.examples.is_empty()).map(test);
     quote! {
         /// The intrinsics of this table, for the AIR builder's `intrinsic`.
         #[derive(Clone, Copy, Debug)]
@@ -20,18 +21,38 @@ pub fn table(rows: &[Intrinsic]) -> TokenStream {
         /// Makes this table's intrinsics known to the whole process, once however often it is called.
         /// It fails if another table has taken one of their names.
         pub fn register() -> ::core::result::Result<Rows, ::airloom::diag::Diagnostics> {
-            use ::airloom::catalog::{rows::*, *};
-            static ROWS: [IntrinsicInfo; #count] = [#(#descriptors),*];
-            #(#checks)*
             // SAFETY: each descriptor and its handler come from the same row.
-            let [#(#names),*] = unsafe { Intrinsic::register(&ROWS) }?;
+            let [#(#names),*] = unsafe { ::airloom::catalog::Intrinsic::register(&descriptors::ROWS) }?;
             Ok(Rows { #(#names),* })
         }
 
-        #[allow(clippy::all, missing_docs, unused_braces, unused_parens, unused_variables)]
+        mod descriptors {
+            use ::airloom::catalog::{rows::*, *};
+            use super::eval;
+            pub(super) static ROWS: [IntrinsicInfo; #count] = [#(#descriptors),*];
+            #(#checks)*
+        }
+
+        #[cfg(test)]
+        mod examples { #(#tests)* }
+
+        #[allow(clippy::all, missing_docs, unused_braces, unused_imports, unused_parens, unused_variables)]
         mod eval {
             use ::airloom::catalog::rows::*;
+            use ::core::sync::atomic::{*, Ordering::SeqCst};
             #(#functions)*
+        }
+    }
+}
+
+/// It needs no `register`, so it cannot clash with a table that another test registers.
+fn test((index, row): (usize, &Intrinsic)) -> TokenStream {
+    let (name, location) = (identifier(&row.name), row.location.to_string());
+    quote! {
+        #[test]
+        fn #name() {
+            // SAFETY: the descriptor, its handler and its examples come from the same row.
+            unsafe { ::airloom::catalog::outside::test_examples(&super::descriptors::ROWS[#index], #location) }
         }
     }
 }
@@ -40,9 +61,12 @@ pub fn table(rows: &[Intrinsic]) -> TokenStream {
 fn descriptor(row: &Intrinsic) -> TokenStream {
     let ((names, values), traps): ((Vec<_>, Vec<_>), _) =
         (intrinsics::fields(row).into_iter().unzip(), row.traps);
+    let (reads, writes) = (intrinsics::regions(&row.reads), intrinsics::regions(&row.writes));
     quote!({
         let mut info = BLANK;
         #(info.#names = #values;)*
+        info.effects.reads = #reads;
+        info.effects.writes = #writes;
         info.effects.traps = #traps;
         info
     })

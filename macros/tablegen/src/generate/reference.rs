@@ -78,13 +78,15 @@ fn opcodes(model: &Model) -> Page {
                 expansion.written.iter().map(code).collect::<Vec<_>>().join(", ")
             }
         };
-        [spelling(&opcode.row.name, &opcode.operands), opcode.row.doc.clone(), definition]
+        let examples =
+            Vec::from_iter(opcode.examples.iter().map(|example| code(&example.written))).join("; ");
+        [spelling(&opcode.row.name, &opcode.operands), opcode.row.doc.clone(), examples, definition]
     });
     let types = Type::all()
         .iter()
         .map(|ty| [code(ty.name), ty.bytes.to_string(), ty.class.name().to_owned(), ty.doc.to_owned()]);
     Page::new("Opcodes", "`tables/opcodes.toml` and `tables/types.toml`")
-        .table("Opcodes", ["Opcode", "Meaning", "Definition"], rows)
+        .table("Opcodes", ["Opcode", "Meaning", "Examples", "Definition"], rows)
         .table("Types", ["Type", "Bytes", "Registers", "Meaning"], types)
         .table(
             "Operand kinds",
@@ -94,8 +96,11 @@ fn opcodes(model: &Model) -> Page {
 }
 
 fn properties(row: &Intrinsic) -> String {
-    let regions =
-        |verb, names: &[String]| (!names.is_empty()).then(|| format!("{verb} {}", names.join(" and ")));
+    // `raw` stands for the regions that follow it.
+    let regions = |verb, names: &[String]| {
+        let shown = names.iter().position(|name| name == "raw").map_or(names, |raw| &names[..=raw]);
+        (!shown.is_empty()).then(|| format!("{verb} {}", shown.join(" and ")))
+    };
     let flags = [(row.traps, "may trap"), (row.commutative, "commutative"), (row.raw, "raw")];
     let flags = flags.into_iter().filter(|flag| flag.0).map(|flag| flag.1.to_owned());
     flags

@@ -7,6 +7,7 @@ use quote::{format_ident, quote};
 use syn::visit_mut::{self, VisitMut};
 use syn::{BinOp, Expr, UnOp, parse_quote};
 
+use super::effects::Reach;
 use crate::error::Checked;
 
 pub struct Eval {
@@ -17,7 +18,24 @@ pub struct Eval {
     pub may_panic: bool,
     /// Whether `trap!`, `?` or `return` may end it early.
     pub may_leave: bool,
+    /// Whether it names something of a crate other than the standard library, as `crate::gcd` does.
+    pub calls_foreign: bool,
+    pub reach: Reach,
+    /// Present if it does nothing but apply one operator to some names.
+    pub applied: Option<Applied>,
 }
+
+/// An operator on names, as in `a + b` or `(a as u32 >> b) as i32`.
+pub struct Applied {
+    pub operator: String,
+    pub operands: Vec<String>,
+    /// The type that the first is cast to.
+    pub first_cast: Option<String>,
+}
+
+/// What a path into the standard library can start with, besides `Atomic…`.
+const STANDARD: &str =
+    "std core bool char str f32 f64 i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize Ordering Option";
 
 /// Functions and methods that return for every argument. A trailing `*` matches any ending.
 const TOTAL: &str = "wrapping_add* wrapping_sub* wrapping_mul wrapping_neg wrapping_abs wrapping_shl wrapping_shr \
@@ -32,7 +50,9 @@ const TOTAL: &str = "wrapping_add* wrapping_sub* wrapping_mul wrapping_neg wrapp
     ends_with Some from_ptr cast read read_unaligned read_volatile write write_unaligned write_volatile";
 
 /// Methods of atomics, which panic on some orderings but never on `SeqCst`.
-const ATOMIC: &str = "load store swap compare_exchange fetch_* fence";
+pub const ATOMIC: &str = "load store swap compare_exchange* fetch_* fence";
+
+pub const ORDERINGS: &str = "SeqCst AcqRel Acquire Release Relaxed";
 
 /// These panic on overflow in debug builds alone, and have no wrapping stand-in here.
 const BUILD_DEPENDENT: [&str; 6] =
@@ -43,16 +63,50 @@ const MAKE_INTEGERS: [&str; 5] = ["to_bits", "from", "into", "len", "count"];
 
 /// `has_integers` says whether any parameter or result is not a float, so that `/` may be an integer division.
 pub fn parse(written: &str, has_integers: bool, is_run: bool) -> Checked<Eval> {
-    let tokens = format!("{{ {written}\n }}").parse().map_err(|_| {
+    let tokens: proc_macro2::TokenStream = format!("{{ {written}\n }}").parse().map_err(|_| {
         "this does not parse as a Rust expression: its brackets or quotes do not pair up, or a character is foreign to Rust"
     })?;
+    let reach = Reach::of(tokens.clone());
     let mut expression: Expr =
         syn::parse2(tokens).map_err(|error| format!("this does not parse as a Rust expression: {error}"))?;
+    let applied = syn::parse_str(written).ok().and_then(|whole| applied(&whole));
     let mut walk = Walk { has_integers, is_run, ..Walk::default() };
     walk.visit_expr_mut(&mut expression);
-    let Walk { has_integers, divides, traps, may_panic, returns, refusal, .. } = walk;
-    let (may_panic, may_leave) = (may_panic || has_integers && divides, returns || !traps.is_empty());
-    refusal.map_or(Ok(Eval { written: written.to_owned(), expression, traps, may_panic, may_leave }), Err)
+    let Walk { has_integers, divides, traps, may_panic, returns, calls_foreign, refusal, .. } = walk;
+    let (may_panic, may_leave) =
+        (may_panic || calls_foreign || has_integers && divides, returns || !traps.is_empty());
+    let written = written.to_owned();
+    refusal.map_or(
+        Ok(Eval { written, expression, traps, may_panic, may_leave, calls_foreign, reach, applied }),
+        Err,
+    )
+}
+
+/// The expression without the parentheses and casts around it, and the type of the outermost cast.
+fn uncast(expression: &Expr) -> (&Expr, Option<String>) {
+    match expression {
+        Expr::Paren(inner) => uncast(&inner.expr),
+        Expr::Cast(syn::ExprCast { expr, ty, .. }) => (uncast(expr).0, Some(quote!(#ty).to_string())),
+        _ => (expression, None),
+    }
+}
+
+fn applied(whole: &Expr) -> Option<Applied> {
+    const METHODS: [(&str, &str); 5] =
+        [("add", "+"), ("sub", "-"), ("mul", "*"), ("shl", "<<"), ("shr", ">>")];
+    let (operator, operands) = match uncast(whole).0 {
+        Expr::Binary(syn::ExprBinary { left, op, right, .. }) => {
+            (quote!(#op).to_string(), vec![&**left, right])
+        }
+        Expr::Unary(syn::ExprUnary { op, expr, .. }) => (quote!(#op).to_string(), vec![&**expr]),
+        Expr::MethodCall(call) => {
+            let method = METHODS.iter().find(|it| call.method == format!("wrapping_{}", it.0))?;
+            (method.1.to_owned(), [&*call.receiver].into_iter().chain(&call.args).collect())
+        }
+        _ => return None,
+    };
+    let names = operands.iter().map(|operand| name_of(uncast(operand).0)).collect::<Option<_>>()?;
+    Some(Applied { operator, operands: names, first_cast: uncast(operands[0]).1 })
 }
 
 #[derive(Default)]
@@ -65,10 +119,11 @@ struct Walk {
     traps: Vec<String>,
     may_panic: bool,
     returns: bool,
+    calls_foreign: bool,
     refusal: Option<String>,
 }
 
-fn is_among(name: &str, list: &str) -> bool {
+pub fn is_among(name: &str, list: &str) -> bool {
     list.split_whitespace().any(|it| it.strip_suffix('*').map_or(it == name, |start| name.starts_with(start)))
 }
 
@@ -154,6 +209,10 @@ impl VisitMut for Walk {
                 }
                 None => self.may_panic = true,
             },
+            Expr::Path(syn::ExprPath { path, qself: None, .. }) if path.segments.len() > 1 => {
+                let first = path.segments[0].ident.to_string();
+                self.calls_foreign |= !is_among(&first, STANDARD) && !first.starts_with("Atomic");
+            }
             Expr::Index(_) => self.may_panic = true,
             Expr::Try(_) | Expr::Return(_) => self.returns = true,
             Expr::Cast(syn::ExprCast { ty, .. }) => {
@@ -190,7 +249,13 @@ fn a_call_may_panic_unless_it_is_known_to_be_total() {
     let total =
         ["a.overflowing_add(b)", "a.midpoint(b)", "a.checked_div(b).map_or(0, |q| q)", "a.load(SeqCst)"];
     assert_eq!(total.into_iter().find(|&it| may_panic(it)), None);
-    let partial =
-        ["a.overflowing_div(b)", "a.wrapping_rem(b)", "a.map_or(0, f)", "a.load(Release)", "cx.f()"];
+    let partial = [
+        "a.overflowing_div(b)",
+        "a.wrapping_rem(b)",
+        "a.map_or(0, f)",
+        "a.load(Release)",
+        "cx.f()",
+        "crate::min(a)",
+    ];
     assert_eq!(partial.into_iter().find(|&it| !may_panic(it)), None);
 }

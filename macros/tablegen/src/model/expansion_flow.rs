@@ -7,91 +7,202 @@ use super::opcodes::{Argument, Definition, Expansion, Opcode, Step};
 use super::types::Type;
 use crate::error::Checked;
 
-/// What the expansion has pushed, above values of its user's whose types are unknown.
-#[derive(Default)]
+/// What is known of the type of a value on the stack.
+#[derive(Clone, Copy)]
+pub enum Value {
+    Of(Type),
+    /// That of what the user left, this many places below the top.
+    Input(usize),
+    Unknown,
+}
+
+/// What an opcode pops and pushes.
+#[derive(Clone, Default)]
+pub struct StackEffect {
+    /// From the top down. `None` is any type.
+    pub inputs: Vec<Slot>,
+    /// What stands in their place at its end, deepest first; `None` if control never gets there.
+    pub outputs: Option<Vec<Value>>,
+    /// The same where it jumps to a label of its user's.
+    pub outputs_at_jump: Option<Vec<Value>>,
+}
+
+impl StackEffect {
+    /// `pushes` holds positions among the popped values, deepest first.
+    pub fn of_shuffle(pops: usize, pushes: &[u8]) -> StackEffect {
+        let outputs = pushes.iter().map(|&index| Value::Input(pops - 1 - usize::from(index))).collect();
+        StackEffect { inputs: vec![None; pops], outputs: Some(outputs), outputs_at_jump: None }
+    }
+
+    /// The same effect on `count` values, of which it leaves alone those below its own inputs.
+    pub fn on(&self, count: usize) -> StackEffect {
+        let mut effect = self.clone();
+        effect.inputs.resize(count, None);
+        for outputs in effect.outputs.iter_mut().chain(&mut effect.outputs_at_jump) {
+            outputs.splice(..0, (self.inputs.len()..count).rev().map(Value::Input));
+        }
+        effect
+    }
+}
+
+/// The stack on one path: how many of the user's values are gone, and what has been pushed since.
+#[derive(Clone, Default)]
 struct Stack {
-    known: Vec<Slot>,
-    /// Relative to the start.
-    depth: isize,
+    taken: usize,
+    values: Vec<Value>,
 }
 
 impl Stack {
-    fn push(&mut self, ty: Slot) {
-        self.known.push(ty);
-        self.depth += 1;
-    }
-
-    /// Pops values of these types, and gives those that it found.
-    fn pop(&mut self, wanted: &[Slot], name: &str) -> Checked<Vec<Slot>> {
-        let mut found = vec![None; wanted.len()];
-        found.iter_mut().rev().for_each(|slot| *slot = self.known.pop().flatten());
-        self.depth -= wanted.len() as isize;
-        match wanted.iter().zip(&found).filter_map(|(a, b)| a.zip(*b)).find(|(a, b)| a != b) {
-            Some((wanted, found)) => Err(format!("`{name}` needs {}, but finds {}", wanted.name, found.name)),
-            None => Ok(found),
-        }
+    /// Relative to the start.
+    fn depth(&self) -> isize {
+        self.values.len() as isize - self.taken as isize
     }
 }
 
-/// Refuses an expansion that no use could verify, and gives the index of the step at fault. It stops looking at a step
-/// whose effect depends on the module, such as a call.
-pub fn check(expansion: &Expansion, opcodes: &[Opcode], rows: &[Intrinsic]) -> Result<(), (usize, String)> {
-    let (mut stack, mut depths) = (Some(Stack::default()), HashMap::new());
-    for (index, step) in expansion.steps.iter().enumerate() {
-        let fault = |message| (index, message);
-        let label = if let [Argument::Label(label)] = step.arguments[..] { Some(label) } else { None };
-        if step.name == "label" {
-            let depth = stack.map(|it| it.depth).or(label.and_then(|label| depths.get(&label).copied()));
-            stack = depth.map(|depth| Stack { known: Vec::new(), depth });
-        }
-        let Some(current) = &mut stack else { continue };
-        let Some(goes_on) = apply(step, current, &expansion.locals, opcodes, rows).map_err(fault)? else {
-            return Ok(());
-        };
-        if label.is_some_and(|label| *depths.entry(label).or_insert(current.depth) != current.depth) {
-            return Err(fault(
-                "the paths to this label leave different numbers of values on the stack".into(),
-            ));
-        }
-        stack = stack.filter(|_| goes_on);
-    }
-    Ok(())
+struct Walk<'a> {
+    opcodes: &'a [Opcode],
+    rows: &'a [Intrinsic],
+    locals: &'a [Type],
+    /// The types that the steps so far ask of the user's values, from the top down.
+    inputs: Vec<Slot>,
+    stack: Stack,
 }
 
-/// Whether control goes on to the next step; `None` if the step's effect is unknown.
-fn apply(
-    step: &Step,
-    stack: &mut Stack,
-    locals: &[Type],
+/// Where control goes after a step.
+#[derive(PartialEq)]
+enum Next {
+    GoesOn,
+    Leaves,
+    /// The step's effect depends on the module, as that of a call does.
+    Unknown,
+}
+
+/// The effect of an expansion, unless that of a step is unknown. It refuses one that no use could verify, and gives
+/// the index of the step at fault.
+pub fn follow(
+    expansion: &Expansion,
     opcodes: &[Opcode],
     rows: &[Intrinsic],
-) -> Checked<Option<bool>> {
-    let name = &*step.name;
-    if step.is_intrinsic {
-        let row = &rows[intrinsics::find(name, rows)?];
-        let any = if let [Argument::Local(local)] = step.arguments[..] { Some(locals[local]) } else { None };
-        stack.pop(&Vec::from_iter(row.params.iter().map(|param| param.1.or(any))), name)?;
-        row.results.iter().for_each(|ty| stack.push(ty.or(any)));
-        return Ok(Some(true));
+) -> Result<Option<StackEffect>, (usize, String)> {
+    let mut walk =
+        Walk { opcodes, rows, locals: &expansion.locals, inputs: Vec::new(), stack: Stack::default() };
+    let (mut at_labels, mut at_jump, mut is_reached) = (HashMap::<usize, Stack>::new(), None, true);
+    for (index, step) in expansion.steps.iter().enumerate() {
+        let label = if let [Argument::Label(label)] = step.arguments[..] { Some(label) } else { None };
+        if step.name == "label"
+            && !is_reached
+            && let Some(stack) = label.and_then(|label| at_labels.get(&label))
+        {
+            (walk.stack, is_reached) = (stack.clone(), true);
+        }
+        if !is_reached {
+            continue;
+        }
+        let next = walk.step(step).map_err(|cause| (index, cause))?;
+        if next == Next::Unknown {
+            return Ok(None);
+        }
+        if let Some(label) = label {
+            if at_labels.entry(label).or_insert_with(|| walk.stack.clone()).depth() != walk.stack.depth() {
+                let cause = "the paths to this label leave different numbers of values on the stack";
+                return Err((index, cause.into()));
+            }
+        } else if walk.opcode(step).is_some_and(Opcode::takes_label) {
+            at_jump = Some(walk.stack.clone());
+        }
+        is_reached = next == Next::GoesOn;
     }
-    let Some(opcode) = opcodes.iter().find(|opcode| opcode.row.name == name) else { return Ok(None) };
-    let takes = |kinds: &[&str]| opcode.operands.iter().all(|operand| kinds.contains(&operand.kind.name));
-    Ok(match &opcode.definition {
-        Definition::Shuffle { pops, pushes, .. } => {
-            let found = stack.pop(&vec![None; *pops], name)?;
-            pushes.iter().for_each(|&index| stack.push(found[index as usize]));
-            Some(true)
+    let outputs = |stack: Stack| {
+        let untouched = (stack.taken..walk.inputs.len()).rev().map(Value::Input);
+        untouched.chain(stack.values).collect()
+    };
+    Ok(Some(StackEffect {
+        outputs: is_reached.then(|| outputs(walk.stack.clone())),
+        outputs_at_jump: at_jump.map(outputs),
+        inputs: walk.inputs.clone(),
+    }))
+}
+
+impl<'a> Walk<'a> {
+    fn opcode(&self, step: &Step) -> Option<&'a Opcode> {
+        self.opcodes.iter().find(|opcode| opcode.row.name == step.name)
+    }
+
+    fn type_of(&self, value: Value) -> Slot {
+        match value {
+            Value::Of(ty) => Some(ty),
+            Value::Input(index) => self.inputs[index],
+            Value::Unknown => None,
         }
-        Definition::Primitive { .. } if opcode.operands.len() == 1 && takes(&["constant"]) => {
-            stack.push(if let [Argument::Constant(ty, _)] = step.arguments[..] { Some(ty) } else { None });
-            Some(true)
+    }
+
+    fn require(&mut self, value: Value, wanted: Slot, name: &str) -> Checked<()> {
+        match (wanted, self.type_of(value), value) {
+            (Some(wanted), Some(found), _) if wanted != found => {
+                return Err(format!("`{name}` needs {}, but finds {}", wanted.name, found.name));
+            }
+            (_, None, Value::Input(index)) => self.inputs[index] = wanted,
+            _ => {}
         }
-        Definition::Primitive { flow, pops } if takes(&["label", "trap"]) => {
-            stack.pop(&Vec::from_iter(pops.iter().copied().map(Some)), name)?;
-            Some(matches!(*flow, "next" | "branch"))
+        Ok(())
+    }
+
+    /// Pops values of these types, and gives them. Both lists go from the top down.
+    fn pop(&mut self, wanted: impl Iterator<Item = Slot>, name: &str) -> Checked<Vec<Value>> {
+        let pop_one = |wanted| {
+            let value = self.stack.values.pop().unwrap_or_else(|| {
+                self.stack.taken += 1;
+                self.inputs.resize(self.inputs.len().max(self.stack.taken), None);
+                Value::Input(self.stack.taken - 1)
+            });
+            self.require(value, wanted, name).map(|()| value)
+        };
+        wanted.map(pop_one).collect()
+    }
+
+    fn step(&mut self, step: &Step) -> Checked<Next> {
+        let name = &*step.name;
+        if step.is_intrinsic {
+            self.intrinsic(&self.rows[intrinsics::find(name, self.rows)?], &step.arguments)?;
+            return Ok(Next::GoesOn);
         }
-        _ => None,
-    })
+        let Some(opcode) = self.opcode(step) else { return Ok(Next::Unknown) };
+        let only_steers = opcode.operands.iter().all(|operand| matches!(operand.kind.name, "label" | "trap"));
+        match (&opcode.definition, &opcode.effect, &step.arguments[..]) {
+            (Definition::Primitive { .. }, _, &[Argument::Constant(ty, _)]) => {
+                self.stack.values.push(Value::Of(ty))
+            }
+            (Definition::Primitive { flow, pops }, ..) if only_steers => {
+                self.pop(pops.iter().rev().copied().map(Some), name)?;
+                return Ok(if matches!(*flow, "next" | "branch") { Next::GoesOn } else { Next::Leaves });
+            }
+            (Definition::Primitive { .. }, ..) if name == "push" => self.stack.values.push(Value::Unknown),
+            (_, Some(effect), _) if !opcode.takes_label() => {
+                let popped = self.pop(effect.inputs.iter().copied(), name)?;
+                let Some(outputs) = &effect.outputs else { return Ok(Next::Leaves) };
+                let pushed = |&value| if let Value::Input(index) = value { popped[index] } else { value };
+                self.stack.values.extend(outputs.iter().map(pushed));
+            }
+            _ => return Ok(Next::Unknown),
+        }
+        Ok(Next::GoesOn)
+    }
+
+    fn intrinsic(&mut self, row: &Intrinsic, arguments: &[Argument]) -> Checked<()> {
+        let params = || row.params.iter().rev().map(|param| param.1);
+        let popped = self.pop(params(), &row.name)?;
+        // All that are `any` have one type: that of the local, if there is one.
+        let alike =
+            Vec::from_iter(popped.into_iter().zip(params()).filter(|it| it.1.is_none()).map(|it| it.0));
+        let any = match arguments {
+            &[Argument::Local(local)] => Some(self.locals[local]),
+            _ => alike.iter().find_map(|&value| self.type_of(value)),
+        };
+        alike.iter().try_for_each(|&value| self.require(value, any, &row.name))?;
+        let any = any.map(Value::Of).or(alike.first().copied()).unwrap_or(Value::Unknown);
+        self.stack.values.extend(row.results.iter().map(|slot| slot.map_or(any, Value::Of)));
+        Ok(())
+    }
 }
 
 /// The steps that zero each local, unless the expansion surely assigns to it first. Each use then starts afresh.

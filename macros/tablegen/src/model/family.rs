@@ -36,6 +36,11 @@ pub fn members(types: &[String], each: &Members) -> Checked<Vec<Member>> {
 }
 
 impl Member {
+    /// The type that `$T` stands for.
+    pub fn ty(&self) -> Option<Type> {
+        Type::parse(&self.fill("$T").ok()?).ok()
+    }
+
     /// `text` with its placeholders replaced. A placeholder is `$` and a run of capitals.
     pub fn fill(&self, text: &str) -> Checked<String> {
         let mut parts = text.split('$');

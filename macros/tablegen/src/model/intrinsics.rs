@@ -1,12 +1,13 @@
 //! Intrinsics: families expanded, signatures parsed, effects derived.
 
+use super::effects::{self, Declared};
 use super::eval::{self, Eval};
 use super::examples::{self, Example, Shape};
 use super::family::{self, Member};
 use super::names::{self, Named};
 use super::operands::{self, Operand};
 use super::types::Type;
-use super::{signature, word};
+use super::{roles, signature, word};
 use crate::error::{Checked, Locate, Location, Result, lookup, unique};
 use crate::schema::Text;
 use crate::schema::catalog::{IntrinsicRow, IntrinsicTable};
@@ -14,25 +15,6 @@ use crate::table::Table;
 
 const BACKENDS: [&str; 3] = ["interpreter", "native", "object"];
 
-/// The roles that the backends implement themselves, so that their rows need no `eval` or `run`.
-const STRUCTURAL_ROLES: [&str; 6] = ["get", "set", "tee", "load", "store", "select"];
-const ROLES: [&str; 15] = [
-    "get",
-    "set",
-    "tee",
-    "load",
-    "store",
-    "select",
-    "compare",
-    "not",
-    "add",
-    "multiply",
-    "and",
-    "or",
-    "xor",
-    "shift_left",
-    "shift_right",
-];
 const STORED: [&str; 10] = ["bool", "i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64", "u128"];
 
 /// A parameter's or result's type; `None` is `any`.
@@ -84,6 +66,18 @@ pub fn find(name: &str, all: &[Intrinsic]) -> Checked<usize> {
 }
 
 pub fn load<'a>(tables: impl Iterator<Item = &'a Table>) -> Result<Vec<Intrinsic>> {
+    let mut all = read(tables)?;
+    // Whatever has an `eval` may be computed at any time, so one with effects is taken as the `run` that it is.
+    for row in all.iter_mut().filter(|row| row.has_state()) {
+        row.meaning = match std::mem::replace(&mut row.meaning, Meaning::Role) {
+            Meaning::Eval(code, location) => Meaning::Run(code, location),
+            other => other,
+        };
+    }
+    Ok(all)
+}
+
+fn read<'a>(tables: impl Iterator<Item = &'a Table>) -> Result<Vec<Intrinsic>> {
     let mut all = Vec::new();
     for table in tables {
         for row in table.parse::<IntrinsicTable>()?.intrinsic {
@@ -99,26 +93,41 @@ pub fn load<'a>(tables: impl Iterator<Item = &'a Table>) -> Result<Vec<Intrinsic
     Ok(all)
 }
 
-/// The rows of another crate. They only compute: state and roles are the backends' own business.
+/// The rows of another crate. Roles and the execution context are the backends' own business, so each row gets the
+/// handler of an `eval`, whatever its effects.
 pub fn load_outside(table: &Table) -> Result<Vec<Intrinsic>> {
-    let mut all = load(std::iter::once(table))?;
+    let mut all = read(std::iter::once(table))?;
     for row in &mut all {
-        let keys = [
-            ("role", row.role.is_some()),
-            ("read_back", row.read_back.is_some()),
-            ("opposite", row.opposite.is_some()),
-            ("mirror", row.mirror.is_some()),
-            ("reads", !row.reads.is_empty()),
-            ("writes", !row.writes.is_empty()),
-        ];
-        let refuse = |key| row.location.error(format!("`{key}` is for Airloom's own tables only"));
-        keys.iter().find(|key| key.1).map_or(Ok(()), |key| Err(refuse(key.0)))?;
-        let Meaning::Eval(eval, _) = &mut row.meaning else { return Err(refuse("run")) };
-        // A function of that crate may panic, whatever it is called.
-        eval.may_panic |= eval.written.contains("::");
-        row.traps |= eval.may_panic;
+        check_outside(row).at(&row.location)?;
+        row.meaning = match std::mem::replace(&mut row.meaning, Meaning::Role) {
+            Meaning::Run(code, location) => Meaning::Eval(code, location),
+            other => other,
+        };
+        check_eval(row).at(&row.location)?;
     }
     Ok(all)
+}
+
+fn check_outside(row: &Intrinsic) -> Checked<()> {
+    let own = [
+        ("role", row.role.is_some()),
+        ("read_back", row.read_back.is_some()),
+        ("opposite", row.opposite.is_some()),
+        ("mirror", row.mirror.is_some()),
+        ("cx", matches!(&row.meaning, Meaning::Run(code, _) if code.reach.uses_context)),
+    ];
+    if let Some((key, _)) = own.iter().find(|key| key.1) {
+        return Err(format!("`{key}` is for Airloom's own tables only"));
+    }
+    for regions in [&row.reads, &row.writes] {
+        let is_implied = |region: &str| {
+            regions.iter().any(|it| it == effects::RAW) && effects::REACHED_BY_POINTERS.contains(&region)
+        };
+        for region in regions.iter().filter(|region| !is_implied(region)) {
+            word("region for an outside row", region, &[effects::HOST, effects::RAW])?;
+        }
+    }
+    Ok(())
 }
 
 /// The keys by which two comparisons name each other.
@@ -133,6 +142,21 @@ impl Intrinsic {
     /// The types of its parameters and results.
     pub fn slots(&self) -> impl Iterator<Item = Slot> {
         self.params.iter().map(|param| param.1).chain(self.results.iter().copied())
+    }
+
+    /// Whether it reads or writes the region.
+    pub fn touches(&self, region: &str) -> bool {
+        self.reads.iter().chain(&self.writes).any(|it| it == region)
+    }
+
+    /// Whether it reads or writes any.
+    pub fn has_state(&self) -> bool {
+        !self.reads.is_empty() || !self.writes.is_empty()
+    }
+
+    /// How many bytes a load or store touches.
+    pub fn stored_bytes(&self) -> Option<u32> {
+        self.stored.map(|stored| stored[1..].parse::<u32>().map_or(1, |bits| bits / 8))
     }
 
     /// Whether it makes one value of its arguments, with nothing written after its name.
@@ -165,7 +189,9 @@ pub fn check_names(all: &[Intrinsic], traps: &[Named], regions: &[Named]) -> Res
         for region in row.reads.iter().chain(&row.writes) {
             names::find("region", region, regions).at(&row.location)?;
         }
-        row.read_back.iter().try_for_each(|load| find(load, all).map(drop)).at(&row.location)?;
+        if let Some(load) = &row.read_back {
+            find(load, all).and_then(|load| roles::check_read_back(row, &all[load])).at(&row.location)?;
+        }
         for key in PARTNERS {
             let Some(name) = row.partner(key) else { continue };
             let other = &all[find(name, all).at(&row.location)?];
@@ -179,6 +205,7 @@ pub fn check_names(all: &[Intrinsic], traps: &[Named], regions: &[Named]) -> Res
             let is_mutual = other.partner(key) == Some(&row.name);
             let message = || format!("`{name}` must name `{}` as its `{key}` too", row.name);
             is_mutual.then_some(()).ok_or_else(message).at(&row.location)?;
+            roles::check_partner(row, key, other).at(&row.location)?;
         }
     }
     Ok(())
@@ -207,24 +234,28 @@ impl Reader<'_> {
         text.as_ref().map(|text| self.read(text, |filled| word(what, filled, words))).transpose()
     }
 
+    fn regions(&self, written: &Option<Vec<Text>>) -> Result<Vec<String>> {
+        written.iter().flatten().map(|text| self.text(text)).collect::<Result<_>>().map(effects::with_reached)
+    }
+
     fn intrinsic(&self, row: &IntrinsicRow) -> Result<Intrinsic> {
         let (name, location) = (self.text(&row.name)?, self.table.at(&row.name));
         names::check(&name).at(&location)?;
         let (params, results) = self.read(&row.signature, signature::parse)?;
-        if row.eval.is_some() && results.is_empty() {
+        if row.eval.is_some() && results.is_empty() && row.writes.as_ref().is_none_or(Vec::is_empty) {
             return Err(self
                 .table
                 .at(&row.signature)
-                .error("a row with an `eval` needs a result, as in `-> i64`"));
+                .error("a row with an `eval` needs a result, as in `-> i64`, or `writes`"));
         }
-        let role = self.choice("role", &row.role, &ROLES)?;
+        let role = self.choice("role", &row.role, &roles::all())?;
         let mut slots = params.iter().map(|param| &param.1).chain(&results);
         let has_integers = slots.any(|slot| !slot.is_some_and(Type::is_float)) || !row.operands.is_empty();
         let code = |text| self.read(text, |filled| eval::parse(filled, has_integers, row.run.is_some()));
         let meaning = match (&row.eval, &row.run) {
             (Some(text), None) => Meaning::Eval(code(text)?, self.table.at(text)),
             (None, Some(text)) => Meaning::Run(code(text)?, self.table.at(text)),
-            (None, None) if role.is_some_and(|role| STRUCTURAL_ROLES.contains(&role)) => Meaning::Role,
+            (None, None) if role.is_some_and(|role| roles::STRUCTURAL.contains(&role)) => Meaning::Role,
             _ => return Err(location.error(format!("`{name}` needs exactly one of `eval` and `run`"))),
         };
         let backends =
@@ -237,8 +268,8 @@ impl Reader<'_> {
             read_back: row.read_back.as_ref().map(|text| self.text(text)).transpose()?,
             mirror: row.mirror.as_ref().map(|text| self.text(text)).transpose()?,
             opposite: row.opposite.as_ref().map(|text| self.text(text)).transpose()?,
-            reads: row.reads.iter().map(|text| self.text(text)).collect::<Result<_>>()?,
-            writes: row.writes.iter().map(|text| self.text(text)).collect::<Result<_>>()?,
+            reads: self.regions(&row.reads)?,
+            writes: self.regions(&row.writes)?,
             traps: row.traps || meaning.expression().is_some_and(|it| it.may_panic || it.may_leave),
             commutative: row.commutative,
             raw: row.raw,
@@ -258,7 +289,13 @@ impl Reader<'_> {
             meaning,
             role,
         };
+        let declared = Declared { reads: row.reads.is_some(), writes: row.writes.is_some() };
+        effects::check(&intrinsic, declared).at(&intrinsic.location)?;
+        if !row.examples.is_empty() && intrinsic.immediates().count() != intrinsic.operands.len() {
+            return Err(self.table.at(&row.examples[0]).error("an example can give only `number` operands"));
+        }
         let shape = Shape {
+            follows_pointers: intrinsic.touches(effects::RAW),
             name: &intrinsic.name,
             immediates: intrinsic.immediates().count(),
             params: intrinsic.params.iter().map(|param| param.1).collect(),
@@ -272,12 +309,7 @@ impl Reader<'_> {
 
 fn check(row: &Intrinsic) -> Checked<()> {
     let name = &row.name;
-    if row.commutative && !matches!(&row.params[..], [(_, a), (_, b)] if a == b) {
-        return Err(format!("`{name}` is commutative, so it needs two parameters of one type"));
-    }
-    if matches!(row.role, Some("load" | "store")) != row.stored.is_some() {
-        return Err("`stored` goes with the roles `load` and `store`, and they with it".into());
-    }
+    roles::check(row)?;
     if row.results.len() > 1 && (row.role.is_some() || row.slots().any(|slot| slot.is_none())) {
         return Err(format!("`{name}` has several results, so it takes no `role` and no `any`"));
     }
@@ -288,16 +320,19 @@ fn check(row: &Intrinsic) -> Checked<()> {
     if let Some(operand) = row.operands.iter().find(is_shadowed) {
         return Err(format!("`{}` names both an operand and a parameter", operand.name));
     }
-    if !matches!(row.meaning, Meaning::Eval(..)) {
-        return Ok(());
-    }
+    if matches!(row.meaning, Meaning::Eval(..)) { check_eval(row) } else { Ok(()) }
+}
+
+/// What a row needs whose code sees no context.
+fn check_eval(row: &Intrinsic) -> Checked<()> {
+    let name = &row.name;
     if row.slots().any(|slot| slot.is_none()) || !row.operands.iter().all(Operand::is_immediate) {
         return Err(format!("`{name}` has an `eval`, so it takes no `any`, and only `number` operands"));
     }
     // A safe expression could otherwise forge a function or let a string outlive its owner.
     match row.results.iter().flatten().find(|ty| ty.is_handle()) {
         Some(ty) => Err(format!("`eval` cannot make a {}", ty.name)),
-        None if row.examples.is_empty() => {
+        None if row.examples.is_empty() && !row.has_state() => {
             Err(format!("`{name}` needs an example, such as examples = [\"1, 2 => 3\"]"))
         }
         None => Ok(()),

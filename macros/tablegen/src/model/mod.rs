@@ -1,5 +1,6 @@
 //! The checked model of all tables. Everything that can be derived from rows is derived here, once.
 
+mod effects;
 pub mod eval;
 pub mod examples;
 mod expansion_flow;
@@ -8,10 +9,12 @@ pub mod interpreter;
 pub mod intrinsics;
 pub mod language;
 pub mod names;
+pub mod opcode_examples;
 pub mod opcodes;
 pub mod operands;
 pub mod pattern;
 pub mod rewrites;
+mod roles;
 mod signature;
 pub mod ssa;
 pub mod target;

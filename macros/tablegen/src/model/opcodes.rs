@@ -1,13 +1,20 @@
 //! Opcodes: primitives that the backends implement, stack shuffles, and expansions.
 
+use super::expansion_flow::{self, StackEffect};
+use super::family::{self, Member};
 use super::intrinsics::Intrinsic;
 use super::names::{self, Named};
+use super::opcode_examples::{self, OpcodeExample};
 use super::operands::{self, Operand};
 use super::types::Type;
-use super::{expansion_flow, word};
+use super::{examples, word};
 use crate::error::{Checked, Locate, Result, lookup, unique};
 use crate::schema::catalog::{OpcodeRow, OpcodeTable};
 use crate::table::Table;
+
+/// The opcodes that the verifier, the interpreter and the converter to SSA implement.
+const PRIMITIVES: &str = "push jmp jmp_if jmp_if_not label annotate intrinsic slide switch call call_indirect call_ptr \
+    tail_call tail_call_indirect ret trap addr";
 
 pub struct Opcode {
     pub row: Named,
@@ -15,6 +22,15 @@ pub struct Opcode {
     pub definition: Definition,
     pub raw: bool,
     pub spelled: bool,
+    /// Absent for a primitive, and for an expansion whose effect depends on the module.
+    pub effect: Option<StackEffect>,
+    pub examples: Vec<OpcodeExample>,
+}
+
+impl Opcode {
+    pub fn takes_label(&self) -> bool {
+        self.operands.iter().any(|operand| operand.kind.name == "label")
+    }
 }
 
 pub enum Definition {
@@ -56,45 +72,20 @@ pub enum Argument {
 pub fn load(table: &Table, intrinsics: &[Intrinsic], traps: &[Named]) -> Result<(Vec<Named>, Vec<Opcode>)> {
     let rows: OpcodeTable = table.parse()?;
     let (keywords, mut opcodes) = (names::named("keyword", table, rows.keyword)?, Vec::new());
-    for row in rows.opcode {
-        let location = table.at(&row.name);
-        names::check(row.name.get_ref()).at(&location)?;
-        let operands = operands::load(table, &row.operands)?;
-        let definition = match (&row.stack, &row.expansion[..], &row.flow) {
-            (Some(stack), [], None) if operands.is_empty() => shuffle(stack.get_ref()).at(&table.at(stack))?,
-            (None, [_, ..], None) => {
-                let scope = Scope {
-                    opcodes: &opcodes,
-                    intrinsics,
-                    traps,
-                    operands: &operands,
-                    labels: vec![],
-                    locals: vec![],
-                };
-                Definition::Expansion(scope.expansion(table, &row)?)
+    for written in rows.opcode {
+        let first = opcodes.len();
+        for member in family::members(&written.types, &written.each).at(&table.at(&written.name))? {
+            let row = filled(table, &written, &member)?;
+            let mut opcode = read(table, &row, &opcodes, intrinsics, traps)?;
+            for text in &row.examples {
+                let Some(own) = examples::example_for(text.get_ref(), &opcode.row.name) else { continue };
+                opcode
+                    .examples
+                    .push(opcode_examples::parse(own, &opcode, member.ty(), traps).at(&table.at(text))?);
             }
-            (None, [], Some(flow)) => Definition::Primitive {
-                flow: word("flow", flow.get_ref(), &["next", "jump", "branch", "exit"]).at(&table.at(flow))?,
-                pops: row.pops.iter().map(|ty| Type::read(table, ty)).collect::<Result<_>>()?,
-            },
-            _ => {
-                return Err(location.error(
-                    "an opcode needs exactly one of `stack` (with no operands), `expansion` and `flow`",
-                ));
-            }
-        };
-        let misplaced = match definition {
-            Definition::Primitive { .. } => None,
-            _ => row.raw.then_some("`raw`").or((!row.pops.is_empty()).then_some("`pops`")),
-        };
-        if let Some(key) = misplaced {
-            return Err(location.error(format!("{key} goes only with `flow`")));
-        } else if row.expansion.is_empty() && !row.locals.is_empty() {
-            return Err(location.error("`locals` goes only with `expansion`"));
+            opcodes.push(opcode);
         }
-        let (raw, spelled) = (row.raw, row.spelled.unwrap_or(true));
-        let row = Named { name: row.name.into_inner(), doc: row.doc, location };
-        opcodes.push(Opcode { row, operands, definition, raw, spelled });
+        examples::check_prefixes(table, &written.examples, opcodes[first..].iter().map(|it| &*it.row.name))?;
     }
     let of_opcodes = || opcodes.iter().map(|opcode| (&opcode.row.name, &opcode.row.location));
     let all = || intrinsics.iter().map(|row| (&row.name, &row.location)).chain(of_opcodes());
@@ -106,15 +97,75 @@ pub fn load(table: &Table, intrinsics: &[Intrinsic], traps: &[Named]) -> Result<
     }
 }
 
-fn shuffle(text: &str) -> Checked<Definition> {
+/// The row of one member of a family.
+fn filled(table: &Table, family: &OpcodeRow, member: &Member) -> Result<OpcodeRow> {
+    let mut row = family.clone();
+    row.doc = member.fill(&row.doc).at(&table.at(&row.name))?;
+    let lists = [&mut row.operands, &mut row.expansion, &mut row.locals, &mut row.pops, &mut row.examples];
+    for text in lists.into_iter().flatten().chain([&mut row.name]).chain(&mut row.stack) {
+        text.set(member.fill(text.get_ref()).at(&table.at(text))?);
+    }
+    Ok(row)
+}
+
+/// `opcodes` are those above the row.
+fn read(
+    table: &Table,
+    row: &OpcodeRow,
+    opcodes: &[Opcode],
+    intrinsics: &[Intrinsic],
+    traps: &[Named],
+) -> Result<Opcode> {
+    let (name, location) = (row.name.get_ref().clone(), table.at(&row.name));
+    names::check(&name).at(&location)?;
+    let operands = operands::load(table, &row.operands)?;
+    let (definition, effect) = match (&row.stack, &row.expansion[..], &row.flow) {
+        (Some(stack), [], None) if operands.is_empty() => shuffle(stack.get_ref()).at(&table.at(stack))?,
+        (None, [_, ..], None) => {
+            let scope =
+                Scope { opcodes, intrinsics, traps, operands: &operands, labels: vec![], locals: vec![] };
+            scope.expansion(table, row)?
+        }
+        (None, [], Some(flow)) if !PRIMITIVES.split_whitespace().any(|known| known == name) => {
+            return Err(table.at(flow).error(format!(
+                "no backend implements `{name}`, so it needs `stack` or `expansion` in place of `flow`"
+            )));
+        }
+        (None, [], Some(flow)) => {
+            let flow =
+                word("flow", flow.get_ref(), &["next", "jump", "branch", "exit"]).at(&table.at(flow))?;
+            let pops = row.pops.iter().map(|ty| Type::read(table, ty)).collect::<Result<_>>()?;
+            (Definition::Primitive { flow, pops }, None)
+        }
+        _ => {
+            return Err(location
+                .error("an opcode needs exactly one of `stack` (with no operands), `expansion` and `flow`"));
+        }
+    };
+    let misplaced = match definition {
+        Definition::Primitive { .. } => None,
+        _ => row.raw.then_some("`raw`").or((!row.pops.is_empty()).then_some("`pops`")),
+    };
+    if let Some(key) = misplaced {
+        return Err(location.error(format!("{key} goes only with `flow`")));
+    } else if row.expansion.is_empty() && !row.locals.is_empty() {
+        return Err(location.error("`locals` goes only with `expansion`"));
+    }
+    let (raw, spelled) = (row.raw, row.spelled.unwrap_or(true));
+    let row = Named { name, doc: row.doc.clone(), location };
+    Ok(Opcode { row, operands, definition, raw, spelled, effect, examples: Vec::new() })
+}
+
+fn shuffle(text: &str) -> Checked<(Definition, Option<StackEffect>)> {
     let (before, after) = text.split_once("--").ok_or("a stack effect looks like `a b -- b a b`")?;
     let before: Vec<&str> = before.split_whitespace().collect();
     if let Some(index) = (0..before.len()).find(|&index| before[..index].contains(&before[index])) {
         return Err(format!("`{}` stands twice before `--`", before[index]));
     }
     let position = |name| lookup("stack value", name, before.iter().copied()).map(|index| index as u8);
-    let pushes = after.split_whitespace().map(position).collect::<Checked<_>>()?;
-    Ok(Definition::Shuffle { written: text.to_owned(), pops: before.len(), pushes })
+    let pushes: Vec<u8> = after.split_whitespace().map(position).collect::<Checked<_>>()?;
+    let effect = StackEffect::of_shuffle(before.len(), &pushes);
+    Ok((Definition::Shuffle { written: text.to_owned(), pops: before.len(), pushes }, Some(effect)))
 }
 
 /// What the steps of an expansion can name. Only earlier opcodes are in scope, so expansion ends.
@@ -128,7 +179,7 @@ struct Scope<'a> {
 }
 
 impl<'a> Scope<'a> {
-    fn expansion(mut self, table: &Table, row: &'a OpcodeRow) -> Result<Expansion> {
+    fn expansion(mut self, table: &Table, row: &'a OpcodeRow) -> Result<(Definition, Option<StackEffect>)> {
         let mut locals = Vec::new();
         for text in &row.locals {
             let location = table.at(text);
@@ -158,10 +209,10 @@ impl<'a> Scope<'a> {
             labels: self.labels.len(),
             locals,
         };
-        expansion_flow::check(&expansion, self.opcodes, self.intrinsics)
+        let effect = expansion_flow::follow(&expansion, self.opcodes, self.intrinsics)
             .map_err(|(step, cause)| table.at(&row.expansion[step]).error(cause))?;
         expansion.steps.splice(..0, expansion_flow::zeroing(&expansion, self.intrinsics));
-        Ok(expansion)
+        Ok((Definition::Expansion(expansion), effect))
     }
 
     fn step(&self, text: &str) -> Checked<Step> {

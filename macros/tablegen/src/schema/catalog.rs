@@ -51,12 +51,10 @@ pub struct IntrinsicRow {
     pub opposite: Option<Text>,
     /// For a comparison, the one that gives the same result with its operands exchanged.
     pub mirror: Option<Text>,
-    /// The regions that it reads.
-    #[serde(default)]
-    pub reads: Vec<Text>,
+    /// The regions that it reads. `raw` stands for all that a pointer can reach.
+    pub reads: Option<Vec<Text>>,
     /// The regions that it changes.
-    #[serde(default)]
-    pub writes: Vec<Text>,
+    pub writes: Option<Vec<Text>>,
     /// Whether it may trap. For an `eval` or `run` row this is derived.
     #[serde(default)]
     pub traps: bool,
@@ -73,8 +71,9 @@ pub struct IntrinsicRow {
     pub backends: Vec<Text>,
     /// The C function that computes it in object files.
     pub c_symbol: Option<String>,
-    /// Checks on `eval`, as `6, 10 => 8`, `1, 2 => 3, false` or `1, 0 => trap DivideByZero`. Immediates come
-    /// first. A prefix such as `i32:` keeps one to the members whose name contains it.
+    /// Checks on its meaning, as `6, 10 => 8`, `1, 2 => 3, false` or `1, 0 => trap DivideByZero`. Immediates come
+    /// first. A pointer is written as what lies there, before and after: `[i64 5], 3 => 5, [i64 8]`. A prefix such as
+    /// `i32:` keeps an example to the members whose name contains it.
     #[serde(default)]
     pub examples: Vec<Text>,
 }
@@ -91,7 +90,7 @@ pub struct OpcodeTable {
 }
 
 /// An AIR instruction that is not an intrinsic.
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct OpcodeRow {
@@ -99,6 +98,12 @@ pub struct OpcodeRow {
     pub name: Text,
     /// What it does, for the reference.
     pub doc: String,
+    /// Makes the row a family with a member per type: `$T` is the type, and `$BITS` its width.
+    #[serde(default)]
+    pub types: Vec<String>,
+    /// Makes the row a family with a member per map; each key is a `$PLACEHOLDER`.
+    #[serde(default)]
+    pub each: Members,
     /// Operands written after the name, each as `kind` or `name: kind`.
     #[serde(default)]
     pub operands: Vec<Text>,
@@ -120,6 +125,10 @@ pub struct OpcodeRow {
     pub raw: bool,
     /// False when text spells it by its operand alone, as it does labels and intrinsics.
     pub spelled: Option<bool>,
+    /// Checks on a shuffle or expansion, as `1, 2 => 2, 1, 2`, `0 => jump` or `DivideByZero, true => trap DivideByZero`.
+    /// Operands other than a label come first. A value may have its type before it, as in `f32 2`.
+    #[serde(default)]
+    pub examples: Vec<Text>,
 }
 
 /// `tables/ssa.toml`.

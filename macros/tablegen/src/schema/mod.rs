@@ -24,6 +24,11 @@ impl<T> Spanned<T> {
     pub fn into_inner(self) -> T {
         self.0.into_inner()
     }
+
+    /// Changes the value, which keeps its line.
+    pub fn set(&mut self, value: T) {
+        *self.0.get_mut() = value;
+    }
 }
 
 impl<T> std::ops::Deref for Spanned<T> {

@@ -4,7 +4,7 @@ use std::mem::offset_of;
 
 use super::super::steps;
 use super::*;
-use crate::catalog::{Control, TrapKind};
+use crate::catalog::{Control, TrapKind, derived_opcodes};
 use crate::runtime::{Context, handler};
 
 impl Lowering<'_> {
@@ -92,7 +92,7 @@ impl Lowering<'_> {
                 }
                 _ => self.runtime(steps::address_of, imm, 0, 1),
             },
-            shuffle => {
+            shuffle @ derived_opcodes!() => {
                 let (pops, pushes) =
                     shuffle.shuffle().expect("verified code has only primitives and shuffles");
                 self.shuffle(pops, pushes);

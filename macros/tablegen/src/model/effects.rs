@@ -1,0 +1,150 @@
+//! Holds the effects that a row declares against what its Rust does. The optimizer merges, moves and drops
+//! operations by those declarations alone, and a dialect refuses only what says that it is `raw`.
+
+use proc_macro2::{TokenStream, TokenTree};
+
+use super::eval::{ATOMIC, ORDERINGS, is_among};
+use super::intrinsics::{Intrinsic, Meaning};
+use crate::error::Checked;
+
+/// The region of whatever a pointer reaches.
+pub const RAW: &str = "raw";
+
+/// The region of the host's own state.
+pub const HOST: &str = "host";
+
+/// A pointer may point into these, so an access to [`RAW`] is one to them too.
+pub const REACHED_BY_POINTERS: [&str; 3] = ["globals", "bindings", HOST];
+
+/// The kinds of operand that name a part of the state, and its region.
+const REGION_OF_OPERAND: [(&str, &str); 6] = [
+    ("local", "locals"),
+    ("binding", "bindings"),
+    ("global", "globals"),
+    ("table", "tables"),
+    ("elements", "tables"),
+    ("segment", "memory"),
+];
+
+/// Words that change memory, or that give the means to.
+const CHANGING: &str = "write* cast_mut as_mut* from_raw_parts_mut with_exposed_provenance_mut transmute asm";
+
+/// What the text of an `eval` or `run` shows of the state that it reaches. It errs toward more.
+#[derive(Default)]
+pub struct Reach {
+    pub uses_context: bool,
+    is_unsafe: bool,
+    /// Whether it names a pointer type, as in `a as *const i64`.
+    makes_pointer: bool,
+    may_change_memory: bool,
+    /// Whether it makes an atomic or volatile access, or has a `static`. Two uses of it are then never one.
+    is_ordered: bool,
+}
+
+impl Reach {
+    /// It reads tokens and not a tree, so that the arguments of macros count too.
+    pub fn of(code: TokenStream) -> Reach {
+        let words = flatten(code);
+        let has = |list: &str| words.iter().any(|word| is_among(word, list));
+        let has_pair =
+            |first: &str, second: &str| words.windows(2).any(|it| it[0] == first && it[1] == second);
+        let is_static = |pair: &[String]| pair[0] != "'" && pair[1] == "static";
+        let makes_mutable_pointer = has_pair("*", "mut") || has_pair("as", "_");
+        Reach {
+            uses_context: has("cx"),
+            is_unsafe: has("unsafe"),
+            makes_pointer: has_pair("*", "mut") || has_pair("*", "const") || has("with_exposed_provenance*"),
+            may_change_memory: makes_mutable_pointer || has(CHANGING),
+            is_ordered: has(ATOMIC) && has(ORDERINGS)
+                || has("read_volatile")
+                || words.windows(2).any(is_static),
+        }
+    }
+}
+
+fn flatten(code: TokenStream) -> Vec<String> {
+    let words = |tree| match tree {
+        TokenTree::Group(group) => flatten(group.stream()),
+        word => vec![word.to_string()],
+    };
+    code.into_iter().flat_map(words).collect()
+}
+
+/// The regions as written, and those that they stand for besides.
+pub fn with_reached(mut regions: Vec<String>) -> Vec<String> {
+    if regions.iter().any(|region| region == RAW) {
+        regions.retain(|region| region != RAW && !REACHED_BY_POINTERS.contains(&&**region));
+        regions.push(RAW.to_owned());
+        regions.extend(REACHED_BY_POINTERS.map(str::to_owned));
+    }
+    regions
+}
+
+/// The region of the first operand that names a part of the state.
+pub fn region_of_operands(row: &Intrinsic) -> Option<&'static str> {
+    let region = |kind: &str| REGION_OF_OPERAND.iter().find(|entry| entry.0 == kind).map(|entry| entry.1);
+    row.operands.iter().find_map(|operand| region(operand.kind.name))
+}
+
+/// Which of the keys a row has, even if only as `[]`.
+#[derive(Clone, Copy)]
+pub struct Declared {
+    pub reads: bool,
+    pub writes: bool,
+}
+
+pub fn check(row: &Intrinsic, declared: Declared) -> Checked<()> {
+    let name = &row.name;
+    if row.touches(RAW) && !row.raw {
+        return Err(format!("`{name}` touches the region `raw`, so it needs `raw = true`"));
+    }
+    let Some(code) = row.meaning.expression() else { return Ok(()) };
+    let (reach, is_run) = (&code.reach, matches!(row.meaning, Meaning::Run(..)));
+    let has_pointer = row.slots().flatten().any(|ty| ty.name == "ptr");
+    if reach.is_unsafe && (is_run || has_pointer || reach.makes_pointer) {
+        check_pointer_access(row, reach, code.calls_foreign && !declared.writes)?;
+    } else if is_run && has_pointer && !row.raw {
+        return Err(format!("`{name}` handles a `ptr`, so it needs `raw = true`"));
+    } else if reach.is_ordered && row.writes.is_empty() {
+        return Err(format!(
+            "`{name}` has a `static` or an atomic access, so it needs `writes = [\"{HOST}\"]`"
+        ));
+    }
+    if !is_run {
+        return Ok(());
+    }
+    if let Some(region) = region_of_operands(row).filter(|region| !row.touches(region)) {
+        Err(format!(
+            "an operand of `{name}` lies in the region `{region}`, which `reads` or `writes` must name"
+        ))
+    } else if row.results.is_empty() && row.writes.is_empty() && !row.traps {
+        Err(format!("`{name}` has no result, so without `writes` it would be dropped"))
+    } else if !declared.reads && !declared.writes {
+        Err(format!(
+            "`{name}` has a `run`, so it needs `reads` or `writes`; `reads = []` says that its result never changes"
+        ))
+    } else {
+        Ok(())
+    }
+}
+
+/// `may_hide_write` says that it calls code which cannot be seen here, and has no word on what it writes.
+fn check_pointer_access(row: &Intrinsic, reach: &Reach, may_hide_write: bool) -> Checked<()> {
+    let (name, writes_raw) = (&row.name, row.writes.iter().any(|region| region == RAW));
+    let (deed, need) = if !row.raw {
+        ("reaches through a pointer", "`raw = true`")
+    } else if writes_raw {
+        return Ok(());
+    } else if reach.is_ordered {
+        ("makes an atomic or volatile access, which no other may pass", "`writes = [\"raw\"]`")
+    } else if reach.may_change_memory {
+        ("may write through a pointer", "`writes = [\"raw\"]`; a row that only reads casts to `*const`")
+    } else if may_hide_write {
+        ("hands a pointer to other code", "`writes = [\"raw\"]`, or `writes = []` if that only reads")
+    } else if !row.touches(RAW) {
+        ("reads through a pointer", "`reads = [\"raw\"]`")
+    } else {
+        return Ok(());
+    };
+    Err(format!("`{name}` {deed}, so it needs {need}"))
+}
