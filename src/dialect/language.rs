@@ -10,6 +10,7 @@ struct ModuleInfo {
     spellings: &'static [&'static str],
     needs: Modules,
     replaces: Modules,
+    brings: Modules,
 }
 
 impl LanguageModule {
@@ -49,7 +50,7 @@ impl Modules {
         })
     }
 
-    /// What a dialect selects: `used` without `excluded`, and all that those need.
+    /// What a dialect selects: `used` without `excluded`, all that those need, and what they bring.
     pub(crate) fn resolve(used: Modules, excluded: Modules) -> Result<Modules, NeededModule> {
         let mut selected = used.without(excluded);
         loop {
@@ -58,13 +59,12 @@ impl Modules {
             match selected.iter().find_map(unmet) {
                 Some((needed, by)) if excluded.contains(needed) => return Err(NeededModule { needed, by }),
                 Some((needed, _)) => selected = selected.with(needed),
-                None => {
-                    return Ok(selected
-                        .iter()
-                        .fold(selected, |set, module| set.without(module.info().replaces)));
-                }
+                None => break,
             }
         }
+        // What is brought comes last, so that it meets no other module's need for an excluded one.
+        let infos = selected.iter().map(LanguageModule::info);
+        Ok(infos.fold(selected, |set, info| set.with(info.brings).without(info.replaces)))
     }
 
     /// Whether `module` is in the set.

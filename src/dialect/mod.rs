@@ -27,7 +27,7 @@ pub const DEFAULT_PRESET: &str = "full-default";
 const UNSAFE_INTEROP: &str = "unsafe-interop";
 
 /// The capabilities that a dialect may declare though no stage requires them.
-pub(crate) const CAPABILITIES: [&str; 2] = ["composition-restricted", UNSAFE_INTEROP];
+pub(crate) const CAPABILITIES: [&str; 3] = ["composition-restricted", "sandbox", UNSAFE_INTEROP];
 
 /// The backend that generates machine code. Dialects may name it even on a host that lacks it.
 pub(crate) const NATIVE: &str = "native";

@@ -4,26 +4,30 @@ use rustc_hash::FxHashSet;
 
 use super::language::{LanguageModule, Modules};
 use super::{Dialect, Name, Relation, order};
-use crate::air::passes::PASS_NAMES;
 use crate::diag::{Code, Diagnostic};
 use crate::route::Policy;
 
-/// The optimizer that stands for a layer, and that layer.
-pub(super) const LAYER_OPTIMIZER: (&str, &str) = ("Ssa", super::SSA_LAYER);
+include!(concat!(env!("OUT_DIR"), "/optimizers.rs"));
 
-/// Each optimizer, and the passes that do its job.
-const OPTIMIZERS: [(&str, &[&str]); 6] = [
-    ("ArithmeticOptimization", &["constants"]),
-    ("BooleanOptimization", &["booleans", "jumps", "unreachable"]),
-    ("ComparisonIntrinsicOptimization", &["comparisons"]),
-    ("EGraphOptimization", &PASS_NAMES),
-    ("NativeCilOptimization", &["jumps", "unreachable"]),
-    ("NativeTypesOptimization", &["constants", "comparisons"]),
-];
+/// A row of `tables/optimizers.toml`: a name for some passes, or for a layer.
+struct Optimizer {
+    name: &'static str,
+    passes: &'static [&'static str],
+    layer: Option<&'static str>,
+}
+
+fn optimizer(name: &Name) -> Option<&'static Optimizer> {
+    OPTIMIZERS.iter().find(|optimizer| optimizer.name == name.text)
+}
+
+/// The layer that `name` stands for, if it is such an optimizer.
+pub(super) fn layer_of(name: &Name) -> Option<&'static str> {
+    optimizer(name)?.layer
+}
 
 /// Whether `name` is the pass, or an optimizer that includes it.
 fn covers(name: &Name, pass: &str) -> bool {
-    name.text == pass || OPTIMIZERS.iter().any(|(it, passes)| *it == name.text && passes.contains(&pass))
+    name.text == pass || optimizer(name).is_some_and(|optimizer| optimizer.passes.contains(&pass))
 }
 
 impl Dialect {
@@ -33,7 +37,7 @@ impl Dialect {
         registered: &[(&'static str, bool)],
         errors: &mut Vec<Diagnostic>,
     ) -> Vec<&'static str> {
-        let optimizers = OPTIMIZERS.iter().map(|optimizer| optimizer.0).chain([LAYER_OPTIMIZER.0]);
+        let optimizers = OPTIMIZERS.iter().map(|optimizer| optimizer.name);
         let known: Vec<&str> = optimizers.chain(registered.iter().map(|pass| pass.0)).collect();
         let unknown = self.switches.iter().filter(|(name, _)| !known.contains(&&*name.text));
         errors.extend(unknown.map(|(name, _)| name.unknown("optimizer", known.iter().copied())));
@@ -68,11 +72,12 @@ impl Dialect {
     ) -> Result<(), Diagnostic> {
         let is_selected = |name: &Name| match Modules::lookup(&name.text) {
             Ok(modules) => Ok(modules.without(self.modules) == Modules::NONE),
-            Err(_) if name.text == LAYER_OPTIMIZER.0 => Ok(self
-                .layers
-                .iter()
-                .any(|(layer, policy)| layer.text == LAYER_OPTIMIZER.1 && *policy != Policy::Off)),
-            Err(_) if known.contains(&&*name.text) => Ok(passes.iter().any(|pass| covers(name, pass))),
+            Err(_) if known.contains(&&*name.text) => Ok(match layer_of(name) {
+                Some(layer) => {
+                    self.layers.iter().any(|(it, policy)| it.text == layer && *policy != Policy::Off)
+                }
+                None => passes.iter().any(|pass| covers(name, pass)),
+            }),
             Err(_) => {
                 let modules = LanguageModule::ALL.iter().map(|module| module.name());
                 Err(name.unknown("module or optimizer", known.iter().copied().chain(modules)))

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::directive::{Builder, Directive, Name};
 use super::language::Modules;
-use super::optimizers::LAYER_OPTIMIZER;
+use super::optimizers::layer_of;
 use super::policy::IntrinsicPolicy;
 use super::{Dialect, Security, UNSAFE_INTEROP, backend_name, order};
 use crate::catalog::Intrinsic;
@@ -67,7 +67,7 @@ pub(super) fn resolve(builder: Builder, mut errors: Vec<Diagnostic>) -> Result<D
     let security = levels.list.first().map_or(Security::default(), |level| level.1);
     let interop = capabilities.iter().filter(|name| name.text == UNSAFE_INTEROP);
     errors.extend(interop.filter_map(|name| needs_trust(name, security)));
-    errors.extend(switch_layer(&switches.list, &mut layers.list).err());
+    errors.extend(switches.list.iter().filter_map(|switch| switch_layer(switch, &mut layers.list).err()));
     errors.extend(order::check_cycles(&rules).err());
     let dialect = Dialect {
         name: builder.name,
@@ -105,15 +105,14 @@ fn needs_trust(name: &Name, security: Security) -> Option<Diagnostic> {
     (security != Security::Trusted).then(|| name.error(Code::Untrusted, message))
 }
 
-/// Applies `enable` or `disable` of the optimizer that stands for a layer. A `layer` directive may refine it.
-fn switch_layer(switches: &[(Name, bool)], layers: &mut Vec<(Name, Policy)>) -> Result<(), Diagnostic> {
-    let (optimizer, layer) = LAYER_OPTIMIZER;
-    let Some((switch, on)) = switches.iter().find(|(name, _)| name.text == optimizer) else { return Ok(()) };
+/// Applies `enable` or `disable` of an optimizer that stands for a layer. A `layer` directive may refine it.
+fn switch_layer((switch, on): &(Name, bool), layers: &mut Vec<(Name, Policy)>) -> Result<(), Diagnostic> {
+    let Some(layer) = layer_of(switch) else { return Ok(()) };
     match layers.iter().find(|(name, _)| name.text == layer) {
         Some((name, policy)) if *on == (*policy == Policy::Off) => {
             let verb = if *on { "enable" } else { "disable" };
             return Err(
-                name.error(Code::Contradiction, format!("this policy contradicts `{verb} {optimizer}`"))
+                name.error(Code::Contradiction, format!("this policy contradicts `{verb} {}`", switch.text))
             );
         }
         None if *on => layers.push((Name { text: layer.to_owned(), span: switch.span }, Policy::Require)),

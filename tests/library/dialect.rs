@@ -103,6 +103,12 @@ fn each_mistake_is_named_at_its_place() {
             "use Variables\nexclude Identifier",
             "3:9 the module Identifier is excluded, but Variables needs it",
         ),
+        ("use Power\nexclude Arithmetic", "3:9 the module Arithmetic is excluded, but Power needs it"),
+        (
+            "use NativeTypes,Power\nexclude Arithmetic",
+            "3:9 the module Arithmetic is excluded, but Power needs it",
+        ),
+        ("use NativeTypes\nexclude Scopes", "3:9 the module Scopes is excluded, but NativeTypes needs it"),
         ("security trusted\nsecurity restricted", "3:10 `security` is both restricted and trusted"),
         ("enable jumps\ndisable jumps", "3:9 `jumps` is both enabled and disabled"),
         ("allow f64.div\nforbid f64.div", "3:8 `f64.div` is both allowed and forbidden"),
@@ -160,7 +166,8 @@ fn a_long_chain_of_ordering_directives_needs_no_stack() {
 fn switches_choose_and_order_the_passes() {
     let cases = [
         ("", ""),
-        ("enable EGraphOptimization", "constants booleans comparisons jumps unreachable"),
+        ("enable EGraphOptimization", "constants identities locals booleans comparisons jumps unreachable"),
+        ("enable LocalVariablesOptimization", "locals"),
         ("enable NativeTypesOptimization,NativeCilOptimization", "constants comparisons jumps unreachable"),
         ("enable ArithmeticOptimization,ComparisonIntrinsicOptimization", "constants comparisons"),
         ("enable BooleanOptimization\ndisable jumps,NativeCilOptimization", "booleans unreachable"),
@@ -227,10 +234,29 @@ fn every_preset_is_valid_and_only_one_is_trusted() {
         let dialect = Dialect::preset(name).unwrap();
         assert_eq!(dialect.security() == Security::Trusted, name == "trusted");
         if dialect.exposes("interpreter") {
-            assert_eq!(passes(&Engine::new(dialect).unwrap()), "");
+            let stages = passes(&Engine::new(dialect).unwrap());
+            assert_eq!(stages.contains("simplify"), name == "ssa", "{name}: {stages}");
+            assert!(name == "ssa" || stages.is_empty(), "{name}: {stages}");
         }
     }
     assert_eq!(Dialect::preset("trustd").unwrap_err()[0].hint.as_deref(), Some("did you mean `trusted`?"));
+}
+
+#[test]
+fn the_preset_ssa_has_the_language_of_pricing_restricted() {
+    let [ssa, pricing] = ["ssa", "pricing-restricted"].map(|name| Dialect::preset(name).unwrap().modules());
+    assert_eq!(ssa, pricing);
+}
+
+#[test]
+fn native_types_bring_the_four_operators_and_nothing_else() {
+    use LanguageModule::*;
+    for directives in ["use NativeTypes", "use NativeTypes,Numbers\nexclude Arithmetic,ParametersSetter"] {
+        let modules: Vec<_> = engine(directives).unwrap().dialect().modules().iter().collect();
+        assert_eq!(modules, [Whitespaces, Scopes, NativeTypes, Arithmetic], "{directives}");
+    }
+    let without = engine("use NativeTypes,Numbers\nexclude NativeTypes,Arithmetic").unwrap();
+    assert_eq!(without.dialect().modules().iter().collect::<Vec<_>>(), [Whitespaces, Numbers]);
 }
 
 #[test]

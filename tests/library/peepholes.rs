@@ -37,6 +37,19 @@ fn each_rule_rewrites() {
         ("constants", "push f64 0 | f64.neg", "push f64 -0.0"),
         ("constants", "push i32 7 | push i32 2 | swap | nop | i32.sub | dup | i32.mul", "push i32 25"),
         ("constants", "X | N | N | i32.add | drop", "X"),
+        ("identities", "N | push i32 0 | i32.add_checked | push i32 1 | i32.mul_checked", "N"),
+        (
+            "identities",
+            "push i32 1 | push i32 0 | N | N | i32.div_s | i32.add | i32.mul",
+            "N | N | i32.div_s",
+        ),
+        ("identities", "N | dup | push i32 1 | i32.div_s | i32.add", "N | dup | i32.add"),
+        ("identities", "push i32 0 | N | i32.mul_checked", "push i32 0"),
+        ("identities", "N | N | i32.div_s | push i32 0 | i32.mul", "N | N | i32.div_s | drop | push i32 0"),
+        ("identities", "X | push f64 0 | f64.add | push f64 1 | f64.mul", "X | push f64 0 | f64.add"),
+        ("identities", "push f64 0 | X | f64.add | push f64 0 | f64.add", "push f64 0 | X | f64.add"),
+        ("identities", "N | f64.convert_i32_s | push f64 0 | f64.add", "N | f64.convert_i32_s"),
+        ("locals", "local t: i32 | N | local.set t | local.get t", "local t: i32 | N | local.tee t"),
         ("booleans", "B | bool.not | bool.not", "B"),
         ("booleans", "B | push bool true | bool.and | push bool true | bool.xor", "B | bool.not"),
         ("booleans", "B | push bool true | bool.or", "B | drop | push bool true"),
@@ -71,6 +84,15 @@ fn traps_effects_nans_and_merges_stay() {
         "local t: i32 | N | local.tee t | drop",
         "X | X | f64.lt | bool.not",
         "X | push f64 0 | f64.add",
+        "X | push f64 1 | f64.mul",
+        "X | X | f64.mul | push f64 0 | f64.add",
+        "X | X | f64.mul | push f64 0 | f64.mul",
+        "X | X | f64.mul | push f64 -0.0 | f64.sub",
+        "push i32 0 | N | i32.sub",
+        "push i32 1 | N | i32.div_s",
+        "push i32 1 | N | swap | i32.sub | N | i32.mul",
+        "local t: i32 | local u: i32 | N | local.set t | local.get u",
+        "local t: i32 | N | local.set t | a: | local.get t | B | jmp_if_not c | drop | jmp a | c:",
         "push i32 1 | a: | push i32 2 | i32.add | B | jmp_if a",
     ];
     unchanged.into_iter().for_each(|code| assert_becomes(ALL, code, code));
@@ -80,9 +102,11 @@ fn traps_effects_nans_and_merges_stay() {
 
 #[test]
 fn no_rewrite_brings_in_what_the_dialect_lacks() {
-    for (forbidden, code) in
-        [("i32.ge_s", "N | N | i32.lt_s | bool.not"), ("bool.not", "B | push bool true | bool.xor")]
-    {
+    for (forbidden, code) in [
+        ("local.tee", "local t: i32 | N | local.set t | local.get t"),
+        ("i32.ge_s", "N | N | i32.lt_s | bool.not"),
+        ("bool.not", "B | push bool true | bool.xor"),
+    ] {
         assert_becomes(&format!("{ALL}\nforbid {forbidden}"), code, code);
     }
 }

@@ -593,6 +593,26 @@ same_as = "!="
 }
 
 #[test]
+fn mistakes_in_optimizer_rows() {
+    const OPTIMIZER: &str = r#"
+[[optimizer]]
+name = "Tidy"
+passes = ["jumps"]
+"#;
+    Tables::copy("optimizers").refuses(
+        "optimizers.toml",
+        OPTIMIZER,
+        &[
+            ("jumps", "jump", "passes", "unknown pass `jump`"),
+            ("Tidy", "jumps", "name", "duplicate pass or optimizer `jumps`"),
+            ("Tidy", "Loops", "name", "`Loops` is a module or group"),
+            (r#"["jumps"]"#, "[]", "name", "needs either `passes` or a `layer`"),
+            (r#"passes = ["jumps"]"#, r#"layer = "mist""#, "layer", "unknown layer `mist`"),
+        ],
+    );
+}
+
+#[test]
 fn an_outside_table_is_checked_like_our_own() {
     let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join("outside.toml");
     let refusal = |text: String| {

@@ -2,9 +2,15 @@
 
 mod budget;
 mod flow;
+mod identities;
 mod peephole;
 
+mod generated {
+    include!(concat!(env!("OUT_DIR"), "/passes.rs"));
+}
+
 pub use budget::Budget;
+use generated::Pass;
 
 use super::{Body, Cfg, Module, Verified};
 
@@ -75,37 +81,28 @@ pub(crate) fn stages() -> Vec<Stage> {
         run.warn(verified.warnings());
         Ok(verified)
     });
-    [parse, verify].into_iter().chain(PASSES.map(Pass::stage)).collect()
+    [parse, verify].into_iter().chain(Pass::ALL.iter().copied().map(Pass::stage)).collect()
 }
 
-struct Pass {
-    name: &'static str,
-    /// Improves one function with only the given operations, and says whether it changed anything.
-    rewrite: fn(&mut Body, &Cfg, &Capabilities) -> bool,
-    /// What it declares of [`ALL_REACHABLE`].
-    reachability: fn(Stage, Property) -> Stage,
-}
-
-const PASSES: [Pass; 5] = [
-    Pass { name: "constants", rewrite: peephole::constants, reachability: Stage::preserves },
-    Pass { name: "booleans", rewrite: peephole::booleans, reachability: Stage::invalidates },
-    Pass { name: "comparisons", rewrite: peephole::comparisons, reachability: Stage::preserves },
-    Pass { name: "jumps", rewrite: flow::thread_jumps, reachability: Stage::invalidates },
-    Pass { name: "unreachable", rewrite: flow::remove_unreachable, reachability: Stage::produces },
-];
-
-pub(crate) const PASS_NAMES: [&str; PASSES.len()] = {
-    let (mut names, mut index) = ([""; _], 0);
-    while index < PASSES.len() {
-        names[index] = PASSES[index].name;
-        index += 1;
-    }
-    names
-};
+/// Improves one function with only the given operations, and says whether it changed anything.
+type Rewrite = fn(&mut Body, &Cfg, &Capabilities) -> bool;
 
 impl Pass {
+    /// Its code, and what it declares of [`ALL_REACHABLE`].
+    fn definition(self) -> (Rewrite, fn(Stage, Property) -> Stage) {
+        match self {
+            Pass::Constants => (peephole::constants, Stage::preserves),
+            Pass::Identities => (identities::simplify, Stage::preserves),
+            Pass::Locals => (peephole::locals, Stage::preserves),
+            Pass::Booleans => (peephole::booleans, Stage::invalidates),
+            Pass::Comparisons => (peephole::comparisons, Stage::preserves),
+            Pass::Jumps => (flow::thread_jumps, Stage::invalidates),
+            Pass::Unreachable => (flow::remove_unreachable, Stage::produces),
+        }
+    }
+
     fn stage(self) -> Stage {
-        let Pass { name, rewrite, reachability } = self;
+        let (name, (rewrite, reachability)) = (self.name(), self.definition());
         let stage = Stage::pass(name, move |mut verified: Verified, run| {
             let Settings { operations, jobs, .. } = run.settings;
             let functions = verified.module.bodies.iter_mut().zip(verified.cfgs.iter());

@@ -21,6 +21,11 @@ pub(super) fn constants(body: &mut Body, cfg: &Cfg, operations: &Capabilities) -
     apply(body, cfg, operations, &[fold, shuffle_constants, drop_unused])
 }
 
+/// Keeps an assigned value on the stack, where it would be read back at once.
+pub(super) fn locals(body: &mut Body, cfg: &Cfg, operations: &Capabilities) -> bool {
+    apply(body, cfg, operations, &[assigned_then_read])
+}
+
 /// Simplifies logic, and the branches and selects that depend on it.
 pub(super) fn booleans(body: &mut Body, cfg: &Cfg, operations: &Capabilities) -> bool {
     apply(body, cfg, operations, &[simplify_logic, known_condition, negated_branch])
@@ -97,6 +102,12 @@ fn drop_unused(code: &[Inst], _: &mut ConstantPool) -> Option<Rewrite> {
     let info = code[..code.len() - drops].last().filter(|_| drops > 0)?.intrinsic()?.info();
     let is_unused = info.results.len() == drops && info.trusted && !info.effects.is_observable();
     is_unused.then(|| (1 + drops, smallvec![Opcode::Drop.into(); info.params.len()]))
+}
+
+fn assigned_then_read(code: &[Inst], _: &mut ConstantPool) -> Option<Rewrite> {
+    let [.., set, get] = code else { return None };
+    let ((assigned, Role::Set), (read, Role::Get)) = (set.local()?, get.local()?) else { return None };
+    (assigned == read).then(|| (2, smallvec![Inst { intrinsic: Intrinsic::LOCAL_TEE, ..*set }]))
 }
 
 /// What `code` leaves in place of the bool `input`, if that is one bool and depends on nothing else.

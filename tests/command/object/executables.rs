@@ -98,6 +98,9 @@ fn golden_files_print_what_run_prints() {
             inputs.chain(externs).map(|(name, rest)| (name, rest.split(' ').next().unwrap())).collect();
         let dialect =
             text.lines().find_map(|line| line.split_once(" dialect: ")).map_or("trusted", |it| it.1);
+        if dialect.ends_with(".wistdialect") {
+            folder.with(dialect, &fs::read_to_string(path.with_file_name(dialect)).unwrap());
+        }
         for (request, _) in text.lines().filter_map(|line| line.split_once(" run:")?.1.split_once("=>")) {
             let set = |&(name, ty): &(&str, &str)| {
                 let given = request.split(' ').find_map(|word| word.strip_prefix(name)?.strip_prefix('='));

@@ -10,8 +10,10 @@ use crate::model::names::Named;
 pub fn descriptors(language: &Language) -> TokenStream {
     let rows = language.modules.iter().map(|module| (&*module.row.name, &*module.row.doc));
     let modules = enumeration("LanguageModule", "A part of Wist that a dialect can select.", rows);
-    let infos = language.modules.iter().map(|Module { spellings, needs, replaces, .. }| {
-        quote!(ModuleInfo { spellings: &[#(#spellings),*], needs: Modules(#needs), replaces: Modules(#replaces) })
+    let infos = language.modules.iter().map(|Module { spellings, needs, replaces, brings, .. }| {
+        quote!(ModuleInfo {
+            spellings: &[#(#spellings),*], needs: Modules(#needs), replaces: Modules(#replaces), brings: Modules(#brings)
+        })
     });
     let groups = language.groups.iter().map(|(name, members)| quote!((#name, Modules(#members))));
     let presets =

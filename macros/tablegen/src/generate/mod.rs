@@ -3,10 +3,12 @@
 mod builder;
 mod catalog;
 mod evals;
+mod identities;
 mod interpreter;
 mod intrinsics;
 mod language;
 mod matcher;
+mod optimizers;
 pub(crate) mod outside;
 mod reference;
 mod rewrites;
@@ -42,9 +44,12 @@ pub(crate) fn all(model: &Model) -> Vec<Output> {
         rust("catalog.rs", catalog::catalog(model)),
         rust("intrinsics.rs", intrinsics::built_in(model)),
         rust("language.rs", language::descriptors(&model.language)),
+        rust("optimizers.rs", optimizers::descriptors(&model.optimizers)),
+        rust("passes.rs", optimizers::passes(&model.optimizers)),
         rust("wist.rs", wist::descriptors(&model.wist)),
         rust("builder.rs", builder::methods(model)),
         rust("rewrites.rs", rewrites::rules(model)),
+        rust("identities.rs", identities::table(model)),
         rust("rewrite_cases.rs", rewrites::cases(model)),
         rust("wasm.rs", wasm::methods(model)),
         rust("x86_64/target.rs", target::description(&model.x86_64)),

@@ -16,6 +16,7 @@ pub fn pages(model: &Model) -> TokenStream {
         ("intrinsics.md", intrinsics(model)),
         ("ssa.md", ssa(model)),
         ("rewrites.md", super::rewrites::page(model)),
+        ("optimizers.md", super::optimizers::page(&model.optimizers)),
         ("wasm.md", super::wasm::page(model)),
         ("wist.md", super::wist::page(&model.language, &model.wist)),
         ("x86_64.md", super::target_pages::rows_page(&model.x86_64)),

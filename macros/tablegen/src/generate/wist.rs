@@ -130,7 +130,13 @@ pub fn page(language: &Language, wist: &Wist) -> Page {
     });
     let modules = language.modules.iter().map(|module| {
         let names = [std::slice::from_ref(&module.row.name), &module.spellings].concat();
-        [names.join(" or "), module.row.doc.clone(), list(module.needs), list(module.replaces)]
+        [
+            names.join(" or "),
+            module.row.doc.clone(),
+            list(module.needs),
+            list(module.replaces),
+            list(module.brings),
+        ]
     });
     let groups = language.groups.iter().map(|(name, members)| [name.clone(), list(*members)]);
     let presets = language.presets.iter().map(|(row, text)| {
@@ -145,7 +151,7 @@ pub fn page(language: &Language, wist: &Wist) -> Page {
             ["Keyword", "Module"],
             wist.keywords.iter().map(|(name, module)| [code(name), module.clone()]),
         )
-        .table("Modules", ["Module", "Adds", "Needs", "Replaces"], modules)
+        .table("Modules", ["Module", "Adds", "Needs", "Replaces", "Brings"], modules)
         .table("Groups", ["Group", "Members"], groups)
         .table("Presets", ["Preset", "Meaning", "Directives"], presets)
 }

@@ -21,6 +21,15 @@ pub struct Module {
     pub spellings: Vec<String>,
     pub needs: ModuleSet,
     pub replaces: ModuleSet,
+    pub brings: ModuleSet,
+}
+
+impl Language {
+    /// Whether a module or group is spelled so.
+    pub fn has(&self, name: &str) -> bool {
+        let modules = self.modules.iter().flat_map(|it| it.spellings.iter().chain([&it.row.name]));
+        modules.chain(self.groups.iter().map(|group| &group.0)).any(|spelling| spelling == name)
+    }
 }
 
 pub fn load(table: &Table, rows: &WistTable) -> Result<Language> {
@@ -46,11 +55,21 @@ pub fn load(table: &Table, rows: &WistTable) -> Result<Language> {
     let mut language = Language { modules: Vec::new(), groups: Vec::new(), presets: Vec::new() };
     for row in &rows.module {
         names::check(row.name.get_ref()).at(&table.at(&row.name))?;
+        let [replaces, brings] = [&row.replaces, &row.brings].map(|name| union(&known, name.as_slice()));
+        let (replaces, brings, mut needs) = (replaces?, brings?, union(&known, &row.needs)?);
+        if let Some(brought) = rows.module.get(brings.trailing_zeros() as usize) {
+            if let Some(further) = &brought.brings {
+                let message = "a module that is brought cannot bring another";
+                return Err(table.at(further).error(message));
+            }
+            needs |= union(&known, &brought.needs)? & !replaces;
+        }
         language.modules.push(Module {
             row: named(&row.name, &row.doc),
             spellings: row.spellings.iter().map(|name| name.get_ref().clone()).collect(),
-            needs: union(&known, &row.needs)?,
-            replaces: union(&known, row.replaces.as_slice())?,
+            needs,
+            replaces,
+            brings,
         });
     }
     for row in &rows.group {

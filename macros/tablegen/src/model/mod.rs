@@ -12,6 +12,7 @@ pub mod names;
 pub mod opcode_examples;
 pub mod opcodes;
 pub mod operands;
+pub mod optimizers;
 pub mod pattern;
 pub mod rewrites;
 mod roles;
@@ -32,6 +33,7 @@ pub struct Model {
     pub traps: Vec<names::Named>,
     pub diagnostics: Vec<names::Diagnostic>,
     pub language: language::Language,
+    pub optimizers: optimizers::Optimizers,
     pub wist: wist::Wist,
     pub ssa: ssa::Ssa,
     pub interpreter: interpreter::Interpreter,
@@ -62,6 +64,7 @@ impl Model {
         let wist_table = tables.file("wist.toml")?;
         let wist_rows = wist_table.parse()?;
         let language = language::load(wist_table, &wist_rows)?;
+        let optimizers = optimizers::load(tables.file("optimizers.toml")?, &language)?;
         let wist = wist::load(wist_table, &wist_rows, &language, &intrinsics)?;
         let wasm = wasm::load(tables.file("wasm.toml")?, &intrinsics)?;
         let rewrites = rewrites::load(tables.folder("rewrites"), &intrinsics)?;
@@ -74,6 +77,7 @@ impl Model {
             traps,
             diagnostics,
             language,
+            optimizers,
             wist,
             ssa,
             interpreter,

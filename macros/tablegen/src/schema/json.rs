@@ -5,7 +5,7 @@ use std::{env, fs};
 
 use schemars::generate::SchemaSettings;
 
-use super::{catalog::*, interpreter::*, rewrites::*, target::*, types::*, wasm::*, wist::*};
+use super::{catalog::*, interpreter::*, optimizers::*, rewrites::*, target::*, types::*, wasm::*, wist::*};
 
 macro_rules! schemas {
     ($($name:literal: $table:ty),* $(,)?) => {
@@ -19,7 +19,7 @@ fn the_json_schemas_are_current() {
     let editors = fs::read_to_string(root.join(".taplo.toml")).unwrap();
     let schemas = schemas! {
         "abi": AbiTable, "diagnostics": DiagnosticTable, "instructions": InstructionTable, "interpreter": InterpreterTable,
-        "intrinsics": IntrinsicTable, "opcodes": OpcodeTable, "registers": RegisterTable, "rewrites": RewriteTable,
+        "intrinsics": IntrinsicTable, "opcodes": OpcodeTable, "optimizers": OptimizerTable, "registers": RegisterTable, "rewrites": RewriteTable,
         "select": SelectTable, "ssa": SsaTable, "target": TargetTable, "traps": TrapTable, "types": TypeTable, "wasm": WasmTable, "wist": WistTable,
     };
     for (name, schema) in schemas {

@@ -4,6 +4,7 @@ pub mod catalog;
 pub mod interpreter;
 #[cfg(test)]
 mod json;
+pub mod optimizers;
 pub mod rewrites;
 pub mod target;
 pub mod types;

@@ -44,6 +44,8 @@ pub struct ModuleRow {
     pub needs: Vec<Text>,
     /// A module whose place it takes.
     pub replaces: Option<Text>,
+    /// A module whose syntax and needs are its own too, even in a dialect that excludes that one.
+    pub brings: Option<Text>,
 }
 
 /// A name for several modules.
