@@ -5,7 +5,7 @@ mod common;
 use std::io::Write;
 use std::sync::LazyLock;
 
-use airloom::backend::{Backend, Native, Options};
+use airloom::backend::{Native, Options};
 use airloom::catalog::{
     Access, Buffer, Constant, Example, Intrinsic, IntrinsicInfo, Opcode, OperandKind, Regions, Role,
     TrapKind, Type, TypeSpec,
@@ -758,7 +758,7 @@ const CONSTANTS: [&str; 12] = ["0", "3", "40", "200", "1", "2", "8", "32", "64",
 #[test]
 fn every_selection_rule_fires_and_agrees_with_the_oracle() {
     let mut declarations = "memory heap: 1\ntable table_func: func 2\n".to_owned();
-    for ty in Type::ALL.iter().filter(|&&ty| Native.capabilities().has_type(ty)) {
+    for ty in Type::ALL {
         declarations += &format!("extern binding_{ty}: {ty}\n");
         declarations.extend((*ty != Type::Str).then(|| format!("global global_{ty}: {ty}\n")));
     }

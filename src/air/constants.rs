@@ -39,6 +39,10 @@ impl ConstantPool {
         (inst.opcode == Opcode::Push).then(|| self.get(Operand(inst.imm, inst.ty)))?
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub fn clear(&mut self) {
         self.0.clear();
     }

@@ -297,6 +297,17 @@ impl Intrinsic {
         let (immediates, arguments) = known.split_at(self.info().operands.len());
         Some(self.fold(pack(immediates.iter().copied()), arguments)?.ok()?[0])
     }
+
+    /// As [`Intrinsic::fold_known`], for an intrinsic that takes or gives a wide value.
+    pub(crate) fn fold_wide(self, inputs: &[Option<u128>]) -> Option<u128> {
+        let known = inputs.iter().copied().collect::<Option<SmallVec<[u128; 4]>>>()?;
+        let (immediates, arguments) = known.split_at(self.info().operands.len());
+        let typed = self.info().params.iter().zip(arguments);
+        let arguments = slots::pack(typed.map(|(ty, &bits)| Constant::wide(ty.or(Type::Bool), bits)));
+        let imm = pack(immediates.iter().map(|&immediate| immediate as u64));
+        let results = self.fold(imm, &Slots::from_iter(arguments))?.ok()?;
+        self.constants(&results).next().map(Constant::wide_bits)
+    }
 }
 
 /// At most two immediates, as an instruction holds them.

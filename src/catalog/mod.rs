@@ -5,6 +5,7 @@ mod constant;
 mod descriptors;
 mod examples;
 mod intrinsic;
+mod lanes;
 #[doc(hidden)]
 pub mod outside;
 #[doc(hidden)]

@@ -7,6 +7,7 @@ use std::panic::{self, AssertUnwindSafe};
 pub use airloom_macros::row_handler;
 
 pub use super::TrapKind;
+pub use super::lanes::{from_lanes, lane_of};
 use super::{Buffer, Effects, Example, IntrinsicInfo, Regions, Role};
 pub use crate::__trap as trap;
 

@@ -33,6 +33,12 @@ impl Type {
         self.bytes() > 8
     }
 
+    /// Whether its values are shown as all their bits, in hexadecimal.
+    #[cfg(feature = "object")]
+    pub(crate) fn is_shown_as_bits(self) -> bool {
+        self.literal() == Literal::Bits
+    }
+
     /// The registers that hold its values.
     #[inline]
     pub const fn class(self) -> Class {

@@ -5,7 +5,7 @@ use super::named::{self, MOST_OFFSET, is_whole_area};
 use super::{Arg, Block, Class, Edge, Function, Inst, Kind, Reg, Row, Setting, Target, Verified, Virtual};
 use crate::air::{BlockId, SlotId, StackSlot, check_slots};
 use crate::base::{Flow, IdVec};
-use crate::catalog::Type;
+use crate::catalog::{Constant, Type};
 use crate::diag::{Code, Diagnostic, Pos};
 
 /// A way out of a block: where it leads, and the values of that block's parameters.
@@ -55,12 +55,12 @@ impl Builder {
         self.function.virtuals.add(Virtual::constant(class, bits))
     }
 
-    /// The same for all the bits of a type that is wider than 64.
-    pub fn wide_constant(&mut self, ty: Type, bits: u128) -> Reg {
-        let constant = if ty.is_wide() {
-            self.function.pooled(ty, bits)
+    /// The same for a constant of any type. One that is wider than 64 bits lies in memory after the code.
+    pub fn constant_of(&mut self, constant: Constant) -> Reg {
+        let constant = if constant.ty.is_wide() {
+            self.function.pooled(constant.ty, constant.wide_bits())
         } else {
-            Virtual::constant(ty.class(), bits as u64)
+            Virtual::constant(constant.ty.class(), constant.bits())
         };
         self.function.virtuals.add(constant)
     }

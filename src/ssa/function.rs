@@ -240,6 +240,18 @@ impl Function {
         (node.op == SsaOp::Const && !node.ty?.is_wide()).then_some(node.imm.0)
     }
 
+    /// The bits of a constant of any size.
+    pub fn wide_bits(&self, value: Value) -> Option<u128> {
+        self.constant_of(value).map(Constant::wide_bits)
+    }
+
+    /// The constants that take more than a word. A function that has none is not searched.
+    pub fn wide_constants(&self) -> impl Iterator<Item = (Value, Constant)> {
+        let searched = if self.pool.is_empty() { 0 } else { self.nodes.len() };
+        let constants = self.nodes.ids().take(searched).filter_map(|it| Some((it, self.constant_of(it)?)));
+        constants.filter(|(_, constant)| constant.ty.is_wide())
+    }
+
     /// The type of a value that is used as an operand.
     #[inline]
     pub fn ty(&self, value: Value) -> Type {

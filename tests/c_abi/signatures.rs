@@ -5,7 +5,7 @@ use std::fmt::Write;
 use fastrand::Rng;
 
 /// Each scalar: its name in AIR, its type in C, and its size.
-const SCALARS: [(&str, &str, u32); 11] = [
+const SCALARS: [(&str, &str, u32); 12] = [
     ("bool", "_Bool", 1),
     ("i8", "signed char", 1),
     ("u8", "unsigned char", 1),
@@ -17,6 +17,7 @@ const SCALARS: [(&str, &str, u32); 11] = [
     ("i128", "__int128", 16),
     ("f32", "float", 4),
     ("f64", "double", 8),
+    ("v128", "Vector", 16),
 ];
 
 /// A type together with a value of it.
@@ -30,7 +31,7 @@ enum Datum {
 
 impl Datum {
     fn random(random: &mut Rng, depth: u32, float_share: u8) -> Datum {
-        let scalar = if random.u8(..4) < float_share { random.usize(9..11) } else { random.usize(..9) };
+        let scalar = if random.u8(..4) < float_share { random.usize(9..12) } else { random.usize(..9) };
         let mut datum = match random.u8(..12) {
             0..4 if depth == 0 => Datum::Struct(
                 (0..1 + random.u32(..6) * random.u32(..6) / 5)
@@ -99,10 +100,13 @@ impl Datum {
         }
     }
 
-    /// A C statement for each scalar, from its path and its value.
+    /// A C statement for each scalar or lane, from its path and its value.
     fn in_c(&self, path: &str, statement: impl Fn(&str, &str) -> String) -> String {
         let each = |(path, name, value): (String, &str, i128)| match name {
             "f32" | "f64" => statement(&path, &format!("{value}.25")),
+            "v128" => String::from_iter([0, 1].map(|lane| {
+                statement(&format!("{path}[{lane}]"), &format!("{}ull", (value >> (64 * lane)) as u64))
+            })),
             "ptr" => statement(&path, &format!("(void *){}ull", value as u64)),
             "i128" => statement(
                 &path,
@@ -123,7 +127,7 @@ impl Datum {
             "bool" => vec![(name, (value == 1).to_string())],
             "f32" | "f64" => vec![(name, format!("{value}.25"))],
             "i128" => vec![("i64", (value as i64).to_string()), ("i64", (value >> 64).to_string())],
-            "i32" | "i64" | "ptr" => vec![(name, value.to_string())],
+            "i32" | "i64" | "ptr" | "v128" => vec![(name, value.to_string())],
             _ => vec![("i32", (value ^ noise << 16).to_string())],
         };
         self.leaves("").into_iter().flat_map(each).collect()
@@ -145,6 +149,9 @@ fn air_check(seed: u64, (ty, literal): &(&str, String)) -> String {
             format!("push bool {literal}\nbool.xor\ni32.from_bool\ni64.extend_i32_u\npush i64 0\ni64.ne")
         }
         "i32" => format!("i64.extend_i32_u\npush i32 {literal}\ni64.extend_i32_u\ni64.ne"),
+        "v128" => format!(
+            "push v128 {literal}\nv128.xor\ndup\ni64x2.extract_lane 0\nswap\ni64x2.extract_lane 1\ni64.or\npush i64 0\ni64.ne"
+        ),
         _ => format!("push {ty} {literal}\n{ty}.ne"),
     };
     format!("{differs}\npush i32 {seed}\ncall check\n")
@@ -166,6 +173,7 @@ impl Sources {
 #define VA(part) __builtin_{va}_##part
 /* gcc's va_arg does not follow the pointer by which ms_abi passes what is not the size of an integer. */
 #define NEXT(T) ({} && (sizeof(T) > 8 || sizeof(T) & (sizeof(T) - 1)) ? *__builtin_va_arg(rest, T *) : __builtin_va_arg(rest, T))
+typedef unsigned long long Vector __attribute__((vector_size(16)));
 static int wrong, checked;
 ABI void check(_Bool differs, int seed) {{ checked++; if (differs) wrong++, fprintf(stderr, \"seed %d differs\\n\", seed); }}
 ABI int outcome(void) {{ return checked ? wrong : -1; }}\n",

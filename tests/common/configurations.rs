@@ -4,7 +4,6 @@ use std::sync::{LazyLock, OnceLock};
 
 use airloom::air::Verified;
 use airloom::backend::Options;
-use airloom::catalog::Type;
 use airloom::diag::{Code, Diagnostics, Source};
 use airloom::dialect::Dialect;
 use airloom::engine::{Engine, Input};
@@ -115,12 +114,6 @@ impl Configuration {
     /// Whether its backend has all that the module uses.
     pub fn supports(&self, module: &Verified) -> bool {
         self.trusted().backend().capabilities().covers(module.used())
-    }
-
-    /// Whether its backend has the types of the module's values.
-    pub fn has_types_of(&self, module: &Verified) -> bool {
-        let supported = self.trusted().backend().capabilities();
-        Type::ALL.iter().all(|&ty| supported.has_type(ty) || !module.used().has_type(ty))
     }
 
     /// Compiles a module that the tests wrote themselves, with trust.

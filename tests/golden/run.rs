@@ -8,17 +8,14 @@ use airloom::diag::Diagnostics;
 use airloom::route::Report;
 use airloom::runtime::Error;
 
-use crate::common::configurations::{CONFIGURATIONS, Configuration, verified};
+use crate::common::configurations::{CONFIGURATIONS, Configuration};
 use crate::common::run_file;
 use crate::common::session::Session;
 use crate::file::File;
 use crate::{Result, assert_same, pin};
 
 pub fn test(path: &Path, file: &File) -> Result<()> {
-    let module = path.extension().filter(|&it| it == "air").and_then(|_| verified(&file.source).ok());
-    let able =
-        CONFIGURATIONS.iter().filter(|it| module.as_ref().is_none_or(|module| it.has_types_of(module)));
-    let mut texts = able.filter_map(|it| Some((&it.name, as_run_on(file, it)?)));
+    let mut texts = CONFIGURATIONS.iter().filter_map(|it| Some((&it.name, as_run_on(file, it)?)));
     let Some((first, text)) = texts.next() else {
         // The interpreter is always there, so only a file that keeps to the native backend can be excused.
         let lacks_native = !Native::IS_AVAILABLE || env::var_os("AIRLOOM_CONFIGURATION").is_some();

@@ -2,7 +2,7 @@
 
 use airloom::air::passes::Stage;
 use airloom::air::{self, Attribute, BlockId, FunctionId, Symbol};
-use airloom::backend::{Backend, Native, Options};
+use airloom::backend::{Native, Options};
 use airloom::catalog::{Capabilities, Constant, Intrinsic, SsaOp, TrapKind, Type};
 use airloom::diag::{Code, Diagnostic, Diagnostics, Source};
 use airloom::engine::{Engine, Input};
@@ -303,9 +303,7 @@ fn random_edits_are_refused_or_compile() {
         }
         parse(&module.to_string());
         module.optimize(&Capabilities::safe()).unwrap();
-        let air = module.to_air().unwrap();
-        let refusal = (!Native.capabilities().covers(air.used())).then_some(Code::Unsupported);
-        assert_eq!(Native::assembly(&air, &options).err().map(|error| error.code), refusal);
+        Native::assembly(&module.to_air().unwrap(), &options).unwrap();
     }
     assert!(outcomes.iter().all(|&count| count > 100), "{outcomes:?}");
 }

@@ -2,13 +2,14 @@
 
 use airloom::air::{self, Linkage, Module, Signature};
 use airloom::backend::{self, Backend, Interpreter, Options};
-use airloom::catalog::{Constant, Intrinsic, Type};
+use airloom::catalog::{Constant, Intrinsic, TrapKind, Type};
 use airloom::diag::{Code, Diagnostic, Source};
 use airloom::engine::Input;
 use airloom::runtime::{Executable, Store, Value};
 use airloom::{Dialect, Engine, HostFn, HostInput, ssa};
 
-use crate::common::configurations::verified;
+use crate::common::configurations::{CONFIGURATIONS, verified};
+use crate::common::session::{Outcome, Session};
 
 const VECTOR: u128 = 7 << 64 | 5;
 
@@ -52,6 +53,25 @@ fn the_builder_pools_a_wide_constant() {
 }
 
 #[test]
+fn machine_code_keeps_a_whole_vector_across_a_call() -> Result<(), Diagnostic> {
+    use airloom::mir::{Arg, Builder, Class};
+    use airloom::x86_64::{self, TARGET, abi, reg, row};
+
+    let mut f = Builder::new(&TARGET, abi::SYSV, 0);
+    let (callee, [given, sum]) = (f.value(Class::General), [Type::V128; 2].map(|ty| f.value_of(ty)));
+    let constant = f.constant_of(VECTOR.into());
+    f.emit(row::ENTRY, &[Arg::output(callee, reg::RDI), Arg::output(given, reg::XMM0)])?;
+    f.emit(row::CALL, &[callee.into()])?;
+    f.emit(row::PADDQ, &[sum.into(), given.into(), constant.into()])?;
+    f.emit(row::RET, &[Arg::input(sum, reg::XMM0)])?;
+    let text = x86_64::assemble(&f.finish()?, false).to_string();
+    for line in ["movups [rsp], xmm0", "movups xmm0, [rsp]", "paddq xmm0, [.L0]", "dd 0x5, 0x0, 0x7, 0x0"] {
+        assert!(text.contains(line), "no `{line}` in\n{text}");
+    }
+    Ok(())
+}
+
+#[test]
 fn both_optimizers_fold_wide_constants() {
     let text = "push i64 2|i64x2.splat|push v128 0x5_0000000000000003|i64x2.add";
     let folded = Constant::from(VECTOR).to_string();
@@ -63,6 +83,59 @@ fn both_optimizers_fold_wide_constants() {
     let engine = Engine::new(dialect.unwrap()).unwrap();
     let optimized = engine.optimize(Input::air(source(text))).unwrap();
     assert_eq!(optimized.module().to_string().trim(), format!("push {folded}"));
+}
+
+fn vector(high: u128, low: u128) -> Value {
+    Constant::from(high << 64 | low).into()
+}
+
+/// Calls the first function on every configuration, with each list of arguments.
+fn expect_everywhere(text: &str, cases: &[(Vec<Value>, Outcome)]) {
+    let source = source(text);
+    let module = verified(&source).unwrap();
+    for configuration in CONFIGURATIONS.iter() {
+        let mut session = Session::new(configuration.compile(&module, &source).unwrap()).unwrap();
+        let function = session.functions().next().unwrap().1;
+        for (arguments, expected) in cases {
+            assert_eq!(session.call(function, arguments), *expected, "{}", configuration.name);
+        }
+    }
+}
+
+mod outside {
+    airloom::intrinsics!("tests/library/wide.toml");
+}
+
+#[test]
+fn a_row_with_no_rule_gets_and_gives_whole_vectors() {
+    outside::register().unwrap();
+    let text = "fn f(a: v128, n: i32, b: v128) -> (v128, v128, i32, v128) {|\
+                local.get b|local.get a|local.get n|local.get b|wide.mix 68|}";
+    let (a, b) = (vector(1, 2), vector(6 << 32, 8));
+    let results = vec![b.clone(), vector(0x20, 0x10), 8.into(), vector(3 << 32, 4)];
+    let cases = [
+        (vec![a.clone(), 2.into(), b.clone()], Outcome(Ok(results))),
+        (vec![a, 0.into(), b], Outcome(Err(TrapKind::DivideByZero))),
+    ];
+    expect_everywhere(text, &cases);
+}
+
+/// The switch has no small SSA, so the locals stay in the frame, and so does what lies on the stack meanwhile.
+#[test]
+fn a_function_that_keeps_its_locals_keeps_whole_vectors() {
+    let each = |part: fn(usize) -> String| String::from_iter((0..600).map(part));
+    let text = format!(
+        "fn f(case: i32, a: v128, b: v128) -> (v128, v128, i32, v128) {{|local unset: v128|
+         local.get a|local.get b|i64x2.add|local.get case|switch [{}c0] c0|{}
+         end:|local.get b|push i32 0|{}local.get unset|}}",
+        each(|i| format!("c{i}, ")),
+        each(|i| format!("local v{i}: i32|c{i}:|push i32 {i}|local.set v{i}|jmp end|")),
+        each(|i| format!("local.get v{i}|i32.add|")),
+    );
+    let in_ssa = ssa::Module::from_air(&verified(&source(&text)).unwrap()).unwrap();
+    assert!(in_ssa.to_string().contains("local.get"));
+    let results = vec![vector(4, 7), vector(3, 5), 599.into(), vector(0, 0)];
+    expect_everywhere(&text, &[(vec![599.into(), vector(1, 2), vector(3, 5)], Outcome(Ok(results)))]);
 }
 
 /// It declares nothing, as a backend does that knows only values of one slot.

@@ -143,7 +143,7 @@ fn compare(text: &str) -> (&'static str, String) {
     };
     let request = request(text);
     let mut oracle: Option<(String, Vec<u8>)> = None;
-    for configuration in CONFIGURATIONS.iter().filter(|it| it.has_types_of(&module)) {
+    for configuration in CONFIGURATIONS.iter() {
         say("trying", &configuration.name);
         let mut session = match configuration.compile(&module, &source) {
             Ok(program) => Session::new(program).unwrap(),

@@ -168,11 +168,21 @@ literal = "bits"
 }
 
 #[test]
-fn a_rule_cannot_hold_a_wide_constant() {
-    Tables::copy("wide").refuses(
+fn a_wide_constant_cannot_stand_where_it_would_be_cut() {
+    let tables = Tables::copy("wide");
+    tables.refuses(
         "rewrites/zz_new.toml",
-        "[[rewrite]]\ndoc = 'A sample.'\nrules = ['v128.xor(v128.xor(x, y), y) => x']\n",
-        &[("x, y", "x, #y", "rules", "at most 8 bytes"), ("x, y", "x, 0", "rules", "too wide to stand here")],
+        "[[rewrite]]\ndoc = 'A sample.'\nrules = ['v128.or(v128.or(x, #c), #c) => v128.or(x, c)']\n",
+        &[
+            ("(x, c)'", "(x, c) with r: f64 = exact_reciprocal(c)'", "rules", "at most 8 bytes"),
+            ("(x, c)'", "(x, 0x1_0000000000000000_0000000000000000)'", "rules", "not a literal of type v128"),
+        ],
+    );
+    let cause = "only a vector register can hold";
+    tables.refuses(
+        "x86_64/select.toml",
+        "[[values]]\nrules = ['f64.sin(a) => mov64 t, 1; to_vector64 u, t; andps out, u, v128:1']\n",
+        &[("t, 1", "t, v128:1", "rules", cause), ("t, 1", "t, [v128:1]", "rules", cause)],
     );
 }
 

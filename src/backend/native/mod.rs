@@ -88,6 +88,10 @@ unsafe impl Backend for Native {
         crate::dialect::NATIVE
     }
 
+    fn capabilities(&self) -> Capabilities {
+        Capabilities::of_backend(self.name()).with_wide_types()
+    }
+
     #[cfg(jit_host)]
     fn translate(&self, module: Verified, options: &Options) -> Result<Box<dyn Executable>, Diagnostic> {
         Ok(Box::new(jit::Jit::compile(module, options)?))

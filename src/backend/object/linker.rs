@@ -7,12 +7,12 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::unit::{Content, ItemId, Link, POINTER, Scope, Section, Unit};
-use super::{Build, NAME, Output, Target, needs_linker, runtime};
+use super::{Build, Output, Target, capabilities, needs_linker, runtime};
 use crate::air::{self, BindingId, Declarations, FunctionId, Linkage, Verified};
 use crate::backend::Options;
 use crate::backend::machine::Compilation;
 use crate::backend::target::ISA;
-use crate::catalog::{Capabilities, Constant, Intrinsic, Type};
+use crate::catalog::{Constant, Intrinsic, Type};
 use crate::codegen::{Environment, Features, MachineCode, Placement, position_at};
 use crate::diag::{Code, Diagnostic, Pos, printable};
 use crate::mir::Symbol;
@@ -55,7 +55,7 @@ impl<'a> Linker<'a> {
         };
         let has_trap_handler = is_program && (target.is_executable() || target.trap_handler.is_some());
         let environment = Environment::new(ISA, module, Placement::in_file(target.abi(), has_trap_handler));
-        let compilation = Compilation::new(module, &options, Capabilities::of_backend(NAME), environment);
+        let compilation = Compilation::new(module, &options, capabilities(), environment);
         for (unit, mut code) in compilation.machine_code(|unit, code, _, _| (unit, code))? {
             if is_program {
                 // The prologue belongs to the declaration.

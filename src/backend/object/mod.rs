@@ -39,6 +39,11 @@ use crate::mir;
 /// What the `backends` of a row call this one.
 const NAME: &str = "object";
 
+/// What code ahead of time may hold.
+fn capabilities() -> Capabilities {
+    Capabilities::of_backend(NAME).with_wide_types()
+}
+
 const DEFAULT_PREFIX: &str = "airloom";
 
 /// What to make.
@@ -164,7 +169,7 @@ unsafe impl Backend for Target {
     /// What a file cannot hold is refused by `write`, which can say what it lacks.
     fn capabilities(&self) -> Capabilities {
         let mut operations = Native.capabilities();
-        operations.extend(&Capabilities::of_backend(NAME));
+        operations.extend(&capabilities());
         operations
     }
 

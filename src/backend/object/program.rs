@@ -2,15 +2,15 @@
 
 use super::linker::{Linker, Part};
 use super::unit::Unit;
-use super::{Build, Format, NAME, Output, Target, initialize, runtime};
+use super::{Build, Format, NAME, Output, Target, capabilities, initialize, runtime};
 use crate::air::{Linkage, PROCESS_ENTRY, Verified};
 use crate::backend::check_support;
-use crate::catalog::{Capabilities, Regions};
+use crate::catalog::Regions;
 use crate::diag::{Code, Diagnostic, Pos};
 use crate::mir::Symbol;
 
 pub(super) fn link(mut build: Build, target: &Target) -> Result<Unit, Diagnostic> {
-    check_support(&build.module, NAME, &Capabilities::of_backend(NAME))?;
+    check_support(&build.module, NAME, &capabilities())?;
     check_state(&build.module)?;
     let mut entry = None;
     if target.is_executable() {

@@ -49,6 +49,7 @@ struct Usage {
 pub(crate) struct Selection {
     usage: IdVec<Value, Usage>,
     literals: FxHashMap<(Class, u64), Reg>,
+    wide_literals: FxHashMap<u128, Reg>,
 }
 
 /// The walk over one function. A target's rules see it as their matcher.
@@ -60,6 +61,7 @@ pub(crate) struct Selector<'a> {
     out: &'a mut mir::Function,
     usage: &'a mut IdVec<Value, Usage>,
     literals: &'a mut FxHashMap<(Class, u64), Reg>,
+    wide_literals: &'a mut FxHashMap<u128, Reg>,
     function: FunctionId,
     /// In a C function whose result is too large for registers: where it goes.
     result_address: Reg,
@@ -113,11 +115,16 @@ impl Selection {
                 ..Virtual::of(ty)
             }
         }));
+        // The node of a wide constant has only its place in a pool.
+        for (value, constant) in ssa.wide_constants() {
+            out.virtuals[own(value)] = out.pooled(constant.ty, constant.wide_bits());
+        }
         let result_address =
             if is_for_c { out.virtuals.add(Virtual::new(Class::General)) } else { Reg::NONE };
         self.count_uses(ssa, flow);
         self.literals.clear();
-        let Selection { usage, literals } = self;
+        self.wide_literals.clear();
+        let Selection { usage, literals, wide_literals } = self;
         let mut selector = Selector {
             target,
             rules: env.isa.rules(),
@@ -126,6 +133,7 @@ impl Selection {
             out,
             usage,
             literals,
+            wide_literals,
             function,
             result_address,
             root: Value::NONE,

@@ -58,11 +58,11 @@ impl Selector<'_> {
     /// The value in the best shape that the rule takes.
     #[inline]
     pub fn operand(&mut self, value: Value, rule: &OperandRule, may_fold: bool) -> Operand {
-        let node = &self.ssa.nodes[value];
-        if let (SsaOp::Const, Some(ty), Some((low, high))) = (node.op, node.ty, rule.immediate)
-            && (low..=high).contains(&signed(ty, node.imm.0))
+        if let (Some(bits), Some((low, high))) = (self.ssa.bits(value), rule.immediate)
+            && let immediate = signed(self.ssa.ty(value), bits)
+            && (low..=high).contains(&immediate)
         {
-            return Operand::Imm(signed(ty, node.imm.0));
+            return Operand::Imm(immediate);
         }
         if may_fold && self.is_foldable_load(value, rule) {
             self.absorb(value);
@@ -77,6 +77,15 @@ impl Selector<'_> {
             Some((low, high)) if (low..=high).contains(&signed(ty, bits)) => Operand::Imm(signed(ty, bits)),
             _ => Operand::Reg(self.constant(rule.class.unwrap_or(Class::General), bits)),
         }
+    }
+
+    /// A rule's constant that is wider than a word, and so never an immediate.
+    pub fn wide_literal(&mut self, ty: Type, bits: u128) -> Operand {
+        let reg = self.wide_literals.entry(bits).or_insert_with(|| {
+            let pooled = self.out.pooled(ty, bits);
+            self.out.virtuals.add(pooled)
+        });
+        Operand::Reg(*reg)
     }
 
     pub fn constant(&mut self, class: Class, bits: u64) -> Reg {
@@ -146,6 +155,10 @@ impl Selector<'_> {
     #[inline]
     pub fn bits(&self, value: Value) -> Option<u64> {
         self.ssa.bits(value)
+    }
+
+    pub fn wide_bits(&self, value: Value) -> Option<u128> {
+        self.ssa.wide_bits(value)
     }
 
     #[inline]

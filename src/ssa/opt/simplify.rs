@@ -237,8 +237,8 @@ impl Walk<'_> {
         results[0]
     }
 
-    pub fn constant(&mut self, ty: Type, bits: u64) -> Value {
-        self.function.constant(Constant::new(ty, bits))
+    pub fn constant(&mut self, ty: Type, bits: impl Into<u128>) -> Value {
+        self.function.constant(Constant::wide(ty, bits.into()))
     }
 
     fn negated(&self, condition: Value) -> Option<Value> {

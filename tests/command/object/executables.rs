@@ -26,6 +26,8 @@ fn every_type_of_result_prints_as_run_prints_it() {
         ("push f32 0.1", "0.1"),
         ("push f64 -0.0", "-0"),
         ("push f64 1e21", "1000000000000000000000"),
+        ("push v128 0xf1_0000000000a00b02", "0x00000000000000f10000000000a00b02"),
+        ("push v128 -2", "0xfffffffffffffffffffffffffffffffe"),
         ("push ptr null", "null"),
         ("push ptr 0xfedcba9876543210", "0xfedcba9876543210"),
         ("push ref null", "null"),

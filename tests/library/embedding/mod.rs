@@ -502,7 +502,7 @@ fn the_examples_of_an_outside_table_hold_everywhere() {
     let rows = extra::register().unwrap();
     assert_eq!(extra::register().unwrap().extra_f32_lerp, rows.extra_f32_lerp);
     assert_eq!(clashing::register().unwrap_err()[0].code, Code::DuplicateName);
-    let outside: Vec<Intrinsic> = Intrinsic::all().skip(Intrinsic::built_in().count()).collect();
+    let outside: Vec<Intrinsic> = Intrinsic::all().filter(|it| it.name().starts_with("extra.")).collect();
     let pure = [rows.extra_gcd, rows.extra_f32_lerp, rows.extra_f64_lerp, rows.extra_percent];
     assert_eq!(outside, [&pure[..], &[rows.extra_ticket]].concat());
     for (engine, &intrinsic) in engines().iter().flat_map(|engine| outside.iter().map(move |it| (engine, it)))

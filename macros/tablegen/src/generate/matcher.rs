@@ -1,8 +1,8 @@
 //! Patterns as chains of Rust conditions.
 //!
 //! The code expects a matcher `m` with `operands::<N>(value)`, `applies::<N>(value, intrinsic)`, which gives the
-//! operands if the value may be matched as that intrinsic, `bits(value)`, `immediate(value, index)` and
-//! `type_is(value, type)`.
+//! operands if the value may be matched as that intrinsic, `bits(value)`, `wide_bits(value)`, `immediate(value, index)`
+//! and `type_is(value, type)`. The bits of a constant are a `u64`, or a `u128` if its type is wide.
 
 use proc_macro2::{Ident, TokenStream};
 use quote::{format_ident, quote};
@@ -10,25 +10,40 @@ use quote::{format_ident, quote};
 use super::{constant, type_path};
 use crate::model::intrinsics::Intrinsic;
 use crate::model::pattern::{Application, Matcher, Pattern};
+use crate::model::types::Type;
 
 /// The name that generated code gives to the value of a rule's variable.
 pub fn value_of(variable: usize) -> Ident {
     format_ident!("v{variable}")
 }
 
-/// An `Option<u64>` that holds the bits of a constant expression, unless evaluating it traps.
+/// The call that gives the bits of `value`, if it is a constant.
+fn bits_of(value: &Ident, ty: Type) -> TokenStream {
+    if ty.is_wide() { quote!(m.wide_bits(#value)) } else { quote!(m.bits(#value)) }
+}
+
+/// An `Option` that holds the bits of a constant expression, unless evaluating it traps.
 pub fn constant_bits(expression: &Pattern, intrinsics: &[Intrinsic]) -> TokenStream {
     match expression {
         Pattern::Variable(index) => {
             let bits = format_ident!("c{index}");
             quote!(Some(#bits))
         }
-        Pattern::Literal(_, bits) => quote!(Some(#bits)),
+        Pattern::Literal(ty, bits) if ty.is_wide() => quote!(Some(#bits)),
+        Pattern::Literal(_, bits) => {
+            let bits = *bits as u64;
+            quote!(Some(#bits))
+        }
         Pattern::Apply(Application { id, immediates, operands, .. }) => {
-            let id = constant(&intrinsics[*id].name);
+            let (row, id) = (&intrinsics[*id], constant(&intrinsics[*id].name));
             let operands =
                 immediates.iter().chain(operands).map(|operand| constant_bits(operand, intrinsics));
-            quote!(Intrinsic::#id.fold_known([#(#operands),*]))
+            if !row.is_wide() {
+                return quote!(Intrinsic::#id.fold_known([#(#operands),*]));
+            }
+            let is_narrow = !row.results[0].is_some_and(Type::is_wide);
+            let narrowed = is_narrow.then(|| quote!(.map(|bits| bits as u64)));
+            quote!(Intrinsic::#id.fold_wide(&[#(#operands.map(u128::from)),*]) #narrowed)
         }
     }
 }
@@ -46,7 +61,10 @@ pub fn condition(
     let mut work = std::collections::VecDeque::from([(variant, format_ident!("root"))]);
     while let Some((pattern, value)) = work.pop_front() {
         match pattern {
-            Pattern::Literal(_, bits) => terms.push(quote!(m.bits(#value) == Some(#bits))),
+            Pattern::Literal(ty, _) => {
+                let (found, wanted) = (bits_of(&value, *ty), constant_bits(pattern, intrinsics));
+                terms.push(quote!(#found == #wanted));
+            }
             Pattern::Variable(index) => {
                 let (name, bits) = (value_of(*index), format_ident!("c{index}"));
                 if std::mem::replace(&mut bound[*index], true) {
@@ -54,9 +72,10 @@ pub fn condition(
                     continue;
                 }
                 terms.push(quote!(let #name = #value));
-                terms.extend(
-                    rule.variables[*index].is_constant.then(|| quote!(let Some(#bits) = m.bits(#value))),
-                );
+                if rule.variables[*index].is_constant {
+                    let found = bits_of(&value, rule.variables[*index].ty);
+                    terms.push(quote!(let Some(#bits) = #found));
+                }
             }
             Pattern::Apply(Application { id, any, immediates, operands }) => {
                 for (immediate, place) in immediates.iter().zip(intrinsics[*id].immediates()) {

@@ -153,6 +153,10 @@ fn step(model: &Model, rule: &Rule, step: &Step, place: usize) -> TokenStream {
                 let rivals = (index + 1..names.len()).filter(|&later| row.operands[later].memory.is_some()).map(|later| &names[later]);
                 quote!(m.operand(#value, rule(row::#id, #index), #may_fold #(&& !#rivals.is_memory())*))
             }
+            Argument::Constant(constant) if rule.constants[*constant].1.is_wide() => {
+                let (bits, ty) = constant_of(constant);
+                quote!(m.wide_literal(#ty, #bits))
+            }
             Argument::Constant(constant) => {
                 let (bits, ty) = constant_of(constant);
                 quote!(m.literal(#ty, #bits, rule(row::#id, #index)))

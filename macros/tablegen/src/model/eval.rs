@@ -47,7 +47,8 @@ const TOTAL: &str = "wrapping_add* wrapping_sub* wrapping_mul wrapping_neg wrapp
     mul_add recip sqrt cbrt ceil floor trunc fract round round_ties_even pow powi powf exp exp2 exp_m1 ln ln_1p log \
     log2 log10 sin* cos* tan* asin* acos* atan* hypot to_degrees to_radians \
     unwrap_or unwrap_or_else unwrap_or_default map map_or then then_some ok len chars count contains starts_with \
-    ends_with Some from_ptr cast read read_unaligned read_volatile write write_unaligned write_volatile";
+    ends_with lane_of from_lanes \
+    Some from_ptr cast read read_unaligned read_volatile write write_unaligned write_volatile";
 
 /// Methods of atomics, which panic on some orderings but never on `SeqCst`.
 pub const ATOMIC: &str = "load store swap compare_exchange* fetch_* fence";
@@ -137,7 +138,7 @@ impl Walk {
     fn calls(&mut self, name: String, last_argument: Option<&Expr>) {
         let last_name = last_argument.and_then(name_of);
         // `map(f)` may do whatever `f` does. A closure's body is walked.
-        let passes_function = is_among(&name, "map map_or then unwrap_or_else")
+        let passes_function = is_among(&name, "map map_or then unwrap_or_else from_lanes")
             && !matches!(last_argument, Some(Expr::Closure(_)));
         let is_atomic = is_among(&name, ATOMIC) && last_name.is_some_and(|it| it == "SeqCst");
         self.may_panic |= passes_function || !is_atomic && !is_among(&name, TOTAL);
@@ -150,7 +151,10 @@ impl Walk {
 
     fn divides(&mut self, divisor: &Expr) {
         let is_nonzero_literal = matches!(divisor, Expr::Lit(literal) if quote!(#literal).to_string() != "0");
-        self.divides |= !is_nonzero_literal;
+        let text = quote!(#divisor).to_string().replace(' ', "");
+        let is_float_lane = matches!(divisor, Expr::Call(_))
+            && (text.starts_with("lane_of::<f32>(") || text.starts_with("lane_of::<f64>("));
+        self.divides |= !is_nonzero_literal && !is_float_lane;
     }
 }
 
@@ -240,6 +244,8 @@ fn a_division_may_panic_only_where_it_may_be_of_integers() {
     assert!(
         may_panic("(a as i64 / b as i64) as f64") && may_panic("f64::from_bits(a.to_bits() % b.to_bits())")
     );
+    assert!(!may_panic("from_lanes(|i| lane_of::<f32>(a, i) / lane_of::<f32>(b, i + 1))"));
+    assert!(may_panic("from_lanes(|i| lane_of::<i32>(a, i) / lane_of::<i32>(b, i + 1))"));
     assert!(may_panic("let n = if a < b { 0 } else { 1 }; (1 / n) as f64"));
 }
 

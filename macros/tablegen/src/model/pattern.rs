@@ -17,7 +17,7 @@ use crate::error::{Checked, lookup};
 pub enum Pattern {
     /// An index into the rule's variables.
     Variable(usize),
-    Literal(Type, u64),
+    Literal(Type, u128),
     Apply(Application),
 }
 
@@ -184,7 +184,6 @@ impl Pattern {
             Pattern::Apply(Application { id, operands, .. }) => {
                 matches!(intrinsics[*id].meaning, Meaning::Eval(..))
                     && intrinsics[*id].results.len() == 1
-                    && !intrinsics[*id].is_wide()
                     && operands.iter().all(|operand| operand.is_constant(variables, intrinsics))
             }
         }
@@ -271,13 +270,7 @@ impl Reader<'_> {
             };
         }
         let name = text.strip_prefix('#').unwrap_or(text);
-        if name != text && wanted.is_wide() {
-            return Err(format!(
-                "`{text}` would be a {}, and a rule's constants have at most 8 bytes",
-                wanted.name
-            ));
-        }
-        match wanted.literal(text) {
+        match wanted.wide_literal(text) {
             Ok(bits) => return Ok(Pattern::Literal(wanted, bits)),
             Err(error)
                 if !name.starts_with(|c: char| c.is_lowercase())

@@ -166,6 +166,12 @@ fn parse_helper(text: &str, variables: &mut Vec<Variable>) -> Checked<Helper> {
         variables.push(Variable { name: name.to_owned(), ty: Type::parse(ty.trim())?, is_constant: true });
     }
     let defines = first..variables.len();
+    if let Some(wide) = variables[first..].iter().chain([&variables[argument]]).find(|it| it.ty.is_wide()) {
+        return Err(format!(
+            "`{}` is a {}, and a helper's constants have at most 8 bytes",
+            wide.name, wide.ty.name
+        ));
+    }
     if !HELPERS.contains(&(name, defines.len())) {
         return Err(format!("`{name}` does not give {} constants", defines.len()));
     }

@@ -81,20 +81,31 @@ pub(super) fn driver(
 /// A `run` that prints the result of the top-level code.
 fn print_result(decls: &Declarations) -> Result<String, Diagnostic> {
     let result = decls.main.and_then(|main| decls.signature_of(main).results.first().copied());
+    let mut globals = String::new();
     let (returns, put) = match result {
-        Some(ty @ (Type::Ptr | Type::Ref | Type::Func | Type::Str)) => ("-> i64".to_owned(), ty.name()),
-        Some(ty) if PRINTING.contains(&format!("fn put_{ty}(")) => (format!("-> {ty}"), ty.name()),
+        Some(ty @ (Type::Ptr | Type::Ref | Type::Func | Type::Str)) => {
+            ("-> i64".to_owned(), format!("call put_{ty}"))
+        }
+        Some(ty) if ty.is_shown_as_bits() => {
+            // A global takes a value of any type to memory, with no row for that.
+            let put = format!("global.set result\naddr result\npush i64 {}\ncall put_bits", ty.bytes());
+            globals = format!("global result: {ty}");
+            (format!("-> {ty}"), put)
+        }
+        Some(ty) if PRINTING.contains(&format!("fn put_{ty}(")) => {
+            (format!("-> {ty}"), format!("call put_{ty}"))
+        }
         Some(ty) => {
             let message = format!("the program's result is a {ty}, which a built program cannot print");
             return Err(Diagnostic::new(Code::Unsupported, message));
         }
-        None => (String::new(), "null"),
+        None => (String::new(), "call put_null".to_owned()),
     };
     let call = if decls.main.is_some() { "call program" } else { "" };
-    let print =
-        if decls.is_command() { "push i32 0".to_owned() } else { format!("call put_{put}\ncall finish") };
+    let print = if decls.is_command() { "push i32 0".to_owned() } else { format!("{put}\ncall finish") };
     Ok(format!(
         "import fn program() {returns}
+        {globals}
         fn run() -> i32 {{
           slot space: 1024
           push i32 1

@@ -40,6 +40,10 @@ impl Walk<'_> {
         self.function.bits(value)
     }
 
+    fn wide_bits(&self, value: Value) -> Option<u128> {
+        self.function.wide_bits(value)
+    }
+
     #[inline]
     fn immediate(&self, value: Value, index: usize) -> u64 {
         self.function.nodes[value].imm.part(index).into()

@@ -24,7 +24,7 @@ struct Case {
 
 enum Tree {
     Variable(usize),
-    Literal(Type, u64),
+    Literal(Type, u128),
     /// What `any` stands for, the immediates if they are listed, and the operands.
     Apply(Intrinsic, Option<Type>, &'static [Tree], &'static [Tree]),
 }
@@ -89,7 +89,7 @@ fn wide_sample(ty: Type, near: u64, random: &mut Rng) -> u128 {
 fn plant(tree: &Tree, variables: &[Value], function: &mut Function) -> Value {
     match *tree {
         Tree::Variable(index) => variables[index],
-        Tree::Literal(ty, bits) => function.constant(Constant::new(ty, bits)),
+        Tree::Literal(ty, bits) => function.constant(Constant::wide(ty, bits)),
         Tree::Apply(intrinsic, any, immediates, operands) => {
             let [immediates, operands] = [immediates, operands]
                 .map(|trees| Vec::from_iter(trees.iter().map(|tree| plant(tree, variables, function))));
@@ -119,7 +119,7 @@ fn instance(case: &Case, tree: &Tree, random: &mut Rng) -> (Function, Vec<Option
     let (mut function, mut params, mut constants) = (Function::default(), Vec::new(), Vec::new());
     function.blocks.add(Block::default());
     let variables = case.variables.iter().map(|&(ty, is_constant)| {
-        let constant = is_constant.then(|| Constant::new(ty, sample(ty, 1, random)));
+        let constant = is_constant.then(|| Constant::wide(ty, wide_sample(ty, 1, random)));
         constants.push(constant);
         if let Some(constant) = constant {
             return function.constant(constant);
@@ -202,7 +202,7 @@ fn exercise(rule: usize, tree: &Tree, only: Option<usize>, allowed: &Capabilitie
     let has_constants = case.variables.iter().any(|variable| variable.1);
     for _ in 0..if has_constants { ATTEMPTS } else { 4 } {
         let (before, constants) = instance(case, tree, &mut random);
-        let near = constants.iter().flatten().last().map_or(1, |constant| constant.bits());
+        let near = constants.iter().flatten().last().map_or(1, |constant| constant.wide_bits() as u64);
         let mut after = before.clone();
         after.analyze(&mut flow);
         simplify.trial = Trial { only, fired: Vec::new() };

@@ -257,8 +257,8 @@ impl Reader<'_> {
         }
     }
 
-    /// `None` if the text names a register.
-    fn constant(&mut self, text: &str, range: Option<(i64, i64)>) -> Checked<Option<usize>> {
+    /// `None` if the text names a register. Only a vector register has room for a wide constant.
+    fn constant(&mut self, text: &str, range: Option<(i64, i64)>, is_vector: bool) -> Checked<Option<usize>> {
         let (matcher, intrinsics) = (&self.rule.matcher, self.scope.intrinsics);
         let (expression, ty) = if text.contains('(') {
             let (expression, ty) = matcher.application(text, intrinsics)?;
@@ -266,7 +266,7 @@ impl Reader<'_> {
             (expression, ty.ok_or_else(|| format!("`{text}` is not constant"))?)
         } else if let Some((ty, literal)) = text.split_once(':').or(integer(text).map(|_| ("i64", text))) {
             let ty = Type::parse(ty)?;
-            (Pattern::Literal(ty, ty.literal(literal)?), ty)
+            (Pattern::Literal(ty, ty.wide_literal(literal)?), ty)
         } else if let Some(index) =
             self.variable(text).ok().filter(|&index| matcher.variables[index].is_constant)
         {
@@ -274,6 +274,9 @@ impl Reader<'_> {
         } else {
             return Ok(None);
         };
+        if ty.is_wide() && !is_vector {
+            return Err(format!("`{text}` is a {}, which only a vector register can hold", ty.name));
+        }
         self.rule.constants.push((expression, ty, range));
         Ok(Some(self.rule.constants.len() - 1))
     }
@@ -303,7 +306,8 @@ impl Reader<'_> {
         } else if let Some(sum) = text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
             return allowed(operand.memory.is_some()).and_then(|()| self.address(sum));
         }
-        match self.constant(text, operand.immediate.filter(|_| operand.is_vector.is_none()))? {
+        let range = operand.immediate.filter(|_| operand.is_vector.is_none());
+        match self.constant(text, range, operand.is_vector == Some(true))? {
             Some(index) => allowed(operand.is_vector.is_some() || operand.immediate.is_some())
                 .map(|()| Argument::Constant(index)),
             None => self.register(text, operand.is_vector),
@@ -314,9 +318,11 @@ impl Reader<'_> {
         let (mut base, mut index, mut displacement) = (None, None, None);
         for term in sum.split(" + ").map(str::trim) {
             let is_repeated = if let Some((name, scale)) = term.split_once('*') {
-                let scale = self.constant(scale, None)?.ok_or("a scale is a constant")?;
+                let scale = self.constant(scale, None, false)?.ok_or("a scale is a constant")?;
                 index.replace((self.register(name, Some(false))?.into(), Some(scale))).is_some()
-            } else if let Some(constant) = self.constant(term, Some((i32::MIN.into(), i32::MAX.into())))? {
+            } else if let Some(constant) =
+                self.constant(term, Some((i32::MIN.into(), i32::MAX.into())), false)?
+            {
                 displacement.replace(constant).is_some()
             } else if base.is_none() {
                 base.replace(self.register(term, Some(false))?.into()).is_some()
