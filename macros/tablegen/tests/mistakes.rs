@@ -756,5 +756,5 @@ fn the_rows_that_the_manual_adds_are_accepted() {
             added += 1;
         }
     }
-    assert_eq!((generate(&tables.0).err().map(|error| error.to_string()), added), (None, 16));
+    assert_eq!((generate(&tables.0).err().map(|error| error.to_string()), added), (None, 19));
 }
