@@ -83,6 +83,13 @@ fn both_optimizers_fold_wide_constants() {
     let engine = Engine::new(dialect.unwrap()).unwrap();
     let optimized = engine.optimize(Input::air(source(text))).unwrap();
     assert_eq!(optimized.module().to_string().trim(), format!("push {folded}"));
+
+    // Only all 128 bits make an identity.
+    for (mask, is_needless) in [("-1", true), ("0xffffffffffffffff", false)] {
+        let text = format!("extern v: v128|extern.get v|push v128 {mask}|v128.and");
+        let optimized = engine.optimize(Input::air(source(&text))).unwrap();
+        assert_eq!(optimized.module().to_string().contains("v128.and"), !is_needless, "{mask}");
+    }
 }
 
 fn vector(high: u128, low: u128) -> Value {

@@ -6,7 +6,7 @@
 
 use smallvec::SmallVec;
 
-use crate::air::{Body, Cfg, Inst};
+use crate::air::{Body, Cfg, ConstantPool, Inst};
 use crate::catalog::{Capabilities, Intrinsic, Opcode, Role};
 
 include!(concat!(env!("OUT_DIR"), "/identities.rs"));
@@ -14,7 +14,7 @@ include!(concat!(env!("OUT_DIR"), "/identities.rs"));
 /// A rule for an intrinsic whose operands are `other` and `literal`, in that order unless it is commutative.
 struct Identity {
     other: Shape,
-    literal: u64,
+    literal: u128,
     /// Whether the result is the literal, as of `x * 0`, and not the other operand.
     gives_literal: bool,
 }
@@ -22,7 +22,7 @@ struct Identity {
 /// What a rule asks of a value.
 enum Shape {
     Any,
-    Literal(u64),
+    Literal(u128),
     ResultOf(Intrinsic, &'static [Shape]),
 }
 
@@ -35,15 +35,16 @@ struct Step {
     is_removed: bool,
 }
 
-#[derive(Default)]
-struct Walk {
+struct Walk<'a> {
+    constants: &'a ConstantPool,
     steps: Vec<Step>,
     /// The origins of the values at the top of the stack.
     stack: Vec<usize>,
 }
 
 pub(super) fn simplify(body: &mut Body, cfg: &Cfg, operations: &Capabilities) -> bool {
-    let (mut walk, mut changed) = (Walk::default(), false);
+    let mut walk = Walk { constants: &body.constants, steps: Vec::new(), stack: Vec::new() };
+    let mut changed = false;
     for block in cfg.blocks() {
         // Nothing has checked the types in an unreachable block.
         let is_reachable = cfg.entry_depth(block).is_some();
@@ -51,7 +52,7 @@ pub(super) fn simplify(body: &mut Body, cfg: &Cfg, operations: &Capabilities) ->
         for &inst in &body.code[cfg.range(block)] {
             match inst.intrinsic().filter(|it| is_reachable && it.info().results.len() == 1) {
                 Some(intrinsic) => changed |= walk.apply(inst, intrinsic, operations),
-                None if inst.constant().is_some() => walk.produce(inst, SmallVec::new()),
+                None if inst.opcode == Opcode::Push => walk.produce(inst, SmallVec::new()),
                 None => {
                     walk.emit(inst, SmallVec::new());
                     walk.stack.clear();
@@ -63,7 +64,7 @@ pub(super) fn simplify(body: &mut Body, cfg: &Cfg, operations: &Capabilities) ->
     changed
 }
 
-impl Walk {
+impl Walk<'_> {
     fn emit(&mut self, inst: Inst, operands: SmallVec<[Origin; 2]>) {
         self.steps.push(Step { inst, operands, is_removed: false });
     }
@@ -126,7 +127,9 @@ impl Walk {
         match (shape, value.map(|step| &self.steps[step])) {
             (Shape::Any, _) => true,
             (_, None) => false,
-            (Shape::Literal(bits), Some(step)) => step.inst.constant().is_some_and(|it| it.bits() == *bits),
+            (Shape::Literal(bits), Some(step)) => {
+                self.constants.pushed_by(&step.inst).is_some_and(|it| it.wide_bits() == *bits)
+            }
             (Shape::ResultOf(intrinsic, shapes), Some(Step { inst, operands, .. })) => {
                 let fits = |(&operand, shape)| self.has(operand, shape);
                 inst.intrinsic() == Some(*intrinsic)
