@@ -112,8 +112,11 @@ impl Selector<'_> {
     #[inline]
     fn can_absorb(&self, value: Value) -> bool {
         let (node, root) = (&self.ssa.nodes[value], &self.ssa.nodes[self.root]);
-        if !self.is_only_used_here(value) || node.effects.is_pure() {
-            return self.is_only_used_here(value);
+        // A later condition or address may have looked through its one user, and asked for it in a register.
+        if !self.is_only_used_here(value) || self.usage[value].is_demanded {
+            return false;
+        } else if node.effects.is_pure() {
+            return true;
         }
         // An explicit check would destroy the flags in the middle of a rule.
         let is_unchecked = !node.effects.traps || self.env.placement.has_guard_pages;
