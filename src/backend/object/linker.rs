@@ -246,6 +246,17 @@ impl<'a> Linker<'a> {
         Ok(item)
     }
 
+    /// Why the intrinsic's selection rule was not used, if it has one that needs a processor feature.
+    fn feature_hint(&self, intrinsic: Intrinsic) -> Option<String> {
+        let features = needed_features(intrinsic)?;
+        Some(match self.target.options(&self.build.options).baseline {
+            true => format!(
+                "its selection rule needs the processor feature {features}; `--host-features` uses those of this processor"
+            ),
+            false => format!("its selection rule needs {features}, which this processor lacks"),
+        })
+    }
+
     fn handler(&mut self, intrinsic: Intrinsic, used_at: Pos) -> Result<ItemId, Diagnostic> {
         if self.decls[Part::Operations as usize].functions.is_empty() {
             self.compile(Part::Operations, &runtime::operations()?)?;
@@ -263,21 +274,16 @@ impl<'a> Linker<'a> {
             (_, Some(symbol), _) => {
                 let message =
                     format!("`{name}` needs `{symbol}` of a C library, and a static executable has none");
-                Err(needs_linker(message, "`-lm`").at(used_at))
+                let mut error = needs_linker(message, "`-lm`").at(used_at);
+                if let (Some(hint), Some(features)) = (&mut error.hint, self.feature_hint(intrinsic)) {
+                    *hint += &format!("; {features}");
+                }
+                Err(error)
             }
             (_, None, _) => {
                 let message = format!("`{name}` cannot be compiled ahead of time");
-                let hint = match needed_features(intrinsic) {
-                    None => "its row has neither a selection rule nor a `c_symbol`".to_owned(),
-                    Some(features) if self.target.options(&self.build.options).baseline => {
-                        format!(
-                            "its selection rule needs the processor feature {features}; `--host-features` uses those of this processor"
-                        )
-                    }
-                    Some(features) => {
-                        format!("its selection rule needs {features}, which this processor lacks")
-                    }
-                };
+                let no_rule = || "its row has neither a selection rule nor a `c_symbol`".to_owned();
+                let hint = self.feature_hint(intrinsic).unwrap_or_else(no_rule);
                 Err(Diagnostic::new(Code::AheadOfTime, message).at(used_at).hint(hint))
             }
         }

@@ -5,7 +5,9 @@ use rustc_hash::FxHashMap;
 use super::assigned::Assignments;
 use super::ast::{Ast, Node, Syntax, slice};
 use super::check::{After, Body, Checked, Meaning};
-use super::rows::{DIFFERENCE, FITS_F32, FITS_F64, Form, IS_FINITE, IS_WHOLE, NUMBERS, Number, Step, rank};
+use super::rows::{
+    CANCELLING, DIFFERENCE, FITS_F32, FITS_F64, Form, IS_FINITE, IS_WHOLE, NUMBERS, Number, Step, rank,
+};
 use super::{Environment, HostInput, Lowered};
 use crate::air::{BindingId, BodyBuilder, FunctionId, Inst, Label, Linkage, LocalId, Module, Signature};
 use crate::catalog::{Intrinsic, TrapKind, Type};
@@ -118,6 +120,8 @@ struct Lowering<'a> {
     loops: Vec<Loop>,
     /// Locals for the arguments of forms, by position and type. None is live across two forms.
     scratch: Vec<((usize, Type), LocalId)>,
+    /// The integers that wait for a [`Meaning::Choice`].
+    candidates: Vec<(LocalId, Type)>,
 }
 
 impl<'a> Lowering<'a> {
@@ -137,8 +141,8 @@ impl<'a> Lowering<'a> {
         }
         body.labels.iter().for_each(|name| _ = code.label(name));
         code.body.code.reserve(nodes.len());
-        let (decided, skips, heads, loops, scratch) = Default::default();
-        let mut lowering = Lowering { shared, code, decided, skips, heads, loops, scratch };
+        let (decided, skips, heads, loops, scratch, candidates) = Default::default();
+        let mut lowering = Lowering { shared, code, decided, skips, heads, loops, scratch, candidates };
         for (&node, &(meaning, after)) in nodes.iter().zip(&body.meanings) {
             lowering.node(node, meaning);
             match after {
@@ -146,6 +150,7 @@ impl<'a> Lowering<'a> {
                 After::Drop => _ = lowering.code.drop(),
                 After::Convert(from, to) => lowering.convert(from, to),
                 After::ConvertExactly(from, to) => lowering.convert_exactly(from, to),
+                After::Candidate(from, to) => lowering.keep_candidate(from, to),
                 After::Narrow(from, to) => lowering.narrow(from, to),
             }
         }
@@ -172,6 +177,14 @@ impl<'a> Lowering<'a> {
             (_, Meaning::Input(input)) => _ = self.code.extern_set(BindingId(input)),
             (_, Meaning::Form(form, times)) => (0..times).for_each(|_| self.operation(form)),
             (_, Meaning::Folded(value)) => _ = self.code.drop().drop().push(value),
+            (_, Meaning::Choice { form, times, candidates, is_exact }) => {
+                (0..times).for_each(|_| self.operation(form));
+                let candidates = self.candidates.split_off(self.candidates.len() - candidates as usize);
+                if is_exact {
+                    candidates.into_iter().for_each(|(local, ty)| self.check_chosen(local, ty, form.result));
+                }
+            }
+            (_, Meaning::Cancelling { form, is_literal_first }) => self.cancel(form, is_literal_first),
             (_, Meaning::IntegerForm(form)) => {
                 self.operation(form);
                 self.code.push(0.0).intrinsic(Intrinsic::F64_ADD);
@@ -302,6 +315,37 @@ impl<'a> Lowering<'a> {
         self.form(if to == Type::F32 { &FITS_F32 } else { &FITS_F64 });
         self.require(TrapKind::InexactInteger);
         self.convert(from, to);
+    }
+
+    fn keep_candidate(&mut self, from: Type, to: Type) {
+        let local = self.code.local("", from);
+        self.code.dup().local_set(local);
+        self.candidates.push((local, from));
+        self.convert(from, to);
+    }
+
+    /// Traps if the float in hand is the integer in `local`, rounded.
+    fn check_chosen(&mut self, local: LocalId, integer: Type, float: Type) {
+        let other = self.code.label("");
+        self.code.dup();
+        self.convert(float, Type::F64);
+        self.code.local_get(local);
+        self.convert(integer, float);
+        self.convert(float, Type::F64);
+        self.code.intrinsic(Intrinsic::F64_NE).jmp_if(other).local_get(local);
+        self.convert_exactly(integer, float);
+        self.code.drop().place(other);
+    }
+
+    fn cancel(&mut self, form: &Form, is_literal_first: bool) {
+        const SINGLE: &[Step] = &[Step::Param(0)];
+        let (taken, operands) = match is_literal_first {
+            true => ([0, 1], [CANCELLING.steps, SINGLE]),
+            false => ([1, 0], [SINGLE, CANCELLING.steps]),
+        };
+        self.take(&CANCELLING, taken);
+        operands.into_iter().for_each(|steps| self.steps(&CANCELLING, steps));
+        self.operation(form);
     }
 
     fn narrow(&mut self, from: Type, to: Type) {

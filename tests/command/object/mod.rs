@@ -323,3 +323,11 @@ fn a_row_says_whether_objects_support_it() {
     assert_eq!(errors[0].code, Code::Unsupported);
     assert_eq!(errors[0].message, "the object backend does not support `f64.kept_out`");
 }
+
+#[test]
+fn a_refusal_names_the_processor_feature_that_a_rule_needs() {
+    let input = Input::air("extern x: f64\nextern.get x\ndup\ndup\nf64.fma".into());
+    let build = Engine::default().build(input).unwrap().set("x", 2.0).unwrap();
+    let errors = build.link(Output::Executable).unwrap_err().to_string();
+    assert!(errors.contains("processor feature `fma`") && errors.contains("`--host-features`"), "{errors}");
+}

@@ -161,6 +161,16 @@ fn a_let_captures_neither_a_mutable_input_nor_a_loops_variable() {
 }
 
 #[test]
+fn a_let_hides_no_input_from_a_function_that_is_called_after_it() {
+    let (engine, rate) = (Engine::default(), [HostInput::new("rate", Type::F64)]);
+    let check = |rest: &str| engine.validate(&*format!("fn tax(sum) (sum * rate)\n{rest}"), &rate);
+    assert_eq!(check("let rate = 0.2; tax(100)").unwrap_err()[0].code, Code::Captured);
+    assert_eq!(check("let rate = rate * 2; tax(100) + rate").unwrap_err()[0].code, Code::Captured);
+    check("let rate = tax(2); rate").unwrap();
+    check("fn own() (let rate = 0.2; tax(rate)); own()").unwrap();
+}
+
+#[test]
 fn a_host_that_reads_an_input_back_lets_no_variable_take_its_name() {
     let (engine, discount) = (Engine::default(), HostInput::new("discount", Type::F64));
     let text = "let discount = 5; 80 - discount";

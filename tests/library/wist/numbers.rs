@@ -93,7 +93,7 @@ fn floats_stay_floats() {
         "
         let t = qty; t = t * 0.5; t ==> 12.5
         let t = 0; for (let i = 0) (i < 3) (i += 1) (t += qty / 2); t ==> 37.5
-        let f = 1; for (let i = 1) (i <= qty) (i += 1) (f *= i); f ==> 15511210043330986000000000
+        let f = 1.0; for (let i = 1) (i <= qty) (i += 1) (f *= i); f ==> 15511210043330986000000000
         fn fact(n) (if n < 2 then 1 else n * fact(n - 1)); fact(qty) ==> 15511210043330986000000000
         7 / 2 + qty / 2 ==> 16
         qty / zero ==> inf
@@ -106,6 +106,87 @@ fn floats_stay_floats() {
         round(3 ** 50 / pow(3, 48)) ==> 9
         id * 1000 / id ==> 1000
         id * 1.0 == x and f64(id) == x ==> true
+        ",
+        &integers(),
+    );
+}
+
+#[test]
+fn a_product_past_every_i64_is_exact_or_traps() {
+    FLOATS.check(
+        "
+        let f = 1; for (let i = 1) (i <= 22) (i += 1) (f *= i); f == 1124000727777607680000 ==> true
+        let f = 1; for (let i = 1) (i <= 23) (i += 1) (f *= i); f ==> trap InexactInteger
+        let f = 1; for (let i = 0) (i < 100) (i += 1) (f *= -2); f == 2 ** 100 ==> true
+        let f = 1; for (let i = 0) (i < 33) (i += 1) (f *= 3); f ==> 5559060566555523
+        let f = 1; for (let i = 0) (i < 34) (i += 1) (f *= 3); f ==> trap InexactInteger
+        fn square() (let a = 1; a = 99999999999; a * a); square() ==> trap InexactInteger
+        3 ** qty * 2 ** qty == 28430288029929701376 ==> true
+        3 ** qty * 3 ** qty ==> trap InexactInteger
+        10 ** 30 * 7 ==> 7000000000000000000000000000000
+        let big = 3 * 10 ** 23; big * 3 ==> 900000000000000000000000
+        ",
+        &integers(),
+    );
+}
+
+#[test]
+fn an_integer_that_only_feeds_floats_may_round() {
+    let powers = "let p = 1; let s = 0.0; for (let i = 0) (i < 60) (i += 1)";
+    let factorial = "fn fact(n) (let f = 1; for (let i = 2) (i <= n) (i += 1) (f *= i); f)";
+    let fibonacci = "let a = 0; let b = 1; for (let i = 0) (i < 100) (i += 1) (let c = a + b; a = b; b = c)";
+    let cases = format!(
+        "
+        {powers} (p *= 3; s += 1 / p); round(s, 9) ==> 0.5
+        {powers} (p *= -qty; s += 1 / abs(p)); round(24 * s, 9) ==> 1
+        {powers} (p = if i > 0 then p * 3 else 1; s += 1 / p ** 2); round(s, 9) ==> 1.125
+        {factorial}; round(fact(30) / (fact(15) * fact(15))) ==> 155117520
+        fn power(n: i32) (if n == 0 then 1 else 3 * power(n - 1)); round(power(50) / power(48)) ==> 9
+        {fibonacci}; round(b / a, 6) ==> 1.618034
+        let me = id; {powers} (p *= 3; s += 1 / p); me % 10 + round(s, 9) ==> 7.5
+        {powers} (p *= 3; s += 1 / p); p % 10 ==> trap InexactInteger
+        {powers} (p *= 3; s += 1 / p); let q = p; q == 5 ==> trap InexactInteger
+        {powers} (p *= 3; s += (p + 1 - p) / 2); s ==> trap InexactInteger
+        {powers} (p *= 3; s = p); s / 2 ==> trap InexactInteger
+        {powers} (p *= 3; x = p) ==> trap InexactInteger
+        {factorial}; fact(30) / 2 + fact(30) % 7 ==> trap InexactInteger
+        {fibonacci}; (b - a) / a ==> trap InexactInteger
+        "
+    );
+    FLOATS.check(&cases, &integers());
+}
+
+#[test]
+fn a_choice_among_integers_and_floats_traps_if_it_would_round_the_chosen() {
+    for bench in [&FLOATS, &TYPED] {
+        bench.check(
+            "
+            max(id, 0.5) ==> trap InexactInteger
+            min(1e30, owner, id) ==> trap InexactInteger
+            clamp(id, 0.0, 1e30) ==> trap InexactInteger
+            clamp(0.5, id, owner) ==> trap InexactInteger
+            min(max(id * 2, 0.5), 1e30) ==> trap InexactInteger
+            min(id, 0.5) ==> 0.5
+            min(id, max(user - owner, -2.5), 0.5) ==> -1
+            max(id, 1e18) ==> 1000000000000000000
+            max(id - 1, 0.5) == id - 1 ==> true
+            max(id, 0.5) / x ==> 1
+            ",
+            &integers(),
+        );
+    }
+    TYPED.check("max(16777217 + zero, 1f) ==> trap InexactInteger", &integers());
+}
+
+#[test]
+fn an_integer_becomes_an_f32_exactly_or_traps() {
+    FLOATS.check(
+        "
+        let s: f32 = 16777217 ==> trap InexactInteger
+        fn f(a: f32) (a); f(qty * 1000001) ==> trap InexactInteger
+        fn f(a: f32) (a); f(qty * 1000000) ==> 25000000
+        let s: f32 = 2 ** -qty; s > 0 ==> true
+        f32(16777217) ==> 16777216
         ",
         &integers(),
     );
@@ -169,6 +250,11 @@ fn a_literal_that_meets_an_f32_means_the_nearest_f32() {
             rate <= (if rate > 0 then 0.1 else 0.2) ==> true
             rate < 0.100000002 and rate < 1e300 ==> true
             f64(rate) > 0.1 ==> true
+            rate - 0.1 ==> 0
+            0.1 - rate ==> 0
+            let limit = 0.1; -limit + rate ==> 0
+            let one = f32(1); one - 0.1 ==> 0.9
+            0.2 - rate > 0.099 ==> true
             round(price, 2) ==> 2.68
             ",
             &[("rate", Value::F32(0.1)), ("price", Value::F32(2.675))],

@@ -34,13 +34,13 @@ pub fn descriptors(wist: &Wist) -> TokenStream {
         quote!(BuiltIn { name: #name, module: LanguageModule::#module, repeats: #repeats, integers: #integers, forms: &[#(#forms),*] })
     });
     let is_finite = wist.is_finite;
-    let integers = wist.integers.iter().map(|(key, code)| {
+    let snippets = wist.snippets.iter().map(|(key, code)| {
         let (name, code) = (constant(key), form(code));
         quote!(pub static #name: Form = #code;)
     });
     quote! {
         #keywords
-        #(#integers)*
+        #(#snippets)*
         static KEYWORD_MODULES: &[LanguageModule] = &[#(LanguageModule::#owners),*];
         pub static NUMBERS: &[Number] = &[#(#numbers),*];
         pub static OPERATORS: &[Operator] = &[#(#operators),*];

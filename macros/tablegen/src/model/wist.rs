@@ -37,8 +37,8 @@ pub struct Wist {
     pub functions: Vec<Function>,
     /// An index into `functions`.
     pub is_finite: usize,
-    /// The code of `[integers]`, by its key.
-    pub integers: Vec<(&'static str, Form)>,
+    /// The code of `[integers]` and `[singles]`, by its key.
+    pub snippets: Vec<(&'static str, Form)>,
 }
 
 pub struct Number {
@@ -114,18 +114,19 @@ pub fn load(table: &Table, rows: &WistTable, language: &Language, intrinsics: &[
         Ok((row.name.get_ref().clone(), reader.module(&row.module)?))
     });
     let IntegersRow { fits_f64, fits_f32, is_whole, difference } = &rows.integers;
-    let integers = [
+    let snippets = [
         ("fits_f64", fits_f64, "a", "bool"),
         ("fits_f32", fits_f32, "a", "bool"),
         ("is_whole", is_whole, "b: f64", "bool"),
         ("difference", difference, "a, b: f64", "f64"),
+        ("cancelling", &rows.singles.cancelling, "a: f64, b: f64", "f64"),
     ];
-    let integers = integers.into_iter().map(|(key, code, params, result)| {
+    let snippets = snippets.into_iter().map(|(key, code, params, result)| {
         let form = Type::parse("i64").and_then(|ty| reader.form_giving(result, params, ty, code.get_ref()));
         Ok((key, form.at(&table.at(code))?))
     });
     Ok(Wist {
-        integers: integers.collect::<Result<_>>()?,
+        snippets: snippets.collect::<Result<_>>()?,
         keywords: keywords.collect::<Result<_>>()?,
         numbers: rows.number.iter().map(|row| reader.number(row, &functions)).collect::<Result<_>>()?,
         operators,

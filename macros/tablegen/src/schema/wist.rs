@@ -21,6 +21,8 @@ pub struct WistTable {
     pub number: Vec<NumberRow>,
     /// Code for where integers and floats meet.
     pub integers: IntegersRow,
+    /// Code for where an f32 and a literal meet.
+    pub singles: SinglesRow,
     /// The operators.
     pub operator: Vec<OperatorRow>,
     /// The built-in functions.
@@ -112,6 +114,15 @@ pub struct IntegersRow {
     pub is_whole: Text,
     /// An f64 with the sign of the exact `a - b`.
     pub difference: Text,
+}
+
+/// Code for where `a`, which comes from an f32, meets the literal `b`. Both are f64.
+#[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct SinglesRow {
+    /// What `b` means in a sum or difference.
+    pub cancelling: Text,
 }
 
 /// An operator. It has a `fixity` and a `precedence` of its own, or else `same_as` or `assigns`.

@@ -52,6 +52,8 @@ pub(super) struct Checker<'a, 'g> {
     pub products: FxHashMap<usize, Product<'a>>,
     /// The nodes of integer literals that have lost digits.
     pub rounded_literals: BTreeSet<usize>,
+    /// A top-level `let` that has taken the name of an input which functions go on using.
+    pub hidden_from_functions: Option<Span>,
     pub warnings: usize,
 }
 
@@ -76,6 +78,7 @@ impl<'a, 'g> Checker<'a, 'g> {
                 last_operands: None,
                 products: FxHashMap::default(),
                 rounded_literals: BTreeSet::new(),
+                hidden_from_functions: None,
                 warnings: 0,
             };
             checker.walk();
@@ -100,6 +103,7 @@ impl<'a, 'g> Checker<'a, 'g> {
         self.finish();
         self.check_unread();
         self.check_rounded_literals();
+        self.note_large_variables();
         self.body.integers = self.integer_variables();
     }
 

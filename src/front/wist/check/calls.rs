@@ -42,6 +42,10 @@ impl<'a> Checker<'a, '_> {
                 let callee = &globals.functions[index as usize];
                 self.pass(&arguments, callee.params.iter().map(|param| param.1), span, false);
                 self.means(Meaning::Function(index));
+                self.check_hidden_input();
+                if callee.nature.integer().is_some() {
+                    self.body.uses.read(self.at, Place::ResultOf(index));
+                }
                 ((callee.result, callee.nature), callee.has_effects)
             } else if let Some(index) = self.host(receiver, name) {
                 let callee = &globals.environment.functions[index as usize];

@@ -45,7 +45,7 @@ impl<'a> Checker<'a, '_> {
     }
 
     /// Whether `written` comes from literals and `single` from an f32, so that `0.1` means the f32 nearest to it.
-    fn is_meant_as_f32(&self, single: Value<'a>, written: Value<'a>) -> bool {
+    pub(super) fn is_meant_as_f32(&self, single: Value<'a>, written: Value<'a>) -> bool {
         single.nature == Nature::Single
             && match (written.nature, self.plain_literal(written)) {
                 // One with more digits than an f32 has means those digits.

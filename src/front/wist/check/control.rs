@@ -150,6 +150,9 @@ impl<'a> Checker<'a, '_> {
             for branch in [first, second].into_iter().filter(|it| it.kind.rank().and(kind.rank()).is_some()) {
                 self.coerce(branch, kind, String::new);
             }
+            if kind == Kind::F64 && nature.integer().is_some() {
+                self.body.uses.pass_on(self.at, [first.node, second.node].into_iter());
+            }
             (kind, nature.within(kind.air()))
         } else if first.kind.air().is_some() && !first.is_effect {
             let hint = "add an `else`, or join it to the next `if` with `elif`";
@@ -234,10 +237,20 @@ impl<'a> Checker<'a, '_> {
         let declared = self
             .function
             .map_or(self.globals.environment.result.map(Kind::from), |function| function.declared);
+        let place = self.function.filter(|_| declared.is_none() && !self.is_typed);
+        let place = place.map(|function| Place::ResultOf(function.index));
+        if place.is_some_and(|place| self.globals.tolerant.contains(&place)) {
+            (self.body.result, self.body.nature) = (Kind::F64, Nature::Other);
+            return exits.into_iter().for_each(|exit| self.round(exit, Type::F64));
+        }
         (self.body.result, self.body.nature) = match declared {
             Some(kind) => (kind, Nature::of(kind.air())),
             None => self.infer_result(&exits),
         };
+        if let Some(place) = place {
+            self.body.uses.holds(place, self.body.nature);
+            exits.iter().for_each(|exit| self.body.uses.deliver(exit.node, Some(place)));
+        }
         match self.body.result {
             Kind::Never | Kind::Nothing => self.body.result = Kind::Nothing,
             Kind::Unknown => {}

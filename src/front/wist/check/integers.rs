@@ -54,6 +54,18 @@ fn choose_type(
     }
 }
 
+/// The value of a constant that no form would reach: `2 ** 63 - 1` fits an i64 though its operands do not, and
+/// `6 * 10 ** 23` is as good as the literal with those digits.
+fn folded(bounds: Bounds, integers: &[Integer], result: Integer) -> Option<Constant> {
+    let (&[a, b], Some(value)) = (integers, result.constant()) else { return None };
+    match i64::try_from(value) {
+        Ok(value) => (!a.or(b).fits(Type::I64)).then(|| value.into()),
+        Err(_) => {
+            (bounds == Bounds::Product && survives_f64(&value.to_string())).then(|| (value as f64).into())
+        }
+    }
+}
+
 /// The meaning of applying `form`, so that it gives no -0.
 fn meaning(form: &'static Form, bounds: Bounds, integers: &[Integer], result: Integer) -> Meaning {
     let may_be_negative = match bounds {
@@ -81,14 +93,11 @@ impl<'a> Checker<'a, '_> {
         let form_for = |(ty, is_exact)| {
             operation.form(arguments.len(), ty, is_exact).expect("the table is checked for this form")
         };
-        // A constant such as `2 ** 63 - 1` fits an i64, though its operands do not.
-        if let (Some(Ok(value)), false, [a, b]) =
-            (result.constant().map(i64::try_from), self.is_typed, integers)
-            && !a.or(*b).fits(Type::I64)
-        {
+        if let Some(value) = folded(bounds, integers, result).filter(|_| !self.is_typed) {
             self.means(Meaning::Folded(value));
-            return (Kind::Plain(Type::I64), Nature::Integer(result));
+            return (Kind::Plain(value.ty()), Nature::Integer(result));
         }
+        self.body.uses.operate(self.at, bounds, arguments.iter().map(|it| it.node), integers);
         let can_grow = self.control.can_repeat() || self.function.is_some();
         let form = match self.is_typed {
             true if usual.params[0] == Type::F64 && !result.is_small() => form_for((Type::F64, true)),
@@ -119,6 +128,10 @@ impl<'a> Checker<'a, '_> {
     /// Makes a number the operand of float arithmetic. A product or power of integers is then computed in floats,
     /// since it would be rounded anyway, and need not trap.
     pub(super) fn round(&mut self, value: Value<'a>, to: Type) {
+        self.body.uses.deliver(value.node, None);
+        if let Meaning::Choice { is_exact, .. } = &mut self.body.meanings[value.node].0 {
+            *is_exact = false;
+        }
         let mut factors: SmallVec<[Value; 2]> = smallvec![value];
         while let Some(mut factor) = factors.pop() {
             self.rounded_literals.remove(&factor.node);

@@ -1,7 +1,8 @@
 //! Names and types: gives each node of the tree its meaning, or reports why it has none.
 //!
 //! A function's result is inferred. Callees are checked before their callers, and within a cycle a function is
-//! checked again whenever what is known about one of its callees grows.
+//! checked again whenever what is known about one of its callees grows. A program that turns out to have
+//! [integers that may round](tolerance) is checked once more, with floats in their place.
 
 mod body;
 mod calls;
@@ -11,16 +12,18 @@ mod control;
 mod integers;
 mod nature;
 mod operations;
+mod tolerance;
 mod types;
 mod variables;
 
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::body::Checker;
 use self::nature::Nature;
+use self::tolerance::{Place, Uses, tolerant_places};
 pub(super) use self::types::Kind;
 use super::ast::{Ast, Function, Node, Syntax, slice};
 use super::rows::{Form, NUMBERS, type_named};
@@ -45,7 +48,20 @@ pub(super) enum Meaning {
     /// Applies the form to integers that are held as floats, among which there is no -0.
     IntegerForm(&'static Form),
     /// Puts this constant in the place of its two operands.
-    Folded(i64),
+    Folded(Constant),
+    /// Applies `min` or the like to floats. `candidates` of its operands are an [`After::Candidate`].
+    Choice {
+        form: &'static Form,
+        times: u32,
+        candidates: u32,
+        /// Whether it traps if it chooses one that has been rounded.
+        is_exact: bool,
+    },
+    /// Adds or subtracts an f32 and a literal, both as f64, so that they cancel if they compare as equal.
+    Cancelling {
+        form: &'static Form,
+        is_literal_first: bool,
+    },
     /// Compares an i64 with an f64 exactly, by applying this form for f64 to their difference and zero.
     MixedComparison {
         form: &'static Form,
@@ -72,6 +88,8 @@ pub(super) enum After {
     Convert(Type, Type),
     /// From an integer to a float, which traps if it would round.
     ConvertExactly(Type, Type),
+    /// From an integer to a float, for a [`Meaning::Choice`] that needs the integer too.
+    Candidate(Type, Type),
     /// To a narrower type. For an integer, it traps on a fraction.
     Narrow(Type, Type),
 }
@@ -92,6 +110,7 @@ pub(super) struct Body<'a> {
     nature: Nature,
     /// Whether it may assign to an input or call a host function that is not pure.
     has_effects: bool,
+    uses: Uses,
     diagnostics: Vec<Diagnostic>,
 }
 
@@ -102,6 +121,7 @@ pub(super) struct Checked<'a> {
 
 /// What callers know about a function.
 struct Summary<'a> {
+    index: u32,
     params: Vec<(&'a str, Kind<'a>)>,
     declared: Option<Kind<'a>>,
     result: Kind<'a>,
@@ -116,6 +136,10 @@ struct Globals<'a> {
     inputs: FxHashMap<&'a str, u32>,
     function_ids: FxHashMap<&'a str, u32>,
     functions: Vec<Summary<'a>>,
+    /// The inputs that a function reads or assigns. Known once the functions are checked.
+    inputs_of_functions: FxHashSet<u32>,
+    /// These hold floats, though they are given only integers.
+    tolerant: FxHashSet<Place>,
     /// By receiver and name. Made at the first call, so that a formula without one pays nothing for the host's list.
     hosts: OnceCell<FxHashMap<(Option<Kind<'a>>, &'a str), u32>>,
 }
@@ -126,12 +150,31 @@ pub(super) fn program<'a>(
     environment: &'a Environment<'a>,
     diagnostics: &mut Vec<Diagnostic>,
 ) -> Checked<'a> {
+    let reported = diagnostics.len();
+    let checked = bodies(text, ast, environment, FxHashSet::default(), diagnostics);
+    let tolerant = tolerant_places(checked.functions.iter().chain([&checked.main]).map(|body| &body.uses));
+    if tolerant.is_empty() || diagnostics.iter().any(|it| !it.code.is_warning()) {
+        return checked;
+    }
+    diagnostics.truncate(reported);
+    bodies(text, ast, environment, tolerant, diagnostics)
+}
+
+fn bodies<'a>(
+    text: &'a str,
+    ast: &Ast,
+    environment: &'a Environment<'a>,
+    tolerant: FxHashSet<Place>,
+    diagnostics: &mut Vec<Diagnostic>,
+) -> Checked<'a> {
     let mut globals = Globals {
         text,
         environment,
         inputs: FxHashMap::with_capacity_and_hasher(environment.inputs.len(), Default::default()),
         function_ids: FxHashMap::default(),
         functions: Vec::new(),
+        inputs_of_functions: FxHashSet::default(),
+        tolerant,
         hosts: OnceCell::new(),
     };
     for (index, input) in (0..).zip(environment.inputs) {
@@ -146,6 +189,11 @@ pub(super) fn program<'a>(
         globals.declare(function, diagnostics);
     }
     let mut functions = if ast.functions.is_empty() { Vec::new() } else { globals.infer(ast, diagnostics) };
+    for (meaning, _) in functions.iter().flat_map(|body| &body.meanings) {
+        if let Meaning::Input(index) = *meaning {
+            globals.inputs_of_functions.insert(index);
+        }
+    }
     let mut main = Checker::run(&globals, &ast.main, None);
     for body in functions.iter_mut().chain([&mut main]) {
         diagnostics.append(&mut body.diagnostics);
@@ -174,6 +222,7 @@ impl<'a> Globals<'a> {
         let params = params.collect();
         let declared = function.result.map(|ty| self.annotation(ty, errors));
         self.functions.push(Summary {
+            index: self.functions.len() as u32,
             params,
             declared,
             result: declared.unwrap_or_default(),

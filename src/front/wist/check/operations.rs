@@ -116,18 +116,7 @@ impl<'a> Checker<'a, '_> {
         if let (Some(bounds), Some(integers)) = (operation.integers, &integers) {
             return self.apply_to_integers(operation, bounds, form, arguments, integers);
         }
-        for (&argument, param) in arguments.iter().zip(params(form)) {
-            // What is left of a rounded integer has no right digit.
-            if param.is_float()
-                && operation.integers != Some(Bounds::Remainder)
-                && argument.kind.rank() <= rank(param)
-            {
-                self.round(argument, param);
-            } else {
-                self.coerce(argument, Kind::Plain(param), String::new);
-            }
-        }
-        self.means(Meaning::Form(form, (arguments.len() + 1 - form.params.len()) as u32));
+        self.apply_form(operation, form, arguments);
         let nature = match integers.as_deref() {
             _ if !operation.is_conversion() => {
                 // The digits of `round` do not count.
@@ -140,6 +129,42 @@ impl<'a> Checker<'a, '_> {
             _ => Nature::of(Some(form.result)),
         };
         (Kind::Plain(form.result), nature)
+    }
+
+    /// Converts the arguments for a form that does not compute on integers alone, and gives the node its meaning.
+    fn apply_form(&mut self, operation: Operation, form: &'static Form, arguments: &[Value<'a>]) {
+        let is_choice =
+            matches!(operation.integers, Some(Bounds::Least | Bounds::Greatest | Bounds::Between));
+        let mut candidates = 0;
+        for (&argument, param) in arguments.iter().zip(params(form)) {
+            let is_widened = param.is_float() && argument.kind.rank() <= rank(param);
+            let may_round = argument.nature.integer().is_some_and(|it| !it.fits(param));
+            match argument.kind {
+                Kind::Plain(from) if is_choice && is_widened && may_round && !from.is_float() => {
+                    self.check_quotient(argument);
+                    self.after(argument, After::Candidate(from, param));
+                    candidates += 1;
+                }
+                _ if is_choice && is_widened && !may_round => self.convert(argument, param),
+                // What a remainder leaves of a rounded integer has no right digit.
+                _ if is_widened && operation.integers != Some(Bounds::Remainder) => {
+                    self.round(argument, param)
+                }
+                _ => self.coerce(argument, Kind::Plain(param), String::new),
+            }
+        }
+        let times = (arguments.len() + 1 - form.params.len()) as u32;
+        let is_sum =
+            matches!(operation.integers, Some(Bounds::Sum | Bounds::Difference)) && form.result == Type::F64;
+        let can_cancel = |single, literal: Value<'a>| {
+            is_sum && literal.nature == Nature::Written && self.is_meant_as_f32(single, literal)
+        };
+        self.means(match *arguments {
+            _ if candidates > 0 => Meaning::Choice { form, times, candidates, is_exact: true },
+            [a, b] if can_cancel(a, b) => Meaning::Cancelling { form, is_literal_first: false },
+            [a, b] if can_cancel(b, a) => Meaning::Cancelling { form, is_literal_first: true },
+            _ => Meaning::Form(form, times),
+        });
     }
 
     #[cold]

@@ -143,8 +143,9 @@ impl<'a> Checker<'a, '_> {
         }
         let hint = match (found, wanted, found.rank().zip(wanted.rank())) {
             (Kind::Plain(from), Kind::Plain(to), Some((narrow, wide))) => {
+                let is_whole = value.nature.integer().is_some_and(|it| it.origin != Origin::Doubtful);
                 let is_inexact = to.is_float()
-                    && !from.is_float()
+                    && (is_whole || !from.is_float())
                     && value.nature.integer().is_some_and(|it| !it.fits(to));
                 let may_narrow = |literal: Literal| !self.is_typed || literal.is_whole || to.is_float();
                 if is_inexact {
@@ -153,7 +154,6 @@ impl<'a> Checker<'a, '_> {
                 } else if narrow < wide || self.plain_literal(value).is_some_and(may_narrow) {
                     return self.convert(value, to);
                 } else if !self.is_typed {
-                    let is_whole = value.nature.integer().is_some_and(|it| it.origin != Origin::Doubtful);
                     return self.after(
                         value,
                         if is_whole && !to.is_float() {

@@ -67,6 +67,7 @@ impl<'a> Checker<'a, '_> {
     ) -> u32 {
         let local = self.body.locals.len();
         let learnt = self.earlier.get(local).copied().unwrap_or_default();
+        let first = if self.is_tolerant(local as u32) { Some(Nature::Other) } else { first };
         let assumed = either(learnt.overall, first)
             .map(|nature| if self.is_last_walk { nature.as_float() } else { nature });
         let is_inferred = kind == Kind::F64 && !is_declared && !self.is_typed;
@@ -76,6 +77,25 @@ impl<'a> Checker<'a, '_> {
         self.body.scope.insert(name, local as u32);
         self.by_type.insert((name, kind), local as u32);
         local as u32
+    }
+
+    fn place(&self, local: u32) -> Place {
+        Place::Variable { function: self.function.map(|it| it.index), local }
+    }
+
+    fn is_tolerant(&self, local: u32) -> bool {
+        self.globals.tolerant.contains(&self.place(local))
+    }
+
+    /// A variable that the host keeps is left out, since a later entry may need its digits.
+    pub(super) fn note_large_variables(&mut self) {
+        if self.is_typed || self.function.is_none() && self.globals.environment.keeps_variables {
+            return;
+        }
+        for (local, variable) in (0..).zip(&self.variables).filter(|(_, it)| !it.is_declared) {
+            let place = self.place(local);
+            self.body.uses.holds(place, variable.assumed.unwrap_or_default());
+        }
     }
 
     pub(super) fn declare(&mut self, span: Span, annotation: Option<Span>) {
@@ -137,9 +157,17 @@ impl<'a> Checker<'a, '_> {
     /// Ends a `let` or an assignment to the name at `span`.
     fn store(&mut self, span: Span, value: Value<'a>, kind: Kind<'a>) {
         let (name, reported) = (self.text(span), self.body.diagnostics.len());
-        self.coerce(value, kind, || format!("the value for `{name}`"));
-        if let (Meaning::Local(local), Some(error)) =
-            (self.body.meanings[self.at].0, self.body.diagnostics.get_mut(reported))
+        let local =
+            if let Meaning::Local(local) = self.body.meanings[self.at].0 { Some(local) } else { None };
+        if local.is_some_and(|local| self.is_tolerant(local)) {
+            self.round(value, Type::F64);
+        } else {
+            self.coerce(value, kind, || format!("the value for `{name}`"));
+        }
+        if let Some(place) = local.map(|local| self.place(local)) {
+            self.body.uses.deliver(value.node, Some(place));
+        }
+        if let (Some(local), Some(error)) = (local, self.body.diagnostics.get_mut(reported))
             && !self.variables[local as usize].is_declared
             && kind.rank().is_some_and(|own| value.kind.rank() > Some(own))
         {
@@ -154,6 +182,7 @@ impl<'a> Checker<'a, '_> {
 
     /// Notes that a variable can hold a value of this nature.
     fn note(&mut self, local: u32, nature: Option<Nature>) {
+        let nature = if self.is_tolerant(local) { Some(Nature::Other) } else { nature };
         let (can_repeat, variable) = (self.control.can_repeat(), &mut self.variables[local as usize]);
         variable.current = either(variable.current, nature);
         if can_repeat {
@@ -184,7 +213,11 @@ impl<'a> Checker<'a, '_> {
         let nature = match self.body.meanings[self.at].0 {
             Meaning::Local(local) => {
                 self.variables[local as usize].unread = None;
-                self.nature_of(&self.variables[local as usize])
+                let (place, nature) = (self.place(local), self.nature_of(&self.variables[local as usize]));
+                if let Some(Nature::Integer(_)) = nature {
+                    self.body.uses.read(self.at, place);
+                }
+                nature
             }
             Meaning::Input(index)
                 if kind == Kind::F64 && self.globals.environment.inputs[index as usize].was_integer =>
@@ -249,6 +282,9 @@ impl<'a> Checker<'a, '_> {
             )
         };
         let is_mutable = |&index: &u32| environment.inputs[index as usize].mutable;
+        if self.globals.inputs.get(name).is_some_and(|it| self.globals.inputs_of_functions.contains(it)) {
+            self.hidden_from_functions.get_or_insert(span);
+        }
         if let Some(steering) = self.control.steering.get(name) {
             // In `while i < 3 (let i = i + 1)`, the `let` can only be meant as the step.
             let is_update =
@@ -272,6 +308,15 @@ impl<'a> Checker<'a, '_> {
         }
     }
 
+    /// Reports a `let` that the function which is called here could be meant to see.
+    pub(super) fn check_hidden_input(&mut self) {
+        let Some(span) = self.hidden_from_functions.take() else { return };
+        let name = self.text(span);
+        let message =
+            format!("this `let` makes a new variable, but functions go on using the input `{name}`");
+        self.report_let(message, span, "choose another name, and pass it to the functions that need it");
+    }
+
     pub(super) fn check_unread(&mut self) {
         let unread: Vec<Span> = self.variables.iter().filter_map(|it| it.unread).take(MOST_ERRORS).collect();
         unread.into_iter().for_each(|span| self.report_capture(span));
@@ -283,7 +328,14 @@ impl<'a> Checker<'a, '_> {
         let hint = format!(
             "to assign to the input, write `{name} = …` without `let`; for a variable, choose another name"
         );
-        self.report(Code::Captured, message, span, hint);
+        self.report_let(message, span, &hint);
+    }
+
+    /// Gives the `let` at `span` only its first error.
+    fn report_let(&mut self, message: String, span: Span, hint: &str) {
+        if self.body.diagnostics.iter().all(|it| (it.code, it.span) != (Code::Captured, Some(span))) {
+            self.report(Code::Captured, message, span, hint);
+        }
     }
 
     /// Resolves the name at `span`, and gives its type.
