@@ -2,8 +2,13 @@
 //!
 //! It runs the allocated code on symbols: for each register and slot, the values that it is known to hold on
 //! every path. Each operand must then hold the value that the original instruction named.
+//!
+//! A definition need not remove what is known about its value: that is defined once, so the first path to its block
+//! brings no such fact, and later paths only take facts away.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+
+use smallvec::SmallVec;
 
 use super::Allocation;
 use crate::air::BlockId;
@@ -17,8 +22,11 @@ enum Content {
     Constant(Known),
 }
 
-#[derive(Clone, Default, PartialEq)]
-struct Facts(Vec<(Location, Content)>);
+/// Sorted, without repeats.
+type Contents = SmallVec<[Content; 1]>;
+
+#[derive(Clone, Default)]
+struct Facts(BTreeMap<Location, Contents>);
 
 impl Facts {
     fn contents(&self, location: Location) -> impl Iterator<Item = Content> {
@@ -27,11 +35,26 @@ impl Facts {
             Location::Pooled(id) => Some(Content::Constant(Known::Pooled(id))),
             Location::Reg(_) | Location::Slot(_) => None,
         };
-        self.0.iter().filter(move |fact| fact.0 == location).map(|fact| fact.1).chain(constant)
+        self.0.get(&location).into_iter().flatten().copied().chain(constant)
     }
 
-    fn overwrite(&mut self, location: Location) {
-        self.0.retain(|fact| fact.0 != location);
+    /// Returns whether it dropped any.
+    fn retain(&mut self, keeps: impl Fn(Location, Content) -> bool) -> bool {
+        let mut has_shrunk = false;
+        self.0.retain(|&location, contents| {
+            let before = contents.len();
+            contents.retain(|content| keeps(location, *content));
+            has_shrunk |= contents.len() < before;
+            !contents.is_empty()
+        });
+        has_shrunk
+    }
+
+    /// Keeps what `other` knows too, and returns whether that is less.
+    fn meet(&mut self, other: &Facts) -> bool {
+        self.retain(|location, content| {
+            other.0.get(&location).is_some_and(|it| it.binary_search(&content).is_ok())
+        })
     }
 }
 
@@ -69,14 +92,9 @@ pub(crate) fn check(
         }
         let exit = std::mem::take(&mut checker.facts);
         for index in before.blocks[block].edges.range() {
-            let (target, mut facts) = (before.edges.items[index].target, checker.follow(index, exit.clone()));
-            facts.0.sort_unstable();
-            facts.0.dedup();
-            facts.0.retain(|fact| {
-                entries[target].as_ref().is_none_or(|known| known.0.binary_search(fact).is_ok())
-            });
-            if entries[target].as_ref() != Some(&facts) {
-                entries[target] = Some(facts);
+            let (target, facts) = (before.edges.items[index].target, checker.follow(index, exit.clone()));
+            if entries[target].as_mut().is_none_or(|known| known.meet(&facts)) {
+                entries[target].get_or_insert(facts);
                 pending.insert(flow.position(target));
             }
         }
@@ -94,8 +112,8 @@ impl Checker<'_> {
         self.before.virtuals[value].constant.map_or(Content::Value(value), Content::Constant)
     }
 
-    fn write(&mut self, location: Location) {
-        self.facts.overwrite(location);
+    fn write(&mut self, location: Location, contents: Contents) {
+        self.facts.0.insert(location, contents);
         if let Location::Reg(reg) = location {
             self.written.add(reg);
         }
@@ -118,25 +136,26 @@ impl Checker<'_> {
             _ => step.bytes,
         };
         let survives = |content: &Content| self.holder(*content).bytes <= room;
-        let moved: Vec<_> =
-            self.facts.contents(step.from).filter(survives).map(|content| (step.to, content)).collect();
-        let back: Vec<_> = self
-            .facts
-            .contents(step.to)
-            .filter(|_| step.is_swap)
-            .map(|content| (step.from, content))
-            .collect();
-        self.write(step.to);
+        let moved = self.facts.contents(step.from).filter(survives).collect();
         if step.is_swap {
-            self.write(step.from);
+            self.write(step.from, self.facts.contents(step.to).collect());
         } else if let Location::Slot(start) = step.to {
-            let mut facts = std::mem::take(&mut self.facts.0);
-            facts.retain(|&(place, content)| {
-                !matches!(place, Location::Slot(other) if other < start + step.words() && start < other + self.holder(content).words())
-            });
-            self.facts.0 = facts;
+            self.overwrite_slots(start, step.words());
         }
-        self.facts.0.extend(moved.into_iter().chain(back));
+        self.write(step.to, moved);
+    }
+
+    /// Forgets the values that overlap these slots.
+    fn overwrite_slots(&mut self, start: u32, words: u32) {
+        let most_words =
+            Virtual { bytes: self.target.width(Class::Vector), ..Virtual::new(Class::Vector) }.words();
+        let mut facts = std::mem::take(&mut self.facts);
+        let near = Location::Slot(start.saturating_sub(most_words))..Location::Slot(start + words);
+        for (&place, contents) in facts.0.range_mut(near) {
+            let Location::Slot(other) = place else { continue };
+            contents.retain(|content| other + self.holder(*content).words() <= start);
+        }
+        self.facts = facts;
     }
 
     fn follow(&mut self, index: usize, exit: Facts) -> Facts {
@@ -144,18 +163,21 @@ impl Checker<'_> {
         self.facts = exit;
         allocation.edge_moves[allocation.on_edge[index]].iter().for_each(|step| self.apply(step));
         let params = &function.regs[function.blocks[edge.target].params];
-        let mut renamed = Vec::new();
+        let mut receivers: BTreeMap<Content, Vec<Content>> = BTreeMap::new();
         for (&param, &arg) in params
             .iter()
             .zip(&function.regs[edge.args])
             .filter(|pair| pair.0.is_virtual() && pair.1.is_virtual())
         {
-            let holders = self.facts.0.iter().filter(|fact| fact.1 == self.content(arg));
-            renamed.extend(holders.map(|fact| (fact.0, Content::Value(param))));
+            receivers.entry(self.content(arg)).or_default().push(Content::Value(param));
         }
+        let replaced: BTreeSet<Content> = params.iter().map(|&param| Content::Value(param)).collect();
         let mut facts = std::mem::take(&mut self.facts);
-        facts.0.retain(|fact| !matches!(fact.1, Content::Value(value) if params.contains(&value)));
-        facts.0.extend(renamed);
+        for contents in facts.0.values_mut().filter(|_| !params.is_empty()) {
+            let renamed = contents.iter().filter_map(|content| receivers.get(content)).flatten();
+            *contents = contents.iter().filter(|it| !replaced.contains(it)).chain(renamed).copied().collect();
+            contents.sort_unstable();
+        }
         facts
     }
 
@@ -225,13 +247,15 @@ impl Checker<'_> {
         let preserved = self.target.abi(inst.abi).callee_saved;
         let clobbers =
             if row.kind == Kind::Call { self.target.value_registers() - preserved } else { row.clobbers };
-        self.facts.0.retain(|fact| !matches!(fact.0, Location::Reg(reg) if clobbers.has(reg)));
+        for reg in clobbers {
+            self.facts.0.remove(&Location::Reg(reg));
+        }
         self.written = self.written | clobbers;
         if let Ok(call) = allocation.references.binary_search_by_key(&(index as u32), |call| call.0) {
             // A collector updates the listed slots, and every other copy of a reference goes stale.
             let is_listed = |place| matches!(place, Location::Slot(slot) if allocation.references[call].1.contains(&slot));
             let is_reference = |content| matches!(content, Content::Value(value) if self.before.virtuals[value].is_reference);
-            self.facts.0.retain(|fact| is_listed(fact.0) || !is_reference(fact.1));
+            self.facts.retain(|place, content| is_listed(place) || !is_reference(content));
             if allocation.references[call]
                 .1
                 .iter()
@@ -253,9 +277,10 @@ impl Checker<'_> {
                     .physical()
                     .filter(|&reg| is_fixed || !value.is_virtual() || !self.before.reserved.has(reg));
                 let location = Location::Reg(reg.ok_or("a definition has no register of its own")?);
-                self.write(location);
-                self.facts.0.retain(|fact| fact.1 != Content::Value(value));
-                self.facts.0.extend(value.is_virtual().then_some((location, Content::Value(value))));
+                self.write(
+                    location,
+                    value.is_virtual().then_some(Content::Value(value)).into_iter().collect(),
+                );
             }
         }
         Ok(())
