@@ -32,6 +32,13 @@ fn programs_run_under_tight_limits() {
 }
 
 #[test]
+fn recursion_traps_where_the_stack_may_outgrow_the_address_space() {
+    let line = "ulimit -s $(ulimit -H -s); ulimit -v 200000; airloom eval 'fn f(n) (f(n + 1) * 2); f(0)'";
+    let (status, _, stderr) = shell(&crate::empty_folder(), line);
+    assert!(status == Some(3) && stderr.contains("stack exhausted"), "{status:?} {stderr}");
+}
+
+#[test]
 fn output_that_does_not_fit_is_an_error() {
     let folder = crate::empty_folder();
     let text = r#"import fn fopen(ptr, ptr) -> ptr|import fn fputs(ptr, ptr) -> i32|data name = "kept\0"|data mode = "w\0"

@@ -166,6 +166,16 @@ fn wasm_text_with_too_many_parameters_is_refused_before_it_is_assembled() {
 }
 
 #[test]
+fn wasm_text_that_seeks_many_types_for_many_functions_is_refused() {
+    let (engine, types) = (Engine::default(), "(type (func))".repeat(20_000) + "(type $last (func))");
+    for index in ["20000", "$last"] {
+        let input = wat(&(types.clone() + &format!("(func (type {index}))").repeat(20_000)));
+        assert_refused(index, "too many types", || engine.check(input));
+    }
+    engine.check(wat(&(types + &"(func (type $last) (param))".repeat(20_000)))).unwrap();
+}
+
+#[test]
 fn named_labels_in_wasm_text_find_the_innermost_block() {
     let code = |[a, b, c, d, e]: [&str; 5]| {
         let text = format!(

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 use wast::Wat;
-use wast::core::{Func, FuncKind, Instruction, Module, ModuleField, ModuleKind, TryTable};
+use wast::core::{Func, FuncKind, Instruction, Module, ModuleField, ModuleKind, TryTable, TypeUse};
 use wast::lexer::{Lexer, TokenKind};
 use wast::parser::ParseBuffer;
 use wast::token::{Id, Index};
@@ -11,6 +11,10 @@ use crate::diag::{Code, Diagnostic, Pos, Source};
 
 /// What wasmparser allows a type, as browsers do.
 const MOST_PARAMS: usize = 1000;
+/// What wasmparser allows a module.
+const MOST_TYPES: usize = 1_000_000;
+/// `wast` passes over this many types in well under a second.
+const MOST_TYPES_PASSED: usize = 1 << 28;
 
 pub(crate) fn tokens(source: &Source) -> Result<ParseBuffer<'_>, Diagnostic> {
     let mut lexer = Lexer::new(source.text());
@@ -22,6 +26,7 @@ pub(crate) fn tokens(source: &Source) -> Result<ParseBuffer<'_>, Diagnostic> {
 
 pub(crate) fn encode(wat: &mut Wat) -> Result<Vec<u8>, Diagnostic> {
     if let Wat::Module(Module { kind: ModuleKind::Text(fields), .. }) = wat {
+        check_type_uses(fields)?;
         for field in fields {
             if let ModuleField::Func(Func { kind: FuncKind::Inline { expression, .. }, .. }) = field {
                 number_labels(&mut expression.instrs);
@@ -56,6 +61,35 @@ fn check_params(lexer: &Lexer) -> Result<(), Diagnostic> {
         if count > MOST_PARAMS {
             let message = format!("a function type may have at most {MOST_PARAMS} parameters");
             return Err(Diagnostic::new(Code::Limit, message).at(Pos::new(token.offset as u32)));
+        }
+    }
+    Ok(())
+}
+
+/// For each function that does not spell out its type, `wast` passes over the types before that one.
+fn check_type_uses(fields: &[ModuleField]) -> Result<(), Diagnostic> {
+    let count_types = |field: &ModuleField| match field {
+        ModuleField::Type(_) => 1,
+        ModuleField::Rec(group) => group.types.len(),
+        _ => 0,
+    };
+    let (types, mut passed) = (fields.iter().map(count_types).sum(), 0);
+    for field in fields {
+        let ModuleField::Func(Func { span, ty: TypeUse { index: Some(index), inline: None }, .. }) = field
+        else {
+            continue;
+        };
+        passed += match *index {
+            Index::Num(number, _) => MOST_TYPES.min(number as usize),
+            Index::Id(_) => types,
+        };
+        if passed > MOST_TYPES_PASSED {
+            let message = "too many functions refer to one of too many types";
+            let hint =
+                "write each function's `(param …)` after its `(type …)`, or give the module as a binary";
+            return Err(Diagnostic::new(Code::Limit, message)
+                .at(Pos::new(span.offset() as u32))
+                .hint(hint.to_owned()));
         }
     }
     Ok(())

@@ -33,7 +33,10 @@ fn ask_for_stack() -> Range<usize> {
         }
     }
     // Before glibc 2.27, the guard area counts as part of the stack.
-    low as usize + guard..low as usize + size
+    let (low, high) = (low as usize + guard, low as usize + size);
+    // The main thread's stack is mapped as it grows, which ends the process once the address space is used up.
+    let most = allowance(libc::RLIMIT_AS as _) / 4;
+    low.max(high.saturating_sub(most as usize))..high
 }
 
 fn check(status: libc::c_int) -> io::Result<()> {
