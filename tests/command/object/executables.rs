@@ -101,7 +101,7 @@ fn golden_files_print_what_run_prints() {
         let dialect =
             text.lines().find_map(|line| line.split_once(" dialect: ")).map_or("trusted", |it| it.1);
         if dialect.ends_with(".wistdialect") {
-            folder.with(dialect, &fs::read_to_string(path.with_file_name(dialect)).unwrap());
+            folder.with(dialect, fs::read_to_string(path.with_file_name(dialect)).unwrap());
         }
         for (request, _) in text.lines().filter_map(|line| line.split_once(" run:")?.1.split_once("=>")) {
             let set = |&(name, ty): &(&str, &str)| {
