@@ -343,10 +343,17 @@ writes = ["tables"]
             "lies in the region `tables`, which `reads` or `writes` must name",
         ),
         ("\"tables\"", "\"memory\"", "name", "lies in the region `tables`"),
-        (rest, "-> i32\"\nrun = 'cx.memory_size()'", "name", "has a `run`, so it needs `reads` or `writes`"),
+        (
+            rest,
+            "-> i32\"\nrun = 'cx.string(0) as i32'",
+            "name",
+            "has a `run`, so it needs `reads` or `writes`",
+        ),
         (rest, "\"\nrun = 'cx.note_fraction(0.5)'\nreads = ['globals']", "name", "it would be dropped"),
         (rest, "-> ptr\"\nrun = '8'\nreads = []", "name", "handles a `ptr`, so it needs `raw = true`"),
         (rest, "-> i32\"\neval = 'crate::N.fetch_add(1, Relaxed)'", "name", "needs `writes = [\"host\"]`"),
+        ("; 0\"", "; cx.memory_grow(1)\"", "name", "`cx.memory_grow` touches the region `memory`"),
+        (rest, "-> func\"\nrun = '8'\nreads = []", "name", "makes a func without `cx`"),
         ("writes =", "examples = ['=> 0']\nwrites =", "examples", "only `number` operands"),
     ];
     Tables::copy("state").refuses(NEW_INTRINSICS, row, &mistakes);
@@ -634,7 +641,7 @@ fn an_outside_table_is_checked_like_our_own() {
     assert!(refusal(MIDPOINT.replace("a: i64", "a: i65")).starts_with("extra.toml:5: unknown type `i65`"));
     let with_eval = |lines: &str| MIDPOINT.replace("eval = \"(a & b) + ((a ^ b) >> 1)\"", lines);
     for (text, cause) in [
-        (with_eval("run = 'cx.memory_size()'\nreads = []"), "`cx` is for Airloom's own tables only"),
+        (with_eval("run = 'cx.memory_size()'\nreads = ['memory']"), "`cx` is for Airloom's own tables only"),
         (with_eval("eval = 'a + b'\nrole = 'add'"), "`role` is for Airloom's own tables only"),
         (with_eval("eval = 'a'\nwrites = ['budget']"), "`budget`; expected one of: host, raw"),
         (EXCHANGE.replace("raw = true", ""), "needs `raw = true`"),

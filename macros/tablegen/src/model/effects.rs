@@ -26,6 +26,13 @@ const REGION_OF_OPERAND: [(&str, &str); 6] = [
     ("segment", "memory"),
 ];
 
+/// The methods of `cx`, by the region that they touch. A trailing `*` matches any ending.
+const REGION_OF_METHODS: [(&str, &str); 3] = [
+    ("memory_* segment_* bytes*", "memory"),
+    ("table* elements_*", "tables"),
+    ("spend_fuel check_interrupt", "budget"),
+];
+
 /// Words that change memory, or that give the means to.
 const CHANGING: &str = "write* cast_mut as_mut* from_raw_parts_mut with_exposed_provenance_mut transmute asm";
 
@@ -33,6 +40,7 @@ const CHANGING: &str = "write* cast_mut as_mut* from_raw_parts_mut with_exposed_
 #[derive(Default)]
 pub struct Reach {
     pub uses_context: bool,
+    context_methods: Vec<String>,
     is_unsafe: bool,
     /// Whether it names a pointer type, as in `a as *const i64`.
     makes_pointer: bool,
@@ -52,6 +60,11 @@ impl Reach {
         let makes_mutable_pointer = has_pair("*", "mut") || has_pair("as", "_");
         Reach {
             uses_context: has("cx"),
+            context_methods: words
+                .windows(3)
+                .filter(|it| it[..2] == ["cx", "."])
+                .map(|it| it[2].clone())
+                .collect(),
             is_unsafe: has("unsafe"),
             makes_pointer: has_pair("*", "mut") || has_pair("*", "const") || has("with_exposed_provenance*"),
             may_change_memory: makes_mutable_pointer || has(CHANGING),
@@ -110,13 +123,25 @@ pub fn check(row: &Intrinsic, declared: Declared) -> Checked<()> {
             "`{name}` has a `static` or an atomic access, so it needs `writes = [\"{HOST}\"]`"
         ));
     }
-    if !is_run {
-        return Ok(());
-    }
+    if is_run { check_run(row, reach, declared) } else { Ok(()) }
+}
+
+fn check_run(row: &Intrinsic, reach: &Reach, declared: Declared) -> Checked<()> {
+    let name = &row.name;
+    let undeclared = |method: &String| {
+        let &(_, region) = REGION_OF_METHODS.iter().find(|entry| is_among(method, entry.0))?;
+        (!row.touches(region)).then(|| (method.clone(), region))
+    };
+    // Only the context has true handles to give; any other is made from bits.
+    let forged = row.results.iter().flatten().find(|ty| ty.is_handle() && !reach.uses_context && !row.raw);
     if let Some(region) = region_of_operands(row).filter(|region| !row.touches(region)) {
         Err(format!(
             "an operand of `{name}` lies in the region `{region}`, which `reads` or `writes` must name"
         ))
+    } else if let Some((method, region)) = reach.context_methods.iter().find_map(undeclared) {
+        Err(format!("`cx.{method}` touches the region `{region}`, which `reads` or `writes` must name"))
+    } else if let Some(ty) = forged {
+        Err(format!("`{name}` makes a {} without `cx`, so it needs `raw = true`", ty.name))
     } else if row.results.is_empty() && row.writes.is_empty() && !row.traps {
         Err(format!("`{name}` has no result, so without `writes` it would be dropped"))
     } else if !declared.reads && !declared.writes {
