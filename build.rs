@@ -8,7 +8,10 @@ fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=tables");
     println!("cargo::rustc-check-cfg=cfg(jit_host)");
     let is = |key: &str, value: &str| env::var(key).is_ok_and(|found| found == value);
-    if is("CARGO_CFG_TARGET_ARCH", "x86_64")
+    let is_target = is("CARGO_CFG_TARGET_ARCH", "x86_64") || is("CARGO_CFG_TARGET_ARCH", "aarch64");
+    if is_target
+        && is("CARGO_CFG_TARGET_ENDIAN", "little")
+        && is("CARGO_CFG_TARGET_POINTER_WIDTH", "64")
         && is("CARGO_CFG_TARGET_OS", "linux")
         && !is("CARGO_FEATURE_PORTABLE", "1")
     {
@@ -18,7 +21,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rustc-check-cfg=cfg(threaded)");
     let flags = env::var("CARGO_ENCODED_RUSTFLAGS").unwrap_or_default();
     if (is("OPT_LEVEL", "2") || is("OPT_LEVEL", "3"))
-        && (is("CARGO_CFG_TARGET_ARCH", "x86_64") || is("CARGO_CFG_TARGET_ARCH", "aarch64"))
+        && is_target
         && is("CARGO_CFG_TARGET_FAMILY", "unix")
         && env::var_os("CARGO_CFG_DEBUG_ASSERTIONS").is_none()
         && !["opt-level", "instrument", "sanitizer"].iter().any(|flag| flags.contains(flag))

@@ -16,13 +16,15 @@
 //! |---|---|
 //! | `wasm` | WebAssembly input, `front::wasm`. |
 //! | `object` | Executables and object files, `backend::object`. |
-//! | `cli` (the default) | Both of those, and the `airloom` command. |
+//! | `aarch64-listing` | A disassembler for AArch64. Without it, a listing shows each instruction as a number. |
+//! | `cli` (the default) | All of those, and the `airloom` command. |
 //! | `portable` | Nothing: it builds as on a host without a JIT. |
 
 // Unsafe code is confined to the modules that allow it here; docs/limits.md says what each relies on.
 #![deny(unsafe_code)]
 #![warn(missing_debug_implementations)]
 
+pub mod aarch64;
 pub mod air;
 #[allow(unsafe_code)]
 pub mod backend;

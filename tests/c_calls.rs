@@ -1,6 +1,9 @@
 //! Native code and C call each other in this process. Rust's `extern "C"` stands in for a C compiler.
 #![cfg(jit_host)]
 
+#[path = "common/child.rs"]
+mod child;
+
 use std::ffi::CStr;
 use std::sync::Mutex;
 
@@ -220,7 +223,7 @@ fn a_registered_host_function_is_not_looked_for_in_c() {
 fn a_callback_into_a_program_that_is_not_waiting_aborts() {
     const NAME: &str = "a_callback_into_a_program_that_is_not_waiting_aborts";
     if std::env::var_os(NAME).is_none() {
-        let child = std::process::Command::new(std::env::current_exe().unwrap())
+        let child = child::this_program()
             .args([NAME, "--nocapture"])
             .env(NAME, "1")
             .output()

@@ -125,7 +125,8 @@ impl Running<'_> {
                 let root = rule.split_once(": ").unwrap().1.split(['(', ':']).next().unwrap();
                 name.starts_with("native") && text.split_whitespace().any(|word| word == root)
             };
-            let rules = Native::selection_rules().map(|rule| rule.0).filter(applies);
+            let rules =
+                airloom::backend::Processor::HOST.selection_rules().map(|rule| rule.0).filter(applies);
             String::from_iter(rules.map(|rule| format!("selected, perhaps, by {rule}\n")))
         };
         assert!(
@@ -754,6 +755,17 @@ fn uses(code: &str, results: &[Type]) -> Vec<(String, Vec<Type>)> {
 /// What stands for a pattern's constants; past the fourth, only where it has a guard.
 const CONSTANTS: [&str; 12] = ["0", "3", "40", "200", "1", "2", "8", "32", "64", "255", "-1", "-8"];
 
+/// What stands for several constants that must suit each other, as a shift and its mask do.
+const FIELDS_OF_BITS: [[&str; 3]; 7] = [
+    ["3", "255", "0"],
+    ["28", "255", "0"],
+    ["0xf8", "3", "0"],
+    ["3", "0xf8", "0"],
+    ["3", "8", "0"],
+    ["3", "0", "0"],
+    ["-0xf9", "3", "0xf8"],
+];
+
 /// Builds each rule's own pattern, as a value and as a branch. Unoptimized, it reaches the selector as written.
 #[test]
 fn every_selection_rule_fires_and_agrees_with_the_oracle() {
@@ -763,7 +775,7 @@ fn every_selection_rule_fires_and_agrees_with_the_oracle() {
         declarations.extend((*ty != Type::Str).then(|| format!("global global_{ty}: {ty}\n")));
     }
     let (mut batch, mut cases) = (Batch::default(), Vec::new());
-    let rules = || Native::selection_rules().filter(|rule| is_chosen(rule.0));
+    let rules = || airloom::backend::Processor::HOST.selection_rules().filter(|rule| is_chosen(rule.0));
     for (rule, _) in rules() {
         let pattern =
             rule.split_once(": ").unwrap().1.split(" =>").next().unwrap().split(" if ").next().unwrap();
@@ -776,9 +788,13 @@ fn every_selection_rule_fires_and_agrees_with_the_oracle() {
         };
         // Several constants are tried alike, and then apart.
         let strides: &[usize] = if pattern.matches('#').count() > 1 { &[0, 5] } else { &[0] };
-        for (first, &stride) in (0..count).flat_map(|first| strides.iter().map(move |stride| (first, stride)))
-        {
-            let constants = (0..).map(|index| CONSTANTS[(first + index * stride) % CONSTANTS.len()]);
+        let spread = |(first, stride): (usize, usize)| {
+            [0, 1, 2].map(|index| CONSTANTS[(first + index * stride) % CONSTANTS.len()])
+        };
+        let spreads =
+            (0..count).flat_map(|first| strides.iter().map(move |&stride| (first, stride))).map(spread);
+        for constants in spreads.chain(FIELDS_OF_BITS.into_iter().filter(|_| strides.len() > 1)) {
+            let constants = constants.into_iter().cycle();
             let mut built = Pattern { constants, variables: Vec::new(), is_comparable: true };
             let (code, results) = built.code(pattern, Type::I64);
             let operands: Vec<Operand> = built.variables.iter().map(|variable| (variable.1, None)).collect();

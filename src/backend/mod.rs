@@ -19,6 +19,7 @@ pub use c_library::CLibrary;
 pub use image::Image;
 pub use interpreter::Interpreter;
 pub use native::Native;
+pub use target::Processor;
 
 use std::borrow::Cow;
 use std::sync::Arc;

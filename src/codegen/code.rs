@@ -2,47 +2,11 @@
 
 use std::fmt;
 
-use super::Isa;
 use super::unwind::Change;
+use super::{Field, Isa, Relocation};
 use crate::diag::Pos;
 use crate::mir::{Symbol, SymbolId};
 use crate::runtime::StackMap;
-
-/// A field of code that depends on where `symbol + addend` lies.
-#[derive(Clone, Copy)]
-pub(crate) struct Relocation {
-    pub offset: u32,
-    pub field: Field,
-    pub symbol: Symbol,
-    pub addend: i32,
-}
-
-/// How a field holds an address.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Field {
-    /// 32 bits: the distance from the field.
-    Distance,
-    /// The same in a call or jump, which a linker may send by way of a stub.
-    Branch,
-    /// 64 bits. Code has none, so that it need not be patched when it is loaded.
-    #[cfg(feature = "object")]
-    Address,
-}
-
-impl Field {
-    /// Fills in the field that `bytes` start with, which lies at the address `own`. A distance must fit.
-    #[cfg(any(jit_host, feature = "object"))]
-    #[inline]
-    pub fn fill(self, bytes: &mut [u8], own: u64, target: u64) {
-        match self {
-            Field::Distance | Field::Branch => {
-                bytes[..4].copy_from_slice(&(target.wrapping_sub(own) as u32).to_le_bytes())
-            }
-            #[cfg(feature = "object")]
-            Field::Address => bytes[..8].copy_from_slice(&target.to_le_bytes()),
-        }
-    }
-}
 
 /// Position-independent code. It must be placed at a multiple of 16.
 pub struct MachineCode {
@@ -72,11 +36,20 @@ impl MachineCode {
         &self.bytes
     }
 
-    /// For each use of a symbol: the offset of a 32-bit field, the symbol and an addend. The field is to hold the
-    /// symbol's address plus the addend, less its own address.
+    /// For each use of a symbol: the offset of a field, the symbol and an addend. On x86-64, each field has 32 bits, and is to hold
+    /// the symbol's address plus the addend, less its own address.
     pub fn relocations(&self) -> impl Iterator<Item = (u32, SymbolId, i32)> {
+        self.declared().map(|(symbol, it)| (it.offset, symbol, it.addend))
+    }
+
+    /// The kind of each of those fields, in the same order.
+    pub fn fields(&self) -> impl Iterator<Item = Field> {
+        self.declared().map(|(_, it)| it.field)
+    }
+
+    fn declared(&self) -> impl Iterator<Item = (SymbolId, &Relocation)> {
         self.relocations.iter().filter_map(|it| match it.symbol {
-            Symbol::Declared(symbol) => Some((it.offset, symbol, it.addend)),
+            Symbol::Declared(symbol) => Some((symbol, it)),
             _ => None,
         })
     }

@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 use super::emit::SMALL_FRAME;
 use crate::mir::abi::WORD;
 use crate::mir::regalloc::Allocation;
-use crate::mir::{Area, Function, Operand, PReg, Reg};
+use crate::mir::{Area, Class, Function, Operand, PReg, Reg, Row, Target};
 
 /// With no more than this, and the saved registers, a frame is too small for its prologue to check the stack's bound.
 const FEW_SPILL_WORDS: u32 = SMALL_FRAME / WORD / 4;
@@ -44,6 +44,20 @@ pub(crate) type Register = [u64; 2];
 impl Transfer {
     /// Clearing the registers would be a good part of a short call.
     pub const UNFILLED: [MaybeUninit<Register>; PReg::COUNT] = [MaybeUninit::uninit(); _];
+
+    /// Each register of these lists, with the rows that load and store it: a word, or so many bytes of a vector register.
+    pub fn moves(
+        target: &'static Target,
+        lists: [&'static [PReg]; 2],
+        vector_bytes: u8,
+    ) -> impl Iterator<Item = (PReg, [Row; 2])> {
+        lists.into_iter().flatten().map(move |&reg| {
+            let class = target.class_of(reg);
+            let moves =
+                target.moves(class, if class == Class::Vector { vector_bytes } else { WORD as u8 }, false);
+            (reg, [moves.load, moves.store])
+        })
+    }
 
     /// Where a register lies in it.
     pub fn offset_of(reg: PReg) -> usize {

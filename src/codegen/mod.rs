@@ -9,6 +9,8 @@ pub(crate) mod emit;
 mod environment;
 #[cfg(jit_host)]
 pub(crate) mod host;
+pub(crate) mod listing;
+mod relocation;
 pub(crate) mod select;
 pub(crate) mod unwind;
 
@@ -16,13 +18,14 @@ pub(crate) use assemble::assemble;
 pub use code::MachineCode;
 #[cfg(any(jit_host, feature = "object"))]
 pub(crate) use code::position_at;
-pub(crate) use code::{Field, Relocation};
 pub(crate) use environment::{Environment, Features, Imports, Placement};
+pub use relocation::Field;
+pub(crate) use relocation::Relocation;
 pub(crate) use select::Selection;
 
 use crate::mir::{Symbol, Target};
 use emit::Emit;
-use select::{Offset, Rules, Selector};
+use select::Rules;
 
 /// An instruction set: all that the rest of Airloom knows of a processor.
 pub(crate) trait Isa: Sync {
@@ -33,12 +36,13 @@ pub(crate) trait Isa: Sync {
     /// The optional features of this processor; none if it is of another kind.
     fn host_features(&self) -> Features;
 
-    /// The same distance from a base, in a form that an access of `bytes` can hold. What does not fit is computed first.
-    fn fit_offset(&self, selector: &mut Selector, offset: Offset, bytes: u8) -> Offset;
-
     fn emitter(&self) -> Box<dyn Emit>;
 
     fn disassemble(&self, code: &MachineCode, name_of: &dyn Fn(Symbol) -> String) -> String;
+
+    /// A jump to a symbol that may lie anywhere in the same image.
+    #[cfg(any(jit_host, feature = "object"))]
+    fn far_jump(&self, symbol: Symbol) -> MachineCode;
 
     /// The code that crosses between Rust and a program.
     #[cfg(jit_host)]
@@ -48,7 +52,7 @@ pub(crate) trait Isa: Sync {
     #[cfg(feature = "object")]
     fn architecture(&self) -> (object::Architecture, object::elf::Machine);
 
-    /// Where a static executable starts. It calls a `fn(stack: ptr) -> i32` by its one relocation, and exits with the result.
+    /// Where a static executable starts. It calls a `fn(stack: ptr) -> i32` by its relocations, and exits with the result.
     #[cfg(feature = "object")]
     fn process_entry(&self) -> MachineCode;
 
@@ -56,7 +60,9 @@ pub(crate) trait Isa: Sync {
     #[cfg(feature = "object")]
     fn system_call(&self) -> MachineCode;
 
-    /// A function's record for the `.xdata` of a COFF object. Its size is a multiple of four.
+    /// If COFF objects can be written: what makes a function's record for `.xdata`, whose size is a multiple of four.
     #[cfg(feature = "object")]
-    fn windows_unwind_info(&self, code: &MachineCode) -> Vec<u8>;
+    fn windows_unwind_info(&self) -> Option<fn(&MachineCode) -> Vec<u8>> {
+        None
+    }
 }

@@ -19,6 +19,8 @@ pub struct Abi {
     /// Whether an argument uses up its position in every class.
     pub(crate) positional: bool,
     pub(crate) callee_saved: RegSet,
+    /// Of a callee-saved vector register, only so many low bytes are preserved.
+    pub(crate) preserved_vector_bytes: u8,
     /// Bytes that the caller leaves free for the callee, below the stack arguments.
     pub(crate) shadow_space: u32,
     /// Bytes below the stack pointer that nothing else will touch.
@@ -28,10 +30,26 @@ pub struct Abi {
     /// Whether the callee removes its stack arguments, which lets a tail call pass more than it received.
     pub(crate) callee_pops: bool,
     pub(crate) largest_in_registers: u32,
+    pub(crate) small_structs: SmallStructs,
     pub(crate) aggregates_by_reference: bool,
+    pub(crate) homogeneous_members: usize,
+    pub(crate) even_pairs: bool,
+    pub(crate) exhausts_registers: bool,
+    pub(crate) result_address: Option<PReg>,
     pub(crate) i128_result: Option<PReg>,
     pub(crate) variadic_vector_count: Option<PReg>,
     pub(crate) variadic_floats_in_general: bool,
+}
+
+/// How a struct travels that is small enough for registers.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum SmallStructs {
+    /// Each word in a register of its fields' class.
+    ByClass,
+    /// Each word in a general register.
+    AsWords,
+    /// As an integer of its size, if there is one.
+    AsInteger,
 }
 
 pub(crate) const WORD: u32 = 8;
@@ -69,7 +87,7 @@ impl Places {
 }
 
 impl Abi {
-    /// The registers that a function must leave as it found them.
+    /// The registers that a function must leave as it found them. On AArch64, that is the low half of a vector register.
     pub fn callee_saved(&self) -> impl Iterator<Item = PReg> + use<> {
         self.callee_saved
     }

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::abi::{Abi, Place, WORD};
+use super::abi::{Abi, Place, SmallStructs, WORD};
 use super::{Class, PReg};
 use crate::air::{Field, Shape, ShapeKind};
 
@@ -10,7 +10,7 @@ use crate::air::{Field, Shape, ShapeKind};
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Passing {
     /// One of its [`pieces`] in each.
-    Registers(SmallVec<[PReg; 2]>),
+    Registers(Registers),
     /// Whole, in one vector register.
     Vector(PReg),
     /// At this offset in the caller's outgoing area.
@@ -32,7 +32,8 @@ pub(crate) struct Boundary {
     pub vectors: usize,
 }
 
-type Classes = SmallVec<[Class; 2]>;
+type Classes = SmallVec<[Class; 4]>;
+type Registers = SmallVec<[PReg; 4]>;
 
 /// The argument registers and stack bytes that are used up.
 struct Taken<'a> {
@@ -43,7 +44,7 @@ struct Taken<'a> {
 
 impl Taken<'_> {
     /// A register for each word, or none at all.
-    fn registers(&mut self, lists: &[&[PReg]; 2], classes: &[Class]) -> Option<SmallVec<[PReg; 2]>> {
+    fn registers(&mut self, lists: &[&[PReg]; 2], classes: &[Class]) -> Option<Registers> {
         let mut used = self.registers;
         let mut next = |&class: &Class| {
             let found = lists[class as usize].get(used[class as usize]).copied();
@@ -52,6 +53,21 @@ impl Taken<'_> {
             found
         };
         classes.iter().map(&mut next).collect::<Option<_>>().inspect(|_| self.registers = used)
+    }
+
+    /// An argument whose pieces have these classes.
+    fn argument(&mut self, shape: &Shape, classes: &[Class]) -> Passing {
+        let class = classes[0] as usize;
+        if self.abi.even_pairs && shape.align > WORD && classes[0] == Class::General {
+            self.registers[class] = self.registers[class].next_multiple_of(2);
+        }
+        if let Some(registers) = self.registers(&self.abi.arguments, classes) {
+            return Passing::Registers(registers);
+        }
+        if self.abi.exhausts_registers {
+            self.registers[class] = self.abi.arguments[class].len();
+        }
+        Passing::Stack(self.stack(shape.size, shape.align))
     }
 
     fn stack(&mut self, size: u32, align: u32) -> u32 {
@@ -68,9 +84,15 @@ impl Taken<'_> {
     }
 }
 
-/// The fields that share a register: those of one word, or one that is wider than a word.
-pub(crate) fn pieces(fields: &[Field]) -> impl Iterator<Item = &[Field]> {
+/// The fields that share a word, or one that is wider than a word.
+fn words(fields: &[Field]) -> impl Iterator<Item = &[Field]> {
     fields.chunk_by(|a, b| a.offset / WORD == b.offset / WORD)
+}
+
+/// The fields that share each of so many registers: those of one word, unless each field has a register to itself.
+pub(crate) fn pieces(fields: &[Field], registers: usize) -> impl Iterator<Item = &[Field]> {
+    let may_share = registers < fields.len();
+    fields.chunk_by(move |a, b| may_share && a.offset / WORD == b.offset / WORD)
 }
 
 impl Abi {
@@ -80,32 +102,46 @@ impl Abi {
             let is_vector = piece.iter().all(|field| field.ty.class() == Class::Vector);
             if is_vector { Class::Vector } else { Class::General }
         };
-        match shape.kind {
-            ShapeKind::Scalar => Some(Classes::from_elem(class(&shape.fields), 1)),
+        let first = shape.fields[0].ty;
+        let is_homogeneous = first.class() == Class::Vector
+            && shape.fields.len() <= self.homogeneous_members
+            && shape.fields.iter().all(|field| field.ty == first);
+        match self.small_structs {
+            _ if shape.kind == ShapeKind::Scalar => Some(Classes::from_elem(class(&shape.fields), 1)),
+            _ if is_homogeneous => Some(Classes::from_elem(Class::Vector, shape.fields.len())),
             _ if shape.size > self.largest_in_registers => None,
-            _ if self.aggregates_by_reference => {
+            SmallStructs::ByClass => Some(words(&shape.fields).map(class).collect()),
+            SmallStructs::AsWords => Some(words(&shape.fields).map(|_| Class::General).collect()),
+            SmallStructs::AsInteger => {
                 shape.size.is_power_of_two().then(|| Classes::from_elem(Class::General, 1))
             }
-            _ => Some(pieces(&shape.fields).map(class).collect()),
         }
     }
 
     pub(crate) fn boundary(&self, params: &[Shape], result: Option<&Shape>) -> Boundary {
         let fresh = || Taken { abi: self, registers: [0; 2], bytes: self.shadow_space };
         let mut taken = fresh();
-        // The address of a result that is too large comes before the arguments.
-        let mut returned =
-            result.map(|shape| match self.i128_result.filter(|_| shape.kind == ShapeKind::I128) {
-                Some(reg) => Passing::Vector(reg),
-                None => (self.classes(shape).and_then(|classes| fresh().registers(&self.results, &classes)))
-                    .map_or_else(|| taken.reference(), Passing::Registers),
-            });
-        let pass = |shape: &Shape| match self.classes(shape) {
-            // A vector too, which is returned in a register all the same.
-            _ if self.aggregates_by_reference && shape.size > self.largest_in_registers => taken.reference(),
-            None if self.aggregates_by_reference => taken.reference(),
-            classes => (classes.and_then(|classes| taken.registers(&self.arguments, &classes)))
-                .map_or_else(|| Passing::Stack(taken.stack(shape.size, shape.align)), Passing::Registers),
+        let mut returned = result.map(|shape| {
+            let registers =
+                self.classes(shape).and_then(|classes| fresh().registers(&self.results, &classes));
+            match (self.i128_result.filter(|_| shape.kind == ShapeKind::I128), registers, self.result_address)
+            {
+                (Some(reg), ..) => Passing::Vector(reg),
+                (_, Some(registers), _) => Passing::Registers(registers),
+                (.., Some(reg)) => Passing::Reference { address: Place::Reg(reg), copy: 0 },
+                // Its address comes before the arguments.
+                _ => taken.reference(),
+            }
+        });
+        let pass = |shape: &Shape| {
+            // Such a vector is returned in a register all the same.
+            let is_large_scalar = shape.kind == ShapeKind::Scalar && shape.size > self.largest_in_registers;
+            match self.classes(shape) {
+                _ if self.aggregates_by_reference && is_large_scalar => taken.reference(),
+                Some(classes) => taken.argument(shape, &classes),
+                None if self.aggregates_by_reference => taken.reference(),
+                None => Passing::Stack(taken.stack(shape.size, shape.align)),
+            }
         };
         let mut arguments: Vec<Passing> = params.iter().map(pass).collect();
         let argument_bytes = taken.bytes;

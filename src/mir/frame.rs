@@ -2,7 +2,7 @@
 //!
 //! From the stack pointer upward: the outgoing area, spill slots, local slots, saved vector registers,
 //! pushed registers, the return address, and the caller's outgoing area. Where a call leaves the return address in
-//! a register, a function that makes calls pushes that first.
+//! a register, the first push is a *frame record* of that and the frame pointer.
 
 use smallvec::SmallVec;
 
@@ -18,6 +18,10 @@ const MOST_UNROLLED_PROBES: u32 = 4;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Step {
     Push(PReg),
+    /// Lowers the stack pointer by two words, and saves a word of each register, the first lowest.
+    PushPair(PReg, Option<PReg>),
+    /// Has the frame pointer point to the record that was just pushed.
+    Link,
     /// Touches the memory this far below the stack pointer, so that a guard page is not jumped over.
     Probe(u32),
     /// Touches `count` pages below the stack pointer, `interval` bytes apart.
@@ -28,6 +32,37 @@ pub(crate) enum Step {
     Allocate(u32),
     /// Saves a whole vector register at this offset from the stack pointer.
     Save(PReg, i32),
+}
+
+pub(crate) type Steps = SmallVec<[Step; 10]>;
+
+impl Step {
+    /// How far it lowers the stack pointer.
+    pub fn bytes(self) -> u32 {
+        match self {
+            Step::Push(_) => WORD,
+            Step::PushPair(..) => 2 * WORD,
+            Step::Allocate(bytes) => bytes,
+            Step::Link | Step::Probe(_) | Step::ProbeLoop { .. } | Step::Save(..) => 0,
+        }
+    }
+}
+
+/// The steps that push a word of each register, after a frame record if the target has those and one is wanted.
+pub(crate) fn pushes(target: &Target, registers: RegSet, wants_record: bool) -> Steps {
+    let Some(frame_pointer) = target.frame_pointer else {
+        return registers.map(Step::Push).collect();
+    };
+    let mut steps = Steps::new();
+    if wants_record {
+        steps.extend([Step::PushPair(frame_pointer, target.link), Step::Link]);
+    }
+    for mut class in target.classes.map(|class| class & registers) {
+        while let Some(first) = class.next() {
+            steps.push(Step::PushPair(first, class.next()));
+        }
+    }
+    steps
 }
 
 /// What the allocator found that a function needs.
@@ -44,7 +79,7 @@ pub(crate) struct Needs {
 
 #[derive(Default)]
 pub(crate) struct Frame {
-    pub steps: SmallVec<[Step; 10]>,
+    pub steps: Steps,
     /// How far the steps lower the stack pointer.
     pub size: u32,
     /// The distance from the stack pointer to the return address, in a function that makes calls.
@@ -59,11 +94,10 @@ impl Frame {
     pub fn plan(target: &Target, platform: &Abi, function: &Function, needs: Needs) -> Frame {
         let abi = target.abi(function.abi);
         let saved = needs.written & abi.callee_saved;
-        let [pushed, vectors] = Class::ALL.map(|class| saved & target.classes[class as usize]);
-        let link = target.link.filter(|_| needs.makes_calls);
-        let mut frame =
-            Frame { steps: link.into_iter().chain(pushed).map(Step::Push).collect(), ..Frame::default() };
-        let above = target.pushed_by_call() + frame.steps.len() as u32 * WORD;
+        let is_pushed =
+            |class: Class| class == Class::General || u32::from(abi.preserved_vector_bytes) == WORD;
+        let pushed = RegSet::from_iter(saved.filter(|&reg| is_pushed(target.class_of(reg))));
+        let (mut frame, vectors) = (Frame::default(), saved - pushed);
 
         let spills = function.outgoing_bytes.max(needs.outgoing_bytes).next_multiple_of(WORD);
         let (mut end, mut alignment) = (spills + needs.spill_words * WORD, WORD);
@@ -81,6 +115,10 @@ impl Frame {
         });
         let whole = || u32::from(target.width(Class::Vector));
         let saves: SmallVec<[(PReg, i32); 10]> = vectors.map(|reg| (reg, place(whole(), whole()))).collect();
+
+        // A record also touches the stack, so that a guard page cannot lie unseen across two frames.
+        frame.steps = pushes(target, pushed, needs.makes_calls || target.frame_pointer.is_some() && end > 0);
+        let above = target.pushed_by_call() + frame.steps.iter().map(|step| step.bytes()).sum::<u32>();
 
         // A stack that calls do not push to is aligned at all times.
         let is_aligned = needs.makes_calls || alignment > WORD || target.link.is_some();

@@ -74,6 +74,7 @@ pub(super) fn check_instruction(target: &Target, function: &Function, inst: &Ins
         }
     });
     outcome?;
+    require(is_nameable(target, inputs | outputs | read | early), RESERVED)?;
     require(read & (filled | early) == RegSet::EMPTY, "a register is overwritten before it is read")?;
     let has_further = operands.len() > row.operands.len();
     let within = |set: RegSet, lists: [&[PReg]; 2]| {
@@ -81,7 +82,10 @@ pub(super) fn check_instruction(target: &Target, function: &Function, inst: &Ins
     };
     let is_allowed = match row.kind {
         // Prologues and epilogues use other registers as scratch.
-        Kind::Entry => inputs == RegSet::EMPTY && within(outputs, facts.arguments),
+        Kind::Entry => {
+            inputs == RegSet::EMPTY
+                && within(outputs - facts.result_address.into_iter().collect(), facts.arguments)
+        }
         Kind::Return => outputs == RegSet::EMPTY && within(inputs, facts.results),
         Kind::TailCall => {
             outputs == RegSet::EMPTY
@@ -91,6 +95,12 @@ pub(super) fn check_instruction(target: &Target, function: &Function, inst: &Ins
         _ => false,
     };
     require(!has_further || is_allowed, "it cannot take these implicit operands")
+}
+
+const RESERVED: &str = "it names a register that is kept for frames, the emitter or the platform";
+
+fn is_nameable(target: &Target, mut registers: RegSet) -> bool {
+    registers.all(|reg| reg == target.stack_pointer || !target.unallocated.has(reg))
 }
 
 /// Reserves the registers that the function names, and checks that enough are left.
@@ -107,6 +117,7 @@ pub(super) fn reserve(target: &Target, function: &mut Function, flow: &Flow) -> 
             .fold(named, |named, edge| named | physical(&function.regs[edge.args]));
     }
     require(!(named | written).has(target.stack_pointer), "the stack pointer cannot travel on an edge")?;
+    require(is_nameable(target, named | written), RESERVED)?;
     for inst in &function.insts.items {
         function.each_reg(inst, target.row(inst.row), |reg, role, fixed| {
             match (reg.physical(), role, fixed) {

@@ -44,9 +44,20 @@ pub(crate) struct OperandRule {
     pub needs_alignment: bool,
     /// The lowest and highest immediate.
     pub immediate: Option<(i64, i64)>,
+    /// Tells which of those can be encoded, if not all can.
+    pub is_encodable: Option<fn(i64) -> bool>,
     pub condition: bool,
     pub symbol: bool,
     pub trap: bool,
+}
+
+impl OperandRule {
+    /// Whether it takes this immediate.
+    #[inline]
+    pub fn takes(&self, value: i64) -> bool {
+        self.immediate.is_some_and(|(low, high)| (low..=high).contains(&value))
+            && self.is_encodable.is_none_or(|is_encodable| is_encodable(value))
+    }
 }
 
 /// What a row means to control flow and to the allocator.
@@ -170,19 +181,29 @@ pub(crate) struct Spelling {
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Part {
     Out,
-    Input(usize),
+    /// A narrow one has 32 bits.
+    Input {
+        place: usize,
+        is_narrow: bool,
+    },
+    Number(i64),
     Temporary,
 }
 
 /// A processor: its registers, conditions, instruction rows and conventions.
 #[derive(Clone, Debug)]
 pub struct Target {
+    pub(crate) name: &'static str,
     pub(crate) registers: &'static [&'static str],
     /// The registers of each class, the stack pointer included.
     pub(crate) classes: [RegSet; 2],
     pub(crate) stack_pointer: PReg,
     /// Where a call leaves its return address. Without one, a call pushes that.
     pub(crate) link: Option<PReg>,
+    /// Points to a frame's record of its caller's. With one, registers are pushed in pairs.
+    pub(crate) frame_pointer: Option<PReg>,
+    /// Those that never hold a value: the three above, the platform's, and the emitter's own.
+    pub(crate) unallocated: RegSet,
     /// What code in this process keeps its execution context in, and the base of its sandboxed memory.
     pub(crate) context: PReg,
     pub(crate) memory_base: PReg,
@@ -200,6 +221,11 @@ pub struct Target {
     /// What fills the space between functions.
     #[cfg_attr(not(any(jit_host, feature = "object")), expect(dead_code))]
     pub(crate) padding: u8,
+    #[cfg_attr(not(feature = "object"), expect(dead_code))]
+    pub(crate) largest_page: u32,
+    /// The numbers of Linux's system calls, and other facts that differ between its ports.
+    #[cfg_attr(not(feature = "object"), expect(dead_code))]
+    pub(crate) linux: &'static [(&'static str, u32)],
     pub(crate) rows: &'static [RowInfo],
     pub(crate) control: Control,
     pub(crate) moves: &'static [Moves],
@@ -226,6 +252,28 @@ impl Target {
     #[inline]
     pub fn abi(&self, abi: AbiId) -> &'static Abi {
         &self.abis[abi.0 as usize]
+    }
+
+    /// The number of the system call that ends a process.
+    #[cfg(feature = "object")]
+    pub(crate) fn exit_call(&self) -> i64 {
+        self.linux
+            .iter()
+            .find(|fact| fact.0 == "exit_group")
+            .expect("the build checks that it is listed")
+            .1
+            .into()
+    }
+
+    /// The registers in which a call by this convention leaves a value of so many bytes whole.
+    #[inline]
+    pub(crate) fn preserving(&self, abi: AbiId, bytes: u8) -> RegSet {
+        let abi = self.abi(abi);
+        if bytes <= abi.preserved_vector_bytes {
+            abi.callee_saved
+        } else {
+            abi.callee_saved & self.classes[Class::General as usize]
+        }
     }
 
     /// The convention whose table has this name.
@@ -265,8 +313,7 @@ impl Target {
 
     /// Whether one instruction can store a word of these bits.
     pub(crate) fn can_store(&self, bits: u64) -> bool {
-        let source = self.row(self.moves(Class::General, WORD as u8, false).store).operands[1];
-        source.immediate.is_some_and(|(low, high)| (low..=high).contains(&bits.cast_signed()))
+        self.row(self.moves(Class::General, WORD as u8, false).store).operands[1].takes(bits.cast_signed())
     }
 
     /// The bytes that a call pushes.
@@ -277,6 +324,6 @@ impl Target {
 
     /// Every register that can hold a value.
     pub(crate) fn value_registers(&self) -> RegSet {
-        (self.classes[0] | self.classes[1]) - self.link.into_iter().chain([self.stack_pointer]).collect()
+        (self.classes[0] | self.classes[1]) - self.unallocated
     }
 }

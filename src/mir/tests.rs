@@ -104,23 +104,20 @@ fn a_parallel_move_keeps_all_of_a_wide_value() {
 }
 
 #[test]
-fn a_return_address_in_a_register_is_pushed_first_and_only_for_calls() {
-    let (link, saved) = (PReg(1), PReg(3));
-    let target = Target { link: Some(link), ..TARGET.clone() };
-    let function = Function { abi: target.host_abi, ..Function::default() };
-    let plan = |makes_calls| {
-        let needs =
-            Needs { written: RegSet::from_iter([saved]), spill_words: 1, makes_calls, outgoing_bytes: 0 };
-        Frame::plan(&target, &Abi { red_zone: 0, ..target.abi(function.abi).clone() }, &function, needs)
-    };
-    let (leaf, caller) = (plan(false), plan(true));
-    assert_eq!(leaf.steps[..], [Step::Push(saved), Step::Allocate(8)]);
-    assert_eq!(caller.steps[..], [Step::Push(link), Step::Push(saved), Step::Allocate(16)]);
-    assert_eq!(
-        (leaf.offset(Area::Incoming), caller.offset(Area::Incoming), caller.return_address),
-        (16, 32, 24)
-    );
-    assert!(!target.value_registers().has(link));
+fn a_frame_record_is_pushed_first_and_only_where_there_is_a_frame() {
+    use crate::aarch64::reg::{V8, X19, X20, X21, X29, X30};
+    let target = &crate::aarch64::TARGET;
+    let plan = |needs| Frame::plan(target, target.abi(AbiId(0)), &Function::default(), needs);
+    let written = RegSet::from_iter([X19, X20, X21, V8]);
+    let pairs = [Step::PushPair(X19, Some(X20)), Step::PushPair(X21, None), Step::PushPair(V8, None)];
+    assert_eq!(plan(Needs::default()).steps[..], []);
+    assert_eq!(plan(Needs { written, ..Needs::default() }).steps[..], pairs);
+    let record = [Step::PushPair(X29, Some(X30)), Step::Link];
+    let spilling = plan(Needs { spill_words: 1, ..Needs::default() });
+    assert_eq!(spilling.steps[..], [&record[..], &[Step::Allocate(16)]].concat());
+    let calling = plan(Needs { written, makes_calls: true, ..Needs::default() });
+    assert_eq!(calling.steps[..], [&record[..], &pairs].concat());
+    assert_eq!((calling.size, calling.return_address, calling.offset(Area::Incoming)), (64, 56, 64));
 }
 
 #[test]
@@ -197,9 +194,9 @@ fn a_cycle_takes_the_fewest_steps() {
 #[test]
 fn the_parts_of_a_frame_are_aligned_and_apart() {
     let mut random = fastrand::Rng::with_seed(3);
-    for _ in 0..5000 {
-        let id = AbiId(random.u8(..TARGET.abis.len() as u8));
-        let abi = TARGET.abi(id);
+    for target in [&TARGET, &crate::aarch64::TARGET].repeat(3000) {
+        let id = AbiId(random.u8(..target.abis.len() as u8));
+        let abi = target.abi(id);
         let needs = Needs {
             written: RegSet(random.u64(..) & random.u64(..)),
             spill_words: random.u32(..6),
@@ -217,18 +214,26 @@ fn the_parts_of_a_frame_are_aligned_and_apart() {
             align: 1 << random.u32(..8),
         });
         function.slots = slots.collect();
-        let frame = Frame::plan(&TARGET, abi, &function, needs);
+        let frame = Frame::plan(target, abi, &function, needs);
 
-        // The return address lies just below a multiple of the stack's alignment.
-        let return_address = (1i64 << 30) + i64::from(abi.stack_alignment * random.u32(..64)) - 8;
-        let (sp, mut parts) = (return_address - i64::from(frame.size), vec![(return_address, 8)]);
-        let (mut cursor, mut touched) = (return_address, return_address);
+        let top = (1i64 << 30) + i64::from(abi.stack_alignment * random.u32(..64));
+        let entered = top - i64::from(target.pushed_by_call());
+        let (sp, mut parts) =
+            (entered - i64::from(frame.size), Vec::from_iter((entered < top).then_some((entered, 8))));
+        let (mut cursor, mut touched) = (entered, entered);
         for step in &frame.steps {
             match *step {
                 Step::Push(_) => {
                     (cursor, touched) = (cursor - 8, cursor - 8);
                     parts.push((cursor, 8));
                 }
+                Step::PushPair(first, second) => {
+                    (cursor, touched) = (cursor - 16, cursor - 16);
+                    // The frame pointer is no callee-saved register, so only the return address beside it is counted.
+                    parts.extend((Some(first) != target.frame_pointer).then_some((cursor, 8)));
+                    parts.extend(second.map(|_| (cursor + 8, 8)));
+                }
+                Step::Link => assert_eq!(cursor, top - 16),
                 Step::Probe(depth) => touched = cursor - i64::from(depth),
                 Step::ProbeLoop { count, interval } => touched = cursor - i64::from(count * interval),
                 Step::Allocate(bytes) => cursor -= i64::from(bytes),
@@ -238,8 +243,14 @@ fn the_parts_of_a_frame_are_aligned_and_apart() {
                 }
             }
         }
-        assert_eq!((cursor, parts.len()), (sp, 1 + (needs.written & abi.callee_saved).size()));
-        assert!(touched - sp < abi.probe_interval.into() && (!needs.makes_calls || sp % 16 == 0));
+        let has_return_address = target.link.is_none() || frame.steps.contains(&Step::Link);
+        let saved = usize::from(has_return_address) + (needs.written & abi.callee_saved).size();
+        assert_eq!((cursor, parts.len()), (sp, saved));
+        assert!(has_return_address || !needs.makes_calls);
+        assert!(
+            touched - sp < abi.probe_interval.into()
+                && (!needs.makes_calls && target.link.is_none() || sp % 16 == 0)
+        );
         let start = |area| sp + i64::from(frame.offset(area));
         parts.push((start(Area::Outgoing), function.outgoing_bytes));
         parts.extend((0..needs.spill_words).map(|slot| (start(Area::Spill(slot)), WORD)));
@@ -253,8 +264,9 @@ fn the_parts_of_a_frame_are_aligned_and_apart() {
         parts.retain(|part| part.1 > 0);
         parts.sort_unstable();
         assert!(parts.windows(2).all(|pair| pair[0].0 + i64::from(pair[0].1) <= pair[1].0), "{parts:?}");
-        assert!(parts[0].0 >= sp - if needs.makes_calls { 0 } else { abi.red_zone.into() });
-        assert_eq!(parts.last(), Some(&(return_address, 8)));
+        let lowest = sp - if needs.makes_calls { 0 } else { abi.red_zone.into() };
+        assert!(parts.first().is_none_or(|part| part.0 >= lowest));
+        assert!(!has_return_address || parts.last() == Some(&(top - 8, 8)));
     }
 }
 

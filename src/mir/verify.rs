@@ -31,7 +31,7 @@ pub(super) fn check_operands(target: &Target, function: &Function, inst: &Inst) 
                 && class(reg) == rule.class
                 && reg.physical().zip(rule.fixed).is_none_or(|(a, b)| a == b)
         }
-        Operand::Imm(value) => rule.immediate.is_some_and(|(low, high)| (low..=high).contains(&value)),
+        Operand::Imm(value) => rule.takes(value),
         Operand::Mem(address) => {
             let is_indexable = { address.index } != target.stack_pointer.into()
                 && target.index_scales.contains(&address.scale);

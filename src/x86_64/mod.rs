@@ -2,7 +2,6 @@
 
 mod disassemble;
 mod emit;
-mod select;
 #[cfg(feature = "object")]
 mod win64;
 
@@ -10,18 +9,18 @@ use iced_x86::{Code, OpKind};
 
 pub use crate::codegen::MachineCode;
 use crate::codegen::emit::{Emit, Emitter};
-use crate::codegen::select::{Offset, Rules, Selector};
+use crate::codegen::select::Rules;
 use crate::codegen::{self, Features, Isa};
-use crate::mir::abi::{Abi, AbiId};
-use crate::mir::{
-    Class, Cond, Control, Flags, Kind, Moves, OperandRule, PReg, Part, RegSet, Role, Row, RowInfo, Setting,
-    Spelling, Symbol, Target, Verified,
-};
+use crate::mir::{Setting, Symbol, Verified};
 
 include!(concat!(env!("OUT_DIR"), "/x86_64/target.rs"));
 include!(concat!(env!("OUT_DIR"), "/x86_64/encodings.rs"));
+include!(concat!(env!("OUT_DIR"), "/x86_64/select.rs"));
 
 /// Allocates registers, lays out the frame and encodes. A trap is `ud2`.
+///
+/// # Panics
+/// If the function was built for another target.
 pub fn assemble(function: &Verified, stack_maps: bool) -> MachineCode {
     codegen::assemble(&X86_64, function, Setting { has_stack_maps: stack_maps, ..function.function.setting })
 }
@@ -38,14 +37,7 @@ impl Isa for X86_64 {
     }
 
     fn host_features(&self) -> Features {
-        cfg_select! {
-            target_arch = "x86_64" => Features(detect_features().iter().rev().fold(0, |bits, &present| bits << 1 | u64::from(present))),
-            _ => Features::default(),
-        }
-    }
-
-    fn fit_offset(&self, selector: &mut Selector, offset: Offset, bytes: u8) -> Offset {
-        select::fit_offset(selector, offset, bytes)
+        host_features()
     }
 
     fn emitter(&self) -> Box<dyn Emit> {
@@ -54,6 +46,11 @@ impl Isa for X86_64 {
 
     fn disassemble(&self, code: &MachineCode, name_of: &dyn Fn(Symbol) -> String) -> String {
         disassemble::disassemble(code, name_of)
+    }
+
+    #[cfg(any(jit_host, feature = "object"))]
+    fn far_jump(&self, symbol: Symbol) -> MachineCode {
+        emit::far_jump(symbol)
     }
 
     #[cfg(jit_host)]
@@ -77,8 +74,8 @@ impl Isa for X86_64 {
     }
 
     #[cfg(feature = "object")]
-    fn windows_unwind_info(&self, code: &MachineCode) -> Vec<u8> {
-        win64::info(&code.unwind)
+    fn windows_unwind_info(&self) -> Option<fn(&MachineCode) -> Vec<u8>> {
+        Some(|code| win64::info(&code.unwind))
     }
 }
 

@@ -1,6 +1,9 @@
-//! Airloom and gcc call each other with generated signatures. `AIRLOOM_ABI_COUNT` sets how many each test tries.
+//! Airloom and C call each other with generated signatures. `AIRLOOM_ABI_COUNT` sets how many each test tries, and
+//! `AIRLOOM_CC` the compiler, which is otherwise gcc.
 #![cfg(all(jit_host, feature = "object"))]
 
+#[path = "../common/child.rs"]
+mod child;
 mod signatures;
 
 use std::ops::Range;
@@ -37,9 +40,13 @@ fn engine(options: Options) -> Engine {
     Engine::builder(Dialect::preset("trusted").unwrap()).options(options).build().unwrap()
 }
 
-fn run(folder: &Path, program: impl AsRef<std::ffi::OsStr>, arguments: &str) {
-    let output =
-        Command::new(program).current_dir(folder).args(arguments.split_whitespace()).output().unwrap();
+fn compile(folder: &Path, arguments: &str) {
+    let line = format!("{} -O1 -w {arguments}", env::var("AIRLOOM_CC").unwrap_or("gcc".to_owned()));
+    run(folder, Command::new("sh").args(["-c", &line]));
+}
+
+fn run(folder: &Path, command: &mut Command) {
+    let output = command.current_dir(folder).output().unwrap();
     assert!(
         output.status.success(),
         "in {}: {}\n{}",
@@ -64,27 +71,28 @@ fn objects_agree(abi: Abi) {
             .and_then(|build| build.link(Output::Object(Format::Elf, abi)))
             .unwrap();
         fs::write(folder.join("air.o"), image.bytes()).unwrap();
-        run(&folder, "gcc", "-O1 -w -pie calls.c air.o -o calls");
-        run(&folder, folder.join("calls"), "");
+        compile(&folder, "-fPIE -pie calls.c air.o -o calls");
+        run(&folder, &mut child::built(folder.join("calls")));
     }
 }
 
 #[test]
-fn system_v_objects_agree_with_gcc() {
+fn objects_for_linux_agree_with_c() {
     objects_agree(Abi::SysV);
 }
 
 #[test]
-fn win64_objects_agree_with_gcc() {
+#[cfg(target_arch = "x86_64")]
+fn win64_objects_agree_with_c() {
     objects_agree(Abi::Win64);
 }
 
 #[test]
-fn the_jit_agrees_with_gcc() {
+fn the_jit_agrees_with_c() {
     for (seeds, mut options, folder) in batches("jit") {
         let Sources { air, c } = Sources::generate(seeds, false);
         let input = write(&folder, &(air + "call run"), &c);
-        run(&folder, "gcc", "-O1 -w -shared -fPIC calls.c -o calls.so");
+        compile(&folder, "-shared -fPIC calls.c -o calls.so");
         // SAFETY: the library has no initializer, and the program declares its functions as it defines them.
         let program = unsafe {
             options.c_library = Some(CLibrary::open(&folder.join("calls.so")).unwrap());

@@ -297,9 +297,9 @@ fn c_is_called_only_under_trust_and_on_native() {
 #[cfg(not(jit_host))]
 fn a_host_without_a_jit_interprets_and_cross_builds() {
     piped("run -", "push i32 7").prints("7\n");
-    piped("run - --backend native", "push i32 7").fails(1, "needs an x86-64 Linux host");
+    piped("run - --backend native", "push i32 7").fails(1, "needs Linux on x86-64 or AArch64");
     piped("run - --dialect trusted", "import fn abs(i32) -> i32")
-        .fails(1, "calling C needs an x86-64 Linux host");
+        .fails(1, "calling C needs Linux on x86-64 or AArch64");
     let folder = folder(&[("a.air", b"push i32 7")]);
     within(&folder, "build a.air --object --format elf -o a.o").prints("");
     assert!(fs::read(folder.join("a.o")).unwrap().starts_with(b"\x7fELF"));

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::process::Command;
 use std::{env, fs};
 
-use airloom::backend::Native;
+use airloom::backend::Processor;
 use walkdir::WalkDir;
 
 use crate::Result;
+use crate::common::child::this_program;
 use crate::file::File;
 use crate::stage::{self, stage_of};
 
@@ -16,9 +16,13 @@ use crate::stage::{self, stage_of};
 const ALONE: &str = "AIRLOOM_FAMILIES_ALONE";
 
 pub fn are_pinned(table: &Path) -> Result<()> {
+    let mut processors = Processor::ALL.iter();
+    let processor = processors
+        .find(|it| table.starts_with(format!("tables/{it}")))
+        .ok_or("no processor has this table")?;
     if env::var_os(ALONE).is_none() {
-        let child = Command::new(env::current_exe()?)
-            .args(["--exact", "families::select.toml"])
+        let child = this_program()
+            .args(["--exact", &format!("families::{processor}/select.toml")])
             .env(ALONE, "1")
             .output()?;
         let said = String::from_utf8_lossy(&child.stdout);
@@ -39,7 +43,7 @@ pub fn are_pinned(table: &Path) -> Result<()> {
     let text = fs::read_to_string(table)?;
     let starts = Vec::from_iter((1..).zip(text.lines()).filter(|it| it.1.starts_with("[[")).map(|it| it.0));
     let mut is_pinned = BTreeMap::<usize, bool>::new();
-    for (rule, has_fired) in Native::selection_rules() {
+    for (rule, has_fired) in processor.selection_rules() {
         // A rule starts with `FILE:LINE:`.
         let line: usize = rule.split(':').nth(1).ok_or("a rule has no line")?.parse()?;
         let start = starts.iter().rfind(|&&start| start < line).ok_or("a rule is in no family")?;

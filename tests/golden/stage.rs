@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use airloom::backend::object::{Abi, Format, Output, Target};
-use airloom::backend::{Native, Options};
+use airloom::backend::{Options, Processor};
 use airloom::diag::Diagnostics;
 use airloom::engine::Engine;
 use airloom::ssa;
@@ -47,6 +47,7 @@ pub fn has_object(file: &File) -> bool {
 pub struct Job<'a> {
     file: &'a File,
     engine: Engine,
+    processor: Processor,
     /// Without one, the code is the JIT's.
     object: Option<Target>,
 }
@@ -55,9 +56,11 @@ impl<'a> Job<'a> {
     fn new(file: &'a File, words: &str) -> Result<Job<'a>> {
         let (mut options, mut abi, mut trap_handler) = (Options::default(), None, None);
         (options.baseline, options.guard_pages, options.verify_each) = (true, false, true);
+        let mut processor = Processor::X86_64;
         for word in words.split_whitespace() {
             match word {
                 "plain" => {}
+                "aarch64" => processor = Processor::Aarch64,
                 "-O0" => options.optimize = false,
                 "features" => options.baseline = false,
                 "guard-pages" => options.guard_pages = true,
@@ -72,15 +75,24 @@ impl<'a> Job<'a> {
             Some(_) if !options.baseline || options.guard_pages => {
                 return Err("an object takes neither `features` nor `guard-pages`".into());
             }
+            Some(_) if processor != Processor::X86_64 => {
+                return Err("only an x86-64 object can be pinned".into());
+            }
             Some(abi) => {
                 let mut target = Target::from(Output::Object(Format::Elf, abi));
                 (target.stack_maps, target.trap_handler) = (options.stack_maps, trap_handler);
+                target.processor = processor;
                 Some(target)
             }
             None if trap_handler.is_some() => return Err("`trap-handler` needs `sysv` or `win64`".into()),
             None => None,
         };
-        Ok(Job { file, engine: Engine::builder(file.dialect.clone()).options(options).build()?, object })
+        Ok(Job {
+            file,
+            engine: Engine::builder(file.dialect.clone()).options(options).build()?,
+            processor,
+            object,
+        })
     }
 
     fn ssa(&self) -> Result<ssa::Module, Diagnostics> {
@@ -98,20 +110,20 @@ fn passes(Job { file, engine, .. }: &Job) -> Result<String> {
     Ok(module.to_string())
 }
 
-fn mir(Job { file, engine, object }: &Job) -> Result<String> {
+fn mir(Job { file, engine, processor, object }: &Job) -> Result<String> {
     let options = engine.options();
     if object.is_some() || !options.baseline || options.guard_pages {
         return Err("only a file in asm/ can choose an object, `features` or `guard-pages`".into());
     }
-    Ok(Native::mir(&engine.optimize(file.input())?, options).map_err(Diagnostics::from)?)
+    Ok(processor.mir(&engine.optimize(file.input())?, options).map_err(Diagnostics::from)?)
 }
 
-fn assembly(Job { file, engine, object }: &Job) -> Result<String> {
+fn assembly(Job { file, engine, processor, object }: &Job) -> Result<String> {
     match object {
         Some(target) => object::disassemble(engine.build(file.input())?.link(target.clone())?.bytes()),
         None => {
             let module = engine.optimize(file.input())?;
-            Ok(Native::assembly_for_full_host(&module, engine.options()).map_err(Diagnostics::from)?)
+            Ok(processor.assembly_for_full_host(&module, engine.options()).map_err(Diagnostics::from)?)
         }
     }
 }

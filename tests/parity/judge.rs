@@ -3,7 +3,7 @@
 //! Messages in both directions end with a NUL. The child says which configuration it turns to, then its verdict.
 
 use std::io::{self, BufRead, BufReader, Write};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Stdio};
 use std::sync::Mutex;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
@@ -51,7 +51,7 @@ struct Worker {
 
 impl Worker {
     fn start(focus: Option<&str>) -> Worker {
-        let mut command = Command::new(env::current_exe().unwrap());
+        let mut command = crate::common::child::this_program();
         command.args(["--exact", "generated_programs_agree", "--nocapture"]).env(CHILD, "1");
         command.envs(focus.map(|name| ("AIRLOOM_CONFIGURATION", name)));
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();

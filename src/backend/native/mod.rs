@@ -1,4 +1,4 @@
-//! The native backend. Its listings work on any host; `jit`, which runs the code, needs x86-64 Linux.
+//! The native backend. Its listings work on any host; `jit`, which runs the code, needs Linux on x86-64 or AArch64.
 
 #[cfg(jit_host)]
 mod jit;
@@ -7,79 +7,91 @@ use std::sync::atomic::Ordering;
 
 use super::machine::Compilation;
 use super::machine::listing::Form;
-use super::target::ISA;
-use super::{Backend, Options, check_support};
+use super::{Backend, Options, Processor, check_support};
 use crate::air::Verified;
 use crate::base::Lazy;
 use crate::catalog::Capabilities;
-use crate::codegen::{Environment, Features, Imports, Placement};
+use crate::codegen::{Environment, Features, Imports, Isa, Placement};
 use crate::diag::{Code, Diagnostic};
 use crate::runtime::{Executable, os};
 
-/// The backend called `native`: optimized x86-64 code, run in this process.
+/// The backend called `native`: optimized machine code, run in this process.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Native;
 
 impl Native {
-    /// Whether this host can run it: x86-64 Linux.
+    /// Whether this host can run it: Linux on x86-64 or AArch64.
     pub const IS_AVAILABLE: bool = cfg!(jit_host);
 
     /// What asking for it gives on any other host.
     pub(crate) fn unavailable() -> Diagnostic {
-        let error = Diagnostic::new(Code::Unsupported, "the native backend needs an x86-64 Linux host");
-        error.hint("the interpreter runs anywhere, and so does building an x86-64 file".to_owned())
+        let error = Diagnostic::new(Code::Unsupported, "the native backend needs Linux on x86-64 or AArch64");
+        error.hint("the interpreter runs anywhere, and so does building a file".to_owned())
     }
 
-    /// The module's MIR, as instruction selection leaves it. This works on any host.
+    /// As [`Processor::mir`], for the host.
     pub fn mir(module: &Verified, options: &Options) -> Result<String, Diagnostic> {
-        checked_compilation(module, options)?.listing(Form::Mir)
+        Processor::HOST.mir(module, options)
     }
 
-    /// The module's machine code, disassembled. This works on any host.
+    /// As [`Processor::assembly`], for the host.
     pub fn assembly(module: &Verified, options: &Options) -> Result<String, Diagnostic> {
-        checked_compilation(module, options)?.listing(Form::Assembly)
+        Processor::HOST.assembly(module, options)
+    }
+}
+
+impl Processor {
+    /// The module's MIR, as instruction selection leaves it. This works on any host.
+    pub fn mir(self, module: &Verified, options: &Options) -> Result<String, Diagnostic> {
+        self.checked_compilation(module, options)?.listing(Form::Mir)
     }
 
-    /// As [`Native::assembly`] on a host that has every optional feature and guard pages, and so the same on all.
+    /// The module's machine code as the JIT makes it, disassembled. This works on any host.
+    pub fn assembly(self, module: &Verified, options: &Options) -> Result<String, Diagnostic> {
+        self.checked_compilation(module, options)?.listing(Form::Assembly)
+    }
+
+    /// As [`Processor::assembly`] on a host that has every optional feature and guard pages, and so the same on all.
     #[doc(hidden)]
-    pub fn assembly_for_full_host(module: &Verified, options: &Options) -> Result<String, Diagnostic> {
-        let mut compilation = checked_compilation(module, options)?;
+    pub fn assembly_for_full_host(self, module: &Verified, options: &Options) -> Result<String, Diagnostic> {
+        let mut compilation = self.checked_compilation(module, options)?;
         let environment = &mut compilation.environment;
         environment.features = if options.baseline { Features::default() } else { Features::ALL };
         environment.placement.has_guard_pages = options.guard_pages && environment.decls.memory.is_some();
         compilation.listing(Form::Assembly)
     }
 
-    /// The selection rules that this processor can use, and whether each has fired in this process under
+    /// The selection rules that this host can use, and whether each has fired in this process under
     /// `Options::verify_each`.
     #[doc(hidden)]
-    pub fn selection_rules() -> impl Iterator<Item = (&'static str, bool)> {
-        let (rules, features) = (ISA.rules(), ISA.host_features());
+    pub fn selection_rules(self) -> impl Iterator<Item = (&'static str, bool)> {
+        let (rules, features) = (self.isa().rules(), self.isa().host_features());
         let usable = rules.all.iter().zip(rules.fired).filter(move |(rule, _)| features.include(rule.needs));
         usable.map(|(rule, fired)| (rule.name, fired.load(Ordering::Relaxed)))
     }
+
+    /// For a listing, whose module nothing else has held against the backend's capabilities.
+    fn checked_compilation<'a>(
+        self,
+        module: &'a Verified,
+        options: &'a Options,
+    ) -> Result<Compilation<'a>, Diagnostic> {
+        check_support(module, Native.name(), &Native.capabilities())?;
+        Ok(compilation(self.isa(), module, options))
+    }
 }
 
-/// For a listing, whose module nothing else has held against the backend's capabilities.
-fn checked_compilation<'a>(
-    module: &'a Verified,
-    options: &'a Options,
-) -> Result<Compilation<'a>, Diagnostic> {
-    check_support(module, Native.name(), &Native.capabilities())?;
-    Ok(compilation(module, options))
-}
-
-/// For code that runs in this process.
-fn compilation<'a>(module: &'a Verified, options: &'a Options) -> Compilation<'a> {
+/// For code that runs in the process that compiles it.
+fn compilation<'a>(isa: &'static dyn Isa, module: &'a Verified, options: &'a Options) -> Compilation<'a> {
     // This bounds what rewrite rules produce, and they know no intrinsic that is registered later.
     static ALLOWED: Lazy<Capabilities> = Lazy::new(|| Native.capabilities());
     let decls = &module.module.decls;
     let placement = Placement {
         imports: Imports::Host(options.c_library.as_ref().map(|it| it.resolve(decls)).unwrap_or_default()),
         has_guard_pages: options.guard_pages && decls.memory.is_some() && os::has_guard_pages(),
-        ..Placement::in_process(ISA.target())
+        ..Placement::in_process(isa.target())
     };
-    Compilation::new(module, options, ALLOWED.clone(), Environment::new(ISA, module, placement))
+    Compilation::new(module, options, ALLOWED.clone(), Environment::new(isa, module, placement))
 }
 
 // SAFETY: the executable holds the code that was generated for the module.

@@ -50,9 +50,9 @@ pub(super) fn describe(
     let functions = Vec::from_iter(functions);
     let mut annexes = match format {
         _ if functions.is_empty() => return Vec::new(),
-        None => unwind::indexed_dwarf(&functions),
-        Some(Format::Elf) => vec![unwind::dwarf(&functions)],
-        Some(Format::Coff) => unwind::win64(&functions),
+        None => unwind::indexed_dwarf(unit.processor.isa(), &functions),
+        Some(Format::Elf) => vec![unwind::dwarf(unit.processor.isa(), &functions)],
+        Some(Format::Coff) => unwind::win64(unit.processor.isa(), &functions),
     };
     annexes.extend(unit.source.iter().flat_map(|source| lines::sections(&functions, source)));
     annexes

@@ -5,11 +5,9 @@ use object::{Endianness, elf, write};
 
 use super::annex;
 use super::unit::{Content, ItemId, Layout, Scope, Section, Unit};
-use crate::backend::target::ISA;
 
 /// Where the file's first byte lies in memory.
 const BASE: u64 = 0x40_0000;
-const PAGE: u64 = 0x1000;
 
 impl Section {
     fn in_elf(self) -> (&'static [u8], elf::ProgramFlags, elf::SectionFlags) {
@@ -24,10 +22,11 @@ impl Section {
 /// The unit has an entry and nothing undefined, and every distance in it fits 32 bits.
 pub(super) fn write(unit: &Unit) -> write::Result<Vec<u8>> {
     let Layout { mut sections, places } = unit.layout();
+    let (isa, page) = (unit.processor.isa(), u64::from(unit.processor.isa().target().largest_page));
     // The headers have the first page.
-    let mut end = PAGE;
+    let mut end = page;
     let offsets = sections.each_ref().map(|(bytes, align)| {
-        let start = end.next_multiple_of(PAGE.max((*align).into()));
+        let start = end.next_multiple_of(page.max((*align).into()));
         end = start + bytes.len() as u64;
         start
     });
@@ -42,7 +41,7 @@ pub(super) fn write(unit: &Unit) -> write::Result<Vec<u8>> {
     }
 
     let (mut annexes, text) = (annex::describe(unit, &places, None), BASE + offsets[Section::Text as usize]);
-    let annex_places = annex::place(&mut annexes, end.next_multiple_of(PAGE), BASE, text);
+    let annex_places = annex::place(&mut annexes, end.next_multiple_of(page), BASE, text);
 
     let segment = |p_type, p_flags, p_offset, size| {
         let p_vaddr = if p_type == elf::PT_GNU_STACK { 0 } else { BASE + p_offset };
@@ -54,7 +53,7 @@ pub(super) fn write(unit: &Unit) -> write::Result<Vec<u8>> {
             p_paddr: p_vaddr,
             p_filesz: size,
             p_memsz: size,
-            p_align: PAGE,
+            p_align: page,
         }
     };
     let extents = Section::ALL.map(|it| (it, offsets[it as usize], &sections[it as usize]));
@@ -67,7 +66,7 @@ pub(super) fn write(unit: &Unit) -> write::Result<Vec<u8>> {
         .map(|(kind, last)| segment(kind, elf::PF_R, annex_places[0].0, through(last)));
     let stack = segment(elf::PT_GNU_STACK, elf::PF_R | elf::PF_W, 0, 0);
     // perf finds the unwind data from the lowest mapping, which it takes for the start of the file.
-    let start = segment(elf::PT_LOAD, elf::PF_R, 0, PAGE);
+    let start = segment(elf::PT_LOAD, elf::PF_R, 0, page);
     let segments: Vec<_> = [start].into_iter().chain(loads).chain(unwind).chain([stack]).collect();
 
     let (mut file, mut headers) = (Vec::new(), Vec::new());
@@ -76,7 +75,7 @@ pub(super) fn write(unit: &Unit) -> write::Result<Vec<u8>> {
         os_abi: elf::ELFOSABI_NONE,
         abi_version: 0,
         e_type: elf::ET_EXEC,
-        e_machine: ISA.architecture().1,
+        e_machine: isa.architecture().1,
         e_entry: unit.entry.map_or(0, address),
         e_flags: Default::default(),
     })?;

@@ -8,7 +8,6 @@ use super::linker::unlinkable;
 use super::unit::{Content, ItemId, Link, Unit};
 use super::{Target, runtime};
 use crate::air::Linkage;
-use crate::backend::target::ISA;
 use crate::base::IdVec;
 use crate::codegen::{self, MachineCode};
 use crate::diag::{Code, Diagnostic, Pos, printable};
@@ -17,8 +16,10 @@ use crate::mir::{Module, OnTrap, Setting, Symbol, SymbolId};
 
 pub(super) fn link(module: &Module, target: &Target) -> Result<Unit, Diagnostic> {
     let mut code = assemble(module, target)?;
+    let code_bytes = code.values().map(MachineCode::room).sum();
+    code.values_mut().try_for_each(|code| code.reach_across(code_bytes))?;
     let (mut unit, mut items, mut references) =
-        (Unit::default(), IdVec::<SymbolId, ItemId>::default(), Vec::new());
+        (Unit::new(target.processor), IdVec::<SymbolId, ItemId>::default(), Vec::new());
     for (id, declared) in module.symbols.entries() {
         let (name, scope) = (&declared.name, target.scope(declared.linkage));
         items.push(match (code.remove(&id), &declared.contents) {
@@ -61,13 +62,23 @@ pub(super) fn link(module: &Module, target: &Target) -> Result<Unit, Diagnostic>
 /// The code of each function.
 fn assemble(module: &Module, target: &Target) -> Result<FxHashMap<SymbolId, MachineCode>, Diagnostic> {
     let setting = Setting {
-        platform: target.abi(),
+        platform: target.abi()?,
         on_trap: if target.trap_handler.is_some() { OnTrap::Call } else { OnTrap::Halt },
         checks_stack: false,
         has_stack_maps: target.stack_maps,
     };
     let generated = module.symbols.entries().filter_map(|(id, declared)| match &declared.contents {
-        Contents::Code(function) => Some(Ok((id, codegen::assemble(ISA, function, setting)))),
+        Contents::Code(function) if function.target.name != target.processor.name() => {
+            let (name, built_for) = (printable(&declared.name), function.target.name);
+            let error = Diagnostic::new(
+                Code::Link,
+                format!("`{name}` is code for {built_for}, not {}", target.processor),
+            );
+            Some(Err(error.hint("choose the processor in the `Target`".to_owned())))
+        }
+        Contents::Code(function) => {
+            Some(Ok((id, codegen::assemble(target.processor.isa(), function, setting))))
+        }
         Contents::Undefined if declared.linkage != Linkage::Import => {
             let message = format!("`{}` is declared but not defined", printable(&declared.name));
             Some(Err(Diagnostic::new(Code::Link, message)))

@@ -11,9 +11,8 @@ use super::{Build, Output, Target, capabilities, needs_linker, runtime};
 use crate::air::{self, BindingId, Declarations, FunctionId, Linkage, Verified};
 use crate::backend::Options;
 use crate::backend::machine::Compilation;
-use crate::backend::target::ISA;
 use crate::catalog::{Constant, Intrinsic, Type};
-use crate::codegen::{Environment, Features, MachineCode, Placement, position_at};
+use crate::codegen::{Environment, Features, Isa, MachineCode, Placement, position_at};
 use crate::diag::{Code, Diagnostic, Pos, printable};
 use crate::mir::Symbol;
 use crate::runtime::Value;
@@ -39,12 +38,23 @@ pub(super) struct Linker<'a> {
     items: FxHashMap<(Part, Symbol), ItemId>,
     /// The code whose relocations are not links yet.
     pending: Vec<(Part, ItemId)>,
+    /// The most room that the code so far can take.
+    code_bytes: usize,
 }
 
 impl<'a> Linker<'a> {
     pub fn new(build: &'a Build, target: &'a Target) -> Self {
-        let (unit, decls, code, items, pending) = Default::default();
-        Linker { unit, build, target, decls, code, items, pending }
+        let (decls, code, items, pending) = Default::default();
+        Linker {
+            unit: Unit::new(target.processor),
+            build,
+            target,
+            decls,
+            code,
+            items,
+            pending,
+            code_bytes: 0,
+        }
     }
 
     pub fn compile(&mut self, part: Part, module: &Verified) -> Result<(), Diagnostic> {
@@ -54,7 +64,11 @@ impl<'a> Linker<'a> {
             false => Options { baseline: true, verify_each: asked.verify_each, ..Options::default() },
         };
         let has_trap_handler = is_program && (target.is_executable() || target.trap_handler.is_some());
-        let environment = Environment::new(ISA, module, Placement::in_file(target.abi(), has_trap_handler));
+        let environment = Environment::new(
+            target.processor.isa(),
+            module,
+            Placement::in_file(target.abi()?, has_trap_handler),
+        );
         let compilation = Compilation::new(module, &options, capabilities(), environment);
         for (unit, mut code) in compilation.machine_code(|unit, code, _, _| (unit, code))? {
             if is_program {
@@ -64,6 +78,7 @@ impl<'a> Linker<'a> {
                 // Positions mean the program's text.
                 code.positions.clear();
             }
+            self.code_bytes += code.room();
             self.code.insert((part, unit), code);
         }
         self.decls[part as usize] = module.module.decls.clone();
@@ -91,6 +106,7 @@ impl<'a> Linker<'a> {
     pub fn finish(mut self) -> Result<Unit, Diagnostic> {
         while let Some((part, item)) = self.pending.pop() {
             let Content::Code(code) = &mut self.unit.items[item].content else { continue };
+            code.reach_across(self.code_bytes)?;
             let relocations: Vec<_> = take(&mut code.relocations)
                 .into_iter()
                 .map(|it| (it, position_at(&code.positions, it.offset as usize)))
@@ -248,7 +264,7 @@ impl<'a> Linker<'a> {
 
     /// Why the intrinsic's selection rule was not used, if it has one that needs a processor feature.
     fn feature_hint(&self, intrinsic: Intrinsic) -> Option<String> {
-        let features = needed_features(intrinsic)?;
+        let features = needed_features(self.target.processor.isa(), intrinsic)?;
         Some(match self.target.options(&self.build.options).baseline {
             true => format!(
                 "its selection rule needs the processor feature {features}; `--host-features` uses those of this processor"
@@ -312,10 +328,10 @@ fn variable(value: Constant) -> Content {
 }
 
 /// The optional features that a rule for the intrinsic needs, if one does.
-fn needed_features(intrinsic: Intrinsic) -> Option<String> {
-    let mut rules = ISA.rules().all.iter().filter(|rule| rule.root == intrinsic);
+fn needed_features(isa: &dyn Isa, intrinsic: Intrinsic) -> Option<String> {
+    let mut rules = isa.rules().all.iter().filter(|rule| rule.root == intrinsic);
     let needs = rules.rfind(|rule| !Features::default().include(rule.needs))?.needs;
-    let named = (0..).zip(ISA.target().features).filter(|(index, _)| needs.include(Features(1 << index)));
+    let named = (0..).zip(isa.target().features).filter(|(index, _)| needs.include(Features(1 << index)));
     Some(Vec::from_iter(named.map(|(_, name)| format!("`{name}`"))).join(" and "))
 }
 

@@ -27,8 +27,7 @@ mod unwind;
 use unit::{Content, ItemId, Scope, Unit};
 
 use super::returns_twice::check_returns_once;
-use super::target::ISA;
-use super::{Backend, Native, Options};
+use super::{Backend, Native, Options, Processor};
 pub use super::{Build, Image};
 use crate::air::Linkage;
 use crate::catalog::Capabilities;
@@ -50,7 +49,7 @@ const DEFAULT_PREFIX: &str = "airloom";
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Output {
-    /// A static executable for x86-64 Linux, which needs no linker and no C library.
+    /// A static executable for Linux, which needs no linker and no C library.
     Executable,
     /// An object file for a linker, with the convention by which it and C call each other.
     Object(Format, Abi),
@@ -66,13 +65,13 @@ pub enum Format {
     Coff,
 }
 
-/// A calling convention of C on x86-64.
+/// A calling convention of C.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Abi {
-    /// System V, as on Linux.
+    /// That of Linux: System V on x86-64, and AAPCS64 on AArch64.
     SysV,
-    /// Microsoft's, as on Windows.
+    /// Microsoft's for x86-64, as on Windows.
     Win64,
 }
 
@@ -82,13 +81,15 @@ pub enum Abi {
 pub struct Target {
     /// The kind of file.
     pub output: Output,
+    /// What the code runs on; by default, the host's kind of processor.
+    pub processor: Processor,
     /// The import or export `void name(int kind, int source_offset)` that traps call. It must not return.
     pub trap_handler: Option<String>,
     /// Whether an object lists where each call keeps the `ref` values that live across it.
     pub stack_maps: bool,
     /// How the symbols start that the program does not name itself, such as `airloom_program`.
     pub prefix: String,
-    /// Whether the code may use this processor's optional features. Without them, it runs on every x86-64.
+    /// Whether the code may use this processor's optional features. Without them, it runs on every one of its kind.
     pub host_features: bool,
 }
 
@@ -96,6 +97,7 @@ impl From<Output> for Target {
     fn from(output: Output) -> Target {
         Target {
             output,
+            processor: Processor::HOST,
             trap_handler: None,
             stack_maps: false,
             prefix: DEFAULT_PREFIX.to_owned(),
@@ -122,14 +124,30 @@ impl Target {
         self.prefix == DEFAULT_PREFIX || !matches!(self.output, Output::Object(Format::Coff, _))
     }
 
-    fn abi(&self) -> mir::AbiId {
-        let target = ISA.target();
+    fn abi(&self) -> Result<mir::AbiId, Diagnostic> {
+        let target = self.processor.isa().target();
         match self.output {
-            Output::Executable | Output::Object(_, Abi::SysV) => target.host_abi,
+            Output::Executable | Output::Object(_, Abi::SysV) => Ok(target.host_abi),
             Output::Object(_, Abi::Win64) => {
-                target.abi_named("win64").expect("the target has Microsoft's convention")
+                target.abi_named("win64").ok_or_else(|| self.lacks("the convention win64"))
             }
         }
+    }
+
+    fn lacks(&self, what: &str) -> Diagnostic {
+        Diagnostic::new(Code::Unsupported, format!("the target {} does not have {what}", self.processor))
+    }
+
+    /// Refuses what the processor cannot have.
+    fn check(&self) -> Result<(), Diagnostic> {
+        if matches!(self.output, Output::Object(Format::Coff, _))
+            && self.processor.isa().windows_unwind_info().is_none()
+        {
+            return Err(self.lacks("COFF objects"));
+        } else if self.host_features && self.processor != Processor::HOST {
+            return Err(self.lacks("the features of this host's processor"));
+        }
+        self.abi().map(drop)
     }
 
     fn options(&self, base: &Options) -> Options {
@@ -174,6 +192,7 @@ unsafe impl Backend for Target {
     }
 
     fn write(&self, build: Build) -> Result<Image, Diagnostic> {
+        self.check()?;
         image::encode(program::link(build, self)?, self)
     }
 }
@@ -189,5 +208,6 @@ impl Build {
 /// count that Linux gave it, and exits with the `int` that this returns.
 pub fn link_mir(module: &mir::Module, target: impl Into<Target>) -> Result<Image, Diagnostics> {
     let target = target.into();
+    target.check()?;
     Ok(image::encode(from_mir::link(module, &target)?, &target)?)
 }

@@ -49,7 +49,7 @@ pub(super) fn link(mut build: Build, target: &Target) -> Result<Unit, Diagnostic
     let has_main =
         decls.functions().any(|(_, name, linkage)| starts.contains(&name) && linkage != Linkage::Private);
     if target.is_executable() || program.is_some() && !has_main && target.has_system_abi() {
-        linker.compile(Part::Driver, &runtime::driver(&build, entry, target.output)?)?;
+        linker.compile(Part::Driver, &runtime::driver(&build, entry, target)?)?;
         program.into_iter().for_each(|item| linker.supply("program", item));
         if !matches!(target.output, Output::Object(Format::Coff, _)) {
             let syscall = runtime::add_syscall(&mut linker.unit);

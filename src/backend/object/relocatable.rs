@@ -3,12 +3,11 @@
 use object::write::{self, Object, Relocation, StandardSection, Symbol, SymbolSection};
 use object::{
     BinaryFormat, Endianness, RelocationEncoding, RelocationFlags, RelocationKind, SectionKind, SymbolFlags,
-    SymbolKind, SymbolScope,
+    SymbolKind, SymbolScope, elf,
 };
 
 use super::unit::{Content, ItemId, Layout, Scope, Section, Unit};
 use super::{Format, annex};
-use crate::backend::target::ISA;
 use crate::base::IdVec;
 use crate::codegen::Field;
 
@@ -17,7 +16,7 @@ pub(super) fn write(unit: &Unit, format: Format) -> write::Result<Vec<u8>> {
         Format::Elf => BinaryFormat::Elf,
         Format::Coff => BinaryFormat::Coff,
     };
-    let mut object = Object::new(binary, ISA.architecture().0, Endianness::Little);
+    let mut object = Object::new(binary, unit.processor.isa().architecture().0, Endianness::Little);
     let Layout { sections, places } = unit.layout();
     let ids = Section::ALL.map(|section| {
         let id = object.section_id(match section {
@@ -56,21 +55,37 @@ pub(super) fn write(unit: &Unit, format: Format) -> write::Result<Vec<u8>> {
     for (item, place) in unit.items.iter().zip(places.iter()) {
         let Some((section, start)) = *place else { continue };
         for link in &item.links {
-            // Only calls and functions may go by way of the procedure linkage table.
-            let (kind, size) = match (link.field, &unit.items[link.target].content) {
-                (Field::Branch, _) | (Field::Distance, Content::Code(_)) => (RelocationKind::PltRelative, 32),
-                (Field::Distance, _) => (RelocationKind::Relative, 32),
-                (Field::Address, _) => (RelocationKind::Absolute, 64),
-            };
             let relocation = Relocation {
                 offset: (start + link.offset) as u64,
                 symbol: symbols[link.target],
                 addend: link.addend,
-                flags: RelocationFlags::Generic { kind, encoding: RelocationEncoding::Generic, size },
+                flags: relocation_type(link.field, &unit.items[link.target].content),
             };
             object.add_relocation(ids[section as usize], relocation)?;
         }
     }
     annex::add_to_object(&mut object, annex::describe(unit, &places, Some(format)))?;
     object.write()
+}
+
+fn relocation_type(field: Field, target: &Content) -> RelocationFlags {
+    let generic = |kind, size| RelocationFlags::Generic { kind, encoding: RelocationEncoding::Generic, size };
+    let r_type = match (field, target) {
+        // Only calls and functions may go by way of the procedure linkage table.
+        (Field::Branch, _) | (Field::Distance, Content::Code(_)) => {
+            return generic(RelocationKind::PltRelative, 32);
+        }
+        (Field::Distance, _) => return generic(RelocationKind::Relative, 32),
+        (Field::Address, _) => return generic(RelocationKind::Absolute, 64),
+        (Field::Call26, _) => elf::R_AARCH64_CALL26,
+        (Field::Jump26, _) => elf::R_AARCH64_JUMP26,
+        (Field::Page, _) => elf::R_AARCH64_ADR_PREL_PG_HI21,
+        (Field::SumInPage, _) => elf::R_AARCH64_ADD_ABS_LO12_NC,
+        (Field::InPage(1), _) => elf::R_AARCH64_LDST8_ABS_LO12_NC,
+        (Field::InPage(2), _) => elf::R_AARCH64_LDST16_ABS_LO12_NC,
+        (Field::InPage(4), _) => elf::R_AARCH64_LDST32_ABS_LO12_NC,
+        (Field::InPage(8), _) => elf::R_AARCH64_LDST64_ABS_LO12_NC,
+        (Field::InPage(_), _) => elf::R_AARCH64_LDST128_ABS_LO12_NC,
+    };
+    RelocationFlags::Elf { r_type }
 }

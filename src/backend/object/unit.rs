@@ -4,6 +4,7 @@ use std::collections::hash_map::Entry;
 
 use rustc_hash::FxHashMap;
 
+use crate::backend::Processor;
 use crate::base::{IdVec, ids};
 use crate::codegen::{Field, MachineCode, Relocation};
 use crate::diag::{Code, Diagnostic, Pos, Source, describe_char, printable};
@@ -20,6 +21,7 @@ pub(super) const POINTER: usize = 8;
 
 #[derive(Default)]
 pub(super) struct Unit {
+    pub processor: Processor,
     pub items: IdVec<ItemId, Item>,
     /// Where an executable starts.
     pub entry: Option<ItemId>,
@@ -110,6 +112,10 @@ impl Content {
 }
 
 impl Unit {
+    pub fn new(processor: Processor) -> Unit {
+        Unit { processor, ..Unit::default() }
+    }
+
     /// Adds an item. A local name only labels it, and is escaped; any other must be usable as it is.
     /// Undefined items of one name are the same item.
     pub fn add(

@@ -3,13 +3,13 @@
 use object::RelocationKind::{ImageOffset, Relative};
 
 use super::annex::{Annex, Placed, TEXT};
-use crate::backend::target::ISA;
+use crate::codegen::Isa;
 use crate::codegen::unwind::dwarf::{CODE_FIELD, DISTANCE, FrameTable};
 
 const FRAMES: &str = ".eh_frame";
 
-pub(super) fn dwarf(functions: &[Placed]) -> Annex {
-    let mut table = FrameTable::new(ISA.target());
+pub(super) fn dwarf(isa: &dyn Isa, functions: &[Placed]) -> Annex {
+    let mut table = FrameTable::new(isa.target());
     let entries = Vec::from_iter(functions.iter().map(|it| (table.add(it.code), it.start)));
     let mut annex = Annex::loaded(FRAMES, table.bytes);
     entries.into_iter().for_each(|(entry, start)| annex.refer(entry + CODE_FIELD, Relative, TEXT, start));
@@ -17,11 +17,11 @@ pub(super) fn dwarf(functions: &[Placed]) -> Annex {
 }
 
 /// With what a linker would add: an index in the order of the code, which comes first, and an end mark.
-pub(super) fn indexed_dwarf(functions: &[Placed]) -> Vec<Annex> {
+pub(super) fn indexed_dwarf(isa: &dyn Isa, functions: &[Placed]) -> Vec<Annex> {
     /// `DW_EH_PE_udata4`, and `DW_EH_PE_datarel | DW_EH_PE_sdata4`.
     const NUMBER: u8 = 0x03;
     const FROM_INDEX: u8 = 0x3b;
-    let mut frames = dwarf(functions);
+    let mut frames = dwarf(isa, functions);
     frames.bytes.extend([0; 4]);
     let mut index = Annex::loaded(".eh_frame_hdr", vec![1, DISTANCE, NUMBER, FROM_INDEX]);
     index.append(Relative, FRAMES, 0);
@@ -34,13 +34,14 @@ pub(super) fn indexed_dwarf(functions: &[Placed]) -> Vec<Annex> {
     vec![index, frames]
 }
 
-pub(super) fn win64(functions: &[Placed]) -> Vec<Annex> {
+pub(super) fn win64(isa: &dyn Isa, functions: &[Placed]) -> Vec<Annex> {
+    let record_of = isa.windows_unwind_info().expect("the target was checked to have COFF");
     let [mut ranges, mut records] = [".pdata", ".xdata"].map(|name| Annex::loaded(name, Vec::new()));
     for &Placed { code, start, .. } in functions {
         ranges.append(ImageOffset, TEXT, start);
         ranges.append(ImageOffset, TEXT, start + code.code_len);
         ranges.append(ImageOffset, records.name, records.bytes.len());
-        records.bytes.extend(ISA.windows_unwind_info(code));
+        records.bytes.extend(record_of(code));
     }
     vec![ranges, records]
 }

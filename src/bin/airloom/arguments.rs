@@ -4,8 +4,9 @@ use std::ffi::OsString;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use airloom::backend::{Backend, Interpreter, Native};
+use airloom::backend::{Backend, Interpreter, Native, Processor};
 use airloom::dialect::{self, Dialect};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 
@@ -110,6 +111,8 @@ pub enum Command {
         /// The stage to print
         #[arg(long)]
         stage: Stage,
+        #[command(flatten)]
+        machine: Machine,
         #[command(flatten)]
         compile: Compile,
     },
@@ -237,4 +240,18 @@ fn dialect_help() -> String {
         "A dialect file, or one of: {presets} [default: {} to run, otherwise trusted]",
         dialect::DEFAULT_PRESET
     )
+}
+
+#[derive(Args)]
+pub struct Machine {
+    /// The processor to generate code for [default: this host's]
+    #[arg(long, value_parser = processors(), default_value_t, hide_default_value = true)]
+    pub target: Processor,
+}
+
+fn processors() -> impl TypedValueParser<Value = Processor> {
+    let named = |name: String| {
+        Processor::ALL.iter().copied().find(|it| it.name() == name).ok_or("there is no such target")
+    };
+    PossibleValuesParser::new(Processor::ALL.iter().map(|it| it.name())).try_map(named)
 }

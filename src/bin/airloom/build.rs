@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use airloom::Engine;
 use airloom::backend::object::{self, Output, Target};
-use airloom::backend::{Backend, Native};
+use airloom::backend::{Backend, Native, Processor};
 use clap::{Args, ValueEnum};
 
-use crate::arguments::{Compile, File, Language};
+use crate::arguments::{Compile, File, Language, Machine};
 use crate::compile::INSPECTING_PRESET;
 use crate::output::Failure;
 use crate::{bindings, files, os};
@@ -17,16 +17,18 @@ pub struct Product {
     /// The file to write
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
+    #[command(flatten)]
+    machine: Machine,
     /// Write an object file for a linker, and not a static Linux executable
     #[arg(long)]
     object: bool,
     /// The convention of an object's imports and exports [default: win64 for coff, otherwise sysv]
     #[arg(long)]
     abi: Option<Abi>,
-    /// The format of an object [default: coff on Windows, otherwise elf]
+    /// The format of an object [default: coff for x86_64 on Windows, otherwise elf]
     #[arg(long)]
     format: Option<Format>,
-    /// Have traps call `void NAME(int kind, int source_offset)` [default in an object: ud2]
+    /// Have traps call `void NAME(int kind, int source_offset)` [default in an object: raise SIGILL]
     #[arg(long, value_name = "NAME")]
     trap_handler: Option<String>,
     /// Add the table airloom_stack_maps: where each call keeps the live `ref` values
@@ -35,14 +37,17 @@ pub struct Product {
     /// What replaces `airloom` in symbols such as airloom_program
     #[arg(long, requires = "object")]
     prefix: Option<String>,
-    /// Use this processor's optional features; by default the code runs on every x86-64
+    /// Use this processor's optional features; by default the code runs on every one of its kind
     #[arg(long, conflicts_with = "baseline")]
     host_features: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Abi {
+    /// That of Linux, which on AArch64 is AAPCS64
+    #[value(alias = "aapcs64")]
     Sysv,
+    /// That of Windows on x86-64
     Win64,
 }
 
@@ -56,6 +61,7 @@ impl Product {
     fn target(&self) -> Result<Target, Failure> {
         let mut target = Target::from(self.kind()?);
         (target.stack_maps, target.host_features) = (self.stack_maps, self.host_features);
+        target.processor = self.machine.target;
         target.trap_handler = self.trap_handler.clone();
         target.prefix = self.prefix.clone().unwrap_or(target.prefix);
         Ok(target)
@@ -67,7 +73,10 @@ impl Product {
             let refusal = || usage("an executable is for Linux; win64 and coff need --object");
             return if is_windows { Err(refusal()) } else { Ok(Output::Executable) };
         }
-        let is_coff = self.format.map_or(cfg!(windows), |format| format == Format::Coff);
+        let is_coff =
+            self.format.map_or(cfg!(windows) && self.machine.target == Processor::X86_64, |format| {
+                format == Format::Coff
+            });
         let is_win64 = self.abi.map_or(is_coff, |abi| abi == Abi::Win64);
         Ok(Output::Object(
             if is_coff { object::Format::Coff } else { object::Format::Elf },

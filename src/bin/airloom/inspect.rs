@@ -1,6 +1,6 @@
 //! `airloom check` and `airloom emit`.
 
-use airloom::backend::Native;
+use airloom::backend::Processor;
 use airloom::diag::Diagnostics;
 use airloom::engine::{Input, Reporting};
 
@@ -40,18 +40,23 @@ pub fn check(file: &File, compile: &Compile) -> Result<(), Failure> {
     inspect(file, compile, |engine, input| engine.optimize(input)).map(drop)
 }
 
-pub fn emit(file: &File, stage: Stage, compile: &Compile) -> Result<(), Failure> {
-    output::print(&inspect(file, compile, |engine, input| stage.show(engine, input))?)
+pub fn emit(file: &File, stage: Stage, processor: Processor, compile: &Compile) -> Result<(), Failure> {
+    output::print(&inspect(file, compile, |engine, input| stage.show(processor, engine, input))?)
 }
 
 impl Stage {
-    pub fn show(self, engine: &mut Reporting, input: Input) -> Result<String, Diagnostics> {
+    pub fn show(
+        self,
+        processor: Processor,
+        engine: &mut Reporting,
+        input: Input,
+    ) -> Result<String, Diagnostics> {
         let options = engine.options();
         Ok(match self {
             Stage::Air => engine.optimize(input)?.module().to_string(),
             Stage::Ssa => engine.ssa(input)?.to_string(),
-            Stage::Mir => Native::mir(&engine.optimize(input)?, options)?,
-            Stage::Asm => Native::assembly(&engine.optimize(input)?, options)?,
+            Stage::Mir => processor.mir(&engine.optimize(input)?, options)?,
+            Stage::Asm => processor.assembly(&engine.optimize(input)?, options)?,
             Stage::Dot => engine.ssa(input)?.dot().to_string(),
         })
     }

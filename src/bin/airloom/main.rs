@@ -45,7 +45,9 @@ fn main() -> ExitCode {
             run::run(|_| Ok(contents), Some(Language::Wist), &compile, stats, arguments)
         }
         Command::Check { file, compile } => inspect::check(&file, &compile).map(|()| 0),
-        Command::Emit { file, stage, compile } => inspect::emit(&file, stage, &compile).map(|()| 0),
+        Command::Emit { file, stage, machine, compile } => {
+            inspect::emit(&file, stage, machine.target, &compile).map(|()| 0)
+        }
         Command::Build { file, product, compile } => build::run(&file, &product, &compile).map(|()| 0),
         Command::Wast { paths, compile } => wast::run(&paths, &compile),
         Command::Repl { compile, history } => repl::run(&compile, history.as_deref()),

@@ -99,7 +99,7 @@ fn with_import_hint(error: runtime::Error) -> Failure {
         true => {
             "the command line supplies WASI, and under `--dialect trusted` C's library and any `--library`"
         }
-        false => "the command line supplies WASI; calling C needs an x86-64 Linux host",
+        false => "the command line supplies WASI; calling C needs Linux on x86-64 or AArch64",
     };
     output::rehinted(&errors, |error| (error.code == Code::Link).then(|| hint.to_owned())).into()
 }

@@ -1,44 +1,75 @@
 //! What the emitter asks of a target.
 
-use super::Framed;
-use crate::base::{IdVec, ids};
+use super::{Framed, Label, Ledger, Place};
 use crate::catalog::TrapKind;
 use crate::codegen::MachineCode;
 use crate::codegen::unwind::Change;
 use crate::diag::Pos;
-use crate::mir::{Cond, Inst, Known, Operand, PReg, PoolId, Row, Setting, Target};
+use crate::mir::{Cond, Inst, Known, Operand, PReg, Row, Setting, Target};
 use crate::runtime::StackMap;
-
-ids! {
-    /// A place in the code of one function.
-    pub(crate) struct Label;
-}
 
 /// Without a kind, it is the status that a handler has just returned.
 pub(crate) type Trap = (Option<TrapKind>, Pos);
 
 /// A buffer of code, with labels and jumps whose sizes are settled at the end.
 pub(crate) trait Assemble {
-    /// Begins a function whose `Operand::Pooled` name these constants.
-    fn start(&mut self, pool: &IdVec<PoolId, u128>);
+    fn ledger(&mut self) -> &mut Ledger;
 
-    fn label(&mut self) -> Label;
+    fn here(&self) -> Place;
 
-    fn bind(&mut self, label: Label);
+    #[inline]
+    fn label(&mut self) -> Label {
+        self.ledger().labels.add(Place::default())
+    }
+
+    #[inline]
+    fn bind(&mut self, label: Label) {
+        self.ledger().labels[label] = self.here();
+        self.join();
+    }
+
+    /// Other paths may lead here, so nothing is known of what ran before.
+    #[inline]
+    fn join(&mut self) {}
 
     /// Pads for the head of an innermost loop.
-    fn align_loop(&mut self);
+    fn align_loop(&mut self) {}
 
     fn jump(&mut self, condition: Option<Cond>, target: Label);
 
+    /// A conditional jump that may replace the comparison before it, unless something after it `needs_flags`.
+    #[inline]
+    fn branch(&mut self, condition: Cond, target: Label, _needs_flags: impl FnOnce() -> bool) {
+        self.jump(Some(condition), target);
+    }
+
     /// Gives the instructions that follow a source position.
-    fn locate(&mut self, pos: Pos);
+    #[inline]
+    fn locate(&mut self, pos: Pos) {
+        let (here, positions) = (self.here(), &mut self.ledger().positions);
+        if positions.last().map_or(Pos::NONE, |last| last.1) != pos {
+            positions.push((here, pos));
+        }
+    }
 
     /// Notes what the last instruction did to the frame.
-    fn note(&mut self, change: Change);
+    #[inline]
+    fn note(&mut self, change: Change) {
+        let here = self.here();
+        self.ledger().unwind.push((here, change));
+    }
+
+    /// Notes what holds while the call that ends here runs. Unwinders look that up at the call's last byte.
+    fn note_during_call(&mut self, change: Change) {
+        let here = self.here();
+        self.ledger().unwind.push((Place { offset: here.offset - 1, ..here }, change));
+    }
 
     /// Describes the frame for the call that ends here.
-    fn map_stack(&mut self, map: StackMap);
+    fn map_stack(&mut self, map: StackMap) {
+        let here = self.here();
+        self.ledger().stack_maps.push((here, map));
+    }
 
     /// The finished code. The buffer is then empty again.
     fn finish(&mut self) -> MachineCode;

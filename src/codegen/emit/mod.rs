@@ -5,12 +5,14 @@
 
 mod encoder;
 mod frame;
+mod ledger;
 mod moves;
 
-pub(crate) use encoder::{Assemble, Encode, Label, Trap};
+pub(crate) use encoder::{Assemble, Encode, Trap};
 pub(crate) use frame::Framed;
 #[cfg(jit_host)]
 pub(super) use frame::SMALL_FRAME;
+pub(crate) use ledger::{Label, Ledger, Place};
 use rustc_hash::FxHashMap;
 
 use super::MachineCode;
@@ -19,8 +21,9 @@ use crate::air::BlockId;
 use crate::base::{Flow, IdVec};
 use crate::catalog::TrapKind;
 use crate::diag::Pos;
+use crate::mir::frame::Step;
 use crate::mir::regalloc::Allocation;
-use crate::mir::{Cond, Function, Inst, Kind, OnTrap, Operand};
+use crate::mir::{Cond, Function, Kind, OnTrap, Operand};
 
 /// An epilogue of more steps than this is emitted once, and jumped to.
 const MOST_REPEATED_STEPS: usize = 3;
@@ -62,7 +65,7 @@ struct Emission<'a, Asm> {
 impl<Asm: Encode> Emit for Emitter<Asm> {
     fn run(&mut self, function: &Function, flow: &Flow, allocation: &Allocation) -> MachineCode {
         let framed = Framed::plan(Asm::TARGET, function, allocation.needs);
-        self.asm.start(&function.pool);
+        self.asm.ledger().pool.clone_from(&function.pool);
         let mut emission = Emission {
             e: self,
             function,
@@ -128,7 +131,8 @@ impl<Asm: Encode> Emission<'_, Asm> {
     }
 
     fn leave(&mut self) {
-        if self.framed.frame.steps.len() > MOST_REPEATED_STEPS {
+        let is_undone = |step: &&Step| **step != Step::Link;
+        if self.framed.frame.steps.iter().filter(is_undone).count() > MOST_REPEATED_STEPS {
             if let Some(exit) = self.exit {
                 return self.e.asm.jump(None, exit);
             }
@@ -197,12 +201,13 @@ impl<Asm: Encode> Emission<'_, Asm> {
                 self.copy(step, &function.insts.items[index..function.range(block).end]);
                 self.edit += 1;
             }
-            self.instruction(block, &function.insts.items[index]);
+            self.instruction(block, index);
         }
     }
 
     #[inline]
-    fn instruction(&mut self, block: BlockId, inst: &Inst) {
+    fn instruction(&mut self, block: BlockId, index: usize) {
+        let (function, inst) = (self.function, &self.function.insts.items[index]);
         let (info, edge) = (Asm::TARGET.row(inst.row), self.function.blocks[block].edges.range().start);
         let operands = &self.function.operands[inst.operands][..info.operands.len()];
         match (info.kind, operands) {
@@ -226,7 +231,8 @@ impl<Asm: Encode> Emission<'_, Asm> {
             }
             (Kind::TrapIf, &[Operand::Cond(condition), Operand::Trap(kind, pos)]) => {
                 let stub = self.e.trap((kind, pos));
-                self.e.asm.jump(Some(condition), stub);
+                let following = || &function.insts.items[index + 1..function.range(block).end];
+                self.e.asm.branch(condition, stub, || moves::needs_flags(Asm::TARGET, following()));
             }
             (Kind::Trap, &[Operand::Trap(kind, pos)]) => {
                 let stub = self.e.trap((kind, pos));
@@ -287,7 +293,7 @@ impl<Asm: Encode> Emission<'_, Asm> {
             (condition, first, first + 1)
         };
         let label = self.entrance(taken);
-        self.e.asm.jump(Some(condition), label);
+        self.e.asm.branch(condition, label, || false);
         self.follow(followed);
     }
 

@@ -3,20 +3,23 @@
 use super::{Emission, Encode};
 use crate::mir::abi::WORD;
 use crate::mir::moves::{Location, Move};
-use crate::mir::{Area, Class, Flags, Inst, Known, Operand};
+use crate::mir::{Area, Class, Flags, Inst, Known, Operand, Target};
 
 /// Past so many instructions, the flags are taken to be needed.
 const FLAGS_LOOKAHEAD: usize = 32;
+
+/// Whether the rest of a block reads the flags as they are.
+pub(super) fn needs_flags(target: &Target, following: &[Inst]) -> bool {
+    let mut uses = following.iter().map(|inst| target.row(inst.row).flags).take(FLAGS_LOOKAHEAD);
+    uses.find(|flags| matches!(flags, Flags::Read | Flags::Write))
+        .map_or(following.len() > FLAGS_LOOKAHEAD, |flags| flags == Flags::Read)
+}
 
 impl<Asm: Encode> Emission<'_, Asm> {
     /// `following` is the rest of the block, which may need the flags as they are.
     pub(super) fn copy(&mut self, step: &Move, following: &[Inst]) {
         let target = Asm::TARGET;
-        let needs_flags = || {
-            let mut uses = following.iter().map(|inst| target.row(inst.row).flags).take(FLAGS_LOOKAHEAD);
-            uses.find(|flags| matches!(flags, Flags::Read | Flags::Write))
-                .map_or(following.len() > FLAGS_LOOKAHEAD, |flags| flags == Flags::Read)
-        };
+        let needs_flags = || needs_flags(target, following);
         let whole = |class| target.moves(class, step.bytes.max(WORD as u8), false);
         // A narrow copy clears the rest of a general register, and may be shorter.
         let shortest = |class| {

@@ -21,9 +21,15 @@ fn split<'a>(shapes: &'a [Shape], mut values: &'a [Reg]) -> impl Iterator<Item =
         .map(move |shape| (shape, values.split_off(..shape.fields.len()).expect("the call is verified")))
 }
 
-/// The fields that share each register, with their values.
-fn words<'a>(fields: &'a [Field], mut values: &'a [Reg]) -> impl Iterator<Item = (&'a [Field], &'a [Reg])> {
-    pieces(fields).map(move |word| (word, values.split_off(..word.len()).expect("each field has a value")))
+/// Each register, with the fields that share it and their values.
+fn loads<'a>(
+    registers: &[PReg],
+    fields: &'a [Field],
+    mut values: &'a [Reg],
+) -> impl Iterator<Item = (PReg, &'a [Field], &'a [Reg])> {
+    registers.iter().zip(pieces(fields, registers.len())).map(move |(&reg, piece)| {
+        (reg, piece, values.split_off(..piece.len()).expect("each field has a value"))
+    })
 }
 
 fn displaced(memory: Operand, by: u32) -> Operand {
@@ -100,7 +106,7 @@ impl Selector<'_> {
     }
 
     fn send_in(&mut self, registers: &[PReg], shape: &Shape, values: &[Reg], operands: &mut Operands) {
-        for (&reg, (fields, values)) in registers.iter().zip(words(&shape.fields, values)) {
+        for (reg, fields, values) in loads(registers, &shape.fields, values) {
             operands.push(Operand::In(self.pack(fields, values, self.target.class_of(reg)), reg));
         }
     }
@@ -113,7 +119,7 @@ impl Selector<'_> {
         operands: &mut Operands,
         later: &mut Vec<Arrival<'a>>,
     ) {
-        for (&reg, (fields, values)) in registers.iter().zip(words(&shape.fields, values)) {
+        for (reg, fields, values) in loads(registers, &shape.fields, values) {
             let class = self.target.class_of(reg);
             match (fields, values) {
                 _ if !values.iter().any(|value| value.is_virtual()) => {}
@@ -207,7 +213,10 @@ impl Selector<'_> {
             }
             Some((_, shape)) => {
                 self.store_fields(Operand::Mem(Address::at(self.result_address, 0)), &shape, results);
-                operands.push(Operand::In(self.result_address, self.target.abi(abi).results[0][0]));
+                // An address that came as the first argument is also the result.
+                if self.target.abi(abi).result_address.is_none() {
+                    operands.push(Operand::In(self.result_address, self.target.abi(abi).results[0][0]));
+                }
             }
             None => {}
         }

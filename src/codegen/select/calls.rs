@@ -159,7 +159,8 @@ impl<'a> Selector<'a> {
             }
             _ => {}
         }
-        let (places, mut operands) = (self.places(signature), Operands::from_elem(self.callee(call), 1));
+        let callee = self.callee(call, self.target.control.call);
+        let (places, mut operands) = (self.places(signature), Operands::from_elem(callee, 1));
         self.pass(&arguments, &places.arguments, Area::Outgoing, &mut operands);
         let index =
             self.receive(self.target.control.call, operands, results, &places.results, Area::Outgoing);
@@ -188,18 +189,15 @@ impl<'a> Selector<'a> {
             self.invoke(call, &results);
             return self.leave(&results);
         }
-        let (arguments, mut target) = (self.arguments(call), self.callee(call));
-        if matches!(target, Operand::Mem(_)) {
-            target = Operand::Reg(self.load_word(target));
-        }
+        let (arguments, target) = (self.arguments(call), self.callee(call, self.target.control.tail_call));
         let (places, mut operands) = (self.places(self.signature(call)), Operands::from_elem(target, 1));
         self.pass(&arguments, &places.arguments, Area::Outgoing, &mut operands);
         let index = self.receive(self.target.control.tail_call, operands, &[], &[], Area::Outgoing);
         self.note_call(index, self.target.program_abi, places.argument_bytes, places.argument_bytes);
     }
 
-    /// What to call. For a `func`, this checks it first.
-    fn callee(&mut self, call: Value) -> Operand {
+    /// What `row` is to call. For a `func`, this checks it first.
+    fn callee(&mut self, call: Value, row: Row) -> Operand {
         let node = &self.ssa.nodes[call];
         if let Some(callee) = self.named(call) {
             return Operand::Symbol(Symbol::Function(callee));
@@ -228,6 +226,6 @@ impl<'a> Selector<'a> {
         }
         let is_expected = self.test(Idiom::Equals32, &[signature, Operand::Imm(expected.into())]);
         self.trap_if(is_expected.negated(), self.trap(TrapKind::SignatureMismatch));
-        code
+        self.fitted(code, Type::Ptr, &self.target.row(row).operands[0])
     }
 }

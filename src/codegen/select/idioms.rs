@@ -4,7 +4,7 @@ use super::Selector;
 use super::calls::Operands;
 use crate::catalog::Type;
 use crate::mir::abi::WORD;
-use crate::mir::{Class, Cond, Idiom, Moves, Operand, OperandRule, Part, Reg};
+use crate::mir::{Class, Cond, Idiom, Moves, Operand, OperandRule, Part, Reg, Virtual};
 
 impl Selector<'_> {
     /// Has an idiom define `result`.
@@ -15,7 +15,10 @@ impl Selector<'_> {
             for (&part, rule) in parts.iter().zip(self.target.row(row).operands) {
                 operands.push(match part {
                     Part::Out => Operand::Reg(result),
-                    Part::Input(place) => self.fitted(inputs[place], rule),
+                    Part::Input { place, is_narrow } => {
+                        self.fitted(inputs[place], if is_narrow { Type::I32 } else { Type::I64 }, rule)
+                    }
+                    Part::Number(number) => self.fitted(Operand::Imm(number), Type::I64, rule),
                     Part::Temporary => {
                         Operand::Reg(*temporary.get_or_insert_with(|| self.temporary(Class::General)))
                     }
@@ -40,11 +43,16 @@ impl Selector<'_> {
             .expect("the build checks that this idiom ends in a condition")
     }
 
-    /// An immediate that the rule does not take goes into a register.
+    /// An immediate or a value in memory goes into a register if the rule does not take it.
     #[inline]
-    fn fitted(&mut self, operand: Operand, rule: &OperandRule) -> Operand {
+    pub(super) fn fitted(&mut self, operand: Operand, ty: Type, rule: &OperandRule) -> Operand {
         match operand {
             Operand::Imm(value) => self.literal(Type::I64, value.cast_unsigned(), rule),
+            Operand::Mem(_) if rule.memory.is_none() => {
+                let loaded = Operand::Reg(self.out.virtuals.add(Virtual::of(ty)));
+                self.emit(self.target.moves(ty.class(), ty.bytes() as u8, false).load, &[loaded, operand]);
+                loaded
+            }
             other => other,
         }
     }
@@ -79,7 +87,7 @@ impl Selector<'_> {
     /// Stores a constant of so many bytes.
     pub(super) fn store_constant(&mut self, memory: Operand, bytes: u8, value: u32) {
         let row = self.target.moves(Class::General, bytes, false).store;
-        let source = self.fitted(Operand::Imm(value.into()), &self.target.row(row).operands[1]);
+        let source = self.fitted(Operand::Imm(value.into()), Type::I64, &self.target.row(row).operands[1]);
         self.emit(row, &[memory, source]);
     }
 }

@@ -14,18 +14,18 @@ use crate::ssa::Value;
 
 /// A distance from the base of an address: `index * scale + displacement`.
 #[derive(Clone, Copy)]
-pub(crate) struct Offset {
-    pub index: Reg,
-    pub scale: u8,
-    pub displacement: i64,
+struct Offset {
+    index: Reg,
+    scale: u8,
+    displacement: i64,
 }
 
 impl Offset {
     const ZERO: Offset = Offset { index: Reg::NONE, scale: 1, displacement: 0 };
 
-    /// It must have passed [`crate::codegen::Isa::fit_offset`].
+    /// Its displacement must fit 32 bits.
     #[inline]
-    pub fn from(self, base: Reg) -> Operand {
+    fn from(self, base: Reg) -> Operand {
         let Offset { index, scale, displacement } = self;
         Operand::Mem(Address { base, index, scale, displacement: displacement as i32 })
     }
@@ -40,8 +40,7 @@ impl Selector<'_> {
             Role::Load(access) | Role::Store(access) if access.sandboxed => {
                 self.sandboxed(address, node.imm.0, access)
             }
-            Role::Load(access) | Role::Store(access) => self.raw(address, access.bytes),
-            _ => self.raw(address, self.target.width(Class::General)),
+            _ => self.raw(address),
         }
     }
 
@@ -79,11 +78,22 @@ impl Selector<'_> {
             offset.index = self.reg(address);
         }
         offset.displacement = constant.cast_signed();
-        let offset = self.env.isa.fit_offset(self, offset, access.bytes);
+        let offset = self.fit_offset(offset, access.bytes);
         if !self.env.placement.has_guard_pages {
             self.check_bounds(offset, access.bytes);
         }
         offset.from(self.target.memory_base.into())
+    }
+
+    /// The same distance, with a displacement that fits 32 bits even past an access of `bytes`.
+    #[inline]
+    fn fit_offset(&mut self, offset: Offset, bytes: u8) -> Offset {
+        if i32::try_from(offset.displacement + i64::from(bytes)).is_ok() {
+            return offset;
+        }
+        let base = self.constant(Class::General, offset.displacement.cast_unsigned());
+        let sum = self.compute(Idiom::AddressOf, &[Offset { displacement: 0, ..offset }.from(base)]);
+        Offset { index: sum, ..Offset::ZERO }
     }
 
     fn check_bounds(&mut self, start: Offset, bytes: u8) {
@@ -100,7 +110,7 @@ impl Selector<'_> {
         );
     }
 
-    fn raw(&mut self, mut pointer: Value, bytes: u8) -> Operand {
+    fn raw(&mut self, mut pointer: Value) -> Operand {
         let (ssa, mut offset) = (self.ssa, Offset::ZERO);
         // A small one cannot overflow when a slot's own offset joins it.
         if let Some([base, addend]) = self.with_role(pointer, Role::Add)
@@ -118,7 +128,7 @@ impl Selector<'_> {
             let (index, scale) = self.scaled(addend).unwrap_or((addend, 1));
             (pointer, offset.index, offset.scale) = (base, self.reg(index), scale);
         }
-        self.env.isa.fit_offset(self, offset, bytes).from(self.reg(pointer))
+        offset.from(self.reg(pointer))
     }
 
     fn stack_alignment(&self) -> u32 {

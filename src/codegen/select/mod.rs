@@ -14,7 +14,6 @@ mod memory;
 mod ranges;
 mod tiles;
 
-pub(crate) use memory::Offset;
 pub(crate) use tiles::{Rule, Rules, signed};
 
 use rustc_hash::FxHashMap;

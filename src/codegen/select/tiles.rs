@@ -58,9 +58,10 @@ impl Selector<'_> {
     /// The value in the best shape that the rule takes.
     #[inline]
     pub fn operand(&mut self, value: Value, rule: &OperandRule, may_fold: bool) -> Operand {
-        if let (Some(bits), Some((low, high))) = (self.ssa.bits(value), rule.immediate)
+        if rule.immediate.is_some()
+            && let Some(bits) = self.ssa.bits(value)
             && let immediate = signed(self.ssa.ty(value), bits)
-            && (low..=high).contains(&immediate)
+            && rule.takes(immediate)
         {
             return Operand::Imm(immediate);
         }
@@ -73,10 +74,10 @@ impl Selector<'_> {
 
     /// A rule's constant as an immediate if it fits, and otherwise in a register.
     pub fn literal(&mut self, ty: Type, bits: u64, rule: &OperandRule) -> Operand {
-        match rule.immediate {
-            Some((low, high)) if (low..=high).contains(&signed(ty, bits)) => Operand::Imm(signed(ty, bits)),
-            _ => Operand::Reg(self.constant(rule.class.unwrap_or(Class::General), bits)),
+        if rule.takes(signed(ty, bits)) {
+            return Operand::Imm(signed(ty, bits));
         }
+        Operand::Reg(self.constant(rule.class.unwrap_or(Class::General), bits))
     }
 
     /// A rule's constant that is wider than a word, and so never an immediate.

@@ -251,6 +251,14 @@ impl Checker<'_> {
             self.facts.0.remove(&Location::Reg(reg));
         }
         self.written = self.written | clobbers;
+        if row.kind == Kind::Call {
+            // A convention may preserve only the low part of a register.
+            for reg in preserved {
+                let Some(mut contents) = self.facts.0.remove(&Location::Reg(reg)) else { continue };
+                contents.retain(|it| self.target.preserving(inst.abi, self.holder(*it).bytes).has(reg));
+                self.facts.0.insert(Location::Reg(reg), contents);
+            }
+        }
         if let Ok(call) = allocation.references.binary_search_by_key(&(index as u32), |call| call.0) {
             // A collector updates the listed slots, and every other copy of a reference goes stale.
             let is_listed = |place| matches!(place, Location::Slot(slot) if allocation.references[call].1.contains(&slot));

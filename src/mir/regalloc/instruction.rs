@@ -176,7 +176,7 @@ impl Walk<'_> {
                 // A move that is due anyway is best made now, when it may come for nothing.
                 let (hint, crosses_calls) = self.hint(def);
                 let safer = (crosses_calls && !self.callee_saved.has(own) && hint != Some(own))
-                    .then(|| self.choose(def, free & self.callee_saved));
+                    .then(|| self.choose(def, free & self.preserving(def)));
                 hint.filter(|&hint| may_differ && free.has(hint)).or(safer.flatten()).unwrap_or(own)
             }
             // With nothing free, the source gives way if its slot already has it.
@@ -200,9 +200,15 @@ impl Walk<'_> {
     fn meet_constraints(&mut self, inst: &Inst, row: &RowInfo) -> RegSet {
         let (mut clobbers, mut filled, first) = (row.clobbers, RegSet::EMPTY, inst.operands.range().start);
         let mut references = RegSet::EMPTY;
+        let keeps =
+            |this: &Self, value: Reg| this.target.preserving(inst.abi, this.function.virtuals[value].bytes);
         if row.kind == Kind::Call {
             clobbers = self.target.value_registers() - self.target.abi(inst.abi).callee_saved;
             self.needs.makes_calls = true;
+            if self.target.abi(inst.abi).preserved_vector_bytes < u8::MAX {
+                let is_cut = |reg: &PReg| !keeps(self, self.holders[reg.index()]).has(*reg);
+                clobbers = clobbers | self.occupied.filter(is_cut).collect();
+            }
             if self.function.setting.has_stack_maps {
                 // A collector sees only slots.
                 let is_reference =
@@ -252,7 +258,7 @@ impl Walk<'_> {
                 options = if references.has(reg) { RegSet::EMPTY } else { options - clobbers };
             }
             if row.kind == Kind::Call && survives {
-                options = options & self.worth_saving(value);
+                options = options & keeps(self, value) & self.worth_saving(value);
             }
             match self.choose(value, options) {
                 Some(refuge) => {
@@ -300,7 +306,8 @@ impl Walk<'_> {
     fn move_to_safety(&mut self, value: Reg, reg: PReg) {
         let web = self.a.webs.of[value];
         self.a.values[web].home.take_if(|home| *home == reg);
-        let options = (self.usable_for(value) - self.occupied) & self.callee_saved & self.worth_saving(value);
+        let options =
+            (self.usable_for(value) - self.occupied) & self.preserving(value) & self.worth_saving(value);
         if let Some(refuge) = self.choose(value, options) {
             let step = self.copy_of(value, Location::Reg(refuge), Location::Reg(reg));
             self.a.edits.push(Edit { at: self.position + 1, step, stores: Reg::NONE });

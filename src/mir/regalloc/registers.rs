@@ -152,6 +152,12 @@ impl Walk<'_> {
         self.a.values[self.a.webs.of[value]].call_weight > RARE_CALLS
     }
 
+    /// The callee-saved registers that keep all of the value.
+    #[inline]
+    pub fn preserving(&self, value: Reg) -> RegSet {
+        self.target.preserving(self.function.abi, self.function.virtuals[value].bytes)
+    }
+
     /// The register that would save a move later.
     #[inline]
     pub fn hint(&self, mut value: Reg) -> (Option<PReg>, bool) {
@@ -175,7 +181,7 @@ impl Walk<'_> {
         hint.filter(|&hint| free.has(hint)).or_else(|| {
             let unclaimed = free.preferring(free - self.loop_registers);
             let fitting = unclaimed.preferring(if crosses_calls {
-                self.callee_saved
+                self.preserving(value)
             } else {
                 free - self.callee_saved
             });

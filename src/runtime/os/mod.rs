@@ -1,6 +1,6 @@
 //! Everything that depends on the host: address space, the thread's stack, code pages and signals.
 //!
-//! `build.rs` sets `jit_host` on x86-64 Linux. Everywhere else, the portable half lets Airloom interpret.
+//! `build.rs` sets `jit_host` on Linux for x86-64 and AArch64. Everywhere else, the portable half lets Airloom interpret.
 
 #[cfg(target_os = "linux")]
 mod fork;

@@ -27,7 +27,7 @@ impl SharedLibrary {
     /// # Safety
     /// None is needed here, as nothing is loaded.
     pub unsafe fn open(_path: &std::path::Path) -> io::Result<SharedLibrary> {
-        Err(io::Error::other("calling C needs an x86-64 Linux host"))
+        Err(io::Error::other("calling C needs Linux on x86-64 or AArch64"))
     }
 
     pub fn find(&self, _name: &str) -> Option<usize> {

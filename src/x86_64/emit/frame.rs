@@ -64,6 +64,7 @@ impl Assembler {
                 Step::Save(reg, offset) => {
                     self.change(row::MOVAPS_TO, &[stack(offset), r(reg)], Change::Save(reg, offset))
                 }
+                Step::PushPair(..) | Step::Link => unreachable!("this target has no frame record"),
             }
         }
     }
@@ -90,7 +91,7 @@ impl Assembler {
                 Step::Save(reg, offset) => {
                     self.change(row::MOVAPS, &[r(reg), stack(offset)], Change::Restore(reg))
                 }
-                Step::Probe(_) | Step::ProbeLoop { .. } => {}
+                Step::Probe(_) | Step::ProbeLoop { .. } | Step::PushPair(..) | Step::Link => {}
             }
         }
     }

@@ -30,6 +30,14 @@ fn field(offset: usize) -> Operand {
     Operand::Mem(Address::at(TARGET.context, offset as i32))
 }
 
+/// Any jump reaches across an image.
+#[cfg(any(jit_host, feature = "object"))]
+pub(super) fn far_jump(symbol: Symbol) -> crate::codegen::MachineCode {
+    let mut asm = Assembler::default();
+    asm.emit(row::TAIL_CALL, &[Operand::Symbol(symbol)]);
+    asm.finish()
+}
+
 impl Encode for Assembler {
     const TARGET: &'static Target = &TARGET;
 
@@ -56,7 +64,7 @@ impl Encode for Assembler {
     fn constant(&mut self, into: PReg, constant: Known, needs_flags: impl FnOnce() -> bool) {
         let to = r(into);
         match (TARGET.class_of(into), constant) {
-            (_, Known::Pooled(id)) if self.pool[id] == 0 => self.emit(row::XORPS, &[to; 3]),
+            (_, Known::Pooled(id)) if self.ledger().pool[id] == 0 => self.emit(row::XORPS, &[to; 3]),
             (_, Known::Pooled(id)) => self.emit(row::MOVAPS, &[to, Operand::Pooled(id)]),
             (Class::Vector, Known::Bits(0)) => self.emit(row::XORPS, &[to; 3]),
             (Class::Vector, Known::Bits(bits)) => self.emit(row::LOADF64, &[to, Operand::Literal(bits)]),

@@ -6,9 +6,7 @@ use crate::codegen::emit::Assemble;
 use crate::codegen::unwind::Change;
 use crate::mir::{Operand, Symbol};
 use crate::x86_64::reg::{R8, R10, RAX, RBP, RCX, RDI, RDX, RSI, RSP};
-use crate::x86_64::row;
-
-const EXIT_GROUP: i64 = 231;
+use crate::x86_64::{TARGET, row};
 
 pub(crate) fn entry() -> MachineCode {
     let mut asm = Assembler::default();
@@ -17,7 +15,7 @@ pub(crate) fn entry() -> MachineCode {
     asm.emit(row::MOV64, &[r(RDI), r(RSP)]);
     asm.emit(row::CALL, &[Operand::Symbol(Symbol::Function(Default::default()))]);
     asm.emit(row::MOV32, &[r(RDI), r(RAX)]);
-    asm.emit(row::MOV32, &[r(RAX), Operand::Imm(EXIT_GROUP)]);
+    asm.emit(row::MOV32, &[r(RAX), Operand::Imm(TARGET.exit_call())]);
     asm.emit(row::SYSCALL, &[]);
     asm.finish()
 }

@@ -35,16 +35,16 @@ fn indexed(base: PReg, index: PReg, scale: u8, displacement: i32) -> Operand {
 }
 
 /// Copies registers to or from the `Transfer` at `base`.
-fn transfer(asm: &mut Assembler, base: PReg, registers: [&[PReg]; 2], vector_bytes: u8, is_store: bool) {
-    for &reg in registers.into_iter().flatten() {
-        let (place, class) = (part(base, Transfer::offset_of(reg)), TARGET.class_of(reg));
-        let moves =
-            TARGET.moves(class, if class == Class::Vector { vector_bytes } else { WORD as u8 }, false);
-        if is_store {
-            asm.emit(moves.store, &[place, r(reg)])
-        } else {
-            asm.emit(moves.load, &[r(reg), place])
-        }
+fn transfer(
+    asm: &mut Assembler,
+    base: PReg,
+    registers: [&'static [PReg]; 2],
+    vector_bytes: u8,
+    is_store: bool,
+) {
+    for (reg, [load, store]) in Transfer::moves(&TARGET, registers, vector_bytes) {
+        let place = part(base, Transfer::offset_of(reg));
+        if is_store { asm.emit(store, &[place, r(reg)]) } else { asm.emit(load, &[r(reg), place]) }
     }
 }
 

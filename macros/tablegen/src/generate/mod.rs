@@ -18,11 +18,13 @@ mod target_pages;
 mod types;
 mod wasm;
 mod wist;
+mod words;
 mod x86;
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote};
 
+use crate::model::target::Encoder;
 use crate::model::types::Type;
 use crate::model::{Model, names};
 
@@ -52,12 +54,21 @@ pub(crate) fn all(model: &Model) -> Vec<Output> {
         rust("identities.rs", identities::table(model)),
         rust("rewrite_cases.rs", rewrites::cases(model)),
         rust("wasm.rs", wasm::methods(model)),
-        rust("x86_64/target.rs", target::description(&model.x86_64)),
-        rust("x86_64/encodings.rs", x86::encodings(&model.x86_64)),
-        rust("x86_64/select.rs", selector::selector(&model.x86_64, &model.intrinsics)),
         rust("idioms.rs", target::idiom_names()),
         rust("reference.rs", reference::pages(model)),
     ];
+    for each in &model.targets {
+        let encodings = match &each.encoder {
+            Encoder::Iced(_) => x86::encodings(each),
+            Encoder::Words(kinds) => words::encodings(each, kinds),
+        };
+        let parts = [
+            ("target", target::description(each)),
+            ("encodings", encodings),
+            ("select", selector::selector(each, &model.intrinsics)),
+        ];
+        outputs.extend(parts.map(|(name, code)| rust(&format!("{}/{name}.rs", each.folder), code)));
+    }
     outputs.extend(evals::functions(model));
     outputs.extend(interpreter::files(model));
     outputs

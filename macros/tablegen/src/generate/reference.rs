@@ -19,14 +19,16 @@ pub fn pages(model: &Model) -> TokenStream {
         ("optimizers.md", super::optimizers::page(&model.optimizers)),
         ("wasm.md", super::wasm::page(model)),
         ("wist.md", super::wist::page(&model.language, &model.wist)),
-        ("x86_64.md", super::target_pages::rows_page(&model.x86_64)),
-        ("abi.md", super::target_pages::abi_page(&model.x86_64)),
+        ("abi.md", super::target_pages::abi_page(&model.targets)),
         ("diagnostics.md", diagnostics(model)),
     ];
-    let pages = pages.iter().map(|(name, page)| {
-        let text = &page.0;
-        quote!((#name, #text))
-    });
+    let targets =
+        model.targets.iter().map(|it| (format!("{}.md", it.folder), super::target_pages::rows_page(it)));
+    let pages =
+        pages.into_iter().map(|(name, page)| (name.to_owned(), page)).chain(targets).map(|(name, page)| {
+            let text = &page.0;
+            quote!((#name, #text))
+        });
     quote! {
         /// The file name and Markdown text of each reference page.
         pub const PAGES: &[(&str, &str)] = &[#(#pages),*];

@@ -10,7 +10,7 @@ use super::target::{class, set};
 use super::{constant, identifier, type_path, variant};
 use crate::model::intrinsics::Intrinsic;
 use crate::model::target::Target;
-use crate::model::target::select::{Argument, Outcome, Rule, Step};
+use crate::model::target::select::{Argument, Fit, Outcome, Rule, Step};
 
 /// What the code for one target is made from.
 struct Model<'a> {
@@ -35,16 +35,32 @@ pub fn selector(target: &Target, intrinsics: &[Intrinsic]) -> TokenStream {
             rule.is_condition() && rule.matcher.results.len() > 1
         }),
     ];
-    quote! {
-        pub(super) static FIRED: [AtomicBool; RULES.len()] = [const { AtomicBool::new(false) }; _];
+    let items = quote! {
+        use std::sync::atomic::AtomicBool;
+
+        use super::{TARGET, row};
+        use crate::catalog::{Intrinsic, TrapKind, Type};
+        use crate::codegen::Features;
+        use crate::codegen::select::{Rule, Rules, Selector, own, signed};
+        use crate::mir::{Address, Class, Cond, Operand, OperandRule, Reg, Row};
+        use crate::ssa::Value;
+
+        pub(super) static RULES: Rules = Rules { value, alias, condition, flagged, all: LISTED, fired: &FIRED };
+
+        static FIRED: [AtomicBool; LISTED.len()] = [const { AtomicBool::new(false) }; _];
 
         #[inline(always)]
         fn rule(row: Row, place: usize) -> &'static OperandRule {
             &TARGET.row(row).operands[place]
         }
 
-        pub(super) const RULES: &[Rule] = &[#(#listed),*];
+        const LISTED: &[Rule] = &[#(#listed),*];
         #(#functions)*
+    };
+    quote! {
+        /// The selection rules. Each is written out in full, whatever it leaves unused.
+        #[allow(clippy::all, unused_variables, irrefutable_let_patterns)]
+        mod select { #items }
     }
 }
 
@@ -58,7 +74,7 @@ fn dispatch(model: &Model, name: &str, result: TokenStream, wanted: fn(&Rule) ->
     let (name, ids, attempts) = (identifier(name), intrinsics().map(|root| constant(root)), by_root.values());
     quote! {
         #[inline]
-        pub(super) fn #name(m: &mut Selector, root: Value) -> Option<#result> {
+        fn #name(m: &mut Selector, root: Value) -> Option<#result> {
             match m.intrinsic(root) { #(Intrinsic::#ids => #functions(m, root),)* _ => None }
         }
         #(fn #functions(m: &mut Selector, root: Value) -> Option<#result> { #(#attempts)* None })*
@@ -68,10 +84,16 @@ fn dispatch(model: &Model, name: &str, result: TokenStream, wanted: fn(&Rule) ->
 fn attempt(model: &Model, index: usize, rule: &Rule) -> TokenStream {
     let needs = set(rule.needs.iter().copied());
     let features = (needs != 0).then(|| quote!(m.has_features(Features(#needs)) &&));
-    let constants = rule.constants.iter().enumerate().map(|(index, (expression, ty, range))| {
+    let constants = rule.constants.iter().enumerate().map(|(index, (expression, ty, fit))| {
         let (name, bits, ty) =
             (format_ident!("k{index}"), constant_bits(expression, model.intrinsics), type_path(*ty));
-        let fits = range.map(|(low, high)| quote!(&& (#low..=#high).contains(&signed(#ty, #name))));
+        let fits = fit.map(|fit| match fit {
+            Fit::Range(low, high) => quote!(&& (#low..=#high).contains(&signed(#ty, #name))),
+            Fit::Operand { row, place } => {
+                let id = constant(&model.target.rows[row].name);
+                quote!(&& rule(row::#id, #place).takes(signed(#ty, #name)))
+            }
+        });
         quote!(&& let Some(#name) = #bits #fits)
     });
     let constants = quote!(#(#constants)*);

@@ -67,21 +67,30 @@ pub fn description(target: &Target) -> TokenStream {
     let (general, vector) = (set(0..registers.general), set(registers.general..names.len()));
     let [stack_pointer, context, memory_base] =
         [registers.stack_pointer, registers.context, registers.memory_base].map(register);
-    let link = option(registers.link.map(register));
+    let [link, frame_pointer] = [registers.link, registers.frame_pointer].map(|it| option(it.map(register)));
+    let unallocated = set(registers.unallocated());
+    let linux = target.linux.iter().map(|(name, number)| quote!((#name, #number)));
     let (dwarf, dwarf_return) = (registers.dwarf.iter().map(|&it| it as u8), registers.dwarf_return as u8);
     let [program_abi, host_abi] = [target.program_abi, target.host_abi].map(|index| index as u8);
-    let Target { index_scales, padding, .. } = target;
+    let Target { folder, index_scales, padding, largest_page, .. } = target;
     let control = CONTROL_KINDS.iter().zip(&target.control).map(|(kind, &index)| {
         let (kind, row) = (identifier(kind), row_id(index));
         quote!(#kind: #row)
     });
-    let (rows, abis) = (target.rows.iter().map(row), target.abis.iter().map(abi));
+    let rows = target.rows.iter().enumerate().map(|(index, each)| row(index, each));
+    let abis = target.abis.iter().map(abi);
     let (moves, idioms) = (target.moves.iter().map(moves), target.idioms.iter().map(idiom));
     quote! {
+        use crate::mir::abi::{Abi, AbiId, SmallStructs};
+        use crate::mir::{
+            Class, Cond, Control, Flags, Kind, Moves, OperandRule, PReg, Part, RegSet, Role, Row, RowInfo, Spelling, Target,
+        };
+
         #(#modules)*
         /// The description of this target.
         pub static TARGET: Target = Target {
-            registers: &[#(#names),*], classes: [RegSet(#general), RegSet(#vector)], stack_pointer: #stack_pointer,
+            name: #folder, registers: &[#(#names),*], classes: [RegSet(#general), RegSet(#vector)], stack_pointer: #stack_pointer,
+            frame_pointer: #frame_pointer, unallocated: RegSet(#unallocated), largest_page: #largest_page, linux: &[#(#linux),*],
             link: #link, context: #context, memory_base: #memory_base, dwarf: &[#(#dwarf),*], dwarf_return: #dwarf_return,
             conditions: &[#(#conditions),*],  features: &[#(#features),*], index_scales: &[#(#index_scales),*], padding: #padding,
             rows: &[#(#rows),*], control: Control { #(#control),* }, moves: &[#(#moves),*], idioms: &[#(#idioms),*],
@@ -90,7 +99,24 @@ pub fn description(target: &Target) -> TokenStream {
     }
 }
 
-fn rule(operand: &Operand) -> TokenStream {
+/// A function that finds which of the optional features this processor has.
+pub fn feature_detection(target: &Target, detect: TokenStream) -> TokenStream {
+    let (architecture, features) = (target.folder, &target.registers.features);
+    let bits = (0..features.len()).map(proc_macro2::Literal::usize_unsuffixed);
+    quote! {
+        fn host_features() -> crate::codegen::Features {
+            cfg_select! {
+                target_arch = #architecture => crate::codegen::Features(#(u64::from(std::arch::#detect!(#features)) << #bits)|*),
+                _ => crate::codegen::Features::default(),
+            }
+        }
+    }
+}
+
+/// A target with sparse immediates has a function `encodes(row, place, value)`.
+fn rule(row: usize, place: usize, operand: &Operand) -> TokenStream {
+    let row = row_id(row);
+    let is_encodable = option(operand.is_sparse.then(|| quote!(|value| encodes(#row, #place, value))));
     let Operand { condition, symbol, trap, needs_alignment, .. } = operand;
     let (class, fixed) = (option(operand.is_vector.map(class)), option(operand.fixed.map(register)));
     let immediate = option(operand.immediate.map(|(low, high)| quote!((#low, #high))));
@@ -98,15 +124,16 @@ fn rule(operand: &Operand) -> TokenStream {
     quote! {
         OperandRule {
             role: Role::#role, class: #class, fixed: #fixed, memory: #memory, needs_alignment: #needs_alignment,
-            immediate: #immediate,
+            immediate: #immediate, is_encodable: #is_encodable,
             condition: #condition, symbol: #symbol, trap: #trap,
         }
     }
 }
 
-fn row(row: &Row) -> TokenStream {
+fn row(index: usize, row: &Row) -> TokenStream {
     let Row { name, commutative, physical, .. } = row;
-    let (kind, flags, operands) = (variant(row.kind), variant(row.flags), row.operands.iter().map(rule));
+    let (kind, flags) = (variant(row.kind), variant(row.flags));
+    let operands = row.operands.iter().enumerate().map(|(place, operand)| rule(index, place, operand));
     let (clobbers, untied) = (set(row.clobbers.iter().copied()), row.untied.is_some());
     let has_tie = row.operands.iter().any(|operand| operand.role == "tied");
     let is_fixed = clobbers != 0 || row.operands.iter().any(|operand| operand.fixed.is_some());
@@ -143,7 +170,8 @@ fn idiom(idiom: &Idiom) -> TokenStream {
     let steps = idiom.steps.iter().map(|(row, parts)| {
         let parts = parts.iter().map(|part| match part {
             Part::Out => quote!(Part::Out),
-            Part::Input(place) => quote!(Part::Input(#place)),
+            Part::Input { place, is_narrow } => quote!(Part::Input { place: #place, is_narrow: #is_narrow }),
+            Part::Number(number) => quote!(Part::Number(#number)),
             Part::Temporary => quote!(Part::Temporary),
         });
         let row = row_id(*row);
@@ -170,10 +198,16 @@ fn abi(abi: &Abi) -> TokenStream {
         largest_in_registers,
         aggregates_by_reference,
         variadic_floats_in_general,
+        preserved_vector_bytes,
+        homogeneous_members,
+        even_pairs,
+        exhausts_registers,
         ..
     } = abi.facts;
-    let [i128_result, variadic_vector_count] =
-        [abi.i128_result, abi.variadic_vector_count].map(|reg| option(reg.map(register)));
+    let (preserved_vector_bytes, small_structs) =
+        (preserved_vector_bytes.unwrap_or(u8::MAX), variant(abi.small_structs));
+    let [i128_result, variadic_vector_count, result_address] =
+        [abi.i128_result, abi.variadic_vector_count, abi.result_address].map(|reg| option(reg.map(register)));
     let (name, callee_saved) = (&abi.name, set(abi.callee_saved.iter().copied()));
     quote! {
         Abi {
@@ -182,6 +216,8 @@ fn abi(abi: &Abi) -> TokenStream {
             stack_alignment: #stack_alignment, probe_interval: #probe_interval, callee_pops: #callee_pops,
             largest_in_registers: #largest_in_registers, aggregates_by_reference: #aggregates_by_reference, i128_result: #i128_result,
             variadic_vector_count: #variadic_vector_count, variadic_floats_in_general: #variadic_floats_in_general,
+            preserved_vector_bytes: #preserved_vector_bytes, small_structs: SmallStructs::#small_structs, result_address: #result_address,
+            homogeneous_members: #homogeneous_members, even_pairs: #even_pairs, exhausts_registers: #exhausts_registers,
         }
     }
 }

@@ -1,9 +1,9 @@
 //! The reference pages of a target.
 
 use super::reference::{Page, code};
-use crate::model::target::Target;
 use crate::model::target::abi::Abi;
 use crate::model::target::idioms::IDIOMS;
+use crate::model::target::{Encoder, Target};
 
 pub fn rows_page(target: &Target) -> Page {
     let needs = |needs: &[usize]| {
@@ -13,11 +13,10 @@ pub fn rows_page(target: &Target) -> Page {
     };
     let rows = target.rows.iter().map(|row| {
         let prefix = row.prefix.map_or(String::new(), |prefix| prefix.to_uppercase() + " ");
-        let encodings: Vec<_> = row
-            .forms
-            .iter()
-            .map(|form| code(format!("{prefix}{}", form.codes[0].op_code().instruction_string())))
-            .collect();
+        let forms =
+            row.forms.iter().map(|form| format!("{prefix}{}", form.codes[0].op_code().instruction_string()));
+        let words = row.words.iter().map(|word| format!("{} = {}", word.syntax, word.pattern));
+        let encodings = Vec::from_iter(forms.chain(words).map(code));
         [
             code(&row.name),
             code(&row.written),
@@ -34,44 +33,59 @@ pub fn rows_page(target: &Target) -> Page {
     let idioms = IDIOMS.iter().zip(&target.idioms);
     let idioms =
         idioms.map(|(&(name, .., meaning), idiom)| [code(name), code(&idiom.written), meaning.to_owned()]);
-    Page::new("x86-64", "`tables/x86_64`")
-        .table("Instruction rows", ["Row", "Operands", "Flags", "Encodings", "Needs", "Meaning"], rows)
+    let mut page = Page::new(&target.title, &format!("`tables/{}`", target.folder));
+    if let Encoder::Words(kinds) = &target.encoder {
+        let fields = kinds.iter().map(|kind| {
+            let sizes = Vec::from_iter(kind.sizes.iter().map(u32::to_string));
+            [code(&kind.name), sizes.join(", "), kind.takes.join(", "), kind.doc.clone()]
+        });
+        page = page.table("Fields", ["Field", "Sizes", "Takes", "Holds"], fields);
+    }
+    page.table("Instruction rows", ["Row", "Operands", "Flags", "Encodings", "Needs", "Meaning"], rows)
         .table("Selection rules for values", ["Rule", "Needs"], rules(false))
         .table("Selection rules for conditions", ["Rule", "Needs"], rules(true))
         .table("Idioms", ["Idiom", "Instructions", "Meaning"], idioms)
 }
 
-pub fn abi_page(target: &Target) -> Page {
-    target.abis.iter().fold(
-        Page::new("Calling conventions", "`tables/x86_64/abi`"),
-        |page, Abi { name, facts, arguments, results, callee_saved, i128_result, variadic_vector_count }| {
-            let names = |list: &[usize]| {
-                list.iter().map(|&index| target.registers.names[index].as_str()).collect::<Vec<_>>().join(" ")
-            };
-            let rows = [
-                ("Use", facts.doc.clone()),
-                ("Arguments", format!("{}; {}", names(&arguments[0]), names(&arguments[1]))),
-                ("Counted", if facts.positional { "by position" } else { "for each class" }.into()),
-                ("Results", format!("{}; {}", names(&results[0]), names(&results[1]))),
-                ("Callee-saved", names(callee_saved)),
-                (
-                    "Stack arguments popped by",
-                    if facts.callee_pops { "the callee" } else { "the caller" }.into(),
-                ),
-                ("Largest struct in registers", facts.largest_in_registers.to_string()),
-                (
-                    "Other structs",
-                    if facts.aggregates_by_reference { "by reference" } else { "on the stack" }.into(),
-                ),
-                ("Vector register for an `i128` result", names(i128_result.as_slice())),
-                ("Count of variadic vector arguments", names(variadic_vector_count.as_slice())),
-                ("Variadic floats also in general registers", facts.variadic_floats_in_general.to_string()),
-                ("Shadow space", facts.shadow_space.to_string()),
-                ("Red zone", facts.red_zone.to_string()),
-                ("Stack alignment", facts.stack_alignment.to_string()),
-                ("Probe interval", facts.probe_interval.to_string()),
-            ];
-            page.table(name, ["Fact", "Value"], rows.map(|(fact, value)| [fact.to_owned(), value]))
-        },
-    )
+pub fn abi_page(targets: &[Target]) -> Page {
+    let conventions = targets.iter().flat_map(|target| target.abis.iter().map(move |abi| (target, abi)));
+    conventions.fold(Page::new("Calling conventions", "`tables/*/abi`"), |page, (target, abi)| {
+        page.table(&format!("{}: {}", target.title, abi.name), ["Fact", "Value"], facts(target, abi))
+    })
+}
+
+/// Those that do not apply are left out.
+fn facts(target: &Target, abi: &Abi) -> impl Iterator<Item = [String; 2]> {
+    let Abi { facts, arguments, results, .. } = abi;
+    let names =
+        |list: &[usize]| Vec::from_iter(list.iter().map(|&index| &*target.registers.names[index])).join(" ");
+    let either = |holds: bool, yes: &str, no: &str| if holds { yes } else { no }.to_owned();
+    let number = |number: usize| either(number > 0, &number.to_string(), "");
+    let rows = [
+        ("Use", facts.doc.clone()),
+        ("Arguments", format!("{}; {}", names(&arguments[0]), names(&arguments[1]))),
+        ("Counted", either(facts.positional, "by position", "for each class")),
+        ("Results", format!("{}; {}", names(&results[0]), names(&results[1]))),
+        ("Callee-saved", names(&abi.callee_saved)),
+        ("Bytes preserved of a vector register", number(facts.preserved_vector_bytes.unwrap_or(0).into())),
+        ("Stack arguments popped by", either(facts.callee_pops, "the callee", "the caller")),
+        ("Largest struct in registers", number(facts.largest_in_registers as usize)),
+        (
+            "Such a struct travels",
+            either(facts.largest_in_registers > 0, &abi.small_structs.replace('_', " "), ""),
+        ),
+        ("Other structs", either(facts.aggregates_by_reference, "by reference", "on the stack")),
+        ("Most floats of a struct that takes a register for each", number(facts.homogeneous_members)),
+        ("Pairs start in an even register", either(facts.even_pairs, "yes", "")),
+        ("An argument that does not fit uses up the registers", either(facts.exhausts_registers, "yes", "")),
+        ("Address of a result in memory", names(abi.result_address.as_slice())),
+        ("Vector register for an `i128` result", names(abi.i128_result.as_slice())),
+        ("Count of variadic vector arguments", names(abi.variadic_vector_count.as_slice())),
+        ("Variadic floats also in general registers", either(facts.variadic_floats_in_general, "yes", "")),
+        ("Shadow space", number(facts.shadow_space as usize)),
+        ("Red zone", number(facts.red_zone as usize)),
+        ("Stack alignment", facts.stack_alignment.to_string()),
+        ("Probe interval", facts.probe_interval.to_string()),
+    ];
+    rows.into_iter().filter(|(_, value)| !value.is_empty()).map(|(fact, value)| [fact.to_owned(), value])
 }

@@ -3,21 +3,18 @@
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 
+use super::target::feature_detection;
 use super::{constant, option, variant};
 use crate::model::target::Target;
 use crate::model::target::iced::Field;
 use crate::model::target::rows::Row;
 
 pub fn encodings(target: &Target) -> TokenStream {
-    let (encodings, features) = (target.rows.iter().map(encoding), &target.registers.features);
-    let feature_count = features.len();
+    let encodings = target.rows.iter().map(encoding);
+    let features = feature_detection(target, quote!(is_x86_feature_detected));
     quote! {
         static ENCODINGS: &[Encoding] = &[#(#encodings),*];
-
-        #[cfg(target_arch = "x86_64")]
-        fn detect_features() -> [bool; #feature_count] {
-            [#(std::arch::is_x86_feature_detected!(#features)),*]
-        }
+        #features
     }
 }
 

@@ -13,7 +13,13 @@ pub fn members(types: &[String], each: &Members) -> Checked<Vec<Member>> {
     let mut members = Vec::new();
     for name in types {
         let bits = Type::parse(name)?.bytes * 8;
-        let values = [("T", name.clone()), ("U", format!("u{bits}")), ("BITS", bits.to_string())];
+        let values = [
+            ("T", name.clone()),
+            ("U", format!("u{bits}")),
+            ("BITS", bits.to_string()),
+            ("BYTES", (bits / 8).to_string()),
+            ("LONG", u8::from(bits == 64).to_string()),
+        ];
         members.push(Member(values.map(|(key, value)| (key.to_owned(), value)).into()));
     }
     if members.is_empty() {

@@ -41,7 +41,7 @@ pub struct Model {
     pub keywords: Vec<names::Named>,
     pub opcodes: Vec<opcodes::Opcode>,
     pub rewrites: rewrites::Rewrites,
-    pub x86_64: target::Target,
+    pub targets: Vec<target::Target>,
     pub wasm: Vec<wasm::Operator>,
 }
 
@@ -68,11 +68,12 @@ impl Model {
         let wist = wist::load(wist_table, &wist_rows, &language, &intrinsics)?;
         let wasm = wasm::load(tables.file("wasm.toml")?, &intrinsics)?;
         let rewrites = rewrites::load(tables.folder("rewrites"), &intrinsics)?;
-        let x86_64 = target::Target::load(tables, "x86_64", &intrinsics, &traps)?;
+        let targets = target::FOLDERS.map(|folder| target::Target::load(tables, folder, &intrinsics, &traps));
+        let targets = targets.into_iter().collect::<Result<_>>()?;
         tables.check_all_used()?;
         Ok(Model {
             types_text: types_table.text().to_owned(),
-            x86_64,
+            targets,
             wasm,
             traps,
             diagnostics,

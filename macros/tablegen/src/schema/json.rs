@@ -18,7 +18,7 @@ fn the_json_schemas_are_current() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
     let editors = fs::read_to_string(root.join(".taplo.toml")).unwrap();
     let schemas = schemas! {
-        "abi": AbiTable, "diagnostics": DiagnosticTable, "instructions": InstructionTable, "interpreter": InterpreterTable,
+        "abi": AbiTable, "diagnostics": DiagnosticTable, "fields": FieldTable, "instructions": InstructionTable, "interpreter": InterpreterTable,
         "intrinsics": IntrinsicTable, "opcodes": OpcodeTable, "optimizers": OptimizerTable, "registers": RegisterTable, "rewrites": RewriteTable,
         "select": SelectTable, "ssa": SsaTable, "target": TargetTable, "traps": TrapTable, "types": TypeTable, "wasm": WasmTable, "wist": WistTable,
     };

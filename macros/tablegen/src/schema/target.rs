@@ -11,6 +11,10 @@ use super::{Members, Spanned, Text};
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct TargetTable {
+    /// Its name in the reference.
+    pub title: String,
+    /// How its rows give their encodings: `iced` by iced-x86's names, or `words` as patterns of 32 bits.
+    pub encoder: Text,
     /// The convention of calls inside a program.
     pub program_abi: Text,
     /// The convention of C on Linux: of Rust's `extern "C"` where the JIT runs, and of executables.
@@ -19,6 +23,10 @@ pub struct TargetTable {
     pub index_scales: Vec<u8>,
     /// The byte that fills the space between functions.
     pub padding: u8,
+    /// The largest size of a page. An executable aligns its segments to it.
+    pub largest_page: u32,
+    /// The numbers of Linux's system calls, and the offset of the stack pointer in a signal's context.
+    pub linux: Spanned<BTreeMap<String, u32>>,
     /// How a value of each class and size moves.
     pub moves: Vec<MoveRow>,
     /// The instructions for each of the steps that the selector takes by itself.
@@ -62,12 +70,19 @@ pub struct RegisterTable {
     pub stack_pointer: Text,
     /// The register in which a call leaves its return address. Without one, a call pushes that.
     pub link: Option<Text>,
+    /// The register that points to a frame's record of its caller's. With one, registers are pushed in pairs.
+    pub frame_pointer: Option<Text>,
+    /// Further registers that hold no value: the platform's, and the emitter's own.
+    #[serde(default)]
+    pub reserved: Vec<Text>,
     /// The register that holds the execution context.
     pub context: Text,
     /// The register that holds the base of the sandboxed memory.
     pub memory_base: Text,
-    /// The registers in the order of their DWARF numbers. `return` is the return address's own column, and `_` no register.
+    /// The general registers in the order of their DWARF numbers. `return` is the return address's own column.
     pub dwarf: Spanned<Vec<String>>,
+    /// The DWARF number of the first vector register.
+    pub dwarf_vectors: usize,
     /// The conditions, with opposites side by side.
     pub conditions: Vec<Text>,
     /// The optional processor features.
@@ -91,6 +106,8 @@ pub struct AbiTable {
     pub vector_results: Vec<Text>,
     /// The registers that a function must leave as it found them. None of them passes a value.
     pub callee_saved: Vec<Text>,
+    /// If set, only so many low bytes of a callee-saved vector register are preserved.
+    pub preserved_vector_bytes: Option<u8>,
     /// Whether an argument uses up its position in both lists.
     #[serde(default)]
     pub positional: bool,
@@ -110,10 +127,23 @@ pub struct AbiTable {
     /// The size of the largest struct that travels in registers.
     #[serde(default)]
     pub largest_in_registers: u32,
-    /// If set, a struct travels as an integer of its size, or else as the address of a copy. If not, each word takes
-    /// a register of its fields' class, or else the whole is copied to the stack.
+    /// How such a struct travels. `by_class`, the default: each word in a register of its fields' class. `as_words`: each
+    /// word in a general register. `as_integer`: as an integer of its size, if there is one.
+    pub small_structs: Option<Text>,
+    /// Whether any other struct travels as the address of a copy. If not, it is copied to the stack.
     #[serde(default)]
     pub aggregates_by_reference: bool,
+    /// A struct of up to so many floats or vectors of one type takes a register for each, whatever its size.
+    #[serde(default)]
+    pub homogeneous_members: usize,
+    /// Whether what is aligned to two words starts in an even general register.
+    #[serde(default)]
+    pub even_pairs: bool,
+    /// Whether an argument that finds too few registers uses up those that are left.
+    #[serde(default)]
+    pub exhausts_registers: bool,
+    /// The register for the address of a result in memory, if that is not the first argument.
+    pub result_address: Option<Text>,
     /// The vector register that returns an `i128`, if it does not return as a struct does.
     pub i128_result: Option<Text>,
     /// The register that tells a variadic function how many vector registers hold arguments.
@@ -151,9 +181,15 @@ pub struct InstructionRow {
     pub operands: Option<Text>,
     /// What goes before each encoding: `lock` or `rep`.
     pub prefix: Option<Text>,
-    /// Variants of iced-x86's `Code`, the preferred first.
+    /// Its encodings, the preferred first: variants of iced-x86's `Code`, or each as `SYNTAX = BITS`.
     #[serde(default)]
     pub encodings: Vec<Text>,
+    /// Whether it has no encoding, because the emitter writes several instructions for it.
+    #[serde(default)]
+    pub sequence: bool,
+    /// The optional features that it needs, where its encodings do not tell.
+    #[serde(default)]
+    pub needs: Vec<Text>,
     /// What it does with the flags: `read`, `write`, or `modify` if it may leave some unchanged.
     pub flags: Option<Text>,
     /// The registers that it destroys besides its operands.
@@ -166,9 +202,38 @@ pub struct InstructionRow {
     pub commutative: bool,
     /// The address-computing row that stands in when its tie is not kept.
     pub untied: Option<Text>,
+    /// For a comparison: the row that takes the same operands and a condition, and both tests and jumps.
+    pub fused: Option<Text>,
     /// Whether only the emitter may use it, because it moves the stack or writes a source.
     #[serde(default)]
     pub physical: bool,
+}
+
+/// The `fields.toml` of a target whose instructions are words.
+#[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct FieldTable {
+    /// The ways in which an operand becomes bits.
+    pub field: Vec<FieldRow>,
+}
+
+/// One way in which an operand becomes bits.
+#[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct FieldRow {
+    /// Its spelling in an encoding, where a size may follow it.
+    pub name: Text,
+    /// What it holds, for the reference.
+    pub doc: String,
+    /// The shapes of operand that it takes, with `|` between them.
+    pub takes: Text,
+    /// The number of its bits. Without one, it has as many as its size needs.
+    pub bits: Option<u32>,
+    /// The sizes that may follow its name.
+    #[serde(default)]
+    pub sizes: Vec<u32>,
 }
 
 /// A target's `select.toml`.

@@ -4,9 +4,9 @@ use std::sync::{Once, OnceLock};
 
 use super::leave::call_foreign;
 use super::{perf_map, unwind};
-use crate::backend::target::ISA;
-use crate::codegen::MachineCode;
+use crate::backend::target::HOST;
 use crate::codegen::host::Stub;
+use crate::codegen::{Field, MachineCode};
 use crate::diag::{Code, Diagnostic};
 use crate::mir::Class;
 use crate::mir::abi::WORD;
@@ -36,15 +36,15 @@ pub(super) fn shared_stubs(is_named: bool) -> Result<&'static Stubs, Diagnostic>
         ("<call program>", Stub::CallProgram { vector_bytes: WORD as u8 }),
         (
             "<call program with vectors>",
-            Stub::CallProgram { vector_bytes: ISA.target().width(Class::Vector) },
+            Stub::CallProgram { vector_bytes: HOST.target().width(Class::Vector) },
         ),
         ("<foreign>", Stub::CallForeign { handler: call_foreign as *const () as usize }),
     ];
-    let pieces = stubs.map(|(_, stub)| ISA.stub(stub));
+    let pieces = stubs.map(|(_, stub)| HOST.stub(stub));
     let mut image = Vec::new();
     let starts = pieces.each_ref().map(|code| append(&mut image, code));
     let table = unwind::append_table(&mut image, pieces.iter().zip(starts));
-    let code = load(&image, is_named)?;
+    let code = load(&mut image, &[], is_named)?;
     if is_named {
         let names = stubs.map(|(name, _)| name.to_owned());
         let placed = names.into_iter().zip(&pieces).zip(starts);
@@ -64,9 +64,23 @@ pub(super) fn shared_stubs(is_named: bool) -> Result<&'static Stubs, Diagnostic>
     }))
 }
 
+/// A field at one offset of an image that refers to another.
+pub(super) struct Fixup {
+    pub field: Field,
+    pub own: u32,
+    pub target: i64,
+}
+
 /// perf consults its map only for memory that belongs to no file.
-pub(super) fn load(image: &[u8], is_named: bool) -> Result<os::Code, Diagnostic> {
-    let code = if is_named { os::Code::anonymous(image) } else { os::Code::new(image) };
+pub(super) fn load(image: &mut [u8], fixups: &[Fixup], is_named: bool) -> Result<os::Code, Diagnostic> {
+    // A field that counts pages depends on where the image lies within one.
+    let relocate = |image: &mut [u8], address: usize| {
+        for &Fixup { field, own, target } in fixups {
+            let start = address as u64;
+            field.fill(&mut image[own as usize..], start + u64::from(own), start.wrapping_add_signed(target));
+        }
+    };
+    let code = if is_named { os::Code::anonymous(image, &relocate) } else { os::Code::new(image, &relocate) };
     code.map_err(|error| Diagnostic::new(Code::Resources, format!("cannot map memory for code: {error}")))
 }
 

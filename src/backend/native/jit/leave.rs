@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::transfer::places;
-use crate::backend::target::ISA;
+use crate::backend::target::HOST;
 use crate::catalog::TrapKind;
 use crate::catalog::rows::Status;
 use crate::codegen::host::Transfer;
@@ -23,7 +23,7 @@ pub(super) unsafe extern "C" fn call_foreign(cx: *mut Context, transfer: &mut Tr
         }
         let places = places(signature);
         // An unwinder reads this during the call, so it must not be put off.
-        let top = transfer.word(Place::Reg(ISA.target().stack_pointer));
+        let top = transfer.word(Place::Reg(HOST.target().stack_pointer));
         top.write_volatile(*top + u64::from(places.argument_bytes));
         let mut slots = SmallVec::<[u64; 8]>::from_elem(0, signature.slot_count());
         transfer.take(&places.arguments, &signature.params, &mut slots);

@@ -3,17 +3,17 @@
 use rustc_hash::FxHashMap;
 
 use super::enter::current_context;
-use super::image::{append, load, shared_stubs};
+use super::image::{Fixup, append, load, shared_stubs};
 use super::transfer::places;
 use super::unwind::{self, Registration};
 use super::{Entry, Generated, Guarded, Interop, Jit, perf_map};
 use crate::air::{self, Signature};
 use crate::backend::Options;
-use crate::backend::target::ISA;
+use crate::backend::target::HOST;
 use crate::base::IdVec;
 use crate::catalog::{Intrinsic, Opcode};
+use crate::codegen::Relocation;
 use crate::codegen::host::Stub;
-use crate::codegen::{MachineCode, Relocation};
 use crate::diag::{Code, Diagnostic, Pos};
 use crate::mir::Symbol;
 use crate::mir::abi::Place;
@@ -26,20 +26,20 @@ impl Jit {
     /// Rust's code may lie further away than a call reaches, so each function of it gets a veneer.
     pub(super) fn link(
         module: air::Verified,
-        functions: Vec<Generated>,
+        mut functions: Vec<Generated>,
         c_addresses: FxHashMap<air::Symbol, usize>,
         has_guard_pages: bool,
         options: &Options,
     ) -> Result<Jit, Diagnostic> {
         let decls = module.module.decls.clone();
-        let (stubs, size) = (
-            shared_stubs(options.perf_map)?,
-            functions.iter().map(|it| it.code.bytes.len() + MachineCode::ALIGNMENT as usize).sum(),
-        );
+        let (stubs, size) =
+            (shared_stubs(options.perf_map)?, functions.iter().map(|it| it.code.room()).sum());
         if size > MOST_BYTES {
             return Err(Diagnostic::new(Code::Limit, "the machine code exceeds 1 GiB"));
         }
-        let (mut image, mut veneers) = (Vec::with_capacity(size), FxHashMap::default());
+        functions.iter_mut().try_for_each(|it| it.code.reach_across(size))?;
+        let (mut image, mut veneers, mut fixups) =
+            (Vec::with_capacity(size), FxHashMap::default(), Vec::new());
         // Collected, so that a small program keeps no spare capacity.
         let mut entries: IdVec<_, _> = decls.functions.iter().map(|_| Entry::default()).collect();
         let mut thunks = FxHashMap::default();
@@ -58,7 +58,7 @@ impl Jit {
             for &Relocation { offset, field, symbol, addend } in &code.relocations {
                 let mut veneer = |address| {
                     let make = || {
-                        let code = ISA.stub(Stub::Veneer { address });
+                        let code = HOST.stub(Stub::Veneer { address });
                         (append(&mut image, &code), code)
                     };
                     veneers.entry(symbol).or_insert_with(make).0
@@ -74,8 +74,11 @@ impl Jit {
                     Symbol::Handler(intrinsic) => veneer(address_of_handler(intrinsic)?),
                     _ => unreachable!("{symbol:?} exists only ahead of time"),
                 };
-                let (own, target) = (start + offset, u64::from(target).wrapping_add_signed(addend.into()));
-                field.fill(&mut image[own as usize..], own.into(), target);
+                fixups.push(Fixup {
+                    field,
+                    own: start + offset,
+                    target: i64::from(target) + i64::from(addend),
+                });
             }
         }
 
@@ -86,7 +89,7 @@ impl Jit {
         let (code_bytes, calls_pointers) = (image.len(), module.used().has_opcode(Opcode::CallPtr));
         let table = unwind::is_wanted(options.unwind, &functions, calls_pointers)
             .then(|| unwind::append_table(&mut image, pieces().map(|(_, code, start)| (code, start))));
-        let code = load(&image, options.perf_map)?;
+        let code = load(&mut image, &fixups, options.perf_map)?;
         if options.perf_map {
             let name = perf_map::namer(&decls);
             perf_map::add(code.address, pieces().map(|(symbol, code, start)| (name(symbol), code, start)))?;

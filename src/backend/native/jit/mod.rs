@@ -17,6 +17,7 @@ use super::compilation;
 use crate::air::{self, Declarations, FunctionId, Verified};
 use crate::backend::Options;
 use crate::backend::returns_twice::check_returns_once;
+use crate::backend::target::HOST;
 use crate::base::{IdVec, without_fork};
 use crate::codegen::host::is_self_contained;
 use crate::codegen::{Imports, MachineCode, Placement};
@@ -80,7 +81,7 @@ struct Generated {
 
 impl Jit {
     pub fn compile(module: Verified, options: &Options) -> Result<Jit, Diagnostic> {
-        let compilation = compilation(&module, options);
+        let compilation = compilation(HOST, &module, options);
         for (function, declared) in module.module.decls.functions.entries() {
             if compilation.environment.is_c_import(function) {
                 check_returns_once(&declared.name, declared.pos)?;

@@ -1,13 +1,13 @@
 //! Values on their way between the host's slots and the places of the program's convention.
 
 use crate::air::Signature;
-use crate::backend::target::ISA;
+use crate::backend::target::HOST;
 use crate::catalog::Type;
 use crate::codegen::host::Transfer;
 use crate::mir::abi::{Place, Places, WORD};
 
 pub(super) fn places(signature: &Signature) -> Places {
-    let target = ISA.target();
+    let target = HOST.target();
     target.abi(target.program_abi).places(&signature.params, &signature.results)
 }
 

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::Generated;
 use crate::backend::Unwind;
-use crate::backend::target::ISA;
+use crate::backend::target::HOST;
 use crate::base::without_fork;
 use crate::codegen::unwind::dwarf::{CODE_FIELD, FrameTable};
 use crate::codegen::{Field, MachineCode};
@@ -43,7 +43,7 @@ pub(super) fn append_table<'a>(
     image: &mut Vec<u8>,
     pieces: impl Iterator<Item = (&'a MachineCode, u32)>,
 ) -> usize {
-    let (mut table, start) = (FrameTable::new(ISA.target()), image.len().next_multiple_of(WORD as usize));
+    let (mut table, start) = (FrameTable::new(HOST.target()), image.len().next_multiple_of(WORD as usize));
     for (code, offset) in pieces {
         let field = table.add(code) + CODE_FIELD;
         Field::Distance.fill(&mut table.bytes[field..], (start + field) as u64, offset.into());

@@ -1,9 +1,8 @@
 //! The code that a build adds to a program. Nearly all of it is AIR, in the files of this folder.
 
 use super::unit::{Content, ItemId, Link, Unit};
-use super::{Build, Format, Output};
+use super::{Build, Format, Output, Target};
 use crate::air::{self, Declarations, FunctionId, Inst, Module, Signature, Verified};
-use crate::backend::target::ISA;
 use crate::catalog::{Opcode, TrapKind, Type};
 use crate::diag::{Code, Diagnostic, Diagnostics, Source, printable};
 
@@ -40,7 +39,7 @@ pub(super) fn operations() -> Result<Verified, Diagnostic> {
 pub(super) fn driver(
     build: &Build,
     entry: Option<FunctionId>,
-    output: Output,
+    target: &Target,
 ) -> Result<Verified, Diagnostic> {
     let decls = build.declarations();
     let run = match entry {
@@ -48,7 +47,7 @@ pub(super) fn driver(
         None => print_result(decls)?,
     };
     let text = format!("{PRINTING}{run}");
-    if let Output::Object(format, _) = output {
+    if let Output::Object(format, _) = target.output {
         let write = match format {
             Format::Elf => include_str!("write.air"),
             // Windows has no descriptor that refuses to wait, so a write that failed stays failed.
@@ -56,7 +55,7 @@ pub(super) fn driver(
                 "fn write_waiting(descriptor: i32, bytes: ptr, count: i64) -> i32 {\npush i32 -1\n}\n"
             }
         };
-        return module(&(text + write + include_str!("libc.air")), &[], |module| {
+        return module(&with_linux_facts(text + write + include_str!("libc.air"), target), &[], |module| {
             // That is what Microsoft's C library calls it.
             let renamed = module
                 .decls_mut()
@@ -75,7 +74,14 @@ pub(super) fn driver(
         ("trap_sites", trap_sites(build)),
         ("source_name", format!("{}\0", printable(name)).into()),
     ];
-    module(&(text + &globals + include_str!("write.air") + include_str!("linux.air")), &data, |_| {})
+    let text = text + &globals + include_str!("write.air") + include_str!("linux.air");
+    module(&with_linux_facts(text, target), &data, |_| {})
+}
+
+/// Replaces each `$name` by that number of the target's table.
+fn with_linux_facts(text: String, target: &Target) -> String {
+    let facts = target.processor.isa().target().linux.iter();
+    facts.fold(text, |text, (name, number)| text.replace(&format!("${name}"), &number.to_string()))
 }
 
 /// A `run` that prints the result of the top-level code.
@@ -160,12 +166,12 @@ fn trap_sites(build: &Build) -> Vec<u8> {
 }
 
 pub(super) fn add_syscall(unit: &mut Unit) -> ItemId {
-    unit.add_local("airloom.syscall", Content::Code(ISA.system_call()))
+    unit.add_local("airloom.syscall", Content::Code(unit.processor.isa().system_call()))
 }
 
 /// Has the process call `start` with its first stack pointer, and exit with the result.
 pub(super) fn add_entry(unit: &mut Unit, start: ItemId) {
-    let mut code = ISA.process_entry();
+    let mut code = unit.processor.isa().process_entry();
     let links = code.relocations.drain(..).map(|call| Link::of(call, start)).collect();
     let entry = unit.add_local("airloom.entry", Content::Code(code));
     (unit.items[entry].links, unit.entry) = (links, Some(entry));

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use airloom::ValueType;
+use airloom::backend::Processor;
 use airloom::catalog::{Constant, Type};
 use airloom::diag::{Code, Diagnostics, Source, printable};
 use airloom::dialect::DEFAULT_PRESET;
@@ -83,9 +84,9 @@ impl<'a> Session<'a> {
             (_, Ok(stage)) => {
                 let Entry { lowered, source, .. } = self.lower(rest)?;
                 let input = Input::new(lowered.module, Some(source));
-                output::print(
-                    &self.compile.reported(&self.engine, input, |engine, input| stage.show(engine, input))?,
-                )
+                output::print(&self.compile.reported(&self.engine, input, |engine, input| {
+                    stage.show(Processor::HOST, engine, input)
+                })?)
             }
             _ => Err(Failure::Usage(format!("there is no command `:{name}`; :help lists them"))),
         }

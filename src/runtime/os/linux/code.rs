@@ -11,16 +11,18 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io;
+use std::ops::Range;
 use std::os::fd::{AsRawFd, FromRawFd};
 use std::os::unix::fs::FileExt;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use memmap2::{Mmap, MmapOptions};
 
-use super::check_file_size;
+use super::{check_file_size, processor};
 use crate::base::without_fork;
 
 const CHUNK_BYTES: usize = 1 << 20;
+const LARGEST_PAGE: usize = 64 << 10;
 /// Keeps the alignment that generated code counts on, and a short function within one cache line.
 const GRANULE: usize = 64;
 
@@ -69,33 +71,42 @@ pub(crate) fn retire_code_file() {
     }
 }
 
+/// Adapts code to the address that it is about to have. It may be called more than once.
+type Relocate<'a> = &'a dyn Fn(&mut [u8], usize);
+
 impl Code {
-    pub fn new(bytes: &[u8]) -> io::Result<Code> {
-        without_fork(|| Code::in_arena(bytes)).or_else(|_| Code::in_pages(bytes, true))
+    pub fn new(bytes: &mut [u8], relocate: Relocate) -> io::Result<Code> {
+        without_fork(|| Code::in_arena(bytes, relocate)).or_else(|_| Code::in_pages(bytes, relocate, true))
     }
 
     /// Code in pages that belong to no file. Their addresses are never used again, so a profile cannot confuse them.
-    pub fn anonymous(bytes: &[u8]) -> io::Result<Code> {
-        Code::in_pages(bytes, false)
+    pub fn anonymous(bytes: &mut [u8], relocate: Relocate) -> io::Result<Code> {
+        Code::in_pages(bytes, relocate, false)
     }
 
-    fn in_arena(bytes: &[u8]) -> io::Result<Code> {
+    fn in_arena(bytes: &mut [u8], relocate: Relocate) -> io::Result<Code> {
         let arena = match &mut *lock(&CURRENT) {
             Some(arena) => arena.clone(),
             none => none.insert(Arc::new(Mutex::new(Arena::new()?))).clone(),
         };
         let len = bytes.len().max(1).next_multiple_of(GRANULE);
         let address = lock(&arena).take(len)?;
+        relocate(bytes, address);
         let written = lock(&arena).write(address, bytes);
         let code = Code { home: Home::Arena(arena), address, len };
-        written.map(|()| code)
+        written?;
+        processor::clean_caches(address..address + bytes.len());
+        processor::restart_fetching().map(|()| code)
     }
 
-    fn in_pages(bytes: &[u8], are_reusable: bool) -> io::Result<Code> {
+    fn in_pages(bytes: &mut [u8], relocate: Relocate, are_reusable: bool) -> io::Result<Code> {
         let mut pages = MmapOptions::new().len(bytes.len().max(1)).map_anon()?;
+        let address = pages.as_ptr() as usize;
+        relocate(bytes, address);
         pages[..bytes.len()].copy_from_slice(bytes);
+        processor::clean_caches(address..address + bytes.len());
         let pages = std::mem::ManuallyDrop::new(pages.make_exec()?);
-        Ok(Code { home: Home::Pages { are_reusable }, address: pages.as_ptr() as usize, len: pages.len() })
+        Ok(Code { home: Home::Pages { are_reusable }, address, len: pages.len() })
     }
 }
 
@@ -179,7 +190,22 @@ impl Arena {
     fn write(&self, address: usize, bytes: &[u8]) -> io::Result<()> {
         let (start, chunk) = self.chunk_at(address);
         let offset = chunk.file_offset + (address - start) as u64;
-        self.file_up_to(offset + bytes.len() as u64)?.write_all_at(bytes, offset)
+        self.file_up_to(offset + bytes.len() as u64)?.write_all_at(bytes, offset)?;
+        if cfg!(target_arch = "aarch64") { self.map_again(address..address + bytes.len()) } else { Ok(()) }
+    }
+
+    /// An emulator such as qemu 7 ignores the cleaning of caches, and forgets old code only when its pages are mapped anew.
+    fn map_again(&self, code: Range<usize>) -> io::Result<()> {
+        let (start, chunk) = self.chunk_at(code.start);
+        let skipped = (code.start - start) / LARGEST_PAGE * LARGEST_PAGE;
+        let (first, offset) = (start + skipped, chunk.file_offset + skipped as u64);
+        let descriptor = self.file_up_to(offset)?.as_raw_fd();
+        let (access, flags) = (libc::PROT_READ | libc::PROT_EXEC, libc::MAP_SHARED | libc::MAP_FIXED);
+        // SAFETY: in one step, this replaces pages of our own by the same part of the same file, so what runs there goes on.
+        let mapped = unsafe {
+            libc::mmap(first as *mut _, code.end - first, access, flags, descriptor, offset as i64)
+        };
+        super::check((mapped == libc::MAP_FAILED).into())
     }
 
     fn give_back(&mut self, mut address: usize, mut len: usize) {

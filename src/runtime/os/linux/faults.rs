@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 
 use libc::{c_int, sigaction, siginfo_t};
 
+use super::processor;
 use super::region::GUARDED_BYTES;
 use crate::base::without_fork;
 use crate::catalog::TrapKind;
@@ -82,22 +83,18 @@ pub(crate) fn catching_faults<T>(
 /// Only the kernel calls this, as a handler with `SA_SIGINFO`.
 unsafe extern "C" fn on_fault(signal: c_int, info: *mut siginfo_t, machine: *mut c_void) {
     let (code, len, cx) = RUNNING.get();
-    // SAFETY: the kernel's arguments are valid. While the thread is in `code`, the context is active and its
-    // `entry_sp` points at the address to which a trap returns.
+    // SAFETY: the kernel's arguments are valid. While the thread is in `code`, the context is active and has its `entry_sp`.
     unsafe {
-        let registers = &mut (*machine.cast::<libc::ucontext_t>()).uc_mcontext.gregs;
-        let offset = (registers[libc::REG_RIP as usize] as usize).wrapping_sub(code);
+        let registers = &mut (*machine.cast::<libc::ucontext_t>()).uc_mcontext;
+        let offset = processor::instruction_pointer(registers).wrapping_sub(code);
         let is_in_code = offset < len && (*info).si_code > 0;
         let is_guarded = |base: *mut u8| {
             !base.is_null() && ((*info).si_addr() as u64).wrapping_sub(base as u64) < GUARDED_BYTES
         };
         if is_in_code && is_guarded((*cx).memory.base) {
             FAULT.set(Some(offset));
-            let entry_sp = (*cx).active.entry_sp as *const i64;
-            registers[libc::REG_RAX as usize] = Status::trap(TrapKind::MemoryOutOfBounds).0.into();
-            (registers[libc::REG_RIP as usize], registers[libc::REG_RSP as usize]) =
-                (*entry_sp, entry_sp.add(1) as i64);
-            return;
+            let status = Status::trap(TrapKind::MemoryOutOfBounds);
+            return processor::return_to_entry(registers, (*cx).active.entry_sp as *const u64, status.0);
         }
         let Some(previous) = PREVIOUS.get().map(|all| &all[usize::from(signal != SIGNALS[0])]) else {
             return;

@@ -1,8 +1,11 @@
-//! The host interface on x86-64 Linux.
+//! The host interface on Linux.
 
 mod c_library;
 mod code;
 mod faults;
+#[cfg_attr(target_arch = "aarch64", path = "aarch64.rs")]
+#[cfg_attr(target_arch = "x86_64", path = "x86_64.rs")]
+mod processor;
 mod region;
 
 use std::io;

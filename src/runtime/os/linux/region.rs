@@ -9,8 +9,11 @@ use crate::air::PAGE_BYTES;
 /// Any 32-bit address, plus any 32-bit offset, plus the size of an access.
 pub(super) const GUARDED_BYTES: u64 = (2 << 32) + PAGE_BYTES;
 
-/// What x86-64 Linux gives a process.
-const ADDRESS_SPACE: u64 = 1 << 47;
+/// What Linux gives this process. That depends on how the kernel was built, and the first stack lies near its end.
+fn address_space() -> u64 {
+    // SAFETY: the call only reads a table. This entry is the address of some bytes on the first stack.
+    unsafe { libc::getauxval(libc::AT_RANDOM) }.next_power_of_two()
+}
 
 /// The number of live regions with guard pages.
 static GUARDED: AtomicU64 = AtomicU64::new(0);
@@ -18,7 +21,7 @@ static GUARDED: AtomicU64 = AtomicU64::new(0);
 /// Whether a new memory can expect guard pages. Together they take at most half of the address space that the process
 /// may have, so that they starve neither the heap nor the memories that come after them.
 pub(crate) fn has_guard_pages() -> bool {
-    let room = || allowance(libc::RLIMIT_AS as _).min(ADDRESS_SPACE) / 2;
+    let room = || allowance(libc::RLIMIT_AS as _).min(address_space()) / 2;
     faults::is_handler_installed() && (GUARDED.load(Relaxed) + 1) * GUARDED_BYTES <= room()
 }
 

@@ -4,14 +4,11 @@ use iced_x86::{Instruction, OpKind, Register};
 
 use super::{Assembler, Label, Place, Reference, Referent};
 use crate::codegen;
+use crate::codegen::emit::Assemble;
 use crate::mir::{Address, Operand, PReg, Reg, Row};
 use crate::x86_64::{ENCODINGS, Field, Form, Prefix, reg};
 
 impl Assembler {
-    fn literal(&mut self, bits: u128) -> Label {
-        *self.literals.entry(bits).or_insert_with(|| self.labels.add(Place::default()))
-    }
-
     /// With a `literal`, an `Operand::Literal` stands for that label.
     pub(super) fn encode(&mut self, row: Row, operands: &[Operand], literal: Option<Label>) {
         let fits =
@@ -50,9 +47,9 @@ impl Assembler {
                     referent = Some(match other {
                         Operand::Symbol(symbol) => Referent::Symbol(symbol, codegen::Field::Distance),
                         Operand::Literal(bits) => {
-                            Referent::Label(literal.unwrap_or_else(|| self.literal(bits.into())))
+                            Referent::Label(literal.unwrap_or_else(|| self.ledger.literal(bits.into())))
                         }
-                        Operand::Pooled(id) => Referent::Label(self.literal(self.pool[id])),
+                        Operand::Pooled(id) => Referent::Label(self.ledger.literal(self.ledger.pool[id])),
                         _ => unreachable!("{other:?} is not an operand of the machine"),
                     });
                     instruction.set_memory_base(Register::RIP);

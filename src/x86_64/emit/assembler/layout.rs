@@ -4,8 +4,9 @@
 
 use iced_x86::{Code, Encoder, Instruction, OpKind, Register};
 
-use super::{Assembler, Filler, Gap, Label, Place, Reference, Referent};
+use super::{Assembler, Filler, Gap, Reference, Referent};
 use crate::base::Lazy;
+use crate::codegen::emit::Assemble;
 use crate::codegen::{MachineCode, Relocation};
 use crate::x86_64::{ENCODINGS, X86_64, row};
 
@@ -36,17 +37,12 @@ static NOPS: Lazy<Vec<Vec<u8>>> = Lazy::new(|| {
 });
 
 impl Assembler {
-    #[inline]
-    fn resolve(&self, place: Place) -> u32 {
-        place.offset + self.shifts[place.gaps as usize]
-    }
-
     /// Recomputes `shifts`. With `exact`, padding takes its true size.
     fn lay_out(&mut self, exact: bool) {
-        self.shifts.clear();
+        self.ledger.shifts.clear();
         let mut shift = 0;
         for gap in &mut self.gaps {
-            self.shifts.push(shift);
+            self.ledger.shifts.push(shift);
             if let (true, Filler::Align(most)) = (exact, gap.filler) {
                 gap.size = Some(((gap.offset + shift).wrapping_neg() % MachineCode::ALIGNMENT) as u8)
                     .filter(|&size| size <= most)
@@ -54,7 +50,7 @@ impl Assembler {
             }
             shift += u32::from(gap.size);
         }
-        self.shifts.push(shift);
+        self.ledger.shifts.push(shift);
     }
 
     fn shrink_jumps(&mut self) {
@@ -65,7 +61,7 @@ impl Assembler {
                     continue;
                 };
                 let (start, target) =
-                    (i64::from(offset + self.shifts[index]), i64::from(self.resolve(self.labels[target])));
+                    (i64::from(offset + self.ledger.shifts[index]), i64::from(self.ledger.offset_of(target)));
                 let end = start + i64::from(if target > start { size } else { SHORT_JUMP });
                 if i8::try_from(target - end).is_ok() {
                     self.gaps[index].size = SHORT_JUMP;
@@ -77,7 +73,7 @@ impl Assembler {
 
     pub(super) fn settle(&mut self) -> MachineCode {
         self.shrink_jumps();
-        let (mut fixed, code_len) = (self.encoder.take_buffer(), self.resolve(self.here()) as usize);
+        let (mut fixed, code_len) = (self.encoder.take_buffer(), self.ledger.resolve(self.here()) as usize);
         let (mut bytes, mut copied) = (Vec::with_capacity(code_len), 0);
         for &Gap { offset, size, filler } in &self.gaps {
             bytes.extend_from_slice(&fixed[std::mem::replace(&mut copied, offset as usize)..offset as usize]);
@@ -93,7 +89,7 @@ impl Assembler {
                 forms[usize::from(size != SHORT_JUMP)].codes[condition.map_or(0, |cond| cond.0.into())],
             );
             jump.set_op0_kind(OpKind::NearBranch64);
-            jump.set_near_branch64(self.resolve(self.labels[target]).into());
+            jump.set_near_branch64(self.ledger.offset_of(target).into());
             let start = bytes.len() as u64;
             self.encoder.set_buffer(bytes);
             self.encoder.encode(&jump, start).expect("the jump was found to reach");
@@ -102,13 +98,13 @@ impl Assembler {
         bytes.extend_from_slice(&fixed[copied..]);
         fixed.clear();
         self.encoder.set_buffer(fixed);
-        self.append_data(&mut bytes);
+        self.ledger.append_data(&mut bytes);
 
         let mut relocations = Vec::new();
         for &Reference { field, origin, referent } in &self.references {
-            let (offset, origin) = (self.resolve(field), self.resolve(origin));
+            let (offset, origin) = (self.ledger.resolve(field), self.ledger.resolve(origin));
             let distance = match referent {
-                Referent::Label(label) => self.resolve(self.labels[label]).wrapping_sub(origin),
+                Referent::Label(label) => self.ledger.offset_of(label).wrapping_sub(origin),
                 Referent::Symbol(symbol, field) => {
                     relocations.push(Relocation {
                         offset,
@@ -121,42 +117,9 @@ impl Assembler {
             };
             bytes[offset as usize..][..4].copy_from_slice(&distance.to_le_bytes());
         }
-        let positions = self.positions.iter().map(|&(place, pos)| (self.resolve(place), pos)).collect();
-        let stack_maps = std::mem::take(&mut self.stack_maps).into_iter();
-        let stack_maps = stack_maps.map(|(place, map)| (self.resolve(place), map)).collect();
-        let unwind = self.unwind.iter().map(|&(place, change)| (self.resolve(place), change)).collect();
         self.len = 0;
-        self.unwind.clear();
-        self.positions.clear();
-        self.labels.clear();
         self.gaps.clear();
         self.references.clear();
-        MachineCode { isa: &X86_64, bytes, code_len, relocations, positions, stack_maps, unwind }
-    }
-
-    /// Literals come in the order of their labels. Each is aligned and padded as a whole vector, since the
-    /// bitwise instructions read one.
-    fn append_data(&mut self, bytes: &mut Vec<u8>) {
-        let mut literals: Vec<(Label, u128)> =
-            self.literals.drain().map(|(bits, label)| (label, bits)).collect();
-        literals.sort_unstable();
-        let mut start =
-            |this: &mut Self, label: Label, alignment: usize, data: &mut dyn Iterator<Item = u8>| {
-                bytes.resize(bytes.len().next_multiple_of(alignment), 0);
-                this.labels[label] = Place { offset: bytes.len() as u32, gaps: 0 };
-                bytes.extend(data);
-            };
-        for (label, bits) in literals {
-            start(self, label, MachineCode::ALIGNMENT as usize, &mut bits.to_le_bytes().into_iter());
-        }
-        for (label, targets) in std::mem::take(&mut self.tables) {
-            start(self, label, 4, &mut std::iter::empty());
-            let table = self.labels[label].offset;
-            let distances: Vec<u8> = targets
-                .iter()
-                .flat_map(|&target| self.resolve(self.labels[target]).wrapping_sub(table).to_le_bytes())
-                .collect();
-            start(self, label, 4, &mut distances.into_iter());
-        }
+        self.ledger.close(&X86_64, bytes, code_len, relocations)
     }
 }

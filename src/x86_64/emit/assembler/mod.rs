@@ -7,24 +7,14 @@ mod layout;
 
 use iced_x86::Encoder;
 
-use crate::base::{IdVec, without_fork};
-use crate::codegen::emit::{Assemble, Label};
-use crate::codegen::unwind::Change;
+use crate::base::without_fork;
+use crate::codegen::emit::{Assemble, Label, Ledger, Place};
 use crate::codegen::{self, MachineCode};
-use crate::diag::Pos;
-use crate::mir::{Cond, Operand, PoolId, Reg, Row, Symbol};
-use crate::runtime::StackMap;
+use crate::mir::{Cond, Operand, Reg, Row, Symbol};
 use crate::x86_64::row;
 
 /// The most padding that is spent on aligning an innermost loop.
 const LOOP_PADDING: u8 = 15;
-
-/// A place in the code: an offset among the fixed bytes, and the number of gaps before it.
-#[derive(Clone, Copy, Default)]
-struct Place {
-    offset: u32,
-    gaps: u32,
-}
 
 #[derive(Clone, Copy)]
 enum Filler {
@@ -56,54 +46,28 @@ struct Reference {
 pub(crate) struct Assembler {
     encoder: Encoder,
     len: u32,
-    labels: IdVec<Label, Place>,
     gaps: Vec<Gap>,
     references: Vec<Reference>,
-    positions: Vec<(Place, Pos)>,
-    stack_maps: Vec<(Place, StackMap)>,
-    unwind: Vec<(Place, Change)>,
-    pub(super) pool: IdVec<PoolId, u128>,
-    literals: rustc_hash::FxHashMap<u128, Label>,
-    /// Jump tables: the label of each, and the labels that it lists.
-    tables: Vec<(Label, Vec<Label>)>,
-    /// For each gap and for the end, the size of the gaps before it.
-    shifts: Vec<u32>,
+    ledger: Ledger,
 }
 
 impl Default for Assembler {
     fn default() -> Assembler {
-        let (labels, gaps, references, positions, literals, tables, shifts) = Default::default();
-        Assembler {
-            // The first one fills a static of iced-x86's.
-            encoder: without_fork(|| Encoder::new(64)),
-            len: 0,
-            labels,
-            gaps,
-            references,
-            positions,
-            stack_maps: Vec::new(),
-            unwind: Vec::new(),
-            pool: IdVec::default(),
-            literals,
-            tables,
-            shifts,
-        }
+        // The first one fills a static of iced-x86's.
+        let encoder = without_fork(|| Encoder::new(64));
+        Assembler { encoder, len: 0, gaps: Vec::new(), references: Vec::new(), ledger: Ledger::default() }
     }
 }
 
 impl Assemble for Assembler {
-    fn start(&mut self, pool: &IdVec<PoolId, u128>) {
-        self.pool.clone_from(pool);
+    #[inline]
+    fn ledger(&mut self) -> &mut Ledger {
+        &mut self.ledger
     }
 
     #[inline]
-    fn label(&mut self) -> Label {
-        self.labels.add(Place::default())
-    }
-
-    #[inline]
-    fn bind(&mut self, label: Label) {
-        self.labels[label] = self.here();
+    fn here(&self) -> Place {
+        Place { offset: self.len, gaps: self.gaps.len() as u32 }
     }
 
     fn align_loop(&mut self) {
@@ -116,41 +80,15 @@ impl Assemble for Assembler {
         self.gaps.push(Gap { offset: self.len, size, filler: Filler::Jump(condition, target) });
     }
 
-    #[inline]
-    fn locate(&mut self, pos: Pos) {
-        if self.positions.last().map_or(Pos::NONE, |last| last.1) != pos {
-            self.positions.push((self.here(), pos));
-        }
-    }
-
-    #[inline]
-    fn note(&mut self, change: Change) {
-        self.unwind.push((self.here(), change));
-    }
-
-    fn map_stack(&mut self, map: StackMap) {
-        self.stack_maps.push((self.here(), map));
-    }
-
     fn finish(&mut self) -> MachineCode {
         self.settle()
     }
 }
 
 impl Assembler {
-    fn here(&self) -> Place {
-        Place { offset: self.len, gaps: self.gaps.len() as u32 }
-    }
-
-    /// Notes what holds while the call that ends here runs. Unwinders look that up at the call's last byte.
-    pub fn note_during_call(&mut self, change: Change) {
-        self.unwind.push((Place { offset: self.len - 1, ..self.here() }, change));
-    }
-
     /// Loads the address of a table that holds each target's distance from the table, in 32 bits.
     pub fn load_table(&mut self, into: Reg, targets: Vec<Label>) {
-        let table = self.label();
-        self.tables.push((table, targets));
+        let table = self.ledger.table(targets);
         self.encode(row::LEA64, &[Operand::Reg(into), Operand::Literal(0)], Some(table));
     }
 

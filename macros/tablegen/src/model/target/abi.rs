@@ -2,6 +2,7 @@
 
 use super::registers::Registers;
 use crate::error::{Checked, Locate, Result};
+use crate::model::choice;
 use crate::schema::Text;
 use crate::schema::target::AbiTable;
 use crate::table::Table;
@@ -13,6 +14,8 @@ pub struct Abi {
     pub arguments: [Vec<usize>; 2],
     pub results: [Vec<usize>; 2],
     pub callee_saved: Vec<usize>,
+    pub small_structs: &'static str,
+    pub result_address: Option<usize>,
     pub i128_result: Option<usize>,
     pub variadic_vector_count: Option<usize>,
 }
@@ -24,7 +27,7 @@ pub(super) fn load(table: &Table, registers: &Registers) -> Result<Abi> {
         for name in names {
             let index = registers.find(name.get_ref()).at(&table.at(name))?;
             if found.contains(&index)
-                || index == registers.stack_pointer
+                || registers.unallocated().any(|special| special == index)
                 || is_vector == Some(index < registers.general)
             {
                 return Err(table
@@ -52,7 +55,13 @@ pub(super) fn load(table: &Table, registers: &Registers) -> Result<Abi> {
     }
     let i128_result = list(facts.i128_result.as_slice(), Some(true))?.pop();
     let variadic_vector_count = list(facts.variadic_vector_count.as_slice(), Some(false))?.pop();
+    let result_address = list(facts.result_address.as_slice(), Some(false))?.pop();
+    let ways = ["by_class", "as_words", "as_integer"];
+    let small_structs =
+        choice(table, "way to pass a struct", &facts.small_structs, &ways)?.unwrap_or(ways[0]);
     Ok(Abi {
+        small_structs,
+        result_address,
         name: table.stem().to_owned(),
         facts,
         arguments,
@@ -78,7 +87,9 @@ pub(super) fn check_direct_entry(program: &Abi, host: &Abi) -> Checked<()> {
         ),
         (
             "preserve what the host's callees do",
-            host.callee_saved.iter().all(|register| program.callee_saved.contains(register)),
+            host.callee_saved.iter().all(|register| program.callee_saved.contains(register))
+                && program.facts.preserved_vector_bytes.unwrap_or(u8::MAX)
+                    >= host.facts.preserved_vector_bytes.unwrap_or(u8::MAX),
         ),
         (
             "need no more alignment of the stack than the host gives",

@@ -9,7 +9,9 @@ use iced_x86::{
 
 use super::registers::Registers;
 use super::rows::Row;
-use crate::error::{Checked, lookup};
+use crate::error::{Checked, Locate, Result, lookup};
+use crate::schema::target::RegisterTable;
+use crate::table::Table;
 
 /// One encoding of a row.
 pub struct Form {
@@ -57,7 +59,21 @@ fn register(number: usize, bytes: u8) -> Register {
     first + number as u32
 }
 
-pub fn check_register(name: &str, number: usize, is_vector: bool) -> Checked<()> {
+/// Checks the names and the order of registers, conditions and features.
+pub fn check_register_table(table: &Table, written: &RegisterTable) -> Result<()> {
+    for (list, is_vector) in [(&written.general, false), (&written.vector, true)] {
+        for (number, name) in list.iter().enumerate() {
+            check_register(name.get_ref(), number, is_vector).at(&table.at(name))?;
+        }
+    }
+    for pair in written.conditions.chunks(2) {
+        let second = pair.get(1).map_or("", |second| second.get_ref());
+        check_opposites(pair[0].get_ref(), second).at(&table.at(&pair[0]))?;
+    }
+    written.features.iter().try_for_each(|name| check_feature(name.get_ref()).at(&table.at(name)))
+}
+
+fn check_register(name: &str, number: usize, is_vector: bool) -> Checked<()> {
     let expected = format!("{:?}", register(number.min(15), if is_vector { 16 } else { 8 })).to_lowercase();
     if expected == name && number < 16 {
         Ok(())
@@ -66,7 +82,7 @@ pub fn check_register(name: &str, number: usize, is_vector: bool) -> Checked<()>
     }
 }
 
-pub fn check_opposites(first: &str, second: &str) -> Checked<()> {
+fn check_opposites(first: &str, second: &str) -> Checked<()> {
     let jump = |name: &str| {
         Code::values()
             .filter(|code| code.is_jcc_short())
@@ -81,7 +97,7 @@ fn feature_name(feature: CpuidFeature) -> String {
     format!("{feature:?}").to_lowercase().replace('_', ".")
 }
 
-pub fn check_feature(name: &str) -> Checked<()> {
+fn check_feature(name: &str) -> Checked<()> {
     let known = Vec::from_iter(CpuidFeature::values().map(feature_name));
     lookup("processor feature", name, known.iter().map(String::as_str)).map(drop)
 }
@@ -185,9 +201,6 @@ pub fn add_form(row: &mut Row, name: &str, codes: &Codes, registers: &Registers)
 
 /// Checks a row's shapes, roles, implicit registers and flags against its encodings.
 pub fn check_row(row: &Row, registers: &Registers) -> Checked<()> {
-    if row.forms.is_empty() {
-        return if row.kind == "plain" { Err(format!("`{}` has no encoding", row.name)) } else { Ok(()) };
-    }
     for (place, index) in row.explicit().into_iter().enumerate() {
         let (operand, fields) = (&row.operands[index], || row.forms.iter().map(|form| form.fields[place]));
         let shapes = [

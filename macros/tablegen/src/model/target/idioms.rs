@@ -13,6 +13,8 @@ use crate::table::Table;
 pub enum Form {
     /// In a general register. As an input it may also be an immediate or in memory.
     General,
+    /// The same, of 32 bits.
+    Narrow,
     Vector,
     Address,
     Condition,
@@ -36,15 +38,15 @@ pub const IDIOMS: [(&str, &[Form], Form, &str); 15] = [
     ("bool_of", &[Condition], General, "1 if the condition holds, and otherwise 0."),
     (
         "choose32",
-        &[General, General, Condition],
+        &[Narrow, Narrow, Condition],
         General,
         "`a` if `c` holds, and otherwise `b`, in 32 bits. It keeps the flags.",
     ),
     ("choose64", &[General, General, Condition], General, "The same in 64 bits."),
     ("choose_vector", &[Vector, Vector, Condition], Vector, "The same for all of a vector register."),
-    ("is_true", &[General], Condition, "Whether 32 bits are not zero."),
+    ("is_true", &[Narrow], Condition, "Whether 32 bits are not zero."),
     ("is_null", &[General], Condition, "Whether a word is zero."),
-    ("equals32", &[General, General], Condition, "Whether two values of 32 bits are equal."),
+    ("equals32", &[Narrow, Narrow], Condition, "Whether two values of 32 bits are equal."),
     ("equals64", &[General, General], Condition, "Whether two words are equal."),
     ("is_above", &[General, General], Condition, "Whether the word `a` is above `b`, as unsigned numbers."),
 ];
@@ -62,7 +64,11 @@ pub struct Idiom {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Part {
     Out,
-    Input(usize),
+    Input {
+        place: usize,
+        is_narrow: bool,
+    },
+    Number(i64),
     /// The idiom's one temporary, `t`.
     Temporary,
 }
@@ -100,12 +106,13 @@ fn parse(written: &str, inputs: &[Form], result: Form, scope: &Scope) -> Checked
             let (part, form) = match *name {
                 "out" => (Part::Out, result),
                 "t" => (Part::Temporary, General),
+                number if let Ok(number) = number.parse() => (Part::Number(number), General),
                 input => {
                     let place = lookup("input", input, INPUT_NAMES[..inputs.len()].iter().copied())?;
-                    (Part::Input(place), inputs[place])
+                    (Part::Input { place, is_narrow: inputs[place] == Narrow }, inputs[place])
                 }
             };
-            let is_set = matches!(part, Part::Input(_)) || defined.contains(&part);
+            let is_set = matches!(part, Part::Input { .. } | Part::Number(_)) || defined.contains(&part);
             if !takes(operand, form) || is_set != (operand.role == "use") {
                 return Err(format!("`{}` cannot take `{name}` there", row.name));
             }
@@ -122,7 +129,7 @@ fn parse(written: &str, inputs: &[Form], result: Form, scope: &Scope) -> Checked
 
 fn takes(operand: &Operand, form: Form) -> bool {
     match form {
-        General | Vector => operand.is_vector == Some(form == Vector),
+        General | Narrow | Vector => operand.is_vector == Some(form == Vector),
         Address => operand.memory.is_some(),
         Condition => operand.condition,
     }

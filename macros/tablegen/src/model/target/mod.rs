@@ -7,21 +7,52 @@ pub mod moves;
 pub mod registers;
 pub mod rows;
 pub mod select;
+pub mod words;
+
+use std::collections::BTreeMap;
 
 use super::intrinsics::Intrinsic;
 use super::names::Named;
+use super::word;
 use crate::error::{Locate, Result, lookup};
 use crate::schema::Text;
 use crate::schema::target::TargetTable;
-use crate::table::Tables;
+use crate::table::{Table, Tables};
 use abi::Abi;
 use registers::Registers;
+
+/// The folder of each target.
+pub const FOLDERS: [&str; 2] = ["x86_64", "aarch64"];
+
+/// What the runtime of a built program must know of Linux.
+const LINUX_FACTS: [&str; 11] = [
+    "exit_group",
+    "getpid",
+    "getrlimit",
+    "ioctl",
+    "kill",
+    "ppoll",
+    "rt_sigaction",
+    "setrlimit",
+    "sigaltstack",
+    "write",
+    "saved_stack_pointer",
+];
 
 /// The kinds of row that the selector emits by itself. A target has one row of each.
 pub const CONTROL_KINDS: [&str; 9] =
     ["entry", "call", "trap_if", "jump", "branch", "switch", "return", "tail_call", "trap"];
 
+/// What a target's encodings are read by.
+pub enum Encoder {
+    Iced(iced::Codes),
+    Words(Vec<words::FieldKind>),
+}
+
 pub struct Target {
+    pub folder: &'static str,
+    pub title: String,
+    pub encoder: Encoder,
     pub registers: Registers,
     pub abis: Vec<Abi>,
     /// Indices into `abis`.
@@ -29,6 +60,8 @@ pub struct Target {
     pub host_abi: usize,
     pub index_scales: Vec<u8>,
     pub padding: u8,
+    pub largest_page: u32,
+    pub linux: BTreeMap<String, u32>,
     pub rows: Vec<rows::Row>,
     /// The row of each of [`CONTROL_KINDS`].
     pub control: Vec<usize>,
@@ -38,18 +71,30 @@ pub struct Target {
 }
 
 impl Target {
-    pub fn load(tables: &Tables, folder: &str, intrinsics: &[Intrinsic], traps: &[Named]) -> Result<Target> {
+    pub fn load(
+        tables: &Tables,
+        folder: &'static str,
+        intrinsics: &[Intrinsic],
+        traps: &[Named],
+    ) -> Result<Target> {
         let file = |name: &str| tables.file(&format!("{folder}/{name}.toml"));
-        let registers = Registers::load(file("registers")?)?;
+        let table = file("target")?;
+        let written: TargetTable = table.parse()?;
+        check_linux_facts(table, &written)?;
+        let encoder = match word("encoder", written.encoder.get_ref(), &["iced", "words"]) {
+            Ok("iced") => Encoder::Iced(iced::Codes::new()),
+            Ok(_) => Encoder::Words(words::load_kinds(file("fields")?)?),
+            Err(cause) => return Err(table.at(&written.encoder).error(cause)),
+        };
+
+        let registers = Registers::load(file("registers")?, &encoder)?;
         let conventions = format!("{folder}/abi");
         let abis = tables.folder(&conventions).map(|table| abi::load(table, &registers));
         let abis: Vec<Abi> = abis.collect::<Result<_>>()?;
-        let rows = rows::load(file("instructions")?, &registers)?;
+        let rows = rows::load(file("instructions")?, &registers, &encoder)?;
         let control = CONTROL_KINDS.iter().map(|kind| rows::only_of_kind(kind, &rows, file("instructions")?));
         let control = control.collect::<Result<_>>()?;
 
-        let table = file("target")?;
-        let written: TargetTable = table.parse()?;
         let convention = |name: &Text| {
             lookup("convention", name.get_ref(), abis.iter().map(|abi| abi.name.as_str())).at(&table.at(name))
         };
@@ -60,8 +105,13 @@ impl Target {
         let scope = select::Scope { registers: &registers, rows: &rows, intrinsics, traps };
         let idioms = idioms::load(table, &written.idioms, &scope)?;
         let rules = select::load(file("select")?, &scope)?;
-        let TargetTable { index_scales, padding, .. } = written;
+        let TargetTable { title, index_scales, padding, largest_page, linux, .. } = written;
         Ok(Target {
+            folder,
+            title,
+            encoder,
+            largest_page,
+            linux: linux.into_inner(),
             registers,
             abis,
             program_abi,
@@ -74,5 +124,14 @@ impl Target {
             idioms,
             rules,
         })
+    }
+}
+
+fn check_linux_facts(table: &Table, written: &TargetTable) -> Result<()> {
+    let (facts, location) = (written.linux.get_ref(), table.at(&written.linux));
+    facts.keys().try_for_each(|name| word("fact", name, &LINUX_FACTS).map(drop)).at(&location)?;
+    match LINUX_FACTS.iter().find(|&&name| !facts.contains_key(name)) {
+        Some(name) => Err(location.error(format!("`linux` needs a number for `{name}`"))),
+        None => Ok(()),
     }
 }

@@ -1,6 +1,6 @@
 //! A target's registers, conditions and optional features.
 
-use super::iced;
+use super::{Encoder, iced};
 use crate::error::{Checked, Locate, Result, lookup, unique};
 use crate::schema::Text;
 use crate::schema::target::RegisterTable;
@@ -16,6 +16,8 @@ pub struct Registers {
     pub general: usize,
     pub stack_pointer: usize,
     pub link: Option<usize>,
+    pub frame_pointer: Option<usize>,
+    pub reserved: Vec<usize>,
     pub context: usize,
     pub memory_base: usize,
     /// The DWARF number of each, and of the return address.
@@ -26,24 +28,25 @@ pub struct Registers {
 }
 
 impl Registers {
-    pub(super) fn load(table: &Table) -> Result<Registers> {
+    pub(super) fn load(table: &Table, encoder: &Encoder) -> Result<Registers> {
         let written: RegisterTable = table.parse()?;
-        for (list, is_vector) in [(&written.general, false), (&written.vector, true)] {
-            for (number, name) in list.iter().enumerate() {
-                iced::check_register(name.get_ref(), number, is_vector).at(&table.at(name))?;
-            }
-        }
         let located =
             |list: &[Text]| Vec::from_iter(list.iter().map(|it| (it.get_ref().clone(), table.at(it))));
         let (conditions, features) = (located(&written.conditions), located(&written.features));
         unique("condition", conditions.iter().map(|(name, location)| (name.clone(), location)))?;
         unique("feature", features.iter().map(|(name, location)| (name.clone(), location)))?;
-        for pair in conditions.chunks(2) {
-            iced::check_opposites(&pair[0].0, pair.get(1).map_or("", |second| &second.0)).at(&pair[0].1)?;
+        if let Encoder::Iced(_) = encoder {
+            iced::check_register_table(table, &written)?;
         }
-        features.iter().try_for_each(|(name, location)| iced::check_feature(name).at(location))?;
+        if let Some(name) = written.general.iter().chain(&written.vector).nth(MOST_MEMBERS) {
+            return Err(table.at(name).error(format!("there is room for {MOST_MEMBERS} registers")));
+        }
         if let Some((_, location)) = features.get(MOST_MEMBERS) {
             return Err(location.error(format!("there is room for {MOST_MEMBERS} features")));
+        }
+
+        if let (Some(alone), None) | (None, Some(alone)) = (&written.link, &written.frame_pointer) {
+            return Err(table.at(alone).error("a frame record needs both `link` and `frame_pointer`"));
         }
 
         let named = Registers {
@@ -67,15 +70,24 @@ impl Registers {
             let found = written.dwarf.get_ref().iter().position(|it| it == name);
             found.ok_or_else(|| table.at(&written.dwarf).error(format!("`{name}` needs a place in `dwarf`")))
         };
+        let general_numbers = named.names[..named.general].iter().map(|name| dwarf_number(name));
+        let vector_numbers = (written.dwarf_vectors..).take(written.vector.len()).map(Ok);
         Ok(Registers {
             stack_pointer: special(&written.stack_pointer)?,
             link: written.link.as_ref().map(&mut special).transpose()?,
+            frame_pointer: written.frame_pointer.as_ref().map(&mut special).transpose()?,
+            reserved: written.reserved.iter().map(&mut special).collect::<Result<_>>()?,
             context: special(&written.context)?,
             memory_base: special(&written.memory_base)?,
-            dwarf: named.names.iter().map(|name| dwarf_number(name)).collect::<Result<_>>()?,
+            dwarf: general_numbers.chain(vector_numbers).collect::<Result<_>>()?,
             dwarf_return: dwarf_number(written.link.as_ref().map_or("return", |link| link.get_ref()))?,
             ..named
         })
+    }
+
+    /// The registers that never hold a value.
+    pub fn unallocated(&self) -> impl Iterator<Item = usize> {
+        self.reserved.iter().copied().chain(self.link).chain(self.frame_pointer).chain([self.stack_pointer])
     }
 
     pub fn find(&self, name: &str) -> Checked<usize> {

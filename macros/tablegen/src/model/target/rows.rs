@@ -1,7 +1,7 @@
-//! Instruction rows: what each says about itself. `iced` checks that against the encodings.
+//! Instruction rows: what each says about itself. `iced` or `words` checks that against the encodings.
 
-use super::iced;
 use super::registers::Registers;
+use super::{Encoder, iced, words};
 use crate::error::{Checked, Locate, Location, Result, lookup, unique};
 use crate::model::family::{self, Member};
 use crate::model::{choice, names, split_list, word};
@@ -35,8 +35,11 @@ pub struct Row {
     pub clobbers: Vec<usize>,
     pub commutative: bool,
     pub untied: Option<String>,
+    pub fused: Option<String>,
     pub physical: bool,
+    /// Its encodings, in the one of these lists that the target's encoder fills.
     pub forms: Vec<iced::Form>,
+    pub words: Vec<words::Word>,
     /// Indices into the optional features.
     pub needs: Vec<usize>,
 }
@@ -54,6 +57,8 @@ pub struct Operand {
     pub needs_alignment: bool,
     /// The range of an immediate, from the encodings.
     pub immediate: Option<(i64, i64)>,
+    /// Whether only some values of that range can be encoded.
+    pub is_sparse: bool,
     pub condition: bool,
     pub symbol: bool,
     pub trap: bool,
@@ -100,24 +105,47 @@ pub fn only_of_kind(kind: &str, rows: &[Row], table: &Table) -> Result<usize> {
     }
 }
 
-pub fn load(table: &Table, registers: &Registers) -> Result<Vec<Row>> {
-    let (mut rows, codes) = (Vec::new(), iced::Codes::new());
+pub fn load(table: &Table, registers: &Registers, encoder: &Encoder) -> Result<Vec<Row>> {
+    let mut rows = Vec::new();
     for written in table.parse::<InstructionTable>()?.instruction {
         for member in family::members(&written.types, &written.each).at(&table.at(&written.name))? {
             let mut row = read(table, &written, &member, registers)?;
             for encoding in &written.encodings {
-                let add = |name: String| iced::add_form(&mut row, &name, &codes, registers);
+                let add = |text: String| match encoder {
+                    Encoder::Iced(codes) => iced::add_form(&mut row, &text, codes, registers),
+                    Encoder::Words(kinds) => words::add_word(&mut row, &text, kinds),
+                };
                 member.fill(encoding.get_ref()).and_then(add).at(&table.at(encoding))?;
             }
-            iced::check_row(&row, registers).at(&row.location)?;
+            let checked = match encoder {
+                _ if !written.encodings.is_empty() && written.sequence => {
+                    Err("a sequence has no encoding".into())
+                }
+                _ if written.encodings.is_empty() && (written.sequence || row.kind != "plain") => Ok(()),
+                _ if written.encodings.is_empty() => Err(format!("`{}` has no encoding", row.name)),
+                Encoder::Iced(_) => iced::check_row(&row, registers),
+                Encoder::Words(kinds) => words::check_row(&row, kinds),
+            };
+            checked.at(&row.location)?;
             rows.push(row);
         }
     }
     unique("instruction", rows.iter().map(|row| (row.name.clone(), &row.location)))?;
-    rows.iter().try_for_each(|row| {
-        row.untied.iter().try_for_each(|name| find(name, &rows).map(drop)).at(&row.location)
-    })?;
+    rows.iter().try_for_each(|row| check_stand_ins(row, &rows).at(&row.location))?;
     Ok(rows)
+}
+
+fn check_stand_ins(row: &Row, rows: &[Row]) -> Checked<()> {
+    row.untied.iter().try_for_each(|name| find(name, rows).map(drop))?;
+    let Some(name) = &row.fused else { return Ok(()) };
+    let fused = &rows[find(name, rows)?];
+    let adds_condition = matches!(fused.operands.split_last(), Some((last, own)) if last.condition && own.len() == row.operands.len());
+    let only_compares = row.operands.iter().all(|operand| operand.role == "use");
+    if adds_condition && only_compares && fused.words.iter().all(|word| word.distance != 0) {
+        Ok(())
+    } else {
+        Err(format!("`{name}` must be a jump that takes the sources of `{}`, and then a condition", row.name))
+    }
 }
 
 fn read(table: &Table, row: &InstructionRow, member: &Member, registers: &Registers) -> Result<Row> {
@@ -136,6 +164,9 @@ fn read(table: &Table, row: &InstructionRow, member: &Member, registers: &Regist
         .collect::<Checked<_>>()
         .at(&at_operands)?;
     check_roles(&operands, row).at(&at_operands)?;
+    let feature = |name: &Text| {
+        lookup("feature", name.get_ref(), registers.features.iter().map(String::as_str)).at(&table.at(name))
+    };
     Ok(Row {
         doc: member.fill(&row.doc).at(&location)?,
         kind: choose("kind", &row.kind, &KINDS)?,
@@ -148,9 +179,11 @@ fn read(table: &Table, row: &InstructionRow, member: &Member, registers: &Regist
             .collect::<Result<_>>()?,
         commutative: row.commutative,
         untied: row.untied.as_ref().map(fill).transpose()?,
+        fused: row.fused.as_ref().map(fill).transpose()?,
         physical: row.physical,
         forms: Vec::new(),
-        needs: Vec::new(),
+        words: Vec::new(),
+        needs: row.needs.iter().map(feature).collect::<Result<_>>()?,
         name,
         location,
         written,
@@ -194,7 +227,7 @@ fn operand(text: &str, registers: &Registers) -> Checked<Operand> {
     };
     for shape in shapes.split('|').map(str::trim) {
         match shape {
-            "gpr" | "xmm" => operand.is_vector = Some(shape == "xmm"),
+            "gpr" | "xmm" | "vec" => operand.is_vector = Some(shape != "gpr"),
             "mem" => operand.memory = Some(0),
             // An empty range, which each encoding widens.
             "imm" => operand.immediate = Some((i64::MAX, i64::MIN)),
@@ -202,7 +235,7 @@ fn operand(text: &str, registers: &Registers) -> Checked<Operand> {
             "symbol" => operand.symbol = true,
             "trap" => operand.trap = true,
             register => {
-                let shapes = "the shapes are gpr, xmm, mem, imm, cond, symbol, trap and the registers";
+                let shapes = "the shapes are gpr, xmm or vec, mem, imm, cond, symbol, trap and the registers";
                 let index =
                     registers.find(register).map_err(|_| format!("unknown shape `{register}`; {shapes}"))?;
                 (operand.fixed, operand.is_vector) = (Some(index), Some(index >= registers.general));

@@ -18,8 +18,18 @@ pub struct Scope<'a> {
     pub traps: &'a [Named],
 }
 
-/// A constant expression that a step uses, its type, and the range that it must lie in for the rule to match.
-pub type Constant = (Pattern, Type, Option<(i64, i64)>);
+/// A constant expression that a step uses, its type, and what it must fit for the rule to match.
+pub type Constant = (Pattern, Type, Option<Fit>);
+
+#[derive(Clone, Copy)]
+pub enum Fit {
+    Range(i64, i64),
+    /// Whatever a row can encode as one of its operands.
+    Operand {
+        row: usize,
+        place: usize,
+    },
+}
 
 pub struct Rule {
     pub written: String,
@@ -113,9 +123,11 @@ impl Rule {
     }
 
     fn shadows(&self, later: &Rule, scope: &Scope) -> bool {
-        let may_not_fit = |(expression, ty, range): &Constant| {
-            !matches!(expression, Pattern::Literal(..))
-                && range.is_some_and(|(low, _)| ty.bytes > 4 || low > i32::MIN.into())
+        let may_not_fit = |(expression, ty, fit): &Constant| match fit {
+            _ if matches!(expression, Pattern::Literal(..)) => false,
+            Some(Fit::Range(low, _)) => ty.bytes > 4 || *low > i32::MIN.into(),
+            Some(Fit::Operand { .. }) => true,
+            None => false,
         };
         self.is_condition() == later.is_condition()
             && self.needs.iter().all(|feature| later.needs.contains(feature))
@@ -201,7 +213,7 @@ impl Reader<'_> {
                 let argument = if defines {
                     self.definition(texts[place], operand)
                 } else {
-                    self.source(texts[place], operand)
+                    self.source(texts[place], index, place)
                 };
                 operands[place] =
                     argument.map_err(|cause| format!("operand {} of `{name}`: {cause}", place + 1))?;
@@ -258,7 +270,7 @@ impl Reader<'_> {
     }
 
     /// `None` if the text names a register. Only a vector register has room for a wide constant.
-    fn constant(&mut self, text: &str, range: Option<(i64, i64)>, is_vector: bool) -> Checked<Option<usize>> {
+    fn constant(&mut self, text: &str, fit: Option<Fit>, is_vector: bool) -> Checked<Option<usize>> {
         let (matcher, intrinsics) = (&self.rule.matcher, self.scope.intrinsics);
         let (expression, ty) = if text.contains('(') {
             let (expression, ty) = matcher.application(text, intrinsics)?;
@@ -277,11 +289,12 @@ impl Reader<'_> {
         if ty.is_wide() && !is_vector {
             return Err(format!("`{text}` is a {}, which only a vector register can hold", ty.name));
         }
-        self.rule.constants.push((expression, ty, range));
+        self.rule.constants.push((expression, ty, fit));
         Ok(Some(self.rule.constants.len() - 1))
     }
 
-    fn source(&mut self, text: &str, operand: &Operand) -> Checked<Argument> {
+    fn source(&mut self, text: &str, row: usize, place: usize) -> Checked<Argument> {
+        let operand = &self.scope.rows[row].operands[place];
         let allowed =
             |is_allowed: bool| if is_allowed { Ok(()) } else { Err(format!("it does not take `{text}`")) };
         if operand.condition {
@@ -306,8 +319,10 @@ impl Reader<'_> {
         } else if let Some(sum) = text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
             return allowed(operand.memory.is_some()).and_then(|()| self.address(sum));
         }
-        let range = operand.immediate.filter(|_| operand.is_vector.is_none());
-        match self.constant(text, range, operand.is_vector == Some(true))? {
+        let fit =
+            |(low, high)| if operand.is_sparse { Fit::Operand { row, place } } else { Fit::Range(low, high) };
+        let fit = operand.immediate.filter(|_| operand.is_vector.is_none()).map(fit);
+        match self.constant(text, fit, operand.is_vector == Some(true))? {
             Some(index) => allowed(operand.is_vector.is_some() || operand.immediate.is_some())
                 .map(|()| Argument::Constant(index)),
             None => self.register(text, operand.is_vector),
@@ -321,7 +336,7 @@ impl Reader<'_> {
                 let scale = self.constant(scale, None, false)?.ok_or("a scale is a constant")?;
                 index.replace((self.register(name, Some(false))?.into(), Some(scale))).is_some()
             } else if let Some(constant) =
-                self.constant(term, Some((i32::MIN.into(), i32::MAX.into())), false)?
+                self.constant(term, Some(Fit::Range(i32::MIN.into(), i32::MAX.into())), false)?
             {
                 displacement.replace(constant).is_some()
             } else if base.is_none() {

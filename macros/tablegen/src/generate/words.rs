@@ -1,0 +1,36 @@
+//! The encodings of a target whose instructions are words, and the kinds of their fields.
+
+use proc_macro2::TokenStream;
+use quote::quote;
+
+use super::target::feature_detection;
+use super::{constant, option, variant};
+use crate::model::target::Target;
+use crate::model::target::rows::Row;
+use crate::model::target::words::{Field, FieldKind, Word};
+
+pub fn encodings(target: &Target, kinds: &[FieldKind]) -> TokenStream {
+    let (names, docs) = (kinds.iter().map(|kind| variant(&kind.name)), kinds.iter().map(|kind| &kind.doc));
+    let encodings = target.rows.iter().map(|row| encoding(row, kinds));
+    let features = feature_detection(target, quote!(is_aarch64_feature_detected));
+    quote! {
+        /// A way in which an operand becomes bits.
+        #[derive(Clone, Copy, Debug, PartialEq)]
+        enum FieldKind { #(#[doc = #docs] #names),* }
+
+        static ENCODINGS: &[Encoding] = &[#(#encodings),*];
+        #features
+    }
+}
+
+fn encoding(row: &Row, kinds: &[FieldKind]) -> TokenStream {
+    let words = row.words.iter().map(|Word { syntax, fixed, fields, distance, .. }| {
+        let fields = fields.iter().map(|&Field { operand, kind, size, places }| {
+            let (operand, kind) = (operand as u8, variant(&kinds[kind].name));
+            quote!(Field { operand: #operand, kind: FieldKind::#kind, size: #size, places: #places })
+        });
+        quote!(Form { fixed: #fixed, fields: &[#(#fields),*], distance: #distance, #[cfg(test)] syntax: #syntax })
+    });
+    let fused = option(row.fused.as_deref().map(constant).map(|name| quote!(row::#name)));
+    quote!(Encoding { forms: &[#(#words),*], fused: #fused })
+}

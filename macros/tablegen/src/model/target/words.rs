@@ -1,0 +1,226 @@
+//! Encodings that are patterns of 32 bits, each written as `SYNTAX = BITS`.
+//!
+//! The syntax is assembly text, in which `<r32:a>` says that the row's first operand is a field of the kind `r`, with the size
+//! 32. The bits are `0`, `1`, and the letters of operands. A field fills its letter's places from its lowest bit up, and a capital
+//! stands for a second copy. `t` is the distance to a label, which the assembler fills in.
+
+use super::rows::{Operand, Row};
+use crate::error::{Checked, Locate, Result, lookup, unique};
+use crate::model::{product, word};
+use crate::schema::target::FieldTable;
+use crate::table::Table;
+
+const SHAPES: [&str; 6] = ["gpr", "vec", "imm", "mem", "cond", "symbol"];
+const DISTANCE: char = 't';
+
+// What a mnemonic does besides writing its first operand, by the Arm Architecture Reference Manual. A test checks that each
+// encoding has the mnemonic that it claims.
+const SET_FLAGS: &str = "adcs adds ands bics ccmn ccmp cmn cmp fccmp fcmp fcmpe negs sbcs subs tst";
+const READ_CARRY: &str = "adc adcs ngc sbc sbcs";
+const WRITE_NOTHING: &str =
+    "b bl blr br ccmn ccmp cmn cmp fccmp fcmp fcmpe stlr stp str strb strh stur sturb sturh tst";
+const WRITE_SECOND: &str = "ldaddal swpal";
+const KEEP_PART: &str =
+    "bfi bfxil bif bit bsl casal fmla fmls mla mls movk sadalp sli sri ssra tbx uadalp usra";
+
+pub struct FieldKind {
+    pub name: String,
+    pub doc: String,
+    pub takes: Vec<&'static str>,
+    pub bits: Option<u32>,
+    pub sizes: Vec<u32>,
+}
+
+/// One encoding of a row.
+pub struct Word {
+    pub syntax: String,
+    pub pattern: String,
+    /// The bits that are always set.
+    pub fixed: u32,
+    pub fields: Vec<Field>,
+    /// The places of the distance to a label.
+    pub distance: u32,
+}
+
+pub struct Field {
+    /// Indices into the row's operands, and into the kinds.
+    pub operand: usize,
+    pub kind: usize,
+    pub size: u32,
+    pub places: u32,
+}
+
+pub(super) fn load_kinds(table: &Table) -> Result<Vec<FieldKind>> {
+    let rows = table.parse::<FieldTable>()?.field;
+    let locations = Vec::from_iter(rows.iter().map(|row| table.at(&row.name)));
+    unique("field", rows.iter().map(|row| row.name.get_ref().clone()).zip(&locations))?;
+    let mut kinds = Vec::new();
+    for row in rows {
+        let takes = row.takes.get_ref().split('|').map(|shape| word("shape", shape, &SHAPES));
+        let takes = takes.collect::<Checked<_>>().at(&table.at(&row.takes))?;
+        kinds.push(FieldKind {
+            name: row.name.into_inner(),
+            doc: row.doc,
+            takes,
+            bits: row.bits,
+            sizes: row.sizes,
+        });
+    }
+    Ok(kinds)
+}
+
+fn shapes_of(operand: &Operand) -> impl Iterator<Item = &'static str> {
+    let Operand { is_vector, immediate, memory, condition, symbol, .. } = *operand;
+    let has = [
+        is_vector == Some(false),
+        is_vector == Some(true),
+        immediate.is_some(),
+        memory.is_some(),
+        condition,
+        symbol,
+    ];
+    SHAPES.into_iter().zip(has).filter(|shape| shape.1).map(|shape| shape.0)
+}
+
+/// Adds an encoding, and what it tells about the row's operands.
+pub(super) fn add_word(row: &mut Row, text: &str, kinds: &[FieldKind]) -> Checked<()> {
+    let (syntax, pattern) = text.split_once(" = ").ok_or("an encoding looks like `SYNTAX = BITS`")?;
+    let mut letters = Vec::from_iter(pattern.chars().filter(|&c| c != ' '));
+    if letters.len() != u32::BITS as usize {
+        return Err(format!("the pattern has {} bits, not 32", letters.len()));
+    }
+    // Those that no field takes are left to be reported.
+    let mut take = |letter: char| {
+        letters.iter_mut().fold(0u32, |places, own| {
+            let is_taken = *own == letter;
+            *own = if is_taken { '0' } else { *own };
+            places << 1 | u32::from(is_taken)
+        })
+    };
+    let (fixed, distance, mut fields) = (take('1'), take(DISTANCE), Vec::<Field>::new());
+    for placeholder in syntax.split('<').skip(1).filter_map(|rest| Some(rest.split_once('>')?.0)) {
+        let (field, letter) = read_field(placeholder, row, kinds)?;
+        if fields.iter().any(|earlier| earlier.operand == field.operand) {
+            continue;
+        }
+        let (places, copy) = (take(letter), take(letter.to_ascii_uppercase()));
+        let bits = kinds[field.kind].bits.unwrap_or(field.size.next_power_of_two().ilog2());
+        if places.count_ones() != bits || ![0, bits].contains(&copy.count_ones()) {
+            return Err(format!(
+                "`{placeholder}` has {bits} bits, and the pattern has another number of `{letter}`"
+            ));
+        }
+        fields.extend((copy != 0).then_some(Field { places: copy, ..field }));
+        fields.push(Field { places, ..field });
+    }
+    if let Some(stray) = letters.iter().find(|&&letter| letter != '0') {
+        return Err(format!("the syntax has no field for `{stray}`"));
+    }
+    let is_encoded = |index: &usize| fields.iter().any(|field| field.operand == *index);
+    let mut wanted = row.explicit().into_iter().chain(row.operands.iter().position(|it| it.condition));
+    if let Some(index) = wanted.find(|index| !is_encoded(index)).filter(|_| row.kind != "conditional") {
+        return Err(format!("this encoding leaves out operand {}", index + 1));
+    }
+    for field in &fields {
+        let (operand, takes) = (&mut row.operands[field.operand], &kinds[field.kind].takes);
+        if operand.memory.is_some() && takes.contains(&"mem") {
+            operand.memory = Some(field.size as u8);
+        } else if operand.immediate.is_some() {
+            (operand.immediate, operand.is_sparse) = (Some((i64::MIN, i64::MAX)), true);
+        }
+    }
+    row.words.push(Word { syntax: syntax.to_owned(), pattern: pattern.to_owned(), fixed, fields, distance });
+    Ok(())
+}
+
+/// A field such as `r32:a`, without its places, and its letter.
+fn read_field(placeholder: &str, row: &Row, kinds: &[FieldKind]) -> Checked<(Field, char)> {
+    let malformed = || format!("`<{placeholder}>` is no field; one looks like `<r32:a>`");
+    let (sized, letter) = placeholder.split_once(':').ok_or_else(malformed)?;
+    let letter: char = letter.parse().map_err(|_| malformed())?;
+    let (name, size) = sized.split_at(sized.find(|c: char| c.is_ascii_digit()).unwrap_or(sized.len()));
+    let kind = lookup("field", name, kinds.iter().map(|kind| kind.name.as_str()))?;
+    let (size, sizes) = (size.parse().unwrap_or(0), &kinds[kind].sizes);
+    if !(sizes.contains(&size) || sizes.is_empty() && size == 0) {
+        return Err(format!("the sizes of `{name}` are {sizes:?}"));
+    }
+    let operand = ('a'..).take(row.operands.len()).position(|own| own == letter);
+    let operand = operand.ok_or_else(|| format!("the row has no operand `{letter}`"))?;
+    if shapes_of(&row.operands[operand]).all(|shape| !kinds[kind].takes.contains(&shape)) {
+        return Err(format!("`{name}` takes no shape that operand `{letter}` has"));
+    }
+    Ok((Field { operand, kind, size, places: 0 }, letter))
+}
+
+/// Checks a row's shapes, roles and flags against its encodings.
+pub(super) fn check_row(row: &Row, kinds: &[FieldKind]) -> Checked<()> {
+    check_shapes(row, kinds)?;
+    for word in &row.words {
+        let mnemonic = word.syntax.split([' ', '.', '<']).next().unwrap_or_default();
+        let is_among = |list: &str| list.split(' ').any(|listed| listed == mnemonic);
+        let has_condition = row.operands.iter().any(|operand| operand.condition);
+        let tests_register = word.distance != 0 && row.operands.len() > 1 && has_condition;
+        let flags = match (has_condition && !tests_register || is_among(READ_CARRY), is_among(SET_FLAGS)) {
+            (false, false) => "none",
+            (true, false) => "read",
+            (false, true) => "write",
+            (true, true) => "modify",
+        };
+        if flags != row.flags {
+            return Err(format!("`{mnemonic}` has flags = \"{flags}\", not \"{}\"", row.flags));
+        }
+        // The operands in the order of the syntax.
+        let Some(field) = word.fields.get(usize::from(is_among(WRITE_SECOND))) else { continue };
+        let writes_lane =
+            word.syntax.split(',').next().is_some_and(|first| first.contains(">.") && first.contains('['));
+        let roles: &[&str] = match () {
+            _ if row.physical => continue,
+            _ if is_among(WRITE_NOTHING) => &["use"],
+            _ if is_among(KEEP_PART) || writes_lane || row.kind == "conditional" => &["tied"],
+            _ => &["def", "early"],
+        };
+        if !roles.contains(&row.operands[field.operand].role) {
+            return Err(format!(
+                "`{mnemonic}` needs the role `{}` for operand {}",
+                roles[0],
+                field.operand + 1
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// The selector chooses the shape of each operand by itself, so every combination must have an encoding.
+fn check_shapes(row: &Row, kinds: &[FieldKind]) -> Checked<()> {
+    // An immediate is told from another by its kind of field.
+    let ways = |word: &Word, index: usize| {
+        let field = word.fields.iter().find(|field| field.operand == index);
+        let taken = field
+            .into_iter()
+            .flat_map(|field| kinds[field.kind].takes.iter().map(|&shape| (shape, field.kind)));
+        let allowed = taken.filter(|(shape, _)| shapes_of(&row.operands[index]).any(|own| own == *shape));
+        Vec::from_iter(allowed.map(|(shape, kind)| (shape, Some(kind).filter(|_| shape == "imm"))))
+    };
+    let (explicit, mut combinations) = (row.explicit(), vec![vec![]]);
+    for &index in &explicit {
+        let choices = Vec::from_iter(row.words.iter().flat_map(|word| ways(word, index)));
+        if let Some(shape) =
+            shapes_of(&row.operands[index]).find(|&shape| choices.iter().all(|it| it.0 != shape))
+        {
+            return Err(format!("no encoding of `{}` takes `{shape}` as operand {}", row.name, index + 1));
+        }
+        combinations = product(&combinations, &choices);
+    }
+    let is_encoded = |combination: &&Vec<_>| {
+        row.words.iter().any(|word| {
+            explicit.iter().zip(*combination).all(|(&index, way)| ways(word, index).contains(way))
+        })
+    };
+    match combinations.iter().find(|combination| !is_encoded(combination)) {
+        Some(missing) => {
+            let shapes = Vec::from_iter(missing.iter().map(|way| way.0)).join(", ");
+            Err(format!("no encoding of `{}` takes the shapes {shapes} together", row.name))
+        }
+        None => Ok(()),
+    }
+}

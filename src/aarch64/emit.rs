@@ -1,0 +1,160 @@
+//! The instructions for what the emitter asks of AArch64.
+
+use std::mem::offset_of;
+
+use super::assembler::{ADDRESS, Assembler, NUMBER, r};
+use super::reg::{SP, X0, X1, X29, X30};
+use super::{TARGET, cc, row};
+use crate::catalog::rows::Status;
+use crate::codegen::emit::{Assemble, Encode, Framed, Label, Trap};
+use crate::codegen::unwind::Change;
+use crate::mir::frame::Step;
+use crate::mir::{Address, Class, Inst, Known, OnTrap, Operand, PReg, Row, Setting, Symbol, Target};
+use crate::runtime::Context;
+
+impl Encode for Assembler {
+    const TARGET: &'static Target = &TARGET;
+
+    #[inline]
+    fn instruction(&mut self, framed: &Framed, row: Row, operands: &[Operand]) {
+        match (row, operands) {
+            (row::ADDRESS, &[Operand::Reg(into), memory]) => {
+                self.address_of(PReg(into.0 as u8), framed.placed(memory))
+            }
+            (row::ADD_EXCLUSIVE32, _) => self.add_exclusive([row::LDAXR32, row::STLXR32], operands),
+            (row::ADD_EXCLUSIVE64, _) => self.add_exclusive([row::LDAXR64, row::STLXR64], operands),
+            (row::CAS_EXCLUSIVE32, _) => {
+                self.cas_exclusive([row::LDAXR32, row::CMP32, row::STLXR32], operands)
+            }
+            (row::CAS_EXCLUSIVE64, _) => {
+                self.cas_exclusive([row::LDAXR64, row::CMP64, row::STLXR64], operands)
+            }
+            // Only loads and stores reach the frame.
+            (_, &[to, from]) => self.emit(row, &[framed.placed(to), framed.placed(from)]),
+            _ => self.emit(row, operands),
+        }
+    }
+
+    fn constant(&mut self, into: PReg, constant: Known, _: impl FnOnce() -> bool) {
+        let bits = match constant {
+            Known::Bits(bits) => bits,
+            Known::Pooled(id) if let Ok(bits) = u64::try_from(self.ledger.pool[id]) => bits,
+            Known::Pooled(id) => return self.emit(row::LDRQ, &[r(into), Operand::Pooled(id)]),
+        };
+        let short_float = if bits >> u32::BITS == 0 { row::FMOV32 } else { row::FMOV64 };
+        match TARGET.class_of(into) {
+            Class::General => self.number(into, bits),
+            Class::Vector if bits == 0 => self.emit(row::CLEARV, &[r(into)]),
+            Class::Vector if self.try_emit(short_float, &[r(into), Operand::Imm(bits.cast_signed())]) => {}
+            Class::Vector if self.try_number(NUMBER, bits) => {
+                self.emit(row::TO_VECTOR64, &[r(into), r(NUMBER)])
+            }
+            Class::Vector => self.emit(row::LDRF64, &[r(into), Operand::Literal(bits)]),
+        }
+    }
+
+    fn prologue(&mut self, framed: &Framed, exhausted: Option<Label>) {
+        exhausted.into_iter().for_each(|exhausted| self.check_stack(framed, exhausted));
+        self.build_frame(&framed.frame.steps);
+    }
+
+    fn after_call(&mut self, _: &Framed, popped: u32) {
+        if popped > 0 {
+            self.note_during_call(Change::Grow(-(popped as i32)));
+            self.grow(popped.into());
+        }
+    }
+
+    fn leave(&mut self, framed: &Framed) {
+        self.undo_frame(&framed.frame.steps);
+        self.grow(-i64::from(framed.popped_bytes()));
+        self.emit(row::RET, &[]);
+    }
+
+    fn tail_call(&mut self, framed: &Framed, inst: &Inst, operands: &[Operand]) {
+        if inst.stack_bytes > 0 {
+            self.replace_arguments(framed, inst.stack_bytes);
+        } else {
+            self.undo_frame(&framed.frame.steps);
+            self.grow(-i64::from(framed.popped_bytes()));
+        }
+        self.emit(inst.row, operands);
+    }
+
+    fn switch(&mut self, operands: &[Operand], cases: Vec<Label>, default: Label) {
+        let &[Operand::Reg(index)] = operands else { unreachable!("a switch has an index") };
+        if !self.try_emit(row::CMP32, &[operands[0], Operand::Imm(cases.len() as i64)]) {
+            self.number(NUMBER, cases.len() as u64);
+            self.emit(row::CMP32, &[operands[0], r(NUMBER)]);
+        }
+        self.jump(Some(cc::HS), default);
+        let table = self.ledger.table(cases);
+        self.address_of_data(ADDRESS, table);
+        let case = Address { index, scale: size_of::<i32>() as u8, ..Address::at(ADDRESS, 0) };
+        self.emit(row::LDRSW, &[r(NUMBER), Operand::Mem(case)]);
+        self.emit(row::ADD64, &[r(ADDRESS), r(ADDRESS), r(NUMBER)]);
+        self.emit(row::BR, &[r(ADDRESS)]);
+    }
+
+    /// The context's `entry_sp` points at the entry stub's frame record.
+    fn raise(&mut self, (kind, pos): Trap) {
+        kind.into_iter().for_each(|kind| self.number(X0, Status::trap(kind).0.into()));
+        if let Some(offset) = pos.offset() {
+            self.number(X1, offset.into());
+            if let Some(tail) = self.raise_tail {
+                return self.jump(None, tail);
+            }
+            let tail = self.label();
+            self.bind(tail);
+            self.raise_tail = Some(tail);
+            self.emit(row::STR32, &[Assembler::context(offset_of!(Context, active.trap_pos)), r(X1)]);
+        }
+        self.emit(row::LDR64, &[r(ADDRESS), Assembler::context(offset_of!(Context, active.entry_sp))]);
+        self.add_number(SP, ADDRESS, 0);
+        self.note(Change::Reset);
+        self.note_push(X29, Some(X30));
+        self.undo_frame(&[Step::PushPair(X29, Some(X30))]);
+        self.emit(row::RET, &[]);
+        self.note(Change::Resume);
+    }
+
+    fn halt(&mut self, setting: Setting, (kind, pos): Trap) {
+        self.locate(pos);
+        if let Some(kind) = kind.filter(|_| setting.on_trap == OnTrap::Call) {
+            self.number(X0, kind as u64);
+            self.number(X1, pos.offset().unwrap_or(u32::MAX).into());
+            self.emit(row::CALL, &[Operand::Symbol(Symbol::TrapHandler)]);
+        }
+        self.emit(row::UDF, &[]);
+    }
+}
+
+/// The loops that are atomic on a processor without `lse`. A store fails if anything has come between it and its load.
+impl Assembler {
+    fn add_exclusive(&mut self, [load, store]: [Row; 2], operands: &[Operand]) {
+        let &[old, address, addend] = operands else { unreachable!("the row has three operands") };
+        let again = self.label();
+        self.bind(again);
+        self.emit(load, &[old, address]);
+        self.emit(row::ADD64, &[r(NUMBER), old, addend]);
+        self.store_or_repeat(store, address, r(NUMBER), again);
+    }
+
+    fn cas_exclusive(&mut self, [load, compare, store]: [Row; 3], operands: &[Operand]) {
+        let &[old, expected, address, new] = operands else { unreachable!("the row has four operands") };
+        let (again, done) = (self.label(), self.label());
+        self.bind(again);
+        self.emit(load, &[old, address]);
+        self.emit(compare, &[old, expected]);
+        self.jump(Some(cc::NE), done);
+        self.store_or_repeat(store, address, new, again);
+        self.bind(done);
+    }
+
+    /// This keeps the flags, since the comparison becomes part of the jump.
+    fn store_or_repeat(&mut self, store: Row, address: Operand, value: Operand, again: Label) {
+        self.emit(store, &[r(ADDRESS), address, value]);
+        self.emit(row::CMP32, &[r(ADDRESS), Operand::Imm(0)]);
+        self.branch(cc::NE, again, || false);
+    }
+}
