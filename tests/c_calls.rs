@@ -223,11 +223,7 @@ fn a_registered_host_function_is_not_looked_for_in_c() {
 fn a_callback_into_a_program_that_is_not_waiting_aborts() {
     const NAME: &str = "a_callback_into_a_program_that_is_not_waiting_aborts";
     if std::env::var_os(NAME).is_none() {
-        let child = child::this_program()
-            .args([NAME, "--nocapture"])
-            .env(NAME, "1")
-            .output()
-            .unwrap();
+        let child = child::this_program().args([NAME, "--nocapture"]).env(NAME, "1").output().unwrap();
         return assert!(
             !child.status.success() && String::from_utf8_lossy(&child.stderr).contains("not the one waiting")
         );

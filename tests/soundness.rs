@@ -212,7 +212,7 @@ fn accesses_out_of_bounds_trap_in_every_configuration() {
     }
 }
 
-#[cfg(all(target_os = "linux", target_arch = "x86_64", not(feature = "portable")))]
+#[cfg(jit_host)]
 mod signals {
     use std::os::unix::process::ExitStatusExt;
 

@@ -1,8 +1,13 @@
 //! Unwind data, line tables and the perf map.
 
-#![cfg(all(target_os = "linux", target_arch = "x86_64", target_env = "gnu", not(feature = "portable")))]
+#![cfg(all(jit_host, target_env = "gnu"))]
 
+#[path = "common/child.rs"]
+mod child;
 mod unwind {
+    #[cfg_attr(target_arch = "aarch64", path = "aarch64.rs")]
+    #[cfg_attr(target_arch = "x86_64", path = "x86_64.rs")]
+    pub mod processor;
     pub mod programs;
     pub mod stepper;
 }
@@ -10,7 +15,6 @@ mod unwind {
 use std::backtrace::Backtrace;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::sync::{Arc, Mutex, RwLock};
 
 use airloom::air::Signature;
@@ -24,7 +28,7 @@ use airloom::runtime::{Error, HostFunction, Program, Store, Value};
 use unwind::programs::{FUNCTIONS, chain};
 use unwind::stepper::step;
 
-/// Held for writing by the test that counts the process's registered programs.
+/// Held for writing by the tests that count the process's registered programs, or step through its code.
 static REGISTRY: RwLock<()> = RwLock::new(());
 
 fn engine(adjust: impl FnOnce(&mut Options)) -> Engine {
@@ -73,8 +77,7 @@ fn folder() -> PathBuf {
 
 #[track_caller]
 fn run(line: &str) -> String {
-    let output =
-        Command::new("sh").args(["-c", line]).current_dir(folder()).env("LC_ALL", "C").output().unwrap();
+    let output = child::shell(line).current_dir(folder()).env("LC_ALL", "C").output().unwrap();
     assert!(output.status.success() && output.stderr.is_empty(), "{line}: {output:?}");
     String::from_utf8(output.stdout).unwrap()
 }
@@ -85,7 +88,7 @@ fn build(input: Input, output: Output, name: &str) {
 
 #[test]
 fn the_jit_unwinds_from_every_instruction() {
-    let (_shared, engine) = (REGISTRY.read(), engine(|options| options.unwind = Unwind::Always));
+    let (_alone, engine) = (REGISTRY.write(), engine(|options| options.unwind = Unwind::Always));
     let (mut checked, mut deepest) = (0, 0);
     for seed in 0..16 {
         // A division by zero if the argument is -1.
@@ -101,7 +104,7 @@ fn the_jit_unwinds_from_every_instruction() {
 
 #[test]
 fn the_jit_unwinds_when_the_stack_is_exhausted() {
-    let _shared = REGISTRY.read();
+    let _alone = REGISTRY.write();
     let engine = engine(|options| (options.unwind, options.limits.stack_bytes) = (Unwind::Always, 40_000));
     let (params, arguments) = (["i64"; 7].join(", "), "local.get x|".repeat(8));
     let text = format!(
@@ -117,7 +120,7 @@ fn the_jit_unwinds_when_the_stack_is_exhausted() {
 
 #[test]
 fn the_jit_unwinds_past_more_arguments_than_ret_can_pop() {
-    let (_shared, count) = (REGISTRY.read(), 8200);
+    let (_alone, count) = (REGISTRY.write(), 8200);
     let (params, arguments) = (vec!["i64"; count].join(", "), "push i64 1|".repeat(count));
     let text = format!("export fn top(i64) {{|{arguments}call f|}}|fn f({params}) {{|}}");
     let program = compile(&engine(|options| options.unwind = Unwind::Always), &text);
@@ -127,7 +130,7 @@ fn the_jit_unwinds_past_more_arguments_than_ret_can_pop() {
 
 #[test]
 fn the_stub_for_foreign_functions_unwinds_from_every_instruction() {
-    let _shared = REGISTRY.read();
+    let _alone = REGISTRY.write();
     let text =
         chain(1, "local.get p0|func.ref host|call_indirect (i64) -> i64") + "import fn host(i64) -> i64";
     let program = compile(&engine(|_| ()), &text);
@@ -137,7 +140,8 @@ fn the_stub_for_foreign_functions_unwinds_from_every_instruction() {
 
 #[test]
 fn a_linked_object_unwinds_from_every_instruction() {
-    for (seed, abi) in (0..8).zip([Abi::SysV, Abi::Win64].into_iter().cycle()) {
+    let second = if cfg!(target_arch = "x86_64") { Abi::Win64 } else { Abi::SysV };
+    for (seed, abi) in (0..8).zip([Abi::SysV, second].into_iter().cycle()) {
         build(air(&chain(seed, "local.get p0")), Output::Object(Format::Elf, abi), "chain.o");
         let name = format!("chain{seed}.so");
         run(&format!("cc -shared -nostdlib chain.o -o {name}"));
@@ -148,8 +152,9 @@ fn a_linked_object_unwinds_from_every_instruction() {
         let call = |argument| unsafe {
             use std::mem::transmute;
             match abi {
-                Abi::SysV => transmute::<*mut libc::c_void, extern "sysv64" fn(i64) -> i64>(top)(argument),
-                _ => transmute::<*mut libc::c_void, extern "win64" fn(i64) -> i64>(top)(argument),
+                #[cfg(target_arch = "x86_64")]
+                Abi::Win64 => transmute::<*mut libc::c_void, extern "win64" fn(i64) -> i64>(top)(argument),
+                _ => transmute::<*mut libc::c_void, extern "C" fn(i64) -> i64>(top)(argument),
             }
         };
         for argument in [100, 1 + seed as i64] {
@@ -235,7 +240,10 @@ fn the_perf_map_has_a_line_for_each_function() {
     );
     let [address, size] = [0, 1].map(|field| usize::from_str_radix(lines[3][field], 16).unwrap());
     // SAFETY: the map says that this is the code of a live program.
-    assert_eq!(unsafe { std::slice::from_raw_parts(address as *const u8, size) }.last(), Some(&0xc3));
+    assert!(
+        unsafe { std::slice::from_raw_parts(address as *const u8, size) }
+            .ends_with(unwind::processor::RETURN)
+    );
 }
 
 const THREE: &str = "import fn probe()

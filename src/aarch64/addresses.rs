@@ -9,7 +9,7 @@ use super::assembler::{ADDRESS, Assembler, NUMBER, at, r, word};
 use super::fields::encode;
 use super::layout::Reach;
 use super::{TARGET, reg, row};
-use crate::codegen::Field;
+use crate::codegen::Fixup;
 use crate::codegen::emit::Label;
 use crate::mir::{Address, Operand, PReg, Reg, Row, Symbol};
 
@@ -53,7 +53,7 @@ impl Assembler {
             }
             Operand::Symbol(symbol) => {
                 self.emit(row::ADRP, &[r(ADDRESS), operands[place]]);
-                self.refer(Field::InPage(TARGET.row(row).operands[place].memory.unwrap_or(1)), symbol);
+                self.refer(Fixup::InPage(TARGET.row(row).operands[place].memory.unwrap_or(1)), symbol);
             }
             literal if let Some(near) = encode(row, operands) => {
                 let label = self.label_of(literal);
@@ -78,7 +78,7 @@ impl Assembler {
             Operand::Mem(address) => self.sum(into, address),
             Operand::Symbol(symbol) => {
                 self.emit(row::ADRP, &[r(into), memory]);
-                self.refer(Field::SumInPage, symbol);
+                self.refer(Fixup::SumInPage, symbol);
                 self.emit(row::ADD64, &[r(into), r(into), Operand::Imm(0)]);
             }
             literal => {

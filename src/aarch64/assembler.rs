@@ -4,7 +4,7 @@ use super::fields::{Word, encode};
 use super::layout::{Gap, Reach};
 use super::{ENCODINGS, TARGET, reg, row};
 use crate::codegen::emit::{Assemble, Label, Ledger, Place};
-use crate::codegen::{Field, MachineCode};
+use crate::codegen::{Fixup, MachineCode};
 use crate::mir::{Address, Cond, Kind, Operand, PReg, Reg, Role, Row, Symbol};
 
 pub(super) const INSTRUCTION_BYTES: u32 = 4;
@@ -18,7 +18,7 @@ pub(super) const NUMBER: PReg = reg::X17;
 pub(crate) struct Assembler {
     pub(super) words: Vec<u32>,
     pub(super) gaps: Vec<Gap>,
-    pub(super) references: Vec<(Place, Field, Symbol)>,
+    pub(super) references: Vec<(Place, Fixup, Symbol)>,
     pub(super) ledger: Ledger,
     /// If the last instruction is a comparison that a jump could replace: that jump's row, and the operands.
     comparison: Option<(Row, [Operand; 2])>,
@@ -109,9 +109,9 @@ impl Assembler {
         let Some(Word { bits, distance: 0 }) = encode(row, operands) else { return false };
         if let Some(&Operand::Symbol(symbol)) = operands.last() {
             let field = match TARGET.row(row).kind {
-                Kind::Call => Field::Call26,
-                Kind::TailCall => Field::Jump26,
-                _ => Field::Page,
+                Kind::Call => Fixup::Call26,
+                Kind::TailCall => Fixup::Jump26,
+                _ => Fixup::Page,
             };
             self.refer(field, symbol);
         }
@@ -122,7 +122,7 @@ impl Assembler {
     }
 
     /// Gives the next instruction a relocation.
-    pub(super) fn refer(&mut self, field: Field, symbol: Symbol) {
+    pub(super) fn refer(&mut self, field: Fixup, symbol: Symbol) {
         self.references.push((self.here(), field, symbol));
     }
 }

@@ -17,10 +17,10 @@ mod tests;
 use assembler::Assembler;
 use fields::{Encoding, Field, Form, encodes};
 
-pub use crate::codegen::MachineCode;
 use crate::codegen::emit::{Emit, Emitter};
 use crate::codegen::select::Rules;
 use crate::codegen::{self, Features, Isa};
+pub use crate::codegen::{Fixup, MachineCode};
 use crate::mir::{Setting, Symbol, Verified};
 
 include!(concat!(env!("OUT_DIR"), "/aarch64/target.rs"));

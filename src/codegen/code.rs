@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::unwind::Change;
-use super::{Field, Isa, Relocation};
+use super::{Fixup, Isa, Relocation};
 use crate::diag::Pos;
 use crate::mir::{Symbol, SymbolId};
 use crate::runtime::StackMap;
@@ -42,8 +42,8 @@ impl MachineCode {
         self.declared().map(|(symbol, it)| (it.offset, symbol, it.addend))
     }
 
-    /// The kind of each of those fields, in the same order.
-    pub fn fields(&self) -> impl Iterator<Item = Field> {
+    /// How each of those fields holds the address, in the same order.
+    pub fn fixups(&self) -> impl Iterator<Item = Fixup> {
         self.declared().map(|(_, it)| it.field)
     }
 

@@ -19,7 +19,7 @@ pub use code::MachineCode;
 #[cfg(any(jit_host, feature = "object"))]
 pub(crate) use code::position_at;
 pub(crate) use environment::{Environment, Features, Imports, Placement};
-pub use relocation::Field;
+pub use relocation::Fixup;
 pub(crate) use relocation::Relocation;
 pub(crate) use select::Selection;
 

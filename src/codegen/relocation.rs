@@ -6,7 +6,7 @@ use crate::mir::Symbol;
 #[derive(Clone, Copy)]
 pub(crate) struct Relocation {
     pub offset: u32,
-    pub field: Field,
+    pub field: Fixup,
     pub symbol: Symbol,
     pub addend: i32,
 }
@@ -14,7 +14,7 @@ pub(crate) struct Relocation {
 /// How a field holds an address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Field {
+pub enum Fixup {
     /// 32 bits: the distance from the field.
     Distance,
     /// The same in a call or jump, which a linker may send by way of a stub.
@@ -36,7 +36,7 @@ pub enum Field {
 /// The bits of an address that are an offset within its page.
 const PAGE_BITS: u32 = 12;
 
-impl Field {
+impl Fixup {
     /// Fills in the field that `bytes` start with, which lies at the address `own`. A distance must fit.
     #[inline]
     pub fn fill(self, bytes: &mut [u8], own: u64, target: u64) {
@@ -48,16 +48,16 @@ impl Field {
                 .to_le_bytes();
         };
         match self {
-            Field::Distance | Field::Branch => put(distance, 0, 32),
-            Field::Call26 | Field::Jump26 => put(distance / 4, 0, 26),
-            Field::Page => {
+            Fixup::Distance | Fixup::Branch => put(distance, 0, 32),
+            Fixup::Call26 | Fixup::Jump26 => put(distance / 4, 0, 26),
+            Fixup::Page => {
                 let pages = (target >> PAGE_BITS).wrapping_sub(own >> PAGE_BITS);
                 put(pages, 29, 2);
                 put(pages >> 2, 5, 19);
             }
-            Field::SumInPage => put(target, 10, PAGE_BITS),
-            Field::InPage(size) => put(target % (1 << PAGE_BITS) / u64::from(size), 10, PAGE_BITS),
-            Field::Address => bytes[..8].copy_from_slice(&target.to_le_bytes()),
+            Fixup::SumInPage => put(target, 10, PAGE_BITS),
+            Fixup::InPage(size) => put(target % (1 << PAGE_BITS) / u64::from(size), 10, PAGE_BITS),
+            Fixup::Address => bytes[..8].copy_from_slice(&target.to_le_bytes()),
         }
     }
 }
@@ -80,7 +80,7 @@ impl super::MachineCode {
         if image_bytes <= Self::NEAR_BYTES {
             return Ok(());
         }
-        let is_short = |it: &mut Relocation| matches!(it.field, Field::Call26 | Field::Jump26);
+        let is_short = |it: &mut Relocation| matches!(it.field, Fixup::Call26 | Fixup::Jump26);
         let (calls, mut veneers) =
             (Vec::from_iter(self.relocations.extract_if(.., is_short)), rustc_hash::FxHashMap::default());
         for call in calls {

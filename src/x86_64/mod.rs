@@ -7,10 +7,10 @@ mod win64;
 
 use iced_x86::{Code, OpKind};
 
-pub use crate::codegen::MachineCode;
 use crate::codegen::emit::{Emit, Emitter};
 use crate::codegen::select::Rules;
 use crate::codegen::{self, Features, Isa};
+pub use crate::codegen::{Fixup, MachineCode};
 use crate::mir::{Setting, Symbol, Verified};
 
 include!(concat!(env!("OUT_DIR"), "/x86_64/target.rs"));

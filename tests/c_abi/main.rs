@@ -1,5 +1,4 @@
-//! Airloom and C call each other with generated signatures. `AIRLOOM_ABI_COUNT` sets how many each test tries, and
-//! `AIRLOOM_CC` the compiler, which is otherwise gcc.
+//! Airloom and C call each other with generated signatures. `AIRLOOM_ABI_COUNT` sets how many each test tries.
 #![cfg(all(jit_host, feature = "object"))]
 
 #[path = "../common/child.rs"]
@@ -41,8 +40,7 @@ fn engine(options: Options) -> Engine {
 }
 
 fn compile(folder: &Path, arguments: &str) {
-    let line = format!("{} -O1 -w {arguments}", env::var("AIRLOOM_CC").unwrap_or("gcc".to_owned()));
-    run(folder, Command::new("sh").args(["-c", &line]));
+    run(folder, &mut child::shell(&format!("cc -O1 -w {arguments}")));
 }
 
 fn run(folder: &Path, command: &mut Command) {

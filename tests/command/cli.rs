@@ -19,7 +19,7 @@ pub fn folder(files: &[(&str, &[u8])]) -> PathBuf {
 }
 
 pub fn start(folder: &Path, arguments: &str) -> Child {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_airloom"));
+    let mut command = crate::common::child::built(env!("CARGO_BIN_EXE_airloom"));
     command.current_dir(folder).args(arguments.split(' '));
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
 }
@@ -211,7 +211,7 @@ fn a_bad_file_or_stream_gets_one_line() {
     within(&folder, "run \x1b[2J").fails(1, "cannot read").in_one_line();
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
-    let mut command = Command::new(env!("CARGO_BIN_EXE_airloom"));
+    let mut command = crate::common::child::built(env!("CARGO_BIN_EXE_airloom"));
     let child =
         command.args(["run", "-"]).stdin(Stdio::piped()).stdout(writer).stderr(Stdio::piped()).spawn();
     finish(child.unwrap(), "push i32 1").fails(1, "cannot write to stdout").in_one_line();

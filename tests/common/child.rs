@@ -16,6 +16,25 @@ pub fn built(program: impl AsRef<OsStr>) -> Command {
     command
 }
 
+/// A shell that runs the line. In it, `"$0"` and a command that starts with `./` are built programs, and `cc` is the compiler
+/// that `AIRLOOM_CC` names, if any.
+pub fn shell(line: &str) -> Command {
+    let (mut words, mut starts_command) = (Vec::new(), true);
+    for word in line.split(' ') {
+        match word {
+            "cc" if let Ok(compiler) = std::env::var("AIRLOOM_CC") => words.push(compiler),
+            _ if word == "\"$0\"" || starts_command && word.starts_with("./") => {
+                words.extend(std::env::var("AIRLOOM_EMULATOR").into_iter().chain([word.to_owned()]))
+            }
+            _ => words.push(word.to_owned()),
+        }
+        starts_command = ["exec", "&&"].contains(&word);
+    }
+    let mut command = Command::new("sh");
+    command.args(["-c", &words.join(" ")]);
+    command
+}
+
 pub fn this_program() -> Command {
     built(std::env::current_exe().unwrap())
 }

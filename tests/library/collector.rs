@@ -56,18 +56,20 @@ impl Heap {
     }
 }
 
-/// Passes `allocate` the base of its caller's frame.
+/// Passes `allocate` the base of its caller's frame, and the address that it returns to.
 #[unsafe(naked)]
 extern "C" fn cons(number: i64, next: u64) -> u64 {
-    std::arch::naked_asm!("lea rdx, [rsp + 8]", "jmp {}", sym allocate)
+    #[cfg(target_arch = "x86_64")]
+    std::arch::naked_asm!("lea rdx, [rsp + 8]", "mov rcx, [rsp]", "jmp {}", sym allocate);
+    #[cfg(target_arch = "aarch64")]
+    std::arch::naked_asm!("mov x2, sp", "mov x3, x30", "b {}", sym allocate);
 }
 
-extern "C" fn allocate(number: i64, mut next: u64, mut base: *mut u8) -> u64 {
+extern "C" fn allocate(number: i64, mut next: u64, mut base: *mut u8, mut return_address: usize) -> u64 {
     HEAP.with_borrow_mut(|heap| {
         let (program, mut roots, mut frames) = (heap.program.clone().unwrap(), vec![&mut next], 0);
-        // SAFETY: `base` lies just above our return address, and each map describes the frame above that.
+        // SAFETY: each map describes the frame above `base`.
         unsafe {
-            let mut return_address = base.cast::<usize>().sub(1).read();
             while let Some(map) = program.stack_map(return_address) {
                 roots.extend(
                     map.references.iter().map(|&offset| &mut *base.offset(offset as isize).cast::<u64>()),

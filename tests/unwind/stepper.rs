@@ -7,11 +7,18 @@ use std::cell::RefCell;
 use std::ffi::{c_int, c_void};
 use std::ops::Range;
 
-use iced_x86::{Decoder, Mnemonic};
+use super::processor::{PRESERVED, PRESERVED_BY_C, Stepping};
 
-/// DWARF's numbers of rbx, rbp and r12 to r15, and then of r10 and r11, which only a program's convention preserves.
-const PRESERVED: [c_int; 8] = [3, 6, 12, 13, 14, 15, 10, 11];
-const TRAP_FLAG: i64 = 0x100;
+/// What an instruction does to the chain of callers.
+#[derive(Clone, Copy, Debug, Default)]
+pub enum Effect {
+    Call,
+    Jump,
+    Return,
+    SetStack,
+    #[default]
+    Other,
+}
 
 #[expect(improper_ctypes, reason = "libgcc only hands the walk back")]
 unsafe extern "C" {
@@ -23,7 +30,7 @@ unsafe extern "C" {
 #[derive(Debug, PartialEq)]
 struct Frame {
     address: usize,
-    registers: [usize; 8],
+    registers: [usize; PRESERVED.len()],
 }
 
 struct Walk<'a> {
@@ -36,10 +43,11 @@ struct Walk<'a> {
 pub struct Steps {
     code: Vec<Range<usize>>,
     is_jit: bool,
+    stepping: Stepping,
     left: usize,
     /// The callers at the last step, outermost first.
     callers: Vec<Frame>,
-    last: Mnemonic,
+    last: Effect,
     pub checked: usize,
     pub deepest: usize,
     fault: Option<String>,
@@ -54,40 +62,38 @@ impl Steps {
 
     fn check(&mut self, address: usize) {
         let mut callers = Vec::new();
-        // SAFETY: the callback has the type that libgcc expects, and the code is readable.
-        let instruction = unsafe {
-            _Unwind_Backtrace(visit, &mut Walk { steps: self, from: address, frames: &mut callers });
-            Decoder::new(64, std::slice::from_raw_parts(address as *const u8, 15), 0).decode()
-        };
+        // SAFETY: the callback has the type that libgcc expects.
+        unsafe { _Unwind_Backtrace(visit, &mut Walk { steps: self, from: address, frames: &mut callers }) };
         callers.reverse();
         callers.pop();
         // Rust calls a stub, which saves what Rust needs. So the stub's own registers are of no account.
-        let unpreserved = if self.is_jit { [6, 0] } else { [6, 6] };
+        let unpreserved = if self.is_jit { [PRESERVED_BY_C, 0] } else { [PRESERVED_BY_C; 2] };
         callers.iter_mut().zip(unpreserved).for_each(|(frame, from)| frame.registers[from..].fill(0));
         if !self.is_jit {
-            callers.iter_mut().for_each(|frame| frame.registers[6..].fill(0));
+            callers.iter_mut().for_each(|frame| frame.registers[PRESERVED_BY_C..].fill(0));
         }
         let (before, now) = (self.callers.len(), callers.len());
         let is_plausible = match self.last {
             _ if before == 0 => now == 1,
             // What it called may have been Rust, and have returned.
-            Mnemonic::Call => now == before + 1 || now == before,
+            Effect::Call => now == before + 1 || now == before,
             // So may a veneer's jump.
-            Mnemonic::Jmp => now == before || now + 1 == before,
-            Mnemonic::Ret => now + 1 == before,
+            Effect::Jump => now == before || now + 1 == before,
+            Effect::Return => now + 1 == before,
             // A trap leaves all frames at once.
-            Mnemonic::Mov if instruction.mnemonic() == Mnemonic::Ret && self.is_jit => {
-                now == before || now == 2
-            }
+            Effect::SetStack if self.is_jit => now == before || now == 2,
             _ => now == before,
         };
         let agrees = callers.iter().zip(&self.callers).all(|(now, before)| now == before);
         if !(is_plausible && agrees) {
             let before = &self.callers;
-            self.fault = Some(format!("at `{instruction}`, the callers {before:#x?} became {callers:#x?}"));
+            self.fault = Some(format!(
+                "at {address:#x}, after {:?}, the callers {before:#x?} became {callers:#x?}",
+                self.last
+            ));
             self.left = 0;
         }
-        (self.callers, self.last) = (callers, instruction.mnemonic());
+        (self.callers, self.last) = (callers, self.stepping.effect(address));
         (self.checked, self.deepest) = (self.checked + 1, self.deepest.max(now));
     }
 }
@@ -105,14 +111,13 @@ extern "C" fn visit(frame: *mut c_void, walk: &mut Walk) -> c_int {
 }
 
 extern "C" fn on_step(_: c_int, _: *mut libc::siginfo_t, machine: &mut libc::ucontext_t) {
-    let registers = &mut machine.uc_mcontext.gregs;
     STEPS.with(|steps| {
         // The thread itself may be in the midst of ending the run.
         let Ok(mut steps) = steps.try_borrow_mut() else { return };
-        let address = registers[libc::REG_RIP as usize] as usize;
         if steps.left == 0 {
-            return registers[libc::REG_EFL as usize] &= !TRAP_FLAG;
+            return steps.stepping.stop(&mut machine.uc_mcontext);
         }
+        let address = steps.stepping.advance(&machine.uc_mcontext);
         steps.left -= 1;
         // Generated code holds no lock, so the check may allocate.
         if steps.covers(address) {
@@ -125,21 +130,23 @@ extern "C" fn on_step(_: c_int, _: *mut libc::siginfo_t, machine: &mut libc::uco
 #[track_caller]
 pub fn step(library: Option<&str>, most: usize, run: impl FnOnce()) -> Steps {
     let maps = std::fs::read_to_string("/proc/self/maps").unwrap();
-    let code = maps.lines().filter(|line| line.contains(library.unwrap_or("airloom-code"))).map(|line| {
+    let is_code = |line: &&str| line.contains(library.unwrap_or("airloom-code")) && line.contains(" r-x");
+    let code = maps.lines().filter(is_code).map(|line| {
         let mut bounds = line.split(['-', ' ']).map(|digits| usize::from_str_radix(digits, 16));
         bounds.next().unwrap().unwrap()..bounds.next().unwrap().unwrap()
     });
-    STEPS.set(Steps { code: code.collect(), is_jit: library.is_none(), left: most, ..Steps::default() });
-    // SAFETY: the handler has the type that `SA_SIGINFO` asks for, and clears the flag that is set here.
+    let code = Vec::from_iter(code);
+    let (stepping, is_jit) = (Stepping::new(&code), library.is_none());
+    STEPS.set(Steps { code, is_jit, stepping, left: most, ..Steps::default() });
+    // SAFETY: the handler has the type that `SA_SIGINFO` asks for.
     unsafe {
         let mut action: libc::sigaction = std::mem::zeroed();
         (action.sa_sigaction, action.sa_flags) = (on_step as *const () as usize, libc::SA_SIGINFO);
         libc::sigaction(libc::SIGTRAP, &action, std::ptr::null_mut());
-        std::arch::asm!("pushfq", "or qword ptr [rsp], {}", "popfq", const TRAP_FLAG);
-        run();
-        std::arch::asm!("pushfq", "and qword ptr [rsp], {}", "popfq", const !TRAP_FLAG);
     }
-    let steps = STEPS.take();
+    Stepping::through(run);
+    let mut steps = STEPS.take();
+    drop(std::mem::take(&mut steps.stepping));
     assert!(steps.fault.is_none(), "{}", steps.fault.unwrap());
     steps
 }

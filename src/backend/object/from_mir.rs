@@ -6,13 +6,22 @@ use rustc_hash::FxHashMap;
 
 use super::linker::unlinkable;
 use super::unit::{Content, ItemId, Link, Unit};
-use super::{Target, runtime};
+use super::{Processor, Target, runtime};
 use crate::air::Linkage;
 use crate::base::IdVec;
 use crate::codegen::{self, MachineCode};
 use crate::diag::{Code, Diagnostic, Pos, printable};
 use crate::mir::module::Contents;
 use crate::mir::{Module, OnTrap, Setting, Symbol, SymbolId};
+
+/// That of the first function.
+pub(super) fn processor_of(module: &Module) -> Option<Processor> {
+    let name = module.symbols.iter().find_map(|declared| match &declared.contents {
+        Contents::Code(function) => Some(function.target.name),
+        _ => None,
+    })?;
+    Processor::ALL.iter().copied().find(|it| it.name() == name)
+}
 
 pub(super) fn link(module: &Module, target: &Target) -> Result<Unit, Diagnostic> {
     let mut code = assemble(module, target)?;
@@ -70,11 +79,8 @@ fn assemble(module: &Module, target: &Target) -> Result<FxHashMap<SymbolId, Mach
     let generated = module.symbols.entries().filter_map(|(id, declared)| match &declared.contents {
         Contents::Code(function) if function.target.name != target.processor.name() => {
             let (name, built_for) = (printable(&declared.name), function.target.name);
-            let error = Diagnostic::new(
-                Code::Link,
-                format!("`{name}` is code for {built_for}, not {}", target.processor),
-            );
-            Some(Err(error.hint("choose the processor in the `Target`".to_owned())))
+            let message = format!("`{name}` is code for {built_for}, in a module for {}", target.processor);
+            Some(Err(Diagnostic::new(Code::Link, message)))
         }
         Contents::Code(function) => {
             Some(Ok((id, codegen::assemble(target.processor.isa(), function, setting))))

@@ -204,10 +204,11 @@ impl Build {
     }
 }
 
-/// Makes a file of a module of machine instructions. An executable calls `_start` with the address of the argument
-/// count that Linux gave it, and exits with the `int` that this returns.
+/// Makes a file of a module of machine instructions, for the processor that they belong to. An executable calls `_start`
+/// with the address of the argument count that Linux gave it, and exits with the `int` that this returns.
 pub fn link_mir(module: &mir::Module, target: impl Into<Target>) -> Result<Image, Diagnostics> {
-    let target = target.into();
+    let mut target = target.into();
+    target.processor = from_mir::processor_of(module).unwrap_or(target.processor);
     target.check()?;
     Ok(image::encode(from_mir::link(module, &target)?, &target)?)
 }

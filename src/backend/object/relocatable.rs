@@ -9,7 +9,7 @@ use object::{
 use super::unit::{Content, ItemId, Layout, Scope, Section, Unit};
 use super::{Format, annex};
 use crate::base::IdVec;
-use crate::codegen::Field;
+use crate::codegen::Fixup;
 
 pub(super) fn write(unit: &Unit, format: Format) -> write::Result<Vec<u8>> {
     let binary = match format {
@@ -68,24 +68,24 @@ pub(super) fn write(unit: &Unit, format: Format) -> write::Result<Vec<u8>> {
     object.write()
 }
 
-fn relocation_type(field: Field, target: &Content) -> RelocationFlags {
+fn relocation_type(field: Fixup, target: &Content) -> RelocationFlags {
     let generic = |kind, size| RelocationFlags::Generic { kind, encoding: RelocationEncoding::Generic, size };
     let r_type = match (field, target) {
         // Only calls and functions may go by way of the procedure linkage table.
-        (Field::Branch, _) | (Field::Distance, Content::Code(_)) => {
+        (Fixup::Branch, _) | (Fixup::Distance, Content::Code(_)) => {
             return generic(RelocationKind::PltRelative, 32);
         }
-        (Field::Distance, _) => return generic(RelocationKind::Relative, 32),
-        (Field::Address, _) => return generic(RelocationKind::Absolute, 64),
-        (Field::Call26, _) => elf::R_AARCH64_CALL26,
-        (Field::Jump26, _) => elf::R_AARCH64_JUMP26,
-        (Field::Page, _) => elf::R_AARCH64_ADR_PREL_PG_HI21,
-        (Field::SumInPage, _) => elf::R_AARCH64_ADD_ABS_LO12_NC,
-        (Field::InPage(1), _) => elf::R_AARCH64_LDST8_ABS_LO12_NC,
-        (Field::InPage(2), _) => elf::R_AARCH64_LDST16_ABS_LO12_NC,
-        (Field::InPage(4), _) => elf::R_AARCH64_LDST32_ABS_LO12_NC,
-        (Field::InPage(8), _) => elf::R_AARCH64_LDST64_ABS_LO12_NC,
-        (Field::InPage(_), _) => elf::R_AARCH64_LDST128_ABS_LO12_NC,
+        (Fixup::Distance, _) => return generic(RelocationKind::Relative, 32),
+        (Fixup::Address, _) => return generic(RelocationKind::Absolute, 64),
+        (Fixup::Call26, _) => elf::R_AARCH64_CALL26,
+        (Fixup::Jump26, _) => elf::R_AARCH64_JUMP26,
+        (Fixup::Page, _) => elf::R_AARCH64_ADR_PREL_PG_HI21,
+        (Fixup::SumInPage, _) => elf::R_AARCH64_ADD_ABS_LO12_NC,
+        (Fixup::InPage(1), _) => elf::R_AARCH64_LDST8_ABS_LO12_NC,
+        (Fixup::InPage(2), _) => elf::R_AARCH64_LDST16_ABS_LO12_NC,
+        (Fixup::InPage(4), _) => elf::R_AARCH64_LDST32_ABS_LO12_NC,
+        (Fixup::InPage(8), _) => elf::R_AARCH64_LDST64_ABS_LO12_NC,
+        (Fixup::InPage(_), _) => elf::R_AARCH64_LDST128_ABS_LO12_NC,
     };
     RelocationFlags::Elf { r_type }
 }

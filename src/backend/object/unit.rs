@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use crate::backend::Processor;
 use crate::base::{IdVec, ids};
-use crate::codegen::{Field, MachineCode, Relocation};
+use crate::codegen::{Fixup, MachineCode, Relocation};
 use crate::diag::{Code, Diagnostic, Pos, Source, describe_char, printable};
 
 ids! {
@@ -71,7 +71,7 @@ pub(super) enum Section {
 #[derive(Clone, Copy)]
 pub(super) struct Link {
     pub offset: usize,
-    pub field: Field,
+    pub field: Fixup,
     pub target: ItemId,
     pub addend: i64,
 }
@@ -159,7 +159,7 @@ impl Unit {
 
     /// Has the eight bytes at `offset` of `item` hold the address `addend` bytes into `target`.
     pub fn point(&mut self, item: ItemId, offset: usize, target: ItemId, addend: usize) {
-        self.items[item].links.push(Link { offset, field: Field::Address, target, addend: addend as i64 });
+        self.items[item].links.push(Link { offset, field: Fixup::Address, target, addend: addend as i64 });
     }
 
     pub fn layout(&self) -> Layout {

@@ -9,6 +9,7 @@ use airloom::catalog::Type;
 use airloom::diag::Source;
 
 use super::Folder;
+use crate::common::child::built;
 use crate::common::values::push;
 
 #[test]
@@ -147,10 +148,8 @@ fn an_executable_is_static_reproducible_and_never_writable_where_it_runs() {
         "cmp a b",
     ]);
     let segments = folder.all(&["readelf -lW a"]);
-    let flags = segments
-        .lines()
-        .filter(|line| line.ends_with("0x1000"))
-        .map(|line| line[line.len() - 10..][..3].trim());
+    let lines = segments.lines().filter_map(|line| line.rsplit_once(" 0x1000"));
+    let flags = lines.filter(|it| ["", "0"].contains(&it.1)).map(|(line, _)| line[line.len() - 3..].trim());
     assert_eq!(flags.collect::<Vec<_>>(), ["R", "R", "R E", "RW", "R", "R", "RW"], "{segments}");
     assert!(!segments.contains("INTERP") && folder.all(&["nm a"]).contains(" t airloom.f64.rem"));
     assert_ne!(fs::metadata(folder.0.join("a")).unwrap().permissions().mode() & 0o100, 0);
@@ -216,7 +215,7 @@ fn a_result_arrives_whole_through_a_pipe_that_does_not_block() {
         "cc a.o -o linked",
     ]);
     for name in ["program", "linked"] {
-        let printed = crate::streams::through_full_pipe(Command::new(folder.0.join(name)), Command::stdout);
+        let printed = crate::streams::through_full_pipe(built(folder.0.join(name)), Command::stdout);
         assert!(printed == format!("{text}\n").as_bytes(), "{name} printed {} bytes", printed.len());
     }
 }

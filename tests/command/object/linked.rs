@@ -51,8 +51,6 @@ fn floats_print_as_rust_prints_them() {
 /// Whether by an instruction, the runtime or the C library.
 #[test]
 fn every_row_with_an_eval_gives_its_result_in_a_shared_library() {
-    #[repr(C)]
-    struct Registers(u64, f64);
     let types = |info: &IntrinsicInfo| info.params.iter().map(|slot| slot.or(Type::I64)).collect::<Vec<_>>();
     let rows: Vec<_> = Intrinsic::built_in()
         .map(Intrinsic::info)
@@ -123,20 +121,27 @@ fn every_row_with_an_eval_gives_its_result_in_a_shared_library() {
             };
             let [a, b, c, d, e, f] = std::array::from_fn(|index| nth(false, index));
             let [s, t, u, v, w, x] = std::array::from_fn(|index| f64::from_bits(nth(true, index)));
-            type Function =
-                extern "C" fn(u64, u64, u64, u64, u64, u64, f64, f64, f64, f64, f64, f64) -> Registers;
-            // SAFETY: under System V this type passes six arguments, and takes a result, of either class.
-            let Registers(general, vector) = unsafe {
+            type Function<T> =
+                Option<extern "C" fn(u64, u64, u64, u64, u64, u64, f64, f64, f64, f64, f64, f64) -> T>;
+            // SAFETY: these types pass six arguments of each class in registers, and take the result from its own.
+            let found = unsafe {
+                use std::mem::transmute;
                 let address = libc::dlsym(library, c_text(info.name.to_owned()).as_ptr());
-                let function: Option<Function> = std::mem::transmute(address);
-                function.unwrap()(a, b, c, d, e, f, s, t, u, v, w, x)
+                match result.is_float() {
+                    true => transmute::<*mut libc::c_void, Function<f64>>(address).unwrap()(
+                        a, b, c, d, e, f, s, t, u, v, w, x,
+                    )
+                    .to_bits(),
+                    false => transmute::<*mut libc::c_void, Function<u64>>(address).unwrap()(
+                        a, b, c, d, e, f, s, t, u, v, w, x,
+                    ),
+                }
             };
             let canonical = |bits: u64| match result {
                 Type::F32 if f32::from_bits(bits as u32).is_nan() => None,
                 Type::F64 if f64::from_bits(bits).is_nan() => None,
                 _ => Some(bits << (64 - 8 * result.bytes())),
             };
-            let found = if result.is_float() { vector.to_bits() } else { general };
             assert_eq!(canonical(found), canonical(slots[0]), "{} {arguments:x?}", info.name);
         }
     }
@@ -167,7 +172,7 @@ const USER: &str = r#"#include <stdio.h>
     }"#;
 
 #[test]
-fn an_object_links_into_a_position_independent_program_under_both_conventions() {
+fn an_object_links_into_a_position_independent_program_under_each_convention() {
     let folder = Folder::new();
     folder.with_air("a.air", LIBRARY).with("user.c", USER);
     let trap = format!(
@@ -175,7 +180,8 @@ fn an_object_links_into_a_position_independent_program_under_both_conventions() 
         airloom::catalog::TrapKind::DivideByZero as u32,
         LIBRARY.find("i32.div_s").unwrap()
     );
-    for (abi, attribute) in [("win64", "ms_abi"), ("sysv", "sysv_abi")] {
+    let win64 = cfg!(target_arch = "x86_64").then_some(("win64", "ms_abi"));
+    for (abi, attribute) in win64.into_iter().chain([("sysv", "")]) {
         let build = format!("airloom build a.air --object -o a.o --abi {abi} --set scale=3 --prefix my");
         let link =
             format!("cc -O2 -fPIE -pie -Wl,-z,text '-DABI=__attribute__(({attribute}))' user.c a.o -o user");
@@ -223,7 +229,9 @@ fn a_wasm_module_is_initialized_once_whatever_is_called_first() {
 #[test]
 fn a_coff_object_has_its_symbols_and_relocations() {
     let folder = Folder::new();
-    folder.with_air("a.air", LIBRARY).all(&["airloom build a.air --object --format coff -o a.obj"]);
+    folder
+        .with_air("a.air", LIBRARY)
+        .all(&["airloom build a.air --object --target x86_64 --format coff -o a.obj"]);
     assert_eq!(fs::read(folder.0.join("a.obj")).unwrap()[..2], 0x8664u16.to_le_bytes());
     let (symbols, relocations) = (folder.all(&["nm a.obj"]), folder.all(&["objdump -r a.obj"]));
     assert!(
@@ -240,7 +248,9 @@ fn coff_objects_with_prefixes_share_no_symbol() {
     let folder = Folder::new();
     folder.with("a.wist", "1 + 1");
     let offered = |option: &str| {
-        folder.all(&[&format!("airloom build a.wist --object --format coff -o a.obj {option}")]);
+        folder.all(&[&format!(
+            "airloom build a.wist --object --target x86_64 --format coff -o a.obj {option}"
+        )]);
         let bytes = fs::read(folder.0.join("a.obj")).unwrap();
         let file = object::File::parse(&*bytes).unwrap();
         let symbols = file.symbols().filter(|it| it.is_weak() || it.is_global() && !it.is_undefined());
@@ -264,8 +274,13 @@ fn a_collector_in_c_moves_every_reference_that_the_stack_maps_list() {
         static int order(const void *call, const void *row) { return (char *)call - (char *)((struct row *)row)->call; }
         long number(long *object) { return *object; }
         long *allocate(long n) {
-            char *base = (char *)__builtin_frame_address(0) + 16; void *call = __builtin_return_address(0);
+            char **record = __builtin_frame_address(0), *base = 0; void *call = __builtin_return_address(0);
             for (struct row *row; (row = bsearch(call, airloom_stack_maps.rows, airloom_stack_maps.count, sizeof *row, order));) {
+        #ifdef __aarch64__
+                if (!base) base = *record + 8 - row->return_address;
+        #else
+                if (!base) base = (char *)record + 16;
+        #endif
                 for (uint64_t i = 0; i < row->count; i++, moved++) {
                     long **root = (long **)(base + row->references[i]);
                     *top = **root, **root = -1000, *root = top++;
@@ -302,7 +317,8 @@ fn an_object_does_not_call_the_c_library_by_a_foreign_convention() {
     let folder = Folder::new();
     folder.with("a.wist", "sin(x)").with("b.wist", "x");
     for kind in ["--format elf --abi win64", "--format coff --abi sysv"] {
-        let build = |name| format!("airloom build {name}.wist --set x=1 --object {kind} -o out.o");
+        let build =
+            |name| format!("airloom build {name}.wist --set x=1 --object --target x86_64 {kind} -o out.o");
         assert!(folder.run(&build("a")).stderr.contains("another convention"));
         assert!(!folder.all(&[&build("b"), "nm out.o"]).contains("main"));
     }

@@ -1,6 +1,6 @@
 //! Building ahead of time: what is refused, how files are written, and the library's entry points.
 
-#![cfg(all(target_os = "linux", target_arch = "x86_64"))]
+#![cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
 
 mod executables;
 mod linked;
@@ -10,14 +10,15 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
-use std::process::Command;
 
-use airloom::backend::object::{Abi, Format, Output, link_mir};
+use airloom::backend::Processor;
+use airloom::backend::object::{Abi, Format, Output, Target, link_mir};
 use airloom::catalog::Type;
 use airloom::diag::{Code, Diagnostics};
 use airloom::engine::{Engine, Input};
 use airloom::mir::{self, Arg, Builder, Class, Linkage};
-use airloom::x86_64::{TARGET, abi, reg, row};
+
+use crate::common::child::shell;
 
 #[derive(Debug, PartialEq)]
 struct Outcome {
@@ -46,12 +47,8 @@ impl Folder {
     }
 
     fn run(&self, line: &str) -> Outcome {
-        let mut command = Command::new("sh");
-        command.args([
-            "-c",
-            &format!("exec {}", line.replace("airloom ", "\"$0\" ")),
-            env!("CARGO_BIN_EXE_airloom"),
-        ]);
+        let mut command = shell(&format!("exec {}", line.replace("airloom ", "\"$0\" ")));
+        command.arg(env!("CARGO_BIN_EXE_airloom"));
         let output = command.current_dir(&self.0).env("LC_ALL", "C").output().unwrap();
         let text = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).into_owned();
         let status = output.status.code().unwrap_or_else(|| -output.status.signal().unwrap());
@@ -242,25 +239,47 @@ fn a_descriptor_is_written_to_and_its_file_is_not_replaced() {
     assert!(read("found") == between_lines);
 }
 
+#[cfg(target_arch = "x86_64")]
+mod host {
+    use airloom::mir::PReg;
+    use airloom::x86_64::reg::{RAX, RDI, RDX, RSI};
+    pub use airloom::x86_64::row::{LEA64 as ADDRESS, SYSCALL};
+    pub use airloom::x86_64::{TARGET, abi::SYSV as ABI, reg::RAX as RESULT, row};
+
+    /// The number of Linux's `write`, and the registers of that and of its arguments.
+    pub const WRITE: (u64, [PReg; 4]) = (1, [RAX, RDI, RSI, RDX]);
+}
+
+#[cfg(target_arch = "aarch64")]
+mod host {
+    use airloom::aarch64::reg::{X0, X1, X2, X8};
+    pub use airloom::aarch64::row::{ADDRESS, SVC as SYSCALL};
+    pub use airloom::aarch64::{TARGET, abi::AAPCS64 as ABI, reg::X0 as RESULT, row};
+    use airloom::mir::PReg;
+
+    pub const WRITE: (u64, [PReg; 4]) = (64, [X8, X0, X1, X2]);
+}
+
 /// `start` writes a greeting by a system call, and returns what the function `status` gives.
 fn greeter(start: &str, status: Linkage) -> Result<mir::Module, Diagnostics> {
+    use host::{ABI, ADDRESS, RESULT, SYSCALL, TARGET, WRITE, row};
+
     let mut module = mir::Module::new();
     let (start, text) = (module.declare(start, Linkage::Export)?, module.declare("text", Linkage::Private)?);
-    let (callee, mut f) = (module.declare("status", status)?, Builder::new(&TARGET, abi::SYSV, 0));
+    let (callee, mut f) = (module.declare("status", status)?, Builder::new(&TARGET, ABI, 0));
     let [address, result] = [Class::General; 2].map(|class| f.value(class));
-    let [one, three] = [1, 3].map(|bits| f.constant(Class::General, bits));
-    let inputs = [(one, reg::RAX), (one, reg::RDI), (address, reg::RSI), (three, reg::RDX)]
-        .map(|it| Arg::input(it.0, it.1));
-    f.emit(row::ENTRY, &[])?.emit(row::LEA64, &[address.into(), text.into()])?;
-    f.emit(row::SYSCALL, &[&inputs[..], &[Arg::clobber(reg::RAX)]].concat())?;
-    f.emit(row::CALL, &[callee.into(), Arg::output(result, reg::RAX)])?
-        .emit(row::RET, &[Arg::input(result, reg::RAX)])?;
+    let [write, one, three] = [WRITE.0, 1, 3].map(|bits| f.constant(Class::General, bits));
+    let inputs = [write, one, address, three].into_iter().zip(WRITE.1).map(|it| Arg::input(it.0, it.1));
+    f.emit(row::ENTRY, &[])?.emit(ADDRESS, &[address.into(), text.into()])?;
+    f.emit(SYSCALL, &Vec::from_iter(inputs.chain([Arg::clobber(RESULT)])))?;
+    f.emit(row::CALL, &[callee.into(), Arg::output(result, RESULT)])?
+        .emit(row::RET, &[Arg::input(result, RESULT)])?;
     module.define(start, f.finish()?)?;
     module.define_data(text, "hi\n")?;
     if status != Linkage::Import {
-        let mut f = Builder::new(&TARGET, abi::SYSV, 0);
+        let mut f = Builder::new(&TARGET, ABI, 0);
         let seven = f.constant(Class::General, 7);
-        f.emit(row::ENTRY, &[])?.emit(row::RET, &[Arg::input(seven, reg::RAX)])?;
+        f.emit(row::ENTRY, &[])?.emit(row::RET, &[Arg::input(seven, RESULT)])?;
         module.define(callee, f.finish()?)?;
     }
     Ok(module)
@@ -328,6 +347,29 @@ fn a_row_says_whether_objects_support_it() {
 fn a_refusal_names_the_processor_feature_that_a_rule_needs() {
     let input = Input::air("extern x: f64\nextern.get x\ndup\ndup\nf64.fma".into());
     let build = Engine::default().build(input).unwrap().set("x", 2.0).unwrap();
-    let errors = build.link(Output::Executable).unwrap_err().to_string();
+    let mut target = Target::from(Output::Executable);
+    target.processor = Processor::X86_64;
+    let errors = build.link(target).unwrap_err().to_string();
     assert!(errors.contains("processor feature `fma`") && errors.contains("`--host-features`"), "{errors}");
+}
+
+#[test]
+fn any_host_builds_for_each_processor_and_refuses_what_that_lacks() {
+    use object::{Architecture, Object};
+
+    let folder = Folder::new();
+    folder.with("a.wist", "1 + 1");
+    for (name, architecture) in [("x86_64", Architecture::X86_64), ("aarch64", Architecture::Aarch64)] {
+        for kind in ["", "--object"] {
+            folder.all(&[&format!("airloom build a.wist --target {name} {kind} -o out")]);
+            let bytes = fs::read(folder.0.join("out")).unwrap();
+            assert_eq!(object::File::parse(&*bytes).unwrap().architecture(), architecture);
+        }
+    }
+    let build = "airloom build a.wist -o out --object --target";
+    folder.refuses(&format!("{build} aarch64 --format coff"), 1, &["aarch64", "COFF"]);
+    folder.refuses(&format!("{build} aarch64 --abi win64"), 1, &["aarch64", "win64"]);
+    let other = Processor::ALL.iter().find(|&&it| it != Processor::HOST).unwrap();
+    folder.refuses(&format!("{build} {other} --host-features"), 1, &["features of this host"]);
+    folder.refuses(&format!("{build} arm"), 2, &["aarch64"]);
 }

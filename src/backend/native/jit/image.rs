@@ -6,7 +6,7 @@ use super::leave::call_foreign;
 use super::{perf_map, unwind};
 use crate::backend::target::HOST;
 use crate::codegen::host::Stub;
-use crate::codegen::{Field, MachineCode};
+use crate::codegen::{Fixup, MachineCode};
 use crate::diag::{Code, Diagnostic};
 use crate::mir::Class;
 use crate::mir::abi::WORD;
@@ -65,17 +65,21 @@ pub(super) fn shared_stubs(is_named: bool) -> Result<&'static Stubs, Diagnostic>
 }
 
 /// A field at one offset of an image that refers to another.
-pub(super) struct Fixup {
-    pub field: Field,
+pub(super) struct Reference {
+    pub field: Fixup,
     pub own: u32,
     pub target: i64,
 }
 
 /// perf consults its map only for memory that belongs to no file.
-pub(super) fn load(image: &mut [u8], fixups: &[Fixup], is_named: bool) -> Result<os::Code, Diagnostic> {
+pub(super) fn load(
+    image: &mut [u8],
+    references: &[Reference],
+    is_named: bool,
+) -> Result<os::Code, Diagnostic> {
     // A field that counts pages depends on where the image lies within one.
     let relocate = |image: &mut [u8], address: usize| {
-        for &Fixup { field, own, target } in fixups {
+        for &Reference { field, own, target } in references {
             let start = address as u64;
             field.fill(&mut image[own as usize..], start + u64::from(own), start.wrapping_add_signed(target));
         }

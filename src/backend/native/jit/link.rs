@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::enter::current_context;
-use super::image::{Fixup, append, load, shared_stubs};
+use super::image::{Reference, append, load, shared_stubs};
 use super::transfer::places;
 use super::unwind::{self, Registration};
 use super::{Entry, Generated, Guarded, Interop, Jit, perf_map};
@@ -38,7 +38,7 @@ impl Jit {
             return Err(Diagnostic::new(Code::Limit, "the machine code exceeds 1 GiB"));
         }
         functions.iter_mut().try_for_each(|it| it.code.reach_across(size))?;
-        let (mut image, mut veneers, mut fixups) =
+        let (mut image, mut veneers, mut references) =
             (Vec::with_capacity(size), FxHashMap::default(), Vec::new());
         // Collected, so that a small program keeps no spare capacity.
         let mut entries: IdVec<_, _> = decls.functions.iter().map(|_| Entry::default()).collect();
@@ -74,7 +74,7 @@ impl Jit {
                     Symbol::Handler(intrinsic) => veneer(address_of_handler(intrinsic)?),
                     _ => unreachable!("{symbol:?} exists only ahead of time"),
                 };
-                fixups.push(Fixup {
+                references.push(Reference {
                     field,
                     own: start + offset,
                     target: i64::from(target) + i64::from(addend),
@@ -89,7 +89,7 @@ impl Jit {
         let (code_bytes, calls_pointers) = (image.len(), module.used().has_opcode(Opcode::CallPtr));
         let table = unwind::is_wanted(options.unwind, &functions, calls_pointers)
             .then(|| unwind::append_table(&mut image, pieces().map(|(_, code, start)| (code, start))));
-        let code = load(&mut image, &fixups, options.perf_map)?;
+        let code = load(&mut image, &references, options.perf_map)?;
         if options.perf_map {
             let name = perf_map::namer(&decls);
             perf_map::add(code.address, pieces().map(|(symbol, code, start)| (name(symbol), code, start)))?;

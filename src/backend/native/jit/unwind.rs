@@ -10,7 +10,7 @@ use crate::backend::Unwind;
 use crate::backend::target::HOST;
 use crate::base::without_fork;
 use crate::codegen::unwind::dwarf::{CODE_FIELD, FrameTable};
-use crate::codegen::{Field, MachineCode};
+use crate::codegen::{Fixup, MachineCode};
 use crate::mir::Symbol;
 use crate::mir::abi::WORD;
 
@@ -46,7 +46,7 @@ pub(super) fn append_table<'a>(
     let (mut table, start) = (FrameTable::new(HOST.target()), image.len().next_multiple_of(WORD as usize));
     for (code, offset) in pieces {
         let field = table.add(code) + CODE_FIELD;
-        Field::Distance.fill(&mut table.bytes[field..], (start + field) as u64, offset.into());
+        Fixup::Distance.fill(&mut table.bytes[field..], (start + field) as u64, offset.into());
     }
     image.resize(start, 0);
     image.extend(table.bytes);

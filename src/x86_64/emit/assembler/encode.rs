@@ -40,12 +40,12 @@ impl Assembler {
                     OpKind::Memory
                 }
                 Operand::Symbol(symbol) if field.relative => {
-                    referent = Some(Referent::Symbol(symbol, codegen::Field::Branch));
+                    referent = Some(Referent::Symbol(symbol, codegen::Fixup::Branch));
                     OpKind::NearBranch64
                 }
                 other => {
                     referent = Some(match other {
-                        Operand::Symbol(symbol) => Referent::Symbol(symbol, codegen::Field::Distance),
+                        Operand::Symbol(symbol) => Referent::Symbol(symbol, codegen::Fixup::Distance),
                         Operand::Literal(bits) => {
                             Referent::Label(literal.unwrap_or_else(|| self.ledger.literal(bits.into())))
                         }

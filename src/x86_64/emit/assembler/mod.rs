@@ -33,7 +33,7 @@ struct Gap {
 #[derive(Clone, Copy)]
 enum Referent {
     Label(Label),
-    Symbol(Symbol, codegen::Field),
+    Symbol(Symbol, codegen::Fixup),
 }
 
 /// A 32-bit field that holds the distance from `origin` to something.
