@@ -690,6 +690,27 @@ fn mistakes_in_x86_64_rows() {
 }
 
 #[test]
+fn mistakes_in_aarch64_rows() {
+    let row = "\n[[instruction]]\nname = 'sample'\ndoc = 'Counts.'\noperands = 'def gpr, use gpr'\n\
+        encodings = ['cls <r64:a>, <r64:b> = 1 10 11010110 00000 000101 bbbbb aaaaa']\n";
+    let mistakes = [
+        (" = 1 10", " 1 10", "encodings", "`SYNTAX = BITS`"),
+        ("000101", "00101", "encodings", "31 bits, not 32"),
+        ("1 bbbbb", "bbbbbb", "encodings", "has 5 bits"),
+        ("00000", "ccccc", "encodings", "no field for `c`"),
+        ("<r64:b>", "<x64:b>", "encodings", "unknown field `x`"),
+        ("<r64:b>", "<r16:b>", "encodings", "the sizes of `r`"),
+        ("<r64:b>", "<r64:c>", "encodings", "no operand `c`"),
+        ("<r64:b>", "<f64:b>", "encodings", "takes no shape"),
+        ("use gpr'", "use gpr, use gpr'", "encodings", "leaves out operand 3"),
+        ("use gpr'", "use gpr|mem'", "name", "takes `mem` as operand 2"),
+        ("cls", "negs", "name", "has flags = \"write\""),
+        ("cls", "bfi", "name", "needs the role `tied`"),
+    ];
+    Tables::copy("aarch64").refuses("aarch64/instructions.toml", row, &mistakes);
+}
+
+#[test]
 fn mistakes_in_a_target() {
     let mistakes = [
         ("\"sysv\"", "\"sysvee\"", "host_abi", "unknown convention `sysvee`"),
@@ -743,11 +764,14 @@ fn mistakes_in_interpreter_rows() {
 fn the_rows_that_the_manual_adds_are_accepted() {
     let (tables, root, mut added) =
         (Tables::copy("manual"), Path::new(env!("CARGO_MANIFEST_DIR")).join("../.."), 0);
-    // One step changes a line, where all others add rows.
-    let registers = tables.0.join("x86_64/registers.toml");
-    let without_feature = fs::read_to_string(&registers).unwrap();
-    if !without_feature.contains("sse4.2") {
-        fs::write(&registers, without_feature.replace("features = [", "features = [\"sse4.2\", ")).unwrap();
+    // These steps change a line, where all others add rows.
+    for (target, feature) in [("x86_64", "\"sse4.2\""), ("aarch64", "\"crc\"")] {
+        let registers = tables.0.join(target).join("registers.toml");
+        let before = fs::read_to_string(&registers).unwrap();
+        if !before.contains(feature) {
+            fs::write(&registers, before.replace("features = [", &format!("features = [{feature}, ")))
+                .unwrap();
+        }
     }
     for subject in
         ["an-intrinsic", "an-effectful-row", "an-opcode", "an-instruction", "a-type", "a-wist-function"]
@@ -763,5 +787,5 @@ fn the_rows_that_the_manual_adds_are_accepted() {
             added += 1;
         }
     }
-    assert_eq!((generate(&tables.0).err().map(|error| error.to_string()), added), (None, 19));
+    assert_eq!((generate(&tables.0).err().map(|error| error.to_string()), added), (None, 21));
 }

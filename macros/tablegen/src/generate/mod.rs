@@ -60,7 +60,7 @@ pub(crate) fn all(model: &Model) -> Vec<Output> {
     for each in &model.targets {
         let encodings = match &each.encoder {
             Encoder::Iced(_) => x86::encodings(each),
-            Encoder::Words(kinds) => words::encodings(each, kinds),
+            Encoder::Words(vocabulary) => words::encodings(each, &vocabulary.kinds),
         };
         let parts = [
             ("target", target::description(each)),

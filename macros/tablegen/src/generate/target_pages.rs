@@ -34,8 +34,8 @@ pub fn rows_page(target: &Target) -> Page {
     let idioms =
         idioms.map(|(&(name, .., meaning), idiom)| [code(name), code(&idiom.written), meaning.to_owned()]);
     let mut page = Page::new(&target.title, &format!("`tables/{}`", target.folder));
-    if let Encoder::Words(kinds) = &target.encoder {
-        let fields = kinds.iter().map(|kind| {
+    if let Encoder::Words(vocabulary) = &target.encoder {
+        let fields = vocabulary.kinds.iter().map(|kind| {
             let sizes = Vec::from_iter(kind.sizes.iter().map(u32::to_string));
             [code(&kind.name), sizes.join(", "), kind.takes.join(", "), kind.doc.clone()]
         });

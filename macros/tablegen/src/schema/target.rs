@@ -216,6 +216,25 @@ pub struct InstructionRow {
 pub struct FieldTable {
     /// The ways in which an operand becomes bits.
     pub field: Vec<FieldRow>,
+    /// What instructions do besides writing their first operand.
+    pub mnemonics: Mnemonics,
+}
+
+/// Mnemonics by what they do. Each row's roles and flags are held against these.
+#[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct Mnemonics {
+    /// They write the flags.
+    pub set_flags: Vec<String>,
+    /// They read the flags without naming a condition.
+    pub read_carry: Vec<String>,
+    /// They only read their first operand.
+    pub write_nothing: Vec<String>,
+    /// They write their second operand, and not the first.
+    pub write_second: Vec<String>,
+    /// Their result depends on what their first operand held.
+    pub keep_part: Vec<String>,
 }
 
 /// One way in which an operand becomes bits.

@@ -46,7 +46,7 @@ pub const CONTROL_KINDS: [&str; 9] =
 /// What a target's encodings are read by.
 pub enum Encoder {
     Iced(iced::Codes),
-    Words(Vec<words::FieldKind>),
+    Words(words::Vocabulary),
 }
 
 pub struct Target {
@@ -83,7 +83,7 @@ impl Target {
         check_linux_facts(table, &written)?;
         let encoder = match word("encoder", written.encoder.get_ref(), &["iced", "words"]) {
             Ok("iced") => Encoder::Iced(iced::Codes::new()),
-            Ok(_) => Encoder::Words(words::load_kinds(file("fields")?)?),
+            Ok(_) => Encoder::Words(words::load_vocabulary(file("fields")?)?),
             Err(cause) => return Err(table.at(&written.encoder).error(cause)),
         };
 

@@ -113,7 +113,7 @@ pub fn load(table: &Table, registers: &Registers, encoder: &Encoder) -> Result<V
             for encoding in &written.encodings {
                 let add = |text: String| match encoder {
                     Encoder::Iced(codes) => iced::add_form(&mut row, &text, codes, registers),
-                    Encoder::Words(kinds) => words::add_word(&mut row, &text, kinds),
+                    Encoder::Words(vocabulary) => words::add_word(&mut row, &text, &vocabulary.kinds),
                 };
                 member.fill(encoding.get_ref()).and_then(add).at(&table.at(encoding))?;
             }
@@ -124,7 +124,7 @@ pub fn load(table: &Table, registers: &Registers, encoder: &Encoder) -> Result<V
                 _ if written.encodings.is_empty() && (written.sequence || row.kind != "plain") => Ok(()),
                 _ if written.encodings.is_empty() => Err(format!("`{}` has no encoding", row.name)),
                 Encoder::Iced(_) => iced::check_row(&row, registers),
-                Encoder::Words(kinds) => words::check_row(&row, kinds),
+                Encoder::Words(vocabulary) => words::check_row(&row, vocabulary),
             };
             checked.at(&row.location)?;
             rows.push(row);

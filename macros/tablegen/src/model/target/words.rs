@@ -7,21 +7,17 @@
 use super::rows::{Operand, Row};
 use crate::error::{Checked, Locate, Result, lookup, unique};
 use crate::model::{product, word};
-use crate::schema::target::FieldTable;
+use crate::schema::target::{FieldTable, Mnemonics};
 use crate::table::Table;
 
 const SHAPES: [&str; 6] = ["gpr", "vec", "imm", "mem", "cond", "symbol"];
 const DISTANCE: char = 't';
 
-// What a mnemonic does besides writing its first operand, by the Arm Architecture Reference Manual. A test checks that each
-// encoding has the mnemonic that it claims.
-const SET_FLAGS: &str = "adcs adds ands bics ccmn ccmp cmn cmp fccmp fcmp fcmpe negs sbcs subs tst";
-const READ_CARRY: &str = "adc adcs ngc sbc sbcs";
-const WRITE_NOTHING: &str =
-    "b bl blr br ccmn ccmp cmn cmp fccmp fcmp fcmpe stlr stp str strb strh stur sturb sturh tst";
-const WRITE_SECOND: &str = "ldaddal swpal";
-const KEEP_PART: &str =
-    "bfi bfxil bif bit bsl casal fmla fmls mla mls movk sadalp sli sri ssra tbx uadalp usra";
+/// A target's `fields.toml`.
+pub struct Vocabulary {
+    pub kinds: Vec<FieldKind>,
+    mnemonics: Mnemonics,
+}
 
 pub struct FieldKind {
     pub name: String,
@@ -50,8 +46,8 @@ pub struct Field {
     pub places: u32,
 }
 
-pub(super) fn load_kinds(table: &Table) -> Result<Vec<FieldKind>> {
-    let rows = table.parse::<FieldTable>()?.field;
+pub(super) fn load_vocabulary(table: &Table) -> Result<Vocabulary> {
+    let FieldTable { field: rows, mnemonics } = table.parse()?;
     let locations = Vec::from_iter(rows.iter().map(|row| table.at(&row.name)));
     unique("field", rows.iter().map(|row| row.name.get_ref().clone()).zip(&locations))?;
     let mut kinds = Vec::new();
@@ -66,7 +62,7 @@ pub(super) fn load_kinds(table: &Table) -> Result<Vec<FieldKind>> {
             sizes: row.sizes,
         });
     }
-    Ok(kinds)
+    Ok(Vocabulary { kinds, mnemonics })
 }
 
 fn shapes_of(operand: &Operand) -> impl Iterator<Item = &'static str> {
@@ -153,14 +149,17 @@ fn read_field(placeholder: &str, row: &Row, kinds: &[FieldKind]) -> Checked<(Fie
 }
 
 /// Checks a row's shapes, roles and flags against its encodings.
-pub(super) fn check_row(row: &Row, kinds: &[FieldKind]) -> Checked<()> {
+pub(super) fn check_row(row: &Row, Vocabulary { kinds, mnemonics }: &Vocabulary) -> Checked<()> {
     check_shapes(row, kinds)?;
     for word in &row.words {
         let mnemonic = word.syntax.split([' ', '.', '<']).next().unwrap_or_default();
-        let is_among = |list: &str| list.split(' ').any(|listed| listed == mnemonic);
+        let is_among = |list: &[String]| list.iter().any(|listed| listed == mnemonic);
         let has_condition = row.operands.iter().any(|operand| operand.condition);
         let tests_register = word.distance != 0 && row.operands.len() > 1 && has_condition;
-        let flags = match (has_condition && !tests_register || is_among(READ_CARRY), is_among(SET_FLAGS)) {
+        let flags = match (
+            has_condition && !tests_register || is_among(&mnemonics.read_carry),
+            is_among(&mnemonics.set_flags),
+        ) {
             (false, false) => "none",
             (true, false) => "read",
             (false, true) => "write",
@@ -170,13 +169,13 @@ pub(super) fn check_row(row: &Row, kinds: &[FieldKind]) -> Checked<()> {
             return Err(format!("`{mnemonic}` has flags = \"{flags}\", not \"{}\"", row.flags));
         }
         // The operands in the order of the syntax.
-        let Some(field) = word.fields.get(usize::from(is_among(WRITE_SECOND))) else { continue };
+        let Some(field) = word.fields.get(usize::from(is_among(&mnemonics.write_second))) else { continue };
         let writes_lane =
             word.syntax.split(',').next().is_some_and(|first| first.contains(">.") && first.contains('['));
         let roles: &[&str] = match () {
             _ if row.physical => continue,
-            _ if is_among(WRITE_NOTHING) => &["use"],
-            _ if is_among(KEEP_PART) || writes_lane || row.kind == "conditional" => &["tied"],
+            _ if is_among(&mnemonics.write_nothing) => &["use"],
+            _ if is_among(&mnemonics.keep_part) || writes_lane || row.kind == "conditional" => &["tied"],
             _ => &["def", "early"],
         };
         if !roles.contains(&row.operands[field.operand].role) {
