@@ -94,6 +94,7 @@ fn a_variadic_call_counts_its_vector_registers_and_promotes() {
 }
 
 #[test]
+#[cfg(target_arch = "x86_64")]
 fn each_half_of_a_variadic_struct_has_its_own_class() {
     let arguments = "push f64 0.5 | push i64 1 | push f64 1.5 | push i64 2 | push f64 2.5 | push i64 3";
     let types = ["struct(f64, i64)"; 3].join(", ");
@@ -101,6 +102,42 @@ fn each_half_of_a_variadic_struct_has_its_own_class() {
 }
 
 #[test]
+#[cfg(target_arch = "aarch64")]
+fn a_variadic_struct_of_mixed_fields_takes_general_registers() {
+    let arguments = "push f64 0.5 | push i64 1 | push f64 1.5 | push i64 2 | push f64 2 | push i64 3";
+    let types = ["struct(f64, i64)"; 3].join(", ");
+    // The last finds one register free, and goes wholly to the stack.
+    let found = formatted("%lx %ld %lx %ld %lx %lx %ld", &types, arguments);
+    assert!(found.starts_with("3fe0000000000000 1 3ff8000000000000 2 "), "{found}");
+    assert!(found.ends_with(" 4000000000000000 3"), "{found}");
+}
+
+#[test]
+#[cfg(target_arch = "aarch64")]
+fn an_i128_takes_an_even_pair_and_leaves_no_register_behind_it() {
+    type W = u64;
+    extern "C" fn words(
+        x0: W,
+        _: W,
+        x2: W,
+        x3: W,
+        x4: W,
+        x5: W,
+        x6: W,
+        _: W,
+        low: W,
+        high: W,
+        last: W,
+    ) -> bool {
+        [x0, x2, x3, x4, x5, x6, low, high, last] == [1, 2, 3, 4, 5, 6, 7, 8, 9]
+    }
+    let pushes = (1..=9).map(|word| format!("push i64 {word} | ")).collect::<String>();
+    let text = format!("import fn words(i64, i128, i128, i64, i128, i64) -> bool | {pushes}call words");
+    assert_gives(library!(words), &text, true);
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
 fn an_i128_that_finds_one_register_goes_wholly_to_the_stack() {
     // What the callee must find, word by word: six registers, and then the stack.
     extern "C" fn words(a: u64, b: u64, c: u64, d: u64, e: u64, r9: u64, low: u64, high: u64) -> bool {
@@ -112,6 +149,7 @@ fn an_i128_that_finds_one_register_goes_wholly_to_the_stack() {
 }
 
 #[test]
+#[cfg(target_arch = "x86_64")]
 fn an_i128_on_the_stack_is_aligned() {
     type W = u64;
     extern "C" fn words(_: W, _: W, _: W, _: W, _: W, r9: W, at_0: W, _gap: W, at_16: W, at_24: W) -> bool {
@@ -138,11 +176,22 @@ fn a_call_reaches_a_function_over_2_gib_away() {
     extern "C" fn distance(caller: usize) -> bool {
         caller.abs_diff(distance as *const () as usize) > 1 << 31
     }
-    assert_gives(
-        library!(distance),
-        "import fn distance(ptr) -> bool | fn here() { | } | addr here | call distance",
-        true,
-    );
+    child::passes_in_child("far", || {
+        // Where mappings follow the program closely, as under qemu, this puts 4 GiB between them.
+        // SAFETY: a new mapping touches nothing that exists.
+        unsafe {
+            libc::mmap(
+                std::ptr::null_mut(),
+                4 << 30,
+                libc::PROT_NONE,
+                libc::MAP_PRIVATE | libc::MAP_ANON,
+                -1,
+                0,
+            )
+        };
+        let text = "import fn distance(ptr) -> bool | fn here() { | } | addr here | call distance";
+        assert_gives(library!(distance), text, true);
+    });
 }
 
 #[test]

@@ -223,6 +223,8 @@ pub struct Target {
     pub(crate) padding: u8,
     #[cfg_attr(not(feature = "object"), expect(dead_code))]
     pub(crate) largest_page: u32,
+    /// Whether a store that faults on its second page may have written to its first.
+    pub(crate) stores_tear: bool,
     /// The numbers of Linux's system calls, and other facts that differ between its ports.
     #[cfg_attr(not(feature = "object"), expect(dead_code))]
     pub(crate) linux: &'static [(&'static str, u32)],

@@ -265,7 +265,9 @@ fn the_native_backends_own_optimizer_keeps_to_the_dialect() {
                         extern x: i64\nextern.get x\ncall tenth";
     let counts = |directives| {
         let engine = engine(directives).unwrap();
-        let code = Native::assembly(&engine.optimize(air(TEXT)).unwrap(), engine.options()).unwrap();
+        let code = airloom::backend::Processor::X86_64
+            .assembly(&engine.optimize(air(TEXT)).unwrap(), engine.options())
+            .unwrap();
         ["div", "call"].map(|word| code.split_whitespace().filter(|&it| it == word).count())
     };
     assert_eq!(counts(""), [0, 0]);

@@ -4,13 +4,17 @@ use std::mem::offset_of;
 
 use super::ranges::upper_bound;
 use super::{Selector, own};
-use crate::air::{GlobalId, Symbol};
+use crate::air::{GlobalId, PAGE_BYTES, Symbol};
 use crate::catalog::{Access, OperandKind, Role, SsaOp, TrapKind};
 use crate::codegen::environment::State;
+use crate::mir::abi::WORD;
 use crate::mir::{self, Address, Area, Class, Idiom, Operand, Reg};
 use crate::runtime::Context;
 use crate::runtime::context::{Layout, View};
 use crate::ssa::Value;
+
+/// How many operations back a check looks for one that makes it needless.
+const NEAR_ACCESSES: usize = 32;
 
 /// A distance from the base of an address: `index * scale + displacement`.
 #[derive(Clone, Copy)]
@@ -38,10 +42,45 @@ impl Selector<'_> {
         let node = &self.ssa.nodes[self.access];
         match node.intrinsic.info().role {
             Role::Load(access) | Role::Store(access) if access.sandboxed => {
-                self.sandboxed(address, node.imm.0, access)
+                let offset = self.sandboxed(address, node.imm.0, access);
+                self.guard(address, offset, access);
+                offset.from(self.target.memory_base.into())
             }
             _ => self.raw(address),
         }
+    }
+
+    /// Sees to it that an access out of bounds traps, before it writes anything.
+    #[inline]
+    fn guard(&mut self, address: Value, offset: Offset, access: Access) {
+        let is_store = self.ssa.nodes[self.access].ty.is_none();
+        let may_tear = is_store && self.target.stores_tear && access.bytes > 1;
+        let has_guard_pages = self.env.placement.has_guard_pages;
+        if has_guard_pages && !may_tear || self.is_known_inside(address, access) {
+            return;
+        }
+        if has_guard_pages {
+            let class = if u32::from(access.bytes) > WORD { Class::Vector } else { Class::General };
+            let probe =
+                [Operand::Reg(self.whole_temporary(class)), offset.from(self.target.memory_base.into())];
+            self.emit(self.target.moves(class, access.bytes, false).load, &probe);
+        } else {
+            self.check_bounds(offset, access.bytes);
+        }
+    }
+
+    /// Whether the current access ends no later than one that has succeeded. The memory never shrinks.
+    fn is_known_inside(&self, address: Value, access: Access) -> bool {
+        let (ssa, past) = (self.ssa, self.ssa.nodes[self.access].imm.0 + u64::from(access.bytes));
+        let least_bytes = self.env.decls.memory.as_ref().map_or(0, |it| u64::from(it.size.min) * PAGE_BYTES);
+        let covers = |&earlier: &Value| match ssa.nodes[earlier].intrinsic().map(|it| it.info().role) {
+            Some(Role::Load(done) | Role::Store(done)) if done.sandboxed && earlier != self.access => {
+                ssa.args(earlier)[0] == address && ssa.nodes[earlier].imm.0 + u64::from(done.bytes) >= past
+            }
+            _ => false,
+        };
+        upper_bound(ssa, address) + past <= least_bytes
+            || self.earlier.iter().rev().take(NEAR_ACCESSES).any(covers)
     }
 
     /// The operands of a value, if its intrinsic has the role.
@@ -59,7 +98,7 @@ impl Selector<'_> {
         self.target.index_scales.contains(&scale).then_some((index, scale))
     }
 
-    fn sandboxed(&mut self, mut address: Value, mut constant: u64, access: Access) -> Operand {
+    fn sandboxed(&mut self, mut address: Value, mut constant: u64, access: Access) -> Offset {
         let (ssa, mut offset) = (self.ssa, Offset::ZERO);
         // The machine adds in 64 bits, so a 32-bit add or shift may join the address only if it cannot wrap.
         if let Some([base, addend]) = self.with_role(address, Role::Add)
@@ -78,11 +117,7 @@ impl Selector<'_> {
             offset.index = self.reg(address);
         }
         offset.displacement = constant.cast_signed();
-        let offset = self.fit_offset(offset, access.bytes);
-        if !self.env.placement.has_guard_pages {
-            self.check_bounds(offset, access.bytes);
-        }
-        offset.from(self.target.memory_base.into())
+        self.fit_offset(offset, access.bytes)
     }
 
     /// The same distance, with a displacement that fits 32 bits even past an access of `bytes`.

@@ -1,6 +1,7 @@
 //! Objects on the emulator, and static executables on this host if it can run them.
 
-use airloom::backend::object::{Abi, Format, Output};
+use airloom::backend::Processor;
+use airloom::backend::object::{Abi, Format, Output, Target};
 use airloom::catalog::{Intrinsic, Type, TypeSpec};
 use airloom::diag::Source;
 use airloom::engine::{Engine, Input};
@@ -54,7 +55,9 @@ fn assert_agrees(air: &str, rounds: usize) -> Option<()> {
     let (instance, mut random) =
         (store.instantiate(&program, |_, _| None).unwrap(), fastrand::Rng::with_seed(1));
     for (abi, id) in [(Abi::SysV, abi::SYSV), (Abi::Win64, abi::WIN64)] {
-        let image = engine.build(input()).unwrap().link(Output::Object(Format::Elf, abi)).ok()?;
+        let mut target = Target::from(Output::Object(Format::Elf, abi));
+        target.processor = Processor::X86_64;
+        let image = engine.build(input()).unwrap().link(target).ok()?;
         let file = object::File::parse(image.bytes()).unwrap();
         let (code, decls) = (text(&file), program.declarations());
         for (function, name, _) in (0..rounds).flat_map(|_| decls.functions()) {

@@ -72,7 +72,7 @@ pub fn description(target: &Target) -> TokenStream {
     let linux = target.linux.iter().map(|(name, number)| quote!((#name, #number)));
     let (dwarf, dwarf_return) = (registers.dwarf.iter().map(|&it| it as u8), registers.dwarf_return as u8);
     let [program_abi, host_abi] = [target.program_abi, target.host_abi].map(|index| index as u8);
-    let Target { folder, index_scales, padding, largest_page, .. } = target;
+    let Target { folder, index_scales, padding, largest_page, stores_tear, .. } = target;
     let control = CONTROL_KINDS.iter().zip(&target.control).map(|(kind, &index)| {
         let (kind, row) = (identifier(kind), row_id(index));
         quote!(#kind: #row)
@@ -90,7 +90,7 @@ pub fn description(target: &Target) -> TokenStream {
         /// The description of this target.
         pub static TARGET: Target = Target {
             name: #folder, registers: &[#(#names),*], classes: [RegSet(#general), RegSet(#vector)], stack_pointer: #stack_pointer,
-            frame_pointer: #frame_pointer, unallocated: RegSet(#unallocated), largest_page: #largest_page, linux: &[#(#linux),*],
+            frame_pointer: #frame_pointer, unallocated: RegSet(#unallocated), largest_page: #largest_page, stores_tear: #stores_tear, linux: &[#(#linux),*],
             link: #link, context: #context, memory_base: #memory_base, dwarf: &[#(#dwarf),*], dwarf_return: #dwarf_return,
             conditions: &[#(#conditions),*],  features: &[#(#features),*], index_scales: &[#(#index_scales),*], padding: #padding,
             rows: &[#(#rows),*], control: Control { #(#control),* }, moves: &[#(#moves),*], idioms: &[#(#idioms),*],

@@ -25,6 +25,9 @@ pub struct TargetTable {
     pub padding: u8,
     /// The largest size of a page. An executable aligns its segments to it.
     pub largest_page: u32,
+    /// Whether a store that faults on its second page may have written to its first.
+    #[serde(default)]
+    pub stores_tear: bool,
     /// The numbers of Linux's system calls, and the offset of the stack pointer in a signal's context.
     pub linux: Spanned<BTreeMap<String, u32>>,
     /// How a value of each class and size moves.

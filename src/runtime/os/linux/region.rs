@@ -1,7 +1,8 @@
 //! The address space of a sandboxed memory.
 
 use std::io;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicPtr, AtomicU64};
 
 use super::{allowance, check, faults};
 use crate::air::PAGE_BYTES;
@@ -15,14 +16,20 @@ fn address_space() -> u64 {
     unsafe { libc::getauxval(libc::AT_RANDOM) }.next_power_of_two()
 }
 
-/// The number of live regions with guard pages.
+const FLAGS: libc::c_int = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
+
+/// The number of reservations with guard pages, the spare ones included.
 static GUARDED: AtomicU64 = AtomicU64::new(0);
+
+/// Empty reservations to use again, or null. An emulator such as qemu 7 never frees its 32 MiB of records about each new one.
+static SPARE: [AtomicPtr<libc::c_void>; 64] = [const { AtomicPtr::new(std::ptr::null_mut()) }; _];
 
 /// Whether a new memory can expect guard pages. Together they take at most half of the address space that the process
 /// may have, so that they starve neither the heap nor the memories that come after them.
 pub(crate) fn has_guard_pages() -> bool {
     let room = || allowance(libc::RLIMIT_AS as _).min(address_space()) / 2;
-    faults::is_handler_installed() && (GUARDED.load(Relaxed) + 1) * GUARDED_BYTES <= room()
+    let has_spare = || SPARE.iter().any(|spare| !spare.load(Relaxed).is_null());
+    faults::is_handler_installed() && (has_spare() || (GUARDED.load(Relaxed) + 1) * GUARDED_BYTES <= room())
 }
 
 /// Zeroed memory that can grow. With guard pages it stays in place. Without, it takes only the address space that it
@@ -31,6 +38,7 @@ pub(crate) struct Region {
     /// Never null.
     base: *mut libc::c_void,
     mapped: usize,
+    committed: usize,
     has_guard_pages: bool,
 }
 
@@ -38,13 +46,16 @@ impl Region {
     /// An empty one, with guard pages if they can be had.
     pub fn new() -> io::Result<Region> {
         let map = |mapped, access, has_guard_pages: bool| {
-            let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
             // SAFETY: a new anonymous mapping touches nothing that exists.
-            let base = unsafe { libc::mmap(std::ptr::null_mut(), mapped, access, flags, -1, 0) };
+            let base = unsafe { libc::mmap(std::ptr::null_mut(), mapped, access, FLAGS, -1, 0) };
             check((base == libc::MAP_FAILED).into())?;
             GUARDED.fetch_add(has_guard_pages.into(), Relaxed);
-            Ok(Region { base, mapped, has_guard_pages })
+            Ok(Region { base, mapped, committed: 0, has_guard_pages })
         };
+        let mut spares = SPARE.iter().map(|spare| spare.swap(std::ptr::null_mut(), Acquire));
+        if let Some(base) = spares.find(|base| !base.is_null()) {
+            return Ok(Region { base, mapped: GUARDED_BYTES as usize, committed: 0, has_guard_pages: true });
+        }
         if has_guard_pages()
             && let Ok(guarded) = map(GUARDED_BYTES as usize, libc::PROT_NONE, true)
         {
@@ -61,7 +72,10 @@ impl Region {
     /// Makes the first `bytes` usable, which are at most 4 GiB.
     pub fn commit(&mut self, bytes: u64) -> io::Result<()> {
         let bytes = bytes as usize;
-        if self.has_guard_pages {
+        // A call that fails may still have changed some pages.
+        self.committed = self.committed.max(bytes);
+        // qemu refuses an empty range.
+        if self.has_guard_pages && bytes > 0 {
             // SAFETY: the range lies within this mapping.
             check(unsafe {
                 libc::mprotect(self.base, bytes.min(self.mapped), libc::PROT_READ | libc::PROT_WRITE)
@@ -78,10 +92,26 @@ impl Region {
     pub fn base(&mut self) -> *mut u8 {
         self.base.cast()
     }
+
+    /// Empties it and hands it to the spare ones, if there is room.
+    fn retire(&mut self) -> bool {
+        // SAFETY: this replaces a part of our own mapping, whose views are gone.
+        let empty = || unsafe {
+            libc::mmap(self.base, self.committed, libc::PROT_NONE, FLAGS | libc::MAP_FIXED, -1, 0)
+                == self.base
+        };
+        let takes = |spare: &AtomicPtr<_>| {
+            spare.compare_exchange(std::ptr::null_mut(), self.base, Release, Relaxed).is_ok()
+        };
+        (self.committed == 0 || empty()) && SPARE.iter().any(takes)
+    }
 }
 
 impl Drop for Region {
     fn drop(&mut self) {
+        if self.has_guard_pages && self.retire() {
+            return;
+        }
         // SAFETY: this mapping is ours, and its views go with its store.
         unsafe { libc::munmap(self.base, self.mapped) };
         GUARDED.fetch_sub(self.has_guard_pages.into(), Relaxed);

@@ -61,6 +61,7 @@ pub struct Target {
     pub index_scales: Vec<u8>,
     pub padding: u8,
     pub largest_page: u32,
+    pub stores_tear: bool,
     pub linux: BTreeMap<String, u32>,
     pub rows: Vec<rows::Row>,
     /// The row of each of [`CONTROL_KINDS`].
@@ -105,12 +106,13 @@ impl Target {
         let scope = select::Scope { registers: &registers, rows: &rows, intrinsics, traps };
         let idioms = idioms::load(table, &written.idioms, &scope)?;
         let rules = select::load(file("select")?, &scope)?;
-        let TargetTable { title, index_scales, padding, largest_page, linux, .. } = written;
+        let TargetTable { title, index_scales, padding, largest_page, stores_tear, linux, .. } = written;
         Ok(Target {
             folder,
             title,
             encoder,
             largest_page,
+            stores_tear,
             linux: linux.into_inner(),
             registers,
             abis,
