@@ -186,6 +186,7 @@ fn a_backtrace_from_the_host_reaches_the_rust_caller() {
 }
 
 #[test]
+#[inline(never)]
 fn a_backtrace_passes_through_a_call_of_a_pointer() {
     extern "C" fn sees() -> bool {
         let trace = Backtrace::force_capture().to_string();
@@ -198,6 +199,7 @@ fn a_backtrace_passes_through_a_call_of_a_pointer() {
 }
 
 #[test]
+#[inline(never)]
 fn a_backtrace_passes_through_a_formula() {
     let _shared = REGISTRY.read();
     let name = "a_backtrace_passes_through_a_formula";

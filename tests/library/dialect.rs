@@ -1,6 +1,6 @@
 //! Dialects: the file format, the builder, and what they make an engine do.
 
-use airloom::backend::Native;
+use airloom::backend::Processor;
 use airloom::diag::{Code, Diagnostics, Source};
 use airloom::dialect::{Dialect, LanguageModule, Security};
 use airloom::engine::{Engine, Input};
@@ -265,9 +265,8 @@ fn the_native_backends_own_optimizer_keeps_to_the_dialect() {
                         extern x: i64\nextern.get x\ncall tenth";
     let counts = |directives| {
         let engine = engine(directives).unwrap();
-        let code = airloom::backend::Processor::X86_64
-            .assembly(&engine.optimize(air(TEXT)).unwrap(), engine.options())
-            .unwrap();
+        let code =
+            Processor::X86_64.assembly(&engine.optimize(air(TEXT)).unwrap(), engine.options()).unwrap();
         ["div", "call"].map(|word| code.split_whitespace().filter(|&it| it == word).count())
     };
     assert_eq!(counts(""), [0, 0]);

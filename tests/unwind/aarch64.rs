@@ -15,6 +15,7 @@ const RET: u32 = 0xd65f_03c0;
 
 unsafe extern "C" {
     fn __clear_cache(start: *mut u32, end: *mut u32);
+    fn _Unwind_Find_FDE(address: usize, bases: &mut [usize; 3]) -> *const u8;
 }
 
 #[derive(Default)]
@@ -36,7 +37,7 @@ unsafe fn patch(address: usize, words: &[u32]) {
 }
 
 impl Stepping {
-    /// The code may hold no literal or table, and only this thread may use it.
+    /// Only this thread may use the code. What no unwind data covers, such as that data itself, stays as it is.
     pub fn new(code: &[Range<usize>]) -> Stepping {
         let replace = |range: &Range<usize>| {
             let (all, private) = (
@@ -45,10 +46,15 @@ impl Stepping {
             );
             // SAFETY: the range is one whole mapping, which `drop` moves back.
             unsafe {
+                let marked = |at: usize| match (at as *const u32).read() {
+                    word if word == 0 || _Unwind_Find_FDE(at, &mut [0; 3]).is_null() => word,
+                    _ => BRK,
+                };
+                let stand_in = Vec::from_iter(range.clone().step_by(size_of::<u32>()).map(marked));
                 let aside = libc::mmap(std::ptr::null_mut(), range.len(), all, private, -1, 0);
                 move_mapping(range.start, aside as usize, range.len());
                 libc::mmap(range.start as _, range.len(), all, private | libc::MAP_FIXED, -1, 0);
-                patch(range.start, &vec![BRK; range.len() / size_of::<u32>()]);
+                patch(range.start, &stand_in);
                 (aside.cast(), range.clone())
             }
         };
