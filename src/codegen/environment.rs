@@ -28,7 +28,6 @@ pub(crate) enum State {
     /// Through its execution context, which a register holds. That also has the stack's bound.
     Context,
     /// By symbols.
-    #[cfg_attr(not(feature = "object"), expect(dead_code))]
     Symbols,
 }
 

@@ -22,6 +22,7 @@ pub(crate) fn handler(intrinsic: Intrinsic) -> Option<Handler> {
 
 mod rows {
     #![allow(clippy::all, unused_braces, unused_imports, unused_parens, unused_variables)]
+    #![allow(clippy::undocumented_unsafe_blocks, reason = "a row's comments stay in its table")]
     use std::sync::atomic::Ordering::SeqCst;
     use std::sync::atomic::*;
 

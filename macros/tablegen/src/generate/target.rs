@@ -102,11 +102,11 @@ pub fn description(target: &Target) -> TokenStream {
 /// A function that finds which of the optional features this processor has.
 pub fn feature_detection(target: &Target, detect: TokenStream) -> TokenStream {
     let (architecture, features) = (target.folder, &target.registers.features);
-    let bits = (0..features.len()).map(proc_macro2::Literal::usize_unsuffixed);
+    let bits = (0..features.len()).map(|index| set([index]));
     quote! {
         fn host_features() -> crate::codegen::Features {
             cfg_select! {
-                target_arch = #architecture => crate::codegen::Features(#(u64::from(std::arch::#detect!(#features)) << #bits)|*),
+                target_arch = #architecture => crate::codegen::Features(#(if std::arch::#detect!(#features) { #bits } else { 0 })|*),
                 _ => crate::codegen::Features::default(),
             }
         }
