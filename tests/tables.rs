@@ -6,6 +6,7 @@ use std::io::Write;
 use std::sync::LazyLock;
 
 use airloom::backend::{Native, Options};
+use airloom::catalog::rows::lane_of;
 use airloom::catalog::{
     Access, Buffer, Constant, Example, Intrinsic, IntrinsicInfo, Opcode, OperandKind, Regions, Role,
     TrapKind, Type, TypeSpec,
@@ -16,7 +17,7 @@ use common::configurations::{CONFIGURATIONS, Configuration, verified};
 use common::cores::on_all_cores;
 use common::last_words::{self, noting};
 use common::session::{Outcome, Session};
-use common::values::{core_edges, edges, list, parse, product, push, sampled_product};
+use common::values::{core_edges, edges, list, parse, product, push, sampled_product, settling};
 
 /// A type, and a literal if the operand is a constant.
 type Operand<'a> = (Type, Option<&'a str>);
@@ -289,6 +290,14 @@ fn by_role(role: Role, operands: &[u128], width: u32) -> Option<u128> {
     Some(whole & u128::MAX >> (128 - width))
 }
 
+fn has_nan_lane(vector: u128, lane: Type) -> bool {
+    let is_nan = |index| match lane {
+        Type::F32 => lane_of::<f32>(vector, index).is_nan(),
+        _ => lane_of::<f64>(vector, index).is_nan(),
+    };
+    (0..4).any(is_nan)
+}
+
 /// The build refuses what it can see from the form of an `eval`. This tries the rest.
 #[test]
 fn every_role_and_property_agrees_with_its_eval() {
@@ -307,7 +316,8 @@ fn every_role_and_property_agrees_with_its_eval() {
             |&ty: &Type| edges(ty).into_iter().filter_map(|text| Constant::parse(ty, text)).collect();
         for arguments in product(params.iter().map(constants)) {
             let (found, at) = (values(row, &arguments), || list(&arguments));
-            if info.commutative {
+            let has_nan = |lane| arguments.iter().any(|vector| has_nan_lane(vector.wide_bits(), lane));
+            if info.commutative && !info.nan_lanes.is_some_and(has_nan) {
                 let exchanged = values(row, &[arguments[1], arguments[0]]);
                 assert!(found == exchanged, "`{name}` is not commutative for ({})", at());
             }
@@ -403,7 +413,7 @@ fn spellings(row: Intrinsic) -> Vec<String> {
     let edges = sampled_product(info.operands.iter().map(|_| vec![0, 1, 7, 31, 32, 63, 64, u32::MAX]), 12);
     let mut all = Vec::new();
     for immediates in info.examples.iter().map(|example| example.immediates.to_vec()).chain(edges) {
-        let code = format!("{} {}", info.name, list(immediates));
+        let code = format!("{} {}{}", info.name, list(immediates), settling(info));
         all.extend((!all.contains(&code)).then_some(code));
     }
     all
@@ -663,15 +673,17 @@ struct Pattern<'a, C> {
 }
 
 impl<'a, C: Iterator<Item = &'static str>> Pattern<'a, C> {
-    fn literal(&mut self, text: &'a str) -> &'a str {
-        if text.starts_with('#') { self.constants.next().unwrap() } else { text }
+    fn literal(&mut self, text: &'a str, ty: Type) -> &'a str {
+        let Some(number) = text.starts_with('#').then(|| self.constants.next().unwrap()) else { return text };
+        let place = CONSTANTS.iter().position(|&it| it == number);
+        place.filter(|_| ty == Type::V128).map_or(number, |place| SHUFFLES[place])
     }
 
     /// The code that computes a part of the pattern, and the results of its operation.
     fn code(&mut self, text: &'a str, wanted: Type) -> (String, Vec<Type>) {
         let Some((head, operands)) = text.strip_suffix(')').and_then(|rest| rest.split_once('(')) else {
             if !text.starts_with(char::is_alphabetic) {
-                return (push(wanted, self.literal(text)), Vec::new());
+                return (push(wanted, self.literal(text, wanted)), Vec::new());
             }
             self.variables.extend((!self.variables.contains(&(text, wanted))).then_some((text, wanted)));
             let index = self.variables.iter().position(|variable| variable.0 == text).unwrap();
@@ -689,14 +701,14 @@ impl<'a, C: Iterator<Item = &'static str>> Pattern<'a, C> {
         let operands = Vec::from_iter(operands.map(str::trim).filter(|text| !text.is_empty()));
         let (immediates, operands) = operands.split_at(operands.len() - params.len());
         let immediate = |text| Constant::parse(Type::I32, text).unwrap().bits();
-        let immediates = list(immediates.iter().map(|text| immediate(self.literal(text))));
+        let immediates = list(immediates.iter().map(|text| immediate(self.literal(text, Type::I32))));
         let mut code = Vec::from_iter(operands.iter().zip(&params).map(|(text, &ty)| self.code(text, ty).0));
         self.aim_addresses(info, &params, &mut code);
         code.push(match info.operands {
             [] | [OperandKind::Number, ..] => format!("{name} {immediates}"),
             [kind, ..] => format!("{name} {kind}_{any}"),
         });
-        (code.join(" | "), results)
+        (code.join(" | ") + &settling(info), results)
     }
 
     /// Adds to the code of a row's operands, so that its accesses land near or in the memory or the slot.
@@ -754,6 +766,22 @@ fn uses(code: &str, results: &[Type]) -> Vec<(String, Vec<Type>)> {
 
 /// What stands for a pattern's constants; past the fourth, only where it has a guard.
 const CONSTANTS: [&str; 12] = ["0", "3", "40", "200", "1", "2", "8", "32", "64", "255", "-1", "-8"];
+
+/// What stands for a constant vector in the place of each of those.
+const SHUFFLES: [&str; CONSTANTS.len()] = [
+    "0",
+    "{i8 3 16 200 31 32 15 7}",
+    "{i8 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20}",
+    "{i8 12 13 14 15 0 1 2 3 8 9 10 11 8 9 10 11}",
+    "{i8 4 5 6 7 12 13 14 15 16 17 18 19 24 25 26 27}",
+    "{i8 28 29 30 31 16 17 18 19 8 9 10 11 4 5 6 7}",
+    "{i8 0 1 18 19 20 21 6 7 8 9 26 27 12 13 30 31}",
+    "{i8 0 17 2 19 4 21 6 23 8 25 10 27 12 29 14 31}",
+    "{i8 1 2 3 4 0 1 2 3 8 9 10 11 8 9 10 11}",
+    "{i8 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31 32}",
+    "{i8 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31}",
+    "-1",
+];
 
 /// What stands for several constants that must suit each other, as a shift and its mask do.
 const FIELDS_OF_BITS: [[&str; 3]; 7] = [

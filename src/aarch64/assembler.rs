@@ -24,8 +24,6 @@ pub(crate) struct Assembler {
     comparison: Option<(Row, [Operand; 2])>,
     /// What [`ADDRESS`] is known to hold.
     pub(super) kept_address: Option<Address>,
-    /// The end that the stubs of a function's traps share, once it has a label.
-    pub(super) raise_tail: Option<Label>,
 }
 
 pub(super) fn r(register: PReg) -> Operand {
@@ -83,7 +81,6 @@ impl Assemble for Assembler {
 
     fn finish(&mut self) -> MachineCode {
         self.join();
-        self.raise_tail = None;
         self.settle()
     }
 }

@@ -5,6 +5,7 @@ use std::mem::offset_of;
 use super::assembler::{ADDRESS, Assembler, NUMBER, r};
 use super::reg::{SP, X0, X1, X29, X30};
 use super::{TARGET, cc, row};
+use crate::catalog::TrapKind;
 use crate::catalog::rows::Status;
 use crate::codegen::emit::{Assemble, Encode, Framed, Label, Trap};
 use crate::codegen::unwind::Change;
@@ -35,7 +36,7 @@ impl Encode for Assembler {
         }
     }
 
-    fn constant(&mut self, into: PReg, constant: Known, _: impl FnOnce() -> bool) {
+    fn constant(&mut self, into: PReg, constant: Known, _: u8, _: impl FnOnce() -> bool) {
         let bits = match constant {
             Known::Bits(bits) => bits,
             Known::Pooled(id) if let Ok(bits) = u64::try_from(self.ledger.pool[id]) => bits,
@@ -97,16 +98,15 @@ impl Encode for Assembler {
     }
 
     /// The context's `entry_sp` points at the entry stub's frame record.
-    fn raise(&mut self, (kind, pos): Trap) {
-        kind.into_iter().for_each(|kind| self.number(X0, Status::trap(kind).0.into()));
-        if let Some(offset) = pos.offset() {
-            self.number(X1, offset.into());
-            if let Some(tail) = self.raise_tail {
-                return self.jump(None, tail);
-            }
-            let tail = self.label();
-            self.bind(tail);
-            self.raise_tail = Some(tail);
+    fn hold_position(&mut self, offset: u32) {
+        self.number(X1, offset.into());
+    }
+
+    fn raise(&mut self, kind: Option<TrapKind>, has_position: bool) {
+        if let Some(kind) = kind {
+            self.number(X0, Status::trap(kind).0.into());
+        }
+        if has_position {
             self.emit(row::STR32, &[Assembler::context(offset_of!(Context, active.trap_pos)), r(X1)]);
         }
         self.emit(row::LDR64, &[r(ADDRESS), Assembler::context(offset_of!(Context, active.entry_sp))]);

@@ -79,7 +79,10 @@ impl Field {
         match (self.kind, operand) {
             (FieldKind::R, Operand::Reg(register)) => Some(register.0).filter(|&number| number != SPECIAL),
             (FieldKind::Sp, Operand::Reg(register)) => Some(register.0),
-            (FieldKind::F | FieldKind::V, Operand::Reg(register)) => Some(register.0 - u32::from(reg::V0.0)),
+            (
+                FieldKind::F | FieldKind::V | FieldKind::Lanes | FieldKind::Half | FieldKind::Lane,
+                Operand::Reg(register),
+            ) => Some(register.0 - u32::from(reg::V0.0)),
             (FieldKind::Cond, Operand::Cond(condition)) => Some(condition.0.into()),
             (FieldKind::Opposite, Operand::Cond(condition)) => Some(condition.negated().0.into()),
             (FieldKind::Nonzero, Operand::Cond(condition @ (cc::EQ | cc::NE))) => {
@@ -113,6 +116,9 @@ impl Field {
             FieldKind::Wide => wide(bits()?),
             FieldKind::Inverted => wide(!bits()? & u64::MAX >> (u64::BITS - size)),
             FieldKind::Below | FieldKind::Count => below(size),
+            FieldKind::Index => below(u128::BITS / size).map(|index| (index << 1 | 1) * (size / u8::BITS)),
+            FieldKind::Up => below(size).map(|count| size + count),
+            FieldKind::Down => below(size).filter(|&count| count != 0).map(|count| 2 * size - count),
             FieldKind::Group => below(u64::BITS).filter(|shift| shift % 16 == 0).map(|shift| shift / 16),
             FieldKind::Left => below(size).map(|count| bit_field(size - count, size - 1 - count)),
             FieldKind::Extract => {

@@ -10,7 +10,6 @@ use crate::codegen::MachineCode;
 use crate::codegen::emit::{Assemble, Encode};
 use crate::codegen::host::{Stub, Transfer};
 use crate::codegen::unwind::Change;
-use crate::diag::Pos;
 use crate::mir::abi::WORD;
 use crate::mir::frame::{Step, pushes};
 use crate::mir::{Address, Class, Operand, PReg, RegSet, Row};
@@ -144,6 +143,6 @@ impl Assembler {
         self.emit(row::RET, &[]);
         self.note(Change::Resume);
         self.bind(failed);
-        self.raise((None, Pos::NONE));
+        self.raise(None, false);
     }
 }

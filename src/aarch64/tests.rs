@@ -40,13 +40,21 @@ fn samples(field: &Field) -> Vec<(Operand, String)> {
     let conditions =
         || (0..).map(Cond).zip(TARGET.conditions).map(|(cond, name)| (Operand::Cond(cond), name.to_string()));
     let general = [own, 0, 15, 30].map(|number| (r(PReg(number)), format!("{width}{number}")));
-    let vector = |prefix: char| {
-        [own, 0, 16, 31].map(|number| (r(PReg(reg::V0.0 + number)), format!("{prefix}{number}"))).into()
+    let vector = |prefix: char, suffix: String| {
+        let named = |number| (r(PReg(reg::V0.0 + number)), format!("{prefix}{number}{suffix}"));
+        [own, 0, 16, 31].map(named).into()
     };
+    let letter = || char::from(b"bhsdq"[size.ilog2() as usize - 3]);
     match field.kind {
         FieldKind::R | FieldKind::Sp => general.into(),
-        FieldKind::F => vector(b"bhsdq"[size.ilog2() as usize - 3].into()),
-        FieldKind::V => vector('v'),
+        FieldKind::F => vector(letter(), String::new()),
+        FieldKind::V => vector('v', String::new()),
+        FieldKind::Lanes => vector('v', format!(".{}{}", 128 / size, letter())),
+        FieldKind::Half => vector('v', format!(".{}{}", 64 / size, letter())),
+        FieldKind::Lane => vector('v', format!(".{}", letter())),
+        FieldKind::Index => {
+            (0..i64::from(128 / size)).map(|lane| (Operand::Imm(lane), lane.to_string())).collect()
+        }
         FieldKind::Arith => {
             [(1, "#1"), (4095, "#4095"), (0x1000, "#1, lsl #12"), (0xfff000, "#4095, lsl #12")]
                 .map(|(value, text)| (Operand::Imm(value), text.to_owned()))
@@ -58,8 +66,9 @@ fn samples(field: &Field) -> Vec<(Operand, String)> {
         FieldKind::Logical => masks(&[0x0ff0_0ff0_0ff0_0ff0, 0x5555_5555_5555_5555, 0x000f_ff00_000f_ff00]),
         FieldKind::Wide => masks(&[0x1234, 0xffff, 0x8001_0000, 0xabcd << (size - 16)]),
         FieldKind::Inverted => masks(&[!0x1234, !0x8001_0000, !(0xabcd << (size - 16))]),
-        FieldKind::Below if size == 2 => [0, 1].map(|lane| (Operand::Imm(lane), lane.to_string())).into(),
-        FieldKind::Below | FieldKind::Count | FieldKind::Left => numbers(&[1, 2, i64::from(size) - 1]),
+        FieldKind::Below | FieldKind::Count | FieldKind::Left | FieldKind::Up | FieldKind::Down => {
+            numbers(&[1, 2, i64::from(size) - 1])
+        }
         FieldKind::Group => numbers(&[16, 32, 48]),
         FieldKind::Extract | FieldKind::Insert => runs(&[(3, 9), (1, 1), (size - 2, 1), (1, size - 2)]),
         FieldKind::Bit => [0, 5, 31, 63]

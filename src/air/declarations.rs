@@ -169,7 +169,7 @@ pub struct Declarations {
     pub(crate) elements: IdVec<ElementsId, Elements>,
     /// The top-level instructions. The verifier infers their result.
     pub(crate) main: Option<FunctionId>,
-    /// WebAssembly gives the name `main` no meaning.
+    /// WebAssembly gives the name `main` no meaning, and its positions are offsets in the binary.
     pub(crate) is_from_wasm: bool,
     /// Whether it has top-level code, and its own code uses the export `main`.
     pub(crate) runs_main_itself: bool,

@@ -27,6 +27,7 @@ use std::sync::Arc;
 use crate::Limits;
 use crate::air::{Declarations, Verified};
 use crate::catalog::Capabilities;
+use crate::codegen::{Features, Isa};
 use crate::diag::{Code, Diagnostic, Diagnostics, Source};
 use crate::route::{Artifact, Kind};
 use crate::runtime::{Executable, Meter, Metering, Program};
@@ -61,6 +62,7 @@ pub struct Options {
     pub(crate) scope: Option<Scope>,
     /// The fuel and the interrupt that an engine gives each call.
     pub(crate) meter: Option<Meter>,
+    pub(crate) doubles_vectors: bool,
 }
 
 /// Which native programs have their frames registered with the process's unwinder.
@@ -96,6 +98,7 @@ impl Default for Options {
             limits: Limits::default(),
             scope: None,
             meter: None,
+            doubles_vectors: false,
         }
     }
 }
@@ -104,6 +107,17 @@ impl Options {
     /// The fuel that the engine gives each call, if it sets a limit. A file has to bring this along.
     pub fn fuel(&self) -> Option<u64> {
         self.meter.as_ref().map(|meter| meter.fuel).filter(|&fuel| fuel <= Meter::MOST_FUEL)
+    }
+
+    /// Whether each `v128` stands for twice as many lanes, and a constant for itself twice. Only a batch's loop is compiled
+    /// so, and only by a backend whose [`Backend::vector_bytes`] offers that.
+    pub fn doubles_vectors(&self) -> bool {
+        self.doubles_vectors
+    }
+
+    fn features(&self, isa: &dyn Isa) -> Features {
+        let Features(own) = if self.baseline { Features::default() } else { isa.host_features() };
+        Features(if self.doubles_vectors { own | Features::DOUBLED.0 } else { own })
     }
 
     /// The options for a program that may or may not call C.
@@ -116,7 +130,7 @@ impl Options {
     }
 
     /// The module as SSA, optimized with no operation outside `allowed`.
-    fn to_ssa(&self, module: &Verified, allowed: &Capabilities) -> ssa::Module {
+    pub(crate) fn to_ssa(&self, module: &Verified, allowed: &Capabilities) -> ssa::Module {
         let mut converted = ssa::Module::convert(module, self.jobs);
         if self.optimize {
             let mut scope = self.scope.clone().unwrap_or_else(|| Scope::new(allowed.clone()));
@@ -146,6 +160,12 @@ pub unsafe trait Backend: Send + Sync {
     /// Whether programs reach it as SSA, after the dialect's passes on that, and not as AIR.
     fn takes_ssa(&self) -> bool {
         false
+    }
+
+    /// The size of the vectors that a batch should use: 0 where they gain nothing, 16, or 32 if it heeds
+    /// [`Options::doubles_vectors`]. It may refuse a doubled loop as unsupported, and is then given one of 16 bytes.
+    fn vector_bytes(&self, _options: &Options) -> u32 {
+        0
     }
 
     /// Translates a module that uses only those operations. Call [`compile`], which checks that.

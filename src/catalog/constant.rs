@@ -43,7 +43,7 @@ impl Constant {
 
     /// As [`Constant::new`], for a type of any size.
     #[inline]
-    pub(crate) fn wide(ty: Type, bits: u128) -> Constant {
+    pub(crate) const fn wide(ty: Type, bits: u128) -> Constant {
         Constant { ty, low: bits as u64, high: (bits >> 64) as u64 }
     }
 

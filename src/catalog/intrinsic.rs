@@ -97,6 +97,30 @@ pub struct Access {
     pub sandboxed: bool,
 }
 
+/// A scalar intrinsic's twin on vectors. Each value has lanes of its own size, and a bool has ones or zeros in a lane as
+/// large as the other values of its operation.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Lanewise {
+    /// The result.
+    pub value: Term,
+    /// Sets the highest bit of each lane in which that result may be wrong, or the intrinsic would trap. Its lanes are the
+    /// widest of the signature.
+    pub except: Option<Term>,
+}
+
+/// An expression of a [`Lanewise`].
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Term {
+    /// The parameter with this index, or after those, the result.
+    Variable(usize),
+    /// A constant.
+    Constant(Constant),
+    /// An intrinsic with no effect, and its operands.
+    Apply(Intrinsic, &'static [Term]),
+}
+
 /// What an intrinsic's row says about it. Only the table generators make one.
 #[derive(Debug)]
 #[non_exhaustive]
@@ -117,6 +141,10 @@ pub struct IntrinsicInfo {
     pub read_back: Option<Intrinsic>,
     /// For a comparison, the one that is true exactly when this one is false, NaN included.
     pub opposite: Option<Intrinsic>,
+    /// What does the same to each lane of vectors.
+    pub lanewise: Option<&'static Lanewise>,
+    /// If it gives a vector of floats in which backends may leave different NaNs: the type of a lane.
+    pub nan_lanes: Option<Type>,
     /// Whether its two parameters may be exchanged.
     pub commutative: bool,
     /// Whether it needs `security trusted`.

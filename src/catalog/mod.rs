@@ -24,7 +24,7 @@ pub use constant::{Constant, whole_number};
 pub(crate) use descriptors::{Control, Definition, EdgeCount, Keyword, Rest, StepOperand, derived_opcodes};
 pub use descriptors::{Effects, Opcode, OperandKind, Regions, SsaOp, TrapKind};
 pub use examples::{Buffer, Example, OpcodeExample};
-pub use intrinsic::{Access, Intrinsic, IntrinsicInfo, Role, TypeSpec};
+pub use intrinsic::{Access, Intrinsic, IntrinsicInfo, Lanewise, Role, Term, TypeSpec};
 pub(crate) use intrinsic::{Slots, eval, pack};
 pub use types::{Class, Type};
 

@@ -7,7 +7,7 @@ use std::panic::{self, AssertUnwindSafe};
 pub use airloom_macros::row_handler;
 
 pub use super::TrapKind;
-pub use super::lanes::{from_lanes, lane_of};
+pub use super::lanes::{from_lanes, lane_of, map_lanes, mask_lanes, reduce_lanes, zip_lanes};
 use super::{Buffer, Effects, Example, IntrinsicInfo, Regions, Role};
 pub use crate::__trap as trap;
 
@@ -39,6 +39,8 @@ pub const BLANK: IntrinsicInfo = IntrinsicInfo {
     role: Role::None,
     read_back: None,
     opposite: None,
+    lanewise: None,
+    nan_lanes: None,
     commutative: false,
     raw: false,
     trusted: false,

@@ -14,7 +14,9 @@ use crate::runtime::context::Layout;
 pub(crate) struct Features(pub u64);
 
 impl Features {
-    pub const ALL: Features = Features(u64::MAX);
+    /// No feature of a processor, but a choice for the code: each vector has twice as many lanes.
+    pub const DOUBLED: Features = Features(1 << 63);
+    pub const ALL: Features = Features(!Features::DOUBLED.0);
 
     #[inline]
     pub fn include(self, needed: Features) -> bool {
@@ -146,6 +148,13 @@ impl<'a> Environment<'a> {
             called_by_c,
             called_as_func,
         }
+    }
+
+    /// With doubled vectors, if the features say so.
+    pub fn target(&self) -> &'static Target {
+        let doubled =
+            self.features.include(Features::DOUBLED).then(|| self.isa.doubled_target(self.features));
+        doubled.flatten().unwrap_or(self.isa.target())
     }
 
     pub fn is_c_import(&self, function: FunctionId) -> bool {

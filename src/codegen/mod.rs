@@ -31,6 +31,11 @@ use select::Rules;
 pub(crate) trait Isa: Sync {
     fn target(&self) -> &'static Target;
 
+    /// The same with vectors of twice the size, if these features allow that.
+    fn doubled_target(&self, _features: Features) -> Option<&'static Target> {
+        None
+    }
+
     fn rules(&self) -> &'static Rules;
 
     /// The optional features of this processor; none if it is of another kind.

@@ -39,7 +39,6 @@ fn program(mut lowered: wasm::WasmModule, run: &mut Run<Settings>) -> Module {
         let message = "the module exports no function `_start` without parameters, so it is only initialized";
         run.warn(&[Diagnostic::new(Code::NoStart, message)]);
     }
-    lowered.module.decls_mut().is_from_wasm = true;
     lowered.module
 }
 

@@ -261,6 +261,7 @@ pub(crate) struct Setting {
 pub(crate) struct Function {
     pub abi: AbiId,
     pub setting: Setting,
+    pub has_doubled_vectors: bool,
     pub virtuals: IdVec<Reg, Virtual>,
     pub blocks: IdVec<BlockId, Block>,
     pub insts: Pool<Inst>,

@@ -213,8 +213,6 @@ pub struct Target {
     #[cfg_attr(not(any(jit_host, feature = "object")), expect(dead_code))]
     pub(crate) dwarf_return: u8,
     pub(crate) conditions: &'static [&'static str],
-
-    #[cfg_attr(not(feature = "object"), expect(dead_code))]
     pub(crate) features: &'static [&'static str],
     /// What an address can multiply its index by.
     pub(crate) index_scales: &'static [u8],
@@ -231,6 +229,8 @@ pub struct Target {
     pub(crate) rows: &'static [RowInfo],
     pub(crate) control: Control,
     pub(crate) moves: &'static [Moves],
+    /// The size of a `v128`, which is doubled for some batches.
+    pub(crate) vector_bytes: u8,
     pub(crate) idioms: &'static [Spelling],
     pub(crate) abis: &'static [Abi],
     /// The convention of calls inside a program.
@@ -305,7 +305,7 @@ impl Target {
 
     /// The size of the widest value that a register of the class holds.
     pub(crate) fn width(&self, class: Class) -> u8 {
-        self.moves.iter().filter(|it| it.class == class).map(|it| it.bytes).fold(0, u8::max)
+        if class == Class::Vector { self.vector_bytes } else { WORD as u8 }
     }
 
     /// Whether one instruction can exchange two registers of the class.

@@ -9,6 +9,7 @@ use std::sync::atomic::AtomicBool;
 use super::instance::InstanceState;
 use super::object::Objects;
 use super::store::StoreId;
+use super::trap::Origin;
 use super::{Func, HostError, HostFunction, Value};
 use crate::air::{
     BindingId, DataId, Declarations, FunctionId, GlobalId, Linkage, Signature, SignatureId, TableId,
@@ -16,7 +17,7 @@ use crate::air::{
 use crate::base::Id;
 use crate::catalog::rows::{FromSlot, Str};
 use crate::catalog::{Constant, Type};
-use crate::diag::{Pos, Source};
+use crate::diag::Pos;
 
 /// Where a memory or table lies. Its owner keeps each copy current.
 #[derive(Clone, Copy)]
@@ -239,7 +240,7 @@ pub(crate) struct Run {
     /// The error or panic message of a host function that failed.
     pub cause: Option<HostError>,
     /// Where a trap first arose.
-    pub origin: Option<(Pos, Option<Source>)>,
+    pub origin: Option<(Pos, Origin)>,
     /// Strings lent to the program, kept until the call ends.
     strings: Vec<Arc<(Str, Arc<str>)>>,
     pub objects: Objects,

@@ -72,9 +72,14 @@ impl Metering {
         Metering { spends_fuel, checks_interrupts, engine }
     }
 
+    /// Whether the program has any check.
+    pub fn is_checked(&self) -> bool {
+        self.spends_fuel || self.checks_interrupts
+    }
+
     /// Refuses a caller that counts on a check which the program lacks.
     #[inline]
-    pub(super) fn admit(&self, fuel: u64, interrupt: &Interrupt) -> Result<(), TrapKind> {
+    pub fn admit(&self, fuel: u64, interrupt: &Interrupt) -> Result<(), TrapKind> {
         let misses_fuel = !self.spends_fuel && fuel <= Meter::MOST_FUEL;
         let misses_interrupt = !self.checks_interrupts && interrupt.is_in_use();
         if misses_fuel || misses_interrupt { Err(TrapKind::Unmetered) } else { Ok(()) }

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::context::{Activation, Context, FuncRecord, Layout, View};
+use super::trap::Origin;
 use super::{Caller, os};
 use crate::air::{ElementsId, FunctionId, PAGE_BYTES, SegmentId, TableId};
 use crate::catalog::rows::{EvalHandler, Status};
@@ -79,7 +80,7 @@ pub(crate) unsafe fn call_record(
         let left = (&raw mut (*cx).active).replace(outer);
         (*from).fuel = left.fuel;
         if outcome.is_err() {
-            (*run).origin.get_or_insert_with(|| (left.trap_pos, state.program.0.source.clone()));
+            (*run).origin.get_or_insert_with(|| (left.trap_pos, Origin::of(left.trap_pos, &state.program.0)));
         }
         outcome
     }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::context::{Activation, Context, FuncRecord, Run, View};
 use super::instance::InstanceState;
+use super::trap::Origin;
 use super::{HostFunction, Meter, Program, Trap, os};
 use crate::air::{Declarations, FunctionId};
 use crate::diag::{Code, Diagnostic, Pos};
@@ -96,7 +97,7 @@ impl Standalone {
         let compiled = &*self.state.program.0;
         if let Some(meter) = &meter {
             let admitted = compiled.metering.admit(meter.fuel, &meter.interrupt);
-            admitted.map_err(|kind| Trap::new(kind, Pos::NONE, None, None))?;
+            admitted.map_err(Trap::at_start)?;
         }
         let fuel = compiled.metering.fuel(meter.as_ref().map_or(u64::MAX, |meter| meter.fuel), 1);
         let mut context = Context {
@@ -120,7 +121,8 @@ impl Standalone {
             meter.fuel -= fuel - context.active.fuel;
         }
         outcome.map_err(|kind| {
-            Trap::new(kind, context.active.trap_pos, compiled.source.clone(), run.cause.take())
+            let pos = context.active.trap_pos;
+            Trap::new(kind, pos, Origin::of(pos, compiled), run.cause.take())
         })
     }
 }

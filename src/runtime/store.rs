@@ -227,7 +227,7 @@ impl Store {
         // SAFETY: a record's context is null or lives in the same store.
         let program = unsafe { record.context.as_ref() }.map(|cx| &*cx.state().program.0);
         let metering = program.map_or(&Metering::OF_HOST_FUNCTION, |program| &program.metering);
-        metering.admit(self.fuel, &self.interrupt).map_err(|kind| Trap::new(kind, Pos::NONE, None, None))?;
+        metering.admit(self.fuel, &self.interrupt).map_err(Trap::at_start)?;
         let fuel = metering.fuel(self.fuel, 1);
         let mut active = Activation {
             stack_limit: os::stack_limit(program.map_or(Limits::default(), |it| it.limits).stack_bytes),
@@ -243,8 +243,8 @@ impl Store {
         let outcome = if self.needs_fault_signals { os::with_fault_signals(call) } else { call() };
         self.fuel -= fuel - active.fuel;
         if let Err(kind) = outcome {
-            let (pos, source) = run.origin.take().unwrap_or_default();
-            return Err(Trap::new(kind, pos, source, run.cause.take()).into());
+            let (pos, origin) = run.origin.take().unwrap_or_default();
+            return Err(Trap::new(kind, pos, origin, run.cause.take()).into());
         }
         // SAFETY: the function has left results of these types.
         Ok(unpack(signature.results.iter().copied(), &slots).map(|raw| unsafe { run.value(raw) }).collect())

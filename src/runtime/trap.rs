@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::HostError;
+use super::program::Compiled;
 use crate::catalog::TrapKind;
 use crate::diag::{Diagnostic, Diagnostics, Pos, Source, Span, printable};
 
@@ -10,13 +11,45 @@ use crate::diag::{Diagnostic, Diagnostics, Pos, Source, Span, printable};
 pub struct Trap {
     kind: TrapKind,
     pos: Pos,
-    source: Option<Source>,
+    origin: Origin,
     cause: Option<HostError>,
 }
 
+/// What a trap's position is an offset in.
+#[derive(Clone, Default)]
+pub(crate) enum Origin {
+    #[default]
+    Unknown,
+    Text(Source),
+    /// The binary of a WebAssembly module, within the function that is so described.
+    Wasm(Box<str>),
+}
+
+impl Origin {
+    pub(super) fn of(pos: Pos, program: &Compiled) -> Origin {
+        if !program.decls.is_from_wasm {
+            return program.source.clone().map_or(Origin::Unknown, Origin::Text);
+        }
+        let starts =
+            program.decls.functions.entries().filter_map(|(id, it)| Some((id, it, it.pos.offset()?)));
+        match starts.filter(|&(.., start)| Some(start) <= pos.offset()).last() {
+            Some((id, function, _)) if function.name.is_empty() => {
+                Origin::Wasm(format!("function {}", id.0).into())
+            }
+            Some((_, function, _)) => Origin::Wasm(function.name.as_str().into()),
+            None => Origin::Unknown,
+        }
+    }
+}
+
 impl Trap {
-    pub(crate) fn new(kind: TrapKind, pos: Pos, source: Option<Source>, cause: Option<HostError>) -> Trap {
-        Trap { kind, pos, source, cause }
+    pub(crate) fn new(kind: TrapKind, pos: Pos, origin: Origin, cause: Option<HostError>) -> Trap {
+        Trap { kind, pos, origin, cause }
+    }
+
+    /// One that comes before any code has run.
+    pub(crate) fn at_start(kind: TrapKind) -> Trap {
+        Trap::new(kind, Pos::NONE, Origin::Unknown, None)
     }
 
     /// Why it stopped.
@@ -31,7 +64,12 @@ impl Trap {
 
     /// The text that [`Trap::span`] refers to.
     pub fn text(&self) -> Option<&Source> {
-        self.source.as_ref()
+        if let Origin::Text(source) = &self.origin { Some(source) } else { None }
+    }
+
+    /// For WebAssembly: the function's name, or without one `function INDEX`, and the instruction's offset in the binary.
+    pub fn wasm_place(&self) -> Option<(&str, u32)> {
+        if let Origin::Wasm(function) = &self.origin { Some((function, self.pos.offset()?)) } else { None }
     }
 
     /// The error that a host function returned, the message of its panic, or the fraction that no integer holds.
@@ -49,9 +87,12 @@ impl Trap {
 
     /// The trap as a terminal shows it, with an excerpt where there is one.
     pub fn render(&self, colored: bool) -> String {
-        match self.source.as_ref().zip(self.span()) {
-            Some((source, span)) => source.render_at("trap", &self.message(), span, colored),
-            None => format!("trap: {}", self.message()),
+        match (self.text().zip(self.span()), self.wasm_place()) {
+            (Some((source, span)), _) => source.render_at("trap", &self.message(), span, colored),
+            (_, Some((function, offset))) => {
+                format!("trap: {}\n --> {}, at byte {offset:#x}", self.message(), printable(function))
+            }
+            _ => format!("trap: {}", self.message()),
         }
     }
 }

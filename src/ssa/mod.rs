@@ -8,6 +8,7 @@ mod graph;
 pub(crate) mod opt;
 mod text;
 mod to_air;
+mod vectorize;
 mod verify;
 
 use std::fmt;
@@ -21,6 +22,7 @@ pub use opt::NO_DEAD_CODE;
 pub use text::parse;
 pub(crate) use text::parse_within;
 use to_air::ToAir;
+pub(crate) use vectorize::VectorLoop;
 pub(crate) use verify::Verifier;
 
 use crate::air::{self, Declarations, FunctionId, Verified};

@@ -32,6 +32,13 @@ impl Isa for X86_64 {
         &TARGET
     }
 
+    fn doubled_target(&self, features: Features) -> Option<&'static Target> {
+        static DOUBLED: Target = Target { vector_bytes: 2 * TARGET.vector_bytes, ..TARGET };
+        features
+            .include(Features(1 << TARGET.features.iter().position(|&name| name == "avx2")?))
+            .then_some(&DOUBLED)
+    }
+
     fn rules(&self) -> &'static Rules {
         &select::RULES
     }

@@ -1,6 +1,8 @@
 //! Values at which operations change their behaviour, and the spelling of values.
 
-use airloom::catalog::{Constant, Type};
+use std::sync::LazyLock;
+
+use airloom::catalog::{Constant, IntrinsicInfo, Type};
 use airloom::runtime::Value;
 
 /// Reads a literal as AIR text spells it. A string has quotes and no escapes.
@@ -14,8 +16,49 @@ pub fn parse(ty: Type, text: &str) -> Value {
 
 /// The instruction that pushes a literal.
 pub fn push(ty: Type, literal: &str) -> String {
-    if ty == Type::Str { format!("str.const {literal}") } else { format!("push {ty} {literal}") }
+    match ty {
+        Type::Str => format!("str.const {literal}"),
+        _ if literal.starts_with('{') => format!("push {ty} {}", as_bits(literal)),
+        _ => format!("push {ty} {literal}"),
+    }
 }
+
+/// A table's list of lanes, as AIR text spells that vector.
+fn as_bits(lanes: &str) -> String {
+    Constant::parse(Type::V128, lanes).unwrap_or_else(|| panic!("`{lanes}` is no vector")).literal()
+}
+
+/// What must follow a row so that backends agree on its result's bits: NaNs in lanes become the canonical one.
+pub fn settling(info: &IntrinsicInfo) -> String {
+    info.nan_lanes.map_or(String::new(), |lane| {
+        let (shape, nan) =
+            (format!("{lane}x{}", 16 / lane.bytes()), push(Type::V128, &format!("{{{lane} nan}}")));
+        format!(" | dup | dup | {shape}.eq | {nan} | swap | v128.bitselect")
+    })
+}
+
+/// The edges of each kind of lane.
+static VECTORS: LazyLock<Vec<String>> = LazyLock::new(|| {
+    let lists = [
+        "{i8 0 1 -1 MIN MAX 15 16 31 32 -16 2 -2 7 8 64 100}",
+        "{i8 MIN}",
+        "{i16 0 1 -1 MIN MAX 255 256 -129}",
+        "{i16 MIN}",
+        "{i32 MIN MAX -1 0x10000}",
+        "{i32 0xffff -32769 16777217 0x8000}",
+        "{i64 MAX 0x80000000}",
+        "{f32 0.0 -0.0 nan 1e-45}",
+        "{f32 -0.0 -nan:0x1 -2.5 inf}",
+        "{f32 2147483648 -2147483904 4294967296 4294967040}",
+        "{f32 0.5 -0.75 8388607.5 -inf}",
+        "{f64 0.0 nan}",
+        "{f64 -0.0 -2.5}",
+        "{f64 2147483647.9 -2147483649}",
+        "{f64 4294967295.9 -inf}",
+        "{f64 3.5 1e300}",
+    ];
+    lists.map(as_bits).into()
+});
 
 /// The few literals that are worth trying in every combination.
 pub fn core_edges(ty: Type) -> Vec<&'static str> {
@@ -61,6 +104,7 @@ pub fn edges(ty: Type) -> Vec<&'static str> {
              4294967295.9 9223372036854774784 -9223372036854777856 18446744073709549568 3.4028235677973366e38 \
              1.7976931348623157e308 2.2250738585072014e-308 -2.225073858507201e-308",
         ),
+        Type::V128 => return core_edges(ty).into_iter().chain(VECTORS.iter().map(String::as_str)).collect(),
         _ => ("", ""),
     };
     [core_edges(ty), words(shared), words(own)].concat()

@@ -22,7 +22,7 @@ pub fn are_pinned(table: &Path) -> Result<()> {
         .ok_or("no processor has this table")?;
     if env::var_os(ALONE).is_none() {
         let child = this_program()
-            .args(["--exact", &format!("families::{processor}/select.toml")])
+            .args(["--exact", &format!("families::{}", table.strip_prefix("tables")?.display())])
             .env(ALONE, "1")
             .output()?;
         let said = String::from_utf8_lossy(&child.stdout);
@@ -43,7 +43,9 @@ pub fn are_pinned(table: &Path) -> Result<()> {
     let text = fs::read_to_string(table)?;
     let starts = Vec::from_iter((1..).zip(text.lines()).filter(|it| it.1.starts_with("[[")).map(|it| it.0));
     let mut is_pinned = BTreeMap::<usize, bool>::new();
-    for (rule, has_fired) in processor.selection_rules() {
+    for (rule, has_fired) in
+        processor.selection_rules().filter(|rule| rule.0.starts_with(&*table.to_string_lossy()))
+    {
         // A rule starts with `FILE:LINE:`.
         let line: usize = rule.split(':').nth(1).ok_or("a rule has no line")?.parse()?;
         let start = starts.iter().rfind(|&&start| start < line).ok_or("a rule is in no family")?;

@@ -21,7 +21,7 @@ datatest_stable::harness! {
     // Every file but an editor's (`.NAME` or `NAME~`), so that one in the wrong folder or with the wrong ending
     // cannot pass unread.
     { test = golden, root = "testdata", pattern = r"^(?!(.*/)?\.|.*~(/|$))" },
-    { test = families, root = "tables", pattern = r"/select\.toml$" },
+    { test = families, root = "tables", pattern = r"/select\w*\.toml$" },
 }
 
 fn golden(path: &Path) -> Result<()> {

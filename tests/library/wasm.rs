@@ -140,10 +140,6 @@ fn the_real_time_is_in_nanoseconds_since_1970() {
 #[test]
 fn another_proposal_is_named() {
     let cases = [
-        ("simd", "(func (param v128))"),
-        ("simd", "(func (drop (v128.const i64x2 0 0)))"),
-        ("simd", "(global v128 (v128.const i64x2 0 0))"),
-        ("tail-call", "(func return_call 0)"),
         ("threads", "(memory 1 1 shared)"),
         ("threads", "(memory 1) (func (drop (i32.atomic.load (i32.const 0))))"),
         ("memory64", "(memory i64 1)"),
@@ -157,7 +153,6 @@ fn another_proposal_is_named() {
         ("gc", "(func (local anyref))"),
         ("gc", "(global i32 (i32.const 0)) (global i32 (global.get 0))"),
         ("function-references", "(type (func)) (func (param (ref 0)))"),
-        ("extended-const", "(global i32 (i32.add (i32.const 1) (i32.const 2)))"),
         ("custom-page-sizes", "(memory 1 (pagesize 1))"),
         ("wide-arithmetic", "(func unreachable i64.add128 drop drop)"),
         ("component-model", "(component)"),
@@ -249,4 +244,33 @@ fn a_damaged_binary_is_refused_or_lowers_to_valid_air() {
         }
     }
     assert!(accepted > 500, "only {accepted} modules were accepted");
+}
+
+#[test]
+fn a_trap_names_its_function_and_offset() {
+    let text = r#"(memory 1) (table 1 funcref)
+        (func $small (param i32) (result i32) (i32.div_u (i32.const 7) (local.get 0)))
+        (func (param i32) (result i32) (i32.load (local.get 0)))
+        (func (export "go") (param i32) (result i32)
+          (if (i32.eq (local.get 0) (i32.const 1)) (then unreachable))
+          (if (i32.eq (local.get 0) (i32.const 2)) (then (call_indirect (i32.const 0))))
+          (drop (call $small (local.get 0)))
+          (return_call 1 (local.get 0)))"#;
+    let bytes = wasm::assemble(&Source::new("test.wat", text), &Limits::default()).unwrap();
+    let module = airloom::air::verify(wasm::lower(&bytes, &Limits::default(), 1).unwrap().module).unwrap();
+    // Each with the opcode that traps.
+    let cases = [(0, "small", 0x6e), (1, "go", 0x00), (2, "go", 0x11), (-4, "function 1", 0x28)];
+    for configuration in crate::common::configurations::CONFIGURATIONS.iter() {
+        let program = configuration.compile(&module, &Source::new("test.wat", text)).unwrap();
+        let mut session = crate::common::session::Session::new(program).unwrap();
+        let go = session.functions().find(|it| it.0 == "go").unwrap().1;
+        for (argument, function, opcode) in cases {
+            let Err(airloom::Error::Trap(trap)) = session.store.call(go, &[argument.into()]) else {
+                panic!("no trap")
+            };
+            let (name, offset) = trap.wasm_place().unwrap();
+            assert_eq!((name, bytes[offset as usize]), (function, opcode), "{}", configuration.name);
+            assert!(trap.to_string().ends_with(&format!("\n --> {function}, at byte {offset:#x}")), "{trap}");
+        }
+    }
 }

@@ -8,6 +8,7 @@ const MODULES: &str = r#"
 (module $a
   (global (export "count") (mut i32) (i32.const 1))
   (func (export "same") (param f32) (result f32) local.get 0)
+  (func (export "lanes") (param v128) (result v128) local.get 0)
   (func (export "ref") (param externref) (result externref) local.get 0)
   (func (export "divide") (param i32) (result i32) (i32.div_u (i32.const 6) (local.get 0)))
   (func $forever (export "forever") call $forever))
@@ -30,6 +31,8 @@ fn what_holds_passes() {
         r#"(assert_return (invoke "same" (f32.const -nan)) (f32.const nan:canonical))"#,
         r#"(assert_return (invoke "same" (f32.const nan:0x400001)) (f32.const nan:arithmetic))"#,
         r#"(assert_return (invoke "ref" (ref.extern 0)) (ref.extern 0))"#,
+        r#"(assert_return (invoke "lanes" (v128.const i64x2 1 -1)) (v128.const i32x4 1 0 -1 -1))"#,
+        r#"(assert_return (invoke "lanes" (v128.const f64x2 1 -nan)) (v128.const f64x2 1 nan:canonical))"#,
         r#"(assert_trap (invoke "divide" (i32.const 0)) "integer divide by zero")"#,
         r#"(assert_trap (module (memory 0) (data (i32.const 0) "x")) "out of bounds memory access")"#,
         r#"(assert_trap (invoke "divide" (i32.const 0)) "integer")"#,
@@ -60,6 +63,8 @@ fn what_does_not_hold_fails() {
         r#"(assert_return (invoke "same" (f32.const nan:0x1)) (f32.const nan:arithmetic))"#,
         r#"(assert_return (invoke "ref" (ref.extern 0)) (ref.null extern))"#,
         r#"(assert_return (invoke "missing"))"#,
+        r#"(assert_return (invoke "lanes" (v128.const i64x2 1 2)) (v128.const i64x2 1 3))"#,
+        r#"(assert_return (invoke "lanes" (v128.const f32x4 1 2 3 4)) (v128.const f32x4 1 2 3 nan:arithmetic))"#,
         r#"(assert_trap (invoke "divide" (i32.const 0)) "integer overflow")"#,
         r#"(assert_trap (invoke "divide" (i32.const 1)) "integer divide by zero")"#,
         r#"(assert_trap (invoke "divide" (i32.const 0)) "divide by zero")"#,
@@ -69,7 +74,7 @@ fn what_does_not_hold_fails() {
         r#"(assert_invalid (module quote "(func i32.frob)") "unknown operator")"#,
         r#"(assert_invalid (module binary "\00asm\01\00\00\00" "\08\01") "unexpected end")"#,
         r#"(assert_exhaustion (invoke "divide" (i32.const 0)) "integer divide by zero")"#,
-        r#"(assert_invalid (module (func (param v128))) "type mismatch")"#,
+        r#"(assert_invalid (module (tag)) "type mismatch")"#,
         r#"(assert_invalid (module (func)) "type mismatch")"#,
         r#"(assert_malformed (module quote "(func)") "unknown operator")"#,
         r#"(assert_unlinkable (module (func drop)) "unknown import")"#,

@@ -89,8 +89,9 @@ pub fn program(seed: u64) -> Listing {
         };
         types.extend(vec![ty; weights[rng.usize(..weights.len())]]);
     }
+    let usable = Vec::from_iter(ROWS.operations.iter().filter(|it| has_wide_types || !it.has_wide_types()));
     let mut generator = Generator {
-        favourites: (0..24).map(|_| rng.choice(&ROWS.operations).unwrap()).collect(),
+        favourites: (0..24).map(|_| *rng.choice(&usable).unwrap()).collect(),
         reckless: rng.usize(..8) == 0,
         has_wide_types,
         rng,
@@ -184,7 +185,7 @@ impl Generator {
 
     /// Whether the program has the types that an operation needs.
     pub fn may_use(&self, operation: &Operation) -> bool {
-        self.has_wide_types || !operation.params.iter().chain([&operation.result]).any(|ty| ty.is_wide())
+        self.has_wide_types || !operation.has_wide_types()
     }
 
     pub fn ty(&mut self) -> Type {
@@ -200,7 +201,9 @@ impl Generator {
             }
             (Type::I32, 3 | 4) | (Type::I64, 3) => self.rng.i32(..).to_string(),
             (Type::I64, 4) => self.rng.i64(..).to_string(),
-            (Type::V128, 0..5) => format!("{:#x}", self.rng.u128(..)),
+            // As indices, these choose bytes of a shuffle's sources.
+            (Type::V128, 0) => format!("{:#x}", self.rng.u128(..) & (u128::MAX / 0xff * 31)),
+            (Type::V128, 1..5) => format!("{:#x}", self.rng.u128(..)),
             // NaNs and infinities swallow whatever they meet, so most floats are ordinary.
             (Type::F32 | Type::F64, 0..7) => (f64::from(self.rng.i32(-999..999)) / 7.0).to_string(),
             (_, 5 | 7) => self.among(&core_edges(ty)).to_owned(),

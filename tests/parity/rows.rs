@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use airloom::catalog::{Access, Constant, Intrinsic, IntrinsicInfo, Regions, Role, Type, TypeSpec};
 
-use crate::common::values::{core_edges, edges, list, product};
+use crate::common::values::{core_edges, edges, list, product, settling};
 
 /// The least and greatest operands that the generator gives an operation that should not trap.
 pub const TAME: [&str; 2] = ["1", "32767"];
@@ -28,6 +28,12 @@ pub struct Operation {
     pub takes_fractions: bool,
     /// The last operands with which it never traps.
     pub safe_last: Vec<&'static str>,
+}
+
+impl Operation {
+    pub fn has_wide_types(&self) -> bool {
+        self.params.iter().chain([&self.result]).any(|ty| ty.is_wide())
+    }
 }
 
 pub struct MemoryRow {
@@ -84,6 +90,7 @@ fn study(info: &'static IntrinsicInfo, immediates: &[u32], kept: usize) -> Opera
     let result = info.results[kept].or(Type::Bool);
     let imm = immediates.iter().rfold(0, |imm, &next| imm << 32 | u64::from(next));
     let mut code = format!("{} {}", info.name, list(immediates)).trim_end().to_owned();
+    code += &settling(info);
     code += &" | drop".repeat(info.results.len() - kept - 1);
     code += &" | slide 1, 1".repeat(kept);
     let params: Vec<Type> = info.params.iter().map(|slot| slot.or(result)).collect();

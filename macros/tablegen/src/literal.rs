@@ -13,7 +13,7 @@ pub enum Literal {
     Address,
     /// A decimal number, `inf`, `nan` or `nan:0xPAYLOAD`.
     Float,
-    /// An integer that is shown in hexadecimal, with all its digits.
+    /// An integer that is shown in hexadecimal, with all its digits. A table can also list lanes, as in `{i16 1 -2}`.
     Bits,
     /// Only `null`.
     Null,
@@ -22,6 +22,9 @@ pub enum Literal {
 impl Literal {
     /// The bits of `text` in a type of `bytes` bytes, zero-extended. Underscores between digits are ignored.
     pub fn parse(self, bytes: u32, text: &str) -> Option<u128> {
+        if let (Literal::Bits, Some(list)) = (self, text.strip_prefix('{')) {
+            return lanes(bytes, list.strip_suffix('}')?);
+        }
         let text = without_underscores(text)?;
         let magnitude = text.strip_prefix(['-', '+']).unwrap_or(&text);
         let (is_negative, sign_bit) = (text.starts_with('-'), 1u128 << (bytes * 8 - 1));
@@ -43,6 +46,25 @@ impl Literal {
 /// The exponent's mask and the quiet bit of a float of `bytes` bytes.
 pub fn nan_bits(bytes: u32) -> (u128, u128) {
     if bytes == 4 { (0xff << 23, 1 << 22) } else { (0x7ff << 52, 1 << 51) }
+}
+
+/// A lane's type, and then the lanes from the lowest up. They repeat until `bytes` are full.
+fn lanes(bytes: u32, list: &str) -> Option<u128> {
+    let (ty, values) = list.split_once(' ')?;
+    let literal = if ty.starts_with('f') { Literal::Float } else { Literal::Integer };
+    let bits: u32 = ty.strip_prefix(['i', 'u', 'f'])?.parse().ok()?;
+    let is_known = matches!((literal, bits), (_, 32 | 64) | (Literal::Integer, 8 | 16));
+    let count = is_known.then(|| 8 * bytes / bits).filter(|&count| count > 0)?;
+    let lane = |text| match text {
+        "MIN" if literal == Literal::Integer => Some(1 << (bits - 1)),
+        "MAX" if literal == Literal::Integer => Some((1 << (bits - 1)) - 1),
+        _ => literal.parse(bits / 8, text),
+    };
+    let values = values.split_whitespace().map(lane).collect::<Option<Vec<u128>>>()?;
+    let places = (0..count).map(|index| index * bits);
+    (1..=count as usize)
+        .contains(&values.len())
+        .then(|| places.zip(values.iter().cycle()).map(|(at, lane)| lane << at).sum())
 }
 
 fn without_underscores(text: &str) -> Option<String> {

@@ -759,19 +759,38 @@ fn mistakes_in_interpreter_rows() {
     Tables::copy("interpreter").refuses("interpreter.toml", row, &mistakes);
 }
 
+#[test]
+fn mistakes_in_twins() {
+    let row = r#"
+[[intrinsic]]
+name = "i32.twice"
+doc = "Traps on overflow."
+signature = "(a: i32) -> i32"
+eval = "match a.checked_add(a) { Some(sum) => sum, None => trap!(IntegerOverflow) }"
+lanewise = ["i32x4.add(a, a)"]
+except = ["v128.xor(a, out)"]
+examples = ["2 => 4"]
+"#;
+    let mistakes = [
+        ("except = [\"v128.xor(a, out)\"]", "", "name", "needs an `except`"),
+        ("i32x4.add", "i32x4.plus", "name", "i32x4.plus"),
+        ("(a, a)", "(a, out)", "name", "out"),
+        ("i32x4.add(a, a)", "i32.add(a, a)", "name", "v128"),
+        ("lanewise = [\"i32x4.add(a, a)\"]", "", "except", "needs `lanewise`"),
+    ];
+    Tables::copy("twins").refuses("intrinsics/integer.toml", row, &mistakes);
+}
+
 /// A block of TOML in the manual names its table in its first line.
 #[test]
 fn the_rows_that_the_manual_adds_are_accepted() {
     let (tables, root, mut added) =
         (Tables::copy("manual"), Path::new(env!("CARGO_MANIFEST_DIR")).join("../.."), 0);
-    // These steps change a line, where all others add rows.
-    for (target, feature) in [("x86_64", "\"sse4.2\""), ("aarch64", "\"crc\"")] {
-        let registers = tables.0.join(target).join("registers.toml");
-        let before = fs::read_to_string(&registers).unwrap();
-        if !before.contains(feature) {
-            fs::write(&registers, before.replace("features = [", &format!("features = [{feature}, ")))
-                .unwrap();
-        }
+    // This step changes a line, where all others add rows.
+    let registers = tables.0.join("aarch64/registers.toml");
+    let before = fs::read_to_string(&registers).unwrap();
+    if !before.contains("\"crc\"") {
+        fs::write(&registers, before.replace("features = [", "features = [\"crc\", ")).unwrap();
     }
     for subject in
         ["an-intrinsic", "an-effectful-row", "an-opcode", "an-instruction", "a-type", "a-wist-function"]

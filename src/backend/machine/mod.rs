@@ -9,7 +9,7 @@ use crate::air::{FunctionId, Verified};
 use crate::base::Flow;
 use crate::catalog::Capabilities;
 use crate::codegen::emit::Emit;
-use crate::codegen::{Environment, Features, MachineCode, Selection};
+use crate::codegen::{Environment, MachineCode, Selection};
 use crate::diag::{Allowance, Code, Diagnostic};
 use crate::mir::regalloc::{self, Allocation, Allocator};
 use crate::mir::{self, Symbol};
@@ -56,15 +56,14 @@ impl<'a> Compilation<'a> {
         } else {
             Inlinable::default()
         };
-        environment.features =
-            if options.baseline { Features::default() } else { environment.isa.host_features() };
+        environment.features = options.features(environment.isa);
         (environment.logs_rules, environment.has_stack_maps) = (options.verify_each, options.stack_maps);
         let references = Allowance::live_references(&options.limits);
         Compilation { module, options, scope, inlinable, references, environment }
     }
 
     fn target(&self) -> &'static mir::Target {
-        self.environment.isa.target()
+        self.environment.target()
     }
 
     /// The first half of the way, which leaves the unit in `stages.mir`.

@@ -104,6 +104,11 @@ unsafe impl Backend for Native {
         Capabilities::of_backend(self.name()).with_wide_types()
     }
 
+    fn vector_bytes(&self, options: &Options) -> u32 {
+        let isa = Processor::HOST.isa();
+        isa.doubled_target(options.features(isa)).unwrap_or(isa.target()).vector_bytes.into()
+    }
+
     #[cfg(jit_host)]
     fn translate(&self, module: Verified, options: &Options) -> Result<Box<dyn Executable>, Diagnostic> {
         Ok(Box::new(jit::Jit::compile(module, options)?))

@@ -2,18 +2,26 @@
 
 use airloom::diag::{Diagnostic, Source, Span, printable};
 use airloom::runtime::Trap;
-use serde_json::json;
+use serde_json::{Value, json};
 
 pub fn diagnostic(
     Diagnostic { code, message, span, hint, .. }: &Diagnostic,
     source: Option<&Source>,
 ) -> String {
     let level = if code.is_warning() { "warning" } else { "error" };
-    line(level, Some(code.id()), message, hint.as_deref(), source.zip(*span))
+    line(level, Some(code.id()), message, hint.as_deref(), source.zip(*span).map(place_in_text))
 }
 
 pub fn trap(trap: &Trap) -> String {
-    line("trap", Some(trap.kind().name()), &trap.message(), None, trap.text().zip(trap.span()))
+    let in_wasm =
+        trap.wasm_place().map(|(function, offset)| json!({ "function": function, "offset": offset }));
+    line(
+        "trap",
+        Some(trap.kind().name()),
+        &trap.message(),
+        None,
+        trap.text().zip(trap.span()).map(place_in_text).or(in_wasm),
+    )
 }
 
 pub fn error(message: &str) -> String {
@@ -25,17 +33,12 @@ pub fn stats(backend: &str, compile_s: f64, run_s: f64, code_bytes: usize) -> St
         .to_string()
 }
 
-fn line(
-    level: &str,
-    code: Option<&str>,
-    message: &str,
-    hint: Option<&str>,
-    place: Option<(&Source, Span)>,
-) -> String {
-    let place = place.map(|(source, span)| {
-        let [start, end] = [span.start, span.end].map(|offset| source.line_and_column(offset));
-        json!({ "file": source.name(), "line": start.0, "column": start.1, "end_line": end.0, "end_column": end.1 })
-    });
+fn place_in_text((source, span): (&Source, Span)) -> Value {
+    let [start, end] = [span.start, span.end].map(|offset| source.line_and_column(offset));
+    json!({ "file": source.name(), "line": start.0, "column": start.1, "end_line": end.0, "end_column": end.1 })
+}
+
+fn line(level: &str, code: Option<&str>, message: &str, hint: Option<&str>, place: Option<Value>) -> String {
     let line = json!({ "level": level, "code": code, "message": message, "hint": hint, "place": place });
     line.to_string().chars().map(escaped).collect()
 }

@@ -82,8 +82,8 @@ pub(crate) trait Encode: Assemble {
     /// One row, whose operands may name parts of the frame.
     fn instruction(&mut self, framed: &Framed, row: Row, operands: &[Operand]);
 
-    /// Makes a constant. It may change the flags only if `needs_flags` says no.
-    fn constant(&mut self, into: PReg, constant: Known, needs_flags: impl FnOnce() -> bool);
+    /// Makes a constant of so many bytes. It may change the flags only if `needs_flags` says no.
+    fn constant(&mut self, into: PReg, constant: Known, bytes: u8, needs_flags: impl FnOnce() -> bool);
 
     /// Takes the frame's steps. Given `exhausted`, it first jumps there unless the frame fits above the stack's bound.
     fn prologue(&mut self, framed: &Framed, exhausted: Option<Label>);
@@ -100,8 +100,11 @@ pub(crate) trait Encode: Assemble {
     /// Jumps to the case that the first operand chooses, or past them to `default`.
     fn switch(&mut self, operands: &[Operand], cases: Vec<Label>, default: Label);
 
+    /// Puts a trap's position into a register, for [`Encode::raise`].
+    fn hold_position(&mut self, offset: u32);
+
     /// Leaves all generated frames at once, by returning from the entry stub's call.
-    fn raise(&mut self, trap: Trap);
+    fn raise(&mut self, kind: Option<TrapKind>, has_position: bool);
 
     /// Stops for good, where there is no context to return to.
     fn halt(&mut self, setting: Setting, trap: Trap);

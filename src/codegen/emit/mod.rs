@@ -14,13 +14,13 @@ pub(crate) use frame::Framed;
 pub(super) use frame::SMALL_FRAME;
 pub(crate) use ledger::{Label, Ledger, Place};
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::MachineCode;
 use super::unwind::Change;
 use crate::air::BlockId;
 use crate::base::{Flow, IdVec};
 use crate::catalog::TrapKind;
-use crate::diag::Pos;
 use crate::mir::frame::Step;
 use crate::mir::regalloc::Allocation;
 use crate::mir::{Cond, Function, Kind, OnTrap, Operand};
@@ -103,15 +103,28 @@ impl<Asm: Encode> Emitter<Asm> {
             self.asm.bind(label);
             self.asm.note(Change::Reset);
             self.asm.note(Change::Pops(function.popped_bytes(Asm::TARGET)));
-            self.asm.raise((Some(TrapKind::StackExhausted), Pos::NONE));
+            self.asm.raise(Some(TrapKind::StackExhausted), false);
         }
         let mut traps: Vec<(Label, Trap)> = self.traps.drain().map(|(trap, label)| (label, trap)).collect();
         traps.sort_unstable_by_key(|entry| entry.0);
-        for (label, trap) in traps {
+        // The traps of one kind share all but their positions.
+        let mut tails = SmallVec::<[(Option<TrapKind>, Label); 4]>::new();
+        for (label, (kind, pos)) in traps {
             self.asm.bind(label);
-            match function.setting.on_trap {
-                OnTrap::Unwind => self.asm.raise(trap),
-                OnTrap::Halt | OnTrap::Call => self.asm.halt(function.setting, trap),
+            match (function.setting.on_trap, pos.offset()) {
+                (OnTrap::Halt | OnTrap::Call, _) => self.asm.halt(function.setting, (kind, pos)),
+                (OnTrap::Unwind, None) => self.asm.raise(kind, false),
+                (OnTrap::Unwind, Some(offset)) => {
+                    self.asm.hold_position(offset);
+                    if let Some(&(_, tail)) = tails.iter().find(|tail| tail.0 == kind) {
+                        self.asm.jump(None, tail);
+                    } else {
+                        let tail = self.asm.label();
+                        tails.push((kind, tail));
+                        self.asm.bind(tail);
+                        self.asm.raise(kind, true);
+                    }
+                }
             }
         }
     }

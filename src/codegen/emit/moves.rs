@@ -27,10 +27,10 @@ impl<Asm: Encode> Emission<'_, Asm> {
         };
         let row = match (step.to, step.from) {
             (Location::Reg(to), Location::Constant(bits)) => {
-                return self.e.asm.constant(to, Known::Bits(bits), needs_flags);
+                return self.e.asm.constant(to, Known::Bits(bits), step.bytes, needs_flags);
             }
             (Location::Reg(to), Location::Pooled(id)) => {
-                return self.e.asm.constant(to, Known::Pooled(id), needs_flags);
+                return self.e.asm.constant(to, Known::Pooled(id), step.bytes, needs_flags);
             }
             (Location::Reg(to), Location::Reg(from)) => match target.class_of(to) {
                 class if step.is_swap => {

@@ -18,8 +18,8 @@ pub(crate) use tiles::{Rule, Rules, signed};
 
 use rustc_hash::FxHashMap;
 
-use super::Environment;
 use super::environment::State;
+use super::{Environment, Features};
 use crate::air::{BlockId, FunctionId};
 use crate::base::{Flow, Id, IdVec, List};
 use crate::catalog::{Role, SsaOp, TrapKind, Type};
@@ -95,7 +95,7 @@ impl Selection {
         out: &mut mir::Function,
     ) {
         out.clear();
-        let (function, target) = (unit.function(), env.isa.target());
+        let (function, target) = (unit.function(), env.target());
         let is_for_c = unit != Symbol::Function(function) || env.has_c_body(function);
         out.abi = if is_for_c { env.placement.c_abi } else { target.program_abi };
         out.setting = env.setting(out.abi);
@@ -117,6 +117,11 @@ impl Selection {
         // The node of a wide constant has only its place in a pool.
         for (value, constant) in ssa.wide_constants() {
             out.virtuals[own(value)] = out.pooled(constant.ty, constant.wide_bits());
+        }
+        out.has_doubled_vectors = env.features.include(Features::DOUBLED);
+        if out.has_doubled_vectors {
+            let vectors = ssa.nodes.entries().filter(|(_, node)| node.ty == Some(Type::V128));
+            vectors.for_each(|(value, _)| out.virtuals[own(value)].bytes = target.vector_bytes);
         }
         let result_address =
             if is_for_c { out.virtuals.add(Virtual::new(Class::General)) } else { Reg::NONE };

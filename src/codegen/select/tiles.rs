@@ -84,7 +84,7 @@ impl Selector<'_> {
     pub fn wide_literal(&mut self, ty: Type, bits: u128) -> Operand {
         let reg = self.wide_literals.entry(bits).or_insert_with(|| {
             let pooled = self.out.pooled(ty, bits);
-            self.out.virtuals.add(pooled)
+            self.out.virtuals.add(Virtual { bytes: self.target.width(ty.class()), ..pooled })
         });
         Operand::Reg(*reg)
     }

@@ -60,26 +60,14 @@ impl<A: Arguments, R: Output> Formula<A, R> {
     #[inline(always)]
     fn enter(&self, arguments: A, meter: Option<&mut Meter>) -> Result<R, Trap> {
         // SAFETY: it was compiled for these types.
-        unsafe {
-            match self.linked.direct.filter(|_| self.is_direct() && meter.is_none()) {
-                Some(address) => Ok(arguments.pass_to(address.get())),
-                None => {
-                    std::hint::cold_path();
-                    match A::ARE_SCALARS {
-                        true => self.linked.call_on_scalars(arguments.slots().as_mut(), meter),
-                        false => self.linked.call(arguments.loans().as_ref(), meter),
-                    }
-                    .map_err(|trap| *trap)
-                }
-            }
-        }
+        unsafe { self.linked.call_typed(arguments, meter) }
     }
 
     /// Whether a call is one machine call, as of a function pointer. That takes native code on scalars that can
     /// neither trap nor call.
     #[inline]
     pub fn is_direct(&self) -> bool {
-        A::ARE_SCALARS && !R::IS_BORROWED && self.linked.direct.is_some()
+        self.linked.direct_for::<A, R>().is_some()
     }
 
     /// The size of its generated code.

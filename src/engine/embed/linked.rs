@@ -1,11 +1,11 @@
-//! Calling a compiled program that cannot be entered directly.
+//! Calling a compiled program.
 
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::{Loan, Output};
+use super::{Arguments, Loan, Output};
 use crate::air::FunctionId;
 use crate::catalog::rows::Str;
 use crate::runtime::context::Run;
@@ -21,6 +21,37 @@ pub(super) struct Linked {
 }
 
 impl Linked {
+    #[inline(always)]
+    pub fn direct_for<A: Arguments, R: Output>(&self) -> Option<NonZeroUsize> {
+        self.direct.filter(|_| A::ARE_SCALARS && !R::IS_BORROWED)
+    }
+
+    /// Calls it in the fastest way that these types allow.
+    ///
+    /// # Safety
+    /// As for [`Linked::call`].
+    #[inline(always)]
+    pub unsafe fn call_typed<A: Arguments, R: Output>(
+        &self,
+        arguments: A,
+        meter: Option<&mut Meter>,
+    ) -> Result<R, Trap> {
+        // SAFETY: the caller's promise is the same.
+        unsafe {
+            match self.direct_for::<A, R>().filter(|_| meter.is_none()) {
+                Some(address) => Ok(arguments.pass_to(address.get())),
+                None => {
+                    std::hint::cold_path();
+                    match A::ARE_SCALARS {
+                        true => self.call_on_scalars(arguments.slots().as_mut(), meter),
+                        false => self.call(arguments.loans().as_ref(), meter),
+                    }
+                    .map_err(|trap| *trap)
+                }
+            }
+        }
+    }
+
     /// # Safety
     /// The entry point must take these arguments and return an `R`, and the program must have no bindings.
     #[inline(never)]

@@ -12,6 +12,7 @@ mod rule;
 mod script;
 mod shared;
 mod values;
+mod vectors;
 
 use std::sync::Arc;
 

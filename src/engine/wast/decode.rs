@@ -4,8 +4,10 @@ use std::ops::RangeInclusive;
 
 use wasmparser::{
     ConstExpr, ElementItems, Encoding, FromReader, FunctionBody, GlobalType, MemoryType, Operator, Parser,
-    Payload, SectionLimited, TypeRef, WasmFeatures,
+    Payload, SectionLimited, TypeRef,
 };
+
+use crate::front::wasm::FEATURES;
 
 const LOADS_AND_STORES: RangeInclusive<u8> = 0x28..=0x3e;
 
@@ -31,7 +33,7 @@ fn require(holds: bool) -> Decoded {
 
 fn module(bytes: &[u8]) -> Decoded {
     let (mut parser, mut has_data_count) = (Parser::new(0), false);
-    parser.set_features(WasmFeatures::WASM2);
+    parser.set_features(FEATURES);
     for payload in parser.parse_all(bytes) {
         match payload? {
             Payload::Version { num, encoding, .. } => require((num, encoding) == (1, Encoding::Module))?,

@@ -5,12 +5,13 @@
 mod decode;
 
 use rustc_hash::FxHashMap;
-use wast::core::{AbstractHeapType, HeapType, NanPattern, WastArgCore, WastRetCore};
+use wast::core::{AbstractHeapType, HeapType, NanPattern, V128Const, V128Pattern, WastArgCore, WastRetCore};
 use wast::token::Id;
 use wast::{QuoteWat, QuoteWatTest, Wast, WastArg, WastDirective, WastExecute, WastInvoke, WastRet};
 
 use crate::air::{Signature, Size};
 use crate::backend::{self, Backend, Options};
+use crate::catalog::rows::lane_of;
 use crate::catalog::{Constant, TrapKind, Type};
 use crate::diag::{Code, Diagnostic, Diagnostics, Pos, Source, printable};
 use crate::front::wasm::{self, Entity, WasmModule};
@@ -258,12 +259,17 @@ fn null(ty: &HeapType) -> Option<Value> {
     }
 }
 
+fn vector(lanes: &V128Const) -> Value {
+    Constant::wide(Type::V128, u128::from_le_bytes(lanes.to_le_bytes())).into()
+}
+
 fn argument(written: &WastArg) -> Option<Value> {
     match written {
         WastArg::Core(WastArgCore::I32(value)) => Some(Value::I32(*value)),
         WastArg::Core(WastArgCore::I64(value)) => Some(Value::I64(*value)),
         WastArg::Core(WastArgCore::F32(value)) => Some(f32::from_bits(value.bits).into()),
         WastArg::Core(WastArgCore::F64(value)) => Some(f64::from_bits(value.bits).into()),
+        WastArg::Core(WastArgCore::V128(lanes)) => Some(vector(lanes)),
         WastArg::Core(WastArgCore::RefNull(ty)) => null(ty),
         WastArg::Core(WastArgCore::RefExtern(number)) => Some(host_ref(*number)),
         _ => None,
@@ -288,6 +294,18 @@ fn is_like(value: &Value, pattern: &WastRetCore) -> bool {
         (Value::F64(value), WastRetCore::F64(wanted)) => {
             is_float(value.to_bits(), wanted, 0xfff << 51, |it| it.bits)
         }
+        (Value::Other(bits), WastRetCore::V128(wanted)) => match *wanted {
+            V128Pattern::I8x16(lanes) => *value == vector(&V128Const::I8x16(lanes)),
+            V128Pattern::I16x8(lanes) => *value == vector(&V128Const::I16x8(lanes)),
+            V128Pattern::I32x4(lanes) => *value == vector(&V128Const::I32x4(lanes)),
+            V128Pattern::I64x2(lanes) => *value == vector(&V128Const::I64x2(lanes)),
+            V128Pattern::F32x4(lanes) => (0..).zip(lanes).all(|(index, lane)| {
+                is_like(&Value::F32(lane_of(bits.wide_bits(), index)), &WastRetCore::F32(lane))
+            }),
+            V128Pattern::F64x2(lanes) => (0..).zip(lanes).all(|(index, lane)| {
+                is_like(&Value::F64(lane_of(bits.wide_bits(), index)), &WastRetCore::F64(lane))
+            }),
+        },
         (_, WastRetCore::RefNull(Some(ty))) => null(ty).as_ref() == Some(value),
         (_, WastRetCore::RefExtern(Some(number))) => *value == host_ref(*number),
         (Value::Func(None) | Value::Ref(0), WastRetCore::RefNull(None))

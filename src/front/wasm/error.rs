@@ -5,8 +5,7 @@ use wasmparser::Error;
 use crate::diag::{Code, Diagnostic, Pos, printable};
 
 /// How the messages start for which wasmparser names no missing feature, though there is one.
-const IMPLIED: [(&str, &str); 2] =
-    [("unexpected SIMD opcode", "simd"), ("multiple memories", "multi-memory")];
+const IMPLIED: [(&str, &str); 1] = [("multiple memories", "multi-memory")];
 
 // For `?` in this front end. The version of wasmparser is no part of the API.
 #[doc(hidden)]
@@ -24,7 +23,7 @@ impl From<Error> for Diagnostic {
 
 pub(super) fn unsupported(feature: &str, cause: &str) -> Diagnostic {
     Diagnostic::new(Code::WasmFeature, format!("the feature `{feature}` is not supported: {cause}"))
-        .hint("Airloom accepts WebAssembly 2.0 without SIMD".to_owned())
+        .hint("Airloom accepts WebAssembly 2.0, tail calls and extended constants".to_owned())
 }
 
 /// Moves the position into the message, since a binary has no text to show.

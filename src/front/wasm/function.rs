@@ -5,7 +5,7 @@
 use rustc_hash::FxHashMap;
 use wasmparser::{
     BlockType, BrTable, FuncToValidate, FuncValidator, FuncValidatorAllocations, FunctionBody, HeapType,
-    Ieee32, Ieee64, MemArg, ValType, ValidatorResources,
+    Ieee32, Ieee64, MemArg, V128, ValType, ValidatorResources,
 };
 
 use super::sections::{Environment, value_type};
@@ -13,7 +13,7 @@ use super::visitor::is_operator;
 use crate::Limits;
 use crate::air::{Body, FunctionId, Imm, Inst, Label, LocalId, Operand};
 use crate::catalog::{Constant, Intrinsic, Opcode, OperandKind, TrapKind, Type};
-use crate::diag::{Allowance, Diagnostic};
+use crate::diag::{Allowance, Diagnostic, Pos};
 
 include!(concat!(env!("OUT_DIR"), "/wasm.rs"));
 
@@ -25,6 +25,12 @@ pub(super) trait Immediate {
 impl Immediate for u32 {
     fn operand(self) -> Operand {
         self.into()
+    }
+}
+
+impl Immediate for u8 {
+    fn operand(self) -> Operand {
+        u32::from(self).into()
     }
 }
 
@@ -140,7 +146,7 @@ impl Lowering<'_> {
     #[inline]
     fn emit(&mut self, op: impl Into<Inst>, operands: &[Operand]) {
         if self.is_live {
-            self.body.code.push(Inst::new(op, operands));
+            self.body.code.push(Inst { pos: Pos::new(self.offset as u32), ..Inst::new(op, operands) });
         }
     }
 
@@ -323,6 +329,15 @@ impl Lowering<'_> {
         self.emit(Opcode::CallIndirect, &[self.environment.signature(ty).into()]);
     }
 
+    pub fn visit_return_call(&mut self, function: u32) {
+        self.leave(Opcode::TailCall, &[crate::air::Callee::from(FunctionId(function)).into()]);
+    }
+
+    pub fn visit_return_call_indirect(&mut self, ty: u32, table: u32) {
+        self.visit_table_get(table);
+        self.leave(Opcode::TailCallIndirect, &[self.environment.signature(ty).into()]);
+    }
+
     pub fn visit_nop(&mut self) {}
 
     pub fn visit_drop(&mut self) {
@@ -372,6 +387,15 @@ impl Lowering<'_> {
 
     pub fn visit_f64_const(&mut self, value: Ieee64) {
         self.push(f64::from(value));
+    }
+
+    pub fn visit_v128_const(&mut self, value: V128) {
+        self.push(Constant::wide(Type::V128, value.into()));
+    }
+
+    pub fn visit_i8x16_shuffle(&mut self, indices: [u8; 16]) {
+        self.push(Constant::wide(Type::V128, u128::from_le_bytes(indices)));
+        self.emit(Intrinsic::I8X16_SHUFFLE, &[]);
     }
 
     pub fn visit_ref_null(&mut self, ty: HeapType) {

@@ -1,4 +1,4 @@
-//! The WebAssembly front end: version 2.0 without SIMD, lowered to AIR that needs no trust.
+//! The WebAssembly front end: version 2.0 with tail calls and extended constants, lowered to AIR that needs no trust.
 //!
 //! Functions, tables, globals and segments keep their indices. What Wasm does on instantiation (setting globals,
 //! copying active segments, calling the start function) becomes the module's top-level program.
@@ -6,6 +6,7 @@
 mod assembly;
 mod error;
 mod function;
+mod initial;
 mod names;
 mod sections;
 mod text;
@@ -14,6 +15,7 @@ pub mod wasi;
 mod width;
 
 pub(crate) use assembly::{encode, tokens};
+pub(crate) use sections::FEATURES;
 pub use text::{assemble, lower_text};
 
 use crate::Limits;

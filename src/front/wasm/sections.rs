@@ -3,20 +3,20 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use wasmparser::{
     ConstExpr, DataKind, ElementItems, ElementKind, ExternalKind, FuncToValidate, FunctionBody, KnownCustom,
-    MemoryType, Name, NameSectionReader, Operator, Parser, Payload, TableType, TypeRef, ValType,
-    ValidPayload, Validator, ValidatorResources, WasmFeatures,
+    MemoryType, Name, NameSectionReader, Parser, Payload, TableType, TypeRef, ValType, ValidPayload,
+    Validator, ValidatorResources, WasmFeatures,
 };
 
+use super::initial::Initial;
 use super::{Entity, Export, Import, WasmModule, function, names};
 use crate::Limits;
-use crate::air::{
-    BodyBuilder, Element, FunctionId, GlobalId, Linkage, Module, Signature, SignatureId, Size, TableId,
-};
+use crate::air::{Element, FunctionId, GlobalId, Linkage, Module, Signature, SignatureId, Size, TableId};
 use crate::base::parallel_map;
 use crate::catalog::{Constant, Type};
 use crate::diag::{Allowance, Code, Diagnostic, Pos, printable};
 
-const FEATURES: WasmFeatures = WasmFeatures::WASM2.difference(WasmFeatures::SIMD);
+pub(crate) const FEATURES: WasmFeatures =
+    WasmFeatures::WASM2.union(WasmFeatures::TAIL_CALL).union(WasmFeatures::EXTENDED_CONST);
 
 type Lowered<T = ()> = Result<T, Diagnostic>;
 
@@ -64,47 +64,9 @@ pub(super) fn value_type(ty: ValType) -> Type {
         ValType::I64 => Type::I64,
         ValType::F32 => Type::F32,
         ValType::F64 => Type::F64,
+        ValType::V128 => Type::V128,
         ValType::EXTERNREF => Type::Ref,
         _ => Type::Func,
-    }
-}
-
-/// A constant expression, which in version 2.0 is one instruction.
-#[derive(Clone, Copy)]
-enum Initial {
-    Number(Constant),
-    Other(Element),
-}
-
-impl Initial {
-    fn read(expression: &ConstExpr) -> Lowered<Initial> {
-        Ok(match expression.get_operators_reader().read()? {
-            Operator::I32Const { value } => Initial::Number(value.into()),
-            Operator::I64Const { value } => Initial::Number(value.into()),
-            Operator::F32Const { value } => Initial::Number(f32::from(value).into()),
-            Operator::F64Const { value } => Initial::Number(f64::from(value).into()),
-            Operator::RefNull { .. } => Initial::Other(Element::Null),
-            Operator::RefFunc { function_index } => {
-                Initial::Other(Element::Function(FunctionId(function_index)))
-            }
-            Operator::GlobalGet { global_index } => Initial::Other(Element::Global(GlobalId(global_index))),
-            other => return Err(Diagnostic::new(Code::Internal, format!("{other:?} passed as a constant"))),
-        })
-    }
-
-    fn constant(self, ty: Type) -> Option<Constant> {
-        match self {
-            Initial::Number(constant) => Some(constant),
-            Initial::Other(element) => (element == Element::Null).then_some(Constant::zero(ty)),
-        }
-    }
-
-    fn push<'a, 'b>(self, ty: Type, code: &'a mut BodyBuilder<'b>) -> &'a mut BodyBuilder<'b> {
-        match self {
-            Initial::Other(Element::Function(function)) => code.func_ref(function),
-            Initial::Other(Element::Global(global)) => code.global_get(global),
-            _ => code.push(self.constant(ty).unwrap_or(Constant::zero(ty))),
-        }
     }
 }
 
@@ -171,6 +133,11 @@ impl<'a> Sections<'a> {
 
     fn lower(self, limits: &Limits, wide: &Allowance, jobs: usize) -> Lowered<WasmModule> {
         let Sections { mut out, environment, bodies, start, .. } = self;
+        let decls = out.module.decls_mut();
+        decls.is_from_wasm = true;
+        for (function, source) in &bodies {
+            decls.functions[FunctionId(function.index)].pos = Pos::new(source.range().start as u32);
+        }
         let bodies = parallel_map(jobs, bodies.into_iter(), |scratch, (function, source)| {
             (
                 FunctionId(function.index),
@@ -261,7 +228,7 @@ impl<'a> Sections<'a> {
     /// Without an initial value, it is an import.
     fn global(&mut self, name: &str, declared: wasmparser::GlobalType, initial: Option<Initial>) -> Entity {
         let ty = value_type(declared.content_type);
-        let constant = initial.and_then(|initial| initial.constant(ty));
+        let constant = initial.as_ref().and_then(|initial| initial.constant(ty));
         let linkage = if initial.is_some() { Linkage::Private } else { Linkage::Import };
         let global = self.module().global(name, constant.unwrap_or(Constant::zero(ty)), linkage);
         if let (Some(initial), None) = (initial, constant) {
@@ -329,10 +296,7 @@ impl<'a> Sections<'a> {
     }
 
     fn elements(&mut self, list: wasmparser::Element) -> Lowered {
-        let element = |expression: wasmparser::Result<ConstExpr>| match Initial::read(&expression?)? {
-            Initial::Other(element) => Ok(element),
-            Initial::Number(_) => Err(Diagnostic::new(Code::Internal, "a number passed as an element")),
-        };
+        let element = |expression: wasmparser::Result<ConstExpr>| Initial::read(&expression?)?.element();
         let (ty, items): (Type, Lowered<Vec<Element>>) = match list.items {
             ElementItems::Functions(functions) => {
                 (Type::Func, functions.into_iter().map(|it| Ok(Element::Function(FunctionId(it?)))).collect())

@@ -53,6 +53,12 @@ macro_rules! lower {
     (reference_types $call:expr) => {
         $call
     };
+    (simd $call:expr) => {
+        $call
+    };
+    (tail_call $call:expr) => {
+        $call
+    };
     ($other:ident $call:expr) => {
         ()
     };
@@ -87,41 +93,68 @@ macro_rules! count {
     ($self:ident visit_call_indirect $ty:ident $table:ident) => {
         $self.count_type($ty)?
     };
+    ($self:ident visit_return_call $function:ident) => {
+        $self.count_call($function)?
+    };
+    ($self:ident visit_return_call_indirect $ty:ident $table:ident) => {
+        $self.count_type($ty)?
+    };
     ($($other:tt)*) => {};
 }
 
 macro_rules! step {
     // The lowering depends on the operand's type, which validation pops.
-    ($self:ident $proposal:ident visit_ref_is_null) => {
+    ($self:ident $validator:ident $proposal:ident visit_ref_is_null) => {
         let operand = $self.validator.get_operand_type(0).flatten();
         $self.validator.visitor($self.offset).visit_ref_is_null()?;
         $self.visit_ref_is_null(operand)
     };
-    ($self:ident $proposal:ident $visit:ident $($name:ident)*) => {
+    ($self:ident $validator:ident $proposal:ident $visit:ident $($name:ident)*) => {
         count!($self $visit $($name)*);
-        $self.validator.visitor($self.offset).$visit($($name.clone()),*)?;
+        $self.validator.$validator($self.offset).$visit($($name.clone()),*)?;
         let () = lower!($proposal Lowering::$visit($self $(, $name)*));
     };
 }
 
-macro_rules! visitor {
-    ($(@$proposal:ident $op:ident $({ $($name:ident: $ty:ty),* })? => $visit:ident ($($arity:tt)*))*) => {
-        impl<'a> VisitOperator<'a> for Lowering<'_> {
-            type Output = Visited;
-            $(
-                #[inline]
-                fn $visit(&mut self $($(, $name: $ty)*)?) -> Visited {
-                    step!(self $proposal $visit $($($name)*)?);
-                    Ok(())
-                }
-            )*
+macro_rules! methods {
+    ($validator:ident $(@$proposal:ident $op:ident $({ $($name:ident: $ty:ty),* })? => $visit:ident ($($arity:tt)*))*) => {$(
+        #[inline]
+        fn $visit(&mut self $($(, $name: $ty)*)?) -> Visited {
+            step!(self $validator $proposal $visit $($($name)*)?);
+            Ok(())
         }
+    )*};
+}
 
+macro_rules! scalar_methods {
+    ($($operators:tt)*) => { methods!(visitor $($operators)*); };
+}
+
+macro_rules! vector_methods {
+    ($($operators:tt)*) => { methods!(simd_visitor $($operators)*); };
+}
+
+impl<'a> VisitOperator<'a> for Lowering<'_> {
+    type Output = Visited;
+
+    fn simd_visitor(&mut self) -> Option<&mut dyn VisitSimdOperator<'a, Output = Visited>> {
+        Some(self)
+    }
+
+    for_each_visit_operator!(scalar_methods);
+}
+
+impl VisitSimdOperator<'_> for Lowering<'_> {
+    for_each_visit_simd_operator!(vector_methods);
+}
+
+macro_rules! list {
+    ($(@$proposal:ident $op:ident $({ $($name:ident: $ty:ty),* })? => $visit:ident ($($arity:tt)*))*) => {
         /// The visitor's methods, each with its immediates.
         const OPERATORS: &[(&str, &[&str])] = &[$((stringify!($visit), &[$($(stringify!($name)),*)?])),*];
     };
 }
-for_each_visit_operator!(visitor);
+for_each_operator!(list);
 
 /// Checks the table's rows while the crate is compiled.
 pub(super) const fn is_operator(method: &str, immediates: usize) -> bool {

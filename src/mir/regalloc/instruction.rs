@@ -156,6 +156,8 @@ impl Walk<'_> {
             Location::Slot(web) if bytes > 0 && u32::from(bytes) <= slot_bytes && !rule.needs_alignment => {
                 Some(Operand::Frame(Area::Spill(web), 0))
             }
+            // A literal does not fill a doubled vector.
+            _ if usize::from(bytes) > size_of::<u128>() => None,
             Location::Constant(bits) if rule.class == Some(Class::Vector) => Some(Operand::Literal(bits)),
             Location::Pooled(id) => Some(Operand::Pooled(id)),
             _ => None,

@@ -15,6 +15,7 @@ pub(super) use assembler::Assembler;
 use smallvec::SmallVec;
 
 use super::{ENCODINGS, TARGET, abi, cc, reg, row};
+use crate::catalog::TrapKind;
 use crate::catalog::rows::Status;
 use crate::codegen::emit::{Assemble, Encode, Framed, Label, Trap};
 use crate::codegen::unwind::Change;
@@ -61,9 +62,12 @@ impl Encode for Assembler {
     }
 
     #[inline]
-    fn constant(&mut self, into: PReg, constant: Known, needs_flags: impl FnOnce() -> bool) {
+    fn constant(&mut self, into: PReg, constant: Known, bytes: u8, needs_flags: impl FnOnce() -> bool) {
         let to = r(into);
         match (TARGET.class_of(into), constant) {
+            (_, Known::Pooled(id)) if bytes > TARGET.width(Class::Vector) => {
+                self.emit(row::YBROADCAST, &[to, Operand::Pooled(id)])
+            }
             (_, Known::Pooled(id)) if self.ledger().pool[id] == 0 => self.emit(row::XORPS, &[to; 3]),
             (_, Known::Pooled(id)) => self.emit(row::MOVAPS, &[to, Operand::Pooled(id)]),
             (Class::Vector, Known::Bits(0)) => self.emit(row::XORPS, &[to; 3]),
@@ -95,6 +99,9 @@ impl Encode for Assembler {
     }
 
     fn leave(&mut self, framed: &Framed) {
+        if framed.function.has_doubled_vectors {
+            self.emit(row::VZEROUPPER, &[]);
+        }
         self.undo_frame(&framed.frame);
         self.return_popping(framed.popped_bytes());
     }
@@ -122,12 +129,13 @@ impl Encode for Assembler {
         self.emit(row::JMP_TO, &[at]);
     }
 
-    fn raise(&mut self, (kind, pos): Trap) {
-        if let Some(offset) = pos.offset() {
-            self.emit(
-                row::STORE32,
-                &[field(offset_of!(Context, active.trap_pos)), Operand::Imm(offset.into())],
-            );
+    fn hold_position(&mut self, offset: u32) {
+        self.emit(row::MOV32, &[r(reg::RDX), Operand::Imm(offset.into())]);
+    }
+
+    fn raise(&mut self, kind: Option<TrapKind>, has_position: bool) {
+        if has_position {
+            self.emit(row::STORE32, &[field(offset_of!(Context, active.trap_pos)), r(reg::RDX)]);
         }
         if let Some(kind) = kind {
             self.emit(row::MOV32, &[r(reg::RAX), Operand::Imm(Status::trap(kind).0.into())]);

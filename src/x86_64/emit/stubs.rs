@@ -7,7 +7,6 @@ use crate::codegen::MachineCode;
 use crate::codegen::emit::{Assemble, Encode};
 use crate::codegen::host::{Stub, Transfer};
 use crate::codegen::unwind::Change;
-use crate::diag::Pos;
 use crate::mir::abi::WORD;
 use crate::mir::{Address, Class, Operand, PReg, RegSet};
 use crate::runtime::Context;
@@ -160,7 +159,7 @@ fn call_foreign(handler: usize) -> MachineCode {
     asm.return_to(RSI);
     asm.note(Change::Resume);
     asm.bind(failed);
-    asm.raise((None, Pos::NONE));
+    asm.raise(None, false);
     asm.finish()
 }
 

@@ -5,11 +5,12 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::Command;
 
-use airloom::catalog::Type;
+use airloom::catalog::{Intrinsic, Type, TypeSpec};
 use airloom::diag::Source;
 
 use super::Folder;
 use crate::common::child::built;
+use crate::common::values::list;
 use crate::common::values::push;
 
 #[test]
@@ -49,6 +50,28 @@ fn every_type_of_result_prints_as_run_prints_it() {
     assert_eq!(folder.with("a.wat", command).matches_run("a.wat").unwrap().stdout, "");
     folder.with("a.wist", "7").all(&["airloom build a.wist -o program"]);
     folder.refuses("./program > /dev/full", 1, &["cannot write to stdout"]);
+}
+
+/// A baseline processor has no instruction for some of them.
+#[test]
+fn every_operation_on_vectors_can_be_built() {
+    let mut code = "local digest: v128|".to_owned();
+    for info in Intrinsic::built_in()
+        .map(Intrinsic::info)
+        .filter(|info| info.results == [TypeSpec::Fixed(Type::V128)])
+    {
+        for example in info.examples {
+            for (ty, text) in info.params.iter().map(|ty| ty.or(Type::V128)).zip(example.arguments) {
+                // What comes from a global is not folded.
+                let name = format!("g{}", code.len());
+                code += &format!("global {name}: {ty} = {text}|global.get {name}|");
+            }
+            code += &format!("{} {}|", info.name, list(example.immediates));
+            code += "local.get digest|push i32 3|i64x2.shl|local.get digest|i64x2.add|i64x2.add|local.set digest|";
+        }
+    }
+    assert!(code.contains("i8x16.shuffle") && code.contains("f32x4.ceil"));
+    assert!(Folder::new().with_air("a.air", &(code + "local.get digest")).matches_run("a.air").is_some());
 }
 
 /// A program that makes a run file's last call that traps, or else all that return, and gives a digest of the results.

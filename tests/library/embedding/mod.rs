@@ -1,5 +1,6 @@
 //! The embedding API, as an application uses it, on every backend.
 
+mod batches;
 mod stopping;
 
 use std::sync::Arc;

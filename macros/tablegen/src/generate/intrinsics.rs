@@ -8,13 +8,16 @@ use super::{constant, identifier, option, type_path, variant};
 use crate::model::Model;
 use crate::model::examples::{Buffer, Example};
 use crate::model::intrinsics::{Intrinsic, Meaning, Slot};
+use crate::model::lanewise::Lanewise;
+use crate::model::pattern::{Application, Pattern};
 
 pub fn built_in(model: &Model) -> TokenStream {
     let ids = model.intrinsics.iter().enumerate().map(|(index, row)| {
         let (name, doc, index) = (constant(&row.name), &row.doc, index as u16);
         quote!(#[doc = #doc] pub const #name: Intrinsic = Intrinsic(#index);)
     });
-    let (count, descriptors) = (model.intrinsics.len(), model.intrinsics.iter().map(descriptor));
+    let (count, descriptors) =
+        (model.intrinsics.len(), model.intrinsics.iter().map(|row| descriptor(row, &model.intrinsics)));
     quote! {
         impl Intrinsic { #(#ids)* }
         static BUILT_IN: [IntrinsicInfo; #count] = [#(#descriptors),*];
@@ -42,10 +45,28 @@ fn role(row: &Intrinsic) -> TokenStream {
     access(row).map_or(quote!(Role::#name), |access| quote!(Role::#name(#access)))
 }
 
-fn descriptor(row: &Intrinsic) -> TokenStream {
+fn term(expression: &Pattern, all: &[Intrinsic]) -> TokenStream {
+    match expression {
+        Pattern::Variable(index) => quote!(Term::Variable(#index)),
+        Pattern::Literal(ty, bits) => {
+            let ty = type_path(*ty);
+            quote!(Term::Constant(Constant::wide(#ty, #bits)))
+        }
+        Pattern::Apply(Application { id, operands, .. }) => {
+            let (id, operands) = (constant(&all[*id].name), operands.iter().map(|it| term(it, all)));
+            quote!(Term::Apply(Intrinsic::#id, &[#(#operands),*]))
+        }
+    }
+}
+
+fn descriptor(row: &Intrinsic, all: &[Intrinsic]) -> TokenStream {
+    let lanewise = option(row.lanewise.as_ref().map(|Lanewise { value, except }| {
+        let (value, except) = (term(value, all), option(except.as_ref().map(|it| term(it, all))));
+        quote!(&Lanewise { value: #value, except: #except })
+    }));
     let (names, values): (Vec<_>, Vec<_>) = fields(row).into_iter().unzip();
     let (reads, writes, traps) = (regions(&row.reads), regions(&row.writes), row.traps);
-    quote!(IntrinsicInfo { #(#names: #values,)* effects: Effects { reads: #reads, writes: #writes, traps: #traps } })
+    quote!(IntrinsicInfo { #(#names: #values,)* lanewise: #lanewise, effects: Effects { reads: #reads, writes: #writes, traps: #traps } })
 }
 
 /// The fields of a row's descriptor, all but its effects. They expect the row's handler in a module `eval`.
@@ -67,6 +88,7 @@ pub fn fields(row: &Intrinsic) -> Vec<(Ident, TokenStream)> {
         ("role", role),
         ("read_back", read_back),
         ("opposite", opposite),
+        ("nan_lanes", option(row.nan_lanes.map(type_path))),
         ("commutative", quote!(#commutative)),
         ("raw", quote!(#raw)),
         ("trusted", quote!(#trusted)),

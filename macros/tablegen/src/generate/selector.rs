@@ -10,6 +10,7 @@ use super::target::{class, set};
 use super::{constant, identifier, type_path, variant};
 use crate::model::intrinsics::Intrinsic;
 use crate::model::target::Target;
+use crate::model::target::rows::Twin;
 use crate::model::target::select::{Argument, Fit, Outcome, Rule, Step};
 
 /// What the code for one target is made from.
@@ -84,6 +85,8 @@ fn dispatch(model: &Model, name: &str, result: TokenStream, wanted: fn(&Rule) ->
 fn attempt(model: &Model, index: usize, rule: &Rule) -> TokenStream {
     let needs = set(rule.needs.iter().copied());
     let features = (needs != 0).then(|| quote!(m.has_features(Features(#needs)) &&));
+    let width =
+        (rule.is_on_vectors() && !rule.doubles).then(|| quote!(!m.has_features(Features::DOUBLED) &&));
     let constants = rule.constants.iter().enumerate().map(|(index, (expression, ty, fit))| {
         let (name, bits, ty) =
             (format_ident!("k{index}"), constant_bits(expression, model.intrinsics), type_path(*ty));
@@ -111,7 +114,7 @@ fn attempt(model: &Model, index: usize, rule: &Rule) -> TokenStream {
     let variants = rule.matcher.variants(model.intrinsics).into_iter().map(|pattern| {
         let mut inner = Vec::new();
         let matches = condition(&rule.matcher, &pattern, model.intrinsics, &mut inner);
-        quote!(if #features #matches #constants { #(m.absorb(#inner);)* #body })
+        quote!(if #features #width #matches #constants { #(m.absorb(#inner);)* #body })
     });
     quote!(#(#variants)*)
 }
@@ -141,7 +144,13 @@ fn register(argument: &Argument) -> TokenStream {
 
 fn step(model: &Model, rule: &Rule, step: &Step, place: usize) -> TokenStream {
     let row = &model.target.rows[step.row];
+    let twins = row.twins.iter().filter(|twin| twin.0 == Twin::Vex || rule.doubles).map(|&(_, index)| {
+        let twin = &model.target.rows[index];
+        let (needs, id) = (set(twin.needs.iter().copied()), constant(&twin.name));
+        quote!(if m.has_features(Features(#needs)) { row::#id } else)
+    });
     let id = constant(&row.name);
+    let choice = quote!(let chosen = #(#twins)* { row::#id };);
     // A load may join the one instruction that uses it, if no trap would come between them.
     let is_after_trap =
         rule.steps[..place].iter().any(|earlier| model.target.rows[earlier.row].kind == "trap_if");
@@ -159,7 +168,7 @@ fn step(model: &Model, rule: &Rule, step: &Step, place: usize) -> TokenStream {
             if row.commutative && may_fold(left) && may_fold(right) =>
         {
             let (left, right) = (value_of(left), value_of(right));
-            quote!(let (#left, #right) = m.commute(#left, #right, rule(row::#id, 2));)
+            quote!(let (#left, #right) = m.commute(#left, #right, rule(chosen, 2));)
         }
         _ => quote!(),
     };
@@ -173,7 +182,7 @@ fn step(model: &Model, rule: &Rule, step: &Step, place: usize) -> TokenStream {
             Argument::Variable(variable) => {
                 let (value, may_fold) = (value_of(*variable), may_fold(*variable));
                 let rivals = (index + 1..names.len()).filter(|&later| row.operands[later].memory.is_some()).map(|later| &names[later]);
-                quote!(m.operand(#value, rule(row::#id, #index), #may_fold #(&& !#rivals.is_memory())*))
+                quote!(m.operand(#value, rule(chosen, #index), #may_fold #(&& !#rivals.is_memory())*))
             }
             Argument::Constant(constant) if rule.constants[*constant].1.is_wide() => {
                 let (bits, ty) = constant_of(constant);
@@ -181,7 +190,7 @@ fn step(model: &Model, rule: &Rule, step: &Step, place: usize) -> TokenStream {
             }
             Argument::Constant(constant) => {
                 let (bits, ty) = constant_of(constant);
-                quote!(m.literal(#ty, #bits, rule(row::#id, #index)))
+                quote!(m.literal(#ty, #bits, rule(chosen, #index)))
             }
             Argument::Condition(condition) => quote!(Operand::Cond(Cond(#condition as u8))),
             Argument::Truth(variable) => {
@@ -210,5 +219,5 @@ fn step(model: &Model, rule: &Rule, step: &Step, place: usize) -> TokenStream {
         let name = &names[index];
         quote!(let #name = #value;)
     });
-    quote!(#commute #(#operands)* m.emit(row::#id, &[#(#names),*]);)
+    quote!(#choice #commute #(#operands)* m.emit(chosen, &[#(#names),*]);)
 }

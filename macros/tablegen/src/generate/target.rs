@@ -93,7 +93,7 @@ pub fn description(target: &Target) -> TokenStream {
             frame_pointer: #frame_pointer, unallocated: RegSet(#unallocated), largest_page: #largest_page, stores_tear: #stores_tear, linux: &[#(#linux),*],
             link: #link, context: #context, memory_base: #memory_base, dwarf: &[#(#dwarf),*], dwarf_return: #dwarf_return,
             conditions: &[#(#conditions),*],  features: &[#(#features),*], index_scales: &[#(#index_scales),*], padding: #padding,
-            rows: &[#(#rows),*], control: Control { #(#control),* }, moves: &[#(#moves),*], idioms: &[#(#idioms),*],
+            rows: &[#(#rows),*], control: Control { #(#control),* }, moves: &[#(#moves),*], vector_bytes: size_of::<u128>() as u8, idioms: &[#(#idioms),*],
             abis: &[#(#abis),*], program_abi: AbiId(#program_abi), host_abi: AbiId(#host_abi),
         };
     }

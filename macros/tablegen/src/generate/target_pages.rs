@@ -3,22 +3,25 @@
 use super::reference::{Page, code};
 use crate::model::target::abi::Abi;
 use crate::model::target::idioms::IDIOMS;
+use crate::model::target::registers::Registers;
 use crate::model::target::{Encoder, Target};
 
 pub fn rows_page(target: &Target) -> Page {
     let needs = |needs: &[usize]| {
         let features =
             target.registers.features.iter().enumerate().filter(|(index, _)| needs.contains(index));
-        features.map(|(_, name)| name.as_str()).collect::<Vec<_>>().join(", ")
+        let doubled = needs.contains(&Registers::DOUBLED).then_some("doubled vectors");
+        features.map(|(_, name)| name.as_str()).chain(doubled).collect::<Vec<_>>().join(", ")
     };
-    let rows = target.rows.iter().map(|row| {
+    let rows = target.rows.iter().filter(|row| !row.is_twin).map(|row| {
+        let twins = row.twins.iter().map(|twin| &target.rows[twin.1].name);
         let prefix = row.prefix.map_or(String::new(), |prefix| prefix.to_uppercase() + " ");
         let forms =
             row.forms.iter().map(|form| format!("{prefix}{}", form.codes[0].op_code().instruction_string()));
         let words = row.words.iter().map(|word| format!("{} = {}", word.syntax, word.pattern));
         let encodings = Vec::from_iter(forms.chain(words).map(code));
         [
-            code(&row.name),
+            Vec::from_iter([&row.name].into_iter().chain(twins).map(code)).join(", "),
             code(&row.written),
             row.flags.replace("none", ""),
             encodings.join(", "),

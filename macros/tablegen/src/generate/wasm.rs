@@ -4,12 +4,12 @@ use proc_macro2::TokenStream;
 use quote::quote;
 
 use super::reference::Page;
-use super::{constant, identifier};
+use super::{constant, identifier, variant};
 use crate::model::Model;
 use crate::model::wasm::Operator;
 
 pub fn methods(model: &Model) -> TokenStream {
-    let methods = model.wasm.iter().map(|row| method(model, row));
+    let methods = model.wasm.iter().map(method);
     // Only the crate that uses wasmparser knows its operators, so this check runs when that is compiled.
     let checks = model.wasm.iter().map(|Operator { name, location, immediates, .. }| {
         let (visit, count) = (identifier(&format!("visit_{name}")).to_string(), immediates.len());
@@ -24,30 +24,30 @@ pub fn methods(model: &Model) -> TokenStream {
     }
 }
 
-fn method(model: &Model, row: &Operator) -> TokenStream {
-    let target = &model.intrinsics[row.intrinsic];
-    let (visit, intrinsic) = (identifier(&format!("visit_{}", row.name)), constant(&target.name));
+fn method(row: &Operator) -> TokenStream {
+    let (target, visit) = (&row.becomes, identifier(&format!("visit_{}", row.name)));
+    let (opcode, intrinsic) = (variant(&target.name), constant(&target.name));
+    let instruction = if target.is_opcode { quote!(Opcode::#opcode) } else { quote!(Intrinsic::#intrinsic) };
     let immediates = row.immediates.iter().map(|operand| match operand.as_deref().map(identifier) {
         Some(name) => quote!(#name),
         None => quote!(_),
     });
     let operands = target.operands.iter().map(|operand| identifier(&operand.name));
-    let gives_bool = target.results.last().copied().flatten().is_some_and(|ty| ty.name == "bool");
-    let widen = gives_bool.then(|| quote!(self.widen();));
+    let widen = target.gives_bool.then(|| quote!(self.widen();));
     quote! {
         #[inline]
         pub(super) fn #visit(&mut self, #(#immediates: impl Immediate),*) {
-            self.emit(Intrinsic::#intrinsic, &[#(#operands.operand()),*]);
+            self.emit(#instruction, &[#(#operands.operand()),*]);
             #widen
         }
     }
 }
 
 pub fn page(model: &Model) -> Page {
-    let rows = model.wasm.iter().map(|row| [&row.name, &model.intrinsics[row.intrinsic].name]);
+    let rows = model.wasm.iter().map(|row| [&row.name, &row.becomes.name]);
     Page::new("WebAssembly operators", "`tables/wasm.toml`").table(
-        "Operators that become one intrinsic",
-        ["Operator", "Intrinsic"],
+        "Operators that become one instruction",
+        ["Operator", "In AIR"],
         rows.map(|names| names.map(|name| format!("`{name}`"))),
     )
 }

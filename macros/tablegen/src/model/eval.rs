@@ -47,7 +47,7 @@ const TOTAL: &str = "wrapping_add* wrapping_sub* wrapping_mul wrapping_neg wrapp
     mul_add recip sqrt cbrt ceil floor trunc fract round round_ties_even pow powi powf exp exp2 exp_m1 ln ln_1p log \
     log2 log10 sin* cos* tan* asin* acos* atan* hypot to_degrees to_radians \
     unwrap_or unwrap_or_else unwrap_or_default map map_or then then_some ok len chars count contains starts_with \
-    ends_with lane_of from_lanes \
+    ends_with lane_of from_lanes map_lanes zip_lanes mask_lanes reduce_lanes \
     Some from_ptr cast read read_unaligned read_volatile write write_unaligned write_volatile";
 
 /// Methods of atomics, which panic on some orderings but never on `SeqCst`.
@@ -138,8 +138,10 @@ impl Walk {
     fn calls(&mut self, name: String, last_argument: Option<&Expr>) {
         let last_name = last_argument.and_then(name_of);
         // `map(f)` may do whatever `f` does. A closure's body is walked.
-        let passes_function = is_among(&name, "map map_or then unwrap_or_else from_lanes")
-            && !matches!(last_argument, Some(Expr::Closure(_)));
+        let passes_function = is_among(
+            &name,
+            "map map_or then unwrap_or_else from_lanes map_lanes zip_lanes mask_lanes reduce_lanes",
+        ) && !matches!(last_argument, Some(Expr::Closure(_)));
         let is_atomic = is_among(&name, ATOMIC) && last_name.is_some_and(|it| it == "SeqCst");
         self.may_panic |= passes_function || !is_atomic && !is_among(&name, TOTAL);
         self.has_integers |= MAKE_INTEGERS.contains(&&*name);

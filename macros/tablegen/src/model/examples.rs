@@ -66,7 +66,7 @@ pub fn check_prefixes<'a>(
 /// The example without its prefix, if it applies to the member called `name`.
 pub fn example_for<'a>(text: &'a str, name: &str) -> Option<&'a str> {
     match text.split_once(':') {
-        Some((prefix, rest)) if !prefix.contains('"') => name.contains(prefix.trim()).then_some(rest),
+        Some((prefix, rest)) if !prefix.contains(['"', '{']) => name.contains(prefix.trim()).then_some(rest),
         _ => Some(text),
     }
 }
@@ -154,6 +154,7 @@ pub fn literal(text: &str, ty: Type) -> Checked<String> {
             Ok(text.into())
         }
         "MIN" | "MAX" => ty.wide_literal(text).map(|bits| bits.to_string()),
+        _ if text.starts_with('{') => ty.wide_literal(text).map(|bits| format!("{bits:#x}")),
         _ => ty.wide_literal(text).map(|_| text.to_owned()),
     }
 }

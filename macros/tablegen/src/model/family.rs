@@ -10,18 +10,7 @@ pub struct Member(Vec<(String, String)>);
 
 /// Every combination of a type and a map. A row that is no family has one member.
 pub fn members(types: &[String], each: &Members) -> Checked<Vec<Member>> {
-    let mut members = Vec::new();
-    for name in types {
-        let bits = Type::parse(name)?.bytes * 8;
-        let values = [
-            ("T", name.clone()),
-            ("U", format!("u{bits}")),
-            ("BITS", bits.to_string()),
-            ("BYTES", (bits / 8).to_string()),
-            ("LONG", u8::from(bits == 64).to_string()),
-        ];
-        members.push(Member(values.map(|(key, value)| (key.to_owned(), value)).into()));
-    }
+    let mut members: Vec<Member> = types.iter().map(|name| Member::of_type(name)).collect::<Checked<_>>()?;
     if members.is_empty() {
         members.push(Member::default());
     }
@@ -41,7 +30,43 @@ pub fn members(types: &[String], each: &Members) -> Checked<Vec<Member>> {
     Ok(combined)
 }
 
+/// The shapes in which a vector has lanes.
+const SHAPES: [&str; 6] = ["i8x16", "i16x8", "i32x4", "i64x2", "f32x4", "f64x2"];
+
 impl Member {
+    /// For a value type or a shape. The sizes of a shape are those of one lane.
+    fn of_type(name: &str) -> Checked<Member> {
+        let lane = name.split_once('x').filter(|_| SHAPES.contains(&name)).map(|(lane, _)| lane);
+        let bits = match lane.and_then(|lane| lane[1..].parse().ok()) {
+            Some(bits) => bits,
+            None => Type::parse(name)?.bytes * 8,
+        };
+        let shape_of = |lane: &str| SHAPES.iter().find(|shape| shape.split('x').next() == Some(lane));
+        let mut values = vec![
+            ("T", name.to_owned()),
+            ("U", format!("u{bits}")),
+            ("BITS", bits.to_string()),
+            ("BYTES", (bits / 8).to_string()),
+            ("LONG", u8::from(bits == 64).to_string()),
+        ];
+        values.extend(shape_of(name).map(|shape| ("VECTOR", shape.to_string())));
+        if let Some(lane) = lane {
+            let size = |bits: u32| format!("{:02b}", (bits / 8).ilog2());
+            let narrower = shape_of(&format!("i{}", bits / 2));
+            values.extend([
+                ("L", lane.to_owned()),
+                ("LANES", (u128::BITS / bits).to_string()),
+                ("SCALAR", if bits < 32 { "i32" } else { lane }.to_owned()),
+                ("SCALARBITS", bits.max(32).to_string()),
+                ("SIZE", size(bits)),
+            ]);
+            values.extend(narrower.into_iter().flat_map(|it| {
+                [("HALF", it.to_string()), ("HALFBITS", (bits / 2).to_string()), ("HALFSIZE", size(bits / 2))]
+            }));
+        }
+        Ok(Member(values.into_iter().map(|(key, value)| (key.to_owned(), value)).collect()))
+    }
+
     /// The type that `$T` stands for.
     pub fn ty(&self) -> Option<Type> {
         Type::parse(&self.fill("$T").ok()?).ok()

@@ -4,6 +4,7 @@ use super::effects::{self, Declared};
 use super::eval::{self, Eval};
 use super::examples::{self, Example, Shape};
 use super::family::{self, Member};
+use super::lanewise::{self, Lanewise};
 use super::names::{self, Named};
 use super::operands::{self, Operand};
 use super::types::Type;
@@ -35,6 +36,10 @@ pub struct Intrinsic {
     pub read_back: Option<String>,
     pub opposite: Option<String>,
     pub mirror: Option<String>,
+    /// As written: `lanewise`, and `except`.
+    pub written_twin: Option<(String, Option<String>)>,
+    pub lanewise: Option<Lanewise>,
+    pub nan_lanes: Option<Type>,
     pub reads: Vec<String>,
     pub writes: Vec<String>,
     pub traps: bool,
@@ -73,6 +78,9 @@ pub fn load<'a>(tables: impl Iterator<Item = &'a Table>) -> Result<Vec<Intrinsic
             Meaning::Eval(code, location) => Meaning::Run(code, location),
             other => other,
         };
+    }
+    for index in 0..all.len() {
+        all[index].lanewise = lanewise::read(&all[index], &all).at(&all[index].location)?;
     }
     Ok(all)
 }
@@ -114,6 +122,7 @@ fn check_outside(row: &Intrinsic) -> Checked<()> {
         ("read_back", row.read_back.is_some()),
         ("opposite", row.opposite.is_some()),
         ("mirror", row.mirror.is_some()),
+        ("lanewise", row.written_twin.is_some()),
         ("cx", matches!(&row.meaning, Meaning::Run(code, _) if code.reach.uses_context)),
     ];
     if let Some((key, _)) = own.iter().find(|key| key.1) {
@@ -217,6 +226,12 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
+    /// The first of the texts whose prefix, if it has one, fits the member called `name`.
+    fn first_for(&self, texts: &[Text], name: &str) -> Result<Option<String>> {
+        let texts = texts.iter().map(|text| self.text(text)).collect::<Result<Vec<_>>>()?;
+        Ok(texts.iter().find_map(|text| examples::example_for(text, name)).map(|text| text.trim().to_owned()))
+    }
+
     fn read<T>(&self, text: &Text, parse: impl FnOnce(&str) -> Checked<T>) -> Result<T> {
         self.member.fill(text.get_ref()).and_then(|filled| parse(&filled)).at(&self.table.at(text))
     }
@@ -268,6 +283,15 @@ impl Reader<'_> {
             read_back: row.read_back.as_ref().map(|text| self.text(text)).transpose()?,
             mirror: row.mirror.as_ref().map(|text| self.text(text)).transpose()?,
             opposite: row.opposite.as_ref().map(|text| self.text(text)).transpose()?,
+            written_twin: match (self.first_for(&row.lanewise, &name)?, self.first_for(&row.except, &name)?) {
+                (Some(twin), except) => Some((twin, except)),
+                (None, Some(_)) => {
+                    return Err(self.table.at(&row.except[0]).error("`except` needs `lanewise`"));
+                }
+                (None, None) => None,
+            },
+            lanewise: None,
+            nan_lanes: row.nan_lanes.as_ref().map(|text| self.read(text, Type::parse)).transpose()?,
             reads: self.regions(&row.reads)?,
             writes: self.regions(&row.writes)?,
             traps: row.traps || meaning.expression().is_some_and(|it| it.may_panic || it.may_leave),

@@ -7,6 +7,7 @@ mod expansion_flow;
 pub mod family;
 pub mod interpreter;
 pub mod intrinsics;
+pub mod lanewise;
 pub mod language;
 pub mod names;
 pub mod opcode_examples;
@@ -66,7 +67,7 @@ impl Model {
         let language = language::load(wist_table, &wist_rows)?;
         let optimizers = optimizers::load(tables.file("optimizers.toml")?, &language)?;
         let wist = wist::load(wist_table, &wist_rows, &language, &intrinsics)?;
-        let wasm = wasm::load(tables.file("wasm.toml")?, &intrinsics)?;
+        let wasm = wasm::load(tables.file("wasm.toml")?, &intrinsics, &opcodes)?;
         let rewrites = rewrites::load(tables.folder("rewrites"), &intrinsics)?;
         let targets = target::FOLDERS.map(|folder| target::Target::load(tables, folder, &intrinsics, &traps));
         let targets = targets.into_iter().collect::<Result<_>>()?;

@@ -200,6 +200,16 @@ impl Pattern {
     }
 }
 
+/// An expression of the type `wanted` over these variables.
+pub fn expression(
+    text: &str,
+    wanted: Type,
+    variables: Vec<Variable>,
+    intrinsics: &[Intrinsic],
+) -> Checked<Pattern> {
+    Reader { intrinsics, variables, binds: false }.operand(text.trim(), wanted)
+}
+
 fn only_result(text: &str, results: &[Type]) -> Checked<Option<Type>> {
     match results {
         [_, _, ..] => Err(format!("`{text}` has several results, so it cannot stand for one value")),

@@ -1,9 +1,11 @@
-//! WebAssembly operators: families expanded, and immediates matched with their intrinsics' operands.
+//! WebAssembly operators: families expanded, and immediates matched with the operands of what they become.
 
 use super::family::{self, Member};
 use super::intrinsics::{self, Intrinsic};
 use super::names;
-use crate::error::{Locate, Location, Result, lookup, unique};
+use super::opcodes::{Definition, Opcode};
+use super::operands::Operand;
+use crate::error::{Checked, Locate, Location, Result, lookup, unique};
 use crate::schema::Text;
 use crate::schema::wasm::{OperatorsRow, WasmTable};
 use crate::table::Table;
@@ -11,18 +13,53 @@ use crate::table::Table;
 pub struct Operator {
     pub name: String,
     pub location: Location,
-    /// An index into the model's intrinsics.
-    pub intrinsic: usize,
+    pub becomes: Instruction,
     /// The operand that each immediate supplies. Every operand occurs once.
     pub immediates: Vec<Option<String>>,
 }
 
-pub fn load(table: &Table, intrinsics: &[Intrinsic]) -> Result<Vec<Operator>> {
+/// An intrinsic, or an opcode that expands to some.
+pub struct Instruction {
+    pub name: String,
+    pub is_opcode: bool,
+    pub operands: Vec<Operand>,
+    pub gives_bool: bool,
+}
+
+impl Instruction {
+    fn named(name: &str, intrinsics: &[Intrinsic], opcodes: &[Opcode]) -> Checked<Instruction> {
+        let safe = |row: &Intrinsic| match row.raw {
+            true => Err(format!("`{}` uses raw pointers, so it would escape the sandbox", row.name)),
+            false => Ok(()),
+        };
+        let opcode = opcodes.iter().find(|opcode| opcode.row.name == name);
+        if let Some(Opcode { definition: Definition::Expansion(expansion), operands, .. }) = opcode {
+            let is_step = |row: &&Intrinsic| expansion.steps.iter().any(|step| step.name == row.name);
+            intrinsics.iter().filter(is_step).try_for_each(safe)?;
+            return Ok(Instruction {
+                name: name.to_owned(),
+                is_opcode: true,
+                operands: operands.clone(),
+                gives_bool: false,
+            });
+        }
+        let row = &intrinsics[intrinsics::find(name, intrinsics)?];
+        let gives_bool = row.results.last().copied().flatten().is_some_and(|ty| ty.name == "bool");
+        safe(row).map(|()| Instruction {
+            name: name.to_owned(),
+            is_opcode: false,
+            operands: row.operands.clone(),
+            gives_bool,
+        })
+    }
+}
+
+pub fn load(table: &Table, intrinsics: &[Intrinsic], opcodes: &[Opcode]) -> Result<Vec<Operator>> {
     let mut all = Vec::new();
     for row in table.parse::<WasmTable>()?.operators {
         for name in &row.names {
             for member in family::members(&row.types, &row.each).at(&table.at(name))? {
-                all.push(operator(table, &row, name, &member, intrinsics)?);
+                all.push(operator(table, &row, name, &member, intrinsics, opcodes)?);
             }
         }
     }
@@ -35,7 +72,8 @@ fn operator(
     row: &OperatorsRow,
     name: &Text,
     member: &Member,
-    all: &[Intrinsic],
+    intrinsics: &[Intrinsic],
+    opcodes: &[Opcode],
 ) -> Result<Operator> {
     let location = table.at(name);
     let name = member.fill(name.get_ref()).at(&location)?;
@@ -44,11 +82,8 @@ fn operator(
         Some(text) => member.fill(&text.get_ref().replace("$NAME", &name)).at(&table.at(text))?,
         None => name.clone(),
     };
-    let intrinsic = intrinsics::find(&target, all).at(&location)?;
-    if all[intrinsic].raw {
-        return Err(location.error(format!("`{target}` uses raw pointers, so it would escape the sandbox")));
-    }
-    let operands = || all[intrinsic].operands.iter().map(|operand| operand.name.as_str());
+    let becomes = Instruction::named(&target, intrinsics, opcodes).at(&location)?;
+    let operands = || becomes.operands.iter().map(|operand| operand.name.as_str());
     let mut immediates = Vec::new();
     for text in &row.immediates {
         lookup("operand", text.get_ref(), operands().chain(["_"])).at(&table.at(text))?;
@@ -58,6 +93,6 @@ fn operator(
         Some(operand) => {
             Err(location.error(format!("`immediates` must name the operand `{operand}` of `{target}` once")))
         }
-        None => Ok(Operator { name, location, intrinsic, immediates }),
+        None => Ok(Operator { name, location, becomes, immediates }),
     }
 }

@@ -27,7 +27,7 @@ pub struct IntrinsicRow {
     /// variable or operands.
     pub signature: Text,
     /// Makes the row a family with a member per type: `$T` is the type, `$U` the unsigned Rust type of its
-    /// size, and `$BITS` its width.
+    /// size, and `$BITS` its width. A vector's shape, such as `i16x8`, can stand for a type.
     #[serde(default)]
     pub types: Vec<String>,
     /// Makes the row a family with a member per map; each key is a `$PLACEHOLDER`.
@@ -51,6 +51,16 @@ pub struct IntrinsicRow {
     pub opposite: Option<Text>,
     /// For a comparison, the one that gives the same result with its operands exchanged.
     pub mirror: Option<Text>,
+    /// Its twin on vectors: an intrinsic that does the same to each lane, or an expression such as `i32x4.eq(a, 0)`.
+    /// A bool is a lane of ones or zeros. As in `examples`, a prefix chooses members of a family.
+    #[serde(default)]
+    pub lanewise: Vec<Text>,
+    /// The lanes in which that twin's result `out` is not to be trusted, as where the row would trap: an expression whose
+    /// lane has its highest bit set there.
+    #[serde(default)]
+    pub except: Vec<Text>,
+    /// For a row that gives a vector of floats in which backends may leave different NaNs: the type of a lane.
+    pub nan_lanes: Option<Text>,
     /// The regions that it reads. `raw` stands for all that a pointer can reach.
     pub reads: Option<Vec<Text>>,
     /// The regions that it changes.

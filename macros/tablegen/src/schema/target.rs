@@ -258,7 +258,7 @@ pub struct FieldRow {
     pub sizes: Vec<u32>,
 }
 
-/// A target's `select.toml`.
+/// A target's `select.toml` or `select_vectors.toml`.
 #[derive(Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
@@ -280,6 +280,12 @@ pub struct RuleGroup {
     /// Repeats the rules for each map.
     #[serde(default)]
     pub each: Members,
+    /// Whether the rules hold too where vectors have twice as many lanes, as in a batch with AVX2.
+    #[serde(default)]
+    pub doubles: bool,
+    /// Whether they hold only there.
+    #[serde(default)]
+    pub only_doubled: bool,
     /// Each as `PATTERN => INSTRUCTIONS`.
     pub rules: Vec<Text>,
 }

@@ -21,7 +21,7 @@ use crate::backend::target::HOST;
 use crate::base::{IdVec, without_fork};
 use crate::codegen::host::is_self_contained;
 use crate::codegen::{Imports, MachineCode, Placement};
-use crate::diag::{Diagnostic, Pos};
+use crate::diag::{Code, Diagnostic, Pos};
 use crate::mir::Symbol;
 use crate::runtime::{Executable, StackMap, Unchecked, os};
 
@@ -92,6 +92,10 @@ impl Jit {
             code,
             is_self_contained: is_self_contained(mir, allocation),
         })?;
+        // A handler would compute half of the lanes.
+        if options.doubles_vectors() && functions.iter().any(|it| !it.code.relocations.is_empty()) {
+            return Err(Diagnostic::new(Code::Unsupported, "an operation has no rule for doubled vectors"));
+        }
         let Placement { imports: Imports::Host(c_addresses), has_guard_pages, .. } =
             compilation.environment.placement
         else {

@@ -9,8 +9,12 @@ use crate::diag::{Code, Diagnostic, Diagnostics, Source, printable};
 /// The function that an executable starts with.
 pub(super) const START: &str = "_start";
 
-const OPERATIONS: &str =
-    concat!(include_str!("numbers.air"), include_str!("places.air"), include_str!("strings.air"));
+const OPERATIONS: &str = concat!(
+    include_str!("numbers.air"),
+    include_str!("places.air"),
+    include_str!("strings.air"),
+    include_str!("shuffles.air")
+);
 const PRINTING: &str = concat!(include_str!("print.air"), include_str!("floats.air"));
 
 /// Reads a part of the runtime, and puts `data` into the declarations of those names.
@@ -31,7 +35,9 @@ fn module(
 /// Exports a function for each intrinsic that it can stand in for, under that intrinsic's name.
 pub(super) fn operations() -> Result<Verified, Diagnostic> {
     let powers = (0..=309u16).map(|exponent| 10f64.powf(exponent.into())).flat_map(f64::to_le_bytes);
-    module(OPERATIONS, &[("powers", powers.collect())], |_| {})
+    let rounded = ["ceil", "floor", "trunc", "nearest"]
+        .map(|way| include_str!("rounded_lanes.air").replace("$rounding", way));
+    module(&(OPERATIONS.to_owned() + &rounded.concat()), &[("powers", powers.collect())], |_| {})
 }
 
 /// Calls the import `program`: from the export `_start` in an executable, or else from `main`. That import is the

@@ -83,6 +83,10 @@ fn wide_sample(ty: Type, near: u64, random: &mut Rng) -> u128 {
     if !ty.is_wide() {
         return sample(ty, near, random).into();
     }
+    if random.u8(..8) == 0 {
+        // The indices of a shuffle.
+        return random.u128(..) & (u128::MAX / 0xff * [15, 31][random.usize(..2)]);
+    }
     u128::from(sample(Type::I64, near, random)) << 64 | u128::from(sample(Type::I64, near, random))
 }
 

@@ -97,7 +97,8 @@ fn register(reg: PReg, bytes: u8) -> Register {
         2 => (Register::AX, reg.0),
         4 => (Register::EAX, reg.0),
         8 => (Register::RAX, reg.0),
-        _ => (Register::XMM0, reg.0 - reg::XMM0.0),
+        16 => (Register::XMM0, reg.0 - reg::XMM0.0),
+        _ => (Register::YMM0, reg.0 - reg::XMM0.0),
     };
     first + u32::from(number)
 }

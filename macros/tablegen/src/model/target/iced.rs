@@ -14,6 +14,7 @@ use crate::schema::target::RegisterTable;
 use crate::table::Table;
 
 /// One encoding of a row.
+#[derive(Clone)]
 pub struct Form {
     /// One, or one per condition.
     pub codes: Vec<Code>,
@@ -23,7 +24,7 @@ pub struct Form {
 /// What an encoding takes in one place.
 #[derive(Clone, Copy, Default)]
 pub struct Field {
-    /// The bytes of a register; 16 for a vector register.
+    /// The bytes of a register; 16 or 32 for a vector register.
     pub register: Option<u8>,
     pub memory: bool,
     pub immediate: Option<(OpKind, i64, i64)>,
@@ -32,17 +33,37 @@ pub struct Field {
     pub implied: Option<OpKind>,
 }
 
-pub struct Codes(HashMap<String, Code>);
+pub struct Codes {
+    by_name: HashMap<String, Code>,
+    /// The encodings with a VEX prefix, by their mnemonics in lower case.
+    vex: HashMap<String, Vec<Code>>,
+}
+
+fn mnemonic(code: Code) -> String {
+    format!("{:?}", code.mnemonic()).to_lowercase()
+}
 
 impl Codes {
     pub fn new() -> Codes {
-        Codes(Code::values().map(|code| (format!("{code:?}"), code)).collect())
+        let mut vex = HashMap::<_, Vec<_>>::new();
+        for code in Code::values().filter(|code| code.encoding() == EncodingKind::VEX) {
+            vex.entry(mnemonic(code)).or_default().push(code);
+        }
+        Codes { by_name: Code::values().map(|code| (format!("{code:?}"), code)).collect(), vex }
+    }
+
+    /// The encodings of the same operation that have a VEX prefix.
+    pub(super) fn vex_forms_of(&self, code: Code) -> &[Code] {
+        let prefix = if code.encoding() == EncodingKind::VEX { "" } else { "v" };
+        self.vex.get(&format!("{prefix}{}", mnemonic(code))).map_or(&[], Vec::as_slice)
     }
 
     fn find(&self, name: &str) -> Checked<Code> {
         let unknown =
-            || lookup("encoding", name, self.0.keys().map(String::as_str)).err().unwrap_or_default();
-        self.0.get(name).copied().ok_or_else(unknown)
+            || lookup("encoding", name, self.by_name.keys().map(String::as_str)).err().unwrap_or_default();
+        // So that one placeholder can serve a row's name and its encoding.
+        let capitalized = name.get(..1).map(|first| first.to_uppercase() + &name[1..]).unwrap_or_default();
+        self.by_name.get(&capitalized).copied().ok_or_else(unknown)
     }
 }
 
@@ -54,7 +75,8 @@ fn register(number: usize, bytes: u8) -> Register {
         2 => Register::AX,
         4 => Register::EAX,
         8 => Register::RAX,
-        _ => Register::XMM0,
+        16 => Register::XMM0,
+        _ => Register::YMM0,
     };
     first + number as u32
 }
@@ -139,6 +161,7 @@ fn field(kind: &str) -> Checked<Field> {
         "r32" => Some(4),
         "r64" => Some(8),
         "xmm" => Some(16),
+        "ymm" => Some(32),
         _ => return Err(format!("the emitter has no operand of the kind `{kind}`")),
     };
     Ok(Field { register: bytes, memory: kind.contains("mem"), ..Field::default() })
@@ -171,13 +194,13 @@ pub fn add_form(row: &mut Row, name: &str, codes: &Codes, registers: &Registers)
     }
     for ((field, kind), index) in named().zip(explicit) {
         let operand = &mut row.operands[index];
-        let takes_register = field.register.is_some_and(|bytes| operand.is_vector == Some(bytes == 16));
+        let takes_register = field.register.is_some_and(|bytes| operand.is_vector == Some(bytes >= 16));
         if kind == "cl" && operand.fixed != registers.find("rcx").ok() {
             return Err(format!("`{name}` takes its count in rcx, which operand {} must name", index + 1));
         }
         if let (Some(bytes), true) = (&mut operand.memory, field.memory) {
             *bytes = info.memory_size().size() as u8;
-            operand.needs_alignment |= *bytes == 16 && needs_alignment(codes[0]);
+            operand.needs_alignment |= *bytes >= 16 && needs_alignment(codes[0]);
         } else if let (Some(range), Some((_, low, high))) = (&mut operand.immediate, field.immediate) {
             *range = (range.0.min(low), range.1.max(high));
         } else if !(takes_register || field.relative && operand.symbol) {
@@ -195,6 +218,7 @@ pub fn add_form(row: &mut Row, name: &str, codes: &Codes, registers: &Registers)
             )?);
         }
     }
+    row.needs.extend((info.encoding() == EncodingKind::VEX && info.l() == 1).then_some(Registers::DOUBLED));
     row.forms.push(Form { codes, fields });
     Ok(())
 }

@@ -7,6 +7,7 @@ pub mod moves;
 pub mod registers;
 pub mod rows;
 pub mod select;
+mod vex;
 pub mod words;
 
 use std::collections::BTreeMap;
@@ -105,7 +106,8 @@ impl Target {
 
         let scope = select::Scope { registers: &registers, rows: &rows, intrinsics, traps };
         let idioms = idioms::load(table, &written.idioms, &scope)?;
-        let rules = select::load(file("select")?, &scope)?;
+        let rules = select::load(file("select")?, &scope, Vec::new())?;
+        let rules = select::load(file("select_vectors")?, &scope, rules)?;
         let TargetTable { title, index_scales, padding, largest_page, stores_tear, linux, .. } = written;
         Ok(Target {
             folder,

@@ -1,5 +1,6 @@
 //! The rows that move a value of each class and size, held against what those rows take.
 
+use super::registers::Registers;
 use super::rows::{self, Operand, Row};
 use crate::error::{Locate, Result, unique};
 use crate::model::types::Type;
@@ -85,7 +86,7 @@ fn read(table: &Table, written: &MoveRow, rows: &[Row]) -> Result<Moves> {
         let fits = row.operands.len() == sides.len()
             && sides.iter().zip(&row.operands).all(|(side, operand)| side.is_taken_by(operand))
             && (row.kind, row.flags) == ("plain", "none")
-            && row.needs.is_empty();
+            && (row.needs.is_empty() || row.needs.contains(&Registers::DOUBLED));
         let cause = || format!("`{}` is not a plain {what} of {width} that every processor has", row.name);
         fits.then_some(index).ok_or_else(cause).at(&table.at(name))
     };

@@ -28,6 +28,9 @@ pub struct Registers {
 }
 
 impl Registers {
+    /// Stands among the features for code whose vectors are twice as wide.
+    pub const DOUBLED: usize = 63;
+
     pub(super) fn load(table: &Table, encoder: &Encoder) -> Result<Registers> {
         let written: RegisterTable = table.parse()?;
         let located =

@@ -1,7 +1,7 @@
 //! Instruction rows: what each says about itself. `iced` or `words` checks that against the encodings.
 
 use super::registers::Registers;
-use super::{Encoder, iced, words};
+use super::{Encoder, iced, vex, words};
 use crate::error::{Checked, Locate, Location, Result, lookup, unique};
 use crate::model::family::{self, Member};
 use crate::model::{choice, names, split_list, word};
@@ -23,6 +23,14 @@ const KINDS: [&str; 11] = [
     "trap",
 ];
 
+/// A row that is derived from another, and takes its place where the processor allows.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Twin {
+    Doubled,
+    Vex,
+}
+
+#[derive(Clone)]
 pub struct Row {
     pub name: String,
     pub doc: String,
@@ -42,9 +50,12 @@ pub struct Row {
     pub words: Vec<words::Word>,
     /// Indices into the optional features.
     pub needs: Vec<usize>,
+    /// Indices into the rows, best first.
+    pub twins: Vec<(Twin, usize)>,
+    pub is_twin: bool,
 }
 
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 pub struct Operand {
     pub role: &'static str,
     /// Whether a register is allowed, and if so whether it is a vector register.
@@ -130,6 +141,13 @@ pub fn load(table: &Table, registers: &Registers, encoder: &Encoder) -> Result<V
             rows.push(row);
         }
     }
+    if let Encoder::Iced(codes) = encoder {
+        for (index, kind) in (0..rows.len()).flat_map(|index| [(index, Twin::Doubled), (index, Twin::Vex)]) {
+            let (twin, place) = (vex::twin(&rows[index], kind, codes, registers), rows.len());
+            rows[index].twins.extend(twin.is_some().then_some((kind, place)));
+            rows.extend(twin.map(|twin| Row { twins: Vec::new(), ..twin }));
+        }
+    }
     unique("instruction", rows.iter().map(|row| (row.name.clone(), &row.location)))?;
     rows.iter().try_for_each(|row| check_stand_ins(row, &rows).at(&row.location))?;
     Ok(rows)
@@ -183,6 +201,8 @@ fn read(table: &Table, row: &InstructionRow, member: &Member, registers: &Regist
         physical: row.physical,
         forms: Vec::new(),
         words: Vec::new(),
+        twins: Vec::new(),
+        is_twin: false,
         needs: row.needs.iter().map(feature).collect::<Result<_>>()?,
         name,
         location,

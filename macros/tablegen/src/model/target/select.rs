@@ -41,6 +41,8 @@ pub struct Rule {
     pub temporaries: Vec<bool>,
     pub constants: Vec<Constant>,
     pub needs: Vec<usize>,
+    /// Whether it holds where vectors are twice as wide.
+    pub doubles: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -89,8 +91,9 @@ const HELPERS: [(&str, usize); 7] = [
     ("engine_interrupt", 0),
 ];
 
-pub fn load(table: &Table, scope: &Scope) -> Result<Vec<Rule>> {
-    let (SelectTable { values, conditions }, mut rules) = (table.parse()?, Vec::<Rule>::new());
+/// Adds the table's rules to those of earlier ones.
+pub fn load(table: &Table, scope: &Scope, mut rules: Vec<Rule>) -> Result<Vec<Rule>> {
+    let SelectTable { values, conditions } = table.parse()?;
     for (group, is_condition) in
         values.iter().map(|group| (group, false)).chain(conditions.iter().map(|group| (group, true)))
     {
@@ -103,7 +106,9 @@ pub fn load(table: &Table, scope: &Scope) -> Result<Vec<Rule>> {
                     .split_whitespace()
                     .collect::<Vec<_>>()
                     .join(" ");
-                let rule = parse(written, is_condition, location.clone(), scope).at(&location)?;
+                let mut rule = parse(written, is_condition, location.clone(), scope).at(&location)?;
+                rule.needs.extend(group.only_doubled.then_some(Registers::DOUBLED));
+                rule.doubles = group.doubles || rule.needs.contains(&Registers::DOUBLED);
                 if let Some(earlier) = rules.iter().find(|earlier| earlier.shadows(&rule, scope)) {
                     return Err(location.error(format!(
                         "`{}` can never match: the rule at {} takes all its cases",
@@ -122,6 +127,11 @@ impl Rule {
         matches!(self.outcome, Outcome::Condition(_))
     }
 
+    pub fn is_on_vectors(&self) -> bool {
+        let variables = self.matcher.variables.iter().map(|variable| &variable.ty);
+        variables.chain(&self.matcher.results).any(|ty| ty.is_wide())
+    }
+
     fn shadows(&self, later: &Rule, scope: &Scope) -> bool {
         let may_not_fit = |(expression, ty, fit): &Constant| match fit {
             _ if matches!(expression, Pattern::Literal(..)) => false,
@@ -130,6 +140,7 @@ impl Rule {
             None => false,
         };
         self.is_condition() == later.is_condition()
+            && (self.doubles || !later.doubles)
             && self.needs.iter().all(|feature| later.needs.contains(feature))
             && !self.constants.iter().any(may_not_fit)
             && self.matcher.shadows(&later.matcher, scope.intrinsics)
@@ -162,6 +173,7 @@ fn parse(written: String, is_condition: bool, location: Location, scope: &Scope)
         temporaries: vec![],
         constants: vec![],
         needs: vec![],
+        doubles: false,
     };
     let mut reader =
         Reader { scope, rule, names: Vec::new(), defined: vec![false; in_registers], has_flags: false };

@@ -28,6 +28,7 @@ pub struct FieldKind {
 }
 
 /// One encoding of a row.
+#[derive(Clone)]
 pub struct Word {
     pub syntax: String,
     pub pattern: String,
@@ -38,6 +39,7 @@ pub struct Word {
     pub distance: u32,
 }
 
+#[derive(Clone, Copy)]
 pub struct Field {
     /// Indices into the row's operands, and into the kinds.
     pub operand: usize,
@@ -170,8 +172,7 @@ pub(super) fn check_row(row: &Row, Vocabulary { kinds, mnemonics }: &Vocabulary)
         }
         // The operands in the order of the syntax.
         let Some(field) = word.fields.get(usize::from(is_among(&mnemonics.write_second))) else { continue };
-        let writes_lane =
-            word.syntax.split(',').next().is_some_and(|first| first.contains(">.") && first.contains('['));
+        let writes_lane = word.syntax.split(',').next().is_some_and(|first| first.contains('['));
         let roles: &[&str] = match () {
             _ if row.physical => continue,
             _ if is_among(&mnemonics.write_nothing) => &["use"],
