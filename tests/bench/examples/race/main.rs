@@ -16,6 +16,8 @@ use engines::{Engine, Sample};
 use report::{Measure, Results};
 
 const WORKLOADS: &str = "sqlite,zstd,lua,bzip2,fib,hashtable,matmul,nbody,quicksort,sieve";
+/// These are written with vector intrinsics.
+const VECTOR_KERNELS: &str = "mandelbrot,chacha,image";
 const EMPTY_MODULE: &[u8] = b"\0asm\x01\0\0\0";
 
 /// Measures compile time, run time, code size and memory, and prints them as Markdown
@@ -24,6 +26,9 @@ struct Arguments {
     /// The programs, with commas between
     #[arg(long, value_delimiter = ',', default_value = WORKLOADS)]
     workloads: Vec<String>,
+    /// Race those programs as built with SIMD, and the kernels that are written with it
+    #[arg(long)]
+    simd: bool,
     /// The engines, with commas between [default: all]
     #[arg(long, value_delimiter = ',')]
     engines: Vec<Engine>,
@@ -48,7 +53,11 @@ struct Arguments {
 }
 
 fn main() -> ExitCode {
-    let arguments = Arguments::parse();
+    let mut arguments = Arguments::parse();
+    if arguments.simd {
+        let programs = arguments.workloads.iter().map(String::as_str).chain(VECTOR_KERNELS.split(','));
+        arguments.workloads = programs.map(|name| format!("{name}-simd")).collect();
+    }
     exit(arguments.under_wasmi.as_deref().map_or_else(|| race(&arguments), under_wasmi::run))
 }
 

@@ -32,12 +32,12 @@ impl Case {
     }
 }
 
-/// WebAssembly 2.0 without SIMD. Modules differ in their mix, since with everything allowed most code would
+/// All that Airloom accepts. Modules differ in their mix, since with everything allowed most code would
 /// follow a branch or a trap, and never run.
 fn config(random: &mut Rng) -> Config {
     use InstructionKind::*;
     let mut kinds = vec![if random.bool() { Numeric } else { NumericInt }, Variable, Parametric];
-    let optional = [(Control, 75), (Memory, 70), (Reference, 30), (Table, 30)];
+    let optional = [(Control, 75), (Vector, 80), (Memory, 70), (Reference, 30), (Table, 30)];
     kinds.extend(optional.into_iter().filter(|&(_, percent)| random.u8(..100) < percent).map(|it| it.0));
     // Segments at random offsets seldom fit, unless traps are avoided.
     let disallow_traps = random.u8(..100) < 60;
@@ -67,12 +67,9 @@ fn config(random: &mut Rng) -> Config {
         memory_offset_choices: MemoryOffsetChoices(95, 4, 1),
         compact_imports_enabled: false,
         exceptions_enabled: false,
-        extended_const_enabled: false,
         gc_enabled: false,
         memory64_enabled: false,
         relaxed_simd_enabled: false,
-        simd_enabled: false,
-        tail_call_enabled: false,
         threads_enabled: false,
         wide_arithmetic_enabled: false,
         ..Config::default()

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use airloom::catalog::TrapKind;
+use airloom::catalog::{Constant, TrapKind};
 use airloom::front::wasm;
 use airloom::runtime::{Item, Store};
 use airloom::{Engine, Error, Value};
@@ -21,6 +21,7 @@ pub enum Plain {
     I64(i64),
     F32(u32),
     F64(u64),
+    V128(u128),
     NullFunc,
     NullExtern,
     Reference,
@@ -29,6 +30,17 @@ pub enum Plain {
 impl Plain {
     /// Favours edge cases, and numbers that are small enough to be addresses or indices.
     pub fn random(ty: ValType, random: &mut Rng) -> Plain {
+        if ty == ValType::V128 {
+            let lane = [ValType::I32, ValType::I64, ValType::F32, ValType::F64][random.usize(..4)];
+            let add = |vector: u128, _| match Plain::random(lane, random) {
+                Plain::I32(lane) => vector << 32 | u128::from(lane.cast_unsigned()),
+                Plain::F32(lane) => vector << 32 | u128::from(lane),
+                Plain::I64(lane) => vector << 64 | u128::from(lane.cast_unsigned()),
+                Plain::F64(lane) => vector << 64 | u128::from(lane),
+                _ => unreachable!("a lane is a number"),
+            };
+            return Plain::V128((0..4).fold(0, add));
+        }
         let mut integer = |bits: u32| match random.u8(..5) {
             0 => random.i64(-2..8),
             1 => random.i64(0..1 << 16),
@@ -89,6 +101,7 @@ impl Airloom {
             Value::I64(value) => Plain::I64(value),
             Value::F32(value) => Plain::F32(value.to_bits()),
             Value::F64(value) => Plain::F64(value.to_bits()),
+            Value::Other(vector) => Plain::V128(vector.wide_bits()),
             Value::Func(None) => Plain::NullFunc,
             Value::Ref(0) => Plain::NullExtern,
             Value::Func(_) | Value::Ref(_) => Plain::Reference,
@@ -105,6 +118,7 @@ impl Runner for Airloom {
             Plain::I64(value) => Value::I64(value),
             Plain::F32(bits) => Value::F32(f32::from_bits(bits)),
             Plain::F64(bits) => Value::F64(f64::from_bits(bits)),
+            Plain::V128(bits) => Constant::from(bits).into(),
             Plain::NullFunc => Value::Func(None),
             Plain::NullExtern => Value::Ref(0),
             Plain::Reference => unreachable!("references in arguments are null"),
@@ -162,7 +176,7 @@ impl Wasmi {
             Val::FuncRef(Nullable::Null) => Plain::NullFunc,
             Val::ExternRef(Nullable::Null) => Plain::NullExtern,
             Val::FuncRef(_) | Val::ExternRef(_) => Plain::Reference,
-            Val::V128(_) => unreachable!("SIMD is off"),
+            Val::V128(vector) => Plain::V128(vector.as_u128()),
         }
     }
 }
@@ -175,6 +189,7 @@ impl Runner for Wasmi {
             Plain::I64(value) => Val::I64(value),
             Plain::F32(bits) => Val::F32(wasmi::F32::from_bits(bits)),
             Plain::F64(bits) => Val::F64(wasmi::F64::from_bits(bits)),
+            Plain::V128(bits) => Val::V128(bits.into()),
             Plain::NullFunc => Val::FuncRef(Nullable::Null),
             Plain::NullExtern => Val::ExternRef(Nullable::Null),
             Plain::Reference => unreachable!("references in arguments are null"),
