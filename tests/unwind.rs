@@ -242,10 +242,8 @@ fn the_perf_map_has_a_line_for_each_function() {
     );
     let [address, size] = [0, 1].map(|field| usize::from_str_radix(lines[3][field], 16).unwrap());
     // SAFETY: the map says that this is the code of a live program.
-    assert!(
-        unsafe { std::slice::from_raw_parts(address as *const u8, size) }
-            .ends_with(unwind::processor::RETURN)
-    );
+    let code = unsafe { std::slice::from_raw_parts(address as *const u8, size) };
+    assert!(code.ends_with(unwind::processor::RETURN));
 }
 
 const THREE: &str = "import fn probe()

@@ -146,7 +146,7 @@ pub fn step(library: Option<&str>, most: usize, run: impl FnOnce()) -> Steps {
     }
     Stepping::through(run);
     let mut steps = STEPS.take();
-    drop(std::mem::take(&mut steps.stepping));
+    _ = std::mem::take(&mut steps.stepping);
     assert!(steps.fault.is_none(), "{}", steps.fault.unwrap());
     steps
 }
