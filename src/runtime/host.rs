@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 
 use super::Value;
 use super::context::{Run, View};
+use super::meter::{Interrupted, Watch};
 use crate::air::Signature;
 use crate::catalog::slots::unpack;
 use crate::catalog::{Constant, TrapKind};
@@ -18,6 +19,8 @@ pub type HostError = Box<dyn std::error::Error + Send + Sync>;
 pub struct Caller<'a> {
     pub(crate) run: &'a mut Run,
     pub(crate) memory: View,
+    #[cfg_attr(not(feature = "wasm"), expect(dead_code))]
+    pub(crate) watch: Watch<'a>,
 }
 
 crate::base::opaque_debug!(Caller<'a>);
@@ -96,6 +99,7 @@ impl HostFunction {
     pub(crate) unsafe fn call(&self, caller: &mut Caller, slots: &mut [u64]) -> Result<(), TrapKind> {
         let (kind, cause) = match panic::catch_unwind(AssertUnwindSafe(|| (self.body)(caller, slots))) {
             Ok(Ok(())) => return Ok(()),
+            Ok(Err(error)) if error.is::<Interrupted>() => (TrapKind::Interrupted, None),
             Ok(Err(error)) => (TrapKind::Host, Some(error)),
             Err(payload) => {
                 let text = payload.downcast_ref::<String>().map(String::as_str);

@@ -26,6 +26,24 @@ impl Interrupt {
     }
 }
 
+/// The flags that stop the call in progress, for a host function that waits.
+#[derive(Clone, Copy)]
+pub(crate) struct Watch<'a>(pub(super) [&'a AtomicBool; 2]);
+
+/// A host function that fails with this gives the trap `Interrupted`.
+#[derive(Debug, thiserror::Error)]
+#[error("the call was interrupted")]
+pub(crate) struct Interrupted;
+
+impl Watch<'_> {
+    pub const NOTHING: Watch<'static> = Watch([&NEVER_RAISED; 2]);
+
+    #[inline]
+    pub fn check(self) -> Result<(), Interrupted> {
+        if self.0.iter().any(|flag| flag.load(Ordering::Relaxed)) { Err(Interrupted) } else { Ok(()) }
+    }
+}
+
 /// What may stop one call, besides the engine's interrupt. If the program lacks the checks for its fuel or its
 /// interrupt, the call traps with `Unmetered` before anything runs.
 #[derive(Clone, Debug)]
@@ -75,6 +93,11 @@ impl Metering {
     /// Whether the program has any check.
     pub fn is_checked(&self) -> bool {
         self.spends_fuel || self.checks_interrupts
+    }
+
+    #[cfg(feature = "wasm")]
+    pub fn checks_interrupts(&self) -> bool {
+        self.checks_interrupts
     }
 
     /// Refuses a caller that counts on a check which the program lacks.

@@ -29,8 +29,8 @@ pub use datum::Datum;
 pub use environment::Environment;
 pub use host::{Caller, HostError, HostFunction};
 pub use instance::Instance;
-pub(crate) use meter::Metering;
 pub use meter::{Interrupt, Meter};
+pub(crate) use meter::{Metering, Watch};
 pub use object::{HostType, Object};
 #[cfg(jit_host)]
 pub(crate) use operations::call_import;

@@ -1,9 +1,9 @@
 //! What both backends call for work on run-time state: the `run` rows, and calls that leave the instance.
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::context::{Activation, Context, FuncRecord, Layout, View};
+use super::meter::{Interrupted, Watch};
 use super::trap::Origin;
 use super::{Caller, os};
 use crate::air::{ElementsId, FunctionId, PAGE_BYTES, SegmentId, TableId};
@@ -64,7 +64,8 @@ pub(crate) unsafe fn call_record(
     unsafe {
         let (run, cx) = ((*from).run, record.context);
         if let Some(host) = &record.host {
-            let call = || host.call(&mut Caller { run: &mut *run, memory }, slots);
+            let watch = Watch((*from).interrupts.map(|flag| &*flag));
+            let call = || host.call(&mut Caller { run: &mut *run, memory, watch }, slots);
             return os::with_stack_left(call).unwrap_or(Err(TrapKind::StackExhausted));
         }
         if os::stack_pointer() < (*from).stack_limit {
@@ -241,7 +242,7 @@ impl Context {
 
     pub(super) fn check_interrupt(&self) -> Result<(), TrapKind> {
         // SAFETY: the flags outlive the call.
-        let is_raised = |flag: &*const AtomicBool| unsafe { &**flag }.load(Ordering::Relaxed);
-        if self.active.interrupts.iter().any(is_raised) { Err(TrapKind::Interrupted) } else { Ok(()) }
+        let watch = Watch(self.active.interrupts.map(|flag| unsafe { &*flag }));
+        watch.check().map_err(|Interrupted| TrapKind::Interrupted)
     }
 }

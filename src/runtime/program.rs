@@ -110,6 +110,11 @@ impl Program {
         Ok(without_fork(|| checked.get_or_init(|| program)))
     }
 
+    #[cfg(feature = "wasm")]
+    pub(crate) fn checks_interrupts(&self) -> bool {
+        self.0.metering.checks_interrupts()
+    }
+
     /// What the module declares.
     pub fn declarations(&self) -> &Declarations {
         &self.0.decls

@@ -16,6 +16,7 @@ mod peepholes;
 mod rewrites;
 mod route;
 mod ssa;
+mod wasi;
 mod wasm;
 mod wasm_spec;
 mod wide;

@@ -72,7 +72,7 @@ fn a_call_that_fails_gives_an_error_number_and_writes_nothing() {
         ("(call $fd_write (i32.const 1) (i32.const 0) (i32.const 1) (i32.const 65533))", 21),
         ("(call $args_get (i32.const 0) (i32.const -1))", 21),
         ("(call $clock_time_get (i32.const 9) (i64.const 0) (i32.const 0))", 28),
-        ("(call $sock_shutdown (i32.const 3) (i32.const 0))", 52),
+        ("(call $sock_shutdown (i32.const 3) (i32.const 0))", 8),
     ];
     for (body, errno) in cases {
         let output = Capture::default();

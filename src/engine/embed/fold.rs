@@ -6,7 +6,7 @@ use crate::catalog::rows::Str;
 use crate::catalog::slots::unpack;
 use crate::catalog::{Constant, Opcode, OperandKind, TypeSpec};
 use crate::runtime::context::{Run, View};
-use crate::runtime::{Caller, HostFunction};
+use crate::runtime::{Caller, HostFunction, Watch};
 
 /// A value on top of the stack, and where the code that makes it starts.
 struct Known {
@@ -77,8 +77,8 @@ fn evaluate(
     }
     let host = foldable[inst.imm.callee().function.0 as usize]?;
     slots.resize(host.signature().slot_count(), 0);
+    let mut caller = Caller { run: &mut Run::without_store(), memory: View::EMPTY, watch: Watch::NOTHING };
     // SAFETY: the verifier has matched the arguments to the signature, and there is room for the result.
-    unsafe { host.call(&mut Caller { run: &mut Run::without_store(), memory: View::EMPTY }, &mut slots) }
-        .ok()?;
+    unsafe { host.call(&mut caller, &mut slots) }.ok()?;
     unpack(host.signature().results.iter().copied(), &slots).next()
 }
