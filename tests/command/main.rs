@@ -10,6 +10,7 @@ mod repl;
 mod streams;
 #[cfg(jit_host)]
 mod surroundings;
+mod wasi;
 
 use std::path::{Path, PathBuf};
 use std::{fs, thread};

@@ -12,6 +12,7 @@ use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 
 use crate::bindings::Assignment;
 use crate::build::Product;
+use crate::grants::Grants;
 use crate::help;
 
 /// A small, fast compiler generated from tables.
@@ -82,6 +83,8 @@ pub enum Command {
         /// End with a line of JSON on stderr: compile_s, run_s, code_bytes
         #[arg(long)]
         stats: bool,
+        #[command(flatten)]
+        grants: Grants,
         /// The arguments of a WASI program, or of an exported `main`
         #[arg(last = true, value_name = "ARGS")]
         arguments: Vec<OsString>,

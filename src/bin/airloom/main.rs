@@ -6,6 +6,7 @@ mod build;
 mod compile;
 mod docs;
 mod files;
+mod grants;
 mod help;
 mod inspect;
 mod json;
@@ -20,6 +21,7 @@ use std::process::ExitCode;
 
 use arguments::{Arguments, Command, Language};
 use files::Contents;
+use grants::Grants;
 use output::Failure;
 
 fn main() -> ExitCode {
@@ -35,14 +37,21 @@ fn main() -> ExitCode {
     output::use_json(json);
     airloom::runtime::use_guard_pages();
     let outcome = match command {
-        Command::Run { file, compile, stats, arguments } => {
+        Command::Run { file, compile, stats, grants, arguments } => {
             let arguments = [file.path.clone().into_os_string()].into_iter().chain(arguments).collect();
-            run::run(|limits| files::read(&file.path, limits), file.language, &compile, stats, arguments)
+            run::run(
+                |limits| files::read(&file.path, limits),
+                file.language,
+                &compile,
+                stats,
+                &grants,
+                arguments,
+            )
         }
         Command::Eval { text, compile, stats } => {
             let contents = Contents { name: "<eval>".to_owned(), bytes: text.into_encoded_bytes() };
             let arguments = vec![contents.name.clone().into()];
-            run::run(|_| Ok(contents), Some(Language::Wist), &compile, stats, arguments)
+            run::run(|_| Ok(contents), Some(Language::Wist), &compile, stats, &Grants::default(), arguments)
         }
         Command::Check { file, compile } => inspect::check(&file, &compile).map(|()| 0),
         Command::Emit { file, stage, machine, compile } => {

@@ -13,6 +13,7 @@ use airloom::runtime::{self, Program, Store, Value};
 use crate::arguments::{Compile, Language};
 use crate::bindings;
 use crate::files::Contents;
+use crate::grants::Grants;
 use crate::json;
 use crate::output::{self, Failure};
 
@@ -22,6 +23,7 @@ pub fn run(
     language: Option<Language>,
     compile: &Compile,
     stats: bool,
+    grants: &Grants,
     arguments: Vec<OsString>,
 ) -> Result<u8, Failure> {
     let engine = compile.engine(DEFAULT_PRESET)?;
@@ -33,7 +35,7 @@ pub fn run(
     let program =
         compile.reported(&engine, input, |engine, input| unsafe { engine.compile_trusted(input) })?;
     let (compile_s, start) = (start.elapsed().as_secs_f64(), Instant::now());
-    let outcome = execute(&program, source, compile, arguments);
+    let outcome = execute(&program, source, compile, grants, arguments);
     let run_s = start.elapsed().as_secs_f64();
     let status = outcome.unwrap_or_else(Failure::report);
     if stats {
@@ -46,6 +48,7 @@ fn execute(
     program: &Program,
     source: Option<Source>,
     compile: &Compile,
+    grants: &Grants,
     arguments: Vec<OsString>,
 ) -> Result<u8, Failure> {
     let (decls, mut store) = (program.declarations(), Store::new());
@@ -59,10 +62,12 @@ fn execute(
         return Err(Failure::Usage(
             "only a WASI program or an exported `main` takes arguments; give bindings with --set".to_owned(),
         ));
+    } else if !grants.is_empty() {
+        return Err(Failure::Usage("only a WASI program takes --dir and --env".to_owned()));
     }
     let mut values = bindings::values(decls, &compile.set)?;
     let arguments: Vec<_> = arguments.into_iter().map(OsString::into_encoded_bytes).collect();
-    let wasi = Wasi::new(arguments.clone());
+    let wasi = grants.given_to(Wasi::new(arguments.clone()))?;
     let instance = store.instantiate(program, wasi.imports(program)).map_err(with_import_hint)?;
     let result = match entry {
         Some(main) => {
