@@ -16,5 +16,6 @@ pages! {
     objects "../docs/objects.md"
     routing "../docs/routing.md"
     ssa "../docs/ssa.md"
+    wasi "../docs/wasi.md"
     wasm "../docs/wasm.md"
 }
