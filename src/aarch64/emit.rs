@@ -5,7 +5,6 @@ use std::mem::offset_of;
 use super::assembler::{ADDRESS, Assembler, NUMBER, r};
 use super::reg::{SP, X0, X1, X29, X30};
 use super::{TARGET, cc, row};
-use crate::catalog::TrapKind;
 use crate::catalog::rows::Status;
 use crate::codegen::emit::{Assemble, Encode, Framed, Label, Trap};
 use crate::codegen::unwind::Change;
@@ -102,10 +101,11 @@ impl Encode for Assembler {
         self.number(X1, offset.into());
     }
 
-    fn raise(&mut self, kind: Option<TrapKind>, has_position: bool) {
-        if let Some(kind) = kind {
-            self.number(X0, Status::trap(kind).0.into());
-        }
+    fn hold_status(&mut self, status: Status) {
+        self.number(X0, status.0.into());
+    }
+
+    fn raise(&mut self, has_position: bool) {
         if has_position {
             self.emit(row::STR32, &[Assembler::context(offset_of!(Context, active.trap_pos)), r(X1)]);
         }

@@ -143,6 +143,6 @@ impl Assembler {
         self.emit(row::RET, &[]);
         self.note(Change::Resume);
         self.bind(failed);
-        self.raise(None, false);
+        self.raise(false);
     }
 }

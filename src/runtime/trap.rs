@@ -32,7 +32,7 @@ impl Origin {
         }
         let starts =
             program.decls.functions.entries().filter_map(|(id, it)| Some((id, it, it.pos.offset()?)));
-        match starts.filter(|&(.., start)| Some(start) <= pos.offset()).last() {
+        match starts.rev().find(|&(.., start)| Some(start) <= pos.offset()) {
             Some((id, function, _)) if function.name.is_empty() => {
                 Origin::Wasm(format!("function {}", id.0).into())
             }

@@ -2,6 +2,7 @@
 
 use super::{Framed, Label, Ledger, Place};
 use crate::catalog::TrapKind;
+use crate::catalog::rows::Status;
 use crate::codegen::MachineCode;
 use crate::codegen::unwind::Change;
 use crate::diag::Pos;
@@ -103,8 +104,11 @@ pub(crate) trait Encode: Assemble {
     /// Puts a trap's position into a register, for [`Encode::raise`].
     fn hold_position(&mut self, offset: u32);
 
-    /// Leaves all generated frames at once, by returning from the entry stub's call.
-    fn raise(&mut self, kind: Option<TrapKind>, has_position: bool);
+    /// Puts a trap's status where a handler would return it.
+    fn hold_status(&mut self, status: Status);
+
+    /// Leaves all generated frames at once, by returning that status from the entry stub's call.
+    fn raise(&mut self, has_position: bool);
 
     /// Stops for good, where there is no context to return to.
     fn halt(&mut self, setting: Setting, trap: Trap);

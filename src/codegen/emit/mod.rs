@@ -21,12 +21,16 @@ use super::unwind::Change;
 use crate::air::BlockId;
 use crate::base::{Flow, IdVec};
 use crate::catalog::TrapKind;
+use crate::catalog::rows::Status;
 use crate::mir::frame::Step;
 use crate::mir::regalloc::Allocation;
 use crate::mir::{Cond, Function, Kind, OnTrap, Operand};
 
 /// An epilogue of more steps than this is emitted once, and jumped to.
 const MOST_REPEATED_STEPS: usize = 3;
+
+/// The ends of trap stubs that hold a position, each with the status that it has yet to set.
+type Tails = SmallVec<[(Option<TrapKind>, Label); 4]>;
 
 /// An [`Emitter`] for any target.
 pub(crate) trait Emit {
@@ -103,30 +107,45 @@ impl<Asm: Encode> Emitter<Asm> {
             self.asm.bind(label);
             self.asm.note(Change::Reset);
             self.asm.note(Change::Pops(function.popped_bytes(Asm::TARGET)));
-            self.asm.raise(Some(TrapKind::StackExhausted), false);
+            self.asm.hold_status(Status::trap(TrapKind::StackExhausted));
+            self.asm.raise(false);
         }
         let mut traps: Vec<(Label, Trap)> = self.traps.drain().map(|(trap, label)| (label, trap)).collect();
         traps.sort_unstable_by_key(|entry| entry.0);
-        // The traps of one kind share all but their positions.
-        let mut tails = SmallVec::<[(Option<TrapKind>, Label); 4]>::new();
-        for (label, (kind, pos)) in traps {
+        let mut tails = Tails::new();
+        for (label, trap) in traps {
             self.asm.bind(label);
-            match (function.setting.on_trap, pos.offset()) {
-                (OnTrap::Halt | OnTrap::Call, _) => self.asm.halt(function.setting, (kind, pos)),
-                (OnTrap::Unwind, None) => self.asm.raise(kind, false),
-                (OnTrap::Unwind, Some(offset)) => {
-                    self.asm.hold_position(offset);
-                    if let Some(&(_, tail)) = tails.iter().find(|tail| tail.0 == kind) {
-                        self.asm.jump(None, tail);
-                    } else {
-                        let tail = self.asm.label();
-                        tails.push((kind, tail));
-                        self.asm.bind(tail);
-                        self.asm.raise(kind, true);
-                    }
-                }
+            match function.setting.on_trap {
+                OnTrap::Unwind => self.raise(trap, &mut tails),
+                OnTrap::Halt | OnTrap::Call => self.asm.halt(function.setting, trap),
             }
         }
+    }
+
+    /// A stub sets its position and its status, and joins an earlier one as soon as the rest is the same.
+    fn raise(&mut self, (kind, pos): Trap, tails: &mut Tails) {
+        let has_position = pos.offset().inspect(|&offset| self.asm.hold_position(offset)).is_some();
+        if let Some(kind) = kind {
+            if has_position && self.joins(Some(kind), tails) {
+                return;
+            }
+            self.asm.hold_status(Status::trap(kind));
+        }
+        if !(has_position && self.joins(None, tails)) {
+            self.asm.raise(has_position);
+        }
+    }
+
+    /// Jumps to that tail if there is one, and otherwise starts it here.
+    fn joins(&mut self, kind: Option<TrapKind>, tails: &mut Tails) -> bool {
+        if let Some(&(_, tail)) = tails.iter().find(|tail| tail.0 == kind) {
+            self.asm.jump(None, tail);
+            return true;
+        }
+        let tail = self.asm.label();
+        self.asm.bind(tail);
+        tails.push((kind, tail));
+        false
     }
 }
 

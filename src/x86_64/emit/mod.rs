@@ -15,7 +15,6 @@ pub(super) use assembler::Assembler;
 use smallvec::SmallVec;
 
 use super::{ENCODINGS, TARGET, abi, cc, reg, row};
-use crate::catalog::TrapKind;
 use crate::catalog::rows::Status;
 use crate::codegen::emit::{Assemble, Encode, Framed, Label, Trap};
 use crate::codegen::unwind::Change;
@@ -133,12 +132,13 @@ impl Encode for Assembler {
         self.emit(row::MOV32, &[r(reg::RDX), Operand::Imm(offset.into())]);
     }
 
-    fn raise(&mut self, kind: Option<TrapKind>, has_position: bool) {
+    fn hold_status(&mut self, status: Status) {
+        self.emit(row::MOV32, &[r(reg::RAX), Operand::Imm(status.0.into())]);
+    }
+
+    fn raise(&mut self, has_position: bool) {
         if has_position {
             self.emit(row::STORE32, &[field(offset_of!(Context, active.trap_pos)), r(reg::RDX)]);
-        }
-        if let Some(kind) = kind {
-            self.emit(row::MOV32, &[r(reg::RAX), Operand::Imm(Status::trap(kind).0.into())]);
         }
         self.emit(row::MOV64, &[r(reg::RSP), field(offset_of!(Context, active.entry_sp))]);
         self.note(Change::Reset);

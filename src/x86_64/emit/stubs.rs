@@ -159,7 +159,7 @@ fn call_foreign(handler: usize) -> MachineCode {
     asm.return_to(RSI);
     asm.note(Change::Resume);
     asm.bind(failed);
-    asm.raise(None, false);
+    asm.raise(false);
     asm.finish()
 }
 

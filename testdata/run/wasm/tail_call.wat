@@ -7,4 +7,5 @@
     (return_call $again (i64.add (local.get 1) (i64.extend_i32_u (local.get 0))) (local.get 0) (f64.const 0)))
   (func $again (param i64 i32 f64) (result i64)
     (return_call_indirect (type $step) (i32.sub (local.get 1) (i32.const 1)) (local.get 0) (i32.const 0))))
-;; call: sum 100000 0 => trap NullFunction
+;; run: => null
+;; call: sum 100000 0 => 5000050000
