@@ -16,6 +16,7 @@ pages! {
     objects "../docs/objects.md"
     routing "../docs/routing.md"
     ssa "../docs/ssa.md"
+    vectors "../docs/vectors.md"
     wasi "../docs/wasi.md"
     wasm "../docs/wasm.md"
 }

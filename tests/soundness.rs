@@ -167,20 +167,17 @@ fn check_bounds(compile: impl Fn(Input) -> Program) {
         else {
             continue;
         };
-        // WebAssembly input has no vectors.
-        if access.bytes > 8 {
-            continue;
-        }
         for offset in [0, PAGE - 2, i32::MAX as u64, u32::MAX.into()] {
             let code = match info.results.first() {
                 Some(_) => format!("{name} offset={offset} drop"),
+                None if name.starts_with("v128") => format!("v128.const i64x2 -1 -1 {name} offset={offset}"),
                 None => format!("{}.const -1 {name} offset={offset}", &name[..3]),
             };
             text += &format!("(func (param i32) local.get 0 {code})");
             accesses.push((code, offset + u64::from(access.bytes)));
         }
     }
-    assert_eq!(accesses.len(), 4 * 23);
+    assert_eq!(accesses.len(), 4 * 27);
     text += "(func (drop (memory.grow (i32.const 1))))";
     let mut session = Session::new(compile(Input::wat(source(&text)))).unwrap();
     let functions = Vec::from_iter(session.functions().map(|it| it.1));
