@@ -74,6 +74,11 @@ impl Isa for Aarch64 {
     }
 
     #[cfg(feature = "object")]
+    fn mapping_symbols(&self) -> Option<[&'static str; 2]> {
+        Some(["$x", "$d"])
+    }
+
+    #[cfg(feature = "object")]
     fn process_entry(&self) -> MachineCode {
         process::entry()
     }

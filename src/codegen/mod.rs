@@ -57,6 +57,12 @@ pub(crate) trait Isa: Sync {
     #[cfg(feature = "object")]
     fn architecture(&self) -> (object::Architecture, object::elf::Machine);
 
+    /// The symbols by which ELF tools tell where code starts, and where the data after it does, if they need any.
+    #[cfg(feature = "object")]
+    fn mapping_symbols(&self) -> Option<[&'static str; 2]> {
+        None
+    }
+
     /// Where a static executable starts. It calls a `fn(stack: ptr) -> i32` by its relocations, and exits with the result.
     #[cfg(feature = "object")]
     fn process_entry(&self) -> MachineCode;

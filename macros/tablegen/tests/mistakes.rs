@@ -705,6 +705,7 @@ fn mistakes_in_aarch64_rows() {
         ("use gpr'", "use gpr, use gpr'", "encodings", "leaves out operand 3"),
         ("use gpr'", "use gpr|mem'", "name", "takes `mem` as operand 2"),
         ("cls", "negs", "name", "has flags = \"write\""),
+        ("cls", "ctz", "name", "list `ctz`"),
         ("cls", "bfi", "name", "needs the role `tied`"),
     ];
     Tables::copy("aarch64").refuses("aarch64/instructions.toml", row, &mistakes);
@@ -806,5 +807,5 @@ fn the_rows_that_the_manual_adds_are_accepted() {
             added += 1;
         }
     }
-    assert_eq!((generate(&tables.0).err().map(|error| error.to_string()), added), (None, 21));
+    assert_eq!((generate(&tables.0).err().map(|error| error.to_string()), added), (None, 22));
 }

@@ -61,13 +61,15 @@ impl Processor {
         compilation.listing(Form::Assembly)
     }
 
-    /// The selection rules that this host can use, and whether each has fired in this process under
+    /// The selection rules that this host can use or a listing has used, and whether each has fired in this process under
     /// `Options::verify_each`.
     #[doc(hidden)]
     pub fn selection_rules(self) -> impl Iterator<Item = (&'static str, bool)> {
         let (rules, features) = (self.isa().rules(), self.isa().host_features());
-        let usable = rules.all.iter().zip(rules.fired).filter(move |(rule, _)| features.include(rule.needs));
-        usable.map(|(rule, fired)| (rule.name, fired.load(Ordering::Relaxed)))
+        let all =
+            rules.all.iter().zip(rules.fired).map(|(rule, fired)| (rule, fired.load(Ordering::Relaxed)));
+        all.filter(move |&(rule, fired)| fired || features.include(rule.needs))
+            .map(|(rule, fired)| (rule.name, fired))
     }
 
     /// For a listing, whose module nothing else has held against the backend's capabilities.

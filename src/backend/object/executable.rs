@@ -108,6 +108,19 @@ pub(super) fn write(unit: &Unit) -> write::Result<Vec<u8>> {
 
     // Symbols serve debuggers and profilers. Local ones come first.
     writer.write_null_symbol();
+    let marks = unit.marks(&places);
+    for &(name, offset) in &marks {
+        let name = writer.add_string(name.as_bytes());
+        writer.write_symbol(&Sym {
+            section: Some(Section::Text as u32 + 1),
+            st_name: writer.string_offset(Some(name)),
+            st_info: elf::SymbolInfo::new(elf::STB_LOCAL, elf::STT_NOTYPE),
+            st_other: Default::default(),
+            st_shndx: elf::SHN_UNDEF,
+            st_value: text + offset,
+            st_size: 0,
+        });
+    }
     let (locals, globals): (Vec<_>, Vec<_>) =
         unit.items.entries().partition(|(_, it)| it.scope == Scope::Local);
     for &(id, item) in locals.iter().chain(&globals) {
@@ -129,7 +142,7 @@ pub(super) fn write(unit: &Unit) -> write::Result<Vec<u8>> {
     writer.write_null_section_header();
     section_headers.iter().for_each(|header| _ = writer.write_section_header(header));
     writer.write_strtab_section_header();
-    writer.write_symtab_section_header(locals.len() as u32 + 1);
+    writer.write_symtab_section_header((marks.len() + locals.len()) as u32 + 1);
     writer.write_shstrtab_section_header();
     writer.write_headers_to(&mut headers, &segments)?;
     file[..headers.len()].copy_from_slice(&headers);

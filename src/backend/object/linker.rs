@@ -266,6 +266,9 @@ impl<'a> Linker<'a> {
     fn feature_hint(&self, intrinsic: Intrinsic) -> Option<String> {
         let features = needed_features(self.target.processor.isa(), intrinsic)?;
         Some(match self.target.options(&self.build.options).baseline {
+            true if self.target.processor != super::Processor::HOST => format!(
+                "its selection rule needs the processor feature {features}; `--host-features` uses that on a host which has it"
+            ),
             true => format!(
                 "its selection rule needs the processor feature {features}; `--host-features` uses those of this processor"
             ),

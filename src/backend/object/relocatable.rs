@@ -51,6 +51,18 @@ pub(super) fn write(unit: &Unit, format: Format) -> write::Result<Vec<u8>> {
         })
     });
     let symbols: IdVec<ItemId, _> = symbols.collect();
+    for (name, value) in unit.marks(&places) {
+        object.add_symbol(Symbol {
+            name: name.into(),
+            value,
+            size: 0,
+            kind: SymbolKind::Label,
+            scope: SymbolScope::Compilation,
+            weak: false,
+            section: SymbolSection::Section(ids[Section::Text as usize]),
+            flags: SymbolFlags::None,
+        });
+    }
 
     for (item, place) in unit.items.iter().zip(places.iter()) {
         let Some((section, start)) = *place else { continue };

@@ -182,6 +182,22 @@ impl Unit {
         let places = self.items.iter().map(place).collect();
         Layout { sections, places }
     }
+
+    /// Each mapping symbol, with its offset in the text.
+    pub fn marks(&self, places: &IdVec<ItemId, Option<(Section, usize)>>) -> Vec<(&'static str, u64)> {
+        let Some([code_mark, data_mark]) = self.processor.isa().mapping_symbols() else { return Vec::new() };
+        let mut marks = Vec::new();
+        for (item, place) in self.items.iter().zip(places.iter()) {
+            if let (Content::Code(code), &Some((_, start))) = (&item.content, place) {
+                marks.push((code_mark, start as u64));
+                marks.extend(
+                    (code.code_len < code.bytes.len()).then_some((data_mark, (start + code.code_len) as u64)),
+                );
+            }
+        }
+        marks.dedup_by_key(|mark| mark.0);
+        marks
+    }
 }
 
 /// Linkers show names as they are, and read what follows an `@` as a version.

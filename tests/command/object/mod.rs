@@ -373,3 +373,24 @@ fn any_host_builds_for_each_processor_and_refuses_what_that_lacks() {
     folder.refuses(&format!("{build} {other} --host-features"), 1, &["features of this host"]);
     folder.refuses(&format!("{build} arm"), 2, &["aarch64"]);
 }
+
+#[test]
+fn symbols_tell_the_literals_of_aarch64_from_its_code() {
+    use object::{Object, ObjectSection, ObjectSymbol};
+    let folder = Folder::new();
+    folder.with_air("a.air", "global x: f64|global.get x|push f64 1234.5678|f64.mul");
+    for kind in ["", "--object"] {
+        folder.all(&[&format!("airloom build a.air --target aarch64 {kind} -o out")]);
+        let bytes = fs::read(folder.0.join("out")).unwrap();
+        let file = object::File::parse(&*bytes).unwrap();
+        let text = file.section_by_name(".text").unwrap();
+        let literal =
+            text.data().unwrap().windows(8).position(|it| it == 1234.5678f64.to_le_bytes()).unwrap();
+        let mark_of = |offset: usize| {
+            let marks = file.symbols().filter(|it| it.name().unwrap().starts_with('$'));
+            let before = marks.filter(|it| it.address() <= text.address() + offset as u64);
+            before.max_by_key(|it| it.address()).unwrap().name().unwrap()
+        };
+        assert_eq!([0, literal].map(mark_of), ["$x", "$d"], "{kind}");
+    }
+}

@@ -190,9 +190,6 @@ pub struct InstructionRow {
     /// Whether it has no encoding, because the emitter writes several instructions for it.
     #[serde(default)]
     pub sequence: bool,
-    /// The optional features that it needs, where its encodings do not tell.
-    #[serde(default)]
-    pub needs: Vec<Text>,
     /// What it does with the flags: `read`, `write`, or `modify` if it may leave some unchanged.
     pub flags: Option<Text>,
     /// The registers that it destroys besides its operands.
@@ -238,6 +235,8 @@ pub struct Mnemonics {
     pub write_second: Vec<String>,
     /// Their result depends on what their first operand held.
     pub keep_part: Vec<String>,
+    /// Every mnemonic, under `none` or the optional feature that it needs.
+    pub features: std::collections::BTreeMap<String, Vec<String>>,
 }
 
 /// One way in which an operand becomes bits.

@@ -135,7 +135,8 @@ pub fn load(table: &Table, registers: &Registers, encoder: &Encoder) -> Result<V
                 _ if written.encodings.is_empty() && (written.sequence || row.kind != "plain") => Ok(()),
                 _ if written.encodings.is_empty() => Err(format!("`{}` has no encoding", row.name)),
                 Encoder::Iced(_) => iced::check_row(&row, registers),
-                Encoder::Words(vocabulary) => words::check_row(&row, vocabulary),
+                Encoder::Words(vocabulary) => words::check_row(&row, vocabulary)
+                    .and_then(|()| words::add_needs(&mut row, vocabulary, registers)),
             };
             checked.at(&row.location)?;
             rows.push(row);
@@ -182,9 +183,6 @@ fn read(table: &Table, row: &InstructionRow, member: &Member, registers: &Regist
         .collect::<Checked<_>>()
         .at(&at_operands)?;
     check_roles(&operands, row).at(&at_operands)?;
-    let feature = |name: &Text| {
-        lookup("feature", name.get_ref(), registers.features.iter().map(String::as_str)).at(&table.at(name))
-    };
     Ok(Row {
         doc: member.fill(&row.doc).at(&location)?,
         kind: choose("kind", &row.kind, &KINDS)?,
@@ -203,7 +201,7 @@ fn read(table: &Table, row: &InstructionRow, member: &Member, registers: &Regist
         words: Vec::new(),
         twins: Vec::new(),
         is_twin: false,
-        needs: row.needs.iter().map(feature).collect::<Result<_>>()?,
+        needs: Vec::new(),
         name,
         location,
         written,

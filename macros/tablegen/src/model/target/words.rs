@@ -4,6 +4,7 @@
 //! 32. The bits are `0`, `1`, and the letters of operands. A field fills its letter's places from its lowest bit up, and a capital
 //! stands for a second copy. `t` is the distance to a label, which the assembler fills in.
 
+use super::registers::Registers;
 use super::rows::{Operand, Row};
 use crate::error::{Checked, Locate, Result, lookup, unique};
 use crate::model::{product, word};
@@ -37,6 +38,12 @@ pub struct Word {
     pub fields: Vec<Field>,
     /// The places of the distance to a label.
     pub distance: u32,
+}
+
+impl Word {
+    fn mnemonic(&self) -> &str {
+        self.syntax.split([' ', '.', '<']).next().unwrap_or_default()
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -154,7 +161,7 @@ fn read_field(placeholder: &str, row: &Row, kinds: &[FieldKind]) -> Checked<(Fie
 pub(super) fn check_row(row: &Row, Vocabulary { kinds, mnemonics }: &Vocabulary) -> Checked<()> {
     check_shapes(row, kinds)?;
     for word in &row.words {
-        let mnemonic = word.syntax.split([' ', '.', '<']).next().unwrap_or_default();
+        let mnemonic = word.mnemonic();
         let is_among = |list: &[String]| list.iter().any(|listed| listed == mnemonic);
         let has_condition = row.operands.iter().any(|operand| operand.condition);
         let tests_register = word.distance != 0 && row.operands.len() > 1 && has_condition;
@@ -185,6 +192,23 @@ pub(super) fn check_row(row: &Row, Vocabulary { kinds, mnemonics }: &Vocabulary)
                 roles[0],
                 field.operand + 1
             ));
+        }
+    }
+    Ok(())
+}
+
+/// Adds the features that a row's mnemonics need. Nothing can tell what an unlisted one needs or does, so it is an error.
+pub(super) fn add_needs(row: &mut Row, vocabulary: &Vocabulary, registers: &Registers) -> Checked<()> {
+    for mnemonic in row.words.iter().map(Word::mnemonic) {
+        let mut lists = vocabulary.mnemonics.features.iter();
+        let (feature, _) = lists.find(|(_, list)| list.iter().any(|it| it == mnemonic)).ok_or_else(|| {
+            format!(
+                "list `{mnemonic}` in `[mnemonics.features]` of fields.toml, and in `[mnemonics]` if it uses the flags \
+                 or does more than write its first operand"
+            )
+        })?;
+        if feature != "none" {
+            row.needs.push(lookup("feature", feature, registers.features.iter().map(String::as_str))?);
         }
     }
     Ok(())
