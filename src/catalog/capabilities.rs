@@ -11,7 +11,7 @@ const FIRST_INTRINSIC: usize = FIRST_TYPE + Type::ALL.len();
 #[derive(Clone, Debug, Default)]
 pub struct Capabilities {
     /// A bit per opcode, per type and per intrinsic.
-    words: SmallVec<[u64; 8]>,
+    words: SmallVec<[u64; 12]>,
 }
 
 impl Capabilities {

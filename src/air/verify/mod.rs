@@ -184,17 +184,22 @@ fn check_code(decls: &Declarations, body: &Body, used: &mut Capabilities) -> Res
         let refuse = |cause| {
             vec![Diagnostic::new(Code::BadOperand, format!("`{}` {cause}", inst.name())).at(inst.pos)]
         };
-        used.set_opcode(inst.opcode, true);
-        has_expansion |= is_expansion(inst);
         if let Some(intrinsic) = inst.intrinsic() {
-            used.set(intrinsic, true);
-            check_memory(decls, intrinsic).map_err(refuse)?;
-        } else if inst.ty.is_wide() && inst.operand_kinds() == [OperandKind::Constant] {
-            used.set_type(inst.ty, true);
-            body.constants
-                .get(inst.operand(0))
-                .ok_or("has a constant of another function")
-                .map_err(refuse)?;
+            if !used.has(intrinsic) {
+                used.set_opcode(inst.opcode, true);
+                used.set(intrinsic, true);
+                check_memory(decls, intrinsic).map_err(refuse)?;
+            }
+        } else {
+            used.set_opcode(inst.opcode, true);
+            has_expansion |= is_expansion(inst);
+            if inst.ty.is_wide() && inst.operand_kinds() == [OperandKind::Constant] {
+                used.set_type(inst.ty, true);
+                body.constants
+                    .get(inst.operand(0))
+                    .ok_or("has a constant of another function")
+                    .map_err(refuse)?;
+            }
         }
         let sizes =
             Sizes { locals: body.locals.len(), slots: body.slots.len(), labels: body.label_count as usize };

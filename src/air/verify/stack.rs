@@ -101,8 +101,9 @@ impl Analysis {
         while let Some(Reverse(block)) = self.pending.pop() {
             self.stack.restore(self.entries[block].unwrap_or_default());
             cfg.set_entry_depth(block, self.stack.depth() as u32);
-            for (index, inst) in cfg.range(block).zip(&mut body.code[cfg.range(block)]) {
-                observe(index, &mut self.stack);
+            let range = cfg.range(block);
+            for (index, inst) in body.code[range.clone()].iter_mut().enumerate() {
+                observe(range.start + index, &mut self.stack);
                 self.step(decls, function, &body.locals, inst).map_err(|error| error.at(inst.pos))?;
                 cfg.max_depth = cfg.max_depth.max(self.stack.depth() as u32);
             }
@@ -201,6 +202,12 @@ impl Analysis {
     #[inline]
     fn intrinsic(&mut self, decls: &Declarations, locals: &IdVec<LocalId, Type>, inst: &mut Inst) -> Checked {
         let info = inst.intrinsic.info();
+        // A third of all instructions read a local.
+        if let (Role::Get, [OperandKind::Local]) = (info.role, info.operands) {
+            inst.ty = locals[inst.imm.id()];
+            self.stack.types.push(inst.ty);
+            return Ok(());
+        }
         let base = self.below(info.name, info.params.len())?;
         let found = &self.stack.types[base..];
         inst.ty = match info.operands.first() {

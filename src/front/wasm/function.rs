@@ -70,6 +70,8 @@ pub(super) struct Lowering<'a> {
     /// Where the current operator starts, and the height of the stack before it.
     pub offset: u64,
     pub height: u32,
+    /// That of the last operator that can trap. The others share it, which keeps the code's table of positions short.
+    pos: Pos,
     pub environment: &'a Environment,
     pub wide: &'a Allowance,
     body: Body,
@@ -99,6 +101,7 @@ pub(super) fn lower(
         validator,
         offset: 0,
         height: 0,
+        pos: Pos::new(source.range().start as u32),
         environment,
         wide,
         body,
@@ -146,8 +149,14 @@ impl Lowering<'_> {
     #[inline]
     fn emit(&mut self, op: impl Into<Inst>, operands: &[Operand]) {
         if self.is_live {
-            self.body.code.push(Inst { pos: Pos::new(self.offset as u32), ..Inst::new(op, operands) });
+            self.body.code.push(Inst { pos: self.pos, ..Inst::new(op, operands) });
         }
+    }
+
+    /// Notes that the current operator can trap.
+    #[inline]
+    fn locate(&mut self) {
+        self.pos = Pos::new(self.offset as u32);
     }
 
     /// Emits an instruction that control never passes.
@@ -317,10 +326,12 @@ impl Lowering<'_> {
     }
 
     pub fn visit_unreachable(&mut self) {
+        self.locate();
         self.leave(Opcode::Trap, &[TrapKind::Unreachable.into()]);
     }
 
     pub fn visit_call(&mut self, function: u32) {
+        self.locate();
         self.emit(Opcode::Call, &[crate::air::Callee::from(FunctionId(function)).into()]);
     }
 
@@ -330,6 +341,7 @@ impl Lowering<'_> {
     }
 
     pub fn visit_return_call(&mut self, function: u32) {
+        self.locate();
         self.leave(Opcode::TailCall, &[crate::air::Callee::from(FunctionId(function)).into()]);
     }
 

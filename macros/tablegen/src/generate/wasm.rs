@@ -34,9 +34,11 @@ fn method(row: &Operator) -> TokenStream {
     });
     let operands = target.operands.iter().map(|operand| identifier(&operand.name));
     let widen = target.gives_bool.then(|| quote!(self.widen();));
+    let locate = target.traps.then(|| quote!(self.locate();));
     quote! {
         #[inline]
         pub(super) fn #visit(&mut self, #(#immediates: impl Immediate),*) {
+            #locate
             self.emit(#instruction, &[#(#operands.operand()),*]);
             #widen
         }

@@ -24,6 +24,7 @@ pub struct Instruction {
     pub is_opcode: bool,
     pub operands: Vec<Operand>,
     pub gives_bool: bool,
+    pub traps: bool,
 }
 
 impl Instruction {
@@ -41,6 +42,7 @@ impl Instruction {
                 is_opcode: true,
                 operands: operands.clone(),
                 gives_bool: false,
+                traps: true,
             });
         }
         let row = &intrinsics[intrinsics::find(name, intrinsics)?];
@@ -50,6 +52,7 @@ impl Instruction {
             is_opcode: false,
             operands: row.operands.clone(),
             gives_bool,
+            traps: row.traps,
         })
     }
 }
