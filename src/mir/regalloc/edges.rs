@@ -107,8 +107,11 @@ impl Walk<'_> {
             for held in self.a.entries[target].range() {
                 let Held { value, reg, is_dirty } = self.a.held.items[held];
                 if self.a.live.lives[value].def < start {
-                    copy(self, value, Location::Reg(reg), false);
-                    if let Some(own) = self.a.values[value].reg.filter(|_| is_dirty) {
+                    let own = self.a.values[value].reg;
+                    if own != Some(reg) {
+                        copy(self, value, Location::Reg(reg), false);
+                    }
+                    if let Some(own) = own.filter(|_| is_dirty) {
                         stale.remove(own);
                     }
                 }

@@ -122,7 +122,9 @@ fn enumeration<'a>(ty: &str, doc: &str, rows: impl Iterator<Item = (&'a str, &'a
 
             /// How text spells it.
             pub const fn name(self) -> &'static str {
-                [#(#names),*][self as usize]
+                // Indexing an array's literal would build it on the stack at each call.
+                const NAMES: &[&str] = &[#(#names),*];
+                NAMES[self as usize]
             }
 
             /// The variant spelled `name`.
