@@ -284,7 +284,8 @@ impl Selector<'_> {
         self.out.blocks[id].edges = self.out.edges.since(first);
     }
 
-    #[inline]
+    /// Every rule calls this, so copies of it would slow the build.
+    #[inline(never)]
     pub fn emit(&mut self, row: Row, operands: &[Operand]) {
         let start = self.out.operands.items.len();
         self.out.operands.items.extend_from_slice(operands);

@@ -50,7 +50,7 @@ impl Selector<'_> {
     }
 
     /// A rule's temporary, which is all of its register.
-    #[inline]
+    #[inline(never)]
     pub fn whole_temporary(&mut self, class: Class) -> Reg {
         self.out.virtuals.add(Virtual { bytes: self.target.width(class), ..Virtual::new(class) })
     }
