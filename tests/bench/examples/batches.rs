@@ -1,4 +1,4 @@
-//! Batches against the same loops in Rust, built for this processor. `docs/embedding.md` has the figures.
+//! Batches against the same loops in Rust, built for this processor. `docs/vectors.md` has the figures.
 
 use std::hint::black_box;
 use std::time::Instant;
@@ -35,7 +35,8 @@ fn race(text: &str, formula: impl Fn(f64, f64) -> f64 + Copy) {
     let (ys, mut results) = (Vec::from_iter(xs.iter().rev().map(|x| x + 1.0)), vec![0.0; ROWS]);
     let (mut own, mut theirs) = (Vec::new(), Vec::new());
     for _ in 0..ROUNDS {
-        theirs.push(nanoseconds(|| in_rust(formula, black_box(&xs), black_box(&ys), black_box(&mut results))));
+        let rust_loop = || in_rust(formula, black_box(&xs), black_box(&ys), black_box(&mut results));
+        theirs.push(nanoseconds(rust_loop));
         results.fill(f64::NAN);
         own.push(nanoseconds(|| batch.run((&xs, &ys), &mut results).unwrap()));
         assert!((0..ROWS).all(|row| results[row].to_bits() == formula(xs[row], ys[row]).to_bits()));
