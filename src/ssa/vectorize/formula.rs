@@ -1,6 +1,6 @@
 //! Computes a function without loops for one vector of rows. Every block runs, under a mask of the lanes that reach it.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::writer::{Lanes, Writer};
 use crate::air::{BlockId, FunctionId};
@@ -48,7 +48,6 @@ pub(super) struct Formula<'a> {
 
 /// Lanes on their way to a block that has yet to run, or with no target to the caller.
 struct Path {
-    from: BlockId,
     to: Option<BlockId>,
     mask: Mask,
     arguments: Vec<Lanes>,
@@ -69,23 +68,13 @@ impl Formula<'_> {
             return None;
         }
         let (mut frame, mut masks) = (Frame { function, values: FxHashMap::default() }, FxHashMap::default());
-        let mut open = vec![Path {
-            from: BlockId::ENTRY,
-            to: Some(BlockId::ENTRY),
-            mask,
-            arguments: arguments.to_vec(),
-        }];
+        let mut open = vec![Path { to: Some(BlockId::ENTRY), mask, arguments: arguments.to_vec() }];
         for &block in &flow.order {
             let arriving = Vec::from_iter(open.extract_if(.., |path| path.to == Some(block)));
             let above = flow.idom(block);
             let mask = match masks.get(&above) {
                 // The lanes that trapped on the way are excepted already, so it does no harm to count them.
-                Some(&all)
-                    if open.iter().all(|path| !flow.dominates(above, path.from))
-                        && !self.traps(function, block) =>
-                {
-                    all
-                }
+                Some(&all) if !returns_without(function, &flow, above, block) => all,
                 _ => arriving
                     .iter()
                     .map(|path| path.mask)
@@ -97,10 +86,6 @@ impl Formula<'_> {
             open.extend(self.block(&mut frame, block, mask)?);
         }
         self.join(open)
-    }
-
-    fn traps(&self, function: &Function, block: BlockId) -> bool {
-        function.nodes[function.blocks[block].terminator].op == SsaOp::Trap
     }
 
     /// For each lane, the arguments of the path that it takes.
@@ -117,7 +102,7 @@ impl Formula<'_> {
     /// Runs a block, and gives the paths that leave it.
     fn block(&mut self, frame: &mut Frame, id: BlockId, mask: Mask) -> Option<Vec<Path>> {
         let (function, block) = (frame.function, &frame.function.blocks[id]);
-        if self.traps(function, id) {
+        if function.nodes[block.terminator].op == SsaOp::Trap {
             self.except(mask?, None);
             return Some(Vec::new());
         }
@@ -128,7 +113,7 @@ impl Formula<'_> {
         }
         let operands = self.lanes_of(frame, function.args(block.terminator))?;
         let masks = match function.nodes[block.terminator].op {
-            SsaOp::Return => return Some(vec![Path { from: id, to: None, mask, arguments: operands }]),
+            SsaOp::Return => return Some(vec![Path { to: None, mask, arguments: operands }]),
             SsaOp::Jump => vec![mask],
             SsaOp::Branch => {
                 let taken = operands[0];
@@ -141,7 +126,6 @@ impl Formula<'_> {
         edges
             .map(|(edge, mask)| {
                 Some(Path {
-                    from: id,
                     to: Some(edge.target),
                     mask,
                     arguments: self.lanes_of(frame, &function.values[edge.args])?,
@@ -204,6 +188,18 @@ impl Formula<'_> {
             self.excepted.map_or(lanes, |earlier| self.out.combine(Intrinsic::V128_OR, [earlier, lanes])),
         );
     }
+}
+
+/// Whether a lane can get from `start` to a return without passing `avoided`.
+fn returns_without(function: &Function, flow: &Flow, start: BlockId, avoided: BlockId) -> bool {
+    let (mut seen, mut pending) = (FxHashSet::from_iter([avoided]), vec![start]);
+    while let Some(block) = pending.pop() {
+        if function.nodes[function.blocks[block].terminator].op == SsaOp::Return {
+            return true;
+        }
+        pending.extend(flow.graph.successors(block).iter().filter(|&&next| seen.insert(next)));
+    }
+    false
 }
 
 fn is_check_of_budget(node: &Node) -> bool {

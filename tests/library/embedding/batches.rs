@@ -123,6 +123,7 @@ fn random_formula(random: &mut Rng, depth: u32, is_condition: bool) -> String {
             "abs(#)",
             "if ? (#) else (#)",
             "if ? (#) elif ? (#) else (#)",
+            "if (? and ?) or ? (#) elif (? or ?) and ? (#) else (#)",
         ]),
         (_, true) => random.choice(["# < #", "# == #", "? and ?", "? or ?", "not ?"]),
     };
@@ -145,6 +146,20 @@ fn random_formulas_agree() {
     };
     let vectorized = (0..count).filter(try_seed).count() as u64;
     assert!(!Native::IS_AVAILABLE || 2 * vectorized > count, "only {vectorized} of {count} were vectorized");
+}
+
+/// In `(a and b) or c`, two tests lead to the next and two to the arm, so neither test dominates the arm.
+#[test]
+fn each_row_takes_one_arm_however_conditions_nest() {
+    let operators = ["and", "or", "and not", "or not"];
+    for (inner, outer) in operators.into_iter().flat_map(|inner| operators.map(|outer| (inner, outer))) {
+        let from_left = format!("(x > 0 {inner} y > 0) {outer} small > 0");
+        let from_right = format!("x > 0 {outer} (y > 0 {inner} small > 0)");
+        for condition in [from_left, from_right] {
+            let text = format!("if {condition} (1.0) elif n > 0 (2.0) elif flag (x / y) else (4.0)");
+            assert_eq!(agrees(&text, -77.0f64), Native::IS_AVAILABLE, "{text}");
+        }
+    }
 }
 
 #[test]
