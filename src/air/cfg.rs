@@ -48,6 +48,8 @@ impl Cfg {
     pub(crate) fn build(body: &Body) -> Result<Cfg, Vec<Diagnostic>> {
         let (mut cfg, mut errors) = (Cfg::default(), Vec::new());
         cfg.label_blocks.reset(body.label_count as usize, UNPLACED);
+        // About as many blocks follow a branch as start at a label.
+        cfg.blocks.reserve(2 * cfg.label_blocks.len() + 1);
         let (mut start, mut only_labels) = (0, true);
         for (index, inst) in (0..).zip(&body.code) {
             if inst.opcode != Opcode::Label {
@@ -67,6 +69,7 @@ impl Cfg {
             }
         }
         cfg.close(&mut start, body.code.len() as u32);
+        cfg.edges.items.reserve(2 * (cfg.blocks.len() - 1));
         for block in cfg.blocks.ids() {
             cfg.connect(body, block, &mut errors);
         }

@@ -48,7 +48,7 @@ pub(super) fn check_instruction(target: &Target, function: &Function, inst: &Ins
         matches!(operands[place], Operand::Reg(def) if def.is_virtual())
             || operands[place] == operands[place + 1]
     };
-    require(row.ties().all(is_kept), "a tied physical register must also be the source after it")?;
+    require(row.ties.into_iter().all(is_kept), "a tied physical register must also be the source after it")?;
 
     // The fixed registers that are read, filled from elsewhere, and written; and the others that are read, or written early.
     let ([mut inputs, mut filled, mut outputs, mut read, mut early], mut outcome) =

@@ -124,17 +124,45 @@ pub(crate) struct RowInfo {
     pub physical: bool,
     /// Whether the tie need not be kept when no operand is in memory.
     pub untied: bool,
-    pub has_tie: bool,
+    /// Its uses, but for the sources of ties.
+    pub reads: Places,
+    /// Its definitions, by their roles.
+    pub defs: Places,
+    pub ties: Places,
+    pub early: Places,
     /// Whether it has a fixed register, a clobber or further operands.
     pub is_constrained: bool,
 }
 
-impl RowInfo {
-    /// The places of its tied definitions. The source of each comes right after it.
+/// Some of a row's operands, as a bit for each place. The allocator is quicker for looking at no others.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Places(pub u32);
+
+impl Places {
     #[inline]
-    pub fn ties(&self) -> impl Iterator<Item = usize> {
-        let candidates = if self.has_tie { self.operands } else { &[] };
-        candidates.iter().enumerate().filter(|(_, rule)| rule.role == Role::Tied).map(|(place, _)| place)
+    pub fn has(self, place: usize) -> bool {
+        self.0 >> place & 1 != 0
+    }
+
+    #[inline]
+    pub fn with(self, others: Places) -> Places {
+        Places(self.0 | others.0)
+    }
+}
+
+impl Iterator for Places {
+    type Item = usize;
+
+    #[inline]
+    fn next(&mut self) -> Option<usize> {
+        (self.0 != 0).then_some(self.0.trailing_zeros() as usize).inspect(|_| self.0 &= self.0 - 1)
+    }
+}
+
+impl DoubleEndedIterator for Places {
+    #[inline]
+    fn next_back(&mut self) -> Option<usize> {
+        self.0.checked_ilog2().inspect(|place| self.0 ^= 1 << place).map(|place| place as usize)
     }
 }
 

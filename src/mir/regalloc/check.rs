@@ -239,7 +239,7 @@ impl Checker<'_> {
         });
         let may_differ = row.untied && !given.iter().any(Operand::is_memory);
         if read & early != RegSet::EMPTY
-            || !may_differ && row.ties().any(|place| given[place] != given[place + 1])
+            || !may_differ && row.ties.into_iter().any(|place| given[place] != given[place + 1])
         {
             return Err("a tie or an early definition is violated");
         }

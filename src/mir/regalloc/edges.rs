@@ -81,12 +81,18 @@ impl Walk<'_> {
     /// Lists what each edge out of the block must copy.
     fn connect(&mut self, block: BlockId) {
         let (exit, edges) = (self.a.exits[block], self.function.blocks[block].edges);
+        if self.function.edges[edges].iter().all(|edge| self.only_continues(edge.target)) {
+            return;
+        }
         for index in exit.range() {
             let Held { value, reg, is_dirty } = self.a.held.items[index];
             self.hold(value, reg, is_dirty);
         }
         for index in edges.range() {
             let Edge { target, args } = self.function.edges.items[index];
+            if self.only_continues(target) {
+                continue;
+            }
             let frequency = (self.a.live.blocks[block].frequency / edges.len() as f32)
                 .min(self.a.live.blocks[target].frequency);
             let start = self.function.range(target).start as u32;

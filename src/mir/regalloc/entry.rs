@@ -61,6 +61,9 @@ impl Walk<'_> {
                 self.release(reg);
             }
         }
+        if self.only_continues(block) {
+            return;
+        }
         if self.flow.predecessors(block).len() > 1 {
             self.reconcile(header.is_some());
         }
@@ -70,6 +73,14 @@ impl Walk<'_> {
         }
         self.a.entries[block] = self.snapshot();
         self.switch_loop(self.flow.loop_index(block));
+    }
+
+    /// Whether the block finds everything where its one predecessor left it, so that no edge to it has moves.
+    #[inline]
+    pub fn only_continues(&self, block: BlockId) -> bool {
+        self.flow.predecessors(block).len() == 1
+            && self.function.blocks[block].params.is_empty()
+            && self.flow.headed_by(block).is_none()
     }
 
     /// Records the state at the block's end, and what its forward edges bring.
@@ -222,7 +233,7 @@ impl Walk<'_> {
             if inner.depth == around.depth {
                 pressure = [0, 1].map(|class| pressure[class].max(facts.pressure[class]));
             }
-            for &(value, _) in &a.live.mentions[facts.mentions.0 as usize..facts.mentions.1 as usize] {
+            for &(value, _) in &a.live.mentions[facts.mentions()] {
                 let (life, state) = (&a.live.lives[value], &mut a.values[a.webs.of[value]]);
                 if state.weight == 0.0 && (life.def >= self.position || life.is_resident()) {
                     continue;

@@ -1,5 +1,7 @@
 //! Registers for the operands of one instruction.
 
+use std::ops::Range;
+
 use smallvec::SmallVec;
 
 use super::{Edit, Walk};
@@ -12,39 +14,29 @@ impl Walk<'_> {
         let inst = self.function.insts.items[self.position as usize];
         let (row, first) = (self.target.row(inst.row), inst.operands.range().start);
 
-        self.pinned = RegSet::EMPTY;
-        if row.commutative && row.operands[0].role == Role::Tied {
+        if row.commutative && row.ties.has(0) {
             self.commute(first);
         }
         // Pinning first keeps one operand's reload from evicting another.
-        let mut read = SmallVec::<[Reg; 8]>::new();
-        self.function.each_reg(&inst, row, |reg, role, fixed| {
-            if reg.is_virtual() && role == Role::Use {
-                read.push(reg);
-                if let (Some(held), None) = (self.a.values[reg].reg, fixed) {
-                    self.pinned.add(held);
-                }
-            }
-        });
+        let read = self.take_mentions();
         let is_constrained = row.is_constrained || inst.operands.len() > row.operands.len();
-        let clobbers = if is_constrained { self.meet_constraints(&inst, row) } else { RegSet::EMPTY };
+        let clobbers = if is_constrained {
+            self.pin_unfixed(&inst, row);
+            self.meet_constraints(&inst, row)
+        } else {
+            let mentions = &self.a.live.mentions[read.clone()];
+            self.pinned = mentions.iter().filter_map(|&(value, _)| self.a.values[value].reg).collect();
+            RegSet::EMPTY
+        };
 
-        let mut has_memory = self.function.operands[inst.operands].iter().any(Operand::is_memory);
-        for (index, rule) in row.operands.iter().enumerate().rev() {
-            let is_tied_source = index > 0 && row.operands[index - 1].role == Role::Tied;
-            if rule.role == Role::Use && !is_tied_source {
-                self.read(first + index, rule, &mut has_memory);
-            }
-        }
+        row.reads.rev().for_each(|index| self.read(&inst, index, &row.operands[index]));
         let mut written = SmallVec::<[(Reg, PReg); 2]>::new();
-        for (index, rule) in
-            row.operands.iter().enumerate().filter(|(_, rule)| matches!(rule.role, Role::Tied | Role::Early))
-        {
+        for index in row.ties.with(row.early) {
             let Operand::Reg(def) = self.operand(first + index) else { continue };
             if def.is_virtual() {
-                let reg = if rule.role == Role::Tied {
+                let reg = if row.ties.has(index) {
                     let taken = written.iter().map(|it| it.1).collect();
-                    self.tie(first + index + 1, def, row.untied && !has_memory, taken)
+                    self.tie(first + index + 1, def, row.untied && !self.has_memory(&inst), taken)
                 } else {
                     self.acquire(def)
                 };
@@ -54,14 +46,15 @@ impl Walk<'_> {
             }
         }
 
-        for &value in &read {
+        for mention in read {
+            let value = self.a.live.mentions[mention].0;
             if let Some(reg) = self.a.values[value].reg.filter(|_| !self.survives(value)) {
                 self.release(reg);
             }
         }
         (self.occupied & clobbers).for_each(|reg| self.evict(reg));
         self.pinned = written.iter().map(|it| it.1).collect();
-        for index in 0..inst.operands.len() {
+        for index in row.defs.chain(row.operands.len()..inst.operands.len()) {
             let (def, fixed) = match self.operand(first + index) {
                 Operand::Reg(def) if def.is_virtual() => (def, row.operands[index].fixed),
                 Operand::Out(def, fixed) if def.is_virtual() => (def, Some(fixed)),
@@ -84,6 +77,33 @@ impl Walk<'_> {
                 self.move_to_safety(def, reg);
             }
         }
+    }
+
+    /// The stretch of the mentions that are the current instruction's.
+    #[inline]
+    fn take_mentions(&mut self) -> Range<usize> {
+        let later = &self.a.live.mentions[self.mentions.clone()];
+        let first = self.mentions.start;
+        self.mentions.start += later.iter().take_while(|mention| mention.1 == self.position).count();
+        first..self.mentions.start
+    }
+
+    /// Pins the registers of the values that the instruction reads from any register.
+    fn pin_unfixed(&mut self, inst: &Inst, row: &RowInfo) {
+        self.pinned = RegSet::EMPTY;
+        self.function.each_reg(inst, row, |reg, role, fixed| {
+            if reg.is_virtual()
+                && role == Role::Use
+                && let (Some(held), None) = (self.a.values[reg].reg, fixed)
+            {
+                self.pinned.add(held);
+            }
+        });
+    }
+
+    #[inline]
+    fn has_memory(&self, inst: &Inst) -> bool {
+        self.function.operands[inst.operands].iter().any(Operand::is_memory)
     }
 
     #[inline]
@@ -121,11 +141,11 @@ impl Walk<'_> {
     }
 
     #[inline]
-    fn read(&mut self, index: usize, rule: &OperandRule, has_memory: &mut bool) {
+    fn read(&mut self, inst: &Inst, place: usize, rule: &OperandRule) {
+        let index = inst.operands.range().start + place;
         self.function.operands.items[index] = match self.operand(index) {
-            Operand::Reg(value) if value.is_virtual() => match self.in_memory(value, rule, *has_memory) {
+            Operand::Reg(value) if value.is_virtual() => match self.in_memory(value, inst, rule) {
                 Some(memory) => {
-                    *has_memory = true;
                     self.a.slot_operands.extend(matches!(memory, Operand::Frame(..)).then_some(index as u32));
                     memory
                 }
@@ -142,8 +162,8 @@ impl Walk<'_> {
 
     /// The value as a memory operand, if the row takes one and a register would be no gain.
     #[inline]
-    fn in_memory(&mut self, value: Reg, rule: &OperandRule, has_memory: bool) -> Option<Operand> {
-        let bytes = rule.memory.filter(|_| !has_memory && self.a.values[value].reg.is_none())?;
+    fn in_memory(&mut self, value: Reg, inst: &Inst, rule: &OperandRule) -> Option<Operand> {
+        let bytes = rule.memory.filter(|_| self.a.values[value].reg.is_none() && !self.has_memory(inst))?;
         let is_room = self.usable_for(value) - self.occupied - self.pinned != RegSet::EMPTY;
         let next = self.next_use(value, self.position + 1).filter(|&next| next <= self.last);
         let (calls, slot_bytes) = (&self.a.live.calls_before, self.function.virtuals[value].words() * WORD);

@@ -101,11 +101,18 @@ pub(super) struct BlockFacts {
     pub frequency: f32,
     /// The summed frequency of the calls in earlier blocks.
     pub earlier_calls: f64,
-    /// Its stretch of `Liveness::mentions`, without the edges' arguments.
-    pub mentions: (u32, u32),
+    mentions: (u32, u32),
     /// The most values of each class that are live at once, roughly. Known only within loops.
     pub pressure: [u32; 2],
     is_queued: bool,
+}
+
+impl BlockFacts {
+    /// Its stretch of `Liveness::mentions`, without the edges' arguments.
+    #[inline]
+    pub fn mentions(&self) -> Range<usize> {
+        self.mentions.0 as usize..self.mentions.1 as usize
+    }
 }
 
 #[derive(Default)]
@@ -229,7 +236,7 @@ impl Liveness {
                     }
                     _ => _ = self.define(reg, block, position),
                 });
-                for place in row.ties() {
+                for place in row.ties {
                     if let [Operand::Reg(def), Operand::Reg(source), ..] =
                         function.operands[inst.operands][place..]
                         && source.is_virtual()

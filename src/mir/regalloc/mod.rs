@@ -19,6 +19,8 @@ mod registers;
 mod webs;
 
 pub(crate) use check::check;
+use std::ops::Range;
+
 use liveness::Liveness;
 pub(crate) use references::count_references;
 use webs::Webs;
@@ -125,6 +127,8 @@ struct Walk<'a> {
     position: u32,
     /// The position of the block's terminator.
     last: u32,
+    /// The block's stretch of `Liveness::mentions`, from the current instruction on.
+    mentions: Range<usize>,
 }
 
 impl Allocator {
@@ -151,10 +155,12 @@ impl Allocator {
             block: BlockId::ENTRY,
             position: 0,
             last: 0,
+            mentions: 0..0,
         };
         for &block in &flow.order {
             let range = walk.function.range(block);
             (walk.position, walk.last) = (range.start as u32, range.end as u32 - 1);
+            walk.mentions = walk.a.live.blocks[block].mentions();
             walk.enter(block);
             for position in range {
                 walk.position = position as u32;

@@ -67,7 +67,7 @@ fn shapes(rule: &OperandRule, place: usize) -> Vec<Operand> {
 fn combinations(info: &RowInfo) -> Vec<Vec<Operand>> {
     let mut all = vec![Vec::new()];
     for (place, rule) in info.operands.iter().enumerate() {
-        let choices = |earlier: &Vec<Operand>| match info.ties().find(|tie| tie + 1 == place) {
+        let choices = |earlier: &Vec<Operand>| match info.ties.into_iter().find(|tie| tie + 1 == place) {
             Some(tie) => vec![earlier[tie]],
             None => shapes(rule, place.min(3)),
         };

@@ -83,7 +83,8 @@ pub fn description(target: &Target) -> TokenStream {
     quote! {
         use crate::mir::abi::{Abi, AbiId, SmallStructs};
         use crate::mir::{
-            Class, Cond, Control, Flags, Kind, Moves, OperandRule, PReg, Part, RegSet, Role, Row, RowInfo, Spelling, Target,
+            Class, Cond, Control, Flags, Kind, Moves, OperandRule, PReg, Part, Places, RegSet, Role, Row, RowInfo,
+            Spelling, Target,
         };
 
         #(#modules)*
@@ -135,12 +136,17 @@ fn row(index: usize, row: &Row) -> TokenStream {
     let (kind, flags) = (variant(row.kind), variant(row.flags));
     let operands = row.operands.iter().enumerate().map(|(place, operand)| rule(index, place, operand));
     let (clobbers, untied) = (set(row.clobbers.iter().copied()), row.untied.is_some());
-    let has_tie = row.operands.iter().any(|operand| operand.role == "tied");
+    let [uses, defs, ties, early] = ["use", "def", "tied", "early"].map(|role| {
+        let operands = row.operands.iter().enumerate().filter(|(_, operand)| operand.role == role);
+        operands.map(|(place, _)| 1u32 << place).sum::<u32>()
+    });
+    let reads = uses & !(ties << 1);
     let is_fixed = clobbers != 0 || row.operands.iter().any(|operand| operand.fixed.is_some());
     quote! {
         RowInfo {
             name: #name, kind: Kind::#kind, operands: &[#(#operands),*], flags: Flags::#flags, clobbers: RegSet(#clobbers),
-            commutative: #commutative, physical: #physical, untied: #untied, has_tie: #has_tie,
+            commutative: #commutative, physical: #physical, untied: #untied,
+            reads: Places(#reads), defs: Places(#defs), ties: Places(#ties), early: Places(#early),
             is_constrained: #is_fixed || Kind::#kind.is_variadic(),
         }
     }
