@@ -14,10 +14,14 @@
 //!
 //! | Cargo feature | Adds |
 //! |---|---|
+//! | `decimal` | Decimal arithmetic, and rust_decimal's `Decimal` as a value. |
+//! | `dates` | Dates, and jiff's `Date` as a value. |
+//! | `json` | Both of those, and rules on JSON: `engine::json`. |
+//! | `arrow` | Arrow arrays as columns. |
 //! | `wasm` | WebAssembly input, `front::wasm`. |
 //! | `object` | Executables and object files, `backend::object`. |
 //! | `aarch64-listing` | A disassembler for AArch64. Without it, a listing shows each instruction as a number. |
-//! | `cli` (the default) | All of those, and the `airloom` command. |
+//! | `cli` (the default) | All of those but `arrow`, and the `airloom` command. |
 //! | `portable` | Nothing: it builds as on a host without a JIT. |
 
 // Unsafe code is confined to the modules that allow it here; docs/limits.md says what each relies on.
@@ -51,4 +55,8 @@ pub use base::Limits;
 pub use dialect::Dialect;
 pub use engine::{Batch, Bindings, Engine, Formula, HostFn, Rule, Script};
 pub use front::wist::{HostInput, ValueType};
+#[cfg(feature = "dates")]
+pub use jiff::civil::Date;
 pub use runtime::{Error, HostType, Interrupt, Meter, Object, Trap, Value};
+#[cfg(feature = "decimal")]
+pub use rust_decimal::Decimal;

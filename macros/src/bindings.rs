@@ -13,7 +13,7 @@ pub fn expand(input: DeriveInput) -> syn::Result<TokenStream> {
     if let Some(parameter) = input.generics.type_params().next() {
         return Err(Error::new(parameter.span(), "`Bindings` allows lifetimes, but no type parameters"));
     }
-    let (mut declared, mut loans, mut has_mutable) = (Vec::new(), Vec::new(), false);
+    let (mut declared, mut idents, mut has_mutable) = (Vec::new(), Vec::new(), false);
     for field in &fields.named {
         let (Some(ident), ty) = (&field.ident, &field.ty) else { continue };
         let (mut name, mut is_mutable, mut is_skipped) = (ident.unraw().to_string(), false, false);
@@ -32,23 +32,38 @@ pub fn expand(input: DeriveInput) -> syn::Result<TokenStream> {
             continue;
         }
         has_mutable |= is_mutable;
-        let (index, kind) = (declared.len(), if is_mutable { quote!(mutable) } else { quote!(read_only) });
-        declared.push(quote_spanned! {ty.span()=>
-            ::airloom::engine::Field::#kind::<#ty>(#name, ::core::mem::offset_of!(Self, #ident))
-        });
-        loans.push(quote!(#index => <#ty as ::airloom::engine::Argument>::loan(&self.#ident),));
+        let describe = match is_mutable {
+            true => quote_spanned!(ty.span()=> ::airloom::engine::Field::mutable::<#ty>),
+            false => quote_spanned!(ty.span()=> ::airloom::engine::FieldOf::<#ty>::read_only),
+        };
+        declared.push(quote_spanned!(ty.span()=> #describe(#name, ::core::mem::offset_of!(Self, #ident))));
+        idents.push(ident);
     }
     let (name, (generics, arguments, bounds)) = (&input.ident, input.generics.split_for_impl());
+    // One static cannot serve the layouts that a constant parameter gives.
+    let type_name = name.unraw().to_string();
+    let readable = input.generics.const_params().next().is_none().then(|| {
+        quote! {
+            unsafe impl #generics ::airloom::engine::Readable for #name #arguments #bounds {
+                fn cell() -> ::airloom::engine::Cell {
+                    static MEMBERS: ::airloom::engine::Members = ::airloom::engine::Members::new();
+                    ::airloom::engine::record_cell::<Self>(#type_name, &MEMBERS)
+                }
+            }
+        }
+    });
     Ok(quote! {
+        #readable
+
         unsafe impl #generics ::airloom::engine::Bindings for #name #arguments #bounds {
             const HAS_MUTABLE_FIELDS: bool = #has_mutable;
 
             fn fields() -> ::std::vec::Vec<::airloom::engine::Field> {
+                #[allow(unused_imports)]
+                use ::airloom::engine::InPlace as _;
+                // This counts as reading the fields, and refuses one that is not aligned.
+                let _ = |this: &Self| { #(let _ = &this.#idents;)* };
                 ::std::vec![#(#declared),*]
-            }
-
-            fn loan(&self, field: usize) -> ::airloom::engine::Loan<'_> {
-                match field { #(#loans)* _ => ::core::unreachable!() }
             }
         }
     })

@@ -29,7 +29,7 @@ pub fn builder_methods(rows: TokenStream) -> TokenStream {
     builder::expand(syn::parse_macro_input!(rows)).into()
 }
 
-/// Makes the fields of a struct the inputs of a rule.
+/// Makes the fields of a struct the inputs of a rule, or the members of a record within another.
 ///
 /// A field is read-only unless it is marked `#[binding(mutable)]`. `#[binding(skip)]` hides it, and
 /// `#[binding(name = "…")]` renames it.

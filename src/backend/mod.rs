@@ -249,11 +249,11 @@ pub(crate) fn check_support(
         return Err(Diagnostic::new(Code::Unsupported, message).at(pos));
     }
     let Some(inst) = module.first_outside(supported) else { return Ok(()) };
-    Err(Diagnostic::new(
-        Code::Unsupported,
-        format!("the {backend} backend does not support `{}`", inst.name()),
-    )
-    .at(inst.pos))
+    let message = match inst.intrinsic().and_then(|it| it.info().missing_feature) {
+        Some(feature) => format!("`{}` needs Airloom's cargo feature `{feature}`", inst.name()),
+        None => format!("the {backend} backend does not support `{}`", inst.name()),
+    };
+    Err(Diagnostic::new(Code::Unsupported, message).at(inst.pos))
 }
 
 /// Refuses a module that uses raw pointers.

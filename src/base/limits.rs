@@ -24,6 +24,8 @@ pub struct Limits {
     /// The call depth, as the bytes that all active frames take. Native code also stops short of the
     /// end of its thread's stack.
     pub stack_bytes: usize,
+    /// The strings that one call makes, together, in bytes. Each counts as 64 more than its length.
+    pub string_bytes: usize,
     /// The size of a sandboxed memory, in pages of 64 KiB.
     pub memory_pages: u32,
     /// The elements of all the tables that a module defines, together.
@@ -40,6 +42,7 @@ impl Default for Limits {
             live_references: 1 << 23,
             frame_bytes: 1 << 26,
             stack_bytes: 1 << 28,
+            string_bytes: 1 << 26,
             memory_pages: MOST_PAGES,
             table_elements: 10_000_000,
         }

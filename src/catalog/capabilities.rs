@@ -18,7 +18,8 @@ impl Capabilities {
     /// Every opcode, and every intrinsic whose row does not keep it from the backend called `backend`.
     /// It has no wide type.
     pub fn of_backend(backend: &str) -> Capabilities {
-        Capabilities::those(|_| true, |info| info.backends.is_empty() || info.backends.contains(&backend))
+        let is_offered = |info: &IntrinsicInfo| info.backends.is_empty() || info.backends.contains(&backend);
+        Capabilities::those(|_| true, |info| info.missing_feature.is_none() && is_offered(info))
     }
 
     /// Every type, and every operation that needs no trust.

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::Type;
-use super::literal::{Literal, nan_bits};
+use super::literal::{DecimalParts, Literal, nan_bits};
 
 /// A value known before the program runs. The only constant `ref` and `func` is null, and the only `str` is "".
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -52,6 +52,10 @@ impl Constant {
         let fits = match ty.literal() {
             Literal::Bool => bits <= 1,
             Literal::Null => bits == 0,
+            Literal::Decimal => {
+                let parts = DecimalParts::of_bits(bits);
+                parts.places <= DecimalParts::MOST_PLACES && parts.bits() == bits
+            }
             _ => bits.unbounded_shr(8 * ty.bytes()) == 0,
         };
         fits.then(|| Constant::wide(ty, bits))
@@ -91,7 +95,7 @@ impl Constant {
     }
 
     /// Reads a literal: an integer (signed or not, decimal or `0x`), a float (also `inf`, `nan` and
-    /// `nan:0xPAYLOAD`), `true`, `false` or `null`. Underscores between digits are ignored.
+    /// `nan:0xPAYLOAD`), a decimal that needs no rounding, `true`, `false` or `null`. Underscores between digits are ignored.
     pub fn parse(ty: Type, text: &str) -> Option<Constant> {
         ty.literal().parse(ty.bytes(), text).map(|bits| Constant::wide(ty, bits))
     }
@@ -110,6 +114,7 @@ impl Constant {
             Literal::Float if bytes == 4 => format!("{:?}", f32::from_bits(bits as u32)),
             Literal::Float => format!("{:?}", f64::from_bits(bits as u64)),
             Literal::Bool => (bits != 0).to_string(),
+            Literal::Decimal => DecimalParts::of_bits(bits).to_string(),
             Literal::Integer => signed.to_string(),
             Literal::Bits => format!("0x{bits:0digits$x}", digits = 2 * bytes as usize),
             Literal::Address if bits != 0 => format!("{bits:#x}"),
@@ -150,5 +155,31 @@ fn an_underscore_stands_only_between_digits() {
     assert_eq!(Constant::parse(Type::F64, "1_0.2_5"), Some(10.25.into()));
     for (ty, text) in [(Type::Bool, "t_rue"), (Type::F64, "1_e3"), (Type::I32, "_1"), (Type::I32, "1_")] {
         assert_eq!(Constant::parse(ty, text), None, "{text}");
+    }
+}
+
+#[test]
+fn a_decimal_is_read_exactly_or_not_at_all() {
+    let read = |text: &str| Constant::parse(Type::Dec, text).map(Constant::literal);
+    let (most, least) = ("79228162514264337593543950335", "0.0000000000000000000000000001");
+    let same = ["0", "-12.50", "0.00", "100", most, least].map(|text| (text, text));
+    let others =
+        [("-0.0", "0.0"), ("1e3", "1000"), ("1.50E-1", "0.150"), (".5", "0.5"), ("0e999999999", "0")];
+    for (text, shown) in same.into_iter().chain(others).chain([("10e-29", least), ("+1_000", "1000")]) {
+        assert_eq!(read(text).as_deref(), Some(shown), "{text}");
+    }
+    assert_eq!(read(&format!("{most}.{}", "0".repeat(99))).as_deref(), Some(most));
+    for text in [
+        "79228162514264337593543950336",
+        "1e29",
+        "1e-29",
+        "8.0000000000000000000000000001",
+        ".",
+        "1e",
+        "1.2.3",
+        "--1",
+        "",
+    ] {
+        assert_eq!(read(text), None, "{text}");
     }
 }

@@ -19,6 +19,10 @@ include!(concat!(env!("OUT_DIR"), "/intrinsics.rs"));
 pub(crate) mod eval {
     // Rows are written for readers of the tables, and families share one wording among types.
     #![allow(clippy::all, unused_braces, unused_parens, unused_variables)]
+    #[cfg(feature = "dates")]
+    use crate::catalog::date;
+    #[cfg(feature = "decimal")]
+    use crate::catalog::decimal;
     use crate::catalog::rows::*;
     include!(concat!(env!("OUT_DIR"), "/eval.rs"));
 }
@@ -109,6 +113,21 @@ pub struct Lanewise {
     pub except: Option<Term>,
 }
 
+/// A way to an intrinsic's result that holds for usual arguments, and needs no call.
+#[derive(Debug)]
+pub struct FastPath {
+    pub(crate) steps: &'static [FastStep],
+    pub(crate) result: Term,
+}
+
+#[derive(Debug)]
+pub(crate) enum FastStep {
+    /// Computes the next variable.
+    Let(Term),
+    /// Gives the path up unless this is true.
+    If(Term),
+}
+
 /// An expression of a [`Lanewise`].
 #[derive(Debug)]
 #[non_exhaustive]
@@ -143,6 +162,10 @@ pub struct IntrinsicInfo {
     pub opposite: Option<Intrinsic>,
     /// What does the same to each lane of vectors.
     pub lanewise: Option<&'static Lanewise>,
+    #[doc(hidden)]
+    pub fast_paths: &'static [FastPath],
+    /// The cargo feature that it needs, if this build lacks it.
+    pub missing_feature: Option<&'static str>,
     /// If it gives a vector of floats in which backends may leave different NaNs: the type of a lane.
     pub nan_lanes: Option<Type>,
     /// Whether its two parameters may be exchanged.
@@ -302,7 +325,7 @@ impl Intrinsic {
         (trusted && is_stateless).then(|| self.on_slots(imm, arguments))?
     }
 
-    fn on_slots(self, imm: u64, arguments: &[u64]) -> Option<Result<Slots, TrapKind>> {
+    pub(crate) fn on_slots(self, imm: u64, arguments: &[u64]) -> Option<Result<Slots, TrapKind>> {
         let info = self.info();
         let (param_words, result_words) = info.words(Type::Bool);
         let eval = info.eval.filter(|_| param_words == arguments.len())?;

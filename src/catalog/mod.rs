@@ -2,6 +2,10 @@
 
 mod capabilities;
 mod constant;
+#[cfg(feature = "dates")]
+pub(crate) mod date;
+#[cfg(feature = "decimal")]
+pub(crate) mod decimal;
 mod descriptors;
 mod examples;
 mod intrinsic;
@@ -25,7 +29,7 @@ pub(crate) use descriptors::{Control, Definition, EdgeCount, Keyword, Rest, Step
 pub use descriptors::{Effects, Opcode, OperandKind, Regions, SsaOp, TrapKind};
 pub use examples::{Buffer, Example, OpcodeExample};
 pub use intrinsic::{Access, Intrinsic, IntrinsicInfo, Lanewise, Role, Term, TypeSpec};
-pub(crate) use intrinsic::{Slots, eval, pack};
+pub(crate) use intrinsic::{FastPath, FastStep, Slots, eval, pack};
 pub use types::{Class, Type};
 
 /// The generated pages of the manual, for `airloom docs`.

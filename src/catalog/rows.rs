@@ -40,6 +40,8 @@ pub const BLANK: IntrinsicInfo = IntrinsicInfo {
     read_back: None,
     opposite: None,
     lanewise: None,
+    fast_paths: &[],
+    missing_feature: None,
     nan_lanes: None,
     commutative: false,
     raw: false,

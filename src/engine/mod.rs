@@ -30,12 +30,14 @@ mod wist;
 use std::sync::Arc;
 
 pub use builder::Builder;
+#[cfg(feature = "json")]
+pub use embed::json;
 pub use embed::{
     Argument, Arguments, Batch, BatchError, Bindings, Callable, Formula, HostFn, Hosted, Outcome, Output,
-    Parameter, Row, Rule, Scalar, Script, Summary,
+    Parameter, Readable, Row, Rule, Scalar, Script, Summary, Writable, columns,
 };
 #[doc(hidden)]
-pub use embed::{Field, Loan};
+pub use embed::{Field, FieldOf, InPlace, Loan, record_cell};
 pub use input::Input;
 
 use crate::air::Verified;
@@ -44,6 +46,8 @@ use crate::backend::{self, Backend, Options, Outlet};
 use crate::catalog::Capabilities;
 use crate::diag::{Code, Diagnostic, Diagnostics};
 use crate::dialect::Dialect;
+#[doc(hidden)]
+pub use crate::front::wist::data::{Cell, Members};
 use crate::route::{Artifact, Kind, Report, Route};
 use crate::runtime::Program;
 use crate::ssa;

@@ -220,6 +220,8 @@ pub(crate) struct Inst {
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Block {
+    /// Whether it runs so seldom that its code goes after all other.
+    pub is_rare: bool,
     pub params: List<Reg>,
     /// The last is its terminator.
     pub insts: List<Inst>,

@@ -243,6 +243,8 @@ pub(crate) struct Run {
     pub origin: Option<(Pos, Origin)>,
     /// Strings lent to the program, kept until the call ends.
     strings: Vec<Arc<(Str, Arc<str>)>>,
+    /// The size of the strings that the program has made.
+    pub made_bytes: usize,
     pub objects: Objects,
     /// The bindings of the instances that have been entered.
     pub bindings: Vec<*mut [u128]>,
@@ -264,6 +266,7 @@ impl Run {
             cause: None,
             origin: None,
             strings: Vec::new(),
+            made_bytes: 0,
             objects: Objects::default(),
             bindings: Vec::new(),
         }
@@ -283,12 +286,17 @@ impl Run {
             // A store could keep its handle past the call.
             Value::Object(_) => None,
             Value::Func(Some(func)) => func.0.get(self.store).map(|record| Constant::new(ty, record as u64)),
-            Value::Str(text) => {
-                self.strings.push(Arc::new((Str::new(text), text.clone())));
-                self.strings.last().map(|lent| Constant::new(ty, &raw const lent.0 as u64))
-            }
+            Value::Str(text) => Some(Constant::new(ty, self.keep(text.clone()))),
             _ => Some(value.plain()),
         }
+    }
+
+    /// The `str` by which a program has this text until the run ends.
+    pub fn keep(&mut self, text: Arc<str>) -> u64 {
+        let kept = Arc::new((Str::new(&text), text));
+        let address = &raw const kept.0 as u64;
+        self.strings.push(kept);
+        address
     }
 
     /// What the host sees of a value.

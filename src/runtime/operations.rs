@@ -11,6 +11,9 @@ use crate::catalog::rows::{EvalHandler, Status};
 use crate::catalog::{Intrinsic, TrapKind};
 use crate::diag::Pos;
 
+/// About what it takes to keep a string, besides its text.
+const STRING_OVERHEAD: usize = 64;
+
 /// Takes slots that hold arguments and receive results, an instruction's operands, and the context.
 pub(crate) type Handler = unsafe extern "C" fn(*mut u64, u64, *mut Context) -> Status;
 
@@ -233,6 +236,16 @@ impl Context {
 
     fn string(&self, string: u32) -> u64 {
         &raw const self.state().program.0.strings[string as usize] as u64
+    }
+
+    fn make_string(&mut self, parts: &[&str]) -> Result<u64, TrapKind> {
+        // SAFETY: the context is active, so its run is alive, and nothing else uses that meanwhile.
+        let run = unsafe { &mut *self.active.run };
+        run.made_bytes += STRING_OVERHEAD + parts.iter().map(|part| part.len()).sum::<usize>();
+        if run.made_bytes > self.state().program.0.limits.string_bytes {
+            return Err(TrapKind::TooMuchText);
+        }
+        Ok(run.keep(parts.concat().into()))
     }
 
     fn spend_fuel(&mut self) -> Result<(), TrapKind> {

@@ -4,6 +4,10 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::{Func, Object};
+#[cfg(feature = "dates")]
+use crate::catalog::date;
+#[cfg(feature = "decimal")]
+use crate::catalog::decimal;
 use crate::catalog::{Constant, Type};
 
 /// An argument, binding or result.
@@ -30,6 +34,12 @@ pub enum Value {
     Func(Option<Func>),
     /// An object of the host, for a [`Script`](crate::engine::Script). The program sees a `ref`.
     Object(Object),
+    /// A `dec`.
+    #[cfg(feature = "decimal")]
+    Decimal(decimal::Decimal),
+    /// A `date`.
+    #[cfg(feature = "dates")]
+    Date(date::Date),
     /// A value of any other type, such as `v128`.
     Other(Constant),
 }
@@ -44,6 +54,10 @@ macro_rules! conversions {
     )*};
 }
 conversions!(bool => Bool, i32 => I32, i64 => I64, f32 => F32, f64 => F64, &str => Str, String => Str, Func => Func, Object => Object);
+#[cfg(feature = "decimal")]
+conversions!(decimal::Decimal => Decimal);
+#[cfg(feature = "dates")]
+conversions!(date::Date => Date);
 
 impl From<Constant> for Value {
     fn from(constant: Constant) -> Value {
@@ -58,6 +72,12 @@ impl From<Constant> for Value {
             Type::Ref => Value::Ref(bits),
             Type::Str => Value::Str(Arc::default()),
             Type::Func => Value::Func(None),
+            #[cfg(feature = "decimal")]
+            Type::Dec if Constant::from_bits(Type::Dec, constant.wide_bits()).is_some() => {
+                Value::Decimal(decimal::of(constant.wide_bits()))
+            }
+            #[cfg(feature = "dates")]
+            Type::Date => date::for_host(bits as i32).map_or(Value::Other(constant), Value::Date),
             _ => Value::Other(constant),
         }
     }
@@ -82,6 +102,10 @@ impl Value {
             Value::Str(_) => Constant::zero(Type::Str),
             Value::Func(_) => Constant::zero(Type::Func),
             Value::Object(_) => Constant::zero(Type::Ref),
+            #[cfg(feature = "decimal")]
+            Value::Decimal(value) => Constant::wide(Type::Dec, decimal::bits(value)),
+            #[cfg(feature = "dates")]
+            Value::Date(value) => Constant::new(Type::Date, u64::from(date::days(value) as u32)),
             Value::Other(constant) => constant,
         }
     }
@@ -91,7 +115,7 @@ impl Value {
         match (self, other) {
             (Value::F32(a), Value::F32(b)) => a.to_bits() == b.to_bits() || a.is_nan() && b.is_nan(),
             (Value::F64(a), Value::F64(b)) => a.to_bits() == b.to_bits() || a.is_nan() && b.is_nan(),
-            _ => self == other,
+            _ => self == other && self.plain() == other.plain(),
         }
     }
 }
@@ -111,6 +135,10 @@ impl fmt::Display for Value {
             Value::Ref(bits) => write!(f, "ref {bits}"),
             Value::Func(Some(_)) => f.write_str("func"),
             Value::Object(object) => write!(f, "{object:?}"),
+            #[cfg(feature = "decimal")]
+            Value::Decimal(_) => f.write_str(&self.plain().literal()),
+            #[cfg(feature = "dates")]
+            Value::Date(value) => value.fmt(f),
             Value::Other(constant) => f.write_str(&constant.literal()),
         }
     }

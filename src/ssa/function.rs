@@ -157,6 +157,8 @@ pub(crate) struct Function {
     /// The variables that stay in memory, which few functions have. A backend need not clear them: the
     /// conversion from AIR assigns to each before it is read.
     pub locals: IdVec<LocalId, Type>,
+    /// The blocks that are known to run seldom.
+    pub rare: Vec<BlockId>,
     constants: FxHashMap<Constant, Value>,
     pool: ConstantPool,
 }
@@ -199,6 +201,7 @@ impl Function {
         self.cases.clear();
         self.slots.clear();
         self.locals.clear();
+        self.rare.clear();
         // Clearing costs the map's capacity, which one large function must not charge to all that follow.
         if self.constants.capacity() > 64.max(8 * self.constants.len()) {
             self.constants = FxHashMap::default();

@@ -1,7 +1,7 @@
 //! Every selection rule fires, and agrees with the oracle.
 
 use airloom::backend::{Native, Options};
-use airloom::catalog::{Constant, Intrinsic, IntrinsicInfo, OperandKind, Regions, Role, Type};
+use airloom::catalog::{Constant, Intrinsic, IntrinsicInfo, OperandKind, Regions, Role, Type, TypeSpec};
 use airloom::diag::Source;
 
 use crate::batch::{Batch, Operand, is_chosen, signature};
@@ -67,6 +67,10 @@ impl<'a, C: Iterator<Item = &'static str>> Pattern<'a, C> {
                 code[0] += " | push i32 0x100ff | i32.and"
             }
             Role::Load(_) | Role::Store(_) => code[0] += " | drop | addr buffer",
+            // Of all addresses, only null is surely that of a string.
+            _ if info.results == [TypeSpec::Fixed(Type::Str)] && params == [Type::Ptr] => {
+                code[0] += " | drop | push ptr null"
+            }
             // Only examples can say what such a row may be given. Without any, an integer is kept to what could be
             // a length or index within the slot.
             _ if touched.overlaps(Regions::RAW) => {

@@ -17,6 +17,8 @@ pub enum Literal {
     Bits,
     /// Only `null`.
     Null,
+    /// A number in base ten, read exactly: see [`DecimalParts`].
+    Decimal,
 }
 
 impl Literal {
@@ -39,7 +41,92 @@ impl Literal {
                 Some(if is_negative { value.wrapping_neg() & mask } else { value })
             }
             Literal::Float => Some(float(bytes, magnitude)? | if is_negative { sign_bit } else { 0 }),
+            Literal::Decimal => DecimalParts::parse(&text).map(DecimalParts::bits),
         }
+    }
+}
+
+/// The number `digits / 10^places`.
+///
+/// Its 16 bytes are those of .NET's `Decimal`: a head of places, sign and the highest 32 bits of the digits, and then
+/// the other 64.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct DecimalParts {
+    pub is_negative: bool,
+    /// Below 2^96.
+    pub digits: u128,
+    /// At most [`DecimalParts::MOST_PLACES`].
+    pub places: u32,
+}
+
+impl DecimalParts {
+    pub const MOST_PLACES: u32 = 28;
+    const MOST_DIGITS: u128 = (1 << 96) - 1;
+
+    /// Reads `-12.50` or `1e-3`, if a decimal holds that exactly. It keeps as many trailing zeros as fit.
+    pub fn parse(text: &str) -> Option<DecimalParts> {
+        let magnitude = text.strip_prefix(['-', '+']).unwrap_or(text);
+        let (mantissa, exponent) = match magnitude.bytes().position(|byte| matches!(byte, b'e' | b'E')) {
+            Some(at) => (&magnitude[..at], i64::from(magnitude[at + 1..].parse::<i32>().ok()?)),
+            None => (magnitude, 0),
+        };
+        // Zeros wait until another digit follows, since trailing ones need not fit.
+        let (mut digits, mut zeros, mut count, mut point) = (0u128, 0i64, 0i64, None);
+        for byte in mantissa.bytes() {
+            match byte {
+                b'.' if point.is_none() => {
+                    point = Some(count);
+                    continue;
+                }
+                b'0' => zeros += 1,
+                b'1'..=b'9' => {
+                    digits = with_zeros(digits, zeros + 1)? + u128::from(byte - b'0');
+                    zeros = 0;
+                }
+                _ => return None,
+            }
+            count += 1;
+        }
+        let written = point.map_or(0, |point| count - point) - exponent;
+        let needed = if digits == 0 { 0 } else { written - zeros };
+        let most = written.clamp(0, DecimalParts::MOST_PLACES.into());
+        let (digits, places) = (needed.max(0)..=most)
+            .rev()
+            .find_map(|places| Some((with_zeros(digits, places - needed)?, places)))?;
+        let parts = DecimalParts { is_negative: text.starts_with('-'), digits, places: places as u32 };
+        (count > 0).then_some(parts)
+    }
+
+    #[inline]
+    #[allow(dead_code, reason = "the generator only reads literals")]
+    pub fn of_bits(bits: u128) -> DecimalParts {
+        let digits = bits >> 64 | u128::from((bits >> 32) as u32) << 64;
+        DecimalParts { is_negative: (bits as i32) < 0, digits, places: u32::from((bits >> 16) as u8) }
+    }
+
+    /// Zero has no sign.
+    #[inline]
+    pub fn bits(self) -> u128 {
+        let flags = u32::from(self.is_negative && self.digits != 0) << 31 | self.places << 16;
+        self.digits << 64 | (self.digits >> 64) << 32 | u128::from(flags)
+    }
+}
+
+/// `digits` with so many zeros appended, if a decimal holds that.
+fn with_zeros(digits: u128, zeros: i64) -> Option<u128> {
+    let count = if digits == 0 { 0 } else { zeros };
+    let fitting = |digits: u128| (digits <= DecimalParts::MOST_DIGITS).then_some(digits);
+    (0..count).try_fold(fitting(digits)?, |digits, _| fitting(digits * 10))
+}
+
+/// With all its places, and no exponent.
+impl std::fmt::Display for DecimalParts {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let (sign, places) =
+            (if self.is_negative && self.digits != 0 { "-" } else { "" }, self.places as usize);
+        let digits = format!("{:01$}", self.digits, places + 1);
+        let (whole, fraction) = digits.split_at(digits.len() - places);
+        write!(f, "{sign}{whole}{}{fraction}", if places > 0 { "." } else { "" })
     }
 }
 

@@ -22,6 +22,8 @@ pub(super) struct Compilation<'a> {
     options: &'a Options,
     scope: Scope,
     inlinable: Inlinable,
+    /// Whether any intrinsic of the module has.
+    has_fast_paths: bool,
     references: Allowance,
     pub environment: Environment<'a>,
 }
@@ -59,7 +61,8 @@ impl<'a> Compilation<'a> {
         environment.features = options.features(environment.isa);
         (environment.logs_rules, environment.has_stack_maps) = (options.verify_each, options.stack_maps);
         let references = Allowance::live_references(&options.limits);
-        Compilation { module, options, scope, inlinable, references, environment }
+        let has_fast_paths = module.used().intrinsics().any(|it| !it.info().fast_paths.is_empty());
+        Compilation { module, options, scope, inlinable, has_fast_paths, references, environment }
     }
 
     fn target(&self) -> &'static mir::Target {
@@ -83,7 +86,11 @@ impl<'a> Compilation<'a> {
         }
 
         if self.options.optimize && !is_thunk {
-            optimizer.optimize(ssa, flow, &Env { scope: &self.scope, inlinable: &self.inlinable });
+            let env = Env { scope: &self.scope, inlinable: &self.inlinable };
+            optimizer.optimize(ssa, flow, &env);
+            if self.has_fast_paths {
+                optimizer.add_fast_paths(ssa, flow, &env);
+            }
             self.check(function, "optimization", || verify(ssa))?;
         } else {
             ssa.analyze(flow);

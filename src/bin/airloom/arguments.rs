@@ -12,6 +12,7 @@ use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 
 use crate::bindings::Assignment;
 use crate::build::Product;
+use crate::data::Data;
 use crate::grants::Grants;
 use crate::help;
 
@@ -80,6 +81,8 @@ pub enum Command {
         file: File,
         #[command(flatten)]
         compile: Compile,
+        #[command(flatten)]
+        data: Data,
         /// End with a line of JSON on stderr: compile_s, run_s, code_bytes
         #[arg(long)]
         stats: bool,
@@ -96,6 +99,8 @@ pub enum Command {
         text: OsString,
         #[command(flatten)]
         compile: Compile,
+        #[command(flatten)]
+        data: Data,
         /// End with a line of JSON on stderr: compile_s, run_s, code_bytes
         #[arg(long)]
         stats: bool,
@@ -106,6 +111,9 @@ pub enum Command {
         file: File,
         #[command(flatten)]
         compile: Compile,
+        /// Take the inputs of Wist from this JSON Schema
+        #[arg(long, value_name = "FILE")]
+        schema: Option<PathBuf>,
     },
     /// Print a program at one stage of its compilation
     Emit {
@@ -199,7 +207,7 @@ pub struct Compile {
     #[arg(long, value_name = "FILE|PRESET", help = dialect_help())]
     pub dialect: Option<PathBuf>,
     /// Give an input or external binding its value; unused ones are ignored. In Wist a number is f64 by default,
-    /// and NAME:TYPE alone declares an input
+    /// or dec under `business`, and NAME:TYPE alone declares an input
     #[arg(long, value_name = "NAME[:TYPE]=VALUE")]
     pub set: Vec<Assignment>,
     /// Trap after this many calls and backward jumps

@@ -5,6 +5,7 @@ use std::str::FromStr;
 use airloom::air::Declarations;
 use airloom::catalog::{Constant, Type, whole_number};
 use airloom::diag::{Code, Diagnostic, describe_char, did_you_mean};
+use airloom::dialect::{Dialect, LanguageModule};
 use airloom::front::wist::{HostInput, ValueType};
 use airloom::runtime::Value;
 
@@ -56,6 +57,13 @@ impl Assignment {
             return Err(refuse(format!("the program declares it as {ty}, not {written}")));
         } else if ty == Type::Str {
             return Ok(self.text().into());
+        } else if ty == Type::Date {
+            // jiff would also drop a time of day.
+            let date =
+                text.parse::<airloom::Date>().ok().filter(|date| date.year() > 0 && date.to_string() == text);
+            return date
+                .map(Value::from)
+                .ok_or_else(|| refuse(format!("`{text}` is no date of the form YYYY-MM-DD")));
         }
         let lowered = text.to_ascii_lowercase();
         let is_integer = matches!(ty, Type::I32 | Type::I64);
@@ -134,6 +142,9 @@ fn cause(text: &str, ty: Type, is_whole: bool) -> String {
         _ if text.ends_with('%') => {
             format!("`{text}` is a percentage; write it without `%`, as the program expects it")
         }
+        Type::Dec if is_number && !text.contains('_') => {
+            format!("no decimal holds `{text}`: one has 28 or 29 digits, and at most 28 places")
+        }
         _ if is_number && Constant::parse(ty, &text.replace('_', "")).is_some() && !is_whole => {
             format!("`{text}` holds a `_` that is not between digits")
         }
@@ -143,15 +154,18 @@ fn cause(text: &str, ty: Type, is_whole: bool) -> String {
     }
 }
 
-/// The inputs of a Wist program. One without a type is a bool if it looks like one, and otherwise f64.
-pub fn inputs(assignments: &[Assignment]) -> Result<Vec<HostInput>, Failure> {
+/// The inputs of a Wist program. One without a type is a bool if it looks like one, and otherwise what the dialect's
+/// plain literals are.
+pub fn inputs(assignments: &[Assignment], dialect: &Dialect) -> Result<Vec<HostInput>, Failure> {
+    let number =
+        if dialect.modules().contains(LanguageModule::DecimalNumbers) { Type::Dec } else { Type::F64 };
     let mut inputs: Vec<HostInput> = Vec::new();
     for assignment @ Assignment { name, ty, .. } in assignments {
         let declared = assignments.iter().rfind(|it| it.name == *name && it.value.is_none());
         let (value, ty) = (assignment.text(), ty.or(declared.and_then(|it| it.ty)));
         let is_bool = ["true", "false"].iter().any(|word| word.eq_ignore_ascii_case(value.trim()));
         let is_text = ty.is_none() && value.trim().starts_with(|c: char| c.is_alphabetic() || c == '"');
-        let ty = ty.unwrap_or(if is_bool { Type::Bool } else { Type::F64 });
+        let ty = ty.unwrap_or(if is_bool { Type::Bool } else { number });
         if is_text && assignment.read(ty).is_err() {
             let cause = format!("`{value}` is not a number or a bool; a string is given as `{name}:str=…`");
             return Err(Failure::Usage(format!("--set {name}: {cause}")));
@@ -176,15 +190,18 @@ pub fn given(decls: &Declarations, assignments: &[Assignment]) -> Result<Vec<(St
 }
 
 /// The value of each of the program's bindings. Where one is set twice, the last counts.
-pub fn values(decls: &Declarations, assignments: &[Assignment]) -> Result<Vec<Value>, Failure> {
-    let (mut values, mut missing) = (Vec::new(), Vec::new());
-    for (name, ty) in decls.bindings() {
+pub fn values<'a>(
+    bindings: impl Iterator<Item = (&'a str, Type)>,
+    assignments: &[Assignment],
+) -> Result<Vec<Value>, Failure> {
+    let (bindings, mut values, mut missing) = (Vec::from_iter(bindings), Vec::new(), Vec::new());
+    for &(name, ty) in &bindings {
         if let Some(assignment) = last_value(assignments, name) {
             values.push(assignment.read(ty)?);
             continue;
         }
         let is_typo = |given: &&Assignment| {
-            did_you_mean(&given.name, [name]).is_some() && decls.bindings().all(|(it, _)| it != given.name)
+            did_you_mean(&given.name, [name]).is_some() && bindings.iter().all(|&(it, _)| it != given.name)
         };
         let near = assignments.iter().find(is_typo).map(|given| format!(", not `{}`", given.name));
         let hint = format!("give it with `--set {name}=VALUE`{}", near.unwrap_or_default());

@@ -112,11 +112,15 @@ pub fn run(file: &File, product: &Product, compile: &Compile) -> Result<(), Fail
     // A host that cannot run native code can still write it.
     let dialect = files::dialect(compile.dialect.as_deref().unwrap_or(Path::new(INSPECTING_PRESET)))?;
     let engine = Engine::builder(dialect).options(compile.options()).add_backend(Native).build()?;
-    let input = files::read(&file.path, &engine.options().limits)?.into_input(file.language, &compile.set)?;
+    let input = files::read(&file.path, &engine.options().limits)?.into_input(
+        file.language,
+        &compile.set,
+        engine.dialect(),
+    )?;
     let mut build = compile.reported(&engine, input, |engine, input| engine.build(input))?;
     if !product.object {
         // This names each binding that lacks a value, as `run` does.
-        bindings::values(build.declarations(), &compile.set)?;
+        bindings::values(build.declarations().bindings(), &compile.set)?;
     }
     for (name, value) in bindings::given(build.declarations(), &compile.set)? {
         build = build.set(&name, value)?;

@@ -6,7 +6,7 @@ use airloom::air::passes::Budget;
 use airloom::backend::{CLibrary, Options};
 use airloom::diag::{Diagnostic, Diagnostics};
 use airloom::dialect::Security;
-use airloom::engine::{Engine, Input, Reporting};
+use airloom::engine::{Builder, Engine, Input, Reporting};
 use airloom::route::Report;
 
 use crate::arguments::Compile;
@@ -30,7 +30,17 @@ impl Compile {
         self.engine_for(dialect, false)
     }
 
+    /// One whose rules each get the fuel, since they run in no store.
+    pub fn engine_for_rules(&self, default_preset: &str) -> Result<Engine, Failure> {
+        let dialect = files::dialect(self.dialect.as_deref().unwrap_or(Path::new(default_preset)))?;
+        Ok(self.fuel.into_iter().fold(self.builder(dialect, false)?, Builder::fuel).build()?)
+    }
+
     pub fn engine_for(&self, dialect: airloom::Dialect, interrupt: bool) -> Result<Engine, Failure> {
+        Ok(self.builder(dialect, interrupt)?.build()?)
+    }
+
+    fn builder(&self, dialect: airloom::Dialect, interrupt: bool) -> Result<Builder, Failure> {
         if !self.library.is_empty() && dialect.security() != Security::Trusted {
             return Err(Failure::Usage(
                 "--library needs a trusted dialect, such as `--dialect trusted`".to_owned(),
@@ -47,7 +57,7 @@ impl Compile {
         options.c_library = Some(library);
         let budget = Budget::default().fuel(self.fuel.is_some()).interrupt(interrupt);
         let builder = Engine::builder(dialect).options(options).budget(budget);
-        Ok(self.backend.iter().fold(builder, |builder, name| builder.backend(name)).build()?)
+        Ok(self.backend.iter().fold(builder, |builder, name| builder.backend(name)))
     }
 
     /// Has the engine do `work`, and shows what it reports.

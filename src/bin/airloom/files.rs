@@ -23,16 +23,26 @@ pub struct Contents {
     pub bytes: Vec<u8>,
 }
 
-/// Reads a file, or stdin for `-`, but no further than the limit.
+pub fn is_stdin(path: &Path) -> bool {
+    path == "-" || path == "/dev/stdin"
+}
+
+/// Opens a file, or stdin for `-`, and gives what messages call it.
+pub fn open(path: &Path) -> Result<(String, Box<dyn Read>), Failure> {
+    if is_stdin(path) {
+        return Ok(("<stdin>".to_owned(), Box::new(streams::stdin())));
+    }
+    let file = fs::File::open(path).map_err(|error| Failure::io("read", path, &error))?;
+    Ok((path.display().to_string(), Box::new(file)))
+}
+
+/// Reads all of one, but no further than the limit.
 pub fn read(path: &Path, limits: &Limits) -> Result<Contents, Failure> {
     let failed = |error| Failure::io("read", if path == "-" { Path::new("stdin") } else { path }, &error);
-    let (name, reader): (String, Box<dyn Read>) = if path == "-" || path == "/dev/stdin" {
-        ("<stdin>".to_owned(), Box::new(streams::stdin()))
-    } else {
-        let file = fs::File::open(path).map_err(failed)?;
-        limits.check_source(file.metadata().map_err(failed)?.len().try_into().unwrap_or(usize::MAX))?;
-        (path.display().to_string(), Box::new(file))
-    };
+    let (name, reader) = open(path)?;
+    if !is_stdin(path) {
+        limits.check_source(fs::metadata(path).map_err(failed)?.len().try_into().unwrap_or(usize::MAX))?;
+    }
     let mut bytes = Vec::new();
     reader.take(limits.source_bytes as u64 + 1).read_to_end(&mut bytes).map_err(failed)?;
     limits.check_source(bytes.len())?;
@@ -40,14 +50,27 @@ pub fn read(path: &Path, limits: &Limits) -> Result<Contents, Failure> {
 }
 
 impl Contents {
-    fn text(&self) -> Result<Source, Failure> {
+    pub fn text(&self) -> Result<Source, Failure> {
         Source::decode(&self.name, &self.bytes).map_err(|error| {
             Failure::File([error.message].into_iter().chain(error.hint).collect::<Vec<_>>().join("; "))
         })
     }
 
+    /// Its text, unless its extension or `asked` says that it is not Wist.
+    pub fn into_wist(self, asked: Option<Language>) -> Result<Source, Failure> {
+        match asked.or_else(|| Language::from_str(Path::new(&self.name).extension()?.to_str()?, true).ok()) {
+            None | Some(Language::Wist) => self.text(),
+            Some(_) => Err(Failure::Usage("only Wist takes its inputs from JSON".to_owned())),
+        }
+    }
+
     /// The program that the file holds, in the language asked for or else the one that it seems to be in.
-    pub fn into_input(self, asked: Option<Language>, set: &[Assignment]) -> Result<Input, Failure> {
+    pub fn into_input(
+        self,
+        asked: Option<Language>,
+        set: &[Assignment],
+        dialect: &Dialect,
+    ) -> Result<Input, Failure> {
         let extension = Path::new(&self.name).extension().and_then(|extension| extension.to_str());
         if asked.is_none() && extension == Some(DIALECT_EXTENSION) {
             return Err(Failure::Usage(format!("{} is a dialect; pass it as --dialect", self.name)));
@@ -59,7 +82,7 @@ impl Contents {
         let source = self.text()?;
         Ok(match language.unwrap_or_else(|| guess(&source)) {
             Language::Air => Input::air(source),
-            Language::Wist => Input::wist(source, bindings::inputs(set)?),
+            Language::Wist => Input::wist(source, bindings::inputs(set, dialect)?),
             Language::Ssa => Input::ssa(source),
             Language::Wasm | Language::Wat => Input::wat(source),
         })

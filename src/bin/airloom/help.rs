@@ -10,6 +10,7 @@ const COMMANDS: [(&str, &[&str], &[&str]); 8] = [
         &[
             "airloom run gcd.air",
             "airloom run shipping.wist --set weight=12.5 --set country:str=SE --fuel 1000",
+            "airloom run invoice.wist --input invoice.json --dialect business",
             "echo 'push i32 42' | airloom run - --backend interpreter --stats",
         ],
     ),
@@ -18,6 +19,7 @@ const COMMANDS: [(&str, &[&str], &[&str]); 8] = [
         &[],
         &[
             "airloom eval 'price * 1.25' --set price=80",
+            "airloom eval 'user.name' --lines requests.jsonl --schema request.schema.json",
             "airloom eval 'count / 2' --set count:i32=7 --dialect pricing-restricted",
         ],
     ),

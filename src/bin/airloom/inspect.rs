@@ -1,13 +1,15 @@
 //! `airloom check` and `airloom emit`.
 
+use std::path::Path;
+
 use airloom::backend::Processor;
 use airloom::diag::Diagnostics;
 use airloom::engine::{Input, Reporting};
 
 use crate::arguments::{Compile, File, Stage};
 use crate::compile::INSPECTING_PRESET;
-use crate::files;
 use crate::output::{self, Failure};
+use crate::{data, files};
 
 /// Loading one runs its constructors.
 fn refuse_libraries(compile: &Compile) -> Result<(), Failure> {
@@ -24,13 +26,24 @@ fn inspect<T>(
     let engine = compile.engine(INSPECTING_PRESET)?;
     compile.reported(
         &engine,
-        files::read(&file.path, &engine.options().limits)?.into_input(file.language, &compile.set)?,
+        files::read(&file.path, &engine.options().limits)?.into_input(
+            file.language,
+            &compile.set,
+            engine.dialect(),
+        )?,
         work,
     )
 }
 
-pub fn check(file: &File, compile: &Compile) -> Result<(), Failure> {
-    if file.language.is_none() && file.path.extension().is_some_and(|it| it == files::DIALECT_EXTENSION) {
+pub fn check(file: &File, compile: &Compile, schema: Option<&Path>) -> Result<(), Failure> {
+    if let Some(schema) = schema {
+        refuse_libraries(compile)?;
+        let engine = compile.engine(INSPECTING_PRESET)?;
+        let source = files::read(&file.path, &engine.options().limits)?.into_wist(file.language)?;
+        return data::check(source, schema, &engine, compile);
+    } else if file.language.is_none()
+        && file.path.extension().is_some_and(|it| it == files::DIALECT_EXTENSION)
+    {
         refuse_libraries(compile)?;
         return match compile.dialect {
             Some(_) => Err(Failure::Usage("a dialect file is checked without --dialect".to_owned())),

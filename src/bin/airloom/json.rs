@@ -1,8 +1,12 @@
-//! Errors, warnings, traps and figures as lines of JSON. `docs/command-line.md` lists the keys.
+//! Errors, warnings, traps, figures and results as lines of JSON. `docs/command-line.md` lists the keys.
+
+use std::fmt::Write;
 
 use airloom::diag::{Diagnostic, Source, Span, printable};
-use airloom::runtime::Trap;
+use airloom::runtime::{self, Trap};
 use serde_json::{Value, json};
+
+use crate::output::Place;
 
 pub fn diagnostic(
     Diagnostic { code, message, span, hint, .. }: &Diagnostic,
@@ -28,6 +32,31 @@ pub fn error(message: &str) -> String {
     line("error", None, message, None, None)
 }
 
+pub fn error_in_data(Place { file, line: number, column }: &Place, message: &str) -> String {
+    let column = column.unwrap_or(1);
+    let place =
+        json!({ "file": file, "line": number, "column": column, "end_line": number, "end_column": column });
+    line("error", None, message, None, Some(place))
+}
+
+/// Adds a line with a program's result. The error says why JSON cannot hold that.
+pub fn push_result(lines: &mut String, result: Option<runtime::Value>) -> Result<(), String> {
+    let written = match result {
+        None => write!(lines, "null"),
+        Some(runtime::Value::F32(number)) if !number.is_finite() => return Err(no_number(number.into())),
+        Some(runtime::Value::F64(number)) if !number.is_finite() => return Err(no_number(number)),
+        Some(runtime::Value::Str(text)) => write!(lines, "{}", harmless(&Value::from(&*text))),
+        Some(runtime::Value::Date(date)) => write!(lines, "\"{date}\""),
+        Some(number) => write!(lines, "{number}"),
+    };
+    lines.push('\n');
+    written.map_err(|error| error.to_string())
+}
+
+fn no_number(number: f64) -> String {
+    format!("the result is {number}, which JSON cannot hold")
+}
+
 pub fn stats(backend: &str, compile_s: f64, run_s: f64, code_bytes: usize) -> String {
     json!({ "backend": backend, "compile_s": compile_s, "run_s": run_s, "code_bytes": code_bytes })
         .to_string()
@@ -39,11 +68,15 @@ fn place_in_text((source, span): (&Source, Span)) -> Value {
 }
 
 fn line(level: &str, code: Option<&str>, message: &str, hint: Option<&str>, place: Option<Value>) -> String {
-    let line = json!({ "level": level, "code": code, "message": message, "hint": hint, "place": place });
-    line.to_string().chars().map(escaped).collect()
+    harmless(&json!({ "level": level, "code": code, "message": message, "hint": hint, "place": place }))
 }
 
 /// JSON lets a string hold characters that steer a terminal, or that some readers take for the end of a line.
+fn harmless(value: &Value) -> String {
+    let text = value.to_string();
+    if printable(&text) == text { text } else { text.chars().map(escaped).collect() }
+}
+
 fn escaped(c: char) -> String {
     let text = c.to_string();
     if printable(&text) == text { text } else { format!("\\u{:04x}", u32::from(c)) }

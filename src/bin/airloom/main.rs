@@ -4,6 +4,7 @@ mod arguments;
 mod bindings;
 mod build;
 mod compile;
+mod data;
 mod docs;
 mod files;
 mod grants;
@@ -37,7 +38,16 @@ fn main() -> ExitCode {
     output::use_json(json);
     airloom::runtime::use_guard_pages();
     let outcome = match command {
-        Command::Run { file, compile, stats, grants, arguments } => {
+        Command::Run { file, compile, data, stats, grants, arguments } if data.is_given() => {
+            match grants.is_empty() && arguments.is_empty() {
+                true => {
+                    let read = |limits: &_| files::read(&file.path, limits)?.into_wist(file.language);
+                    data.run(read, Some(&file.path), &compile, stats)
+                }
+                false => Err(Failure::Usage("a rule on JSON takes no arguments, --dir or --env".to_owned())),
+            }
+        }
+        Command::Run { file, compile, stats, grants, arguments, .. } => {
             let arguments = [file.path.clone().into_os_string()].into_iter().chain(arguments).collect();
             run::run(
                 |limits| files::read(&file.path, limits),
@@ -48,12 +58,24 @@ fn main() -> ExitCode {
                 arguments,
             )
         }
-        Command::Eval { text, compile, stats } => {
+        Command::Eval { text, compile, data, stats } => {
             let contents = Contents { name: "<eval>".to_owned(), bytes: text.into_encoded_bytes() };
             let arguments = vec![contents.name.clone().into()];
-            run::run(|_| Ok(contents), Some(Language::Wist), &compile, stats, &Grants::default(), arguments)
+            match data.is_given() {
+                true => data.run(|_| contents.text(), None, &compile, stats),
+                false => run::run(
+                    |_| Ok(contents),
+                    Some(Language::Wist),
+                    &compile,
+                    stats,
+                    &Grants::default(),
+                    arguments,
+                ),
+            }
         }
-        Command::Check { file, compile } => inspect::check(&file, &compile).map(|()| 0),
+        Command::Check { file, compile, schema } => {
+            inspect::check(&file, &compile, schema.as_deref()).map(|()| 0)
+        }
         Command::Emit { file, stage, machine, compile } => {
             inspect::emit(&file, stage, machine.target, &compile).map(|()| 0)
         }

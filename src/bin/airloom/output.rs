@@ -16,6 +16,24 @@ pub enum Failure {
     File(String),
     Usage(String),
     Trap(Trap),
+    /// JSON that is malformed, or does not fit the rule.
+    Data(Place, String),
+    /// What a line of JSON has led to.
+    InLine(Place, Box<Failure>),
+}
+
+/// Somewhere in a file of data.
+pub struct Place {
+    pub file: String,
+    pub line: usize,
+    pub column: Option<usize>,
+}
+
+impl std::fmt::Display for Place {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "{}, line {}", self.file, self.line)?;
+        self.column.iter().try_for_each(|column| write!(f, ", column {column}"))
+    }
 }
 
 impl Failure {
@@ -27,6 +45,11 @@ impl Failure {
     /// Tells the user, and gives the exit status.
     pub fn report(self) -> u8 {
         match &self {
+            Failure::Data(place, message) if JSON.load(Relaxed) => note(&json::error_in_data(place, message)),
+            Failure::Data(place, message) => {
+                note(&format!("error: {}", printable(&format!("{place}: {message}"))))
+            }
+            Failure::InLine(..) => {}
             Failure::Rejected(errors) => diagnose(errors),
             Failure::Trap(trap) if JSON.load(Relaxed) => note(&json::trap(trap)),
             Failure::Trap(trap) => note(&trap.render(colored())),
@@ -38,7 +61,12 @@ impl Failure {
             }
         }
         match self {
-            Failure::Rejected(_) | Failure::File(_) => 1,
+            Failure::InLine(place, cause) => {
+                let status = cause.report();
+                Failure::Data(place, "the rule stopped at this line".to_owned()).report();
+                status
+            }
+            Failure::Rejected(_) | Failure::File(_) | Failure::Data(..) => 1,
             Failure::Usage(_) => 2,
             Failure::Trap(_) => 3,
         }

@@ -29,7 +29,7 @@ pub fn run(
     let engine = compile.engine(DEFAULT_PRESET)?;
     let contents = read(&engine.options().limits)?;
     let start = Instant::now();
-    let input = contents.into_input(language, &compile.set)?;
+    let input = contents.into_input(language, &compile.set, engine.dialect())?;
     let source = input.source().cloned();
     // SAFETY: raw pointers pass only under a trusted dialect, by which the user vouches for the program.
     let program =
@@ -65,7 +65,7 @@ fn execute(
     } else if !grants.is_empty() {
         return Err(Failure::Usage("only a WASI program takes --dir and --env".to_owned()));
     }
-    let mut values = bindings::values(decls, &compile.set)?;
+    let mut values = bindings::values(decls.bindings(), &compile.set)?;
     let arguments: Vec<_> = arguments.into_iter().map(OsString::into_encoded_bytes).collect();
     let wasi = grants.given_to(Wasi::new(arguments.clone()))?;
     let instance = store.instantiate(program, wasi.imports(program)).map_err(with_import_hint)?;

@@ -1,6 +1,6 @@
 //! Emission: allocated MIR to machine code.
 //!
-//! Blocks keep their flow order. Those that only jump on or trap are not emitted: jumps go straight to where
+//! Blocks keep their flow order, except that rare ones come last. Those that only jump on or trap are not emitted: jumps go straight to where
 //! they lead. The moves of a taken edge, and the stubs that raise traps, follow the last block.
 
 mod encoder;
@@ -215,6 +215,10 @@ impl<Asm: Encode> Emission<'_, Asm> {
                 };
         }
         self.e.layout.reverse();
+        // Stack maps are listed in flow order.
+        if !function.setting.has_stack_maps && function.blocks.iter().any(|block| block.is_rare) {
+            self.e.layout.sort_by_key(|&block| function.blocks[block].is_rare);
+        }
     }
 
     fn block(&mut self, block: BlockId) {
@@ -227,6 +231,11 @@ impl<Asm: Encode> Emission<'_, Asm> {
             }
         }
         self.e.asm.bind(self.e.destinations[block]);
+        // The cursor is wrong only past a rare block, or at one.
+        let is_earlier = |edit: &(u32, _)| (edit.0 as usize) < function.range(block).start;
+        if function.blocks[block].is_rare || edits.get(self.edit).is_some_and(is_earlier) {
+            self.edit = edits.partition_point(is_earlier);
+        }
         for index in function.range(block) {
             self.e.asm.locate(function.insts.items[index].pos);
             while let Some((_, step)) = edits.get(self.edit).filter(|edit| edit.0 as usize == index) {

@@ -106,6 +106,7 @@ impl Selection {
         out.slots.clone_from(&ssa.slots);
         locals::add_slot(ssa, out);
         out.blocks.resize(ssa.blocks.len(), mir::Block::default());
+        ssa.rare.iter().for_each(|&block| out.blocks[block].is_rare = true);
         out.virtuals.extend(ssa.nodes.iter().map(|node| {
             let ty = node.ty.unwrap_or(Type::I64);
             Virtual {

@@ -1,32 +1,25 @@
-//! Gives a checked program the entry point that its host calls: bindings become parameters or fields, and a batch
-//! gets its loop.
+//! Gives a checked program the entry point that its host calls: bindings become parameters or fields, accessors
+//! become loads, and a batch gets its loop.
 //!
 //! This runs after the policy check. The raw accesses that it adds reach only what the typed wrappers pass in.
 
+use rustc_hash::FxHashMap;
+
+use super::access;
+use super::handles::Proven;
 use crate::air::{Body, BodyBuilder, FunctionId, Imm, Inst, Linkage, LocalId, Module, Signature};
-use crate::catalog::{Constant, Control, Intrinsic, Opcode, OperandKind, Role, Type, TypeSpec};
+use crate::catalog::{Constant, Control, Opcode, OperandKind, Role, TrapKind, Type};
+use crate::front::wist::data::Cell;
 
 /// Where the value of an input lies.
 #[derive(Clone, Copy)]
-pub(super) enum Place {
+pub(super) enum Place<'a> {
     /// In the parameter with this index.
     Param(u32),
-    /// At this offset from the address in the first parameter.
-    Field(usize),
-}
-
-/// The raw load or store of a whole value.
-fn access(ty: Type, is_store: bool) -> Intrinsic {
-    let fits = |intrinsic: &Intrinsic| {
-        let info = intrinsic.info();
-        let (access, value) = match info.role {
-            Role::Load(access) if !is_store => (access, info.results.first().copied()),
-            Role::Store(access) if is_store => (access, info.params.get(1).copied()),
-            _ => return false,
-        };
-        !access.sandboxed && u32::from(access.bytes) == ty.bytes() && value == Some(TypeSpec::Fixed(ty))
-    };
-    Intrinsic::built_in().find(fits).expect("every scalar has a raw load and store")
+    /// A decimal, in that parameter and the next.
+    Words(u32),
+    /// From the address in the first parameter on.
+    Field(&'a Cell),
 }
 
 /// The index of the binding that an instruction names, and whether it assigns to it.
@@ -37,13 +30,13 @@ pub(super) fn binding_use(inst: &Inst) -> Option<(usize, bool)> {
 
 /// Gives `entry` these parameters, and takes each binding from its place. If other functions use bindings, the
 /// parameters are handed down to all.
-pub(super) fn bind(
+pub(super) fn bind<'a>(
     module: &mut Module,
     entry: FunctionId,
     params: &[Type],
-    place_of: impl Fn(usize) -> Place,
+    place_of: impl Fn(usize) -> Place<'a>,
 ) {
-    let bindings = std::mem::take(&mut module.decls_mut().bindings);
+    module.decls_mut().bindings.clear();
     let uses_bindings = |id| module.code(id).iter().any(|inst| binding_use(inst).is_some());
     let hands_down = module.bodies.ids().any(|id| id != entry && uses_bindings(id));
     let takes_params: Vec<bool> =
@@ -58,7 +51,7 @@ pub(super) fn bind(
         for mut inst in std::mem::take(&mut code.body.code) {
             code.at(inst.pos);
             if let Some((binding, is_store)) = binding_use(&inst) {
-                replace(&mut code, first, place_of(binding), bindings.as_slice()[binding].ty, is_store);
+                replace(&mut code, first, place_of(binding), is_store);
                 continue;
             }
             if inst.operand_kinds() == [OperandKind::Callee] && takes_params[inst.imm.part(0) as usize] {
@@ -70,15 +63,74 @@ pub(super) fn bind(
     }
 }
 
-fn replace(code: &mut BodyBuilder, first: u32, place: Place, ty: Type, is_store: bool) {
+fn replace(code: &mut BodyBuilder, first: u32, place: Place, is_store: bool) {
     match place {
-        Place::Param(index) if is_store => code.local_set(LocalId(first + index)),
-        Place::Param(index) => code.local_get(LocalId(first + index)),
-        Place::Field(offset) => {
-            code.local_get(LocalId(first)).push(offset as i64).ptr_add();
-            if is_store { code.swap() } else { code }.intrinsic(access(ty, is_store))
+        Place::Param(index) if is_store => _ = code.local_set(LocalId(first + index)),
+        Place::Param(index) => _ = code.local_get(LocalId(first + index)),
+        Place::Words(index) => {
+            code.local_get(LocalId(first + index)).local_get(LocalId(first + index + 1)).dec_join();
         }
+        Place::Field(cell) if is_store => access::write(code.local_get(LocalId(first)), cell),
+        Place::Field(cell) => access::read(code.local_get(LocalId(first)), cell),
+    }
+}
+
+/// Gives `entry` a parameter for each word of these read-only inputs, in order. `inputs` has `None` for an unused one.
+pub(super) fn bind_words(module: &mut Module, entry: FunctionId, inputs: impl Iterator<Item = Option<Type>>) {
+    let mut params = Vec::new();
+    let place = |ty: Option<Type>| {
+        let index = params.len() as u32;
+        match ty {
+            Some(Type::Dec) => params.extend([Type::I64; 2]),
+            ty => params.extend(ty),
+        }
+        if ty == Some(Type::Dec) { Place::Words(index) } else { Place::Param(index) }
     };
+    let places = Vec::from_iter(inputs.map(place));
+    bind(module, entry, &params, |input| places[input]);
+    return_words(module, entry);
+}
+
+/// Makes `entry` give a decimal as its two words, which reach the host sooner than a vector register does.
+pub(super) fn return_words(module: &mut Module, entry: FunctionId) {
+    let signature = module.decls.signature_of(entry);
+    if signature.results[..] != [Type::Dec] {
+        return;
+    }
+    let signature = Signature::new(&signature.params[..], [Type::I64; 2]);
+    module.decls_mut().functions[entry].signature = module.signature(signature);
+    let mut code = module.body(entry);
+    let split = |code: &mut BodyBuilder| _ = code.dup().dec_head().swap().dec_digits();
+    for inst in std::mem::take(&mut code.body.code) {
+        if inst.opcode == Opcode::Ret {
+            split(&mut code);
+        }
+        code.append(inst);
+    }
+    split(&mut code);
+}
+
+/// Puts the code of each accessor in the place of its calls.
+pub(super) fn inline_accessors(module: &mut Module, accessors: &FxHashMap<FunctionId, Proven>) {
+    for function in module.bodies.ids() {
+        let is_accessor = accessors.contains_key(&function);
+        if is_accessor {
+            let params = module.decls.signature_of(function).params.iter().copied().collect();
+            let declared = &mut module.decls_mut().functions[function];
+            (declared.linkage, declared.pure) = (Linkage::Private, false);
+            module.bodies[function] = Body { locals: params, ..Body::default() };
+            module.body(function).trap(TrapKind::Unreachable);
+        }
+        let mut code = module.body(function);
+        for inst in std::mem::take(&mut code.body.code) {
+            code.at(inst.pos);
+            match (inst.opcode == Opcode::Call).then(|| accessors.get(&inst.imm.callee().function)).flatten()
+            {
+                Some(proven) => access::inline(&mut code, &proven.accessor, proven.may_get_null),
+                None => _ = code.append(inst),
+            }
+        }
+    }
 }
 
 /// Puts a loop over rows around `formula`, and gives the function that holds it. That takes the address of each
@@ -112,12 +164,13 @@ pub(super) fn add_loop(module: &mut Module, formula: FunctionId) -> FunctionId {
     code.local_get(progress).local_get(row).i64_store();
     for (column, &(value, ty)) in (0..).map(LocalId).zip(values) {
         cell(&mut code, column, ty);
-        code.intrinsic(access(ty, false)).local_set(value);
+        access::load(&mut code, ty);
+        code.local_set(value);
     }
     variables.iter().for_each(|&(local, ty)| _ = code.push(Constant::zero(ty)).local_set(local));
     code.body.code.extend(body);
     cell(&mut code, output, result);
-    code.swap().intrinsic(access(result, true));
+    access::store(code.swap(), result);
     code.local_get(row)
         .push(1i64)
         .i64_add()

@@ -2,8 +2,7 @@
 
 use std::marker::PhantomData;
 
-use super::entry::{self, Place};
-use super::{Arguments, Draft, Linked, Output, Wanted};
+use super::{Arguments, Draft, Linked, Output, Wanted, entry};
 use crate::diag::{Diagnostics, Source};
 use crate::engine::Engine;
 use crate::front::wist::HostInput;
@@ -25,23 +24,16 @@ impl Engine {
         text: impl Into<Source>,
         names: A::Names<'_>,
     ) -> Result<Formula<A, R>, Diagnostics> {
-        let Draft { module, entry, source, .. } =
-            self.with_parameters::<A, R>(text.into(), names.as_ref())?;
+        let inputs = inputs_of::<A>(names.as_ref());
+        let Draft { mut module, entry, source, .. } =
+            self.prepare(text.into(), &inputs, Wanted::Exactly(R::result_type()))?;
+        entry::bind_words(&mut module, entry, inputs.iter().map(|input| Some(input.ty.air())));
         Ok(Formula { linked: self.link(module, entry, &source)?, types: PhantomData })
     }
+}
 
-    pub(super) fn with_parameters<A: Arguments, R: Output>(
-        &self,
-        source: Source,
-        names: &[&str],
-    ) -> Result<Draft, Diagnostics> {
-        let inputs: Vec<_> =
-            names.iter().zip(A::value_types()).map(|(&name, ty)| HostInput::new(name, ty)).collect();
-        let mut draft = self.prepare(source, &inputs, Wanted::Exactly(R::result_type()))?;
-        let params: Vec<_> = inputs.iter().map(|input| input.ty.air()).collect();
-        entry::bind(&mut draft.module, draft.entry, &params, |input| Place::Param(input as u32));
-        Ok(draft)
-    }
+pub(super) fn inputs_of<A: Arguments>(names: &[&str]) -> Vec<HostInput> {
+    names.iter().zip(A::value_types()).map(|(&name, ty)| HostInput::new(name, ty)).collect()
 }
 
 impl<A: Arguments, R: Output> Formula<A, R> {

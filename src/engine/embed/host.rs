@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use super::values::{Argument, Scalar, for_tuples, object_type};
-use crate::catalog::rows::{FromSlot, IntoSlot};
+use super::values::{Argument, Loan, Output, for_tuples, object_type};
+use crate::catalog::rows::FromSlot;
 use crate::catalog::{Intrinsic, Type};
 use crate::diag::{Code, Diagnostic, Diagnostics};
-use crate::front::wist::{CallStyle, HostSignature, ValueType};
-use crate::runtime::{Caller, HostError, HostFunction, HostType, Object, Value};
+use crate::front::wist::{CallStyle, HostSignature, ValueType, is_foreign};
+use crate::runtime::{Caller, HostError, HostFunction, HostType, Object};
 
 /// A Rust function that programs may call; [`Builder::function`](crate::engine::Builder::function) registers it.
 ///
@@ -48,7 +48,7 @@ impl HostFn {
     /// A function whose calls become an intrinsic, such as a row of [`intrinsics!`](crate::intrinsics).
     /// The row says whether it folds, and the dialect whether it is allowed.
     pub fn intrinsic(name: &str, intrinsic: Intrinsic) -> Result<HostFn, Diagnostics> {
-        if let Some(ty) = intrinsic.info().wide_types().next() {
+        if let Some(ty) = intrinsic.info().wide_types().find(|&ty| is_foreign(ty)) {
             let message = format!("`{intrinsic:?}` cannot be a function: Wist lacks the type {ty}");
             return Err(Diagnostic::new(Code::Unsupported, message).into());
         }
@@ -82,20 +82,22 @@ pub trait Hosted {
     fn functions() -> Vec<HostFn>;
 }
 
-/// What a host function can take: a [`Scalar`], `&str`, `String`, or `&T` of a [`HostType`].
+/// What a host function can take: a [`Scalar`](super::Scalar), a date, `&str`, `String`, or `&T` of a [`HostType`].
 ///
 /// # Safety
 /// As for [`Argument`].
 pub unsafe trait Parameter: Argument {
     /// The same, borrowed for one call.
     type Given<'a>;
-    /// # Safety
-    /// `bits` must be a live value of this type.
     #[doc(hidden)]
-    unsafe fn take<'a>(bits: u64, caller: &'a Caller) -> Result<Self::Given<'a>, HostError>;
+    const WORDS: usize;
+    /// # Safety
+    /// `slots` must start with a live value of this type.
+    #[doc(hidden)]
+    unsafe fn take<'a>(slots: &[u64], caller: &'a Caller) -> Result<Self::Given<'a>, HostError>;
 }
 
-/// What a host function can return: a [`Scalar`], `()`, `String`, `&str`, a value of a [`HostType`], or
+/// What a host function can return: a [`Scalar`](super::Scalar), a date, `()`, `String`, `&str`, a value of a [`HostType`], or
 /// a `Result` of one of these.
 ///
 /// # Safety
@@ -111,32 +113,46 @@ pub unsafe trait Outcome {
 #[doc(hidden)]
 #[derive(Debug)]
 pub enum Owned {
-    Bits(Option<u64>),
+    Nothing,
+    Bits(u64),
+    Words([u64; 2]),
     Text(Arc<str>),
     Object(Object),
 }
 
 impl Owned {
-    /// Its slot. The run keeps what that refers to.
     #[inline]
-    fn give(self, caller: &mut Caller) -> Option<u64> {
+    fn of_scalar(scalar: impl Argument) -> Owned {
+        match scalar.loan() {
+            Loan::Bits(bits) => Owned::Bits(bits),
+            Loan::Words(words) => Owned::Words(words),
+            Loan::Text(_) | Loan::Object(_) => unreachable!("a scalar borrows nothing"),
+        }
+    }
+
+    /// Puts it into the first slots. The run keeps what they refer to.
+    #[inline]
+    fn give(self, caller: &mut Caller, slots: &mut [u64]) {
         match self {
-            Owned::Bits(bits) => bits,
-            Owned::Text(text) => caller.run.lend(&Value::Str(text), Type::Str).map(|lent| lent.bits()),
-            Owned::Object(object) => Some(caller.run.objects.share(object)),
+            Owned::Nothing => {}
+            Owned::Bits(bits) => slots[0] = bits,
+            Owned::Words(words) => slots[..words.len()].copy_from_slice(&words),
+            Owned::Text(text) => slots[0] = caller.run.keep(text),
+            Owned::Object(object) => slots[0] = caller.run.objects.share(object),
         }
     }
 }
 
 macro_rules! parameters {
-    ($([$($generic:tt)*] $rust:ty => $given:ty: |$bits:ident, $caller:pat_param| $take:expr;)*) => {$(
+    ($([$($generic:tt)*] $rust:ty => $given:ty, $words:expr, |$slots:ident, $caller:pat_param| $take:expr;)*) => {$(
         // SAFETY: the slot is read as the type that is declared, and a handle is checked.
         unsafe impl<$($generic)*> Parameter for $rust {
             type Given<'a> = $given;
+            const WORDS: usize = $words;
 
             #[inline]
             #[allow(unused_unsafe)]
-            unsafe fn take<'a>($bits: u64, $caller: &'a Caller) -> Result<Self::Given<'a>, HostError> {
+            unsafe fn take<'a>($slots: &[u64], $caller: &'a Caller) -> Result<Self::Given<'a>, HostError> {
                 // SAFETY: the caller's promise.
                 Ok(unsafe { $take })
             }
@@ -163,26 +179,26 @@ macro_rules! outcomes {
 
 macro_rules! scalars {
     ($($rust:ty)*) => {
-        parameters! { $([] $rust => $rust: |bits, _| FromSlot::from_slot(bits);)* }
-        outcomes! { $([] $rust: scalar_type::<$rust>(), |value| Ok(Owned::Bits(value.into_slot()));)* }
+        parameters! { $([] $rust => $rust, size_of::<$rust>().div_ceil(8), |slots, _| Output::from_result(slots);)* }
+        outcomes! { $([] $rust: <$rust>::result_type(), |value| Ok(Owned::of_scalar(value));)* }
     };
 }
 
-fn scalar_type<T: Scalar>() -> Option<ValueType> {
-    T::result_type()
-}
-
 scalars!(bool i32 i64 f32 f64);
+#[cfg(feature = "decimal")]
+scalars!(rust_decimal::Decimal);
+#[cfg(feature = "dates")]
+scalars!(jiff::civil::Date);
 
 parameters! {
-    [] &str => &'a str: |bits, _| FromSlot::from_slot(bits);
-    [] String => String: |bits, _| <&str>::from_slot(bits).to_owned();
-    [T: HostType] &T => &'a T: |bits, caller|
-        caller.run.objects.get(bits).ok_or_else(|| format!("its argument is not the host's {}", T::NAME))?;
+    [] &str => &'a str, 1, |slots, _| FromSlot::from_slot(slots[0]);
+    [] String => String, 1, |slots, _| <&str>::from_slot(slots[0]).to_owned();
+    [T: HostType] &T => &'a T, 1, |slots, caller|
+        caller.run.objects.get(slots[0]).ok_or_else(|| format!("its argument is not the host's {}", T::NAME))?;
 }
 
 outcomes! {
-    [] (): None, |_nothing| Ok(Owned::Bits(None));
+    [] (): None, |_nothing| Ok(Owned::Nothing);
     [] &str: Some(Type::Str.into()), |text| Ok(Owned::Text(text.into()));
     [] String: Some(Type::Str.into()), |text| Ok(Owned::Text(text.into()));
     [T: HostType] T: Some(object_type::<T>()), |object| Ok(Owned::Object(Object::new::<T>(object)));
@@ -198,7 +214,7 @@ outcomes! {
 /// ```
 #[diagnostic::on_unimplemented(
     message = "this cannot be a host function",
-    note = "it must be `Fn + Send + Sync + 'static`, and take bool, i32, i64, f32, f64, `&str`, `String` or `&T` of a `HostType`",
+    note = "it must be `Fn + Send + Sync + 'static`, and take bool, i32, i64, f32, f64, `Decimal`, `Date`, `&str`, `String` or `&T` of a `HostType`",
     note = "it may return one of those scalars, `()`, `String`, `&str`, a `HostType`, or a `Result` of one"
 )]
 pub trait Callable<Shape> {
@@ -221,9 +237,9 @@ macro_rules! callable {
             Function: Fn($($item::Given<'a>),*) -> R,
         {
             #[inline]
-            unsafe fn call_on(&self, _slots: &[u64], _caller: &'a Caller) -> Result<Owned, HostError> {
+            unsafe fn call_on(&self, mut _slots: &[u64], _caller: &'a Caller) -> Result<Owned, HostError> {
                 // SAFETY: the caller's promise.
-                self($(unsafe { $item::take(_slots[$index], _caller) }?),*).own()
+                self($(unsafe { $item::take(_slots.split_off(..$item::WORDS).unwrap_or_default(), _caller) }?),*).own()
             }
         }
 
@@ -237,7 +253,7 @@ macro_rules! callable {
                 let body = move |caller: &mut Caller, slots: &mut [u64]| {
                     // SAFETY: a host function is called with arguments of its signature.
                     let result = unsafe { CallableFor::<($($item,)*)>::call_on(&self, slots, caller) }?;
-                    result.give(caller).into_iter().for_each(|bits| slots[0] = bits);
+                    result.give(caller, slots);
                     Ok(())
                 };
                 // SAFETY: the two bounds differ only in lifetimes, so the result is of the type that `R` declares.

@@ -5,11 +5,15 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::values::RESULT_WORDS;
 use super::{Arguments, Loan, Output};
 use crate::air::FunctionId;
+use crate::catalog::Constant;
 use crate::catalog::rows::Str;
+use crate::catalog::slots::unpack;
+use crate::front::wist::ValueType;
 use crate::runtime::context::Run;
-use crate::runtime::{Meter, Standalone, Trap};
+use crate::runtime::{Meter, Standalone, Trap, Value};
 
 /// A compiled program and its entry point.
 #[derive(Clone)]
@@ -23,7 +27,7 @@ pub(super) struct Linked {
 impl Linked {
     #[inline(always)]
     pub fn direct_for<A: Arguments, R: Output>(&self) -> Option<NonZeroUsize> {
-        self.direct.filter(|_| A::ARE_SCALARS && !R::IS_BORROWED)
+        self.direct.filter(|_| A::ARE_IN_REGISTERS && R::IS_IN_REGISTER)
     }
 
     /// Calls it in the fastest way that these types allow.
@@ -65,14 +69,15 @@ impl Linked {
         }
         let mut addresses = texts.iter().map(|text| &raw const *text as u64);
         for &loan in loans {
-            slots.push(match loan {
-                Loan::Bits(bits) => bits,
-                Loan::Text(_) => addresses.next().unwrap_or(0),
+            match loan {
+                Loan::Bits(bits) => slots.push(bits),
+                Loan::Words(words) => slots.extend(words),
+                Loan::Text(_) => slots.extend(addresses.next()),
                 // SAFETY: the run ends with this function.
-                Loan::Object(object) => unsafe { run.objects.lend(object) },
-            });
+                Loan::Object(object) => slots.push(unsafe { run.objects.lend(object) }),
+            }
         }
-        slots.push(0);
+        slots.extend([0; RESULT_WORDS]);
         // SAFETY: the caller's promise, and the texts outlive the call.
         unsafe { self.finish(&mut slots, &mut run, meter) }
     }
@@ -103,11 +108,41 @@ impl Linked {
         // SAFETY: the caller's promise; the result is read while the run is alive.
         unsafe {
             self.standalone.call(self.entry, slots, &mut [], run, meter)?;
-            Ok(R::from_result(slots[0]))
+            Ok(R::from_result(slots))
+        }
+    }
+
+    /// As [`Linked::call_on_scalars`], for a result whose type is known only now.
+    ///
+    /// # Safety
+    /// As there, with `result` in the place of `R`.
+    pub unsafe fn call_for_value(
+        &self,
+        slots: &mut [u64],
+        result: Option<&ValueType>,
+        meter: Option<&mut Meter>,
+    ) -> Result<Option<Value>, Trap> {
+        let mut run = Run::without_store();
+        // SAFETY: the caller's promise; the result is read while the run is alive.
+        unsafe {
+            self.standalone.call(self.entry, slots, &mut [], &mut run, meter)?;
+            Ok(result.and_then(|ty| Some(value_of(&run, unpack([ty.air()], slots).next()?, ty))))
         }
     }
 
     pub fn code_bytes(&self) -> usize {
         self.standalone.program().code_bytes()
+    }
+}
+
+/// What the host sees of a value that a program has left.
+///
+/// # Safety
+/// `raw` must be a value of this type, and `run` must still hold its strings.
+pub(super) unsafe fn value_of(run: &Run, raw: Constant, ty: &ValueType) -> Value {
+    match ty {
+        ValueType::Object(_) => run.objects.shared(raw.bits()).map_or(Value::Ref(0), Value::Object),
+        // SAFETY: the caller's promise is the same.
+        _ => unsafe { run.value(raw) },
     }
 }

@@ -1,12 +1,18 @@
 //! Wist for application developers: text is compiled once, and then called like a Rust function.
 //!
-//! The four ways to call share one way through: lower ► the engine's route ► [`fold`] ► [`entry`] ► the backend.
+//! All the ways to call share one way through: lower ► the engine's route ► [`fold`] ► [`entry`] ► the backend.
 
+mod access;
 mod batch;
+pub mod columns;
 mod entry;
 mod fold;
 mod formula;
+mod handles;
 mod host;
+#[cfg(feature = "json")]
+pub mod json;
+mod layout;
 mod linked;
 mod rule;
 mod script;
@@ -16,11 +22,14 @@ mod vectors;
 
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
+
 pub use batch::{Batch, BatchError};
 pub use formula::Formula;
 pub use host::{Callable, HostFn, Hosted, Outcome, Parameter};
+pub use layout::{Field, FieldOf, InPlace, Readable, Writable, record_cell};
 use linked::Linked;
-pub use rule::{Bindings, Field, Rule};
+pub use rule::{Bindings, Rule};
 pub use script::{Script, Summary};
 pub(super) use shared::Hosts;
 pub use values::{Argument, Arguments, Loan, Output, Row, Scalar};
@@ -47,6 +56,7 @@ struct Draft {
     entry: FunctionId,
     source: Source,
     summary: Summary,
+    accessors: FxHashMap<FunctionId, handles::Proven>,
 }
 
 impl Engine {
@@ -62,14 +72,25 @@ impl Engine {
                 let message = format!("the program yields a value of type {ty}, but the host takes none");
                 let error =
                     Diagnostic::new(Code::Discarded, message).at(last.map(|it| it.pos).unwrap_or_default());
-                return Err(Diagnostics::from(error).in_source(&source));
+                let all = Vec::from_iter(lowered.warnings.iter().cloned().chain([error]));
+                return Err(Diagnostics::from(all).in_source(&source));
             }
             (Wanted::Exactly(result), _) | (Wanted::Anything, result) => result,
         };
         let mut report = Report { warnings: lowered.warnings.to_vec(), ..Report::default() };
         let input = Input::new(lowered.module, Some(source.clone()));
-        let mut module = self.reporting(&mut report).air_for_backend(input, &self.safe)?.into_module();
-        let entry = module.decls.main.filter(|_| keeps_to(&module, inputs)).ok_or_else(|| {
+        let verified = self.reporting(&mut report).air_for_backend(input, &self.safe)?;
+        let keeps_inputs = keeps_to(&verified.module, inputs);
+        let accessors = match lowered.accessors {
+            accessors if keeps_inputs && !accessors.is_empty() => {
+                handles::prove(&verified, accessors, inputs).ok_or_else(|| {
+                    Diagnostic::new(Code::Internal, "a pass made the program read data as another type")
+                })?
+            }
+            _ => FxHashMap::default(),
+        };
+        let mut module = verified.into_module();
+        let entry = module.decls.main.filter(|_| keeps_inputs).ok_or_else(|| {
             Diagnostic::new(Code::Internal, "a pass gave the program state of its own, or changed its inputs")
         })?;
         let signature =
@@ -83,16 +104,23 @@ impl Engine {
             entry,
             source,
             summary: Summary { result, used_inputs: lowered.used_inputs, warnings },
+            accessors,
         })
     }
 
     /// As [`Engine::draft`], for a program that will run.
     fn prepare(&self, source: Source, inputs: &[HostInput], wanted: Wanted) -> Result<Draft, Diagnostics> {
-        let mut draft = self.draft(source, inputs, wanted)?;
+        self.draft(source, inputs, wanted).map(|draft| self.ready(draft))
+    }
+
+    fn ready(&self, mut draft: Draft) -> Draft {
         if self.options.optimize && !self.hosts.foldable.is_empty() {
             fold::host_calls(&mut draft.module, &self.hosts);
         }
-        Ok(draft)
+        if !draft.accessors.is_empty() {
+            entry::inline_accessors(&mut draft.module, &draft.accessors);
+        }
+        draft
     }
 
     fn link(&self, module: Module, entry: FunctionId, source: &Source) -> Result<Linked, Diagnostics> {

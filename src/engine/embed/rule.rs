@@ -5,7 +5,8 @@ use std::marker::PhantomData;
 use smallvec::SmallVec;
 
 use super::entry::{self, Place};
-use super::{Argument, Arguments, Draft, Linked, Loan, Output, Scalar, Wanted};
+use super::layout::{Field, Lender, Way};
+use super::{Arguments, Draft, Linked, Loan, Output, Summary, Wanted};
 use crate::catalog::Type;
 use crate::diag::{Diagnostics, Source};
 use crate::engine::Engine;
@@ -21,8 +22,6 @@ pub unsafe trait Bindings {
     const HAS_MUTABLE_FIELDS: bool;
     #[doc(hidden)]
     fn fields() -> Vec<Field>;
-    #[doc(hidden)]
-    fn loan(&self, field: usize) -> Loan<'_>;
 
     /// Its fields as inputs, for [`Engine::validate`].
     fn inputs() -> Vec<HostInput> {
@@ -30,29 +29,11 @@ pub unsafe trait Bindings {
     }
 }
 
-#[doc(hidden)]
-#[derive(Debug)]
-pub struct Field {
-    input: HostInput,
-    /// Strings and objects have none, since they are lent for each run.
-    offset: Option<usize>,
-}
-
-impl Field {
-    pub fn read_only<T: Argument>(name: &str, offset: usize) -> Field {
-        Field { input: HostInput::new(name, T::value_type()), offset: T::IS_SCALAR.then_some(offset) }
-    }
-
-    pub fn mutable<T: Scalar>(name: &str, offset: usize) -> Field {
-        Field { input: HostInput::new(name, T::value_type()).mutable(), offset: Some(offset) }
-    }
-}
-
 /// A program that runs on a `B` and yields an `R`. Clones share its code, which is freed with the last.
 pub struct Rule<B, R> {
     linked: Linked,
-    /// The fields that follow the struct's address as arguments.
-    lent: Box<[usize]>,
+    /// The objects that follow the struct's address as arguments.
+    lent: Box<[Lender]>,
     /// Covariant, so that a rule on `Order<'static>` takes any `Order<'a>` too.
     types: PhantomData<fn() -> (B, R)>,
 }
@@ -62,23 +43,33 @@ crate::base::opaque_debug!(Rule<B, R>);
 impl Engine {
     /// Compiles Wist whose inputs are the fields of `B`.
     pub fn rule<B: Bindings, R: Output>(&self, text: impl Into<Source>) -> Result<Rule<B, R>, Diagnostics> {
-        let (inputs, offsets): (Vec<_>, Vec<_>) =
-            B::fields().into_iter().map(|it| (it.input, it.offset)).unzip();
+        let (inputs, ways): (Vec<_>, Vec<_>) = B::fields().into_iter().map(|it| (it.input, it.way)).unzip();
         let Draft { mut module, entry, source, .. } =
             self.prepare(text.into(), &inputs, Wanted::Exactly(R::result_type()))?;
-        let mut places: Vec<_> = offsets.iter().map(|offset| offset.map(Place::Field)).collect();
-        let (mut params, mut lent) = (vec![Type::Ptr], Vec::new());
+        let (mut places, mut lent) = (vec![None; ways.len()], Vec::new());
         for (field, _) in module.bodies.iter().flat_map(|body| &body.code).filter_map(entry::binding_use) {
-            places[field].get_or_insert_with(|| {
-                lent.push(field);
-                params.push(inputs[field].ty.air());
-                Place::Param(lent.len() as u32)
+            places[field].get_or_insert_with(|| match &ways[field] {
+                Way::InPlace(cell) => Place::Field(cell),
+                Way::Lent(lender) => {
+                    lent.push(*lender);
+                    Place::Param(lent.len() as u32)
+                }
             });
         }
+        let params = Vec::from_iter([Type::Ptr].into_iter().chain(lent.iter().map(|_| Type::Ref)));
         entry::bind(&mut module, entry, &params, |field| places[field].expect("each used field has a place"));
+        entry::return_words(&mut module, entry);
         let mut linked = self.link(module, entry, &source)?;
-        linked.direct = linked.direct.filter(|_| lent.is_empty() && !R::IS_BORROWED);
+        linked.direct = linked.direct.filter(|_| lent.is_empty() && R::IS_IN_REGISTER);
         Ok(Rule { linked, lent: lent.into(), types: PhantomData })
+    }
+
+    /// Checks Wist as [`Engine::rule`] would, and generates no code. The error has the warnings too.
+    pub fn validate_rule<B: Bindings, R: Output>(
+        &self,
+        text: impl Into<Source>,
+    ) -> Result<Summary, Diagnostics> {
+        self.validate_as(text, &B::inputs(), R::result_type())
     }
 }
 
@@ -130,7 +121,7 @@ impl<B: Bindings, R: Output> Rule<B, R> {
             match self.linked.direct.filter(|_| meter.is_none()) {
                 Some(address) => Ok((bindings as i64,).pass_to(address.get())),
                 None if self.lent.is_empty() => {
-                    self.linked.call_on_scalars(&mut [bindings as u64], meter).map_err(|trap| *trap)
+                    self.linked.call_on_scalars(&mut [bindings as u64, 0], meter).map_err(|trap| *trap)
                 }
                 None => self.enter_with_loans(bindings, meter).map_err(|trap| *trap),
             }
@@ -145,7 +136,9 @@ impl<B: Bindings, R: Output> Rule<B, R> {
         loans.push(Loan::Bits(bindings as u64));
         // SAFETY: it was compiled for these types. A loan borrows what a field points to, not the struct itself.
         unsafe {
-            self.lent.iter().for_each(|&field| loans.push((*bindings).loan(field)));
+            let object =
+                |&Lender(offset, object): &Lender| Loan::Object(&*object(bindings.byte_add(offset).cast()));
+            loans.extend(self.lent.iter().map(object));
             self.linked.call(&loans, meter)
         }
     }

@@ -4,8 +4,10 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::{Draft, Linked, Wanted};
-use crate::catalog::Constant;
+use super::values::RESULT_WORDS;
+use super::{Draft, Linked, Wanted, linked};
+use crate::catalog::slots::unpack;
+use crate::catalog::{Constant, Type};
 use crate::diag::{Code, Diagnostic, Diagnostics, Source};
 use crate::engine::Engine;
 use crate::front::wist::{self, HostInput, ValueType};
@@ -40,6 +42,17 @@ impl Engine {
         Ok(self.draft(text.into(), inputs, Wanted::Anything)?.summary)
     }
 
+    /// The same, for a program that must yield this type, or with `None` nothing. It is what a service would call
+    /// when a rule is saved: the error has the warnings too.
+    pub fn validate_as(
+        &self,
+        text: impl Into<Source>,
+        inputs: &[HostInput],
+        result: Option<ValueType>,
+    ) -> Result<Summary, Diagnostics> {
+        Ok(self.draft(text.into(), inputs, Wanted::Exactly(result))?.summary)
+    }
+
     /// The names that a text uses without declaring them, in the order of their first use.
     pub fn free_variables(&self, text: impl Into<Source>) -> Result<Vec<String>, Diagnostics> {
         wist::free_variables(&text.into(), &self.environment())
@@ -52,7 +65,16 @@ impl Engine {
         inputs: impl Into<Arc<[HostInput]>>,
     ) -> Result<Script, Diagnostics> {
         let inputs = inputs.into();
-        let Draft { module, entry, source, summary } =
+        if let Some(HostInput { name, ty, .. }) =
+            inputs.iter().find(|it| !matches!(it.ty, ValueType::Plain(_) | ValueType::Object(_)))
+        {
+            let error =
+                Diagnostic::new(Code::Unsupported, format!("a script cannot take the input `{name}: {ty}`"));
+            return Err(error
+                .hint("a rule on a struct or on JSON takes records, lists and missing values".to_owned())
+                .into());
+        }
+        let Draft { module, entry, source, summary, .. } =
             self.prepare(text.into(), &inputs, Wanted::Anything)?;
         Ok(Script { linked: self.link(module, entry, &source)?, inputs, result: summary.result })
     }
@@ -88,14 +110,15 @@ impl Script {
             );
             return Err(Diagnostic::new(Code::Argument, message).into());
         }
-        let (mut run, mut result, mut words) = (Run::without_store(), [0], SmallVec::<[u64; 16]>::new());
+        let (mut run, mut result, mut words) =
+            (Run::without_store(), [0; RESULT_WORDS], SmallVec::<[u64; 16]>::new());
         for (value, HostInput { name, ty, .. }) in values.iter().zip(&*self.inputs) {
-            let word = match (value, ty) {
+            let lent = match (value, ty) {
                 (Value::Object(object), ValueType::Object(wanted)) if object.type_name() == &**wanted => {
-                    Some(run.objects.share(object.clone()))
+                    Some(Constant::new(Type::Ref, run.objects.share(object.clone())))
                 }
-                (_, ValueType::Object(_)) => None,
-                (_, ValueType::Plain(ty)) => run.lend(value, *ty).map(Constant::bits),
+                (_, ValueType::Plain(ty)) => run.lend(value, *ty),
+                _ => None,
             };
             let refuse = || {
                 Diagnostic::new(
@@ -106,24 +129,23 @@ impl Script {
                     ),
                 )
             };
-            // Each binding has a word, and is little-endian on every host.
-            words.push(word.ok_or_else(refuse)?.to_le());
+            // Each binding has whole words, and is little-endian on every host.
+            words.extend(lent.ok_or_else(refuse)?.words().map(u64::to_le));
         }
         // SAFETY: the entry point takes nothing, and each word was checked against its binding.
         let outcome = unsafe {
             self.linked.standalone.call(self.linked.entry, &mut result, &mut words, &mut run, meter)
         };
-        let value_of = |bits, ty: &ValueType| match ty {
-            ValueType::Object(_) => run.objects.shared(bits).map_or(Value::Ref(0), Value::Object),
-            // SAFETY: verified code left a value of this type, and the run still holds its strings.
-            ValueType::Plain(ty) => unsafe { run.value(Constant::new(*ty, bits)) },
-        };
-        for ((value, input), &bits) in values.iter_mut().zip(&*self.inputs).zip(&words) {
+        // SAFETY: verified code left a value of this type, and the run still holds its strings.
+        let value_of = |raw, ty| unsafe { linked::value_of(&run, raw, ty) };
+        words.iter_mut().for_each(|word| *word = u64::from_le(*word));
+        let bindings = unpack(self.inputs.iter().map(|input| input.ty.air()), &words);
+        for ((value, input), raw) in values.iter_mut().zip(&*self.inputs).zip(bindings) {
             if input.mutable {
-                *value = value_of(u64::from_le(bits), &input.ty);
+                *value = value_of(raw, &input.ty);
             }
         }
         outcome?;
-        Ok(self.result.as_ref().map(|ty| value_of(result[0], ty)))
+        Ok(self.result.as_ref().and_then(|ty| Some(value_of(unpack([ty.air()], &result).next()?, ty))))
     }
 }

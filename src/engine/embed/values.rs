@@ -4,72 +4,83 @@ use std::any::Any;
 use std::sync::Arc;
 
 use crate::catalog::Type;
+#[cfg(feature = "dates")]
+use crate::catalog::date;
+#[cfg(feature = "decimal")]
+use crate::catalog::decimal;
 use crate::catalog::rows::{FromSlot, IntoSlot};
 use crate::front::wist::ValueType;
 use crate::runtime::HostType;
+
+/// The most slots that a result takes.
+pub(super) const RESULT_WORDS: usize = 2;
 
 /// An argument on its way into a call.
 #[doc(hidden)]
 #[derive(Clone, Copy, Debug)]
 pub enum Loan<'a> {
     Bits(u64),
+    Words([u64; 2]),
     Text(&'a str),
     Object(&'a dyn Any),
 }
 
-/// What a program can be given: a [`Scalar`], `&str`, `String`, or `&T` or `Arc<T>` of a [`HostType`].
+/// What a program can be given: a [`Scalar`], a date, `&str`, `String`, or `&T` or `Arc<T>` of a [`HostType`].
 ///
 /// # Safety
 /// Generated code relies on the hidden items, so only Airloom implements this.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be passed to a program",
-    note = "use bool, i32, i64, f32, f64, `&str`, `String`, or `&T` or `Arc<T>` of a `HostType`; a field can be left out with `#[binding(skip)]`"
+    note = "use bool, i32, i64, f32, f64, `Decimal`, `Date`, `&str`, `String`, or `&T` or `Arc<T>` of a `HostType`"
 )]
 pub unsafe trait Argument {
     /// How a direct call passes it.
     #[doc(hidden)]
     type Register: Default;
+    /// Whether it borrows nothing.
     #[doc(hidden)]
     const IS_SCALAR: bool = false;
+    #[doc(hidden)]
+    const IS_IN_REGISTER: bool = false;
     #[doc(hidden)]
     fn value_type() -> ValueType;
     #[doc(hidden)]
     fn loan(&self) -> Loan<'_>;
-    /// Only scalars are passed directly.
+    /// Used only if `IS_IN_REGISTER`.
     #[doc(hidden)]
     fn register(&self) -> Self::Register {
         Default::default()
     }
 }
 
-/// What a program can yield: a [`Scalar`], `String`, or `()` for null.
+/// What a program can yield: a [`Scalar`], a date, `String`, or `()` for null.
 ///
 /// # Safety
 /// As for [`Argument`].
 #[diagnostic::on_unimplemented(
     message = "a program cannot give a `{Self}`",
-    note = "use bool, i32, i64, f32, f64, `String` or `()`"
+    note = "use bool, i32, i64, f32, f64, `Decimal`, `Date`, `String` or `()`"
 )]
 pub unsafe trait Output: Default {
     /// How a direct call returns it.
     #[doc(hidden)]
     type Returned;
     #[doc(hidden)]
-    const IS_BORROWED: bool = false;
+    const IS_IN_REGISTER: bool = true;
     #[doc(hidden)]
     fn result_type() -> Option<ValueType>;
     /// # Safety
-    /// `bits` must be a live value of this type.
+    /// `slots` must start with a live value of this type.
     #[doc(hidden)]
-    unsafe fn from_result(bits: u64) -> Self;
-    /// A borrowed result is never returned directly.
+    unsafe fn from_result(slots: &[u64]) -> Self;
+    /// Used only if `IS_IN_REGISTER`.
     #[doc(hidden)]
     fn from_register(_register: Self::Returned) -> Self {
         Self::default()
     }
 }
 
-/// `bool`, `i32`, `i64`, `f32` or `f64`: what a program can read and write in the host's own memory.
+/// `bool`, `i32`, `i64`, `f32`, `f64` or `Decimal`: what a program can read and write in the host's own memory.
 ///
 /// # Safety
 /// As for [`Argument`].
@@ -84,6 +95,7 @@ macro_rules! scalars {
         unsafe impl Argument for $rust {
             type Register = $register;
             const IS_SCALAR: bool = true;
+            const IS_IN_REGISTER: bool = true;
 
             fn value_type() -> ValueType {
                 Type::$ty.into()
@@ -109,9 +121,9 @@ macro_rules! scalars {
             }
 
             #[inline]
-            unsafe fn from_result(bits: u64) -> $rust {
+            unsafe fn from_result(slots: &[u64]) -> $rust {
                 // SAFETY: the caller's promise is the same.
-                unsafe { FromSlot::from_slot(bits) }
+                unsafe { FromSlot::from_slot(slots[0]) }
             }
 
             #[inline]
@@ -129,6 +141,53 @@ scalars! {
     f32: F32 in f32, f32::from, f32::from;
     f64: F64 in f64, f64::from, f64::from;
 }
+
+/// For a type that is converted on its way into slots and out of them.
+#[cfg(any(feature = "dates", feature = "decimal"))]
+macro_rules! converted {
+    ($rust:ty: $ty:ident, |$value:ident| $loan:expr, |$slots:ident| $read:expr) => {
+        // SAFETY: the loan has the words of the type that is named.
+        unsafe impl Argument for $rust {
+            type Register = u64;
+            const IS_SCALAR: bool = true;
+
+            fn value_type() -> ValueType {
+                Type::$ty.into()
+            }
+
+            #[inline]
+            fn loan(&self) -> Loan<'_> {
+                let $value = *self;
+                $loan
+            }
+        }
+
+        // SAFETY: any words give some value.
+        unsafe impl Output for $rust {
+            type Returned = u64;
+            const IS_IN_REGISTER: bool = false;
+
+            fn result_type() -> Option<ValueType> {
+                Some(Self::value_type())
+            }
+
+            #[inline]
+            unsafe fn from_result($slots: &[u64]) -> $rust {
+                $read
+            }
+        }
+    };
+}
+
+#[cfg(feature = "decimal")]
+converted!(rust_decimal::Decimal: Dec, |value| Loan::Words(decimal::words(value)), |slots| decimal::of_words([slots[0], slots[1]]));
+
+// SAFETY: with rust_decimal's feature `c-repr`, it has the bytes of a `dec`.
+#[cfg(feature = "decimal")]
+unsafe impl Scalar for rust_decimal::Decimal {}
+
+#[cfg(feature = "dates")]
+converted!(jiff::civil::Date: Date, |value| Loan::Bits(u64::from(date::days(value) as u32)), |slots| date::of_program(slots[0] as i32));
 
 pub(super) fn object_type<T: HostType>() -> ValueType {
     ValueType::Object(T::NAME.into())
@@ -168,21 +227,21 @@ unsafe impl Output for () {
         None
     }
 
-    unsafe fn from_result(_: u64) {}
+    unsafe fn from_result(_: &[u64]) {}
 }
 
 // SAFETY: the text is copied while the call still holds it.
 unsafe impl Output for String {
     type Returned = u64;
-    const IS_BORROWED: bool = true;
+    const IS_IN_REGISTER: bool = false;
 
     fn result_type() -> Option<ValueType> {
         Some(Type::Str.into())
     }
 
-    unsafe fn from_result(bits: u64) -> String {
+    unsafe fn from_result(slots: &[u64]) -> String {
         // SAFETY: the caller's promise is the same.
-        unsafe { <&str>::from_slot(bits) }.to_owned()
+        unsafe { <&str>::from_slot(slots[0]) }.to_owned()
     }
 }
 
@@ -200,10 +259,12 @@ pub unsafe trait Arguments {
     #[doc(hidden)]
     const ARE_SCALARS: bool;
     #[doc(hidden)]
+    const ARE_IN_REGISTERS: bool;
+    #[doc(hidden)]
     fn value_types() -> Vec<ValueType>;
     #[doc(hidden)]
     fn loans(&self) -> impl AsRef<[Loan<'_>]>;
-    /// The bits of each, if all are scalars, and a slot to spare.
+    /// The bits of each, if all are scalars, and room for a result.
     #[doc(hidden)]
     fn slots(&self) -> impl AsMut<[u64]>;
     /// # Safety
@@ -237,12 +298,29 @@ macro_rules! for_tuples {
 }
 pub(super) use for_tuples;
 
+/// The words of some scalars, and then zeros.
+#[inline(always)]
+fn packed<const N: usize>(loans: &[Loan]) -> [u64; N] {
+    let (mut slots, mut next) = ([0; N], 0);
+    for loan in loans {
+        let words = match loan {
+            Loan::Bits(bits) => std::slice::from_ref(bits),
+            Loan::Words(words) => words,
+            Loan::Text(_) | Loan::Object(_) => &[],
+        };
+        slots[next..next + words.len()].copy_from_slice(words);
+        next += words.len();
+    }
+    slots
+}
+
 macro_rules! tuple {
     ($length:tt: $($item:ident $index:tt)*) => {
         // SAFETY: each list has an entry per item, in order.
         unsafe impl<$($item: Argument),*> Arguments for ($($item,)*) {
             type Names<'a> = [&'a str; $length];
             const ARE_SCALARS: bool = true $(&& $item::IS_SCALAR)*;
+            const ARE_IN_REGISTERS: bool = true $(&& $item::IS_IN_REGISTER)*;
 
             fn value_types() -> Vec<ValueType> {
                 vec![$($item::value_type()),*]
@@ -255,7 +333,7 @@ macro_rules! tuple {
 
             #[inline]
             fn slots(&self) -> impl AsMut<[u64]> {
-                [$(if let Loan::Bits(bits) = self.$index.loan() { bits } else { 0 },)* 0]
+                packed::<{ 2 * $length + RESULT_WORDS }>(self.loans().as_ref())
             }
 
             #[inline(always)]

@@ -83,6 +83,25 @@ pub enum Syntax {
     /// Its span, as that of `Goto`, is `@name`.
     Label,
     Goto,
+    /// `record Member`. Its span is the member's name.
+    Member,
+    /// `list index Index`. Its span, as that of `List`, is that of the brackets.
+    Index,
+    /// `elements… List`, with their count.
+    List(u32),
+    /// `list Each value EndEach`, for `f(list, x => value)`. Its span is `x`, and it has that of `f`.
+    /// `a in list` is stored as `a Hold list Each Held Element == EndEach Release`, with no `f`.
+    Each(Option<Span>),
+    Element,
+    /// With the end of the call.
+    EndEach(u32),
+    /// Keeps a value for each `Held` up to the `Release`. `a in [b, c]` is stored as `a == b or a == c` in this way.
+    Hold,
+    Held,
+    Release,
+    /// `a Present Else b EndFallback`, for `a ?? b`.
+    Present,
+    EndFallback,
 }
 
 /// From the start of one span to the end of another.

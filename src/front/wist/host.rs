@@ -3,19 +3,26 @@
 use std::fmt;
 use std::sync::Arc;
 
+use super::data::{ListType, Payload, RecordType};
 use super::rows::type_named;
 use crate::air::Signature;
 use crate::catalog::{Intrinsic, Regions, Type, TypeSpec};
 use crate::diag::{Code, Diagnostic};
 
-/// The type of a Wist value: an AIR type, or a type of host objects, which mixes with no other.
+/// The type of a Wist value.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ValueType {
-    /// A bool, number or string.
+    /// A bool, number, date or string.
     Plain(Type),
     /// An opaque object of the host type with this name. In AIR it is a `ref`.
     Object(Arc<str>),
+    /// Named members. In AIR it is a `ref`, as the next two are.
+    Record(RecordType),
+    /// Elements of one type.
+    List(ListType),
+    /// A value that may be missing.
+    Optional(Payload),
 }
 
 impl ValueType {
@@ -28,7 +35,8 @@ impl ValueType {
     pub fn air(&self) -> Type {
         match self {
             ValueType::Plain(ty) => *ty,
-            ValueType::Object(_) => Type::Ref,
+            ValueType::Object(_) | ValueType::Record(_) | ValueType::List(_) => Type::Ref,
+            ValueType::Optional(payload) => payload.carrier(),
         }
     }
 }
@@ -44,6 +52,9 @@ impl fmt::Display for ValueType {
         match self {
             ValueType::Plain(ty) => ty.fmt(f),
             ValueType::Object(name) => name.fmt(f),
+            ValueType::Record(record) => record.fmt(f),
+            ValueType::List(list) => write!(f, "[{}]", list.element().value_type()),
+            ValueType::Optional(payload) => write!(f, "{}?", payload.ty()),
         }
     }
 }
@@ -73,13 +84,17 @@ impl HostInput {
         HostInput { mutable: true, ..self }
     }
 
-    /// A value of Wist takes one slot.
     pub(super) fn check(&self) -> Result<(), Diagnostic> {
         let HostInput { name, ty, .. } = self;
         let refuse =
             || Diagnostic::new(Code::Unsupported, format!("the input `{name}` is a {ty}, which Wist lacks"));
-        if ty.air().is_wide() { Err(refuse()) } else { Ok(()) }
+        if is_foreign(ty.air()) { Err(refuse()) } else { Ok(()) }
     }
+}
+
+/// Whether Wist lacks the type. Of those that take several slots, it has only decimals.
+pub(crate) fn is_foreign(ty: Type) -> bool {
+    ty.is_wide() && ty != Type::Dec
 }
 
 /// How a program calls a host function.

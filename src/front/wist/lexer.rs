@@ -3,8 +3,9 @@
 use unicode_ident::{is_xid_continue, is_xid_start};
 
 use super::ast::Literal;
-use super::rows::{Keyword, NUMBERS, OPERATORS, Operator};
+use super::rows::{DECIMALS, Keyword, NUMBERS, OPERATORS, Operator, Role};
 use super::{Language, error};
+use crate::catalog::Type;
 use crate::diag::{Code, Diagnostic, Span, describe_char};
 use crate::dialect::LanguageModule;
 
@@ -13,14 +14,18 @@ pub enum Kind {
     Number(Literal),
     String(u32),
     Name,
+    /// Any name between backticks.
+    Quoted,
     /// `@name`.
     Label,
     Keyword(Keyword),
     /// Of two with one spelling, the one that stands between operands.
     Operator(&'static Operator),
-    /// One of `( ) , ; : . =`.
+    /// One of `( ) [ ] , ; : . =`.
     Mark(u8),
     Arrow,
+    /// `=>`.
+    Gives,
     /// Text that has been reported already.
     Invalid,
     End,
@@ -132,7 +137,12 @@ impl<'a> Lexer<'a> {
         match (first, self.byte(1)) {
             ('0'..='9', _) | ('.', b'0'..=b'9') => return self.number(start),
             ('"', _) => return self.string(start),
-            ('(' | ')' | ',' | ';' | ':' | '.', _) => {
+            ('`', _) => return self.quoted(start),
+            ('=', b'>') => {
+                self.at += 2;
+                return Ok(Kind::Gives);
+            }
+            ('(' | ')' | '[' | ']' | ',' | ';' | ':' | '.', _) => {
                 self.at += 1;
                 return Ok(Kind::Mark(first as u8));
             }
@@ -154,8 +164,7 @@ impl<'a> Lexer<'a> {
             }
             _ if first == '_' || is_xid_start(first) => {
                 let word = self.word();
-                let operator =
-                    || OPERATORS.iter().find(|operator| operator.symbol == word).map(Kind::Operator);
+                let operator = || reserved_operator(word).map(Kind::Operator);
                 return Ok(Keyword::from_name(word)
                     .map(Kind::Keyword)
                     .or_else(operator)
@@ -176,7 +185,7 @@ impl<'a> Lexer<'a> {
             '^' => Some("a power is written `**`"),
             '&' | '|' => Some("conditions are joined with `and` and `or`"),
             '\'' => Some("strings stand between `\"`"),
-            '{' | '}' | '[' | ']' => Some("statements and expressions are grouped with `(` and `)`"),
+            '{' | '}' => Some("statements and expressions are grouped with `(` and `)`"),
             '#' => Some("a comment starts with `//`"),
             '?' => Some("a choice is written `if c then a else b`"),
             _ => None,
@@ -191,6 +200,17 @@ impl<'a> Lexer<'a> {
         let length = rest.find(|c| !is_xid_continue(c)).unwrap_or(rest.len());
         self.at += length;
         &rest[..length]
+    }
+
+    fn quoted(&mut self, start: usize) -> Result<Kind, Diagnostic> {
+        self.at += 1;
+        self.at += self.rest().find(['`', '\n']).unwrap_or(self.rest().len());
+        if self.byte(0) != b'`' {
+            let hint = "end it with a backtick on the same line";
+            return Err(error(Code::Syntax, "this name is never closed", self.since(start), hint));
+        }
+        self.at += 1;
+        Ok(Kind::Quoted)
     }
 
     /// Skips digits, and the underscores between them.
@@ -226,21 +246,15 @@ impl<'a> Lexer<'a> {
         let hint = match suffixed {
             _ if self.byte(0) == b'.' => {
                 self.at += self.rest().bytes().take_while(|byte| matches!(byte, b'.' | b'0'..=b'9')).count();
-                "a number has at most one point, with digits after it; `_` separates thousands, and a date is a number such as 20261224"
+                "a number has at most one point, with digits after it; `_` separates thousands, and a date is written `date(\"2026-12-24\")`"
             }
             None if ending.is_empty() => return Ok(Kind::Number(literal)),
             Some(number) if literal.is_whole || number.ty.is_float() => {
                 return Ok(Kind::Number(Literal { suffix: Some(number.ty), ..literal }));
             }
             Some(_) => "an integer has no point or exponent",
-            None if ending.eq_ignore_ascii_case("m") => {
-                let hint = "drop the `m` for a binary float, or count in whole cents";
-                return Err(error(
-                    Code::DotNet,
-                    "decimal literals are not supported",
-                    self.since(start),
-                    hint,
-                ));
+            None if ending.eq_ignore_ascii_case(DECIMALS.suffix) => {
+                return Ok(Kind::Number(Literal { suffix: Some(Type::Dec), ..literal }));
             }
             None if ending.starts_with('_') => "`_` stands only between digits",
             None => "numbers are written in decimal, and a product needs its `*`",
@@ -297,6 +311,10 @@ impl<'a> Lexer<'a> {
     }
 }
 
+fn reserved_operator(word: &str) -> Option<&'static Operator> {
+    OPERATORS.iter().find(|operator| operator.symbol == word && operator.role != Role::Among)
+}
+
 /// A hint about the first character of `text` that only looks like one that Wist knows.
 pub fn look_alike(text: &str) -> Option<String> {
     let described = text.chars().filter(|c| !c.is_ascii()).map(describe_char);
@@ -309,7 +327,7 @@ pub fn miscased(name: &str) -> Option<String> {
     let example = match Keyword::from_name(&word) {
         Some(Keyword::If) => "if c then a else b",
         Some(_) => &word,
-        None => OPERATORS.iter().find(|operator| operator.symbol == word)?.symbol,
+        None => reserved_operator(&word)?.symbol,
     };
     Some(format!("keywords are in lower case: write `{example}`"))
 }

@@ -16,6 +16,9 @@
 mod assigned;
 mod ast;
 mod check;
+pub(crate) mod data;
+#[cfg(feature = "json")]
+pub(crate) mod demands;
 mod host;
 mod lexer;
 mod lower;
@@ -25,6 +28,9 @@ mod rows;
 use rustc_hash::FxHashSet;
 
 use self::ast::{Ast, Node, Syntax, slice};
+use self::data::Accessor;
+pub use self::data::{ListType, Payload, RecordType};
+pub(crate) use self::host::is_foreign;
 pub use self::host::{CallStyle, HostInput, HostSignature, ValueType};
 use crate::Limits;
 use crate::air::Module;
@@ -120,13 +126,15 @@ pub struct Lowered {
     pub warnings: Diagnostics,
     /// The indices of the inputs that it reads or assigns to, in order.
     pub used_inputs: Vec<usize>,
-    /// For each of the module's imports, in order, the index of the host function.
+    /// For each host function that the module imports, in order, its index.
     pub imports: Vec<usize>,
     /// Under [`Environment::keep_variables`], the top-level variables that surely have a value at the end. Each has a
     /// further binding after those of the inputs, which the program sets as it ends.
     pub kept: Vec<HostInput>,
     /// Under [`Environment::keep_variables`], the name of each function that it defines, and the span of its text.
     pub definitions: Vec<(String, Span)>,
+    /// Its further imports, by which it looks into records and lists.
+    pub(crate) accessors: Vec<Accessor>,
 }
 
 /// Checks a program and lowers it to AIR.
@@ -154,8 +162,15 @@ pub fn free_variables(source: &Source, environment: &Environment) -> Result<Vec<
     let functions = ast.functions.iter().map(|function| (&function.params[..], &function.body));
     for (params, body) in functions.chain([(&[][..], &ast.main)]) {
         let mut declared: FxHashSet<&str> = params.iter().map(|param| slice(text, param.0)).collect();
+        // For each open `=>`, its parameter, unless that name was declared before.
+        let mut elements = Vec::new();
         for &Node { syntax, span } in body {
             match syntax {
+                Syntax::Each(function) => {
+                    let name = function.map(|_| slice(text, span));
+                    elements.push(name.filter(|name| declared.insert(name)));
+                }
+                Syntax::EndEach(_) => _ = elements.pop().flatten().map(|name| declared.remove(name)),
                 Syntax::Let(_) => _ = declared.insert(slice(text, span)),
                 Syntax::Name | Syntax::Assign if !declared.contains(slice(text, span)) => uses.push(span),
                 _ => {}
@@ -215,6 +230,11 @@ impl Language<'_> {
     /// Whether numbers have types of their own, and not those that hold their values.
     fn is_typed(self) -> bool {
         self.modules.contains(LanguageModule::NativeTypes)
+    }
+
+    /// Whether plain literals are decimals.
+    fn is_decimal(self) -> bool {
+        self.modules.contains(LanguageModule::DecimalNumbers)
     }
 
     /// The module that plain number literals belong to.

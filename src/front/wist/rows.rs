@@ -21,6 +21,24 @@ pub struct Number {
     pub from_f64: Form,
 }
 
+/// How `dec` is spelled. It is not among `NUMBERS`, since no float widens to it.
+pub struct Decimals {
+    pub alias: &'static str,
+    pub suffix: &'static str,
+    pub conversion: &'static BuiltIn,
+}
+
+/// The function that converts any number to `ty`.
+pub fn conversion_to(ty: Type) -> Option<&'static BuiltIn> {
+    if ty == Type::Dec { Some(DECIMALS.conversion) } else { Some(NUMBERS[rank(ty)?].conversion) }
+}
+
+fn aliased(name: &str) -> Option<Type> {
+    let mut aliases =
+        NUMBERS.iter().map(|number| (number.alias, number.ty)).chain([(DECIMALS.alias, Type::Dec)]);
+    aliases.find(|alias| alias.0 == name).map(|alias| alias.1)
+}
+
 /// The position of `ty` in `NUMBERS`.
 #[inline]
 pub fn rank(ty: Type) -> Option<usize> {
@@ -29,8 +47,7 @@ pub fn rank(ty: Type) -> Option<usize> {
 
 /// The type with this name, or this other name.
 pub fn type_named(name: &str) -> Option<Type> {
-    Type::from_name(name)
-        .or_else(|| NUMBERS.iter().find(|number| number.alias == name).map(|number| number.ty))
+    Type::from_name(name).or_else(|| aliased(name))
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -53,6 +70,27 @@ pub enum Role {
     Negate,
     Divide,
     Remainder,
+    Among,
+    Fallback,
+}
+
+/// What the front end knows about a function beyond its forms.
+#[derive(Clone, Copy, PartialEq)]
+pub enum FunctionRole {
+    Plain,
+    Sum,
+    Count,
+    Any,
+    All,
+    Has,
+    Length,
+    Date,
+}
+
+impl FunctionRole {
+    pub fn goes_over_list(self) -> bool {
+        matches!(self, FunctionRole::Sum | FunctionRole::Count | FunctionRole::Any | FunctionRole::All)
+    }
 }
 
 /// How the bounds of a result follow from those of integer operands.
@@ -83,6 +121,12 @@ pub struct Operator {
 }
 
 impl Operator {
+    /// The operator between operands that other constructs are defined by.
+    pub fn infix(symbol: &str) -> &'static Operator {
+        let mut infix = OPERATORS.iter().filter(|operator| operator.fixity != Fixity::Prefix);
+        infix.find(|operator| operator.symbol == symbol).expect("the table has this operator")
+    }
+
     /// The operator that this spelling means before an operand.
     pub fn as_prefix(&self) -> Option<&'static Operator> {
         OPERATORS.iter().find(|other| other.fixity == Fixity::Prefix && other.symbol == self.symbol)
@@ -101,6 +145,7 @@ impl Operator {
 pub struct BuiltIn {
     pub name: &'static str,
     pub module: LanguageModule,
+    pub role: FunctionRole,
     /// Whether it takes further arguments by being applied again.
     pub repeats: bool,
     /// As for an operator.
@@ -110,9 +155,7 @@ pub struct BuiltIn {
 
 impl BuiltIn {
     pub fn named(name: &str) -> Option<&'static BuiltIn> {
-        let conversion =
-            || NUMBERS.iter().find(|number| number.alias == name).map(|number| number.conversion);
-        BUILT_INS.iter().find(|function| function.name == name).or_else(conversion)
+        BUILT_INS.iter().find(|function| function.name == name).or_else(|| conversion_to(aliased(name)?))
     }
 
     /// The form that takes one `ty`, for the functions that the table's checks promise it of.
@@ -128,6 +171,8 @@ pub struct Form {
     /// Whether it is taken only to keep digits that the ordinary forms would lose.
     pub is_exact: bool,
     pub guard: Option<Guard>,
+    /// What it needs besides the module of its operator or function.
+    pub module: Option<LanguageModule>,
     /// Whether the steps start with the arguments on the stack, and not in locals.
     pub in_place: bool,
     pub steps: &'static [Step],

@@ -20,7 +20,7 @@ const NO_BIT: u16 = u16::MAX;
 
 /// How many times a loop is taken to run.
 const LOOP_WEIGHT: f32 = 8.0;
-/// The share of a branch that leads straight to a trap.
+/// The share of a branch that leads straight to a trap, or to a rare block.
 const COLD: f32 = 0.001;
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -179,6 +179,7 @@ impl Liveness {
             self.blocks[block].frequency = frequency;
             let share = |next: BlockId| match target.row(function.terminator(next).row).kind {
                 Kind::Trap => COLD,
+                _ if function.blocks[next].is_rare => COLD,
                 _ if around.is_some_and(|around| !flow.contains(around, next)) => 1.0 / (LOOP_WEIGHT - 1.0),
                 _ => 1.0,
             };

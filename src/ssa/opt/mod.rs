@@ -4,6 +4,7 @@
 
 mod dead;
 mod facts;
+mod fast_paths;
 mod hoist;
 mod inline;
 mod links;
@@ -81,6 +82,16 @@ impl Optimizer {
             facts = self.step(pass, facts, function, flow, env);
         }
         self.analyze(FLOW, facts, function, flow);
+    }
+
+    /// For an optimized function on its way to machine code: spares the usual arguments of some intrinsics their call.
+    pub(crate) fn add_fast_paths(&mut self, function: &mut Function, flow: &mut Flow, env: &Env) {
+        if fast_paths::insert(function, &flow.order) {
+            self.optimize(function, flow, env);
+            fast_paths::join_at_calls(function, flow);
+            let facts = self.step(&passes::DEAD, ORDER.with(FLOW), function, flow, env);
+            self.analyze(FLOW, facts, function, flow);
+        }
     }
 
     /// Runs a pass, if it can find work, on a function of which `facts` hold. Returns those that hold afterwards.

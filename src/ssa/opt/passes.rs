@@ -31,7 +31,7 @@ pub(super) enum When {
 
 pub(super) const INLINE: &str = "inline";
 
-const DEAD: Pass = Pass {
+pub(super) const DEAD: Pass = Pass {
     name: "dead",
     when: When::Lacks(SWEPT),
     requires: ORDER.with(LINKS),

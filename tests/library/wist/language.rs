@@ -45,7 +45,7 @@ fn expressions() {
         1_ ==> error BadLiteral
         0x10 ==> error BadLiteral
         7l ==> error MissingModule
-        1.5m ==> error DotNet
+        1.5m ==> 1.5
         System.Math.PI ==> error DotNet
         Math.Sqrt(4) ==> error DotNet
         1 + ==> error Syntax
@@ -53,7 +53,7 @@ fn expressions() {
         ) ==> error Syntax
         "open ==> error Syntax
         1 + true ==> error TypeMismatch
-        "a" < "b" ==> error TypeMismatch
+        "a" < 1 ==> error TypeMismatch
         1 + () ==> error TypeMismatch
         "#,
         &[("miljöavgift", Value::F64(2.0))],

@@ -87,7 +87,7 @@ fn a_percent_sign_is_not_a_remainder() {
 fn each_error_says_how_to_write_either_meaning() {
     let inputs = [HostInput::new("x", Type::F64), HostInput::new("n", Type::I32)];
     for (bench, text, hints) in [
-        (&FLOATS, "x > 2026-12-24", ["20261224", "`2026 - 12 - 24`"]),
+        (&FLOATS, "x > 2026-12-24", ["`date(\"2026-12-24\")`", "`2026 - 12 - 24`"]),
         (&FLOATS, "round(x*1,19)", ["`1.19`", "`1, 19`"]),
         (&FLOATS, "max(x, 1,000)", ["`1_000`", "`1, 000`"]),
         (&FLOATS, "2 * x% - 5", ["`(x / 100)`", "`a % -b`"]),

@@ -64,11 +64,21 @@ pub fn function(row: &Intrinsic) -> TokenStream {
     });
     let result = if row.results.len() == 1 { quote!(#(#results)*) } else { quote!((#(#results),*)) };
     let guard = eval.may_panic.then(|| quote!(catch_panics));
+    let body = quote!({
+        let result: #result = #body;
+        Ok(result)
+    });
+    // No backend has a row whose feature is off, so nothing reaches its stand-in.
+    let body = row.feature.as_ref().map_or(body.clone(), |feature| {
+        quote!({
+            #[cfg(feature = #feature)]
+            #body
+            #[cfg(not(feature = #feature))]
+            Err(TrapKind::Backend)
+        })
+    });
     quote! {
         #[row_handler(#guard)]
-        pub fn #name(#context #(#[operand] #operands: u32,)* #(#params),*) -> Result<#result, TrapKind> {
-            let result: #result = #body;
-            Ok(result)
-        }
+        pub fn #name(#context #(#[operand] #operands: u32,)* #(#params),*) -> Result<#result, TrapKind> #body
     }
 }

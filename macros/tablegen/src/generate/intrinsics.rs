@@ -7,6 +7,7 @@ use super::catalog::operand_kinds;
 use super::{constant, identifier, option, type_path, variant};
 use crate::model::Model;
 use crate::model::examples::{Buffer, Example};
+use crate::model::fast_paths::{FastPath, Step};
 use crate::model::intrinsics::{Intrinsic, Meaning, Slot};
 use crate::model::lanewise::Lanewise;
 use crate::model::pattern::{Application, Pattern};
@@ -64,9 +65,29 @@ fn descriptor(row: &Intrinsic, all: &[Intrinsic]) -> TokenStream {
         let (value, except) = (term(value, all), option(except.as_ref().map(|it| term(it, all))));
         quote!(&Lanewise { value: #value, except: #except })
     }));
+    let fast_paths = row.fast_paths.iter().map(|path| fast_path(path, all));
+    let missing_feature = row
+        .feature
+        .as_ref()
+        .map_or(quote!(None), |it| quote!(if cfg!(feature = #it) { None } else { Some(#it) }));
     let (names, values): (Vec<_>, Vec<_>) = fields(row).into_iter().unzip();
     let (reads, writes, traps) = (regions(&row.reads), regions(&row.writes), row.traps);
-    quote!(IntrinsicInfo { #(#names: #values,)* lanewise: #lanewise, effects: Effects { reads: #reads, writes: #writes, traps: #traps } })
+    quote!(IntrinsicInfo {
+        #(#names: #values,)* lanewise: #lanewise, fast_paths: &[#(#fast_paths),*], missing_feature: #missing_feature,
+        effects: Effects { reads: #reads, writes: #writes, traps: #traps },
+    })
+}
+
+fn fast_path(FastPath { steps, result }: &FastPath, all: &[Intrinsic]) -> TokenStream {
+    let steps = steps.iter().map(|step| {
+        let (kind, value) = match step {
+            Step::Let(value) => (quote!(Let), term(value, all)),
+            Step::If(condition) => (quote!(If), term(condition, all)),
+        };
+        quote!(FastStep::#kind(#value))
+    });
+    let result = term(result, all);
+    quote!(FastPath { steps: &[#(#steps),*], result: #result })
 }
 
 /// The fields of a row's descriptor, all but its effects. They expect the row's handler in a module `eval`.

@@ -109,6 +109,7 @@ fn properties(row: &Intrinsic) -> String {
     flags
         .chain(regions("reads", &row.reads))
         .chain(regions("writes", &row.writes))
+        .chain(row.feature.as_ref().map(|feature| format!("needs the feature `{feature}`")))
         .chain(regions("only on", &Vec::from_iter(row.backends.iter().map(ToString::to_string))))
         .collect::<Vec<_>>()
         .join(", ")

@@ -8,7 +8,7 @@ use quote::quote;
 use super::reference::{Page, code};
 use super::{constant, enumeration, option, type_path, variant};
 use crate::model::language::{Language, ModuleSet};
-use crate::model::wist::{Form, Function, Number, Operator, Step, Wist};
+use crate::model::wist::{Decimals, Form, Function, Number, Operator, Step, Wist};
 
 pub fn descriptors(wist: &Wist) -> TokenStream {
     let keywords =
@@ -29,11 +29,16 @@ pub fn descriptors(wist: &Wist) -> TokenStream {
             role: Role::#role, integers: #integers, forms: &[#(#forms),*],
         })
     });
-    let functions = wist.functions.iter().map(|Function { name, module, repeats, integers, forms, .. }| {
-        let (module, integers, forms) = (variant(module), bounds(*integers), forms.iter().map(form));
-        quote!(BuiltIn { name: #name, module: LanguageModule::#module, repeats: #repeats, integers: #integers, forms: &[#(#forms),*] })
-    });
-    let is_finite = wist.is_finite;
+    let functions =
+        wist.functions.iter().map(|Function { name, module, role, repeats, integers, forms, .. }| {
+            let (module, role) = (variant(module), variant(role.unwrap_or("plain")));
+            let (integers, forms) = (bounds(*integers), forms.iter().map(form));
+            quote!(BuiltIn {
+                name: #name, module: LanguageModule::#module, role: FunctionRole::#role, repeats: #repeats,
+                integers: #integers, forms: &[#(#forms),*],
+            })
+        });
+    let (is_finite, Decimals { alias, suffix, conversion }) = (wist.is_finite, &wist.decimals);
     let snippets = wist.snippets.iter().map(|(key, code)| {
         let (name, code) = (constant(key), form(code));
         quote!(pub static #name: Form = #code;)
@@ -46,6 +51,7 @@ pub fn descriptors(wist: &Wist) -> TokenStream {
         pub static OPERATORS: &[Operator] = &[#(#operators),*];
         pub static BUILT_INS: &[BuiltIn] = &[#(#functions),*];
         pub static IS_FINITE: &BuiltIn = &BUILT_INS[#is_finite];
+        pub static DECIMALS: Decimals = Decimals { alias: #alias, suffix: #suffix, conversion: &BUILT_INS[#conversion] };
     }
 }
 
@@ -53,7 +59,7 @@ fn bounds(integers: Option<&str>) -> TokenStream {
     option(integers.map(variant).map(|name| quote!(Bounds::#name)))
 }
 
-fn form(Form { params, result, steps, is_exact, guard }: &Form) -> TokenStream {
+fn form(Form { params, result, steps, is_exact, module, guard }: &Form) -> TokenStream {
     // Code that opens with its parameters in order, and never names them again, finds them on the stack.
     let (opening, rest) = steps.split_at(params.len().min(steps.len()));
     let in_place = guard.is_none()
@@ -65,9 +71,10 @@ fn form(Form { params, result, steps, is_exact, guard }: &Form) -> TokenStream {
         quote!(Guard { test: &[#(#test),*], trap: TrapKind::#trap })
     }));
     let (params, result) = (params.iter().map(|param| type_path(param.1)), type_path(*result));
+    let module = option(module.as_deref().map(variant).map(|name| quote!(LanguageModule::#name)));
     quote!(Form {
         params: &[#(#params),*], result: #result, is_exact: #is_exact, in_place: #in_place, guard: #guard,
-        steps: &[#(#steps),*],
+        module: #module, steps: &[#(#steps),*],
     })
 }
 
@@ -76,7 +83,7 @@ fn step(step: &Step) -> TokenStream {
         Step::Param(index) => quote!(Step::Param(#index)),
         Step::Constant(ty, bits) => {
             let ty = type_path(*ty);
-            quote!(Step::Push(Constant::new(#ty, #bits)))
+            quote!(Step::Push(Constant::wide(#ty, #bits)))
         }
         Step::Intrinsic(name) => {
             let name = constant(name);
@@ -97,9 +104,10 @@ fn signatures(forms: &[Form], repeats: bool) -> String {
         let result = if is_fixed { form.result.name } else { name(form.result) };
         code(format!("({}{}) -> {result}", params.join(", "), if repeats { ", …" } else { "" }))
     };
-    let families = forms.chunk_by(|a, b| shape(a) == shape(b)).map(|family| {
+    let families = forms.chunk_by(|a, b| shape(a) == shape(b) && a.module == b.module).map(|family| {
         let types: Vec<&str> = family.iter().filter_map(|form| Some(form.params.first()?.1.name)).collect();
-        shape(family[0]) + &if forms.len() > 1 { format!(" for {}", types.join(", ")) } else { String::new() }
+        let types = if forms.len() > 1 { format!(" for {}", types.join(", ")) } else { String::new() };
+        shape(family[0]) + &types + &family[0].module.as_ref().map_or(String::new(), |it| format!(" ({it})"))
     });
     families.collect::<Vec<_>>().join("; ")
 }
@@ -122,9 +130,12 @@ pub fn page(language: &Language, wist: &Wist) -> Page {
                 doc.clone(),
             ]
         });
-    let functions = wist.functions.iter().map(|Function { name, doc, module, repeats, forms, .. }| {
-        [code(name), signatures(forms, *repeats), module.clone(), doc.clone()]
-    });
+    let functions =
+        wist.functions.iter().map(|Function { name, doc, module, params, repeats, forms, .. }| {
+            let signature =
+                if forms.is_empty() { code(format!("({params})")) } else { signatures(forms, *repeats) };
+            [code(name), signature, module.clone(), doc.clone()]
+        });
     let numbers = wist.numbers.iter().map(|Number { ty, alias, suffix, .. }| {
         [code(ty.name), code(alias), code(suffix.as_deref().unwrap_or(""))]
     });

@@ -30,7 +30,7 @@ const REGION_OF_OPERAND: [(&str, &str); 6] = [
 const REGION_OF_METHODS: [(&str, &str); 3] = [
     ("memory_* segment_* bytes*", "memory"),
     ("table* elements_*", "tables"),
-    ("spend_fuel check_interrupt", "budget"),
+    ("spend_fuel check_interrupt make_*", "budget"),
 ];
 
 /// Words that change memory, or that give the means to.

@@ -1,9 +1,12 @@
 //! Intrinsics: families expanded, signatures parsed, effects derived.
 
+use std::collections::BTreeMap;
+
 use super::effects::{self, Declared};
 use super::eval::{self, Eval};
 use super::examples::{self, Example, Shape};
 use super::family::{self, Member};
+use super::fast_paths::{self, FastPath, WrittenStep};
 use super::lanewise::{self, Lanewise};
 use super::names::{self, Named};
 use super::operands::{self, Operand};
@@ -39,6 +42,9 @@ pub struct Intrinsic {
     /// As written: `lanewise`, and `except`.
     pub written_twin: Option<(String, Option<String>)>,
     pub lanewise: Option<Lanewise>,
+    pub written_paths: Vec<Vec<WrittenStep>>,
+    pub fast_paths: Vec<FastPath>,
+    pub feature: Option<String>,
     pub nan_lanes: Option<Type>,
     pub reads: Vec<String>,
     pub writes: Vec<String>,
@@ -81,6 +87,7 @@ pub fn load<'a>(tables: impl Iterator<Item = &'a Table>) -> Result<Vec<Intrinsic
     }
     for index in 0..all.len() {
         all[index].lanewise = lanewise::read(&all[index], &all).at(&all[index].location)?;
+        all[index].fast_paths = fast_paths::read(&all[index], &all)?;
     }
     Ok(all)
 }
@@ -88,10 +95,11 @@ pub fn load<'a>(tables: impl Iterator<Item = &'a Table>) -> Result<Vec<Intrinsic
 fn read<'a>(tables: impl Iterator<Item = &'a Table>) -> Result<Vec<Intrinsic>> {
     let mut all = Vec::new();
     for table in tables {
-        for row in table.parse::<IntrinsicTable>()?.intrinsic {
+        let IntrinsicTable { intrinsic: rows, steps } = table.parse()?;
+        for row in rows {
             let first = all.len();
             for member in family::members(&row.types, &row.each).at(&table.at(&row.name))? {
-                all.push(Reader { table, member }.intrinsic(&row)?);
+                all.push(Reader { table, member, shared_steps: &steps }.intrinsic(&row)?);
             }
             examples::check_prefixes(table, &row.examples, all[first..].iter().map(|it| &*it.name))?;
         }
@@ -123,6 +131,8 @@ fn check_outside(row: &Intrinsic) -> Checked<()> {
         ("opposite", row.opposite.is_some()),
         ("mirror", row.mirror.is_some()),
         ("lanewise", row.written_twin.is_some()),
+        ("fast", !row.written_paths.is_empty()),
+        ("feature", row.feature.is_some()),
         ("cx", matches!(&row.meaning, Meaning::Run(code, _) if code.reach.uses_context)),
     ];
     if let Some((key, _)) = own.iter().find(|key| key.1) {
@@ -223,6 +233,7 @@ pub fn check_names(all: &[Intrinsic], traps: &[Named], regions: &[Named]) -> Res
 struct Reader<'a> {
     table: &'a Table,
     member: Member,
+    shared_steps: &'a BTreeMap<String, Vec<Text>>,
 }
 
 impl Reader<'_> {
@@ -251,6 +262,15 @@ impl Reader<'_> {
 
     fn regions(&self, written: &Option<Vec<Text>>) -> Result<Vec<String>> {
         written.iter().flatten().map(|text| self.text(text)).collect::<Result<_>>().map(effects::with_reached)
+    }
+
+    /// The steps of a fast path, with the shared ones in place of their name.
+    fn steps(&self, written: &[Text]) -> Result<Vec<WrittenStep>> {
+        let steps = written.iter().flat_map(|text| match self.shared_steps.get(text.get_ref()) {
+            Some(shared) => &shared[..],
+            None => std::slice::from_ref(text),
+        });
+        steps.map(|text| Ok((self.text(text)?, self.table.at(text)))).collect()
     }
 
     fn intrinsic(&self, row: &IntrinsicRow) -> Result<Intrinsic> {
@@ -291,6 +311,9 @@ impl Reader<'_> {
                 (None, None) => None,
             },
             lanewise: None,
+            written_paths: row.fast.iter().map(|steps| self.steps(steps)).collect::<Result<_>>()?,
+            fast_paths: Vec::new(),
+            feature: row.feature.clone(),
             nan_lanes: row.nan_lanes.as_ref().map(|text| self.read(text, Type::parse)).transpose()?,
             reads: self.regions(&row.reads)?,
             writes: self.regions(&row.writes)?,

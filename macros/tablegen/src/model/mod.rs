@@ -5,6 +5,7 @@ pub mod eval;
 pub mod examples;
 mod expansion_flow;
 pub mod family;
+pub mod fast_paths;
 pub mod interpreter;
 pub mod intrinsics;
 pub mod lanewise;

@@ -210,6 +210,16 @@ pub fn expression(
     Reader { intrinsics, variables, binds: false }.operand(text.trim(), wanted)
 }
 
+/// An application over these variables, and the type of the one value that it gives.
+pub fn application(
+    text: &str,
+    variables: Vec<Variable>,
+    intrinsics: &[Intrinsic],
+) -> Checked<(Pattern, Type)> {
+    let (pattern, results) = Reader { intrinsics, variables, binds: false }.application(text.trim())?;
+    Ok((pattern, only_result(text, &results)?.ok_or_else(|| format!("`{text}` gives no value"))?))
+}
+
 fn only_result(text: &str, results: &[Type]) -> Checked<Option<Type>> {
     match results {
         [_, _, ..] => Err(format!("`{text}` has several results, so it cannot stand for one value")),

@@ -33,13 +33,14 @@ pub enum Class {
 
 const CLASSES: [(&str, Class); 2] = [("general", Class::General), ("vector", Class::Vector)];
 
-const LITERALS: [(&str, Literal); 6] = [
+const LITERALS: [(&str, Literal); 7] = [
     ("bool", Literal::Bool),
     ("integer", Literal::Integer),
     ("address", Literal::Address),
     ("float", Literal::Float),
     ("bits", Literal::Bits),
     ("null", Literal::Null),
+    ("decimal", Literal::Decimal),
 ];
 
 thread_local! {
@@ -99,6 +100,7 @@ impl Type {
             _ if self.class == Class::General && self.is_wide() => "a `general` type has at most 8 bytes",
             (Literal::Bool, 2..) => "a type with `bool` literals has 1 byte",
             (Literal::Float, 1 | 2 | 16) => "a type with `float` literals has 4 or 8 bytes",
+            (Literal::Decimal, ..16) => "a type with `decimal` literals has 16 bytes",
             (Literal::Address | Literal::Null, bytes) if bytes != WORD_BYTES => {
                 "a type with `address` or `null` literals has 8 bytes"
             }
@@ -114,6 +116,7 @@ impl Type {
             Literal::Bool => vec!["bool".to_owned()],
             Literal::Integer | Literal::Bits => vec![format!("i{bits}"), format!("u{bits}")],
             Literal::Float => vec![format!("f{bits}")],
+            Literal::Decimal => vec!["u128".to_owned()],
             Literal::Address => vec!["usize".to_owned()],
             Literal::Null if self.name == "str" => vec!["&str".to_owned()],
             Literal::Null => vec!["u64".to_owned()],

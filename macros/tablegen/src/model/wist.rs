@@ -6,11 +6,18 @@ use super::types::Type;
 use super::{choice, family, names, split_list};
 use crate::error::{Checked, Locate, Result, lookup, unique};
 use crate::schema::Text;
-use crate::schema::wist::{FormRow, FunctionRow, IntegersRow, NumberRow, OperatorRow, WistTable};
+use crate::schema::wist::{
+    DecimalsRow, FormRow, FunctionRow, IntegersRow, NumberRow, OperatorRow, WistTable,
+};
 use crate::table::Table;
 
 const FIXITIES: [&str; 4] = ["prefix", "left", "right", "single"];
-const ROLES: [&str; 5] = ["and", "or", "negate", "divide", "remainder"];
+const ROLES: [&str; 7] = ["and", "or", "negate", "divide", "remainder", "among", "fallback"];
+const FUNCTION_ROLES: [&str; 7] = ["sum", "count", "any", "all", "has", "length", "date"];
+/// The roles whose meaning is all in the front end.
+const FORMLESS: [&str; 9] = ["and", "or", "among", "fallback", "sum", "count", "any", "all", "has"];
+/// The type of decimals, and the function that converts to it.
+const DECIMAL: &str = "dec";
 const BOUNDS: [&str; 11] = [
     "sum",
     "difference",
@@ -37,8 +44,16 @@ pub struct Wist {
     pub functions: Vec<Function>,
     /// An index into `functions`.
     pub is_finite: usize,
+    pub decimals: Decimals,
     /// The code of `[integers]` and `[singles]`, by its key.
     pub snippets: Vec<(&'static str, Form)>,
+}
+
+pub struct Decimals {
+    pub alias: String,
+    pub suffix: String,
+    /// The index of the function that converts to one.
+    pub conversion: usize,
 }
 
 pub struct Number {
@@ -66,6 +81,9 @@ pub struct Function {
     pub name: String,
     pub doc: String,
     pub module: String,
+    /// As written.
+    pub params: String,
+    pub role: Option<&'static str>,
     pub repeats: bool,
     pub integers: Option<&'static str>,
     pub forms: Vec<Form>,
@@ -77,6 +95,7 @@ pub struct Form {
     pub result: Type,
     pub steps: Vec<Step>,
     pub is_exact: bool,
+    pub module: Option<String>,
     /// Code that must give true first, and the kind of trap if it does not.
     pub guard: Option<(Vec<Step>, String)>,
 }
@@ -84,7 +103,7 @@ pub struct Form {
 #[derive(Clone, PartialEq)]
 pub enum Step {
     Param(usize),
-    Constant(Type, u64),
+    Constant(Type, u128),
     Intrinsic(String),
 }
 
@@ -92,8 +111,13 @@ pub fn load(table: &Table, rows: &WistTable, language: &Language, intrinsics: &[
     let order = rows.number.iter().map(|row| Type::read(table, &row.ty));
     let reader = Reader { table, language, intrinsics, order: order.collect::<Result<_>>()? };
     let function_names = rows.function.iter().map(|row| &row.name);
-    distinct("function", table, function_names.chain(rows.number.iter().map(|row| &row.alias)))?;
-    distinct("suffix", table, rows.number.iter().flat_map(|row| &row.suffix))?;
+    let DecimalsRow { alias, suffix } = &rows.decimals;
+    distinct(
+        "function",
+        table,
+        function_names.chain(rows.number.iter().map(|row| &row.alias)).chain([alias]),
+    )?;
+    distinct("suffix", table, rows.number.iter().flat_map(|row| &row.suffix).chain([suffix]))?;
     let words = rows.operator.iter().map(|row| &row.symbol).filter(|it| names::check(it.get_ref()).is_ok());
     distinct("keyword", table, rows.keyword.iter().map(|row| &row.name).chain(words))?;
 
@@ -125,7 +149,10 @@ pub fn load(table: &Table, rows: &WistTable, language: &Language, intrinsics: &[
         let form = Type::parse("i64").and_then(|ty| reader.form_giving(result, params, ty, code.get_ref()));
         Ok((key, form.at(&table.at(code))?))
     });
+    let conversion =
+        covering(&functions, DECIMAL, reader.order.iter().copied(), DECIMAL).at(&table.at(alias))?;
     Ok(Wist {
+        decimals: Decimals { alias: alias.get_ref().clone(), suffix: suffix.get_ref().clone(), conversion },
         snippets: snippets.collect::<Result<_>>()?,
         keywords: keywords.collect::<Result<_>>()?,
         numbers: rows.number.iter().map(|row| reader.number(row, &functions)).collect::<Result<_>>()?,
@@ -200,7 +227,7 @@ impl Reader<'_> {
     fn operator(&self, row: &OperatorRow, above: &[Operator]) -> Result<Operator> {
         let (symbol, location) = (row.symbol.get_ref().clone(), self.table.at(&row.symbol));
         let is_made_of = |allowed: fn(char) -> bool| !symbol.is_empty() && symbol.chars().all(allowed);
-        let is_taken = symbol == "=" || ["->", "//", "/*"].iter().any(|own| symbol.starts_with(own));
+        let is_taken = symbol == "=" || ["->", "=>", "//", "/*"].iter().any(|own| symbol.starts_with(own));
         if is_taken || !is_made_of(|c| c.is_ascii_alphabetic()) && !is_made_of(|c| PUNCTUATION.contains(c)) {
             return Err(
                 location.error(format!("`{symbol}` must be a word, or a new symbol made of `{PUNCTUATION}`"))
@@ -215,8 +242,10 @@ impl Reader<'_> {
         let is_bare = role.is_none() && integers.is_none() && row.forms.is_empty();
         match (fixity, row.precedence, &row.same_as, &row.assigns) {
             (Some(fixity), Some(precedence), None, None) => {
-                if row.forms.is_empty() != matches!(role, Some("and" | "or")) {
-                    return Err(location.error("an operator has `forms` unless its role is `and` or `or`"));
+                if row.forms.is_empty() != role.is_some_and(|role| FORMLESS.contains(&role)) {
+                    let message =
+                        "an operator has `forms` unless its role is `and`, `or`, `among` or `fallback`";
+                    return Err(location.error(message));
                 }
                 let params = if fixity == "prefix" { "a" } else { "a, b" };
                 let forms = self.forms(&row.forms, params)?;
@@ -272,14 +301,16 @@ impl Reader<'_> {
         };
         let can_repeat =
             |form: &Form| form.params.len() == 2 && form.params.iter().all(|it| it.1 == form.result);
-        if forms.is_empty() {
-            return Err(location.error("a function needs a form"));
+        let role = choice(self.table, "role", &row.role, &FUNCTION_ROLES)?;
+        if forms.is_empty() != role.is_some_and(|role| FORMLESS.contains(&role)) {
+            return Err(location.error("a function needs a form, unless its role takes the place of forms"));
         } else if row.repeats && !forms.iter().all(can_repeat) {
             return Err(location.error("a function that repeats takes two values of the type that it gives"));
         }
         check_integers(integers, &forms).at(&location)?;
         let (name, doc) = (row.name.get_ref().clone(), row.doc.clone());
-        Ok(Function { name, doc, module: self.module(&row.module)?, repeats: row.repeats, integers, forms })
+        let (module, params) = (self.module(&row.module)?, row.params.get_ref().clone());
+        Ok(Function { name, doc, module, params, role, repeats: row.repeats, integers, forms })
     }
 
     fn forms(&self, rows: &[FormRow], params: &str) -> Result<Vec<Form>> {
@@ -296,6 +327,7 @@ impl Reader<'_> {
                     .and_then(|code| self.form(params, ty, &code))
                     .at(&location)?;
                 form.is_exact = row.exact;
+                form.module = row.module.as_ref().map(|name| self.module(name)).transpose()?;
                 form.guard = match (&row.requires, &row.trap) {
                     (None, None) => None,
                     (Some(code), Some(trap)) => {
@@ -343,7 +375,7 @@ impl Reader<'_> {
                 (Step::Param(index), params[index].1)
             } else if let Some((ty, literal)) = item.split_once(':') {
                 let ty = Type::parse(ty)?;
-                (Step::Constant(ty, ty.literal(literal)?), ty)
+                (Step::Constant(ty, ty.wide_literal(literal)?), ty)
             } else {
                 let row = &self.intrinsics[intrinsics::find(item, self.intrinsics)?];
                 (Step::Intrinsic(row.name.clone()), apply(row, &mut stack)?)
@@ -352,7 +384,7 @@ impl Reader<'_> {
             stack.push(ty);
         }
         match stack[..] {
-            [result] => Ok(Form { params, result, steps, is_exact: false, guard: None }),
+            [result] => Ok(Form { params, result, steps, is_exact: false, module: None, guard: None }),
             _ => Err(format!("`{code}` leaves {} values, not one", stack.len())),
         }
     }

@@ -1,5 +1,7 @@
 //! Rows that describe the IRs: opcodes, intrinsics, SSA operations, traps and diagnostics.
 
+use std::collections::BTreeMap;
+
 use serde::Deserialize;
 
 use super::{Members, Text};
@@ -12,6 +14,9 @@ pub struct IntrinsicTable {
     /// The intrinsics, or families of them. A name stands once among all files.
     #[serde(default)]
     pub intrinsic: Vec<IntrinsicRow>,
+    /// Names for steps that several of the file's `fast` paths share.
+    #[serde(default)]
+    pub steps: BTreeMap<String, Vec<Text>>,
 }
 
 /// An operation with a fixed signature.
@@ -59,6 +64,13 @@ pub struct IntrinsicRow {
     /// lane has its highest bit set there.
     #[serde(default)]
     pub except: Vec<Text>,
+    /// Ways to its result for usual arguments, which optimized machine code tries in order before it calls the row's
+    /// Rust. Each is a list of steps: `name = expression`, `if expression`, which gives up unless it holds, or a name
+    /// from `steps`. The last is the result.
+    #[serde(default)]
+    pub fast: Vec<Vec<Text>>,
+    /// The cargo feature that its Rust needs. Without it, no backend has the row.
+    pub feature: Option<String>,
     /// For a row that gives a vector of floats in which backends may leave different NaNs: the type of a lane.
     pub nan_lanes: Option<Text>,
     /// The regions that it reads. `raw` stands for all that a pointer can reach.

@@ -29,6 +29,6 @@ pub struct TypeRow {
     /// The registers that hold it: `general`, for at most 8 bytes, or `vector`.
     pub class: Text,
     /// How its constants are written: `bool`, `integer`, `address`, `float`, `bits` (an integer that is shown in
-    /// hexadecimal) or `null`. A type with only `null` is a handle to something of a running program.
+    /// hexadecimal), `decimal` or `null`. A type with only `null` is a handle to something of a running program.
     pub literal: Text,
 }

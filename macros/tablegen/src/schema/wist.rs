@@ -23,6 +23,8 @@ pub struct WistTable {
     pub integers: IntegersRow,
     /// Code for where an f32 and a literal meet.
     pub singles: SinglesRow,
+    /// How decimals are spelled.
+    pub decimals: DecimalsRow,
     /// The operators.
     pub operator: Vec<OperatorRow>,
     /// The built-in functions.
@@ -125,6 +127,17 @@ pub struct SinglesRow {
     pub cancelling: Text,
 }
 
+/// How the type `dec` and its literals are spelled.
+#[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct DecimalsRow {
+    /// Another name for the type, and for the function that converts to it.
+    pub alias: Text,
+    /// What its literals end in.
+    pub suffix: Text,
+}
+
 /// An operator. It has a `fixity` and a `precedence` of its own, or else `same_as` or `assigns`.
 #[derive(Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -141,7 +154,8 @@ pub struct OperatorRow {
     /// Higher binds tighter.
     pub precedence: Option<u8>,
     /// What the front end must know about it: `and` and `or` skip their right operand and need no forms;
-    /// `negate` is part of a literal; `divide` and `remainder` have checks against misreading.
+    /// `negate` is part of a literal; `divide` and `remainder` have checks against misreading; `among` looks into a
+    /// list, and reserves no word; `fallback` gives its right operand if the left is missing. The last two need no forms.
     pub role: Option<Text>,
     /// How the bounds of its result follow from those of integer operands: `sum`, `difference`, `product`,
     /// `remainder`, `power`, `negative`, `magnitude`, `least`, `greatest`, `between` or `rounded`.
@@ -168,6 +182,9 @@ pub struct FunctionRow {
     pub module: Text,
     /// As `x, digits: i32`. A parameter without a type has the form's.
     pub params: Text,
+    /// What the front end must know about it: `sum`, `count`, `any` and `all` go over a list, and `has` looks at what
+    /// may be missing, so they need no forms; `length` takes a list too; `date` reads a literal while it compiles.
+    pub role: Option<Text>,
     /// Whether it takes more than its two arguments, by being applied again.
     #[serde(default)]
     pub repeats: bool,
@@ -190,6 +207,8 @@ pub struct FormRow {
     pub types: Vec<String>,
     /// Parameters in place of the row's.
     pub params: Option<String>,
+    /// The module that it needs, besides that of its row.
+    pub module: Option<Text>,
     /// Stack code: parameters, constants such as `i32:0`, and intrinsics.
     pub code: Text,
     /// Whether it is taken only to keep digits that the ordinary forms would lose.

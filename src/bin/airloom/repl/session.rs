@@ -45,12 +45,13 @@ struct Entry {
 
 impl<'a> Session<'a> {
     pub fn new(compile: &'a Compile, is_stoppable: bool) -> Result<Session<'a>, Failure> {
-        let (engine, inputs) = (compile.engine(DEFAULT_PRESET)?, bindings::inputs(&compile.set)?);
+        let engine = compile.engine(DEFAULT_PRESET)?;
+        let inputs = bindings::inputs(&compile.set, engine.dialect())?;
         let stoppable =
             is_stoppable.then(|| compile.engine_for(engine.dialect().clone(), true)).transpose()?;
         let empty = wist::lower(&joined([]), &engine.environment().inputs(&inputs))?;
         let (values, mut scope) =
-            (bindings::values(empty.module.declarations(), &compile.set)?, Scope::default());
+            (bindings::values(empty.module.declarations().bindings(), &compile.set)?, Scope::default());
         inputs.into_iter().zip(values).for_each(|(input, value)| scope.set(input, value));
         Ok(Session { compile, engine, stoppable, scope, last: String::new() })
     }

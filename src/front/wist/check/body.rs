@@ -1,10 +1,12 @@
 //! One walk over a body's nodes, with a stack of the values that wait for their operator.
 
 use super::control::Control;
+use super::decimals::Readings;
 use super::integers::Product;
 use super::nature::{Integer, Origin, survives_f64};
 use super::variables::{Learnt, Variable};
 use super::*;
+use crate::dialect::LanguageModule;
 use crate::front::wist::ast::Literal;
 
 /// How often a body may be walked. The last walk takes its variables for floats, which no integer enters rounded.
@@ -55,11 +57,12 @@ pub(super) struct Checker<'a, 'g> {
     /// A top-level `let` that has taken the name of an input which functions go on using.
     pub hidden_from_functions: Option<Span>,
     pub warnings: usize,
+    pub readings: Readings,
 }
 
 impl<'a, 'g> Checker<'a, 'g> {
     pub fn run(globals: &'g Globals<'a>, nodes: &'g [Node], function: Option<&'g Summary<'a>>) -> Body<'a> {
-        let (mut earlier, mut walks) = (Vec::new(), 0);
+        let (mut earlier, mut walks, mut readings) = (Vec::new(), 0, Readings::new(nodes.len()));
         loop {
             walks += 1;
             let mut checker = Checker {
@@ -80,12 +83,17 @@ impl<'a, 'g> Checker<'a, 'g> {
                 rounded_literals: BTreeSet::new(),
                 hidden_from_functions: None,
                 warnings: 0,
+                readings,
             };
             checker.walk();
-            match checker.news() {
-                Some(learnt) => earlier = learnt,
-                None => return checker.body,
+            if checker.readings.revise() {
+                (earlier, walks) = (Vec::new(), 0);
+            } else if let Some(learnt) = checker.news() {
+                earlier = learnt;
+            } else {
+                return checker.body;
             }
+            readings = checker.readings;
         }
     }
 
@@ -119,6 +127,12 @@ impl<'a, 'g> Checker<'a, 'g> {
         }
     }
 
+    /// As `Language::require`.
+    pub fn require(&mut self, module: LanguageModule, what: &str, span: Span) {
+        let Globals { environment, text, .. } = self.globals;
+        environment.language.require(module, what, text, span, &mut self.body.diagnostics);
+    }
+
     pub fn text(&self, span: Span) -> &'a str {
         slice(self.globals.text, span)
     }
@@ -129,13 +143,13 @@ impl<'a, 'g> Checker<'a, 'g> {
 
     /// Gives the node in hand its value.
     pub fn yields(&mut self, kind: Kind<'a>, span: Span) {
-        self.yields_number(kind, Nature::of(kind.air()), span);
+        self.yields_number(kind, Nature::of(kind.plain()), span);
     }
 
     pub fn yields_number(&mut self, kind: Kind<'a>, nature: Nature, span: Span) {
         self.stack.push(Value {
             kind,
-            nature: nature.within(kind.air()),
+            nature: nature.within(kind.plain()),
             span,
             node: self.at,
             is_effect: false,
@@ -144,6 +158,13 @@ impl<'a, 'g> Checker<'a, 'g> {
 
     pub fn means(&mut self, meaning: Meaning) {
         self.body.meanings[self.at].0 = meaning;
+    }
+
+    /// Gives the node in hand this meaning, and returns its index in the body's list.
+    pub fn does(&mut self, data: Data) -> usize {
+        self.means(Meaning::Data(self.body.data.len() as u32));
+        self.body.data.push(data);
+        self.body.data.len() - 1
     }
 
     fn node(&mut self, Node { syntax, span }: Node) {
@@ -171,12 +192,26 @@ impl<'a, 'g> Checker<'a, 'g> {
             }
             Syntax::Let(annotation) => self.declare(span, annotation),
             Syntax::Assign => self.assign(span),
+            Syntax::Member => self.member(span),
+            Syntax::Present => self.present(),
+            Syntax::EndFallback => self.end_fallback(),
+            Syntax::Index => self.index(span),
+            Syntax::List(count) => self.written_list(count as usize, span),
+            Syntax::Each(function) => self.each(function, span),
+            Syntax::EndEach(end) => self.end_each(Span { end, ..span }),
+            Syntax::Hold | Syntax::Held | Syntax::Element | Syntax::Release => self.search(syntax, span),
             _ => self.control(syntax, span),
         }
     }
 
     fn number(&mut self, literal: Literal, span: Span) {
         let (text, digits) = (self.globals.text, self.text(literal.digits));
+        let is_read_as_decimal =
+            self.globals.environment.language.is_decimal() || self.readings.is_decimal(self.at);
+        if literal.suffix.map_or(is_read_as_decimal, |ty| ty == Type::Dec) {
+            self.constant(self.at, literal.value(text, Type::Dec), Type::Dec);
+            return self.yields(Kind::DEC, span);
+        }
         let is_integer = literal.is_whole && !literal.suffix.is_some_and(Type::is_float);
         let integer = literal.integer(text).filter(|_| is_integer).map(Integer::literal);
         // Digits that no f64 has ask for an integer type as clearly as its name would.

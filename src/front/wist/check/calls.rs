@@ -8,7 +8,7 @@ use super::*;
 use crate::dialect::LanguageModule;
 use crate::front::wist::CallStyle;
 use crate::front::wist::lexer::miscased;
-use crate::front::wist::rows::{BUILT_INS, BuiltIn};
+use crate::front::wist::rows::{BUILT_INS, BuiltIn, FunctionRole};
 
 pub(super) type Arguments<'a> = SmallVec<[Value<'a>; 4]>;
 
@@ -30,11 +30,58 @@ impl<'a> Checker<'a, '_> {
         hosts.get(&(receiver, name)).copied()
     }
 
+    /// The built-in function of this name, unless the program or the host has its own.
+    pub(super) fn unshadowed(&self, name: &'a str) -> Option<&'static BuiltIn> {
+        BuiltIn::named(name)
+            .filter(|_| !self.globals.function_ids.contains_key(name) && self.host(None, name).is_none())
+    }
+
+    /// Checks a call with one argument if the function's role gives its meaning, and tells whether it does.
+    fn call_on_data(&mut self, callee: &'static BuiltIn, name: Span, end: u32) -> bool {
+        let (argument, span) = (self.stack[self.stack.len() - 1], Span { end, ..name });
+        let mut module = callee.module;
+        match (callee.role, self.nodes[argument.node].syntax) {
+            (FunctionRole::Has, _) => self.has(span),
+            (FunctionRole::Length, _) if argument.kind.is_list() => {
+                module = LanguageModule::Lists;
+                self.length(span);
+            }
+            #[cfg(feature = "dates")]
+            (FunctionRole::Date, Syntax::String(index))
+                if argument.span == self.nodes[argument.node].span =>
+            {
+                self.date_literal(index, span)
+            }
+            (role, _) if role.goes_over_list() => self.fold_elements(role, span),
+            _ => return false,
+        }
+        self.require(module, "", name);
+        true
+    }
+
+    #[cfg(feature = "dates")]
+    fn date_literal(&mut self, string: u32, span: Span) {
+        let (text, literal) = (&self.globals.strings[string as usize], self.pop());
+        self.body.meanings[literal.node].0 = Meaning::Absorbed;
+        match crate::catalog::date::parse(text) {
+            Ok(days) => self.means(Meaning::Constant(Constant::new(Type::Date, days.cast_unsigned().into()))),
+            Err(_) => {
+                let hint = "write a day of the years 1 to 9999 as YYYY-MM-DD, such as 2026-12-24";
+                self.report(Code::BadLiteral, format!("`{text}` is no date"), literal.span, hint);
+            }
+        }
+        self.yields(Kind::Plain(Type::Date), span);
+    }
+
     /// A name means the program's own function, or else the host's, or else a built-in one.
     pub(super) fn call(&mut self, span: Span, count: usize, is_method: bool, end: u32) {
-        let (globals, name, arguments) = (self.globals, self.text(span), self.arguments(count));
-        let reported = self.body.diagnostics.len();
-        let (receiver, language) = (is_method.then(|| arguments[0].kind), globals.environment.language);
+        let (globals, name) = (self.globals, self.text(span));
+        let built_in = if is_method { None } else { self.unshadowed(name) };
+        if built_in.is_some_and(|callee| count == 1 && self.call_on_data(callee, span, end)) {
+            return;
+        }
+        let (mut arguments, reported) = (self.arguments(count), self.body.diagnostics.len());
+        let receiver = is_method.then(|| arguments[0].kind);
         // Whether the call would be valid with an argument less.
         let mut takes_fewer = false;
         let ((kind, nature), is_effect) =
@@ -50,20 +97,15 @@ impl<'a> Checker<'a, '_> {
             } else if let Some(index) = self.host(receiver, name) {
                 let callee = &globals.environment.functions[index as usize];
                 if callee.style == CallStyle::Constructor {
-                    language.require(
-                        LanguageModule::HostInterop,
-                        "",
-                        globals.text,
-                        span,
-                        &mut self.body.diagnostics,
-                    );
+                    self.require(LanguageModule::HostInterop, "", span);
                 }
                 self.pass(&arguments, callee.params.iter().map(Kind::from), span, is_method);
                 self.means(Meaning::Host(index));
                 let kind = callee.result.as_ref().map_or(Kind::Nothing, Kind::from);
                 ((kind, Nature::of(kind.air())), !callee.pure)
-            } else if let Some(callee) = BuiltIn::named(name).filter(|_| !is_method) {
-                language.require(callee.module, "", globals.text, span, &mut self.body.diagnostics);
+            } else if let Some(callee) = built_in {
+                self.require(callee.module, "", span);
+                self.adapt_literals(&mut arguments);
                 takes_fewer = callee.forms.iter().any(|form| form.params.len() < count);
                 (self.built_in(callee, &arguments, span), false)
             } else {
@@ -77,7 +119,7 @@ impl<'a> Checker<'a, '_> {
         let start = arguments.first().map_or(span.start, |first| first.span.start.min(span.start));
         self.stack.push(Value {
             kind,
-            nature: nature.within(kind.air()),
+            nature: nature.within(kind.plain()),
             span: Span { start, end },
             node: self.at,
             is_effect,
@@ -106,6 +148,20 @@ impl<'a> Checker<'a, '_> {
         arguments: &[Value<'a>],
         span: Span,
     ) -> (Kind<'a>, Nature) {
+        if callee.forms.is_empty() {
+            let name = callee.name;
+            let hint = match callee.role.goes_over_list() {
+                true => format!("write `{name}(list)` or `{name}(list, x => …)`"),
+                false => format!("write `{name}(value)`"),
+            };
+            self.report(
+                Code::ArgumentCount,
+                format!("`{name}` cannot take {} arguments", arguments.len()),
+                span,
+                hint,
+            );
+            return Default::default();
+        }
         let counts = callee.forms.iter().map(|form| form.params.len());
         if !counts.clone().any(|count| count == arguments.len() || callee.repeats && count < arguments.len())
         {

@@ -3,6 +3,7 @@
 use std::collections::hash_map::Entry;
 
 use super::body::{Checker, Value};
+use super::lists::Pass;
 use super::*;
 use crate::front::wist::ast::cover;
 
@@ -21,6 +22,11 @@ pub(super) struct Control<'a> {
     pub branches: usize,
     /// The names in the conditions and steps of the loops whose body is open.
     pub steering: FxHashMap<&'a str, Steering>,
+    pub passes: Vec<Pass<'a>>,
+    /// The left operand of each open `in`, and its local.
+    pub held: Vec<(Value<'a>, u32)>,
+    /// The left operand of each open `??`, and the index of its [`Data::Present`].
+    pub fallbacks: Vec<(Value<'a>, usize)>,
 }
 
 /// A loop whose body has not begun.
@@ -44,11 +50,11 @@ pub(super) struct Steering {
 impl<'a> Control<'a> {
     /// Whether the text in hand can run again, by a loop or a jump.
     pub fn can_repeat(&self) -> bool {
-        !(self.heads.is_empty() && self.loops.is_empty() && self.labels.is_empty())
+        !(self.heads.is_empty() && self.loops.is_empty() && self.labels.is_empty() && self.passes.is_empty())
     }
 
     pub fn is_conditional(&self) -> bool {
-        self.branches > 0 || !self.loops.is_empty()
+        self.branches > 0 || !self.loops.is_empty() || !self.passes.is_empty()
     }
 
     pub fn mention(&mut self, name: &'a str, span: Span) {
@@ -146,14 +152,7 @@ impl<'a> Checker<'a, '_> {
         let (second, first) = (self.pop(), self.control.waiting.pop().expect("`Else` comes before `EndIf`"));
         self.control.branches -= 1;
         let (kind, nature) = if has_else {
-            let (kind, nature) = self.meet(&[first, second], "branches");
-            for branch in [first, second].into_iter().filter(|it| it.kind.rank().and(kind.rank()).is_some()) {
-                self.coerce(branch, kind, String::new);
-            }
-            if kind == Kind::F64 && nature.integer().is_some() {
-                self.body.uses.pass_on(self.at, [first.node, second.node].into_iter());
-            }
-            (kind, nature.within(kind.air()))
+            self.join([first, second], "branches")
         } else if first.kind.air().is_some() && !first.is_effect {
             let hint = "add an `else`, or join it to the next `if` with `elif`";
             self.report(
@@ -169,6 +168,24 @@ impl<'a> Checker<'a, '_> {
         };
         let is_effect = [first, second].iter().all(|branch| branch.is_effect || branch.kind == Kind::Never);
         self.stack.push(Value { kind, nature, span, node: self.at, is_effect });
+    }
+
+    /// The type and nature of the node in hand, which gives one of two values. `what` names them.
+    pub(super) fn join(&mut self, mut values: [Value<'a>; 2], what: &str) -> (Kind<'a>, Nature) {
+        self.adapt_literals(&mut values);
+        let (kind, nature) = self.meet(&values, what);
+        for value in values {
+            if value.kind.is_number() && kind.is_number() {
+                self.readings.link(value.node, self.at);
+                self.coerce(value, kind, String::new);
+            } else if value.kind.is_list() && kind.is_list() {
+                self.coerce(value, kind, || "this list".to_owned());
+            }
+        }
+        if kind == Kind::F64 && nature.integer().is_some() {
+            self.body.uses.pass_on(self.at, values.iter().map(|value| value.node));
+        }
+        (kind, nature.within(kind.plain()))
     }
 
     fn leave_loop(&mut self, is_break: bool, span: Span) {
@@ -201,7 +218,7 @@ impl<'a> Checker<'a, '_> {
                 span,
                 "rename one of them",
             );
-        } else if !self.stack.is_empty() {
+        } else if !(self.stack.is_empty() && self.control.passes.is_empty() && self.control.held.is_empty()) {
             let hint = "a jump to it would skip the operands before it; move it to a statement of its own";
             self.report(Code::OutOfPlace, "a label cannot stand inside an operand", span, hint);
         }
@@ -254,6 +271,9 @@ impl<'a> Checker<'a, '_> {
         match self.body.result {
             Kind::Never | Kind::Nothing => self.body.result = Kind::Nothing,
             Kind::Unknown => {}
+            result if self.function.is_none() && result.value_type().is_none() => {
+                exits.into_iter().for_each(|exit| self.refuse_result(exit))
+            }
             result => {
                 exits.into_iter().for_each(|exit| self.coerce(exit, result, || "the result".to_owned()))
             }

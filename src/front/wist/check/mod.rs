@@ -4,14 +4,18 @@
 //! checked again whenever what is known about one of its callees grows. A program that turns out to have
 //! [integers that may round](tolerance) is checked once more, with floats in their place.
 
+mod annotations;
 mod body;
 mod calls;
 mod commas;
 mod comparisons;
 mod control;
+mod decimals;
 mod integers;
+mod lists;
 mod nature;
 mod operations;
+mod records;
 mod tolerance;
 mod types;
 mod variables;
@@ -22,11 +26,14 @@ use std::collections::BTreeSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::body::Checker;
+pub(super) use self::lists::{Fold, Item, List};
 use self::nature::Nature;
+pub(super) use self::records::{Presence, Unwrapping};
 use self::tolerance::{Place, Uses, tolerant_places};
 pub(super) use self::types::Kind;
 use super::ast::{Ast, Function, Node, Syntax, slice};
-use super::rows::{Form, NUMBERS, type_named};
+use super::data::Accessor;
+use super::rows::{Form, NUMBERS};
 use super::{Environment, MOST_ERRORS, NO_DOT_NET, error};
 use crate::base::{BlockId, Flow};
 use crate::catalog::{Constant, Type};
@@ -76,6 +83,30 @@ pub(super) enum Meaning {
     },
     /// On `LoopStep`: the condition is `true` as written.
     Endless,
+    /// It is a part of a later node's constant, and has no code.
+    Absorbed,
+    /// An index into [`Body::data`].
+    Data(u32),
+}
+
+/// What a node does with a record, a list or a value that may be missing.
+#[derive(Clone)]
+pub(super) enum Data {
+    Read(Accessor),
+    /// Gives a list of these constants, each of that type.
+    Written(Type, Vec<Item>),
+    Length(List),
+    Element(List),
+    /// Starts going over a list, with each element in this local.
+    Each(Fold, u32),
+    EndEach,
+    /// Goes over a list and takes its elements as they are, which have this type.
+    Fold(Fold, Type),
+    Has(Presence),
+    /// Opens a part that is skipped if the value is missing.
+    Present(Presence, Unwrapping),
+    /// Ends a fallback that cannot be reached, and whose value does not fit.
+    Unreached,
 }
 
 /// What becomes of a node's value before it is used.
@@ -90,6 +121,8 @@ pub(super) enum After {
     ConvertExactly(Type, Type),
     /// From an integer to a float, for a [`Meaning::Choice`] that needs the integer too.
     Candidate(Type, Type),
+    /// From an integer, however it is held, to a decimal.
+    Widen(Type),
     /// To a narrower type. For an integer, it traps on a fraction.
     Narrow(Type, Type),
 }
@@ -99,7 +132,8 @@ pub(super) enum After {
 pub(super) struct Body<'a> {
     /// One per node.
     pub meanings: Vec<(Meaning, After)>,
-    /// Parameters come first.
+    pub data: Vec<Data>,
+    /// Parameters come first, and those that only the compiler uses have no name.
     pub locals: Vec<(&'a str, Kind<'a>)>,
     /// The local that each name means at the end.
     pub scope: FxHashMap<&'a str, u32>,
@@ -132,6 +166,9 @@ struct Summary<'a> {
 /// What every body can see.
 struct Globals<'a> {
     text: &'a str,
+    /// The string literals.
+    #[cfg(feature = "dates")]
+    strings: &'a [String],
     environment: &'a Environment<'a>,
     inputs: FxHashMap<&'a str, u32>,
     function_ids: FxHashMap<&'a str, u32>,
@@ -142,11 +179,13 @@ struct Globals<'a> {
     tolerant: FxHashSet<Place>,
     /// By receiver and name. Made at the first call, so that a formula without one pays nothing for the host's list.
     hosts: OnceCell<FxHashMap<(Option<Kind<'a>>, &'a str), u32>>,
+    /// Made when the text first names a type that may be the host's.
+    host_types: OnceCell<Vec<(&'a str, Kind<'a>)>>,
 }
 
 pub(super) fn program<'a>(
     text: &'a str,
-    ast: &Ast,
+    ast: &'a Ast,
     environment: &'a Environment<'a>,
     diagnostics: &mut Vec<Diagnostic>,
 ) -> Checked<'a> {
@@ -162,13 +201,15 @@ pub(super) fn program<'a>(
 
 fn bodies<'a>(
     text: &'a str,
-    ast: &Ast,
+    ast: &'a Ast,
     environment: &'a Environment<'a>,
     tolerant: FxHashSet<Place>,
     diagnostics: &mut Vec<Diagnostic>,
 ) -> Checked<'a> {
     let mut globals = Globals {
         text,
+        #[cfg(feature = "dates")]
+        strings: &ast.strings,
         environment,
         inputs: FxHashMap::with_capacity_and_hasher(environment.inputs.len(), Default::default()),
         function_ids: FxHashMap::default(),
@@ -176,6 +217,7 @@ fn bodies<'a>(
         inputs_of_functions: FxHashSet::default(),
         tolerant,
         hosts: OnceCell::new(),
+        host_types: OnceCell::new(),
     };
     for (index, input) in (0..).zip(environment.inputs) {
         if globals.inputs.insert(&input.name, index).is_some() {
@@ -215,9 +257,10 @@ impl<'a> Globals<'a> {
         if self.function_ids.insert(slice(text, function.name), self.functions.len() as u32).is_some() {
             errors.push(twice("function", function.name));
         }
+        let plain = if self.environment.language.is_decimal() { Kind::DEC } else { Kind::F64 };
         let params = function.params.iter().map(|&(name, ty)| {
             errors.extend(seen.insert(slice(text, name), ()).map(|()| twice("parameter", name)));
-            (slice(text, name), ty.map_or(Kind::F64, |ty| self.annotation(ty, errors)))
+            (slice(text, name), ty.map_or(plain, |ty| self.annotation(ty, errors)))
         });
         let params = params.collect();
         let declared = function.result.map(|ty| self.annotation(ty, errors));
@@ -229,37 +272,6 @@ impl<'a> Globals<'a> {
             nature: Nature::of(declared.and_then(Kind::air)),
             has_effects: false,
         });
-    }
-
-    /// The type that the text at `span` names.
-    fn annotation(&self, span: Span, errors: &mut Vec<Diagnostic>) -> Kind<'a> {
-        let (name, Environment { inputs, functions, .. }) = (slice(self.text, span), self.environment);
-        let in_functions =
-            functions.iter().flat_map(|function| function.params.iter().chain(&function.result));
-        let objects =
-            inputs.iter().map(|input| &input.ty).chain(in_functions).filter_map(|ty| match ty.into() {
-                Kind::Object(name) => Some(name),
-                _ => None,
-            });
-        let known = type_named(name)
-            .filter(|&ty| matches!(ty, Type::Bool | Type::Str) || NUMBERS.iter().any(|it| it.ty == ty))
-            .map(Kind::Plain)
-            .or_else(|| objects.clone().find(|own| *own == name).map(Kind::Object));
-        if known.is_none() && errors.len() < MOST_ERRORS {
-            let plain =
-                NUMBERS.iter().flat_map(|number| [number.ty.name(), number.alias]).chain(["bool", "str"]);
-            let listed = || format!("the types are {}", plain.clone().collect::<Vec<_>>().join(", "));
-            errors.push(match name.contains('.') || name == "decimal" {
-                true => {
-                    error(Code::DotNet, format!("the .NET type `{name}` is not supported"), span, listed())
-                }
-                false => {
-                    let hint = did_you_mean(name, plain.clone().chain(objects)).unwrap_or_else(listed);
-                    error(Code::UnknownName, format!("there is no type `{name}`"), span, hint)
-                }
-            });
-        }
-        known.unwrap_or_default()
     }
 
     /// The call graph. Block 0 leads to every function, and the rest are the functions in order.

@@ -4,9 +4,10 @@ use smallvec::SmallVec;
 
 use super::body::{Checker, Value};
 use super::nature::{Integer, Origin};
+use super::types::DATE_HINT;
 use super::*;
 use crate::front::wist::ast::cover;
-use crate::front::wist::rows::{Bounds, Fixity, Operator, Role, rank};
+use crate::front::wist::rows::{Bounds, Fixity, Operator, Role, conversion_to, rank};
 
 /// One use of an operator or a built-in function.
 #[derive(Clone, Copy)]
@@ -23,18 +24,19 @@ impl Operation {
         self.forms.iter().filter(move |form| form.params.len() == arity)
     }
 
-    /// The form whose first parameter is a `ty`. Where there are two, `is_exact` chooses.
+    /// The form for numbers whose first parameter is a `ty`. Where there are two, `is_exact` chooses.
     pub fn form(self, count: usize, ty: Type, is_exact: bool) -> Option<&'static Form> {
-        self.forms_for(count).filter(|form| form.params[0] == ty).max_by_key(|form| form.is_exact == is_exact)
+        let is_on_numbers = |form: &&Form| form.params[0] == ty && !form.params.contains(&Type::Date);
+        self.forms_for(count).filter(is_on_numbers).max_by_key(|form| form.is_exact == is_exact)
     }
 
-    fn is_conversion(self) -> bool {
-        NUMBERS.iter().any(|number| std::ptr::eq(number.conversion.forms, self.forms))
+    pub fn is_conversion(self) -> bool {
+        conversion_to(self.forms[0].result).is_some_and(|function| std::ptr::eq(function.forms, self.forms))
     }
 }
 
 /// The type of each argument of a form, without end.
-pub(super) fn params(form: &Form) -> impl Iterator<Item = Type> {
+pub(super) fn params(form: &Form) -> impl Iterator<Item = Type> + Clone {
     form.params.iter().chain(form.params.last().into_iter().cycle()).copied()
 }
 
@@ -46,7 +48,8 @@ impl<'a> Checker<'a, '_> {
             self.condition(right);
             return self.yields(Kind::BOOL, cover(left.span, right.span));
         }
-        let operands = self.arguments(if operator.fixity == Fixity::Prefix { 1 } else { 2 });
+        let mut operands = self.arguments(if operator.fixity == Fixity::Prefix { 1 } else { 2 });
+        self.adapt_literals(&mut operands);
         let operation = Operation { forms: operator.forms, integers: operator.integers, span };
         let (kind, mut nature) = match operands[..] {
             [a, b] if operator.fixity == Fixity::Single && a.kind.rank().and(b.kind.rank()).is_some() => {
@@ -67,8 +70,11 @@ impl<'a> Checker<'a, '_> {
     /// The first form that the arguments widen to, or under `Numbers` the widest.
     fn choose(&self, operation: Operation, arguments: &[Value<'a>]) -> Option<&'static Form> {
         let takes = |form: &Form, accepts: &dyn Fn(usize, usize, Type) -> bool| {
+            // A decimal can stand for a count of days or of places.
+            let is_count = |param: Type| param != form.result && matches!(param, Type::I32 | Type::I64);
             arguments.iter().zip(params(form)).all(|(argument, param)| {
                 argument.kind == Kind::Plain(param)
+                    || argument.kind == Kind::DEC && is_count(param) && form.params.contains(&form.result)
                     || argument
                         .kind
                         .rank()
@@ -97,10 +103,17 @@ impl<'a> Checker<'a, '_> {
             let fixed = Some(forms[0].result).filter(|&ty| forms.iter().all(|form| form.result == ty));
             return (fixed.map_or(Kind::Unknown, Kind::Plain), Nature::of(fixed));
         }
+        if let Some(kind) = self.apply_to_decimals(operation, arguments) {
+            return (kind, Nature::Other);
+        }
         let Some(form) = self.choose(operation, arguments) else {
             self.refuse(operation, arguments);
             return Default::default();
         };
+        if let Some(module) = form.module {
+            let what = format!("`{}` on {}", self.text(operation.span), arguments[0].kind);
+            self.require(module, &what, operation.span);
+        }
         if operation.integers == Some(Bounds::Rounded) || operation.is_conversion() && form.result.is_float()
         {
             self.check_quotient(arguments[0]);
@@ -173,6 +186,14 @@ impl<'a> Checker<'a, '_> {
         let listed = |form: &Form| form.params.iter().map(|ty| ty.name()).collect::<Vec<_>>().join(", ");
         let wanted: Vec<String> = forms.iter().filter(|form| !form.is_exact).map(listed).collect();
         let message = format!("`{}` cannot take ({})", self.text(span), found.join(", "));
-        self.report(Code::TypeMismatch, message, span, format!("it takes ({})", wanted.join("), (")));
+        let is_date_as_text = arguments.iter().any(|argument| argument.kind == Kind::Plain(Type::Str))
+            && (forms[0].params == [Type::Date]
+                || arguments.iter().any(|it| it.kind == Kind::Plain(Type::Date)));
+        let hint = if is_date_as_text {
+            DATE_HINT.to_owned()
+        } else {
+            format!("it takes ({})", wanted.join("), ("))
+        };
+        self.report(Code::TypeMismatch, message, span, hint);
     }
 }

@@ -7,14 +7,22 @@ use super::nature::Origin;
 use super::*;
 use crate::catalog::whole_number;
 use crate::front::wist::ast::Literal;
+use crate::front::wist::data::{Cell, ListType, Payload, RecordType};
 use crate::front::wist::rows::rank;
 use crate::front::wist::{ASSIGNMENT_AS_CONDITION, ValueType};
+
+pub(super) const DATE_HINT: &str = "`date(…)` reads a date from a string";
 
 /// What an expression or statement yields.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(in crate::front::wist) enum Kind<'a> {
     Plain(Type),
     Object(&'a str),
+    Record(&'a RecordType),
+    List(&'a ListType),
+    Optional(&'a Payload),
+    /// A list that the text writes out, of this type or empty.
+    Written(Option<Type>),
     /// No value.
     Nothing,
     /// Control does not get past it.
@@ -27,26 +35,42 @@ pub(in crate::front::wist) enum Kind<'a> {
 impl Kind<'_> {
     pub const BOOL: Self = Kind::Plain(Type::Bool);
     pub const F64: Self = Kind::Plain(Type::F64);
+    pub const DEC: Self = Kind::Plain(Type::Dec);
 
     /// The type of its value in AIR.
     pub fn air(self) -> Option<Type> {
         match self {
             Kind::Plain(ty) => Some(ty),
-            Kind::Object(_) => Some(Type::Ref),
+            Kind::Object(_) | Kind::Record(_) | Kind::List(_) => Some(Type::Ref),
+            Kind::Optional(payload) => Some(payload.carrier()),
+            Kind::Written(_) => Some(Type::I64),
             Kind::Nothing | Kind::Never | Kind::Unknown => None,
         }
     }
 
+    /// Its type, if a value of it can leave the program.
     pub fn value_type(self) -> Option<ValueType> {
         match self {
             Kind::Object(name) => Some(ValueType::Object(name.into())),
-            _ => self.air().map(ValueType::Plain),
+            _ => self.plain().map(ValueType::Plain),
         }
+    }
+
+    pub(super) fn plain(self) -> Option<Type> {
+        if let Kind::Plain(ty) = self { Some(ty) } else { None }
+    }
+
+    pub(super) fn is_number(self) -> bool {
+        self == Kind::DEC || self.rank().is_some()
+    }
+
+    pub(super) fn is_list(self) -> bool {
+        matches!(self, Kind::List(_) | Kind::Written(_))
     }
 
     /// A number's place in the widening order.
     pub(super) fn rank(self) -> Option<usize> {
-        self.air().and_then(rank)
+        self.plain().and_then(rank)
     }
 }
 
@@ -55,7 +79,16 @@ impl<'a> From<&'a ValueType> for Kind<'a> {
         match ty {
             ValueType::Plain(ty) => Kind::Plain(*ty),
             ValueType::Object(name) => Kind::Object(name),
+            ValueType::Record(record) => Kind::Record(record),
+            ValueType::List(list) => Kind::List(list),
+            ValueType::Optional(payload) => Kind::Optional(payload),
         }
+    }
+}
+
+impl<'a> From<&'a Cell> for Kind<'a> {
+    fn from(cell: &'a Cell) -> Kind<'a> {
+        if cell.is_optional() { Kind::Optional(&cell.payload) } else { cell.payload.ty().into() }
     }
 }
 
@@ -64,6 +97,11 @@ impl fmt::Display for Kind<'_> {
         match self {
             Kind::Plain(ty) => ty.fmt(f),
             Kind::Object(name) => name.fmt(f),
+            Kind::Record(record) => record.fmt(f),
+            Kind::List(list) => write!(f, "[{}]", Kind::from(list.element())),
+            Kind::Optional(payload) => write!(f, "{}?", payload.ty()),
+            Kind::Written(Some(ty)) => write!(f, "a written [{ty}]"),
+            Kind::Written(None) => f.write_str("[]"),
             Kind::Nothing | Kind::Never | Kind::Unknown => f.write_str("no value"),
         }
     }
@@ -87,6 +125,9 @@ impl Literal {
         Some(match ty {
             Type::I32 => i32::try_from(self.integer(text)?).ok()?.into(),
             Type::I64 => i64::try_from(self.integer(text)?).ok()?.into(),
+            Type::Dec => {
+                Constant::parse(ty, &format!("{}{digits}", if self.is_negative { "-" } else { "" }))?
+            }
             Type::F32 => {
                 (digits.parse::<f32>().ok().filter(|value| value.is_finite())? * f32::from(sign)).into()
             }
@@ -96,8 +137,16 @@ impl Literal {
 }
 
 impl<'a> Checker<'a, '_> {
-    /// Reports a statement that stands where a value must.
+    /// Reports a statement, or what may be missing, that stands where a value must.
     pub(super) fn needs_value(&mut self, value: Value<'a>) -> Value<'a> {
+        match value.kind {
+            Kind::Optional(_) => self.report_missing(value),
+            _ => self.needs_operand(value),
+        }
+    }
+
+    /// The same, where a value that may be missing will do.
+    pub(super) fn needs_operand(&mut self, value: Value<'a>) -> Value<'a> {
         if !matches!(value.kind, Kind::Nothing | Kind::Never) {
             return value;
         }
@@ -121,11 +170,8 @@ impl<'a> Checker<'a, '_> {
         }
         let kind = self.needs_value(value).kind;
         if !matches!(kind, Kind::BOOL | Kind::Unknown) {
-            let hint = if kind.rank().is_some() {
-                "compare it, as in `x != 0`"
-            } else {
-                "compare it with something"
-            };
+            let hint =
+                if kind.is_number() { "compare it, as in `x != 0`" } else { "compare it with something" };
             self.report(
                 Code::TypeMismatch,
                 format!("a condition must be bool, not {kind}"),
@@ -137,11 +183,22 @@ impl<'a> Checker<'a, '_> {
 
     /// Makes `value` a `wanted`, for the place that `what` describes. An integer keeps its value there, or traps.
     pub(super) fn coerce(&mut self, value: Value<'a>, wanted: Kind<'a>, what: impl FnOnce() -> String) {
-        let found = self.needs_value(value).kind;
-        if found == wanted || found == Kind::Unknown || wanted == Kind::Unknown {
+        let takes_missing = matches!(wanted, Kind::Optional(_) | Kind::Unknown);
+        let found = if takes_missing { self.needs_operand(value) } else { self.needs_value(value) }.kind;
+        if found == wanted || found == Kind::Unknown || wanted == Kind::Unknown || self.empties(value, wanted)
+        {
             return;
         }
         let hint = match (found, wanted, found.rank().zip(wanted.rank())) {
+            (_, Kind::DEC, _) if found.is_number() => return self.make_decimal(value),
+            (Kind::DEC, Kind::Plain(to), _) if wanted.is_number() => match self.leave_decimals(value, to) {
+                Ok(()) => return,
+                Err(hint) => Some(hint),
+            },
+            (Kind::Record(record), Kind::F64 | Kind::DEC, _) => {
+                record.name().map(|name| format!("a parameter that takes one is written `x: {name}`"))
+            }
+            (Kind::Plain(Type::Str), Kind::Plain(Type::Date), _) => Some(DATE_HINT.to_owned()),
             (Kind::Plain(from), Kind::Plain(to), Some((narrow, wide))) => {
                 let is_whole = value.nature.integer().is_some_and(|it| it.origin != Origin::Doubtful);
                 let is_inexact = to.is_float()
@@ -212,8 +269,11 @@ impl<'a> Checker<'a, '_> {
             None => {
                 let message = format!("`{}` does not fit in {ty}", slice(self.globals.text, span));
                 let is_fraction = !ty.is_float() && whole_number(self.text(span)).is_none();
-                let hint = is_fraction
-                    .then(|| format!("{ty} holds no fraction; `round(…)` gives the nearest integer"));
+                let hint = match ty {
+                    Type::Dec => Some("a decimal has 28 or 29 digits, and at most 28 places".to_owned()),
+                    _ => is_fraction
+                        .then(|| format!("{ty} holds no fraction; `round(…)` gives the nearest integer")),
+                };
                 self.body.diagnostics.push(Diagnostic::new(Code::BadLiteral, message).at(span).hint(hint));
             }
         }
@@ -233,13 +293,21 @@ impl<'a> Checker<'a, '_> {
     /// The type and nature that `values` share where their paths meet. `what` names them.
     pub(super) fn meet(&mut self, values: &[Value<'a>], what: &str) -> (Kind<'a>, Nature) {
         let known = values.iter().copied().filter(|value| !matches!(value.kind, Kind::Never | Kind::Unknown));
-        let Some(widest) = known.clone().max_by_key(|value| value.kind.rank()) else {
+        let width =
+            |value: &Value| (value.kind == Kind::DEC, value.kind.rank(), value.kind != Kind::Written(None));
+        let Some(widest) = known.clone().max_by_key(width) else {
             let is_never = values.iter().all(|value| value.kind == Kind::Never);
             return (if is_never { Kind::Never } else { Kind::Unknown }, Nature::Other);
         };
-        let fits =
-            |value: &Value| value.kind == widest.kind || value.kind.rank().and(widest.kind.rank()).is_some();
+        let fits = |value: &Value| {
+            value.kind == widest.kind
+                || value.kind.is_number() && widest.kind.is_number()
+                || value.kind == Kind::Written(None) && widest.kind.is_list()
+        };
         let Some(odd) = known.clone().find(|value| !fits(value)) else {
+            if widest.kind.rank().is_none() {
+                return (widest.kind, Nature::Other);
+            }
             let nature = known.clone().map(|value| value.nature).fold(widest.nature, Nature::or);
             let is_mixed = known.clone().any(|value| value.kind != widest.kind);
             let is_inferred = !self.is_typed && (is_mixed || widest.kind == Kind::F64);
@@ -249,15 +317,18 @@ impl<'a> Checker<'a, '_> {
             known.for_each(|value| self.discard(value, ""));
             return (Kind::Nothing, Nature::Other);
         }
+        if let Some(missing) = [odd, widest].into_iter().find(|it| matches!(it.kind, Kind::Optional(_))) {
+            self.report_missing(missing);
+            return Default::default();
+        }
         let (first, second) = if odd.span.start < widest.span.start { (odd, widest) } else { (widest, odd) };
         let message =
             format!("the {what} differ: this gives {}, but another gives {}", second.kind, first.kind);
-        self.report(
-            Code::TypeMismatch,
-            message,
-            second.span,
-            "either all give a value of one type, or none does",
-        );
+        let hint = match first.kind.is_list() && second.kind.is_list() {
+            true => "lists mix only if they are stored alike; choose between what is computed from them",
+            false => "either all give a value of one type, or none does",
+        };
+        self.report(Code::TypeMismatch, message, second.span, hint);
         Default::default()
     }
 }

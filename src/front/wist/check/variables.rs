@@ -41,6 +41,8 @@ pub(super) struct Variable {
     is_declared: bool,
     /// A `let` that took a mutable input's name, and is an error unless the variable is read.
     unread: Option<Span>,
+    /// The node that made it.
+    origin: usize,
 }
 
 fn either(a: Option<Nature>, b: Option<Nature>) -> Option<Nature> {
@@ -72,11 +74,33 @@ impl<'a> Checker<'a, '_> {
             .map(|nature| if self.is_last_walk { nature.as_float() } else { nature });
         let is_inferred = kind == Kind::F64 && !is_declared && !self.is_typed;
         let held = assumed.filter(|_| is_inferred).map_or(kind, |nature| Kind::Plain(nature.held()));
-        self.variables.push(Variable { learnt, current: None, assumed, is_declared, unread: None });
+        self.variables.push(Variable {
+            learnt,
+            current: None,
+            assumed,
+            is_declared,
+            unread: None,
+            origin: self.at,
+        });
         self.body.locals.push((name, held));
         self.body.scope.insert(name, local as u32);
         self.by_type.insert((name, kind), local as u32);
         local as u32
+    }
+
+    /// Adds a variable that no `let` can mean again, and that no name means yet.
+    pub(super) fn add_temporary(&mut self, kind: Kind<'a>) -> u32 {
+        let (learnt, current, assumed, unread) = Default::default();
+        self.variables.push(Variable {
+            learnt,
+            current,
+            assumed,
+            is_declared: true,
+            unread,
+            origin: self.at,
+        });
+        self.body.locals.push(("", kind));
+        self.body.locals.len() as u32 - 1
     }
 
     fn place(&self, local: u32) -> Place {
@@ -100,14 +124,16 @@ impl<'a> Checker<'a, '_> {
 
     pub(super) fn declare(&mut self, span: Span, annotation: Option<Span>) {
         let (name, value) = (self.text(span), self.pop());
-        let value = self.needs_value(value);
+        let value = self.needs_operand(value);
         let kind = match annotation {
             Some(ty) => self.globals.annotation(ty, &mut self.body.diagnostics),
+            None if value.kind.is_number() && self.readings.is_decimal(self.at) => Kind::DEC,
             None if value.kind.rank().is_some() && !self.is_typed => Kind::F64,
             None => value.kind,
         };
         let (before, is_declared) = (self.body.scope.get(name).copied(), annotation.is_some());
-        let nature = if is_declared { Some(Nature::of(kind.air())) } else { value.known_nature() };
+        let nature = if is_declared { Some(Nature::of(kind.plain())) } else { value.known_nature() };
+        let nature = nature.filter(|_| kind != Kind::DEC);
         let local = match self.by_type.get(&(name, kind)).copied() {
             Some(local) => local,
             None => self.add_local(name, kind, nature, is_declared),
@@ -125,6 +151,11 @@ impl<'a> Checker<'a, '_> {
         }
         let (value, kind) = (self.pop(), self.resolve(span, true));
         if let Meaning::Local(local) = self.body.meanings[self.at].0 {
+            if value.kind == Kind::DEC && kind.rank().is_some() && self.becomes_decimal(local, value) {
+                // The rest of this walk then finds what else follows from that.
+                self.body.locals[local as usize].1 = Kind::DEC;
+                return self.yields(Kind::Nothing, cover(span, value.span));
+            }
             match self.counter_step(local, value) {
                 Some((down, up)) => {
                     let reach = &mut self.variables[local as usize].learnt.reach;
@@ -139,6 +170,14 @@ impl<'a> Checker<'a, '_> {
         self.store(span, value, kind);
     }
 
+    /// Whether the next walk will make a decimal of this variable, which is given one.
+    fn becomes_decimal(&mut self, local: u32, value: Value<'a>) -> bool {
+        let Variable { is_declared, origin, assumed, .. } = self.variables[local as usize];
+        let stays_float =
+            self.plain_literal(value).is_some() && assumed.is_some_and(|it| it.integer().is_none());
+        !is_declared && !self.is_typed && !stays_float && self.readings.ask(origin)
+    }
+
     /// Whether the value in hand is for a kept variable whose type was inferred from fewer values, and does not hold it.
     fn retypes_kept(&self, name: &str) -> bool {
         let is_plain =
@@ -149,9 +188,10 @@ impl<'a> Checker<'a, '_> {
         else {
             return false;
         };
-        value.kind.rank().is_some()
-            && value.nature.held() != input.ty.air()
-            && !value.nature.integer().is_some_and(Integer::is_small)
+        value.kind == Kind::DEC
+            || value.kind.rank().is_some()
+                && value.nature.held() != input.ty.air()
+                && !value.nature.integer().is_some_and(Integer::is_small)
     }
 
     /// Ends a `let` or an assignment to the name at `span`.
@@ -211,6 +251,10 @@ impl<'a> Checker<'a, '_> {
     pub(super) fn read(&mut self, span: Span) {
         let kind = self.resolve(span, false);
         let nature = match self.body.meanings[self.at].0 {
+            Meaning::Local(local) if kind.rank().is_none() => {
+                self.variables[local as usize].unread = None;
+                None
+            }
             Meaning::Local(local) => {
                 self.variables[local as usize].unread = None;
                 let (place, nature) = (self.place(local), self.nature_of(&self.variables[local as usize]));
@@ -226,7 +270,7 @@ impl<'a> Checker<'a, '_> {
             }
             _ => None,
         };
-        self.yields_number(kind, nature.unwrap_or(Nature::of(kind.air())), span);
+        self.yields_number(kind, nature.unwrap_or(Nature::of(kind.plain())), span);
     }
 
     /// `None` if only its type is known.

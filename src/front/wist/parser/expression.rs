@@ -1,16 +1,26 @@
 //! Operands, calls and operators, and the rules against expressions that could be misread.
 
+use super::data::AMONG;
 use super::*;
+use crate::catalog::Type;
+use crate::front::wist::ASSIGNMENT_AS_CONDITION;
 use crate::front::wist::ast::cover;
 use crate::front::wist::rows::Role;
-use crate::front::wist::{ASSIGNMENT_AS_CONDITION, NO_DOT_NET, looks_like_dot_net};
 
 impl Parser<'_> {
     pub(super) fn operand(&mut self) -> Step {
         let span = self.token.span;
         let (syntax, module, what) = match self.token.kind {
             Kind::Name if self.call_follows() => return self.call(false),
-            Kind::Name => (Syntax::Name, LanguageModule::Identifier, ""),
+            Kind::Name | Kind::Quoted => {
+                let name = self.variable();
+                self.emit(Syntax::Name, name);
+                return Ok(State::AfterOperand);
+            }
+            Kind::Mark(b'[') => return self.open_brackets(Brackets::List),
+            Kind::Number(literal) if literal.suffix == Some(Type::Dec) => {
+                (Syntax::Number(literal), LanguageModule::Decimals, "")
+            }
             Kind::Number(literal) if literal.suffix.is_some() => {
                 (Syntax::Number(literal), LanguageModule::NativeTypes, "")
             }
@@ -40,11 +50,11 @@ impl Parser<'_> {
         Ok(State::AfterOperand)
     }
 
-    fn call_follows(&self) -> bool {
+    pub(super) fn call_follows(&self) -> bool {
         self.next.is(b'(') && self.next.span.start == self.token.span.end
     }
 
-    fn call(&mut self, is_method: bool) -> Step {
+    pub(super) fn call(&mut self, is_method: bool) -> Step {
         match is_method {
             true => self.lexer.require(LanguageModule::HostInterop, "a method call", self.token.span),
             false => self.lexer.require(LanguageModule::FunctionCalls, "a call", self.token.span),
@@ -54,7 +64,9 @@ impl Parser<'_> {
     }
 
     fn next_argument(&mut self, name: Span, arguments: u32, is_method: bool) -> Step {
-        if !self.eat(b')') {
+        if let (Kind::Name, Kind::Gives, 1, false) = (self.token.kind, self.next.kind, arguments, is_method) {
+            return self.lambda(name);
+        } else if !self.eat(b')') {
             return self.push(Frame::Call { name, arguments, is_method }).map(|()| State::Operand);
         }
         self.emit(Syntax::Call { arguments, is_method, end: self.previous.span.end }, name);
@@ -75,34 +87,24 @@ impl Parser<'_> {
             Kind::Operator(operator) if operator.fixity == Fixity::Prefix => Ok(State::Finished),
             Kind::Operator(operator) if operator.fixity != Fixity::Assign => self.infix(operator),
             Kind::Operator(_) | Kind::Mark(b'=') => Err(Some(self.misplaced_assignment())),
-            Kind::Mark(b'.') => {
-                self.advance();
-                match self.token.kind {
-                    Kind::Name if self.call_follows() => self.call(true),
-                    Kind::Name if !looks_like_dot_net(self.text(self.token.span)) => {
-                        let member = self.text(self.token.span);
-                        let hint = format!(
-                            "supply `{member}` as an input of its own, or call a host object's method as `.{member}()`"
-                        );
-                        Err(Some(error(Code::Syntax, "a value has no fields", self.token.span, hint)))
-                    }
-                    Kind::Name => {
-                        let message = "a name after `.` must be a method of a host object, and be called";
-                        Err(Some(error(Code::DotNet, message, self.token.span, NO_DOT_NET)))
-                    }
-                    _ => Err(self.expected("a method's name")),
-                }
+            Kind::Mark(b'.') => self.member(),
+            Kind::Mark(b'[') if self.previous.span.end == self.token.span.start => {
+                self.open_brackets(Brackets::Index)
             }
+            Kind::Name if self.among_follows() => self.infix(Operator::infix(AMONG)),
             _ => Ok(State::Finished),
         }
     }
 
     /// The frame that the current expression is a part of.
     fn owner(&mut self) -> &mut Frame {
-        let mut frames = self.frames.iter_mut().rev();
-        frames
-            .find(|frame| !matches!(frame, Frame::Operator(..) | Frame::Value(_)))
-            .expect("the program owns all")
+        let index = self.owner_index();
+        &mut self.frames[index]
+    }
+
+    pub(super) fn owner_index(&self) -> usize {
+        let is_owner = |frame: &Frame| !matches!(frame, Frame::Operator(..) | Frame::Value(_));
+        self.frames.iter().rposition(is_owner).expect("the program owns all")
     }
 
     #[cold]
@@ -111,6 +113,9 @@ impl Parser<'_> {
         match self.frames.iter().rfind(|frame| !matches!(frame, Frame::Operator(..) | Frame::Group { .. })) {
             Some(Frame::Condition(_) | Frame::Loop(_, LoopPart::WhileCondition | LoopPart::ForCondition)) => {
                 error(Code::Misleading, ASSIGNMENT_AS_CONDITION, span, "to compare, write `==`")
+            }
+            _ if matches!(self.nodes.last(), Some(Node { syntax: Syntax::Member | Syntax::Index, .. })) => {
+                error(Code::ReadOnly, "records and lists are read-only", span, "to compare, write `==`")
             }
             _ => {
                 let message = format!("`{}` must follow a name at the start of a statement", self.text(span));
@@ -151,12 +156,19 @@ impl Parser<'_> {
                 let hint = format!("write `a {} b and b {} c`", left.symbol, operator.symbol);
                 return Err(Some(error(Code::Misleading, "comparisons cannot be chained", span, hint)));
             }
+            if left.role == Role::Fallback && operator.fixity != Fixity::Single && !operator.forms.is_empty()
+            {
+                self.doubt_fallback(operator, span);
+            }
             self.pop();
             self.apply(left, left_span);
         }
         self.advance_in(operator.module);
-        if operator.shortcut().is_some() {
-            self.emit(Syntax::Shortcut(operator), span);
+        match operator.role {
+            Role::And | Role::Or => self.emit(Syntax::Shortcut(operator), span),
+            Role::Fallback => [Syntax::Present, Syntax::Else].into_iter().for_each(|it| self.emit(it, span)),
+            Role::Among => return self.among(operator, span),
+            _ => {}
         }
         self.push(Frame::Operator(operator, span)).map(|()| State::Operand)
     }
@@ -176,6 +188,8 @@ impl Parser<'_> {
             {
                 (literal.is_negative, *own) = (true, cover(span, *own));
             }
+            _ if operator.role == Role::Fallback => self.emit(Syntax::EndFallback, span),
+            _ if operator.role == Role::Among => self.search(span),
             _ => self.emit(Syntax::Operator(operator), span),
         }
     }

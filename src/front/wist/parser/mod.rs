@@ -1,5 +1,6 @@
 //! Tokens to the syntax tree. Unfinished constructs wait on a stack of frames, so nothing recurses.
 
+mod data;
 mod expression;
 mod notations;
 mod statement;
@@ -38,12 +39,35 @@ enum Frame {
         arguments: u32,
         is_method: bool,
     },
+    /// Brackets, from `open` on, which have had `count` elements.
+    Brackets {
+        kind: Brackets,
+        open: Span,
+        count: u32,
+    },
+    /// What follows `=>` in a call of this name.
+    Lambda(Span),
     /// A `let`, assignment or `return`, which is this node once its value has been read.
     Value(Node),
     Condition(If),
     Branch(If),
     Loop(Span, LoopPart),
     Function,
+}
+
+impl Frame {
+    /// Whether a `)` or `]` ends it, and no line end does.
+    fn is_enclosed(self) -> bool {
+        matches!(self, Frame::Call { .. } | Frame::Brackets { .. } | Frame::Lambda(_))
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Brackets {
+    Index,
+    List,
+    /// The list after the `in` at this span.
+    Choices(Span),
 }
 
 #[derive(Clone, Copy)]
@@ -75,8 +99,10 @@ struct Parser<'a> {
     token: Token,
     next: Token,
     frames: Vec<Frame>,
-    /// How many of the frames are calls.
+    /// How many of the frames are enclosed.
     open_calls: usize,
+    /// For each open `in`, the node that gives its left operand again.
+    sought: Vec<Node>,
     nesting: usize,
     nodes: Vec<Node>,
     /// Inside a function, the last of these, `nodes` and its `body` have changed places.
@@ -96,8 +122,8 @@ pub fn is_unfinished(text: &str, language: Language, nesting: usize) -> bool {
     let (mut lexer, mut depth) = (Lexer::new(text, language), 0isize);
     loop {
         match lexer.next().kind {
-            Kind::Mark(b'(') => depth += 1,
-            Kind::Mark(b')') => depth -= 1,
+            Kind::Mark(b'(' | b'[') => depth += 1,
+            Kind::Mark(b')' | b']') => depth -= 1,
             Kind::End => break,
             _ => lexer.errors.clear(),
         }
@@ -121,7 +147,8 @@ impl<'a> Parser<'a> {
         let previous = Token { kind: Kind::End, span: (0..0).into(), starts_line: true };
         let (mut frames, nodes) = (Vec::with_capacity(8), Vec::with_capacity(text.len().min(64)));
         frames.push(Frame::Group { open: None, has_statement: false });
-        Parser { lexer, previous, token, next, frames, open_calls: 0, nesting, nodes, functions: Vec::new() }
+        let (sought, functions) = Default::default();
+        Parser { lexer, previous, token, next, frames, open_calls: 0, sought, nesting, nodes, functions }
     }
 
     #[inline]
@@ -157,7 +184,7 @@ impl<'a> Parser<'a> {
         // The calls that are open, and the parentheses that open while skipping.
         let (mut calls, mut depth) = (0usize, 0usize);
         while !matches!(self.top(), Frame::Group { .. }) {
-            calls += usize::from(matches!(self.pop(), Frame::Call { .. }));
+            calls += usize::from(self.pop().is_enclosed());
         }
         while self.lexer.errors.len() < MOST_ERRORS {
             let ends = match self.token.kind {
@@ -175,9 +202,9 @@ impl<'a> Parser<'a> {
                 return State::Statement;
             }
             match self.token.kind {
-                Kind::Mark(b'(') => depth += 1,
-                Kind::Mark(b')') if depth > 0 => depth -= 1,
-                Kind::Mark(b')') => calls = calls.saturating_sub(1),
+                Kind::Mark(b'(' | b'[') => depth += 1,
+                Kind::Mark(b')' | b']') if depth > 0 => depth -= 1,
+                Kind::Mark(b')' | b']') => calls = calls.saturating_sub(1),
                 _ => {}
             }
             self.advance();
@@ -240,7 +267,7 @@ impl<'a> Parser<'a> {
             let mistake = Diagnostic::limit("the nesting depth", self.frames.len(), "nesting", self.nesting);
             return Err(Some(mistake.at(self.previous.span)));
         }
-        self.open_calls += usize::from(matches!(frame, Frame::Call { .. }));
+        self.open_calls += usize::from(frame.is_enclosed());
         self.frames.push(frame);
         Ok(())
     }
@@ -248,7 +275,7 @@ impl<'a> Parser<'a> {
     fn pop(&mut self) -> Frame {
         let frame = *self.top();
         self.frames.pop();
-        self.open_calls -= usize::from(matches!(frame, Frame::Call { .. }));
+        self.open_calls -= usize::from(frame.is_enclosed());
         frame
     }
 
@@ -280,6 +307,15 @@ impl<'a> Parser<'a> {
             }
             (Kind::Name, Kind::Name, _) if self.text(previous.span) == "using" => Some(super::NO_DOT_NET),
             (Kind::Name, Kind::Mark(b'('), _) => Some("the `(` of a call must touch the function's name"),
+            (_, Kind::Mark(b'['), _) => Some("the `[` of an index must touch its list"),
+            (_, Kind::Operator(Operator { symbol: "not", .. }), Kind::Name)
+                if self.text(next.span) == "in" =>
+            {
+                Some("write `not x in list`")
+            }
+            (_, Kind::Gives, _) => {
+                Some("`=>` stands only as in `sum(items, i => i.price)`; the comparison is written `>=`")
+            }
             (_, Kind::Operator(_), _) if touching && matches!(self.text(previous.span), "=" | "<") => {
                 Some("the comparisons are `==`, `!=`, `<`, `<=`, `>` and `>=`")
             }

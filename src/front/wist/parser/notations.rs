@@ -78,8 +78,7 @@ impl Parser<'_> {
         let Some(fields) = text.split(separator).map(Field::read).collect::<Option<Vec<_>>>() else { return };
         if is_date(&fields, separator, before.is_some_and(|it| it.fixity == Fixity::Single)) {
             let spaced = text.replace(separator, &format!(" {separator} "));
-            let hint =
-                format!("write a date as one number, such as 20261224; for arithmetic, write `{spaced}`");
+            let hint = format!("write a date as `date(\"2026-12-24\")`; for arithmetic, write `{spaced}`");
             let span = Span { start: token.span.start, end: token.span.start + text.len() as u32 };
             self.misleading(format!("`{text}` looks like a date, but is arithmetic"), span, hint);
         }
@@ -95,7 +94,7 @@ impl Parser<'_> {
             Kind::Operator(operator) if operator.as_prefix().is_some() => {
                 touches_left || self.lexer.text[next.span.end as usize..].starts_with(char::is_whitespace)
             }
-            Kind::Number(_) | Kind::Name | Kind::Mark(b'(') | Kind::Keyword(Keyword::If) => {
+            Kind::Number(_) | Kind::Name | Kind::Quoted | Kind::Mark(b'(') | Kind::Keyword(Keyword::If) => {
                 touches_left
                     && !touches_right
                     && (next.starts_line || matches!(previous.kind, Kind::Number(_)))

@@ -47,14 +47,13 @@ impl Parser<'_> {
     /// What a branch can be: an assignment, a jump or an expression.
     fn simple_statement(&mut self) -> Step {
         match (self.token.kind, self.next.kind) {
-            (Kind::Name, Kind::Mark(b'=')) => {
-                let name = self.advance_in(LanguageModule::Identifier);
+            (Kind::Name | Kind::Quoted, Kind::Mark(b'=')) => {
+                let name = self.variable();
                 self.advance_in(LanguageModule::Equality);
                 self.value_of(Syntax::Assign, name)
             }
-            (Kind::Name, Kind::Operator(operator)) if operator.fixity == Fixity::Assign => {
-                let (name, span) =
-                    (self.advance_in(LanguageModule::Identifier), self.advance_in(operator.module));
+            (Kind::Name | Kind::Quoted, Kind::Operator(operator)) if operator.fixity == Fixity::Assign => {
+                let (name, span) = (self.variable(), self.advance_in(operator.module));
                 self.emit(Syntax::Name, name);
                 self.value_of(Syntax::Assign, name)?;
                 self.push(Frame::Operator(operator, span)).map(|()| State::Operand)
@@ -203,6 +202,8 @@ impl Parser<'_> {
             Frame::Call { name, arguments, is_method } => {
                 return self.after_argument(name, arguments + 1, is_method);
             }
+            Frame::Brackets { kind, open, count } => return self.after_element(kind, open, count),
+            Frame::Lambda(function) => return self.after_lambda(function),
             Frame::Value(node) => self.nodes.push(node),
             Frame::Condition(mut choice) => {
                 self.emit(Syntax::Then, choice.keyword);

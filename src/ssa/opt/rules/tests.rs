@@ -158,6 +158,8 @@ fn evaluate(function: &Function, inputs: &[u128]) -> Result<Vec<u128>, TrapKind>
         }
         bits[value] = match node.intrinsic.info().role {
             Role::Select => args[usize::from(args[2] == 0)],
+            // These keep their bits. They have no `eval`, since no constant but null is a `ref`.
+            _ if matches!(node.intrinsic, Intrinsic::REF_FROM_PTR | Intrinsic::PTR_FROM_REF) => args[0],
             Role::Load(access) => {
                 let (unused, word) =
                     (128 - access.bytes * 8, Rng::with_seed(args[0] as u64 ^ node.imm.0).u128(..));
@@ -180,8 +182,9 @@ fn evaluate(function: &Function, inputs: &[u128]) -> Result<Vec<u128>, TrapKind>
             _ => {
                 let arguments =
                     function.args(value).iter().map(|&it| Constant::wide(function.ty(it), bits[it]));
-                let outcome =
-                    node.intrinsic.fold(node.imm.0, &Slots::from_iter(arguments.flat_map(Constant::words)));
+                let outcome = node
+                    .intrinsic
+                    .on_slots(node.imm.0, &Slots::from_iter(arguments.flat_map(Constant::words)));
                 let results = outcome.expect("rules use only what can be evaluated")?;
                 latest_results = node.intrinsic.constants(&results).map(Constant::wide_bits).collect();
                 latest_results[0]

@@ -1,12 +1,15 @@
 //! A checked tree to AIR, in one walk over each body.
 
+mod data;
+
 use rustc_hash::FxHashMap;
 
+use self::data::{Helpers, Pass};
 use super::assigned::Assignments;
 use super::ast::{Ast, Node, Syntax, slice};
 use super::check::{After, Body, Checked, Meaning};
 use super::rows::{
-    CANCELLING, DIFFERENCE, FITS_F32, FITS_F64, Form, IS_FINITE, IS_WHOLE, NUMBERS, Number, Step, rank,
+    CANCELLING, DIFFERENCE, FITS_F32, FITS_F64, Form, IS_FINITE, IS_WHOLE, NUMBERS, Step, conversion_to, rank,
 };
 use super::{Environment, HostInput, Lowered};
 use crate::air::{BindingId, BodyBuilder, FunctionId, Inst, Label, Linkage, LocalId, Module, Signature};
@@ -54,11 +57,12 @@ pub fn program(
     used_inputs.sort_unstable();
     used_inputs.dedup();
 
-    let shared = Shared { ast, environment, import_ids };
+    let (shared, mut helpers) = (Shared { ast, environment, import_ids }, Helpers::after(&module));
     for (id, (function, body)) in (0..).map(FunctionId).zip(ast.functions.iter().zip(&checked.functions)) {
-        Lowering::run(&shared, module.body(id), &function.body, body, errors);
+        Lowering::run(&shared, &mut helpers, module.body(id), &function.body, body, errors);
     }
-    let assignments = Lowering::run(&shared, module.main(), &ast.main, &checked.main, errors);
+    let assignments = Lowering::run(&shared, &mut helpers, module.main(), &ast.main, &checked.main, errors);
+    let accessors = helpers.declare(&mut module, ast);
     let (mut kept, mut definitions) = (Vec::new(), Vec::new());
     if let Some(assignments) = assignments.filter(|_| environment.keeps_variables) {
         kept = keep_variables(&mut module, &checked.main, assignments);
@@ -67,16 +71,24 @@ pub fn program(
         definitions.extend(ast.functions.iter().map(|it| (slice(text, it.name).to_owned(), it.span)));
     }
     let result = checked.main.result.value_type();
-    Lowered { module, result, warnings: Default::default(), used_inputs, imports, kept, definitions }
+    Lowered {
+        module,
+        result,
+        warnings: Default::default(),
+        used_inputs,
+        imports,
+        kept,
+        definitions,
+        accessors,
+    }
 }
 
 /// Ends the program by copying each variable that surely has a value to a new binding.
 fn keep_variables(module: &mut Module, main: &Body, mut assignments: Assignments) -> Vec<HostInput> {
     let mut kept = Vec::new();
     for (local, &(name, kind)) in (0..).map(LocalId).zip(&main.locals) {
-        if let Some(ty) =
-            kind.value_type().filter(|_| main.scope[name] == local.0 && assignments.holds_at_end(local))
-        {
+        let is_named = main.scope.get(name) == Some(&local.0);
+        if let Some(ty) = kind.value_type().filter(|_| is_named && assignments.holds_at_end(local)) {
             let binding = module.binding(&format!("let.{name}"), ty.air());
             module.main().local_get(local).extern_set(binding);
             kept.push(HostInput {
@@ -88,9 +100,7 @@ fn keep_variables(module: &mut Module, main: &Body, mut assignments: Assignments
     kept
 }
 
-fn number(ty: Type) -> &'static Number {
-    &NUMBERS[rank(ty).expect("only numbers are converted")]
-}
+const ONLY_NUMBERS: &str = "only numbers are converted";
 
 struct Shared<'a> {
     ast: &'a Ast,
@@ -109,6 +119,7 @@ struct Loop {
 
 struct Lowering<'a> {
     shared: &'a Shared<'a>,
+    helpers: &'a mut Helpers,
     code: BodyBuilder<'a>,
     /// A bool made by `and` and `or` is partly on the stack and partly these labels, which are jumped to when it is
     /// false and true. It becomes one value only if something other than a branch wants it.
@@ -122,11 +133,14 @@ struct Lowering<'a> {
     scratch: Vec<((usize, Type), LocalId)>,
     /// The integers that wait for a [`Meaning::Choice`].
     candidates: Vec<(LocalId, Type)>,
+    /// The open passes over lists.
+    passes: Vec<Pass>,
 }
 
 impl<'a> Lowering<'a> {
     fn run(
         shared: &'a Shared<'a>,
+        helpers: &'a mut Helpers,
         mut code: BodyBuilder<'a>,
         nodes: &[Node],
         body: &Body,
@@ -141,16 +155,21 @@ impl<'a> Lowering<'a> {
         }
         body.labels.iter().for_each(|name| _ = code.label(name));
         code.body.code.reserve(nodes.len());
-        let (decided, skips, heads, loops, scratch, candidates) = Default::default();
-        let mut lowering = Lowering { shared, code, decided, skips, heads, loops, scratch, candidates };
+        let (decided, skips, heads, loops, scratch, candidates, passes) = Default::default();
+        let mut lowering =
+            Lowering { shared, helpers, code, decided, skips, heads, loops, scratch, candidates, passes };
         for (&node, &(meaning, after)) in nodes.iter().zip(&body.meanings) {
-            lowering.node(node, meaning);
+            lowering.node(node, meaning, body);
             match after {
                 After::Keep => {}
                 After::Drop => _ = lowering.code.drop(),
                 After::Convert(from, to) => lowering.convert(from, to),
                 After::ConvertExactly(from, to) => lowering.convert_exactly(from, to),
                 After::Candidate(from, to) => lowering.keep_candidate(from, to),
+                After::Widen(from) => {
+                    lowering.convert(from, Type::I64);
+                    lowering.convert(Type::I64, Type::Dec);
+                }
                 After::Narrow(from, to) => lowering.narrow(from, to),
             }
         }
@@ -159,9 +178,9 @@ impl<'a> Lowering<'a> {
         (!variables.is_empty()).then(|| Assignments::check(lowering.code.body, variables, errors))
     }
 
-    fn node(&mut self, Node { syntax, span }: Node, meaning: Meaning) {
+    fn node(&mut self, Node { syntax, span }: Node, meaning: Meaning, body: &Body) {
         match syntax {
-            Syntax::Group => return,
+            Syntax::Group | Syntax::Release => return,
             Syntax::Then | Syntax::LoopStep | Syntax::Shortcut(_) => {}
             Syntax::Operator(operator) if operator.shortcut().is_some() => {}
             _ => self.gather(),
@@ -169,9 +188,13 @@ impl<'a> Lowering<'a> {
         self.code.at(span);
         let Shared { ast, environment, import_ids } = self.shared;
         match (syntax, meaning) {
+            (_, Meaning::Absorbed) => {}
+            (_, Meaning::Data(index)) => self.data(&body.data[index as usize]),
             (_, Meaning::Constant(value)) => _ = self.code.push(value),
             (Syntax::String(index), _) => _ = self.code.str_const(&ast.strings[index as usize]),
-            (Syntax::Name, Meaning::Local(local)) => _ = self.code.local_get(LocalId(local)),
+            (Syntax::Name | Syntax::Held | Syntax::Element, Meaning::Local(local)) => {
+                _ = self.code.local_get(LocalId(local))
+            }
             (Syntax::Name, Meaning::Input(input)) => _ = self.code.extern_get(BindingId(input)),
             (_, Meaning::Local(local)) => _ = self.code.local_set(LocalId(local)),
             (_, Meaning::Input(input)) => _ = self.code.extern_set(BindingId(input)),
@@ -233,7 +256,7 @@ impl<'a> Lowering<'a> {
                 self.place(second);
                 self.skips.push(vec![end]);
             }
-            Syntax::EndIf { .. } => {
+            Syntax::EndIf { .. } | Syntax::EndFallback => {
                 let end = self.open();
                 self.place(end);
             }
@@ -306,7 +329,7 @@ impl<'a> Lowering<'a> {
     }
 
     fn convert(&mut self, from: Type, to: Type) {
-        self.form(number(to).conversion.form_of(from));
+        self.form(conversion_to(to).expect(ONLY_NUMBERS).form_of(from));
     }
 
     fn convert_exactly(&mut self, from: Type, to: Type) {
@@ -349,6 +372,10 @@ impl<'a> Lowering<'a> {
     }
 
     fn narrow(&mut self, from: Type, to: Type) {
+        if from == Type::Dec {
+            self.code.intrinsic(Intrinsic::I64_EXACT_DEC);
+            return self.convert(Type::I64, to);
+        }
         self.convert(from, Type::F64);
         if !to.is_float() {
             let whole = self.code.label("");
@@ -360,7 +387,7 @@ impl<'a> Lowering<'a> {
                 .trap(TrapKind::InvalidConversion)
                 .place(whole);
         }
-        self.operation(&number(to).from_f64);
+        self.operation(&NUMBERS[rank(to).expect(ONLY_NUMBERS)].from_f64);
     }
 
     fn compare_mixed(&mut self, form: &Form, is_float_first: bool) {

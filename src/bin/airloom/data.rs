@@ -1,0 +1,194 @@
+//! `--input`, `--lines` and `--schema`: Wist on JSON.
+
+use std::io::{BufRead, BufReader, Read};
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use airloom::diag::Source;
+use airloom::dialect::DEFAULT_PRESET;
+use airloom::engine::json::{Inference, InferredRule, JsonError, JsonRule, Schema};
+use airloom::{Engine, Limits, Value};
+use clap::Args;
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use crate::arguments::Compile;
+use crate::files::{self, Contents};
+use crate::output::{self, Failure, Place};
+use crate::{bindings, json};
+
+/// How much of the input is read, and of the results written, at a time.
+const BUFFER_BYTES: usize = 1 << 16;
+
+#[derive(Args)]
+pub struct Data {
+    /// Take the inputs of Wist from the members of a JSON object; - is stdin
+    #[arg(long, value_name = "FILE", conflicts_with = "lines")]
+    input: Option<PathBuf>,
+    /// Run Wist on each line of JSON Lines, and print a line of JSON for each; - is stdin
+    #[arg(long, value_name = "FILE")]
+    lines: Option<PathBuf>,
+    /// The JSON Schema of those objects [default: the types that the data has]
+    #[arg(long, value_name = "FILE")]
+    schema: Option<PathBuf>,
+}
+
+enum Rule<'a> {
+    Declared(JsonRule),
+    Inferred(InferredRule<'a>),
+}
+
+impl Rule<'_> {
+    fn run(&mut self, text: &str) -> Result<Option<Value>, JsonError> {
+        match self {
+            Rule::Declared(rule) => rule.run_text(text),
+            Rule::Inferred(rule) => rule.run_text(text),
+        }
+    }
+
+    fn compiled(&self) -> Option<&JsonRule> {
+        match self {
+            Rule::Declared(rule) => Some(rule),
+            Rule::Inferred(rule) => rule.compiled(),
+        }
+    }
+}
+
+impl Data {
+    pub fn is_given(&self) -> bool {
+        self.input.is_some() || self.lines.is_some() || self.schema.is_some()
+    }
+
+    /// `program` is the file that `read` reads, if there is one.
+    pub fn run(
+        &self,
+        read: impl FnOnce(&Limits) -> Result<Source, Failure>,
+        program: Option<&Path>,
+        compile: &Compile,
+        stats: bool,
+    ) -> Result<u8, Failure> {
+        let path = self.input.as_deref().or(self.lines.as_deref());
+        let path =
+            path.ok_or_else(|| Failure::Usage("--schema describes --input or --lines; give one".to_owned()))?;
+        let paths = [program, Some(path), self.schema.as_deref(), compile.dialect.as_deref()];
+        if paths.into_iter().flatten().filter(|path| files::is_stdin(path)).count() > 1 {
+            return Err(Failure::Usage("only one file can be stdin".to_owned()));
+        }
+        let engine = compile.engine_for_rules(DEFAULT_PRESET)?;
+        let (limits, source, start) =
+            (engine.options().limits, read(&engine.options().limits)?, Instant::now());
+        let mut rule = match &self.schema {
+            Some(schema) => {
+                let schema = with_constants(read_schema(schema, &engine)?, &engine, compile)?;
+                Rule::Declared(engine.json_rule(source, &schema)?)
+            }
+            None => {
+                let inference = if self.input.is_some() { Inference::OneObject } else { Inference::Stream };
+                let constants = with_constants(Schema::default(), &engine, compile)?;
+                Rule::Inferred(InferredRule::new(&engine, source, constants, inference)?)
+            }
+        };
+        let (compile_s, start) = (start.elapsed().as_secs_f64(), Instant::now());
+        let outcome = match self.input {
+            Some(_) => run_on_object(&mut rule, &files::read(path, &limits)?),
+            None => run_on_lines(&mut rule, path, &limits),
+        };
+        rule.compiled().into_iter().for_each(|rule| output::diagnose(&rule.summary().warnings));
+        let status = outcome.map_or_else(Failure::report, |()| 0);
+        if let Some(rule) = rule.compiled().filter(|_| stats) {
+            let run_s = start.elapsed().as_secs_f64();
+            output::note(&json::stats(engine.backend().name(), compile_s, run_s, rule.code_bytes()));
+        }
+        Ok(status)
+    }
+}
+
+/// `airloom check` with a schema.
+pub fn check(source: Source, schema: &Path, engine: &Engine, compile: &Compile) -> Result<(), Failure> {
+    let mut inputs = read_schema(schema, engine)?.inputs();
+    let set = bindings::inputs(&compile.set, engine.dialect())?;
+    inputs.retain(|input| set.iter().all(|other| other.name != input.name));
+    inputs.extend(set);
+    output::diagnose(&engine.validate(source, &inputs)?.warnings);
+    Ok(())
+}
+
+fn read_schema(path: &Path, engine: &Engine) -> Result<Schema, Failure> {
+    let contents = files::read(path, &engine.options().limits)?;
+    let unusable = |cause: String| Failure::File(format!("{}: {cause}", contents.name));
+    let json = serde_json::from_str(contents.text()?.text())
+        .map_err(|error| unusable(format!("this is not JSON: {error}")))?;
+    Schema::from_json_schema(&json).map_err(|error| unusable(error.message))
+}
+
+fn with_constants(schema: Schema, engine: &Engine, compile: &Compile) -> Result<Schema, Failure> {
+    let inputs = bindings::inputs(&compile.set, engine.dialect())?;
+    let values = bindings::values(inputs.iter().map(|input| (&*input.name, input.ty.air())), &compile.set)?;
+    Ok(inputs
+        .iter()
+        .zip(values)
+        .fold(schema, |schema, (input, value)| schema.with_constant(&input.name, value)))
+}
+
+fn run_on_object(rule: &mut Rule, contents: &Contents) -> Result<(), Failure> {
+    let result = rule.run(contents.text()?.text());
+    output::print_result(result.map_err(|error| failure(error, &contents.name, None))?)
+}
+
+fn run_on_lines(rule: &mut Rule, path: &Path, limits: &Limits) -> Result<(), Failure> {
+    let (name, file) = files::open(path)?;
+    let decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file);
+    let (mut lines, mut line, mut results) =
+        (BufReader::with_capacity(BUFFER_BYTES, decoded), Vec::new(), String::new());
+    for number in 1.. {
+        // Whoever writes the lines may be waiting for the results so far.
+        if results.len() >= BUFFER_BYTES || !lines.buffer().contains(&b'\n') {
+            output::print(&results)?;
+            results.clear();
+        }
+        line.clear();
+        let read = (&mut lines).take(limits.source_bytes as u64 + 1).read_until(b'\n', &mut line);
+        if read.map_err(|error| Failure::io("read", name.as_ref(), &error))? == 0 {
+            break;
+        }
+        let place = || Place { file: name.clone(), line: number, column: None };
+        let outcome = match str::from_utf8(&line) {
+            _ if line.len() > limits.source_bytes => Err(Failure::Data(
+                place(),
+                format!("the line is past the limit of {} bytes", limits.source_bytes),
+            )),
+            Err(_) => Err(Failure::Data(place(), "this is not UTF-8; save the file as UTF-8".to_owned())),
+            Ok(text) if text.trim_start_matches('\u{feff}').trim_ascii().is_empty() => continue,
+            Ok(text) => rule.run(text.trim_ascii_end()).map_err(|error| failure(error, &name, Some(number))),
+        };
+        let written = outcome.and_then(|result| {
+            json::push_result(&mut results, result).map_err(|cause| Failure::Data(place(), cause))
+        });
+        if let Err(failure) = written {
+            return output::print(&results).and(Err(failure));
+        }
+    }
+    match rule {
+        Rule::Inferred(rule) => Ok(rule.finish()?),
+        Rule::Declared(_) => Ok(()),
+    }
+}
+
+/// `line` is the number of the object's line, if it is one of several.
+fn failure(error: JsonError, file: &str, line: Option<usize>) -> Failure {
+    let in_line = |cause| match line {
+        Some(line) => Failure::InLine(Place { file: file.to_owned(), line, column: None }, Box::new(cause)),
+        None => cause,
+    };
+    match error {
+        JsonError::Data(error) => {
+            let (own_line, column) = error.position.unzip();
+            Failure::Data(
+                Place { file: file.to_owned(), line: line.or(own_line).unwrap_or(1), column },
+                error.message,
+            )
+        }
+        JsonError::Rejected(errors) => in_line(Failure::Rejected(errors)),
+        JsonError::Trap(trap) => in_line(Failure::Trap(trap)),
+        other => Failure::File(other.to_string()),
+    }
+}

@@ -1,0 +1,213 @@
+//! Arrow's arrays as columns. Numbers of 32 and 64 bits, dates and the text of strings are read where they lie.
+
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::{self, ArrowPrimitiveType};
+use arrow_array::{Array, ArrayRef, BooleanArray, PrimitiveArray, RecordBatch, StringArray};
+use arrow_schema::{DataType, Schema};
+
+use super::column::Cells;
+use super::{Column, ColumnRule, Failure, Results};
+use crate::catalog::Type;
+use crate::engine::BatchError;
+use crate::front::wist::{HostInput, ValueType};
+
+/// An input for each field that a rule can read; one that is nullable may be missing.
+///
+/// Those are bools, integers, floats of 32 and 64 bits and strings, and with their features `Date32` and `Decimal128`.
+pub fn inputs(schema: &Schema) -> Vec<HostInput> {
+    let input = |field: &arrow_schema::FieldRef| {
+        let ty = type_of(field.data_type())?;
+        Some(HostInput::new(
+            field.name(),
+            if field.is_nullable() { ValueType::optional(ty) } else { ty.into() },
+        ))
+    };
+    schema.fields().iter().filter_map(input).collect()
+}
+
+fn type_of(ty: &DataType) -> Option<Type> {
+    Some(match ty {
+        DataType::Boolean => Type::Bool,
+        DataType::Int8 | DataType::Int16 | DataType::Int32 | DataType::UInt8 | DataType::UInt16 => Type::I32,
+        DataType::Int64 | DataType::UInt32 | DataType::UInt64 => Type::I64,
+        DataType::Float32 => Type::F32,
+        DataType::Float64 => Type::F64,
+        DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View => Type::Str,
+        DataType::Date32 if cfg!(feature = "dates") => Type::Date,
+        DataType::Decimal128(..) if cfg!(feature = "decimal") => Type::Dec,
+        _ => return None,
+    })
+}
+
+fn values<T: ArrowPrimitiveType>(array: &dyn Array) -> &[T::Native] {
+    array.as_primitive::<T>().values()
+}
+
+/// The values, if `fits` holds of each that is not null.
+fn checked<T: ArrowPrimitiveType>(
+    array: &dyn Array,
+    fits: impl Fn(T::Native) -> bool,
+) -> Result<&[T::Native], String> {
+    let all = values::<T>(array);
+    match (0..all.len()).find(|&row| !fits(all[row]) && array.is_valid(row)) {
+        Some(row) => Err(format!("has a value in row {row} that a rule cannot hold")),
+        None => Ok(all),
+    }
+}
+
+fn widened<T: ArrowPrimitiveType<Native: Into<i64>>, const BYTES: usize>(array: &dyn Array) -> Cells<'_> {
+    let all = values::<T>(array);
+    Cells::gathered(|row, scratch| {
+        let bytes = all[row].into().to_le_bytes();
+        scratch.push::<BYTES>(std::array::from_fn(|index| bytes[index]))
+    })
+}
+
+fn texts<'a>(text: impl Fn(usize) -> &'a str + Send + Sync + 'a) -> Cells<'a> {
+    Cells::gathered(move |row, scratch| scratch.push_text(text(row)))
+}
+
+/// The error is what is wrong with the array.
+fn column(array: &dyn Array) -> Result<Column<'_>, String> {
+    let unreadable = || format!("holds {}, which a rule cannot read", array.data_type());
+    let ty = type_of(array.data_type()).ok_or_else(unreadable)?;
+    let values = match *array.data_type() {
+        DataType::Boolean => {
+            let bits = array.as_boolean().values();
+            Cells::gathered(|row, scratch| scratch.push([bits.value(row).into()]))
+        }
+        DataType::Int8 => widened::<types::Int8Type, 4>(array),
+        DataType::Int16 => widened::<types::Int16Type, 4>(array),
+        DataType::UInt8 => widened::<types::UInt8Type, 4>(array),
+        DataType::UInt16 => widened::<types::UInt16Type, 4>(array),
+        DataType::UInt32 => widened::<types::UInt32Type, 8>(array),
+        DataType::Int32 => Cells::in_place(values::<types::Int32Type>(array)),
+        DataType::Int64 => Cells::in_place(values::<types::Int64Type>(array)),
+        DataType::UInt64 => {
+            Cells::in_place(checked::<types::UInt64Type>(array, |it| i64::try_from(it).is_ok())?)
+        }
+        DataType::Float32 => Cells::in_place(values::<types::Float32Type>(array)),
+        DataType::Float64 => Cells::in_place(values::<types::Float64Type>(array)),
+        DataType::Utf8 => {
+            let all = array.as_string::<i32>();
+            texts(|row| all.value(row))
+        }
+        DataType::LargeUtf8 => {
+            let all = array.as_string::<i64>();
+            texts(|row| all.value(row))
+        }
+        DataType::Utf8View => {
+            let all = array.as_string_view();
+            texts(|row| all.value(row))
+        }
+        #[cfg(feature = "dates")]
+        DataType::Date32 => {
+            let is_date = |days: i32| crate::catalog::date::of_days(days.into()).is_ok();
+            Cells::in_place(checked::<types::Date32Type>(array, is_date)?)
+        }
+        #[cfg(feature = "decimal")]
+        DataType::Decimal128(_, scale) => {
+            let bits = move |digits| crate::catalog::decimal::of_scaled(digits, scale.into());
+            let all = checked::<types::Decimal128Type>(array, |digits| bits(digits).is_some())?;
+            Cells::gathered(move |row, scratch| scratch.push(bits(all[row]).unwrap_or(0).to_le_bytes()))
+        }
+        _ => return Err(unreadable()),
+    };
+    let nulls = array.nulls().filter(|nulls| nulls.null_count() > 0);
+    let presence =
+        nulls.map(|nulls| Cells::gathered(|row, scratch| scratch.push([nulls.is_valid(row).into()])));
+    Ok(Column { ty, rows: array.len(), values, presence })
+}
+
+impl ColumnRule {
+    /// As [`ColumnRule::run`], on the columns that have the names of the inputs which it uses.
+    pub fn run_arrow(&self, batch: &RecordBatch) -> Result<ArrayRef, BatchError> {
+        into_array(self.fill_from(batch, None)?, &[])
+    }
+
+    /// As [`ColumnRule::run_collecting`]. The result of a row that fails is null.
+    pub fn run_arrow_collecting(&self, batch: &RecordBatch) -> Result<(ArrayRef, Vec<Failure>), BatchError> {
+        let mut failures = Vec::new();
+        let results = self.fill_from(batch, Some(&mut failures))?;
+        Ok((into_array(results, &failures)?, failures))
+    }
+
+    fn fill_from(
+        &self,
+        batch: &RecordBatch,
+        failures: Option<&mut Vec<Failure>>,
+    ) -> Result<Results, BatchError> {
+        let mut columns = Vec::from_iter(self.inputs.iter().map(|_| None));
+        for index in self.params.iter().map(|param| param.column) {
+            let name = &self.inputs[index].name;
+            if let (None, Some(array)) = (&columns[index], batch.column_by_name(name)) {
+                columns[index] =
+                    Some(column(array).map_err(|cause| BatchError::Column { name: name.clone(), cause })?);
+            }
+            self.check(index, columns[index].as_ref(), batch.num_rows())?;
+        }
+        self.fill(batch.num_rows(), |index| columns[index].as_ref().expect("it has been checked"), failures)
+    }
+}
+
+fn into_array(results: Results, failures: &[Failure]) -> Result<ArrayRef, BatchError> {
+    fn primitive<T: ArrowPrimitiveType>(all: Vec<T::Native>, failures: &[Failure]) -> PrimitiveArray<T> {
+        let nulls = presence(all.len(), failures).map(Into::into);
+        PrimitiveArray::new(all.into(), nulls)
+    }
+    fn presence(rows: usize, failures: &[Failure]) -> Option<Vec<bool>> {
+        let mut present = (!failures.is_empty()).then(|| vec![true; rows])?;
+        failures.iter().for_each(|failure| present[failure.row] = false);
+        Some(present)
+    }
+    Ok(match results {
+        Results::Bool(all) => {
+            let nulls = presence(all.len(), failures).map(Into::into);
+            Arc::new(BooleanArray::new(all.into(), nulls))
+        }
+        Results::I32(all) => Arc::new(primitive::<types::Int32Type>(all, failures)),
+        Results::I64(all) => Arc::new(primitive::<types::Int64Type>(all, failures)),
+        Results::F32(all) => Arc::new(primitive::<types::Float32Type>(all, failures)),
+        Results::F64(all) => Arc::new(primitive::<types::Float64Type>(all, failures)),
+        #[cfg(feature = "dates")]
+        Results::Date(all) => {
+            let days = all.into_iter().map(|date| crate::catalog::date::days(date) as i32);
+            Arc::new(primitive::<types::Date32Type>(days.collect(), failures))
+        }
+        #[cfg(feature = "decimal")]
+        Results::Decimal(all) => {
+            let (digits, ty) = with_one_scale(&all)?;
+            Arc::new(primitive::<types::Decimal128Type>(digits, failures).with_data_type(ty))
+        }
+        Results::Str(all) => {
+            if i32::try_from(all.iter().map(String::len).sum::<usize>()).is_err() {
+                return Err(unfit_results("has more than the 2 GiB of text that one array holds"));
+            }
+            let present = presence(all.len(), failures);
+            let is_present = |row: usize| present.as_ref().is_none_or(|present| present[row]);
+            Arc::new(StringArray::from_iter(
+                all.iter().enumerate().map(|(row, text)| is_present(row).then_some(text)),
+            ))
+        }
+    })
+}
+
+fn unfit_results(cause: &str) -> BatchError {
+    BatchError::Column { name: "result".to_owned(), cause: cause.to_owned() }
+}
+
+/// The digits of each with the places of the one that has most, and the type of such an array.
+#[cfg(feature = "decimal")]
+fn with_one_scale(all: &[rust_decimal::Decimal]) -> Result<(Vec<i128>, DataType), BatchError> {
+    const PRECISION: u8 = arrow_schema::DECIMAL128_MAX_PRECISION;
+    let places = all.iter().map(rust_decimal::Decimal::scale).max().unwrap_or(0);
+    let padded = |value: &rust_decimal::Decimal| {
+        let digits = value.mantissa().checked_mul(10i128.pow(places - value.scale()));
+        digits.filter(|digits| digits.unsigned_abs() < 10u128.pow(PRECISION.into()))
+    };
+    let digits = all.iter().map(padded).collect::<Option<_>>();
+    let digits = digits.ok_or_else(|| unfit_results("needs more than 38 digits; round it in the rule"))?;
+    Ok((digits, DataType::Decimal128(PRECISION, places as i8)))
+}

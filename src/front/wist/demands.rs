@@ -1,0 +1,353 @@
+//! What a text asks of its inputs before their types are known: the paths that it reads, which of those it lets be
+//! missing, and what its literals suggest for the type of each. The checker has the last word on all of it.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+use smallvec::{SmallVec, smallvec};
+
+use super::ast::{Ast, Node, Syntax, slice};
+use super::rows::{BuiltIn, Fixity, FunctionRole, type_named};
+use super::{Environment, parse, report};
+use crate::base::{IdVec, ids};
+use crate::catalog::Type;
+use crate::diag::{Diagnostics, Source, Span};
+
+/// An expression is followed to at most so many paths. A member of a further one is then unknown to the checker.
+const MOST_ALIASES: usize = 64;
+
+ids! {
+    pub(crate) struct PathId;
+    /// Values that must have one type.
+    pub(crate) struct ClassId;
+}
+
+/// A place in the data, such as `order.items[].price`.
+#[derive(Default)]
+pub(crate) struct Path {
+    pub members: BTreeMap<String, PathId>,
+    pub element: Option<PathId>,
+    /// Its first mention.
+    pub span: Option<Span>,
+    /// Whether `??` or `has` is applied to it.
+    pub is_guarded: bool,
+    /// Whether it, or something within it, is used with no such guard.
+    pub is_required: bool,
+    /// Whether its value matters, and not only whether it is there.
+    pub is_read: bool,
+    pub class: ClassId,
+    parent: Option<PathId>,
+    depth: usize,
+}
+
+pub(crate) struct Demands {
+    /// The first has the inputs as its members.
+    pub paths: IdVec<PathId, Path>,
+    /// For each class, the one that it has joined, and the type that the text suggests.
+    classes: IdVec<ClassId, (ClassId, Option<Type>)>,
+}
+
+impl Demands {
+    pub const ROOT: PathId = PathId(0);
+
+    /// Those of a text for other inputs than the environment's, down to `most_depth`.
+    pub fn of(source: &Source, environment: &Environment, most_depth: usize) -> Result<Demands, Diagnostics> {
+        let (ast, errors) = parse(source, environment)?;
+        if !errors.is_empty() {
+            return Err(report(errors, source));
+        }
+        let text = source.text();
+        let mut demands = Demands { paths: IdVec::default(), classes: IdVec::default() };
+        let class = demands.class(None);
+        demands.paths.add(Path { class, ..Path::default() });
+        let functions =
+            ast.functions.iter().enumerate().map(|(index, it)| (slice(text, it.name), index)).collect();
+        let (variables, stack, held, elements) = Default::default();
+        let mut walk =
+            Walk { text, ast: &ast, functions, most_depth, demands, variables, stack, held, elements };
+        let bodies = ast.functions.iter().map(|function| (&function.params[..], &function.body));
+        for (params, body) in [(&[][..], &ast.main)].into_iter().chain(bodies) {
+            let given = environment.inputs.iter().map(|input| (&*input.name, Some(input.ty.air())));
+            let params = params.iter().map(|&(name, ty)| (slice(text, name), walk.named_type(ty)));
+            let known = Vec::from_iter(given.chain(params));
+            walk.variables = known.into_iter().map(|(name, ty)| (name, walk.plain(ty))).collect();
+            body.iter().for_each(|&node| walk.node(node));
+            walk.take(None);
+        }
+        let mut demands = walk.demands;
+        demands.paths.ids().for_each(|id| demands.paths[id].class = demands.root(demands.paths[id].class));
+        Ok(demands)
+    }
+
+    /// The type that the text suggests for a path's class.
+    pub fn suggested(&self, class: ClassId) -> Option<Type> {
+        self.classes[class].1
+    }
+
+    fn class(&mut self, ty: Option<Type>) -> ClassId {
+        self.classes.add((ClassId(self.classes.len() as u32), ty))
+    }
+
+    fn root(&mut self, mut class: ClassId) -> ClassId {
+        while self.classes[class].0 != class {
+            self.classes[class].0 = self.classes[self.classes[class].0].0;
+            class = self.classes[class].0;
+        }
+        class
+    }
+
+    fn join(&mut self, a: ClassId, b: ClassId) {
+        let (a, b) = (self.root(a), self.root(b));
+        (self.classes[b].0, self.classes[a].1) = (a, self.classes[a].1.or(self.classes[b].1));
+    }
+}
+
+/// The paths that an expression may stand for.
+#[derive(Clone)]
+struct Traced {
+    paths: SmallVec<[PathId; 2]>,
+    class: ClassId,
+    is_written_list: bool,
+}
+
+struct Walk<'a> {
+    text: &'a str,
+    ast: &'a Ast,
+    functions: FxHashMap<&'a str, usize>,
+    most_depth: usize,
+    demands: Demands,
+    variables: FxHashMap<&'a str, Traced>,
+    stack: Vec<Traced>,
+    held: Vec<Traced>,
+    /// For each open pass over a list: its element, and the variable that the element's name hides.
+    elements: Vec<(Traced, Option<(&'a str, Option<Traced>)>)>,
+}
+
+impl<'a> Walk<'a> {
+    fn named_type(&self, name: Option<Span>) -> Option<Type> {
+        type_named(slice(self.text, name?))
+    }
+
+    fn plain(&mut self, ty: Option<Type>) -> Traced {
+        Traced { paths: SmallVec::new(), class: self.demands.class(ty), is_written_list: false }
+    }
+
+    fn gives(&mut self, ty: Option<Type>) {
+        let value = self.plain(ty);
+        self.stack.push(value);
+    }
+
+    fn pop(&mut self) -> Traced {
+        self.stack.pop().expect("a node follows its operands")
+    }
+
+    /// Takes the value in hand, which must be there, and is likely a `ty`.
+    fn take(&mut self, ty: Option<Type>) -> Traced {
+        let (value, class) = (self.pop(), self.demands.class(ty));
+        self.demands.join(value.class, class);
+        for &path in &value.paths {
+            self.demands.paths[path].is_read = true;
+            let mut next = Some(path);
+            while let Some(path) = next.map(|id| &mut self.demands.paths[id]).filter(|it| !it.is_guarded) {
+                (path.is_required, next) = (true, path.parent);
+            }
+        }
+        value
+    }
+
+    /// Takes some values of one type, and gives their class.
+    fn take_alike(&mut self, count: usize) -> ClassId {
+        let class = self.demands.class(None);
+        for _ in 0..count {
+            let value = self.take(None);
+            self.demands.join(class, value.class);
+        }
+        class
+    }
+
+    fn gives_class(&mut self, class: ClassId) {
+        self.stack.push(Traced { paths: SmallVec::new(), class, is_written_list: false });
+    }
+
+    fn guard(&mut self) {
+        let value = self.stack.last().expect("a node follows its operands");
+        value.paths.iter().for_each(|&path| self.demands.paths[path].is_guarded = true);
+    }
+
+    /// The member with this name of each path, or without one its element.
+    fn within(&mut self, owner: &Traced, name: Option<&str>, span: Span) -> Traced {
+        let class = if owner.is_written_list { owner.class } else { self.demands.class(None) };
+        let mut inner = Traced { paths: SmallVec::new(), class, is_written_list: false };
+        for &parent in &owner.paths {
+            let Path { ref members, element, depth, .. } = self.demands.paths[parent];
+            let known = name.map_or(element, |name| members.get(name).copied());
+            let Some(path) = known.or_else(|| {
+                let path = Path {
+                    span: Some(span),
+                    class,
+                    parent: Some(parent),
+                    depth: depth + 1,
+                    ..Path::default()
+                };
+                (depth < self.most_depth).then(|| self.demands.paths.add(path))
+            }) else {
+                continue;
+            };
+            match name {
+                Some(name) => _ = self.demands.paths[parent].members.insert(name.to_owned(), path),
+                None => self.demands.paths[parent].element = Some(path),
+            }
+            self.demands.join(class, self.demands.paths[path].class);
+            inner.paths.push(path);
+        }
+        inner
+    }
+
+    fn element(&mut self, span: Span) -> Traced {
+        let list = self.take(None);
+        self.within(&list, None, span)
+    }
+
+    fn either(&mut self, mut a: Traced, b: Traced, span: Span) -> Traced {
+        if b.is_written_list {
+            self.within(&a, None, span);
+        }
+        self.demands.join(a.class, b.class);
+        a.paths.extend(b.paths);
+        a.paths.sort_unstable_by_key(|path| path.0);
+        a.paths.dedup();
+        a.paths.truncate(MOST_ALIASES);
+        a
+    }
+
+    fn variable(&mut self, span: Span) -> Traced {
+        let name = slice(self.text, span);
+        self.variables.get(name).cloned().unwrap_or_else(|| {
+            let root = Traced { paths: smallvec![Demands::ROOT], ..self.plain(None) };
+            self.within(&root, Some(name), span)
+        })
+    }
+
+    fn node(&mut self, Node { syntax, span }: Node) {
+        match syntax {
+            Syntax::Number(_) => self.gives(Some(Type::Dec)),
+            Syntax::Bool(_) => self.gives(Some(Type::Bool)),
+            Syntax::String(_) => self.gives(Some(Type::Str)),
+            Syntax::Empty | Syntax::Break | Syntax::Continue | Syntax::Label | Syntax::Goto => {
+                self.gives(None)
+            }
+            Syntax::Group | Syntax::Else | Syntax::Loop => {}
+            Syntax::Shortcut(_) | Syntax::Then | Syntax::LoopStep => _ = self.take(Some(Type::Bool)),
+            Syntax::Discard | Syntax::LoopBody => _ = self.take(None),
+            Syntax::EndLoop | Syntax::Return => {
+                self.take(None);
+                self.gives(None);
+            }
+            Syntax::Operator(operator) if operator.forms.iter().all(|form| form.params == [Type::Bool]) => {
+                self.take(Some(Type::Bool));
+                self.gives(Some(Type::Bool));
+            }
+            Syntax::Operator(operator) => {
+                let class = self.take_alike(if operator.fixity == Fixity::Prefix { 1 } else { 2 });
+                if operator.fixity == Fixity::Single {
+                    self.gives(Some(Type::Bool))
+                } else {
+                    self.gives_class(class)
+                }
+            }
+            Syntax::Call { arguments, .. } => self.call(span, arguments as usize),
+            Syntax::Let(_) | Syntax::Assign => {
+                let mut value = self.pop();
+                if let Syntax::Assign = syntax {
+                    let earlier = self.variable(span);
+                    value = self.either(earlier, value, span);
+                }
+                self.variables.insert(slice(self.text, span), value);
+                self.gives(None);
+            }
+            Syntax::Present => self.guard(),
+            Syntax::Hold => {
+                let value = self.take(None);
+                self.held.push(value);
+            }
+            Syntax::Release => _ = self.held.pop(),
+            Syntax::Each(function) => {
+                let (element, name) = (self.element(span), function.map(|_| slice(self.text, span)));
+                let hidden = name.map(|name| (name, self.variables.insert(name, element.clone())));
+                self.elements.push((element, hidden));
+            }
+            Syntax::EndEach(_) => {
+                match self.elements.pop().and_then(|pass| pass.1) {
+                    Some((name, Some(hidden))) => _ = self.variables.insert(name, hidden),
+                    Some((name, None)) => _ = self.variables.remove(name),
+                    None => {}
+                }
+                self.end_pass(BuiltIn::named(slice(self.text, span)).map_or(FunctionRole::Any, |it| it.role));
+            }
+            _ => {
+                let value = self.data(syntax, span);
+                self.stack.push(value);
+            }
+        }
+    }
+
+    /// The value of a node that may stand for paths.
+    fn data(&mut self, syntax: Syntax, span: Span) -> Traced {
+        match syntax {
+            Syntax::Member => {
+                let owner = self.pop();
+                self.within(&owner, Some(slice(self.text, span)), span)
+            }
+            Syntax::Index => {
+                self.take(Some(Type::Dec));
+                self.element(span)
+            }
+            Syntax::List(count) => Traced {
+                paths: SmallVec::new(),
+                class: self.take_alike(count as usize),
+                is_written_list: true,
+            },
+            Syntax::EndIf { .. } | Syntax::EndFallback => {
+                let (second, first) = (self.pop(), self.pop());
+                self.either(first, second, span)
+            }
+            Syntax::Held => self.held.last().expect("`Hold` comes first").clone(),
+            Syntax::Element => self.elements.last().expect("`Each` comes first").0.clone(),
+            _ => self.variable(span),
+        }
+    }
+
+    fn end_pass(&mut self, role: FunctionRole) {
+        self.take(Some(if role == FunctionRole::Sum { Type::Dec } else { Type::Bool }));
+        self.gives(Some(if matches!(role, FunctionRole::Sum | FunctionRole::Count) {
+            Type::Dec
+        } else {
+            Type::Bool
+        }));
+    }
+
+    fn call(&mut self, name: Span, count: usize) {
+        let own = self.functions.get(slice(self.text, name)).map(|&index| &self.ast.functions[index]);
+        let (params, result): (Vec<_>, _) = match (own, BuiltIn::named(slice(self.text, name))) {
+            (Some(own), _) => {
+                (own.params.iter().map(|it| self.named_type(it.1)).collect(), self.named_type(own.result))
+            }
+            (_, Some(callee)) if callee.role == FunctionRole::Has && count == 1 => {
+                self.guard();
+                self.pop();
+                return self.gives(Some(Type::Bool));
+            }
+            (_, Some(callee)) if callee.role.goes_over_list() && count == 1 => {
+                let element = self.element(name);
+                self.stack.push(element);
+                return self.end_pass(callee.role);
+            }
+            (_, Some(BuiltIn { forms: [form, ..], .. })) => {
+                (form.params.iter().copied().map(Some).collect(), Some(form.result))
+            }
+            _ => Default::default(),
+        };
+        (0..count).rev().for_each(|index| _ = self.take(params.get(index).copied().flatten()));
+        self.gives(result);
+    }
+}
