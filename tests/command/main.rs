@@ -4,6 +4,7 @@
 mod common;
 
 mod cli;
+mod data;
 mod manual;
 mod object;
 mod repl;

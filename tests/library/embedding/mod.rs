@@ -1,7 +1,12 @@
 //! The embedding API, as an application uses it, on every backend.
 
+#[cfg(feature = "arrow")]
+mod arrow;
 mod batches;
+mod columns;
+mod json;
 mod stopping;
+mod structs;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};

@@ -1,5 +1,7 @@
 //! Wist, from text to a result, on every configuration.
 
+mod data;
+mod decimals;
 mod host;
 mod language;
 mod misreadings;
@@ -26,6 +28,7 @@ struct Bench {
 
 static FLOATS: LazyLock<Bench> = LazyLock::new(|| Bench::new(Dialect::default()));
 static TYPED: LazyLock<Bench> = LazyLock::new(|| Bench::new(Dialect::preset("full-default-native").unwrap()));
+static BUSINESS: LazyLock<Bench> = LazyLock::new(|| Bench::new(Dialect::preset("business").unwrap()));
 
 fn dialect(directives: &str) -> Dialect {
     Dialect::parse(&Source::new("test.wistdialect", &format!("dialect Pricing\n{directives}"))).unwrap()
