@@ -9,6 +9,7 @@ macro_rules! pages {
 
 pages! {
     backends "../docs/backends.md"
+    data "../docs/data.md"
     dialects "../docs/dialects.md"
     embedding "../docs/embedding.md"
     limits "../docs/limits.md"
