@@ -8,7 +8,9 @@ use std::cmp::Ordering;
 use rust_decimal::prelude::ToPrimitive;
 pub use rust_decimal::{Decimal, MathematicalOps, RoundingStrategy};
 
-use super::TrapKind::{self, DecimalOverflow, DivideByZero, IntegerOverflow, InvalidConversion, NonFinite};
+use super::TrapKind::{
+    self, DecimalDivideByZero, DecimalOverflow, IntegerOverflow, InvalidConversion, NonFinite,
+};
 use super::literal::DecimalParts;
 
 type Outcome = Result<u128, TrapKind>;
@@ -17,6 +19,17 @@ type Outcome = Result<u128, TrapKind>;
 const SURE_DIGITS_OF_POWER: u32 = 24;
 /// Past this, 28 digits of pi leave an angle less exact than a float would.
 const LARGEST_ANGLE: i64 = 1_000_000_000_000;
+const LARGEST: u128 = Decimal::MAX.mantissa() as u128;
+const MOST_DIGITS: u32 = LARGEST.ilog10() + 1;
+/// Up to the first that is more than twice any decimal's digits.
+static POWERS_OF_TEN: [u128; 31] = {
+    let (mut powers, mut exponent) = ([1; _], 1);
+    while exponent < powers.len() {
+        powers[exponent] = 10 * powers[exponent - 1];
+        exponent += 1;
+    }
+    powers
+};
 
 #[inline]
 pub fn of(bits: u128) -> Decimal {
@@ -33,8 +46,8 @@ pub fn bits(value: Decimal) -> u128 {
 
 #[inline]
 pub fn words(value: Decimal) -> [u64; 2] {
-    let bits = bits(value);
-    [bits as u64, (bits >> 64) as u64]
+    // SAFETY: with rust_decimal's feature `c-repr`, it has the bytes of a `dec`.
+    unsafe { std::mem::transmute(value) }
 }
 
 #[inline]
@@ -68,13 +81,68 @@ pub fn mul(a: Decimal, b: Decimal) -> Outcome {
 
 #[inline]
 pub fn div(a: Decimal, b: Decimal) -> Outcome {
-    let quotient = a.checked_div(b).ok_or(if b.is_zero() { DivideByZero } else { DecimalOverflow })?;
+    small_quotient(a, b).map_or_else(|| any_quotient(a, b), |parts| Ok(parts.bits()))
+}
+
+#[inline(never)]
+fn any_quotient(a: Decimal, b: Decimal) -> Outcome {
+    let quotient = a.checked_div(b).ok_or(if b.is_zero() { DecimalDivideByZero } else { DecimalOverflow })?;
     Ok(padded(quotient.normalize(), a.scale().saturating_sub(b.scale())))
 }
 
+/// The same for amounts of the usual size, by one division of integers where rust_decimal takes nine digits at a time.
+#[inline]
+fn small_quotient(a: Decimal, b: Decimal) -> Option<DecimalParts> {
+    /// How many more places are tried in one word. That is enough for halves, eighths and percentages.
+    const FEW: u32 = 4;
+    let dividend = u64::try_from(a.mantissa().unsigned_abs()).ok()?.checked_mul(10u64.pow(FEW))?;
+    let divisor = u32::try_from(b.mantissa().unsigned_abs()).ok().filter(|&it| it != 0).map(u64::from)?;
+    let least = a.scale().saturating_sub(b.scale());
+    let mut places = (a.scale() + FEW).checked_sub(b.scale()).filter(|&it| it <= Decimal::MAX_SCALE)?;
+    let is_negative = a.is_sign_negative() != b.is_sign_negative();
+    let mut whole = dividend / divisor;
+    if whole * divisor == dividend {
+        while places > least && whole.is_multiple_of(10) {
+            (whole, places) = (whole / 10, places - 1);
+        }
+        return Some(DecimalParts { is_negative, digits: whole.into(), places });
+    }
+    // As many more digits as 96 bits hold. Of 29 they hold only some, and near that edge rust_decimal decides.
+    let length = whole.checked_ilog10()? + 1;
+    let leading = u128::from(whole) * POWERS_OF_TEN[(MOST_DIGITS - length) as usize];
+    let is_too_long = leading > LARGEST;
+    if !is_too_long && leading + POWERS_OF_TEN[(MOST_DIGITS - length) as usize] > LARGEST {
+        return None;
+    }
+    let more = (MOST_DIGITS - length - u32::from(is_too_long)).min(Decimal::MAX_SCALE - places);
+    let scaled = u128::from(dividend) * POWERS_OF_TEN[more as usize];
+    let digits = nearest(scaled, divisor.into(), RoundingStrategy::MidpointNearestEven);
+    (!digits.is_multiple_of(10)).then_some(DecimalParts { is_negative, digits, places: places + more })
+}
+
+/// The integer that is nearest to the quotient.
+#[inline]
+fn nearest(dividend: u128, divisor: u128, ties: RoundingStrategy) -> u128 {
+    let whole = dividend / divisor;
+    let goes_up = match (2 * (dividend - whole * divisor)).cmp(&divisor) {
+        Ordering::Equal => ties == RoundingStrategy::MidpointAwayFromZero || whole % 2 == 1,
+        side => side == Ordering::Greater,
+    };
+    whole + u128::from(goes_up)
+}
+
+/// On the digits, since rust_decimal's own is wrong for some long divisors, as in `2^33 % (2 / 3)`.
 pub fn rem(a: Decimal, b: Decimal) -> Outcome {
-    let rest = a.checked_rem(b).ok_or(if b.is_zero() { DivideByZero } else { DecimalOverflow })?;
-    Ok(if a.abs() < b.abs() { bits(a) } else { padded(rest, a.scale().max(b.scale())) })
+    if b.is_zero() {
+        return Err(DecimalDivideByZero);
+    } else if a.abs() < b.abs() {
+        return Ok(bits(a));
+    }
+    // With the places of `a`, the divisor still has no more digits than that.
+    let divisor = b.mantissa().unsigned_abs() * POWERS_OF_TEN[a.scale().saturating_sub(b.scale()) as usize];
+    let digits =
+        (a.scale()..b.scale()).fold(a.mantissa().unsigned_abs() % divisor, |rest, _| rest * 10 % divisor);
+    Ok(DecimalParts { is_negative: a.is_sign_negative(), digits, places: a.scale().max(b.scale()) }.bits())
 }
 
 #[inline]
@@ -83,25 +151,21 @@ pub fn order(a: u128, b: u128) -> Ordering {
 }
 
 /// To so many places, or with a negative count to tens, hundreds and so on.
+#[inline]
 pub fn round(value: Decimal, places: i32, ties: RoundingStrategy) -> Outcome {
-    if let Ok(places) = places.try_into() {
-        return Ok(bits(value.round_dp_with_strategy(places, ties)));
-    }
-    let Some(unit) = 10i128.checked_pow(places.unsigned_abs()) else { return Ok(0) };
-    let Some(divisor) = unit.checked_mul(10i128.pow(value.scale())) else { return Ok(0) };
-    let (units, rest) = (value.mantissa() / divisor, value.mantissa() % divisor);
-    let goes_away = match (2 * rest.abs()).cmp(&divisor) {
-        Ordering::Equal => ties == RoundingStrategy::MidpointAwayFromZero || units % 2 != 0,
-        side => side == Ordering::Greater,
+    let Ok(dropped) = usize::try_from(i64::from(value.scale()) - i64::from(places)) else {
+        return Ok(bits(value));
     };
-    let rounded = (units + if goes_away { rest.signum() } else { 0 }) * unit;
-    Decimal::try_from_i128_with_scale(rounded, 0).map(bits).map_err(|_| DecimalOverflow)
+    let Some(&divisor) = POWERS_OF_TEN.get(dropped) else { return Ok(0) };
+    let digits = nearest(value.mantissa().unsigned_abs(), divisor, ties) * POWERS_OF_TEN[places.min(0).unsigned_abs() as usize];
+    let parts = DecimalParts { is_negative: value.is_sign_negative(), digits, places: places.max(0) as u32 };
+    if digits > LARGEST { Err(DecimalOverflow) } else { Ok(parts.bits()) }
 }
 
 pub fn power(base: Decimal, exponent: Decimal) -> Outcome {
     let is_small = base.abs() < Decimal::ONE;
     match (base.is_zero(), exponent.is_integer(), exponent < Decimal::ZERO) {
-        (true, _, true) => Err(DivideByZero),
+        (true, _, true) => Err(DecimalDivideByZero),
         (false, false, _) if base.is_sign_negative() => Err(NonFinite),
         (false, false, _) => {
             let logarithm = base.checked_ln().and_then(|it| it.checked_mul(exponent));
@@ -216,4 +280,25 @@ pub fn of_scaled(digits: i128, scale: i32) -> Option<u128> {
 #[cfg(feature = "json")]
 pub fn parse(digits: &str) -> Option<u128> {
     DecimalParts::parse(digits).map(DecimalParts::bits)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_small_quotient_has_the_digits_and_places_of_any() {
+        let (mut random, mut answered) = (fastrand::Rng::with_seed(1), 0);
+        for _ in 0..200_000 {
+            let [a, b] = [52, 33].map(|most| {
+                let (bits, places) = (random.u32(..=most), [4, 28][random.usize(..2)]);
+                Decimal::new(random.i64(-1 << bits..1 << bits), random.u32(..=places))
+            });
+            if let Some(parts) = small_quotient(a, b) {
+                assert_eq!(Ok(parts.bits()), any_quotient(a, b), "{a} / {b}");
+                answered += 1;
+            }
+        }
+        assert!(answered > 50_000, "only {answered}");
+    }
 }

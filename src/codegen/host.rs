@@ -42,9 +42,6 @@ pub(crate) struct Transfer {
 pub(crate) type Register = [u64; 2];
 
 impl Transfer {
-    /// Clearing the registers would be a good part of a short call.
-    pub const UNFILLED: [MaybeUninit<Register>; PReg::COUNT] = [MaybeUninit::uninit(); _];
-
     /// Each register of these lists, with the rows that load and store it: a word, or so many bytes of a vector register.
     pub fn moves(
         target: &'static Target,

@@ -278,6 +278,16 @@ impl Run {
         Run::new(StoreId::NONE)
     }
 
+    /// Whether dropping it does anything. Asking is a tenth of a short call faster.
+    #[inline]
+    pub fn owns_memory(&self) -> bool {
+        let Run { store: _, made_bytes: _, cause, origin, strings, objects, bindings } = self;
+        cause.is_some()
+            || origin.is_some()
+            || strings.capacity() + bindings.capacity() > 0
+            || !objects.is_empty()
+    }
+
     /// What a program sees of a value, if it has the type and belongs to this store.
     #[inline]
     pub fn lend(&mut self, value: &Value, ty: Type) -> Option<Constant> {

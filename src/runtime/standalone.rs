@@ -85,7 +85,7 @@ impl Standalone {
     /// # Safety
     /// `function` is defined here, `slots` holds valid arguments and has room for the results, and `bindings`
     /// holds a valid value for each of the program's bindings.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn call(
         &self,
         function: FunctionId,

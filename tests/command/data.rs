@@ -82,7 +82,12 @@ fn lines_stop_at_the_first_that_does_not_fit_and_name_it() {
     stops(on_lines("n", "{\"n\": 1}\n{\"n\": 1e-40}"), 1, "1\n", &["line 2", "no decimal holds"]);
     stops(on_lines("n", "{\"n\": 1}\n{\"n\": 1\n}"), 1, "1\n", &["line 2", "not JSON"]);
     stops(on_lines("c??0", "{}\n{\"c\": \"x\"}"), 1, "0\n", &["line 2", "c??0"]);
-    stops(on_lines("1/n", "{\"n\": 4}\n{\"n\": 0}"), 3, "0.25\n", &["line 2", "divide by zero"]);
+    stops(
+        on_lines("1/n", "{\"n\": 4}\n{\"n\": 0}"),
+        3,
+        "0.25\n",
+        &["line 2", "decimal divide by zero", "<eval>:1:2"],
+    );
     stops(on_lines("1/f64(n)", "{\"n\": 0}"), 1, "", &["line 1", "the result is inf"]);
     stops(on_lines("cupon??0", "{}\n{\"coupon\": 1}"), 1, "0\n0\n", &["nowhere has `cupon`", "`coupon`"]);
     stops(
@@ -160,6 +165,7 @@ fn decimals_and_dates_can_be_set() {
     piped("eval p --set p:decimal=1e40", "").fails(2, "no decimal holds `1e40`");
     piped("eval d --set d:date=2026-12-31T23:00", "").fails(2, "no date of the form YYYY-MM-DD");
     piped("repl", "let t = 0\nt += 0.10m\nt * 3\n").prints("0.30\n");
+    assert!(piped("repl", "let rates = [1, 2]\n").stderr.contains("`rates` is a written [i64], which cannot be kept"));
 }
 
 #[test]

@@ -7,7 +7,7 @@ pub(super) mod listing;
 use super::Options;
 use crate::air::{FunctionId, Verified};
 use crate::base::Flow;
-use crate::catalog::Capabilities;
+use crate::catalog::{Capabilities, Intrinsic};
 use crate::codegen::emit::Emit;
 use crate::codegen::{Environment, MachineCode, Selection};
 use crate::diag::{Allowance, Code, Diagnostic};
@@ -61,7 +61,10 @@ impl<'a> Compilation<'a> {
         environment.features = options.features(environment.isa);
         (environment.logs_rules, environment.has_stack_maps) = (options.verify_each, options.stack_maps);
         let references = Allowance::live_references(&options.limits);
-        let has_fast_paths = module.used().intrinsics().any(|it| !it.info().fast_paths.is_empty());
+        let has_fast_paths = module
+            .used()
+            .intrinsics()
+            .any(|it| !it.info().fast_paths.is_empty() || it == Intrinsic::STR_FROM_PTR);
         Compilation { module, options, scope, inlinable, has_fast_paths, references, environment }
     }
 
@@ -89,7 +92,7 @@ impl<'a> Compilation<'a> {
             let env = Env { scope: &self.scope, inlinable: &self.inlinable };
             optimizer.optimize(ssa, flow, &env);
             if self.has_fast_paths {
-                optimizer.add_fast_paths(ssa, flow, &env);
+                optimizer.add_fast_paths(ssa, flow, &env, decls);
             }
             self.check(function, "optimization", || verify(ssa))?;
         } else {

@@ -102,6 +102,7 @@ pub(super) fn return_words(module: &mut Module, entry: FunctionId) {
     let mut code = module.body(entry);
     let split = |code: &mut BodyBuilder| _ = code.dup().dec_head().swap().dec_digits();
     for inst in std::mem::take(&mut code.body.code) {
+        code.at(inst.pos);
         if inst.opcode == Opcode::Ret {
             split(&mut code);
         }

@@ -1,5 +1,6 @@
 //! Calling a compiled program.
 
+use std::mem::ManuallyDrop;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
@@ -86,14 +87,36 @@ impl Linked {
     ///
     /// # Safety
     /// As for [`Linked::call`].
-    #[inline(never)]
+    #[inline(always)]
     pub unsafe fn call_on_scalars<R: Output>(
         &self,
         slots: &mut [u64],
         meter: Option<&mut Meter>,
     ) -> Result<R, Box<Trap>> {
+        // SAFETY: the caller's promise is the same. Only a `String` is read from the run, and no other result needs a drop.
+        unsafe {
+            if std::mem::needs_drop::<R>() {
+                return self.finish(slots, &mut Run::without_store(), meter);
+            }
+            self.call_in_slots(slots, meter)?;
+            Ok(R::from_result(slots))
+        }
+    }
+
+    /// Leaves the result in `slots`, from where the caller loads it without a copy through memory.
+    ///
+    /// # Safety
+    /// As for [`Linked::call_on_scalars`].
+    #[inline(never)]
+    unsafe fn call_in_slots(&self, slots: &mut [u64], meter: Option<&mut Meter>) -> Result<(), Box<Trap>> {
+        let mut run = ManuallyDrop::new(Run::without_store());
         // SAFETY: the caller's promise is the same.
-        unsafe { self.finish(slots, &mut Run::without_store(), meter) }
+        let outcome = unsafe { self.standalone.call(self.entry, slots, &mut [], &mut run, meter) };
+        if run.owns_memory() {
+            // SAFETY: it is not used again.
+            unsafe { ManuallyDrop::drop(&mut run) };
+        }
+        Ok(outcome?)
     }
 
     /// # Safety

@@ -4,7 +4,8 @@
 //! joined again behind it. Once the optimizer has cancelled each join against the uses that take it apart, a decimal is
 //! whole only for a call, and [`join_at_calls`] moves what is left there.
 
-use crate::air::BlockId;
+use super::known_text::Comparison;
+use crate::air::{BlockId, Declarations};
 use crate::base::Flow;
 use crate::catalog::{FastPath, FastStep, Intrinsic, SsaOp, Term, Type, TypeSpec};
 use crate::diag::Pos;
@@ -15,8 +16,10 @@ fn paths_of(node: &Node) -> &'static [FastPath] {
 }
 
 /// Tells whether the function has any. `blocks` are those that can be reached.
-pub(super) fn insert(function: &mut Function, blocks: &[BlockId]) -> bool {
-    let has_paths = |value: Value| !paths_of(&function.nodes[value]).is_empty();
+pub(super) fn insert(function: &mut Function, blocks: &[BlockId], decls: &Declarations) -> bool {
+    let has_paths = |value: Value| {
+        !paths_of(&function.nodes[value]).is_empty() || Comparison::of(function, value, decls).is_some()
+    };
     if !blocks.iter().any(|&block| function.operations(block).any(has_paths)) {
         return false;
     }
@@ -29,9 +32,10 @@ pub(super) fn insert(function: &mut Function, blocks: &[BlockId]) -> bool {
         }
         for value in body {
             out.pos = out.function.nodes[value].pos;
-            match paths_of(&out.function.nodes[value]) {
-                [] => out.list(value),
-                paths => out.branch_around(value, paths),
+            match (Comparison::of(out.function, value, decls), paths_of(&out.function.nodes[value])) {
+                (Some(comparison), _) => comparison.write(&mut out, value),
+                (None, []) => out.list(value),
+                (None, paths) => out.branch_around(value, paths),
             }
         }
         let edges = out.function.edges[edges].to_vec();
@@ -65,9 +69,9 @@ pub(super) fn join_at_calls(function: &mut Function, flow: &Flow) {
 }
 
 /// Writes one block after another.
-struct Writer<'a> {
-    function: &'a mut Function,
-    block: BlockId,
+pub(super) struct Writer<'a> {
+    pub function: &'a mut Function,
+    pub block: BlockId,
     body: Vec<Value>,
     pos: Pos,
 }
@@ -85,7 +89,7 @@ impl Writer<'_> {
         Node { pos: self.pos, ..Node::apply(intrinsic, any, args, self.block) }
     }
 
-    fn apply(&mut self, intrinsic: Intrinsic, operands: &[Value]) -> Value {
+    pub fn apply(&mut self, intrinsic: Intrinsic, operands: &[Value]) -> Value {
         let node = self.node(intrinsic, operands);
         let value = self.function.nodes.add(node);
         self.list(value);
@@ -104,7 +108,7 @@ impl Writer<'_> {
     }
 
     /// Makes these values what the block is entered with.
-    fn receive(&mut self, values: &[Value]) {
+    pub fn receive(&mut self, values: &[Value]) {
         let mut params = Vec::new();
         for &value in values {
             let ty = self.function.ty(value);
@@ -143,7 +147,7 @@ impl Writer<'_> {
         blocks[self.block] = Block { body, terminator, edges, ..blocks[self.block] };
     }
 
-    fn end_with(&mut self, op: SsaOp, operand: Option<Value>, edges: Vec<(BlockId, Vec<Value>)>) {
+    pub fn end_with(&mut self, op: SsaOp, operand: Option<Value>, edges: Vec<(BlockId, Vec<Value>)>) {
         let args = self.function.values.add(operand);
         let terminator =
             self.function.nodes.add(Node { args, pos: self.pos, ..Node::new(op, None, self.block) });

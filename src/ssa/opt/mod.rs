@@ -7,6 +7,7 @@ mod facts;
 mod fast_paths;
 mod hoist;
 mod inline;
+mod known_text;
 mod links;
 mod magic;
 mod merge;
@@ -30,7 +31,7 @@ use passes::When;
 pub(crate) use passes::{PASSES, Pass};
 
 use super::Function;
-use crate::air::BlockId;
+use crate::air::{BlockId, Declarations};
 use crate::base::Flow;
 use crate::catalog::Capabilities;
 
@@ -85,8 +86,14 @@ impl Optimizer {
     }
 
     /// For an optimized function on its way to machine code: spares the usual arguments of some intrinsics their call.
-    pub(crate) fn add_fast_paths(&mut self, function: &mut Function, flow: &mut Flow, env: &Env) {
-        if fast_paths::insert(function, &flow.order) {
+    pub(crate) fn add_fast_paths(
+        &mut self,
+        function: &mut Function,
+        flow: &mut Flow,
+        env: &Env,
+        decls: &Declarations,
+    ) {
+        if fast_paths::insert(function, &flow.order, decls) {
             self.optimize(function, flow, env);
             fast_paths::join_at_calls(function, flow);
             let facts = self.step(&passes::DEAD, ORDER.with(FLOW), function, flow, env);

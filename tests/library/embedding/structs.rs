@@ -191,6 +191,22 @@ fn no_pass_makes_a_rule_read_data_as_another_type() {
 }
 
 #[test]
+fn a_string_equals_a_literal_only_if_every_byte_does() {
+    let text = "abcdefghijklmnopqrstuvwxyz0123456789";
+    for engine in engines_with("full-default", |builder| builder) {
+        for length in [0, 1, 2, 3, 4, 7, 8, 9, 16, 23, 32, 33] {
+            let literal = &text[..length];
+            let rule = engine.rule::<Address, bool>(format!("country == {literal:?}")).unwrap();
+            let changed = (0..length).map(|at| format!("{}_{}", &literal[..at], &literal[at + 1..]));
+            for country in changed.chain((0..text.len()).map(|end| text[..end].to_owned())) {
+                let expected = country == literal;
+                assert_eq!(rule.run(&Address { country, zip: None }).unwrap(), expected, "{literal}");
+            }
+        }
+    }
+}
+
+#[test]
 fn an_integer_of_any_width_keeps_its_value_or_traps() {
     macro_rules! check {
         ($($ty:ty)*) => {$({

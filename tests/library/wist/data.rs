@@ -54,7 +54,7 @@ fn written_lists() {
         let nordic = ["SE", "DK"]; "DK" in nordic and not "DE" in nordic ==> true
         fn tiers() ([10, 20, 30]); tiers()[n] + len(tiers()) ==> 33
         (if n > 5 then [1] else [7, 8])[1] + len(if n > 5 then [1] else []) ==> 8
-        sum([1, 2, 3]) + sum([0.5, 0.25], x => x * n) ==> 7.5
+        sum([1, 2, 3]) + sum([0.5, 0.25], x => x * n) == 7.5 ==> true
         sum([1, 2, 3], x => x * 0.1m) ==> 0.6
         count([1, 2, 3], a => any([2, 3, 4], b => a == b) and all([0, 1], b => a > b)) ==> 2
         all([true, false]) or count([true, true]) != 2 or not any([false, true]) ==> false
@@ -62,6 +62,10 @@ fn written_lists() {
         let x = 5; sum([1, 2], x => x) + x ==> 8
         fn big() (if any([1, 20, 30], x => (if x > 9 (return x); false)) then 1 else 0); big() ==> 20
         sum([1, 2], x => x) + x ==> error UnknownName
+        let net = 100; sum([1, 2], x => (let net = x * 2; net)) + net ==> 106
+        let x = 100; sum([1, 2], x => (let x = x * 2; x)) + x ==> 106
+        sum([1, 2], x => (let y = x; y)) + y ==> error UnknownName
+        if n in[1, 2] then 5 else 6 ==> 5
         [1, 2][n] ==> trap IndexOutOfRange
         [1, 2][-1] ==> trap IndexOutOfRange
         [1, "a"][0] ==> error TypeMismatch
@@ -79,9 +83,11 @@ fn written_lists() {
     FLOATS.check(
         "
         [1, 2][0.5] ==> error BadLiteral
+        sum([60, 0], x => 2 ** x) ==> trap InexactInteger
+        sum([-1, 2], x => 2 ** x) ==> 4.5
         sum([9007199254740993, 2]) ==> 9007199254740995
         sum([1, 2], x => id) ==> trap IntegerOverflow
-        let t = 1; sum([1, 2, 3, 4], x => (t = t * 30011; 0)) + t ==> 811188653559734641
+        let t = 1; sum([1, 2, 3, 4], x => (t = t * 30011; 0)) + t ==> trap InexactInteger
         let k = 0; while true (k = k + sum([1, 2], x => (if k > 3 (break); x))); k ==> 6
         goto @in; sum([1], x => (@in: x)) ==> error OutOfPlace
         ",

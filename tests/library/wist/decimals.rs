@@ -15,6 +15,7 @@ const UNDER_ANY_NUMBERS: &str = "
     round(2.5m * 1.19, 2) ==> 2.98
     round_even(2.965m, 2) + round_even(2.5m) ==> 4.96
     round(-2.5m) + round(1250m, -2) ==> 1297
+    round(10m,2) ==> 10
     1e3m + 1.10m ==> 1001.10
     0 * price ==> 0.00
     -0.0m ==> 0.0
@@ -25,6 +26,7 @@ const UNDER_ANY_NUMBERS: &str = "
     price > n / 2 + 18.48 ==> true
     if n > 5 then price else 0.1 + 0.2 ==> 0.3
     id + price ==> 9223372036854775826.99
+    sum([15, 10], part => part / 100) * price ==> 4.9975
     let q = 3; price * q ==> 59.97
     let fee: decimal = 0.1 * 3; fee ==> 0.3
     fn twice(p: dec) (p * 2); twice(price) + twice(0.05) ==> 40.08
@@ -45,7 +47,7 @@ const UNDER_ANY_NUMBERS: &str = "
     if n > 2 then price else x ==> error FloatMeetsDecimal
     x = price ==> error TypeMismatch
     1e-29m ==> error BadLiteral
-    price / 0 ==> trap DivideByZero
+    price / 0 ==> trap DecimalDivideByZero
     79228162514264337593543950335m + 1 ==> trap DecimalOverflow
     sqrt(-price) ==> trap NonFinite
     clamp(price, 2, 1) ==> trap ReversedBounds

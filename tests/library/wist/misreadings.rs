@@ -91,7 +91,7 @@ fn each_error_says_how_to_write_either_meaning() {
         (&FLOATS, "round(x*1,19)", ["`1.19`", "`1, 19`"]),
         (&FLOATS, "max(x, 1,000)", ["`1_000`", "`1, 000`"]),
         (&FLOATS, "2 * x% - 5", ["`(x / 100)`", "`a % -b`"]),
-        (&FLOATS, "order.total", ["no fields", "supply `total` as an input"]),
+        (&FLOATS, "x.total", ["no member `total`", "only a record has members"]),
         (&FLOATS, "let k: i64 = 2.5", ["`2.5`", "`round(…)`"]),
         (&TYPED, "x * (n / 100)", ["`a / 100.0`", "`i64(a / b)`"]),
         (&TYPED, "let total = 0; total += x", ["`0.0`", "`let total: f64 = …`"]),

@@ -1,18 +1,18 @@
 //! Calls into generated code: from the host, and back from C.
 
 use std::cell::Cell;
+use std::mem::MaybeUninit;
 use std::num::NonZeroUsize;
 
 use smallvec::SmallVec;
 
 use super::Jit;
-use super::transfer::{clean, places};
+use super::transfer::places;
 use crate::air::{self, FunctionId};
 use crate::catalog::TrapKind;
 use crate::catalog::rows::Status;
 use crate::codegen::host::Transfer;
 use crate::codegen::position_at;
-use crate::mir::PReg;
 use crate::mir::abi::{Place, WORD};
 use crate::runtime::{Context, Executable, StackMap, Unchecked, os};
 
@@ -37,12 +37,13 @@ impl Jit {
                 return Err(TrapKind::StackExhausted);
             }
             let enter = std::mem::transmute::<usize, Enter>(self.stubs.enter);
-            let run = || enter(cx, self.entry(function), transfer, call_program);
+            let mut run = || enter(cx, self.entry(function), transfer, call_program);
             let outer = self
                 .interop
                 .as_ref()
                 .map(|_| CURRENT.replace((cx, self.code.address, self.code.address + self.code_bytes)));
-            let (status, fault) = os::catching_faults(&self.code, cx, run);
+            let (status, fault) =
+                if self.guarded.is_some() { os::catching_faults(&self.code, cx, run) } else { (run(), None) };
             if let Some(outer) = outer {
                 CURRENT.set(outer);
             }
@@ -66,12 +67,12 @@ impl Jit {
         let places = places(signature);
         let mut stack =
             SmallVec::<[u64; 8]>::from_elem(0, (places.total_bytes / WORD).next_multiple_of(2) as usize);
-        let mut transfer =
-            Transfer { registers: Transfer::UNFILLED, stack: stack.as_mut_ptr(), stack_words: stack.len() };
+        let mut room = MaybeUninit::uninit();
+        let transfer = Transfer::new_in(&mut room, stack.as_mut_ptr(), stack.len());
         // SAFETY: the context is active, and the area has room for every place.
         unsafe {
             transfer.put(&places.arguments, &signature.params, slots);
-            self.enter(cx, function, &mut transfer, self.stubs.call_with_vectors)?;
+            self.enter(cx, function, transfer, self.stubs.call_with_vectors)?;
             transfer.take(&places.results, &signature.results, slots);
         }
         Ok(())
@@ -85,19 +86,17 @@ unsafe impl Executable for Jit {
             // SAFETY: the caller's promise is the same.
             return unsafe { self.call_in_general(cx, function, slots) };
         };
-        let signature = self.decls.signature_of(function);
-        let (arguments, results) = registers.split_at(signature.params.len());
-        let mut transfer =
-            Transfer { registers: Transfer::UNFILLED, stack: std::ptr::null_mut(), stack_words: 0 };
-        for (&reg, &bits) in arguments.iter().zip(&*slots) {
+        let mut room = MaybeUninit::uninit();
+        let transfer = Transfer::new_in(&mut room, std::ptr::null_mut(), 0);
+        for (&reg, &bits) in registers.arguments.iter().zip(&*slots) {
             // SAFETY: the place is a register.
-            unsafe { transfer.word(Place::Reg(PReg(reg))).write(bits) };
+            unsafe { transfer.word(Place::Reg(reg)).write(bits) };
         }
         // SAFETY: the context is active, and nothing travels on the stack.
-        unsafe { self.enter(cx, function, &mut transfer, self.stubs.call_with_words) }?;
-        for ((&reg, &ty), slot) in results.iter().zip(&signature.results).zip(slots) {
+        unsafe { self.enter(cx, function, transfer, self.stubs.call_with_words) }?;
+        for (&(reg, mask), slot) in registers.results.iter().zip(slots) {
             // SAFETY: the stub has stored every register that can hold a result.
-            *slot = clean(unsafe { transfer.word(Place::Reg(PReg(reg))).read() }, ty);
+            *slot = unsafe { transfer.word(Place::Reg(reg)).read() } & mask;
         }
         Ok(())
     }

@@ -4,9 +4,9 @@ use rustc_hash::FxHashMap;
 
 use super::enter::current_context;
 use super::image::{Reference, append, load, shared_stubs};
-use super::transfer::places;
+use super::transfer::{clean, places};
 use super::unwind::{self, Registration};
-use super::{Entry, Generated, Guarded, Interop, Jit, perf_map};
+use super::{Entry, Generated, Guarded, Interop, Jit, Registers, perf_map};
 use crate::air::{self, Signature};
 use crate::backend::Options;
 use crate::backend::target::HOST;
@@ -124,16 +124,19 @@ impl Jit {
     }
 }
 
-fn registers(signature: &Signature) -> Option<[u8; 16]> {
+fn registers(signature: &Signature) -> Option<Registers> {
     if signature.params.iter().chain(&signature.results).any(|ty| ty.is_wide()) {
         return None;
     }
-    let (places, mut registers) = (places(signature), [0; _]);
-    for (index, place) in places.arguments.iter().chain(&places.results).enumerate() {
-        let Place::Reg(reg) = place else { return None };
-        *registers.get_mut(index)? = reg.0;
-    }
-    Some(registers)
+    let places = places(signature);
+    let register = |place: &Place| if let Place::Reg(reg) = *place { Some(reg) } else { None };
+    let results = places.results.iter().zip(&signature.results);
+    Some(Registers {
+        arguments: places.arguments.iter().map(register).collect::<Option<_>>()?,
+        results: results
+            .map(|(place, &ty)| Some((register(place)?, clean(u64::MAX, ty))))
+            .collect::<Option<_>>()?,
+    })
 }
 
 /// The function that was generated from the intrinsic's `eval` or `run`.

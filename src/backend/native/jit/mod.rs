@@ -22,7 +22,7 @@ use crate::base::{IdVec, without_fork};
 use crate::codegen::host::is_self_contained;
 use crate::codegen::{Imports, MachineCode, Placement};
 use crate::diag::{Code, Diagnostic, Pos};
-use crate::mir::Symbol;
+use crate::mir::{PReg, Symbol};
 use crate::runtime::{Executable, StackMap, Unchecked, os};
 
 use image::Stubs;
@@ -68,8 +68,14 @@ struct Interop {
 struct Entry {
     offset: u32,
     is_self_contained: bool,
-    /// The register of each argument and then of each result, if each is a word that has one.
-    registers: Option<[u8; 16]>,
+    registers: Option<Registers>,
+}
+
+/// Those of a function whose every argument and result is a word in a register.
+struct Registers {
+    arguments: Box<[PReg]>,
+    /// Each with the mask of the bits that its type has.
+    results: Box<[(PReg, u64)]>,
 }
 
 /// The code of one function or thunk.

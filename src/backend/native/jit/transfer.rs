@@ -1,5 +1,7 @@
 //! Values on their way between the host's slots and the places of the program's convention.
 
+use std::mem::MaybeUninit;
+
 use crate::air::Signature;
 use crate::backend::target::HOST;
 use crate::catalog::Type;
@@ -18,6 +20,21 @@ pub(super) fn clean(bits: u64, ty: Type) -> u64 {
 }
 
 impl Transfer {
+    /// Makes one in `room`, with no register filled. A struct literal would clear them all, a good part of a short call.
+    #[inline(always)]
+    pub(super) fn new_in(
+        room: &mut MaybeUninit<Transfer>,
+        stack: *mut u64,
+        stack_words: usize,
+    ) -> &mut Transfer {
+        // SAFETY: the room is valid, and these are the only fields that need a value.
+        unsafe {
+            (&raw mut (*room.as_mut_ptr()).stack).write(stack);
+            (&raw mut (*room.as_mut_ptr()).stack_words).write(stack_words);
+            room.assume_init_mut()
+        }
+    }
+
     /// The first word of a place.
     ///
     /// # Safety

@@ -46,8 +46,8 @@ pub(super) struct Checker<'a, 'g> {
     pub variables: Vec<Variable>,
     pub earlier: Vec<Learnt>,
     pub is_last_walk: bool,
-    /// Each local, also if a `let` of another type has taken over its name.
-    pub by_type: FxHashMap<(&'a str, Kind<'a>), u32>,
+    /// Each local by its name, its type and the `=>` that it stands in, also if another `let` has taken over the name.
+    pub by_type: FxHashMap<(&'a str, Kind<'a>, Option<u32>), u32>,
     /// The node and operands of the last operator that took two.
     pub last_operands: Option<(usize, [Value<'a>; 2])>,
     /// By node.

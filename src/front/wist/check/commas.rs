@@ -67,6 +67,8 @@ impl<'a> Checker<'a, '_> {
         let ends_token = |c: char| !c.is_alphanumeric() && !matches!(c, '_' | '.');
         let is_number = |token: &&str| token.starts_with(|c: char| c.is_ascii_digit());
         let left = self.text(pair[0].span).rsplit(ends_token).next().filter(is_number)?;
+        // A suffix has ended its number.
+        let left = Some(left).filter(|left| !left.ends_with(char::is_alphabetic))?;
         let right = self.text(pair[1].span).split(ends_token).next().filter(is_number)?;
         Some(Comma {
             left,

@@ -136,6 +136,10 @@ impl<'a> Checker<'a, '_> {
             return self.after(value, After::Widen(from));
         }
         let remedy = match (self.nodes[value.node].syntax, self.body.meanings[value.node].0) {
+            (Syntax::Name, Meaning::Input(_)) if value.nature.integer().is_some() => {
+                // A variable that an earlier entry left as an integer.
+                return self.convert(value, Type::Dec);
+            }
             (Syntax::Name, Meaning::Input(_)) => "make the input a `dec`",
             (_, Meaning::Function(_)) => "give the function `-> dec`",
             _ => "start from a decimal, such as `0.19m` or a parameter `x: dec`",

@@ -1,7 +1,7 @@
 //! Lists: those that the text writes out, their elements, and the functions that go over them.
 
 use super::body::{Checker, Value};
-use super::nature::Origin;
+use super::nature::{Integer, Origin};
 use super::*;
 use crate::front::wist::ast::cover;
 use crate::front::wist::data::ListType;
@@ -29,6 +29,8 @@ pub(in crate::front::wist) struct Fold {
     pub role: FunctionRole,
     pub list: List,
     pub result: Type,
+    /// Whether it adds floats that may be integers, and so must trap rather than round.
+    pub is_exact: bool,
 }
 
 /// A pass over a list whose value for one element is being checked.
@@ -39,8 +41,8 @@ pub(super) struct Pass<'a> {
     /// The index of its [`Data::Each`].
     data: Option<usize>,
     element: u32,
-    /// The element's name, and the variable that had it before.
-    shadowed: Option<(&'a str, Option<u32>)>,
+    /// The names that are its own, each with the variable that had it before. `in` has none.
+    shadowed: Vec<(&'a str, Option<u32>)>,
 }
 
 impl<'a> Checker<'a, '_> {
@@ -153,11 +155,26 @@ impl<'a> Checker<'a, '_> {
         let role = function.map_or(Some(FunctionRole::Any), |function| self.role_over_list(function));
         let (list, kind) = self.list(value).unzip();
         let element = self.add_temporary(kind.unwrap_or_default());
-        let fold = role.zip(list).map(|(role, list)| Fold { role, list, result: Type::Bool });
+        let fold =
+            role.zip(list).map(|(role, list)| Fold { role, list, result: Type::Bool, is_exact: false });
         let data = fold.map(|fold| self.does(Data::Each(fold, element)));
-        let name = function.map(|_| self.text(param));
-        let shadowed = name.map(|name| (name, self.body.scope.insert(name, element)));
-        self.control.passes.push(Pass { role, start: value.span.start, data, element, shadowed });
+        self.control.passes.push(Pass { role, start: value.span.start, data, element, shadowed: Vec::new() });
+        if function.is_some() {
+            self.name(self.text(param), element);
+        }
+    }
+
+    /// Makes a name mean this variable, up to the end of the `=>` that it stands in, if any.
+    pub(super) fn name(&mut self, name: &'a str, local: u32) {
+        let before = self.body.scope.insert(name, local);
+        if let Some(pass) = self.control.passes.last_mut() {
+            pass.shadowed.push((name, before));
+        }
+    }
+
+    /// Tells the innermost `=>` from all others.
+    pub(super) fn lambda(&self) -> Option<u32> {
+        self.control.passes.last().map(|pass| pass.element)
     }
 
     fn role_over_list(&mut self, function: Span) -> Option<FunctionRole> {
@@ -172,7 +189,7 @@ impl<'a> Checker<'a, '_> {
 
     pub(super) fn end_each(&mut self, span: Span) {
         let (value, pass) = (self.pop(), self.control.passes.pop().expect("`Each` comes first"));
-        if let Some((name, before)) = pass.shadowed.filter(|it| self.body.scope[it.0] == pass.element) {
+        for &(name, before) in pass.shadowed.iter().rev() {
             match before {
                 Some(local) => self.body.scope.insert(name, local),
                 None => self.body.scope.remove(name),
@@ -184,14 +201,16 @@ impl<'a> Checker<'a, '_> {
             self.readings.link(value.node, self.at);
             self.coerce(value, Kind::Plain(result), String::new);
         }
+        let nature = nature_of_fold(result, value.nature);
         if let (Some(Data::Each(fold, _)), Some(result)) =
             (pass.data.map(|at| &mut self.body.data[at]), result)
         {
-            fold.result = result;
+            (fold.result, fold.is_exact) = (result, result == Type::F64 && nature.integer().is_some());
         }
         self.does(Data::EndEach);
-        self.yields(
+        self.yields_number(
             result.map_or(Kind::Unknown, Kind::Plain),
+            nature,
             Span { start: span.start.min(pass.start), ..span },
         );
     }
@@ -214,10 +233,11 @@ impl<'a> Checker<'a, '_> {
             }
             let element = Value { kind, nature: Nature::of(kind.plain()), ..value };
             let result = if role == FunctionRole::Sum { self.total_of(element) } else { outcome_of(role) };
-            self.does(Data::Fold(Fold { role, list, result }, kind.plain()?));
-            Some(result)
+            self.does(Data::Fold(Fold { role, list, result, is_exact: false }, kind.plain()?));
+            Some((Kind::Plain(result), nature_of_fold(Some(result), element.nature)))
         });
-        self.yields(result.map_or(Kind::Unknown, Kind::Plain), span);
+        let (kind, nature) = result.unwrap_or_default();
+        self.yields_number(kind, nature, span);
     }
 
     /// The type of a fold whose value for one element is `value`.
@@ -273,6 +293,20 @@ impl<'a> Checker<'a, '_> {
                 self.stack.push(Value { span: cover(sought.span, span), ..found });
             }
         }
+    }
+}
+
+/// That of a fold with this type. A sum is as doubtful, as truncated or as coarse as its terms.
+fn nature_of_fold(result: Option<Type>, term: Nature) -> Nature {
+    match (result, term) {
+        (Some(Type::I64 | Type::F64), Nature::Integer(term)) => Nature::Integer(Integer {
+            low: i128::MIN,
+            high: i128::MAX,
+            origin: term.origin.max(Origin::Typed),
+            ..term
+        }),
+        (Some(Type::F64), Nature::Single) => term,
+        _ => Nature::of(result),
     }
 }
 

@@ -163,7 +163,7 @@ impl<'a> Checker<'a, '_> {
                 _ if is_widened && operation.integers != Some(Bounds::Remainder) => {
                     self.round(argument, param)
                 }
-                _ => self.coerce(argument, Kind::Plain(param), String::new),
+                _ => self.coerce(argument, Kind::Plain(param), || "this operand".to_owned()),
             }
         }
         let times = (arguments.len() + 1 - form.params.len()) as u32;

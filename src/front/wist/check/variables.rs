@@ -83,8 +83,8 @@ impl<'a> Checker<'a, '_> {
             origin: self.at,
         });
         self.body.locals.push((name, held));
-        self.body.scope.insert(name, local as u32);
-        self.by_type.insert((name, kind), local as u32);
+        self.name(name, local as u32);
+        self.by_type.insert((name, kind, self.lambda()), local as u32);
         local as u32
     }
 
@@ -134,15 +134,26 @@ impl<'a> Checker<'a, '_> {
         let (before, is_declared) = (self.body.scope.get(name).copied(), annotation.is_some());
         let nature = if is_declared { Some(Nature::of(kind.plain())) } else { value.known_nature() };
         let nature = nature.filter(|_| kind != Kind::DEC);
-        let local = match self.by_type.get(&(name, kind)).copied() {
+        let local = match self.by_type.get(&(name, kind, self.lambda())).copied() {
             Some(local) => local,
             None => self.add_local(name, kind, nature, is_declared),
         };
-        self.body.scope.insert(name, local);
+        self.name(name, local);
+        self.check_can_be_kept(span, kind);
         self.check_capture(span, value, local, before);
         self.note(local, nature);
         self.means(Meaning::Local(local));
         self.store(span, value, self.body.locals[local as usize].1);
+    }
+
+    /// Refuses a variable that a later entry would miss, and so take an earlier one for.
+    fn check_can_be_kept(&mut self, name: Span, kind: Kind<'a>) {
+        let is_kept =
+            self.globals.environment.keeps_variables && self.function.is_none() && self.lambda().is_none();
+        if is_kept && matches!(kind, Kind::Written(_) | Kind::List(_) | Kind::Record(_)) {
+            let message = format!("`{}` is {kind}, which cannot be kept for later entries", self.text(name));
+            self.report(Code::TypeMismatch, message, name, "write it where it is used");
+        }
     }
 
     pub(super) fn assign(&mut self, span: Span) {

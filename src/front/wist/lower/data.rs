@@ -179,7 +179,8 @@ impl Lowering<'_> {
                 self.code.local_get(result).i64_add().local_set(result);
             }
             _ => {
-                let mut sums = Operator::infix("+").forms.iter().filter(|form| !form.is_exact);
+                let mut sums =
+                    Operator::infix("+").forms.iter().filter(|form| form.is_exact == fold.is_exact);
                 let sum = sums.find(|form| form.params == [fold.result; 2]).expect("`+` takes every number");
                 self.code.local_get(result).swap();
                 self.operation(sum);

@@ -41,8 +41,9 @@ impl Parser<'_> {
         }
         let is_apart = self.next.span.start > self.token.span.end && !self.next.starts_line;
         let list_follows = matches!(self.next.kind, Kind::Name | Kind::Quoted | Kind::Mark(b'(' | b'['));
-        list_follows && is_apart
-            || !self.token.starts_line && !matches!(self.frames[self.owner_index()], Frame::Condition(_))
+        let may_be_branch =
+            matches!(self.frames[self.owner_index()], Frame::Condition(_)) && !self.next.is(b'[');
+        list_follows && is_apart || !self.token.starts_line && !may_be_branch
     }
 
     /// Goes on after `in`.
