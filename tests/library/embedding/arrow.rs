@@ -71,3 +71,29 @@ fn a_failing_row_is_null_and_a_value_that_no_rule_holds_is_named() {
     assert_eq!(error("vast ?? 0", &batch), "the column `vast` has a value in row 2 that a rule cannot hold");
     assert_eq!(error("count", &batch.project(&[0]).unwrap()), "the column `count` is not given");
 }
+
+#[test]
+fn a_value_that_no_rule_holds_fails_only_its_row_when_collecting() {
+    let columns: [(&str, ArrayRef); 3] = [
+        ("n", Arc::new(UInt64Array::from(vec![u64::MAX, 1, 0, 1, 2, u64::MAX, 1]))),
+        ("day", Arc::new(Date32Array::from(vec![0, 0, 0, i32::MAX, 0, i32::MIN, 0]))),
+        ("net", decimals([1, 1, 1, 1, 1, 1, 10i128.pow(37)].map(Some).into(), 0)),
+    ];
+    let batch = RecordBatch::try_from_iter(columns).unwrap();
+    for engine in engines() {
+        let rule = engine.column_rule("8 / n > 4 and year(day) > net", &arrow::inputs(&batch.schema()));
+        let (results, failures) = rule.unwrap().run_arrow_collecting(&batch).unwrap();
+        let expected = BooleanArray::from(vec![None, Some(true), None, None, Some(false), None, None]);
+        assert_eq!(&results, &(Arc::new(expected) as ArrayRef));
+        assert_eq!(
+            Vec::from_iter(failures.iter().map(|it| (it.row, it.trap.kind()))),
+            [
+                (0, TrapKind::IntegerOverflow),
+                (2, TrapKind::DivideByZero),
+                (3, TrapKind::DateOutOfRange),
+                (5, TrapKind::IntegerOverflow),
+                (6, TrapKind::DecimalOverflow),
+            ]
+        );
+    }
+}

@@ -112,3 +112,14 @@ fn columns_that_do_not_fit_are_named() {
     assert_eq!(Engine::default().column_rule("b", &inputs).unwrap_err()[0].code, Code::MayBeMissing);
     assert_eq!(Engine::default().column_rule("()", &inputs).unwrap_err()[0].code, Code::TypeMismatch);
 }
+
+#[test]
+fn a_presence_adds_to_the_nulls_that_a_column_has() {
+    let (some, all) = (rows(|row| (row % 2 == 0).then_some(1.0)), vec![1.0; ROWS]);
+    let (evens, thirds) = (rows(|row| row % 2 == 0), rows(|row| row % 3 == 0));
+    for column in [Column::from(&some[..]), Column::from(&all[..]).with_presence(&evens)] {
+        let columns = [column.with_presence(&thirds)];
+        let results = compile(&Engine::default(), "n ?? 7", &["n"], &columns).run(&columns).unwrap();
+        assert_eq!(results, Results::F64(rows(|row| if row % 6 == 0 { 1.0 } else { 7.0 })));
+    }
+}

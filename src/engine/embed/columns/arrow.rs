@@ -9,9 +9,10 @@ use arrow_schema::{DataType, Schema};
 
 use super::column::Cells;
 use super::{Column, ColumnRule, Failure, Results};
-use crate::catalog::Type;
+use crate::catalog::{TrapKind, Type};
 use crate::engine::BatchError;
 use crate::front::wist::{HostInput, ValueType};
+use crate::runtime::Trap;
 
 /// An input for each field that a rule can read; one that is nullable may be missing.
 ///
@@ -45,16 +46,25 @@ fn values<T: ArrowPrimitiveType>(array: &dyn Array) -> &[T::Native] {
     array.as_primitive::<T>().values()
 }
 
-/// The values, if `fits` holds of each that is not null.
-fn checked<T: ArrowPrimitiveType>(
-    array: &dyn Array,
+/// The values. Adds to `unfit` the rows that are not null, and of which `fits` does not hold.
+fn checked<'a, T: ArrowPrimitiveType>(
+    array: &'a dyn Array,
+    unfit: &mut Vec<usize>,
     fits: impl Fn(T::Native) -> bool,
-) -> Result<&[T::Native], String> {
+) -> &'a [T::Native] {
     let all = values::<T>(array);
-    match (0..all.len()).find(|&row| !fits(all[row]) && array.is_valid(row)) {
-        Some(row) => Err(format!("has a value in row {row} that a rule cannot hold")),
-        None => Ok(all),
-    }
+    unfit.extend((0..all.len()).filter(|&row| !fits(all[row]) && array.is_valid(row)));
+    all
+}
+
+/// The failure of a row whose value no `ty` holds.
+fn out_of_range(ty: Type, row: usize) -> Failure {
+    let kind = match ty {
+        Type::Date => TrapKind::DateOutOfRange,
+        Type::Dec => TrapKind::DecimalOverflow,
+        _ => TrapKind::IntegerOverflow,
+    };
+    Failure { row, trap: Trap::at_start(kind) }
 }
 
 fn widened<T: ArrowPrimitiveType<Native: Into<i64>>, const BYTES: usize>(array: &dyn Array) -> Cells<'_> {
@@ -69,8 +79,9 @@ fn texts<'a>(text: impl Fn(usize) -> &'a str + Send + Sync + 'a) -> Cells<'a> {
     Cells::gathered(move |row, scratch| scratch.push_text(text(row)))
 }
 
-/// The error is what is wrong with the array.
-fn column(array: &dyn Array) -> Result<Column<'_>, String> {
+/// With the rows whose values no rule holds, which must not be run. The error is what is wrong with the array.
+fn column(array: &dyn Array) -> Result<(Column<'_>, Vec<usize>), String> {
+    let mut unfit = Vec::new();
     let unreadable = || format!("holds {}, which a rule cannot read", array.data_type());
     let ty = type_of(array.data_type()).ok_or_else(unreadable)?;
     let values = match *array.data_type() {
@@ -86,7 +97,7 @@ fn column(array: &dyn Array) -> Result<Column<'_>, String> {
         DataType::Int32 => Cells::in_place(values::<types::Int32Type>(array)),
         DataType::Int64 => Cells::in_place(values::<types::Int64Type>(array)),
         DataType::UInt64 => {
-            Cells::in_place(checked::<types::UInt64Type>(array, |it| i64::try_from(it).is_ok())?)
+            Cells::in_place(checked::<types::UInt64Type>(array, &mut unfit, |it| i64::try_from(it).is_ok()))
         }
         DataType::Float32 => Cells::in_place(values::<types::Float32Type>(array)),
         DataType::Float64 => Cells::in_place(values::<types::Float64Type>(array)),
@@ -105,12 +116,12 @@ fn column(array: &dyn Array) -> Result<Column<'_>, String> {
         #[cfg(feature = "dates")]
         DataType::Date32 => {
             let is_date = |days: i32| crate::catalog::date::of_days(days.into()).is_ok();
-            Cells::in_place(checked::<types::Date32Type>(array, is_date)?)
+            Cells::in_place(checked::<types::Date32Type>(array, &mut unfit, is_date))
         }
         #[cfg(feature = "decimal")]
         DataType::Decimal128(_, scale) => {
             let bits = move |digits| crate::catalog::decimal::of_scaled(digits, scale.into());
-            let all = checked::<types::Decimal128Type>(array, |digits| bits(digits).is_some())?;
+            let all = checked::<types::Decimal128Type>(array, &mut unfit, |digits| bits(digits).is_some());
             Cells::gathered(move |row, scratch| scratch.push(bits(all[row]).unwrap_or(0).to_le_bytes()))
         }
         _ => return Err(unreadable()),
@@ -118,7 +129,7 @@ fn column(array: &dyn Array) -> Result<Column<'_>, String> {
     let nulls = array.nulls().filter(|nulls| nulls.null_count() > 0);
     let presence =
         nulls.map(|nulls| Cells::gathered(|row, scratch| scratch.push([nulls.is_valid(row).into()])));
-    Ok(Column { ty, rows: array.len(), values, presence })
+    Ok((Column { ty, rows: array.len(), values, presence }, unfit))
 }
 
 impl ColumnRule {
@@ -127,7 +138,8 @@ impl ColumnRule {
         into_array(self.fill_from(batch, None)?, &[])
     }
 
-    /// As [`ColumnRule::run_collecting`]. The result of a row that fails is null.
+    /// As [`ColumnRule::run_collecting`]. The result of a row that fails is null. A row also fails if a column that
+    /// the rule uses has a value there which no rule holds, such as a `UInt64` past `i64::MAX`.
     pub fn run_arrow_collecting(&self, batch: &RecordBatch) -> Result<(ArrayRef, Vec<Failure>), BatchError> {
         let mut failures = Vec::new();
         let results = self.fill_from(batch, Some(&mut failures))?;
@@ -140,15 +152,24 @@ impl ColumnRule {
         failures: Option<&mut Vec<Failure>>,
     ) -> Result<Results, BatchError> {
         let mut columns = Vec::from_iter(self.inputs.iter().map(|_| None));
+        let mut unfit = Vec::new();
         for index in self.params.iter().map(|param| param.column) {
             let name = &self.inputs[index].name;
             if let (None, Some(array)) = (&columns[index], batch.column_by_name(name)) {
-                columns[index] =
-                    Some(column(array).map_err(|cause| BatchError::Column { name: name.clone(), cause })?);
+                let error = |cause| BatchError::Column { name: name.clone(), cause };
+                let (column, rows) = column(array).map_err(error)?;
+                if let (Some(row), None) = (rows.first(), &failures) {
+                    return Err(error(format!("has a value in row {row} that a rule cannot hold")));
+                }
+                unfit.extend(rows.into_iter().map(|row| out_of_range(column.ty, row)));
+                columns[index] = Some(column);
             }
             self.check(index, columns[index].as_ref(), batch.num_rows())?;
         }
-        self.fill(batch.num_rows(), |index| columns[index].as_ref().expect("it has been checked"), failures)
+        unfit.sort_by_key(|failure| failure.row);
+        unfit.dedup_by_key(|failure| failure.row);
+        let column = |index: usize| columns[index].as_ref().expect("it has been checked");
+        self.fill(batch.num_rows(), column, unfit, failures)
     }
 }
 

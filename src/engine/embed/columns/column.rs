@@ -18,13 +18,25 @@ pub struct Column<'a> {
 crate::base::opaque_debug!(Column<'a>);
 
 impl<'a> Column<'a> {
-    /// The same values, of which those are null where `present` is false. Numbers stay where they lie.
+    /// The same values, of which those are null too where `present` is false. Numbers stay where they lie.
     ///
     /// # Panics
     /// If the lengths differ.
     pub fn with_presence(self, present: &'a [bool]) -> Column<'a> {
         assert_eq!(present.len(), self.rows, "there must be a bool for each row");
-        Column { presence: Some(Cells::in_place(present)), ..self }
+        let Some(earlier) = self.presence else {
+            return Column { presence: Some(Cells::in_place(present)), ..self };
+        };
+        let both = move |rows: Range<usize>, scratch: &mut Scratch| {
+            let mut own = Scratch::default();
+            let start = std::ptr::with_exposed_provenance(
+                earlier.address(Type::Bool, rows.clone(), &mut own) as usize,
+            );
+            // SAFETY: a presence has a bool for each row, and `own` is not used again.
+            let earlier: &[bool] = unsafe { std::slice::from_raw_parts(start, rows.len()) };
+            scratch.bytes.extend(earlier.iter().zip(&present[rows]).map(|(a, b)| u8::from(a & b)));
+        };
+        Column { presence: Some(Cells::Gathered(Box::new(both))), ..self }
     }
 
     /// An input that takes this column, and others like it.

@@ -167,13 +167,14 @@ impl ColumnRule {
 
     /// Runs it on a column for each input, and stops at the first row that traps.
     pub fn run(&self, columns: &[Column]) -> Result<Results, BatchError> {
-        self.fill(self.rows_of(columns)?, |index| &columns[index], None)
+        self.fill(self.rows_of(columns)?, |index| &columns[index], Vec::new(), None)
     }
 
     /// The same, but it goes on past a row that traps, whose result is then zero, false or empty. Only an interrupt stops it.
     pub fn run_collecting(&self, columns: &[Column]) -> Result<(Results, Vec<Failure>), BatchError> {
         let mut failures = Vec::new();
-        let results = self.fill(self.rows_of(columns)?, |index| &columns[index], Some(&mut failures))?;
+        let results =
+            self.fill(self.rows_of(columns)?, |index| &columns[index], Vec::new(), Some(&mut failures))?;
         Ok((results, failures))
     }
 
@@ -208,14 +209,17 @@ impl ColumnRule {
     }
 
     /// Requires that each column which the code takes has passed [`ColumnRule::check`].
+    /// `unfit` has the rows that fail without being run, each once and in order.
     fn fill<'a>(
         &self,
         rows: usize,
         column: impl Fn(usize) -> &'a Column<'a>,
+        unfit: Vec<Failure>,
         mut failures: Option<&mut Vec<Failure>>,
     ) -> Result<Results, BatchError> {
         let mut results = Results::new(self.result, rows).expect("the rule was compiled for this type");
         let mut scratches = Vec::from_iter(self.params.iter().map(|_| Scratch::default()));
+        let mut unfit = unfit.into_iter().peekable();
         for start in (0..rows).step_by(BLOCK_ROWS) {
             let block = start..rows.min(start + BLOCK_ROWS);
             let address = |(param, scratch): (&Param, _)| {
@@ -227,18 +231,22 @@ impl ColumnRule {
             let addresses: SmallVec<[u64; 16]> =
                 self.params.iter().zip(&mut scratches).map(address).collect();
             let mut next = start;
-            // SAFETY: each address is that of the block's rows in a column of the parameter's type.
-            while let Err(error) =
-                unsafe { self.fill_block(&addresses, start, next..block.end, &mut results) }
-            {
-                match (error, &mut failures) {
-                    (BatchError::Trap { row, trap }, Some(failures))
+            while next < block.end {
+                let end = unfit.peek().map_or(block.end, |it| it.row.min(block.end));
+                let outcome = match unfit.next_if(|it| it.row == next) {
+                    Some(Failure { row, trap }) => Err(BatchError::Trap { row, trap }),
+                    // SAFETY: each address is that of the block's rows in a column of the parameter's type.
+                    None => unsafe { self.fill_block(&addresses, start, next..end, &mut results) },
+                };
+                match (outcome, &mut failures) {
+                    (Ok(()), _) => next = end,
+                    (Err(BatchError::Trap { row, trap }), Some(failures))
                         if trap.kind() != TrapKind::Interrupted =>
                     {
                         failures.push(Failure { row, trap });
                         next = row + 1;
                     }
-                    (error, _) => return Err(error),
+                    (Err(error), _) => return Err(error),
                 }
             }
         }
