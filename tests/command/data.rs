@@ -172,3 +172,43 @@ fn an_executable_refuses_by_name_what_it_cannot_do() {
         finish(start(&folder, build), text).fails(1, name);
     }
 }
+
+#[test]
+fn messages_about_missing_values_name_what_the_rule_can_change() {
+    piped("eval (1)in(n) --input -", r#"{"n": [1, null]}"#).fails(1, "an element of `(n)` may be missing");
+    for outcome in [on_object("z==null", r#"{"z": null}"#), on_lines("z==null", r#"{"z": 1}"#)] {
+        stops(outcome, 1, "", &["Wist has no `null`", "`has(x)`", "??"]);
+    }
+    on_object("null+1", r#"{"null": 1}"#).prints("2\n");
+    for outcome in [on_lines("a??b", r#"{"a": 2}"#), on_object("a??b", r#"{"a": 2}"#)] {
+        assert!(
+            outcome.stderr.contains("`b`") && !outcome.stderr.contains("did you mean"),
+            "{}",
+            outcome.stderr
+        );
+    }
+}
+
+#[test]
+fn records_between_which_a_rule_chooses_get_one_type() {
+    let both = r#"{"ship": {"zip": "1", "name": "s"}, "bill": {"zip": "2", "name": "n"}}"#;
+    on_object("(ship??bill).zip+bill.name", both).prints("1n\n");
+    let lines = format!("{}\n{both}", r#"{"bill": {"zip": "3", "name": "m"}}"#);
+    on_lines("(ship??bill).zip+bill.name", &lines).prints("\"3m\"\n\"1n\"\n");
+    on_object(r#"(ship??bill).zip??"""#, r#"{"ship": {"zip": "1"}, "bill": {"zip": null}}"#).prints("1\n");
+    on_object("sum(a??o.b,i=>i.x)+o.b[0].y", r#"{"a": null, "o": {"b": [{"x": 1, "y": 2}]}}"#).prints("3\n");
+    on_object("(a.next??a).n", r#"{"a": {"n": 1, "next": {"n": 2}}}"#).fails(1, "differ");
+}
+
+#[test]
+fn a_function_can_give_a_part_of_the_data() {
+    let object = r#"{"u": {"a": {"zip": "1"}, "b": {"zip": "2"}}}"#;
+    let folder = folder(&[
+        ("direct.wist", b"fn zip() (addr().zip); fn addr() (u.a); zip() + addr().zip"),
+        ("early.wist", b"fn addr(n) (if n > 0 (return u.b); u.a); addr(1).zip + addr(0).zip"),
+        ("missing.wist", b"fn coupon() (c); coupon() ?? 5"),
+    ]);
+    finish(start(&folder, "run direct.wist --input -"), object).prints("11\n");
+    finish(start(&folder, "run early.wist --input -"), object).prints("21\n");
+    finish(start(&folder, "run missing.wist --lines -"), "{\"c\": 1}\n{}").prints("1\n5\n");
+}

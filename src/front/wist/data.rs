@@ -14,6 +14,9 @@ use crate::catalog::Type;
 /// The room for one member or element in data that Airloom lays out itself.
 pub(crate) const CELL_BYTES: usize = 16;
 
+/// The name of the record that stands for JSON of no single type. No text can write it as a type.
+pub(crate) const UNTYPED: &str = "untyped JSON";
+
 /// A Rust function that reads something of the value at an address.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Inspector(pub unsafe fn(*const ()) -> u64);
@@ -52,6 +55,9 @@ pub(crate) enum Storage {
     /// The same, but only whole numbers are admitted.
     #[cfg(feature = "json")]
     Whole,
+    /// The same, for a decimal that JSON may also give as a string.
+    #[cfg(feature = "json")]
+    NumberOrText,
     /// An integer of another size or sign than its type.
     Integer { bytes: u8, is_signed: bool },
     /// A string that may change, or has another layout, so that reading copies it.

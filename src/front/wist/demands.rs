@@ -16,6 +16,9 @@ use crate::diag::{Diagnostics, Source, Span};
 /// An expression is followed to at most so many paths. A member of a further one is then unknown to the checker.
 const MOST_ALIASES: usize = 64;
 
+/// Paths that share what is within them may stand for at most so many places in all.
+const MOST_PLACES: usize = 1 << 16;
+
 ids! {
     pub(crate) struct PathId;
     /// Values that must have one type.
@@ -23,7 +26,7 @@ ids! {
 }
 
 /// A place in the data, such as `order.items[].price`.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Path {
     pub members: BTreeMap<String, PathId>,
     pub element: Option<PathId>,
@@ -40,6 +43,14 @@ pub(crate) struct Path {
     depth: usize,
 }
 
+impl Path {
+    /// Its members and its element.
+    pub fn inner(&self) -> impl Iterator<Item = PathId> {
+        self.members.values().copied().chain(self.element)
+    }
+}
+
+#[derive(Clone)]
 pub(crate) struct Demands {
     /// The first has the inputs as its members.
     pub paths: IdVec<PathId, Path>,
@@ -62,19 +73,34 @@ impl Demands {
         demands.paths.add(Path { class, ..Path::default() });
         let functions =
             ast.functions.iter().enumerate().map(|(index, it)| (slice(text, it.name), index)).collect();
-        let (variables, stack, held, elements) = Default::default();
-        let mut walk =
-            Walk { text, ast: &ast, functions, most_depth, demands, variables, stack, held, elements };
-        let bodies = ast.functions.iter().map(|function| (&function.params[..], &function.body));
-        for (params, body) in [(&[][..], &ast.main)].into_iter().chain(bodies) {
+        let (variables, stack, held, elements, twins, results, returned) = Default::default();
+        let mut walk = Walk {
+            text,
+            ast: &ast,
+            functions,
+            most_depth,
+            demands,
+            variables,
+            stack,
+            held,
+            elements,
+            twins,
+            results,
+            returned,
+        };
+        for function in walk.callees_first().into_iter().map(Some).chain([None]) {
+            let own = function.map(|index| &ast.functions[index]);
+            let (params, body) = own.map_or((&[][..], &ast.main), |it| (&it.params, &it.body));
             let given = environment.inputs.iter().map(|input| (&*input.name, Some(input.ty.air())));
             let params = params.iter().map(|&(name, ty)| (slice(text, name), walk.named_type(ty)));
             let known = Vec::from_iter(given.chain(params));
             walk.variables = known.into_iter().map(|(name, ty)| (name, walk.plain(ty))).collect();
             body.iter().for_each(|&node| walk.node(node));
-            walk.take(None);
+            walk.give_back();
+            walk.results.extend(function.zip(walk.returned.take()));
         }
-        let mut demands = walk.demands;
+        let shared = walk.demands.clone().sharing(&walk.twins);
+        let mut demands = if shared.is_within_limits(most_depth) { shared } else { walk.demands };
         demands.paths.ids().for_each(|id| demands.paths[id].class = demands.root(demands.paths[id].class));
         Ok(demands)
     }
@@ -82,6 +108,64 @@ impl Demands {
     /// The type that the text suggests for a path's class.
     pub fn suggested(&self, class: ClassId) -> Option<Type> {
         self.classes[class].1
+    }
+
+    /// The same, where each pair has one set of members and one element, and so gets one type.
+    fn sharing(mut self, twins: &[(PathId, PathId)]) -> Demands {
+        // For each path: the one that keeps its members and element, and the one that takes its place.
+        let mut keepers: IdVec<PathId, PathId> = self.paths.ids().collect();
+        let mut places = keepers.clone();
+        let mut pending = twins.to_vec();
+        while let Some((a, b)) = pending.pop() {
+            let (a, b) = (leader(&mut keepers, a), leader(&mut keepers, b));
+            if a == b {
+                continue;
+            }
+            keepers[b] = a;
+            let (members, element) = (std::mem::take(&mut self.paths[b].members), self.paths[b].element);
+            let keeper = &mut self.paths[a];
+            let mut pairs = Vec::from_iter(element.map(|it| (*keeper.element.get_or_insert(it), it)));
+            pairs.extend(
+                members.into_iter().map(|(name, it)| (*keeper.members.entry(name).or_insert(it), it)),
+            );
+            for &(kept, other) in &pairs {
+                let (kept, other) = (leader(&mut places, kept), leader(&mut places, other));
+                places[other] = kept;
+                self.absorb(kept, other);
+            }
+            pending.extend(pairs);
+        }
+        for id in self.paths.ids() {
+            let Path { mut members, element, .. } = self.paths[leader(&mut keepers, id)].clone();
+            members.values_mut().for_each(|member| *member = leader(&mut places, *member));
+            self.paths[id].members = members;
+            self.paths[id].element = element.map(|element| leader(&mut places, element));
+        }
+        self
+    }
+
+    /// Asks of `kept` all that is asked of `other`.
+    fn absorb(&mut self, kept: PathId, other: PathId) {
+        let Path { is_guarded, is_required, is_read, class, .. } = self.paths[other];
+        let kept = &mut self.paths[kept];
+        kept.is_guarded |= is_guarded;
+        kept.is_required |= is_required;
+        kept.is_read |= is_read;
+        let own = kept.class;
+        self.join(own, class);
+    }
+
+    /// Sharing can make a path lead back to itself, as in `a.next ?? a`, or double the places at each level.
+    fn is_within_limits(&self, most_depth: usize) -> bool {
+        let (mut pending, mut places) = (vec![(Demands::ROOT, 0)], 0);
+        while let Some((id, depth)) = pending.pop() {
+            places += 1;
+            if depth > most_depth || places + pending.len() > MOST_PLACES {
+                return false;
+            }
+            pending.extend(self.paths[id].inner().map(|inner| (inner, depth + 1)));
+        }
+        true
     }
 
     fn class(&mut self, ty: Option<Type>) -> ClassId {
@@ -100,6 +184,15 @@ impl Demands {
         let (a, b) = (self.root(a), self.root(b));
         (self.classes[b].0, self.classes[a].1) = (a, self.classes[a].1.or(self.classes[b].1));
     }
+}
+
+/// The path at the end of the links from `id`.
+fn leader(links: &mut IdVec<PathId, PathId>, mut id: PathId) -> PathId {
+    while links[id] != id {
+        links[id] = links[links[id]];
+        id = links[id];
+    }
+    id
 }
 
 /// The paths that an expression may stand for.
@@ -121,9 +214,42 @@ struct Walk<'a> {
     held: Vec<Traced>,
     /// For each open pass over a list: its element, and the variable that the element's name hides.
     elements: Vec<(Traced, Option<(&'a str, Option<Traced>)>)>,
+    /// Paths between which the text chooses, so that they need one type.
+    twins: Vec<(PathId, PathId)>,
+    /// What each function that has been walked gives, and what the one in hand does so far.
+    results: FxHashMap<usize, Traced>,
+    returned: Option<Traced>,
 }
 
 impl<'a> Walk<'a> {
+    /// The functions, each after those that it calls unless they lead back to it.
+    fn callees_first(&self) -> Vec<usize> {
+        let count = self.ast.functions.len();
+        let (mut order, mut is_entered) = (Vec::new(), vec![false; count]);
+        let mut pending = Vec::from_iter((0..count).rev().map(|index| (index, false)));
+        while let Some((index, has_callees_done)) = pending.pop() {
+            if has_callees_done {
+                order.push(index);
+            } else if !std::mem::replace(&mut is_entered[index], true) {
+                pending.push((index, true));
+                let body = self.ast.functions[index].body.iter();
+                let calls = body.filter(|node| matches!(node.syntax, Syntax::Call { .. }));
+                let callees = calls.filter_map(|node| self.functions.get(slice(self.text, node.span)));
+                pending.extend(callees.map(|&callee| (callee, false)));
+            }
+        }
+        order
+    }
+
+    /// Takes the value in hand as a result of the body.
+    fn give_back(&mut self) {
+        let value = self.take(None);
+        self.returned = Some(match self.returned.take() {
+            Some(earlier) => self.united(earlier, value),
+            None => value,
+        });
+    }
+
     fn named_type(&self, name: Option<Span>) -> Option<Type> {
         type_named(slice(self.text, name?))
     }
@@ -208,11 +334,16 @@ impl<'a> Walk<'a> {
         self.within(&list, None, span)
     }
 
-    fn either(&mut self, mut a: Traced, b: Traced, span: Span) -> Traced {
+    fn either(&mut self, a: Traced, b: Traced, span: Span) -> Traced {
         if b.is_written_list {
             self.within(&a, None, span);
         }
+        self.united(a, b)
+    }
+
+    fn united(&mut self, mut a: Traced, b: Traced) -> Traced {
         self.demands.join(a.class, b.class);
+        self.twins.extend(a.paths.first().copied().zip(b.paths.first().copied()));
         a.paths.extend(b.paths);
         a.paths.sort_unstable_by_key(|path| path.0);
         a.paths.dedup();
@@ -239,7 +370,11 @@ impl<'a> Walk<'a> {
             Syntax::Group | Syntax::Else | Syntax::Loop => {}
             Syntax::Shortcut(_) | Syntax::Then | Syntax::LoopStep => _ = self.take(Some(Type::Bool)),
             Syntax::Discard | Syntax::LoopBody => _ = self.take(None),
-            Syntax::EndLoop | Syntax::Return => {
+            Syntax::Return => {
+                self.give_back();
+                self.gives(None);
+            }
+            Syntax::EndLoop => {
                 self.take(None);
                 self.gives(None);
             }
@@ -327,7 +462,8 @@ impl<'a> Walk<'a> {
     }
 
     fn call(&mut self, name: Span, count: usize) {
-        let own = self.functions.get(slice(self.text, name)).map(|&index| &self.ast.functions[index]);
+        let function = self.functions.get(slice(self.text, name)).copied();
+        let own = function.map(|index| &self.ast.functions[index]);
         let (params, result): (Vec<_>, _) = match (own, BuiltIn::named(slice(self.text, name))) {
             (Some(own), _) => {
                 (own.params.iter().map(|it| self.named_type(it.1)).collect(), self.named_type(own.result))
@@ -348,6 +484,9 @@ impl<'a> Walk<'a> {
             _ => Default::default(),
         };
         (0..count).rev().for_each(|index| _ = self.take(params.get(index).copied().flatten()));
-        self.gives(result);
+        match function.and_then(|index| self.results.get(&index)).filter(|_| result.is_none()) {
+            Some(value) => self.stack.push(value.clone()),
+            None => self.gives(result),
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! Rules on JSON, under a schema that is built by hand or read from JSON Schema.
 
-use airloom::engine::json::{JsonError, Schema};
+use airloom::engine::json::{Inference, InferredRule, JsonError, Schema};
 use airloom::{Date, Decimal};
 use serde_json::json;
 
@@ -115,7 +115,7 @@ fn a_schema_that_cannot_be_used_says_why() {
         cause(json!({ "properties": { "a": { "type": "text" } } }))
             .contains("at `a`: there is no type `text`")
     );
-    assert!(cause(json!({ "properties": { "a": { "$ref": "other.json" } } })).contains("`other.json`"));
+    assert!(cause(json!({ "properties": { "a": { "$ref": "#/none" } } })).contains("`#/none`"));
     let doubling = (0..40).map(|level| {
         let next = json!({ "$ref": format!("#/$defs/{}", level + 1) });
         (level.to_string(), json!({ "properties": { "a": next, "b": next } }))
@@ -155,4 +155,121 @@ fn text_keeps_every_digit_and_its_mistakes_have_positions() {
     }
     let nested = |depth| format!("{{\"a\": 1, \"deep\": {}{}}}", "[".repeat(depth), "]".repeat(depth));
     assert!(rule.run_text(&nested(127)).is_ok() && error(&nested(1 << 20)).contains("past the limit of 128"));
+}
+
+/// The schema of an object that has all of these members.
+fn schema_of(members: serde_json::Value, definitions: serde_json::Value) -> Schema {
+    let required = Vec::from_iter(members.as_object().unwrap().keys());
+    Schema::from_json_schema(&json!({ "properties": members, "required": required, "$defs": definitions }))
+        .unwrap()
+}
+
+fn to(definition: &str) -> serde_json::Value {
+    json!({ "$ref": format!("#/$defs/{definition}") })
+}
+
+#[track_caller]
+fn refusal(text: &str, schema: &Schema) -> String {
+    Engine::default().json_rule(text, schema).unwrap_err()[0].message.clone()
+}
+
+#[test]
+fn choices_of_one_scalar_have_its_type() {
+    let (number, none) = (json!({ "type": "number" }), json!({ "type": "null" }));
+    let (text, day) = (json!({ "type": "string" }), json!({ "type": "string", "format": "date" }));
+    let digits = json!({ "type": "string", "pattern": "^[0-9.]+$" });
+    let definitions =
+        json!({ "Tier": { "enum": ["a", "b"] }, "a b/ö": text, "Loop": { "anyOf": [to("Loop"), text] } });
+    for (member, ty) in [
+        (json!({ "anyOf": [number, digits] }), "dec"),
+        (json!({ "anyOf": [number, digits, none] }), "dec?"),
+        (json!({ "anyOf": [{ "type": "integer" }, number] }), "dec"),
+        (json!({ "oneOf": [{ "const": "c" }, to("Tier")] }), "str"),
+        (json!({ "oneOf": [{ "const": "c" }, { "const": null }] }), "str?"),
+        (json!({ "anyOf": [day, text] }), "str"),
+        (json!({ "allOf": [text, day] }), "date"),
+        (to("a%20b~1%C3%B6"), "str"),
+        (to("Loop"), "str"),
+        (json!({ "anyOf": [number, text] }), "untyped JSON?"),
+        (json!({ "anyOf": [text, {}] }), "untyped JSON?"),
+        (json!({ "$ref": "other.json#/a" }), "untyped JSON?"),
+    ] {
+        let schema = schema_of(json!({ "x": member }), definitions.clone());
+        assert_eq!(schema.inputs()[0].ty.to_string(), ty, "{member}");
+    }
+    let schema = schema_of(json!({ "p": { "anyOf": [number, digits] } }), json!({}));
+    let doubled = |price| outcome("p * 2", &schema, json!({ "p": price }));
+    assert_eq!(
+        [doubled(json!(1.25)), doubled(json!("-19.90")), doubled(json!("1E+2"))],
+        ["2.50", "-39.80", "200"]
+    );
+    for text in ["", ".", "1,5", "NaN", "1e40"] {
+        assert!(doubled(json!(text)).starts_with("`p` is a string that holds no decimal number"), "{text}");
+    }
+}
+
+#[test]
+fn the_parts_of_all_of_merge_their_members() {
+    let (number, whole) = (json!({ "type": "number" }), json!({ "type": "integer" }));
+    let schema = schema_of(
+        json!({
+            "plain": to("Base"),
+            "typed": { "type": "object", "allOf": [to("Base")] },
+            "beside": { "allOf": [to("Base")], "properties": { "c": number }, "required": ["b", "c"] },
+            "parts": { "allOf": [{ "required": ["b"] }, to("Base"), { "properties": { "a": whole } }] },
+        }),
+        json!({ "Base": { "properties": { "a": number, "b": number }, "required": ["a"] } }),
+    );
+    let all = json!({ "a": 1.5, "b": 2, "c": 3 });
+    let run =
+        |text| outcome(text, &schema, json!({ "plain": all, "typed": all, "beside": all, "parts": all }));
+    assert_eq!(run("fn a(x: Base) (x.a); a(plain) + a(typed)"), "3.0");
+    assert_eq!(run("beside.a + beside.b + beside.c + parts.b"), "8.5");
+    assert_eq!(run("parts.a"), "`parts.a` must be a whole number");
+    assert_eq!(refusal("typed.b", &schema), "`typed.b` may be missing");
+}
+
+#[test]
+fn definitions_that_lead_to_each_other_do_not_depend_on_their_order() {
+    let with = |member: &str, other| json!({ "properties": { "n": { "type": "number" }, member: to(other) }, "required": ["n"] });
+    let definitions = json!({ "User": with("team", "Team"), "Team": with("owner", "User") });
+    for (user, team) in [("a", "b"), ("b", "a")] {
+        let schema = schema_of(json!({ user: to("User"), team: to("Team") }), definitions.clone());
+        let object =
+            json!({ user: { "n": 1, "team": { "n": 20 } }, team: { "n": 4, "owner": { "n": 300 } } });
+        let text = format!("fn n(u: User) (u.n); n({user}) + ({user}.team.n ?? 0) + ({team}.owner.n ?? 0)");
+        assert_eq!(outcome(&text, &schema, object), "321");
+        assert!(refusal(&format!("{user}.team.owner.n ?? 0"), &schema).contains("no single type"));
+    }
+
+    let mut members = serde_json::Map::from_iter((0..14).map(|n| (format!("m{n}"), to(&format!("m{n}")))));
+    members.insert("n".to_owned(), json!({ "type": "number" }));
+    let dense =
+        serde_json::Map::from_iter((0..14).map(|n| (format!("m{n}"), json!({ "properties": members }))));
+    let schema = schema_of(members.into(), dense.into());
+    let object = json!({ "m0": { "m9": { "m1": { "n": 1 } } }, "m9": { "m1": { "m0": { "n": 2 } } } });
+    let rule = Engine::default().json_rule("(m0.m9.m1.n ?? 0) + (m9.m1.m0.n ?? 0)", &schema).unwrap();
+    assert_eq!(rule.run(&object).unwrap().unwrap().to_string(), "3");
+}
+
+#[test]
+fn a_member_of_no_single_type_is_called_so() {
+    let schema = schema_of(json!({ "x": {}, "all": { "type": "array" } }), json!({}));
+    for text in ["x", "x + 1", "x ?? 0", "x.a", "x[0]", "len(x)", "if x then 1 else 2"] {
+        assert_eq!(refusal(text, &schema), "the schema gives `x` no single type that Wist has", "{text}");
+    }
+    assert_eq!(
+        refusal("1 in all", &schema),
+        "the schema gives an element of `all` no single type that Wist has"
+    );
+}
+
+#[test]
+fn a_member_that_shows_late_with_the_guessed_type_needs_no_new_code() {
+    let (engine, text) = (Engine::default(), "(a ?? 0) + (b ?? 0)");
+    let mut rule = InferredRule::new(&engine, text.into(), Schema::default(), Inference::Stream).unwrap();
+    rule.run_text(r#"{"a": 1}"#).unwrap();
+    let first = rule.compiled().unwrap().clone();
+    assert_eq!(rule.run_text(r#"{"b": 2}"#).unwrap().unwrap().to_string(), "2");
+    assert!(std::ptr::eq(first.summary(), rule.compiled().unwrap().summary()));
 }

@@ -3,10 +3,10 @@
 //! Until then the rule's own literals suggest one, which is as good as any while no value has it.
 
 use bumpalo::Bump;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::document::{Document, Node};
-use super::import::anything;
+use super::shape::anything;
 use super::view::{Content, Json};
 use super::{JsonError, JsonRule, MOST_DEPTH, Schema};
 use crate::base::IdVec;
@@ -15,7 +15,7 @@ use crate::diag::{Code, Diagnostic, Diagnostics, Source, did_you_mean};
 use crate::engine::Engine;
 use crate::front::wist::ValueType;
 use crate::front::wist::data::{Cell, ListType, Payload, RecordType, Storage};
-use crate::front::wist::demands::{ClassId, Demands, PathId};
+use crate::front::wist::demands::{ClassId, Demands, Path, PathId};
 use crate::runtime::Value;
 
 /// So many objects that lack a name are searched for a similar one.
@@ -40,7 +40,8 @@ pub struct InferredRule<'a> {
     seen: IdVec<PathId, Seen>,
     /// How many paths have no type yet.
     unseen: usize,
-    compiled: Option<JsonRule>,
+    /// With the members that it was compiled for.
+    compiled: Option<(JsonRule, Vec<(String, Cell)>)>,
 }
 
 crate::base::opaque_debug!(InferredRule<'a>);
@@ -74,13 +75,15 @@ impl<'a> InferredRule<'a> {
     ) -> Result<Self, Diagnostics> {
         let inputs = constants.inputs();
         let demands = Demands::of(&source, &engine.environment().inputs(&inputs), MOST_DEPTH)?;
-        let (seen, unseen) = (demands.paths.iter().map(|_| Seen::default()).collect(), demands.paths.len());
+        let seen = demands.paths.iter().map(|_| Seen::default()).collect();
+        let unseen =
+            FxHashSet::from_iter(demands.paths.iter().flat_map(Path::inner).chain([Demands::ROOT])).len();
         Ok(InferredRule { engine, source, constants, inference, demands, seen, unseen, compiled: None })
     }
 
     /// The rule as it was compiled last.
     pub fn compiled(&self) -> Option<&JsonRule> {
-        self.compiled.as_ref()
+        self.compiled.as_ref().map(|it| &it.0)
     }
 
     /// As [`JsonRule::run_text`].
@@ -93,22 +96,50 @@ impl<'a> InferredRule<'a> {
         } else if self.unseen > 0 {
             learn(&self.demands, &mut self.seen, &mut self.unseen, Demands::ROOT, object);
         }
+        self.check_null()?;
         if self.inference == Inference::OneObject {
             self.check_names()?;
         }
-        let rule = match self.compiled.take().filter(|_| self.unseen == before) {
-            Some(rule) => rule,
-            None => self.engine.json_rule(self.source.clone(), &self.schema())?,
-        };
-        self.compiled.insert(rule).run_on(object, &arena, None)
+        if self.unseen != before || self.compiled.is_none() {
+            self.compile()?;
+        }
+        self.compiled().expect("it has been compiled").run_on(object, &arena, None)
+    }
+
+    /// Compiles it for the types so far, unless those are the ones that were guessed.
+    fn compile(&mut self) -> Result<(), Diagnostics> {
+        let members = self.inputs();
+        self.compiled.take_if(|it| it.1 != members);
+        if self.compiled.is_none() {
+            let mut schema = Schema::of_cells(members.clone());
+            schema.members.extend(self.constants.members.iter().cloned());
+            self.compiled = Some((self.engine.json_rule(self.source.clone(), &schema)?, members));
+        }
+        Ok(())
     }
 
     /// Ends a stream. Fails on a name that no object has had, or if there was none, on a mistake in the rule.
     pub fn finish(&mut self) -> Result<(), Diagnostics> {
         if self.compiled.is_none() {
-            self.compiled = Some(self.engine.json_rule(self.source.clone(), &self.schema())?);
+            self.compile()?;
         }
         self.check_names()
+    }
+
+    /// To Wist `null` is a name like any other, but unless the data has such a member, the writer meant the value.
+    fn check_null(&self) -> Result<(), Diagnostics> {
+        let Some(&id) = self.demands.paths[Demands::ROOT].members.get("null") else { return Ok(()) };
+        let path = &self.demands.paths[id];
+        if self.seen[id].is_named || path.is_guarded {
+            return Ok(());
+        }
+        let error = Diagnostic::new(Code::UnknownName, "Wist has no `null`")
+            .at(path.span.expect("a member is mentioned"))
+            .hint(
+                "`has(x)` tells whether `x` is there and not null, and `x ?? 0` gives it a fallback"
+                    .to_owned(),
+            );
+        Err(Diagnostics::from(error).in_source(&self.source))
     }
 
     fn check_names(&self) -> Result<(), Diagnostics> {
@@ -121,17 +152,16 @@ impl<'a> InferredRule<'a> {
             error.at(self.demands.paths[id].span.expect("a member is mentioned")).hint(hint)
         }));
         errors.sort_by_key(|error| error.span.map(|span| span.start));
+        errors.dedup_by_key(|error| error.span);
         if errors.is_empty() { Ok(()) } else { Err(Diagnostics::from(errors).in_source(&self.source)) }
     }
 
-    fn schema(&self) -> Schema {
+    fn inputs(&self) -> Vec<(String, Cell)> {
         let typed = self.demands.paths.entries().filter_map(|(id, path)| match self.seen[id].form {
             Some(Form::Scalar(ty)) => Some((path.class, ty)),
             _ => None,
         });
-        let mut schema = Schema::of_cells(self.members(Demands::ROOT, &typed.collect()));
-        schema.members.extend(self.constants.members.iter().cloned());
-        schema
+        self.members(Demands::ROOT, &typed.collect())
     }
 
     fn members(&self, record: PathId, typed: &FxHashMap<ClassId, Type>) -> Vec<(String, Cell)> {
@@ -191,7 +221,8 @@ fn learn(demands: &Demands, seen: &mut IdVec<PathId, Seen>, unseen: &mut usize, 
             (None, absent) => {
                 absent.absences += 1;
                 if absent.hint.is_none() && absent.absences <= MOST_SEARCHED {
-                    absent.hint = did_you_mean(name, value.names());
+                    let unread = value.names().filter(|&other| !path.members.contains_key(other));
+                    absent.hint = did_you_mean(name, unread);
                 }
             }
         }

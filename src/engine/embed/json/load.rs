@@ -22,6 +22,8 @@ pub(super) struct Plan {
 enum Wanted {
     Scalar(Type),
     WholeDecimal,
+    /// From a number, or from a string that holds one.
+    DecimalOrText,
     Constant(Value),
     List(Box<Plan>),
     /// With no members, any value will do.
@@ -117,6 +119,7 @@ impl Plan {
     fn of(cell: &Cell, used: &Used) -> Option<Plan> {
         let wanted = match (cell.payload.storage(), cell.payload.ty()) {
             (Storage::Whole, _) => Wanted::WholeDecimal,
+            (Storage::NumberOrText, _) => Wanted::DecimalOrText,
             (Storage::Plain, &ValueType::Plain(ty)) => {
                 let types = [
                     Type::Bool,
@@ -198,8 +201,8 @@ fn record<'a, J: Json<'a>>(
             (_, Some(value)) => plan.cell(value, arena),
             (_, None) if plan.is_optional => continue,
             (_, None) => {
-                let near =
-                    did_you_mean(name, object.names()).map_or(String::new(), |hint| format!("; {hint}"));
+                let unread = object.names().filter(|other| members.iter().all(|it| it.0 != *other));
+                let near = did_you_mean(name, unread).map_or(String::new(), |hint| format!("; {hint}"));
                 Err(Misfit::new(object, format!("is missing{near}")))
             }
         };
@@ -221,7 +224,8 @@ fn scalar<'a>(wanted: &Wanted, value: impl Json<'a>) -> Option<Aligned> {
         (Wanted::Scalar(Type::Str), Content::Text(text)) => return Some(text_cell(text)),
         (Wanted::Scalar(Type::Bool), Content::Bool(value)) => value.into(),
         (Wanted::Scalar(Type::Date), Content::Text(text)) => date::parse(text).ok()?.cast_unsigned().into(),
-        (Wanted::Scalar(Type::Dec), Content::Number(bits)) => bits?,
+        (Wanted::Scalar(Type::Dec) | Wanted::DecimalOrText, Content::Number(bits)) => bits?,
+        (Wanted::DecimalOrText, Content::Text(text)) => decimal::parse(text)?,
         (Wanted::WholeDecimal, Content::Number(bits)) => decimal::bits(whole(bits?)?.normalize()),
         (Wanted::Scalar(Type::I32), Content::Number(bits)) => {
             i32::try_from(whole(bits?)?).ok()?.cast_unsigned().into()
@@ -247,7 +251,13 @@ impl Wanted {
             (Wanted::Scalar(Type::Date), Content::Text(_)) => {
                 return "is no date of the form YYYY-MM-DD".to_owned();
             }
-            (Wanted::Scalar(Type::Dec) | Wanted::WholeDecimal, Content::Number(_)) => {
+            (Wanted::DecimalOrText, Content::Text(_)) => {
+                return "is a string that holds no decimal number, such as \"19.99\"".to_owned();
+            }
+            (
+                Wanted::Scalar(Type::Dec) | Wanted::WholeDecimal | Wanted::DecimalOrText,
+                Content::Number(_),
+            ) => {
                 return "is a number that no decimal holds".to_owned();
             }
             (Wanted::Scalar(Type::Bool), _) => "a bool",

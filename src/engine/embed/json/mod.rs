@@ -19,6 +19,7 @@ mod import;
 mod infer;
 mod load;
 mod schema;
+mod shape;
 mod view;
 
 use std::fmt;

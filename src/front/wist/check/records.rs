@@ -3,7 +3,7 @@
 use super::body::{Checker, Value};
 use super::*;
 use crate::front::wist::ast::cover;
-use crate::front::wist::data::{Payload, RecordType, Storage};
+use crate::front::wist::data::{Payload, RecordType, Storage, UNTYPED};
 use crate::front::wist::looks_like_dot_net;
 
 /// A hint lists the members if there are no more than this.
@@ -79,6 +79,7 @@ impl<'a> Checker<'a, '_> {
         let name = self.text(span);
         let (code, hint) = match kind {
             Kind::Unknown => return,
+            _ if is_untyped(kind) => return self.report_untyped(owner),
             Kind::Record(record) => (Code::UnknownName, member_hint(record, name)),
             Kind::Object(_) if looks_like_dot_net(name) => (Code::DotNet, NO_DOT_NET.to_owned()),
             Kind::Object(_) => {
@@ -107,6 +108,11 @@ impl<'a> Checker<'a, '_> {
     #[cold]
     pub(super) fn report_missing(&mut self, value: Value<'a>) -> Value<'a> {
         let Kind::Optional(payload) = value.kind else { return value };
+        if is_untyped(value.kind) {
+            self.report_untyped(value);
+            return Value { kind: Kind::Unknown, ..value };
+        }
+        let (subject, span) = self.subject(value);
         let hint = match Kind::from(payload.ty()) {
             Kind::Record(_) => "give one of its members a fallback, as in `x.name ?? \"\"`".to_owned(),
             kind => {
@@ -117,11 +123,37 @@ impl<'a> Checker<'a, '_> {
                     Some(_) => "0",
                     None => "[]",
                 };
-                format!("give it a fallback, as in `(x ?? {fallback})`, also where `has(x)` is known to hold")
+                if let Syntax::Element = self.nodes[value.node].syntax {
+                    format!("instead of `in`, write `any(list, x => has(x) and (x ?? {fallback}) == …)`")
+                } else {
+                    format!(
+                        "give it a fallback, as in `(x ?? {fallback})`, also where `has(x)` is known to hold"
+                    )
+                }
             }
         };
-        self.report(Code::MayBeMissing, format!("{} may be missing", self.quoted(value)), value.span, hint);
+        self.report(Code::MayBeMissing, format!("{subject} may be missing"), span, hint);
         Value { kind: Kind::Unknown, ..value }
+    }
+
+    #[cold]
+    fn report_untyped(&mut self, value: Value<'a>) {
+        let (subject, span) = self.subject(value);
+        let message = format!("the schema gives {subject} no single type that Wist has");
+        let hint = "only `has(…)` can look at a union, a value of any type, a `$ref` to another file, or a definition within itself";
+        self.report(Code::TypeMismatch, message, span, hint);
+    }
+
+    /// What a message calls a value, and where it points. The element that `in` compares has no text, so its list stands in.
+    fn subject(&self, value: Value<'a>) -> (String, Span) {
+        match self.nodes[value.node..] {
+            [Node { syntax: Syntax::Element, span }, _, Node { syntax: Syntax::EndEach(end), .. }, ..] => {
+                let list = self.text(Span { start: span.end, end }).trim_start();
+                let span = Span { start: end - list.len() as u32, end };
+                (format!("an element of {}", self.quoted(Value { span, ..value })), span)
+            }
+            _ => (self.quoted(value), value.span),
+        }
     }
 
     /// Reports a result that cannot leave the program.
@@ -172,6 +204,10 @@ impl<'a> Checker<'a, '_> {
                 (present.kind, present.nature)
             }
             (_, Kind::Never) => (present.kind, present.nature),
+            _ if is_untyped(left.kind) && fallback.kind != present.kind => {
+                self.report_untyped(left);
+                (Kind::Unknown, Nature::Other)
+            }
             _ => {
                 let fallback = self.needs_value(fallback);
                 self.join([present, fallback], "two sides of `??`")
@@ -181,9 +217,18 @@ impl<'a> Checker<'a, '_> {
     }
 }
 
+fn is_untyped(kind: Kind) -> bool {
+    match kind {
+        Kind::Optional(payload) => is_untyped(payload.ty().into()),
+        Kind::Record(record) => record.name() == Some(UNTYPED),
+        _ => false,
+    }
+}
+
 fn member_hint(record: &RecordType, name: &str) -> String {
     let names = record.members().iter().map(|member| &*member.name);
     did_you_mean(name, names.clone()).unwrap_or_else(|| match names.len() {
+        0 => "its type names no members; in a schema, `properties` does that".to_owned(),
         1..=MOST_LISTED => format!("its members are {}", Vec::from_iter(names).join(", ")),
         count => format!("it has {count} members"),
     })
