@@ -203,6 +203,9 @@ struct Traced {
     is_written_list: bool,
 }
 
+/// A name, and what it stood for before.
+type Hidden<'a> = (&'a str, Option<Traced>);
+
 struct Walk<'a> {
     text: &'a str,
     ast: &'a Ast,
@@ -213,7 +216,7 @@ struct Walk<'a> {
     stack: Vec<Traced>,
     held: Vec<Traced>,
     /// For each open pass over a list: its element, and the variable that the element's name hides.
-    elements: Vec<(Traced, Option<(&'a str, Option<Traced>)>)>,
+    elements: Vec<(Traced, Option<Hidden<'a>>)>,
     /// Paths between which the text chooses, so that they need one type.
     twins: Vec<(PathId, PathId)>,
     /// What each function that has been walked gives, and what the one in hand does so far.
