@@ -157,7 +157,8 @@ pub fn round(value: Decimal, places: i32, ties: RoundingStrategy) -> Outcome {
         return Ok(bits(value));
     };
     let Some(&divisor) = POWERS_OF_TEN.get(dropped) else { return Ok(0) };
-    let digits = nearest(value.mantissa().unsigned_abs(), divisor, ties) * POWERS_OF_TEN[places.min(0).unsigned_abs() as usize];
+    let digits = nearest(value.mantissa().unsigned_abs(), divisor, ties)
+        * POWERS_OF_TEN[places.min(0).unsigned_abs() as usize];
     let parts = DecimalParts { is_negative: value.is_sign_negative(), digits, places: places.max(0) as u32 };
     if digits > LARGEST { Err(DecimalOverflow) } else { Ok(parts.bits()) }
 }

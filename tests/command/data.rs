@@ -165,7 +165,11 @@ fn decimals_and_dates_can_be_set() {
     piped("eval p --set p:decimal=1e40", "").fails(2, "no decimal holds `1e40`");
     piped("eval d --set d:date=2026-12-31T23:00", "").fails(2, "no date of the form YYYY-MM-DD");
     piped("repl", "let t = 0\nt += 0.10m\nt * 3\n").prints("0.30\n");
-    assert!(piped("repl", "let rates = [1, 2]\n").stderr.contains("`rates` is a written [i64], which cannot be kept"));
+    assert!(
+        piped("repl", "let rates = [1, 2]\n")
+            .stderr
+            .contains("`rates` is a written [i64], which cannot be kept")
+    );
 }
 
 #[test]

@@ -209,6 +209,9 @@ fn report(mut diagnostics: Vec<Diagnostic>, source: &Source) -> Diagnostics {
     Diagnostics::from(diagnostics).in_source(source)
 }
 
+pub(crate) const NO_NULL: &str =
+    "`has(x)` tells whether `x` is there and not null, and `x ?? 0` gives it a fallback";
+
 /// Whether a name before or after a `.` is spelled as those of .NET are, like `Math.PI`.
 fn looks_like_dot_net(name: &str) -> bool {
     name.starts_with(char::is_uppercase)

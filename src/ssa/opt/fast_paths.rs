@@ -51,7 +51,8 @@ pub(super) fn join_at_calls(function: &mut Function, flow: &Flow) {
     for &block in &flow.order {
         let is_detour = matches!(flow.graph.successors(block), &[next] if flow.idom(next) != block && !flow.dominates(next, block));
         let mut body = Vec::new();
-        for value in function.code[function.blocks[block].body].to_vec() {
+        for at in function.blocks[block].body.range() {
+            let value = function.code.items[at];
             let is_call = !paths_of(&function.nodes[value]).is_empty();
             function.rare.extend((is_call && is_detour).then_some(block));
             for place in function.nodes[value].args.range().filter(|_| is_call) {

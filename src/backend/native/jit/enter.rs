@@ -7,7 +7,7 @@ use std::num::NonZeroUsize;
 use smallvec::SmallVec;
 
 use super::Jit;
-use super::transfer::places;
+use super::transfer::{general_registers, places};
 use crate::air::{self, FunctionId};
 use crate::catalog::TrapKind;
 use crate::catalog::rows::Status;
@@ -88,9 +88,10 @@ unsafe impl Executable for Jit {
         };
         let mut room = MaybeUninit::uninit();
         let transfer = Transfer::new_in(&mut room, std::ptr::null_mut(), 0);
-        for (&reg, &bits) in registers.arguments.iter().zip(&*slots) {
-            // SAFETY: the place is a register.
-            unsafe { transfer.word(Place::Reg(reg)).write(bits) };
+        match &registers.arguments {
+            // Stores to constant places hold up no later load, which saves a sixth of a short call.
+            None => transfer.fill(general_registers(), slots),
+            Some(arguments) => transfer.fill(arguments, slots),
         }
         // SAFETY: the context is active, and nothing travels on the stack.
         unsafe { self.enter(cx, function, transfer, self.stubs.call_with_words) }?;

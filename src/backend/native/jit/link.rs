@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::enter::current_context;
 use super::image::{Reference, append, load, shared_stubs};
-use super::transfer::{clean, places};
+use super::transfer::{clean, general_registers, places};
 use super::unwind::{self, Registration};
 use super::{Entry, Generated, Guarded, Interop, Jit, Registers, perf_map};
 use crate::air::{self, Signature};
@@ -131,8 +131,9 @@ fn registers(signature: &Signature) -> Option<Registers> {
     let places = places(signature);
     let register = |place: &Place| if let Place::Reg(reg) = *place { Some(reg) } else { None };
     let results = places.results.iter().zip(&signature.results);
+    let arguments: Box<[_]> = places.arguments.iter().map(register).collect::<Option<_>>()?;
     Some(Registers {
-        arguments: places.arguments.iter().map(register).collect::<Option<_>>()?,
+        arguments: (!general_registers().starts_with(&arguments)).then_some(arguments),
         results: results
             .map(|(place, &ty)| Some((register(place)?, clean(u64::MAX, ty))))
             .collect::<Option<_>>()?,

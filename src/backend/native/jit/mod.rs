@@ -73,7 +73,8 @@ struct Entry {
 
 /// Those of a function whose every argument and result is a word in a register.
 struct Registers {
-    arguments: Box<[PReg]>,
+    /// `None` if all are general registers.
+    arguments: Option<Box<[PReg]>>,
     /// Each with the mask of the bits that its type has.
     results: Box<[(PReg, u64)]>,
 }

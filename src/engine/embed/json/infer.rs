@@ -135,10 +135,7 @@ impl<'a> InferredRule<'a> {
         }
         let error = Diagnostic::new(Code::UnknownName, "Wist has no `null`")
             .at(path.span.expect("a member is mentioned"))
-            .hint(
-                "`has(x)` tells whether `x` is there and not null, and `x ?? 0` gives it a fallback"
-                    .to_owned(),
-            );
+            .hint(crate::front::wist::NO_NULL.to_owned());
         Err(Diagnostics::from(error).in_source(&self.source))
     }
 

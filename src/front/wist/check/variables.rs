@@ -9,7 +9,7 @@ use super::*;
 use crate::front::wist::ast::cover;
 use crate::front::wist::lexer::look_alike;
 use crate::front::wist::rows::{Bounds, BuiltIn};
-use crate::front::wist::{Shadowing, looks_like_dot_net};
+use crate::front::wist::{NO_NULL, Shadowing, looks_like_dot_net};
 
 /// A variable that a loop moves by at most this much at a time is a counter.
 const COUNTER_STEP: i128 = 100;
@@ -438,6 +438,7 @@ impl<'a> Checker<'a, '_> {
             {
                 (Code::DotNet, NO_DOT_NET.to_owned())
             }
+            _ if name == "null" && !is_assigned => (Code::UnknownName, NO_NULL.to_owned()),
             _ if globals.function_ids.contains_key(name)
                 || BuiltIn::named(name).is_some() && near.is_none() =>
             {
