@@ -20,6 +20,7 @@
 //! | `arrow` | Arrow arrays as columns. |
 //! | `wasm` | WebAssembly input, `front::wasm`. |
 //! | `object` | Executables and object files, `backend::object`. |
+//! | `cil` | .NET assemblies, `backend::Cil`. |
 //! | `aarch64-listing` | A disassembler for AArch64. Without it, a listing shows each instruction as a number. |
 //! | `cli` (the default) | All of those but `arrow`, and the `airloom` command. |
 //! | `portable` | Nothing: it builds as on a host without a JIT. |

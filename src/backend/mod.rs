@@ -2,6 +2,8 @@
 
 mod build;
 mod c_library;
+#[cfg(feature = "cil")]
+mod cil;
 mod image;
 mod interpreter;
 mod machine;
@@ -16,6 +18,8 @@ mod target;
 pub use build::Build;
 pub(crate) use build::Outlet;
 pub use c_library::CLibrary;
+#[cfg(feature = "cil")]
+pub use cil::Cil;
 pub use image::Image;
 pub use interpreter::Interpreter;
 pub use native::Native;

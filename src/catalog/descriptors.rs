@@ -132,6 +132,16 @@ impl Opcode {
         self.info().examples
     }
 
+    /// Whether it is neither a shuffle nor an expansion, so that each backend implements it.
+    pub fn is_primitive(self) -> bool {
+        matches!(self.info().definition, Definition::Primitive { .. })
+    }
+
+    /// For a primitive, the types that it pops first, such as a jump's condition.
+    pub fn pops(self) -> &'static [Type] {
+        if let Definition::Primitive { pops, .. } = self.info().definition { pops } else { &[] }
+    }
+
     /// For a shuffle: how many values it pops, and which of them it pushes, deepest first.
     pub fn shuffle(self) -> Option<(usize, &'static [u8])> {
         match self.info().definition {

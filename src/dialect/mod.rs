@@ -32,12 +32,15 @@ pub(crate) const CAPABILITIES: [&str; 3] = ["composition-restricted", "sandbox",
 /// The backend that generates machine code. Dialects may name it even on a host that lacks it.
 pub(crate) const NATIVE: &str = "native";
 
+/// The backend that makes .NET assemblies. Dialects may name it even in a build that lacks it.
+pub(crate) const CIL: &str = "cil";
+
 /// The layer that `enable Ssa` requires.
 pub(crate) const SSA_LAYER: &str = "ssa";
 
 /// The usual name of a backend that has several.
 pub fn backend_name(spelling: &str) -> &str {
-    if matches!(spelling, "cil" | "compiler") { NATIVE } else { spelling }
+    if spelling == "compiler" { NATIVE } else { spelling }
 }
 
 /// How far programs are trusted.

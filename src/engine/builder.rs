@@ -10,7 +10,7 @@ use crate::air::{Module, Verified};
 use crate::backend::{Backend, Image, Native, Options, Outlet, Translation};
 use crate::catalog::Intrinsic;
 use crate::diag::{Code, Diagnostic, Diagnostics};
-use crate::dialect::{self, Dialect, NATIVE, Name, Security};
+use crate::dialect::{self, CIL, Dialect, NATIVE, Name, Security};
 use crate::route::{Kind, Layer, Policy, Property, Registry, Request};
 use crate::runtime::{Interrupt, Meter};
 use crate::ssa;
@@ -230,12 +230,14 @@ impl Builder {
     /// The backends that may be named, whether or not this host has them.
     fn backend_names(&self) -> Vec<&'static str> {
         let registered = self.backends.iter().map(|backend| backend.name());
-        [NATIVE].into_iter().chain(registered.filter(|&name| name != NATIVE)).collect()
+        let others = registered.filter(|name| ![NATIVE, CIL].contains(name));
+        [NATIVE].into_iter().chain(others).chain([CIL]).collect()
     }
 
     fn choose_backend(&self) -> Result<Arc<dyn Backend>, Diagnostic> {
         let (dialect, known) = (&self.dialect, self.backend_names());
-        let default = self.backends.iter().map(|backend| backend.name()).find(|name| dialect.exposes(name));
+        let registered = self.backends.iter().map(|backend| backend.name());
+        let default = registered.chain([NATIVE, CIL]).find(|name| dialect.exposes(name));
         let name = self.backend.as_deref().or(default).unwrap_or(NATIVE);
         if !known.contains(&name) {
             return Err(Name::new(name).unknown("backend", known));
@@ -246,8 +248,11 @@ impl Builder {
             return Err(Diagnostic::new(Code::BackendNotExposed, message));
         }
         let backend = self.backends.iter().find(|backend| backend.name() == name).cloned();
-        // Of the known backends, only this one can be missing.
-        backend.ok_or_else(Native::unavailable)
+        // Of the known backends, only these two can be missing.
+        backend.ok_or_else(|| match name {
+            CIL => Diagnostic::new(Code::Unsupported, "the cil backend needs Airloom's cargo feature `cil`"),
+            _ => Native::unavailable(),
+        })
     }
 }
 

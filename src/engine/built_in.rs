@@ -9,7 +9,12 @@ use crate::route::Registry;
 /// The backends that this host supports. The default is the first that the dialect exposes.
 pub(super) fn backends() -> Vec<Arc<dyn Backend>> {
     let native = Native::IS_AVAILABLE.then(|| Arc::new(Native) as Arc<dyn Backend>);
-    native.into_iter().chain([Arc::new(Interpreter) as _]).collect()
+    let others: [Arc<dyn Backend>; _] = [
+        Arc::new(Interpreter),
+        #[cfg(feature = "cil")]
+        Arc::new(crate::backend::Cil::default()),
+    ];
+    native.into_iter().chain(others).collect()
 }
 
 /// The front ends, passes and layers.

@@ -110,6 +110,13 @@ impl Value {
         }
     }
 
+    /// The constant that it equals, unless it is a string, an object, or a `func` or `ref` other than null.
+    pub fn constant(&self) -> Option<Constant> {
+        let is_handle =
+            matches!(self, Value::Str(_) | Value::Object(_) | Value::Func(Some(_)) | Value::Ref(1..));
+        (!is_handle).then(|| self.plain())
+    }
+
     /// Whether two backends agree: the same bits, except that any NaN matches any other.
     pub fn agrees_with(&self, other: &Value) -> bool {
         match (self, other) {

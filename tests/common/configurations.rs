@@ -4,12 +4,16 @@ use std::sync::{LazyLock, OnceLock};
 
 use airloom::air::Verified;
 use airloom::backend::Options;
+use airloom::catalog::Capabilities;
 use airloom::diag::{Code, Diagnostics, Source};
 use airloom::dialect::Dialect;
 use airloom::engine::{Engine, Input};
 use airloom::route::Report;
 use airloom::runtime::Program;
 use airloom::ssa;
+
+/// The one backend that lacks some of AIR, and needs a runtime installed.
+const CIL: &str = "cil";
 
 /// Every configuration. The first is the oracle.
 pub static CONFIGURATIONS: LazyLock<Vec<Configuration>> = LazyLock::new(|| {
@@ -22,6 +26,9 @@ pub static CONFIGURATIONS: LazyLock<Vec<Configuration>> = LazyLock::new(|| {
         ..variant("interpreter", " round trip", |_| ()).rearranged()
     });
     all.extend(machine_levels("native").filter(|_| airloom::backend::Native::IS_AVAILABLE));
+    if std::env::var_os("AIRLOOM_CIL_RUNTIME").is_some() {
+        all.extend([variant(CIL, "", |_| ()), with_directive(CIL, "enable Ssa").rearranged()]);
+    }
     // AIRLOOM_CONFIGURATION narrows a run to the oracle and the configurations that it names.
     if let Ok(list) = std::env::var("AIRLOOM_CONFIGURATION") {
         let names: Vec<_> = all.iter().map(|it| it.name.clone()).collect();
@@ -104,16 +111,29 @@ impl Configuration {
             Err(errors) if errors.iter().all(|error| error.code == Code::Contradiction) => return None,
             parsed => Some(parsed.unwrap()).filter(|dialect| dialect.exposes(self.backend))?,
         };
-        Some(Engine::builder(dialect).backend(self.backend).options(self.options.clone()).build().unwrap())
+        let builder = Engine::builder(dialect).backend(self.backend).options(self.options.clone());
+        #[cfg(feature = "cil")]
+        let builder = builder.add_backend(super::keeping::Keeping::default());
+        Some(builder.build().unwrap())
     }
 
     fn trusted(&self) -> &Engine {
         self.trusted.get_or_init(|| self.engine(&Dialect::preset("trusted").unwrap()).unwrap())
     }
 
+    pub fn capabilities(&self) -> Capabilities {
+        self.trusted().backend().capabilities()
+    }
+
     /// Whether its backend has all that the module uses.
     pub fn supports(&self, module: &Verified) -> bool {
-        self.trusted().backend().capabilities().covers(module.used())
+        self.capabilities().covers(module.used())
+    }
+
+    /// Whether these errors only say that its backend leaves out a part of AIR. `tests/cil` pins which parts those are.
+    pub fn is_excused_by(&self, errors: &Diagnostics) -> bool {
+        self.backend == CIL
+            && errors.iter().all(|it| it.message.starts_with("the cil backend does not support"))
     }
 
     /// Compiles a module that the tests wrote themselves, with trust.

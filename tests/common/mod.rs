@@ -6,6 +6,8 @@
 pub mod child;
 pub mod configurations;
 pub mod cores;
+#[cfg(feature = "cil")]
+pub mod keeping;
 pub mod last_words;
 pub mod run_file;
 pub mod session;

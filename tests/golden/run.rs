@@ -26,10 +26,13 @@ pub fn test(path: &Path, file: &File) -> Result<()> {
     pin(path, &text)
 }
 
-/// The file as it should read if `configuration` is right. `None` if its dialect rules that out.
+/// The file as it should read if `configuration` is right. `None` if its dialect rules that out, or it lacks an operation.
 fn as_run_on(file: &File, configuration: &Configuration) -> Option<String> {
     let mut report = Report::default();
     let program = configuration.compile_on(&configuration.engine(&file.dialect)?, file.input(), &mut report);
+    if program.as_ref().is_err_and(|errors| configuration.is_excused_by(errors)) {
+        return None;
+    }
     let (comment, mut text) = (file.comment, String::new());
     let diagnostics = match program.map_err(Error::from).and_then(Session::new) {
         Err(errors) => {

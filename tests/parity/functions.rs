@@ -6,6 +6,7 @@ use crate::common::values::list;
 use crate::generator::{Generator, Scope, Variable, emit};
 use crate::listing::Remainder;
 use crate::memory::{RAW_BYTES, SEGMENT_BYTES};
+use crate::rows::has_memory;
 
 /// No call is written once a function may run about this many instructions.
 const MOST_COST: usize = 20_000;
@@ -47,7 +48,7 @@ impl Generator {
         self.functions.extend(self.targets.clone());
         for _ in 0..self.rng.usize(1..5) {
             let (mut function, is_small) = (self.outline("f"), self.one_in(3));
-            function.takes_base = !is_small && self.rng.bool();
+            function.takes_base = !is_small && self.rng.bool() && has_memory();
             // A tail call needs a callee with the same results.
             if self.rng.bool() {
                 function.results = self.among(&self.functions.clone()).results;
@@ -103,10 +104,10 @@ impl Generator {
         self.scope.is_full = true;
         self.declare("local hash: i64".to_owned());
         self.declare("local at: i32".to_owned());
-        if !has_base {
+        if !has_base && has_memory() {
             self.optional(|this| emit!(this, "local base: ptr | addr buffer | local.set base"));
         }
-        self.scope.has_slot = self.one_in(3);
+        self.scope.has_slot = self.one_in(3) && has_memory();
         if self.scope.has_slot {
             self.optional(|this| {
                 emit!(this, "slot frame: {RAW_BYTES} align {}", this.among(&[1, 8, 16, 64]));
@@ -132,12 +133,14 @@ impl Generator {
 
     fn main(&mut self) {
         self.scope = Scope { repeats: 1, ..Scope::default() };
-        self.optional(|this| {
-            emit!(this, "push i32 0 | push i32 0 | push i32 {SEGMENT_BYTES} | memory.init bytes")
-        });
-        self.optional(|this| {
-            emit!(this, "push i32 0 | push i32 0 | push i32 16 | table.init funcs, func_list")
-        });
+        if has_memory() {
+            self.optional(|this| {
+                emit!(this, "push i32 0 | push i32 0 | push i32 {SEGMENT_BYTES} | memory.init bytes")
+            });
+            self.optional(|this| {
+                emit!(this, "push i32 0 | push i32 0 | push i32 16 | table.init funcs, func_list")
+            });
+        }
         self.prologue(false);
         self.statements();
         for function in self.functions.clone() {
@@ -150,7 +153,7 @@ impl Generator {
             .concat()
             .iter()
             .for_each(|it| self.absorb_variable(it));
-        for offset in (0..RAW_BYTES).step_by(8) {
+        for offset in (0..RAW_BYTES).step_by(8).filter(|_| has_memory()) {
             self.optional(|this| {
                 emit!(this, "addr buffer | push i64 {offset} | ptr.add | i64.load");
                 this.absorb(Type::I64);
@@ -214,7 +217,7 @@ impl Generator {
         }
         let (name, start) = (&callee.name, self.here());
         if self.targets.iter().any(|target| target.name == *name) && !self.one_in(4) {
-            if self.rng.bool() {
+            if self.rng.bool() && has_memory() {
                 self.masked(15);
                 emit!(self, "table.get funcs");
             } else {

@@ -12,7 +12,7 @@ use fastrand::Rng;
 use crate::common::values::{core_edges, edges, push};
 use crate::functions::Function;
 use crate::listing::{Cut, Listing, Remainder};
-use crate::rows::{Operation, ROWS};
+use crate::rows::{Operation, ROWS, has_memory, is_supported};
 
 /// Appends instructions, separated by `|`, from a format string.
 macro_rules! emit {
@@ -78,7 +78,7 @@ pub fn program(seed: u64) -> Listing {
     let mut rng = Rng::with_seed(seed);
     let mut types = vec![Type::I32, Type::I64];
     let has_wide_types = seed % 3 == 2;
-    for &ty in Type::ALL.iter().filter(|ty| has_wide_types || !ty.is_wide()) {
+    for &ty in Type::ALL.iter().filter(|ty| (has_wide_types || !ty.is_wide()) && is_supported(**ty)) {
         let is_number = ty.is_float() || matches!(ty, Type::I32 | Type::I64);
         let weights: &[usize] = if ty.is_wide() {
             &[2, 4, 12]
@@ -119,6 +119,12 @@ impl Generator {
             self.declare(format!("{kind} {name}: {ty} {start}"));
             self.shared.push(Variable { kind, name, ty });
         }
+        if has_memory() {
+            self.declare_storage();
+        }
+    }
+
+    fn declare_storage(&mut self) {
         let mut bytes = |count| (0..count).map(|_| format!("\\x{:02x}", self.rng.u8(..))).collect::<String>();
         let (segment, data) = (bytes(crate::memory::SEGMENT_BYTES), bytes(crate::memory::RAW_BYTES));
         self.declare(format!("segment bytes = \"{segment}\""));

@@ -2,8 +2,11 @@
 
 use std::sync::LazyLock;
 
-use airloom::catalog::{Access, Constant, Intrinsic, IntrinsicInfo, Regions, Role, Type, TypeSpec};
+use airloom::catalog::{
+    Access, Capabilities, Constant, Intrinsic, IntrinsicInfo, Regions, Role, Type, TypeSpec,
+};
 
+use crate::common::configurations::{CONFIGURATIONS, Configuration};
 use crate::common::values::{core_edges, edges, list, product, settling};
 
 /// The least and greatest operands that the generator gives an operation that should not trap.
@@ -51,9 +54,23 @@ pub struct Rows {
     pub services: Vec<&'static IntrinsicInfo>,
 }
 
+/// What each configuration supports. Programs keep to what all of them do.
+static SUPPORT: LazyLock<Vec<Capabilities>> =
+    LazyLock::new(|| CONFIGURATIONS.iter().map(Configuration::capabilities).collect());
+
+pub fn is_supported(ty: Type) -> bool {
+    SUPPORT.iter().all(|set| set.has_type(ty))
+}
+
+/// Whether programs may use memory of any kind, and tables.
+pub fn has_memory() -> bool {
+    !ROWS.accesses.is_empty()
+}
+
 pub static ROWS: LazyLock<Rows> = LazyLock::new(|| {
     let mut rows = Rows::default();
-    for info in Intrinsic::built_in().map(Intrinsic::info).filter(|info| info.backends.is_empty()) {
+    let everywhere = Intrinsic::built_in().filter(|&row| SUPPORT.iter().all(|set| set.has(row)));
+    for info in everywhere.map(Intrinsic::info).filter(|info| info.backends.is_empty()) {
         let name = info.name;
         match (info.role, info.results, info.params) {
             (Role::Load(access), &[TypeSpec::Fixed(ty)], _)

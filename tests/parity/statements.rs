@@ -7,6 +7,7 @@ use airloom::catalog::{TrapKind, Type};
 use crate::common::values::list;
 use crate::generator::{Generator, Variable, emit};
 use crate::listing::Remainder;
+use crate::rows::has_memory;
 
 /// Loops stop nesting when their innermost code would run this often.
 const MOST_REPEATS: usize = 30;
@@ -54,7 +55,7 @@ impl Generator {
                 self.masked(63);
                 emit!(self, "local.set at");
             }
-            11 => {
+            11 if has_memory() => {
                 (0..2).for_each(|_| self.raw_base(true));
                 self.condition();
                 emit!(self, "select | local.set base");

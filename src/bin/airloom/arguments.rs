@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use airloom::backend::{Backend, Interpreter, Native, Processor};
+use airloom::backend::{Backend, Cil, Interpreter, Native, Processor};
 use airloom::dialect::{self, Dialect};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::error::{ContextKind, ContextValue, ErrorKind};
@@ -127,7 +127,7 @@ pub enum Command {
         #[command(flatten)]
         compile: Compile,
     },
-    /// Compile a program to a static executable, or to an object file
+    /// Compile a program to a static executable, an object file or a .NET assembly
     Build {
         #[command(flatten)]
         file: File,
@@ -173,7 +173,7 @@ pub enum Stage {
     Ssa,
     /// Machine instructions over virtual registers
     Mir,
-    /// The native backend's code, disassembled
+    /// The native backend's code, disassembled, or with --target cil the IL
     Asm,
     /// The control-flow graphs of the SSA, for Graphviz
     Dot,
@@ -199,9 +199,9 @@ pub enum Language {
     Wist,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct Compile {
-    /// interpreter or native [default: native where the dialect and the host have it]
+    /// interpreter, native or cil [default: native where the dialect and the host have it]
     #[arg(long, value_name = "NAME", value_parser = backend)]
     pub backend: Option<String>,
     #[arg(long, value_name = "FILE|PRESET", help = dialect_help())]
@@ -236,13 +236,13 @@ pub struct Compile {
     pub route: bool,
 }
 
-fn backends() -> [&'static str; 2] {
-    [Interpreter.name(), Native.name()]
+fn backends() -> [&'static str; 3] {
+    [Interpreter.name(), Native.name(), Cil::default().name()]
 }
 
 fn backend(spelling: &str) -> Result<String, &'static str> {
     let name = dialect::backend_name(spelling);
-    backends().contains(&name).then(|| name.to_owned()).ok_or("expected interpreter or native")
+    backends().contains(&name).then(|| name.to_owned()).ok_or("expected interpreter, native or cil")
 }
 
 fn dialect_help() -> String {
@@ -255,14 +255,22 @@ fn dialect_help() -> String {
 
 #[derive(Args)]
 pub struct Machine {
-    /// The processor to generate code for [default: this host's]
-    #[arg(long, value_parser = processors(), default_value_t, hide_default_value = true)]
-    pub target: Processor,
+    /// The processor to generate code for, or cil for .NET [default: this host's processor]
+    #[arg(long, value_parser = platforms(), default_value = Processor::HOST.name(), hide_default_value = true)]
+    pub target: Platform,
 }
 
-fn processors() -> impl TypedValueParser<Value = Processor> {
+/// What code is generated for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Platform {
+    Processor(Processor),
+    Cil,
+}
+
+fn platforms() -> impl TypedValueParser<Value = Platform> {
     let named = |name: String| {
-        Processor::ALL.iter().copied().find(|it| it.name() == name).ok_or("there is no such target")
+        Processor::ALL.iter().copied().find(|it| it.name() == name).map_or(Platform::Cil, Platform::Processor)
     };
-    PossibleValuesParser::new(Processor::ALL.iter().map(|it| it.name())).try_map(named)
+    PossibleValuesParser::new(Processor::ALL.iter().map(|it| it.name()).chain([Cil::default().name()]))
+        .map(named)
 }

@@ -4,10 +4,11 @@ use std::path::{Path, PathBuf};
 
 use airloom::Engine;
 use airloom::backend::object::{self, Output, Target};
-use airloom::backend::{Backend, Native, Processor};
+use airloom::backend::{Backend, Build, Cil, Image, Native, Processor};
+use airloom::engine::Builder;
 use clap::{Args, ValueEnum};
 
-use crate::arguments::{Compile, File, Language, Machine};
+use crate::arguments::{Compile, File, Language, Machine, Platform};
 use crate::compile::INSPECTING_PRESET;
 use crate::output::Failure;
 use crate::{bindings, files, os};
@@ -58,25 +59,24 @@ enum Format {
 }
 
 impl Product {
-    fn target(&self) -> Result<Target, Failure> {
-        let mut target = Target::from(self.kind()?);
+    fn target(&self, processor: Processor) -> Result<Target, Failure> {
+        let mut target = Target::from(self.kind(processor)?);
         (target.stack_maps, target.host_features) = (self.stack_maps, self.host_features);
-        target.processor = self.machine.target;
+        target.processor = processor;
         target.trap_handler = self.trap_handler.clone();
         target.prefix = self.prefix.clone().unwrap_or(target.prefix);
         Ok(target)
     }
 
-    fn kind(&self) -> Result<Output, Failure> {
+    fn kind(&self, processor: Processor) -> Result<Output, Failure> {
         if !self.object {
             let is_windows = self.abi == Some(Abi::Win64) || self.format == Some(Format::Coff);
             let refusal = || usage("an executable is for Linux; win64 and coff need --object");
             return if is_windows { Err(refusal()) } else { Ok(Output::Executable) };
         }
-        let is_coff =
-            self.format.map_or(cfg!(windows) && self.machine.target == Processor::X86_64, |format| {
-                format == Format::Coff
-            });
+        let is_coff = self
+            .format
+            .map_or(cfg!(windows) && processor == Processor::X86_64, |format| format == Format::Coff);
         let is_win64 = self.abi.map_or(is_coff, |abi| abi == Abi::Win64);
         Ok(Output::Object(
             if is_coff { object::Format::Coff } else { object::Format::Elf },
@@ -90,14 +90,10 @@ fn usage(message: &str) -> Failure {
 }
 
 pub fn run(file: &File, product: &Product, compile: &Compile) -> Result<(), Failure> {
-    let (target, path) = (product.target()?, &product.output);
+    let path = &product.output;
     let extension = path.extension().and_then(|it| it.to_str());
-    if compile.fuel.is_some() {
-        return Err(usage("--fuel cannot work ahead of time"));
-    } else if compile.perf_map {
+    if compile.perf_map {
         return Err(usage("--perf-map is for the JIT; a build has its own symbols"));
-    } else if compile.backend.as_ref().is_some_and(|name| name != Native.name()) {
-        return Err(usage("a build is native code, so --backend cannot choose another"));
     } else if !compile.library.is_empty() {
         return Err(usage("a build loads no --library; give it to the linker of an --object"));
     } else if path == "-" {
@@ -109,21 +105,71 @@ pub fn run(file: &File, product: &Product, compile: &Compile) -> Result<(), Fail
     } else if extension.is_some_and(|it| Language::from_str(it, true).is_ok()) {
         return Err(usage("the output is named like a source file, and could replace one"));
     }
+    match product.machine.target {
+        Platform::Processor(processor) => native(file, product, processor, compile),
+        Platform::Cil => assembly(file, product, &compile.for_cil()?),
+    }
+}
+
+fn native(file: &File, product: &Product, processor: Processor, compile: &Compile) -> Result<(), Failure> {
+    let target = product.target(processor)?;
+    if compile.fuel.is_some() {
+        return Err(usage("--fuel cannot work ahead of time"));
+    } else if compile.backend.as_deref() == Some(Cil::default().name()) {
+        return Err(usage("for a .NET assembly, write --target cil"));
+    } else if compile.backend.as_ref().is_some_and(|name| name != Native.name()) {
+        return Err(usage("a build is native code, so --backend cannot choose another"));
+    }
     // A host that cannot run native code can still write it.
-    let dialect = files::dialect(compile.dialect.as_deref().unwrap_or(Path::new(INSPECTING_PRESET)))?;
-    let engine = Engine::builder(dialect).options(compile.options()).add_backend(Native).build()?;
-    let input = files::read(&file.path, &engine.options().limits)?.into_input(
-        file.language,
-        &compile.set,
-        engine.dialect(),
-    )?;
-    let mut build = compile.reported(&engine, input, |engine, input| engine.build(input))?;
+    let build = prepare(file, compile, |engine| engine.add_backend(Native))?;
     if !product.object {
         // This names each binding that lacks a value, as `run` does.
         bindings::values(build.declarations().bindings(), &compile.set)?;
     }
+    save(&with_values(build, compile)?.link(target)?, &product.output)
+}
+
+fn assembly(file: &File, product: &Product, compile: &Compile) -> Result<(), Failure> {
+    let native_options = [
+        ("--object", product.object),
+        ("--abi", product.abi.is_some()),
+        ("--format", product.format.is_some()),
+        ("--trap-handler", product.trap_handler.is_some()),
+        ("--host-features", product.host_features),
+    ];
+    if let Some((option, _)) = native_options.iter().find(|option| option.1) {
+        return Err(usage(&format!("{option} is for native code, not for --target cil")));
+    }
+    let (path, cil) = (&product.output, Cil::default().name());
+    let name = path.file_stem().and_then(|it| it.to_str());
+    let backend = Cil::named(name.ok_or_else(|| usage("an assembly is named after its file, in Unicode"))?);
+    let metered = |engine: Builder| compile.fuel.into_iter().fold(engine, Builder::fuel).backend(cil);
+    save(&with_values(prepare(file, compile, metered)?, compile)?.write(&backend)?, path)?;
+    // `dotnet` runs no other files, and a stream has no place beside it.
+    if path.extension().is_some_and(|it| it.eq_ignore_ascii_case("dll") || it.eq_ignore_ascii_case("exe")) {
+        save(&Image::new(Cil::CONFIGURATION), &Cil::configuration_path(path))?;
+    }
+    Ok(())
+}
+
+fn prepare(
+    file: &File,
+    compile: &Compile,
+    adjust: impl FnOnce(Builder) -> Builder,
+) -> Result<Build, Failure> {
+    let dialect = files::dialect(compile.dialect.as_deref().unwrap_or(Path::new(INSPECTING_PRESET)))?;
+    let engine = adjust(Engine::builder(dialect).options(compile.options())).build()?;
+    let input = files::read(&file.path, &engine.options().limits)?.into_input(file.language, &compile.set, engine.dialect())?;
+    compile.reported(&engine, input, |engine, input| engine.build(input))
+}
+
+fn with_values(mut build: Build, compile: &Compile) -> Result<Build, Failure> {
     for (name, value) in bindings::given(build.declarations(), &compile.set)? {
         build = build.set(&name, value)?;
     }
-    build.link(target)?.save(path).map_err(|error| Failure::io("write", path, &error))
+    Ok(build)
+}
+
+fn save(image: &Image, path: &Path) -> Result<(), Failure> {
+    image.save(path).map_err(|error| Failure::io("write", path, &error))
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use airloom::air::passes::Budget;
-use airloom::backend::{CLibrary, Options};
+use airloom::backend::{Backend, CLibrary, Cil, Options};
 use airloom::diag::{Diagnostic, Diagnostics};
 use airloom::dialect::Security;
 use airloom::engine::{Builder, Engine, Input, Reporting};
@@ -23,6 +23,15 @@ impl Compile {
         (options.verify_each, options.baseline) = (self.verify_each, self.baseline);
         options.perf_map = self.perf_map;
         options
+    }
+
+    /// The same options, with the backend that `--target cil` stands for.
+    pub fn for_cil(&self) -> Result<Compile, Failure> {
+        let name = Cil::default().name();
+        if self.backend.as_ref().is_some_and(|chosen| chosen != name) {
+            return Err(Failure::Usage("with --target cil, --backend cannot choose another".to_owned()));
+        }
+        Ok(Compile { backend: Some(name.to_owned()), ..self.clone() })
     }
 
     pub fn engine(&self, default_preset: &str) -> Result<Engine, Failure> {

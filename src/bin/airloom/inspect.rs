@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
-use airloom::backend::Processor;
+use airloom::backend::{Cil, Processor};
 use airloom::diag::Diagnostics;
 use airloom::engine::{Input, Reporting};
 
-use crate::arguments::{Compile, File, Stage};
+use crate::arguments::{Compile, File, Platform, Stage};
 use crate::compile::INSPECTING_PRESET;
 use crate::output::{self, Failure};
 use crate::{data, files};
@@ -53,8 +53,22 @@ pub fn check(file: &File, compile: &Compile, schema: Option<&Path>) -> Result<()
     inspect(file, compile, |engine, input| engine.optimize(input)).map(drop)
 }
 
-pub fn emit(file: &File, stage: Stage, processor: Processor, compile: &Compile) -> Result<(), Failure> {
-    output::print(&inspect(file, compile, |engine, input| stage.show(processor, engine, input))?)
+pub fn emit(file: &File, stage: Stage, platform: Platform, compile: &Compile) -> Result<(), Failure> {
+    output::print(&match (platform, stage) {
+        (Platform::Processor(processor), _) => {
+            inspect(file, compile, |engine, input| stage.show(processor, engine, input))?
+        }
+        (Platform::Cil, Stage::Mir) => {
+            return Err(Failure::Usage("cil has no stage mir; --stage asm lists its IL".to_owned()));
+        }
+        (Platform::Cil, _) => inspect(file, &compile.for_cil()?, |engine, input| match stage {
+            Stage::Asm => {
+                let source = input.source().cloned();
+                Cil::listing(&engine.optimize(input)?).map_err(|it| Diagnostics::from(it).in_source(&source))
+            }
+            _ => stage.show(Processor::HOST, engine, input),
+        })?,
+    })
 }
 
 impl Stage {

@@ -2,6 +2,7 @@
 
 mod builder;
 mod catalog;
+mod cil;
 mod evals;
 mod identities;
 mod interpreter;
@@ -54,6 +55,7 @@ pub(crate) fn all(model: &Model) -> Vec<Output> {
         rust("identities.rs", identities::table(model)),
         rust("rewrite_cases.rs", rewrites::cases(model)),
         rust("wasm.rs", wasm::methods(model)),
+        rust("cil.rs", cil::tables(&model.cil)),
         rust("idioms.rs", target::idiom_names()),
         rust("reference.rs", reference::pages(model)),
     ];

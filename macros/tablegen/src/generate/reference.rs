@@ -10,6 +10,9 @@ use crate::model::operands::{KINDS, Operand};
 use crate::model::types::Type;
 use crate::table::stem;
 
+/// In the column of the CIL backend.
+const REFUSED: &str = "refused";
+
 pub fn pages(model: &Model) -> TokenStream {
     let pages = [
         ("opcodes.md", opcodes(model)),
@@ -83,14 +86,21 @@ fn opcodes(model: &Model) -> Page {
         };
         let examples =
             Vec::from_iter(opcode.examples.iter().map(|example| code(&example.written))).join("; ");
-        [spelling(&opcode.row.name, &opcode.operands), opcode.row.doc.clone(), examples, definition]
+        let cil =
+            super::cil::column(&model.cil, &opcode.row.name).unwrap_or_else(|| match opcode.definition {
+                Definition::Primitive { .. } => REFUSED.to_owned(),
+                _ => "as defined".to_owned(),
+            });
+        [spelling(&opcode.row.name, &opcode.operands), opcode.row.doc.clone(), examples, definition, cil]
     });
-    let types = Type::all()
-        .iter()
-        .map(|ty| [code(ty.name), ty.bytes.to_string(), ty.class.name().to_owned(), ty.doc.to_owned()]);
+    let types = Type::all().iter().map(|ty| {
+        let held = model.cil.types.iter().find(|held| held.air.name == ty.name);
+        let cil = held.map_or(REFUSED.to_owned(), |it| code(&model.cil.library.classes[it.cil.class].name));
+        [code(ty.name), ty.bytes.to_string(), ty.class.name().to_owned(), ty.doc.to_owned(), cil]
+    });
     Page::new("Opcodes", "`tables/opcodes.toml` and `tables/types.toml`")
-        .table("Opcodes", ["Opcode", "Meaning", "Examples", "Definition"], rows)
-        .table("Types", ["Type", "Bytes", "Registers", "Meaning"], types)
+        .table("Opcodes", ["Opcode", "Meaning", "Examples", "Definition", "CIL"], rows)
+        .table("Types", ["Type", "Bytes", "Registers", "Meaning", "CIL"], types)
         .table(
             "Operand kinds",
             ["Kind", "Meaning"],
@@ -125,10 +135,11 @@ fn intrinsics(model: &Model) -> Page {
                 String::new()
             };
             let name = spelling(&row.name, &row.operands);
-            [name, code(&row.signature), row.doc.clone(), eval, properties(row)]
+            let cil = super::cil::column(&model.cil, &row.name).unwrap_or(REFUSED.to_owned());
+            [name, code(&row.signature), row.doc.clone(), eval, properties(row), cil]
         });
         let heading = stem(&table[0].location.file);
-        page.table(heading, ["Intrinsic", "Signature", "Meaning", "Eval", "Properties"], rows)
+        page.table(heading, ["Intrinsic", "Signature", "Meaning", "Eval", "Properties", "CIL"], rows)
     })
 }
 

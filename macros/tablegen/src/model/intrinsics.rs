@@ -17,7 +17,7 @@ use crate::schema::Text;
 use crate::schema::catalog::{IntrinsicRow, IntrinsicTable};
 use crate::table::Table;
 
-const BACKENDS: [&str; 3] = ["interpreter", "native", "object"];
+const BACKENDS: [&str; 4] = ["interpreter", "native", "object", super::cil::NAME];
 
 const STORED: [&str; 10] = ["bool", "i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64", "u128"];
 

@@ -1,5 +1,6 @@
 //! The checked model of all tables. Everything that can be derived from rows is derived here, once.
 
+pub mod cil;
 mod effects;
 pub mod eval;
 pub mod examples;
@@ -45,6 +46,7 @@ pub struct Model {
     pub rewrites: rewrites::Rewrites,
     pub targets: Vec<target::Target>,
     pub wasm: Vec<wasm::Operator>,
+    pub cil: cil::Cil,
 }
 
 impl Model {
@@ -72,11 +74,14 @@ impl Model {
         let rewrites = rewrites::load(tables.folder("rewrites"), &intrinsics)?;
         let targets = target::FOLDERS.map(|folder| target::Target::load(tables, folder, &intrinsics, &traps));
         let targets = targets.into_iter().collect::<Result<_>>()?;
+        let air = cil::Air { intrinsics: &intrinsics, opcodes: &opcodes, traps: &traps };
+        let cil = cil::load(tables.folder(cil::NAME), air)?;
         tables.check_all_used()?;
         Ok(Model {
             types_text: types_table.text().to_owned(),
             targets,
             wasm,
+            cil,
             traps,
             diagnostics,
             language,

@@ -5,7 +5,9 @@ use std::{env, fs};
 
 use schemars::generate::SchemaSettings;
 
-use super::{catalog::*, interpreter::*, optimizers::*, rewrites::*, target::*, types::*, wasm::*, wist::*};
+use super::{
+    catalog::*, cil::*, interpreter::*, optimizers::*, rewrites::*, target::*, types::*, wasm::*, wist::*,
+};
 
 macro_rules! schemas {
     ($($name:literal: $table:ty),* $(,)?) => {
@@ -21,6 +23,7 @@ fn the_json_schemas_are_current() {
         "abi": AbiTable, "diagnostics": DiagnosticTable, "fields": FieldTable, "instructions": InstructionTable, "interpreter": InterpreterTable,
         "intrinsics": IntrinsicTable, "opcodes": OpcodeTable, "optimizers": OptimizerTable, "registers": RegisterTable, "rewrites": RewriteTable,
         "select": SelectTable, "ssa": SsaTable, "target": TargetTable, "traps": TrapTable, "types": TypeTable, "wasm": WasmTable, "wist": WistTable,
+        "cil": CilTable,
     };
     for (name, schema) in schemas {
         let definitions =

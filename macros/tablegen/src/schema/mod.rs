@@ -1,6 +1,7 @@
 //! The rows of each table, as they are written.
 
 pub mod catalog;
+pub mod cil;
 pub mod interpreter;
 #[cfg(test)]
 mod json;

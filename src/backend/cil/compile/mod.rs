@@ -1,0 +1,237 @@
+//! From AIR to the methods of an assembly.
+//!
+//! A function becomes a static method that takes its parameters and then the environment, and returns its first result.
+//! All that it can change is a field of the environment: bindings, globals, fuel, and the *carriers*, which hold further
+//! results and the arguments of a tail call on their way.
+
+mod calls;
+mod code;
+mod function;
+mod imports;
+mod remote;
+mod stack;
+mod surface;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use self::calls::{Callable, Numbering};
+use self::code::{Code, Site};
+pub use self::remote::{Hosted, Outside};
+pub use self::surface::Launch;
+use super::assembly::Assembly;
+use super::il::*;
+use super::support;
+use crate::air::{Declarations, Linkage, Module, Signature, Verified};
+use crate::catalog::{Constant, TrapKind, Type};
+use crate::diag::{Diagnostic, Pos, Source};
+
+/// The most stack that a program gets for its depth. A trap unwinds each frame, which takes .NET some microseconds.
+const MOST_STACK_BYTES: usize = 16 << 20;
+
+pub struct Compiler<'a> {
+    verified: &'a Verified,
+    module: &'a Module,
+    decls: &'a Declarations,
+    assembly: Assembly,
+    /// Whether another process has the instance, with its imports and perhaps functions of other modules.
+    is_hosted: bool,
+    /// Whether that process may supply one global for two imports.
+    may_alias_globals: bool,
+    bindings: Vec<FieldId>,
+    globals: Vec<FieldId>,
+    callables: Vec<Callable>,
+    numbering: Numbering<'a>,
+    carriers: FxHashMap<(Type, usize), FieldId>,
+    /// The offsets of the sites after [`Site::NOWHERE`], and the other way round.
+    offsets: Vec<u32>,
+    sites: FxHashMap<u32, Site>,
+    strings: FxHashMap<&'a str, TextId>,
+    /// The abstract methods of the environment, and what they stand for.
+    outside: Vec<(MethodId, Signature, Outside)>,
+    /// The members that .NET code can see.
+    names: FxHashSet<(ClassId, String)>,
+}
+
+/// The name with `_` for all that C# cannot spell.
+pub fn identifier(name: &str) -> String {
+    let spelled = name.chars().map(|c| if unicode_ident::is_xid_continue(c) { c } else { '_' });
+    let starts_well =
+        name.starts_with(|c| unicode_ident::is_xid_start(c) || !unicode_ident::is_xid_continue(c));
+    String::from_iter((!starts_well && !name.starts_with('_')).then_some('_').into_iter().chain(spelled))
+}
+
+fn held(ty: Type) -> Ty {
+    Held::of(ty).cil
+}
+
+impl<'a> Compiler<'a> {
+    /// Compiles the module's functions into `assembly`, with the methods by which .NET code calls them.
+    pub fn new(verified: &'a Verified, assembly: Assembly, is_hosted: bool) -> Result<Self, Diagnostic> {
+        let (module, decls) = (verified.module(), verified.module().declarations());
+        support::check(module)?;
+        let members = assembly.fields.iter().map(|it| (it.class, it.name));
+        let members = members.chain(assembly.methods.iter().map(|it| (it.class, it.name)));
+        let members = members.filter(|member| member.0 == ClassId::EXECUTION_ENVIRONMENT);
+        let imported_globals = decls.globals().filter(|it| it.3 == Linkage::Import).count();
+        let mut compiler = Compiler {
+            names: members.map(|(class, name)| (class, assembly.text(name).to_owned())).collect(),
+            verified,
+            module,
+            decls,
+            assembly,
+            is_hosted,
+            may_alias_globals: is_hosted && imported_globals > 1,
+            bindings: Vec::new(),
+            globals: Vec::new(),
+            callables: Vec::new(),
+            numbering: Numbering::of(decls),
+            carriers: FxHashMap::default(),
+            offsets: Vec::new(),
+            sites: FxHashMap::default(),
+            strings: FxHashMap::default(),
+            outside: Vec::new(),
+        };
+        compiler.declare_variables();
+        compiler.declare_functions();
+        for (function, ..) in decls.functions().filter(|it| it.2 != Linkage::Import) {
+            function::compile(&mut compiler, function)?;
+            compiler.wrap(function);
+        }
+        compiler.add_surface();
+        Ok(compiler)
+    }
+
+    /// Completes the assembly with what its traps say.
+    pub fn finish(mut self, source: Option<&Source>) -> Assembly {
+        for &kind in TrapKind::ALL {
+            let (class, modifiers) = (ClassId::TRAP_KIND, Modifiers::PUBLIC | Modifiers::STATIC);
+            let field = self.assembly.add_field(class, kind.name().to_owned(), class.into(), modifiers);
+            self.assembly.fields[field.index()].literal = Some(kind as i32);
+        }
+        let messages = Vec::from_iter(TrapKind::ALL.iter().map(|kind| kind.message())).join("\n");
+        let file = source.map_or(String::new(), |it| crate::diag::printable(it.name()).into_owned());
+        let facts =
+            [(TextId::MESSAGES, messages), (TextId::FILE, file), (TextId::PLACES, self.places(source))];
+        facts.into_iter().for_each(|(id, text)| self.assembly.texts[id.index()] = text.into());
+        self.assembly.roots.push(MethodId::TRAP_EXCEPTION_NEW);
+        self.assembly.roots.push(MethodId::EXECUTION_ENVIRONMENT_NEW);
+        self.assembly
+    }
+
+    /// For each site its offset plus one, its line and its column, as `TrapException.Place` reads them.
+    fn places(&self, source: Option<&Source>) -> String {
+        let mut order = Vec::from_iter(0..self.offsets.len());
+        order.sort_unstable_by_key(|&index| self.offsets[index]);
+        let mut characters = source.map_or("", Source::text).char_indices().peekable();
+        let (mut places, mut line, mut column) = (vec![[0; 3]; order.len() + 1], 1, 1);
+        for index in order {
+            let offset = self.offsets[index];
+            while let Some((_, character)) = characters.next_if(|&(at, _)| at < offset as usize) {
+                (line, column) = if character == '\n' { (line + 1, 1) } else { (line, column + 1) };
+            }
+            places[index + 1] =
+                if source.is_some() { [offset + 1, line, column] } else { [offset + 1, 0, 0] };
+        }
+        let halves = places.into_iter().flatten().flat_map(|number| [number >> 15, number]);
+        halves.filter_map(|half| char::from_u32(half & 0x7fff)).collect()
+    }
+
+    /// The size of the stack that the program should run on.
+    fn stack_bytes(&self, limit: usize) -> usize {
+        let largest = self.callables.iter().map(|it| it.frame_bytes).max().unwrap_or(0);
+        (limit.min(MOST_STACK_BYTES) + 2 * largest).next_power_of_two().min(1 << 30)
+    }
+
+    fn site(&mut self, pos: Pos) -> Site {
+        let Some(offset) = pos.offset() else { return Site::NOWHERE };
+        *self.sites.entry(offset).or_insert_with(|| {
+            self.offsets.push(offset);
+            Site(self.offsets.len() as i32)
+        })
+    }
+
+    fn string(&mut self, text: &'a str) -> TextId {
+        *self.strings.entry(text).or_insert_with(|| self.assembly.add_text(text.to_owned()))
+    }
+
+    /// A name that C# can spell, and that the class does not have yet.
+    fn public_name(&mut self, class: ClassId, name: &str) -> String {
+        let wanted = identifier(name);
+        let (mut name, mut suffix) = (wanted.clone(), 0);
+        while !self.names.insert((class, name.clone())) {
+            // Counting on from the number of names keeps many that are alike from each trying every suffix.
+            suffix = if suffix < 8 { suffix + 1 } else { self.names.len().max(suffix + 1) };
+            name = format!("{wanted}_{suffix}");
+        }
+        name
+    }
+
+    fn param(&mut self, name: impl Into<std::borrow::Cow<'static, str>>, ty: impl Into<Ty>) -> Param {
+        Param { name: self.assembly.add_text(name), ty: ty.into(), is_out: false }
+    }
+
+    fn params(&mut self, types: &[Type]) -> Vec<Param> {
+        types.iter().enumerate().map(|(index, &ty)| self.param(format!("arg{index}"), held(ty))).collect()
+    }
+
+    /// Declares a method that is called as a function of this signature is, but with `extra` numbers after the arguments.
+    fn declare_like(&mut self, name: String, signature: &Signature, extra: &[&'static str]) -> MethodId {
+        let mut params = self.params(signature.params());
+        params.extend(extra.iter().map(|&name| self.param(name, ClassId::I32)));
+        params.push(self.param("environment", ClassId::EXECUTION_ENVIRONMENT));
+        let result = signature.results().first().copied().map(held);
+        self.assembly.declare(ClassId::FUNCTIONS, name, Modifiers::STATIC, params, result)
+    }
+
+    fn define(&mut self, method: MethodId, code: Code) {
+        code.finish(&mut self.assembly.methods[method.index()]);
+    }
+
+    /// The field that carries the argument or result at this place.
+    fn carrier(&mut self, ty: Type, place: usize) -> FieldId {
+        *self.carriers.entry((ty, place)).or_insert_with(|| {
+            let name = format!("carrier#{place}.{ty}");
+            self.assembly.add_field(ClassId::EXECUTION_ENVIRONMENT, name, held(ty), Modifiers::empty())
+        })
+    }
+
+    /// Pops values into their carriers, but for the first `kept`.
+    fn stow(&mut self, code: &mut Code, types: &[Type], kept: usize) {
+        for (place, &ty) in types.iter().enumerate().skip(kept).rev() {
+            code.set(self.carrier(ty, place), held(ty));
+        }
+    }
+
+    /// The reverse.
+    fn fetch(&mut self, code: &mut Code, types: &[Type], kept: usize) {
+        for (place, &ty) in types.iter().enumerate().skip(kept) {
+            code.get(self.carrier(ty, place));
+        }
+    }
+
+    /// Gives the environment a field for each binding and global, and the constructor that starts them.
+    fn declare_variables(&mut self) {
+        let (class, mut code) = (ClassId::EXECUTION_ENVIRONMENT, Code::with_environment_at(0));
+        code.environment().call(MethodId::OBJECT_NEW);
+        code.push(Op::I64(-1)).set(FieldId::EXECUTION_ENVIRONMENT_FUEL, ClassId::I64.into());
+        for (index, (name, ty)) in self.decls.bindings().enumerate() {
+            let name = format!("{}#binding{index}", identifier(name));
+            let field = self.assembly.add_field(class, name, held(ty), Modifiers::empty());
+            code.constant(Constant::zero(ty)).set(field, held(ty));
+            self.bindings.push(field);
+        }
+        for (id, name, initial, linkage) in self.decls.globals() {
+            let (name, modifiers) = match linkage {
+                Linkage::Private => {
+                    (format!("{}#global{}", identifier(name), usize::from(id)), Modifiers::empty())
+                }
+                _ => (self.public_name(class, name), Modifiers::PUBLIC),
+            };
+            let field = self.assembly.add_field(class, name, held(initial.ty()), modifiers);
+            code.constant(initial).set(field, held(initial.ty()));
+            self.globals.push(field);
+        }
+        code.ret();
+        self.define(MethodId::EXECUTION_ENVIRONMENT_NEW, code);
+    }
+}
