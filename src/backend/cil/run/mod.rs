@@ -105,7 +105,7 @@ impl<'call> Call<'_, 'call> {
         self.add_values(message.number(program.hosted.numbers[usize::from(function)]), arguments);
         loop {
             self.server.borrow_mut().send(&message)?;
-            let report = self.server.borrow_mut().reports.report()?;
+            let report = self.server.borrow_mut().report()?;
             self.receive_state()?;
             let outcome = match report {
                 Report::Ready => return Err(garbled()),

@@ -24,6 +24,14 @@ const RUNTIME_VARIABLE: &str = "AIRLOOM_CIL_RUNTIME";
 const MOST_LOADED: usize = 1000;
 const MOST_LOADED_BYTES: usize = 64 << 20;
 
+/// How many bytes of a runtime's own error a trap repeats.
+const MOST_SHOWN: usize = 600;
+
+fn excerpt(said: &[u8]) -> String {
+    let text = String::from_utf8_lossy(&said[..said.len().min(MOST_SHOWN)]);
+    Vec::from_iter(text.split_whitespace()).join(" ")
+}
+
 /// The command that runs assemblies: the one that is `wanted` or that the variable names, or else `dotnet` or `mono`.
 pub fn find_runtime(wanted: Option<&Path>) -> Result<PathBuf, Diagnostic> {
     let find = |command: &Path| {
@@ -142,7 +150,7 @@ impl Server {
             loaded_bytes: 0,
             is_ended: false,
         };
-        match server.reports.report() {
+        match server.report() {
             Ok(Report::Ready) => {}
             other => return Err(server.end(other.err().unwrap_or_else(garbled))),
         }
@@ -170,14 +178,21 @@ impl Server {
         self.requests.write_all(&message.0)
     }
 
+    /// Waits for the start of its next message.
+    pub fn report(&mut self) -> io::Result<Report> {
+        let start = self.reports.array()?;
+        // A runtime that crashes may say why on stdout.
+        Report::numbered(i32::from_le_bytes(start))
+            .ok_or_else(|| io::Error::other(excerpt(&[&start, self.reports.buffer()].concat())))
+    }
+
     /// Ends the process after a failure, and adds what it has said to the error.
     pub fn end(&mut self, error: io::Error) -> io::Error {
-        const MOST_SHOWN: u64 = 2000;
         self.stop();
         let mut said = Vec::new();
         // Without them, there is still the error itself.
-        _ = self.errors.rewind().and_then(|()| (&self.errors).take(MOST_SHOWN).read_to_end(&mut said));
-        let said = String::from_utf8_lossy(&said).split_whitespace().collect::<Vec<_>>().join(" ");
+        _ = self.errors.rewind().and_then(|()| (&self.errors).take(MOST_SHOWN as u64).read_to_end(&mut said));
+        let said = excerpt(&said);
         match (said.is_empty(), error.kind()) {
             (false, _) => io::Error::other(said),
             (true, io::ErrorKind::UnexpectedEof | io::ErrorKind::BrokenPipe) => {

@@ -37,6 +37,13 @@ pub enum Report {
     Calls = 4,
 }
 
+impl Report {
+    pub fn numbered(number: i32) -> Option<Report> {
+        let all = [Report::Ready, Report::Returned, Report::Trapped, Report::Polls, Report::Calls];
+        all.into_iter().find(|&report| report as i32 == number)
+    }
+}
+
 /// A value on its way.
 #[derive(Clone, PartialEq)]
 pub enum Sent {
@@ -86,14 +93,6 @@ pub trait Receive: Read + Sized {
 
     fn number(&mut self) -> io::Result<i32> {
         self.array().map(i32::from_le_bytes)
-    }
-
-    fn report(&mut self) -> io::Result<Report> {
-        let (number, all) = (
-            self.number()?,
-            [Report::Ready, Report::Returned, Report::Trapped, Report::Polls, Report::Calls],
-        );
-        all.into_iter().find(|&report| report as i32 == number).ok_or_else(garbled)
     }
 
     fn value(&mut self, ty: Type) -> io::Result<Sent> {
