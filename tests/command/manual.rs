@@ -58,10 +58,23 @@ fn fits(text: &str, pattern: &str) -> bool {
 #[test]
 #[cfg_attr(not(jit_host), ignore = "the examples run native code")]
 fn every_example_works_as_shown() {
+    examples_work(pages().filter(|(path, _)| !path.ends_with(DOTNET_PAGE)), "manual");
+}
+
+const DOTNET_PAGE: &str = "cil.md";
+
+#[test]
+#[ignore = "needs Mono and .NET"]
+fn every_example_for_dotnet_works_as_shown() {
+    let path = root().join("docs").join(DOTNET_PAGE);
+    examples_work([(path.clone(), fs::read_to_string(path).unwrap())].into_iter(), "manual-cil");
+}
+
+fn examples_work(pages: impl Iterator<Item = (PathBuf, String)>, folder: &str) {
     let examples: String = files("docs/examples").map(|path| fs::read_to_string(path).unwrap()).collect();
     let doctests = fs::read_to_string(root().join("src/manual.rs")).unwrap();
-    for (path, page) in pages() {
-        let (name, folder) = (path.file_name().unwrap().display(), copy_of_examples("manual"));
+    for (path, page) in pages {
+        let (name, folder) = (path.file_name().unwrap().display(), copy_of_examples(folder));
         for (language, text) in blocks(&page) {
             let named = text
                 .lines()

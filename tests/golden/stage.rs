@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use airloom::backend::object::{Abi, Format, Output, Target};
-use airloom::backend::{Options, Processor};
+use airloom::backend::{Cil, Options, Processor};
 use airloom::diag::Diagnostics;
 use airloom::engine::Engine;
 use airloom::ssa;
@@ -22,6 +22,7 @@ const STAGES: &[(&str, Stage)] = &[
     ("ssa/passes", passes),
     ("mir", mir),
     ("asm", assembly),
+    ("cil", |job| Ok(Cil::listing(&job.engine.optimize(job.file.input())?).map_err(Diagnostics::from)?)),
     ("dot", |job| Ok(job.ssa()?.dot().to_string())),
 ];
 

@@ -49,7 +49,7 @@ fn assert_is_pricing(dialect: Dialect) {
         dialect.modules().contains(LanguageModule::Identifier)
             && !dialect.modules().contains(LanguageModule::Loops)
     );
-    assert!(dialect.exposes("native") && dialect.exposes("compiler") && !dialect.exposes("other"));
+    assert!(dialect.exposes("cil") && !dialect.exposes("native") && !dialect.exposes("compiler"));
     let engine = Engine::new(dialect).unwrap();
     assert_eq!(passes(&engine), "booleans jumps unreachable");
     assert_eq!(engine.check(air("push f64 1\ndup\nf64.div")).unwrap_err()[0].code, Code::Forbidden);
@@ -217,7 +217,7 @@ fn raw_pointers_need_trust_and_the_unsafe_entry_point() {
 #[test]
 fn a_backend_must_be_exposed() {
     let errors = Engine::builder(parse("dialect Slow\nbackend interpreter").unwrap())
-        .backend("cil")
+        .backend("compiler")
         .build()
         .err()
         .unwrap();

@@ -809,3 +809,29 @@ fn the_rows_that_the_manual_adds_are_accepted() {
     }
     assert_eq!((generate(&tables.0).err().map(|error| error.to_string()), added), (None, 22));
 }
+
+#[test]
+fn mistakes_in_il() {
+    const ROW: &str =
+        "\n[[operation]]\nname = \"i64.midpoint_sample\"\nil = \"a b and  a b xor 1 shr  add\"\n";
+    let tables = Tables::copy("cil");
+    fs::write(tables.0.join(NEW_INTRINSICS), unclaimed(MIDPOINT)).unwrap();
+    let outputs = tables.with("cil/integer.toml", ROW.as_bytes()).0.unwrap();
+    let has = |path: &str, text: &str| outputs.iter().any(|it| it.path == path && it.text.contains(text));
+    assert!(has("cil.rs", "I64_MIDPOINT_SAMPLE") && has("reference.rs", "`a b and a b xor 1 shr add`"));
+    let mistakes = [
+        ("  add", "", "il", "it leaves (i64, i64), but must leave (i64)"),
+        ("  add", " add conv.i4", "il", "it leaves (i32), but must leave (i64)"),
+        ("1 shr", "i64:1 shr", "il", "its effect is `I i32 -- I`, but the stack holds (i64, i64, i64)"),
+        ("xor", "xorr", "il", "did you mean `xor`?"),
+        ("  add", " add call Math.Sqrt", "il", "it takes (f64), but the stack holds (i64)"),
+        ("  add", " brtrue done a done:", "il", "one path brings (i64) to `done`, and another (i64, i64)"),
+        ("  add", " brtrue done", "il", "the label `done` is never placed"),
+        ("  add", " trap Oops", "il", "unknown trap `Oops`"),
+        ("  add", " trap Host add", "il", "no path leads here"),
+        ("1 shr", "i32:0x100000000 shr", "il", "is no constant of type i32"),
+        ("midpoint_sample", "add", "name", "duplicate operation `i64.add`"),
+        ("i64.midpoint_sample", "v128.and", "name", "no `type` row says how v128 is held"),
+    ];
+    tables.refuses("cil/integer.toml", ROW, &mistakes);
+}

@@ -35,8 +35,12 @@ const COMMANDS: [(&str, &[&str], &[&str]); 8] = [
     ),
     (
         "build",
-        &["backend", "fuel", "library", "perf_map"],
-        &["airloom build gcd.air -o gcd", "airloom build gcd.air --object -o gcd.o"],
+        &["backend", "library", "perf_map"],
+        &[
+            "airloom build gcd.air -o gcd",
+            "airloom build gcd.air --object -o gcd.o",
+            "airloom build gcd.air --target cil -o gcd.dll",
+        ],
     ),
     (
         "wast",

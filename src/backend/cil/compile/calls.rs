@@ -19,6 +19,11 @@ use crate::catalog::{Opcode, TrapKind, Type};
 /// A frame up to this size fits into what .NET's check of the stack leaves over.
 const SMALL_FRAME_BYTES: usize = 16 << 10;
 
+/// What a function, and the methods on the way to its callee, take besides their values.
+const LEAST_FRAME_BYTES: usize = 192;
+/// Keeps sums of sizes within an i32.
+const MOST_FRAME_BYTES: usize = 1 << 28;
+
 const NEXT: FieldId = FieldId::EXECUTION_ENVIRONMENT_NEXT;
 
 /// The methods of a function, of which each calls the one before. Where one would add nothing, it is that one.
@@ -115,8 +120,8 @@ impl<'a> Compiler<'a> {
         let called = insts.iter().filter_map(|inst| inst.call_signature(self.decls));
         let (calls, passed) =
             (called.clone().next().is_some(), called.map(|it| it.params().len() + it.results().len()));
-        let frame_bytes =
-            16 * (self.module.locals(function).count() + passed.sum::<usize>()) + 8 * insts.len();
+        let values = self.module.locals(function).count() + passed.sum::<usize>();
+        let frame_bytes = (LEAST_FRAME_BYTES + 16 * values + 8 * insts.len()).min(MOST_FRAME_BYTES);
         let is_large = frame_bytes > SMALL_FRAME_BYTES;
         let name = format!("{}#{}", identifier(name), usize::from(function));
         let body = self.declare_like(name.clone(), signature, &[]);
@@ -134,20 +139,20 @@ impl<'a> Compiler<'a> {
         let count = signature.params().len();
         if step != body {
             let page_bytes = self.assembly.class(ClassId::PAGE).bytes.unwrap_or(1) as usize;
-            let (mut code, site) =
-                (Code::with_environment_at(count), self.site(start_of(self.module, function)));
-            code.number(frame_bytes.div_ceil(page_bytes) as i32).number(site.0);
-            code.call(MethodId::OPERATIONS_CHECK_PAGES).arguments(0..count + 1).call(body).ret();
+            let (mut code, site) = (Code::with_context_at(count), self.site(start_of(self.module, function)));
+            code.number(frame_bytes.div_ceil(page_bytes) as i32);
+            code.argument(count + 1).number(frame_bytes as i32).plain(Instruction::SUB).number(site.0);
+            code.call(MethodId::OPERATIONS_CHECK_PAGES).arguments(0..count).call_in_context(body).ret();
             self.define(step, code);
         }
         if whole != step {
-            let (mut code, resumer) = (Code::with_environment_at(count), self.resumer(signature.results()));
+            let (mut code, resumer) = (Code::with_context_at(count), self.resumer(signature.results()));
             let result = signature.results().first().map(|&ty| code.local(held(ty)));
             let (again, done) = (code.label(), code.label());
             let keep = |code: &mut Code| result.into_iter().for_each(|result| _ = code.store(result));
-            keep(code.arguments(0..count + 1).call(step));
+            keep(code.arguments(0..count).call_in_context(step));
             code.place(again).get(NEXT).jump(Instruction::BRFALSE, done);
-            keep(code.environment().call(resumer));
+            keep(code.call_in_context(resumer));
             code.jump(Instruction::BR, again).place(done);
             if let Some(result) = result {
                 code.load(result);
@@ -162,7 +167,7 @@ impl<'a> Compiler<'a> {
         if self.is_import(callee) {
             code.push(site);
         }
-        code.environment().call(self.callables[usize::from(callee)].whole);
+        code.call_in_context(self.callables[usize::from(callee)].whole);
     }
 
     /// Defers a call whose arguments are all that is on the stack. `number` loads the callee's.
@@ -181,7 +186,7 @@ impl<'a> Compiler<'a> {
         }
         let name = format!("resume#{}", self.numbering.resumers.len());
         let (method, mut code) =
-            (self.declare_like(name, &Signature::new([], results), &[]), Code::with_environment_at(0));
+            (self.declare_like(name, &Signature::new([], results), &[]), Code::with_context_at(0));
         self.numbering.resumers.insert(results, method);
         code.get(NEXT).environment().number(0).push(Op::Field(Instruction::STFLD, NEXT));
         let cases = self.numbering.switch(&mut code, self.numbering.by_results[results].clone());
@@ -193,7 +198,7 @@ impl<'a> Compiler<'a> {
         trap(&mut code, TrapKind::Backend, Op::I32(Site::NOWHERE.0));
         for (label, function) in own {
             self.fetch(code.place(label), self.decls.signature_of(function).params(), 0);
-            code.environment().call(self.callables[usize::from(function)].step).ret();
+            code.call_in_context(self.callables[usize::from(function)].step).ret();
         }
         self.define(method, code);
         method
@@ -209,7 +214,7 @@ impl<'a> Compiler<'a> {
         let method = self.declare_like(name.clone(), signature, &["func", "site"]);
         self.numbering.dispatchers.insert(signature, method);
         let (mut code, site) =
-            (Code::with_environment_at(count + 2), Op::Load(Variable::Argument(count as u32 + 1)));
+            (Code::with_context_at(count + 2), Op::Load(Variable::Argument(count as u32 + 1)));
         let places = self.numbering.by_signature.get(signature).cloned().unwrap_or_default();
         let cases = self.numbering.switch(code.argument(count), places);
         let (is_some, mismatch) = (code.label(), code.label());
@@ -220,7 +225,7 @@ impl<'a> Compiler<'a> {
             let name = format!("{name}.foreign");
             let stub = self.leave_by(name, Modifiers::empty(), with_func, Outside::Indirect(*inst));
             code.argument(count).number(self.numbering.order.len() as i32).jump(Instruction::BLE, mismatch);
-            code.arguments(0..count + 3).call(stub).ret();
+            code.arguments(0..count + 2).call_in_context(stub).ret();
         }
         trap(code.place(mismatch), TrapKind::SignatureMismatch, site);
         for (label, function) in cases {
@@ -242,12 +247,12 @@ impl<'a> Compiler<'a> {
         self.numbering.deferrers.insert(signature, method);
         let places = self.numbering.by_signature.get(signature).cloned().unwrap_or_default();
         let own = self.numbering.order[places.clone()].iter().take_while(|&&it| !self.is_import(it)).count();
-        let mut code = Code::with_environment_at(count + 2);
+        let mut code = Code::with_context_at(count + 2);
         let other = code.label();
         code.argument(count).number(places.start as i32 + 1).plain(Instruction::SUB);
         code.number(own as i32).jump(Instruction::BGE_UN, other).arguments(0..count);
         self.defer(&mut code, signature, Op::Load(Variable::Argument(count as u32)));
-        code.place(other).arguments(0..count + 3).call(dispatcher).ret();
+        code.place(other).arguments(0..count + 2).call_in_context(dispatcher).ret();
         self.define(method, code);
         method
     }

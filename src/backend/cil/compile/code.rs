@@ -21,16 +21,30 @@ pub struct Code {
     scratch: FxHashMap<(Ty, usize), Variable>,
     /// Where the execution environment is.
     environment: Variable,
+    /// Where the bytes of stack that are left are, in a method that the program calls.
+    room: Option<Variable>,
 }
 
 impl Code {
     pub fn new(environment: Variable) -> Code {
-        Code { ops: Vec::new(), locals: Vec::new(), labels: 0, scratch: FxHashMap::default(), environment }
+        Code {
+            ops: Vec::new(),
+            locals: Vec::new(),
+            labels: 0,
+            scratch: FxHashMap::default(),
+            environment,
+            room: None,
+        }
     }
 
     /// For a method that takes the environment as this argument.
     pub fn with_environment_at(argument: usize) -> Code {
         Code::new(Variable::Argument(argument as u32))
+    }
+
+    /// For a method that takes the environment as this argument, and the room as the next.
+    pub fn with_context_at(argument: usize) -> Code {
+        Code { room: Some(Variable::Argument(argument as u32 + 1)), ..Code::with_environment_at(argument) }
     }
 
     pub fn finish(self, method: &mut Method) {
@@ -116,6 +130,15 @@ impl Code {
 
     pub fn environment(&mut self) -> &mut Code {
         self.load(self.environment)
+    }
+
+    /// Calls a method of the program, whose last arguments are the environment and the room.
+    pub fn call_in_context(&mut self, method: MethodId) -> &mut Code {
+        self.environment();
+        match self.room {
+            Some(room) => self.load(room).call(method),
+            None => self.get(FieldId::EXECUTION_ENVIRONMENT_STACK_BYTES).call(method),
+        }
     }
 
     /// Pushes a field of the environment.

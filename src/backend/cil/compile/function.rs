@@ -35,13 +35,15 @@ pub fn compile(compiler: &mut Compiler, function: FunctionId) -> Result<(), Diag
     let (module, signature) = (compiler.module, compiler.decls.signature_of(function));
     let (insts, param_count, start) =
         (module.code(function), signature.params().len(), start_of(module, function));
-    let mut code = Code::with_environment_at(param_count);
+    let mut code = Code::with_context_at(param_count);
     let variables = Vec::from_iter(module.locals(function).enumerate().map(|(index, (_, ty))| {
         (if index < param_count { Variable::Argument(index as u32) } else { code.local(held(ty)) }, ty)
     }));
     let callable = compiler.callables[usize::from(function)];
     if callable.calls {
-        code.number(compiler.site(start).0).call(MethodId::OPERATIONS_CHECK_STACK);
+        let room = Variable::Argument(param_count as u32 + 1);
+        code.load(room).number(callable.frame_bytes as i32).plain(Instruction::SUB).store(room);
+        code.load(room).number(compiler.site(start).0).call(MethodId::OPERATIONS_CHECK_STACK);
     }
     let restart = code.label();
     code.place(restart);
@@ -231,7 +233,7 @@ impl<'a> Body<'_, 'a> {
         let site = Op::I32(self.compiler.site(inst.pos()).0);
         match inst.callee() {
             Some(callee) => self.compiler.call(&mut self.code, callee, site),
-            None => _ = self.code.push(site).environment().call(self.compiler.dispatcher(signature, inst)),
+            None => _ = self.code.push(site).call_in_context(self.compiler.dispatcher(signature, inst)),
         }
         self.compiler.fetch(&mut self.code, signature.results(), 1);
         self.stack.give(signature.results().iter().copied());
@@ -257,7 +259,7 @@ impl<'a> Body<'_, 'a> {
                 let number = Op::I32(self.compiler.numbering.number(callee));
                 self.compiler.defer(code, signature, number);
             }
-            None => _ = code.push(site).environment().call(self.compiler.deferrer(signature, inst)).ret(),
+            None => _ = code.push(site).call_in_context(self.compiler.deferrer(signature, inst)).ret(),
         }
     }
 }

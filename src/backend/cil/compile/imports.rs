@@ -42,7 +42,7 @@ impl Compiler<'_> {
             self.assembly.declare(class, name, modifiers, params, results.first().copied().map(held));
         self.assembly.classes[class.index()].modifiers |= Modifiers::ABSTRACT;
 
-        let mut code = Code::with_environment_at(count + 1);
+        let mut code = Code::with_context_at(count + 1);
         let (values, done) = (Vec::from_iter(results.iter().map(|&ty| code.local(held(ty)))), code.label());
         code.push(Op::Try).environment().arguments(0..count);
         for &value in values.iter().skip(1) {

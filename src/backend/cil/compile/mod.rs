@@ -1,7 +1,7 @@
 //! From AIR to the methods of an assembly.
 //!
-//! A function becomes a static method that takes its parameters and then the environment, and returns its first result.
-//! All that it can change is a field of the environment: bindings, globals, fuel, and the *carriers*, which hold further
+//! A function becomes a static method that takes its parameters, the environment and the *room* that is left on the stack, and
+//! returns its first result. All that it can change is a field of the environment: bindings, globals, fuel, and the *carriers*, which hold further
 //! results and the arguments of a tail call on their way.
 
 mod calls;
@@ -26,7 +26,15 @@ use crate::catalog::{Constant, TrapKind, Type};
 use crate::diag::{Diagnostic, Pos, Source};
 
 /// The most stack that a program gets for its depth. A trap unwinds each frame, which takes .NET some microseconds.
-const MOST_STACK_BYTES: usize = 16 << 20;
+const MOST_STACK_BYTES: usize = 128 << 20;
+
+/// What an environment starts with. It is less than any runtime gives a thread by default.
+const DEFAULT_STACK_BYTES: i32 = 768 << 10;
+
+/// The stack of a thread that runs a program with this much room. The rest is for the runtime, and for nested calls.
+fn thread_bytes(room: usize) -> usize {
+    (room + (2 << 20)).next_power_of_two()
+}
 
 pub struct Compiler<'a> {
     verified: &'a Verified,
@@ -136,10 +144,12 @@ impl<'a> Compiler<'a> {
         halves.filter_map(|half| char::from_u32(half & 0x7fff)).collect()
     }
 
-    /// The size of the stack that the program should run on.
-    fn stack_bytes(&self, limit: usize) -> usize {
+    /// Gives the environment the room that a program gets on a thread of its own, and returns that.
+    fn set_room(&self, code: &mut Code, limit: usize) -> usize {
         let largest = self.callables.iter().map(|it| it.frame_bytes).max().unwrap_or(0);
-        (limit.min(MOST_STACK_BYTES) + 2 * largest).next_power_of_two().min(1 << 30)
+        let room = limit.min(MOST_STACK_BYTES) + largest;
+        code.number(room as i32).set(FieldId::EXECUTION_ENVIRONMENT_STACK_BYTES, ClassId::I32.into());
+        room
     }
 
     fn site(&mut self, pos: Pos) -> Site {
@@ -179,6 +189,7 @@ impl<'a> Compiler<'a> {
         let mut params = self.params(signature.params());
         params.extend(extra.iter().map(|&name| self.param(name, ClassId::I32)));
         params.push(self.param("environment", ClassId::EXECUTION_ENVIRONMENT));
+        params.push(self.param("room", ClassId::I32));
         let result = signature.results().first().copied().map(held);
         self.assembly.declare(ClassId::FUNCTIONS, name, Modifiers::STATIC, params, result)
     }
@@ -214,6 +225,7 @@ impl<'a> Compiler<'a> {
         let (class, mut code) = (ClassId::EXECUTION_ENVIRONMENT, Code::with_environment_at(0));
         code.environment().call(MethodId::OBJECT_NEW);
         code.push(Op::I64(-1)).set(FieldId::EXECUTION_ENVIRONMENT_FUEL, ClassId::I64.into());
+        code.number(DEFAULT_STACK_BYTES).set(FieldId::EXECUTION_ENVIRONMENT_STACK_BYTES, ClassId::I32.into());
         for (index, (name, ty)) in self.decls.bindings().enumerate() {
             let name = format!("{}#binding{index}", identifier(name));
             let field = self.assembly.add_field(class, name, held(ty), Modifiers::empty());

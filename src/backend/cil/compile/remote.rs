@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::calls::trap;
 use super::code::{Code, Site};
-use super::{Compiler, held};
+use super::{Compiler, held, thread_bytes};
 use crate::air::{Attribute, FunctionId, Inst, Signature};
 use crate::backend::cil::assembly::Assembly;
 use crate::backend::cil::il::*;
@@ -59,6 +59,10 @@ fn report(code: &mut Code, report: Report) {
 impl Compiler<'_> {
     /// Completes an assembly that a server runs.
     pub fn into_hosted(mut self, stack_limit: usize) -> (Assembly, Hosted) {
+        let mut code = Code::with_environment_at(0);
+        let room = self.set_room(code.environment().call(MethodId::EXECUTION_ENVIRONMENT_NEW), stack_limit);
+        code.ret();
+        self.define(MethodId::REMOTE_NEW, code);
         self.add_transfers();
         self.add_dispatch();
         let mut outside = Vec::new();
@@ -75,7 +79,7 @@ impl Compiler<'_> {
             }
         }
         let numbers = self.decls.functions().map(|(function, ..)| self.numbering.number(function)).collect();
-        let hosted = Hosted { outside, numbers, references, stack_bytes: self.stack_bytes(stack_limit) };
+        let hosted = Hosted { outside, numbers, references, stack_bytes: thread_bytes(room) };
         self.assembly.roots.push(MethodId::REMOTE_RUN);
         (self.finish(None), hosted)
     }

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use super::code::{Code, Site};
-use super::{Compiler, held, identifier};
+use super::{Compiler, held, identifier, thread_bytes};
 use crate::air::{Attribute, FunctionId, Linkage};
 use crate::backend::cil::assembly::Assembly;
 use crate::backend::cil::il::*;
@@ -127,19 +127,21 @@ impl Compiler<'_> {
         }
         let mut code = Code::new(Variable::Local(0));
         let environment = code.local(ClassId::EXECUTION_ENVIRONMENT.into());
+        let mut room = 0;
         if let Some(lack) = self.lack(launch) {
             let message = format!("error: {}", printable(&lack));
             code.push(Op::Text(self.assembly.add_text(message))).call(MethodId::LAUNCHER_COMPLAIN);
         } else {
             code.push(Op::Method(Instruction::NEWOBJ, MethodId::EXECUTION_ENVIRONMENT_NEW))
                 .store(environment);
+            room = self.set_room(&mut code, launch.stack_limit);
             self.start(&mut code, launch);
             self.run(&mut code, entry);
         }
         code.ret();
         self.define(MethodId::LAUNCHER_RUN, code);
         let mut code = Code::with_environment_at(0);
-        code.number(self.stack_bytes(launch.stack_limit) as i32).ret();
+        code.number(thread_bytes(room) as i32).ret();
         self.define(MethodId::LAUNCHER_STACK_BYTES, code);
         self.assembly.entry = Some(MethodId::LAUNCHER_MAIN);
         Ok(self.finish(launch.source))

@@ -137,7 +137,8 @@ impl Library {
         let malformed = || format!("`{text}` is not a declaration such as `static Math.Sqrt(a: f64) -> f64`");
         let (head, rest) = text.split_once('(').ok_or_else(malformed)?;
         let (list, result) = rest.split_once(')').ok_or_else(malformed)?;
-        let (modifiers, path) = modifiers(head, &["public", "static", "virtual", "override", "opaque", "runtime"])?;
+        let (modifiers, path) =
+            modifiers(head, &["public", "static", "virtual", "override", "opaque", "runtime"])?;
         let (class, name) = match (class, path.split_once('.')) {
             (Some(class), _) => (class, path),
             (None, Some((class, name))) => (self.class(class)?, name),
