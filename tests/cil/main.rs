@@ -13,7 +13,7 @@ use std::{env, fs, thread};
 use airloom::backend::{Backend, Cil};
 use airloom::catalog::{Intrinsic, Opcode, Type};
 use airloom::engine::{Builder, Input};
-use airloom::{Dialect, Engine, air, catalog, diag, runtime};
+use airloom::{Dialect, Engine, Limits, air, catalog, diag, runtime};
 
 fn runtime_command() -> PathBuf {
     env::var_os("AIRLOOM_CIL_RUNTIME").expect("AIRLOOM_CIL_RUNTIME names mono or dotnet").into()
@@ -57,7 +57,7 @@ fn no_row_has_gone_missing() {
     );
     // A new intrinsic needs no IL, so this is a floor.
     let count = Intrinsic::built_in().filter(|&row| supported.has(row)).count();
-    assert!(count >= 217, "only {count} intrinsics have a row");
+    assert!(count >= 252, "only {count} intrinsics have a row");
 }
 
 #[test]

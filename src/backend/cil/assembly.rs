@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use super::casing;
 use super::il::*;
 
 pub struct Assembly {
@@ -39,7 +40,13 @@ impl Assembly {
     }
 
     pub fn text(&self, id: TextId) -> &str {
-        &self.texts[id.index()]
+        match id {
+            TextId::LOWER => &casing::LOWER,
+            TextId::UPPER => &casing::UPPER,
+            TextId::CASED => &casing::CASED,
+            TextId::IGNORABLE => &casing::IGNORABLE,
+            _ => &self.texts[id.index()],
+        }
     }
 
     pub fn class(&self, id: ClassId) -> &Class {

@@ -4,6 +4,7 @@
 //! an installed runtime call it.
 
 mod assembly;
+mod casing;
 mod compile;
 mod il;
 mod listing;
@@ -15,6 +16,7 @@ use std::path::{Path, PathBuf};
 
 use self::assembly::Assembly;
 use self::compile::{Compiler, Hosted, Launch, identifier};
+use crate::Limits;
 use crate::air::Verified;
 use crate::backend::{Backend, Build, Image, Options};
 use crate::catalog::Capabilities;
@@ -72,7 +74,7 @@ impl Cil {
 
     /// The IL of a module's functions, and of the helpers that they call.
     pub fn listing(module: &Verified) -> Result<String, Diagnostic> {
-        let assembly = Compiler::new(module, Assembly::new("", ""), false)?.finish(None);
+        let assembly = Compiler::new(module, Assembly::new("", ""), Limits::default(), false)?.finish(None);
         Ok(listing::Listing(&assembly).to_string())
     }
 
@@ -83,8 +85,8 @@ impl Cil {
     }
 
     fn hosted(module: &Verified, options: &Options) -> Result<(Vec<u8>, Hosted), Diagnostic> {
-        let compiler = Compiler::new(module, Assembly::new("Hosted", "Hosted"), true)?;
-        let (assembly, hosted) = compiler.into_hosted(options.limits.stack_bytes);
+        let compiler = Compiler::new(module, Assembly::new("Hosted", "Hosted"), options.limits, true)?;
+        let (assembly, hosted) = compiler.into_hosted();
         Ok((write::bytes(&assembly)?, hosted))
     }
 }
@@ -116,8 +118,8 @@ unsafe impl Backend for Cil {
         support::check_self_contained(build.module().module())?;
         let namespace = Vec::from_iter(self.name.split('.').map(identifier)).join(".");
         let (options, values, source) = (build.options(), build.values(), build.source());
-        let launch = Launch { values, fuel: options.fuel(), stack_limit: options.limits.stack_bytes, source };
-        let assembly = Compiler::new(build.module(), Assembly::new(&self.name, &namespace), false)?;
+        let launch = Launch { values, fuel: options.fuel(), source };
+        let assembly = Compiler::new(build.module(), Assembly::new(&self.name, &namespace), options.limits, false)?;
         write::bytes(&assembly.into_file(&launch)?).map(Image::new)
     }
 }

@@ -21,6 +21,7 @@ pub use self::surface::Launch;
 use super::assembly::Assembly;
 use super::il::*;
 use super::support;
+use crate::Limits;
 use crate::air::{Declarations, Linkage, Module, Signature, Verified};
 use crate::catalog::{Constant, TrapKind, Type};
 use crate::diag::{Diagnostic, Pos, Source};
@@ -41,6 +42,7 @@ pub struct Compiler<'a> {
     module: &'a Module,
     decls: &'a Declarations,
     assembly: Assembly,
+    limits: Limits,
     /// Whether another process has the instance, with its imports and perhaps functions of other modules.
     is_hosted: bool,
     /// Whether that process may supply one global for two imports.
@@ -74,7 +76,7 @@ fn held(ty: Type) -> Ty {
 
 impl<'a> Compiler<'a> {
     /// Compiles the module's functions into `assembly`, with the methods by which .NET code calls them.
-    pub fn new(verified: &'a Verified, assembly: Assembly, is_hosted: bool) -> Result<Self, Diagnostic> {
+    pub fn new(verified: &'a Verified, assembly: Assembly, limits: Limits, is_hosted: bool) -> Result<Self, Diagnostic> {
         let (module, decls) = (verified.module(), verified.module().declarations());
         support::check(module)?;
         let members = assembly.fields.iter().map(|it| (it.class, it.name));
@@ -87,6 +89,7 @@ impl<'a> Compiler<'a> {
             module,
             decls,
             assembly,
+            limits,
             is_hosted,
             may_alias_globals: is_hosted && imported_globals > 1,
             bindings: Vec::new(),
@@ -145,9 +148,9 @@ impl<'a> Compiler<'a> {
     }
 
     /// Gives the environment the room that a program gets on a thread of its own, and returns that.
-    fn set_room(&self, code: &mut Code, limit: usize) -> usize {
+    fn set_room(&self, code: &mut Code) -> usize {
         let largest = self.callables.iter().map(|it| it.frame_bytes).max().unwrap_or(0);
-        let room = limit.min(MOST_STACK_BYTES) + largest;
+        let room = self.limits.stack_bytes.min(MOST_STACK_BYTES) + largest;
         code.number(room as i32).set(FieldId::EXECUTION_ENVIRONMENT_STACK_BYTES, ClassId::I32.into());
         room
     }
@@ -226,6 +229,8 @@ impl<'a> Compiler<'a> {
         code.environment().call(MethodId::OBJECT_NEW);
         code.push(Op::I64(-1)).set(FieldId::EXECUTION_ENVIRONMENT_FUEL, ClassId::I64.into());
         code.number(DEFAULT_STACK_BYTES).set(FieldId::EXECUTION_ENVIRONMENT_STACK_BYTES, ClassId::I32.into());
+        let string_bytes = Op::I64(self.limits.string_bytes.try_into().unwrap_or(i64::MAX));
+        code.push(string_bytes).set(FieldId::EXECUTION_ENVIRONMENT_STRING_BYTES, ClassId::I64.into());
         for (index, (name, ty)) in self.decls.bindings().enumerate() {
             let name = format!("{}#binding{index}", identifier(name));
             let field = self.assembly.add_field(class, name, held(ty), Modifiers::empty());

@@ -58,9 +58,9 @@ fn report(code: &mut Code, report: Report) {
 
 impl Compiler<'_> {
     /// Completes an assembly that a server runs.
-    pub fn into_hosted(mut self, stack_limit: usize) -> (Assembly, Hosted) {
+    pub fn into_hosted(mut self) -> (Assembly, Hosted) {
         let mut code = Code::with_environment_at(0);
-        let room = self.set_room(code.environment().call(MethodId::EXECUTION_ENVIRONMENT_NEW), stack_limit);
+        let room = self.set_room(code.environment().call(MethodId::EXECUTION_ENVIRONMENT_NEW));
         code.ret();
         self.define(MethodId::REMOTE_NEW, code);
         self.add_transfers();

@@ -19,8 +19,14 @@ pub struct Launch<'a> {
     /// For each binding.
     pub values: &'a [Option<Value>],
     pub fuel: Option<u64>,
-    pub stack_limit: usize,
     pub source: Option<&'a Source>,
+}
+
+/// The start of a public method. Each call has the whole limit on strings.
+fn public_code() -> Code {
+    let mut code = Code::with_environment_at(0);
+    code.environment().push(Op::I64(0)).push(Op::Field(Instruction::STFLD, FieldId::EXECUTION_ENVIRONMENT_MADE));
+    code
 }
 
 impl Compiler<'_> {
@@ -65,7 +71,7 @@ impl Compiler<'_> {
 
     /// `main` copies its arguments into the environment, and the mutable ones back, after a trap too.
     fn add_main(&mut self, main: FunctionId) {
-        let (mutable, mut code) = (self.mutable_bindings(), Code::with_environment_at(0));
+        let (mutable, mut code) = (self.mutable_bindings(), public_code());
         let mut params = Vec::new();
         self.names.insert((ClassId::FUNCTIONS, "environment".to_owned()));
         for (place, (name, ty)) in self.decls.bindings().enumerate() {
@@ -104,7 +110,7 @@ impl Compiler<'_> {
     }
 
     fn add_export(&mut self, function: FunctionId, name: &str) {
-        let (signature, mut code) = (self.decls.signature_of(function), Code::with_environment_at(0));
+        let (signature, mut code) = (self.decls.signature_of(function), public_code());
         let params = self.public_params(signature);
         let method = self.declare_public(name, params, function);
         for (place, &ty) in signature.params().iter().enumerate() {
@@ -134,7 +140,7 @@ impl Compiler<'_> {
         } else {
             code.push(Op::Method(Instruction::NEWOBJ, MethodId::EXECUTION_ENVIRONMENT_NEW))
                 .store(environment);
-            room = self.set_room(&mut code, launch.stack_limit);
+            room = self.set_room(&mut code);
             self.start(&mut code, launch);
             self.run(&mut code, entry);
         }

@@ -9,7 +9,7 @@ use crate::model::names::{self, Named};
 use crate::model::types::integer;
 
 /// The strings that the compiler supplies for each program, written `@NAME`.
-pub const FACTS: [&str; 3] = ["file", "places", "messages"];
+pub const FACTS: [&str; 7] = ["file", "places", "messages", "lower", "upper", "cased", "ignorable"];
 
 #[derive(Clone, Default)]
 pub struct Body {
