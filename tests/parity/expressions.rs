@@ -135,7 +135,11 @@ impl Generator {
 
     /// Pushes a number within `TAME`.
     fn tame(&mut self, ty: Type, depth: usize, is_fraction: bool) {
-        let integer = if ty.is_float() { Type::I32 } else { ty };
+        // The only row that can trap on what a string holds reads a date.
+        if ty == Type::Str {
+            return emit!(self, "str.const \"2024-02-{:02}\"", self.rng.u8(1..30));
+        }
+        let integer = if ty.is_float() || ty == Type::Dec { Type::I32 } else { ty };
         self.expression(integer, depth);
         if matches!(integer, Type::I32 | Type::I64) {
             let [least, most] = TAME;
@@ -143,6 +147,8 @@ impl Generator {
         }
         if ty.is_float() {
             emit!(self, "{ty}.convert_i32_s | push {ty} {} | {ty}.mul", if is_fraction { 0.75 } else { 2.0 });
+        } else if ty == Type::Dec {
+            emit!(self, "i64.extend_i32_s | dec.from_i64 | push dec 2.00 | dec.mul");
         }
     }
 
