@@ -160,7 +160,7 @@ fn floats_and_text_print_as_in_rust() {
         f64::MAX,
         f64::NAN,
         f64::NEG_INFINITY,
-        1125899906842624.25,
+        2f64.powi(50) + 0.25,
     ]);
     doubles.extend((0..300).flat_map(|_| [f64::from_bits(rng.u64(..)), f64::from(rng.i32(..)) / 1000.0]));
     let singles = Vec::from_iter(

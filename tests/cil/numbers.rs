@@ -24,7 +24,12 @@ fn decimal(rng: &mut Rng) -> Value {
 
 fn text(rng: &mut Rng) -> String {
     if rng.u8(..4) == 0 {
-        return format!("{:04}-{:02}-{:02}", rng.u32(..10_000) >> rng.u32(..2) * 12, rng.u8(..14), rng.u8(..33));
+        return format!(
+            "{:04}-{:02}-{:02}",
+            rng.u32(..10_000) >> (rng.u32(..2) * 12),
+            rng.u8(..14),
+            rng.u8(..33)
+        );
     }
     let character = |rng: &mut Rng| match rng.u8(..4) {
         0 => rng.char('\0'..'\u{3100}'),

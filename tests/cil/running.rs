@@ -109,8 +109,9 @@ fn fuel_and_interrupts_stop_a_loop() {
     let (sender, receiver) = std::sync::mpsc::channel();
     let started = HostFn::new("started", move || sender.send(()).is_ok());
     let engine = builder().interrupt(&interrupt).function(started).build().unwrap();
-    let endless =
-        engine.formula::<(f64,), f64>("let go = started()\nlet n = x\nwhile go (n = n + 1)\nn", ["x"]).unwrap();
+    let endless = engine
+        .formula::<(f64,), f64>("let go = started()\nlet n = x\nwhile go (n = n + 1)\nn", ["x"])
+        .unwrap();
     thread::scope(|scope| {
         scope.spawn(move || {
             receiver.recv().unwrap();

@@ -22,8 +22,10 @@ pub static LOWER: LazyLock<String> = LazyLock::new(|| changes(char::to_lowercase
 pub static UPPER: LazyLock<String> = LazyLock::new(|| changes(char::to_uppercase));
 
 /// The characters that a word goes on with.
-pub static CASED: LazyLock<String> = LazyLock::new(|| characters().filter(|&it| !sigma_is_final(&[it])).collect());
+pub static CASED: LazyLock<String> =
+    LazyLock::new(|| characters().filter(|&it| !sigma_is_final(&[it])).collect());
 
 /// Those that neither end a word nor go on with it.
-pub static IGNORABLE: LazyLock<String> =
-    LazyLock::new(|| characters().filter(|&it| !sigma_is_final(&[it, 'a']) && sigma_is_final(&[it])).collect());
+pub static IGNORABLE: LazyLock<String> = LazyLock::new(|| {
+    characters().filter(|&it| !sigma_is_final(&[it, 'a']) && sigma_is_final(&[it])).collect()
+});

@@ -119,7 +119,8 @@ unsafe impl Backend for Cil {
         let namespace = Vec::from_iter(self.name.split('.').map(identifier)).join(".");
         let (options, values, source) = (build.options(), build.values(), build.source());
         let launch = Launch { values, fuel: options.fuel(), source };
-        let assembly = Compiler::new(build.module(), Assembly::new(&self.name, &namespace), options.limits, false)?;
+        let assembly =
+            Compiler::new(build.module(), Assembly::new(&self.name, &namespace), options.limits, false)?;
         write::bytes(&assembly.into_file(&launch)?).map(Image::new)
     }
 }

@@ -159,7 +159,11 @@ fn prepare(
 ) -> Result<Build, Failure> {
     let dialect = files::dialect(compile.dialect.as_deref().unwrap_or(Path::new(INSPECTING_PRESET)))?;
     let engine = adjust(Engine::builder(dialect).options(compile.options())).build()?;
-    let input = files::read(&file.path, &engine.options().limits)?.into_input(file.language, &compile.set, engine.dialect())?;
+    let input = files::read(&file.path, &engine.options().limits)?.into_input(
+        file.language,
+        &compile.set,
+        engine.dialect(),
+    )?;
     compile.reported(&engine, input, |engine, input| engine.build(input))
 }
 

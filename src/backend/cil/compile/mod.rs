@@ -76,7 +76,12 @@ fn held(ty: Type) -> Ty {
 
 impl<'a> Compiler<'a> {
     /// Compiles the module's functions into `assembly`, with the methods by which .NET code calls them.
-    pub fn new(verified: &'a Verified, assembly: Assembly, limits: Limits, is_hosted: bool) -> Result<Self, Diagnostic> {
+    pub fn new(
+        verified: &'a Verified,
+        assembly: Assembly,
+        limits: Limits,
+        is_hosted: bool,
+    ) -> Result<Self, Diagnostic> {
         let (module, decls) = (verified.module(), verified.module().declarations());
         support::check(module)?;
         let members = assembly.fields.iter().map(|it| (it.class, it.name));

@@ -25,7 +25,9 @@ pub struct Launch<'a> {
 /// The start of a public method. Each call has the whole limit on strings.
 fn public_code() -> Code {
     let mut code = Code::with_environment_at(0);
-    code.environment().push(Op::I64(0)).push(Op::Field(Instruction::STFLD, FieldId::EXECUTION_ENVIRONMENT_MADE));
+    code.environment()
+        .push(Op::I64(0))
+        .push(Op::Field(Instruction::STFLD, FieldId::EXECUTION_ENVIRONMENT_MADE));
     code
 }
 
