@@ -168,6 +168,21 @@ impl Code {
         }
     }
 
+    /// Multiplies a float 0 or 1 of either sign by a one that no JIT knows. .NET would leave out an operation on it, and so
+    /// hand a signalling NaN through.
+    pub fn hide_identity(&mut self, constant: Constant) {
+        let (size, one) = match constant.ty() {
+            Type::F32 => {
+                (f32::from_bits(constant.bits() as u32).abs().into(), FieldId::EXECUTION_ENVIRONMENT_ONE32)
+            }
+            Type::F64 => (f64::from_bits(constant.bits()).abs(), FieldId::EXECUTION_ENVIRONMENT_ONE64),
+            _ => return,
+        };
+        if size == 0.0 || size == 1.0 {
+            self.get(one).plain(Instruction::MUL);
+        }
+    }
+
     /// Returns a value of the first of these types that nobody looks at.
     pub fn ret_anything(&mut self, results: &[Type]) -> &mut Code {
         if let Some(&ty) = results.first() {

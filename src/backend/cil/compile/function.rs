@@ -87,7 +87,7 @@ impl<'a> Body<'_, 'a> {
             (Opcode::Annotate, _) => {}
             (Opcode::Drop, _) if depth == 0 => {}
             (Opcode::Push, &[Attribute::Constant(constant)]) => {
-                self.code.constant(constant);
+                self.code.constant(constant).hide_identity(constant);
                 self.stack.give([constant.ty()]);
             }
             (Opcode::Label, &[Attribute::Label(label)]) => {

@@ -234,6 +234,8 @@ impl<'a> Compiler<'a> {
         code.environment().call(MethodId::OBJECT_NEW);
         code.push(Op::I64(-1)).set(FieldId::EXECUTION_ENVIRONMENT_FUEL, ClassId::I64.into());
         code.number(DEFAULT_STACK_BYTES).set(FieldId::EXECUTION_ENVIRONMENT_STACK_BYTES, ClassId::I32.into());
+        code.push(Op::F32(1.0)).set(FieldId::EXECUTION_ENVIRONMENT_ONE32, ClassId::F32.into());
+        code.push(Op::F64(1.0)).set(FieldId::EXECUTION_ENVIRONMENT_ONE64, ClassId::F64.into());
         let string_bytes = Op::I64(self.limits.string_bytes.try_into().unwrap_or(i64::MAX));
         code.push(string_bytes).set(FieldId::EXECUTION_ENVIRONMENT_STRING_BYTES, ClassId::I64.into());
         for (index, (name, ty)) in self.decls.bindings().enumerate() {
