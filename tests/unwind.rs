@@ -238,9 +238,17 @@ fn the_perf_map_has_a_line_for_each_function() {
     let names = Vec::from_iter(lines.iter().map(|fields| fields[2]));
     assert_eq!(
         names,
-        ["<enter>", "<call program>", "<call program with vectors>", "<foreign>", "top", r#""two\nlines""#]
+        [
+            "<enter>",
+            "<call program with integers>",
+            "<call program>",
+            "<call program with vectors>",
+            "<foreign>",
+            "top",
+            r#""two\nlines""#
+        ]
     );
-    let [address, size] = [0, 1].map(|field| usize::from_str_radix(lines[3][field], 16).unwrap());
+    let [address, size] = [0, 1].map(|field| usize::from_str_radix(lines[4][field], 16).unwrap());
     // SAFETY: the map says that this is the code of a live program.
     let code = unsafe { std::slice::from_raw_parts(address as *const u8, size) };
     assert!(code.ends_with(unwind::processor::RETURN));

@@ -51,8 +51,9 @@ pub fn words(value: Decimal) -> [u64; 2] {
 }
 
 #[inline]
-pub fn of_words([head, digits]: [u64; 2]) -> Decimal {
-    of(u128::from(digits) << 64 | u128::from(head))
+pub fn of_words(words: [u64; 2]) -> Decimal {
+    // SAFETY: as above, and it is four integers, which any bits are.
+    unsafe { std::mem::transmute(words) }
 }
 
 /// The same number with at least so many places, as far as they fit.

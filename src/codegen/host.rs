@@ -43,12 +43,14 @@ pub(crate) type Register = [u64; 2];
 
 impl Transfer {
     /// Each register of these lists, with the rows that load and store it: a word, or so many bytes of a vector register.
+    /// With 0 bytes, those are left out.
     pub fn moves(
         target: &'static Target,
         lists: [&'static [PReg]; 2],
         vector_bytes: u8,
     ) -> impl Iterator<Item = (PReg, [Row; 2])> {
-        lists.into_iter().flatten().map(move |&reg| {
+        let is_moved = move |reg: &&PReg| vector_bytes > 0 || target.class_of(**reg) != Class::Vector;
+        lists.into_iter().flatten().filter(is_moved).map(move |&reg| {
             let class = target.class_of(reg);
             let moves =
                 target.moves(class, if class == Class::Vector { vector_bytes } else { WORD as u8 }, false);

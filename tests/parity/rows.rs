@@ -99,7 +99,9 @@ fn takes_any_arguments(info: &IntrinsicInfo) -> bool {
     let updates_one_value = matches!((info.params, info.results), ([TypeSpec::Fixed(Type::Ptr), values @ ..], [old])
         if !values.is_empty() && values.iter().all(|value| value == old) && *old != TypeSpec::Fixed(Type::Ptr));
     // A pointer may reach the host's state, so every row that follows one has this region.
-    !info.effects.reads.with(info.effects.writes).overlaps(Regions::HOST)
+    let reaches_host = info.effects.reads.with(info.effects.writes).overlaps(Regions::HOST);
+    // Any other raw row takes an address for something else, or shows it, and addresses differ between runs.
+    !reaches_host && !info.raw
         || updates_one_value && info.effects.writes.overlaps(Regions::RAW)
 }
 

@@ -37,7 +37,7 @@ pub fn use_guard_pages() -> bool {
 #[inline(always)]
 pub(crate) fn stack_pointer() -> usize {
     let marker = 0u8;
-    std::hint::black_box(&raw const marker) as usize
+    (&raw const marker).expose_provenance()
 }
 
 thread_local! {

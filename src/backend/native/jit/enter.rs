@@ -6,13 +6,14 @@ use std::num::NonZeroUsize;
 
 use smallvec::SmallVec;
 
-use super::Jit;
 use super::transfer::{general_registers, places};
+use super::{Jit, Registers};
 use crate::air::{self, FunctionId};
 use crate::catalog::TrapKind;
 use crate::catalog::rows::Status;
 use crate::codegen::host::Transfer;
 use crate::codegen::position_at;
+use crate::mir::PReg;
 use crate::mir::abi::{Place, WORD};
 use crate::runtime::{Context, Executable, StackMap, Unchecked, os};
 
@@ -55,6 +56,36 @@ impl Jit {
     }
 
     /// # Safety
+    /// As for [`Executable::call`]. The lists start with the registers of the function's arguments and results, which
+    /// `call_program` moves, and there is a mask for each result.
+    #[inline(always)]
+    unsafe fn call_in_registers(
+        &self,
+        cx: *mut Context,
+        function: FunctionId,
+        slots: &mut [u64],
+        [arguments, results]: [&[PReg]; 2],
+        masks: &[u64],
+        call_program: usize,
+    ) -> Result<(), TrapKind> {
+        let mut room = MaybeUninit::uninit();
+        let transfer = Transfer::new_in(&mut room, std::ptr::null_mut(), 0);
+        // SAFETY: the caller's promise; nothing travels on the stack.
+        unsafe {
+            for (index, &reg) in arguments.iter().enumerate() {
+                let Some(&bits) = slots.get(index) else { break };
+                transfer.word(Place::Reg(reg)).write(bits);
+            }
+            self.enter(cx, function, transfer, call_program)?;
+            for (index, &reg) in results.iter().enumerate() {
+                let Some((slot, mask)) = slots.get_mut(index).zip(masks.get(index)) else { break };
+                *slot = transfer.word(Place::Reg(reg)).read() & mask;
+            }
+        }
+        Ok(())
+    }
+
+    /// # Safety
     /// As for [`Executable::call`].
     #[inline(never)]
     unsafe fn call_in_general(
@@ -86,20 +117,29 @@ unsafe impl Executable for Jit {
             // SAFETY: the caller's promise is the same.
             return unsafe { self.call_in_general(cx, function, slots) };
         };
-        let mut room = MaybeUninit::uninit();
-        let transfer = Transfer::new_in(&mut room, std::ptr::null_mut(), 0);
-        match &registers.arguments {
-            // Stores to constant places hold up no later load, which saves a sixth of a short call.
-            None => transfer.fill(general_registers(), slots),
-            Some(arguments) => transfer.fill(arguments, slots),
+        let Registers { arguments, results, masks, are_general } = registers;
+        // SAFETY: the caller's promise is the same, and these are the function's registers.
+        unsafe {
+            // Stores to constant places hold up no later load, which saves a fifth of a short call.
+            match are_general {
+                true => self.call_in_registers(
+                    cx,
+                    function,
+                    slots,
+                    general_registers(),
+                    masks,
+                    self.stubs.call_with_integers,
+                ),
+                false => self.call_in_registers(
+                    cx,
+                    function,
+                    slots,
+                    [arguments, results],
+                    masks,
+                    self.stubs.call_with_words,
+                ),
+            }
         }
-        // SAFETY: the context is active, and nothing travels on the stack.
-        unsafe { self.enter(cx, function, transfer, self.stubs.call_with_words) }?;
-        for (&(reg, mask), slot) in registers.results.iter().zip(slots) {
-            // SAFETY: the stub has stored every register that can hold a result.
-            *slot = unsafe { transfer.word(Place::Reg(reg)).read() } & mask;
-        }
-        Ok(())
     }
 
     fn entry(&self, function: FunctionId) -> usize {

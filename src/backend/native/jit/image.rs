@@ -15,6 +15,7 @@ use crate::runtime::os;
 /// The stubs that every program shares, by their addresses.
 pub(super) struct Stubs {
     pub enter: usize,
+    pub call_with_integers: usize,
     pub call_with_words: usize,
     pub call_with_vectors: usize,
     pub call_foreign: usize,
@@ -33,6 +34,7 @@ pub(super) fn shared_stubs(is_named: bool) -> Result<&'static Stubs, Diagnostic>
     }
     let stubs = [
         ("<enter>", Stub::Enter),
+        ("<call program with integers>", Stub::CallProgram { vector_bytes: 0 }),
         ("<call program>", Stub::CallProgram { vector_bytes: WORD as u8 }),
         (
             "<call program with vectors>",
@@ -50,11 +52,12 @@ pub(super) fn shared_stubs(is_named: bool) -> Result<&'static Stubs, Diagnostic>
         let placed = names.into_iter().zip(&pieces).zip(starts);
         perf_map::add(code.address, placed.map(|((name, code), start)| (name, code, start)))?;
     }
-    let [enter, call_with_words, call_with_vectors, call_foreign] =
+    let [enter, call_with_integers, call_with_words, call_with_vectors, call_foreign] =
         starts.map(|start| code.address + start as usize);
     let (unwind_table, registered) = (code.address + table, Once::new());
     Ok(shared.get_or_init(|| Stubs {
         enter,
+        call_with_integers,
         call_with_words,
         call_with_vectors,
         call_foreign,

@@ -130,13 +130,13 @@ fn registers(signature: &Signature) -> Option<Registers> {
     }
     let places = places(signature);
     let register = |place: &Place| if let Place::Reg(reg) = *place { Some(reg) } else { None };
-    let results = places.results.iter().zip(&signature.results);
-    let arguments: Box<[_]> = places.arguments.iter().map(register).collect::<Option<_>>()?;
+    let all = |places: &[Place]| places.iter().map(register).collect::<Option<Box<[_]>>>();
+    let (arguments, results, general) = (all(&places.arguments)?, all(&places.results)?, general_registers());
     Some(Registers {
-        arguments: (!general_registers().starts_with(&arguments)).then_some(arguments),
-        results: results
-            .map(|(place, &ty)| Some((register(place)?, clean(u64::MAX, ty))))
-            .collect::<Option<_>>()?,
+        are_general: general[0].starts_with(&arguments) && general[1].starts_with(&results),
+        masks: signature.results.iter().map(|&ty| clean(u64::MAX, ty)).collect(),
+        arguments,
+        results,
     })
 }
 

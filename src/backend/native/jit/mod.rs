@@ -73,10 +73,12 @@ struct Entry {
 
 /// Those of a function whose every argument and result is a word in a register.
 struct Registers {
-    /// `None` if all are general registers.
-    arguments: Option<Box<[PReg]>>,
-    /// Each with the mask of the bits that its type has.
-    results: Box<[(PReg, u64)]>,
+    arguments: Box<[PReg]>,
+    results: Box<[PReg]>,
+    /// The bits that the type of each result has.
+    masks: Box<[u64]>,
+    /// Whether none is a vector register.
+    are_general: bool,
 }
 
 /// The code of one function or thunk.

@@ -14,11 +14,12 @@ pub(super) fn places(signature: &Signature) -> Places {
     target.abi(target.program_abi).places(&signature.params, &signature.results)
 }
 
-/// The general registers for arguments, in order. The optimizer sees them as constants.
+/// The general registers for arguments, and those for results, in order. The optimizer sees them as constants.
 #[inline(always)]
-pub(super) fn general_registers() -> &'static [PReg] {
+pub(super) fn general_registers() -> [&'static [PReg]; 2] {
     let target = HOST.target();
-    target.abis[target.program_abi.0 as usize].arguments[Class::General as usize]
+    let abi = &target.abis[target.program_abi.0 as usize];
+    [abi.arguments[Class::General as usize], abi.results[Class::General as usize]]
 }
 
 /// A vector register holds anything above a value that is narrower than a word.
@@ -28,16 +29,6 @@ pub(super) fn clean(bits: u64, ty: Type) -> u64 {
 }
 
 impl Transfer {
-    /// Gives each register the next of the slots.
-    #[inline(always)]
-    pub(super) fn fill(&mut self, registers: &[PReg], slots: &[u64]) {
-        for (index, &reg) in registers.iter().enumerate() {
-            let Some(&bits) = slots.get(index) else { return };
-            // SAFETY: the place is a register.
-            unsafe { self.word(Place::Reg(reg)).write(bits) };
-        }
-    }
-
     /// Makes one in `room`, with no register filled. A struct literal would clear them all, a good part of a short call.
     #[inline(always)]
     pub(super) fn new_in(

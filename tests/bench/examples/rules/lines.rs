@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{BufWriter, Write};
 use std::path::Path;
 use std::process::Command;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 const WIST: &str = r#"country in ["SE", "DE"] and sum(items, i => i.price * i.qty) - (coupon ?? 0) > 40.005"#;
 const JQ: &str = r#"(.country == "SE" or .country == "DE") and (([.items[] | .price * .qty] | add) - (.coupon // 0) > 40.005)"#;
@@ -23,19 +23,21 @@ fn write_orders(path: &Path, count: u64) {
     file.flush().unwrap();
 }
 
-/// The seconds that it takes, and its greatest resident memory in MiB.
+/// The seconds that it takes, and its greatest resident memory in MiB. That is watched, since the figure which `wait4`
+/// gives is at least this process's own.
 fn measure(command: &mut Command, results: &Path) -> (f64, f64) {
     let start = Instant::now();
-    let id = command.stdout(File::create(results).unwrap()).spawn().unwrap().id();
-    let mut status = 0;
-    // SAFETY: all zeros are a valid `rusage`, which the call only fills.
-    let usage = unsafe {
-        let mut usage: libc::rusage = std::mem::zeroed();
-        libc::wait4(id as libc::pid_t, &mut status, 0, &mut usage);
-        usage
-    };
-    assert_eq!(status, 0, "{command:?}");
-    (start.elapsed().as_secs_f64(), usage.ru_maxrss as f64 / 1024.0)
+    let mut child = command.stdout(File::create(results).unwrap()).spawn().unwrap();
+    let mut kibibytes = 0.0;
+    while child.try_wait().unwrap().is_none() {
+        let status = fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap();
+        if let Some(peak) = status.lines().find_map(|line| line.strip_prefix("VmHWM:")) {
+            kibibytes = peak.trim_end_matches("kB").trim().parse().unwrap();
+        }
+        std::thread::sleep(Duration::from_millis(2));
+    }
+    assert!(child.wait().unwrap().success(), "{command:?}");
+    (start.elapsed().as_secs_f64(), kibibytes / 1024.0)
 }
 
 pub fn run(airloom: &Path) {
