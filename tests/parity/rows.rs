@@ -101,8 +101,7 @@ fn takes_any_arguments(info: &IntrinsicInfo) -> bool {
     // A pointer may reach the host's state, so every row that follows one has this region.
     let reaches_host = info.effects.reads.with(info.effects.writes).overlaps(Regions::HOST);
     // Any other raw row takes an address for something else, or shows it, and addresses differ between runs.
-    !reaches_host && !info.raw
-        || updates_one_value && info.effects.writes.overlaps(Regions::RAW)
+    !reaches_host && !info.raw || updates_one_value && info.effects.writes.overlaps(Regions::RAW)
 }
 
 fn study(info: &'static IntrinsicInfo, immediates: &[u32], kept: usize) -> Operation {
