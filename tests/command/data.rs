@@ -222,3 +222,8 @@ fn a_function_can_give_a_part_of_the_data() {
     finish(start(&folder, "run early.wist --input -"), object).prints("21\n");
     finish(start(&folder, "run missing.wist --lines -"), "{\"c\": 1}\n{}").prints("1\n5\n");
 }
+
+#[test]
+fn a_backend_that_cannot_read_json_says_so() {
+    piped("eval a --input - --backend cil", "{\"a\": 1}").fails(2, "the cil backend cannot read JSON");
+}

@@ -4,6 +4,7 @@ use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
+use airloom::catalog::Intrinsic;
 use airloom::diag::Source;
 use airloom::dialect::DEFAULT_PRESET;
 use airloom::engine::json::{Inference, InferredRule, JsonError, JsonRule, Schema};
@@ -74,6 +75,13 @@ impl Data {
             return Err(Failure::Usage("only one file can be stdin".to_owned()));
         }
         let engine = compile.engine_for_rules(DEFAULT_PRESET)?;
+        // A rule reads its data where it lies.
+        if !engine.backend().capabilities().has(Intrinsic::I64_LOAD) {
+            let name = engine.backend().name();
+            return Err(Failure::Usage(format!(
+                "the {name} backend cannot read JSON; choose another, or use --set"
+            )));
+        }
         let (limits, source, start) =
             (engine.options().limits, read(&engine.options().limits)?, Instant::now());
         let mut rule = match &self.schema {
