@@ -23,7 +23,7 @@ fn stops(outcome: Outcome, status: i32, stdout: &str, parts: &[&str]) {
 }
 
 #[test]
-fn the_invoice_and_the_access_rule_run_on_every_backend() {
+fn the_invoice_and_the_access_rule_run_on_each_backend_that_reads_json() {
     let examples = Path::new(env!("CARGO_MANIFEST_DIR")).join("docs/examples");
     for backend in ["interpreter"].into_iter().chain(Native::IS_AVAILABLE.then_some("native")) {
         for options in ["-O0", "--verify-each"] {
