@@ -154,6 +154,8 @@ pub struct IntrinsicInfo {
     pub operands: &'static [OperandKind],
     /// What it does besides computing its result.
     pub effects: Effects,
+    /// The kinds that its Rust names with `trap!`, in alphabetical order.
+    pub named_traps: &'static [TrapKind],
     /// What kind of operation it is.
     pub role: Role,
     /// For an assignment or store, the intrinsic that reads exactly the value back.

@@ -36,6 +36,7 @@ pub const BLANK: IntrinsicInfo = IntrinsicInfo {
     results: &[],
     operands: &[],
     effects: Effects { reads: Regions::NONE, writes: Regions::NONE, traps: false },
+    named_traps: &[],
     role: Role::None,
     read_back: None,
     opposite: None,

@@ -30,11 +30,23 @@ impl Selector<'_> {
             node.ty.into_iter().chain(node.further_results(self.env.decls)).collect();
         match placement.helpers {
             Helpers::Handlers => self.call_handler(helper, node.imm.0, &arguments, &results, &types),
-            Helpers::CFunctions => {
-                let params = Vec::from_iter(ssa.args(value).iter().map(|&argument| ssa.ty(argument)));
-                let signature = Signature::new(params, &types[..]);
-                self.c_call(Operand::Symbol(helper), &signature, None, &mut arguments, &results);
-            }
+            Helpers::CFunctions => self.call_stand_in(value, &mut arguments, &results, &types),
+        }
+    }
+
+    /// Calls what computes an intrinsic in a built file. A function of the runtime has no position to trap at, so after
+    /// the row's results it gives a bool for each of the row's `named_traps`, and the trap happens here.
+    fn call_stand_in(&mut self, value: Value, arguments: &mut [Reg], results: &[Reg], types: &[Type]) {
+        let (ssa, intrinsic) = (self.ssa, self.intrinsic(value));
+        let kinds = if intrinsic.info().c_symbol.is_some() { &[] } else { intrinsic.info().named_traps };
+        let failures = Vec::from_iter(kinds.iter().map(|_| self.temporary(Class::General)));
+        let params = Vec::from_iter(ssa.args(value).iter().map(|&argument| ssa.ty(argument)));
+        let signature = Signature::new(params, [types, &vec![Type::Bool; kinds.len()]].concat());
+        let callee = Operand::Symbol(Symbol::Handler(intrinsic));
+        self.c_call(callee, &signature, None, arguments, &[results, &failures].concat());
+        for (&kind, failure) in kinds.iter().zip(failures) {
+            let has_failed = self.test(Idiom::IsTrue, &[Operand::Reg(failure)]);
+            self.trap_if(has_failed, self.trap(kind));
         }
     }
 

@@ -1,5 +1,7 @@
 //! The descriptors of intrinsics.
 
+use std::collections::BTreeSet;
+
 use proc_macro2::{Ident, TokenStream};
 use quote::quote;
 
@@ -101,11 +103,14 @@ pub fn fields(row: &Intrinsic) -> Vec<(Ident, TokenStream)> {
     let function = identifier(name);
     let eval = option(matches!(row.meaning, Meaning::Eval(..)).then(|| quote!(eval::#function::handler)));
     let c_symbol = option(row.c_symbol.as_ref());
+    let named_traps = BTreeSet::from_iter(row.meaning.expression().into_iter().flat_map(|it| &it.traps));
+    let named_traps = named_traps.into_iter().map(|kind| variant(kind));
     let fields = [
         ("name", quote!(#name)),
         ("params", quote!(&[#(#params),*])),
         ("results", quote!(&[#(#results),*])),
         ("operands", operands),
+        ("named_traps", quote!(&[#(TrapKind::#named_traps),*])),
         ("role", role),
         ("read_back", read_back),
         ("opposite", opposite),
