@@ -21,6 +21,8 @@ impl Encode for Assembler {
             (row::ADDRESS, &[Operand::Reg(into), memory]) => {
                 self.address_of(PReg(into.0 as u8), framed.placed(memory))
             }
+            (row::SWAP_EXCLUSIVE32, _) => self.swap_exclusive([row::LDAXR32, row::STLXR32], operands),
+            (row::SWAP_EXCLUSIVE64, _) => self.swap_exclusive([row::LDAXR64, row::STLXR64], operands),
             (row::ADD_EXCLUSIVE32, _) => self.add_exclusive([row::LDAXR32, row::STLXR32], operands),
             (row::ADD_EXCLUSIVE64, _) => self.add_exclusive([row::LDAXR64, row::STLXR64], operands),
             (row::CAS_EXCLUSIVE32, _) => {
@@ -131,6 +133,14 @@ impl Encode for Assembler {
 
 /// The loops that are atomic on a processor without `lse`. A store fails if anything has come between it and its load.
 impl Assembler {
+    fn swap_exclusive(&mut self, [load, store]: [Row; 2], operands: &[Operand]) {
+        let &[old, address, new] = operands else { unreachable!("the row has three operands") };
+        let again = self.label();
+        self.bind(again);
+        self.emit(load, &[old, address]);
+        self.store_or_repeat(store, address, new, again);
+    }
+
     fn add_exclusive(&mut self, [load, store]: [Row; 2], operands: &[Operand]) {
         let &[old, address, addend] = operands else { unreachable!("the row has three operands") };
         let again = self.label();

@@ -5,6 +5,7 @@
 mod executables;
 mod linked;
 mod rounding;
+mod stand_ins;
 
 use std::fs;
 use std::os::unix::fs::symlink;

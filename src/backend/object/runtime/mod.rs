@@ -13,7 +13,9 @@ const OPERATIONS: &str = concat!(
     include_str!("numbers.air"),
     include_str!("places.air"),
     include_str!("strings.air"),
-    include_str!("shuffles.air")
+    include_str!("shuffles.air"),
+    include_str!("bytes.air"),
+    include_str!("wide_division.air")
 );
 const PRINTING: &str = concat!(include_str!("print.air"), include_str!("floats.air"));
 
