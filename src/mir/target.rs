@@ -242,6 +242,9 @@ pub struct Target {
     pub(crate) dwarf_return: u8,
     pub(crate) conditions: &'static [&'static str],
     pub(crate) features: &'static [&'static str],
+    /// Each feature and level, with a bit for every feature that it brings.
+    #[cfg_attr(not(feature = "object"), expect(dead_code))]
+    pub(crate) feature_sets: &'static [(&'static str, u64)],
     /// What an address can multiply its index by.
     pub(crate) index_scales: &'static [u8],
     /// What fills the space between functions.

@@ -782,6 +782,18 @@ examples = ["2 => 4"]
     Tables::copy("twins").refuses("intrinsics/integer.toml", row, &mistakes);
 }
 
+#[test]
+fn a_feature_or_level_brings_only_what_is_listed_before_it() {
+    let mistakes = [
+        ("brings = [\"ssse3\"]", "brings = [\"sse9\"]", "sse9", "sse9"),
+        ("brings = [\"ssse3\"]", "brings = [\"avx2\"]", "name = \"sse4.1\"", "listed before it"),
+        ("name = \"fma\"", "name = \"fma4\"", "fma4", "fma4"),
+        ("name = \"x86-64-v4\"", "name = \"bmi2\"", "name = \"bmi2\"", "bmi2"),
+        ("[\"x86-64-v3\"]", "[\"x86-64-v4\"]", "x86-64-v4", "listed before it"),
+    ];
+    Tables::copy("features").refuses_edits("x86_64/registers.toml", "x86_64/registers.toml", &mistakes);
+}
+
 /// A block of TOML in the manual names its table in its first line.
 #[test]
 fn the_rows_that_the_manual_adds_are_accepted() {

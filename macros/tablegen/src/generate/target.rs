@@ -64,6 +64,10 @@ pub fn description(target: &Target) -> TokenStream {
         ),
     ];
     let (names, conditions, features) = (&registers.names, &registers.conditions, &registers.features);
+    let feature_sets = registers.feature_sets.iter().map(|it| {
+        let (name, members) = (&it.name, set(it.members.iter().copied()));
+        quote!((#name, #members))
+    });
     let (general, vector) = (set(0..registers.general), set(registers.general..names.len()));
     let [stack_pointer, context, memory_base] =
         [registers.stack_pointer, registers.context, registers.memory_base].map(register);
@@ -93,7 +97,8 @@ pub fn description(target: &Target) -> TokenStream {
             name: #folder, registers: &[#(#names),*], classes: [RegSet(#general), RegSet(#vector)], stack_pointer: #stack_pointer,
             frame_pointer: #frame_pointer, unallocated: RegSet(#unallocated), largest_page: #largest_page, stores_tear: #stores_tear, linux: &[#(#linux),*],
             link: #link, context: #context, memory_base: #memory_base, dwarf: &[#(#dwarf),*], dwarf_return: #dwarf_return,
-            conditions: &[#(#conditions),*],  features: &[#(#features),*], index_scales: &[#(#index_scales),*], padding: #padding,
+            conditions: &[#(#conditions),*],  features: &[#(#features),*], feature_sets: &[#(#feature_sets),*],
+            index_scales: &[#(#index_scales),*], padding: #padding,
             rows: &[#(#rows),*], control: Control { #(#control),* }, moves: &[#(#moves),*], vector_bytes: size_of::<u128>() as u8, idioms: &[#(#idioms),*],
             abis: &[#(#abis),*], program_abi: AbiId(#program_abi), host_abi: AbiId(#host_abi),
         };

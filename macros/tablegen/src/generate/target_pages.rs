@@ -44,7 +44,11 @@ pub fn rows_page(target: &Target) -> Page {
         });
         page = page.table("Fields", ["Field", "Sizes", "Takes", "Holds"], fields);
     }
-    page.table("Instruction rows", ["Row", "Operands", "Flags", "Encodings", "Needs", "Meaning"], rows)
+    let feature_sets = target.registers.feature_sets.iter();
+    let feature_sets =
+        feature_sets.map(|it| [code(&it.name), needs(&Vec::from_iter(it.members.iter().copied()))]);
+    page.table("Features and levels", ["Name", "Allows"], feature_sets)
+        .table("Instruction rows", ["Row", "Operands", "Flags", "Encodings", "Needs", "Meaning"], rows)
         .table("Selection rules for values", ["Rule", "Needs"], rules(false))
         .table("Selection rules for conditions", ["Rule", "Needs"], rules(true))
         .table("Idioms", ["Idiom", "Instructions", "Meaning"], idioms)

@@ -90,6 +90,23 @@ pub struct RegisterTable {
     pub conditions: Vec<Text>,
     /// The optional processor features.
     pub features: Vec<Text>,
+    /// For a feature, the earlier ones that every processor with it has too.
+    #[serde(default)]
+    pub implications: Vec<FeatureSetRow>,
+    /// Names for sets of features. Each brings features and earlier levels.
+    #[serde(default)]
+    pub levels: Vec<FeatureSetRow>,
+}
+
+/// A name that `--features` takes, and what comes with it.
+#[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct FeatureSetRow {
+    /// The feature or level.
+    pub name: Text,
+    /// What it brings, along with all that those bring.
+    pub brings: Vec<Text>,
 }
 
 /// A file in a target's folder `abi`; its name is the convention's.

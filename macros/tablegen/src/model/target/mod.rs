@@ -1,6 +1,7 @@
 //! A target, from its folder of tables: registers, calling conventions, instruction rows and selection rules.
 
 pub mod abi;
+pub mod feature_sets;
 pub mod iced;
 pub mod idioms;
 pub mod moves;

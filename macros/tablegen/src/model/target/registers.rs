@@ -1,5 +1,6 @@
 //! A target's registers, conditions and optional features.
 
+use super::feature_sets::{self, FeatureSet};
 use super::{Encoder, iced};
 use crate::error::{Checked, Locate, Result, lookup, unique};
 use crate::schema::Text;
@@ -25,6 +26,7 @@ pub struct Registers {
     pub dwarf_return: usize,
     pub conditions: Vec<String>,
     pub features: Vec<String>,
+    pub feature_sets: Vec<FeatureSet>,
 }
 
 impl Registers {
@@ -57,6 +59,7 @@ impl Registers {
             general: written.general.len(),
             conditions: conditions.into_iter().map(|it| it.0).collect(),
             features: features.into_iter().map(|it| it.0).collect(),
+            feature_sets: feature_sets::load(table, &written)?,
             ..Registers::default()
         };
         let mut taken = Vec::new();
