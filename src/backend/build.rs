@@ -25,6 +25,7 @@ pub(crate) struct Outlet {
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Build {
+    pub(super) given: Arc<Verified>,
     pub(super) module: Verified,
     /// What the route ended in, for a backend that takes SSA.
     ssa: Option<ssa::Module>,
@@ -36,6 +37,7 @@ pub struct Build {
 
 impl Build {
     pub(crate) fn new(
+        given: Verified,
         module: Verified,
         ssa: Option<ssa::Module>,
         source: Option<Source>,
@@ -43,7 +45,7 @@ impl Build {
         outlet: Arc<Outlet>,
     ) -> Build {
         let values = module.module.decls.bindings.iter().map(|_| None).collect();
-        Build { module, ssa, source, options, values, outlet }
+        Build { given: Arc::new(given), module, ssa, source, options, values, outlet }
     }
 
     /// What the program declares.
@@ -54,6 +56,12 @@ impl Build {
     /// The program as AIR.
     pub fn module(&self) -> &Verified {
         &self.module
+    }
+
+    /// The program as its front end gave it, before any pass. What a backend decides from this is the same at every level
+    /// of optimization.
+    pub fn given(&self) -> &Verified {
+        &self.given
     }
 
     /// The program as SSA, optimized unless the options say otherwise.

@@ -29,7 +29,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use crate::Limits;
-use crate::air::{Declarations, Verified};
+use crate::air::{Declarations, Inst, Verified};
 use crate::catalog::Capabilities;
 use crate::codegen::{Features, Isa};
 use crate::diag::{Code, Diagnostic, Diagnostics, Source};
@@ -67,6 +67,8 @@ pub struct Options {
     /// The fuel and the interrupt that an engine gives each call.
     pub(crate) meter: Option<Meter>,
     pub(crate) doubles_vectors: bool,
+    /// The features of the processor that a file is for, in place of the host's.
+    pub(crate) file_features: Option<Features>,
 }
 
 /// Which native programs have their frames registered with the process's unwinder.
@@ -103,6 +105,7 @@ impl Default for Options {
             scope: None,
             meter: None,
             doubles_vectors: false,
+            file_features: None,
         }
     }
 }
@@ -120,7 +123,11 @@ impl Options {
     }
 
     fn features(&self, isa: &dyn Isa) -> Features {
-        let Features(own) = if self.baseline { Features::default() } else { isa.host_features() };
+        let Features(own) = match self.file_features {
+            _ if self.baseline => Features::default(),
+            Some(features) => features,
+            None => isa.host_features(),
+        };
         Features(if self.doubles_vectors { own | Features::DOUBLED.0 } else { own })
     }
 
@@ -252,12 +259,15 @@ pub(crate) fn check_support(
         let message = format!("the {backend} backend does not support the type {ty}");
         return Err(Diagnostic::new(Code::Unsupported, message).at(pos));
     }
-    let Some(inst) = module.first_outside(supported) else { return Ok(()) };
+    module.first_outside(supported).map_or(Ok(()), |inst| Err(unsupported(inst, backend)))
+}
+
+fn unsupported(inst: &Inst, backend: &str) -> Diagnostic {
     let message = match inst.intrinsic().and_then(|it| it.info().missing_feature) {
         Some(feature) => format!("`{}` needs Airloom's cargo feature `{feature}`", inst.name()),
         None => format!("the {backend} backend does not support `{}`", inst.name()),
     };
-    Err(Diagnostic::new(Code::Unsupported, message).at(inst.pos))
+    Diagnostic::new(Code::Unsupported, message).at(inst.pos)
 }
 
 /// Refuses a module that uses raw pointers.

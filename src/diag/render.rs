@@ -1,11 +1,12 @@
 //! Diagnostics as text, with an excerpt and a caret.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 
 use super::spelling::steers;
-use super::{Diagnostic, Diagnostics, Source, Span, printable};
+use super::{Code, Diagnostic, Diagnostics, Source, Span, printable};
 
 /// More than this many help nobody, and each costs a pass over the source.
 const MOST_SHOWN: usize = 20;
@@ -17,7 +18,12 @@ impl Diagnostics {
             let Diagnostic { code, message, span, hint } = diagnostic;
             let level = if code.is_warning() { Level::WARNING } else { Level::ERROR };
             let title = Group::with_title(level.primary_title(printable(message)).id(code.id()));
-            finish(title, self.text().zip(*span), hint.as_deref(), colored)
+            // Only what another tool printed has lines of its own.
+            let hint = hint.as_deref().map(|hint| match code {
+                Code::SystemLinker => Vec::from_iter(hint.lines().map(printable)).join("\n").into(),
+                _ => printable(hint),
+            });
+            finish(title, self.text().zip(*span), hint, colored)
         };
         let mut parts: Vec<String> = self.iter().take(MOST_SHOWN).map(show).collect();
         parts.extend((self.len() > MOST_SHOWN).then(|| format!("and {} more", self.len() - MOST_SHOWN)));
@@ -49,14 +55,14 @@ impl Source {
 fn finish<'a>(
     mut group: Group<'a>,
     place: Option<(&'a Source, Span)>,
-    hint: Option<&'a str>,
+    hint: Option<Cow<'a, str>>,
     colored: bool,
 ) -> String {
     if let Some((source, span)) = place {
         let mark = AnnotationKind::Primary.span(source.underline(span));
         group = group.element(Snippet::source(source.text()).path(printable(source.name())).annotation(mark));
     }
-    let group = group.elements(hint.map(|hint| Level::HELP.message(printable(hint))));
+    let group = group.elements(hint.map(|hint| Level::HELP.message(hint)));
     let text = if colored { Renderer::styled() } else { Renderer::plain() }.render(&[group]);
     // The renderer shows ASCII's control characters in an excerpt as symbols, and leaves the others as they are.
     text.replace(|c: char| !c.is_ascii() && steers(c), "\u{fffd}")

@@ -60,11 +60,23 @@ impl Reporting<'_> {
     pub fn build(&mut self, input: impl Into<Input>) -> Result<Build, Diagnostics> {
         let (Engine { options, trusting, outlet, .. }, input) = (self.engine, input.into());
         let source = input.source.clone();
-        let (module, ssa) = match self.for_backend(input, trusting)? {
-            Form::Air(module) => (module, None),
-            Form::Ssa(module) => (ssa_layer::to_air(&module, trusting)?, Some(module)),
+        // The first verified form is the one that no pass has seen.
+        let mut given = None;
+        let mut keep_first = |artifact: &AnyArtifact| {
+            if given.is_none() {
+                given = (artifact.downcast_ref::<Verified>().cloned().map(Ok))
+                    .or_else(|| artifact.downcast_ref().map(|ssa| ssa_layer::to_air(ssa, trusting)));
+            }
         };
-        Ok(Build::new(module, ssa, source, options.clone(), outlet.clone()))
+        let (module, ssa) = if self.engine.backend.takes_ssa() {
+            let ssa = self.follow_watched(input, |routes| &routes.ssa, trusting, &mut keep_first)?;
+            (ssa_layer::to_air(&ssa, trusting)?, Some(ssa))
+        } else {
+            (self.follow_watched(input, |routes| &routes.optimize, trusting, &mut keep_first)?, None)
+        };
+        let given =
+            given.expect("the route ends in AIR or SSA").map_err(|errors| errors.in_source(&source))?;
+        Ok(Build::new(given, module, ssa, source, options.clone(), outlet.clone()))
     }
 
     /// As [`Build::write`], with the report.

@@ -48,7 +48,7 @@ use crate::diag::{Code, Diagnostic, Diagnostics};
 use crate::dialect::Dialect;
 #[doc(hidden)]
 pub use crate::front::wist::data::{Cell, Members};
-use crate::route::{Artifact, Kind, Report, Route};
+use crate::route::{AnyArtifact, Artifact, Kind, Report, Route};
 use crate::runtime::Program;
 use crate::ssa;
 
@@ -207,11 +207,21 @@ impl<'a> Reporting<'a> {
         pick: fn(&Routes) -> &Planned,
         settings: &Settings,
     ) -> Result<Out, Diagnostics> {
+        self.follow_watched(input, pick, settings, &mut |_| {})
+    }
+
+    fn follow_watched<Out: Artifact>(
+        &mut self,
+        input: Input,
+        pick: fn(&Routes) -> &Planned,
+        settings: &Settings,
+        watch: &mut dyn FnMut(&AnyArtifact),
+    ) -> Result<Out, Diagnostics> {
         let (kind, Input { artifact, source }) = (input.artifact.kind(), input);
         let routes = self.engine.routes.iter().find(|routes| routes.from == kind);
         let routes =
             routes.ok_or_else(|| Diagnostic::new(Code::NoRoute, format!("no converter takes {kind}")))?;
         let route = pick(routes).as_ref().map_err(Diagnostic::clone)?;
-        route.run(artifact, settings, self.report).map_err(|errors| errors.in_source(&source))
+        route.run_watched(artifact, settings, self.report, watch).map_err(|errors| errors.in_source(&source))
     }
 }

@@ -74,6 +74,11 @@ impl AnyArtifact {
         self.kind
     }
 
+    /// The artifact, if it is an `A`.
+    pub(crate) fn downcast_ref<A: Artifact>(&self) -> Option<&A> {
+        self.value.downcast_ref()
+    }
+
     fn get<A: Artifact>(&self) -> &A {
         self.value.downcast_ref().expect("the planner matches kinds")
     }

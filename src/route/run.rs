@@ -125,12 +125,31 @@ impl<S> Route<S> {
         settings: &S,
         report: &mut Report,
     ) -> Result<Out, Diagnostics> {
+        self.run_watched(input, settings, report, &mut |_| {})
+    }
+
+    /// As [`Route::run`]. Outside layers, `watch` sees each artifact once its verifiers have passed it.
+    pub(crate) fn run_watched<Out: Artifact>(
+        &self,
+        input: AnyArtifact,
+        settings: &S,
+        report: &mut Report,
+        watch: &mut dyn FnMut(&AnyArtifact),
+    ) -> Result<Out, Diagnostics> {
         let (Route { from, to, steps }, wanted) = (self, Kind::of::<Out>());
         if (*from, *to) != (input.kind, wanted) {
             let message = format!("the route leads from {from} to {to}, not from {} to {wanted}", input.kind);
             return Err(Diagnostic::new(Code::NoRoute, message).into());
         }
-        follow(steps, None, input, settings, report).map(AnyArtifact::take)
+        let mut artifact = input;
+        for step in steps {
+            if !matches!(step, Step::Stage { role: Role::Verifier, .. }) {
+                watch(&artifact);
+            }
+            artifact = follow(std::slice::from_ref(step), None, artifact, settings, report)?;
+        }
+        watch(&artifact);
+        Ok(artifact.take())
     }
 }
 

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::linker::unlinkable;
 use super::unit::{Content, ItemId, Link, Unit};
-use super::{Processor, Target, runtime};
+use super::{Processor, Product, Target, runtime};
 use crate::air::Linkage;
 use crate::base::IdVec;
 use crate::codegen::{self, MachineCode};
@@ -23,21 +23,21 @@ pub(super) fn processor_of(module: &Module) -> Option<Processor> {
     Processor::ALL.iter().copied().find(|it| it.name() == name)
 }
 
-pub(super) fn link(module: &Module, target: &Target) -> Result<Unit, Diagnostic> {
+pub(super) fn link(module: &Module, target: &Target, product: Product) -> Result<Unit, Diagnostic> {
     let mut code = assemble(module, target)?;
     let code_bytes = code.values().map(MachineCode::room).sum();
     code.values_mut().try_for_each(|code| code.reach_across(code_bytes))?;
     let (mut unit, mut items, mut references) =
         (Unit::new(target.processor), IdVec::<SymbolId, ItemId>::default(), Vec::new());
     for (id, declared) in module.symbols.entries() {
-        let (name, scope) = (&declared.name, target.scope(declared.linkage));
+        let (name, scope) = (&declared.name, product.scope(&declared.name, declared.linkage));
         items.push(match (code.remove(&id), &declared.contents) {
             (Some(mut code), _) => {
                 references.push((id, take(&mut code.relocations)));
                 unit.add(name, scope, Content::Code(code), Pos::NONE)?
             }
             (None, Contents::Data(bytes)) => unit.add(name, scope, Content::data(bytes), Pos::NONE)?,
-            (None, _) => target.import(&mut unit, name, Pos::NONE)?,
+            (None, _) => import(&mut unit, name, product)?,
         });
     }
 
@@ -48,7 +48,7 @@ pub(super) fn link(module: &Module, target: &Target) -> Result<Unit, Diagnostic>
             .find(|(_, it)| it.name == name && matches!(it.contents, Contents::Code(_)));
         found.map(|(id, _)| items[id])
     };
-    let handler = |name: &str| function(name).map_or_else(|| target.import(&mut unit, name, Pos::NONE), Ok);
+    let handler = |name: &str| function(name).map_or_else(|| import(&mut unit, name, product), Ok);
     let handler = target.trap_handler.as_deref().map(handler).transpose()?;
     for (id, relocations) in references {
         for relocation in relocations {
@@ -66,6 +66,16 @@ pub(super) fn link(module: &Module, target: &Target) -> Result<Unit, Diagnostic>
         runtime::add_entry(&mut unit, function(runtime::START).ok_or_else(missing)?);
     }
     Ok(unit)
+}
+
+fn import(unit: &mut Unit, name: &str, product: Product) -> Result<ItemId, Diagnostic> {
+    if product == Product::Static {
+        let message = format!("an executable of machine instructions is static, and cannot import `{name}`");
+        return Err(
+            Diagnostic::new(Code::AheadOfTime, message).hint("make an object, and link that".to_owned())
+        );
+    }
+    unit.import(name, Pos::NONE)
 }
 
 /// The code of each function.

@@ -1,15 +1,15 @@
 //! The bytes of a finished file.
 
 use super::unit::{Content, Unit};
-use super::{Image, Output, Target, executable, relocatable, stack_maps};
+use super::{Format, Image, Output, Product, Target, executable, relocatable, stack_maps, system_linker};
 use crate::diag::{Code, Diagnostic};
 
 /// So much code and data that a 32-bit distance still reaches across it, padding included.
 const MOST_BYTES: u64 = 1 << 30;
 
-pub(super) fn encode(mut unit: Unit, target: &Target) -> Result<Image, Diagnostic> {
+pub(super) fn encode(mut unit: Unit, target: &Target, product: Product) -> Result<Image, Diagnostic> {
     if target.stack_maps {
-        stack_maps::add(&mut unit, target)?;
+        stack_maps::add(&mut unit, target, product)?;
     }
     let padding = |content: &Content| if let Content::Data { align, .. } = *content { align } else { 0 };
     let sizes = unit.items.iter().map(|it| it.content.bytes().len() as u64 + u64::from(padding(&it.content)));
@@ -17,10 +17,12 @@ pub(super) fn encode(mut unit: Unit, target: &Target) -> Result<Image, Diagnosti
         return Err(Diagnostic::new(Code::Limit, "the code and data exceed 1 GiB"));
     }
     let bytes = match target.output {
+        Output::Executable if product == Product::Linked => relocatable::write(&unit, Format::Elf),
         Output::Executable => executable::write(&unit),
         Output::Object(format, _) => relocatable::write(&unit, format),
     };
     let bytes =
         bytes.map_err(|cause| Diagnostic::new(Code::Internal, format!("cannot encode the file: {cause}")))?;
+    let bytes = if product == Product::Linked { system_linker::link(&bytes, target)? } else { bytes };
     Ok(Image::new(bytes).executable(target.is_executable()))
 }

@@ -6,14 +6,15 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::rows::{Helper, Rows};
 use super::unit::{Content, ItemId, Link, POINTER, Scope, Section, Unit};
-use super::{Build, Output, Target, capabilities, needs_linker, runtime};
-use crate::air::{self, BindingId, Declarations, FunctionId, Linkage, Verified};
+use super::{Build, Product, Target, capabilities, runtime};
+use crate::air::{self, BindingId, Declarations, FunctionId, Linkage, PROCESS_ENTRY, Verified};
 use crate::backend::Options;
 use crate::backend::machine::Compilation;
 use crate::catalog::{Constant, Intrinsic, Type};
-use crate::codegen::{Environment, Features, Isa, MachineCode, Placement, position_at};
-use crate::diag::{Code, Diagnostic, Pos, printable};
+use crate::codegen::{Environment, MachineCode, Placement, position_at};
+use crate::diag::{Code, Diagnostic, Pos};
 use crate::mir::Symbol;
 use crate::runtime::Value;
 use crate::runtime::context::FuncRecord;
@@ -32,6 +33,8 @@ pub(super) struct Linker<'a> {
     pub unit: Unit,
     build: &'a Build,
     target: &'a Target,
+    rows: &'a Rows<'a>,
+    product: Product,
     decls: [Arc<Declarations>; 3],
     /// The code that has no item yet.
     code: FxHashMap<(Part, Symbol), MachineCode>,
@@ -43,12 +46,15 @@ pub(super) struct Linker<'a> {
 }
 
 impl<'a> Linker<'a> {
-    pub fn new(build: &'a Build, target: &'a Target) -> Self {
+    pub fn new(build: &'a Build, rows: &'a Rows<'a>, product: Product) -> Self {
+        let target = rows.target;
         let (decls, code, items, pending) = Default::default();
         Linker {
             unit: Unit::new(target.processor),
             build,
             target,
+            rows,
+            product,
             decls,
             code,
             items,
@@ -60,7 +66,11 @@ impl<'a> Linker<'a> {
     pub fn compile(&mut self, part: Part, module: &Verified) -> Result<(), Diagnostic> {
         let (is_program, asked, target) = (part == Part::Program, &self.build.options, self.target);
         let options = match is_program {
-            true => target.options(asked),
+            true => Options {
+                file_features: Some(self.rows.features),
+                stack_maps: target.stack_maps,
+                ..asked.clone()
+            },
             false => Options { baseline: true, verify_each: asked.verify_each, ..Options::default() },
         };
         let has_trap_handler = is_program && (target.is_executable() || target.trap_handler.is_some());
@@ -133,14 +143,14 @@ impl<'a> Linker<'a> {
             Symbol::Global(global) => {
                 let air::Global { name, initial, linkage, pos } = &decls.globals[global];
                 match linkage {
-                    Linkage::Import => self.import(name, *pos)?,
+                    Linkage::Import => self.unit.import(name, *pos)?,
                     _ => self.define(part, name, *linkage, variable(*initial), *pos)?,
                 }
             }
             Symbol::Data(data) => {
                 let air::Bytes { name, bytes, linkage, pos } = &decls.data[data];
                 match linkage {
-                    Linkage::Import => self.import(name, *pos)?,
+                    Linkage::Import => self.unit.import(name, *pos)?,
                     _ => self.define(part, name, *linkage, Content::data(bytes), *pos)?,
                 }
             }
@@ -180,7 +190,7 @@ impl<'a> Linker<'a> {
         let air::Function { name, linkage, pos, .. } = &decls.functions[function];
         let Some(code) = self.code.remove(&(part, symbol)) else {
             return match (symbol, linkage) {
-                (Symbol::CEntry(_), Linkage::Import) => self.import(name, *pos),
+                (Symbol::CEntry(_), Linkage::Import) => self.unit.import(name, *pos),
                 (Symbol::CEntry(_), _) => self.item(part, Symbol::Function(function), used_at),
                 _ => Err(unlinkable(symbol)),
             };
@@ -204,20 +214,19 @@ impl<'a> Linker<'a> {
         content: Content,
         pos: Pos,
     ) -> Result<ItemId, Diagnostic> {
-        match (part, self.target.scope(linkage)) {
-            (Part::Program, scope) => self.unit.add(name, scope, content, pos),
-            (Part::Driver, Scope::Global) if name == "main" => {
+        match (part, linkage, self.product) {
+            (Part::Program, ..) => self.unit.add(name, self.product.scope(name, linkage), content, pos),
+            (Part::Driver, Linkage::Export, Product::Linked) if name == PROCESS_ENTRY => {
+                self.unit.add(name, Scope::Global, content, Pos::NONE)
+            }
+            (Part::Driver, Linkage::Export, Product::Object) if name == PROCESS_ENTRY => {
                 self.unit.add(name, Scope::Weak, content, Pos::NONE)
             }
-            (Part::Driver, Scope::Global) => {
+            (Part::Driver, Linkage::Export, Product::Object) => {
                 self.unit.add(&format!("{}{name}", self.target.prefix), Scope::Global, content, Pos::NONE)
             }
             _ => Ok(self.unit.add_local(&format!("airloom.{name}"), content)),
         }
-    }
-
-    fn import(&mut self, name: &str, pos: Pos) -> Result<ItemId, Diagnostic> {
-        self.target.import(&mut self.unit, name, pos)
     }
 
     /// The address of `symbol`, followed by `rest`.
@@ -229,26 +238,17 @@ impl<'a> Linker<'a> {
         Ok(cell)
     }
 
-    /// The address and length of the text. In an executable, those of its form for a terminal follow.
+    /// The address and length of the text, and then the text.
     fn string(&mut self, text: &str) -> ItemId {
-        let shown = printable(text);
-        let forms = if self.target.is_executable() { &[text, &shown][..] } else { &[text] };
-        let (mut bytes, mut starts) = (vec![0; forms.len() * 2 * POINTER], Vec::new());
-        for (index, form) in forms.iter().enumerate() {
-            if index == 0 || *form != text {
-                bytes.extend(form.as_bytes());
-            }
-            bytes[(2 * index + 1) * POINTER..][..POINTER].copy_from_slice(&(form.len() as u64).to_le_bytes());
-            starts.push((2 * index * POINTER, bytes.len() - form.len()));
-        }
+        let bytes = [&[0; POINTER], &(text.len() as u64).to_le_bytes(), text.as_bytes()].concat();
         let item = self.unit.add_local("airloom.string", Content::constant(bytes));
-        starts.into_iter().for_each(|(field, start)| self.unit.point(item, field, item, start));
+        self.unit.point(item, 0, item, 2 * POINTER);
         item
     }
 
     fn binding(&mut self, binding: BindingId) -> Result<ItemId, Diagnostic> {
         let build = self.build;
-        let name = format!("{}_binding_{}", self.target.prefix, build.declarations().bindings[binding].name);
+        let name = self.target.binding_symbol(&build.declarations().bindings[binding].name);
         // The code reaches it directly, so a shared library must not offer it to others.
         let scope = if self.target.is_executable() { Scope::Local } else { Scope::Hidden };
         let Some(value) = &build.values[binding] else {
@@ -262,55 +262,22 @@ impl<'a> Linker<'a> {
         Ok(item)
     }
 
-    /// Why the intrinsic's selection rule was not used, if it has one that needs a processor feature.
-    fn feature_hint(&self, intrinsic: Intrinsic) -> Option<String> {
-        let features = needed_features(self.target.processor.isa(), intrinsic)?;
-        Some(match self.target.options(&self.build.options).baseline {
-            true if self.target.processor != super::Processor::HOST => format!(
-                "its selection rule needs the processor feature {features}; `--host-features` uses that on a host which has it"
-            ),
-            true => format!(
-                "its selection rule needs the processor feature {features}; `--host-features` uses those of this processor"
-            ),
-            false => format!("its selection rule needs {features}, which this processor lacks"),
-        })
-    }
-
     fn handler(&mut self, intrinsic: Intrinsic, used_at: Pos) -> Result<ItemId, Diagnostic> {
-        if self.decls[Part::Operations as usize].functions.is_empty() {
-            self.compile(Part::Operations, &runtime::operations()?)?;
-        }
-        let name = intrinsic.name();
-        match (self.export(Part::Operations, name)?, intrinsic.info().c_symbol, self.target.output) {
-            (Some(item), ..) => Ok(item),
-            (_, Some(symbol), _) if !self.target.has_system_abi() => {
-                let message = format!(
-                    "`{name}` needs `{symbol}` of the C library, which has another convention than this object"
-                );
-                Err(Diagnostic::new(Code::AheadOfTime, message).at(used_at))
-            }
-            (_, Some(symbol), Output::Object(..)) => self.import(symbol, used_at),
-            (_, Some(symbol), _) => {
-                let message =
-                    format!("`{name}` needs `{symbol}` of a C library, and a static executable has none");
-                let mut error = needs_linker(message, "`-lm`").at(used_at);
-                if let (Some(hint), Some(features)) = (&mut error.hint, self.feature_hint(intrinsic)) {
-                    *hint += &format!("; {features}");
+        match self.rows.helper(intrinsic, used_at)? {
+            Helper::C(symbol) => self.unit.import(symbol, used_at),
+            Helper::Runtime => {
+                if self.decls[Part::Operations as usize].functions.is_empty() {
+                    self.compile(Part::Operations, runtime::operations()?)?;
                 }
-                Err(error)
-            }
-            (_, None, _) => {
-                let message = format!("`{name}` cannot be compiled ahead of time");
-                let no_rule = || "its row has neither a selection rule nor a `c_symbol`".to_owned();
-                let hint = self.feature_hint(intrinsic).unwrap_or_else(no_rule);
-                Err(Diagnostic::new(Code::AheadOfTime, message).at(used_at).hint(hint))
+                let item = self.export(Part::Operations, intrinsic.name())?;
+                item.ok_or_else(|| unlinkable(Symbol::Handler(intrinsic)))
             }
         }
     }
 
     fn trap_handler(&mut self, name: &str) -> Result<ItemId, Diagnostic> {
         let Some(function) = self.function(Part::Program, name, Linkage::Export) else {
-            return self.import(name, Pos::NONE);
+            return self.unit.import(name, Pos::NONE);
         };
         let (decls, wanted) = (&self.decls[Part::Program as usize], air::Signature::new([Type::I32; 2], []));
         if *decls.signature_of(function) != wanted {
@@ -328,14 +295,6 @@ fn variable(value: Constant) -> Content {
         align: ty.bytes(),
         section: Section::Data,
     }
-}
-
-/// The optional features that a rule for the intrinsic needs, if one does.
-fn needed_features(isa: &dyn Isa, intrinsic: Intrinsic) -> Option<String> {
-    let mut rules = isa.rules().all.iter().filter(|rule| rule.root == intrinsic);
-    let needs = rules.rfind(|rule| !Features::default().include(rule.needs))?.needs;
-    let named = (0..).zip(isa.target().features).filter(|(index, _)| needs.include(Features(1 << index)));
-    Some(Vec::from_iter(named.map(|(_, name)| format!("`{name}`"))).join(" and "))
 }
 
 pub(super) fn unlinkable(symbol: Symbol) -> Diagnostic {

@@ -1,4 +1,5 @@
-//! Output ahead of time: ELF and COFF objects, and static executables. It works on any host.
+//! Output ahead of time: ELF and COFF objects, and executables. It works on any host, and only an executable that uses
+//! C needs another tool.
 //!
 //! ```
 //! use airloom::backend::object::{Abi, Format, Output};
@@ -12,26 +13,32 @@
 
 mod annex;
 mod executable;
+mod features;
 mod from_mir;
 mod image;
 mod initialize;
 mod lines;
 mod linker;
+mod needs;
 mod program;
+mod reach;
 mod relocatable;
+mod rows;
 mod runtime;
 mod stack_maps;
+mod system_linker;
 mod unit;
 mod unwind;
 
-use unit::{Content, ItemId, Scope, Unit};
+use std::path::PathBuf;
 
-use super::returns_twice::check_returns_once;
+use unit::Scope;
+
 use super::{Backend, Native, Options, Processor};
 pub use super::{Build, Image};
-use crate::air::Linkage;
+use crate::air::{Linkage, PROCESS_ENTRY};
 use crate::catalog::Capabilities;
-use crate::diag::{Code, Diagnostic, Diagnostics, Pos};
+use crate::diag::{Code, Diagnostic, Diagnostics};
 use crate::dialect::NATIVE;
 use crate::mir;
 
@@ -49,7 +56,8 @@ const DEFAULT_PREFIX: &str = "airloom";
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Output {
-    /// A static executable for Linux, which needs no linker and no C library.
+    /// An executable for Linux. If the program uses C, the C compiler `$CC` or `cc` links it. Any other is static, and
+    /// needs no linker.
     Executable,
     /// An object file for a linker, with the convention by which it and C call each other.
     Object(Format, Abi),
@@ -91,6 +99,12 @@ pub struct Target {
     pub prefix: String,
     /// Whether the code may use this processor's optional features. Without them, it runs on every one of its kind.
     pub host_features: bool,
+    /// In place of the host's, the features or levels that it may use, such as `bmi2` or `x86-64-v3`.
+    pub features: Vec<String>,
+    /// The libraries of an executable that uses C, named as for `cc -l`. It always gets the maths library.
+    pub libraries: Vec<String>,
+    /// Where the linker looks for those first.
+    pub library_folders: Vec<PathBuf>,
 }
 
 impl From<Output> for Target {
@@ -102,6 +116,9 @@ impl From<Output> for Target {
             stack_maps: false,
             prefix: DEFAULT_PREFIX.to_owned(),
             host_features: false,
+            features: Vec::new(),
+            libraries: Vec::new(),
+            library_folders: Vec::new(),
         }
     }
 }
@@ -124,6 +141,10 @@ impl Target {
         self.prefix == DEFAULT_PREFIX || !matches!(self.output, Output::Object(Format::Coff, _))
     }
 
+    fn binding_symbol(&self, binding: &str) -> String {
+        format!("{}_binding_{binding}", self.prefix)
+    }
+
     fn abi(&self) -> Result<mir::AbiId, Diagnostic> {
         let target = self.processor.isa().target();
         match self.output {
@@ -138,7 +159,7 @@ impl Target {
         Diagnostic::new(Code::Unsupported, format!("the target {} does not have {what}", self.processor))
     }
 
-    /// Refuses what the processor cannot have.
+    /// Refuses what the processor or the kind of file cannot have.
     fn check(&self) -> Result<(), Diagnostic> {
         if matches!(self.output, Output::Object(Format::Coff, _))
             && self.processor.isa().windows_unwind_info().is_none()
@@ -146,35 +167,37 @@ impl Target {
             return Err(self.lacks("COFF objects"));
         } else if self.host_features && self.processor != Processor::HOST {
             return Err(self.lacks("the features of this host's processor"));
+        } else if !self.is_executable() && !(self.libraries.is_empty() && self.library_folders.is_empty()) {
+            return Err(Diagnostic::new(
+                Code::Argument,
+                "an object takes no libraries; give them to its linker",
+            ));
         }
+        self.libraries.iter().try_for_each(|name| system_linker::check_library(name))?;
         self.abi().map(drop)
-    }
-
-    fn options(&self, base: &Options) -> Options {
-        Options {
-            baseline: base.baseline || !self.host_features,
-            stack_maps: self.stack_maps,
-            ..base.clone()
-        }
-    }
-
-    /// Nothing is linked to an executable, so its exports are local.
-    fn scope(&self, linkage: Linkage) -> Scope {
-        if linkage == Linkage::Private || self.is_executable() { Scope::Local } else { Scope::Global }
-    }
-
-    fn import(&self, unit: &mut Unit, name: &str, pos: Pos) -> Result<ItemId, Diagnostic> {
-        if self.is_executable() {
-            return Err(needs_linker(format!("a static executable cannot import `{name}`"), "C").at(pos));
-        }
-        check_returns_once(name, pos)?;
-        unit.add(name, Scope::Global, Content::Undefined, pos)
     }
 }
 
-fn needs_linker(message: String, with: &str) -> Diagnostic {
-    Diagnostic::new(Code::AheadOfTime, message)
-        .hint(format!("build an object with `--object`, and link it with {with}"))
+/// An [`Output`], once it is known whether an executable uses C.
+#[derive(Clone, Copy, PartialEq)]
+enum Product {
+    Static,
+    /// An executable that the system's linker makes of an object.
+    Linked,
+    Object,
+}
+
+impl Product {
+    /// Who sees a symbol of the program.
+    fn scope(self, name: &str, linkage: Linkage) -> Scope {
+        match self {
+            _ if linkage == Linkage::Private => Scope::Local,
+            Product::Static => Scope::Local,
+            // C and the runtime start the process by these names.
+            Product::Linked if [PROCESS_ENTRY, runtime::START].contains(&name) => Scope::Local,
+            Product::Linked | Product::Object => Scope::Global,
+        }
+    }
 }
 
 // SAFETY: it makes no executable in this process.
@@ -193,7 +216,8 @@ unsafe impl Backend for Target {
 
     fn write(&self, build: Build) -> Result<Image, Diagnostic> {
         self.check()?;
-        image::encode(program::link(build, self)?, self)
+        let (unit, product) = program::link(build, self)?;
+        image::encode(unit, self, product)
     }
 }
 
@@ -204,11 +228,14 @@ impl Build {
     }
 }
 
-/// Makes a file of a module of machine instructions, for the processor that they belong to. An executable calls `_start`
-/// with the address of the argument count that Linux gave it, and exits with the `int` that this returns.
+/// Makes a file of a module of machine instructions, for the processor that they belong to. An executable is static. It calls
+/// `_start` with the address of the argument count that Linux gave it, and exits with the `int` that this returns.
 pub fn link_mir(module: &mir::Module, target: impl Into<Target>) -> Result<Image, Diagnostics> {
     let mut target = target.into();
     target.processor = from_mir::processor_of(module).unwrap_or(target.processor);
     target.check()?;
-    Ok(image::encode(from_mir::link(module, &target)?, &target)?)
+    // Its instructions are chosen already, but a name that means nothing is still a mistake.
+    features::chosen(&target, &Options::default())?;
+    let product = if target.is_executable() { Product::Static } else { Product::Object };
+    Ok(image::encode(from_mir::link(module, &target, product)?, &target, product)?)
 }

@@ -1,95 +1,97 @@
-//! What a program becomes: which of its parts a file starts from, and what is refused before compiling.
+//! What a program becomes: which kind of file, and the parts that it is made of.
 
 use super::linker::{Linker, Part};
-use super::unit::Unit;
-use super::{Build, Format, NAME, Output, Target, capabilities, initialize, runtime};
-use crate::air::{Linkage, PROCESS_ENTRY, Verified};
-use crate::backend::check_support;
-use crate::catalog::Regions;
+use super::rows::Rows;
+use super::unit::{Content, ItemId, POINTER, Unit};
+use super::{Build, Format, Output, Product, Target, features, initialize, needs, runtime};
+use crate::air::{self, Linkage, PROCESS_ENTRY};
 use crate::diag::{Code, Diagnostic, Pos};
 use crate::mir::Symbol;
 
-pub(super) fn link(mut build: Build, target: &Target) -> Result<Unit, Diagnostic> {
-    check_support(&build.module, NAME, &capabilities())?;
-    check_state(&build.module)?;
-    let mut entry = None;
-    if target.is_executable() {
-        check_bindings(&build)?;
-        entry = build.declarations().entry()?;
-    } else {
-        build.module = initialize::on_first_call(build.module)?;
+pub(super) fn link(build: Build, target: &Target) -> Result<(Unit, Product), Diagnostic> {
+    let rows = Rows::new(target, features::chosen(target, &build.options)?);
+    if !target.is_executable() {
+        return Ok((unit(build, &rows, Product::Object)?, Product::Object));
     }
+    check_bindings(&build)?;
+    if needs::survey(build.given(), &rows, Product::Static)?.is_empty() {
+        let unit = unit(build.clone(), &rows, Product::Static)?;
+        // A stage may have brought in C.
+        if !unit.has_imports() {
+            return Ok((unit, Product::Static));
+        }
+    }
+    Ok((unit(build, &rows, Product::Linked)?, Product::Linked))
+}
+
+fn unit(mut build: Build, rows: &Rows, product: Product) -> Result<Unit, Diagnostic> {
+    let (target, given) = (rows.target, build.given.clone());
+    let needs = if product == Product::Static { Vec::new() } else { needs::survey(&given, rows, product)? };
+    build.module = needs::make_compilable(build.module, rows, product)?;
+    let mut entry = None;
+    if product == Product::Object {
+        build.module = initialize::on_first_call(build.module)?;
+    } else {
+        entry = build.declarations().entry()?;
+    }
+    let roots = needs::roots(build.declarations(), target, product)?;
     let decls = build.module.module.decls_mut();
     if let Some(main) = decls.main {
         let main = &mut decls.functions[main];
         (main.name, main.linkage) = (format!("{}_program", target.prefix), Linkage::Export);
     }
 
-    let (decls, mut linker) = (build.declarations(), Linker::new(&build, target));
+    let (decls, mut linker) = (build.declarations(), Linker::new(&build, rows, product));
     linker.compile(Part::Program, &build.module)?;
     let program = entry
         .or(decls.main)
         .map(|main| linker.item(Part::Program, Symbol::CEntry(main), Pos::NONE))
         .transpose()?;
-    if !target.is_executable() {
-        // Private functions stay too, for debuggers.
-        let functions = decls.functions.ids().filter(|&it| !decls.is_import(it)).map(Symbol::CEntry);
-        let globals = decls.globals.entries().filter(|(_, it)| it.linkage == Linkage::Export);
-        let data = decls.data.entries().filter(|(_, it)| it.linkage == Linkage::Export);
-        let bindings = build.values.entries().filter(|(_, value)| value.is_some());
-        let roots = (functions.chain(globals.map(|it| Symbol::Global(it.0))))
-            .chain(data.map(|it| Symbol::Data(it.0)))
-            .chain(bindings.map(|it| Symbol::Binding(it.0)));
-        for symbol in roots {
-            linker.item(Part::Program, symbol, Pos::NONE)?;
-        }
+    let roots = roots.into_iter().filter_map(|root| match root {
+        air::Symbol::Function(function) => Some(Symbol::CEntry(function)),
+        air::Symbol::Global(global) => Some(Symbol::Global(global)),
+        air::Symbol::Data(data) => Some(Symbol::Data(data)),
+        air::Symbol::Slot(_) => None,
+    });
+    let bindings = build.values.entries().filter(|(_, value)| product == Product::Object && value.is_some());
+    // The handler is checked even if optimization has left no trap.
+    let trap_handler = target.trap_handler.as_ref().map(|_| Symbol::TrapHandler);
+    for symbol in roots.chain(bindings.map(|it| Symbol::Binding(it.0))).chain(trap_handler) {
+        linker.item(Part::Program, symbol, Pos::NONE)?;
+    }
+    let imports = needs.iter().map(|need| linker.unit.import(need.name, need.pos));
+    let imports = imports.collect::<Result<Vec<_>, _>>()?;
+    if product == Product::Linked {
+        require(&mut linker.unit, &imports);
     }
 
     let starts = [PROCESS_ENTRY, runtime::START];
     let has_main =
         decls.functions().any(|(_, name, linkage)| starts.contains(&name) && linkage != Linkage::Private);
     if target.is_executable() || program.is_some() && !has_main && target.has_system_abi() {
-        linker.compile(Part::Driver, &runtime::driver(&build, entry, target)?)?;
+        linker.compile(Part::Driver, &runtime::driver(&build, entry, target, product)?)?;
         program.into_iter().for_each(|item| linker.supply("program", item));
         if !matches!(target.output, Output::Object(Format::Coff, _)) {
             let syscall = runtime::add_syscall(&mut linker.unit);
             linker.supply("syscall", syscall);
         }
         if target.has_weak_main() {
-            linker.export(Part::Driver, "main")?;
+            linker.export(Part::Driver, PROCESS_ENTRY)?;
         }
         linker.export(Part::Driver, "_main")?;
     }
-    if target.is_executable() {
+    if product == Product::Static {
         let start = linker.export(Part::Driver, runtime::START)?;
         start.into_iter().for_each(|start| runtime::add_entry(&mut linker.unit, start));
     }
     linker.finish()
 }
 
-/// Refuses the state that only an execution context holds.
-fn check_state(Verified { module, .. }: &Verified) -> Result<(), Diagnostic> {
-    let refuse = |what: &str, lacking: &str, pos| {
-        let message = format!("{what} cannot be compiled ahead of time, where there is no {lacking}");
-        Err(Diagnostic::new(Code::AheadOfTime, message).at(pos).hint("`run` can run it".to_owned()))
-    };
-    let regions =
-        [(Regions::MEMORY, "sandboxed memory"), (Regions::TABLES, "table"), (Regions::BUDGET, "budget")];
-    for inst in module.bodies.iter().flat_map(|body| &body.code) {
-        let Some(effects) = inst.intrinsic().map(|intrinsic| intrinsic.info().effects) else { continue };
-        let touched = effects.reads.with(effects.writes);
-        // A row that may touch anything is judged by whether it has code.
-        if let Some((_, lacking)) =
-            regions.iter().find(|it| touched.overlaps(it.0) && touched != Regions::ALL)
-        {
-            return refuse(&format!("`{}`", inst.name()), lacking, inst.pos);
-        }
-    }
-    let memory = module.decls.memory.iter().map(|it| (it, regions[0].1));
-    let mut storage = memory.chain(module.decls.tables.iter().map(|it| (it, regions[1].1)));
-    match storage.find(|(it, _)| it.linkage != Linkage::Private) {
-        Some((shared, lacking)) => refuse(&format!("`{}`", shared.name), lacking, shared.pos),
-        None => Ok(()),
+/// Refers to each import, so that the system's linker must find it even if optimization has removed its uses.
+fn require(unit: &mut Unit, imports: &[ItemId]) {
+    let table = unit.add_local("airloom.imports", Content::constant(vec![0; imports.len() * POINTER]));
+    for (index, &import) in imports.iter().enumerate() {
+        unit.point(table, index * POINTER, import, 0);
     }
 }
 

@@ -1,14 +1,14 @@
 //! The table by which a collector finds the references in a unit's frames. `docs/objects.md` gives its layout.
 
-use super::Target;
 use super::unit::{Content, POINTER, Unit};
+use super::{Product, Target};
 use crate::air::Linkage;
 use crate::diag::{Diagnostic, Pos};
 
 const ROW_BYTES: usize = 4 * POINTER;
 
 /// Code lies in the order of its items, so the rows come out sorted by address.
-pub(super) fn add(unit: &mut Unit, target: &Target) -> Result<(), Diagnostic> {
+pub(super) fn add(unit: &mut Unit, target: &Target, product: Product) -> Result<(), Diagnostic> {
     let mut calls = Vec::new();
     for (id, item) in unit.items.entries() {
         if let Content::Code(code) = &item.content {
@@ -26,7 +26,7 @@ pub(super) fn add(unit: &mut Unit, target: &Target) -> Result<(), Diagnostic> {
     }
     let (name, content) =
         (format!("{}_stack_maps", target.prefix), Content::constant([rows, lists].concat()));
-    let table = unit.add(&name, target.scope(Linkage::Export), content, Pos::NONE)?;
+    let table = unit.add(&name, product.scope(&name, Linkage::Export), content, Pos::NONE)?;
     for (row, function, offset, list) in pointers {
         unit.point(table, row, function, offset);
         unit.point(table, row + POINTER, table, list);

@@ -5,6 +5,7 @@ use std::collections::hash_map::Entry;
 use rustc_hash::FxHashMap;
 
 use crate::backend::Processor;
+use crate::backend::returns_twice::check_returns_once;
 use crate::base::{IdVec, ids};
 use crate::codegen::{Fixup, MachineCode, Relocation};
 use crate::diag::{Code, Diagnostic, Pos, Source, describe_char, printable};
@@ -140,15 +141,25 @@ impl Unit {
                 let message = match (&self.items[*entry.get()].content, content) {
                     (Content::Undefined, Content::Undefined) => return Ok(*entry.get()),
                     (Content::Undefined, _) | (_, Content::Undefined) => {
-                        format!("the object both defines the symbol `{name}` and needs it from C")
+                        format!("the program both defines the symbol `{name}` and needs it from C")
                     }
-                    _ => format!("the object would define the symbol `{name}` twice"),
+                    _ => format!("the program would define the symbol `{name}` twice"),
                 };
                 Err(Diagnostic::new(Code::DuplicateName, message)
                     .at(pos)
                     .hint("rename the export".to_owned()))
             }
         }
+    }
+
+    /// The item for a symbol of C.
+    pub fn import(&mut self, name: &str, pos: Pos) -> Result<ItemId, Diagnostic> {
+        check_returns_once(name, pos)?;
+        self.add(name, Scope::Global, Content::Undefined, pos)
+    }
+
+    pub fn has_imports(&self) -> bool {
+        self.items.iter().any(|item| matches!(item.content, Content::Undefined))
     }
 
     pub fn add_local(&mut self, name: &str, content: Content) -> ItemId {
@@ -201,7 +212,7 @@ impl Unit {
 }
 
 /// Linkers show names as they are, and read what follows an `@` as a version.
-fn check_name(name: &str) -> Result<(), Diagnostic> {
+pub(super) fn check_name(name: &str) -> Result<(), Diagnostic> {
     let is_refused = |&c: &char| c == '@' || printable(c.encode_utf8(&mut [0; 4])).len() != c.len_utf8();
     let message = if name.is_empty() {
         "the name of a symbol cannot be empty".to_owned()

@@ -127,7 +127,7 @@ pub enum Command {
         #[command(flatten)]
         compile: Compile,
     },
-    /// Compile a program to a static executable, an object file or a .NET assembly
+    /// Compile a program to an executable, an object file or a .NET assembly
     Build {
         #[command(flatten)]
         file: File,

@@ -20,7 +20,7 @@ pub struct Product {
     output: PathBuf,
     #[command(flatten)]
     machine: Machine,
-    /// Write an object file for a linker, and not a static Linux executable
+    /// Write an object file for a linker, and not a Linux executable
     #[arg(long)]
     object: bool,
     /// The convention of an object's imports and exports [default: win64 for coff, otherwise sysv]
@@ -41,6 +41,15 @@ pub struct Product {
     /// Use this processor's optional features; by default the code runs on every one of its kind
     #[arg(long, conflicts_with = "baseline")]
     host_features: bool,
+    /// Use these optional features or levels, such as popcnt,bmi2 or x86-64-v3, and all that they imply
+    #[arg(long, value_name = "LIST", value_delimiter = ',', conflicts_with_all = ["baseline", "host_features"])]
+    features: Vec<String>,
+    /// Link an executable that uses C with this library, by $CC or cc; it always gets the maths library
+    #[arg(short = 'l', value_name = "NAME", conflicts_with = "object")]
+    libraries: Vec<String>,
+    /// Look for those libraries in this folder first
+    #[arg(short = 'L', value_name = "DIR", conflicts_with = "object")]
+    library_folders: Vec<PathBuf>,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -63,6 +72,9 @@ impl Product {
         let mut target = Target::from(self.kind(processor)?);
         (target.stack_maps, target.host_features) = (self.stack_maps, self.host_features);
         target.processor = processor;
+        target.features = self.features.clone();
+        target.libraries = self.libraries.clone();
+        target.library_folders = self.library_folders.clone();
         target.trap_handler = self.trap_handler.clone();
         target.prefix = self.prefix.clone().unwrap_or(target.prefix);
         Ok(target)
@@ -95,7 +107,9 @@ pub fn run(file: &File, product: &Product, compile: &Compile) -> Result<(), Fail
     if compile.perf_map {
         return Err(usage("--perf-map is for the JIT; a build has its own symbols"));
     } else if !compile.library.is_empty() {
-        return Err(usage("a build loads no --library; give it to the linker of an --object"));
+        return Err(usage(
+            "a build loads no --library; name it with -l, or give it to the linker of an --object",
+        ));
     } else if path == "-" {
         return Err(usage("-o needs a file; for stdout, write /dev/stdout"));
     } else if compile.dialect.iter().chain([&file.path]).any(|input| os::is_same_file(input, path)) {
@@ -136,6 +150,9 @@ fn assembly(file: &File, product: &Product, compile: &Compile) -> Result<(), Fai
         ("--format", product.format.is_some()),
         ("--trap-handler", product.trap_handler.is_some()),
         ("--host-features", product.host_features),
+        ("--features", !product.features.is_empty()),
+        ("-l", !product.libraries.is_empty()),
+        ("-L", !product.library_folders.is_empty()),
     ];
     if let Some((option, _)) = native_options.iter().find(|option| option.1) {
         return Err(usage(&format!("{option} is for native code, not for --target cil")));

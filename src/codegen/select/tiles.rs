@@ -28,6 +28,9 @@ pub(crate) struct Rule {
     pub name: &'static str,
     #[cfg_attr(not(feature = "object"), expect(dead_code))]
     pub root: Intrinsic,
+    /// Whether it matches whatever the operands are, so that no optimization decides that.
+    #[cfg_attr(not(feature = "object"), expect(dead_code))]
+    pub takes_any_operands: bool,
     pub needs: Features,
 }
 

@@ -3,9 +3,12 @@
 #![cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
 
 mod executables;
+mod features;
+mod levels;
 mod linked;
 mod rounding;
 mod stand_ins;
+mod with_c;
 
 use std::fs;
 use std::os::unix::fs::symlink;
@@ -50,7 +53,7 @@ impl Folder {
     fn run(&self, line: &str) -> Outcome {
         let mut command = shell(&format!("exec {}", line.replace("airloom ", "\"$0\" ")));
         command.arg(env!("CARGO_BIN_EXE_airloom"));
-        let output = command.current_dir(&self.0).env("LC_ALL", "C").output().unwrap();
+        let output = command.current_dir(&self.0).env("LC_ALL", "C").env_remove("CC").output().unwrap();
         let text = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).into_owned();
         let status = output.status.code().unwrap_or_else(|| -output.status.signal().unwrap());
         Outcome { status, stdout: text(output.stdout), stderr: text(output.stderr) }
@@ -82,7 +85,8 @@ impl Folder {
     #[track_caller]
     fn matches_run(&self, arguments: &str) -> Option<Outcome> {
         let built = self.run(&format!("airloom build -o program --verify-each {arguments}"));
-        if built.stderr.contains("E0901") {
+        // Only the golden tests' own host has the imports called `host_…`.
+        if built.stderr.contains("E0901") || built.stderr.contains("undefined reference to `host_") {
             return None;
         }
         assert_eq!(built.status, 0, "{arguments}: {}", built.stderr);
@@ -105,17 +109,17 @@ impl Folder {
 #[test]
 fn what_cannot_work_is_refused_by_name_and_the_output_stays() {
     let folder = Folder::new();
-    folder.with("out", "precious").with("a.wist", "1 +\n  sin(x)");
-    folder.refuses("airloom build a.wist --set x=1 -o out", 1, &["`f64.sin`", "a.wist:2:3", "--object"]);
+    folder.with("out", "precious").with("a.wist", "1 +\n  year(x)");
+    folder.refuses("airloom build a.wist --set x:date=2020-01-02 -o out", 1, &["`date.year`", "a.wist:2:3"]);
     let long = format!("export fn {}() {{|}}", "x".repeat(5000));
     for (code, options, causes) in [
-        ("nop|import fn puts(ptr) -> i32|push ptr null|call puts", "", ["cannot import `puts`", "a.air:2:"]),
+        ("nop|import fn vfork() -> i32|call vfork", "", ["`vfork` returns twice", "a.air:2:"]),
         ("memory m: 1|nop|memory.size", "--object", ["`memory.size`", "a.air:3:1"]),
         ("table t: func 1|table.size t", "", ["`table.size`", "a.air:2:1"]),
         ("export memory heap: 1", "--object", ["`heap`", "a.air:1:"]),
         ("fuel.spend", "", ["`fuel.spend`", "a.air:1:1"]),
         ("extern x: i32|extern.get x", "", ["`x: i32` has no value", "--set"]),
-        ("trap Unreachable", "--trap-handler h", ["cannot import `h`", "--object"]),
+        ("trap Unreachable", "--trap-handler h", ["E0903", "undefined"]),
         ("export fn h() {|}|trap Unreachable", "--trap-handler h", ["(i32, i32)", "a.air:1:"]),
         ("push ptr 8|i32.load", "--dialect full-default", ["`i32.load`", "a.air:2:1"]),
         ("export fn \"a\\0b\"() {|}", "--object", ["U+0000", "a.air:1:"]),
@@ -146,6 +150,13 @@ fn what_cannot_work_is_refused_by_name_and_the_output_stays() {
         "--format coff",
         "--abi win64",
         "--stack-maps",
+        "--object -l m",
+        "--object -L .",
+        "--target cil -l m",
+        "--target cil -L .",
+        "--target cil --features popcnt",
+        "--features popcnt --baseline",
+        "--features popcnt --host-features",
     ] {
         folder.refuses(&format!("airloom build a.air -o out {options}"), 2, &["error"]);
     }
@@ -348,10 +359,10 @@ fn a_row_says_whether_objects_support_it() {
 fn a_refusal_names_the_processor_feature_that_a_rule_needs() {
     let input = Input::air("extern x: f64\nextern.get x\ndup\ndup\nf64.fma".into());
     let build = Engine::default().build(input).unwrap().set("x", 2.0).unwrap();
-    let mut target = Target::from(Output::Executable);
+    let mut target = Target::from(Output::Object(Format::Elf, Abi::Win64));
     target.processor = Processor::X86_64;
     let errors = build.link(target).unwrap_err().to_string();
-    assert!(errors.contains("processor feature `fma`") && errors.contains("`--host-features`"), "{errors}");
+    assert!(errors.contains("processor feature `fma`") && errors.contains("`--features fma`"), "{errors}");
 }
 
 #[test]

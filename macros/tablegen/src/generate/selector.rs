@@ -24,7 +24,8 @@ pub fn selector(target: &Target, intrinsics: &[Intrinsic]) -> TokenStream {
     let listed = rules.iter().map(|rule| {
         let (name, needs) = (format!("{}: {}", rule.location, rule.written), set(rule.needs.iter().copied()));
         let root = constant(&intrinsics[rule.matcher.root()].name);
-        quote!(Rule { name: #name, root: Intrinsic::#root, needs: Features(#needs) })
+        let general = rule.matcher.takes_any_operands();
+        quote!(Rule { name: #name, root: Intrinsic::#root, takes_any_operands: #general, needs: Features(#needs) })
     });
     let functions = [
         dispatch(model, "value", quote!(()), |rule| rule.outcome == Outcome::Value),

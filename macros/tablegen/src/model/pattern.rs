@@ -101,6 +101,15 @@ impl Matcher {
         id
     }
 
+    /// Whether it matches its root whatever the operands are. It may still ask for certain immediates.
+    pub fn takes_any_operands(&self) -> bool {
+        let is_free = |operand: &Pattern| {
+            matches!(operand, Pattern::Variable(index) if !self.variables[*index].is_constant)
+                && self.pattern.count(operand) == 1
+        };
+        matches!(&self.pattern, Pattern::Apply(root) if root.operands.iter().all(is_free))
+    }
+
     /// The pattern, and its forms with commutative operands exchanged. A constant is sought on the right
     /// only, where simplification puts it.
     pub fn variants(&self, intrinsics: &[Intrinsic]) -> Vec<Pattern> {

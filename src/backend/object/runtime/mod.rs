@@ -1,12 +1,14 @@
 //! The code that a build adds to a program. Nearly all of it is AIR, in the files of this folder.
 
+use std::sync::LazyLock;
+
 use super::unit::{Content, ItemId, Link, Unit};
-use super::{Build, Format, Output, Target};
-use crate::air::{self, Declarations, FunctionId, Inst, Module, Signature, Verified};
+use super::{Build, Format, Output, Product, Target};
+use crate::air::{self, Declarations, FunctionId, Inst, Linkage, Module, Signature, Verified};
 use crate::catalog::{Opcode, TrapKind, Type};
 use crate::diag::{Code, Diagnostic, Diagnostics, Source, printable};
 
-/// The function that an executable starts with.
+/// The function that a static executable starts with.
 pub(super) const START: &str = "_start";
 
 const OPERATIONS: &str = concat!(
@@ -18,6 +20,12 @@ const OPERATIONS: &str = concat!(
     include_str!("wide_division.air")
 );
 const PRINTING: &str = concat!(include_str!("print.air"), include_str!("floats.air"));
+const EXECUTABLE: &str = concat!(
+    include_str!("write.air"),
+    include_str!("output.air"),
+    include_str!("traps.air"),
+    include_str!("process.air")
+);
 
 /// Reads a part of the runtime, and puts `data` into the declarations of those names.
 fn module(
@@ -35,19 +43,29 @@ fn module(
 }
 
 /// Exports a function for each intrinsic that it can stand in for, under that intrinsic's name.
-pub(super) fn operations() -> Result<Verified, Diagnostic> {
+pub(super) fn operations() -> Result<&'static Verified, Diagnostic> {
+    static MODULE: LazyLock<Result<Verified, Diagnostic>> = LazyLock::new(read_operations);
+    MODULE.as_ref().map_err(Diagnostic::clone)
+}
+
+pub(super) fn stands_in_for(intrinsic: &str) -> Result<bool, Diagnostic> {
+    Ok(operations()?.module.decls.functions().any(|it| (it.1, it.2) == (intrinsic, Linkage::Export)))
+}
+
+fn read_operations() -> Result<Verified, Diagnostic> {
     let powers = (0..=309u16).map(|exponent| 10f64.powf(exponent.into())).flat_map(f64::to_le_bytes);
     let rounded = ["ceil", "floor", "trunc", "nearest"]
         .map(|way| include_str!("rounded_lanes.air").replace("$rounding", way));
     module(&(OPERATIONS.to_owned() + &rounded.concat()), &[("powers", powers.collect())], |_| {})
 }
 
-/// Calls the import `program`: from the export `_start` in an executable, or else from `main`. That import is the
+/// Calls the import `program`: from the export `_start` in a static executable, or else from `main`. That import is the
 /// program's `entry` if it has one, and otherwise its top-level code.
 pub(super) fn driver(
     build: &Build,
     entry: Option<FunctionId>,
     target: &Target,
+    product: Product,
 ) -> Result<Verified, Diagnostic> {
     let decls = build.declarations();
     let run = match entry {
@@ -77,12 +95,16 @@ pub(super) fn driver(
     let globals =
         format!("global stack_bytes: i64 = {stack_bytes}\nglobal stack_exhausted: i32 = {exhausted}\n");
     let name = build.source.as_ref().map_or("", Source::name);
+    let prints_string = decls.main.is_some_and(|main| decls.signature_of(main).results.contains(&Type::Str));
     let data = [
         ("trap_messages", trap_messages()),
+        ("escapes", if prints_string { escapes() } else { Vec::new() }),
         ("trap_sites", trap_sites(build)),
         ("source_name", format!("{}\0", printable(name)).into()),
     ];
-    let text = text + &globals + include_str!("write.air") + include_str!("linux.air");
+    let host =
+        if product == Product::Static { include_str!("static.air") } else { include_str!("linked.air") };
+    let text = text + &globals + EXECUTABLE + host;
     module(&with_linux_facts(text, target), &data, |_| {})
 }
 
@@ -143,6 +165,24 @@ fn call_entry(signature: &Signature) -> String {
           {status}
         }}\n"
     )
+}
+
+/// The table of `output.air`. Only characters of the basic plane steer a terminal.
+fn escapes() -> Vec<u8> {
+    const ROW_BYTES: usize = 16;
+    let (mut table, mut buffer) = (Vec::new(), [0; 4]);
+    for c in '\0'..='\u{ffff}' {
+        let text = &*c.encode_utf8(&mut buffer);
+        let shown = printable(text);
+        if shown != text {
+            let end = table.len() + ROW_BYTES;
+            table.extend(text.bytes().fold(0, |utf8, byte| utf8 << 8 | u32::from(byte)).to_le_bytes());
+            table.extend(shown.bytes());
+            table.resize(end, 0);
+        }
+    }
+    table.extend(u32::MAX.to_le_bytes());
+    table
 }
 
 fn trap_messages() -> Vec<u8> {

@@ -1,0 +1,109 @@
+//! What computes each intrinsic in a file, or why nothing can.
+
+use super::{NAME, Target, features, runtime};
+use crate::air::Inst;
+use crate::catalog::{Capabilities, Intrinsic, OperandKind, Regions, Role};
+use crate::codegen::Features;
+use crate::diag::{Code, Diagnostic, Pos};
+
+pub(super) const MEMORY: &str = "sandboxed memory";
+pub(super) const TABLE: &str = "table";
+
+/// The function that computes an intrinsic which selection has no instructions for.
+pub(super) enum Helper {
+    /// The export of [`runtime::operations`] that has its name.
+    Runtime,
+    C(&'static str),
+}
+
+/// The intrinsics, as one target sees them.
+pub(super) struct Rows<'a> {
+    pub target: &'a Target,
+    pub features: Features,
+    offered: Capabilities,
+    /// Those that have a rule for any operands, under these features.
+    ruled: Capabilities,
+}
+
+impl<'a> Rows<'a> {
+    pub fn new(target: &'a Target, features: Features) -> Rows<'a> {
+        let mut ruled = Capabilities::default();
+        for rule in target.processor.isa().rules().all {
+            if rule.takes_any_operands && features.include(rule.needs) {
+                ruled.set(rule.root, true);
+            }
+        }
+        Rows { target, features, offered: super::capabilities(), ruled }
+    }
+
+    /// Refuses an instruction that must not even get to selection.
+    pub fn check_offered(&self, inst: &Inst) -> Result<(), Diagnostic> {
+        let Some(intrinsic) = inst.intrinsic() else { return Ok(()) };
+        let (name, info) = (intrinsic.name(), intrinsic.info());
+        if !self.offered.has(intrinsic) {
+            return Err(crate::backend::unsupported(inst, NAME));
+        }
+        let touched = info.effects.reads.with(info.effects.writes);
+        let state = [(Regions::MEMORY, MEMORY), (Regions::TABLES, TABLE), (Regions::BUDGET, "budget")];
+        // A row that may touch anything is judged by whether it has code.
+        match state.iter().find(|it| touched.overlaps(it.0) && touched != Regions::ALL) {
+            Some((_, lacking)) => Err(needs_context(name, lacking, inst.pos)),
+            None => Ok(()),
+        }
+    }
+
+    /// Whether selection needs no helper for it, whatever its operands are.
+    pub fn is_selected(&self, intrinsic: Intrinsic) -> bool {
+        let info = intrinsic.info();
+        self.ruled.has(intrinsic)
+            || matches!(info.role, Role::Get | Role::Set | Role::Tee | Role::Select)
+            || matches!(info.operands, [OperandKind::Function | OperandKind::String])
+    }
+
+    /// `used_at` is where a refusal points.
+    pub fn helper(&self, intrinsic: Intrinsic, used_at: Pos) -> Result<Helper, Diagnostic> {
+        let name = intrinsic.name();
+        if runtime::stands_in_for(name)? {
+            return Ok(Helper::Runtime);
+        }
+        let (message, hint) = match intrinsic.info().c_symbol {
+            Some(symbol) if self.target.has_system_abi() => return Ok(Helper::C(symbol)),
+            Some(symbol) => (
+                format!(
+                    "`{name}` needs `{symbol}` of the C library, which has another convention than this object"
+                ),
+                self.feature_hint(intrinsic),
+            ),
+            None => (
+                format!("`{name}` cannot be compiled ahead of time"),
+                (self.feature_hint(intrinsic))
+                    .or_else(|| Some("its row has neither a selection rule nor a `c_symbol`".to_owned())),
+            ),
+        };
+        Err(Diagnostic::new(Code::AheadOfTime, message).at(used_at).hint(hint))
+    }
+
+    /// How to get the intrinsic's selection rule, if it has one that needs a processor feature.
+    fn feature_hint(&self, intrinsic: Intrinsic) -> Option<String> {
+        let processor = self.target.processor;
+        let rules = processor.isa().rules().all.iter();
+        let mut rules = rules.filter(|rule| rule.root == intrinsic && rule.takes_any_operands);
+        let rule =
+            rules.rfind(|rule| Features::ALL.include(rule.needs) && !self.features.include(rule.needs))?;
+        let needed = features::spell(processor, rule.needs);
+        Some(match self.target.host_features {
+            true => format!(
+                "its selection rule needs the processor feature `{needed}`, which this processor lacks"
+            ),
+            false => format!(
+                "its selection rule needs the processor feature `{needed}`; write `--features {needed}`"
+            ),
+        })
+    }
+}
+
+/// The refusal of state that only an execution context holds.
+pub(super) fn needs_context(name: &str, lacking: &str, pos: Pos) -> Diagnostic {
+    let message = format!("`{name}` cannot be compiled ahead of time, where there is no {lacking}");
+    Diagnostic::new(Code::AheadOfTime, message).at(pos).hint("`run` can run it".to_owned())
+}
