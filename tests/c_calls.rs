@@ -3,6 +3,9 @@
 
 #[path = "common/child.rs"]
 mod child;
+mod c_calls {
+    pub mod threads;
+}
 
 use std::ffi::CStr;
 use std::sync::Mutex;
@@ -23,6 +26,8 @@ macro_rules! library {
         })
     };
 }
+
+use library;
 
 fn engine(preset: &str, backend: &str, optimize: bool, library: &CLibrary) -> Engine {
     let mut options = Options::default();
@@ -269,16 +274,15 @@ fn a_registered_host_function_is_not_looked_for_in_c() {
 }
 
 #[test]
-fn a_callback_into_a_program_that_is_not_waiting_aborts() {
-    const NAME: &str = "a_callback_into_a_program_that_is_not_waiting_aborts";
-    if std::env::var_os(NAME).is_none() {
-        let child = child::this_program().args([NAME, "--nocapture"]).env(NAME, "1").output().unwrap();
-        return assert!(
-            !child.status.success() && String::from_utf8_lossy(&child.stderr).contains("not the one waiting")
-        );
+fn a_variadic_function_hands_its_list_to_c() {
+    unsafe extern "C" {
+        fn vsnprintf();
+        fn strtol();
     }
-    let engine = engine("trusted", "native", true, &CLibrary::of_process());
-    let owner = compile(&engine, "fn f() { | } | addr f | i64.from_ptr").unwrap();
-    let address = execute(&owner).unwrap().unwrap();
-    _ = execute(&compile(&engine, &format!("push i64 {address} | ptr.from_i64 | call_ptr ()")).unwrap());
+    let text = r#"import fn vsnprintf(ptr, i64, ptr, ptr) -> i32 | import fn strtol(ptr, ptr, i32) -> i64
+data format = "%d%.0f%ld\0" | data text = [zero 32]
+fn print(format: ptr, ...) { | addr text | push i64 32 | local.get format | va.start | call vsnprintf | drop | }
+addr format | push i32 12 | push f64 34 | push i64 56 | call print(ptr, i32, f64, i64)
+addr text | push ptr null | push i32 10 | call strtol"#;
+    assert_gives(library!(vsnprintf, strtol), text, 123_456i64);
 }

@@ -39,10 +39,12 @@ fn raw_modules() -> Vec<Verified> {
     };
     let apply = |intrinsic: Intrinsic| {
         let mut module = Module::new();
+        let signature = air::Signature::new([Type::I32], []).variadic();
+        let function = module.function("f", signature, air::Linkage::Private);
         for param in intrinsic.info().params {
-            module.main().push(Constant::zero(param.or(Type::I64)));
+            module.body(function).push(Constant::zero(param.or(Type::I64)));
         }
-        module.main().intrinsic(intrinsic);
+        module.body(function).intrinsic(intrinsic);
         air::verify(module).unwrap()
     };
     let addresses = ["slot it: 8", "data it = \"\"", "global it: i32", "fn it() {|}"];
@@ -312,7 +314,7 @@ fn eight_threads_compile_call_trap_and_drop_at_once() {
             (0, 0, Err(TrapKind::DivideByZero)),
             (0, 1, Ok(vec![Value::I32(number)])),
         ] {
-            assert_eq!(session.call(f, &[at.into(), by.into()]), Outcome(expected));
+            assert_eq!(session.call(f, &[at.into(), by.into()]), Outcome::from(expected));
         }
     };
     let (engines, start) = (engines(), std::sync::Barrier::new(THREADS as usize));

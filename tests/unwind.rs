@@ -10,6 +10,7 @@ mod unwind {
     pub mod processor;
     pub mod programs;
     pub mod stepper;
+    pub mod windows;
 }
 
 use std::backtrace::Backtrace;
@@ -18,14 +19,14 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, RwLock};
 
 use airloom::air::Signature;
-use airloom::backend::object::{Abi, Format, Output};
-use airloom::backend::{Options, Unwind};
+use airloom::backend::object::{Abi, Format, Output, Target};
+use airloom::backend::{Options, Processor, Unwind};
 use airloom::catalog::TrapKind;
 use airloom::diag::Source;
 use airloom::dialect::Dialect;
 use airloom::engine::{Engine, HostFn, Input};
 use airloom::runtime::{Error, HostFunction, Program, Store, Value};
-use unwind::programs::{FUNCTIONS, chain};
+use unwind::programs::{FUNCTIONS, chain, throwing_chain};
 use unwind::stepper::step;
 
 /// Held for writing by the tests that count the process's registered programs, or step through its code.
@@ -100,6 +101,53 @@ fn the_jit_unwinds_from_every_instruction() {
         }
     }
     assert!(checked > 10_000 && deepest > FUNCTIONS, "{checked} instructions, {deepest} deep");
+}
+
+#[test]
+fn the_jit_unwinds_from_every_instruction_of_a_throw() {
+    let (_alone, engine) = (REGISTRY.write(), engine(|options| options.unwind = Unwind::Always));
+    for seed in 0..8 {
+        let program = compile(&engine, &throwing_chain(seed));
+        let mut call = top(&program, || ());
+        assert!(step(None, 100_000, || assert_eq!(call(100).unwrap(), [Value::I64(100)])).checked > 100);
+    }
+}
+
+#[test]
+fn windows_finds_the_caller_from_every_instruction() {
+    for seed in 0..24 {
+        let text = if seed % 2 == 0 { chain(seed, "local.get p0") } else { throwing_chain(seed) };
+        let mut target = Target::from(Output::Object(Format::Coff, Abi::Win64));
+        target.processor = Processor::X86_64;
+        let image = engine(|options| options.optimize = seed % 4 < 2)
+            .build(air(&text))
+            .unwrap()
+            .link(target)
+            .unwrap();
+        assert!(unwind::windows::check(image.bytes()) > 50, "seed {seed}");
+    }
+}
+
+#[test]
+#[ignore = "needs gdb"]
+fn gdb_shows_the_names_lines_and_callers_of_jit_code() {
+    let text = "fn inner(n: i64) -> i64 {|local.get n|push i64 2|i64.mul|}|fn outer() -> i64 {|push i64 4|call inner|push i64 1|i64.add|}|call outer";
+    fs::write(folder().join("calls.air"), text.replace('|', "\n")).unwrap();
+    let commands = "-ex 'set breakpoint pending on' -ex 'break inner' -ex run -ex backtrace -ex continue";
+    let airloom = env!("CARGO_BIN_EXE_airloom");
+    let printed = run(&format!("gdb -batch -nx {commands} --args {airloom} run -O0 --gdb calls.air 2>&1"));
+    let mut rest = &*printed;
+    for part in [
+        "#0",
+        "inner () at calls.air:",
+        "#1",
+        "outer () at calls.air:8",
+        "calls.air:12",
+        "airloom::main",
+        "\n9\n",
+    ] {
+        rest = rest.split_once(part).unwrap_or_else(|| panic!("`{part}` is missing from:\n{printed}")).1;
+    }
 }
 
 #[test]

@@ -28,8 +28,10 @@ unsafe impl Backend for Evaluator {
 
     fn capabilities(&self) -> Capabilities {
         let mut operations = Capabilities::safe();
-        operations.set_opcode(Opcode::TailCall, false);
-        operations.set_opcode(Opcode::TailCallIndirect, false);
+        let exceptions = [Opcode::Catch, Opcode::Rethrow, Opcode::ExnNew, Opcode::ExnValues];
+        for opcode in [Opcode::TailCall, Opcode::TailCallIndirect].into_iter().chain(exceptions) {
+            operations.set_opcode(opcode, false);
+        }
         operations
     }
 

@@ -2,12 +2,14 @@
 
 use std::mem::offset_of;
 
-use super::assembler::{ADDRESS, Assembler, NUMBER, r};
+use super::assembler::{ADDRESS, Assembler, NUMBER, at, r};
 use super::reg::{SP, X0, X1, X29, X30};
 use super::{TARGET, cc, row};
 use crate::catalog::rows::Status;
+use crate::codegen::Fixup;
 use crate::codegen::emit::{Assemble, Encode, Framed, Label, Trap};
 use crate::codegen::unwind::Change;
+use crate::mir::abi::WORD;
 use crate::mir::frame::Step;
 use crate::mir::{Address, Class, Inst, Known, OnTrap, Operand, PReg, Row, Setting, Symbol, Target};
 use crate::runtime::Context;
@@ -60,20 +62,26 @@ impl Encode for Assembler {
         self.build_frame(&framed.frame.steps);
     }
 
+    /// Both conventions keep the same.
+    fn call_c_as_program(&mut self, framed: &Framed, row: Row, operands: &[Operand]) {
+        self.instruction(framed, row, operands);
+    }
+
     fn after_call(&mut self, _: &Framed, popped: u32) {
         if popped > 0 {
-            self.note_during_call(Change::Grow(-(popped as i32)));
             self.grow(popped.into());
         }
     }
 
     fn leave(&mut self, framed: &Framed) {
+        self.release_allocated(framed);
         self.undo_frame(&framed.frame.steps);
         self.grow(-i64::from(framed.popped_bytes()));
         self.emit(row::RET, &[]);
     }
 
     fn tail_call(&mut self, framed: &Framed, inst: &Inst, operands: &[Operand]) {
+        self.release_allocated(framed);
         if inst.stack_bytes > 0 {
             self.replace_arguments(framed, inst.stack_bytes);
         } else {
@@ -81,6 +89,31 @@ impl Encode for Assembler {
             self.grow(-i64::from(framed.popped_bytes()));
         }
         self.emit(inst.row, operands);
+    }
+
+    fn allocate(&mut self, framed: &Framed, bytes: PReg) {
+        self.allocate_by_pages(framed, bytes);
+    }
+
+    /// A linker may replace the first two instructions by moves, and so needs them to have one register.
+    fn thread_address(&mut self, _: Setting, into: PReg, offset: Symbol) {
+        self.emit(row::ADRP, &[r(into), Operand::Symbol(offset)]);
+        self.refer(Fixup::InPage(WORD as u8), offset);
+        self.emit(row::LDR64, &[r(into), at(into, 0)]);
+        self.emit(row::THREAD_POINTER, &[r(NUMBER)]);
+        self.emit(row::ADD64, &[r(into), r(into), r(NUMBER)]);
+    }
+
+    fn divert_exception(&mut self, target: Label, has_position: bool) {
+        let (exception, thrown) =
+            (r(TARGET.exception_register()), Assembler::context(offset_of!(Context, active.thrown)));
+        if has_position {
+            self.emit(row::STR32, &[Assembler::context(offset_of!(Context, active.trap_pos)), r(X1)]);
+        }
+        self.emit(row::LDR64, &[exception, thrown]);
+        self.emit(row::STR64, &[thrown, Operand::Imm(0)]);
+        self.emit(row::CMP64, &[exception, Operand::Imm(0)]);
+        self.branch(cc::NE, target, || false);
     }
 
     fn switch(&mut self, operands: &[Operand], cases: Vec<Label>, default: Label) {

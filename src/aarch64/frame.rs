@@ -59,6 +59,10 @@ impl Assembler {
                     self.note_push(first, second);
                 }
                 Step::Link => self.add_number(X29, SP, 0),
+                Step::Anchor(anchor) => {
+                    self.add_number(anchor, SP, 0);
+                    self.note(Change::Base(anchor));
+                }
                 Step::Allocate(bytes) => self.grow(bytes.into()),
                 Step::Probe(depth) => {
                     self.add_number(ADDRESS, SP, -i64::from(depth));
@@ -88,6 +92,35 @@ impl Assembler {
         self.touch();
         self.emit(row::SUBS64, &[r(NUMBER), r(NUMBER), Operand::Imm(1)]);
         self.jump(Some(cc::NE), again);
+    }
+
+    /// Gives back the stack that the function has allocated.
+    pub(super) fn release_allocated(&mut self, framed: &Framed) {
+        if let Some(anchor) = framed.function.anchor {
+            self.add_number(SP, anchor, 0);
+            self.note(Change::Base(SP));
+        }
+    }
+
+    pub(super) fn allocate_by_pages(&mut self, framed: &Framed, bytes: PReg) {
+        let page = Operand::Imm(TARGET.abi(framed.function.abi).probe_interval.into());
+        let [again, last] = [(); 2].map(|()| self.label());
+        // A load, since with no bytes to allocate the word there is in use.
+        let step = |this: &mut Self, by: Operand| {
+            this.add_number(ADDRESS, SP, 0);
+            this.emit(row::SUB64, &[r(ADDRESS), r(ADDRESS), by]);
+            this.add_number(SP, ADDRESS, 0);
+            this.emit(row::LDR64, &[r(ADDRESS), at(SP, 0)]);
+        };
+        self.bind(again);
+        self.emit(row::CMP64, &[r(bytes), page]);
+        self.jump(Some(cc::LO), last);
+        step(self, page);
+        self.emit(row::SUB64, &[r(bytes), r(bytes), page]);
+        self.jump(None, again);
+        self.bind(last);
+        step(self, r(bytes));
+        self.add_number(bytes, SP, framed.frame.outgoing_bytes.into());
     }
 
     pub(super) fn undo_frame(&mut self, steps: &[Step]) {

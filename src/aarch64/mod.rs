@@ -13,6 +13,8 @@ mod process;
 mod stubs;
 #[cfg(all(test, feature = "aarch64-listing"))]
 mod tests;
+#[cfg(any(jit_host, feature = "object"))]
+mod unwinder;
 
 use assembler::Assembler;
 use fields::{Encoding, Field, Form, encodes};
@@ -61,6 +63,11 @@ impl Isa for Aarch64 {
     #[cfg(any(jit_host, feature = "object"))]
     fn far_jump(&self, symbol: Symbol) -> MachineCode {
         addresses::far_jump(symbol)
+    }
+
+    #[cfg(any(jit_host, feature = "object"))]
+    fn unwinder(&self, setting: Setting) -> MachineCode {
+        unwinder::unwinder(setting)
     }
 
     #[cfg(jit_host)]

@@ -25,6 +25,11 @@ pub(super) fn stub(stub: Stub) -> MachineCode {
         Stub::Enter => asm.enter(),
         Stub::CallProgram { vector_bytes } => asm.call_program(vector_bytes),
         Stub::CallForeign { handler } => asm.call_foreign(handler),
+        Stub::Callback { instance, thunk } => {
+            asm.number(TARGET.instance_register(), instance as u64);
+            asm.number(ADDRESS, thunk as u64);
+            asm.emit(row::BR, &[r(ADDRESS)]);
+        }
         Stub::Veneer { address } => {
             asm.number(ADDRESS, address as u64);
             asm.emit(row::BR, &[r(ADDRESS)]);
@@ -135,6 +140,8 @@ impl Assembler {
         self.emit(row::CMP64, &[r(X9), Operand::Imm(0)]);
         self.emit(row::CSEL64, &[base, r(X9), base, Operand::Cond(cc::NE)]);
         Transfer::moves(&TARGET, facts.results, whole).for_each(|step| self.load_part(SP, step));
+        let exception = TARGET.exception_register();
+        self.emit(row::LDR64, &[r(exception), at(SP, Transfer::offset_of(exception))]);
         self.emit(row::LDR64, &[r(X9), at(SP, top)]);
         self.note(Change::Move(SP, X9));
         self.undo_frame(&frame);

@@ -42,6 +42,8 @@ pub enum Attribute<'a> {
     Segment(SegmentId),
     /// A list of table elements.
     Elements(ElementsId),
+    /// A tag.
+    Tag(TagId),
 }
 
 impl<'a> Attribute<'a> {
@@ -64,6 +66,7 @@ impl<'a> Attribute<'a> {
             Attribute::Table(_) => OperandKind::Table,
             Attribute::Segment(_) => OperandKind::Segment,
             Attribute::Elements(_) => OperandKind::Elements,
+            Attribute::Tag(_) => OperandKind::Tag,
         }
     }
 
@@ -91,6 +94,7 @@ impl<'a> Attribute<'a> {
             OperandKind::Table => Attribute::Table(imm.id()),
             OperandKind::Segment => Attribute::Segment(imm.id()),
             OperandKind::Elements => Attribute::Elements(imm.id()),
+            OperandKind::Tag => Attribute::Tag(imm.id()),
         })
     }
 
@@ -128,6 +132,7 @@ impl<'a> Attribute<'a> {
                 Attribute::Table(table) => table.into(),
                 Attribute::Segment(segment) => segment.into(),
                 Attribute::Elements(elements) => elements.into(),
+                Attribute::Tag(tag) => tag.into(),
             };
             packed = if index == 0 { imm } else { Imm::pair(packed.part(0), imm.part(0)) };
         }

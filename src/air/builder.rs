@@ -39,6 +39,7 @@ impl Module {
             signature,
             linkage,
             pure: false,
+            with_list: None,
             pos: Pos::NONE,
         })
     }
@@ -48,19 +49,46 @@ impl Module {
         self.decls_mut().globals.add(Global {
             name: name.to_owned(),
             initial: initial.into(),
+            is_per_thread: false,
             linkage,
             pos: Pos::NONE,
         })
     }
 
+    /// Declares a global that has a value for each thread.
+    pub fn thread_global(&mut self, name: &str, initial: impl Into<Constant>, linkage: Linkage) -> GlobalId {
+        let global = self.global(name, initial, linkage);
+        self.decls_mut().globals[global].is_per_thread = true;
+        global
+    }
+
     /// Declares writable bytes, aligned to 16, whose address `addr` gives.
     pub fn data(&mut self, name: &str, bytes: impl Into<Vec<u8>>, linkage: Linkage) -> DataId {
-        self.decls_mut().data.add(Bytes {
+        let bytes = Some(bytes.into()).filter(|bytes| !bytes.is_empty());
+        self.decls_mut().data.add(Data {
             name: name.to_owned(),
-            bytes: bytes.into(),
+            items: bytes.into_iter().map(DataItem::Bytes).collect(),
+            align: Data::ALIGNMENT,
+            is_const: false,
             linkage,
             pos: Pos::NONE,
         })
+    }
+
+    /// Data that has been declared, to give it addresses and other items, an alignment, or to make it read-only.
+    ///
+    /// # Panics
+    /// If `data` was not declared in this module.
+    pub fn data_mut(&mut self, data: DataId) -> &mut Data {
+        &mut self.decls_mut().data[data]
+    }
+
+    /// Declares a kind of exception, which holds values of these types.
+    pub fn tag(&mut self, name: &str, types: impl Into<Vec<Type>>, linkage: Linkage) -> TagId {
+        let types = types.into();
+        let new = self.signature(Signature::new(types.clone(), [Type::Exn]));
+        let values = self.signature(Signature::new([Type::Exn], types.clone()));
+        self.decls_mut().tags.add(Tag { name: name.to_owned(), types, linkage, pos: Pos::NONE, new, values })
     }
 
     /// Declares the module's sandboxed memory, in place of any earlier one.
@@ -76,12 +104,7 @@ impl Module {
 
     /// Declares bytes for `memory.init`.
     pub fn segment(&mut self, name: &str, bytes: impl Into<Vec<u8>>) -> SegmentId {
-        self.decls_mut().segments.add(Bytes {
-            name: name.to_owned(),
-            bytes: bytes.into(),
-            linkage: Linkage::Private,
-            pos: Pos::NONE,
-        })
+        self.decls_mut().segments.add(Bytes { name: name.to_owned(), bytes: bytes.into() })
     }
 
     /// Declares values for `table.init`.
@@ -94,7 +117,8 @@ impl Module {
     /// # Panics
     /// If `function` was not declared in this module.
     pub fn body(&mut self, function: FunctionId) -> BodyBuilder<'_> {
-        BodyBuilder::new(&mut self.bodies[function], &mut Arc::make_mut(&mut self.decls).strings)
+        let Declarations { strings, locations, .. } = Arc::make_mut(&mut self.decls);
+        BodyBuilder { body: &mut self.bodies[function], strings, locations, pos: Pos::NONE }
     }
 
     /// Appends to the top-level instructions, which are the program.
@@ -110,19 +134,23 @@ impl Module {
 pub struct BodyBuilder<'a> {
     pub(crate) body: &'a mut Body,
     strings: &'a mut IdVec<StringId, String>,
+    locations: &'a mut Locations,
     pos: Pos,
 }
 
 crate::base::opaque_debug!(BodyBuilder<'a>);
 
-impl<'a> BodyBuilder<'a> {
-    pub(crate) fn new(body: &'a mut Body, strings: &'a mut IdVec<StringId, String>) -> Self {
-        BodyBuilder { body, strings, pos: Pos::NONE }
-    }
-
+impl BodyBuilder<'_> {
     /// Gives the instructions that follow a source position, which diagnostics and traps then show.
     pub fn at(&mut self, pos: impl Into<Pos>) -> &mut Self {
         self.pos = pos.into();
+        self
+    }
+
+    /// Says where in the language's own source the instructions that follow come from. Traps and debuggers then show that.
+    pub fn loc(&mut self, file: &str, line: u32, column: u32) -> &mut Self {
+        let location = self.locations.location(file, line, column);
+        self.pos = self.locations.add(location);
         self
     }
 

@@ -18,6 +18,8 @@ pub enum EdgeKind {
     Jump,
     /// By a conditional jump that is taken.
     Branch,
+    /// By an exception, to the handler that `catch` names.
+    Catch,
     /// By running off the block's end.
     FallThrough,
 }
@@ -53,7 +55,10 @@ impl Cfg {
         let (mut start, mut only_labels) = (0, true);
         for (index, inst) in (0..).zip(&body.code) {
             if inst.opcode != Opcode::Label {
-                only_labels = inst.opcode.control() != Control::Next;
+                // A `catch` shares the block of what it follows.
+                let is_caught =
+                    || body.code.get(index as usize + 1).is_some_and(|next| next.opcode == Opcode::Catch);
+                only_labels = inst.opcode.control() != Control::Next && !is_caught();
                 if only_labels {
                     cfg.close(&mut start, index + 1);
                 }
@@ -87,9 +92,16 @@ impl Cfg {
 
     fn connect(&mut self, body: &Body, block: BlockId, errors: &mut Vec<Diagnostic>) {
         let (first, last) = (self.edges.items.len(), body.code[self.range(block)].last());
-        let control = last.map_or(Control::Next, |inst| inst.opcode.control());
+        let control = match &body.code[self.range(block)] {
+            [.., Inst { opcode: Opcode::Rethrow, .. }, Inst { opcode: Opcode::Catch, .. }] => Control::Jump,
+            _ => last.map_or(Control::Next, |inst| inst.opcode.control()),
+        };
         if let (Some(inst), Control::Jump | Control::Branch) = (last, control) {
-            let kind = if control == Control::Jump { EdgeKind::Jump } else { EdgeKind::Branch };
+            let kind = match control {
+                _ if inst.opcode == Opcode::Catch => EdgeKind::Catch,
+                Control::Jump => EdgeKind::Jump,
+                _ => EdgeKind::Branch,
+            };
             for label in body.targets(inst) {
                 self.edges.items.push((kind, self.label_blocks[label]));
                 if self.label_blocks[label] == UNPLACED {

@@ -2,10 +2,10 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Signature, Symbol};
+use super::{Data, Locations, Signature, Symbol};
 use crate::base::{IdVec, ids};
 use crate::catalog::{Constant, Type};
-use crate::diag::Pos;
+use crate::diag::{Location, Pos};
 
 ids! {
     /// A function, defined or imported.
@@ -24,6 +24,8 @@ ids! {
     pub struct SegmentId;
     /// Values that `table.init` copies from.
     pub struct ElementsId;
+    /// A kind of exception.
+    pub struct TagId;
     /// A string literal or annotation.
     pub(crate) struct StringId;
 }
@@ -77,6 +79,8 @@ pub(crate) struct Function {
     pub linkage: Linkage,
     /// For an import: its results depend on its arguments alone, and it changes nothing.
     pub pure: bool,
+    /// For a variadic function, once a backend has lowered it: the one with its code, which takes a list last.
+    pub with_list: Option<FunctionId>,
     pub pos: Pos,
 }
 
@@ -100,22 +104,44 @@ pub(crate) struct Global {
     pub name: String,
     /// For an import, only the type counts.
     pub initial: Constant,
+    /// Whether each thread has a value of its own.
+    pub is_per_thread: bool,
     pub linkage: Linkage,
     pub pos: Pos,
 }
 
-/// Data, or a segment.
+/// A segment.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Bytes {
     /// Its name.
     pub name: String,
-    /// What it holds at the start. An import has none.
+    /// What it holds.
     pub bytes: Vec<u8>,
+}
+
+/// A kind of exception.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Tag {
+    /// Its name.
+    pub name: String,
+    /// The values that its exceptions hold.
+    pub types: Vec<Type>,
     /// Who else can see it.
     pub linkage: Linkage,
     /// Where it is declared.
     pub pos: Pos,
+    /// What `exn.new` and `exn.values` take and give.
+    pub(crate) new: SignatureId,
+    pub(crate) values: SignatureId,
+}
+
+impl Tag {
+    /// Whether its values fit in an `exn` beside the tag's own number, so that nothing need be kept for them.
+    pub(crate) fn is_small(&self) -> bool {
+        matches!(self.types[..], [] | [Type::I32 | Type::F32])
+    }
 }
 
 /// The memory, or a table.
@@ -161,7 +187,9 @@ pub struct Declarations {
     pub(crate) functions: IdVec<FunctionId, Function>,
     pub(crate) signatures: IdVec<SignatureId, Signature>,
     pub(crate) globals: IdVec<GlobalId, Global>,
-    pub(crate) data: IdVec<DataId, Bytes>,
+    pub(crate) data: IdVec<DataId, Data>,
+    pub(crate) tags: IdVec<TagId, Tag>,
+    pub(crate) locations: Locations,
     pub(crate) strings: IdVec<StringId, String>,
     pub(crate) memory: Option<Storage>,
     pub(crate) tables: IdVec<TableId, Storage>,
@@ -208,8 +236,23 @@ impl Declarations {
     }
 
     /// All data.
-    pub fn data(&self) -> impl Iterator<Item = (DataId, &Bytes)> {
+    pub fn data(&self) -> impl Iterator<Item = (DataId, &Data)> {
         self.data.entries()
+    }
+
+    /// Every tag.
+    pub fn tags(&self) -> impl Iterator<Item = (TagId, &Tag)> {
+        self.tags.entries()
+    }
+
+    /// Whether each thread has a value of its own of a global.
+    pub fn is_per_thread(&self, global: GlobalId) -> bool {
+        self.globals.get(global).is_some_and(|global| global.is_per_thread)
+    }
+
+    /// The place in the language's own source that `loc` gave to the instructions with this position.
+    pub fn location(&self, pos: Pos) -> Option<&Location> {
+        self.locations.get(pos)
     }
 
     /// The sandboxed memory.
@@ -274,6 +317,17 @@ impl Declarations {
             Symbol::Global(id) => self.globals.get(id).map(|it| (&*it.name, it.pos)),
             Symbol::Function(id) => self.functions.get(id).map(|it| (&*it.name, it.pos)),
         }
+    }
+
+    /// Whether anything that it declares can hold an `exn`, so that one may outlive the function that caught or made it.
+    pub(crate) fn passes_exceptions(&self) -> bool {
+        let signatures = self.functions.iter().map(|it| &self.signatures[it.signature]);
+        (signatures.flat_map(|it| it.params.iter().chain(&it.results)))
+            .chain(self.tags.iter().flat_map(|it| &it.types))
+            .chain(self.globals.iter().map(|it| &it.initial.ty))
+            .chain(self.bindings.iter().map(|it| &it.ty))
+            .chain(self.tables.iter().map(|it| &it.ty))
+            .any(|&ty| ty == Type::Exn)
     }
 
     /// How messages refer to a function.

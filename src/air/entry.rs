@@ -1,6 +1,6 @@
 //! Where a module starts when it runs as a process.
 
-use super::{Declarations, FunctionId, Inst, Linkage, Module, Symbol};
+use super::{DataItem, Declarations, FunctionId, Inst, Linkage, Module, Symbol};
 use crate::catalog::{OperandKind, Type};
 use crate::diag::{Code, Diagnostic};
 
@@ -16,7 +16,11 @@ impl Module {
             [OperandKind::Symbol] => inst.imm.symbol() == Symbol::Function(main),
             _ => false,
         };
-        if self.bodies.entries().any(|(user, body)| user != main && body.code.iter().any(names_it)) {
+        let mut items = self.decls.data.iter().flat_map(|data| &data.items);
+        let holds_it = |item: &DataItem| matches!(*item, DataItem::Func(it) | DataItem::Address(Symbol::Function(it), _) if it == main);
+        if items.any(holds_it)
+            || self.bodies.entries().any(|(user, body)| user != main && body.code.iter().any(names_it))
+        {
             self.decls_mut().runs_main_itself = true;
         }
     }

@@ -2,7 +2,7 @@
 
 use super::{
     BindingId, DataId, Declarations, ElementsId, FunctionId, GlobalId, Label, LabelsId, LocalId, SegmentId,
-    Signature, SignatureId, SlotId, StringId, TableId,
+    Signature, SignatureId, SlotId, StringId, TableId, TagId,
 };
 use crate::base::Id;
 use crate::catalog::{Constant, Intrinsic, Opcode, OperandKind, Role, TrapKind, Type};
@@ -126,7 +126,7 @@ macro_rules! from {
     (ids: $($id:ty)*) => { from! { $($id => Operand: |id: $id| id.0.into();)* } };
 }
 
-from!(ids: Label LabelsId LocalId BindingId FunctionId SignatureId GlobalId TableId SegmentId ElementsId StringId);
+from!(ids: Label LabelsId LocalId BindingId FunctionId SignatureId GlobalId TableId SegmentId ElementsId StringId TagId);
 from! {
     SlotId => Symbol: Symbol::Slot;
     DataId => Symbol: Symbol::Data;
@@ -196,6 +196,22 @@ impl Inst {
             }
             _ => None,
         }
+    }
+
+    /// What it pops and pushes, where its operand says so: for a call, and for what works on a tag's values or on a list.
+    #[inline]
+    pub(crate) fn signature<'a>(&self, decls: &'a Declarations) -> Option<&'a Signature> {
+        match self.opcode {
+            Opcode::ExnNew => Some(&decls.signatures[decls.tags[self.imm.id()].new]),
+            Opcode::ExnValues => Some(&decls.signatures[decls.tags[self.imm.id()].values]),
+            Opcode::VaArg => Some(&decls.signatures[self.imm.id()]),
+            _ => self.call_signature(decls),
+        }
+    }
+
+    /// For a `catch`, how many of the stack's lowest values its handler gets.
+    pub(crate) fn kept(&self) -> u32 {
+        self.imm.part(1)
     }
 
     /// The trap that it names.

@@ -6,10 +6,12 @@ mod attribute;
 mod builder;
 mod cfg;
 mod constants;
+mod data;
 mod declarations;
 mod edit;
 mod entry;
 mod inst;
+mod locations;
 pub mod passes;
 mod signature;
 pub(crate) mod text;
@@ -22,20 +24,22 @@ pub use attribute::Attribute;
 pub use builder::BodyBuilder;
 pub use cfg::{Cfg, EdgeKind};
 pub(crate) use constants::ConstantPool;
+pub use data::{Data, DataItem};
 pub(crate) use declarations::*;
 pub use declarations::{
     BindingId, Bytes, DataId, Declarations, Element, Elements, ElementsId, FunctionId, GlobalId, Linkage,
-    SegmentId, SignatureId, Size, Storage, TableId,
+    SegmentId, SignatureId, Size, Storage, TableId, Tag, TagId,
 };
 #[cfg(any(feature = "object", feature = "wasm"))]
 pub(crate) use entry::PROCESS_ENTRY;
 pub use inst::{Callee, Inst, Symbol};
 pub(crate) use inst::{Imm, Operand};
+pub(crate) use locations::Locations;
 pub(crate) use signature::{Field, ShapeKind, type_list};
 pub use signature::{Shape, Signature};
 pub use text::parse;
 pub(crate) use verify::{
-    Sizes, check_declarations, check_memory, check_operands, check_slots, note_declared_types,
+    Sizes, check_declarations, check_memory, check_operands, check_slots, check_va_arg, note_declared_types,
 };
 pub use verify::{StackTypes, Verified, verify};
 

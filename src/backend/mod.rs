@@ -6,6 +6,7 @@ mod c_library;
 mod cil;
 mod image;
 mod interpreter;
+mod lowering;
 mod machine;
 mod native;
 #[cfg(feature = "object")]
@@ -58,6 +59,9 @@ pub struct Options {
     pub unwind: Unwind,
     /// Whether to name native code in `/tmp/perf-PID.map`. Each program then takes whole pages.
     pub perf_map: bool,
+    /// Whether to describe native code to gdb, through its JIT interface. Each program then takes whole pages. It needs the
+    /// cargo feature `object`.
+    pub gdb: bool,
     /// Where a trusted program's imports are looked for before the host is asked. Only `native` can call C.
     pub c_library: Option<CLibrary>,
     /// The bounds on the program.
@@ -69,6 +73,8 @@ pub struct Options {
     pub(crate) doubles_vectors: bool,
     /// The features of the processor that a file is for, in place of the host's.
     pub(crate) file_features: Option<Features>,
+    /// The text that gdb is to show.
+    pub(crate) source: Option<Source>,
 }
 
 /// Which native programs have their frames registered with the process's unwinder.
@@ -100,12 +106,14 @@ impl Default for Options {
             stack_maps: false,
             unwind: Unwind::Auto,
             perf_map: false,
+            gdb: false,
             c_library: None,
             limits: Limits::default(),
             scope: None,
             meter: None,
             doubles_vectors: false,
             file_features: None,
+            source: None,
         }
     }
 }
@@ -301,6 +309,8 @@ pub(crate) unsafe fn compile_supported(
     options: &Options,
     source: Option<&Source>,
 ) -> Result<Program, Diagnostics> {
+    let with_source = options.gdb.then(|| Options { source: source.cloned(), ..options.clone() });
+    let options = with_source.as_ref().unwrap_or(options);
     let metering = |used: &Capabilities| Metering::new(used, options.meter.clone());
     let (decls, metering, executable) = match module {
         Form::Air(air) => (air.module.decls.clone(), metering(air.used()), backend.translate(air, options)),

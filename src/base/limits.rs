@@ -26,6 +26,8 @@ pub struct Limits {
     pub stack_bytes: usize,
     /// The strings that one call makes, together, in bytes. Each counts as 64 more than its length.
     pub string_bytes: usize,
+    /// The exceptions that a store keeps, together, in bytes. Each counts as 64 more than its values.
+    pub exception_bytes: usize,
     /// The size of a sandboxed memory, in pages of 64 KiB.
     pub memory_pages: u32,
     /// The elements of all the tables that a module defines, together.
@@ -43,6 +45,7 @@ impl Default for Limits {
             frame_bytes: 1 << 26,
             stack_bytes: 1 << 28,
             string_bytes: 1 << 26,
+            exception_bytes: 1 << 30,
             memory_pages: MOST_PAGES,
             table_elements: 10_000_000,
         }

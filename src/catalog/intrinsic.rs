@@ -69,6 +69,10 @@ pub enum Role {
     Store(Access),
     /// Chooses its first or second parameter by its third.
     Select,
+    /// Takes stack memory until the function returns.
+    Allocate,
+    /// Starts a list of the arguments that follow the function's named ones.
+    VaStart,
     /// Gives a bool, and is cheap to repeat where that is used.
     Compare,
     /// Negates a bool.

@@ -20,6 +20,10 @@ pub struct MachineCode {
     pub(crate) positions: Vec<(u32, Pos)>,
     /// By the offset that each call returns to, in order.
     pub(crate) stack_maps: Vec<(u32, StackMap)>,
+    /// Where the code goes on when a call throws: from each offset that a call returns to, up to the next that is listed.
+    /// `None` is where nothing can catch.
+    #[cfg_attr(not(any(jit_host, feature = "object")), expect(dead_code))]
+    pub(crate) landings: Vec<(u32, Option<u32>)>,
     /// Each offset at which the frame changes, in order.
     #[cfg_attr(not(any(jit_host, feature = "object")), expect(dead_code))]
     pub(crate) unwind: Vec<(u32, Change)>,
@@ -30,6 +34,12 @@ crate::base::opaque_debug!(MachineCode);
 impl MachineCode {
     /// The alignment of functions, loops and literals.
     pub(crate) const ALIGNMENT: u32 = 16;
+
+    /// For debuggers, the prologue belongs to the function's declaration.
+    #[cfg(any(jit_host, feature = "object"))]
+    pub(crate) fn attribute_prologue(&mut self, declaration: Pos) {
+        self.positions.insert(0, (0, declaration));
+    }
 
     /// The instructions, followed by their literals and jump tables.
     pub fn bytes(&self) -> &[u8] {

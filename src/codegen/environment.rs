@@ -3,9 +3,11 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Isa;
-use crate::air::{self, Declarations, Element, FunctionId, Linkage, Verified};
+use crate::air::{
+    self, DataItem, Declarations, Element, FunctionId, Linkage, Signature, SignatureId, Verified,
+};
 use crate::catalog::{Intrinsic, Opcode, OperandKind, Type};
-use crate::mir::abi::AbiId;
+use crate::mir::abi::{AbiId, Places};
 use crate::mir::{OnTrap, Setting, Symbol, Target};
 use crate::runtime::context::Layout;
 
@@ -63,6 +65,10 @@ pub(crate) struct Placement {
     pub on_trap: OnTrap,
     /// Whether a sandboxed access out of bounds faults, and the fault becomes a trap.
     pub has_guard_pages: bool,
+    /// Whether Windows unwinds the code, and finds its thread globals.
+    pub is_for_windows: bool,
+    /// Whether no other thread can exist, so that a thread global is like any other.
+    pub has_one_thread: bool,
 }
 
 impl Placement {
@@ -74,6 +80,8 @@ impl Placement {
             exports_to_c: false,
             c_abi: target.host_abi,
             on_trap: OnTrap::Unwind,
+            is_for_windows: false,
+            has_one_thread: false,
             has_guard_pages: false,
         }
     }
@@ -87,6 +95,8 @@ impl Placement {
             exports_to_c: true,
             c_abi,
             on_trap: if has_trap_handler { OnTrap::Call } else { OnTrap::Halt },
+            is_for_windows: false,
+            has_one_thread: false,
             has_guard_pages: false,
         }
     }
@@ -108,6 +118,13 @@ pub(crate) struct Environment<'a> {
     pub placement: Placement,
     /// Whether a `func` may belong to the host or to another instance.
     pub has_foreign_functions: bool,
+    /// Whether C may call it in this process. Its code then runs on a context's header, and finds the cells by way of `home`.
+    pub has_callbacks: bool,
+    pub has_exceptions: bool,
+    /// Whether any function uses `stack.alloc`.
+    pub allocates: bool,
+    /// On Windows and with its convention, where callees cannot pop: the room for stack arguments that every call leaves, so that any tail call fits in it.
+    pub argument_room: Option<u32>,
     pub has_stack_maps: bool,
     pub logs_rules: bool,
     /// The functions that C may call.
@@ -117,7 +134,7 @@ pub(crate) struct Environment<'a> {
 }
 
 impl<'a> Environment<'a> {
-    pub fn new(isa: &'static dyn Isa, module: &'a Verified, placement: Placement) -> Environment<'a> {
+    pub fn new(isa: &'static dyn Isa, module: &'a Verified, mut placement: Placement) -> Environment<'a> {
         let decls = &*module.module.decls;
         let (mut called_by_c, mut called_as_func) = (FxHashSet::default(), FxHashSet::default());
         if placement.state == State::Symbols || module.used().has_opcode(Opcode::Addr) {
@@ -131,13 +148,29 @@ impl<'a> Environment<'a> {
                 }
             }
         }
+        for item in decls.data.iter().flat_map(|data| &data.items) {
+            match *item {
+                DataItem::Address(air::Symbol::Function(function), _) => _ = called_by_c.insert(function),
+                DataItem::Func(function) => _ = called_as_func.insert(function),
+                _ => {}
+            }
+        }
         if placement.exports_to_c {
             let exports = decls.functions.entries().filter(|(_, it)| it.linkage == Linkage::Export);
             called_by_c.extend(exports.map(|(function, _)| function));
         }
+        let is_ours = |&function: &FunctionId| placement.c_address(function.into()).is_none();
+        let has_callbacks = placement.state == State::Context && called_by_c.iter().any(is_ours);
+        // A fault is traced to the innermost call of its thread, and callbacks need not nest.
+        placement.has_guard_pages &= !has_callbacks;
         Environment {
             isa,
             decls,
+            has_callbacks,
+            allocates: module.used().has(Intrinsic::STACK_ALLOC),
+            has_exceptions: [Opcode::Catch, Opcode::Rethrow].iter().any(|&it| module.used().has_opcode(it)),
+            argument_room: (placement.is_for_windows || placement.c_abi != isa.target().host_abi)
+                .then(|| room_for_tail_calls(isa.target(), module)),
             layout: Layout::of(decls),
             features: Features::default(),
             has_foreign_functions: matches!(placement.imports, Imports::Host(_))
@@ -181,8 +214,8 @@ impl<'a> Environment<'a> {
         linkage == Linkage::Import || linkage == Linkage::Export && self.placement.exports_to_c
     }
 
-    /// Whether its body has the C convention, so that it needs no thunk. C would bring no context, and shapes would narrow
-    /// the program's own calls.
+    /// Whether its body has the C convention, so that it needs no thunk. C would bring no context, shapes would narrow
+    /// the program's own calls, and no exception could leave it.
     #[inline]
     pub fn has_c_body(&self, function: FunctionId) -> bool {
         self.placement.state == State::Symbols
@@ -190,6 +223,8 @@ impl<'a> Environment<'a> {
             && !self.called_as_func.contains(&function)
             && !self.decls.is_import(function)
             && self.decls.signature_of(function).shapes.is_none()
+            && !self.decls.signature_of(function).variadic
+            && !self.has_exceptions
     }
 
     /// The pieces of code to generate. Besides bodies, thunks lead from C's convention to the program's, and back.
@@ -206,12 +241,56 @@ impl<'a> Environment<'a> {
         bodies.map(Symbol::Function).chain(thunks.map(Symbol::CEntry))
     }
 
-    pub(super) fn setting(&self, abi: AbiId) -> Setting {
-        let Placement { state, c_abi, on_trap, .. } = self.placement;
+    /// Where a call between the program's functions has its arguments and results.
+    pub fn places(&self, signature: &Signature) -> Places {
+        let target = self.isa.target();
+        target.abi(target.program_abi).places_with_room(
+            &signature.params,
+            &signature.results,
+            self.argument_room.unwrap_or(0),
+        )
+    }
+
+    /// What a `func`'s record holds for its signature. Separate objects agree on it, so they can call each other's.
+    pub fn signature_key(&self, id: SignatureId) -> u32 {
+        if self.placement.state == State::Context {
+            return id.0;
+        }
+        let signature = &self.decls.signatures[id];
+        let text = format!("{signature} {}", self.places(signature).argument_bytes);
+        // FNV-1a, and then 31 bits, which make a positive immediate.
+        text.bytes().fold(0x811c_9dc5u32, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193))
+            >> 1
+    }
+
+    pub fn setting(&self, abi: AbiId) -> Setting {
+        let Placement { state, c_abi, on_trap, is_for_windows, .. } = self.placement;
         // A thunk has no context yet.
         let checks_stack = state == State::Context && abi == self.isa.target().program_abi;
-        Setting { platform: c_abi, on_trap, checks_stack, has_stack_maps: self.has_stack_maps }
+        Setting {
+            platform: c_abi,
+            on_trap,
+            checks_stack,
+            has_stack_maps: self.has_stack_maps,
+            has_exceptions: self.has_exceptions,
+            is_for_windows,
+        }
     }
+}
+
+/// The most bytes of stack arguments that a tail call passes, or that a function which makes one takes.
+fn room_for_tail_calls(target: &Target, module: &Verified) -> u32 {
+    let (decls, abi) = (&*module.module.decls, target.abi(target.program_abi));
+    let bytes = |signature: &Signature| abi.places(&signature.params, &[]).argument_bytes;
+    let of_function = |(function, body): (FunctionId, &air::Body)| {
+        let tail_calls = body
+            .code
+            .iter()
+            .filter(|inst| matches!(inst.opcode, Opcode::TailCall | Opcode::TailCallIndirect));
+        let most = tail_calls.filter_map(|inst| inst.call_signature(decls)).map(bytes).max()?;
+        Some(most.max(bytes(decls.signature_of(function))))
+    };
+    module.module.bodies.entries().filter_map(of_function).max().unwrap_or(0)
 }
 
 /// Whether a `func` that the module did not define can reach its code.
@@ -222,6 +301,13 @@ fn has_foreign_functions(module: &Verified) -> bool {
         |item: &Element| matches!(*item, Element::Function(function) if decls.is_import(function));
     let names_import =
         |inst: &air::Inst| inst.operand_kinds() == [OperandKind::Function] && decls.is_import(inst.imm.id());
+    // Raw memory may hold any instance's, once the module is given an address or calls out.
+    let reaches_out = || {
+        !decls.bindings.is_empty()
+            || decls.functions.iter().any(|it| it.linkage != Linkage::Private)
+            || decls.globals.iter().any(|it| it.linkage != Linkage::Private)
+            || decls.data.iter().any(|it| it.linkage != Linkage::Private)
+    };
     let names_functions = Intrinsic::built_in()
         .any(|it| it.info().operands == [OperandKind::Function] && module.used().has(it));
     decls
@@ -232,5 +318,6 @@ fn has_foreign_functions(module: &Verified) -> bool {
         || decls.globals.iter().any(|global| is_shared(global.initial.ty, global.linkage))
         || decls.tables.iter().any(|table| is_shared(table.ty, table.linkage))
         || decls.elements.iter().any(|list| list.items.iter().any(is_imported))
+        || module.used().has(Intrinsic::FUNC_LOAD) && reaches_out()
         || names_functions && module.module.bodies.iter().flat_map(|body| &body.code).any(names_import)
 }

@@ -22,6 +22,8 @@ pub(crate) enum Stub {
     /// Called as a function of the program, it calls this `fn(context, &mut Transfer) -> Status`. That adds the size of the
     /// stack arguments to the transfer's stack pointer, where unwinders read it too.
     CallForeign { handler: usize },
+    /// What C calls for one instance: it puts `instance` into the target's instance register, and jumps to `thunk`.
+    Callback { instance: usize, thunk: usize },
     /// A jump that reaches this address from anywhere.
     Veneer { address: usize },
 }

@@ -9,6 +9,8 @@ pub(crate) mod emit;
 mod environment;
 #[cfg(jit_host)]
 pub(crate) mod host;
+#[cfg(any(jit_host, feature = "object"))]
+pub(crate) mod landings;
 pub(crate) mod listing;
 mod relocation;
 pub(crate) mod select;
@@ -48,6 +50,10 @@ pub(crate) trait Isa: Sync {
     /// A jump to a symbol that may lie anywhere in the same image.
     #[cfg(any(jit_host, feature = "object"))]
     fn far_jump(&self, symbol: Symbol) -> MachineCode;
+
+    /// The code of `Symbol::Unwind`. Where it finds no landing, it traps as the setting says.
+    #[cfg(any(jit_host, feature = "object"))]
+    fn unwinder(&self, setting: crate::mir::Setting) -> MachineCode;
 
     /// The code that crosses between Rust and a program.
     #[cfg(jit_host)]

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Code, Diagnostic};
+use super::{Code, Diagnostic, Pos};
 use crate::base::{Limits, MOST_PAGES};
 
 impl Diagnostic {
@@ -19,7 +19,7 @@ impl Diagnostic {
 impl Limits {
     /// Refuses an input of `bytes` bytes if it is too large. Positions are 32 bits, whatever the limit says.
     pub fn check_source(&self, bytes: usize) -> Result<(), Diagnostic> {
-        match self.source_bytes.min(u32::MAX as usize - 1) {
+        match self.source_bytes.min(Pos::FIRST_OUTSIDE as usize - 1) {
             limit if bytes > limit => {
                 Err(Diagnostic::limit("the input's size in bytes", bytes, "source_bytes", limit))
             }

@@ -9,7 +9,7 @@ mod spelling;
 use std::fmt;
 
 pub(crate) use allowance::{Allowance, NARROW, carrying, copying};
-pub use source::{Pos, Source, Span};
+pub use source::{Location, Pos, Source, Span};
 pub use spelling::{describe_char, did_you_mean, printable};
 
 include!(concat!(env!("OUT_DIR"), "/codes.rs"));

@@ -36,6 +36,9 @@ impl Pos {
     /// No position.
     pub const NONE: Pos = Pos(u32::MAX);
 
+    /// From here up, a position stands for a [`Location`] alone, and for no place in a text.
+    pub(crate) const FIRST_OUTSIDE: u32 = 3 << 30;
+
     /// The position at a byte offset.
     pub fn new(offset: u32) -> Pos {
         Pos(offset)
@@ -61,7 +64,26 @@ impl From<Span> for Pos {
 
 impl From<Pos> for Option<Span> {
     fn from(pos: Pos) -> Option<Span> {
-        pos.offset().map(|start| Span { start, end: start })
+        pos.offset().filter(|&start| start < Pos::FIRST_OUTSIDE).map(|start| Span { start, end: start })
+    }
+}
+
+/// A place in the source of the language that was compiled to AIR, as `loc` gives it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Location {
+    /// The file's path.
+    pub file: Arc<str>,
+    /// From 1.
+    pub line: u32,
+    /// From 1, or 0 for the whole line.
+    pub column: u32,
+}
+
+impl std::fmt::Display for Location {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "{}:{}", super::printable(&self.file), self.line)?;
+        if self.column > 0 { write!(f, ":{}", self.column) } else { Ok(()) }
     }
 }
 

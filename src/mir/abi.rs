@@ -39,6 +39,33 @@ pub struct Abi {
     pub(crate) i128_result: Option<PReg>,
     pub(crate) variadic_vector_count: Option<PReg>,
     pub(crate) variadic_floats_in_general: bool,
+    pub(crate) va_list: VaList,
+}
+
+/// The layout of C's `va_list`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct VaList {
+    pub bytes: u32,
+    /// The offset of its pointer to the next argument on the stack.
+    pub stack: u32,
+    /// For each class. Without them, the callee stores its general registers in the shadow space.
+    pub registers: Option<[VaRegisters; 2]>,
+}
+
+impl VaList {
+    /// One that is only a pointer into the arguments.
+    pub const POINTER: VaList = VaList { bytes: WORD, stack: 0, registers: None };
+}
+
+/// How a `va_list` finds the saved argument registers of one class.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct VaRegisters {
+    /// The offsets of two fields: an i32, and a pointer. Their sum is the address of the next register.
+    pub offset: u32,
+    pub base: u32,
+    /// The value of the i32 when none is left, and what each register adds to it.
+    pub end: i32,
+    pub step: i32,
 }
 
 /// How a struct travels that is small enough for registers.
@@ -94,10 +121,15 @@ impl Abi {
 
     /// Where scalar arguments and results travel.
     pub fn places(&self, params: &[Type], results: &[Type]) -> Places {
+        self.places_with_room(params, results, 0)
+    }
+
+    /// The same, where the stack arguments have at least so many bytes.
+    pub(crate) fn places_with_room(&self, params: &[Type], results: &[Type], least: u32) -> Places {
         let mut places = Places::default();
         let end =
             self.assign(params, &self.arguments, self.shadow_space, |place| places.arguments.push(place));
-        places.argument_bytes = end.next_multiple_of(self.stack_alignment);
+        places.argument_bytes = end.max(least).next_multiple_of(self.stack_alignment);
         places.total_bytes =
             self.assign(results, &self.results, places.argument_bytes, |place| places.results.push(place));
         places

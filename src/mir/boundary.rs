@@ -28,8 +28,8 @@ pub(crate) struct Boundary {
     pub argument_bytes: u32,
     /// The same with the copies that follow them.
     pub total_bytes: u32,
-    /// How many vector registers hold arguments.
-    pub vectors: usize,
+    /// How many registers of each class the arguments use up.
+    pub registers: [usize; 2],
 }
 
 type Classes = SmallVec<[Class; 4]>;
@@ -97,7 +97,7 @@ pub(crate) fn pieces(fields: &[Field], registers: usize) -> impl Iterator<Item =
 
 impl Abi {
     /// The class of each piece, if the shape may travel in registers.
-    fn classes(&self, shape: &Shape) -> Option<Classes> {
+    pub(crate) fn classes(&self, shape: &Shape) -> Option<Classes> {
         let class = |piece: &[Field]| {
             let is_vector = piece.iter().all(|field| field.ty.class() == Class::Vector);
             if is_vector { Class::Vector } else { Class::General }
@@ -118,6 +118,13 @@ impl Abi {
         }
     }
 
+    /// Whether an argument travels as the address of a copy.
+    pub(crate) fn is_by_reference(&self, shape: &Shape) -> bool {
+        // Such a vector is returned in a register all the same.
+        let is_large_scalar = shape.kind == ShapeKind::Scalar && shape.size > self.largest_in_registers;
+        self.aggregates_by_reference && (is_large_scalar || self.classes(shape).is_none())
+    }
+
     pub(crate) fn boundary(&self, params: &[Shape], result: Option<&Shape>) -> Boundary {
         let fresh = || Taken { abi: self, registers: [0; 2], bytes: self.shadow_space };
         let mut taken = fresh();
@@ -133,15 +140,10 @@ impl Abi {
                 _ => taken.reference(),
             }
         });
-        let pass = |shape: &Shape| {
-            // Such a vector is returned in a register all the same.
-            let is_large_scalar = shape.kind == ShapeKind::Scalar && shape.size > self.largest_in_registers;
-            match self.classes(shape) {
-                _ if self.aggregates_by_reference && is_large_scalar => taken.reference(),
-                Some(classes) => taken.argument(shape, &classes),
-                None if self.aggregates_by_reference => taken.reference(),
-                None => Passing::Stack(taken.stack(shape.size, shape.align)),
-            }
+        let pass = |shape: &Shape| match self.classes(shape) {
+            _ if self.is_by_reference(shape) => taken.reference(),
+            Some(classes) => taken.argument(shape, &classes),
+            None => Passing::Stack(taken.stack(shape.size, shape.align)),
         };
         let mut arguments: Vec<Passing> = params.iter().map(pass).collect();
         let argument_bytes = taken.bytes;
@@ -150,7 +152,13 @@ impl Abi {
                 *copy = taken.stack(shape.size, self.stack_alignment);
             }
         }
-        let vectors = taken.registers[Class::Vector as usize];
-        Boundary { arguments, result: returned, argument_bytes, total_bytes: taken.bytes, vectors }
+
+        Boundary {
+            arguments,
+            result: returned,
+            argument_bytes,
+            total_bytes: taken.bytes,
+            registers: taken.registers,
+        }
     }
 }

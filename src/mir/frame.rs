@@ -30,6 +30,8 @@ pub(crate) enum Step {
         interval: u32,
     },
     Allocate(u32),
+    /// Copies the stack pointer to the function's anchor.
+    Anchor(PReg),
     /// Saves a whole vector register at this offset from the stack pointer.
     Save(PReg, i32),
 }
@@ -43,7 +45,7 @@ impl Step {
             Step::Push(_) => WORD,
             Step::PushPair(..) => 2 * WORD,
             Step::Allocate(bytes) => bytes,
-            Step::Link | Step::Probe(_) | Step::ProbeLoop { .. } | Step::Save(..) => 0,
+            Step::Link | Step::Anchor(_) | Step::Probe(_) | Step::ProbeLoop { .. } | Step::Save(..) => 0,
         }
     }
 }
@@ -84,6 +86,8 @@ pub(crate) struct Frame {
     pub size: u32,
     /// The distance from the stack pointer to the return address, in a function that makes calls.
     pub return_address: u32,
+    /// The size of the outgoing area, above which allocated stack starts.
+    pub outgoing_bytes: u32,
     incoming: i32,
     spills: i32,
     locals: IdVec<SlotId, i32>,
@@ -99,7 +103,14 @@ impl Frame {
         let pushed = RegSet::from_iter(saved.filter(|&reg| is_pushed(target.class_of(reg))));
         let (mut frame, vectors) = (Frame::default(), saved - pushed);
 
-        let spills = function.outgoing_bytes.max(needs.outgoing_bytes).next_multiple_of(WORD);
+        let allocates = function.anchor.is_some();
+        let spills = function.outgoing_bytes.max(needs.outgoing_bytes).next_multiple_of(if allocates {
+            abi.stack_alignment
+        } else {
+            WORD
+        });
+        // Allocated stack is aligned and leaves no red zone, as if for a call.
+        let needs = Needs { makes_calls: needs.makes_calls || allocates, ..needs };
         let (mut end, mut alignment) = (spills + needs.spill_words * WORD, WORD);
         let mut place = |size: u32, align: u32| {
             let start = end.next_multiple_of(align.min(abi.stack_alignment));
@@ -136,6 +147,7 @@ impl Frame {
             count => frame.steps.push(Step::ProbeLoop { count, interval: abi.probe_interval }),
         }
         frame.steps.extend((allocated > 0).then_some(Step::Allocate(allocated)));
+        frame.steps.extend(function.anchor.map(Step::Anchor));
         frame.steps.extend(saves.iter().map(|&(reg, offset)| Step::Save(reg, offset - below)));
         frame.locals.iter_mut().for_each(|offset| *offset -= below);
         let incoming = allocated + above;
@@ -143,6 +155,7 @@ impl Frame {
             size: incoming - target.pushed_by_call(),
             return_address: incoming.saturating_sub(WORD),
             incoming: incoming as i32,
+            outgoing_bytes: spills,
             spills: spills as i32 - below,
             ..frame
         }
@@ -152,7 +165,7 @@ impl Frame {
     #[inline]
     pub fn offset(&self, area: Area) -> i32 {
         match area {
-            Area::Outgoing => 0,
+            Area::Outgoing | Area::FirstOutgoing => 0,
             Area::Spill(slot) => self.spills + (slot * WORD) as i32,
             Area::Local(slot) => self.locals[slot],
             Area::Incoming => self.incoming,

@@ -127,6 +127,8 @@ pub(crate) enum Area {
     /// The caller's outgoing area.
     Incoming,
     Outgoing,
+    /// Where the outgoing area lay before the function allocated stack. A tail call takes its arguments from there.
+    FirstOutgoing,
 }
 
 /// Code or data whose address is known only when linking.
@@ -138,18 +140,32 @@ pub(crate) enum Symbol {
     CEntry(FunctionId),
     /// The handler made from an intrinsic's row. Ahead of time, a C function with the intrinsic's signature.
     Handler(Intrinsic),
-    /// The handler that calls an import.
-    CallImport,
     /// Code that forwards a call to the function in the context's `callee`.
     CallForeign,
-    /// `extern "C" fn(thunk) -> *mut Context`: that of the call which C is calling back into.
-    CurrentContext,
+    /// The handler that calls an import.
+    CallImport,
+    /// The same for a call that is caught.
+    TryCallImport,
+    /// The handlers of `exn.new` and `exn.values`.
+    NewException,
+    ExceptionValues,
+    /// The handler by which a thunk that C has called runs its function.
+    Callback,
+    /// Code that is jumped to in place of a return, and goes on at the landing of the call that was waiting.
+    Unwind,
+    /// The table of those landings.
+    Landings,
     /// The storage of a global. This and what follows exist only ahead of time.
     Global(GlobalId),
     Binding(BindingId),
     Data(DataId),
     /// A word that holds the address of an import or export.
     Address(air::Symbol),
+    /// A word that holds the distance from a thread's pointer to its copy of a thread global; on Windows, from the start of the
+    /// module's part.
+    ThreadOffset(GlobalId),
+    /// On Windows, the number of that part.
+    ThreadIndex,
     /// What a `func` points to.
     Record(FunctionId),
     /// What a `str` points to.
@@ -222,6 +238,9 @@ pub(crate) struct Inst {
 pub(crate) struct Block {
     /// Whether it runs so seldom that its code goes after all other.
     pub is_rare: bool,
+    /// If all that its branch tests is whether its last call has thrown, and nothing looks at the exception unless it has:
+    /// the edge that it then takes. The test need not run.
+    pub thrown_edge: Option<u8>,
     pub params: List<Reg>,
     /// The last is its terminator.
     pub insts: List<Inst>,
@@ -257,6 +276,10 @@ pub(crate) struct Setting {
     /// Whether the prologue compares the stack pointer with the context's bound. If not, it probes.
     pub checks_stack: bool,
     pub has_stack_maps: bool,
+    /// Whether the module throws or catches, so that its calls need landings.
+    pub has_exceptions: bool,
+    /// Whether Windows unwinds it, and finds its thread globals.
+    pub is_for_windows: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -282,6 +305,8 @@ pub(crate) struct Function {
     /// The bytes of arguments that it receives on the stack.
     pub incoming_bytes: u32,
     pub outgoing_bytes: u32,
+    /// If it allocates stack: the register that keeps the stack pointer of the prologue's end.
+    pub anchor: Option<PReg>,
 }
 
 impl Function {
@@ -297,7 +322,8 @@ impl Function {
         self.pool.clear();
         self.slots.clear();
         self.slot_references.clear();
-        (self.reserved, self.written, self.incoming_bytes, self.outgoing_bytes) = Default::default();
+        (self.reserved, self.written, self.incoming_bytes, self.outgoing_bytes, self.anchor) =
+            Default::default();
     }
 
     /// A register of type `ty`, which is wider than a word, that holds these bits.
@@ -319,6 +345,21 @@ impl Function {
     #[inline]
     pub fn terminator(&self, block: BlockId) -> &Inst {
         &self.insts.items[self.range(block).end - 1]
+    }
+
+    /// Whether a call is one of Rust's code for an operation. That has C's convention. If the call says otherwise, it saves
+    /// the difference around itself.
+    pub fn calls_handler(&self, call: &Inst) -> bool {
+        matches!(
+            self.operands[call.operands][0],
+            Operand::Symbol(
+                Symbol::Handler(_)
+                    | Symbol::CallImport
+                    | Symbol::TryCallImport
+                    | Symbol::NewException
+                    | Symbol::ExceptionValues
+            )
+        )
     }
 
     /// Calls `visit` with each register that an instruction names, and what it does with it.

@@ -27,6 +27,7 @@ pub(crate) mod moves;
 mod named;
 pub(crate) mod regalloc;
 mod registers;
+mod spare_registers;
 mod target;
 #[cfg(test)]
 mod tests;

@@ -78,6 +78,10 @@ pub(crate) enum Kind {
     Return,
     TailCall,
     Trap,
+    /// Takes stack memory, which the frame must be planned for.
+    Allocate,
+    /// Gives the address of a thread global.
+    ThreadAddress,
 }
 
 impl Kind {
@@ -178,6 +182,8 @@ pub(crate) struct Control {
     pub r#return: Row,
     pub tail_call: Row,
     pub trap: Row,
+    pub allocate: Row,
+    pub thread_address: Row,
 }
 
 /// The rows that move a value of one class and size. Each takes a destination and a source, and keeps the flags.

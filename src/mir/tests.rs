@@ -234,6 +234,7 @@ fn the_parts_of_a_frame_are_aligned_and_apart() {
                     parts.extend(second.map(|_| (cursor + 8, 8)));
                 }
                 Step::Link => assert_eq!(cursor, top - 16),
+                Step::Anchor(_) => assert_eq!(cursor, sp),
                 Step::Probe(depth) => touched = cursor - i64::from(depth),
                 Step::ProbeLoop { count, interval } => touched = cursor - i64::from(count * interval),
                 Step::Allocate(bytes) => cursor -= i64::from(bytes),

@@ -64,7 +64,9 @@ impl<'a> Listing<'a> {
             Operand::Frame(Area::Local(slot), offset) => memory(vec![format!("slot{}", slot.0)], offset),
             Operand::Frame(Area::Spill(slot), offset) => memory(vec![format!("spill{slot}")], offset),
             Operand::Frame(Area::Incoming, offset) => memory(vec!["incoming".into()], offset),
-            Operand::Frame(Area::Outgoing, offset) => memory(vec!["outgoing".into()], offset),
+            Operand::Frame(Area::Outgoing | Area::FirstOutgoing, offset) => {
+                memory(vec!["outgoing".into()], offset)
+            }
             Operand::Literal(bits) => format!("[={bits:#x}]"),
             Operand::Pooled(id) => format!("[={:#x}]", self.function.pool[id]),
             Operand::Symbol(symbol) => (self.name_of)(symbol),

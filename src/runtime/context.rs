@@ -1,10 +1,11 @@
 //! The execution context: all that generated code knows about its instance and the current call.
 //!
 //! A context is a fixed header followed by cells that depend on the module: a view of each table, then a
-//! cell per global (its value, or for an import its address), then the address of each piece of data.
+//! cell per global (its value, or for an import its address), then the address of each piece of data. Thread globals
+//! lie apart, in a copy for each thread.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, AtomicU32};
 
 use super::instance::InstanceState;
 use super::object::Objects;
@@ -12,11 +13,11 @@ use super::store::StoreId;
 use super::trap::Origin;
 use super::{Func, HostError, HostFunction, Value};
 use crate::air::{
-    BindingId, DataId, Declarations, FunctionId, GlobalId, Linkage, Signature, SignatureId, TableId,
+    BindingId, DataId, Declarations, FunctionId, GlobalId, Linkage, Signature, SignatureId, Symbol, TableId,
 };
 use crate::base::Id;
 use crate::catalog::rows::{FromSlot, Str};
-use crate::catalog::{Constant, Type};
+use crate::catalog::{Constant, TrapKind, Type};
 use crate::diag::Pos;
 
 /// Where a memory or table lies. Its owner keeps each copy current.
@@ -70,7 +71,44 @@ pub(crate) struct Activation {
     pub interrupts: [*const AtomicBool; 2],
     pub bindings: *mut u8,
     pub run: *mut Run,
+    /// This thread's values of the thread globals.
+    pub thread_globals: *mut u8,
+    /// While the status `UncaughtException` is on its way to a caller that may catch it: the exception. Otherwise 0.
+    pub thrown: u64,
     pub trap_pos: Pos,
+    /// The `trap_pos` with which the last exception left the callee's instance.
+    pub thrown_at: Pos,
+}
+
+impl Activation {
+    /// One that has no bindings or thread globals yet.
+    #[inline(always)]
+    pub fn new(
+        stack_limit: usize,
+        fuel: u64,
+        interrupts: [*const AtomicBool; 2],
+        run: *mut Run,
+    ) -> Activation {
+        let (bindings, thread_globals) = Default::default();
+        Activation {
+            stack_limit,
+            entry_sp: 0,
+            fuel,
+            interrupts,
+            bindings,
+            run,
+            thread_globals,
+            thrown: 0,
+            trap_pos: Pos::NONE,
+            thrown_at: Pos::NONE,
+        }
+    }
+
+    /// Starts an exception on its way, and gives the status that carries it.
+    pub fn throw(&mut self, exception: u64) -> TrapKind {
+        self.thrown = exception;
+        if exception == 0 { TrapKind::NullException } else { TrapKind::UncaughtException }
+    }
 }
 
 /// The state of one instance, as backends see it.
@@ -83,6 +121,10 @@ pub struct Context {
     pub(crate) callee: *const FuncRecord,
     /// The signature that it is called with.
     pub(crate) callee_signature: SignatureId,
+    /// Not zero once a callback has trapped on another thread.
+    pub(crate) has_stray_trap: AtomicU32,
+    /// The context that has the cells. A callback from C runs on a header of its own, and for all else it is this one.
+    pub(crate) home: *mut Context,
 }
 
 crate::base::opaque_debug!(Context);
@@ -143,12 +185,24 @@ impl Layout {
         self.globals + global.index() * self.global_bytes
     }
 
+    /// The offset among a thread's own globals.
+    pub fn thread_global(&self, global: GlobalId) -> usize {
+        global.index() * self.global_bytes
+    }
+
     pub fn data(&self, data: DataId) -> usize {
         self.data + data.index() * WORD
     }
 }
 
 impl Context {
+    /// A header with no cells after it.
+    #[inline(always)]
+    pub(crate) fn header(active: Activation, instance: *mut InstanceState, home: *mut Context) -> Context {
+        let (callee, callee_signature, has_stray_trap) = Default::default();
+        Context { active, memory: View::EMPTY, instance, callee, callee_signature, has_stray_trap, home }
+    }
+
     pub(crate) fn state<'a>(&self) -> &'a InstanceState {
         // SAFETY: a context is made with its instance, which the store keeps for as long as any call runs.
         unsafe { &*self.instance }
@@ -166,6 +220,12 @@ impl Context {
 
     /// Where a global's value lies.
     pub(crate) fn global(&self, global: GlobalId) -> *mut u8 {
+        if self.decls().globals[global].is_per_thread {
+            return self
+                .active
+                .thread_globals
+                .wrapping_add(self.state().program.0.layout.thread_global(global));
+        }
         let cell = self.cell::<u8>(self.state().program.0.layout.global(global));
         // SAFETY: the cell of an imported global holds its address.
         if self.decls().globals[global].linkage == Linkage::Import { unsafe { *cell.cast() } } else { cell }
@@ -174,6 +234,16 @@ impl Context {
     pub(crate) fn data(&self, data: DataId) -> *mut u8 {
         // SAFETY: instantiation filled this cell.
         unsafe { *self.cell(self.state().program.0.layout.data(data)) }
+    }
+
+    /// What `addr` gives for anything but a slot.
+    pub(crate) fn address_of(&self, symbol: Symbol) -> *mut u8 {
+        match symbol {
+            Symbol::Data(data) => self.data(data),
+            Symbol::Global(global) => self.global(global),
+            Symbol::Function(function) => self.state().addresses[function] as *mut u8,
+            Symbol::Slot(_) => unreachable!("stack memory belongs to a backend"),
+        }
     }
 
     /// Where a binding's value lies.

@@ -3,10 +3,12 @@
 use std::cell::Cell;
 
 use super::context::{Context, FuncRecord, Run, write_wide};
+use super::exception::{Exceptions, TagRecord};
 use super::storage::Storage;
-use super::store::Handle;
-use super::{Error, Func, Global, Item, Memory, Program, Store, Table, Value};
-use crate::air::{self, BindingId, ElementsId, FunctionId, GlobalId, Linkage, SegmentId, TableId};
+use super::store::{Handle, StoreId};
+use super::threads::{Strays, ThreadGlobals};
+use super::{Error, Func, Global, Item, Memory, Program, Store, Table, Tag, Value};
+use crate::air::{self, BindingId, ElementsId, FunctionId, GlobalId, Linkage, SegmentId, TableId, TagId};
 use crate::base::IdVec;
 use crate::catalog::Type;
 use crate::diag::{Code, Diagnostic};
@@ -20,7 +22,17 @@ crate::base::opaque_debug!(Instance);
 pub(crate) struct InstanceState {
     pub program: Program,
     pub context: *mut Context,
-    pub functions: IdVec<FunctionId, *mut FuncRecord>,
+    #[cfg_attr(not(jit_host), expect(dead_code))]
+    pub store: StoreId,
+    pub functions: Words<*mut FuncRecord>,
+    /// What `addr` gives for each function.
+    pub addresses: Words<usize>,
+    pub tags: IdVec<TagId, *mut TagRecord>,
+    /// The store's, or null in a program without one.
+    pub exceptions: *const Exceptions,
+    #[cfg_attr(not(jit_host), expect(dead_code))]
+    pub strays: *const Strays,
+    pub thread_globals: Option<ThreadGlobals>,
     pub memory: Option<*mut Storage>,
     pub tables: IdVec<TableId, *mut Storage>,
     /// Whether each segment has been dropped.
@@ -28,6 +40,44 @@ pub(crate) struct InstanceState {
     pub elements: IdVec<ElementsId, Cell<*const [u64]>>,
     /// Where bindings lie. A run clears them when it ends, since they may hold its strings.
     pub bindings: *mut [u128],
+}
+
+/// A word for each function, which generated code reads too.
+pub(crate) struct Words<T> {
+    /// The start of `all`.
+    #[cfg_attr(not(jit_host), allow(dead_code))]
+    pub first: *const T,
+    all: Vec<T>,
+}
+
+impl<T> FromIterator<T> for Words<T> {
+    fn from_iter<I: IntoIterator<Item = T>>(words: I) -> Words<T> {
+        let all = Vec::from_iter(words);
+        Words { first: all.as_ptr(), all }
+    }
+}
+
+impl<T> std::ops::Deref for Words<T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        &self.all
+    }
+}
+
+impl<T> std::ops::Index<FunctionId> for Words<T> {
+    type Output = T;
+
+    fn index(&self, function: FunctionId) -> &T {
+        &self.all[function.0 as usize]
+    }
+}
+
+impl InstanceState {
+    /// What a call on this thread has as its `thread_globals`.
+    pub fn thread_globals(&self) -> *mut u8 {
+        self.thread_globals.as_ref().map_or(std::ptr::null_mut(), ThreadGlobals::here)
+    }
 }
 
 /// Whoever has a handle can import it into another instance, and so assign to it. Native code counts on finding
@@ -49,23 +99,25 @@ impl Store {
         let function = decls.functions.entries().find(|(_, it)| is_it(&it.name, it.linkage));
         let global = decls.globals.entries().find(|(_, it)| is_it(&it.name, it.linkage));
         let table = decls.tables.entries().find(|(_, it)| is_it(&it.name, it.linkage));
+        let tag = decls.tags.entries().find(|(_, it)| is_it(&it.name, it.linkage));
         let memory = decls.memory.iter().find(|it| is_it(&it.name, it.linkage));
         (function.and_then(|(id, _)| self.function_of(instance, id)).map(Item::Func))
             .or_else(|| self.global_of(instance, global?.0).map(Item::Global))
             .or_else(|| self.table_of(instance, table?.0).map(Item::Table))
+            .or_else(|| self.tag_of(instance, tag?.0).map(Item::Tag))
             .or_else(|| memory.and(self.memory_of(instance)).map(Item::Memory))
     }
 
     /// A function of the instance, whatever its linkage.
     pub fn function_of(&self, instance: Instance, function: FunctionId) -> Option<Func> {
-        Some(Func(self.id.handle(*self.state(instance).ok()?.functions.get(function)?)))
+        Some(Func(self.id.handle(*self.state(instance).ok()?.functions.get(function.0 as usize)?)))
     }
 
-    /// A global of the instance, whatever its linkage, unless it is private and holds a `func`.
+    /// A global of the instance, whatever its linkage, unless it is a thread global, or private and holds a `func`.
     pub fn global_of(&self, instance: Instance, global: GlobalId) -> Option<Global> {
         let state = self.state(instance).ok()?;
         let declared = state.program.0.decls.globals.get(global);
-        let ty = declared.filter(|it| may_share(it.initial.ty, it.linkage))?.initial.ty;
+        let ty = declared.filter(|it| !it.is_per_thread && may_share(it.initial.ty, it.linkage))?.initial.ty;
         // SAFETY: the context is this store's.
         Some(Global(self.id.handle(unsafe { &*state.context }.global(global)), ty))
     }
@@ -75,6 +127,11 @@ impl Store {
         let state = self.state(instance).ok()?;
         state.program.0.decls.tables.get(table).filter(|it| may_share(it.ty, it.linkage))?;
         Some(Table(self.id.handle(state.tables[table])))
+    }
+
+    /// A tag of the instance, whatever its linkage.
+    pub fn tag_of(&self, instance: Instance, tag: TagId) -> Option<Tag> {
+        Some(Tag(self.id.handle(*self.state(instance).ok()?.tags.get(tag)?)))
     }
 
     /// The instance's memory, whatever its linkage.

@@ -3,10 +3,12 @@
 use std::cell::Cell;
 
 use super::context::{Context, FuncRecord, Layout, read_bytes, write_wide};
+use super::exception::TagRecord;
 use super::instance::InstanceState;
 use super::storage::{Room, Storage};
-use super::{Error, Global, Instance, Item, Memory, Program, Store, Table};
-use crate::air::{self, Element, GlobalId, Linkage};
+use super::threads::ThreadGlobals;
+use super::{Error, Global, Instance, Item, Memory, Program, Store, Table, Tag, data};
+use crate::air::{self, Element, GlobalId, Linkage, Symbol};
 use crate::base::IdVec;
 use crate::catalog::Type;
 use crate::diag::{Code, Diagnostic, Diagnostics, Pos};
@@ -29,7 +31,7 @@ impl Store {
     }
 
     /// Zeroed bytes, aligned to 16.
-    fn zeroed(&mut self, bytes: usize) -> *mut [u128] {
+    pub(super) fn zeroed(&mut self, bytes: usize) -> *mut [u128] {
         // SAFETY: the store has just taken the vector, and never resizes it.
         unsafe { (*self.keep(vec![0u128; bytes.div_ceil(size_of::<u128>())])).as_mut_slice() }
     }
@@ -83,7 +85,10 @@ impl Store {
         }
 
         let mut globals = IdVec::<GlobalId, *mut u8>::default();
-        for (global, air::Global { name, initial, linkage, pos }) in decls.globals.entries() {
+        for (global, air::Global { name, initial, linkage, pos, is_per_thread }) in decls.globals.entries() {
+            if *is_per_thread && *linkage == Linkage::Import {
+                return Err(unlinkable(name, "is a thread global, which only a linker can provide", *pos));
+            }
             let own = cell(layout.global(global));
             let (address, bits) = match (*linkage == Linkage::Import && in_c(global.into()).is_none())
                 .then(|| import(self, name, *pos))
@@ -106,17 +111,21 @@ impl Store {
             globals.push(address);
         }
 
-        for (data, air::Bytes { name, bytes, linkage, pos }) in decls.data.entries() {
-            let copy = match linkage {
-                Linkage::Import => in_c(data.into())
-                    .ok_or_else(|| unlinkable(name, "is data, which only C can provide", *pos))?,
-                _ => self.zeroed(bytes.len()).cast::<u8>(),
-            };
-            // SAFETY: the copy has room for the bytes, of which an import has none, and the cell is an aligned word of the context.
-            unsafe {
-                copy.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
-                cell(layout.data(data)).cast::<*mut u8>().write(copy);
+        let mut room_for_data = data::Room::new(self, decls)?;
+        for (data, air::Data { name, linkage, pos, .. }) in decls.data.entries() {
+            if *linkage == Linkage::Import {
+                let missing = || unlinkable(name, "is data, which only C can provide", *pos);
+                room_for_data.addresses[data] = in_c(data.into()).ok_or_else(missing)?;
             }
+            // SAFETY: the cell is an aligned word of the context.
+            unsafe { cell(layout.data(data)).cast::<*mut u8>().write(room_for_data.addresses[data]) };
+        }
+
+        let mut tags = IdVec::default();
+        for declared in decls.tags.iter() {
+            let item =
+                (declared.linkage == Linkage::Import).then(|| import(self, &declared.name, declared.pos));
+            tags.push(self.tag(declared, item.transpose()?)?);
         }
 
         let memory =
@@ -148,6 +157,16 @@ impl Store {
             }
         }
 
+        let callbacks = program.0.executable.callbacks(context)?;
+        // An interpreter's address of a function is its record.
+        let address = |(function, &record): (air::FunctionId, _)| {
+            let callback = || callbacks.as_ref()?.address(function);
+            program.0.executable.c_address(function.into()).or_else(callback).unwrap_or(record as usize)
+        };
+        let addresses = functions.entries().map(address).collect();
+        self.has_callbacks |= callbacks.is_some();
+        self.keeps_exceptions |= callbacks.is_some() || decls.passes_exceptions();
+        self.keep(callbacks);
         let value = |item: &Element| match *item {
             Element::Null => 0,
             Element::Function(function) => functions[function] as u64,
@@ -160,8 +179,14 @@ impl Store {
         self.keep(lists);
         let state = InstanceState {
             program: program.clone(),
+            store: id,
             context,
-            functions,
+            functions: functions.iter().copied().collect(),
+            addresses,
+            tags,
+            exceptions: self.exceptions(),
+            strays: self.strays(),
+            thread_globals: ThreadGlobals::new(decls, layout),
             memory,
             tables: storages.into_iter().collect(),
             dropped_segments: decls.segments.iter().map(|_| Cell::new(false)).collect(),
@@ -170,8 +195,31 @@ impl Store {
         };
         let state = self.keep(state);
         // SAFETY: the context starts with its header, for which zeros are valid.
-        unsafe { (*context).instance = state };
+        let context = unsafe {
+            ((*context).instance, (*context).home) = (state, context);
+            &*context
+        };
+        let address_of = |symbol: Symbol| context.address_of(symbol) as usize;
+        room_for_data.fill(decls, address_of, |function| functions[function] as usize)?;
         Ok(state)
+    }
+
+    fn tag(&mut self, declared: &air::Tag, imported: Option<Item>) -> Result<*mut TagRecord, Diagnostic> {
+        let record = match imported {
+            Some(Item::Tag(Tag(handle))) => self.own(handle)?,
+            Some(_) => return Err(unlinkable(&declared.name, "is not a tag", declared.pos)),
+            None => {
+                let record =
+                    self.keep(TagRecord { number: self.tags.len() as u32 + 1, declared: declared.clone() });
+                self.tags.push(record);
+                record
+            }
+        };
+        // SAFETY: the record is this store's.
+        match unsafe { &*record }.declared.types == declared.types {
+            true => Ok(record),
+            false => Err(unlinkable(&declared.name, "holds values of other types", declared.pos)),
+        }
     }
 
     fn storage(

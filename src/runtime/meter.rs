@@ -121,7 +121,7 @@ impl Metering {
 
     /// The flags that a call watches: its caller's, and its engine's.
     #[inline]
-    pub(super) fn flags(&self, caller: Option<&Interrupt>) -> [*const AtomicBool; 2] {
+    pub fn flags(&self, caller: Option<&Interrupt>) -> [*const AtomicBool; 2] {
         [caller, self.engine.as_ref().map(|engine| &engine.interrupt)]
             .map(|handle| handle.map_or(&raw const NEVER_RAISED, |handle| Arc::as_ptr(&handle.0)))
     }

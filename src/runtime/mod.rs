@@ -5,8 +5,10 @@
 
 pub(crate) mod access;
 pub(crate) mod context;
+mod data;
 mod datum;
 mod environment;
+mod exception;
 mod host;
 mod instance;
 mod link;
@@ -21,26 +23,32 @@ mod storage;
 mod store;
 #[doc(hidden)]
 pub mod streams;
+mod threads;
 mod trap;
 mod value;
 
 pub use context::Context;
 pub use datum::Datum;
 pub use environment::Environment;
+pub use exception::Exception;
+pub(crate) use exception::{RELEASES, exception_values, new_exception};
 pub use host::{Caller, HostError, HostFunction};
 pub use instance::Instance;
+pub(crate) use instance::InstanceState;
 pub use meter::{Interrupt, Meter};
 pub(crate) use meter::{Metering, Watch};
 pub use object::{HostType, Object};
-#[cfg(jit_host)]
-pub(crate) use operations::call_import;
 pub(crate) use operations::{Handler, call_record, handler};
+#[cfg(jit_host)]
+pub(crate) use operations::{call_import, try_call_import};
 pub use os::use_guard_pages;
 #[cfg(jit_host)]
-pub(crate) use program::Unchecked;
+pub(crate) use program::{Callbacks, Unchecked};
 pub use program::{Executable, Program};
 pub use stack_map::StackMap;
 pub(crate) use standalone::{Standalone, Surroundings};
-pub use store::{Func, Global, Item, Memory, Store, Table};
+pub use store::{Func, Global, Item, Memory, Store, Table, Tag};
+#[cfg(jit_host)]
+pub(crate) use trap::Origin;
 pub use trap::{Error, Trap};
 pub use value::Value;

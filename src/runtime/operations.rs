@@ -51,6 +51,21 @@ pub(crate) unsafe extern "C" fn call_import(slots: *mut u64, imm: u64, cx: *mut 
     outcome.map_or_else(Status::trap, |()| Status::OK)
 }
 
+/// As [`call_import`] for a call that is caught. The exception, or null, goes into the slot that the high half of `imm` names.
+///
+/// # Safety
+/// As there, and `slots` has room for that.
+#[cfg(jit_host)]
+pub(crate) unsafe extern "C" fn try_call_import(slots: *mut u64, imm: u64, cx: *mut Context) -> Status {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let (status, thrown) =
+            (call_import(slots, imm as u32 as u64, cx), std::mem::take(&mut (*cx).active.thrown));
+        slots.add((imm >> u32::BITS) as usize).write(thrown);
+        if thrown == 0 { status } else { Status::OK }
+    }
+}
+
 /// Calls a host function, or enters an instance, on behalf of the call that `from` describes.
 ///
 /// # Safety
@@ -78,12 +93,16 @@ pub(crate) unsafe fn call_record(
         if !state.bindings.is_empty() && !(*run).bindings.contains(&state.bindings) {
             (*run).bindings.push(state.bindings);
         }
-        let entered = Activation { bindings: state.bindings.cast(), trap_pos: Pos::NONE, ..*from };
+        let (bindings, thread_globals) = (state.bindings.cast(), state.thread_globals());
+        let entered = Activation { bindings, thread_globals, trap_pos: Pos::NONE, ..*from };
         let outer = (&raw mut (*cx).active).replace(entered);
         let outcome = state.program.0.executable.call(cx, record.function, slots);
         let left = (&raw mut (*cx).active).replace(outer);
         (*from).fuel = left.fuel;
-        if outcome.is_err() {
+        if left.thrown != 0 {
+            ((*from).thrown, (*from).thrown_at) = (left.thrown, left.trap_pos);
+            (*state.exceptions).share(left.thrown);
+        } else if outcome.is_err() {
             (*run).origin.get_or_insert_with(|| (left.trap_pos, Origin::of(left.trap_pos, &state.program.0)));
         }
         outcome

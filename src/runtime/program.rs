@@ -43,6 +43,18 @@ pub unsafe trait Executable: Send + Sync {
         None
     }
 
+    /// The code by which C calls the functions of the instance with this context, if it can.
+    #[doc(hidden)]
+    fn callbacks(&self, _cx: *mut Context) -> Result<Option<Box<dyn Callbacks>>, Diagnostic> {
+        Ok(None)
+    }
+
+    /// Where the code goes on if the call that would return to this address throws.
+    #[doc(hidden)]
+    fn landing(&self, _return_address: usize) -> Option<usize> {
+        None
+    }
+
     /// As [`Program::stack_map`].
     fn stack_map(&self, _return_address: usize) -> Option<&StackMap> {
         None
@@ -56,6 +68,12 @@ pub unsafe trait Executable: Send + Sync {
     fn unchecked(&self) -> Option<&dyn Unchecked> {
         None
     }
+}
+
+/// The addresses at which C calls one instance's functions.
+pub trait Callbacks: Send {
+    /// That of a function whose address the module takes.
+    fn address(&self, function: FunctionId) -> Option<usize>;
 }
 
 /// Code that must run only on a memory with guard pages.

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use super::context::{Activation, Context, FuncRecord, Run, View};
-use super::instance::InstanceState;
+use super::context::{Activation, Context, FuncRecord, Run};
+use super::instance::{InstanceState, Words};
+use super::store::StoreId;
 use super::trap::Origin;
 use super::{HostFunction, Meter, Program, Trap, os};
 use crate::air::{Declarations, FunctionId};
-use crate::diag::{Code, Diagnostic, Pos};
+use crate::diag::{Code, Diagnostic};
 
 /// What many programs share: host functions under their import names.
 pub(crate) struct Surroundings {
@@ -46,8 +47,9 @@ unsafe impl Sync for Standalone {}
 impl Standalone {
     /// Whether a module declares anything that only an instance in a store can hold.
     pub fn needs_store(decls: &Declarations) -> bool {
-        let Declarations { globals, data, memory, tables, segments, elements, .. } = decls;
-        memory.is_some() || globals.len() + data.len() + tables.len() + segments.len() + elements.len() > 0
+        let Declarations { globals, data, memory, tables, segments, elements, tags, .. } = decls;
+        memory.is_some()
+            || globals.len() + data.len() + tables.len() + segments.len() + elements.len() + tags.len() > 0
     }
 
     pub fn link(program: Program, surroundings: &Arc<Surroundings>) -> Result<Standalone, Diagnostic> {
@@ -65,8 +67,15 @@ impl Standalone {
                 }),
             false => Ok(std::ptr::null_mut()),
         };
+        let functions = Words::from_iter(decls.functions.ids().map(record).collect::<Result<Vec<_>, _>>()?);
         let state = InstanceState {
-            functions: decls.functions.ids().map(record).collect::<Result<_, _>>()?,
+            addresses: functions.iter().map(|&record| record as usize).collect(),
+            functions,
+            tags: Default::default(),
+            exceptions: std::ptr::null(),
+            strays: std::ptr::null(),
+            store: StoreId::NONE,
+            thread_globals: None,
             program,
             context: std::ptr::null_mut(),
             memory: None,
@@ -100,21 +109,10 @@ impl Standalone {
             admitted.map_err(Trap::at_start)?;
         }
         let fuel = compiled.metering.fuel(meter.as_ref().map_or(u64::MAX, |meter| meter.fuel), 1);
-        let mut context = Context {
-            active: Activation {
-                stack_limit: os::stack_limit(compiled.limits.stack_bytes),
-                entry_sp: 0,
-                fuel,
-                interrupts: compiled.metering.flags(meter.as_ref().map(|meter| &meter.interrupt)),
-                bindings: bindings.as_mut_ptr().cast(),
-                run,
-                trap_pos: Pos::NONE,
-            },
-            memory: View::EMPTY,
-            instance: (&raw const self.state).cast_mut(),
-            callee: std::ptr::null(),
-            callee_signature: Default::default(),
-        };
+        let interrupts = compiled.metering.flags(meter.as_ref().map(|meter| &meter.interrupt));
+        let active = Activation::new(os::stack_limit(compiled.limits.stack_bytes), fuel, interrupts, run);
+        let active = Activation { bindings: bindings.as_mut_ptr().cast(), ..active };
+        let mut context = Context::header(active, (&raw const self.state).cast_mut(), std::ptr::null_mut());
         // SAFETY: the caller's promise. The module has no cells, so the header is its whole context.
         let outcome = unsafe { compiled.executable.call(&raw mut context, function, slots) };
         if let Some(meter) = meter {

@@ -4,13 +4,16 @@ use std::any::Any;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::context::{Activation, FuncRecord, Run, View};
+use super::exception::{Exceptions, TagRecord, tag_number};
 use super::storage::{Room, Storage};
-use super::{Error, HostFunction, Interrupt, Metering, Trap, Value, call_record, os};
+use super::threads::Strays;
+use super::trap::Origin;
+use super::{Error, Exception, HostFunction, Interrupt, Metering, Trap, Value, call_record, os};
 use crate::Limits;
 use crate::air::{Signature, Size, type_list};
-use crate::catalog::Type;
 use crate::catalog::slots::unpack;
-use crate::diag::{Code, Diagnostic, Pos};
+use crate::catalog::{TrapKind, Type};
+use crate::diag::{Code, Diagnostic};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct StoreId(u64);
@@ -82,6 +85,8 @@ handles! {
     Table(Storage);
     /// A global in a [`Store`].
     Global(u8, Type);
+    /// A kind of exception in a [`Store`].
+    Tag(TagRecord);
 }
 
 /// Something that one instance exports and another can import.
@@ -96,6 +101,8 @@ pub enum Item {
     Table(Table),
     /// A global.
     Global(Global),
+    /// A tag.
+    Tag(Tag),
 }
 
 /// The owner of instances and of what they share. Nothing in it is freed before the store is.
@@ -104,6 +111,14 @@ pub struct Store {
     owned: Vec<*mut (dyn Any + 'static)>,
     /// Whether any of its instances leaves bounds checks to guard pages.
     pub(super) needs_fault_signals: bool,
+    /// Whether C can call any of them.
+    pub(super) has_callbacks: bool,
+    /// Whether any of them can hold an exception past the end of a call.
+    pub(super) keeps_exceptions: bool,
+    /// By their numbers, less one.
+    pub(super) tags: Vec<*mut TagRecord>,
+    /// What instances reach while the store is borrowed.
+    shared: *mut (Exceptions, Strays),
     /// What `fuel.spend` draws on. As a [`Meter`](super::Meter)'s, it takes the place of the engine's if it is a
     /// limit. It starts at `u64::MAX`, which is none.
     pub fuel: u64,
@@ -120,10 +135,15 @@ impl Default for Store {
     fn default() -> Store {
         static NEXT: AtomicU64 = AtomicU64::new(0);
         let id = StoreId(NEXT.fetch_add(1, Ordering::Relaxed));
+        let shared = Box::into_raw(Box::<(Exceptions, Strays)>::default());
         Store {
             id,
-            owned: Vec::new(),
+            owned: vec![shared],
             needs_fault_signals: false,
+            has_callbacks: false,
+            keeps_exceptions: false,
+            tags: Vec::new(),
+            shared,
             fuel: u64::MAX,
             interrupt: Interrupt::default(),
         }
@@ -154,6 +174,24 @@ impl Store {
         handle
             .get(self.id)
             .ok_or_else(|| Diagnostic::new(Code::Argument, "the handle belongs to another store"))
+    }
+
+    pub(super) fn exceptions(&self) -> &Exceptions {
+        // SAFETY: the store owns it.
+        unsafe { &(*self.shared).0 }
+    }
+
+    pub(super) fn strays(&self) -> &Strays {
+        // SAFETY: the store owns it.
+        unsafe { &(*self.shared).1 }
+    }
+
+    /// Has `handler` see at once each trap in a callback on a thread where no call of the host waits. C gets zeros from
+    /// that callback, and the first such trap ends the host's call as soon as C returns to the program. So without a handler,
+    /// a program that waits for that thread's work may wait for ever.
+    pub fn on_stray_trap(&mut self, handler: impl Fn(&Trap) + Send + Sync + 'static) {
+        *self.strays().handler.lock().unwrap_or_else(std::sync::PoisonError::into_inner) =
+            Some(Box::new(handler));
     }
 
     /// Adds a host function.
@@ -203,6 +241,25 @@ impl Store {
         self.call_with(func, arguments, &mut Run::new(self.id))
     }
 
+    /// An exception as the host sees it. One from another store is a trap.
+    fn uncaught(&self, exception: u64, place: Trap, run: &Run) -> Error {
+        let found = (tag_number(exception) as usize).checked_sub(1).and_then(|index| self.tags.get(index));
+        // SAFETY: the record is this store's.
+        let Some((&record, tag)) = found.map(|record| (record, unsafe { &**record })) else {
+            return place.into();
+        };
+        let Some(words) = self.exceptions().read(tag, exception, false) else { return place.into() };
+        // SAFETY: the words were values of these types in this store, and no tag holds a `str`.
+        let values =
+            unpack(tag.declared.types.iter().copied(), &words).map(|raw| unsafe { run.value(raw) }).collect();
+        Error::Exception(Box::new(Exception {
+            tag: Tag(self.id.handle(record)),
+            name: tag.declared.name.clone(),
+            values,
+            place,
+        }))
+    }
+
     pub(super) fn call_with(
         &mut self,
         func: Func,
@@ -229,19 +286,29 @@ impl Store {
         let metering = program.map_or(&Metering::OF_HOST_FUNCTION, |program| &program.metering);
         metering.admit(self.fuel, &self.interrupt).map_err(Trap::at_start)?;
         let fuel = metering.fuel(self.fuel, 1);
-        let mut active = Activation {
-            stack_limit: os::stack_limit(program.map_or(Limits::default(), |it| it.limits).stack_bytes),
-            entry_sp: 0,
-            fuel,
-            interrupts: metering.flags(Some(&self.interrupt)),
-            bindings: std::ptr::null_mut(),
-            run,
-            trap_pos: Pos::NONE,
-        };
+        let stack_limit = os::stack_limit(program.map_or(Limits::default(), |it| it.limits).stack_bytes);
+        let mut active = Activation::new(stack_limit, fuel, metering.flags(Some(&self.interrupt)), run);
         // SAFETY: the arguments were checked, and the store is borrowed exclusively for the call.
         let mut call = || unsafe { call_record(&raw mut active, View::EMPTY, record, &mut slots) };
         let outcome = if self.needs_fault_signals { os::with_fault_signals(call) } else { call() };
         self.fuel -= fuel - active.fuel;
+        let uncaught = program.filter(|_| active.thrown != 0).map(|program| {
+            let place = Trap::new(
+                TrapKind::UncaughtException,
+                active.thrown_at,
+                Origin::of(active.thrown_at, program),
+                None,
+            );
+            self.uncaught(active.thrown, place, run)
+        });
+        if !self.tags.is_empty() && !self.keeps_exceptions {
+            self.exceptions().clear();
+        }
+        if let Some(error) =
+            self.has_callbacks.then(|| self.strays().take()).flatten().map(Error::Trap).or(uncaught)
+        {
+            return Err(error);
+        }
         if let Err(kind) = outcome {
             let (pos, origin) = run.origin.take().unwrap_or_default();
             return Err(Trap::new(kind, pos, origin, run.cause.take()).into());

@@ -2,10 +2,10 @@
 
 use std::fmt;
 
-use super::HostError;
 use super::program::Compiled;
+use super::{Exception, HostError};
 use crate::catalog::TrapKind;
-use crate::diag::{Diagnostic, Diagnostics, Pos, Source, Span, printable};
+use crate::diag::{Diagnostic, Diagnostics, Location, Pos, Source, Span, printable};
 
 /// A program stopped early. It can be called again afterwards.
 pub struct Trap {
@@ -23,11 +23,15 @@ pub(crate) enum Origin {
     Text(Source),
     /// The binary of a WebAssembly module, within the function that is so described.
     Wasm(Box<str>),
+    /// The language's own source, at this place.
+    Location(Location),
 }
 
 impl Origin {
-    pub(super) fn of(pos: Pos, program: &Compiled) -> Origin {
-        if !program.decls.is_from_wasm {
+    pub(crate) fn of(pos: Pos, program: &Compiled) -> Origin {
+        if let Some(location) = program.decls.location(pos) {
+            return Origin::Location(location.clone());
+        } else if !program.decls.is_from_wasm {
             return program.source.clone().map_or(Origin::Unknown, Origin::Text);
         }
         let starts =
@@ -67,6 +71,11 @@ impl Trap {
         if let Origin::Text(source) = &self.origin { Some(source) } else { None }
     }
 
+    /// The place that `loc` gave to the instruction.
+    pub fn location(&self) -> Option<&Location> {
+        if let Origin::Location(location) = &self.origin { Some(location) } else { None }
+    }
+
     /// For WebAssembly: the function's name, or without one `function INDEX`, and the instruction's offset in the binary.
     pub fn wasm_place(&self) -> Option<(&str, u32)> {
         if let Origin::Wasm(function) = &self.origin { Some((function, self.pos.offset()?)) } else { None }
@@ -87,12 +96,18 @@ impl Trap {
 
     /// The trap as a terminal shows it, with an excerpt where there is one.
     pub fn render(&self, colored: bool) -> String {
-        match (self.text().zip(self.span()), self.wasm_place()) {
-            (Some((source, span)), _) => source.render_at("trap", &self.message(), span, colored),
-            (_, Some((function, offset))) => {
-                format!("trap: {}\n --> {}, at byte {offset:#x}", self.message(), printable(function))
+        self.render_as("trap", &self.message(), colored)
+    }
+
+    /// Any message, at the trap's place.
+    pub(super) fn render_as(&self, title: &str, message: &str, colored: bool) -> String {
+        match (self.text().zip(self.span()), self.wasm_place(), self.location()) {
+            (Some((source, span)), ..) => source.render_at(title, message, span, colored),
+            (_, Some((function, offset)), _) => {
+                format!("{title}: {message}\n --> {}, at byte {offset:#x}", printable(function))
             }
-            _ => format!("trap: {}", self.message()),
+            (.., Some(location)) => format!("{title}: {message}\n --> {location}"),
+            _ => format!("{title}: {message}"),
         }
     }
 }
@@ -121,6 +136,9 @@ pub enum Error {
     /// It stopped while running.
     #[error(transparent)]
     Trap(#[from] Trap),
+    /// It threw an exception that it did not catch.
+    #[error(transparent)]
+    Exception(Box<Exception>),
 }
 
 impl From<Diagnostic> for Error {

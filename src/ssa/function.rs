@@ -76,30 +76,45 @@ impl Node {
         self.attribute_kinds() == [OperandKind::Local]
     }
 
-    /// For a call of any kind, the signature of what it calls.
+    /// For a call of any kind, the signature of what it calls. What works on a tag's values or on a list counts as a call.
     pub fn callee_signature<'a>(&self, decls: &'a Declarations) -> Option<&'a Signature> {
-        match self.op {
-            SsaOp::Call | SsaOp::TailCall => Some(self.imm.callee().signature(decls)),
-            SsaOp::CallIndirect | SsaOp::CallPtr | SsaOp::TailCallIndirect => {
-                Some(&decls.signatures[self.imm.id()])
-            }
-            _ => None,
-        }
+        Some(match self.op {
+            SsaOp::Call | SsaOp::TryCall | SsaOp::TailCall => self.imm.callee().signature(decls),
+            SsaOp::CallIndirect
+            | SsaOp::TryCallIndirect
+            | SsaOp::CallPtr
+            | SsaOp::TailCallIndirect
+            | SsaOp::VaArg => &decls.signatures[self.imm.id()],
+            SsaOp::ExnNew => &decls.signatures[decls.tags[self.imm.id()].new],
+            SsaOp::ExnValues => &decls.signatures[decls.tags[self.imm.id()].values],
+            _ => return None,
+        })
+    }
+
+    /// Whether its last result is what its callee has thrown.
+    #[inline]
+    pub fn catches(&self) -> bool {
+        matches!(self.op, SsaOp::TryCall | SsaOp::TryCallIndirect)
+    }
+
+    /// The types of a call's results.
+    pub fn call_results(&self, decls: &Declarations) -> impl Iterator<Item = Type> {
+        let of_callee = self.callee_signature(decls).map_or(&[][..], |callee| &callee.results);
+        of_callee.iter().copied().chain(self.catches().then_some(Type::Exn))
     }
 
     /// How many values an operation in a block's body gives.
     pub fn result_count(&self, decls: &Declarations) -> usize {
         match self.intrinsic() {
             Some(intrinsic) => intrinsic.info().results.len(),
-            None => self.callee_signature(decls).map_or(self.ty.iter().len(), |callee| callee.results.len()),
+            None => self.call_results(decls).count().max(self.ty.iter().len()),
         }
     }
 
     /// The types of the `result`s that follow it in a block's body.
     pub fn further_results(&self, decls: &Declarations) -> impl Iterator<Item = Type> {
         let of_intrinsic = self.intrinsic().map_or(&[][..], |intrinsic| intrinsic.info().results);
-        let of_callee = self.callee_signature(decls).map_or(&[][..], |callee| &callee.results);
-        of_intrinsic.iter().map(|ty| ty.or(Type::Bool)).chain(of_callee.iter().copied()).skip(1)
+        of_intrinsic.iter().map(|ty| ty.or(Type::Bool)).chain(self.call_results(decls)).skip(1)
     }
 
     /// The effects of a call. Even a pure host function may fail.

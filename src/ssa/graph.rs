@@ -188,10 +188,16 @@ impl<'a> Operation<'a> {
     }
 
     /// The AIR instruction that does the same to its operands. Constants, parameters, further results and
-    /// terminators with edges have none.
+    /// terminators with edges have none, and nor has a call that catches.
     pub fn inst(self) -> Option<Inst> {
         let Node { op, intrinsic, imm, pos, .. } = *self.node();
         let ty = self.graph.function.any_type(self.value, self.graph.decls);
-        to_air::opcode(op).map(|opcode| Inst { opcode, ty, intrinsic, pos, imm })
+        to_air::opcode(op).filter(|_| !self.node().catches()).map(|opcode| Inst {
+            opcode,
+            ty,
+            intrinsic,
+            pos,
+            imm,
+        })
     }
 }

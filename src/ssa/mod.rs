@@ -140,7 +140,11 @@ impl Module {
 
 /// The opcode that a backend or dialect must have for the operation.
 fn needed_opcode(node: &Node) -> Option<Opcode> {
-    if node.op == SsaOp::Switch { Some(Opcode::Switch) } else { to_air::opcode(node.op) }
+    match node.op {
+        SsaOp::Switch => Some(Opcode::Switch),
+        _ if node.catches() => Some(Opcode::Catch),
+        op => to_air::opcode(op),
+    }
 }
 
 /// Maps the functions that have code on `jobs` threads. An import gets the default.

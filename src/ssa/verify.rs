@@ -5,7 +5,8 @@ use rustc_hash::FxHashSet;
 
 use super::{Block, Function, Node, Value};
 use crate::air::{
-    BlockId, Declarations, FunctionId, Sizes, check_memory, check_operands, check_slots, type_list,
+    BlockId, Declarations, FunctionId, Sizes, check_memory, check_operands, check_slots, check_va_arg,
+    type_list,
 };
 use crate::base::{Flow, IdVec};
 use crate::catalog::{Constant, EdgeCount, Effects, Intrinsic, Rest, SsaOp, Type};
@@ -151,6 +152,13 @@ impl Check<'_> {
         let sizes = Sizes { locals: self.function.locals.len(), slots: self.function.slots.len(), labels: 0 };
         check_operands(self.decls, &sizes, &[], kinds, node.imm)
             .and_then(|()| node.intrinsic().map_or(Ok(()), |intrinsic| check_memory(self.decls, intrinsic)))
+            .and_then(|()| match node.op {
+                SsaOp::VaArg => check_va_arg(&self.decls.signatures[node.imm.id()]),
+                _ if node.intrinsic == Intrinsic::VA_START && !self.decls.signature_of(self.id).variadic => {
+                    Err("needs a variadic function")
+                }
+                _ => Ok(()),
+            })
             .or_else(|cause| refuse(Code::SsaAttribute, node, cause))
     }
 
@@ -201,7 +209,7 @@ impl Check<'_> {
             return Ok(((node.op == SsaOp::Addr).then_some(Type::Ptr), Effects::default()));
         };
         if info.edges.is_none() {
-            Ok((callee.results.first().copied(), node.call_effects(self.decls)))
+            Ok((node.call_results(self.decls).next(), node.call_effects(self.decls)))
         } else if self.decls.main == Some(self.id) {
             refuse(Code::ReturnType, node, "needs a function to replace; use `call` here")
         } else if callee.results != *results {

@@ -60,6 +60,11 @@ impl Isa for X86_64 {
         emit::far_jump(symbol)
     }
 
+    #[cfg(any(jit_host, feature = "object"))]
+    fn unwinder(&self, setting: Setting) -> MachineCode {
+        emit::unwinder::unwinder(setting)
+    }
+
     #[cfg(jit_host)]
     fn stub(&self, stub: codegen::host::Stub) -> MachineCode {
         emit::stubs::stub(stub)
@@ -90,6 +95,8 @@ impl Isa for X86_64 {
 enum Prefix {
     Lock,
     Rep,
+    Fs,
+    Gs,
 }
 
 /// The encodings of a row.

@@ -7,6 +7,7 @@ const VERSION: u8 = 1;
 const PUSH_NONVOL: u8 = 0;
 const ALLOC_LARGE: u8 = 1;
 const ALLOC_SMALL: u8 = 2;
+const SET_FPREG: u8 = 3;
 const SAVE_XMM128: u8 = 8;
 const SAVE_XMM128_FAR: u8 = 9;
 
@@ -19,6 +20,10 @@ pub(super) fn info(changes: &[(u32, Change)]) -> Vec<u8> {
         // The operand follows in so many bytes: scaled if there are two.
         let (operation, detail, operand, size) = match change {
             Change::Pops(_) => continue,
+            Change::Base(anchor) => {
+                bytes[3] = anchor.0;
+                (SET_FPREG, 0, 0, 0)
+            }
             Change::Push(register) => (PUSH_NONVOL, register.0, 0, 0),
             Change::Grow(by @ ..=128) => (ALLOC_SMALL, by as u8 / 8 - 1, 0, 0),
             Change::Grow(by @ ..0x8_0000) => (ALLOC_LARGE, 0, by / 8, 2),

@@ -133,8 +133,24 @@ impl Datum {
         self.leaves("").into_iter().flat_map(each).collect()
     }
 
+    /// As C passes it after the named arguments.
+    fn promoted(&self) -> Datum {
+        let scalar = |name: &str| SCALARS.iter().position(|it| it.0 == name).unwrap();
+        match (self, &*self.shape()) {
+            (&Datum::Scalar(_, value), "bool" | "i8" | "u8" | "i16" | "u16") => {
+                Datum::Scalar(scalar("i32"), value)
+            }
+            (&Datum::Scalar(_, value), "f32") => Datum::Scalar(scalar("f64"), value),
+            _ => self.clone(),
+        }
+    }
+
     fn pushes(&self) -> String {
-        self.values(0x1234).iter().map(|(ty, literal)| format!("push {ty} {literal}\n")).collect()
+        self.pushes_with(0x1234)
+    }
+
+    fn pushes_with(&self, noise: i128) -> String {
+        self.values(noise).iter().map(|(ty, literal)| format!("push {ty} {literal}\n")).collect()
     }
 }
 
@@ -219,9 +235,8 @@ ABI int outcome(void) {{ return checked ? wrong : -1; }}\n",
             format!(", ...) {{\nVA(list) rest; VA(start)(rest, p{});\n", named - 1)
         };
         for (index, param) in params.iter().enumerate() {
-            let promoted = match &*param.shape() {
-                "bool" | "i8" | "u8" | "i16" | "u16" => "int".to_owned(),
-                "f32" => "double".to_owned(),
+            let promoted = match param.promoted() {
+                Datum::Scalar(scalar, _) => SCALARS[scalar].1.to_owned(),
                 _ => ty(index),
             };
             *c += &if index >= named {
@@ -234,7 +249,8 @@ ABI int outcome(void) {{ return checked ? wrong : -1; }}\n",
         *c += &result
             .as_ref()
             .map_or(String::new(), |it| format!("R{seed} r;\n{}return r;\n", assign(it, "r")));
-        _ = writeln!(c, "}}\nABI void drive{seed}(R{seed} (ABI *inward)({})) {{", list(usize::MAX));
+        let rest = if named == usize::MAX { "" } else { ", ..." };
+        _ = writeln!(c, "}}\nABI void drive{seed}(R{seed} (ABI *inward)({}{rest})) {{", list(named));
         for (index, param) in params.iter().enumerate() {
             _ = write!(c, "{} p{index};\n{}", ty(index), assign(param, &format!("p{index}")));
         }
@@ -245,24 +261,31 @@ ABI int outcome(void) {{ return checked ? wrong : -1; }}\n",
         let shapes = |count: usize| joined(params.iter().take(count).map(Datum::shape));
         let (all, arrow) =
             (shapes(usize::MAX), result.as_ref().map_or(String::new(), |it| format!(" -> {}", it.shape())));
-        let rest = if named == usize::MAX { "" } else { ", ..." };
         _ = writeln!(
             air,
             "import fn outward{seed}({}{rest}){arrow}\nimport fn drive{seed}(ptr)",
             shapes(named)
         );
-        let values = Vec::from_iter(params.iter().flat_map(|it| it.values(0)));
+        let (fixed, further) = params.split_at(named.min(params.len()));
+        let values = Vec::from_iter(fixed.iter().flat_map(|it| it.values(0)));
         let mut names = (0..).map(|index| format!("v{index}"));
         let patterns = joined(
-            params
+            fixed
                 .iter()
                 .map(|it| format!("({}): {}", joined(names.by_ref().take(it.values(0).len())), it.shape())),
         );
-        _ = writeln!(air, "fn inward{seed}({patterns}){arrow} {{");
+        _ = writeln!(air, "fn inward{seed}({patterns}{rest}){arrow} {{");
         values
             .iter()
             .enumerate()
             .for_each(|(index, value)| _ = write!(air, "local.get v{index}\n{}", air_check(seed, value)));
+        if !further.is_empty() {
+            *air += "local list: ptr\nva.start\nlocal.set list\n";
+        }
+        for param in further.iter().map(Datum::promoted) {
+            _ = writeln!(air, "local.get list\nva.arg (ptr) -> ({})", param.shape());
+            param.values(0).iter().rev().for_each(|value| *air += &air_check(seed, value));
+        }
         _ = writeln!(
             air,
             "{}}}\nfn both_ways{seed}() {{",
@@ -274,6 +297,16 @@ ABI int outcome(void) {{ return checked ? wrong : -1; }}\n",
             false => writeln!(air, "call outward{seed}({all})"),
         };
         result.iter().flat_map(|it| it.values(0)).rev().for_each(|value| *air += &air_check(seed, &value));
+        // A call from AIR makes its list in another way.
+        if named != usize::MAX {
+            // Between its own functions, nothing narrows a named argument or a result.
+            let pushes = String::from_iter(
+                fixed.iter().map(|it| it.pushes_with(0)).chain(further.iter().map(Datum::pushes)),
+            );
+            let returned = result.iter().flat_map(|it| it.values(0x1234)).rev();
+            let checks = String::from_iter(returned.map(|value| air_check(seed, &value)));
+            _ = write!(air, "{pushes}call inward{seed}({all})\n{checks}");
+        }
         _ = writeln!(air, "addr inward{seed}\ncall drive{seed}\n}}");
     }
 }

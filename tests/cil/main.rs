@@ -50,7 +50,10 @@ fn the_backend_works_from_another_crate() {
 fn no_row_has_gone_missing() {
     let supported = Cil::default().capabilities();
     let opcodes = Opcode::ALL.iter().filter(|&&opcode| !supported.has_opcode(opcode));
-    assert_eq!(Vec::from_iter(opcodes.map(|opcode| opcode.name())), ["call_ptr", "addr"]);
+    assert_eq!(
+        Vec::from_iter(opcodes.map(|opcode| opcode.name())),
+        ["call_ptr", "addr", "va.arg", "exn.new", "exn.values", "rethrow", "catch"]
+    );
     assert!(
         [Type::Bool, Type::Str, Type::Func].iter().all(|&ty| supported.has_type(ty))
             && !supported.has_type(Type::V128)

@@ -11,16 +11,20 @@ use airloom::runtime::{Error, Func, HostFunction, Instance, Item, Program, Store
 
 use super::values::list;
 
-/// How a call ended. Outcomes are equal if backends that give them agree.
+/// How a call ended, and what it threw if it did. Outcomes are equal if backends that give them agree.
 #[derive(Clone, Debug)]
-pub struct Outcome(pub Result<Vec<Value>, TrapKind>);
+pub struct Outcome(pub Result<Vec<Value>, TrapKind>, Option<String>);
 
 impl Outcome {
     pub fn of(result: Result<Vec<Value>, Error>) -> Outcome {
-        Outcome(result.map_err(|error| match error {
-            Error::Trap(trap) => trap.kind(),
-            refusal => panic!("the call was refused: {refusal}"),
-        }))
+        match result {
+            Ok(values) => Outcome(Ok(values), None),
+            Err(Error::Trap(trap)) => Outcome(Err(trap.kind()), None),
+            Err(Error::Exception(exception)) => {
+                Outcome(Err(TrapKind::UncaughtException), Some(exception.message()))
+            }
+            Err(refusal) => panic!("the call was refused: {refusal}"),
+        }
     }
 }
 
@@ -28,7 +32,7 @@ impl PartialEq for Outcome {
     fn eq(&self, other: &Outcome) -> bool {
         match (&self.0, &other.0) {
             (Ok(a), Ok(b)) => a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a.agrees_with(b)),
-            (a, b) => a == b,
+            (a, b) => a == b && self.1 == other.1,
         }
     }
 }
@@ -38,6 +42,7 @@ impl std::fmt::Display for Outcome {
         match &self.0 {
             Ok(values) if values.is_empty() => f.write_str("null"),
             Ok(values) => f.write_str(&list(values)),
+            Err(_) if let Some(thrown) = &self.1 => write!(f, "throws {thrown}"),
             Err(kind) => write!(f, "trap {kind}"),
         }
     }
@@ -133,5 +138,11 @@ fn derived(ty: Type, bits: u64) -> Value {
                 u128::from(bits).wrapping_mul(0x9e3779b97f4a7c15_f39cc0605cedc835) >> (128 - 8 * ty.bytes());
             Constant::from_bits(ty, spread).unwrap_or(Constant::zero(ty)).into()
         }
+    }
+}
+
+impl From<Result<Vec<Value>, TrapKind>> for Outcome {
+    fn from(result: Result<Vec<Value>, TrapKind>) -> Outcome {
+        Outcome(result, None)
     }
 }

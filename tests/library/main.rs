@@ -11,6 +11,7 @@ mod collector;
 mod dialect;
 mod editing;
 mod embedding;
+mod exceptions;
 mod machine;
 mod peepholes;
 mod rewrites;

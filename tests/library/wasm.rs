@@ -145,8 +145,6 @@ fn another_proposal_is_named() {
         ("memory64", "(memory i64 1)"),
         ("memory64", "(table i64 1 funcref)"),
         ("multi-memory", "(memory 1) (memory 1)"),
-        ("exceptions", "(tag)"),
-        ("exceptions", "(func try_table end)"),
         ("legacy-exceptions", "(func try end)"),
         ("gc", "(type (struct))"),
         ("gc", "(rec (type (func)) (type (func)))"),

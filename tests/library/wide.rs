@@ -121,8 +121,8 @@ fn a_row_with_no_rule_gets_and_gives_whole_vectors() {
     let (a, b) = (vector(1, 2), vector(6 << 32, 8));
     let results = vec![b.clone(), vector(0x20, 0x10), 8.into(), vector(3 << 32, 4)];
     let cases = [
-        (vec![a.clone(), 2.into(), b.clone()], Outcome(Ok(results))),
-        (vec![a, 0.into(), b], Outcome(Err(TrapKind::DivideByZero))),
+        (vec![a.clone(), 2.into(), b.clone()], Outcome::from(Ok(results))),
+        (vec![a, 0.into(), b], Outcome::from(Err(TrapKind::DivideByZero))),
     ];
     expect_everywhere(text, &cases);
 }
@@ -142,7 +142,7 @@ fn a_function_that_keeps_its_locals_keeps_whole_vectors() {
     let in_ssa = ssa::Module::from_air(&verified(&source(&text)).unwrap()).unwrap();
     assert!(in_ssa.to_string().contains("local.get"));
     let results = vec![vector(4, 7), vector(3, 5), 599.into(), vector(0, 0)];
-    expect_everywhere(&text, &[(vec![599.into(), vector(1, 2), vector(3, 5)], Outcome(Ok(results)))]);
+    expect_everywhere(&text, &[(vec![599.into(), vector(1, 2), vector(3, 5)], Outcome::from(Ok(results)))]);
 }
 
 /// It declares nothing, as a backend does that knows only values of one slot.

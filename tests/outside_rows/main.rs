@@ -33,7 +33,7 @@ fn gives_everywhere(code: &str, expected: i64) {
         let function = session.functions().next().unwrap().1;
         COUNTER.set(0);
         let found = session.call(function, &[]);
-        assert_eq!(found, Outcome(Ok(vec![Value::I64(expected)])), "{}: {code}", configuration.name);
+        assert_eq!(found, Outcome::from(Ok(vec![Value::I64(expected)])), "{}: {code}", configuration.name);
     }
 }
 

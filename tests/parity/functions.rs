@@ -19,6 +19,7 @@ pub struct Function {
     /// Whether a last parameter, `base`, points to raw memory.
     takes_base: bool,
     cost: usize,
+    throws: bool,
 }
 
 impl Function {
@@ -82,7 +83,7 @@ impl Generator {
             body(this, &function);
             emit!(this, "}}");
         });
-        Function { cost: self.scope.cost, ..function }
+        Function { cost: self.scope.cost, throws: self.scope.throws, ..function }
     }
 
     /// Small enough to inline.
@@ -127,7 +128,10 @@ impl Generator {
     fn statements(&mut self) {
         self.scope.last_line = self.here() + self.among(&[20, 80, 250]);
         while self.here() < self.scope.last_line {
-            self.statement(3);
+            match self.scope.results {
+                Some(_) => self.statement(3),
+                None => _ = self.guarded(0, |this| this.statement(3)),
+            }
         }
     }
 
@@ -144,7 +148,7 @@ impl Generator {
         self.prologue(false);
         self.statements();
         for function in self.functions.clone() {
-            self.optional(|this| {
+            self.guarded(0, |this| {
                 this.call(&function, "call");
                 function.results.iter().rev().for_each(|&ty| this.absorb(ty));
             });
@@ -201,12 +205,24 @@ impl Generator {
 
     fn affordable(&mut self, fits: impl Fn(&Function) -> bool) -> Option<Function> {
         let Scope { cost, repeats, .. } = self.scope;
-        let callees = self.functions.iter().filter(|it| fits(it) && cost + it.cost * repeats < MOST_COST);
+        let may_throw = self.may_throw();
+        let callees = self
+            .functions
+            .iter()
+            .filter(|it| fits(it) && (may_throw || !it.throws) && cost + it.cost * repeats < MOST_COST);
         self.rng.choice(callees.collect::<Vec<_>>()).cloned()
     }
 
     /// Pushes the arguments and calls with `opcode`, or with its indirect form.
     fn call(&mut self, callee: &Function, opcode: &str) {
+        self.unguarded_call(callee, opcode);
+        match opcode {
+            "call" => self.catch(callee.throws),
+            _ => self.scope.throws |= callee.throws,
+        }
+    }
+
+    fn unguarded_call(&mut self, callee: &Function, opcode: &str) {
         self.scope.cost += callee.cost * self.scope.repeats;
         for &ty in &callee.params {
             let depth = usize::from(self.one_in(4));

@@ -10,6 +10,7 @@ use airloom::catalog::Type;
 use fastrand::Rng;
 
 use crate::common::values::{core_edges, edges, push};
+use crate::exceptions::{Handler, Tag};
 use crate::functions::Function;
 use crate::listing::{Cut, Listing, Remainder};
 use crate::rows::{Operation, ROWS, has_memory, is_supported};
@@ -42,6 +43,11 @@ pub struct Scope {
     pub exits: Vec<String>,
     /// The type and number of the values on top of the stack that statements may change.
     pub carried: Option<(Type, usize)>,
+    /// The number of values on the stack between statements.
+    pub depth: usize,
+    pub handler: Option<Handler>,
+    /// Whether an exception may leave the function.
+    pub throws: bool,
     /// Earlier expressions, to repeat.
     pub seen: Vec<(Type, Range<usize>)>,
     /// `None` in the top-level program.
@@ -64,6 +70,10 @@ pub struct Generator {
     pub functions: Vec<Function>,
     /// The functions that `func` values may hold. They share a signature.
     pub targets: Vec<Function>,
+    /// None in half of the programs, since backends treat a module without exceptions in a way of its own.
+    pub tags: Vec<Tag>,
+    /// Whether the global `stash` holds an exception.
+    pub has_stash: bool,
     /// Each program leans on a few types and operations, so that rare combinations of them meet.
     types: Vec<Type>,
     pub favourites: Vec<&'static Operation>,
@@ -78,7 +88,9 @@ pub fn program(seed: u64) -> Listing {
     let mut rng = Rng::with_seed(seed);
     let mut types = vec![Type::I32, Type::I64];
     let has_wide_types = seed % 3 == 2;
-    for &ty in Type::ALL.iter().filter(|ty| (has_wide_types || !ty.is_wide()) && is_supported(**ty)) {
+    // Only handlers have exceptions.
+    let plain = Type::ALL.iter().filter(|&&ty| ty != Type::Exn && is_supported(ty));
+    for &ty in plain.filter(|ty| has_wide_types || !ty.is_wide()) {
         let is_number = ty.is_float() || matches!(ty, Type::I32 | Type::I64);
         let weights: &[usize] = if ty.is_wide() {
             &[2, 4, 12]
@@ -101,9 +113,14 @@ pub fn program(seed: u64) -> Listing {
         shared: Vec::new(),
         functions: Vec::new(),
         targets: Vec::new(),
+        tags: Vec::new(),
+        has_stash: false,
         names: 0,
     };
     generator.declarations();
+    if seed % 2 == 1 && is_supported(Type::Exn) {
+        generator.declare_tags();
+    }
     generator.functions();
     generator.listing
 }
@@ -191,7 +208,7 @@ impl Generator {
 
     /// Whether the program has the types that an operation needs.
     pub fn may_use(&self, operation: &Operation) -> bool {
-        self.has_wide_types || !operation.has_wide_types()
+        (self.has_wide_types || !operation.has_wide_types()) && !operation.params.contains(&Type::Exn)
     }
 
     pub fn ty(&mut self) -> Type {

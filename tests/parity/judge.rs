@@ -161,5 +161,12 @@ fn compare(text: &str) -> (&'static str, String) {
             return ("mismatch", format!("  {request}\n  memory differs from byte {same} on"));
         }
     }
-    (if oracle.is_some_and(|it| it.0.starts_with("trap")) { "trapped" } else { "finished" }, String::new())
+    (
+        if oracle.is_some_and(|it| it.0.starts_with("trap") || it.0.starts_with("throws")) {
+            "trapped"
+        } else {
+            "finished"
+        },
+        String::new(),
+    )
 }

@@ -2,6 +2,7 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+mod exceptions;
 mod expressions;
 mod functions;
 mod generator;
@@ -95,6 +96,15 @@ fn save(name: &str, text: &str) -> PathBuf {
     let folder = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join("parity");
     fs::create_dir_all(&folder).and_then(|()| fs::write(folder.join(name), text)).unwrap();
     folder.join(name)
+}
+
+#[test]
+fn generated_programs_throw_and_catch() {
+    let texts = Vec::from_iter((0..60).map(|seed| generator::program(seed).text()));
+    for word in ["throw ", "rethrow", "catch ", "exn.values", "global.set stash"] {
+        let is_used = texts.iter().any(|text| text.contains(word));
+        assert_eq!(is_used, rows::is_supported(airloom::catalog::Type::Exn), "{word}");
+    }
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use airloom::catalog::{
-    Access, Capabilities, Constant, Intrinsic, IntrinsicInfo, Regions, Role, Type, TypeSpec,
+    Access, Capabilities, Constant, Intrinsic, IntrinsicInfo, OperandKind, Regions, Role, Type, TypeSpec,
 };
 
 use crate::common::configurations::{CONFIGURATIONS, Configuration};
@@ -73,6 +73,9 @@ pub static ROWS: LazyLock<Rows> = LazyLock::new(|| {
     for info in everywhere.map(Intrinsic::info).filter(|info| info.backends.is_empty()) {
         let name = info.name;
         match (info.role, info.results, info.params) {
+            // What lies in memory is no `func`, and a `func`'s bits differ between runs.
+            (Role::Load(_) | Role::Store(_), ..)
+                if info.params.iter().chain(info.results).any(|&it| it == TypeSpec::Fixed(Type::Func)) => {}
             (Role::Load(access), &[TypeSpec::Fixed(ty)], _)
             | (Role::Store(access), _, &[_, TypeSpec::Fixed(ty)]) => {
                 rows.accesses.push(MemoryRow { name, access, ty, stores: info.results.is_empty() });
@@ -84,6 +87,8 @@ pub static ROWS: LazyLock<Rows> = LazyLock::new(|| {
                     rows.operations.extend((0..info.results.len()).map(study));
                 }
             }
+            // exceptions.rs writes those.
+            _ if info.operands.contains(&OperandKind::Tag) => {}
             (Role::None, ..) if info.results.len() <= 1 && takes_any_arguments(info) => {
                 rows.services.push(info)
             }

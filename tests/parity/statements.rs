@@ -23,6 +23,9 @@ impl Generator {
         let may_loop = self.scope.repeats < MOST_REPEATS;
         self.scope.cost += self.scope.repeats * 8;
         let parts = match self.rng.usize(..if may_nest { 20 } else { 1 }) {
+            7 | 8 if !self.tags.is_empty() => {
+                self.guarded(below, |this| (0..3).for_each(|_| this.statement(below)))
+            }
             9..12 => self.conditional(below),
             12..14 if may_loop => self.counted_loop(below),
             14 if may_loop => self.graph(below),
@@ -64,6 +67,7 @@ impl Generator {
                 let exit = self.among(&self.scope.exits.clone());
                 self.branch(&exit);
             }
+            15 | 16 if self.may_throw() => self.throw(),
             14 if self.scope.results.is_some() => {
                 let stay = self.name("stay");
                 self.branch(&stay);
@@ -268,7 +272,9 @@ impl Generator {
         let types: Vec<_> = (0..below).map(|_| self.ty()).chain(vec![ty; count]).collect();
         let pushes: Vec<_> = types.iter().map(|&ty| self.expression(ty, 1)).collect();
         let outer = (std::mem::take(&mut self.scope.exits), self.scope.carried.replace((ty, count)));
+        self.scope.depth += types.len();
         let body = self.optional(|this| (0..2).for_each(|_| this.statement(depth + 1)));
+        self.scope.depth -= types.len();
         (self.scope.exits, self.scope.carried) = outer;
         for (&ty, push) in types.iter().zip(pushes).rev() {
             let inner = push.end..self.here();

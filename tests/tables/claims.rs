@@ -41,7 +41,7 @@ fn every_role_and_property_agrees_with_its_eval() {
         let (info, (params, results)) = (row.info(), signature(row, Type::I64));
         let (name, immediates) = (info.name, vec![0; info.operands.len()]);
         let values = |row: Intrinsic, arguments: &[Constant]| {
-            Some(Outcome(
+            Some(Outcome::from(
                 row.evaluate_all(&immediates, arguments)?
                     .map(|all| all.into_iter().map(Value::from).collect()),
             ))
@@ -64,7 +64,7 @@ fn every_role_and_property_agrees_with_its_eval() {
             }
             let bits = Vec::from_iter(arguments.iter().map(|argument| argument.wide_bits()));
             if let Some(bits) = by_role(info.role, &bits, 8 * results[0].bytes()) {
-                let expected = Outcome(Ok(vec![Constant::from_bits(results[0], bits).unwrap().into()]));
+                let expected = Outcome::from(Ok(vec![Constant::from_bits(results[0], bits).unwrap().into()]));
                 assert!(found == Some(expected), "`{name}` does not do as its `role` says for ({})", at());
             }
         }

@@ -28,7 +28,7 @@ fn trials(batch: &mut Batch, intrinsic: Intrinsic, example: &'static Example) ->
     let (params, results) = signature(intrinsic, Type::I64);
     let operands = Vec::from_iter(params.into_iter().zip(example.arguments.iter().copied()));
     let code = format!("{} {}", intrinsic.name(), list(example.immediates));
-    let expected = Outcome(
+    let expected = Outcome::from(
         example.outcome.map(|texts| results.iter().zip(texts).map(|(&ty, text)| parse(ty, text)).collect()),
     );
     // The address of a buffer is known only at run time.
@@ -89,7 +89,7 @@ fn every_example_of_an_opcode_holds() {
             let results = example.outcome.unwrap_or_default();
             let types = Vec::from_iter(results.iter().map(|result| result.0));
             let values = results.iter().map(|&(ty, text)| parse(ty, text)).collect();
-            let expected = Outcome(example.outcome.map(|_| values));
+            let expected = Outcome::from(example.outcome.map(|_| values));
             // The path that the example rules out ends in a trap.
             let end = match (example.operands.contains(&"target"), example.jumps) {
                 (true, true) => "trap Unreachable | target:",

@@ -39,7 +39,8 @@ fn accesses(sandboxed: bool) -> Vec<(&'static str, Access, Type, Vec<Option<&'st
             _ => None,
         }
     });
-    let rows: Vec<_> = rows.filter(|row| row.1.sandboxed == sandboxed).collect();
+    // No pattern of bytes is a `func`. testdata/run/opcodes/closures.air loads and stores those.
+    let rows: Vec<_> = rows.filter(|row| row.1.sandboxed == sandboxed && row.2 != Type::Func).collect();
     assert!(!rows.is_empty());
     rows
 }
@@ -47,12 +48,12 @@ fn accesses(sandboxed: bool) -> Vec<(&'static str, Access, Type, Vec<Option<&'st
 /// Does to `memory` what a load, or a store of `stored`, at `start` should, and returns its outcome.
 fn model(memory: &mut [u8], start: u64, access: Access, ty: Type, stored: Option<&str>) -> Outcome {
     let Some(bytes) = memory.get_mut(start as usize..start as usize + access.bytes as usize) else {
-        return Outcome(Err(TrapKind::MemoryOutOfBounds));
+        return Outcome::from(Err(TrapKind::MemoryOutOfBounds));
     };
-    let Some(literal) = stored else { return Outcome(Ok(vec![loaded(bytes, access, ty)])) };
+    let Some(literal) = stored else { return Outcome::from(Ok(vec![loaded(bytes, access, ty)])) };
     let bits = Constant::parse(ty, literal).unwrap().wide_bits();
     bytes.copy_from_slice(&bits.to_le_bytes()[..bytes.len()]);
-    Outcome(Ok(Vec::new()))
+    Outcome::from(Ok(Vec::new()))
 }
 
 #[test]

@@ -20,7 +20,7 @@ fn every_select_chooses_among_every_type() {
         let (mut batch, mut cases) = (Batch::default(), Vec::new());
         for condition in ["true", "false"] {
             let [a, b] = two_of(ty);
-            let expected = Outcome(Ok(vec![parse(ty, if condition == "true" { a } else { b })]));
+            let expected = Outcome::from(Ok(vec![parse(ty, if condition == "true" { a } else { b })]));
             for (mix, arguments) in mixes(&[(ty, a), (ty, b), (Type::Bool, condition)]) {
                 cases.push((batch.add(&mix, intrinsic.name(), &[ty]), arguments, expected.clone()));
             }
@@ -50,7 +50,11 @@ fn shuffle_among(kinds: [Type; 4]) {
                 [0].into_iter().chain(pushes.iter().map(|&index| index as usize + 1)).map(|at| before[at]);
             let (types, values): (Vec<_>, Vec<_>) = after.map(|(ty, text)| (ty, parse(ty, text))).unzip();
             for (mix, arguments) in mixes(&before) {
-                cases.push((batch.add(&mix, opcode.name(), &types), arguments, Outcome(Ok(values.clone()))));
+                cases.push((
+                    batch.add(&mix, opcode.name(), &types),
+                    arguments,
+                    Outcome::from(Ok(values.clone())),
+                ));
             }
         }
     }

@@ -66,6 +66,10 @@ impl<'a, C: Iterator<Item = &'static str>> Pattern<'a, C> {
             Role::Load(access) | Role::Store(access) if access.sandboxed => {
                 code[0] += " | push i32 0x100ff | i32.and"
             }
+            // Only what was stored is a `func`.
+            Role::Load(_) if info.results == [TypeSpec::Fixed(Type::Func)] => {
+                code[0] += " | drop | addr buffer | dup | push func null | func.store"
+            }
             Role::Load(_) | Role::Store(_) => code[0] += " | drop | addr buffer",
             // Of all addresses, only null is surely that of a string.
             _ if info.results == [TypeSpec::Fixed(Type::Str)] && params == [Type::Ptr] => {

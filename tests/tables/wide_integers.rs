@@ -39,7 +39,7 @@ fn i128_opcodes_agree_with_rust() {
             cases.push((
                 function,
                 [halves(a), halves(b)].concat()[..words].to_vec(),
-                Outcome(Ok(outcome(a, b).unwrap().1)),
+                Outcome::from(Ok(outcome(a, b).unwrap().1)),
             ));
         }
     }

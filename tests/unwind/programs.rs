@@ -7,7 +7,7 @@ use fastrand::Rng;
 pub const FUNCTIONS: usize = 8;
 
 /// Exports `top(i64) -> i64`, which reaches a chain of functions by calls and tail calls, direct or not. They differ
-/// in their arguments, slots, exits and the values that they keep across a call. The last runs `innermost`.
+/// in their arguments, slots, allocations, exits and the values that they keep across a call. The last runs `innermost`.
 pub fn chain(seed: u64, innermost: &str) -> String {
     let (mut rng, mut text) = (Rng::with_seed(seed), String::new());
     let mut counts = [1; FUNCTIONS + 1];
@@ -18,6 +18,9 @@ pub fn chain(seed: u64, innermost: &str) -> String {
         _ = write!(text, "{name}({params}) -> i64 {{|");
         if let size @ 1.. = [0, 0, 0, 16, 200, 2000, 9000, 30_000][rng.usize(..8)] {
             _ = write!(text, "slot room: {size}|addr room|local.get p0|i64.store|");
+        }
+        if rng.usize(..4) == 0 {
+            _ = write!(text, "push i64 {}|stack.alloc|local.get p0|i64.store|", [24, 9000][rng.usize(..2)]);
         }
         // Early exits, which an argument of 1 to `FUNCTIONS` takes.
         _ = write!(
@@ -45,4 +48,12 @@ pub fn chain(seed: u64, innermost: &str) -> String {
         _ = write!(text, "{}}}|", "i64.xor|".repeat(kept));
     }
     text.replace('|', "\n")
+}
+
+/// As [`chain`], but the last function throws, and `top` catches.
+pub fn throwing_chain(seed: u64) -> String {
+    let chain = chain(seed, "local.get p0|throw stop").replace("export fn top", "fn f0");
+    let top =
+        "export fn top(n: i64) -> i64 {|local.get n|call f0|catch handler|ret|handler:|exn.values stop|}";
+    format!("tag stop(i64)\n{chain}{}", top.replace('|', "\n"))
 }

@@ -16,6 +16,9 @@ pub enum Effect {
     Jump,
     Return,
     SetStack,
+    /// Puts a landing in the place of the return address.
+    #[cfg(target_arch = "x86_64")]
+    Redirect,
     #[default]
     Other,
 }
@@ -84,6 +87,12 @@ impl Steps {
             Effect::SetStack if self.is_jit => now == before || now == 2,
             _ => now == before,
         };
+        #[cfg(target_arch = "x86_64")]
+        if let (Effect::Redirect, Some(before), Some(now)) =
+            (self.last, self.callers.last_mut(), callers.last())
+        {
+            before.address = now.address;
+        }
         let agrees = callers.iter().zip(&self.callers).all(|(now, before)| now == before);
         if !(is_plausible && agrees) {
             let before = &self.callers;

@@ -44,12 +44,21 @@ impl Stepping {
     pub fn effect(&self, address: usize) -> Effect {
         // SAFETY: the code is readable.
         let bytes = unsafe { std::slice::from_raw_parts(address as *const u8, 15) };
-        let instruction = Decoder::new(64, bytes, 0).decode();
+        let mut decoder = Decoder::new(64, bytes, 0);
+        let [instruction, second, third] = [(); 3].map(|()| decoder.decode());
+        let ends = (second.mnemonic(), third.mnemonic()) == (Mnemonic::Add, Mnemonic::Ret);
         match instruction.mnemonic() {
             Mnemonic::Call => Effect::Call,
             Mnemonic::Jmp => Effect::Jump,
             Mnemonic::Ret => Effect::Return,
             Mnemonic::Mov if instruction.op0_register() == Register::RSP => Effect::SetStack,
+            Mnemonic::Mov
+                if ends
+                    && instruction.memory_base() == Register::RSP
+                    && instruction.op1_register() == Register::R9 =>
+            {
+                Effect::Redirect
+            }
             _ => Effect::Other,
         }
     }

@@ -59,7 +59,9 @@ fn place(body: &mut Body, checks: &[Intrinsic]) {
         } else if matches!(inst.opcode.control(), Control::Jump | Control::Branch)
             && body.targets(inst).any(|label| is_behind[label.index()])
         {
-            code.extend(checks_at(inst.pos));
+            // Nothing may come between a `catch` and what it follows.
+            let at = code.len() - usize::from(inst.opcode == Opcode::Catch);
+            code.splice(at..at, checks_at(inst.pos));
         }
         code.push(*inst);
     }

@@ -1,6 +1,6 @@
 //! Passes on the control flow of stack code.
 
-use super::peephole::inverted;
+use super::peephole::{inverted, is_conditional};
 use crate::air::{BlockId, Body, Cfg, Imm, Inst, Label, LabelsId};
 use crate::base::IdVec;
 use crate::catalog::{Capabilities, Control, Opcode};
@@ -49,7 +49,7 @@ pub(super) fn thread_jumps(body: &mut Body, cfg: &Cfg, operations: &Capabilities
             body.label_lists[jump.imm.id::<LabelsId>()].iter_mut().for_each(|label| *label = thread(*label));
             Imm::pair(jump.imm.part(0), thread(jump.imm.second()).0)
         } else {
-            Imm::pair(thread(jump.imm.id()).0, 0)
+            Imm::pair(thread(jump.imm.id()).0, jump.imm.part(1))
         };
     }
     changed | join_blocks(body, cfg, cfg.blocks(), operations)
@@ -76,7 +76,7 @@ fn join_blocks(
     let (mut out, mut changed) = (Vec::<Inst>::with_capacity(body.code.len()), false);
     for block in blocks {
         let leads_here = |jump: &Inst| cfg.block_of(jump.imm.id()) == block;
-        let is_branch_here = |inst: &Inst| inst.opcode.control() == Control::Branch && leads_here(inst);
+        let is_branch_here = |inst: &Inst| is_conditional(inst) && leads_here(inst);
         changed |= out.pop_if(|jump| jump.opcode == Opcode::Jmp && leads_here(jump)).is_some();
         match &mut out[..] {
             [.., branch] if is_branch_here(branch) && operations.has_opcode(Opcode::Drop) => {

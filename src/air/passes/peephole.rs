@@ -7,7 +7,7 @@
 use smallvec::{SmallVec, smallvec};
 
 use crate::air::{Body, Cfg, ConstantPool, Inst};
-use crate::catalog::{Capabilities, Constant, Control, Intrinsic, Opcode, Role, Slots, Type, TypeSpec};
+use crate::catalog::{Capabilities, Constant, Intrinsic, Opcode, Role, Slots, Type, TypeSpec};
 
 /// How many `drop`s in a row are traced to one intrinsic, which keeps a long run of them linear.
 const MOST_RESULTS: usize = 8;
@@ -154,6 +154,11 @@ fn known_condition(code: &[Inst], _: &mut ConstantPool) -> Option<Rewrite> {
     Some((2, new))
 }
 
+/// Whether it jumps on a bool.
+pub(super) fn is_conditional(inst: &Inst) -> bool {
+    matches!(inst.opcode, Opcode::JmpIf | Opcode::JmpIfNot)
+}
+
 /// The branch that is taken exactly when `branch` is not.
 pub(super) fn inverted(branch: &Inst) -> Inst {
     Inst { opcode: if branch.opcode == Opcode::JmpIf { Opcode::JmpIfNot } else { Opcode::JmpIf }, ..*branch }
@@ -161,8 +166,7 @@ pub(super) fn inverted(branch: &Inst) -> Inst {
 
 fn negated_branch(code: &[Inst], _: &mut ConstantPool) -> Option<Rewrite> {
     let [.., not, branch] = code else { return None };
-    (branch.opcode.control() == Control::Branch && has_role(not, Role::Not))
-        .then(|| (2, smallvec![inverted(branch)]))
+    (is_conditional(branch) && has_role(not, Role::Not)).then(|| (2, smallvec![inverted(branch)]))
 }
 
 fn negated_comparison(code: &[Inst], _: &mut ConstantPool) -> Option<Rewrite> {

@@ -18,7 +18,7 @@ struct Reader<'a> {
 pub(super) fn body<'a>(parser: &mut Parser<'a>, pending: Pending<'a>) {
     let mut reader =
         Reader { function: pending.function, locals: Scope::default(), labels: Scope::default() };
-    parser.slots = Scope::default();
+    (parser.slots, parser.location) = (Scope::default(), None);
     for (local, (name, span)) in
         (0..).map(LocalId).zip(pending.params).filter_map(|(local, name)| Some((local, name?)))
     {
@@ -53,10 +53,13 @@ impl<'a> Reader<'a> {
         while !parser.cursor.at_line_end() && parser.cursor.peek(1) == ":" {
             let (span, label) = (parser.cursor.span(), self.label(&mut parser.cursor, &mut parser.module)?);
             parser.cursor.at += 1;
+            parser.locate(span);
             parser.module.body(self.function).at(span).place(label);
         }
         if parser.cursor.at_line_end() {
             return Ok(());
+        } else if parser.cursor.keyword() == Some(Keyword::Loc) {
+            return parser.loc();
         }
         let (span, name) = (parser.cursor.span(), parser.cursor.word("an instruction")?);
         let opcodes = || Opcode::ALL.iter().copied().filter(|opcode| opcode.info().spelled);
@@ -90,6 +93,7 @@ impl<'a> Reader<'a> {
                 _ => parser.operand(kind)?,
             });
         }
+        parser.locate(span);
         parser.module.body(self.function).at(span).append(Inst::new(op, &operands));
         Ok(())
     }

@@ -6,7 +6,7 @@ use super::signature::ParamNames;
 use crate::Limits;
 use crate::air::*;
 use crate::catalog::{Constant, Keyword, OperandKind, TrapKind, Type};
-use crate::diag::{Allowance, Code, Diagnostic};
+use crate::diag::{Allowance, Code, Diagnostic, Location, Span};
 
 /// After this many errors the rest of the text is not read.
 const MOST_ERRORS: usize = 20;
@@ -21,6 +21,22 @@ pub(crate) enum Item {
     Table(TableId),
     Segment(SegmentId),
     Elements(ElementsId),
+    Tag(TagId),
+}
+
+impl Item {
+    pub fn function(self) -> Option<FunctionId> {
+        if let Item::Function(function) = self { Some(function) } else { None }
+    }
+
+    pub fn symbol(self) -> Option<Symbol> {
+        match self {
+            Item::Function(id) => Some(id.into()),
+            Item::Global(id) => Some(id.into()),
+            Item::Data(id) => Some(id.into()),
+            _ => None,
+        }
+    }
 }
 
 /// The code of a function, still unread.
@@ -37,10 +53,12 @@ pub(crate) struct Parser<'a> {
     pub errors: Vec<Diagnostic>,
     /// The slots of the function being read.
     pub slots: Scope<'a, SlotId>,
-    items: Scope<'a, Item>,
+    /// What the function's last `loc` has given.
+    pub location: Option<Location>,
+    pub(super) items: Scope<'a, Item>,
     bindings: Scope<'a, BindingId>,
-    /// Element lists, by their first token; they may name what is declared further down.
-    element_lists: Vec<(ElementsId, usize)>,
+    /// The lists of elements and data, by their first token; they may name what is declared further down.
+    lists: Vec<(Item, usize)>,
     /// What the signatures and calls so far have moved.
     wide: Allowance,
 }
@@ -60,7 +78,8 @@ impl<'a> Parser<'a> {
             slots: Scope::default(),
             items: Scope::default(),
             bindings: Scope::default(),
-            element_lists: Vec::new(),
+            lists: Vec::new(),
+            location: None,
             wide: Allowance::wide_values(limits),
         })
     }
@@ -97,9 +116,13 @@ impl<'a> Parser<'a> {
             self.cursor.at += usize::from(self.cursor.at == start);
             self.cursor.skip_newlines();
         }
-        for (list, start) in std::mem::take(&mut self.element_lists) {
+        for (list, start) in std::mem::take(&mut self.lists) {
             self.cursor.at = start;
-            self.line(|parser| parser.elements(list));
+            self.line(|parser| match list {
+                Item::Elements(list) => parser.elements(list),
+                Item::Data(data) => parser.data_items(data),
+                _ => unreachable!("nothing else has a list"),
+            });
         }
         if !main.is_empty() {
             self.module.main();
@@ -111,6 +134,12 @@ impl<'a> Parser<'a> {
         }));
         pending.retain(|_| self.errors.is_empty());
         pending
+    }
+
+    /// Leaves the list that starts here until everything is declared.
+    pub(super) fn put_off(&mut self, owner: Item) {
+        self.lists.push((owner, self.cursor.at));
+        self.skip_code();
     }
 
     /// Skips a line, and the lines that an open bracket carries it onto.
@@ -139,7 +168,8 @@ impl<'a> Parser<'a> {
     /// Returns false, having read nothing, if the line is code.
     fn declaration(&mut self, pending: &mut Vec<Pending<'a>>) -> Parsed<bool> {
         use Keyword::*;
-        let Some(mut keyword) = self.cursor.keyword().filter(|keyword| !matches!(keyword, Local | Slot))
+        let Some(mut keyword) =
+            self.cursor.keyword().filter(|keyword| !matches!(keyword, Local | Slot | Loc))
         else {
             return Ok(false);
         };
@@ -151,9 +181,14 @@ impl<'a> Parser<'a> {
         };
         let pure = linkage == Linkage::Import && self.cursor.eat("pure");
         if linkage != Linkage::Private {
-            let linkable: &[Keyword] = if pure { &[Fn] } else { &[Fn, Global, Data, Memory, Table] };
+            let linkable: &[Keyword] =
+                if pure { &[Fn] } else { &[Fn, Global, Thread, Data, Memory, Table, Tag] };
             keyword = self.cursor.choice("declaration", linkable, Keyword::name)?;
         }
+        if keyword == Thread {
+            self.cursor.expect(Global.name())?;
+        }
+        let is_const = keyword == Data && self.cursor.eat_const();
         let (span, name) = (self.cursor.span(), self.cursor.name()?);
         let (cursor, module, pos) = (&mut self.cursor, &mut self.module, span.into());
         let item = match keyword {
@@ -172,7 +207,7 @@ impl<'a> Parser<'a> {
                 }
                 Item::Function(function)
             }
-            Global => {
+            Global | Thread => {
                 let ty = cursor.expect(":").and_then(|()| cursor.ty())?;
                 let has_value = linkage != Linkage::Import && cursor.eat("=");
                 let global = module.global(
@@ -180,16 +215,23 @@ impl<'a> Parser<'a> {
                     if has_value { cursor.literal(ty)? } else { Constant::zero(ty) },
                     linkage,
                 );
-                module.decls_mut().globals[global].pos = pos;
+                let declared = &mut module.decls_mut().globals[global];
+                (declared.pos, declared.is_per_thread) = (pos, keyword == Thread);
                 Item::Global(global)
             }
-            Data if linkage == Linkage::Import => {
+            Data => {
                 let data = module.data(&name, [], linkage);
-                module.decls_mut().data[data].pos = pos;
+                let declared = module.data_mut(data);
+                (declared.pos, declared.is_const) = (pos, is_const);
+                self.data(data, linkage)?;
                 Item::Data(data)
             }
-            Data => {
-                Item::Data(module.data(&name, cursor.expect("=").and_then(|()| cursor.bytes())?, linkage))
+            Tag => {
+                let types =
+                    if cursor.peek(0) == "(" { cursor.list("(", ")", Cursor::ty)? } else { Vec::new() };
+                let tag = module.tag(&name, types, linkage);
+                module.decls_mut().tags[tag].pos = pos;
+                Item::Tag(tag)
             }
             Segment => {
                 Item::Segment(module.segment(&name, cursor.expect("=").and_then(|()| cursor.bytes())?))
@@ -210,13 +252,12 @@ impl<'a> Parser<'a> {
                 module.decls_mut().tables[table].pos = pos;
                 Item::Table(table)
             }
-            Import | Export | Local | Slot => unreachable!("these were dealt with above"),
+            Import | Export | Local | Slot | Loc => unreachable!("these were dealt with above"),
             Elements => {
                 let list = module.elements(&name, cursor.expect(":").and_then(|()| cursor.ty())?, Vec::new());
                 module.decls_mut().elements[list].pos = pos;
                 cursor.expect("=")?;
-                self.element_lists.push((list, cursor.at));
-                self.skip_code();
+                self.put_off(Item::Elements(list));
                 Item::Elements(list)
             }
         };
@@ -262,6 +303,25 @@ impl<'a> Parser<'a> {
         self.slots.declare(name, span, slot)
     }
 
+    /// Reads a `loc`. With nothing after it, the instructions that follow have no location.
+    pub fn loc(&mut self) -> Parsed<()> {
+        self.cursor.expect(Keyword::Loc.name())?;
+        self.location = None;
+        if !self.cursor.at_line_end() {
+            let (file, line) = (self.cursor.string()?, self.cursor.number()?);
+            let column = if self.cursor.at_line_end() { 0 } else { self.cursor.number()? };
+            self.location = Some(self.module.decls_mut().locations.location(&file, line, column));
+        }
+        Ok(())
+    }
+
+    /// Gives the instruction that starts here the location that is in force.
+    pub fn locate(&mut self, span: Span) {
+        if let Some(location) = self.location.clone() {
+            self.module.decls_mut().locations.set(span.into(), location);
+        }
+    }
+
     /// Reads an operand of any kind but those that name a function's constants, labels and locals.
     pub fn operand(&mut self, kind: OperandKind) -> Parsed<Operand> {
         let (cursor, items) = (&mut self.cursor, &self.items);
@@ -274,13 +334,14 @@ impl<'a> Parser<'a> {
             OperandKind::String => self.module.decls_mut().strings.add(cursor.string()?).into(),
             OperandKind::Signature => self.module.signature(cursor.signature(&self.wide)?.0).into(),
             OperandKind::Binding => self.bindings.find(cursor, "extern", Some)?.into(),
-            OperandKind::Function => items.find(cursor, "function", pick!(Function))?.into(),
+            OperandKind::Function => items.find(cursor, "function", Item::function)?.into(),
+            OperandKind::Tag => items.find(cursor, "tag", pick!(Tag))?.into(),
             OperandKind::Global => items.find(cursor, "global", pick!(Global))?.into(),
             OperandKind::Table => items.find(cursor, "table", pick!(Table))?.into(),
             OperandKind::Segment => items.find(cursor, "segment", pick!(Segment))?.into(),
             OperandKind::Elements => items.find(cursor, "element list", pick!(Elements))?.into(),
             OperandKind::Callee => {
-                let (span, function) = (cursor.span(), items.find(cursor, "function", pick!(Function))?);
+                let (span, function) = (cursor.span(), items.find(cursor, "function", Item::function)?);
                 let declared = self.module.decls.signature_of(function);
                 let count = |width| self.wide.spend_if_wide(width).map_err(|error| error.at(span));
                 if cursor.peek(0) != "(" {
@@ -306,12 +367,7 @@ impl<'a> Parser<'a> {
             return Ok(slot.into());
         }
         self.cursor.at = start;
-        self.items.find(&mut self.cursor, "slot, data, global or function", |item| match item {
-            Item::Function(id) => Some(id.into()),
-            Item::Global(id) => Some(id.into()),
-            Item::Data(id) => Some(id.into()),
-            _ => None,
-        })
+        self.items.find(&mut self.cursor, "slot, data, global or function", Item::symbol)
     }
 }
 

@@ -209,9 +209,9 @@ impl<'a> Cursor<'a> {
             .map_err(|_| Diagnostic::new(Code::BadLiteral, "this string is not UTF-8").at(span))
     }
 
-    /// The keyword that comes next, unless it is the name of a label.
+    /// The keyword that comes next, unless it is the name of a label, or in SSA of a value.
     pub fn keyword(&self) -> Option<Keyword> {
-        Keyword::from_name(self.peek(0)).filter(|_| self.peek(1) != ":")
+        Keyword::from_name(self.peek(0)).filter(|_| !matches!(self.peek(1), ":" | "=" | "," | "("))
     }
 
     /// One of `all`, by its name.

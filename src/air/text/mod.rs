@@ -1,6 +1,7 @@
 //! The text form of AIR. SSA text shares its tokens, declarations and operands.
 
 mod code;
+mod data;
 pub(crate) mod declarations;
 pub(crate) mod lexer;
 pub(crate) mod names;

@@ -6,6 +6,7 @@ use super::names::{Speller, quoted, spelled};
 use crate::air::*;
 use crate::base::Id;
 use crate::catalog::{Opcode, OperandKind, TrapKind};
+use crate::diag::{Location, Pos};
 
 /// A distinct spelling for each declaration.
 pub(crate) struct Printer<'a> {
@@ -17,6 +18,7 @@ pub(crate) struct Printer<'a> {
     tables: Vec<String>,
     segments: Vec<String>,
     elements: Vec<String>,
+    tags: Vec<String>,
     /// Slots share the namespace of the declarations.
     speller: Speller,
     slots: Vec<String>,
@@ -43,14 +45,15 @@ fn size(Size { min, max }: Size) -> String {
 
 impl<'a> Printer<'a> {
     pub fn new(decls: &'a Declarations) -> Printer<'a> {
-        let groups: [(&str, Vec<(&String, Linkage)>); 7] = [
+        let groups: [(&str, Vec<(&String, Linkage)>); 8] = [
             ("f", decls.functions.iter().map(|it| (&it.name, it.linkage)).collect()),
             ("g", decls.globals.iter().map(|it| (&it.name, it.linkage)).collect()),
             ("d", decls.data.iter().map(|it| (&it.name, it.linkage)).collect()),
             ("memory", decls.memory.iter().map(|it| (&it.name, it.linkage)).collect()),
             ("t", decls.tables.iter().map(|it| (&it.name, it.linkage)).collect()),
-            ("s", decls.segments.iter().map(|it| (&it.name, it.linkage)).collect()),
+            ("s", decls.segments.iter().map(|it| (&it.name, Linkage::Private)).collect()),
             ("e", decls.elements.iter().map(|it| (&it.name, Linkage::Private)).collect()),
+            ("tag", decls.tags.iter().map(|it| (&it.name, it.linkage)).collect()),
         ];
         // Imports and exports are found by name, so they keep theirs.
         let mut speller = Speller::default();
@@ -59,13 +62,14 @@ impl<'a> Printer<'a> {
             .flat_map(|group| &group.1)
             .filter(|it| it.1 != Linkage::Private)
             .for_each(|it| speller.reserve(it.0));
-        let [functions, globals, data, memory, tables, segments, elements] = groups.map(|(prefix, group)| {
-            let spell = |(index, (name, linkage)): (usize, (&String, Linkage))| match linkage {
-                Linkage::Private => speller.unique(name, prefix, index),
-                _ => spelled(name),
-            };
-            group.into_iter().enumerate().map(spell).collect()
-        });
+        let [functions, globals, data, memory, tables, segments, elements, tags] =
+            groups.map(|(prefix, group)| {
+                let spell = |(index, (name, linkage)): (usize, (&String, Linkage))| match linkage {
+                    Linkage::Private => speller.unique(name, prefix, index),
+                    _ => spelled(name),
+                };
+                group.into_iter().enumerate().map(spell).collect()
+            });
         Printer {
             decls,
             functions,
@@ -75,6 +79,7 @@ impl<'a> Printer<'a> {
             tables,
             segments,
             elements,
+            tags,
             speller,
             slots: Vec::new(),
         }
@@ -92,10 +97,12 @@ impl<'a> Printer<'a> {
             let pure = if function.pure { "pure " } else { "" };
             writeln!(out, "import {pure}fn {name}{}", decls.signatures[function.signature])?;
         }
-        for (Global { initial, linkage, .. }, name) in decls.globals.iter().zip(&self.globals) {
+        for (Global { initial, linkage, is_per_thread, .. }, name) in decls.globals.iter().zip(&self.globals)
+        {
             let value =
                 if *linkage == Linkage::Import { String::new() } else { format!(" = {}", initial.literal()) };
-            writeln!(out, "{}global {name}: {}{value}", linkage.prefix(), initial.ty)?;
+            let thread = if *is_per_thread { "thread " } else { "" };
+            writeln!(out, "{}{thread}global {name}: {}{value}", linkage.prefix(), initial.ty)?;
         }
         for (memory, name) in decls.memory.iter().zip(&self.memory) {
             writeln!(out, "{}memory {name}: {}", memory.linkage.prefix(), size(memory.size))?;
@@ -103,14 +110,14 @@ impl<'a> Printer<'a> {
         for (table, name) in decls.tables.iter().zip(&self.tables) {
             writeln!(out, "{}table {name}: {} {}", table.linkage.prefix(), table.ty, size(table.size))?;
         }
-        for (keyword, all, names) in
-            [("data", &*decls.data, &self.data), ("segment", &*decls.segments, &self.segments)]
-        {
-            for (Bytes { bytes, linkage, .. }, name) in all.iter().zip(names) {
-                let value =
-                    if *linkage == Linkage::Import { String::new() } else { format!(" = {}", quoted(bytes)) };
-                writeln!(out, "{}{keyword} {name}{value}", linkage.prefix())?;
-            }
+        for (data, name) in decls.data.iter().zip(&self.data) {
+            self.data(out, data, name)?;
+        }
+        for (segment, name) in decls.segments.iter().zip(&self.segments) {
+            writeln!(out, "segment {name} = {}", quoted(&segment.bytes))?;
+        }
+        for (tag, name) in decls.tags.iter().zip(&self.tags) {
+            writeln!(out, "{}tag {name}({})", tag.linkage.prefix(), type_list(&tag.types))?;
         }
         for (list, name) in decls.elements.iter().zip(&self.elements) {
             let items = list.items.iter().map(|item| match item {
@@ -121,6 +128,52 @@ impl<'a> Printer<'a> {
             writeln!(out, "elements {name}: {} = [{}]", list.ty, items.collect::<Vec<_>>().join(", "))?;
         }
         Ok(())
+    }
+
+    fn data(&self, out: &mut impl Write, data: &Data, name: &str) -> fmt::Result {
+        write!(out, "{}data {}{name}", data.linkage.prefix(), if data.is_const { "const " } else { "" })?;
+        if data.linkage == Linkage::Import {
+            return writeln!(out);
+        } else if data.align != Data::ALIGNMENT {
+            write!(out, " align {}", data.align)?;
+        }
+        let address = |symbol: Symbol| self.operand(OperandKind::Symbol, symbol.into());
+        let spell = |item: &DataItem| match *item {
+            DataItem::Bytes(ref bytes) => quoted(bytes),
+            DataItem::Value(constant) => constant.to_string(),
+            DataItem::Address(symbol, 0) => format!("addr {}", address(symbol)),
+            DataItem::Address(symbol, addend @ 1..) => format!("addr {} + {addend}", address(symbol)),
+            DataItem::Address(symbol, addend) => {
+                format!("addr {} - {}", address(symbol), addend.unsigned_abs())
+            }
+            DataItem::Func(function) => format!("func {}", self.function(function)),
+            DataItem::Zero(bytes) => format!("zero {bytes}"),
+        };
+        match &data.items[..] {
+            [] => writeln!(out, " = \"\""),
+            [only @ DataItem::Bytes(_)] => writeln!(out, " = {}", spell(only)),
+            items => writeln!(out, " = [{}]", Vec::from_iter(items.iter().map(spell)).join(", ")),
+        }
+    }
+
+    /// Prints a `loc`, unless the location of `pos` is the `current` one. What has no position needs none.
+    pub fn loc(
+        &self,
+        out: &mut impl Write,
+        indent: &str,
+        pos: Pos,
+        current: &mut Option<&'a Location>,
+    ) -> fmt::Result {
+        let location = self.decls.location(pos);
+        if pos == Pos::NONE || std::mem::replace(current, location) == location {
+            return Ok(());
+        }
+        match location {
+            Some(Location { file, line, column }) => {
+                writeln!(out, "{indent}loc {} {line} {column}", quoted(file.as_bytes()))
+            }
+            None => writeln!(out, "{indent}loc"),
+        }
     }
 
     /// The functions that have code, with the program last.
@@ -177,6 +230,7 @@ impl<'a> Printer<'a> {
             OperandKind::Table => Some(nth(&self.tables, id).into()),
             OperandKind::Segment => Some(nth(&self.segments, id).into()),
             OperandKind::Elements => Some(nth(&self.elements, id).into()),
+            OperandKind::Tag => Some(nth(&self.tags, id).into()),
             OperandKind::Callee => {
                 let site = imm.callee().site.and_then(|site| decls.signatures.get(site));
                 let types = site.map(|site| Signature::shaped(site.param_shapes(), []).to_string());
@@ -221,11 +275,13 @@ impl fmt::Display for Module {
             {
                 writeln!(out, "{indent}local {name}: {ty}")?;
             }
+            let mut location = None;
             for inst in &body.code {
                 if inst.opcode == Opcode::Label {
                     writeln!(out, "{}:", nth(&labels, inst.imm.part(0)))?;
                     continue;
                 }
+                printer.loc(out, indent, inst.pos, &mut location)?;
                 write!(out, "{indent}{}", inst.name())?;
                 for (index, &kind) in inst.operand_kinds().iter().enumerate() {
                     let id = inst.imm.part(index);
@@ -245,6 +301,7 @@ impl fmt::Display for Module {
                             )?;
                         }
                         OperandKind::Number if inst.imm == Imm(0) && inst.intrinsic().is_some() => {}
+                        OperandKind::Number if id == 0 && inst.opcode == Opcode::Catch => {}
                         _ => write!(out, " {}", printer.operand(kind, inst.operand(index)))?,
                     }
                 }

@@ -3,12 +3,16 @@
 use rustc_hash::FxHashSet;
 
 use crate::Limits;
-use crate::air::{Body, Declarations, Element, Linkage, StackSlot, Storage};
+use crate::air::{
+    Body, Data, DataItem, Declarations, Element, FunctionId, Linkage, StackSlot, Storage, Symbol,
+};
 use crate::catalog::Type;
 use crate::diag::{Code, Diagnostic, Pos};
 
-/// The largest alignment that a slot may ask for: a page.
+/// The largest alignment that a slot or data may ask for: a page.
 const MOST_ALIGNMENT: u32 = 4096;
+/// Code reaches data by distances of 32 bits.
+const MOST_DATA_BYTES: u64 = 1 << 30;
 
 pub(super) fn bad(message: impl Into<String>, pos: Pos) -> Diagnostic {
     Diagnostic::new(Code::BadDeclaration, message).at(pos)
@@ -36,14 +40,6 @@ pub(super) fn check_frame(body: &Body, limits: Option<&Limits>) -> Result<(), Di
 }
 
 pub(crate) fn check_declarations(decls: &Declarations, limits: Option<&Limits>) -> Result<(), Diagnostic> {
-    for function in decls.functions.iter().filter(|function| function.linkage != Linkage::Import) {
-        if decls.signatures[function.signature].variadic {
-            return Err(bad(
-                format!("`{}` cannot be variadic: only an import can", function.name),
-                function.pos,
-            ));
-        }
-    }
     if decls
         .signatures
         .iter()
@@ -56,10 +52,16 @@ pub(crate) fn check_declarations(decls: &Declarations, limits: Option<&Limits>) 
     if let Some(global) = decls.globals.iter().find(|global| global.initial.ty == Type::Str) {
         return Err(bad(format!("global `{}` cannot hold a str", global.name), global.pos));
     }
-    if let Some(data) =
-        decls.data.iter().find(|data| data.linkage == Linkage::Import && !data.bytes.is_empty())
-    {
-        return Err(bad(format!("imported data `{}` cannot have bytes", data.name), data.pos));
+    if let Some(tag) = decls.tags.iter().find(|tag| tag.types.contains(&Type::Str)) {
+        return Err(bad(format!("tag `{}` cannot hold a str", tag.name), tag.pos));
+    }
+    let mut data_bytes = 0;
+    for data in decls.data.iter() {
+        check_data(decls, data).map_err(|cause| bad(format!("data `{}` {cause}", data.name), data.pos))?;
+        data_bytes += data.size();
+        if data_bytes > MOST_DATA_BYTES {
+            return Err(Diagnostic::new(Code::Limit, "the module's data exceeds 1 GiB").at(data.pos));
+        }
     }
     for Storage { name, size, pos, .. } in decls.memory.iter().chain(decls.tables.iter()) {
         if size.max.is_some_and(|max| max < size.min) {
@@ -71,8 +73,8 @@ pub(crate) fn check_declarations(decls: &Declarations, limits: Option<&Limits>) 
     }
     let tables = decls.tables.iter().map(|table| (table.ty, table.pos));
     for (ty, pos) in tables.chain(decls.elements.iter().map(|list| (list.ty, list.pos))) {
-        if !matches!(ty, Type::Func | Type::Ref) {
-            return Err(bad(format!("tables hold func or ref, not {ty}"), pos));
+        if !matches!(ty, Type::Func | Type::Ref | Type::Exn) {
+            return Err(bad(format!("tables hold func, ref or exn, not {ty}"), pos));
         }
     }
     let mut elements = 0;
@@ -83,13 +85,11 @@ pub(crate) fn check_declarations(decls: &Declarations, limits: Option<&Limits>) 
     for list in decls.elements.iter() {
         let fits = |item: &Element| match *item {
             Element::Null => true,
-            Element::Global(global) => {
-                decls.globals.get(global).is_some_and(|global| global.initial.ty == list.ty)
-            }
-            Element::Function(function) => {
-                let is_declared = decls.functions.get(function).is_some() && decls.main != Some(function);
-                list.ty == Type::Func && is_declared && !decls.signature_of(function).variadic
-            }
+            Element::Global(global) => decls
+                .globals
+                .get(global)
+                .is_some_and(|global| global.initial.ty == list.ty && !global.is_per_thread),
+            Element::Function(function) => list.ty == Type::Func && can_be_func(decls, function),
         };
         if !list.items.iter().all(fits) {
             return Err(bad(format!("`{}` holds something that is not a {}", list.name, list.ty), list.pos));
@@ -98,13 +98,47 @@ pub(crate) fn check_declarations(decls: &Declarations, limits: Option<&Limits>) 
     check_visible_names(decls)
 }
 
+fn is_function(decls: &Declarations, function: FunctionId) -> bool {
+    decls.functions.get(function).is_some() && decls.main != Some(function)
+}
+
+fn can_be_func(decls: &Declarations, function: FunctionId) -> bool {
+    is_function(decls, function) && !decls.signature_of(function).variadic
+}
+
+/// The error continues a sentence that starts with the data's name.
+fn check_data(decls: &Declarations, data: &Data) -> Result<(), String> {
+    if data.linkage == Linkage::Import && data.size() > 0 {
+        return Err("is an import, and cannot have bytes".into());
+    } else if !data.align.is_power_of_two() || data.align > MOST_ALIGNMENT {
+        return Err(format!("needs an alignment that is a power of two up to {MOST_ALIGNMENT}"));
+    }
+    for item in &data.items {
+        let exists = match *item {
+            DataItem::Address(Symbol::Global(global), _) if decls.is_per_thread(global) => {
+                return Err(
+                    "cannot hold the address of a thread global, which has one for each thread".into()
+                );
+            }
+            DataItem::Address(Symbol::Function(function), _) => is_function(decls, function),
+            DataItem::Address(symbol, _) => decls.name_of(symbol).is_some(),
+            DataItem::Func(function) => can_be_func(decls, function),
+            DataItem::Bytes(_) | DataItem::Value(_) | DataItem::Zero(_) => true,
+        };
+        exists.then_some(()).ok_or("names something that is not declared here, or that it cannot hold")?;
+    }
+    Ok(())
+}
+
 /// The host finds bindings, imports and exports by name, so those names must be unique.
 fn check_visible_names(decls: &Declarations) -> Result<(), Diagnostic> {
     let functions = decls.functions.iter().map(|it| (&it.name, it.linkage, it.pos));
     let globals = decls.globals.iter().map(|it| (&it.name, it.linkage, it.pos));
     let data = decls.data.iter().map(|it| (&it.name, it.linkage, it.pos));
     let storage = decls.memory.iter().chain(decls.tables.iter()).map(|it| (&it.name, it.linkage, it.pos));
-    let linked = functions.chain(globals).chain(data).chain(storage).filter(|it| it.1 != Linkage::Private);
+    let tags = decls.tags.iter().map(|it| (&it.name, it.linkage, it.pos));
+    let linked =
+        functions.chain(globals).chain(data).chain(storage).chain(tags).filter(|it| it.1 != Linkage::Private);
     let bindings = decls.bindings.iter().map(|it| (&it.name, true, Pos::NONE));
     let mut seen = FxHashSet::default();
     match linked

@@ -11,7 +11,7 @@ mod width;
 use declarations::{bad, check_frame};
 pub(crate) use declarations::{check_declarations, check_slots};
 use expand::{expand, is_expansion, name_origin};
-pub(crate) use operands::{Sizes, check_memory, check_operands};
+pub(crate) use operands::{Sizes, check_memory, check_operands, check_va_arg};
 use stack::Analysis;
 pub use stack_types::StackTypes;
 pub(crate) use types::note_declared_types;
@@ -19,7 +19,7 @@ pub(crate) use types::note_declared_types;
 use super::{Body, Cfg, Declarations, FunctionId, Inst, Module, Signature};
 use crate::Limits;
 use crate::base::{Id, IdVec, parallel_map};
-use crate::catalog::{Capabilities, OperandKind, Type};
+use crate::catalog::{Capabilities, Intrinsic, Opcode, OperandKind, Type};
 use crate::diag::{Allowance, Code, Diagnostic, Diagnostics, Pos};
 
 /// A module that passed the verifier. It holds no opcode that is defined by expansion.
@@ -169,11 +169,39 @@ fn check_function(
         *used = Capabilities::default();
         check_code(decls, body, used)?;
     }
+    if used.has_opcode(Opcode::Catch) || used.has_opcode(Opcode::VaArg) || used.has(Intrinsic::VA_START) {
+        check_placement(decls, function, body).map_err(|error| vec![error])?;
+    }
     let mut cfg = Cfg::build(body)?;
     analysis
         .run(decls, function, body, &mut cfg, |_, _| {})
         .map_err(|error| vec![name_origin(error, &expanded)])?;
     Ok(cfg)
+}
+
+/// Checks the instructions that cannot stand just anywhere.
+fn check_placement(decls: &Declarations, function: FunctionId, body: &Body) -> Result<(), Diagnostic> {
+    let mut previous = None;
+    for inst in &body.code {
+        let may_throw = matches!(
+            previous.replace(inst.opcode),
+            Some(Opcode::Call | Opcode::CallIndirect | Opcode::Rethrow)
+        );
+        let checked = match inst.opcode {
+            Opcode::Catch if !may_throw => {
+                Err("must come right after `call`, `call_indirect`, `throw` or `rethrow`")
+            }
+            Opcode::VaArg => check_va_arg(&decls.signatures[inst.imm.id()]),
+            _ if inst.intrinsic == Intrinsic::VA_START && !decls.signature_of(function).variadic => {
+                Err("needs a function whose parameters end in `...`")
+            }
+            _ => Ok(()),
+        };
+        checked.map_err(|cause| {
+            Diagnostic::new(Code::BadOperand, format!("`{}` {cause}", inst.name())).at(inst.pos)
+        })?;
+    }
+    Ok(())
 }
 
 /// Checks every operand, and returns whether the code holds an expansion.

@@ -1,8 +1,10 @@
 //! Checks that an instruction names only what exists and what it can take. SSA's verifier shares them.
 
-use crate::air::{Callee, Declarations, FunctionId, Imm, Label, Signature, SignatureId, Symbol};
+use crate::air::{
+    Callee, Declarations, FunctionId, Imm, Label, Shape, ShapeKind, Signature, SignatureId, Symbol,
+};
 use crate::base::Id;
-use crate::catalog::{Intrinsic, IntrinsicInfo, OperandKind, Regions, TrapKind};
+use crate::catalog::{Intrinsic, IntrinsicInfo, OperandKind, Regions, TrapKind, Type};
 
 #[inline]
 pub(crate) fn check_memory(decls: &Declarations, intrinsic: Intrinsic) -> Result<(), &'static str> {
@@ -11,6 +13,27 @@ pub(crate) fn check_memory(decls: &Declarations, intrinsic: Intrinsic) -> Result
     // Segments belong to the region of memory, but what takes a segment and no address touches only that.
     if lacks_memory && !(*operands == [OperandKind::Segment] && params.is_empty()) {
         Err("needs a `memory` declaration")
+    } else {
+        Ok(())
+    }
+}
+
+/// Whether a value of this type can lie in raw memory.
+fn can_be_stored(ty: Type) -> bool {
+    ["load", "store"].iter().all(|verb| Intrinsic::named(&format!("{ty}.{verb}")).is_some())
+}
+
+/// Checks the signature of a `va.arg`.
+pub(crate) fn check_va_arg(signature: &Signature) -> Result<(), &'static str> {
+    let is_promoted = |shape: &Shape| {
+        shape.kind == ShapeKind::Scalar && (shape.fields[0].ty == Type::F32 || shape.size < Type::I32.bytes())
+    };
+    if signature.params != [Type::Ptr] {
+        Err("takes a list, as in `va.arg (ptr) -> i32`")
+    } else if signature.result_shapes().iter().any(is_promoted) {
+        Err("cannot read an f32 or what is narrower than an i32, since C passes those as f64 and i32")
+    } else if !signature.results.iter().copied().all(can_be_stored) {
+        Err("can read only what has a raw `load`")
     } else {
         Ok(())
     }
@@ -69,6 +92,7 @@ fn check_each_operand(
             OperandKind::Table => id < decls.tables.len(),
             OperandKind::Segment => id < decls.segments.len(),
             OperandKind::Elements => id < decls.elements.len(),
+            OperandKind::Tag => id < decls.tags.len(),
             OperandKind::Trap => id < TrapKind::ALL.len(),
             OperandKind::Symbol => match imm.symbol() {
                 Symbol::Slot(_) => id < sizes.slots,
@@ -105,6 +129,8 @@ fn check_call_site(decls: &Declarations, callee: Callee) -> Result<(), &'static 
             && site.param_shapes().starts_with(&declared.param_shapes())
             && site.result_shapes() == declared.result_shapes()
             && (declared.variadic || !has_extra)
+            && (decls.is_import(callee.function)
+                || site.params[declared.params.len()..].iter().copied().all(can_be_stored))
     };
     decls
         .signatures

@@ -101,6 +101,7 @@ impl Analysis {
         while let Some(Reverse(block)) = self.pending.pop() {
             self.stack.restore(self.entries[block].unwrap_or_default());
             cfg.set_entry_depth(block, self.stack.depth() as u32);
+            cfg.max_depth = cfg.max_depth.max(self.stack.depth() as u32);
             let range = cfg.range(block);
             for (index, inst) in body.code[range.clone()].iter_mut().enumerate() {
                 observe(range.start + index, &mut self.stack);
@@ -115,11 +116,17 @@ impl Analysis {
                 let pos = body.code.last().map_or(decls.functions[function].pos, |inst| inst.pos);
                 self.leave(decls, function, "the function's end").map_err(|error| error.at(pos))?;
             }
-            let shape = self.stack.save();
+            let left = self.stack.save();
             for &(kind, target) in cfg.successors(block) {
+                let shape = match kind {
+                    EdgeKind::Catch => self.at_handler(decls, &body.code[..range.end], left)?,
+                    _ => left,
+                };
+
                 match self.entries[target].replace(shape) {
                     None => self.pending.push(Reverse(target)),
                     Some(earlier) if earlier != shape => {
+                        self.stack.restore(shape);
                         let label = &body.code[cfg.range(target).start];
                         let blamed = last.filter(|_| kind != EdgeKind::FallThrough).unwrap_or(label);
                         return Err(self.merge_error(earlier, &body.describe(label.imm.id())).at(blamed.pos));
@@ -129,6 +136,26 @@ impl Analysis {
             }
         }
         Ok(())
+    }
+
+    /// The stack that a handler gets from `code`, which ends in its `catch` and leaves the stack `left`.
+    #[cold]
+    fn at_handler(
+        &mut self,
+        decls: &Declarations,
+        code: &[Inst],
+        mut left: Stack,
+    ) -> Result<Stack, Diagnostic> {
+        let [.., thrower, catch] = code else { unreachable!("a `catch` follows what may throw") };
+        let below =
+            left.depth - thrower.call_signature(decls).map_or(0, |callee| callee.results.len() as u32);
+        if catch.kept() > below {
+            return Err(underflow("`catch`", catch.kept() as usize, below as usize).at(catch.pos));
+        }
+        self.stack.stacks.truncate(&mut left, catch.kept());
+        self.stack.restore(left);
+        self.stack.types.push(Type::Exn);
+        Ok(self.stack.save())
     }
 
     /// Where the stacks that were saved lie.
@@ -162,17 +189,14 @@ impl Analysis {
             Definition::Expansion { .. } => unreachable!("expansions are replaced before the analysis"),
         };
         let name = inst.opcode.name();
-        if inst.opcode.control() == Control::Branch
+        if matches!(inst.opcode, Opcode::JmpIf | Opcode::JmpIfNot)
             && let &[found] = self.stack.top(1)
         {
             condition(name, found)?;
         }
         self.pop(name, pops)?;
         let signature = match inst.opcode {
-            Opcode::Call | Opcode::TailCall => inst.imm.callee().signature(decls),
-            Opcode::CallIndirect | Opcode::TailCallIndirect | Opcode::CallPtr => {
-                &decls.signatures[inst.imm.id()]
-            }
+            _ if let Some(signature) = inst.signature(decls) => signature,
             Opcode::Ret => return self.leave(decls, function, "`ret`"),
             Opcode::Slide => {
                 let (keep, discard) = (inst.imm.part(0) as usize, inst.imm.part(1) as usize);

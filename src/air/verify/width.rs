@@ -24,7 +24,12 @@ pub(super) fn count(
                 let declared = || Some(decls.functions.get(inst.imm.id())?.signature);
                 inst.imm.callee().site.or_else(declared).map_or(0, width_of)
             }
-            Opcode::CallIndirect | Opcode::TailCallIndirect | Opcode::CallPtr => width_of(inst.imm.id()),
+            Opcode::CallIndirect | Opcode::TailCallIndirect | Opcode::CallPtr | Opcode::VaArg => {
+                width_of(inst.imm.id())
+            }
+            Opcode::Throw | Opcode::ExnNew | Opcode::ExnValues => {
+                decls.tags.get(inst.imm.id()).map_or(0, |tag| tag.types.len())
+            }
             Opcode::Ret => own.results.len(),
             Opcode::Slide => carrying(inst.imm.part(0)),
             _ => continue,

@@ -31,6 +31,9 @@ pub fn start_of(module: &Module, function: FunctionId) -> Pos {
 /// Refuses what a set of capabilities cannot: a type of one slot that has no row, and a variadic call.
 pub fn check(module: &Module) -> Result<(), Diagnostic> {
     let decls = module.declarations();
+    if let Some((_, name, ..)) = decls.globals().find(|global| decls.is_per_thread(global.0)) {
+        return Err(refusal(&format!("the thread global `{name}`"), Pos::NONE));
+    }
     let mut types = Vec::from_iter(decls.bindings().map(|(_, ty)| (ty, Pos::NONE)));
     types.extend(decls.globals().map(|(_, _, initial, _)| (initial.ty(), Pos::NONE)));
     for (function, ..) in decls.functions() {

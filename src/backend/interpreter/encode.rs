@@ -7,7 +7,7 @@
 use super::dispatch;
 use super::forms::{Form, HandlerId, Op, Prefix, Sink};
 use super::lower::{Lowered, Step, Word, lower};
-use super::machine::{Entry, SlotCode};
+use super::machine::{Catch, Entry, SlotCode};
 use crate::air::{BlockId, FunctionId, Verified};
 use crate::backend::Options;
 use crate::base::{IdVec, parallel_map};
@@ -23,6 +23,7 @@ struct Encoded {
     words: Vec<u32>,
     calls: Vec<(usize, FunctionId)>,
     positions: Vec<(u32, Pos)>,
+    catches: Vec<Catch>,
 }
 
 #[derive(Default)]
@@ -56,6 +57,7 @@ pub fn translate(verified: &Verified, options: &Options) -> Result<SlotCode, Dia
     words.extend(dispatch::header(halt.expect("every primitive has a handler")));
     let (mut entries, mut calls, mut positions) =
         (IdVec::<FunctionId, Entry>::default(), Vec::new(), Vec::new());
+    let mut catches = Vec::new();
     for (id, function) in decls.functions.ids().zip(encoded) {
         let start = words.len();
         let fits =
@@ -69,10 +71,14 @@ pub fn translate(verified: &Verified, options: &Options) -> Result<SlotCode, Dia
         });
         words.extend(function.words);
         calls.extend(function.calls.iter().map(|&(at, callee)| (start + at, callee)));
+        catches.extend(function.catches.into_iter().map(|Catch { words, handler }| Catch {
+            words: start + words.start..start + words.end,
+            handler: handler.map(|(at, slot)| (start + at, slot)),
+        }));
         positions.extend(function.positions.iter().map(|&(at, pos)| (start as u32 + at, pos)));
     }
     calls.into_iter().for_each(|(at, callee)| words[at] = distance(at, entries[callee].start));
-    Ok(SlotCode { words, entries, positions, stack_bytes: options.limits.stack_bytes })
+    Ok(SlotCode { words, entries, positions, catches, stack_bytes: options.limits.stack_bytes })
 }
 
 fn distance(from: usize, to: usize) -> u32 {
@@ -81,7 +87,8 @@ fn distance(from: usize, to: usize) -> u32 {
 
 impl Encoder {
     fn encode(&mut self) -> Encoded {
-        let Lowered { steps, words, frame_bytes, link, .. } = &self.lowered;
+        let Lowered { steps, words, frame_bytes, link, catches, .. } = &self.lowered;
+        let mut catchers = catches.iter().map(|catch| catch.0).peekable();
         self.cover.clear();
         self.cover.resize(steps.len(), (None, usize::MAX));
         self.cover.push((None, 0));
@@ -96,7 +103,8 @@ impl Encoder {
             let mut start = out.words.len();
             self.places[first] = start;
             out.words.extend(dispatch::header(handler));
-            for (step, (op, form)) in steps[first..].iter().zip(handler.steps()) {
+            for (index, (op, form)) in (first..).zip(handler.steps()) {
+                let step = &steps[index];
                 if op.facts().traps {
                     out.positions.push((start as u32, step.pos));
                 }
@@ -109,9 +117,15 @@ impl Encoder {
                     }
                     out.words.push(if let Word::Plain(bits) = word { bits } else { 0 });
                 }
+                if catchers.next_if_eq(&index).is_some() {
+                    out.catches.push(Catch { words: start..out.words.len(), handler: None });
+                }
                 start = out.words.len();
             }
             first += handler.steps().len();
+        }
+        for (catch, (_, handler)) in out.catches.iter_mut().zip(catches) {
+            catch.handler = handler.map(|(block, slot)| (self.places[self.destination(block)], slot));
         }
         for &(at, block) in &self.jumps {
             out.words[at] = distance(at, self.places[self.destination(block)]);

@@ -4,6 +4,9 @@
 //! can move: it starts as a small array on the host's stack, and goes to the heap when that is full.
 
 use std::mem::MaybeUninit;
+use std::ops::Range;
+
+use smallvec::SmallVec;
 
 use super::dispatch;
 use crate::air::FunctionId;
@@ -15,6 +18,9 @@ use crate::runtime::{Context, Executable};
 pub const SLOT_BYTES: u32 = size_of::<u64>() as u32;
 pub const LINK_BYTES: u32 = 2 * SLOT_BYTES;
 const FIRST_SLOTS: usize = 256;
+/// What `stack.alloc` aligns to, and what it takes besides the bytes that it is asked for.
+pub const ALLOCATION_ALIGNMENT: usize = 16;
+pub const ALLOCATION_OVERHEAD: usize = 4 * ALLOCATION_ALIGNMENT;
 
 /// A translated module.
 pub struct SlotCode {
@@ -22,7 +28,17 @@ pub struct SlotCode {
     pub entries: IdVec<FunctionId, Entry>,
     /// The first word of each step that may trap, in order.
     pub positions: Vec<(u32, Pos)>,
+    /// The steps at which an exception stops, in order.
+    pub catches: Vec<Catch>,
     pub stack_bytes: usize,
+}
+
+/// A call or throw that an exception does not pass.
+pub struct Catch {
+    /// Its words. A step that has begun points past the first.
+    pub words: Range<usize>,
+    /// The handler's first word, and the offset of its slot for the exception. A `call_ptr` has none: it makes a trap of it.
+    pub handler: Option<(usize, u32)>,
 }
 
 /// What a call from the host needs to know of a function.
@@ -96,9 +112,19 @@ pub struct Machine {
     end: *mut u8,
     heap: Vec<u64>,
     /// The stack memory of the active functions that have some. It lies apart, since it must not move.
-    areas: Vec<(Vec<u8>, *mut u8)>,
+    areas: Vec<Area>,
     /// The limit on the stack, less what the areas take.
     allowance: usize,
+}
+
+/// The stack memory of one function.
+struct Area {
+    /// The offset of its frame in the stack.
+    owner: usize,
+    /// Where its slots start.
+    start: *mut u8,
+    /// Those, and then what it has allocated.
+    parts: SmallVec<[Vec<u8>; 1]>,
 }
 
 // SAFETY: the code was lowered from verified AIR, and touches raw memory only where that says so.
@@ -126,7 +152,14 @@ unsafe impl Executable for SlotCode {
             r.frame = (*machine).make_room(start, callee)?;
             r.frame.cast::<u64>().copy_from_nonoverlapping(slots.as_ptr(), entry.param_words);
             (*machine).waiting = Some((callee, Link { ip: code, distance: 0 }));
-            run(&mut r).inspect_err(|_| (*cx).active.trap_pos = self.position(r.ip))?;
+            let mut outcome = run(&mut r, false);
+            while let Err(kind) = outcome {
+                (*cx).active.trap_pos = self.position(r.ip);
+                if (*cx).active.thrown == 0 || !self.unwind(&mut r) {
+                    return Err(kind);
+                }
+                outcome = run(&mut r, true);
+            }
             slots.as_mut_ptr().copy_from_nonoverlapping(r.frame.cast(), entry.result_words);
         }
         Ok(())
@@ -142,9 +175,43 @@ unsafe impl Executable for SlotCode {
 }
 
 impl SlotCode {
+    fn index_of(&self, ip: *const u32) -> usize {
+        (ip.addr() - self.words.as_ptr().addr()) / size_of::<u32>()
+    }
+
+    /// Leaves frames until one catches the exception that is thrown, and says whether one does.
+    ///
+    /// # Safety
+    /// The registers are those with which a step of this code has just stopped.
+    #[cold]
+    unsafe fn unwind(&self, r: &mut Registers) -> bool {
+        // SAFETY: the caller's promise. Each frame has its link where its function's prologue says.
+        unsafe {
+            let thrown = &mut (*(*r.machine).cx).active.thrown;
+            // The outermost function returns to the first word.
+            while let at @ 1.. = self.index_of(r.ip) {
+                let passed = &self.catches[..self.catches.partition_point(|catch| catch.words.start < at)];
+                if let Some(catch) = passed.last().filter(|catch| at <= catch.words.end) {
+                    let exception = std::mem::take(thrown);
+                    let Some((handler, slot)) = catch.handler else { return false };
+                    (*r.machine).release_above(r.frame);
+                    r.frame.add(slot as usize).cast::<u64>().write(exception);
+                    r.ip = self.words.as_ptr().add(handler);
+                    return true;
+                }
+                let function =
+                    &self.entries.as_slice()[self.entries.partition_point(|entry| entry.start < at) - 1];
+                let prologue = self.words.as_ptr().add(function.start).cast::<Prologue>();
+                let link = r.frame.add((*prologue).link as usize).cast::<Link>().read();
+                (r.ip, r.frame) = (link.ip, r.frame.sub(link.distance));
+            }
+        }
+        false
+    }
+
     /// The position of the step that trapped, which has read at least one of its words.
     fn position(&self, ip: *const u32) -> Pos {
-        let at = (ip.addr() - self.words.as_ptr().addr()) / size_of::<u32>();
+        let at = self.index_of(ip);
         let passed = self.positions.partition_point(|&(start, _)| (start as usize) < at);
         self.positions[..passed].last().map_or(Pos::NONE, |entry| entry.1)
     }
@@ -158,16 +225,24 @@ pub fn zeroed(bytes: usize) -> Result<Vec<u8>, TrapKind> {
     Ok(area)
 }
 
-/// Makes the waiting call, and runs to the end of the outermost function.
+/// The first address in an area that is a multiple of `align`.
+pub fn aligned(area: &mut [u8], align: usize) -> *mut u8 {
+    area.as_mut_ptr().map_addr(|start| start.next_multiple_of(align))
+}
+
+/// Makes the waiting call, or `resumes` at `ip`, and runs to the end of the outermost function.
 ///
 /// # Safety
-/// The machine's context is active, and the frame holds the arguments.
-unsafe fn run(r: &mut Registers) -> Result<(), TrapKind> {
+/// The machine's context is active, and the frame holds the arguments, or what the code at `ip` expects.
+unsafe fn run(r: &mut Registers, mut resumes: bool) -> Result<(), TrapKind> {
     // SAFETY: the caller's promise; after `make_room`, `enter` succeeds and points to an instruction.
     unsafe {
-        while let Some((callee, link)) = (*r.machine).waiting.take() {
-            r.frame = (*r.machine).make_room(r.frame, callee)?;
-            r.enter(callee, link);
+        loop {
+            if !std::mem::take(&mut resumes) {
+                let Some((callee, link)) = (*r.machine).waiting.take() else { return Ok(()) };
+                r.frame = (*r.machine).make_room(r.frame, callee)?;
+                r.enter(callee, link);
+            }
             r.view_memory();
             let exit = dispatch::run(*r);
             (r.ip, r.frame) = (*r.machine).stopped;
@@ -176,7 +251,6 @@ unsafe fn run(r: &mut Registers) -> Result<(), TrapKind> {
             }
         }
     }
-    Ok(())
 }
 
 impl Registers {
@@ -236,27 +310,48 @@ impl Machine {
         Ok(self.start.wrapping_add(used))
     }
 
+    /// Zeroed bytes that count against the limit on the stack.
+    fn take(&mut self, frame: *mut u8, bytes: usize) -> Result<Vec<u8>, TrapKind> {
+        let left = self.allowance.checked_sub(bytes).filter(|&left| frame.addr() - self.start.addr() <= left);
+        self.allowance = left.ok_or(TrapKind::StackExhausted)?;
+        zeroed(bytes)
+    }
+
     #[inline(never)]
     pub fn reserve(&mut self, frame: *mut u8, bytes: usize, align: usize) -> Result<(), TrapKind> {
-        let left = self
-            .allowance
-            .checked_sub(bytes + align)
-            .filter(|&left| frame.addr() - self.start.addr() <= left);
-        self.allowance = left.ok_or(TrapKind::StackExhausted)?;
-        let mut area = zeroed(bytes + align)?;
-        let start = area.as_mut_ptr();
-        self.areas.push((area, start.wrapping_add(start.addr().wrapping_neg() % align)));
+        let mut slots = self.take(frame, bytes + align)?;
+        let (owner, start) = (frame.addr() - self.start.addr(), aligned(&mut slots, align));
+        self.areas.push(Area { owner, start, parts: [slots].into() });
         Ok(())
+    }
+
+    /// Adds to what the running function has reserved. Null means that the stack is exhausted.
+    #[inline(never)]
+    pub fn allocate(&mut self, frame: *mut u8, bytes: u64) -> *mut u8 {
+        let bytes = usize::try_from(bytes).unwrap_or(usize::MAX).saturating_add(ALLOCATION_OVERHEAD);
+        let (Ok(mut part), Some(area)) = (self.take(frame, bytes), self.areas.last_mut()) else {
+            return std::ptr::null_mut();
+        };
+        let start = aligned(&mut part, ALLOCATION_ALIGNMENT);
+        area.parts.push(part);
+        start
     }
 
     #[inline(never)]
     pub fn release(&mut self) {
-        self.allowance += self.areas.pop().map_or(0, |area| area.0.len());
+        self.allowance += self.areas.pop().iter().flat_map(|area| &area.parts).map(Vec::len).sum::<usize>();
+    }
+
+    /// Releases the areas of all that a frame has called.
+    fn release_above(&mut self, frame: *mut u8) {
+        while self.areas.last().is_some_and(|area| area.owner > frame.addr() - self.start.addr()) {
+            self.release();
+        }
     }
 
     /// The stack memory of the running function.
     #[inline(always)]
     pub fn reserved(&self) -> *mut u8 {
-        self.areas.last().map_or(std::ptr::null_mut(), |area| area.1)
+        self.areas.last().map_or(std::ptr::null_mut(), |area| area.start)
     }
 }

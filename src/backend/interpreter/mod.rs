@@ -12,8 +12,9 @@ mod machine;
 mod oracle;
 mod steps;
 
+use super::lowering::{Carrier, hold_exceptions, lower_variadic};
 use super::{Backend, Options};
-use crate::air::{Field, Inst, Verified};
+use crate::air::{DataItem, Field, Inst, Symbol, Verified};
 use crate::catalog::{Capabilities, Opcode};
 use crate::diag::{Code, Diagnostic};
 use crate::runtime::Executable;
@@ -45,7 +46,9 @@ unsafe impl Backend for Interpreter {
             return Err(error.at(pos).hint("the native backend can".to_owned()));
         }
         check_pointer_calls(&module)?;
+        let module = lower_variadic(module, None)?;
         if options.optimize {
+            let module = hold_exceptions(module, Carrier::Store)?;
             return Ok(Box::new(encode::translate(&module, options)?));
         }
         Ok(Box::new(oracle::Oracle { verified: module, stack_bytes: options.limits.stack_bytes }))
@@ -53,7 +56,30 @@ unsafe impl Backend for Interpreter {
 }
 
 /// Native code narrows integers in a call by C's convention. These calls do not, so they would give other results.
+/// Nor do they make a list of further arguments.
 fn check_pointer_calls(module: &Verified) -> Result<(), Diagnostic> {
+    let decls = &module.module.decls;
+    let in_code = module
+        .module
+        .bodies
+        .iter()
+        .filter(|_| module.used().has_opcode(Opcode::Addr))
+        .flat_map(|body| &body.code);
+    let in_code =
+        in_code.filter(|inst| inst.opcode == Opcode::Addr).map(|inst| (inst.imm.symbol(), inst.pos));
+    let in_data = decls.data.iter().flat_map(|data| {
+        data.items.iter().filter_map(|item| {
+            if let DataItem::Address(symbol, _) = *item { Some((symbol, data.pos)) } else { None }
+        })
+    });
+    let is_variadic = |&(symbol, _): &(Symbol, _)| matches!(symbol, Symbol::Function(it) if decls.signature_of(it).variadic);
+    if let Some((_, pos)) = in_code.chain(in_data).find(is_variadic) {
+        return Err(Diagnostic::new(
+            Code::Unsupported,
+            "the interpreter has no address of a variadic function",
+        )
+        .at(pos));
+    }
     let narrows = |inst: &&Inst| {
         let shapes =
             || module.module.decls.signatures[inst.imm.id()].shapes.iter().flat_map(|it| it.iter().flatten());

@@ -4,13 +4,13 @@
 //! descriptors, so nothing here knows one by name.
 
 use super::cell::{Cell, constants};
-use super::machine::zeroed;
+use super::machine::{ALLOCATION_ALIGNMENT, ALLOCATION_OVERHEAD, aligned, zeroed};
 use crate::air::*;
 use crate::base::Id;
 use crate::catalog::{Intrinsic, Opcode, OperandKind, Role, TrapKind, TypeSpec, derived_opcodes, slots};
 use crate::runtime::access::{load, store};
 use crate::runtime::context::{FuncRecord, read_wide, write_wide};
-use crate::runtime::{Context, Executable, call_record, handler};
+use crate::runtime::{Context, Executable, call_record, exception_values, handler, new_exception};
 
 /// Room for what a shuffle or an intrinsic puts above the stack for a moment.
 const SPARE_VALUES: usize = 8;
@@ -79,10 +79,34 @@ impl<'a, C: Cell> Machine<'a, C> {
                 continue;
             };
             frame.next += 1;
-            // SAFETY: the context is active.
-            self.step(inst).inspect_err(|_| unsafe { (*self.cx).active.trap_pos = inst.pos })?;
+            if let Err(kind) = self.step(inst) {
+                // SAFETY: the context is active.
+                let active = unsafe { &mut (*self.cx).active };
+                active.trap_pos = inst.pos;
+                if active.thrown == 0 || !self.unwind(&mut active.thrown) {
+                    return Err(kind);
+                }
+            }
         }
         Ok(())
+    }
+
+    /// Leaves frames until one catches the exception, and says whether one does. Where it would leave a function that
+    /// was called as C would, nothing can catch it any more.
+    fn unwind(&mut self, thrown: &mut u64) -> bool {
+        while let Some(&Frame { body, next, base, .. }) = self.frames.last() {
+            if body.code[next - 1].opcode == Opcode::CallPtr {
+                *thrown = 0;
+                return false;
+            } else if let Some(catch) = body.code.get(next).filter(|inst| inst.opcode == Opcode::Catch) {
+                self.values.truncate(base + body.locals.len() + catch.kept() as usize);
+                self.values.push(C::of(std::mem::take(thrown).into()));
+                self.jump(catch.imm.id());
+                return true;
+            }
+            self.leave(0);
+        }
+        false
     }
 
     fn decls(&self) -> &'a Declarations {
@@ -153,7 +177,22 @@ impl<'a, C: Cell> Machine<'a, C> {
                 let constant = self.frame().body.constants.pushed_by(inst);
                 self.values.push(C::of(constant.expect("verified code has its constants").wide_bits()));
             }
-            Opcode::Label | Opcode::Annotate => {}
+            Opcode::Label | Opcode::Annotate | Opcode::Catch => {}
+            Opcode::Rethrow => return Err(self.throw()),
+            Opcode::ExnNew | Opcode::ExnValues => {
+                let handler = if inst.opcode == Opcode::ExnNew { new_exception } else { exception_values };
+                let (cx, signature) = (self.cx, inst.signature(self.decls()).expect("a tag has signatures"));
+                return C::call(
+                    &mut self.values,
+                    signature.params.iter().copied(),
+                    signature.results.iter().copied(),
+                    |slots| {
+                        // SAFETY: the context is active, and the verifier has checked the values against the tag.
+                        unsafe { handler(slots.as_mut_ptr(), inst.imm.0, cx) }.into_result()
+                    },
+                );
+            }
+            Opcode::VaArg => unreachable!("variadic functions have been lowered"),
             Opcode::Jmp => self.jump(inst.imm.id()),
             Opcode::JmpIf | Opcode::JmpIfNot => {
                 if (self.pop() != 0) == (inst.opcode == Opcode::JmpIf) {
@@ -205,16 +244,33 @@ impl<'a, C: Cell> Machine<'a, C> {
         Ok(())
     }
 
+    fn throw(&mut self) -> TrapKind {
+        let exception = self.pop();
+        // SAFETY: the context is active.
+        unsafe { (*self.cx).active.throw(exception) }
+    }
+
+    /// Stack memory that lasts as long as the frame.
+    fn allocate(&mut self, size: u64) -> Result<*mut u8, TrapKind> {
+        let bytes = usize::try_from(size).unwrap_or(usize::MAX).saturating_add(ALLOCATION_OVERHEAD);
+        if bytes > self.oracle.stack_bytes - self.bytes {
+            return Err(TrapKind::StackExhausted);
+        }
+        let (mut area, depth) = (zeroed(bytes)?, self.frames.len() - 1);
+        let start = aligned(&mut area, ALLOCATION_ALIGNMENT);
+        self.frames[depth].slots.push(area);
+        self.frames[depth].bytes += bytes;
+        self.bytes += bytes;
+        Ok(start)
+    }
+
     fn address(&mut self, symbol: Symbol) -> *mut u8 {
         match symbol {
             Symbol::Slot(slot) => {
                 let (depth, align) = (self.frames.len() - 1, self.frame().body.slots[slot].align as usize);
-                let start = self.frames[depth].slots[slot.index()].as_mut_ptr();
-                start.wrapping_add(start.addr().wrapping_neg() % align)
+                aligned(&mut self.frames[depth].slots[slot.index()], align)
             }
-            Symbol::Data(data) => self.context().data(data),
-            Symbol::Global(global) => self.context().global(global),
-            Symbol::Function(function) => self.context().state().functions[function].cast(),
+            _ => self.context().address_of(symbol),
         }
     }
 
@@ -256,6 +312,7 @@ impl<'a, C: Cell> Machine<'a, C> {
                 Role::Set | Role::Tee if is_local => self.values[local] = self.values[base],
                 Role::Get => self.values.push(C::of(read_wide(self.variable(inst), bytes))),
                 Role::Set | Role::Tee => write_wide(self.variable(inst), bytes, self.values[base].into()),
+                Role::Allocate => self.values[base] = C::of(self.allocate(self.values[base].word())? as u128),
                 Role::Select => {
                     self.values[base] = self.values[base + usize::from(self.values[base + 2].word() == 0)]
                 }

@@ -13,7 +13,7 @@ use std::hint::{cold_path, select_unpredictable};
 
 use super::forms::{Form, Sink, Source};
 use super::machine::{Exit, Flow, Link, Prologue, Registers};
-use crate::air::{Imm, Signature, SignatureId, Symbol};
+use crate::air::{Imm, Signature, SignatureId};
 use crate::catalog::rows::{Argument, FromSlot, IntoSlot, Status, finish};
 use crate::catalog::{Access, Intrinsic, Role, TrapKind, TypeSpec, eval};
 use crate::runtime::access;
@@ -235,6 +235,14 @@ primitives! {
         r.output(form, address as usize)
     }
 
+    fn allocate(r, form) {
+        let bytes = r.input::<u64>(form.source(0));
+        match (*r.machine).allocate(r.frame, bytes) as usize {
+            0 => Err(TrapKind::StackExhausted.into()),
+            address => r.output(form, address),
+        }
+    }
+
     fn runtime(r, _) {
         let handler = std::mem::transmute::<usize, Handler>(r.two_words() as usize);
         let imm = r.two_words();
@@ -266,6 +274,13 @@ primitives! {
 
     fn stop(r, _) {
         Err(TrapKind::ALL[r.word()].into())
+    }
+
+    /// Its last word is there so that it has one, whatever its form.
+    fn rethrow(r, form) {
+        let exception = r.input::<u64>(form.source(0));
+        r.word();
+        Err((*r.context()).active.throw(exception).into())
     }
 
     fn halt(_r, _) {
@@ -401,13 +416,7 @@ pub unsafe extern "C" fn call_import(slots: *mut u64, imm: u64, cx: *mut Context
 
 /// The [`Handler`] of `addr`, for what belongs to the instance.
 pub unsafe extern "C" fn address_of(slots: *mut u64, imm: u64, cx: *mut Context) -> Status {
-    let address = match Imm(imm).symbol() {
-        Symbol::Data(data) => (*cx).data(data),
-        Symbol::Global(global) => (*cx).global(global),
-        Symbol::Function(function) => (*cx).state().functions[function].cast(),
-        Symbol::Slot(_) => unreachable!("stack memory has a step of its own"),
-    };
-    finish(slots, Ok(address as usize))
+    finish(slots, Ok((*cx).address_of(Imm(imm).symbol()) as usize))
 }
 
 /// The [`Handler`] of a `select` between values of `words` slots each.

@@ -23,7 +23,11 @@ pub(in crate::backend) fn name(decls: &Declarations, printer: &Printer, symbol: 
         Symbol::Function(function) => printer.function(function).to_owned(),
         Symbol::CEntry(function) => format!("<{} from C>", printer.function(function)),
         Symbol::Handler(intrinsic) => format!("<{}>", intrinsic.name()),
-        Symbol::CallImport => "<import>".to_owned(),
+        Symbol::CallImport | Symbol::TryCallImport => "<import>".to_owned(),
+        Symbol::NewException => "<exn.new>".to_owned(),
+        Symbol::ExceptionValues => "<exn.values>".to_owned(),
+        Symbol::Callback => "<callback>".to_owned(),
+        Symbol::Unwind => "<unwind>".to_owned(),
         Symbol::CallForeign => "<foreign>".to_owned(),
         other => other.numbered(),
     }

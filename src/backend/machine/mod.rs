@@ -82,7 +82,7 @@ impl<'a> Compilation<'a> {
         let is_thunk = unit != Symbol::Function(function) || decls.is_import(function);
 
         if is_thunk {
-            *ssa = ssa::Function::forwarding(decls, function);
+            *ssa = ssa::Function::forwarding(decls, decls.functions[function].with_list.unwrap_or(function));
         } else {
             from_air.convert(self.module, function, ssa);
             self.check(function, "the conversion to SSA", || verify(ssa))?;

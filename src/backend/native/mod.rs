@@ -5,6 +5,7 @@ mod jit;
 
 use std::sync::atomic::Ordering;
 
+use super::lowering::{Carrier, for_machine};
 use super::machine::Compilation;
 use super::machine::listing::Form;
 use super::{Backend, Options, Processor, check_support};
@@ -43,21 +44,23 @@ impl Native {
 impl Processor {
     /// The module's MIR, as instruction selection leaves it. This works on any host.
     pub fn mir(self, module: &Verified, options: &Options) -> Result<String, Diagnostic> {
-        self.checked_compilation(module, options)?.listing(Form::Mir)
+        compilation(self.isa(), &self.for_listing(module, options)?, options).listing(Form::Mir)
     }
 
     /// The module's machine code as the JIT makes it, disassembled. This works on any host.
     pub fn assembly(self, module: &Verified, options: &Options) -> Result<String, Diagnostic> {
-        self.checked_compilation(module, options)?.listing(Form::Assembly)
+        compilation(self.isa(), &self.for_listing(module, options)?, options).listing(Form::Assembly)
     }
 
     /// As [`Processor::assembly`] on a host that has every optional feature and guard pages, and so the same on all.
     #[doc(hidden)]
     pub fn assembly_for_full_host(self, module: &Verified, options: &Options) -> Result<String, Diagnostic> {
-        let mut compilation = self.checked_compilation(module, options)?;
+        let module = self.for_listing(module, options)?;
+        let mut compilation = compilation(self.isa(), &module, options);
         let environment = &mut compilation.environment;
         environment.features = if options.baseline { Features::default() } else { Features::ALL };
-        environment.placement.has_guard_pages = options.guard_pages && environment.decls.memory.is_some();
+        environment.placement.has_guard_pages =
+            options.guard_pages && environment.decls.memory.is_some() && !environment.has_callbacks;
         compilation.listing(Form::Assembly)
     }
 
@@ -73,14 +76,16 @@ impl Processor {
     }
 
     /// For a listing, whose module nothing else has held against the backend's capabilities.
-    fn checked_compilation<'a>(
-        self,
-        module: &'a Verified,
-        options: &'a Options,
-    ) -> Result<Compilation<'a>, Diagnostic> {
+    fn for_listing(self, module: &Verified, options: &Options) -> Result<Verified, Diagnostic> {
         check_support(module, Native.name(), &Native.capabilities())?;
-        Ok(compilation(self.isa(), module, options))
+        lowered(self.isa(), module.clone(), options)
     }
+}
+
+/// The module without what selection does not know, for code that runs in the process that compiles it.
+fn lowered(isa: &dyn Isa, module: Verified, options: &Options) -> Result<Verified, Diagnostic> {
+    let target = isa.target();
+    for_machine(module, target.abi(target.host_abi), Carrier::Store, options.stack_maps)
 }
 
 /// For code that runs in the process that compiles it.

@@ -3,7 +3,7 @@
 use object::write::{self, Object, Relocation, StandardSection};
 use object::{RelocationEncoding, RelocationFlags, RelocationKind, SectionKind};
 
-use super::unit::{Content, Item, ItemId, Section, Unit};
+use super::unit::{ItemId, Scope, Section, Unit};
 use super::{Format, lines, unwind};
 use crate::base::IdVec;
 use crate::codegen::MachineCode;
@@ -29,8 +29,10 @@ pub(super) struct Fixup {
 }
 
 /// A function, and where it lies among the code.
-pub(super) struct Placed<'a> {
-    pub item: &'a Item,
+pub(in crate::backend) struct Placed<'a> {
+    pub name: &'a str,
+    /// Whether other files see it.
+    pub is_external: bool,
     pub code: &'a MachineCode,
     pub start: usize,
 }
@@ -41,11 +43,11 @@ pub(super) fn describe(
     places: &IdVec<ItemId, Option<(Section, usize)>>,
     format: Option<Format>,
 ) -> Vec<Annex> {
-    let functions = unit.items.iter().zip(places.iter()).filter_map(|it| match it {
-        (item @ Item { content: Content::Code(code), .. }, &Some((_, start))) => {
-            Some(Placed { item, code, start })
-        }
-        _ => None,
+    let functions = unit.functions(places).map(|(item, code, start)| Placed {
+        name: &item.name,
+        is_external: item.scope != Scope::Local,
+        code,
+        start,
     });
     let functions = Vec::from_iter(functions);
     let mut annexes = match format {
@@ -54,7 +56,7 @@ pub(super) fn describe(
         Some(Format::Elf) => vec![unwind::dwarf(unit.processor.isa(), &functions)],
         Some(Format::Coff) => unwind::win64(unit.processor.isa(), &functions),
     };
-    annexes.extend(unit.source.iter().flat_map(|source| lines::sections(&functions, source)));
+    annexes.extend(lines::sections(&functions, &unit.places));
     annexes
 }
 

@@ -85,6 +85,8 @@ fn assemble(module: &Module, target: &Target) -> Result<FxHashMap<SymbolId, Mach
         on_trap: if target.trap_handler.is_some() { OnTrap::Call } else { OnTrap::Halt },
         checks_stack: false,
         has_stack_maps: target.stack_maps,
+        has_exceptions: false,
+        is_for_windows: target.is_for_windows(),
     };
     let generated = module.symbols.entries().filter_map(|(id, declared)| match &declared.contents {
         Contents::Code(function) if function.target.name != target.processor.name() => {

@@ -1,6 +1,6 @@
 //! The bytes of a finished file.
 
-use super::unit::{Content, Unit};
+use super::unit::Unit;
 use super::{Format, Image, Output, Product, Target, executable, relocatable, stack_maps, system_linker};
 use crate::diag::{Code, Diagnostic};
 
@@ -11,8 +11,7 @@ pub(super) fn encode(mut unit: Unit, target: &Target, product: Product) -> Resul
     if target.stack_maps {
         stack_maps::add(&mut unit, target, product)?;
     }
-    let padding = |content: &Content| if let Content::Data { align, .. } = *content { align } else { 0 };
-    let sizes = unit.items.iter().map(|it| it.content.bytes().len() as u64 + u64::from(padding(&it.content)));
+    let sizes = unit.items.iter().map(|it| it.content.size() as u64 + u64::from(it.content.align()));
     if sizes.sum::<u64>() > MOST_BYTES {
         return Err(Diagnostic::new(Code::Limit, "the code and data exceed 1 GiB"));
     }

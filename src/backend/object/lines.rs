@@ -8,8 +8,9 @@ use gimli::{Encoding, Format, LittleEndian};
 use object::RelocationKind;
 
 use super::annex::{Annex, Fixup, Placed, TEXT};
-use super::unit::{POINTER, Scope};
-use crate::diag::{Source, printable};
+use super::places::{Place, Places};
+use super::unit::POINTER;
+use crate::diag::printable;
 
 const ENCODING: Encoding = Encoding { format: Format::Dwarf32, version: 4, address_size: POINTER as u8 };
 
@@ -41,14 +42,12 @@ fn in_code(offset: usize) -> Address {
 }
 
 /// No folder is recorded, so that the file does not depend on where it was built.
-pub(super) fn sections(functions: &[Placed], source: &Source) -> Vec<Annex> {
-    let name = printable(if source.name().is_empty() { "<text>" } else { source.name() });
+pub(super) fn sections(functions: &[Placed], places: &Places) -> Vec<Annex> {
+    let rows = Vec::from_iter(functions.iter().map(|function| rows(function, places)));
+    let Some((_, first)) = rows.iter().flatten().next() else { return Vec::new() };
+    let name = path(first);
     let (no_folder, file_name) = (LineString::String(Vec::new()), LineString::String(name.as_bytes().into()));
-    let mut program =
-        LineProgram::new(ENCODING, Default::default(), no_folder, None, file_name.clone(), None);
-    program.add_file(file_name, program.default_directory(), None);
-    let breaks = source.text().match_indices('\n').map(|(offset, _)| offset as u32 + 1);
-    let line_starts = Vec::from_iter([0].into_iter().chain(breaks));
+    let mut program = LineProgram::new(ENCODING, Default::default(), no_folder, None, file_name, None);
 
     let mut dwarf = DwarfUnit::new(ENCODING);
     let mut describe = |function: Option<&Placed>, name: &str, start: usize, len: usize| {
@@ -58,17 +57,14 @@ pub(super) fn sections(functions: &[Placed], source: &Source) -> Vec<Annex> {
         entry.set(gimli::DW_AT_name, AttributeValue::String(name.into()));
         entry.set(gimli::DW_AT_low_pc, AttributeValue::Address(in_code(start)));
         entry.set(gimli::DW_AT_high_pc, AttributeValue::Udata(len as u64));
-        if function.is_some_and(|it| it.item.scope != Scope::Local) {
+        if function.is_some_and(|it| it.is_external) {
             entry.set(gimli::DW_AT_external, AttributeValue::FlagPresent);
         }
     };
     describe(None, &name, 0, functions.last().map_or(0, |it| it.start + it.code.code_len));
-    for function in functions.iter().filter(|it| it.code.positions.iter().any(|it| it.1.offset().is_some())) {
-        describe(Some(function), &function.item.name, function.start, function.code.code_len);
-        add_rows(&mut program, function, &line_starts);
-    }
-    if program.is_empty() {
-        return Vec::new();
+    for (function, rows) in functions.iter().zip(&rows).filter(|it| !it.1.is_empty()) {
+        describe(Some(function), function.name, function.start, function.code.code_len);
+        add_rows(&mut program, function, rows);
     }
     dwarf.unit.line_program = program;
 
@@ -90,21 +86,41 @@ pub(super) fn sections(functions: &[Placed], source: &Source) -> Vec<Annex> {
     annexes
 }
 
-/// Code without a position counts to the line before it, or at the start to the first line. Columns count bytes.
-fn add_rows(program: &mut LineProgram, &Placed { code, start, .. }: &Placed, line_starts: &[u32]) {
-    let known = code.positions.iter().filter_map(|&(offset, pos)| Some((offset, pos.offset()?)));
-    let mut known = known.filter(|it| (it.0 as usize) < code.code_len).peekable();
+fn path<'a>(place: &Place<'a>) -> std::borrow::Cow<'a, str> {
+    printable(if place.file.is_empty() { "<text>" } else { place.file })
+}
+
+/// The places of a function's code, by their offsets. The first is for the prologue. A function with a `loc` has no others, so
+/// that a debugger stays in that language.
+fn rows<'a>(Placed { code, .. }: &Placed, places: &'a Places) -> Vec<(u32, Place<'a>)> {
+    let positions = || code.positions.iter().filter(|it| (it.0 as usize) < code.code_len);
+    let located =
+        Vec::from_iter(positions().filter_map(|&(offset, pos)| Some((offset, places.located(pos)?))));
+    match located.first() {
+        Some(&(_, first)) => [(0, first)].into_iter().chain(located).collect(),
+        None => positions().filter_map(|&(offset, pos)| Some((offset, places.in_text(pos)?))).collect(),
+    }
+}
+
+/// Code without a place counts to the line before it, or at the start to the first line.
+fn add_rows(program: &mut LineProgram, &Placed { code, start, .. }: &Placed, rows: &[(u32, Place)]) {
+    // Debuggers take the second row for the start of the body, even if it has the line of the first.
     let mut last_line = None;
     program.begin_sequence(Some(in_code(start)));
-    while let Some((offset, pos)) = known.next() {
-        // A position with no code is left out. The function's own stays: debuggers take the row after it for the body.
-        if last_line.is_some() && known.peek().is_some_and(|next| next.0 == offset) {
+    for (index, (offset, place)) in rows.iter().enumerate() {
+        let is_prologue = index == 0;
+        if !is_prologue && rows.get(index + 1).is_some_and(|next| next.0 == *offset) {
             continue;
         }
-        let (line, row) = (line_starts.partition_point(|&start| start <= pos), program.row());
-        row.address_offset = last_line.map_or(0, |_| offset.into());
-        (row.line, row.column) = (line as u64, u64::from(pos - line_starts[line - 1]) + 1);
-        row.is_statement = last_line.replace(line) != Some(line);
+        let file = program.add_file(
+            LineString::String(path(place).as_bytes().into()),
+            program.default_directory(),
+            None,
+        );
+        let row = program.row();
+        row.address_offset = if is_prologue { 0 } else { (*offset).into() };
+        (row.file, row.line, row.column) = (file, place.line.into(), place.column.into());
+        row.is_statement = is_prologue || last_line.replace((file, place.line)) != Some((file, place.line));
         program.generate_row();
     }
     program.end_sequence(code.code_len as u64);

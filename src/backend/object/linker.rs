@@ -6,18 +6,26 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::places::Places;
 use super::rows::{Helper, Rows};
 use super::unit::{Content, ItemId, Link, POINTER, Scope, Section, Unit};
 use super::{Build, Product, Target, capabilities, runtime};
-use crate::air::{self, BindingId, Declarations, FunctionId, Linkage, PROCESS_ENTRY, Verified};
+use crate::air::{
+    self, BindingId, DataId, DataItem, Declarations, FunctionId, GlobalId, Linkage, PROCESS_ENTRY,
+    SignatureId, Verified,
+};
 use crate::backend::Options;
 use crate::backend::machine::Compilation;
+use crate::base::IdVec;
 use crate::catalog::{Constant, Intrinsic, Type};
-use crate::codegen::{Environment, MachineCode, Placement, position_at};
+use crate::codegen::{Environment, Fixup, MachineCode, Placement, position_at};
 use crate::diag::{Code, Diagnostic, Pos};
 use crate::mir::Symbol;
 use crate::runtime::Value;
 use crate::runtime::context::FuncRecord;
+
+/// Where Windows keeps the number of a module's thread globals.
+const THREAD_INDEX: &str = "_tls_index";
 
 /// The modules of a build.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -36,11 +44,15 @@ pub(super) struct Linker<'a> {
     rows: &'a Rows<'a>,
     product: Product,
     decls: [Arc<Declarations>; 3],
+    /// What a record holds for each signature of the program.
+    signature_keys: IdVec<SignatureId, u32>,
     /// The code that has no item yet.
     code: FxHashMap<(Part, Symbol), MachineCode>,
     items: FxHashMap<(Part, Symbol), ItemId>,
     /// The code whose relocations are not links yet.
     pending: Vec<(Part, ItemId)>,
+    /// The data whose addresses are not links yet.
+    pending_data: Vec<(Part, DataId, ItemId)>,
     /// The most room that the code so far can take.
     code_bytes: usize,
 }
@@ -48,7 +60,7 @@ pub(super) struct Linker<'a> {
 impl<'a> Linker<'a> {
     pub fn new(build: &'a Build, rows: &'a Rows<'a>, product: Product) -> Self {
         let target = rows.target;
-        let (decls, code, items, pending) = Default::default();
+        let (decls, signature_keys, code, items, pending, pending_data) = Default::default();
         Linker {
             unit: Unit::new(target.processor),
             build,
@@ -56,9 +68,11 @@ impl<'a> Linker<'a> {
             rows,
             product,
             decls,
+            signature_keys,
             code,
             items,
             pending,
+            pending_data,
             code_bytes: 0,
         }
     }
@@ -74,16 +88,25 @@ impl<'a> Linker<'a> {
             false => Options { baseline: true, verify_each: asked.verify_each, ..Options::default() },
         };
         let has_trap_handler = is_program && (target.is_executable() || target.trap_handler.is_some());
-        let environment = Environment::new(
-            target.processor.isa(),
-            module,
-            Placement::in_file(target.abi()?, has_trap_handler),
-        );
+        let placement = Placement {
+            is_for_windows: target.is_for_windows(),
+            has_one_thread: self.product == Product::Static,
+            ..Placement::in_file(target.abi()?, has_trap_handler)
+        };
+        let isa = target.processor.isa();
+        let environment = Environment::new(isa, module, placement);
+        if is_program {
+            self.signature_keys =
+                module.module.decls.signatures.ids().map(|id| environment.signature_key(id)).collect();
+        }
+        if environment.has_exceptions {
+            self.code
+                .insert((part, Symbol::Unwind), isa.unwinder(environment.setting(isa.target().program_abi)));
+        }
         let compilation = Compilation::new(module, &options, capabilities(), environment);
         for (unit, mut code) in compilation.machine_code(|unit, code, _, _| (unit, code))? {
             if is_program {
-                // The prologue belongs to the declaration.
-                code.positions.insert(0, (0, module.module.decls.functions[unit.function()].pos));
+                code.attribute_prologue(module.module.decls.functions[unit.function()].pos);
             } else {
                 // Positions mean the program's text.
                 code.positions.clear();
@@ -114,20 +137,45 @@ impl<'a> Linker<'a> {
 
     /// Adds everything that the code so far reaches.
     pub fn finish(mut self) -> Result<Unit, Diagnostic> {
-        while let Some((part, item)) = self.pending.pop() {
-            let Content::Code(code) = &mut self.unit.items[item].content else { continue };
-            code.reach_across(self.code_bytes)?;
-            let relocations: Vec<_> = take(&mut code.relocations)
-                .into_iter()
-                .map(|it| (it, position_at(&code.positions, it.offset as usize)))
-                .collect();
-            for (relocation, pos) in relocations {
-                let target = self.item(part, relocation.symbol, pos)?;
-                self.unit.items[item].links.push(Link::of(relocation, target));
+        loop {
+            if let Some((part, item)) = self.pending.pop() {
+                self.link_code(part, item)?;
+            } else if let Some((part, data, item)) = self.pending_data.pop() {
+                self.link_data(part, data, item)?;
+            } else {
+                self.unit.places =
+                    Places::new(self.build.source.as_ref(), &self.decls[Part::Program as usize]);
+                return Ok(self.unit);
             }
         }
-        self.unit.source.clone_from(&self.build.source);
-        Ok(self.unit)
+    }
+
+    fn link_code(&mut self, part: Part, item: ItemId) -> Result<(), Diagnostic> {
+        let Content::Code(code) = &mut self.unit.items[item].content else { return Ok(()) };
+        code.reach_across(self.code_bytes)?;
+        let relocations: Vec<_> = take(&mut code.relocations)
+            .into_iter()
+            .map(|it| (it, position_at(&code.positions, it.offset as usize)))
+            .collect();
+        for (relocation, pos) in relocations {
+            let target = self.item(part, relocation.symbol, pos)?;
+            self.unit.items[item].links.push(Link::of(relocation, target));
+        }
+        Ok(())
+    }
+
+    fn link_data(&mut self, part: Part, data: DataId, item: ItemId) -> Result<(), Diagnostic> {
+        let decls = self.decls[part as usize].clone();
+        for (offset, held) in decls.data[data].placed() {
+            let (symbol, addend) = match *held {
+                DataItem::Address(symbol, addend) => (addressed(symbol), addend.into()),
+                DataItem::Func(function) => (Symbol::Record(function), 0),
+                DataItem::Bytes(_) | DataItem::Value(_) | DataItem::Zero(_) => continue,
+            };
+            let target = self.item(part, symbol, decls.data[data].pos)?;
+            self.unit.items[item].links.push(Link { offset, field: Fixup::Address, target, addend });
+        }
+        Ok(())
     }
 
     /// `used_at` is where a refusal points.
@@ -140,30 +188,25 @@ impl<'a> Linker<'a> {
             Symbol::Function(function) | Symbol::CEntry(function) => {
                 self.entry(part, symbol, function, used_at)?
             }
-            Symbol::Global(global) => {
-                let air::Global { name, initial, linkage, pos } = &decls.globals[global];
-                match linkage {
-                    Linkage::Import => self.unit.import(name, *pos)?,
-                    _ => self.define(part, name, *linkage, variable(*initial), *pos)?,
-                }
+            Symbol::Global(global) => self.global(part, global)?,
+            Symbol::ThreadOffset(global) if self.target.is_for_windows() => {
+                self.cell(part, Symbol::Global(global), &[], used_at)?
             }
-            Symbol::Data(data) => {
-                let air::Bytes { name, bytes, linkage, pos } = &decls.data[data];
-                match linkage {
-                    Linkage::Import => self.unit.import(name, *pos)?,
-                    _ => self.define(part, name, *linkage, Content::data(bytes), *pos)?,
-                }
+            Symbol::ThreadOffset(global) => self.item(part, Symbol::Global(global), used_at)?,
+            Symbol::ThreadIndex => self.unit.import(THREAD_INDEX, used_at)?,
+            Symbol::Data(data) => self.data(part, data)?,
+            Symbol::Unwind if let Some(code) = self.code.remove(&(part, symbol)) => {
+                let item = self.unit.add_local("airloom.unwind", Content::Code(code));
+                self.pending.push((part, item));
+                item
             }
+            Symbol::Landings => self.unit.add_local("airloom.landings", Content::Landings),
             Symbol::Binding(binding) => self.binding(binding)?,
-            Symbol::Address(air::Symbol::Global(it)) => self.cell(part, Symbol::Global(it), &[], used_at)?,
-            Symbol::Address(air::Symbol::Data(it)) => self.cell(part, Symbol::Data(it), &[], used_at)?,
-            Symbol::Address(air::Symbol::Function(it)) => {
-                self.cell(part, Symbol::CEntry(it), &[], used_at)?
-            }
+            Symbol::Address(symbol) => self.cell(part, addressed(symbol), &[], used_at)?,
             Symbol::Record(function) => {
                 const { assert!(offset_of!(FuncRecord, entry) == 0) };
                 let mut rest = vec![0; offset_of!(FuncRecord, signature).saturating_sub(POINTER)];
-                rest.extend(decls.functions[function].signature.0.to_le_bytes());
+                rest.extend(self.signature_keys[decls.functions[function].signature].to_le_bytes());
                 self.cell(part, Symbol::Function(function), &rest, used_at)?
             }
             Symbol::String(string) => self.string(&decls.strings[string]),
@@ -175,6 +218,38 @@ impl<'a> Linker<'a> {
             _ => return Err(unlinkable(symbol)),
         };
         self.items.insert((part, symbol), item);
+        Ok(item)
+    }
+
+    fn global(&mut self, part: Part, global: GlobalId) -> Result<ItemId, Diagnostic> {
+        let decls = self.decls[part as usize].clone();
+        let air::Global { name, initial, linkage, pos, is_per_thread } = &decls.globals[global];
+        let is_per_thread = *is_per_thread && self.product != Product::Static;
+        let section = if is_per_thread { Section::ThreadData } else { Section::Data };
+        let item = match linkage {
+            Linkage::Import => self.unit.import(name, *pos)?,
+            _ => self.define(part, name, *linkage, variable(*initial, section), *pos)?,
+        };
+        self.unit.items[item].is_per_thread = is_per_thread;
+        Ok(item)
+    }
+
+    fn data(&mut self, part: Part, id: DataId) -> Result<ItemId, Diagnostic> {
+        let decls = self.decls[part as usize].clone();
+        let data @ &air::Data { ref name, align, is_const, linkage, pos, .. } = &decls.data[id];
+        if linkage == Linkage::Import {
+            return self.unit.import(name, pos);
+        }
+        let size = data.size() as usize;
+        let content = if !is_const && data.items.iter().all(|item| matches!(item, DataItem::Zero(_))) {
+            Content::Zeros { size, align }
+        } else {
+            let mut bytes = vec![0; size];
+            data.fill(&mut bytes);
+            Content::Data { bytes, align, section: if is_const { Section::Constants } else { Section::Data } }
+        };
+        let item = self.define(part, name, linkage, content, pos)?;
+        self.pending_data.push((part, id, item));
         Ok(item)
     }
 
@@ -254,7 +329,7 @@ impl<'a> Linker<'a> {
         let Some(value) = &build.values[binding] else {
             return self.unit.add(&name, scope, Content::Undefined, Pos::NONE);
         };
-        let item = self.unit.add(&name, scope, variable(value.plain()), Pos::NONE)?;
+        let item = self.unit.add(&name, scope, variable(value.plain(), Section::Data), Pos::NONE)?;
         if let Value::Str(text) = value {
             let string = self.string(text);
             self.unit.point(item, 0, string, 0);
@@ -288,13 +363,19 @@ impl<'a> Linker<'a> {
     }
 }
 
-fn variable(value: Constant) -> Content {
-    let (ty, bits) = (value.ty, value.wide_bits());
-    Content::Data {
-        bytes: bits.to_le_bytes()[..ty.bytes() as usize].to_vec(),
-        align: ty.bytes(),
-        section: Section::Data,
+/// What `addr` gives the address of.
+pub(super) fn addressed(symbol: air::Symbol) -> Symbol {
+    match symbol {
+        air::Symbol::Function(function) => Symbol::CEntry(function),
+        air::Symbol::Global(global) => Symbol::Global(global),
+        air::Symbol::Data(data) => Symbol::Data(data),
+        air::Symbol::Slot(_) => unreachable!("a slot lies in a frame"),
     }
+}
+
+fn variable(value: Constant, section: Section) -> Content {
+    let (ty, bits) = (value.ty, value.wide_bits());
+    Content::Data { bytes: bits.to_le_bytes()[..ty.bytes() as usize].to_vec(), align: ty.bytes(), section }
 }
 
 pub(super) fn unlinkable(symbol: Symbol) -> Diagnostic {

@@ -12,14 +12,18 @@
 //! ```
 
 mod annex;
+mod elf_file;
 mod executable;
 mod features;
 mod from_mir;
 mod image;
+#[cfg(jit_host)]
+pub(super) mod in_memory;
 mod initialize;
 mod lines;
 mod linker;
 mod needs;
+mod places;
 mod program;
 mod reach;
 mod relocatable;
@@ -128,6 +132,10 @@ impl Target {
         self.output == Output::Executable
     }
 
+    fn is_for_windows(&self) -> bool {
+        matches!(self.output, Output::Object(Format::Coff, _))
+    }
+
     /// Whether the C library of the format's system has the code's convention.
     fn has_system_abi(&self) -> bool {
         !matches!(
@@ -138,7 +146,7 @@ impl Target {
 
     /// A prefix is for objects that are linked together, and COFF's linkers refuse a second weak definition.
     fn has_weak_main(&self) -> bool {
-        self.prefix == DEFAULT_PREFIX || !matches!(self.output, Output::Object(Format::Coff, _))
+        self.prefix == DEFAULT_PREFIX || !self.is_for_windows()
     }
 
     fn binding_symbol(&self, binding: &str) -> String {
@@ -161,9 +169,7 @@ impl Target {
 
     /// Refuses what the processor or the kind of file cannot have.
     fn check(&self) -> Result<(), Diagnostic> {
-        if matches!(self.output, Output::Object(Format::Coff, _))
-            && self.processor.isa().windows_unwind_info().is_none()
-        {
+        if self.is_for_windows() && self.processor.isa().windows_unwind_info().is_none() {
             return Err(self.lacks("COFF objects"));
         } else if self.host_features && self.processor != Processor::HOST {
             return Err(self.lacks("the features of this host's processor"));

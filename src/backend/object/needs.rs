@@ -16,6 +16,7 @@ use crate::diag::{Code, Diagnostic, Pos};
 pub(super) struct Need<'a> {
     pub name: &'a str,
     pub pos: Pos,
+    pub is_per_thread: bool,
 }
 
 /// What the file holds whether or not anything refers to it.
@@ -53,7 +54,7 @@ pub(super) fn survey<'a>(
         if let Some(intrinsic) = inst.intrinsic().filter(|&it| !rows.is_selected(it) && judged.insert(it))
             && let Helper::C(name) = rows.helper(intrinsic, inst.pos)?
         {
-            needs.push(Need { name, pos: inst.pos });
+            needs.push(Need { name, pos: inst.pos, is_per_thread: false });
         }
         if product == Product::Object && inst.operand_kinds() == [OperandKind::Binding] {
             let symbol = rows.target.binding_symbol(&decls.bindings[inst.imm.id::<air::BindingId>()].name);
@@ -63,7 +64,7 @@ pub(super) fn survey<'a>(
 
     let is_export = |name: &str| decls.functions().any(|it| (it.1, it.2) == (name, Linkage::Export));
     let trap_handler = rows.target.trap_handler.as_deref().filter(|name| !is_export(name));
-    needs.extend(trap_handler.map(|name| Need { name, pos: Pos::NONE }));
+    needs.extend(trap_handler.map(|name| Need { name, pos: Pos::NONE, is_per_thread: false }));
     Ok(needs)
 }
 
@@ -111,5 +112,6 @@ fn import(decls: &Declarations, symbol: Symbol) -> Option<Need<'_>> {
         Symbol::Slot(_) => Linkage::Private,
     };
     let (name, pos) = decls.name_of(symbol)?;
-    (linkage == Linkage::Import).then_some(Need { name, pos })
+    let is_per_thread = matches!(symbol, Symbol::Global(global) if decls.is_per_thread(global));
+    (linkage == Linkage::Import).then_some(Need { name, pos, is_per_thread })
 }

@@ -1,15 +1,18 @@
 //! What a program becomes: which kind of file, and the parts that it is made of.
 
-use super::linker::{Linker, Part};
+use super::linker::{Linker, Part, addressed};
 use super::rows::Rows;
 use super::unit::{Content, ItemId, POINTER, Unit};
-use super::{Build, Format, Output, Product, Target, features, initialize, needs, runtime};
-use crate::air::{self, Linkage, PROCESS_ENTRY};
+use super::{Build, Product, Target, features, initialize, needs, runtime};
+use crate::air::{Linkage, PROCESS_ENTRY, Verified};
+use crate::backend::lowering::{Carrier, for_machine};
 use crate::diag::{Code, Diagnostic, Pos};
 use crate::mir::Symbol;
 
 pub(super) fn link(build: Build, target: &Target) -> Result<(Unit, Product), Diagnostic> {
     let rows = Rows::new(target, features::chosen(target, &build.options)?);
+    // What is refused must not depend on what optimization has removed.
+    lowered(build.given().clone(), target)?;
     if !target.is_executable() {
         return Ok((unit(build, &rows, Product::Object)?, Product::Object));
     }
@@ -27,7 +30,7 @@ pub(super) fn link(build: Build, target: &Target) -> Result<(Unit, Product), Dia
 fn unit(mut build: Build, rows: &Rows, product: Product) -> Result<Unit, Diagnostic> {
     let (target, given) = (rows.target, build.given.clone());
     let needs = if product == Product::Static { Vec::new() } else { needs::survey(&given, rows, product)? };
-    build.module = needs::make_compilable(build.module, rows, product)?;
+    build.module = lowered(needs::make_compilable(build.module, rows, product)?, target)?;
     let mut entry = None;
     if product == Product::Object {
         build.module = initialize::on_first_call(build.module)?;
@@ -47,19 +50,16 @@ fn unit(mut build: Build, rows: &Rows, product: Product) -> Result<Unit, Diagnos
         .or(decls.main)
         .map(|main| linker.item(Part::Program, Symbol::CEntry(main), Pos::NONE))
         .transpose()?;
-    let roots = roots.into_iter().filter_map(|root| match root {
-        air::Symbol::Function(function) => Some(Symbol::CEntry(function)),
-        air::Symbol::Global(global) => Some(Symbol::Global(global)),
-        air::Symbol::Data(data) => Some(Symbol::Data(data)),
-        air::Symbol::Slot(_) => None,
-    });
+    let roots = roots.into_iter().map(addressed);
     let bindings = build.values.entries().filter(|(_, value)| product == Product::Object && value.is_some());
     // The handler is checked even if optimization has left no trap.
     let trap_handler = target.trap_handler.as_ref().map(|_| Symbol::TrapHandler);
     for symbol in roots.chain(bindings.map(|it| Symbol::Binding(it.0))).chain(trap_handler) {
         linker.item(Part::Program, symbol, Pos::NONE)?;
     }
-    let imports = needs.iter().map(|need| linker.unit.import(need.name, need.pos));
+    // No word of data can refer to a thread global.
+    let imports =
+        needs.iter().filter(|need| !need.is_per_thread).map(|need| linker.unit.import(need.name, need.pos));
     let imports = imports.collect::<Result<Vec<_>, _>>()?;
     if product == Product::Linked {
         require(&mut linker.unit, &imports);
@@ -71,7 +71,7 @@ fn unit(mut build: Build, rows: &Rows, product: Product) -> Result<Unit, Diagnos
     if target.is_executable() || program.is_some() && !has_main && target.has_system_abi() {
         linker.compile(Part::Driver, &runtime::driver(&build, entry, target, product)?)?;
         program.into_iter().for_each(|item| linker.supply("program", item));
-        if !matches!(target.output, Output::Object(Format::Coff, _)) {
+        if !target.is_for_windows() {
             let syscall = runtime::add_syscall(&mut linker.unit);
             linker.supply("syscall", syscall);
         }
@@ -85,6 +85,11 @@ fn unit(mut build: Build, rows: &Rows, product: Product) -> Result<Unit, Diagnos
         start.into_iter().for_each(|start| runtime::add_entry(&mut linker.unit, start));
     }
     linker.finish()
+}
+
+fn lowered(module: Verified, target: &Target) -> Result<Verified, Diagnostic> {
+    let abi = target.processor.isa().target().abi(target.abi()?);
+    for_machine(module, abi, Carrier::Globals, target.stack_maps)
 }
 
 /// Refers to each import, so that the system's linker must find it even if optimization has removed its uses.

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::air::{FunctionId, GlobalId, Inst, Symbol, Verified};
+use crate::air::{DataItem, FunctionId, GlobalId, Inst, Symbol, Verified};
 use crate::catalog::OperandKind;
 
 /// What the roots lead to. Taking a function's address counts as calling it, and every branch as one that may be taken.
@@ -21,7 +21,10 @@ impl<'a> Reach<'a> {
         while let Some(&symbol) = reach.symbols.get(next) {
             match symbol {
                 Symbol::Function(function) => reach.add(live_code(module, function).flat_map(named_by)),
-                Symbol::Data(_) | Symbol::Global(_) | Symbol::Slot(_) => {}
+                Symbol::Data(data) => {
+                    reach.add(module.module.decls.data[data].items.iter().filter_map(held_by))
+                }
+                Symbol::Global(_) | Symbol::Slot(_) => {}
             }
             next += 1;
         }
@@ -54,6 +57,14 @@ impl<'a> Reach<'a> {
 fn live_code(module: &Verified, function: FunctionId) -> impl Iterator<Item = &Inst> {
     let (cfg, code) = (module.cfg(function), module.module.code(function));
     cfg.blocks().filter(|&block| cfg.entry_depth(block).is_some()).flat_map(|block| &code[cfg.range(block)])
+}
+
+fn held_by(item: &DataItem) -> Option<Symbol> {
+    match *item {
+        DataItem::Address(symbol, _) => Some(symbol),
+        DataItem::Func(function) => Some(function.into()),
+        DataItem::Bytes(_) | DataItem::Value(_) | DataItem::Zero(_) => None,
+    }
 }
 
 fn named_by(inst: &Inst) -> impl Iterator<Item = Symbol> {

@@ -6,7 +6,7 @@ use object::{
     SymbolKind, SymbolScope, elf,
 };
 
-use super::unit::{Content, ItemId, Layout, Scope, Section, Unit};
+use super::unit::{Content, Item, ItemId, Layout, Scope, Section, Unit};
 use super::{Format, annex};
 use crate::base::IdVec;
 use crate::codegen::Fixup;
@@ -19,15 +19,24 @@ pub(super) fn write(unit: &Unit, format: Format) -> write::Result<Vec<u8>> {
     let mut object = Object::new(binary, unit.processor.isa().architecture().0, Endianness::Little);
     let Layout { sections, places } = unit.layout();
     let ids = Section::ALL.map(|section| {
-        let id = object.section_id(match section {
+        let packed = &sections[section as usize];
+        let standard = match section {
             Section::Constants => StandardSection::ReadOnlyDataWithRel,
             Section::Text => StandardSection::Text,
             Section::Data => StandardSection::Data,
-        });
-        let (bytes, align) = &sections[section as usize];
-        object.set_section_data(id, &bytes[..], (*align).into());
-        id
+            Section::Zeros | Section::ThreadData if packed.size == 0 => return None,
+            Section::Zeros => StandardSection::UninitializedData,
+            Section::ThreadData => StandardSection::Tls,
+        };
+        let id = object.section_id(standard);
+        if section == Section::Zeros {
+            object.append_section_bss(id, packed.size as u64, packed.align.into());
+        } else {
+            object.set_section_data(id, &packed.bytes[..], packed.align.into());
+        }
+        Some(id)
     });
+    let id = |section: Section| ids[section as usize].expect("an item lies in it");
     if format == Format::Elf {
         // Without this, linkers make the stack executable.
         object.add_section(Vec::new(), b".note.GNU-stack".to_vec(), SectionKind::Other);
@@ -37,16 +46,19 @@ pub(super) fn write(unit: &Unit, format: Format) -> write::Result<Vec<u8>> {
         object.add_symbol(Symbol {
             name: item.name.clone().into(),
             value: place.map_or(0, |(_, start)| start as u64),
-            size: item.content.bytes().len() as u64,
-            kind: if let Content::Code(_) = item.content { SymbolKind::Text } else { SymbolKind::Data },
+            size: item.content.size() as u64,
+            kind: match item.content {
+                _ if item.is_per_thread => SymbolKind::Tls,
+                Content::Code(_) => SymbolKind::Text,
+                _ => SymbolKind::Data,
+            },
             scope: match item.scope {
                 Scope::Local => SymbolScope::Compilation,
                 Scope::Hidden => SymbolScope::Linkage,
                 Scope::Global | Scope::Weak => SymbolScope::Dynamic,
             },
             weak: item.scope == Scope::Weak,
-            section: place
-                .map_or(SymbolSection::Undefined, |(it, _)| SymbolSection::Section(ids[it as usize])),
+            section: place.map_or(SymbolSection::Undefined, |(it, _)| SymbolSection::Section(id(it))),
             flags: SymbolFlags::None,
         })
     });
@@ -59,7 +71,7 @@ pub(super) fn write(unit: &Unit, format: Format) -> write::Result<Vec<u8>> {
             kind: SymbolKind::Label,
             scope: SymbolScope::Compilation,
             weak: false,
-            section: SymbolSection::Section(ids[Section::Text as usize]),
+            section: SymbolSection::Section(id(Section::Text)),
             flags: SymbolFlags::None,
         });
     }
@@ -71,18 +83,23 @@ pub(super) fn write(unit: &Unit, format: Format) -> write::Result<Vec<u8>> {
                 offset: (start + link.offset) as u64,
                 symbol: symbols[link.target],
                 addend: link.addend,
-                flags: relocation_type(link.field, &unit.items[link.target].content),
+                flags: relocation_type(link.field, &unit.items[link.target]),
             };
-            object.add_relocation(ids[section as usize], relocation)?;
+            object.add_relocation(id(section), relocation)?;
         }
     }
     annex::add_to_object(&mut object, annex::describe(unit, &places, Some(format)))?;
     object.write()
 }
 
-fn relocation_type(field: Fixup, target: &Content) -> RelocationFlags {
+fn relocation_type(field: Fixup, target: &Item) -> RelocationFlags {
     let generic = |kind, size| RelocationFlags::Generic { kind, encoding: RelocationEncoding::Generic, size };
-    let r_type = match (field, target) {
+    let r_type = match (field, &target.content) {
+        // Of a thread global, the linker supplies an offset: on Windows in a word of ours, and else in one of its own.
+        (Fixup::Address, _) if target.is_per_thread => return generic(RelocationKind::SectionOffset, 32),
+        (Fixup::Distance, _) if target.is_per_thread => elf::R_X86_64_GOTTPOFF,
+        (Fixup::Page, _) if target.is_per_thread => elf::R_AARCH64_TLSIE_ADR_GOTTPREL_PAGE21,
+        (Fixup::InPage(_), _) if target.is_per_thread => elf::R_AARCH64_TLSIE_LD64_GOTTPREL_LO12_NC,
         // Only calls and functions may go by way of the procedure linkage table.
         (Fixup::Branch, _) | (Fixup::Distance, Content::Code(_)) => {
             return generic(RelocationKind::PltRelative, 32);

@@ -56,8 +56,11 @@ impl<'a> Rows<'a> {
     pub fn is_selected(&self, intrinsic: Intrinsic) -> bool {
         let info = intrinsic.info();
         self.ruled.has(intrinsic)
-            || matches!(info.role, Role::Get | Role::Set | Role::Tee | Role::Select)
-            || matches!(info.operands, [OperandKind::Function | OperandKind::String])
+            || matches!(
+                info.role,
+                Role::Get | Role::Set | Role::Tee | Role::Select | Role::Allocate | Role::VaStart
+            )
+            || matches!(info.operands, [OperandKind::Function | OperandKind::String | OperandKind::Tag])
     }
 
     /// `used_at` is where a refusal points.

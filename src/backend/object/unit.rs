@@ -4,11 +4,12 @@ use std::collections::hash_map::Entry;
 
 use rustc_hash::FxHashMap;
 
+use super::places::Places;
 use crate::backend::Processor;
 use crate::backend::returns_twice::check_returns_once;
 use crate::base::{IdVec, ids};
-use crate::codegen::{Fixup, MachineCode, Relocation};
-use crate::diag::{Code, Diagnostic, Pos, Source, describe_char, printable};
+use crate::codegen::{Fixup, MachineCode, Relocation, landings};
+use crate::diag::{Code, Diagnostic, Pos, describe_char, printable};
 
 ids! {
     pub(super) struct ItemId;
@@ -26,8 +27,8 @@ pub(super) struct Unit {
     pub items: IdVec<ItemId, Item>,
     /// Where an executable starts.
     pub entry: Option<ItemId>,
-    /// The text that the positions in its code refer to.
-    pub source: Option<Source>,
+    /// What the positions in its code stand for.
+    pub places: Places,
     shared: FxHashMap<String, ItemId>,
 }
 
@@ -36,6 +37,8 @@ pub(super) struct Item {
     pub scope: Scope,
     pub content: Content,
     pub links: Vec<Link>,
+    /// Whether each thread has its own.
+    pub is_per_thread: bool,
 }
 
 /// Who sees a symbol.
@@ -58,6 +61,13 @@ pub(super) enum Content {
         align: u32,
         section: Section,
     },
+    /// Writable zeros, which take no room in a file.
+    Zeros {
+        size: usize,
+        align: u32,
+    },
+    /// The table of landings, which is made when the code has its places.
+    Landings,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -66,6 +76,9 @@ pub(super) enum Section {
     Constants,
     Text,
     Data,
+    Zeros,
+    /// What each thread's globals start as.
+    ThreadData,
 }
 
 /// A field of an item that depends on where `target + addend` lies.
@@ -79,13 +92,39 @@ pub(super) struct Link {
 
 /// The defined items, packed into their sections in order.
 pub(super) struct Layout {
-    /// The bytes and the alignment of each of `Section::ALL`.
-    pub sections: [(Vec<u8>, u32); 3],
+    pub sections: [Packed; Section::ALL.len()],
     pub places: IdVec<ItemId, Option<(Section, usize)>>,
 }
 
+/// The contents of a section.
+#[derive(Default)]
+pub(super) struct Packed {
+    /// None for `Section::Zeros`.
+    pub bytes: Vec<u8>,
+    pub size: usize,
+    pub align: u32,
+}
+
+impl Packed {
+    /// Sets room aside, and gives its offset.
+    fn reserve(&mut self, size: usize, align: u32) -> usize {
+        let start = self.size.next_multiple_of(align as usize);
+        // Even empty data has an address of its own.
+        (self.size, self.align) = (start + size.max(1), self.align.max(align));
+        start
+    }
+
+    fn append(&mut self, bytes: &[u8], align: u32, padding: u8) -> usize {
+        let start = self.reserve(bytes.len(), align);
+        self.bytes.resize(self.size, padding);
+        self.bytes[start..][..bytes.len()].copy_from_slice(bytes);
+        start
+    }
+}
+
 impl Section {
-    pub const ALL: [Section; 3] = [Section::Constants, Section::Text, Section::Data];
+    pub const ALL: [Section; 5] =
+        [Section::Constants, Section::Text, Section::Data, Section::Zeros, Section::ThreadData];
 }
 
 impl Link {
@@ -95,7 +134,7 @@ impl Link {
 }
 
 impl Content {
-    /// Writable bytes, aligned as AIR and MIR promise.
+    /// Writable bytes, aligned as MIR promises.
     pub fn data(bytes: &[u8]) -> Content {
         Content::Data { bytes: bytes.to_vec(), align: 16, section: Section::Data }
     }
@@ -104,10 +143,19 @@ impl Content {
         Content::Data { bytes, align: POINTER as u32, section: Section::Constants }
     }
 
-    pub fn bytes(&self) -> &[u8] {
+    pub fn size(&self) -> usize {
         match self {
-            Content::Undefined => &[],
-            Content::Code(MachineCode { bytes, .. }) | Content::Data { bytes, .. } => bytes,
+            Content::Undefined | Content::Landings => 0,
+            Content::Code(MachineCode { bytes, .. }) | Content::Data { bytes, .. } => bytes.len(),
+            Content::Zeros { size, .. } => *size,
+        }
+    }
+
+    pub fn align(&self) -> u32 {
+        match *self {
+            Content::Undefined => 1,
+            Content::Code(_) | Content::Landings => MachineCode::ALIGNMENT,
+            Content::Data { align, .. } | Content::Zeros { align, .. } => align,
         }
     }
 }
@@ -136,6 +184,7 @@ impl Unit {
                 scope,
                 content,
                 links: Vec::new(),
+                is_per_thread: false,
             }))),
             Entry::Occupied(entry) => {
                 let message = match (&self.items[*entry.get()].content, content) {
@@ -165,7 +214,7 @@ impl Unit {
     pub fn add_local(&mut self, name: &str, content: Content) -> ItemId {
         let name = printable(&name[..name.floor_char_boundary(LONGEST_NAME)]);
         let name = if name.is_empty() { format!("unnamed.{}", self.items.len()) } else { name.into_owned() };
-        self.items.add(Item { name, scope: Scope::Local, content, links: Vec::new() })
+        self.items.add(Item { name, scope: Scope::Local, content, links: Vec::new(), is_per_thread: false })
     }
 
     /// Has the eight bytes at `offset` of `item` hold the address `addend` bytes into `target`.
@@ -174,38 +223,54 @@ impl Unit {
     }
 
     pub fn layout(&self) -> Layout {
-        let mut sections = Section::ALL.map(|_| (Vec::new(), 1));
+        let mut sections = Section::ALL.map(|_| Packed { align: 1, ..Packed::default() });
+        let padding = self.processor.isa().target().padding;
         let place = |item: &Item| {
-            let (section, align, padding) = match item.content {
-                Content::Undefined => return None,
-                Content::Code(ref code) => (Section::Text, MachineCode::ALIGNMENT, code.isa.target().padding),
-                Content::Data { section, align, .. } => (section, align, 0),
+            let align = item.content.align();
+            let (section, bytes, padding) = match &item.content {
+                Content::Undefined | Content::Landings => return None,
+                Content::Zeros { size, .. } => {
+                    return Some((Section::Zeros, sections[Section::Zeros as usize].reserve(*size, align)));
+                }
+                Content::Code(code) => (Section::Text, &code.bytes, padding),
+                Content::Data { bytes, section, .. } => (*section, bytes, 0),
             };
-            let (bytes, most) = &mut sections[section as usize];
-            let start = bytes.len().next_multiple_of(align as usize);
-            bytes.resize(start, padding);
-            bytes.extend(item.content.bytes());
-            // Even empty data has an address of its own.
-            bytes.resize(bytes.len().max(start + 1), padding);
-            *most = align.max(*most);
-            Some((section, start))
+            Some((section, sections[section as usize].append(bytes, align, padding)))
         };
-        let places = self.items.iter().map(place).collect();
+        let mut places: IdVec<ItemId, _> = self.items.iter().map(place).collect();
+        if let Some((id, item)) = self.items.entries().find(|it| matches!(it.1.content, Content::Landings)) {
+            let (text, align) = (&mut sections[Section::Text as usize], item.content.align());
+            let pieces = self.functions(&places).map(|(_, code, start)| (code, start as u32));
+            let table = landings::table(pieces, text.size.next_multiple_of(align as usize) as u32);
+            places[id] = Some((Section::Text, text.append(&table, align, padding)));
+        }
         Layout { sections, places }
+    }
+
+    /// Each piece of code, with its offset in the text.
+    pub fn functions<'a>(
+        &'a self,
+        places: &IdVec<ItemId, Option<(Section, usize)>>,
+    ) -> impl Iterator<Item = (&'a Item, &'a MachineCode, usize)> {
+        self.items.iter().zip(places.iter()).filter_map(|(item, place)| match (&item.content, place) {
+            (Content::Code(code), &Some((_, start))) => Some((item, code, start)),
+            _ => None,
+        })
     }
 
     /// Each mapping symbol, with its offset in the text.
     pub fn marks(&self, places: &IdVec<ItemId, Option<(Section, usize)>>) -> Vec<(&'static str, u64)> {
         let Some([code_mark, data_mark]) = self.processor.isa().mapping_symbols() else { return Vec::new() };
         let mut marks = Vec::new();
-        for (item, place) in self.items.iter().zip(places.iter()) {
-            if let (Content::Code(code), &Some((_, start))) = (&item.content, place) {
-                marks.push((code_mark, start as u64));
-                marks.extend(
-                    (code.code_len < code.bytes.len()).then_some((data_mark, (start + code.code_len) as u64)),
-                );
-            }
+        for (_, code, start) in self.functions(places) {
+            marks.push((code_mark, start as u64));
+            marks.extend(
+                (code.code_len < code.bytes.len()).then_some((data_mark, (start + code.code_len) as u64)),
+            );
         }
+        let landings =
+            self.items.iter().zip(places.iter()).find(|it| matches!(it.0.content, Content::Landings));
+        marks.extend(landings.and_then(|it| *it.1).map(|(_, start)| (data_mark, start as u64)));
         marks.dedup_by_key(|mark| mark.0);
         marks
     }

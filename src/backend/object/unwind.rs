@@ -6,7 +6,7 @@ use super::annex::{Annex, Placed, TEXT};
 use crate::codegen::Isa;
 use crate::codegen::unwind::dwarf::{CODE_FIELD, DISTANCE, FrameTable};
 
-const FRAMES: &str = ".eh_frame";
+pub(super) const FRAMES: &str = ".eh_frame";
 
 pub(super) fn dwarf(isa: &dyn Isa, functions: &[Placed]) -> Annex {
     let mut table = FrameTable::new(isa.target());

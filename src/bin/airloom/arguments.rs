@@ -228,6 +228,9 @@ pub struct Compile {
     /// Name native code for perf, in /tmp/perf-PID.map
     #[arg(long)]
     pub perf_map: bool,
+    /// Describe native code to gdb: its names, lines and frames
+    #[arg(long)]
+    pub gdb: bool,
     /// Load a shared library, where a trusted program's imports are then found
     #[arg(long, value_name = "FILE")]
     pub library: Vec<PathBuf>,

@@ -104,8 +104,8 @@ fn usage(message: &str) -> Failure {
 pub fn run(file: &File, product: &Product, compile: &Compile) -> Result<(), Failure> {
     let path = &product.output;
     let extension = path.extension().and_then(|it| it.to_str());
-    if compile.perf_map {
-        return Err(usage("--perf-map is for the JIT; a build has its own symbols"));
+    if compile.perf_map || compile.gdb {
+        return Err(usage("--perf-map and --gdb are for the JIT; a build has its own symbols"));
     } else if !compile.library.is_empty() {
         return Err(usage(
             "a build loads no --library; name it with -l, or give it to the linker of an --object",

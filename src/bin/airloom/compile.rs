@@ -21,7 +21,7 @@ impl Compile {
         let mut options = Options::default();
         (options.optimize, options.jobs) = (self.level > 0, self.jobs.get());
         (options.verify_each, options.baseline) = (self.verify_each, self.baseline);
-        options.perf_map = self.perf_map;
+        (options.perf_map, options.gdb) = (self.perf_map, self.gdb);
         options
     }
 

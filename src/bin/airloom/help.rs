@@ -25,17 +25,17 @@ const COMMANDS: [(&str, &[&str], &[&str]); 8] = [
     ),
     (
         "check",
-        &["library", "perf_map"],
+        &["library", "perf_map", "gdb"],
         &["airloom check shipping.wist --set weight:f64 --set country:str --json"],
     ),
     (
         "emit",
-        &["library", "perf_map"],
+        &["library", "perf_map", "gdb"],
         &["airloom emit gcd.air --stage asm", "airloom emit gcd.air --stage ssa --route"],
     ),
     (
         "build",
-        &["backend", "library", "perf_map"],
+        &["backend", "library", "perf_map", "gdb"],
         &[
             "airloom build gcd.air -o gcd",
             "airloom build gcd.air --object -o gcd.o",

@@ -2,8 +2,8 @@
 
 use std::fmt::Write;
 
-use airloom::diag::{Diagnostic, Source, Span, printable};
-use airloom::runtime::{self, Trap};
+use airloom::diag::{Diagnostic, Location, Source, Span, printable};
+use airloom::runtime::{self, Exception, Trap};
 use serde_json::{Value, json};
 
 use crate::output::Place;
@@ -17,15 +17,20 @@ pub fn diagnostic(
 }
 
 pub fn trap(trap: &Trap) -> String {
+    line("trap", Some(trap.kind().name()), &trap.message(), None, place_of(trap))
+}
+
+pub fn exception(exception: &Exception) -> String {
+    line("exception", Some(exception.name()), &exception.message(), None, place_of(exception.place()))
+}
+
+fn place_of(trap: &Trap) -> Option<Value> {
     let in_wasm =
         trap.wasm_place().map(|(function, offset)| json!({ "function": function, "offset": offset }));
-    line(
-        "trap",
-        Some(trap.kind().name()),
-        &trap.message(),
-        None,
-        trap.text().zip(trap.span()).map(place_in_text).or(in_wasm),
-    )
+    let in_source = trap.location().map(|Location { file, line, column, .. }| {
+        json!({ "file": **file, "line": line, "column": column, "end_line": line, "end_column": column })
+    });
+    trap.text().zip(trap.span()).map(place_in_text).or(in_wasm).or(in_source)
 }
 
 pub fn error(message: &str) -> String {

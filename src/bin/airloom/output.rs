@@ -16,6 +16,7 @@ pub enum Failure {
     File(String),
     Usage(String),
     Trap(Trap),
+    Exception(Box<runtime::Exception>),
     /// JSON that is malformed, or does not fit the rule.
     Data(Place, String),
     /// What a line of JSON has led to.
@@ -51,8 +52,9 @@ impl Failure {
             }
             Failure::InLine(..) => {}
             Failure::Rejected(errors) => diagnose(errors),
-            Failure::Trap(trap) if JSON.load(Relaxed) => note(&json::trap(trap)),
-            Failure::Trap(trap) => note(&trap.render(colored())),
+            Failure::Trap(trap) => return report_trap(trap),
+            Failure::Exception(exception) if JSON.load(Relaxed) => note(&json::exception(exception)),
+            Failure::Exception(exception) => note(&exception.render(colored())),
             Failure::File(message) | Failure::Usage(message) if JSON.load(Relaxed) => {
                 note(&json::error(message))
             }
@@ -68,9 +70,18 @@ impl Failure {
             }
             Failure::Rejected(_) | Failure::File(_) | Failure::Data(..) => 1,
             Failure::Usage(_) => 2,
-            Failure::Trap(_) => 3,
+            Failure::Trap(_) | Failure::Exception(_) => TRAPPED,
         }
     }
+}
+
+/// The exit status of a program that has trapped, or has not caught an exception.
+const TRAPPED: u8 = 3;
+
+/// Tells the user, and gives the exit status.
+pub fn report_trap(trap: &Trap) -> u8 {
+    note(&if JSON.load(Relaxed) { json::trap(trap) } else { trap.render(colored()) });
+    TRAPPED
 }
 
 impl From<Diagnostics> for Failure {
@@ -90,6 +101,7 @@ impl From<runtime::Error> for Failure {
         match error {
             runtime::Error::Rejected(errors) => Failure::Rejected(errors),
             runtime::Error::Trap(trap) => Failure::Trap(trap),
+            runtime::Error::Exception(exception) => Failure::Exception(exception),
             other => Failure::File(other.to_string()),
         }
     }

@@ -53,6 +53,11 @@ fn execute(
 ) -> Result<u8, Failure> {
     let (decls, mut store) = (program.declarations(), Store::new());
     store.fuel = compile.fuel.unwrap_or(store.fuel);
+    // As in an executable, a trap on any thread ends the process.
+    store.on_stray_trap(|trap| {
+        _ = CLibrary::flush_streams();
+        std::process::exit(output::report_trap(trap).into())
+    });
     let entry = decls.entry().map_err(|error| Diagnostics::from(error).in_source(&source))?;
     let prints_for_itself = Wasi::is_used_by(program) || decls.is_command();
     if prints_for_itself {

@@ -6,7 +6,7 @@ use crate::catalog::rows::Status;
 use crate::codegen::MachineCode;
 use crate::codegen::unwind::Change;
 use crate::diag::Pos;
-use crate::mir::{Cond, Inst, Known, Operand, PReg, Row, Setting, Target};
+use crate::mir::{Cond, Inst, Known, Operand, PReg, Row, Setting, Symbol, Target};
 use crate::runtime::StackMap;
 
 /// Without a kind, it is the status that a handler has just returned.
@@ -89,8 +89,14 @@ pub(crate) trait Encode: Assemble {
     /// Takes the frame's steps. Given `exhausted`, it first jumps there unless the frame fits above the stack's bound.
     fn prologue(&mut self, framed: &Framed, exhausted: Option<Label>);
 
+    /// Calls C, and keeps every register that the program's own convention does. The call has no stack arguments.
+    fn call_c_as_program(&mut self, framed: &Framed, row: Row, operands: &[Operand]);
+
     /// Restores the frame after a call whose callee has popped so many bytes.
     fn after_call(&mut self, framed: &Framed, popped: u32);
+
+    /// Where a landing takes the place of a return address, unwinders look at the byte before it. This emits that byte.
+    fn before_landing(&mut self) {}
 
     /// Undoes the frame, and returns.
     fn leave(&mut self, framed: &Framed);
@@ -100,6 +106,15 @@ pub(crate) trait Encode: Assemble {
 
     /// Jumps to the case that the first operand chooses, or past them to `default`.
     fn switch(&mut self, operands: &[Operand], cases: Vec<Label>, default: Label);
+
+    /// Lowers the stack pointer by the bytes in a register, touching each page, and leaves the new memory's address there.
+    fn allocate(&mut self, framed: &Framed, bytes: PReg);
+
+    /// Puts into a register the address of this thread's copy of a global.
+    fn thread_address(&mut self, setting: Setting, into: PReg, offset: Symbol);
+
+    /// If the status of a handler stands for an exception: takes that from the context, and jumps.
+    fn divert_exception(&mut self, target: Label, has_position: bool);
 
     /// Puts a trap's position into a register, for [`Encode::raise`].
     fn hold_position(&mut self, offset: u32);

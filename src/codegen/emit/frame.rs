@@ -1,7 +1,7 @@
 //! A function with its frame planned, and what follows from that for any target.
 
 use crate::mir::frame::{Frame, Needs};
-use crate::mir::{Address, Area, Function, Inst, Kind, OnTrap, Operand, Symbol, Target};
+use crate::mir::{Address, Area, Function, Inst, Kind, OnTrap, Operand, Target};
 use crate::runtime::StackMap;
 
 /// A frame up to this size fits in the reserve below the stack limit.
@@ -23,11 +23,8 @@ impl<'a> Framed<'a> {
             (needs.makes_calls, needs.outgoing_bytes) = (true, platform.shadow_space);
         }
         // Handlers watch the stack themselves.
-        let may_recurse = |inst: &Inst| {
-            let is_handler =
-                |callee: &Operand| matches!(callee, Operand::Symbol(Symbol::Handler(_) | Symbol::CallImport));
-            target.row(inst.row).kind == Kind::Call && !is_handler(&function.operands[inst.operands][0])
-        };
+        let may_recurse =
+            |inst: &Inst| target.row(inst.row).kind == Kind::Call && !function.calls_handler(inst);
         let frame = Frame::plan(target, platform, function, needs);
         let checks_stack = setting.checks_stack
             && (frame.size > SMALL_FRAME
@@ -49,7 +46,11 @@ impl<'a> Framed<'a> {
     #[inline]
     pub fn placed(&self, operand: Operand) -> Operand {
         let Operand::Frame(area, offset) = operand else { return operand };
-        Operand::Mem(Address::at(self.target.stack_pointer, self.frame.offset(area) + offset))
+        let anchor = self.function.anchor.filter(|_| area != Area::Outgoing);
+        Operand::Mem(Address::at(
+            anchor.unwrap_or(self.target.stack_pointer),
+            self.frame.offset(area) + offset,
+        ))
     }
 
     /// The frame during a call whose callee pops so many bytes. These spill slots hold references.

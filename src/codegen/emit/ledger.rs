@@ -27,6 +27,7 @@ pub(crate) struct Ledger {
     pub(super) positions: Vec<(Place, Pos)>,
     pub(super) stack_maps: Vec<(Place, StackMap)>,
     pub(super) unwind: Vec<(Place, Change)>,
+    pub(super) landings: Vec<(Place, Option<Label>)>,
     /// The constants that `Operand::Pooled` names.
     pub pool: IdVec<PoolId, u128>,
     literals: FxHashMap<u128, Label>,
@@ -99,8 +100,14 @@ impl Ledger {
         code_len: usize,
         relocations: Vec<Relocation>,
     ) -> MachineCode {
+        let landings = resolved(&mut self.landings, &self.shifts);
+        let landings = landings
+            .into_iter()
+            .map(|(from, landing)| (from, landing.map(|label| self.offset_of(label))))
+            .collect();
         self.labels.clear();
         MachineCode {
+            landings,
             isa,
             bytes,
             code_len,

@@ -4,6 +4,7 @@
 //! they lead. The moves of a taken edge, and the stubs that raise traps, follow the last block.
 
 mod encoder;
+mod exceptions;
 mod frame;
 mod ledger;
 mod moves;
@@ -64,6 +65,7 @@ struct Emission<'a, Asm> {
     edit: usize,
     /// The index of the next call in `allocation.references`.
     call: usize,
+    landings: exceptions::Landings,
 }
 
 impl<Asm: Encode> Emit for Emitter<Asm> {
@@ -80,6 +82,7 @@ impl<Asm: Encode> Emit for Emitter<Asm> {
             exit: None,
             edit: 0,
             call: 0,
+            landings: Default::default(),
         };
         emission.lay_out();
         let exhausted = emission.prologue();
@@ -87,11 +90,16 @@ impl<Asm: Encode> Emit for Emitter<Asm> {
             emission.next = emission.e.layout.get(index + 1).map(|&next| emission.e.destinations[next]);
             emission.block(emission.e.layout[index]);
         }
+        // The status of a handler may stand for an exception of an import.
+        let may_pass = function.setting.has_exceptions && function.abi == Asm::TARGET.program_abi;
+        let passing =
+            (may_pass && emission.e.traps.keys().any(|trap| trap.0.is_none())).then(|| emission.passing(0));
+        emission.emit_landings();
         while let Some((label, edge)) = emission.e.detours.pop() {
             emission.e.asm.bind(label);
             emission.follow(edge);
         }
-        self.trap_stubs(function, exhausted);
+        self.trap_stubs(function, exhausted, passing);
         self.asm.finish()
     }
 }
@@ -101,8 +109,8 @@ impl<Asm: Encode> Emitter<Asm> {
         *self.traps.entry(trap).or_insert_with(|| self.asm.label())
     }
 
-    /// The prologue jumps to `exhausted` before there is a frame.
-    fn trap_stubs(&mut self, function: &Function, exhausted: Option<Label>) {
+    /// The prologue jumps to `exhausted` before there is a frame. An exception leaves by `passing`.
+    fn trap_stubs(&mut self, function: &Function, exhausted: Option<Label>, passing: Option<Label>) {
         if let Some(label) = exhausted {
             self.asm.bind(label);
             self.asm.note(Change::Reset);
@@ -116,20 +124,22 @@ impl<Asm: Encode> Emitter<Asm> {
         for (label, trap) in traps {
             self.asm.bind(label);
             match function.setting.on_trap {
-                OnTrap::Unwind => self.raise(trap, &mut tails),
+                OnTrap::Unwind => self.raise(trap, &mut tails, passing),
                 OnTrap::Halt | OnTrap::Call => self.asm.halt(function.setting, trap),
             }
         }
     }
 
     /// A stub sets its position and its status, and joins an earlier one as soon as the rest is the same.
-    fn raise(&mut self, (kind, pos): Trap, tails: &mut Tails) {
+    fn raise(&mut self, (kind, pos): Trap, tails: &mut Tails, passing: Option<Label>) {
         let has_position = pos.offset().inspect(|&offset| self.asm.hold_position(offset)).is_some();
         if let Some(kind) = kind {
             if has_position && self.joins(Some(kind), tails) {
                 return;
             }
             self.asm.hold_status(Status::trap(kind));
+        } else if let Some(passing) = passing {
+            self.asm.divert_exception(passing, has_position);
         }
         if !(has_position && self.joins(None, tails)) {
             self.asm.raise(has_position);
@@ -160,6 +170,13 @@ impl<Asm: Encode> Emission<'_, Asm> {
         asm.prologue(&self.framed, exhausted);
         asm.note(Change::Body);
         exhausted
+    }
+
+    fn after_call(&mut self, popped: u32) {
+        if popped > 0 {
+            self.e.asm.note_during_call(Change::Grow(-(popped as i32)));
+        }
+        self.e.asm.after_call(&self.framed, popped);
     }
 
     fn leave(&mut self) {
@@ -238,16 +255,26 @@ impl<Asm: Encode> Emission<'_, Asm> {
         }
         for index in function.range(block) {
             self.e.asm.locate(function.insts.items[index].pos);
-            while let Some((_, step)) = edits.get(self.edit).filter(|edit| edit.0 as usize == index) {
-                self.copy(step, &function.insts.items[index..function.range(block).end]);
-                self.edit += 1;
+            self.moves_before(index, function.range(block).end);
+            if self.instruction(block, index) {
+                break;
             }
-            self.instruction(block, index);
         }
     }
 
+    /// The allocator's moves before an instruction, in a block that goes up to `end`.
     #[inline]
-    fn instruction(&mut self, block: BlockId, index: usize) {
+    fn moves_before(&mut self, index: usize, end: usize) {
+        let (function, edits) = (self.function, &self.allocation.before);
+        while let Some((_, step)) = edits.get(self.edit).filter(|edit| edit.0 as usize == index) {
+            self.copy(step, &function.insts.items[index..end]);
+            self.edit += 1;
+        }
+    }
+
+    /// Returns whether it has emitted the rest of the block too.
+    #[inline]
+    fn instruction(&mut self, block: BlockId, index: usize) -> bool {
         let (function, inst) = (self.function, &self.function.insts.items[index]);
         let (info, edge) = (Asm::TARGET.row(inst.row), self.function.blocks[block].edges.range().start);
         let operands = &self.function.operands[inst.operands][..info.operands.len()];
@@ -259,6 +286,9 @@ impl<Asm: Encode> Emission<'_, Asm> {
                 self.e.asm.instruction(&self.framed, inst.row, own);
                 self.e.asm.bind(skip);
             }
+            (Kind::Call, _) if inst.abi == Asm::TARGET.program_abi && function.calls_handler(inst) => {
+                self.e.asm.call_c_as_program(&self.framed, inst.row, operands)
+            }
             (Kind::Call, _) => {
                 self.e.asm.instruction(&self.framed, inst.row, operands);
                 let popped = if Asm::TARGET.abi(inst.abi).callee_pops { inst.stack_bytes } else { 0 };
@@ -268,7 +298,18 @@ impl<Asm: Encode> Emission<'_, Asm> {
                         .map_stack(self.framed.stack_map(&self.allocation.references[self.call].1, popped));
                     self.call += 1;
                 }
-                self.e.asm.after_call(&self.framed, popped);
+                if function.setting.has_exceptions && inst.abi == Asm::TARGET.program_abi {
+                    return self.after_throwing_call(block, index, popped);
+                }
+                self.after_call(popped);
+            }
+            (Kind::Allocate, &[Operand::Reg(bytes), _]) if let Some(bytes) = bytes.physical() => {
+                self.e.asm.allocate(&self.framed, bytes)
+            }
+            (Kind::ThreadAddress, &[Operand::Reg(into), Operand::Symbol(offset)])
+                if let Some(into) = into.physical() =>
+            {
+                self.e.asm.thread_address(function.setting, into, offset)
             }
             (Kind::TrapIf, &[Operand::Cond(condition), Operand::Trap(kind, pos)]) => {
                 let stub = self.e.trap((kind, pos));
@@ -290,6 +331,7 @@ impl<Asm: Encode> Emission<'_, Asm> {
             (Kind::Entry, _) => {}
             _ => unreachable!("the operands of `{}` do not fit its row", info.name),
         }
+        false
     }
 
     fn destination(&self, edge: usize) -> Label {

@@ -3,10 +3,11 @@
 use super::Selector;
 use super::calls::Operands;
 use crate::air::{Field, Shape, ShapeKind, Signature};
-use crate::catalog::Type;
+use crate::catalog::{TrapKind, Type};
 use crate::mir::abi::{AbiId, Place, WORD};
 use crate::mir::boundary::{Boundary, Passing, pieces};
 use crate::mir::{Address, Area, Class, Idiom, Moves, Operand, PReg, Reg, Row};
+use crate::runtime::Context;
 
 /// A value that has arrived in a register, and the fields still to be taken from it.
 enum Arrival<'a> {
@@ -164,7 +165,7 @@ impl Selector<'_> {
         }
     }
 
-    /// `params` has `Reg::NONE` for each that nothing needs.
+    /// `params` has `Reg::NONE` for each that nothing needs. The last of a variadic function is its list.
     pub(super) fn c_entry(&mut self, signature: &Signature, params: &[Reg]) {
         let (boundary, shapes) = (self.own_boundary(signature), signature.param_shapes());
         let (mut operands, mut later, mut addresses) = (Operands::new(), Vec::new(), Vec::new());
@@ -191,7 +192,16 @@ impl Selector<'_> {
             };
             later.push(Arrival::Memory(memory, &shape.fields, values));
         }
+        let unnamed = signature.variadic.then(|| self.expect_unnamed(&boundary, &mut operands));
+        let instance = self.is_callback.then(|| self.temporary(Class::General));
+        operands.extend(instance.map(|instance| Operand::Out(instance, self.target.instance_register())));
         self.emit(self.target.control.entry, &operands);
+        if let Some(instance) = instance {
+            self.copy(self.target.context.into(), instance);
+        }
+        if let Some(unnamed) = unnamed {
+            self.make_list(params[signature.params.len()], &boundary, &unnamed);
+        }
         addresses
             .into_iter()
             .for_each(|(value, offset)| self.load(value, Operand::Frame(Area::Incoming, offset as i32)));
@@ -291,6 +301,21 @@ impl Selector<'_> {
             self.store(outgoing(0), whole);
         }
         later.into_iter().for_each(|arrival| self.unpack(arrival));
+        self.check_for_stray_trap();
+    }
+
+    /// C may have waited for a thread on which a callback has trapped. The store then reports that trap in place of this one.
+    fn check_for_stray_trap(&mut self) {
+        if self.env.has_callbacks {
+            let flag = self.cell(std::mem::offset_of!(Context, has_stray_trap));
+            let flag = self.moved(
+                self.target.moves(Class::General, size_of::<u32>() as u8, false).load,
+                Class::General,
+                flag,
+            );
+            let has_trapped = self.test(Idiom::IsTrue, &[Operand::Reg(flag)]);
+            self.trap_if(has_trapped, self.trap(TrapKind::Interrupted));
+        }
     }
 
     fn prepare_for_variadic(&mut self, abi: AbiId, boundary: &Boundary, operands: &mut Operands) {
@@ -305,7 +330,10 @@ impl Selector<'_> {
             }
         }
         if let Some(reg) = facts.variadic_vector_count {
-            operands.push(Operand::In(self.constant(Class::General, boundary.vectors as u64), reg));
+            operands.push(Operand::In(
+                self.constant(Class::General, boundary.registers[Class::Vector as usize] as u64),
+                reg,
+            ));
         }
     }
 }

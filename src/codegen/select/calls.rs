@@ -5,7 +5,7 @@ use std::mem::offset_of;
 use smallvec::SmallVec;
 
 use super::{Selector, own};
-use crate::air::{BlockId, FunctionId, Signature};
+use crate::air::{BlockId, FunctionId, Imm, Signature};
 use crate::catalog::{SsaOp, TrapKind, Type};
 use crate::mir::abi::{AbiId, Place, Places};
 use crate::mir::{Address, Area, Class, Idiom, Operand, Reg, Row, Symbol, Virtual};
@@ -17,11 +17,12 @@ pub(super) type Regs = SmallVec<[Reg; 8]>;
 pub(super) type Operands = SmallVec<[Operand; 12]>;
 
 /// The size of a signature's id, and of a position.
-const ID_BYTES: u8 = size_of::<u32>() as u8;
+pub(super) const ID_BYTES: u8 = size_of::<u32>() as u8;
 
 impl<'a> Selector<'a> {
-    fn places(&self, signature: &Signature) -> Places {
-        self.target.abi(self.target.program_abi).places(&signature.params, &signature.results)
+    /// The bytes of arguments that the callee removes from the stack.
+    fn popped(&self, places: &Places) -> u32 {
+        if self.env.argument_room.is_some() { 0 } else { places.argument_bytes }
     }
 
     fn is_for_c(&self) -> bool {
@@ -71,29 +72,21 @@ impl<'a> Selector<'a> {
         let params = self.ssa.values[self.ssa.blocks[BlockId::ENTRY].params].iter();
         let params: Regs = params.map(|&param| self.if_demanded(param)).collect();
         if self.is_for_c() {
-            self.c_entry(signature, &params);
-            return self.find_context();
+            return self.c_entry(signature, &params);
         }
-        let places = self.places(signature);
-        self.out.incoming_bytes = places.argument_bytes;
+        let places = self.env.places(signature);
+        self.out.incoming_bytes = self.popped(&places);
         self.receive(self.target.control.entry, Operands::new(), &params, &places.arguments, Area::Incoming);
     }
 
-    /// C, calling back, may have put anything in the reserved registers.
-    fn find_context(&mut self) {
-        // Until then they hold nothing of ours, so the call that finds the context must not look at them.
-        let (reserved, context) = (std::mem::take(&mut self.out.reserved), self.target.context);
-        if reserved.has(context) {
-            let (found, finder) = (self.temporary(Class::General), Operand::Symbol(Symbol::CurrentContext));
-            let itself = self.compute(Idiom::AddressOf, &[Operand::Symbol(Symbol::CEntry(self.function))]);
-            self.c_call(finder, &Signature::new([Type::Ptr], [Type::Ptr]), None, &mut [itself], &[found]);
-            self.copy(context.into(), found);
-        }
-        (self.out.reserved, self.out.written) = (reserved, reserved);
-        self.find_memory();
-    }
-
     fn find_memory(&mut self) {
+        if self.env.has_callbacks && self.out.reserved.has(self.target.memory_base) {
+            for offset in [offset_of!(Context, memory.base), offset_of!(Context, memory.len)] {
+                let current = self.cell(offset);
+                let current = self.load_word(current);
+                self.store(self.field(offset), current);
+            }
+        }
         if self.out.reserved.has(self.target.memory_base) {
             self.load(self.target.memory_base.into(), self.field(offset_of!(Context, memory.base)));
         }
@@ -104,7 +97,7 @@ impl<'a> Selector<'a> {
         if self.is_for_c() {
             return self.c_leave(signature, results);
         }
-        self.pass(results, &self.places(signature).results, Area::Incoming, &mut operands);
+        self.pass(results, &self.env.places(signature).results, Area::Incoming, &mut operands);
         self.emit(self.target.control.r#return, &operands);
     }
 
@@ -119,7 +112,7 @@ impl<'a> Selector<'a> {
         node.op.info().takes.is_empty().then(|| node.imm.id())
     }
 
-    fn signature(&self, call: Value) -> &'a Signature {
+    pub(super) fn signature(&self, call: Value) -> &'a Signature {
         self.ssa.nodes[call].callee_signature(self.env.decls).expect("this is a call")
     }
 
@@ -136,13 +129,35 @@ impl<'a> Selector<'a> {
 
     fn invoke(&mut self, call: Value, results: &[Reg]) {
         let (env, signature, mut arguments) = (self.env, self.signature(call), self.arguments(call));
+        let catches = self.ssa.nodes[call].catches();
         match self.named(call) {
+            Some(callee) if self.is_callback => {
+                return self.call_handler(
+                    Symbol::Callback,
+                    callee.0.into(),
+                    &arguments,
+                    results,
+                    &signature.results,
+                );
+            }
             Some(callee) if env.is_c_import(callee) || env.has_c_body(callee) => {
+                let (results, exception) = results.split_at(signature.results.len());
+                for &exception in exception.iter().filter(|it| it.is_virtual()) {
+                    let none = self.constant(Class::General, 0);
+                    self.copy(exception, none);
+                }
                 let declared = env.decls.signature_of(callee);
                 let named = declared.variadic.then_some(declared.params.len());
                 let target =
                     if env.has_c_body(callee) { Symbol::Function(callee) } else { Symbol::CEntry(callee) };
                 return self.c_call(Operand::Symbol(target), signature, named, &mut arguments, results);
+            }
+            Some(callee) if env.decls.is_import(callee) && catches => {
+                let (imm, types) = (
+                    Imm::pair(callee.0, signature.result_words() as u32),
+                    [&signature.results[..], &[Type::Exn]].concat(),
+                );
+                return self.call_handler(Symbol::TryCallImport, imm.0, &arguments, results, &types);
             }
             Some(callee) if env.decls.is_import(callee) => {
                 return self.call_handler(
@@ -160,11 +175,16 @@ impl<'a> Selector<'a> {
             _ => {}
         }
         let callee = self.callee(call, self.target.control.call);
-        let (places, mut operands) = (self.places(signature), Operands::from_elem(callee, 1));
+        let (places, mut operands) = (env.places(signature), Operands::from_elem(callee, 1));
         self.pass(&arguments, &places.arguments, Area::Outgoing, &mut operands);
+        if let Some(&wanted) = results.last().filter(|_| catches) {
+            // The emitter knows a call that catches by this operand.
+            let exception = if wanted.is_virtual() { wanted } else { self.temporary(Class::General) };
+            operands.push(Operand::Out(exception, self.target.exception_register()));
+        }
         let index =
             self.receive(self.target.control.call, operands, results, &places.results, Area::Outgoing);
-        self.note_call(index, self.target.program_abi, places.argument_bytes, places.total_bytes);
+        self.note_call(index, self.target.program_abi, self.popped(&places), places.total_bytes);
     }
 
     pub(super) fn note_call(&mut self, index: usize, abi: AbiId, stack_bytes: u32, outgoing_bytes: u32) {
@@ -190,10 +210,11 @@ impl<'a> Selector<'a> {
             return self.leave(&results);
         }
         let (arguments, target) = (self.arguments(call), self.callee(call, self.target.control.tail_call));
-        let (places, mut operands) = (self.places(self.signature(call)), Operands::from_elem(target, 1));
-        self.pass(&arguments, &places.arguments, Area::Outgoing, &mut operands);
-        let index = self.receive(self.target.control.tail_call, operands, &[], &[], Area::Outgoing);
-        self.note_call(index, self.target.program_abi, places.argument_bytes, places.argument_bytes);
+        let (places, mut operands) = (self.env.places(self.signature(call)), Operands::from_elem(target, 1));
+        let area = if self.env.argument_room.is_some() { Area::Incoming } else { Area::FirstOutgoing };
+        self.pass(&arguments, &places.arguments, area, &mut operands);
+        let index = self.receive(self.target.control.tail_call, operands, &[], &[], area);
+        self.note_call(index, self.target.program_abi, self.popped(&places), self.popped(&places));
     }
 
     /// What `row` is to call. For a `func`, this checks it first.
@@ -206,7 +227,7 @@ impl<'a> Selector<'a> {
         let part = |offset: usize| Operand::Mem(Address::at(record, offset as i32));
         let (mut code, mut signature) =
             (part(offset_of!(FuncRecord, entry)), part(offset_of!(FuncRecord, signature)));
-        let expected = node.imm.part(0);
+        let expected = self.env.signature_key(node.imm.id());
         let is_null = self.test(Idiom::IsNull, &[Operand::Reg(record)]);
         self.trap_if(is_null, self.trap(TrapKind::NullFunction));
         if self.env.has_foreign_functions {
@@ -218,8 +239,7 @@ impl<'a> Selector<'a> {
             }
             let unchecked = Operand::Reg(self.constant(Class::General, expected.into()));
             let stub = Operand::Reg(self.compute(Idiom::AddressOf, &[Operand::Symbol(Symbol::CallForeign)]));
-            let (owner, context) =
-                (part(offset_of!(FuncRecord, context)), Operand::Reg(self.target.context.into()));
+            let (owner, context) = (part(offset_of!(FuncRecord, context)), Operand::Reg(self.home()));
             let is_own = Operand::Cond(self.test(Idiom::Equals64, &[owner, context]));
             code = Operand::Reg(self.compute(Idiom::Choose64, &[code, stub, is_own]));
             signature = Operand::Reg(self.compute(Idiom::Choose32, &[signature, unchecked, is_own]));

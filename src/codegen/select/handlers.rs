@@ -1,14 +1,17 @@
 //! Calls out to Rust and C for what no rule covers: intrinsics, and the host's imports.
 
+use std::mem::offset_of;
+
 use smallvec::SmallVec;
 
 use super::calls::Operands;
 use super::{Selector, own};
 use crate::air::Signature;
-use crate::catalog::{OperandKind, Type};
+use crate::catalog::{Intrinsic, OperandKind, Type};
 use crate::codegen::environment::{Helpers, State};
 use crate::mir::abi::WORD;
 use crate::mir::{Area, Class, Idiom, Operand, Reg, Symbol};
+use crate::runtime::InstanceState;
 use crate::ssa::Value;
 
 impl Selector<'_> {
@@ -23,6 +26,10 @@ impl Selector<'_> {
         };
         if let Some(symbol) = constant {
             return self.define(own(value), Idiom::AddressOf, &[Operand::Symbol(symbol)]);
+        }
+        if node.intrinsic == Intrinsic::FUNC_REF {
+            let record = self.of_function(offset_of!(InstanceState, functions.first), node.imm.id());
+            return self.load(own(value), record);
         }
         let (helper, mut arguments) = (Symbol::Handler(node.intrinsic), self.arguments(value));
         let results = self.results(value);
@@ -84,7 +91,20 @@ impl Selector<'_> {
         self.pass(&passed, &places.arguments, Area::Outgoing, &mut operands);
         let index =
             self.receive(self.target.control.call, operands, &[status], &places.results, Area::Outgoing);
-        self.note_call(index, abi, 0, argument_words.max(result_words) * WORD);
+        self.note_call(index, abi, 0, argument_words.max(result_words).max(self.is_callback.into()) * WORD);
+        // A rare call saves what C would destroy by itself, so that the prologue need not. Nothing else describes that push.
+        let is_rare = self.out.blocks[self.ssa.nodes[self.root].block].is_rare;
+        if is_rare
+            && self.out.abi == self.target.program_abi
+            && !self.env.has_stack_maps
+            && self.out.anchor.is_none()
+        {
+            self.out.insts.items[index].abi = self.target.program_abi;
+        }
+        if self.is_callback {
+            // With a trap comes the context that is to take it.
+            self.load(self.target.context.into(), slot(0));
+        }
         if self.ssa.nodes[self.root].effects.traps {
             // The trap's stub takes the status from where the call left it.
             let has_failed = self.test(Idiom::IsTrue, &[Operand::Reg(status)]);

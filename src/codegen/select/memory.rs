@@ -4,13 +4,13 @@ use std::mem::offset_of;
 
 use super::ranges::upper_bound;
 use super::{Selector, own};
-use crate::air::{GlobalId, PAGE_BYTES, Symbol};
+use crate::air::{FunctionId, GlobalId, PAGE_BYTES, Symbol};
 use crate::catalog::{Access, OperandKind, Role, SsaOp, TrapKind};
 use crate::codegen::environment::State;
 use crate::mir::abi::WORD;
 use crate::mir::{self, Address, Area, Class, Idiom, Operand, Reg};
-use crate::runtime::Context;
 use crate::runtime::context::{Layout, View};
+use crate::runtime::{Context, InstanceState};
 use crate::ssa::Value;
 
 /// How many operations back a check looks for one that makes it needless.
@@ -166,7 +166,7 @@ impl Selector<'_> {
         offset.from(self.reg(pointer))
     }
 
-    fn stack_alignment(&self) -> u32 {
+    pub(super) fn stack_alignment(&self) -> u32 {
         self.target.abi(self.out.abi).stack_alignment
     }
 
@@ -175,10 +175,46 @@ impl Selector<'_> {
         Operand::Mem(Address::at(self.load_word(cell), displacement as i32))
     }
 
+    /// The context that has the cells.
+    pub(super) fn home(&mut self) -> Reg {
+        if self.env.has_callbacks {
+            self.load_word(self.field(offset_of!(Context, home)))
+        } else {
+            self.target.context.into()
+        }
+    }
+
+    /// What lies at this offset of that context.
+    pub(super) fn cell(&mut self, offset: usize) -> Operand {
+        Operand::Mem(Address::at(self.home(), offset as i32))
+    }
+
+    /// A function's word in the list that starts at this field of the instance.
+    pub(super) fn of_function(&mut self, list: usize, function: FunctionId) -> Operand {
+        let start = self.behind(self.field(offset_of!(Context, instance)), list as u32);
+        self.behind(start, function.0 * WORD)
+    }
+
+    fn thread_global(&mut self, global: GlobalId) -> Operand {
+        if self.env.placement.state == State::Context {
+            let own = self.field(offset_of!(Context, active.thread_globals));
+            return self.behind(own, self.env.layout.thread_global(global) as u32);
+        }
+        let address = self.temporary(Class::General);
+        self.emit(
+            self.target.control.thread_address,
+            &[Operand::Reg(address), Operand::Symbol(mir::Symbol::ThreadOffset(global))],
+        );
+        Operand::Mem(Address::at(address, 0))
+    }
+
     fn global(&mut self, global: GlobalId) -> Operand {
+        if self.env.decls.is_per_thread(global) && !self.env.placement.has_one_thread {
+            return self.thread_global(global);
+        }
         let is_indirect = self.env.is_indirect(global.into());
         let cell = match self.env.placement.state {
-            State::Context => self.field(self.env.layout.global(global)),
+            State::Context => self.cell(self.env.layout.global(global)),
             State::Symbols if is_indirect => Operand::Symbol(mir::Symbol::Address(global.into())),
             State::Symbols => Operand::Symbol(mir::Symbol::Global(global)),
         };
@@ -210,12 +246,12 @@ impl Selector<'_> {
         self.field(offset_of!(Context, memory.len))
     }
 
-    pub fn table_len(&self) -> Operand {
-        self.field(Layout::table(self.ssa.nodes[self.access].imm.id()) + offset_of!(View, len))
+    pub fn table_len(&mut self) -> Operand {
+        self.cell(Layout::table(self.ssa.nodes[self.access].imm.id()) + offset_of!(View, len))
     }
 
-    pub fn table_base(&self) -> Operand {
-        self.field(Layout::table(self.ssa.nodes[self.access].imm.id()) + offset_of!(View, base))
+    pub fn table_base(&mut self) -> Operand {
+        self.cell(Layout::table(self.ssa.nodes[self.access].imm.id()) + offset_of!(View, base))
     }
 
     pub fn fuel(&self) -> Operand {
@@ -246,7 +282,14 @@ impl Selector<'_> {
             Symbol::Slot(slot) => Operand::Frame(Area::Local(slot), 0),
             Symbol::Global(global) => self.global(global),
             Symbol::Data(data) if self.env.placement.state == State::Context => {
-                return self.load(result, self.field(self.env.layout.data(data)));
+                let cell = self.cell(self.env.layout.data(data));
+                return self.load(result, cell);
+            }
+            Symbol::Function(function)
+                if self.env.placement.state == State::Context && !self.env.is_c_import(function) =>
+            {
+                let address = self.of_function(offset_of!(InstanceState, addresses.first), function);
+                return self.load(result, address);
             }
             Symbol::Data(data) if !self.env.is_indirect(data.into()) => {
                 Operand::Symbol(mir::Symbol::Data(data))

@@ -7,11 +7,13 @@
 mod c_calls;
 mod calls;
 mod conditions;
+mod exceptions;
 mod handlers;
 mod idioms;
 mod locals;
 mod memory;
 mod ranges;
+mod stack;
 mod tiles;
 
 pub(crate) use tiles::{Rule, Rules, signed};
@@ -22,7 +24,7 @@ use super::environment::State;
 use super::{Environment, Features};
 use crate::air::{BlockId, FunctionId};
 use crate::base::{Flow, Id, IdVec, List};
-use crate::catalog::{Role, SsaOp, TrapKind, Type};
+use crate::catalog::{Intrinsic, Role, SsaOp, TrapKind, Type};
 use crate::diag::Pos;
 use crate::mir::{
     self, Address, Class, Cond, Idiom, Inst, Known, Operand, Reg, Row, Symbol, Target, Virtual,
@@ -62,6 +64,8 @@ pub(crate) struct Selector<'a> {
     literals: &'a mut FxHashMap<(Class, u64), Reg>,
     wide_literals: &'a mut FxHashMap<u128, Reg>,
     function: FunctionId,
+    /// Whether this is a thunk by which C calls a program in this process.
+    is_callback: bool,
     /// In a C function whose result is too large for registers: where it goes.
     result_address: Reg,
     /// The operation or terminator whose instructions are being chosen.
@@ -99,14 +103,26 @@ impl Selection {
         let is_for_c = unit != Symbol::Function(function) || env.has_c_body(function);
         out.abi = if is_for_c { env.placement.c_abi } else { target.program_abi };
         out.setting = env.setting(out.abi);
-        if env.placement.state == State::Context {
+        let is_callback = is_for_c && env.placement.state == State::Context;
+        if is_callback {
+            (out.reserved, out.written) =
+                ([target.context].into_iter().collect(), [target.context].into_iter().collect());
+        } else if env.placement.state == State::Context {
             out.reserved =
                 env.decls.memory.iter().map(|_| target.memory_base).chain([target.context]).collect();
+        }
+        if env.allocates && ssa.nodes.iter().any(|node| node.intrinsic == Intrinsic::STACK_ALLOC) {
+            let anchor = *out.anchor.insert(target.anchor_register());
+            out.reserved.add(anchor);
+            out.written.add(anchor);
         }
         out.slots.clone_from(&ssa.slots);
         locals::add_slot(ssa, out);
         out.blocks.resize(ssa.blocks.len(), mir::Block::default());
         ssa.rare.iter().for_each(|&block| out.blocks[block].is_rare = true);
+        if env.has_exceptions {
+            exceptions::find_handlers(env, ssa, flow, out);
+        }
         out.virtuals.extend(ssa.nodes.iter().map(|node| {
             let ty = node.ty.unwrap_or(Type::I64);
             Virtual {
@@ -140,6 +156,7 @@ impl Selection {
             literals,
             wide_literals,
             function,
+            is_callback,
             result_address,
             root: Value::NONE,
             earlier: &[],
@@ -232,9 +249,14 @@ impl Selector<'_> {
                 Role::Get | Role::Set if node.names_local() => self.local(value),
                 Role::Get | Role::Set => self.variable(value),
                 Role::Select => self.choose(value),
+                Role::Allocate => self.allocate(value),
                 _ => self.call_helper(value),
             },
-            SsaOp::Call | SsaOp::CallIndirect | SsaOp::CallPtr => self.call(value),
+            SsaOp::Call | SsaOp::CallIndirect | SsaOp::CallPtr | SsaOp::TryCall | SsaOp::TryCallIndirect => {
+                self.call(value)
+            }
+            SsaOp::ExnNew | SsaOp::ExnValues => self.on_tag(value),
+            SsaOp::VaArg => unreachable!("variadic functions have been lowered"),
             SsaOp::Addr => self.address_of(value),
             // An operation defines its further results, so a pure one must run for them.
             SsaOp::Result => {
@@ -267,6 +289,7 @@ impl Selector<'_> {
                 self.emit(control.jump, &[]);
             }
             SsaOp::Trap => self.emit(control.trap, &[self.trap(node.imm.trap())]),
+            SsaOp::Rethrow => self.rethrow(args[0]),
             SsaOp::Return => {
                 let results: calls::Regs = args.iter().map(|&result| self.reg(result)).collect();
                 self.leave(&results);

@@ -20,7 +20,6 @@ mod op {
     pub const REMEMBER_STATE: u8 = 0x0a;
     pub const RESTORE_STATE: u8 = 0x0b;
     pub const DEF_CFA: u8 = 0x0c;
-    #[cfg(jit_host)]
     pub const DEF_CFA_REGISTER: u8 = 0x0d;
     pub const DEF_CFA_OFFSET: u8 = 0x0e;
     #[cfg(feature = "object")]
@@ -47,6 +46,8 @@ struct State {
     /// The distance from the stack pointer to the top.
     depth: i32,
     saved: RegSet,
+    /// Whether another register stands for the stack pointer.
+    is_anchored: bool,
 }
 
 impl FrameTable {
@@ -71,7 +72,7 @@ impl FrameTable {
     }
 
     fn first_state(&self) -> State {
-        State { depth: self.target.pushed_by_call() as i32, saved: RegSet::EMPTY }
+        State { depth: self.target.pushed_by_call() as i32, saved: RegSet::EMPTY, is_anchored: false }
     }
 
     fn number(&self, register: PReg) -> u8 {
@@ -115,6 +116,7 @@ impl FrameTable {
                 self.grow(state, -(WORD as i32));
                 self.change(Change::Restore(register), state, body);
             }
+            Change::Grow(_) if state.is_anchored => {}
             Change::Grow(bytes) => self.grow(state, bytes),
             Change::Save(register, offset) => {
                 state.saved.add(register);
@@ -133,8 +135,10 @@ impl FrameTable {
             Change::ReturnIn(holder) => {
                 self.bytes.extend([op::REGISTER, self.target.dwarf_return, self.number(holder)])
             }
-            #[cfg(jit_host)]
-            Change::Base(register) => self.bytes.extend([op::DEF_CFA_REGISTER, self.number(register)]),
+            Change::Base(register) => {
+                state.is_anchored = register != self.target.stack_pointer;
+                self.bytes.extend([op::DEF_CFA_REGISTER, self.number(register)]);
+            }
             Change::Body => {
                 *body = *state;
                 self.bytes.push(op::REMEMBER_STATE);
@@ -144,6 +148,9 @@ impl FrameTable {
                 self.bytes.extend([op::RESTORE_STATE, op::REMEMBER_STATE]);
             }
             Change::Reset => {
+                if state.is_anchored {
+                    self.change(Change::Base(self.target.stack_pointer), state, body);
+                }
                 state.saved.for_each(|register| self.change(Change::Restore(register), state, body));
                 self.grow(state, self.first_state().depth - state.depth);
                 // libgcc takes `RESTORE` to mean no rule at all, not the common entry's.

@@ -30,8 +30,7 @@ pub(crate) enum Change {
     /// The return address is at this offset from the stack pointer.
     ReturnAt(i32),
     ReturnIn(PReg),
-    /// This register, now equal to the stack pointer, stands for it.
-    #[cfg(jit_host)]
+    /// This register, now equal to the stack pointer, stands for it. Meanwhile `Grow` changes nothing.
     Base(PReg),
     /// The prologue ends here. `Resume` comes back to this state.
     Body,

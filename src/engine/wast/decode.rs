@@ -1,4 +1,4 @@
-//! Whether a binary follows the grammar of WebAssembly 2.0. The front end validates as it decodes, so it cannot tell.
+//! Whether a binary follows the grammar of WebAssembly 2.0 with exceptions. The front end validates as it decodes, so it cannot tell.
 
 use std::ops::RangeInclusive;
 
@@ -42,7 +42,7 @@ fn module(bytes: &[u8]) -> Decoded {
             }
             Payload::ImportSection(imports) => {
                 imports.into_imports().try_for_each(|import| match import?.ty {
-                    TypeRef::Func(_) => Ok(()),
+                    TypeRef::Func(_) | TypeRef::Tag(_) => Ok(()),
                     TypeRef::Table(ty) => table(ty),
                     TypeRef::Memory(ty) => memory(ty),
                     TypeRef::Global(ty) => global(ty),
@@ -61,7 +61,8 @@ fn module(bytes: &[u8]) -> Decoded {
             Payload::DataCountSection { .. } => has_data_count = true,
             Payload::CodeSectionEntry(body) => code(&body, has_data_count)?,
             Payload::DataSection(segments) => each(segments, |_| Ok(()))?,
-            Payload::TagSection(_) | Payload::UnknownSection { .. } => return Err(Malformed),
+            Payload::TagSection(tags) => each(tags, |_| Ok(()))?,
+            Payload::UnknownSection { .. } => return Err(Malformed),
             _ => {}
         }
     }

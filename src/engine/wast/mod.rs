@@ -133,6 +133,10 @@ impl Runner<'_> {
                 expect(outcome.as_ref().is_ok_and(fits), "other results", &outcome)
             }
             WastDirective::AssertTrap { exec, message, .. } => expect_trap(message, &self.execute(exec)),
+            WastDirective::AssertException { exec, .. } => {
+                let outcome = self.execute(exec);
+                expect(matches!(outcome, Err(Error::Exception(_))), "an exception", &outcome)
+            }
             WastDirective::AssertExhaustion { call, message, .. } => {
                 let outcome = self.invoke(&call);
                 expect_trap(TrapKind::StackExhausted.message(), &outcome).and(expect_trap(message, &outcome))
@@ -255,6 +259,7 @@ fn null(ty: &HeapType) -> Option<Value> {
     match ty {
         HeapType::Abstract { ty: AbstractHeapType::Func, .. } => Some(Value::Func(None)),
         HeapType::Abstract { ty: AbstractHeapType::Extern, .. } => Some(Value::Ref(0)),
+        HeapType::Abstract { ty: AbstractHeapType::Exn, .. } => Some(Constant::zero(Type::Exn).into()),
         _ => None,
     }
 }
@@ -316,7 +321,8 @@ fn is_like(value: &Value, pattern: &WastRetCore) -> bool {
 }
 
 /// The rules of 2.0 that a later proposal lifts, so that Airloom names that proposal instead.
-const RELAXED_LATER: [&str; 3] = ["multiple memories", "unknown global", "constant expression required"];
+const RELAXED_LATER: [&str; 4] =
+    ["multiple memories", "unknown global", "constant expression required", "non-empty tag result type"];
 
 /// A script gives the start of the specification's wording, or all of it and then an index.
 fn expect_trap(message: &str, outcome: &Outcome) -> Result<(), String> {
@@ -325,6 +331,7 @@ fn expect_trap(message: &str, outcome: &Outcome) -> Result<(), String> {
         TrapKind::TableOutOfBounds => fits(kind.message()) || fits("undefined element"),
         TrapKind::NullFunction => fits("uninitialized element"),
         TrapKind::Unreachable => fits("unreachable"),
+        TrapKind::NullException => fits("null exception reference"),
         _ => fits(kind.message()),
     };
     let holds = matches!(outcome, Err(Error::Trap(trap)) if is_named(trap.kind()));
@@ -349,6 +356,7 @@ fn expect(holds: bool, wanted: &str, outcome: &Outcome) -> Result<(), String> {
 fn describe(error: &Error) -> String {
     match error {
         Error::Trap(trap) => format!("the trap `{}`", trap.message()),
+        Error::Exception(exception) => format!("the exception `{}`", exception.message()),
         Error::Rejected(errors) => errors.iter().map(|it| &*it.message).collect::<Vec<_>>().join("; "),
     }
 }

@@ -114,11 +114,11 @@ fn number_labels(code: &mut [Instruction]) {
         match instruction {
             I::br(label) | I::br_if(label) => number(label),
             I::br_table(table) => table.labels.iter_mut().chain([&mut table.default]).for_each(number),
-            I::block(block)
-            | I::loop_(block)
-            | I::if_(block)
-            | I::try_(block)
-            | I::try_table(TryTable { block, .. }) => {
+            I::block(block) | I::loop_(block) | I::if_(block) | I::try_(block) => {
+                open.push(block.label.map(|name| (name, levels.insert(name, open.len()))));
+            }
+            I::try_table(TryTable { block, catches }) => {
+                catches.iter_mut().for_each(|catch| number(&mut catch.label));
                 open.push(block.label.map(|name| (name, levels.insert(name, open.len()))));
             }
             I::end(_) | I::delegate(_) => match open.pop().flatten() {

@@ -23,7 +23,7 @@ impl From<Error> for Diagnostic {
 
 pub(super) fn unsupported(feature: &str, cause: &str) -> Diagnostic {
     Diagnostic::new(Code::WasmFeature, format!("the feature `{feature}` is not supported: {cause}"))
-        .hint("Airloom accepts WebAssembly 2.0, tail calls and extended constants".to_owned())
+        .hint("Airloom accepts WebAssembly 2.0, tail calls, extended constants and exceptions".to_owned())
 }
 
 /// Moves the position into the message, since a binary has no text to show.

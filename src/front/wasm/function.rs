@@ -8,7 +8,8 @@ use wasmparser::{
     Ieee32, Ieee64, MemArg, V128, ValType, ValidatorResources,
 };
 
-use super::sections::{Environment, value_type};
+use super::exceptions::Try;
+use super::sections::{Environment, reference_type, value_type};
 use super::visitor::is_operator;
 use crate::Limits;
 use crate::air::{Body, FunctionId, Imm, Inst, Label, LocalId, Operand};
@@ -44,7 +45,7 @@ impl Immediate for MemArg {
 #[derive(Default)]
 pub(super) struct Frame {
     /// The height of the stack below its parameters.
-    base: u32,
+    pub base: u32,
     /// How many values a branch to it carries.
     pub arity: u32,
     /// Where a branch goes; made by the first.
@@ -77,8 +78,10 @@ pub(super) struct Lowering<'a> {
     body: Body,
     pub frames: Vec<Frame>,
     /// Whether the current operator can be reached. If not, nothing is emitted.
-    is_live: bool,
+    pub is_live: bool,
     has_nops: bool,
+    pub tries: Vec<Try>,
+    pub uses_exception_local: bool,
 }
 
 pub(super) fn lower(
@@ -108,17 +111,19 @@ pub(super) fn lower(
         frames,
         is_live: true,
         has_nops: false,
+        tries: Vec::new(),
+        uses_exception_local: false,
     };
     lowering.read_operators(&mut reader)?;
 
-    let Lowering { validator, mut body, frames, has_nops, .. } = lowering;
+    let Lowering { validator, mut body, frames, has_nops, uses_exception_local, .. } = lowering;
     let mut code = std::mem::take(&mut body.code);
     if has_nops {
         code.retain(|inst| inst.opcode != Opcode::Nop);
     }
-    let local_type = |local| validator.get_local_type(local).map_or(Type::I32, value_type);
+    let local_type = |local| validator.get_local_type(local).map_or(Type::Exn, value_type);
     if (locals - params) as usize <= source.as_bytes().len() {
-        body.locals = (0..locals).map(local_type).collect();
+        body.locals = (0..locals + u32::from(uses_exception_local)).map(local_type).collect();
     } else {
         body.locals = (0..params).chain(renumber_locals(&mut code, params)).map(local_type).collect();
     }
@@ -147,7 +152,7 @@ fn renumber_locals(code: &mut [Inst], params: u32) -> Vec<u32> {
 
 impl Lowering<'_> {
     #[inline]
-    fn emit(&mut self, op: impl Into<Inst>, operands: &[Operand]) {
+    pub fn emit(&mut self, op: impl Into<Inst>, operands: &[Operand]) {
         if self.is_live {
             self.body.code.push(Inst { pos: self.pos, ..Inst::new(op, operands) });
         }
@@ -155,12 +160,12 @@ impl Lowering<'_> {
 
     /// Notes that the current operator can trap.
     #[inline]
-    fn locate(&mut self) {
+    pub fn locate(&mut self) {
         self.pos = Pos::new(self.offset as u32);
     }
 
     /// Emits an instruction that control never passes.
-    fn leave(&mut self, op: Opcode, operands: &[Operand]) {
+    pub fn leave(&mut self, op: Opcode, operands: &[Operand]) {
         self.emit(op, operands);
         self.is_live = false;
     }
@@ -171,13 +176,13 @@ impl Lowering<'_> {
         self.emit(Opcode::Push, &[operand]);
     }
 
-    fn new_label(&mut self) -> Label {
+    pub fn new_label(&mut self) -> Label {
         self.body.label_count += 1;
         Label(self.body.label_count - 1)
     }
 
     /// Places a label that something jumps to.
-    fn place(&mut self, label: Option<Label>) {
+    pub fn place(&mut self, label: Option<Label>) {
         if let Some(label) = label {
             self.is_live = true;
             self.emit(Opcode::Label, &[label.into()]);
@@ -207,7 +212,7 @@ impl Lowering<'_> {
     }
 
     /// Opens a frame, for an operator that pops `conditions` values besides its parameters.
-    fn open(&mut self, ty: BlockType, conditions: u32, frame: Frame) {
+    pub fn open(&mut self, ty: BlockType, conditions: u32, frame: Frame) {
         let (params, results) = match ty {
             BlockType::Empty => (0, 0),
             BlockType::Type(_) => (0, 1),
@@ -269,6 +274,7 @@ impl Lowering<'_> {
 
     pub fn visit_end(&mut self) {
         let Frame { label, head, otherwise, .. } = self.frames.pop().unwrap_or_default();
+        self.end_try();
         match (head, label) {
             (Some(head), Some(label)) => self.body.code[head] = Inst::new(Opcode::Label, &[label.into()]),
             (Some(_), None) => self.has_nops = true,
@@ -333,11 +339,13 @@ impl Lowering<'_> {
     pub fn visit_call(&mut self, function: u32) {
         self.locate();
         self.emit(Opcode::Call, &[crate::air::Callee::from(FunctionId(function)).into()]);
+        self.catch();
     }
 
     pub fn visit_call_indirect(&mut self, ty: u32, table: u32) {
         self.visit_table_get(table);
         self.emit(Opcode::CallIndirect, &[self.environment.signature(ty).into()]);
+        self.catch();
     }
 
     pub fn visit_return_call(&mut self, function: u32) {
@@ -411,18 +419,16 @@ impl Lowering<'_> {
     }
 
     pub fn visit_ref_null(&mut self, ty: HeapType) {
-        self.push(Constant::zero(if ty == HeapType::FUNC { Type::Func } else { Type::Ref }));
+        self.push(Constant::zero(reference_type(ty)));
     }
 
     pub fn visit_ref_is_null(&mut self, operand: Option<ValType>) {
-        self.emit(
-            if operand.map(value_type) == Some(Type::Func) {
-                Intrinsic::FUNC_IS_NULL
-            } else {
-                Intrinsic::REF_IS_NULL
-            },
-            &[],
-        );
+        let is_null = match operand.map(value_type) {
+            Some(Type::Func) => Intrinsic::FUNC_IS_NULL,
+            Some(Type::Exn) => Intrinsic::EXN_IS_NULL,
+            _ => Intrinsic::REF_IS_NULL,
+        };
+        self.emit(is_null, &[]);
         self.widen();
     }
 }

@@ -1,10 +1,11 @@
-//! The WebAssembly front end: version 2.0 with tail calls and extended constants, lowered to AIR that needs no trust.
+//! The WebAssembly front end: version 2.0 with tail calls, extended constants and exceptions, lowered to AIR that needs no trust.
 //!
 //! Functions, tables, globals and segments keep their indices. What Wasm does on instantiation (setting globals,
 //! copying active segments, calling the start function) becomes the module's top-level program.
 
 mod assembly;
 mod error;
+mod exceptions;
 mod function;
 mod initial;
 mod names;
@@ -19,7 +20,7 @@ pub(crate) use sections::FEATURES;
 pub use text::{assemble, lower_text};
 
 use crate::Limits;
-use crate::air::{self, COMMAND_ENTRY, FunctionId, GlobalId, Linkage, TableId};
+use crate::air::{self, COMMAND_ENTRY, FunctionId, GlobalId, Linkage, TableId, TagId};
 use crate::diag::Diagnostic;
 use crate::runtime::{Instance, Item, Store};
 
@@ -49,6 +50,8 @@ pub enum Entity {
     Constant(GlobalId),
     /// A mutable global.
     Variable(GlobalId),
+    /// A tag.
+    Tag(TagId),
 }
 
 /// An import.
@@ -109,6 +112,7 @@ impl Entity {
             Entity::Function(function) => store.function_of(instance, function).map(Item::Func),
             Entity::Table(table) => store.table_of(instance, table).map(Item::Table),
             Entity::Memory => store.memory_of(instance).map(Item::Memory),
+            Entity::Tag(tag) => store.tag_of(instance, tag).map(Item::Tag),
             Entity::Constant(global) | Entity::Variable(global) => {
                 store.global_of(instance, global).map(Item::Global)
             }

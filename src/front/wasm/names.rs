@@ -1,6 +1,6 @@
 //! Bounds long names. A byte or two of Wasm can refer to a name, and a listing spells it out each time.
 
-use crate::air::{Declarations, Element, FunctionId, GlobalId, Module, TableId};
+use crate::air::{Declarations, Element, FunctionId, GlobalId, Module, TableId, TagId};
 use crate::catalog::OperandKind;
 use crate::diag::{Allowance, Diagnostic, NARROW, copying};
 
@@ -13,10 +13,11 @@ pub(super) fn shortened(name: &str) -> &str {
 
 /// The names of imports and exports must stay whole, so each use of a long one counts.
 pub(super) fn count_uses(Module { decls, bodies }: &Module, wide: &Allowance) -> Result<(), Diagnostic> {
-    let Declarations { functions, globals, tables, elements, .. } = &**decls;
+    let Declarations { functions, globals, tables, elements, tags, .. } = &**decls;
     let mut names = (functions.iter().map(|it| &it.name))
         .chain(globals.iter().map(|it| &it.name))
-        .chain(tables.iter().map(|it| &it.name));
+        .chain(tables.iter().map(|it| &it.name))
+        .chain(tags.iter().map(|it| &it.name));
     if names.all(|name| copying(name) <= NARROW) {
         return Ok(());
     }
@@ -31,6 +32,7 @@ pub(super) fn count_uses(Module { decls, bodies }: &Module, wide: &Allowance) ->
                 OperandKind::Callee | OperandKind::Function => count(&functions[FunctionId(id)].name)?,
                 OperandKind::Global => count(&globals[GlobalId(id)].name)?,
                 OperandKind::Table => count(&tables[TableId(id)].name)?,
+                OperandKind::Tag => count(&tags[TagId(id)].name)?,
                 _ => {}
             }
         }

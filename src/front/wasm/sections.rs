@@ -2,21 +2,25 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use wasmparser::{
-    ConstExpr, DataKind, ElementItems, ElementKind, ExternalKind, FuncToValidate, FunctionBody, KnownCustom,
-    MemoryType, Name, NameSectionReader, Parser, Payload, TableType, TypeRef, ValType, ValidPayload,
-    Validator, ValidatorResources, WasmFeatures,
+    AbstractHeapType, ConstExpr, DataKind, ElementItems, ElementKind, ExternalKind, FuncToValidate,
+    FunctionBody, HeapType, KnownCustom, MemoryType, Name, NameSectionReader, Parser, Payload, TableType,
+    TagType, TypeRef, ValType, ValidPayload, Validator, ValidatorResources, WasmFeatures,
 };
 
 use super::initial::Initial;
 use super::{Entity, Export, Import, WasmModule, function, names};
 use crate::Limits;
-use crate::air::{Element, FunctionId, GlobalId, Linkage, Module, Signature, SignatureId, Size, TableId};
+use crate::air::{
+    Element, FunctionId, GlobalId, Linkage, Module, Signature, SignatureId, Size, TableId, TagId,
+};
 use crate::base::parallel_map;
 use crate::catalog::{Constant, Type};
 use crate::diag::{Allowance, Code, Diagnostic, Pos, printable};
 
-pub(crate) const FEATURES: WasmFeatures =
-    WasmFeatures::WASM2.union(WasmFeatures::TAIL_CALL).union(WasmFeatures::EXTENDED_CONST);
+pub(crate) const FEATURES: WasmFeatures = WasmFeatures::WASM2
+    .union(WasmFeatures::TAIL_CALL)
+    .union(WasmFeatures::EXTENDED_CONST)
+    .union(WasmFeatures::EXCEPTIONS);
 
 type Lowered<T = ()> = Result<T, Diagnostic>;
 
@@ -35,6 +39,8 @@ pub(super) struct Environment {
     types: Vec<(SignatureId, Signature)>,
     /// For each function, how many values a call takes and gives.
     pub function_widths: Vec<usize>,
+    /// For each tag, how many values it holds.
+    pub tag_widths: Vec<usize>,
     /// For each global, its value if that is known and never changes.
     pub constants: Vec<Option<Constant>>,
 }
@@ -57,7 +63,6 @@ impl Environment {
     }
 }
 
-/// All that the validator admits besides is `funcref`, and the narrower type that it gives to `ref.func`.
 pub(super) fn value_type(ty: ValType) -> Type {
     match ty {
         ValType::I32 => Type::I32,
@@ -65,7 +70,15 @@ pub(super) fn value_type(ty: ValType) -> Type {
         ValType::F32 => Type::F32,
         ValType::F64 => Type::F64,
         ValType::V128 => Type::V128,
-        ValType::EXTERNREF => Type::Ref,
+        ValType::Ref(reference) => reference_type(reference.heap_type()),
+    }
+}
+
+/// All that the validator admits besides is `func`, and the narrower type that it gives to `ref.func`.
+pub(super) fn reference_type(ty: HeapType) -> Type {
+    match ty {
+        HeapType::Abstract { ty: AbstractHeapType::Extern, .. } => Type::Ref,
+        HeapType::Abstract { ty: AbstractHeapType::Exn | AbstractHeapType::NoExn, .. } => Type::Exn,
         _ => Type::Func,
     }
 }
@@ -119,9 +132,13 @@ impl<'a> Sections<'a> {
             Payload::ImportSection(imports) => {
                 let mut imports = imports.clone().into_imports_with_offsets().map_while(Result::ok);
                 imports.try_for_each(|(offset, import)| match import.ty {
-                    TypeRef::Func(ty) => count(offset, ty),
+                    TypeRef::Func(ty) | TypeRef::Tag(TagType { func_type_idx: ty, .. }) => count(offset, ty),
                     _ => Ok(()),
                 })
+            }
+            Payload::TagSection(tags) => {
+                let mut tags = tags.clone().into_iter_with_offsets().map_while(Result::ok);
+                tags.try_for_each(|(offset, tag)| count(offset, tag.func_type_idx))
             }
             Payload::FunctionSection(functions) => {
                 let mut types = functions.clone().into_iter_with_offsets().map_while(Result::ok);
@@ -192,6 +209,11 @@ impl<'a> Sections<'a> {
                     self.memory("", memory?, Linkage::Private);
                 }
             }
+            Payload::TagSection(tags) => {
+                for tag in tags {
+                    self.tag("", tag?, Linkage::Private);
+                }
+            }
             Payload::GlobalSection(globals) => {
                 for global in globals {
                     let wasmparser::Global { ty, init_expr } = global?;
@@ -223,6 +245,12 @@ impl<'a> Sections<'a> {
     fn memory(&mut self, name: &str, ty: MemoryType, linkage: Linkage) -> Entity {
         self.module().memory(name, size(ty.initial, ty.maximum), linkage);
         Entity::Memory
+    }
+
+    fn tag(&mut self, name: &str, ty: TagType, linkage: Linkage) -> Entity {
+        let types = self.environment.types[ty.func_type_idx as usize].1.params.clone();
+        self.environment.tag_widths.push(types.len());
+        Entity::Tag(self.module().tag(name, types, linkage))
     }
 
     /// Without an initial value, it is an import.
@@ -257,6 +285,7 @@ impl<'a> Sections<'a> {
             TypeRef::Table(ty) => self.table(&air_name, ty, Linkage::Import),
             TypeRef::Memory(ty) => self.memory(&air_name, ty, Linkage::Import),
             TypeRef::Global(ty) => self.global(&air_name, ty, None),
+            TypeRef::Tag(ty) => self.tag(&air_name, ty, Linkage::Import),
             other => return Err(Diagnostic::new(Code::Internal, format!("{other:?} passed as an import"))),
         };
         self.out.imports.push(Import { module: module.to_owned(), name: name.to_owned(), air_name, entity });
@@ -273,6 +302,7 @@ impl<'a> Sections<'a> {
             Entity::Table(id) => {
                 decls.tables.get_mut(id.0 as usize).map(|it| (&mut it.name, &mut it.linkage))
             }
+            Entity::Tag(id) => decls.tags.get_mut(id.0 as usize).map(|it| (&mut it.name, &mut it.linkage)),
             Entity::Memory => decls.memory.as_mut().map(|it| (&mut it.name, &mut it.linkage)),
             Entity::Constant(id) | Entity::Variable(id) => {
                 decls.globals.get_mut(id.0 as usize).map(|it| (&mut it.name, &mut it.linkage))
@@ -285,6 +315,7 @@ impl<'a> Sections<'a> {
         let entity = match kind {
             ExternalKind::Table => Entity::Table(TableId(index)),
             ExternalKind::Memory => Entity::Memory,
+            ExternalKind::Tag => Entity::Tag(TagId(index)),
             ExternalKind::Global => self.globals[index as usize],
             _ => Entity::Function(FunctionId(index)),
         };
@@ -334,6 +365,7 @@ impl<'a> Sections<'a> {
                 Name::Function(map) => (map, |index| Entity::Function(FunctionId(index))),
                 Name::Global(map) => (map, |index| Entity::Variable(GlobalId(index))),
                 Name::Table(map) => (map, |index| Entity::Table(TableId(index))),
+                Name::Tag(map) => (map, |index| Entity::Tag(TagId(index))),
                 _ => continue,
             };
             for naming in map.into_iter().map_while(Result::ok).filter(|it| Some(entity(it.index)) != main) {

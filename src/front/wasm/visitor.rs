@@ -59,6 +59,9 @@ macro_rules! lower {
     (tail_call $call:expr) => {
         $call
     };
+    (exceptions $call:expr) => {
+        $call
+    };
     ($other:ident $call:expr) => {
         ()
     };
@@ -83,6 +86,12 @@ macro_rules! count {
     };
     ($self:ident visit_br_table $table:ident) => {
         $self.count_table(&$table)?
+    };
+    ($self:ident visit_try_table $table:ident) => {
+        $self.count_try(&$table)?
+    };
+    ($self:ident visit_throw $tag:ident) => {
+        $self.count_tag($tag)?
     };
     ($self:ident visit_return) => {
         $self.count_return()?

@@ -2,8 +2,9 @@
 //!
 //! It does so in dead code too. Nothing here has been validated, so an index may name nothing.
 
-use wasmparser::{BlockType, BrTable};
+use wasmparser::{BlockType, BrTable, TryTable};
 
+use super::exceptions::Clause;
 use super::function::Lowering;
 use super::visitor::Visited;
 use crate::diag::{NARROW, Pos, carrying};
@@ -33,6 +34,18 @@ impl Lowering<'_> {
     #[inline]
     pub fn count_branch(&self, depth: u32) -> Visited {
         self.count(self.branch_width(depth), 1)
+    }
+
+    pub fn count_tag(&self, tag: u32) -> Visited {
+        self.count(self.environment.tag_widths.get(tag as usize).copied().unwrap_or(0), 1)
+    }
+
+    pub fn count_try(&self, table: &TryTable) -> Visited {
+        self.count_block(table.ty)?;
+        table
+            .catches
+            .iter()
+            .try_for_each(|&catch| Clause::from(catch).tag.map_or(Ok(()), |tag| self.count_tag(tag)))
     }
 
     /// The validator stops at a target that differs in width from the default.

@@ -63,6 +63,15 @@ pub(crate) fn stack_limit(budget: usize) -> usize {
     floor.max(here.saturating_sub(budget))
 }
 
+/// The same for a callback from C, and whether it is on the thread's own stack. C chose the stack: a small one is not
+/// all kept in reserve, and one of unknown bounds is taken to be large enough.
+#[cfg(jit_host)]
+pub(crate) fn callback_stack_limit(budget: usize) -> (usize, bool) {
+    let (here, stack) = (stack_pointer(), host::thread_stack());
+    let floor = stack.contains(&here).then(|| stack.start + STACK_RESERVE.min(stack.len() / 4));
+    (here.saturating_sub(budget).max(floor.unwrap_or(0)), floor.is_some())
+}
+
 /// Runs a host function, which must not unwind, unless the stack is used up. The programs that it runs in turn
 /// share what is left, so that their recursion ends too.
 #[inline]

@@ -43,6 +43,23 @@ pub(crate) fn flush_c_streams() -> io::Result<()> {
     Ok(())
 }
 
+/// Memory that is filled once, and then only read. Nothing here can hold a program to that.
+pub(crate) struct Pages(Vec<u8>);
+
+impl Pages {
+    pub fn zeroed(bytes: usize) -> io::Result<Pages> {
+        Ok(Pages(vec![0; bytes]))
+    }
+
+    pub fn start(&mut self) -> *mut u8 {
+        self.0.as_mut_ptr()
+    }
+
+    pub fn protect(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
 /// Zeroed memory that moves as it grows.
 pub(crate) struct Region(Vec<u8>);
 

@@ -119,7 +119,7 @@ impl<'a> Editor<'a> {
         Ok(self.write_with_results(value))
     }
 
-    /// Writes `addr` or a call, and returns its results.
+    /// Writes `addr`, a call, or what else takes a list of arguments, and returns its results.
     pub fn add(
         &mut self,
         op: SsaOp,
@@ -131,7 +131,7 @@ impl<'a> Editor<'a> {
         }
         let value = self.node(Node::new(op, None, BlockId::ENTRY), attributes, operands)?;
         let node = &mut self.draft.nodes[value];
-        node.ty = node.callee_signature(self.decls).map_or(Some(Type::Ptr), |it| it.results.first().copied());
+        node.ty = if op == SsaOp::Addr { Some(Type::Ptr) } else { node.call_results(self.decls).next() };
         Ok(self.write_with_results(value))
     }
 

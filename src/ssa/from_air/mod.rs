@@ -7,6 +7,7 @@
 //! That can take parameters times edges, so it has a budget in proportion to the function. Past it, the walk
 //! starts over and leaves the variables in the `frame`.
 
+mod exceptions;
 mod frame;
 mod history;
 mod locals;
@@ -75,6 +76,8 @@ struct Walk<'a> {
     /// 1 if AIR's entry is a loop header, so that SSA needs a block before it.
     offset: u32,
     block: BlockId,
+    /// What the block's `catch` follows, if it has one.
+    caught: Option<&'a Inst>,
     frame: Option<Frame>,
 }
 
@@ -123,8 +126,18 @@ impl FromAir {
         (0..signature.params.len() as u32).for_each(|index| self.history.set(index, Value(index)));
 
         let result_count = signature.results.len();
-        let mut walk =
-            Walk { state: self, out, decls, body, cfg, result_count, offset, block: BlockId::ENTRY, frame };
+        let mut walk = Walk {
+            state: self,
+            out,
+            decls,
+            body,
+            cfg,
+            result_count,
+            offset,
+            block: BlockId::ENTRY,
+            caught: None,
+            frame,
+        };
         if walk.frame.is_some() {
             walk.open_frame();
         }
@@ -161,7 +174,12 @@ impl Walk<'_> {
         let start = if self.block == BlockId::ENTRY { 0 } else { self.out.code.items.len() };
         let successors = self.cfg.successors(air);
         let mut is_terminated = false;
-        for inst in &self.body.code[self.cfg.range(air)] {
+        let code = &self.body.code[self.cfg.range(air)];
+        self.caught = match code {
+            [.., thrower, Inst { opcode: Opcode::Catch, .. }] => Some(thrower),
+            _ => None,
+        };
+        for inst in code {
             is_terminated = self.instruction(inst, successors);
         }
         match successors {
@@ -346,8 +364,16 @@ impl Walk<'_> {
             | Opcode::CallIndirect
             | Opcode::CallPtr
             | Opcode::TailCall
-            | Opcode::TailCallIndirect => {
+            | Opcode::TailCallIndirect
+            | Opcode::ExnNew
+            | Opcode::ExnValues
+            | Opcode::VaArg => {
                 return self.call(inst);
+            }
+            Opcode::Rethrow => return self.rethrow(inst, self.is_caught(inst)),
+            Opcode::Catch => {
+                self.catch(inst, successors);
+                return true;
             }
             Opcode::Ret | Opcode::Trap => {
                 let (op, count) = if inst.opcode == Opcode::Ret {
@@ -375,8 +401,17 @@ impl Walk<'_> {
         false
     }
 
+    fn is_caught(&self, inst: &Inst) -> bool {
+        self.caught.is_some_and(|caught| std::ptr::eq(caught, inst))
+    }
+
     fn call(&mut self, inst: &Inst) -> bool {
         let op = match inst.opcode {
+            Opcode::Call if self.is_caught(inst) => SsaOp::TryCall,
+            Opcode::CallIndirect if self.is_caught(inst) => SsaOp::TryCallIndirect,
+            Opcode::ExnNew => SsaOp::ExnNew,
+            Opcode::ExnValues => SsaOp::ExnValues,
+            Opcode::VaArg => SsaOp::VaArg,
             Opcode::Call => SsaOp::Call,
             Opcode::CallIndirect => SsaOp::CallIndirect,
             Opcode::CallPtr => SsaOp::CallPtr,
@@ -394,7 +429,7 @@ impl Walk<'_> {
             self.out.blocks[self.block].terminator = self.out.nodes.add(node);
             return true;
         }
-        let call = self.append(Node { ty: signature.results.first().copied(), ..node });
+        let call = self.append(Node { ty: node.call_results(self.decls).next(), ..node });
         self.append_further_results(call);
         false
     }
@@ -415,38 +450,48 @@ impl Walk<'_> {
 
     /// Ends the block with `node`, and one edge to each of the AIR blocks among `successors`.
     fn terminate(&mut self, node: Node, successors: impl IntoIterator<Item = BlockId>) {
-        if self.frame.is_some() {
-            self.hide();
-        }
-        let (first, base) =
-            (self.out.edges.items.len() as u32, self.body.locals.len() as u32 + self.state.hidden);
-        (base..)
-            .zip(&self.state.stack)
-            .for_each(|(variable, &value)| self.state.history.set(variable, value));
+        self.leave_stack();
+        let first = self.out.edges.items.len() as u32;
         for air in successors {
-            let (target, edge) = (self.ssa_block(air), self.out.edges.items.len() as u32);
-            let FromAir { targets, incoming, history, variables, .. } = &mut *self.state;
-            if (first..edge).contains(&targets[air].edge) {
-                continue;
+            if !(first..self.out.edges.items.len() as u32).contains(&self.state.targets[air].edge) {
+                self.add_edge(air);
             }
-            targets[air].edge = edge;
-            let start = self.out.values.items.len();
-            match targets[air].variables {
-                _ if let Some(frame) = &mut self.frame => frame.entries[air] = frame.hidden,
-                Some(carried) => variables[carried].iter().for_each(|&variable| {
-                    history.budget -= 1;
-                    let value = read(history, self.out, self.body, variable);
-                    self.out.values.items.push(value);
-                }),
-                None => {
-                    let next = std::mem::replace(&mut targets[air].incoming, incoming.len() as u32);
-                    incoming.push(Incoming { edge, snapshot: history.now, next });
-                }
-            }
-            self.out.edges.items.push(Edge { target, args: self.out.values.since(start) });
         }
         let block = &mut self.out.blocks[self.block];
         (block.terminator, block.edges) = (self.out.nodes.add(node), self.out.edges.since(first as usize));
+    }
+
+    /// Puts the values on the stack in their variables.
+    #[inline]
+    fn leave_stack(&mut self) {
+        if self.frame.is_some() {
+            self.hide();
+        }
+        let base = self.body.locals.len() as u32 + self.state.hidden;
+        (base..)
+            .zip(&self.state.stack)
+            .for_each(|(variable, &value)| self.state.history.set(variable, value));
+    }
+
+    #[inline]
+    fn add_edge(&mut self, air: BlockId) {
+        let (target, edge) = (self.ssa_block(air), self.out.edges.items.len() as u32);
+        let FromAir { targets, incoming, history, variables, .. } = &mut *self.state;
+        targets[air].edge = edge;
+        let start = self.out.values.items.len();
+        match targets[air].variables {
+            _ if let Some(frame) = &mut self.frame => frame.entries[air] = frame.hidden,
+            Some(carried) => variables[carried].iter().for_each(|&variable| {
+                history.budget -= 1;
+                let value = read(history, self.out, self.body, variable);
+                self.out.values.items.push(value);
+            }),
+            None => {
+                let next = std::mem::replace(&mut targets[air].incoming, incoming.len() as u32);
+                incoming.push(Incoming { edge, snapshot: history.now, next });
+            }
+        }
+        self.out.edges.items.push(Edge { target, args: self.out.values.since(start) });
     }
 }
 

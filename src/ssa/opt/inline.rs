@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::{Env, Optimizer, Scope};
 use crate::air::{BlockId, Declarations, FunctionId, Imm, Verified};
 use crate::base::{Flow, IdVec, List};
-use crate::catalog::SsaOp;
+use crate::catalog::{Constant, Intrinsic, SsaOp, Type};
 use crate::ssa::{Block, Edge, FromAir, Function, Module, Node, Value};
 
 /// Longer AIR bodies, and SSA with more nodes, are not even looked at.
@@ -45,7 +45,10 @@ impl Inlinable {
     }
 
     fn callable(decls: &Declarations) -> impl Iterator<Item = FunctionId> {
-        decls.functions.ids().filter(|&id| !decls.is_import(id) && decls.main != Some(id))
+        decls
+            .functions
+            .ids()
+            .filter(|&id| !decls.is_import(id) && decls.main != Some(id) && !decls.signature_of(id).variadic)
     }
 
     fn among(
@@ -58,7 +61,7 @@ impl Inlinable {
         let env = Env { scope, inlinable: &Inlinable::default() };
         for (id, mut function) in bodies {
             if !(function.slots.is_empty() && function.locals.is_empty())
-                || function.nodes.iter().any(|node| node.callee_signature(decls).is_some())
+                || function.nodes.iter().any(|node| needs_frame(node, decls))
             {
                 continue;
             }
@@ -73,6 +76,13 @@ impl Inlinable {
     }
 }
 
+/// Whether an operation calls, or does something else that depends on the function that it is in.
+fn needs_frame(node: &Node, decls: &Declarations) -> bool {
+    node.callee_signature(decls).is_some()
+        || node.op == SsaOp::Rethrow
+        || node.intrinsic == Intrinsic::STACK_ALLOC
+}
+
 /// What the callee's values and blocks are in the caller.
 #[derive(Default)]
 pub(super) struct Inline {
@@ -84,7 +94,7 @@ impl Inline {
     pub fn run(&mut self, function: &mut Function, inlinable: &Inlinable) -> bool {
         let callee_of = |node: &Node| {
             Some(node)
-                .filter(|node| node.op == SsaOp::Call)
+                .filter(|node| matches!(node.op, SsaOp::Call | SsaOp::TryCall))
                 .and_then(|call| inlinable.0.get(&call.imm.callee().function))
         };
         if inlinable.0.is_empty() || function.nodes.iter().all(|node| callee_of(node).is_none()) {
@@ -149,6 +159,11 @@ impl Inline {
                 (Node { block, ..from.nodes[terminator] }, function.edges.items.len());
             last.args = self.list(function, from, last.args);
             if last.op == SsaOp::Return {
+                if call_node.catches() {
+                    let nothing_thrown = function.constant(Constant::zero(Type::Exn));
+                    function.values.items.push(nothing_thrown);
+                    last.args = function.values.since(last.args.range().start);
+                }
                 function.edges.items.push(Edge { target: after, args: last.args });
                 last = Node::new(SsaOp::Jump, None, block);
             } else if last.op == SsaOp::Switch {

@@ -1,12 +1,14 @@
 //! Prints SSA as text that parses back. Reachable blocks and their values are numbered afresh, in order, so
 //! the text does not show what passes left behind.
 
+use std::cell::Cell;
 use std::fmt::{self, Write};
 
 use crate::air::text::print::Printer;
 use crate::air::{BlockId, FunctionId, Imm, Operand};
 use crate::base::{Flow, IdVec, List};
 use crate::catalog::{OperandKind, SsaOp, Type};
+use crate::diag::Location;
 use crate::ssa::{Function, Module, Value};
 
 /// The numbers that text gives to the blocks and values of one function.
@@ -15,6 +17,8 @@ pub(in crate::ssa) struct Listing<'a> {
     /// The reachable blocks. Each is named by its index here.
     pub blocks: Vec<BlockId>,
     numbers: IdVec<Value, Option<u32>>,
+    /// What the last `loc` has given.
+    location: Cell<Option<&'a Location>>,
 }
 
 fn commas(items: impl IntoIterator<Item = String>) -> String {
@@ -36,7 +40,7 @@ impl<'a> Listing<'a> {
         for (number, &value) in (0..).zip(listed.filter(|&&value| function.nodes[value].ty.is_some())) {
             numbers[value] = Some(number);
         }
-        Listing { function, blocks: flow.order, numbers }
+        Listing { function, blocks: flow.order, numbers, location: Cell::new(None) }
     }
 
     pub fn label(&self, block: BlockId) -> String {
@@ -66,12 +70,14 @@ impl<'a> Listing<'a> {
             .try_for_each(|(local, ty)| writeln!(out, "{indent}local l{}: {ty}", local.0))
     }
 
-    pub fn block(&self, out: &mut impl Write, printer: &Printer, id: BlockId) -> fmt::Result {
+    pub fn block(&self, out: &mut impl Write, printer: &Printer<'a>, id: BlockId) -> fmt::Result {
         let (function, block) = (self.function, &self.function.blocks[id]);
         let params = function.values[block.params].iter().filter(|_| id != BlockId::ENTRY);
         let params = params.map(|&param| format!("{}: {}", self.value(param), function.ty(param)));
         writeln!(out, "{}{}:", self.label(id), in_parentheses(commas(params)))?;
+        let mut location = self.location.get();
         for group in function.code[block.body].chunk_by(|_, &next| function.nodes[next].op == SsaOp::Result) {
+            printer.loc(out, "  ", function.nodes[group[0]].pos, &mut location)?;
             let results = self.results(group);
             let equals = if results.is_empty() { "" } else { " = " };
             writeln!(out, "  {results}{equals}{}", self.operation(printer, group[0], []))?;
@@ -79,10 +85,12 @@ impl<'a> Listing<'a> {
         let edges = function.edges[block.edges]
             .iter()
             .map(|edge| self.label(edge.target) + &in_parentheses(commas(self.values(edge.args))));
-        match block.terminator {
-            Value::NONE => Ok(()),
-            terminator => writeln!(out, "  {}", self.operation(printer, terminator, edges)),
+        if block.terminator == Value::NONE {
+            return Ok(());
         }
+        printer.loc(out, "  ", function.nodes[block.terminator].pos, &mut location)?;
+        self.location.set(location);
+        writeln!(out, "  {}", self.operation(printer, block.terminator, edges))
     }
 
     /// What stands before the `=` of an operation and the `result`s that follow it.
@@ -107,7 +115,7 @@ impl<'a> Listing<'a> {
         attributes.chain(operands).fold(node.name().to_owned(), |line, part| line + " " + &part)
     }
 
-    fn write(&self, out: &mut impl Write, printer: &mut Printer, id: FunctionId) -> fmt::Result {
+    fn write(&self, out: &mut impl Write, printer: &mut Printer<'a>, id: FunctionId) -> fmt::Result {
         self.open(out, printer, id)?;
         self.blocks.iter().try_for_each(|&block| self.block(out, printer, block))?;
         printer.close(out, id)

@@ -37,6 +37,7 @@ struct Reader<'a> {
 enum Line {
     Slot,
     Local,
+    Loc,
     Label,
     Operation,
 }
@@ -46,6 +47,7 @@ fn classify(cursor: &Cursor) -> Line {
         [_, ":", ..] | [_, "(", _, ":"] | [_, "(", "\n", _] => Line::Label,
         ["slot", _, ":", _] => Line::Slot,
         ["local", _, ":", _] => Line::Local,
+        ["loc", next, ..] if !matches!(next, "=" | ",") => Line::Loc,
         _ => Line::Operation,
     }
 }
@@ -71,7 +73,7 @@ pub(super) fn function<'a>(parser: &mut Parser<'a>, pending: Pending<'a>) -> Fun
     parser.errors.extend(reader.set_params(pending.params.into_iter().zip(types)).err());
     for &start in &pending.lines {
         parser.cursor.at = start;
-        if matches!(classify(&parser.cursor), Line::Label | Line::Operation) {
+        if matches!(classify(&parser.cursor), Line::Label | Line::Loc | Line::Operation) {
             parser.line(|parser| reader.line(parser));
         }
     }
@@ -85,7 +87,7 @@ pub(super) fn function<'a>(parser: &mut Parser<'a>, pending: Pending<'a>) -> Fun
 impl<'a> Reader<'a> {
     /// Declares the slots and locals, and numbers the blocks. The entry needs no label.
     fn declare(&mut self, parser: &mut Parser<'a>, pending: &Pending) {
-        parser.slots = Scope::default();
+        (parser.slots, parser.location) = (Scope::default(), None);
         for &start in &pending.lines {
             parser.cursor.at = start;
             match classify(&parser.cursor) {
@@ -103,6 +105,7 @@ impl<'a> Reader<'a> {
                     self.starts.push(span);
                     self.blocks.declare(name, span, BlockId::new(self.starts.len() - 1))
                 }),
+                Line::Loc => {}
                 Line::Operation => self.starts.extend(self.starts.is_empty().then(|| parser.cursor.span())),
             }
         }
@@ -114,7 +117,11 @@ impl<'a> Reader<'a> {
         if classify(&parser.cursor) == Line::Label {
             self.label(&mut parser.cursor)?;
         }
-        if parser.cursor.at_line_end() { Ok(()) } else { self.operation(parser) }
+        match classify(&parser.cursor) {
+            _ if parser.cursor.at_line_end() => Ok(()),
+            Line::Loc => parser.loc(),
+            _ => self.operation(parser),
+        }
     }
 
     fn label(&mut self, cursor: &mut Cursor<'a>) -> Parsed<()> {
@@ -190,12 +197,13 @@ impl<'a> Reader<'a> {
                 "this follows its block's terminator, and needs a label".into(),
             );
         }
+        parser.locate(span);
         let edges = self.operands_and_edges(&mut parser.cursor, &mut node)?;
         let (decls, is_terminator) = (&parser.module.decls, node.op.info().edges.is_some());
         let mut results = Vec::from_iter(node.ty);
-        if let Some(signature) = node.callee_signature(decls) {
+        if node.callee_signature(decls).is_some() {
             node.effects = node.call_effects(decls);
-            results.extend(signature.results.first().filter(|_| !is_terminator));
+            results.extend(node.call_results(decls).next().filter(|_| !is_terminator));
         }
         results.extend(node.further_results(decls).filter(|_| !is_terminator));
         if !names.is_empty() && names.len() != results.len() {

@@ -9,10 +9,10 @@ mod schedule;
 use locals::Locals;
 use schedule::{Schedule, Step, passed};
 
-use super::{Edge, Function, Value};
+use super::{Edge, Function, Node, Value};
 use crate::air::{BlockId, Body, Declarations, FunctionId, Imm, Inst, Label, Operand};
 use crate::base::{Flow, IdVec};
-use crate::catalog::{Constant, Intrinsic, Opcode, SsaOp};
+use crate::catalog::{Constant, Intrinsic, Opcode, SsaOp, Type};
 use crate::diag::Pos;
 
 /// The converter, with buffers to reuse.
@@ -26,7 +26,10 @@ pub(super) struct ToAir {
 struct Writer<'a> {
     state: &'a ToAir,
     function: &'a Function,
+    decls: &'a Declarations,
     body: Body,
+    /// The number of values on the stack.
+    depth: usize,
     /// The first labels are those of the blocks, in flow order.
     is_target: IdVec<Label, bool>,
     /// Where the function's own locals start, after those of its values.
@@ -39,8 +42,12 @@ pub(super) fn opcode(op: SsaOp) -> Option<Opcode> {
     Some(match op {
         SsaOp::Intrinsic => Opcode::Intrinsic,
         SsaOp::Addr => Opcode::Addr,
-        SsaOp::Call => Opcode::Call,
-        SsaOp::CallIndirect => Opcode::CallIndirect,
+        SsaOp::Call | SsaOp::TryCall => Opcode::Call,
+        SsaOp::CallIndirect | SsaOp::TryCallIndirect => Opcode::CallIndirect,
+        SsaOp::ExnNew => Opcode::ExnNew,
+        SsaOp::ExnValues => Opcode::ExnValues,
+        SsaOp::VaArg => Opcode::VaArg,
+        SsaOp::Rethrow => Opcode::Rethrow,
         SsaOp::CallPtr => Opcode::CallPtr,
         SsaOp::TailCall => Opcode::TailCall,
         SsaOp::TailCallIndirect => Opcode::TailCallIndirect,
@@ -68,7 +75,8 @@ impl ToAir {
         locals.extend(function.locals.iter());
         let body = Body { locals, slots: function.slots.clone(), ..Body::default() };
         let is_target = self.flow.order.iter().map(|_| false).collect();
-        let mut writer = Writer { state: self, function, body, is_target, first_own, pos: Pos::NONE };
+        let mut writer =
+            Writer { state: self, function, decls, body, depth: 0, is_target, first_own, pos: Pos::NONE };
         if decls.main == Some(id) {
             writer.keep_program_result(decls, id);
         }
@@ -122,7 +130,27 @@ impl Writer<'_> {
         }
     }
 
+    /// Has the call that was just written leave an exception or null after its results.
+    fn catch(&mut self, call: &Node) {
+        let [handler, done] = [(); 2].map(|()| self.is_target.add(true));
+        self.write(Opcode::Catch, &[handler.into(), (self.depth as u32).into()]);
+        self.write_push(Constant::zero(Type::Exn));
+        self.write_jump(Opcode::Jmp, done);
+        self.write(Opcode::Label, &[handler.into()]);
+        for &ty in call.callee_signature(self.decls).map_or(&[][..], |callee| &callee.results) {
+            self.write_push(Constant::zero(ty));
+            self.write(Opcode::Swap, &[]);
+        }
+        self.write(Opcode::Label, &[done.into()]);
+    }
+
     fn step(&mut self, step: Step, may_tee: bool) {
+        match step {
+            Step::Enter(_) => self.depth = 0,
+            Step::Get(_) => self.depth += 1,
+            Step::Set(_) | Step::Drop => self.depth -= 1,
+            Step::Tee(_) | Step::Apply(_) | Step::Leave(_) => {}
+        }
         match step {
             Step::Enter(block) => self.write(Opcode::Label, &[self.label(block).into()]),
             Step::Get(value) => self.get(value),
@@ -133,7 +161,15 @@ impl Writer<'_> {
                 self.get(value);
             }
             Step::Drop => self.write(Opcode::Drop, &[]),
-            Step::Apply(value) => self.operation(value, &[], None),
+            Step::Apply(value) => {
+                self.operation(value, &[], None);
+                let node = &self.function.nodes[value];
+                self.depth -= node.args.len();
+                if node.catches() {
+                    self.catch(node);
+                }
+                self.depth += node.result_count(self.decls);
+            }
             Step::Leave(id) => {
                 let (block, flow) = (&self.function.blocks[id], &self.state.flow);
                 let next = flow.order.get(flow.position(id) as usize + 1).copied();

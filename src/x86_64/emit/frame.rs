@@ -9,7 +9,7 @@ use crate::mir::abi::WORD;
 use crate::mir::frame::{Frame, Step};
 use crate::mir::{Address, Operand, PReg, Row};
 use crate::runtime::Context;
-use crate::x86_64::{cc, reg, row};
+use crate::x86_64::{TARGET, cc, reg, row};
 
 fn stack(offset: i32) -> Operand {
     Operand::Mem(Address::at(reg::RSP, offset))
@@ -61,6 +61,9 @@ impl Assembler {
                 Step::Probe(depth) => self.emit(row::TEST32, &[stack(-(depth as i32)), r(reg::RAX)]),
                 Step::ProbeLoop { count, interval } => self.probe_loop(count, interval),
                 Step::Allocate(bytes) => self.grow(bytes as i32),
+                Step::Anchor(anchor) => {
+                    self.change(row::MOV64, &[r(anchor), r(reg::RSP)], Change::Base(anchor))
+                }
                 Step::Save(reg, offset) => {
                     self.change(row::MOVAPS_TO, &[stack(offset), r(reg)], Change::Save(reg, offset))
                 }
@@ -83,6 +86,31 @@ impl Assembler {
         self.jump(Some(cc::NE), again);
     }
 
+    /// Gives back the stack that the function has allocated.
+    pub(super) fn release_allocated(&mut self, framed: &Framed) {
+        if let Some(anchor) = framed.function.anchor {
+            self.change(row::MOV64, &[r(reg::RSP), r(anchor)], Change::Base(reg::RSP));
+        }
+    }
+
+    pub(super) fn allocate_by_pages(&mut self, framed: &Framed, bytes: PReg) {
+        let page = Operand::Imm(TARGET.abi(framed.function.abi).probe_interval.into());
+        let [again, last] = [(); 2].map(|()| self.label());
+        let step = |this: &mut Self, by: Operand| {
+            this.emit(row::SUB64, &[r(reg::RSP), r(reg::RSP), by]);
+            this.emit(row::TEST32, &[stack(0), r(bytes)]);
+        };
+        self.bind(again);
+        self.emit(row::CMP64, &[r(bytes), page]);
+        self.jump(Some(cc::B), last);
+        step(self, page);
+        self.emit(row::SUB64, &[r(bytes), r(bytes), page]);
+        self.jump(None, again);
+        self.bind(last);
+        step(self, r(bytes));
+        self.emit(row::LEA64, &[r(bytes), stack(framed.frame.outgoing_bytes as i32)]);
+    }
+
     pub(super) fn undo_frame(&mut self, frame: &Frame) {
         for &step in frame.steps.iter().rev() {
             match step {
@@ -91,7 +119,11 @@ impl Assembler {
                 Step::Save(reg, offset) => {
                     self.change(row::MOVAPS, &[r(reg), stack(offset)], Change::Restore(reg))
                 }
-                Step::Probe(_) | Step::ProbeLoop { .. } | Step::PushPair(..) | Step::Link => {}
+                Step::Anchor(_)
+                | Step::Probe(_)
+                | Step::ProbeLoop { .. }
+                | Step::PushPair(..)
+                | Step::Link => {}
             }
         }
     }

@@ -8,6 +8,8 @@ pub(super) mod process;
 pub(super) mod stubs;
 #[cfg(test)]
 mod tests;
+#[cfg(any(jit_host, feature = "object"))]
+pub(super) mod unwinder;
 
 use std::mem::offset_of;
 
@@ -18,8 +20,14 @@ use super::{ENCODINGS, TARGET, abi, cc, reg, row};
 use crate::catalog::rows::Status;
 use crate::codegen::emit::{Assemble, Encode, Framed, Label, Trap};
 use crate::codegen::unwind::Change;
-use crate::mir::{Address, Class, Inst, Known, OnTrap, Operand, PReg, Row, Setting, Symbol, Target};
+use crate::mir::abi::WORD;
+use crate::mir::frame::Step;
+use crate::mir::{Address, Class, Inst, Known, OnTrap, Operand, PReg, Reg, Row, Setting, Symbol, Target};
 use crate::runtime::Context;
+
+const REX_W: u8 = 0x48;
+/// The offset in Windows's block for a thread of its list of the modules' thread globals.
+const THREAD_STORAGE_POINTER: i32 = 0x58;
 
 fn r(reg: PReg) -> Operand {
     Operand::Reg(reg.into())
@@ -86,9 +94,24 @@ impl Encode for Assembler {
         self.build_frame(&framed.frame);
     }
 
+    fn call_c_as_program(&mut self, framed: &Framed, row: Row, operands: &[Operand]) {
+        let kept = TARGET.abi(TARGET.program_abi).callee_saved - TARGET.abi(TARGET.host_abi).callee_saved;
+        debug_assert!(kept.size().is_multiple_of(2), "the stack stays aligned");
+        // If the prologue has saved a register, the caller's value stays there.
+        let is_saved = |reg: PReg| framed.frame.steps.contains(&Step::Push(reg));
+        for reg in kept {
+            self.emit(row::PUSH, &[r(reg)]);
+            self.note(if is_saved(reg) { Change::Grow(WORD as i32) } else { Change::Push(reg) });
+        }
+        self.instruction(framed, row, operands);
+        for reg in Vec::from_iter(kept).into_iter().rev() {
+            self.emit(row::POP, &[r(reg)]);
+            self.note(if is_saved(reg) { Change::Grow(-(WORD as i32)) } else { Change::Pop(reg) });
+        }
+    }
+
     fn after_call(&mut self, framed: &Framed, popped: u32) {
         if popped > 0 {
-            self.note_during_call(Change::Grow(-(popped as i32)));
             self.grow(popped as i32);
         } else if framed.function.setting.platform == abi::WIN64 && framed.popped_bytes() > 0 {
             // If the call returned to an epilogue, Windows would unwind by playing that, and pop the
@@ -97,22 +120,62 @@ impl Encode for Assembler {
         }
     }
 
+    fn before_landing(&mut self) {
+        self.emit(row::NOP, &[]);
+    }
+
     fn leave(&mut self, framed: &Framed) {
         if framed.function.has_doubled_vectors {
             self.emit(row::VZEROUPPER, &[]);
         }
+        self.release_allocated(framed);
         self.undo_frame(&framed.frame);
         self.return_popping(framed.popped_bytes());
     }
 
     fn tail_call(&mut self, framed: &Framed, inst: &Inst, operands: &[Operand]) {
         let (incoming, outgoing) = (framed.function.incoming_bytes, inst.stack_bytes);
+        self.release_allocated(framed);
         if TARGET.abi(inst.abi).callee_pops && (incoming, outgoing) != (0, 0) {
             self.replace_arguments(&framed.frame, incoming as i32, outgoing as i32);
         } else {
             self.undo_frame(&framed.frame);
         }
+        if framed.function.setting.is_for_windows && matches!(operands, [Operand::Reg(_)]) {
+            // Windows tells the jump that ends an epilogue from that of a switch by this prefix.
+            self.emit_byte(REX_W);
+        }
         self.emit(inst.row, operands);
+    }
+
+    fn allocate(&mut self, framed: &Framed, bytes: PReg) {
+        self.allocate_by_pages(framed, bytes);
+    }
+
+    fn thread_address(&mut self, setting: Setting, into: PReg, offset: Symbol) {
+        let (to, offset) = (r(into), Operand::Symbol(offset));
+        let absolute = |address| Operand::Mem(Address::at(Reg::NONE, address));
+        if setting.is_for_windows {
+            self.emit(row::MOV32, &[to, Operand::Symbol(Symbol::ThreadIndex)]);
+            self.emit(row::SHL64, &[to, to, Operand::Imm(WORD.ilog2().into())]);
+            self.emit(row::ADD_GS, &[to, to, absolute(THREAD_STORAGE_POINTER)]);
+            self.emit(row::MOV64, &[to, Operand::Mem(Address::at(into, 0))]);
+            self.emit(row::ADD64, &[to, to, offset]);
+        } else {
+            self.emit(row::MOV64, &[to, offset]);
+            self.emit(row::ADD_FS, &[to, to, absolute(0)]);
+        }
+    }
+
+    fn divert_exception(&mut self, target: Label, has_position: bool) {
+        let (exception, thrown) = (r(TARGET.exception_register()), field(offset_of!(Context, active.thrown)));
+        if has_position {
+            self.emit(row::STORE32, &[field(offset_of!(Context, active.trap_pos)), r(reg::RDX)]);
+        }
+        self.emit(row::MOV64, &[exception, thrown]);
+        self.emit(row::STORE64, &[thrown, Operand::Imm(0)]);
+        self.emit(row::TEST64, &[exception; 2]);
+        self.jump(Some(cc::NE), target);
     }
 
     fn switch(&mut self, operands: &[Operand], cases: Vec<Label>, default: Label) {

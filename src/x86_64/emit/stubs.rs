@@ -21,6 +21,7 @@ pub(crate) fn stub(stub: Stub) -> MachineCode {
         Stub::Enter => enter(),
         Stub::CallProgram { vector_bytes } => call_program(vector_bytes),
         Stub::CallForeign { handler } => call_foreign(handler),
+        Stub::Callback { instance, thunk } => callback(instance, thunk),
         Stub::Veneer { address } => veneer(address),
     }
 }
@@ -150,6 +151,8 @@ fn call_foreign(handler: usize) -> MachineCode {
     asm.emit(row::TEST64, &[r(RAX); 2]);
     asm.emit(row::CMOV64, &[r(TARGET.memory_base), r(TARGET.memory_base), r(RAX), Operand::Cond(cc::NE)]);
     transfer(&mut asm, RSP, facts.results, TARGET.width(Class::Vector), false);
+    let exception = TARGET.exception_register();
+    asm.emit(row::MOV64, &[r(exception), part(RSP, Transfer::offset_of(exception))]);
     asm.emit(row::MOV64, &[r(RCX), part(RSP, top)]);
     asm.note(Change::Move(RSP, RCX));
     close_frame(&mut asm, saved, room);
@@ -160,6 +163,13 @@ fn call_foreign(handler: usize) -> MachineCode {
     asm.note(Change::Resume);
     asm.bind(failed);
     asm.raise(false);
+    asm.finish()
+}
+
+fn callback(instance: usize, thunk: usize) -> MachineCode {
+    let mut asm = Assembler::default();
+    asm.emit(row::MOV64, &[r(TARGET.instance_register()), Operand::Imm(instance as i64)]);
+    asm.emit(row::JMP_TO, &[Operand::Literal(thunk as u64)]);
     asm.finish()
 }
 

@@ -210,8 +210,12 @@ fn every_row_decodes_to_its_operands_and_effects() {
             {
                 assert!(names(&decoded, operand, &code), "`{decoded}` lacks {operand:?} of `{}`", info.name);
             }
-            let prefixes =
-                [(Prefix::Lock, decoded.has_lock_prefix()), (Prefix::Rep, decoded.has_rep_prefix())];
+            let prefixes = [
+                (Prefix::Lock, decoded.has_lock_prefix()),
+                (Prefix::Rep, decoded.has_rep_prefix()),
+                (Prefix::Fs, decoded.segment_prefix() == iced_x86::Register::FS),
+                (Prefix::Gs, decoded.segment_prefix() == iced_x86::Register::GS),
+            ];
             let found = prefixes.into_iter().find_map(|(prefix, is_there)| is_there.then_some(prefix));
             assert!(found == ENCODINGS[usize::from(row.0)].prefix, "the prefix of `{decoded}`");
             if !info.physical {

@@ -79,7 +79,8 @@ fn program_of_calls(text: &str, with_trap: bool) -> Option<String> {
     let module = airloom::air::parse(&Source::new("file", text)).ok()?;
     let decls = module.declarations();
     let requests = text.lines().filter_map(|line| line.strip_prefix("; call: ")?.split_once(" => "));
-    let (traps, returns): (Vec<_>, Vec<_>) = requests.partition(|request| request.1.starts_with("trap"));
+    let (traps, returns): (Vec<_>, Vec<_>) =
+        requests.partition(|request| request.1.starts_with("trap") || request.1.starts_with("throws"));
     let mut code = String::new();
     for (request, _) in if with_trap { &traps[traps.len().checked_sub(1)?..] } else { &returns } {
         let (name, arguments) = request.split_once(' ').unwrap_or((request, ""));
@@ -87,7 +88,12 @@ fn program_of_calls(text: &str, with_trap: bool) -> Option<String> {
         code.extend(
             signature.params().iter().zip(arguments.split(' ')).map(|(&ty, text)| push(ty, text) + "|"),
         );
-        code += &format!("call {name}|");
+        let listed = if signature.to_string().contains("...") {
+            format!("({})", crate::common::values::list(signature.params()))
+        } else {
+            String::new()
+        };
+        code += &format!("call {name}{listed}|");
         for ty in signature.results().iter().rev() {
             code += match ty {
                 Type::Bool => "i32.from_bool|i64.extend_i32_u",

@@ -2,12 +2,14 @@
 
 #![cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
 
+mod data;
 mod executables;
 mod features;
 mod levels;
 mod linked;
 mod rounding;
 mod stand_ins;
+mod threads;
 mod with_c;
 
 use std::fs;
@@ -97,7 +99,11 @@ impl Folder {
             (ran.status, &ran.stdout),
             "{arguments}: {found:?} {ran:?}"
         );
-        let is_shown = |line: &str| ran.stderr.lines().any(|it| it.trim() == line.trim());
+        // Of an exception that nothing catches, an executable knows neither the values nor the place.
+        let is_shown = |line: &str| {
+            ran.stderr.lines().any(|it| it.trim() == line.trim())
+                || line == "trap: uncaught exception" && ran.stderr.starts_with("uncaught exception")
+        };
         assert!(
             found.stderr.lines().all(is_shown) && found.stderr.is_empty() == (ran.status != 3),
             "{found:?} {ran:?}"

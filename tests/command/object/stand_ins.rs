@@ -1,23 +1,8 @@
 //! The runtime's copying, filling and 128-bit division agree with Rust.
 
-use std::process::Command;
-
-use airloom::backend::Processor;
 use fastrand::Rng;
 
 use super::Folder;
-
-/// Each processor whose executables run here, with what goes before their name: nothing, or an installed qemu.
-fn runners() -> Vec<(Processor, String)> {
-    let runner = |&processor: &Processor| {
-        if processor == Processor::HOST {
-            return Some((processor, String::new()));
-        }
-        let qemu = format!("qemu-{processor}");
-        Command::new(&qemu).arg("--version").output().is_ok().then_some((processor, qemu))
-    };
-    Processor::ALL.iter().filter_map(runner).collect()
-}
 
 /// AIR that pushes the address so many bytes into the current case.
 fn in_case(offset: usize) -> String {
@@ -50,10 +35,7 @@ fn assert_each(cases: &[Vec<u8>], check: &str, describe: impl Fn(usize) -> Strin
         let passed: usize = folder.all(lines).trim().parse().unwrap();
         assert!(passed == count, "{lines:?} is wrong for {}", describe(passed));
     };
-    for (processor, runner) in runners() {
-        let build = format!("airloom build a.air --verify-each --target {processor} -o program");
-        expect_all_pass(&[&build, &format!("{runner} ./program")]);
-    }
+    expect_all_pass(&["airloom build a.air --verify-each -o program", "./program"]);
     expect_all_pass(&["airloom build a.air --object -o a.o", "cc a.o -o linked", "./linked"]);
 }
 
@@ -147,9 +129,7 @@ fn wide_division_traps_where_it_is_written_though_its_result_is_unused() {
         let least = format!("push i64 0|push i64 {}", i64::MIN);
         let code = format!("global half: i64 = {half}|{least}|global.get half|dup|i128.{row}|drop|drop");
         folder.with_air("a.air", &code);
-        for (processor, runner) in runners() {
-            folder.all(&[&format!("airloom build a.air --target {processor} -o program")]);
-            folder.refuses(&format!("{runner} ./program"), 3, &[message, "a.air:6:1"]);
-        }
+        folder.all(&["airloom build a.air -o program"]);
+        folder.refuses("./program", 3, &[message, "a.air:6:1"]);
     }
 }

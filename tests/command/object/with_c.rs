@@ -135,9 +135,9 @@ fn a_linker_that_is_missing_or_fails_is_reported_and_the_output_stays() {
     assert_eq!(folder.all(&["cat out"]), "precious");
 }
 
-/// This needs clang-19, lld, the C library for AArch64 and qemu.
 #[cfg(target_arch = "x86_64")]
 #[test]
+#[ignore = "needs clang-19, lld, the C library for AArch64 and qemu"]
 fn cc_may_name_a_cross_compiler_with_its_arguments() {
     let folder = Folder::new();
     let cc = "CC='clang-19 --target=aarch64-linux-gnu -fuse-ld=lld -static'";

@@ -107,7 +107,7 @@ fn a_build_shows_every_declaration() {
     let (_, table) = decls.tables().next().unwrap();
     assert_eq!((table.ty, table.size), (Type::Func, Size::new(3, None)));
     assert_eq!(decls.segments().next().unwrap().1.bytes, b"hi");
-    assert_eq!(decls.data().next().unwrap().1.bytes, [1, 2]);
+    assert_eq!(decls.data().next().unwrap().1.items, [airloom::air::DataItem::Bytes(vec![1, 2])]);
     assert_eq!(decls.elements().next().unwrap().1.items, [Element::Function(taxed), Element::Null]);
 
     let (id, slot) = module.slots(taxed).next().unwrap();

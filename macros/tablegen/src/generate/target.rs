@@ -10,6 +10,7 @@ use crate::model::target::idioms::{IDIOMS, Idiom, Part};
 use crate::model::target::moves::{Moves, Width};
 use crate::model::target::rows::{Operand, Row};
 use crate::model::target::{CONTROL_KINDS, Target};
+use crate::schema::target::{VaListFacts, VaRegisterFacts};
 
 pub fn class(is_vector: bool) -> TokenStream {
     if is_vector { quote!(Class::Vector) } else { quote!(Class::General) }
@@ -85,7 +86,7 @@ pub fn description(target: &Target) -> TokenStream {
     let abis = target.abis.iter().map(abi);
     let (moves, idioms) = (target.moves.iter().map(moves), target.idioms.iter().map(idiom));
     quote! {
-        use crate::mir::abi::{Abi, AbiId, SmallStructs};
+        use crate::mir::abi::{Abi, AbiId, SmallStructs, VaList, VaRegisters};
         use crate::mir::{
             Class, Cond, Control, Flags, Kind, Moves, OperandRule, PReg, Part, Places, RegSet, Role, Row, RowInfo,
             Spelling, Target,
@@ -192,6 +193,11 @@ fn idiom(idiom: &Idiom) -> TokenStream {
     quote!(Spelling { steps: &[#(#steps),*], condition: #condition })
 }
 
+fn va_list(VaListFacts { bytes, stack, general, vector }: &VaListFacts) -> TokenStream {
+    let registers = [general, vector].map(|VaRegisterFacts { offset, base, end, step }| quote!(VaRegisters { offset: #offset, base: #base, end: #end, step: #step }));
+    quote!(VaList { bytes: #bytes, stack: #stack, registers: Some([#(#registers),*]) })
+}
+
 fn abi(abi: &Abi) -> TokenStream {
     let list = |list: &Vec<usize>| {
         let registers = list.iter().copied().map(register);
@@ -219,6 +225,7 @@ fn abi(abi: &Abi) -> TokenStream {
         (preserved_vector_bytes.unwrap_or(u8::MAX), variant(abi.small_structs));
     let [i128_result, variadic_vector_count, result_address] =
         [abi.i128_result, abi.variadic_vector_count, abi.result_address].map(|reg| option(reg.map(register)));
+    let va_list = abi.facts.va_list.as_ref().map_or(quote!(VaList::POINTER), va_list);
     let (name, callee_saved) = (&abi.name, set(abi.callee_saved.iter().copied()));
     quote! {
         Abi {
@@ -228,7 +235,7 @@ fn abi(abi: &Abi) -> TokenStream {
             largest_in_registers: #largest_in_registers, aggregates_by_reference: #aggregates_by_reference, i128_result: #i128_result,
             variadic_vector_count: #variadic_vector_count, variadic_floats_in_general: #variadic_floats_in_general,
             preserved_vector_bytes: #preserved_vector_bytes, small_structs: SmallStructs::#small_structs, result_address: #result_address,
-            homogeneous_members: #homogeneous_members, even_pairs: #even_pairs, exhausts_registers: #exhausts_registers,
+            homogeneous_members: #homogeneous_members, even_pairs: #even_pairs, exhausts_registers: #exhausts_registers, va_list: #va_list,
         }
     }
 }

@@ -14,7 +14,7 @@ use crate::table::Table;
 
 /// The opcodes that the verifier, the interpreter and the converter to SSA implement.
 const PRIMITIVES: &str = "push jmp jmp_if jmp_if_not label annotate intrinsic slide switch call call_indirect call_ptr \
-    tail_call tail_call_indirect ret trap addr";
+    tail_call tail_call_indirect ret trap addr catch rethrow exn.new exn.values va.arg";
 
 pub struct Opcode {
     pub row: Named,

@@ -11,7 +11,7 @@ pub struct Kind {
     pub doc: &'static str,
 }
 
-pub const KINDS: [Kind; 16] = [
+pub const KINDS: [Kind; 17] = [
     Kind { name: "constant", doc: "A type and a literal of it." },
     Kind { name: "label", doc: "A label of the same function." },
     Kind { name: "labels", doc: "A list of labels in brackets." },
@@ -26,6 +26,7 @@ pub const KINDS: [Kind; 16] = [
     Kind { name: "table", doc: "A table." },
     Kind { name: "segment", doc: "A segment of bytes." },
     Kind { name: "elements", doc: "A list of table elements." },
+    Kind { name: "tag", doc: "A tag of exceptions." },
     Kind { name: "number", doc: "An unsigned 32-bit number; left out, it is 0." },
     Kind { name: "trap", doc: "A kind of trap." },
 ];

@@ -8,7 +8,7 @@ use crate::error::Checked;
 use crate::literal::Literal;
 
 /// The roles that the backends implement themselves, so that their rows have no `eval` or `run`.
-pub const STRUCTURAL: [&str; 6] = ["get", "set", "tee", "load", "store", "select"];
+pub const STRUCTURAL: [&str; 8] = ["get", "set", "tee", "load", "store", "select", "allocate", "va_start"];
 
 /// The roles of integer arithmetic, and the operator that each one's `eval` applies.
 const ARITHMETIC: [(&str, &str); 7] = [
@@ -61,6 +61,7 @@ pub fn check(row: &Intrinsic) -> Checked<()> {
         }
         "load" | "store" => needs_of_access(row, role == "store"),
         "get" | "set" | "tee" => needs_of_variable(row, role),
+        "allocate" | "va_start" => needs_of_frame(row, role == "allocate"),
         _ => needs_of_computation(row, role),
     };
     match needs.into_iter().find(|(is_met, _)| !is_met) {
@@ -129,6 +130,21 @@ fn needs_of_variable(row: &Intrinsic, role: &str) -> Needs {
         ),
         (names_variable, "one operand: a local, binding or global".into()),
         need_of_region(row, takes, effects::region_of_operands(row).unwrap_or_default()),
+    ]
+}
+
+/// Both give an address in the frame.
+fn needs_of_frame(row: &Intrinsic, takes_size: bool) -> Needs {
+    let takes = matches!((takes_size, &param_types(row)[..]), (false, []))
+        || takes_size && matches!(param_types(row)[..], [size] if is(size, "i64"));
+    let signature = if takes_size { "(bytes: i64) -> ptr" } else { "() -> ptr" };
+    vec![
+        (
+            takes && matches!(row.results[..], [result] if is(result, "ptr")),
+            format!("the signature `{signature}`"),
+        ),
+        (row.raw, "`raw = true`".into()),
+        need_of_region(row, true, RAW),
     ]
 }
 

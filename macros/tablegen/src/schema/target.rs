@@ -171,6 +171,38 @@ pub struct AbiTable {
     /// Whether a variadic function also gets each float in the general register of its position.
     #[serde(default)]
     pub variadic_floats_in_general: bool,
+    /// The layout of C's `va_list`. Without one, that is a pointer into the stack arguments, and the shadow space takes the registers.
+    pub va_list: Option<VaListFacts>,
+}
+
+/// The fields of a `va_list`.
+#[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct VaListFacts {
+    /// Its size.
+    pub bytes: u32,
+    /// The offset of its pointer to the next argument on the stack.
+    pub stack: u32,
+    /// How it finds the general registers.
+    pub general: VaRegisterFacts,
+    /// How it finds the vector registers.
+    pub vector: VaRegisterFacts,
+}
+
+/// The fields of a `va_list` for one class of registers.
+#[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct VaRegisterFacts {
+    /// The offset of an i32, which is the distance from `base` to the next saved register.
+    pub offset: u32,
+    /// The offset of that pointer.
+    pub base: u32,
+    /// The i32's value when no register is left.
+    pub end: i32,
+    /// The room of each register.
+    pub step: i32,
 }
 
 /// A target's `instructions.toml`.
@@ -199,7 +231,7 @@ pub struct InstructionRow {
     pub doc: String,
     /// The role and shapes of each operand, with commas between them.
     pub operands: Option<Text>,
-    /// What goes before each encoding: `lock` or `rep`.
+    /// What goes before each encoding: `lock`, `rep`, or the segment `fs` or `gs`.
     pub prefix: Option<Text>,
     /// Its encodings, the preferred first: variants of iced-x86's `Code`, or each as `SYNTAX = BITS`.
     #[serde(default)]

@@ -1,6 +1,6 @@
 //! Counts a function's locals and stack in slots, where it has values that take more than one.
 
-use crate::air::{BlockId, Body, Cfg, Declarations, Inst};
+use crate::air::{BlockId, Body, Cfg, Declarations, EdgeKind, Inst};
 use crate::base::{IdVec, Stack, Stacks};
 use crate::catalog::{Definition, Opcode, Type};
 
@@ -41,7 +41,15 @@ impl Heights {
                 stack = heights.after(decls, &body.code[index], index);
                 heights.most = heights.most.max(heights.height(stack));
             }
-            pending.extend(cfg.successors(block).iter().map(|&(_, target)| (target, stack)));
+            for &(kind, target) in cfg.successors(block) {
+                let mut stack = stack;
+                if kind == EdgeKind::Catch {
+                    heights.stacks.truncate(&mut stack, body.code[cfg.range(block).end - 1].kept());
+                    stack = heights.stacks.push(stack, heights.height(stack) + Type::Exn.words() as u32);
+                    heights.most = heights.most.max(heights.height(stack));
+                }
+                pending.push((target, stack));
+            }
         }
         heights
     }
@@ -100,7 +108,7 @@ impl Heights {
                 let popped = self.widths(index, pops as u32);
                 (pops, pushes.iter().map(|&from| popped[from as usize]).collect())
             }
-            (_, Definition::Primitive { pops, .. }) => match inst.call_signature(decls) {
+            (_, Definition::Primitive { pops, .. }) => match inst.signature(decls) {
                 Some(callee) => {
                     (pops.len() + callee.params.len(), callee.results.iter().copied().map(width).collect())
                 }

@@ -5,7 +5,7 @@ use std::mem::offset_of;
 use super::super::steps;
 use super::*;
 use crate::catalog::{Control, TrapKind, derived_opcodes};
-use crate::runtime::{Context, handler};
+use crate::runtime::{Context, exception_values, handler, new_exception};
 
 impl Lowering<'_> {
     pub fn prologue(&mut self, params: usize) {
@@ -29,7 +29,8 @@ impl Lowering<'_> {
             self.slot_offsets.push(bytes.next_multiple_of(slot.align));
             bytes = bytes.next_multiple_of(slot.align) + slot.size;
         }
-        if let Some(align) = self.body.slots.iter().map(|slot| slot.align).max() {
+        if self.has_stack_memory {
+            let align = self.body.slots.iter().map(|slot| slot.align).max().unwrap_or(1);
             self.plain(Op::RESERVE, [bytes, align]);
         }
     }
@@ -76,7 +77,33 @@ impl Lowering<'_> {
             Opcode::Slide if imm.part(1) == 0 => {}
             Opcode::Slide => self.slide(imm.part(0), imm.part(1)),
             // Here the address of a function is its `func`.
-            Opcode::Call | Opcode::CallIndirect | Opcode::CallPtr => self.call(inst, false),
+            Opcode::Call | Opcode::CallIndirect | Opcode::CallPtr => {
+                self.prepare_catch();
+                self.call(inst, false);
+                if inst.opcode == Opcode::CallPtr {
+                    let step = self.out.steps.iter().rposition(|step| step.op == Op::CALL_INDIRECT);
+                    self.out.catches.extend(step.map(|step| (step, None)));
+                }
+            }
+            Opcode::Rethrow => {
+                self.prepare_catch();
+                let exception = (self.pop(), BITS);
+                self.emit(Op::RETHROW, &[exception], Sink::Slot, [Word::Plain(0)]);
+                self.truncate(0);
+            }
+            Opcode::Catch => {
+                let handler = cfg.block_of(imm.id());
+                let depth =
+                    self.heights.map_or(cfg.entry_depth(handler), |heights| heights.at_entry(handler));
+                let slot = self.home(depth.expect("a handler is reached") - 1);
+                self.out.catches.push((self.out.steps.len() - 1, Some((handler, slot))));
+            }
+            Opcode::ExnNew | Opcode::ExnValues => {
+                let handler = if inst.opcode == Opcode::ExnNew { new_exception } else { exception_values };
+                let signature = inst.signature(self.decls).expect("a tag has signatures");
+                self.runtime(handler, imm, signature.param_words(), signature.result_words());
+            }
+            Opcode::VaArg => unreachable!("variadic functions have been lowered"),
             Opcode::TailCall | Opcode::TailCallIndirect => self.call(inst, true),
             Opcode::Ret => {
                 self.release();
@@ -100,8 +127,16 @@ impl Lowering<'_> {
         }
     }
 
+    /// If a `catch` follows, puts what its handler gets in its home.
+    fn prepare_catch(&mut self) {
+        if self.rest.first().is_some_and(|next| next.opcode == Opcode::Catch) {
+            self.settle(|_, _| true);
+            self.expose_homes();
+        }
+    }
+
     fn release(&mut self) {
-        if !self.slot_offsets.is_empty() {
+        if self.has_stack_memory {
             self.plain(Op::RELEASE, []);
         }
     }
@@ -172,6 +207,7 @@ impl Lowering<'_> {
         let op = match (info.role, op_of(inst)) {
             (Role::Get | Role::Set | Role::Tee, _) => return self.variable(inst, info.role, 0),
             (Role::Select, _) => Op::CHOOSE,
+            (Role::Allocate, _) => Op::ALLOCATE,
             (_, Some(op)) if op.facts().same_bits => return,
             (_, Some(op)) if op.has(Form::PLAIN) => op,
             _ => {
@@ -207,7 +243,13 @@ impl Lowering<'_> {
     /// Reads or assigns to the word of a global or a binding that starts `part` bytes into it.
     pub fn variable(&mut self, inst: &Inst, role: Role, part: u32) {
         // The context's cell that holds the value itself, or else an address from which it lies at an offset.
-        let (cell, offset) = if inst.operand_kinds() == [OperandKind::Global] {
+        let is_global = inst.operand_kinds() == [OperandKind::Global];
+        let (cell, offset) = if is_global && self.decls.is_per_thread(inst.imm.id()) {
+            (
+                offset_of!(Context, active.thread_globals),
+                Some(self.layout.thread_global(inst.imm.id()) as u32),
+            )
+        } else if is_global {
             let is_import = self.decls.globals[inst.imm.id()].linkage == Linkage::Import;
             (self.layout.global(inst.imm.id()), is_import.then_some(0))
         } else {

@@ -20,7 +20,7 @@ use super::forms::{Form, Op, Sink, Source};
 use super::machine::{LINK_BYTES, SLOT_BYTES};
 use crate::air::*;
 use crate::base::IdVec;
-use crate::catalog::{Opcode, OperandKind, Role, Type};
+use crate::catalog::{Intrinsic, Opcode, OperandKind, Role, Type};
 use crate::diag::Pos;
 use crate::runtime::Handler;
 use crate::runtime::context::Layout;
@@ -58,6 +58,8 @@ pub struct Lowered {
     pub words: Vec<Word>,
     /// The first step of each reachable block.
     pub starts: IdVec<BlockId, usize>,
+    /// The steps that an exception does not pass, each with its handler and the exception's slot there, if it has one.
+    pub catches: Vec<(usize, Option<(BlockId, u32)>)>,
     pub frame_bytes: u64,
     pub link: u32,
     is_target: IdVec<BlockId, bool>,
@@ -105,6 +107,8 @@ struct Lowering<'a> {
     results: u32,
     /// The offset of each piece of stack memory.
     slot_offsets: IdVec<SlotId, u32>,
+    /// Whether it has any, or allocates some.
+    has_stack_memory: bool,
     /// What is left of the current block.
     rest: &'a [Inst],
     pos: Pos,
@@ -130,6 +134,7 @@ pub fn lower(verified: &Verified, layout: Layout, function: FunctionId, out: &mu
     out.link = link as u32;
     out.steps.clear();
     out.words.clear();
+    out.catches.clear();
     out.starts.reset(cfg.len(), 0);
     out.is_target.reset(cfg.len(), false);
     let depth_at = |block| heights.map_or(cfg.entry_depth(block), |heights| heights.at_entry(block));
@@ -146,6 +151,9 @@ pub fn lower(verified: &Verified, layout: Layout, function: FunctionId, out: &mu
         heights,
         results: results as u32,
         slot_offsets: IdVec::default(),
+        has_stack_memory: !body.slots.is_empty()
+            || verified.used().has(Intrinsic::STACK_ALLOC)
+                && body.code.iter().any(|inst| inst.intrinsic == Intrinsic::STACK_ALLOC),
         rest: &[],
         pos: Pos::NONE,
         depth: 0,

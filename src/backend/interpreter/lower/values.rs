@@ -56,7 +56,7 @@ impl Lowering<'_> {
     }
 
     /// Prepares for other code to read any value from its home.
-    fn expose_homes(&mut self) {
+    pub fn expose_homes(&mut self) {
         self.accumulators.iter_mut().flatten().for_each(|held| held.producer = None);
     }
 

@@ -1,21 +1,22 @@
-//! Calls into generated code: from the host, and back from C.
+//! Calls into generated code.
 
-use std::cell::Cell;
 use std::mem::MaybeUninit;
 use std::num::NonZeroUsize;
 
 use smallvec::SmallVec;
 
+use super::callback::WAITING;
 use super::transfer::{general_registers, places};
 use super::{Jit, Registers};
 use crate::air::{self, FunctionId};
 use crate::catalog::TrapKind;
 use crate::catalog::rows::Status;
 use crate::codegen::host::Transfer;
-use crate::codegen::position_at;
+use crate::codegen::{landings, position_at};
+use crate::diag::Diagnostic;
 use crate::mir::PReg;
 use crate::mir::abi::{Place, WORD};
-use crate::runtime::{Context, Executable, StackMap, Unchecked, os};
+use crate::runtime::{Callbacks, Context, Executable, StackMap, Unchecked, os};
 
 impl Jit {
     /// # Safety
@@ -39,15 +40,10 @@ impl Jit {
             }
             let enter = std::mem::transmute::<usize, Enter>(self.stubs.enter);
             let mut run = || enter(cx, self.entry(function), transfer, call_program);
-            let outer = self
-                .interop
-                .as_ref()
-                .map(|_| CURRENT.replace((cx, self.code.address, self.code.address + self.code_bytes)));
+
             let (status, fault) =
                 if self.guarded.is_some() { os::catching_faults(&self.code, cx, run) } else { (run(), None) };
-            if let Some(outer) = outer {
-                CURRENT.set(outer);
-            }
+
             if let (Some(offset), Some(guarded)) = (fault, &self.guarded) {
                 (*cx).active.trap_pos = position_at(&guarded.positions, offset);
             }
@@ -110,9 +106,16 @@ impl Jit {
     }
 }
 
-// SAFETY: the code was generated from verified AIR, and the stubs keep both calling conventions.
-unsafe impl Executable for Jit {
-    unsafe fn call(&self, cx: *mut Context, function: FunctionId, slots: &mut [u64]) -> Result<(), TrapKind> {
+impl Jit {
+    /// # Safety
+    /// As for [`Executable::call`].
+    #[inline(always)]
+    pub(super) unsafe fn run(
+        &self,
+        cx: *mut Context,
+        function: FunctionId,
+        slots: &mut [u64],
+    ) -> Result<(), TrapKind> {
         let Some(registers) = &self.entries[function].registers else {
             // SAFETY: the caller's promise is the same.
             return unsafe { self.call_in_general(cx, function, slots) };
@@ -141,6 +144,32 @@ unsafe impl Executable for Jit {
             }
         }
     }
+}
+
+// SAFETY: the code was generated from verified AIR, and the stubs keep both calling conventions.
+unsafe impl Executable for Jit {
+    unsafe fn call(&self, cx: *mut Context, function: FunctionId, slots: &mut [u64]) -> Result<(), TrapKind> {
+        let outer = self.interop.as_ref().map(|_| WAITING.replace(cx));
+        // SAFETY: the caller's promise is the same.
+        let outcome = unsafe { self.run(cx, function, slots) };
+        if let Some(outer) = outer {
+            WAITING.set(outer);
+        }
+        outcome
+    }
+
+    fn callbacks(&self, cx: *mut Context) -> Result<Option<Box<dyn Callbacks>>, Diagnostic> {
+        let thunks =
+            self.interop.as_ref().map(|interop| &interop.thunks[..]).filter(|thunks| !thunks.is_empty());
+        thunks.map(|thunks| self.entries_for(cx, thunks)).transpose()
+    }
+
+    fn landing(&self, return_address: usize) -> Option<usize> {
+        let (offset, table) = self.interop.as_ref()?.landings.as_ref()?;
+        let start = self.code.address + *offset as usize;
+        landings::find(table, return_address.wrapping_sub(start).cast_signed())
+            .map(|landing| start.wrapping_add_signed(landing))
+    }
 
     fn entry(&self, function: FunctionId) -> usize {
         self.code.address + self.entries[function].offset as usize
@@ -167,21 +196,4 @@ unsafe impl Executable for Jit {
     fn unchecked(&self) -> Option<&dyn Unchecked> {
         Some(self.guarded.as_deref()?)
     }
-}
-
-thread_local! {
-    /// Of the innermost call on this thread that can reach C: its context, and the start and end of its code.
-    static CURRENT: Cell<(*mut Context, usize, usize)> = const { Cell::new((std::ptr::null_mut(), 0, 0)) };
-}
-
-/// What a thunk that C calls back finds its context by.
-pub(super) extern "C" fn current_context(thunk: usize) -> *mut Context {
-    let (context, start, end) = CURRENT.get();
-    if !(start..end).contains(&thunk) {
-        eprintln!(
-            "airloom: C called a function of a program that is not the one waiting for it on this thread"
-        );
-        std::process::abort();
-    }
-    context
 }

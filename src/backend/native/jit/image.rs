@@ -2,8 +2,10 @@
 
 use std::sync::{Once, OnceLock};
 
+use super::gdb::Described;
 use super::leave::call_foreign;
 use super::{perf_map, unwind};
+use crate::backend::Options;
 use crate::backend::target::HOST;
 use crate::codegen::host::Stub;
 use crate::codegen::{Fixup, MachineCode};
@@ -22,13 +24,21 @@ pub(super) struct Stubs {
     /// It is registered along with the first program that is.
     pub unwind_table: usize,
     pub registered: Once,
+    _described: Option<Described>,
     _code: os::Code,
 }
 
-/// Programs that are named for perf have stubs of their own, which are named too.
-pub(super) fn shared_stubs(is_named: bool) -> Result<&'static Stubs, Diagnostic> {
-    static STUBS: [OnceLock<Stubs>; 2] = [const { OnceLock::new() }; 2];
-    let shared = &STUBS[usize::from(is_named)];
+/// Code at an offset of an image, as perf and gdb are to name it.
+pub(super) struct Piece<'a> {
+    pub name: String,
+    pub code: &'a MachineCode,
+    pub start: u32,
+}
+
+/// Programs that are named for perf or gdb have stubs of their own, which are named too.
+pub(super) fn shared_stubs(options: &Options) -> Result<&'static Stubs, Diagnostic> {
+    static STUBS: [[OnceLock<Stubs>; 2]; 2] = [const { [const { OnceLock::new() }; 2] }; 2];
+    let shared = &STUBS[usize::from(options.perf_map)][usize::from(options.gdb)];
     if let Some(stubs) = shared.get() {
         return Ok(stubs);
     }
@@ -46,12 +56,17 @@ pub(super) fn shared_stubs(is_named: bool) -> Result<&'static Stubs, Diagnostic>
     let mut image = Vec::new();
     let starts = pieces.each_ref().map(|code| append(&mut image, code));
     let table = unwind::append_table(&mut image, pieces.iter().zip(starts));
-    let code = load(&mut image, &[], is_named)?;
-    if is_named {
-        let names = stubs.map(|(name, _)| name.to_owned());
-        let placed = names.into_iter().zip(&pieces).zip(starts);
-        perf_map::add(code.address, placed.map(|((name, code), start)| (name, code, start)))?;
+    let code = load(&mut image, &[], options)?;
+    let named = stubs.iter().zip(&pieces).zip(starts);
+    let named =
+        Vec::from_iter(named.map(|((stub, code), start)| Piece { name: stub.0.to_owned(), code, start }));
+    if options.perf_map {
+        perf_map::add(code.address, &named)?;
     }
+    let described = options
+        .gdb
+        .then(|| Described::new(&image, code.address, table, &named, (None, &Default::default())))
+        .transpose()?;
     let [enter, call_with_integers, call_with_words, call_with_vectors, call_foreign] =
         starts.map(|start| code.address + start as usize);
     let (unwind_table, registered) = (code.address + table, Once::new());
@@ -63,6 +78,7 @@ pub(super) fn shared_stubs(is_named: bool) -> Result<&'static Stubs, Diagnostic>
         call_foreign,
         unwind_table,
         registered,
+        _described: described,
         _code: code,
     }))
 }
@@ -74,11 +90,11 @@ pub(super) struct Reference {
     pub target: i64,
 }
 
-/// perf consults its map only for memory that belongs to no file.
+/// perf consults its map only for memory that belongs to no file, and gdb sets breakpoints only there.
 pub(super) fn load(
     image: &mut [u8],
     references: &[Reference],
-    is_named: bool,
+    options: &Options,
 ) -> Result<os::Code, Diagnostic> {
     // A field that counts pages depends on where the image lies within one.
     let relocate = |image: &mut [u8], address: usize| {
@@ -87,7 +103,11 @@ pub(super) fn load(
             field.fill(&mut image[own as usize..], start + u64::from(own), start.wrapping_add_signed(target));
         }
     };
-    let code = if is_named { os::Code::anonymous(image, &relocate) } else { os::Code::new(image, &relocate) };
+    let code = if options.perf_map || options.gdb {
+        os::Code::anonymous(image, &relocate)
+    } else {
+        os::Code::new(image, &relocate)
+    };
     code.map_err(|error| Diagnostic::new(Code::Resources, format!("cannot map memory for code: {error}")))
 }
 

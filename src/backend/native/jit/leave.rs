@@ -27,10 +27,25 @@ pub(super) unsafe extern "C" fn call_foreign(cx: *mut Context, transfer: &mut Tr
         top.write_volatile(*top + u64::from(places.argument_bytes));
         let mut slots = SmallVec::<[u64; 8]>::from_elem(0, signature.slot_count());
         transfer.take(&places.arguments, &signature.params, &mut slots);
-        if let Err(kind) = call_record(&raw mut (*cx).active, (*cx).memory, record, &mut slots) {
-            return Status::trap(kind);
+        let outcome = call_record(&raw mut (*cx).active, (*cx).memory, record, &mut slots);
+        if let Some(home) = (*cx).home.as_ref().filter(|_| (*cx).home != cx) {
+            (*cx).memory = home.memory;
         }
-        transfer.put(&places.results, &signature.results, &slots);
+        match outcome {
+            Ok(()) => transfer.put(&places.results, &signature.results, &slots),
+            Err(kind) => {
+                // The stub keeps its return address right below the stack arguments.
+                let return_address = transfer.stack.sub(1);
+                let landing = || (*cx).state().program.0.executable.landing(*return_address as usize);
+                let Some(landing) = ((*cx).active.thrown != 0).then(landing).flatten() else {
+                    return Status::trap(kind);
+                };
+                return_address.write(landing as u64);
+                transfer
+                    .word(Place::Reg(HOST.target().exception_register()))
+                    .write(std::mem::take(&mut (*cx).active.thrown));
+            }
+        }
         Status::OK
     }
 }

@@ -2,22 +2,25 @@
 
 use rustc_hash::FxHashMap;
 
-use super::enter::current_context;
-use super::image::{Reference, append, load, shared_stubs};
+use super::callback::callback;
+use super::gdb::Described;
+use super::image::{Piece, Reference, append, load, shared_stubs};
 use super::transfer::{clean, general_registers, places};
 use super::unwind::{self, Registration};
 use super::{Entry, Generated, Guarded, Interop, Jit, Registers, perf_map};
+use crate::air::text::print::Printer;
 use crate::air::{self, Signature};
 use crate::backend::Options;
+use crate::backend::machine::listing;
 use crate::backend::target::HOST;
 use crate::base::IdVec;
 use crate::catalog::{Intrinsic, Opcode};
-use crate::codegen::Relocation;
 use crate::codegen::host::Stub;
-use crate::diag::{Code, Diagnostic, Pos};
+use crate::codegen::{Relocation, landings};
+use crate::diag::{Code, Diagnostic, Pos, printable};
 use crate::mir::Symbol;
 use crate::mir::abi::Place;
-use crate::runtime::{call_import, handler};
+use crate::runtime::{call_import, exception_values, handler, new_exception, try_call_import};
 
 /// So much code that a 32-bit distance still reaches across it, veneers included.
 const MOST_BYTES: usize = 1 << 30;
@@ -32,8 +35,7 @@ impl Jit {
         options: &Options,
     ) -> Result<Jit, Diagnostic> {
         let decls = module.module.decls.clone();
-        let (stubs, size) =
-            (shared_stubs(options.perf_map)?, functions.iter().map(|it| it.code.room()).sum());
+        let (stubs, size) = (shared_stubs(options)?, functions.iter().map(|it| it.code.room()).sum());
         if size > MOST_BYTES {
             return Err(Diagnostic::new(Code::Limit, "the machine code exceeds 1 GiB"));
         }
@@ -54,6 +56,13 @@ impl Jit {
         }
 
         let placed = || functions.iter().map(|generated| &generated.code).zip(starts.iter().copied());
+        let landings = thunks.contains_key(&Symbol::Unwind).then(|| {
+            let start = image.len().next_multiple_of(landings::ROW_BYTES);
+            let table = landings::table(placed(), start as u32);
+            image.resize(start, 0);
+            image.extend(&table);
+            (start as u32, table)
+        });
         for (code, start) in placed() {
             for &Relocation { offset, field, symbol, addend } in &code.relocations {
                 let mut veneer = |address| {
@@ -68,7 +77,12 @@ impl Jit {
                     Symbol::CEntry(function) => c_addresses
                         .get(&function.into())
                         .map_or_else(|| thunks[&symbol], |&address| veneer(address)),
-                    Symbol::CurrentContext => veneer(current_context as *const () as usize),
+                    Symbol::Callback => veneer(callback as *const () as usize),
+                    Symbol::Unwind => thunks[&symbol],
+                    Symbol::Landings if let Some((start, _)) = landings => start,
+                    Symbol::NewException => veneer(new_exception as *const () as usize),
+                    Symbol::ExceptionValues => veneer(exception_values as *const () as usize),
+                    Symbol::TryCallImport => veneer(try_call_import as *const () as usize),
                     Symbol::CallImport => veneer(call_import as *const () as usize),
                     Symbol::CallForeign => veneer(stubs.call_foreign),
                     Symbol::Handler(intrinsic) => veneer(address_of_handler(intrinsic)?),
@@ -87,13 +101,24 @@ impl Jit {
             own.chain(veneers.iter().map(|(&symbol, (start, code))| (symbol, code, *start)))
         };
         let (code_bytes, calls_pointers) = (image.len(), module.used().has_opcode(Opcode::CallPtr));
-        let table = unwind::is_wanted(options.unwind, &functions, calls_pointers)
+        let is_registered = unwind::is_wanted(options.unwind, &functions, calls_pointers);
+        let table = (is_registered || options.gdb)
             .then(|| unwind::append_table(&mut image, pieces().map(|(_, code, start)| (code, start))));
-        let code = load(&mut image, &references, options.perf_map)?;
+        let code = load(&mut image, &references, options)?;
+        let named = || {
+            let printer = Printer::new(&decls);
+            Vec::from_iter(pieces().map(|(symbol, code, start)| Piece {
+                name: name_of(symbol, &decls, &printer),
+                code,
+                start,
+            }))
+        };
         if options.perf_map {
-            let name = perf_map::namer(&decls);
-            perf_map::add(code.address, pieces().map(|(symbol, code, start)| (name(symbol), code, start)))?;
+            perf_map::add(code.address, &named())?;
         }
+        let describe =
+            |table| Described::new(&image, code.address, table, &named(), (options.source.as_ref(), &decls));
+        let described = table.filter(|_| options.gdb).map(describe).transpose()?;
         // SAFETY: both are tables. The stubs are never dropped, and the code only after its registration.
         let register = |table| unsafe {
             stubs.registered.call_once(|| Registration::new(stubs.unwind_table).leak());
@@ -109,19 +134,36 @@ impl Jit {
         let stack_maps = Vec::from_iter(maps);
         let is_plain =
             !calls_pointers && c_addresses.is_empty() && stack_maps.is_empty() && thunks.is_empty();
+        let callbacks = thunks
+            .into_iter()
+            .filter(|thunk| thunk.0 != Symbol::Unwind)
+            .map(|(symbol, offset)| (symbol.function(), offset));
         Ok(Jit {
             guarded: has_guard_pages.then(|| {
                 Box::new(Guarded { positions: located.collect(), module, options: options.clone() })
             }),
-            interop: (!is_plain).then(|| Box::new(Interop { c_addresses, stack_maps })),
+            interop: (!is_plain).then(|| {
+                Box::new(Interop { c_addresses, stack_maps, thunks: callbacks.collect(), landings })
+            }),
             decls,
-            _registration: table.map(register),
+            _described: described.map(Box::new),
+            _registration: table.filter(|_| is_registered).map(register),
             code,
             code_bytes,
             entries,
             stubs,
         })
     }
+}
+
+/// As listings name it.
+fn name_of(symbol: Symbol, decls: &air::Declarations, printer: &Printer) -> String {
+    let name = match symbol {
+        Symbol::CEntry(function) if decls.is_import(function) => format!("<{}>", printer.function(function)),
+        Symbol::Function(_) | Symbol::CEntry(_) | Symbol::Unwind => listing::name(decls, printer, symbol),
+        _ => "<veneer>".to_owned(),
+    };
+    printable(&name).into_owned()
 }
 
 fn registers(signature: &Signature) -> Option<Registers> {

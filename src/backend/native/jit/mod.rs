@@ -1,7 +1,9 @@
-//! A program as machine code in this process: `link` puts it in memory, `enter` calls it, and `leave` takes its
-//! calls of what is foreign to it.
+//! A program as machine code in this process: `link` puts it in memory, `enter` calls it, `leave` takes its
+//! calls of what is foreign to it, and `callback` takes C's calls of it.
 
+mod callback;
 mod enter;
+mod gdb;
 mod image;
 mod leave;
 mod link;
@@ -13,7 +15,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::compilation;
+use super::{compilation, lowered};
 use crate::air::{self, Declarations, FunctionId, Verified};
 use crate::backend::Options;
 use crate::backend::returns_twice::check_returns_once;
@@ -30,7 +32,8 @@ use unwind::Registration;
 
 pub(super) struct Jit {
     decls: Arc<Declarations>,
-    /// Its table lies in `code`, so it must be dropped first.
+    /// Both describe `code`, so they must be dropped first.
+    _described: Option<Box<gdb::Described>>,
     _registration: Option<Registration>,
     code: os::Code,
     code_bytes: usize,
@@ -53,7 +56,7 @@ struct Guarded {
 impl Unchecked for Guarded {
     fn with_bounds_checks(&self) -> Result<Box<dyn Executable>, Diagnostic> {
         let options = Options { guard_pages: false, ..self.options.clone() };
-        Ok(Box::new(Jit::compile(self.module.clone(), &options)?))
+        Ok(Box::new(Jit::compile_lowered(self.module.clone(), &options)?))
     }
 }
 
@@ -61,6 +64,10 @@ struct Interop {
     c_addresses: FxHashMap<air::Symbol, usize>,
     /// By the offset that each call returns to, in order.
     stack_maps: Vec<(u32, StackMap)>,
+    /// The offset of the thunk of each function that C may call.
+    thunks: Vec<(FunctionId, u32)>,
+    /// The offset of the table of landings, and a copy.
+    landings: Option<(u32, Vec<u8>)>,
 }
 
 /// How the host enters a function.
@@ -90,17 +97,28 @@ struct Generated {
 
 impl Jit {
     pub fn compile(module: Verified, options: &Options) -> Result<Jit, Diagnostic> {
+        Jit::compile_lowered(lowered(HOST, module, options)?, options)
+    }
+
+    fn compile_lowered(module: Verified, options: &Options) -> Result<Jit, Diagnostic> {
         let compilation = compilation(HOST, &module, options);
         for (function, declared) in module.module.decls.functions.entries() {
             if compilation.environment.is_c_import(function) {
                 check_returns_once(&declared.name, declared.pos)?;
             }
         }
-        let functions = compilation.machine_code(|symbol, code, mir, allocation| Generated {
+        let mut functions = compilation.machine_code(|symbol, code, mir, allocation| Generated {
             symbol,
             code,
             is_self_contained: is_self_contained(mir, allocation),
         })?;
+        for Generated { symbol, code, .. } in functions.iter_mut().filter(|_| options.gdb) {
+            code.attribute_prologue(module.module.decls.functions[symbol.function()].pos);
+        }
+        if compilation.environment.has_exceptions {
+            let code = HOST.unwinder(compilation.environment.setting(HOST.target().program_abi));
+            functions.push(Generated { symbol: Symbol::Unwind, code, is_self_contained: false });
+        }
         // A handler would compute half of the lanes.
         if options.doubles_vectors() && functions.iter().any(|it| !it.code.relocations.is_empty()) {
             return Err(Diagnostic::new(Code::Unsupported, "an operation has no rule for doubled vectors"));

@@ -5,32 +5,15 @@ use std::fs::OpenOptions;
 use std::io::{self, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 
-use crate::air::Declarations;
-use crate::air::text::print::Printer;
-use crate::backend::machine::listing;
-use crate::codegen::MachineCode;
-use crate::diag::{Code, Diagnostic, printable};
-use crate::mir::Symbol;
+use super::image::Piece;
+use crate::diag::{Code, Diagnostic};
 use crate::runtime::os;
 
-/// Names the pieces of a program as its listings do.
-pub(super) fn namer(decls: &Declarations) -> impl Fn(Symbol) -> String {
-    let printer = Printer::new(decls);
-    move |symbol| match symbol {
-        Symbol::CEntry(function) if decls.is_import(function) => format!("<{}>", printer.function(function)),
-        Symbol::Function(_) | Symbol::CEntry(_) => listing::name(decls, &printer, symbol),
-        _ => "<veneer>".to_owned(),
-    }
-}
-
 /// Adds a line for each piece of code, which lies at its offset from `address`.
-pub(super) fn add<'a>(
-    address: usize,
-    pieces: impl Iterator<Item = (String, &'a MachineCode, u32)>,
-) -> Result<(), Diagnostic> {
+pub(super) fn add(address: usize, pieces: &[Piece]) -> Result<(), Diagnostic> {
     let (path, mut lines) = (format!("/tmp/perf-{}.map", std::process::id()), String::new());
-    for (name, code, offset) in pieces {
-        _ = writeln!(lines, "{:x} {:x} {}", address + offset as usize, code.code_len, printable(&name));
+    for Piece { name, code, start } in pieces {
+        _ = writeln!(lines, "{:x} {:x} {name}", address + *start as usize, code.code_len);
     }
     append(&path, &lines)
         .map_err(|cause| Diagnostic::new(Code::Resources, format!("cannot write {path}: {cause}")))

@@ -26,7 +26,9 @@ unsafe extern "C" {
 /// Whether to register a program. Threads that ask at once can pass the bound by one each.
 pub(super) fn is_wanted(choice: Unwind, functions: &[Generated], calls_pointers: bool) -> bool {
     let mut symbols = functions.iter().flat_map(|it| &it.code.relocations).map(|it| it.symbol);
-    let is_out = |symbol| matches!(symbol, Symbol::CallImport | Symbol::CallForeign | Symbol::CEntry(_));
+    let is_out = |symbol| {
+        matches!(symbol, Symbol::CallImport | Symbol::TryCallImport | Symbol::CallForeign | Symbol::CEntry(_))
+    };
     // The unwinder that Rust uses with musl takes its tables in another form.
     cfg!(target_env = "gnu")
         && match choice {

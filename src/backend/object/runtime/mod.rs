@@ -1,11 +1,13 @@
 //! The code that a build adds to a program. Nearly all of it is AIR, in the files of this folder.
 
+mod traps;
+
 use std::sync::LazyLock;
 
 use super::unit::{Content, ItemId, Link, Unit};
 use super::{Build, Format, Output, Product, Target};
-use crate::air::{self, Declarations, FunctionId, Inst, Linkage, Module, Signature, Verified};
-use crate::catalog::{Opcode, TrapKind, Type};
+use crate::air::{self, DataItem, Declarations, FunctionId, Linkage, Module, Signature, Verified};
+use crate::catalog::{TrapKind, Type};
 use crate::diag::{Code, Diagnostic, Diagnostics, Source, printable};
 
 /// The function that a static executable starts with.
@@ -36,7 +38,9 @@ fn module(
     let broken = |errors: Diagnostics| Diagnostic::new(Code::Internal, format!("in the runtime: {errors}"));
     let mut module = air::parse(&Source::new("runtime", text)).map_err(broken)?;
     for declared in module.decls_mut().data.iter_mut() {
-        data.iter().filter(|it| it.0 == declared.name).for_each(|it| declared.bytes.clone_from(&it.1));
+        if let Some((_, bytes)) = data.iter().find(|it| it.0 == declared.name) {
+            declared.items = vec![DataItem::Bytes(bytes.clone())];
+        }
     }
     rename(&mut module);
     air::verify(module).map_err(broken)
@@ -94,13 +98,12 @@ pub(super) fn driver(
     let (stack_bytes, exhausted) = (build.options.limits.stack_bytes, TrapKind::StackExhausted as u32);
     let globals =
         format!("global stack_bytes: i64 = {stack_bytes}\nglobal stack_exhausted: i32 = {exhausted}\n");
-    let name = build.source.as_ref().map_or("", Source::name);
+
     let prints_string = decls.main.is_some_and(|main| decls.signature_of(main).results.contains(&Type::Str));
     let data = [
-        ("trap_messages", trap_messages()),
+        ("trap_messages", traps::messages()),
         ("escapes", if prints_string { escapes() } else { Vec::new() }),
-        ("trap_sites", trap_sites(build)),
-        ("source_name", format!("{}\0", printable(name)).into()),
+        ("trap_sites", traps::sites(build)),
     ];
     let host =
         if product == Product::Static { include_str!("static.air") } else { include_str!("linked.air") };
@@ -183,34 +186,6 @@ fn escapes() -> Vec<u8> {
     }
     table.extend(u32::MAX.to_le_bytes());
     table
-}
-
-fn trap_messages() -> Vec<u8> {
-    let (mut offsets, mut texts) = (Vec::new(), Vec::new());
-    for kind in TrapKind::ALL {
-        offsets.extend(((TrapKind::ALL.len() * size_of::<u32>() + texts.len()) as u32).to_le_bytes());
-        texts.extend(kind.message().bytes().chain([0]));
-    }
-    [offsets, texts].concat()
-}
-
-/// The offset, line and column of each instruction that may trap.
-fn trap_sites(build: &Build) -> Vec<u8> {
-    let may_trap = |inst: &&Inst| match inst.intrinsic() {
-        Some(intrinsic) => intrinsic.info().effects.traps,
-        None => matches!(inst.opcode, Opcode::Trap | Opcode::CallIndirect | Opcode::TailCallIndirect),
-    };
-    let code = build.module.module.bodies.iter().flat_map(|body| &body.code);
-    let sites: rustc_hash::FxHashSet<u32> =
-        code.filter(may_trap).filter_map(|inst| inst.pos.offset()).collect();
-    let (mut words, mut line, mut column) = (Vec::new(), 1, 1);
-    for (offset, c) in build.source.as_ref().map_or("", Source::text).char_indices() {
-        if sites.contains(&(offset as u32)) {
-            words.extend([offset as u32, line, column]);
-        }
-        (line, column) = if c == '\n' { (line + 1, 1) } else { (line, column + 1) };
-    }
-    words.into_iter().chain([u32::MAX]).flat_map(u32::to_le_bytes).collect()
 }
 
 pub(super) fn add_syscall(unit: &mut Unit) -> ItemId {

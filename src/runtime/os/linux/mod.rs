@@ -3,6 +3,7 @@
 mod c_library;
 mod code;
 mod faults;
+mod pages;
 #[cfg_attr(target_arch = "aarch64", path = "aarch64.rs")]
 #[cfg_attr(target_arch = "x86_64", path = "x86_64.rs")]
 mod processor;
@@ -16,6 +17,7 @@ pub(crate) use c_library::{SharedLibrary, flush_c_streams};
 pub(crate) use code::Code;
 pub(super) use code::retire_code_file;
 pub(crate) use faults::{catching_faults, install_fault_handler, with_fault_signals};
+pub(crate) use pages::Pages;
 pub(crate) use region::{Region, has_guard_pages};
 
 /// The addresses of the current thread's stack; empty if the system does not tell.

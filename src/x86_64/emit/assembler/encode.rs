@@ -9,6 +9,13 @@ use crate::mir::{Address, Operand, PReg, Reg, Row};
 use crate::x86_64::{ENCODINGS, Field, Form, Prefix, reg};
 
 impl Assembler {
+    /// A prefix that iced-x86 has no reason to give the next instruction.
+    pub fn emit_byte(&mut self, byte: u8) {
+        self.len +=
+            self.encoder.encode(&Instruction::with_declare_byte_1(byte), 0).expect("a byte can be encoded")
+                as u32;
+    }
+
     /// With a `literal`, an `Operand::Literal` stands for that label.
     pub(super) fn encode(&mut self, row: Row, operands: &[Operand], literal: Option<Label>) {
         let fits =
@@ -22,6 +29,11 @@ impl Assembler {
         if let Some(prefix) = encoding.prefix {
             instruction.set_has_lock_prefix(prefix == Prefix::Lock);
             instruction.set_has_rep_prefix(prefix == Prefix::Rep);
+            instruction.set_segment_prefix(match prefix {
+                Prefix::Fs => Register::FS,
+                Prefix::Gs => Register::GS,
+                Prefix::Lock | Prefix::Rep => Register::None,
+            });
         }
         (0..).zip(form.implied).for_each(|(place, &kind)| instruction.set_op_kind(place, kind));
         for (place, field) in (0..).zip(form.fields) {

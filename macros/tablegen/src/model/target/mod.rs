@@ -42,8 +42,19 @@ const LINUX_FACTS: [&str; 11] = [
 ];
 
 /// The kinds of row that the selector emits by itself. A target has one row of each.
-pub const CONTROL_KINDS: [&str; 9] =
-    ["entry", "call", "trap_if", "jump", "branch", "switch", "return", "tail_call", "trap"];
+pub const CONTROL_KINDS: [&str; 11] = [
+    "entry",
+    "call",
+    "trap_if",
+    "jump",
+    "branch",
+    "switch",
+    "return",
+    "tail_call",
+    "trap",
+    "allocate",
+    "thread_address",
+];
 
 /// What a target's encodings are read by.
 pub enum Encoder {

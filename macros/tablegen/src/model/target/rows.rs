@@ -9,7 +9,7 @@ use crate::schema::Text;
 use crate::schema::target::{InstructionRow, InstructionTable};
 use crate::table::Table;
 
-const KINDS: [&str; 11] = [
+const KINDS: [&str; 13] = [
     "plain",
     "entry",
     "call",
@@ -21,6 +21,8 @@ const KINDS: [&str; 11] = [
     "return",
     "tail_call",
     "trap",
+    "allocate",
+    "thread_address",
 ];
 
 /// A row that is derived from another, and takes its place where the processor allows.
@@ -187,7 +189,7 @@ fn read(table: &Table, row: &InstructionRow, member: &Member, registers: &Regist
         doc: member.fill(&row.doc).at(&location)?,
         kind: choose("kind", &row.kind, &KINDS)?,
         flags: choose("use of the flags", &row.flags, &["none", "read", "write", "modify"])?,
-        prefix: choice(table, "prefix", &row.prefix, &["lock", "rep"])?,
+        prefix: choice(table, "prefix", &row.prefix, &["lock", "rep", "fs", "gs"])?,
         clobbers: row
             .clobbers
             .iter()

@@ -1,0 +1,3 @@
+let divide a b =
+  a / b in
+divide 1 0

@@ -1,0 +1,109 @@
+//! Throwing, and the blocks that only an exception leads to.
+
+use std::mem::offset_of;
+
+use super::Selector;
+use super::calls::ID_BYTES;
+use crate::air::BlockId;
+use crate::base::Flow;
+use crate::catalog::{Intrinsic, SsaOp, TrapKind};
+use crate::codegen::Environment;
+use crate::codegen::environment::State;
+use crate::mir::{self, Class, Idiom, Operand, Symbol};
+use crate::runtime::Context;
+use crate::ssa::{self, Value};
+
+/// A block that ends by testing whether its last call has thrown.
+struct Tested {
+    exception: Value,
+    test: Value,
+}
+
+/// The edge of `branch exn.is_null(e)` that an exception takes.
+const THROWN: usize = 1;
+
+fn tested(env: &Environment, ssa: &ssa::Function, block: BlockId) -> Option<Tested> {
+    let terminator = ssa.blocks[block].terminator;
+    let [test] = (ssa.nodes[terminator].op == SsaOp::Branch).then(|| ssa.operands(terminator))?;
+    let [exception] = ssa.applies(test, Intrinsic::EXN_IS_NULL)?;
+    let body = &ssa.code[ssa.blocks[block].body];
+    let (place, &call) = body.iter().enumerate().rfind(|&(_, &it)| ssa.nodes[it].effects.is_observable())?;
+    let node = &ssa.nodes[call];
+    let is_own =
+        node.op == SsaOp::TryCallIndirect || node.op == SsaOp::TryCall && !env.decls.is_import(node.imm.id());
+    (is_own && body[place + node.result_count(env.decls) - 1] == exception)
+        .then_some(Tested { exception, test })
+}
+
+/// Marks the blocks that only exceptions lead to as rare, and gives its thrown edge to each block that can do without its test.
+pub(super) fn find_handlers(env: &Environment, ssa: &ssa::Function, flow: &Flow, out: &mut mir::Function) {
+    let thrown_target = |block: BlockId| ssa.edges[ssa.blocks[block].edges][THROWN].target;
+    // The block that each exception is tested in.
+    let mut testers = rustc_hash::FxHashMap::default();
+    for &block in &flow.order {
+        let is_thrown = |pred: BlockId| {
+            out.blocks[pred].thrown_edge.is_some()
+                && ssa.edges[ssa.blocks[pred].edges][1 - THROWN].target != block
+        };
+        let mut earlier =
+            flow.predecessors(block).iter().filter(|&&pred| flow.position(pred) < flow.position(block));
+        let is_rare = block != BlockId::ENTRY
+            && (ssa.nodes[ssa.blocks[block].terminator].op == SsaOp::Rethrow
+                || earlier.all(|&pred| out.blocks[pred].is_rare || is_thrown(pred)));
+        out.blocks[block].is_rare |= is_rare;
+        if let Some(Tested { exception, test }) = tested(env, ssa, block) {
+            out.blocks[block].thrown_edge = Some(THROWN as u8);
+            testers.extend([(exception, (block, test)), (test, (block, ssa.blocks[block].terminator))]);
+        }
+    }
+    // Without the test, a call that returns leaves no null. So nothing may look unless it has thrown.
+    for &block in flow.order.iter().filter(|_| !testers.is_empty()) {
+        let operands = ssa
+            .operations(block)
+            .flat_map(|user| ssa.args(user).iter().map(move |&used| (used, Some(user), None)));
+        let edges = ssa.edges[ssa.blocks[block].edges].iter().enumerate();
+        let passed = edges.flat_map(|(index, edge)| {
+            ssa.values[edge.args].iter().map(move |&used| (used, None, Some(index)))
+        });
+        for (used, user, edge) in operands.chain(passed) {
+            let Some(&(tester, test)) = testers.get(&used) else { continue };
+            let handler = thrown_target(tester);
+            let is_handled = flow.predecessors(handler) == [tester]
+                && out.blocks[handler].is_rare
+                && flow.dominates(handler, block);
+            if !(user == Some(test) || (block, edge) == (tester, Some(THROWN)) || is_handled) {
+                out.blocks[tester].thrown_edge = None;
+            }
+        }
+    }
+}
+
+impl Selector<'_> {
+    pub(super) fn rethrow(&mut self, exception: Value) {
+        let exception = self.reg(exception);
+        let is_null = self.test(Idiom::IsNull, &[Operand::Reg(exception)]);
+        self.trap_if(is_null, self.trap(TrapKind::NullException));
+        if let (State::Context, Some(offset)) = (self.env.placement.state, self.pos().offset()) {
+            self.store_constant(self.field(offset_of!(Context, active.trap_pos)), ID_BYTES, offset);
+        }
+        let operands =
+            [Operand::Symbol(Symbol::Unwind), Operand::In(exception, self.target.exception_register())];
+        self.emit(self.target.control.tail_call, &operands);
+    }
+
+    /// `exn.new` or `exn.values`.
+    pub(super) fn on_tag(&mut self, value: Value) {
+        let (node, results) = (&self.ssa.nodes[value], self.results(value));
+        if self.env.placement.state == State::Symbols {
+            // The values are in thread globals by now, so any word but null will do.
+            let any = self.constant(Class::General, 1);
+            return results
+                .into_iter()
+                .filter(|it| it.is_virtual())
+                .for_each(|result| self.copy(result, any));
+        }
+        let handler = if node.op == SsaOp::ExnNew { Symbol::NewException } else { Symbol::ExceptionValues };
+        let arguments = self.arguments(value);
+        self.call_handler(handler, node.imm.0, &arguments, &results, &self.signature(value).results);
+    }
+}

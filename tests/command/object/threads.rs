@@ -1,0 +1,66 @@
+//! Threads of C in built programs.
+
+use super::Folder;
+
+/// Each thread adds its number to its own `mine` and `theirs`, by way of an exception, and counts in `total`.
+const AIR: &str =
+    "export thread global mine: i64 = 100|import thread global theirs: i32|export global total: i64
+    tag step(i64, i32)
+    fn fail(n: i64) {|local.get n|dup|i32.wrap_i64|throw step|}
+    export fn work(n: i64) {|local.get n|call fail|catch handler|ret|handler:|exn.values step
+      global.get theirs|i32.add|global.set theirs|addr mine|i64.load|i64.add|global.set mine
+      addr total|push i64 1|i64.atomic_add|drop|}";
+
+const C: &str = r#"#include <pthread.h>
+    #include <stdio.h>
+    extern _Thread_local long mine;
+    _Thread_local int theirs = 7;
+    extern long total;
+    void work(long);
+    static void *run(void *number) {
+        for (int round = 0; round < 100000; round++) work((long)number);
+        return (void *)(mine + theirs);
+    }
+    int main(void) {
+        pthread_t threads[3];
+        for (long n = 0; n < 3; n++) pthread_create(&threads[n], 0, run, (void *)(n + 1));
+        for (int n = 0; n < 3; n++) { void *sum; pthread_join(threads[n], &sum); printf("%ld ", (long)sum); }
+        printf("%ld %d %ld", mine, theirs, total);
+    }"#;
+
+#[test]
+fn each_thread_has_its_own_globals_and_exceptions() {
+    let folder = Folder::new();
+    folder.with_air("a.air", AIR).with("main.c", C);
+    for level in ["-O0", "-O1"] {
+        folder.all(&[&format!("airloom build a.air {level} --object -o a.o"), "cc -shared a.o -o a.so"]);
+        for program in ["a.o", "./a.so"] {
+            let printed = folder.all(&[&format!("cc -pthread main.c {program} -o program"), "./program"]);
+            assert_eq!(printed, "200107 400107 600107 100 7 300000");
+        }
+    }
+}
+
+#[test]
+fn no_exception_crosses_a_frame_of_c() {
+    let folder = Folder::new();
+    let text = "import fn qsort(ptr, i64, i64, ptr)|data pair = [i32 2, i32 1]|tag oops
+        fn compare(ptr, ptr) -> i32 {|throw oops|}
+        fn sort() {|addr pair|push i64 2|push i64 4|addr compare|call qsort|}
+        call sort|catch handler|push i32 0|ret|handler:|drop|push i32 1";
+    let outcome = folder.with_air("a.air", text).matches_run("a.air").unwrap();
+    assert_eq!((outcome.status, &*outcome.stderr), (3, "trap: uncaught exception\n"));
+}
+
+#[test]
+fn what_a_file_cannot_do_with_exceptions_is_refused_at_each_level() {
+    let folder = Folder::new();
+    for (text, cause) in [
+        ("tag t|fn f(exn) {|}|exn.new t|call f", "only in locals"),
+        ("import tag t|throw t", "cannot import the tag `t`"),
+    ] {
+        for level in ["-O0", "-O1"] {
+            folder.with_air("a.air", text).refuses(&format!("airloom build a.air {level} -o a"), 1, &[cause]);
+        }
+    }
+}
