@@ -74,6 +74,7 @@ pub struct Options {
     /// The features of the processor that a file is for, in place of the host's.
     pub(crate) file_features: Option<Features>,
     /// The text that gdb is to show.
+    #[cfg_attr(not(jit_host), expect(dead_code))]
     pub(crate) source: Option<Source>,
 }
 

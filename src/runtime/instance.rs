@@ -28,6 +28,8 @@ pub(crate) struct InstanceState {
     /// What `addr` gives for each function.
     pub addresses: Words<usize>,
     pub tags: IdVec<TagId, *mut TagRecord>,
+    /// The number of each, for generated code.
+    pub tag_numbers: Words<u64>,
     /// The store's, or null in a program without one.
     pub exceptions: *const Exceptions,
     #[cfg_attr(not(jit_host), expect(dead_code))]
@@ -42,7 +44,7 @@ pub(crate) struct InstanceState {
     pub bindings: *mut [u128],
 }
 
-/// A word for each function, which generated code reads too.
+/// A word for each function or tag, which generated code reads too.
 pub(crate) struct Words<T> {
     /// The start of `all`.
     #[cfg_attr(not(jit_host), allow(dead_code))]

@@ -183,6 +183,8 @@ impl Store {
             context,
             functions: functions.iter().copied().collect(),
             addresses,
+            // SAFETY: the store owns the records.
+            tag_numbers: tags.iter().map(|&record| unsafe { (*record).number }.into()).collect(),
             tags,
             exceptions: self.exceptions(),
             strays: self.strays(),

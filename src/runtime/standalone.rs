@@ -72,6 +72,7 @@ impl Standalone {
             addresses: functions.iter().map(|&record| record as usize).collect(),
             functions,
             tags: Default::default(),
+            tag_numbers: Words::from_iter([]),
             exceptions: std::ptr::null(),
             strays: std::ptr::null(),
             store: StoreId::NONE,

@@ -173,7 +173,7 @@ impl Target {
             return Err(self.lacks("COFF objects"));
         } else if self.host_features && self.processor != Processor::HOST {
             return Err(self.lacks("the features of this host's processor"));
-        } else if !self.is_executable() && !(self.libraries.is_empty() && self.library_folders.is_empty()) {
+        } else if !self.is_executable() && self.libraries.len() + self.library_folders.len() > 0 {
             return Err(Diagnostic::new(
                 Code::Argument,
                 "an object takes no libraries; give them to its linker",

@@ -4,14 +4,17 @@ use std::mem::offset_of;
 
 use super::Selector;
 use super::calls::ID_BYTES;
-use crate::air::BlockId;
+use crate::air::{BlockId, TagId};
 use crate::base::Flow;
-use crate::catalog::{Intrinsic, SsaOp, TrapKind};
+use crate::catalog::{Intrinsic, SsaOp, TrapKind, Type};
 use crate::codegen::Environment;
 use crate::codegen::environment::State;
-use crate::mir::{self, Class, Idiom, Operand, Symbol};
-use crate::runtime::Context;
+use crate::mir::{self, Class, Cond, Idiom, Operand, Reg, Symbol};
+use crate::runtime::{Context, InstanceState};
 use crate::ssa::{self, Value};
+
+/// The shift between the halves of an `exn`: its tag's number, and a small tag's value.
+const HALF: Operand = Operand::Imm(u32::BITS as i64);
 
 /// A block that ends by testing whether its last call has thrown.
 struct Tested {
@@ -102,8 +105,46 @@ impl Selector<'_> {
                 .filter(|it| it.is_virtual())
                 .for_each(|result| self.copy(result, any));
         }
+        let (tag, arguments) = (node.imm.id(), self.arguments(value));
+        if let [] | [Type::I32] = self.env.decls.tags[tag].types[..] {
+            return match node.op {
+                SsaOp::ExnNew => self.make_small(tag, arguments.first().copied(), results[0]),
+                _ => self.read_small(tag, arguments[0], results.first().copied()),
+            };
+        }
         let handler = if node.op == SsaOp::ExnNew { Symbol::NewException } else { Symbol::ExceptionValues };
-        let arguments = self.arguments(value);
         self.call_handler(handler, node.imm.0, &arguments, &results, &self.signature(value).results);
+    }
+
+    /// What an exception of this tag has in its high half.
+    fn tag_number(&mut self, tag: TagId) -> Operand {
+        let number = self.of_instance(offset_of!(InstanceState, tag_numbers.first), tag.0);
+        Operand::Reg(self.load_word(number))
+    }
+
+    pub(super) fn has_tag(&mut self, exception: Reg, tag: TagId) -> Cond {
+        let (number, own) =
+            (self.tag_number(tag), self.compute(Idiom::ShiftRight, &[Operand::Reg(exception), HALF]));
+        self.test(Idiom::Equals64, &[Operand::Reg(own), number])
+    }
+
+    fn make_small(&mut self, tag: TagId, held: Option<Reg>, result: Reg) {
+        let number = self.tag_number(tag);
+        let mut bits = self.compute(Idiom::ShiftLeft, &[number, HALF]);
+        if let Some(held) = held {
+            bits = self.compute(Idiom::Or, &[bits, held].map(Operand::Reg));
+        }
+        if result.is_virtual() {
+            self.copy(result, bits);
+        }
+    }
+
+    fn read_small(&mut self, tag: TagId, exception: Reg, result: Option<Reg>) {
+        let has_tag = self.has_tag(exception, tag);
+        self.trap_if(has_tag.negated(), self.trap(TrapKind::TagMismatch));
+        if let Some(result) = result.filter(|it| it.is_virtual()) {
+            let raised = self.compute(Idiom::ShiftLeft, &[Operand::Reg(exception), HALF]);
+            self.define(result, Idiom::ShiftRight, &[Operand::Reg(raised), HALF]);
+        }
     }
 }

@@ -28,8 +28,12 @@ impl Selector<'_> {
             return self.define(own(value), Idiom::AddressOf, &[Operand::Symbol(symbol)]);
         }
         if node.intrinsic == Intrinsic::FUNC_REF {
-            let record = self.of_function(offset_of!(InstanceState, functions.first), node.imm.id());
+            let record = self.of_instance(offset_of!(InstanceState, functions.first), node.imm.part(0));
             return self.load(own(value), record);
+        } else if node.intrinsic == Intrinsic::EXN_IS {
+            let exception = self.reg(ssa.args(value)[0]);
+            let has_tag = self.has_tag(exception, node.imm.id());
+            return self.define(own(value), Idiom::BoolOf, &[Operand::Cond(has_tag)]);
         }
         let (helper, mut arguments) = (Symbol::Handler(node.intrinsic), self.arguments(value));
         let results = self.results(value);

@@ -4,7 +4,7 @@ use std::mem::offset_of;
 
 use super::ranges::upper_bound;
 use super::{Selector, own};
-use crate::air::{FunctionId, GlobalId, PAGE_BYTES, Symbol};
+use crate::air::{GlobalId, PAGE_BYTES, Symbol};
 use crate::catalog::{Access, OperandKind, Role, SsaOp, TrapKind};
 use crate::codegen::environment::State;
 use crate::mir::abi::WORD;
@@ -189,10 +189,10 @@ impl Selector<'_> {
         Operand::Mem(Address::at(self.home(), offset as i32))
     }
 
-    /// A function's word in the list that starts at this field of the instance.
-    pub(super) fn of_function(&mut self, list: usize, function: FunctionId) -> Operand {
+    /// A word of the list that starts at this field of the instance.
+    pub(super) fn of_instance(&mut self, list: usize, index: u32) -> Operand {
         let start = self.behind(self.field(offset_of!(Context, instance)), list as u32);
-        self.behind(start, function.0 * WORD)
+        self.behind(start, index * WORD)
     }
 
     fn thread_global(&mut self, global: GlobalId) -> Operand {
@@ -288,7 +288,7 @@ impl Selector<'_> {
             Symbol::Function(function)
                 if self.env.placement.state == State::Context && !self.env.is_c_import(function) =>
             {
-                let address = self.of_function(offset_of!(InstanceState, addresses.first), function);
+                let address = self.of_instance(offset_of!(InstanceState, addresses.first), function.0);
                 return self.load(result, address);
             }
             Symbol::Data(data) if !self.env.is_indirect(data.into()) => {
