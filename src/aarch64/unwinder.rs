@@ -40,8 +40,9 @@ pub(super) fn unwinder(setting: Setting) -> MachineCode {
     asm.emit(row::LDRSW, &[key, at(X11, ROW_BYTES / 2)]);
     asm.emit(row::CMP64, &[key, Operand::Imm(0)]);
     asm.branch(cc::EQ, uncaught, || false);
-    asm.emit(row::ADD64, &[r(X30), table, key]);
-    asm.emit(row::RET, &[]);
+    // The link register stays, so that the caller can be found up to the last instruction.
+    asm.emit(row::ADD64, &[key, table, key]);
+    asm.emit(row::BR, &[key]);
 
     asm.bind(uncaught);
     asm.build_frame(&pushes(&TARGET, RegSet::EMPTY, true));

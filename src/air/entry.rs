@@ -48,7 +48,7 @@ impl Declarations {
                 "the program has two entries: its top-level code, and the export `main`".to_owned(),
                 "call `main` from the top-level code, move that code into `main`, or make `main` private",
             ),
-            ([] | [Type::I32, Type::Ptr], [] | [Type::I32]) => Ok(Some(main)),
+            ([] | [Type::I32, Type::Ptr], [] | [Type::I32]) if !signature.variadic => Ok(Some(main)),
             _ => refuse(
                 format!("`main` is the program's entry, and cannot have the signature {signature}"),
                 "write `main() -> i32` or `main(argc: i32, argv: ptr) -> i32`; the result is the exit status",

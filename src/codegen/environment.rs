@@ -121,6 +121,7 @@ pub(crate) struct Environment<'a> {
     /// Whether C may call it in this process. Its code then runs on a context's header, and finds the cells by way of `home`.
     pub has_callbacks: bool,
     pub has_exceptions: bool,
+    pub has_thread_globals: bool,
     /// Whether any function uses `stack.alloc`.
     pub allocates: bool,
     /// On Windows and with its convention, where callees cannot pop: the room for stack arguments that every call leaves, so that any tail call fits in it.
@@ -167,6 +168,7 @@ impl<'a> Environment<'a> {
             isa,
             decls,
             has_callbacks,
+            has_thread_globals: decls.globals.iter().any(|global| global.is_per_thread),
             allocates: module.used().has(Intrinsic::STACK_ALLOC),
             has_exceptions: [Opcode::Catch, Opcode::Rethrow].iter().any(|&it| module.used().has_opcode(it)),
             argument_room: (placement.is_for_windows || placement.c_abi != isa.target().host_abi)

@@ -82,8 +82,11 @@ pub struct Location {
 
 impl std::fmt::Display for Location {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(f, "{}:{}", super::printable(&self.file), self.line)?;
-        if self.column > 0 { write!(f, ":{}", self.column) } else { Ok(()) }
+        f.write_str(&super::printable(&self.file))?;
+        [self.line, self.column]
+            .iter()
+            .filter(|&&number| number > 0)
+            .try_for_each(|number| write!(f, ":{number}"))
     }
 }
 

@@ -149,6 +149,8 @@ pub(crate) enum Symbol {
     /// The handlers of `exn.new` and `exn.values`.
     NewException,
     ExceptionValues,
+    /// The handler that gives a context the globals of the thread that it now runs on.
+    FindThreadGlobals,
     /// The handler by which a thunk that C has called runs its function.
     Callback,
     /// Code that is jumped to in place of a return, and goes on at the landing of the call that was waiting.
@@ -358,6 +360,7 @@ impl Function {
                     | Symbol::TryCallImport
                     | Symbol::NewException
                     | Symbol::ExceptionValues
+                    | Symbol::FindThreadGlobals
             )
         )
     }

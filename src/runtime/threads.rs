@@ -1,13 +1,14 @@
 //! What an instance needs to run on several threads: each one's globals, and a place for their traps.
 
 use std::cell::RefCell;
+use std::mem::ManuallyDrop;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use rustc_hash::FxHashMap;
 
-use super::Trap;
 use super::context::{Layout, write_wide};
+use super::{Trap, os};
 use crate::air::Declarations;
 
 /// The first values of an instance's thread globals. Its address is the key to each thread's copy.
@@ -19,7 +20,10 @@ struct Copy {
     values: Vec<u128>,
 }
 
-thread_local!(static COPIES: RefCell<FxHashMap<usize, Copy>> = RefCell::default());
+thread_local! {
+    /// Rust would drop it before C's destructors run, which may call back.
+    static COPIES: ManuallyDrop<RefCell<FxHashMap<usize, Copy>>> = ManuallyDrop::default();
+}
 
 impl ThreadGlobals {
     pub(super) fn new(decls: &Declarations, layout: Layout) -> Option<ThreadGlobals> {
@@ -35,17 +39,18 @@ impl ThreadGlobals {
 
     /// Where this thread has them, until it ends or the instance is dropped.
     pub fn here(&self) -> *mut u8 {
-        let found = COPIES.try_with(|copies| {
+        COPIES.with(|copies| {
             let copies = &mut *copies.borrow_mut();
+            if copies.capacity() == 0 {
+                os::at_thread_exit(|| COPIES.with(|copies| drop(copies.take())));
+            }
             if copies.len() == copies.capacity() {
                 copies.retain(|_, copy| copy.original.strong_count() > 0);
                 copies.reserve(copies.len() + 1);
             }
             let fresh = || Copy { original: Arc::downgrade(&self.0), values: self.0.to_vec() };
-            copies.entry(Arc::as_ptr(&self.0).addr()).or_insert_with(fresh).values.as_mut_ptr()
-        });
-        // C calls its destructors after Rust has dropped the thread's own variables.
-        found.unwrap_or_else(|_| self.0.to_vec().leak().as_mut_ptr()).cast()
+            copies.entry(Arc::as_ptr(&self.0).addr()).or_insert_with(fresh).values.as_mut_ptr().cast()
+        })
     }
 }
 
@@ -57,6 +62,9 @@ pub(crate) struct Strays {
     /// The first, and the flag that it has raised in its instance's context.
     first: Mutex<Option<(Trap, *const AtomicU32)>>,
     pub(super) handler: Mutex<Option<TrapHandler>>,
+    /// What each such callback may spend: as much as the host's latest call had.
+    #[cfg(jit_host)]
+    pub fuel: std::sync::atomic::AtomicU64,
 }
 
 impl Strays {

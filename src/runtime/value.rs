@@ -146,6 +146,7 @@ impl fmt::Display for Value {
             Value::Decimal(_) => f.write_str(&self.plain().literal()),
             #[cfg(feature = "dates")]
             Value::Date(value) => value.fmt(f),
+            Value::Other(constant) if constant.ty == Type::Exn && constant.bits() != 0 => f.write_str("exn"),
             Value::Other(constant) => f.write_str(&constant.literal()),
         }
     }

@@ -112,3 +112,19 @@ fn a_callback_runs_on_a_coroutines_stack() {
         push i64 5 | call note | global.get trace";
     assert_gives(library!(create, switch), text, 12_345i64);
 }
+
+#[test]
+fn a_callback_on_another_thread_has_the_fuel_of_the_hosts_call() {
+    let mut options = airloom::backend::Options::default();
+    options.c_library = Some(library!(on_threads));
+    let engine = airloom::Engine::builder(airloom::Dialect::preset("trusted").unwrap())
+        .options(options)
+        .fuel(u64::MAX / 4);
+    let text = "import fn on_threads(ptr) -> i64 | fn work(i64) -> i64 { | again: | jmp again | } | addr work | call on_threads";
+    let (program, mut store) = (compile(&engine.build().unwrap(), text).unwrap(), Store::new());
+    store.fuel = 1000;
+    let instance = store.instantiate(&program, |_, _| None).unwrap();
+    assert!(
+        matches!(store.run(instance, &mut []), Err(Error::Trap(trap)) if trap.kind() == TrapKind::OutOfFuel)
+    );
+}

@@ -122,6 +122,9 @@ fn check_data(decls: &Declarations, data: &Data) -> Result<(), String> {
             }
             DataItem::Address(Symbol::Function(function), _) => is_function(decls, function),
             DataItem::Address(symbol, _) => decls.name_of(symbol).is_some(),
+            DataItem::Func(function) if is_function(decls, function) && !can_be_func(decls, function) => {
+                return Err("cannot hold a variadic function as a `func`".into());
+            }
             DataItem::Func(function) => can_be_func(decls, function),
             DataItem::Bytes(_) | DataItem::Value(_) | DataItem::Zero(_) => true,
         };

@@ -169,7 +169,9 @@ fn check_function(
         *used = Capabilities::default();
         check_code(decls, body, used)?;
     }
-    if used.has_opcode(Opcode::Catch) || used.has_opcode(Opcode::VaArg) || used.has(Intrinsic::VA_START) {
+    if [Opcode::Catch, Opcode::VaArg, Opcode::TailCall].iter().any(|&it| used.has_opcode(it))
+        || used.has(Intrinsic::VA_START)
+    {
         check_placement(decls, function, body).map_err(|error| vec![error])?;
     }
     let mut cfg = Cfg::build(body)?;
@@ -190,6 +192,11 @@ fn check_placement(decls: &Declarations, function: FunctionId, body: &Body) -> R
         let checked = match inst.opcode {
             Opcode::Catch if !may_throw => {
                 Err("must come right after `call`, `call_indirect`, `throw` or `rethrow`")
+            }
+            Opcode::TailCall
+                if !decls.is_import(inst.imm.id()) && decls.signature_of(inst.imm.id()).variadic =>
+            {
+                Err("cannot go to a variadic function, whose further arguments lie in this frame")
             }
             Opcode::VaArg => check_va_arg(&decls.signatures[inst.imm.id()]),
             _ if inst.intrinsic == Intrinsic::VA_START && !decls.signature_of(function).variadic => {

@@ -4,7 +4,7 @@ use crate::air::{
     Callee, Declarations, FunctionId, Imm, Label, Shape, ShapeKind, Signature, SignatureId, Symbol,
 };
 use crate::base::Id;
-use crate::catalog::{Intrinsic, IntrinsicInfo, OperandKind, Regions, TrapKind, Type};
+use crate::catalog::{Intrinsic, IntrinsicInfo, OperandKind, Regions, Role, TrapKind, Type};
 
 #[inline]
 pub(crate) fn check_memory(decls: &Declarations, intrinsic: Intrinsic) -> Result<(), &'static str> {
@@ -20,7 +20,8 @@ pub(crate) fn check_memory(decls: &Declarations, intrinsic: Intrinsic) -> Result
 
 /// Whether a value of this type can lie in raw memory.
 fn can_be_stored(ty: Type) -> bool {
-    ["load", "store"].iter().all(|verb| Intrinsic::named(&format!("{ty}.{verb}")).is_some())
+    let role = |verb| Intrinsic::named(&format!("{ty}.{verb}")).map(|it| it.info().role);
+    matches!((role("load"), role("store")), (Some(Role::Load(_)), Some(Role::Store(_))))
 }
 
 /// Checks the signature of a `va.arg`.
@@ -82,7 +83,10 @@ fn check_each_operand(
                 label_lists.get(id).is_some_and(|list| list.iter().all(|it| it.index() < sizes.labels))
             }
             OperandKind::Callee => is_function(id) && check_call_site(decls, imm.callee()).map(|()| true)?,
-            OperandKind::Function => is_function(id) && !decls.signature_of(FunctionId::new(id)).variadic,
+            OperandKind::Function if is_function(id) && decls.signature_of(FunctionId::new(id)).variadic => {
+                return Err("cannot make a `func` of a variadic function");
+            }
+            OperandKind::Function => is_function(id),
             OperandKind::Signature => {
                 decls.signatures.get(SignatureId::new(id)).is_some_and(|found| !found.variadic)
             }

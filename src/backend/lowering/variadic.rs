@@ -106,11 +106,7 @@ impl Writer<'_, '_> {
         {
             let named = self.decls.signature_of(inst.imm.id()).param_shapes().len();
             self.make_list(&inst.imm.callee().signature(self.decls).param_shapes()[named..]);
-            // The arguments lie in this frame, so it must stay.
             self.code.call(with_list);
-            if inst.opcode == Opcode::TailCall {
-                self.code.ret();
-            }
         } else {
             self.code.append(*inst);
         }

@@ -26,6 +26,7 @@ pub(in crate::backend) fn name(decls: &Declarations, printer: &Printer, symbol: 
         Symbol::CallImport | Symbol::TryCallImport => "<import>".to_owned(),
         Symbol::NewException => "<exn.new>".to_owned(),
         Symbol::ExceptionValues => "<exn.values>".to_owned(),
+        Symbol::FindThreadGlobals => "<thread globals>".to_owned(),
         Symbol::Callback => "<callback>".to_owned(),
         Symbol::Unwind => "<unwind>".to_owned(),
         Symbol::CallForeign => "<foreign>".to_owned(),

@@ -133,6 +133,7 @@ fn cause(text: &str, ty: Type, is_whole: bool) -> String {
         Type::Bool => format!("`{text}` is not a bool; write true or false"),
         Type::Ptr => format!("`{text}` is not a ptr; write an address or null"),
         Type::Ref | Type::Func => format!("`{text}` is not a {ty}; write null"),
+        Type::Exn => format!("`{text}` is not an {ty}; write null"),
         _ if text.contains(',') => {
             format!("`{text}` holds a comma; write a decimal point as `.`, and thousands without one")
         }

@@ -28,6 +28,7 @@ fn place_of(trap: &Trap) -> Option<Value> {
     let in_wasm =
         trap.wasm_place().map(|(function, offset)| json!({ "function": function, "offset": offset }));
     let in_source = trap.location().map(|Location { file, line, column, .. }| {
+        let column = column.max(&1);
         json!({ "file": **file, "line": line, "column": column, "end_line": line, "end_column": column })
     });
     trap.text().zip(trap.span()).map(place_in_text).or(in_wasm).or(in_source)

@@ -51,7 +51,8 @@ fn execute(
     grants: &Grants,
     arguments: Vec<OsString>,
 ) -> Result<u8, Failure> {
-    let (decls, mut store) = (program.declarations(), Store::new());
+    // C may call back until the process ends: from another thread, or by `atexit`.
+    let (decls, store) = (program.declarations(), Box::leak(Box::new(Store::new())));
     store.fuel = compile.fuel.unwrap_or(store.fuel);
     // As in an executable, a trap on any thread ends the process.
     store.on_stray_trap(|trap| {

@@ -6,7 +6,7 @@ use crate::air::{Field, Shape, ShapeKind, Signature};
 use crate::catalog::{TrapKind, Type};
 use crate::mir::abi::{AbiId, Place, WORD};
 use crate::mir::boundary::{Boundary, Passing, pieces};
-use crate::mir::{Address, Area, Class, Idiom, Moves, Operand, PReg, Reg, Row};
+use crate::mir::{Address, Area, Class, Idiom, Moves, Operand, PReg, Reg, Row, Symbol};
 use crate::runtime::Context;
 
 /// A value that has arrived in a register, and the fields still to be taken from it.
@@ -302,6 +302,10 @@ impl Selector<'_> {
         }
         later.into_iter().for_each(|arrival| self.unpack(arrival));
         self.check_for_stray_trap();
+        // A coroutine may have yielded on one thread, and been resumed on another.
+        if self.env.has_callbacks && self.env.has_thread_globals {
+            self.call_handler(Symbol::FindThreadGlobals, 0, &[], &[], &[]);
+        }
     }
 
     /// C may have waited for a thread on which a callback has trapped. The store then reports that trap in place of this one.

@@ -83,3 +83,16 @@ impl Region {
         self.0.as_mut_ptr()
     }
 }
+
+/// Runs `work` when this thread ends, in place of any that it was given before.
+pub(crate) fn at_thread_exit(work: fn()) {
+    struct Last(std::cell::Cell<fn()>);
+    impl Drop for Last {
+        fn drop(&mut self) {
+            self.0.get()();
+        }
+    }
+    thread_local!(static LAST: Last = Last(std::cell::Cell::new(|| ())));
+    // It fails only while the thread is ending already.
+    _ = LAST.try_with(|last| last.0.set(work));
+}

@@ -64,3 +64,58 @@ fn what_a_file_cannot_do_with_exceptions_is_refused_at_each_level() {
         }
     }
 }
+
+/// What `airloom run` prints for a program that imports from this C, which an executable must print too.
+fn with_library(c: &str, air: &str) -> String {
+    let folder = Folder::new();
+    folder.with("library.c", c).with_air("a.air", air);
+    folder.all(&["cc -pthread -shared -fPIC library.c -o library.so", "airloom build a.air --object -o a.o"]);
+    let printed = folder.all(&["airloom run a.air --dialect trusted --library ./library.so"]);
+    assert_eq!(folder.all(&["cc -pthread a.o library.c -o program", "./program"]), printed);
+    printed
+}
+
+#[test]
+fn a_callback_works_while_the_process_exits() {
+    let c = r#"#include <stdio.h>
+        #include <stdlib.h>
+        static int (*kept)(void);
+        static void last(void) { printf("%d\n", kept()); }
+        void at_the_end(int (*work)(void)) { kept = work; atexit(last); }"#;
+    let air = "import fn at_the_end(ptr)|global g: i32 = 7|fn get() -> i32 {|global.get g|}|addr get|call at_the_end";
+    assert_eq!(with_library(c, air), "null\n7\n");
+}
+
+#[test]
+fn a_destructor_of_a_threads_data_sees_its_globals() {
+    let c = "#include <pthread.h>
+        static long (*step)(void), last;
+        static pthread_key_t key;
+        static void destroy(void *unused) { last = step(); }
+        static void *run(void *unused) { step(); pthread_key_create(&key, destroy); pthread_setspecific(key, &key); return 0; }
+        long on_thread(long (*work)(void)) { pthread_t id; step = work; pthread_create(&id, 0, run, 0); pthread_join(id, 0); return last; }";
+    let air = "import fn on_thread(ptr) -> i64|thread global own: i64 = 5
+        fn step() -> i64 {|global.get own|push i64 1|i64.add|dup|global.set own|}|addr step|call on_thread";
+    assert_eq!(with_library(c, air), "7\n");
+}
+
+#[test]
+fn a_coroutine_has_the_globals_of_the_thread_that_resumes_it() {
+    let c = "#include <pthread.h>
+        #include <ucontext.h>
+        static ucontext_t caller, coroutine;
+        static char stack[1 << 20];
+        void yield(void) { swapcontext(&coroutine, &caller); }
+        static void *resume(void *unused) { swapcontext(&caller, &coroutine); return 0; }
+        void on_two_threads(void (*body)(void)) {
+            pthread_t first;
+            getcontext(&coroutine);
+            coroutine.uc_stack.ss_sp = stack, coroutine.uc_stack.ss_size = sizeof stack, coroutine.uc_link = &caller;
+            makecontext(&coroutine, body, 0);
+            pthread_create(&first, 0, resume, 0), pthread_join(first, 0), resume(0);
+        }";
+    let air = "import fn yield()|import fn on_two_threads(ptr)|thread global own: i64 = 5|global seen: i64
+        fn body() {|push i64 6|global.set own|call yield|global.get own|global.set seen|}
+        push i64 77|global.set own|addr body|call on_two_threads|global.get seen";
+    assert_eq!(with_library(c, air), "77\n");
+}

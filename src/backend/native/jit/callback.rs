@@ -6,6 +6,7 @@
 
 use std::cell::Cell;
 use std::mem::ManuallyDrop;
+use std::sync::atomic::Ordering::Relaxed;
 
 use rustc_hash::FxHashMap;
 
@@ -83,7 +84,7 @@ pub(super) unsafe extern "C" fn callback(slots: *mut u64, imm: u64, callee: *con
         // A coroutine may outlive the call that waits now, so it borrows nothing of that.
         let outer = WAITING.get().as_ref().map(|waiting| waiting.active);
         let lender = outer.filter(|outer| is_on_thread_stack && (*outer.run).store == state.store);
-        let fuel = outer.map_or_else(|| program.metering.fuel(u64::MAX, 1), |outer| outer.fuel);
+        let fuel = outer.map_or_else(|| (*state.strays).fuel.load(Relaxed), |outer| outer.fuel);
         // A trap further in may skip this frame, so there is nothing here to drop if it has a lender.
         let mut own_run = ManuallyDrop::new(Run::new(state.store));
         let run = lender.map_or(&raw mut *own_run, |lender| lender.run);
@@ -109,6 +110,16 @@ pub(super) unsafe extern "C" fn callback(slots: *mut u64, imm: u64, callee: *con
         ManuallyDrop::drop(&mut own_run);
         status
     }
+}
+
+/// A [`Handler`](crate::runtime::Handler) with no arguments or results.
+///
+/// # Safety
+/// `cx` is active.
+pub(super) unsafe extern "C" fn find_thread_globals(_: *mut u64, _: u64, cx: *mut Context) -> Status {
+    // SAFETY: the caller's promise.
+    unsafe { (*cx).active.thread_globals = (*(*cx).instance).thread_globals() };
+    Status::OK
 }
 
 /// Gives a callback's trap to the call that waits on this thread, or else to the store.

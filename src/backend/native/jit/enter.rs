@@ -2,6 +2,7 @@
 
 use std::mem::MaybeUninit;
 use std::num::NonZeroUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use smallvec::SmallVec;
 
@@ -150,6 +151,10 @@ impl Jit {
 unsafe impl Executable for Jit {
     unsafe fn call(&self, cx: *mut Context, function: FunctionId, slots: &mut [u64]) -> Result<(), TrapKind> {
         let outer = self.interop.as_ref().map(|_| WAITING.replace(cx));
+        if self.interop.as_ref().is_some_and(|interop| !interop.thunks.is_empty()) {
+            // SAFETY: the context is active, and only a store makes an instance that has callbacks.
+            unsafe { (*(*(*cx).instance).strays).fuel.store((*cx).active.fuel, Relaxed) };
+        }
         // SAFETY: the caller's promise is the same.
         let outcome = unsafe { self.run(cx, function, slots) };
         if let Some(outer) = outer {

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::callback::callback;
+use super::callback::{callback, find_thread_globals};
 use super::gdb::Described;
 use super::image::{Piece, Reference, append, load, shared_stubs};
 use super::transfer::{clean, general_registers, places};
@@ -78,6 +78,7 @@ impl Jit {
                         .get(&function.into())
                         .map_or_else(|| thunks[&symbol], |&address| veneer(address)),
                     Symbol::Callback => veneer(callback as *const () as usize),
+                    Symbol::FindThreadGlobals => veneer(find_thread_globals as *const () as usize),
                     Symbol::Unwind => thunks[&symbol],
                     Symbol::Landings if let Some((start, _)) = landings => start,
                     Symbol::NewException => veneer(new_exception as *const () as usize),

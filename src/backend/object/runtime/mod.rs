@@ -135,7 +135,8 @@ fn print_result(decls: &Declarations) -> Result<String, Diagnostic> {
             (format!("-> {ty}"), format!("call put_{ty}"))
         }
         Some(ty) => {
-            let message = format!("the program's result is a {ty}, which a built program cannot print");
+            let message =
+                format!("the program's result has the type {ty}, which a built program cannot print");
             return Err(Diagnostic::new(Code::Unsupported, message));
         }
         None => (String::new(), "call put_null".to_owned()),

@@ -8,6 +8,7 @@ mod pages;
 #[cfg_attr(target_arch = "x86_64", path = "x86_64.rs")]
 mod processor;
 mod region;
+mod thread_exit;
 
 use std::io;
 use std::mem::MaybeUninit;
@@ -19,6 +20,7 @@ pub(super) use code::retire_code_file;
 pub(crate) use faults::{catching_faults, install_fault_handler, with_fault_signals};
 pub(crate) use pages::Pages;
 pub(crate) use region::{Region, has_guard_pages};
+pub(crate) use thread_exit::at_thread_exit;
 
 /// The addresses of the current thread's stack; empty if the system does not tell.
 #[inline]
