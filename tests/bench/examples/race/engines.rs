@@ -21,6 +21,7 @@ pub enum Engine {
     Cranelift,
     Winch,
     Wasmi,
+    V8,
     Gcc,
 }
 
@@ -43,6 +44,7 @@ impl Engine {
             Engine::Cranelift => "Cranelift",
             Engine::Winch => "Winch",
             Engine::Wasmi => "wasmi",
+            Engine::V8 => "V8",
             Engine::Gcc => "gcc -O2",
         }
     }
@@ -50,6 +52,7 @@ impl Engine {
     /// Runs the module, or for gcc the executable beside it.
     pub fn sample(self, airloom: &Path, module: &Path) -> Result<Sample> {
         let (this, peer) = (env::current_exe()?, checkout("tests/bench/workloads/peer.py"));
+        let v8 = checkout("tests/bench/workloads/v8.js");
         let (program, flags) = match self {
             Engine::Native => (airloom, "run --stats --backend=native --jobs=1"),
             Engine::NativeO0 => (airloom, "run --stats --backend=native --jobs=1 -O0"),
@@ -58,9 +61,10 @@ impl Engine {
             Engine::Cranelift => (&*peer, "--strategy=cranelift"),
             Engine::Winch => (&*peer, "--strategy=winch"),
             Engine::Wasmi => (&*this, "--under-wasmi"),
+            Engine::V8 => (&*v8, ""),
             Engine::Gcc => return built_by_gcc(module),
         };
-        let (sample, errors) = execute(Command::new(program).args(flags.split(' ')).arg(module))?;
+        let (sample, errors) = execute(Command::new(program).args(flags.split_whitespace()).arg(module))?;
         let stats: serde_json::Value = serde_json::from_str(errors.lines().last().unwrap_or_default())
             .map_err(|_| format!("its stderr does not end with figures: {errors:?}"))?;
         let [compile_s, run_s, code_bytes] =

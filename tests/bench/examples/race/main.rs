@@ -29,6 +29,9 @@ struct Arguments {
     /// Race those programs as built with SIMD, and the kernels that are written with it
     #[arg(long)]
     simd: bool,
+    /// Race those programs as a simple front end would emit them
+    #[arg(long, conflicts_with = "simd")]
+    plain: bool,
     /// The engines, with commas between [default: all]
     #[arg(long, value_delimiter = ',')]
     engines: Vec<Engine>,
@@ -57,6 +60,8 @@ fn main() -> ExitCode {
     if arguments.simd {
         let programs = arguments.workloads.iter().map(String::as_str).chain(VECTOR_KERNELS.split(','));
         arguments.workloads = programs.map(|name| format!("{name}-simd")).collect();
+    } else if arguments.plain {
+        arguments.workloads.iter_mut().for_each(|name| *name += "-plain");
     }
     exit(arguments.under_wasmi.as_deref().map_or_else(|| race(&arguments), under_wasmi::run))
 }
