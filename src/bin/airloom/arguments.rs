@@ -216,9 +216,9 @@ pub struct Compile {
     /// -O0 skips optimization
     #[arg(short = 'O', value_name = "LEVEL", default_value_t = 1, value_parser = clap::value_parser!(u8).range(..=1))]
     pub level: u8,
-    /// Compile on this many threads; the result is the same
-    #[arg(long, value_name = "N", default_value = "1")]
-    pub jobs: NonZeroUsize,
+    /// Compile on this many threads; the result is the same [default: one for each 64 KiB of the file, up to one a core]
+    #[arg(long, value_name = "N")]
+    pub jobs: Option<NonZeroUsize>,
     /// Check the backend's own stages against each other
     #[arg(long)]
     pub verify_each: bool,

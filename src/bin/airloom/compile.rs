@@ -1,5 +1,6 @@
 //! The engine that the options of a command ask for.
 
+use std::num::NonZeroUsize;
 use std::path::Path;
 
 use airloom::air::passes::Budget;
@@ -16,10 +17,21 @@ use crate::output::{self, Failure};
 /// The dialect of the commands that run nothing.
 pub const INSPECTING_PRESET: &str = "trusted";
 
+/// Less input than this does not pay for another thread.
+const BYTES_PER_JOB: u64 = 64 << 10;
+
 impl Compile {
+    /// Chooses the number of threads for a file, unless the user has. A stream has no size, and gets one.
+    pub fn fit_jobs_to(&mut self, path: &Path) {
+        let worthwhile = path.metadata().map_or(0, |file| file.len() / BYTES_PER_JOB) as usize;
+        if self.jobs.is_none() && worthwhile > 1 {
+            self.jobs = std::thread::available_parallelism().ok().min(NonZeroUsize::new(worthwhile));
+        }
+    }
+
     pub fn options(&self) -> Options {
         let mut options = Options::default();
-        (options.optimize, options.jobs) = (self.level > 0, self.jobs.get());
+        (options.optimize, options.jobs) = (self.level > 0, self.jobs.map_or(1, NonZeroUsize::get));
         (options.verify_each, options.baseline) = (self.verify_each, self.baseline);
         (options.perf_map, options.gdb) = (self.perf_map, self.gdb);
         options

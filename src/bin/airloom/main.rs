@@ -27,7 +27,7 @@ use output::Failure;
 
 fn main() -> ExitCode {
     os::survive_file_size_limit();
-    let Arguments { command, json } = match Arguments::read() {
+    let Arguments { mut command, json } = match Arguments::read() {
         Ok(arguments) => arguments,
         // Help and the version are results too, which must not be lost.
         Err(help) if !help.use_stderr() && !io::stdout().is_terminal() => {
@@ -37,6 +37,13 @@ fn main() -> ExitCode {
     };
     output::use_json(json);
     airloom::runtime::use_guard_pages();
+    if let Command::Run { file, compile, .. }
+    | Command::Check { file, compile, .. }
+    | Command::Emit { file, compile, .. }
+    | Command::Build { file, compile, .. } = &mut command
+    {
+        compile.fit_jobs_to(&file.path);
+    }
     let outcome = match command {
         Command::Run { file, compile, data, stats, grants, arguments } if data.is_given() => {
             match grants.is_empty() && arguments.is_empty() {
