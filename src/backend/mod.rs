@@ -153,7 +153,8 @@ impl Options {
     pub(crate) fn to_ssa(&self, module: &Verified, allowed: &Capabilities) -> ssa::Module {
         let mut converted = ssa::Module::convert(module, self.jobs);
         if self.optimize {
-            let mut scope = self.scope.clone().unwrap_or_else(|| Scope::new(allowed.clone()));
+            let mut scope =
+                self.scope.clone().unwrap_or_else(|| Scope::new(allowed.clone())).within(&self.limits);
             scope.allowed.intersect(allowed);
             converted.optimize_within(&scope, self.jobs);
         }

@@ -48,7 +48,7 @@ fn stage(pass: &'static Pass) -> Stage {
 }
 
 pub(super) fn scope(settings: &Settings) -> Scope {
-    Scope::with_passes(settings.operations.clone(), &settings.passes)
+    Scope::with_passes(settings.operations.clone(), &settings.passes).within(&settings.limits)
 }
 
 pub(super) fn to_air(module: &Module, settings: &Settings) -> Result<Verified, Diagnostics> {

@@ -94,7 +94,7 @@ impl Generator {
     fn full_body(&mut self, function: &Function) {
         self.prologue(function.takes_base);
         self.statements();
-        if self.one_in(4) {
+        for _ in 0..self.among(&[0, 0, 0, 1, 2]) {
             self.optional(|this| this.recurse(function));
         }
         self.scope.locals.clone().iter().for_each(|local| self.absorb_variable(local));
@@ -120,6 +120,9 @@ impl Generator {
                     );
                 }
             });
+        }
+        if self.one_in(3) && has_memory() {
+            self.define_record();
         }
         let count = self.among(&[1, 3, 3, 6, 10, 24]);
         self.define_locals(count);
@@ -196,6 +199,15 @@ impl Generator {
         if self.rng.bool() {
             self.publish_hash();
             self.call(function, "tail_call");
+        } else if let [ty @ (Type::I32 | Type::I64)] = function.results[..] {
+            self.publish_hash();
+            self.small_expression(ty);
+            self.call(function, "call");
+            emit!(self, "{ty}.{} | ret", self.among(&["add", "mul", "and", "or", "xor", "sub"]));
+        } else if self.rng.bool() {
+            self.publish_hash();
+            self.call(function, "call");
+            emit!(self, "ret");
         } else {
             self.call(function, "call");
             function.results.iter().rev().for_each(|&ty| self.keep(ty));

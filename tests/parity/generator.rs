@@ -55,6 +55,8 @@ pub struct Scope {
     /// Whether it has the locals `hash`, `at` and `base`, and with them statements and memory accesses.
     pub is_full: bool,
     pub has_slot: bool,
+    /// The types in the slot `record`, whose address goes only into loads and stores. Each field has 16 bytes.
+    pub fields: Vec<Type>,
     /// How often the current code may run per call, and how many instructions a call may take so far.
     pub repeats: usize,
     pub cost: usize,

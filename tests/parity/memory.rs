@@ -9,6 +9,7 @@ use crate::rows::{MemoryRow, ROWS};
 pub const SEGMENT_BYTES: usize = 192;
 /// The size of every slot and of the data, one of which `base` points to.
 pub const RAW_BYTES: usize = 48;
+const FIELD_BYTES: usize = 16;
 
 impl Generator {
     /// Pushes an i32 that has only the bits of `mask`.
@@ -99,7 +100,36 @@ impl Generator {
         }))
     }
 
+    /// Declares the slot `record`, and fills it.
+    pub fn define_record(&mut self) {
+        let types = Vec::from_iter(
+            (0..self.rng.usize(1..6))
+                .map(|_| self.ty())
+                .filter(|ty| ty.is_float() || matches!(ty, Type::I32 | Type::I64 | Type::V128)),
+        );
+        self.optional(|this| {
+            emit!(this, "slot record: {}", FIELD_BYTES * types.len());
+            for (index, &ty) in types.iter().enumerate() {
+                emit!(this, "addr record | push i64 {} | ptr.add", FIELD_BYTES * index);
+                this.constant(ty);
+                emit!(this, "{ty}.store");
+            }
+        });
+        self.scope.fields = types;
+    }
+
+    /// Pushes the address of a field of `record` that has this type, if it chooses one.
+    fn field(&mut self, ty: Type) -> bool {
+        let index = self.scope.fields.iter().position(|&field| field == ty).filter(|_| self.rng.bool());
+        index
+            .inspect(|index| emit!(self, "addr record | push i64 {} | ptr.add", FIELD_BYTES * index))
+            .is_some()
+    }
+
     pub fn load(&mut self, ty: Type) {
+        if self.field(ty) {
+            return emit!(self, "{ty}.load");
+        }
         let sandboxed = !self.one_in(3);
         if let Some(row) = self.access(ty, false, sandboxed).filter(|_| self.scope.is_full) {
             self.address(row);
@@ -110,6 +140,10 @@ impl Generator {
     /// A store, half of the time of a value made from what lies there.
     pub fn store(&mut self) {
         let (ty, sandboxed) = (self.ty(), !self.one_in(3));
+        if self.field(ty) {
+            self.small_expression(ty);
+            return emit!(self, "{ty}.store");
+        }
         let Some(row) = self.access(ty, true, sandboxed) else { return };
         let offset = self.offset(row);
         self.address(row);

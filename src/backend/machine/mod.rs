@@ -7,7 +7,7 @@ pub(super) mod listing;
 use super::Options;
 use crate::air::{FunctionId, Verified};
 use crate::base::Flow;
-use crate::catalog::{Capabilities, Intrinsic};
+use crate::catalog::{Capabilities, Intrinsic, Opcode};
 use crate::codegen::emit::Emit;
 use crate::codegen::{Environment, MachineCode, Selection};
 use crate::diag::{Allowance, Code, Diagnostic};
@@ -51,9 +51,10 @@ impl<'a> Compilation<'a> {
         allowed: Capabilities,
         mut environment: Environment<'a>,
     ) -> Self {
-        let mut scope = options.scope.clone().unwrap_or_else(|| Scope::new(allowed.clone()));
+        let mut scope =
+            options.scope.clone().unwrap_or_else(|| Scope::new(allowed.clone())).within(&options.limits);
         scope.allowed.intersect(&allowed);
-        let inlinable = if options.optimize && environment.decls.functions.len() > 1 {
+        let inlinable = if options.optimize && module.used().has_opcode(Opcode::Call) {
             Inlinable::of_air(module, &scope)
         } else {
             Inlinable::default()
@@ -89,7 +90,7 @@ impl<'a> Compilation<'a> {
         }
 
         if self.options.optimize && !is_thunk {
-            let env = Env { scope: &self.scope, inlinable: &self.inlinable };
+            let env = Env { scope: &self.scope, inlinable: &self.inlinable, function };
             optimizer.optimize(ssa, flow, &env);
             if self.has_fast_paths {
                 optimizer.add_fast_paths(ssa, flow, &env, decls);

@@ -25,10 +25,13 @@ use crate::catalog::TrapKind;
 use crate::catalog::rows::Status;
 use crate::mir::frame::Step;
 use crate::mir::regalloc::Allocation;
-use crate::mir::{Cond, Function, Kind, OnTrap, Operand};
+use crate::mir::{Cond, Function, Inst, Kind, OnTrap, Operand};
 
 /// An epilogue of more steps than this is emitted once, and jumped to.
 const MOST_REPEATED_STEPS: usize = 3;
+
+/// The most instructions before the branch of a loop's header, if it is to be repeated at the end of the loop.
+const MOST_REPEATED_TEST: usize = 4;
 
 /// The ends of trap stubs that hold a position, each with the status that it has yet to set.
 type Tails = SmallVec<[(Option<TrapKind>, Label); 4]>;
@@ -66,6 +69,8 @@ struct Emission<'a, Asm> {
     /// The index of the next call in `allocation.references`.
     call: usize,
     landings: exceptions::Landings,
+    /// Whether the next block is where a loop goes round.
+    aligns_next: bool,
 }
 
 impl<Asm: Encode> Emit for Emitter<Asm> {
@@ -83,6 +88,7 @@ impl<Asm: Encode> Emit for Emitter<Asm> {
             edit: 0,
             call: 0,
             landings: Default::default(),
+            aligns_next: false,
         };
         emission.lay_out();
         let exhausted = emission.prologue();
@@ -240,12 +246,16 @@ impl<Asm: Encode> Emission<'_, Asm> {
 
     fn block(&mut self, block: BlockId) {
         let (function, edits) = (self.function, &self.allocation.before);
+        let mut starts_loop = std::mem::take(&mut self.aligns_next);
         if let Some(index) = self.flow.headed_by(block) {
             // Inner loops come right before the loop around them.
             let has_inner_loop = index > 0 && self.flow.loops[index as usize - 1].parent == Some(index);
-            if !has_inner_loop {
-                self.e.asm.align_loop();
-            }
+            let is_rotated =
+                self.flow.predecessors(block).last().is_some_and(|&latch| self.repeats_test(latch));
+            (starts_loop, self.aligns_next) = (!has_inner_loop && !is_rotated, !has_inner_loop && is_rotated);
+        }
+        if starts_loop {
+            self.e.asm.align_loop();
         }
         self.e.asm.bind(self.e.destinations[block]);
         // The cursor is wrong only past a rare block, or at one.
@@ -320,6 +330,7 @@ impl<Asm: Encode> Emission<'_, Asm> {
                 let stub = self.e.trap((kind, pos));
                 self.e.asm.jump(None, stub);
             }
+            (Kind::Jump, _) if self.repeats_test(block) => self.repeat_test(block, edge),
             (Kind::Jump, _) => self.follow(edge),
             (Kind::Branch, &[Operand::Cond(condition)]) => self.branch(block, condition, edge),
             (Kind::Switch, _) => self.switch(block, operands),
@@ -345,6 +356,50 @@ impl<Asm: Encode> Emission<'_, Asm> {
         if Some(self.destination(edge)) != self.next {
             self.e.asm.jump(None, self.destination(edge));
         }
+    }
+
+    /// Whether the block jumps back to a header that is only a short test of whether to leave the loop.
+    fn repeats_test(&self, block: BlockId) -> bool {
+        let (function, kind) = (self.function, |inst: &Inst| Asm::TARGET.row(inst.row).kind);
+        let targets =
+            |block: BlockId| function.edges[function.blocks[block].edges].iter().map(|edge| edge.target);
+        let Some(header) = targets(block).next().filter(|_| kind(function.terminator(block)) == Kind::Jump)
+        else {
+            return false;
+        };
+        let Some(around) = self
+            .flow
+            .loop_of(header)
+            .filter(|it| it.header == header && header != block && self.flow.contains(it, block))
+        else {
+            return false;
+        };
+        let [test @ .., last] = &function.insts.items[function.range(header)] else { return false };
+        test.len() <= MOST_REPEATED_TEST
+            && kind(last) == Kind::Branch
+            && test.iter().all(|inst| kind(inst) == Kind::Plain)
+            && targets(header).any(|target| !self.flow.contains(around, target))
+    }
+
+    /// Emits the header again in place of the jump, so that a round takes one branch.
+    fn repeat_test(&mut self, latch: BlockId, edge: usize) {
+        let (function, allocation) = (self.function, self.allocation);
+        allocation.edge_moves[allocation.on_edge[edge]].iter().for_each(|step| self.copy(step, &[]));
+        let (header, cursor) = (function.edges.items[edge].target, self.edit);
+        let range = function.range(header);
+        self.edit = allocation.before.partition_point(|edit| (edit.0 as usize) < range.start);
+        for index in range.clone() {
+            let inst = &function.insts.items[index];
+            self.e.asm.locate(inst.pos);
+            self.moves_before(index, range.end);
+            match function.operands[inst.operands] {
+                [Operand::Cond(condition), ..] if index + 1 == range.end => {
+                    self.branch(latch, condition, function.blocks[header].edges.range().start)
+                }
+                _ => _ = self.instruction(header, index),
+            }
+        }
+        self.edit = cursor;
     }
 
     /// Where to jump to take the edge.

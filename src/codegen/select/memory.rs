@@ -2,7 +2,6 @@
 
 use std::mem::offset_of;
 
-use super::ranges::upper_bound;
 use super::{Selector, own};
 use crate::air::{GlobalId, PAGE_BYTES, Symbol};
 use crate::catalog::{Access, OperandKind, Role, SsaOp, TrapKind};
@@ -79,7 +78,7 @@ impl Selector<'_> {
             }
             _ => false,
         };
-        upper_bound(ssa, address) + past <= least_bytes
+        self.ranges.upper_bound(ssa, address) + past <= least_bytes
             || self.earlier.iter().rev().take(NEAR_ACCESSES).any(covers)
     }
 
@@ -103,14 +102,14 @@ impl Selector<'_> {
         // The machine adds in 64 bits, so a 32-bit add or shift may join the address only if it cannot wrap.
         if let Some([base, addend]) = self.with_role(address, Role::Add)
             && let Some(bits) = ssa.bits(addend)
-            && upper_bound(ssa, base) + bits <= u32::MAX.into()
+            && self.ranges.upper_bound(ssa, base) + bits <= u32::MAX.into()
         {
             (address, constant) = (base, constant + bits);
         }
         if let Some(bits) = ssa.bits(address) {
             constant += bits;
         } else if let Some((index, scale @ 2..)) = self.scaled(address)
-            && upper_bound(ssa, index) * u64::from(scale) <= u32::MAX.into()
+            && self.ranges.upper_bound(ssa, index) * u64::from(scale) <= u32::MAX.into()
         {
             (offset.index, offset.scale) = (self.reg(index), scale);
         } else {

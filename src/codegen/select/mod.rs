@@ -30,6 +30,7 @@ use crate::mir::{
     self, Address, Class, Cond, Idiom, Inst, Known, Operand, Reg, Row, Symbol, Target, Virtual,
 };
 use crate::ssa::{self, Value};
+use ranges::Ranges;
 
 /// A use looks through at most this many negations or aliases, since each link of a chain may have a use of its own.
 const LONGEST_CHAIN: usize = 8;
@@ -63,6 +64,7 @@ pub(crate) struct Selector<'a> {
     usage: &'a mut IdVec<Value, Usage>,
     literals: &'a mut FxHashMap<(Class, u64), Reg>,
     wide_literals: &'a mut FxHashMap<u128, Reg>,
+    ranges: &'a Ranges,
     function: FunctionId,
     /// Whether this is a thunk by which C calls a program in this process.
     is_callback: bool,
@@ -146,6 +148,10 @@ impl Selection {
         self.literals.clear();
         self.wide_literals.clear();
         let Selection { usage, literals, wide_literals } = self;
+        let mut ranges = Ranges::default();
+        if env.decls.memory.is_some() {
+            ranges.find(ssa, flow);
+        }
         let mut selector = Selector {
             target,
             rules: env.isa.rules(),
@@ -155,6 +161,7 @@ impl Selection {
             usage,
             literals,
             wide_literals,
+            ranges: &ranges,
             function,
             is_callback,
             result_address,

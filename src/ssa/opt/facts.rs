@@ -18,6 +18,9 @@ pub(super) const LINKS: Facts = Facts(1 << 2);
 /// As [`NO_DEAD_CODE`].
 pub(super) const SWEPT: Facts = Facts(1 << 3);
 
+/// No join has lost an edge in a way that tells more of its values than `simplify` knew. Routes do not see this.
+pub(super) const SIMPLE: Facts = Facts(1 << 4);
+
 const PROPERTIES: [(Facts, Property); 4] = [
     (ORDER, Property::Analysis("order")),
     (FLOW, Property::Analysis("flow")),
@@ -27,7 +30,7 @@ const PROPERTIES: [(Facts, Property); 4] = [
 
 impl Facts {
     pub const NONE: Facts = Facts(0);
-    pub const ALL: Facts = Facts((1 << PROPERTIES.len()) - 1);
+    pub const ALL: Facts = ORDER.with(FLOW).with(LINKS).with(SWEPT).with(SIMPLE);
 
     pub const fn with(self, other: Facts) -> Facts {
         Facts(self.0 | other.0)
@@ -57,6 +60,8 @@ impl Facts {
 pub(super) enum Change {
     Nothing,
     Operations,
+    /// Edges, but only past blocks that did nothing.
+    Shortcuts,
     Graph,
 }
 
@@ -70,6 +75,7 @@ impl Change {
         match self {
             Change::Nothing => Facts::ALL,
             Change::Operations => ORDER.with(FLOW).with(LINKS),
+            Change::Shortcuts => SIMPLE,
             Change::Graph => Facts::NONE,
         }
     }

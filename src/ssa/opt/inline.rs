@@ -1,113 +1,55 @@
-//! Replaces calls of small leaf functions by their bodies.
+//! Replaces calls of small functions by their bodies, more readily in loops.
 //!
 //! The caller's block is split at the call, whose results become the parameters of the second half; later passes
 //! remove the seams. Nodes keep their positions, so a trap still points into the callee.
 
-use rustc_hash::FxHashMap;
-
-use super::{Env, Optimizer, Scope};
-use crate::air::{BlockId, Declarations, FunctionId, Imm, Verified};
+use super::callees::{Callee, Inlinable, call_size};
+use crate::air::{BlockId, Imm};
 use crate::base::{Flow, IdVec, List};
-use crate::catalog::{Constant, Intrinsic, SsaOp, Type};
-use crate::ssa::{Block, Edge, FromAir, Function, Module, Node, Value};
+use crate::catalog::{Constant, SsaOp, Type};
+use crate::ssa::{Block, Edge, Function, Node, Value};
 
-/// Longer AIR bodies, and SSA with more nodes, are not even looked at.
-const MOST_INSTRUCTIONS: usize = 48;
-/// The most operations, branches and cases in an optimized body: about the size of the call that it replaces.
-const MOST_OPERATIONS: usize = 6;
-
-struct Callee {
-    function: Function,
-    /// Its reachable blocks, in flow order.
-    order: Vec<BlockId>,
-}
-
-/// The optimized bodies of a module's functions that are worth inlining.
-#[derive(Default)]
-pub(crate) struct Inlinable(FxHashMap<FunctionId, Callee>);
-
-impl Inlinable {
-    pub fn of_air(air: &Verified, scope: &Scope) -> Inlinable {
-        let (decls, mut converter) = (&*air.module.decls, FromAir::default());
-        let is_small = |&id: &FunctionId| air.module.code(id).len() <= MOST_INSTRUCTIONS;
-        let bodies = Inlinable::callable(decls).filter(is_small).map(|id| {
-            let mut function = Function::default();
-            converter.convert(air, id, &mut function);
-            (id, function)
-        });
-        Inlinable::among(bodies, decls, scope)
-    }
-
-    pub fn of_ssa(module: &Module, scope: &Scope) -> Inlinable {
-        let small = Inlinable::callable(&module.decls)
-            .filter(|&id| module.functions[id].nodes.len() <= MOST_INSTRUCTIONS);
-        Inlinable::among(small.map(|id| (id, module.functions[id].clone())), &module.decls, scope)
-    }
-
-    fn callable(decls: &Declarations) -> impl Iterator<Item = FunctionId> {
-        decls
-            .functions
-            .ids()
-            .filter(|&id| !decls.is_import(id) && decls.main != Some(id) && !decls.signature_of(id).variadic)
-    }
-
-    fn among(
-        bodies: impl Iterator<Item = (FunctionId, Function)>,
-        decls: &Declarations,
-        scope: &Scope,
-    ) -> Inlinable {
-        let (mut optimizer, mut flow, mut chosen) =
-            (Optimizer::default(), Flow::default(), Inlinable::default());
-        let env = Env { scope, inlinable: &Inlinable::default() };
-        for (id, mut function) in bodies {
-            if !(function.slots.is_empty() && function.locals.is_empty())
-                || function.nodes.iter().any(|node| needs_frame(node, decls))
-            {
-                continue;
-            }
-            optimizer.optimize(&mut function, &mut flow, &env);
-            let size = |block: &Block| block.body.len() + block.edges.len().saturating_sub(1);
-            let operations: usize = flow.order.iter().map(|&block| size(&function.blocks[block])).sum();
-            if operations + function.cases.items.len() <= MOST_OPERATIONS {
-                chosen.0.insert(id, Callee { function, order: flow.order.clone() });
-            }
-        }
-        chosen
-    }
-}
-
-/// Whether an operation calls, or does something else that depends on the function that it is in.
-fn needs_frame(node: &Node, decls: &Declarations) -> bool {
-    node.callee_signature(decls).is_some()
-        || node.op == SsaOp::Rethrow
-        || node.intrinsic == Intrinsic::STACK_ALLOC
-}
+/// By how much a callee may be larger than its call, outside loops. Each constant argument adds to that.
+const SPARE_SIZE: usize = 4;
+const SIZE_PER_CONSTANT: usize = 3;
+/// A function may grow by its own number of nodes, and by this.
+const LEAST_GROWTH: usize = 100;
 
 /// What the callee's values and blocks are in the caller.
 #[derive(Default)]
 pub(super) struct Inline {
     values: IdVec<Value, Value>,
     blocks: IdVec<BlockId, BlockId>,
+    /// That of the caller before any change, once a choice depends on it.
+    flow: Flow,
 }
 
 impl Inline {
     pub fn run(&mut self, function: &mut Function, inlinable: &Inlinable) -> bool {
-        let callee_of = |node: &Node| {
-            Some(node)
-                .filter(|node| matches!(node.op, SsaOp::Call | SsaOp::TryCall))
-                .and_then(|call| inlinable.0.get(&call.imm.callee().function))
-        };
-        if inlinable.0.is_empty() || function.nodes.iter().all(|node| callee_of(node).is_none()) {
+        // A handler would have to be added to each call of the callee.
+        let callee_of =
+            |node: &Node| inlinable.called_by(node).filter(|callee| !(node.catches() && callee.may_throw));
+        let mut calls = function.nodes.iter().filter_map(|node| Some((node, callee_of(node)?))).peekable();
+        if inlinable.is_empty() || calls.peek().is_none() {
             return false;
         }
-        let block_count = function.blocks.len();
+        let needs_loops = calls.any(|(call, callee)| !pays_anywhere(function, call, callee));
+        if needs_loops {
+            function.analyze(&mut self.flow);
+        }
+        let (block_count, mut room) = (function.blocks.len(), function.nodes.len() + LEAST_GROWTH);
         for original in function.blocks.ids() {
             let (mut block, whole) = (original, function.blocks[original]);
             for place in whole.body.range() {
                 let value = function.code.items[place];
                 let node = &mut function.nodes[value];
                 node.block = block;
-                if let Some(callee) = callee_of(node) {
+                let Some(callee) = callee_of(node) else { continue };
+                let call = &function.nodes[value];
+                let is_hot = needs_loops && self.flow.loop_index(original).is_some();
+                let growth = callee.size.saturating_sub(call_size(call.args.len()));
+                if growth <= room && (is_hot || pays_anywhere(function, call, callee)) {
+                    room -= growth;
                     let rest = split(function, block, place);
                     self.copy(function, callee, value, block, rest);
                     block = rest;
@@ -133,7 +75,12 @@ impl Inline {
         self.values.reset(from.nodes.len(), Value::NONE);
         self.blocks.reset(from.blocks.len(), after);
         callee.order.iter().for_each(|&block| self.blocks[block] = function.blocks.add(Block::default()));
-        let entry = Edge { target: self.blocks[BlockId::ENTRY], args: call_node.args };
+        let params = &from.values[from.blocks[BlockId::ENTRY].params];
+        params
+            .iter()
+            .zip(&function.values[call_node.args])
+            .for_each(|(&param, &argument)| self.values[param] = argument);
+        let entry = Edge { target: self.blocks[BlockId::ENTRY], args: List::default() };
         let terminator =
             function.nodes.add(Node { pos: call_node.pos, ..Node::new(SsaOp::Jump, None, before) });
         function.blocks[before] =
@@ -145,7 +92,7 @@ impl Inline {
         for &original in &callee.order {
             let (Block { params, body, terminator, edges }, block) =
                 (from.blocks[original], self.blocks[original]);
-            let params = from.values[params].iter().map(|&param| {
+            let params = from.values[params].iter().filter(|_| original != BlockId::ENTRY).map(|&param| {
                 self.values[param] = function.nodes.add(Node { block, ..from.nodes[param] });
                 self.values[param]
             });
@@ -187,6 +134,12 @@ impl Inline {
         }
         function.values.since(start)
     }
+}
+
+fn pays_anywhere(function: &Function, call: &Node, callee: &Callee) -> bool {
+    let constants =
+        function.values[call.args].iter().filter(|&&argument| function.is_constant(argument)).count();
+    callee.size <= call_size(call.args.len()) + SPARE_SIZE + SIZE_PER_CONSTANT * constants
 }
 
 /// Ends `block` before the call at `place` in the code. Returns the rest, whose parameters are the call's results.

@@ -2,9 +2,11 @@
 //!
 //! Every pass works in place, and keeps its buffers from one function to the next.
 
+mod callees;
 mod dead;
 mod facts;
 mod fast_paths;
+mod hand_on;
 mod hoist;
 mod inline;
 mod known_text;
@@ -14,6 +16,8 @@ mod merge;
 mod module;
 mod numbering;
 mod passes;
+mod promote;
+mod recursion;
 mod rules;
 mod select;
 mod simplify;
@@ -24,15 +28,16 @@ mod thread;
 
 use std::borrow::Cow;
 
+pub(crate) use callees::Inlinable;
 pub use facts::NO_DEAD_CODE;
-use facts::{FLOW, Facts, LINKS, ORDER};
-pub(crate) use inline::Inlinable;
+use facts::{FLOW, Facts, LINKS, ORDER, SIMPLE};
+
 use passes::When;
 pub(crate) use passes::{PASSES, Pass};
 
 use super::Function;
-use crate::air::{BlockId, Declarations};
-use crate::base::Flow;
+use crate::air::{BlockId, Declarations, FunctionId};
+use crate::base::{Flow, Limits};
 use crate::catalog::Capabilities;
 
 /// What the optimizer may do.
@@ -41,18 +46,30 @@ pub(crate) struct Scope {
     /// No pass introduces an intrinsic outside this set.
     pub allowed: Capabilities,
     passes: Cow<'static, [Pass]>,
+    /// The most calls that can be active at once.
+    most_calls: u32,
 }
+
+/// The least that a call takes of the stack.
+const LEAST_FRAME_BYTES: usize = 16;
 
 impl Scope {
     /// Every pass.
     pub fn new(allowed: Capabilities) -> Scope {
-        Scope { allowed, passes: PASSES.into() }
+        Scope { allowed, passes: PASSES.into(), most_calls: 0 }.within(&Limits::default())
+    }
+
+    pub fn within(self, limits: &Limits) -> Scope {
+        Scope {
+            most_calls: (limits.stack_bytes / LEAST_FRAME_BYTES).clamp(1, i32::MAX as usize) as u32,
+            ..self
+        }
     }
 
     /// Those of the named passes that are the optimizer's, in this order.
     pub fn with_passes(allowed: Capabilities, names: &[&str]) -> Scope {
         let named = |&name: &&str| PASSES.iter().find(|pass| pass.name == name);
-        Scope { allowed, passes: names.iter().filter_map(named).copied().collect() }
+        Scope { passes: names.iter().filter_map(named).copied().collect(), ..Scope::new(allowed) }
     }
 }
 
@@ -61,6 +78,8 @@ impl Scope {
 pub(crate) struct Env<'a> {
     pub scope: &'a Scope,
     pub inlinable: &'a Inlinable,
+    /// The one that is being optimized.
+    pub function: FunctionId,
 }
 
 /// The buffers of all passes.
@@ -69,6 +88,7 @@ pub(crate) struct Optimizer {
     links: links::Links,
     inline: inline::Inline,
     skip: skip::Skip,
+    promote: promote::Promote,
     simplify: simplify::Simplify,
     dead: dead::Dead,
     thread: thread::Thread,
@@ -81,6 +101,11 @@ impl Optimizer {
         let mut facts = Facts::NONE;
         for pass in env.scope.passes.iter() {
             facts = self.step(pass, facts, function, flow, env);
+        }
+        if !facts.overlaps(SIMPLE) {
+            for pass in env.scope.passes.iter().filter(|pass| passes::REPEATED.contains(&pass.name)) {
+                facts = self.step(pass, facts, function, flow, env);
+            }
         }
         self.analyze(FLOW, facts, function, flow);
     }
@@ -114,6 +139,7 @@ impl Optimizer {
         let has_work = match pass.when {
             When::Always => true,
             When::HasEdges => !function.blocks[BlockId::ENTRY].edges.is_empty(),
+            When::HasSlots => !function.slots.is_empty(),
             When::Lacks(fact) => !facts.overlaps(fact),
         };
         if !has_work {

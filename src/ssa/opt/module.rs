@@ -2,6 +2,7 @@
 
 use super::passes::INLINE;
 use super::{Env, Facts, Inlinable, Optimizer, PASSES, Pass, Scope};
+use crate::air::FunctionId;
 use crate::base::{Flow, parallel_map};
 use crate::catalog::Capabilities;
 use crate::diag::{Code, Diagnostic, Diagnostics, did_you_mean};
@@ -47,13 +48,12 @@ impl Module {
         jobs: usize,
         work: impl Fn(&mut Optimizer, &mut Function, &mut Flow, &Env) + Sync,
     ) {
-        let env = Env { scope, inlinable };
         parallel_map(
             jobs,
-            self.functions.iter_mut(),
-            |(optimizer, flow): &mut (Optimizer, Flow), function| {
+            (0..self.functions.len() as u32).map(FunctionId).zip(self.functions.iter_mut()),
+            |(optimizer, flow): &mut (Optimizer, Flow), (id, function)| {
                 if !function.blocks.is_empty() {
-                    work(optimizer, function, flow, &env);
+                    work(optimizer, function, flow, &Env { scope, inlinable, function: id });
                 }
             },
         );

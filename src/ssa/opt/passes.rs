@@ -1,7 +1,7 @@
 //! The optimizer's passes in their order, each with the facts that it requires and leaves.
 
-use super::facts::{Change, FLOW, Facts, LINKS, ORDER, SWEPT};
-use super::{Env, Optimizer, merge, select};
+use super::facts::{Change, FLOW, Facts, LINKS, ORDER, SIMPLE, SWEPT};
+use super::{Env, Optimizer, merge, recursion, select};
 use crate::base::Flow;
 use crate::ssa::Function;
 
@@ -26,6 +26,7 @@ pub(super) enum When {
     Always,
     /// In a function of several blocks.
     HasEdges,
+    HasSlots,
     Lacks(Facts),
 }
 
@@ -44,7 +45,31 @@ pub(super) const DEAD: Pass = Pass {
     },
 };
 
+/// Those that run once more if the others leave a function that is no longer [`SIMPLE`].
+pub(super) const REPEATED: [&str; 3] = [SIMPLIFY.name, DEAD.name, "merge"];
+
+const SIMPLIFY: Pass = Pass {
+    name: "simplify",
+    when: When::Always,
+    requires: FLOW,
+    produces: LINKS.with(SIMPLE),
+    preserves: ORDER.with(SIMPLE),
+    invalidates: FLOW.with(LINKS).with(SWEPT),
+    run: |it, function, flow, env| {
+        Change::graph_if(it.simplify.run(function, flow, &mut it.links, env)).max(Change::Operations)
+    },
+};
+
 pub(crate) const PASSES: &[Pass] = &[
+    Pass {
+        name: "recursion",
+        when: When::Always,
+        requires: Facts::NONE,
+        produces: Facts::NONE,
+        preserves: Facts::NONE,
+        invalidates: Facts::ALL,
+        run: |_, function, _, env| Change::graph_if(recursion::run(function, env)),
+    },
     Pass {
         name: INLINE,
         when: When::Always,
@@ -64,16 +89,17 @@ pub(crate) const PASSES: &[Pass] = &[
         run: |it, function, _, _| Change::graph_if(it.skip.run(function)),
     },
     Pass {
-        name: "simplify",
-        when: When::Always,
-        requires: FLOW,
-        produces: LINKS,
-        preserves: ORDER,
-        invalidates: FLOW.with(LINKS).with(SWEPT),
-        run: |it, function, flow, env| {
-            Change::graph_if(it.simplify.run(function, flow, &mut it.links, env)).max(Change::Operations)
+        name: "promote",
+        when: When::HasSlots,
+        requires: FLOW.with(LINKS),
+        produces: Facts::NONE,
+        preserves: ORDER.with(FLOW).with(LINKS),
+        invalidates: SWEPT.with(SIMPLE),
+        run: |it, function, flow, _| {
+            if it.promote.run(function, flow, &it.links) { Change::Operations } else { Change::Nothing }
         },
     },
+    SIMPLIFY,
     DEAD,
     Pass {
         name: "thread",
@@ -81,15 +107,15 @@ pub(crate) const PASSES: &[Pass] = &[
         requires: ORDER.with(LINKS),
         produces: Facts::NONE,
         preserves: ORDER,
-        invalidates: FLOW.with(LINKS).with(SWEPT),
-        run: |it, function, flow, _| Change::graph_if(it.thread.run(function, flow, &it.links)),
+        invalidates: FLOW.with(LINKS).with(SWEPT).with(SIMPLE),
+        run: |it, function, flow, _| it.thread.run(function, flow, &it.links),
     },
     Pass {
         name: "select",
         when: When::HasEdges,
         requires: ORDER.with(LINKS),
         produces: Facts::NONE,
-        preserves: ORDER,
+        preserves: ORDER.with(SIMPLE),
         invalidates: FLOW.with(LINKS).with(SWEPT),
         run: |it, function, flow, env| Change::graph_if(select::run(function, flow, &it.links, env)),
     },
@@ -99,7 +125,7 @@ pub(crate) const PASSES: &[Pass] = &[
         when: When::HasEdges,
         requires: ORDER.with(LINKS),
         produces: Facts::NONE,
-        preserves: SWEPT,
+        preserves: SWEPT.with(SIMPLE),
         invalidates: ORDER.with(FLOW).with(LINKS),
         run: |it, function, flow, _| Change::graph_if(merge::run(function, flow, &it.links)),
     },

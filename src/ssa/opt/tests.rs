@@ -59,9 +59,9 @@ fn the_facts_that_a_pass_leaves_hold() {
         }
         let (file, text) = (path.display().to_string(), std::fs::read_to_string(&path).unwrap());
         let module = parse(&Source::new(&file, &text)).unwrap();
-        let env = Env { scope: &scope, inlinable: &Inlinable::of_ssa(&module, &scope) };
+        let inlinable = &Inlinable::of_ssa(&module, &scope);
         for id in module.functions.ids().filter(|&id| !module.decls.is_import(id)) {
-            let mut passes = PASSES.to_vec();
+            let (env, mut passes) = (Env { scope: &scope, inlinable, function: id }, PASSES.to_vec());
             for _ in 0..ORDERS {
                 follow(&passes, &module, id, &env, &file);
                 random.shuffle(&mut passes);

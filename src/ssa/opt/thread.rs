@@ -3,6 +3,8 @@
 //! Blocks are visited last to first, so the edges of a block that is skipped have been shortened already. Loops keep
 //! their header and the block before it, so none gains an entry and `hoist` has a place to put things.
 
+use super::facts::Change;
+use super::hand_on::HandOn;
 use super::links::Links;
 use crate::air::BlockId;
 use crate::base::{Flow, IdVec};
@@ -19,11 +21,21 @@ pub(super) struct Thread {
     /// Whether a value that the block defines is used in another. Empty until it is first asked.
     is_needed: IdVec<BlockId, bool>,
     args: Vec<Value>,
+    hand_on: HandOn,
+    /// Whether an edge has passed a test.
+    has_decided: bool,
 }
 
 impl Thread {
-    pub fn run(&mut self, function: &mut Function, flow: &Flow, links: &Links) -> bool {
+    pub fn run(&mut self, function: &mut Function, flow: &Flow, links: &Links) -> Change {
         self.is_needed.clear();
+        let is_test = |block: BlockId| {
+            links.is_reached(block)
+                && function.blocks[block].edges.len() > 1
+                && is_passable(function, flow, block)
+        };
+        let tests = Vec::from_iter(flow.order.iter().copied().filter(|&block| is_test(block)));
+        self.has_decided = self.hand_on.run(function, links, tests.into_iter());
         let mut is_changed = false;
         for &block in flow.order.iter().rev().filter(|&&block| links.is_reached(block)) {
             let edges = function.blocks[block].edges;
@@ -37,21 +49,20 @@ impl Thread {
                 function.keep_edge(block, 0);
                 is_changed = true;
             }
-            let Block { params, body, edges, .. } = function.blocks[block];
-            let is_passable = match edges.len() {
-                0 => false,
-                1 => body.is_empty(),
-                _ => body.len() <= 1 && !params.is_empty(),
-            };
-            if is_passable && params.len() <= MOST_PARAMS && flow.headed_by(block).is_none() {
+            if is_passable(function, flow, block) {
                 for index in links.incoming(block) {
                     if let Some(shorter) = self.bypass(function, function.edges.items[index], flow, links) {
                         (function.edges.items[index], is_changed) = (shorter, true);
+                        self.has_decided |= function.blocks[block].edges.len() > 1;
                     }
                 }
             }
         }
-        is_changed
+        match (self.has_decided, is_changed) {
+            (true, _) => Change::Graph,
+            (false, true) => Change::Shortcuts,
+            (false, false) => Change::Nothing,
+        }
     }
 
     fn find_needed(&mut self, function: &Function, flow: &Flow, links: &Links) {
@@ -117,4 +128,14 @@ impl Thread {
         self.args.extend(function.values[next.args].iter().map(|&arg| known(arg)));
         Some(Edge { target: next.target, args: function.values.add(self.args.iter().copied()) })
     }
+}
+
+fn is_passable(function: &Function, flow: &Flow, block: BlockId) -> bool {
+    let Block { params, body, edges, .. } = function.blocks[block];
+    let does_little = match edges.len() {
+        0 => false,
+        1 => body.is_empty(),
+        _ => body.len() <= 1 && !params.is_empty(),
+    };
+    does_little && params.len() <= MOST_PARAMS && flow.headed_by(block).is_none()
 }

@@ -205,7 +205,11 @@ fn evaluate(function: &Function, inputs: &[u128]) -> Result<Vec<u128>, TrapKind>
 fn exercise(rule: usize, tree: &Tree, only: Option<usize>, allowed: &Capabilities) -> usize {
     let (case, mut random) = (&CASES[rule], Rng::with_seed(rule as u64));
     let (mut simplify, mut flow, mut matches) = (Simplify::default(), Flow::default(), 0);
-    let env = Env { scope: &Scope::new(allowed.clone()), inlinable: &Inlinable::default() };
+    let env = Env {
+        scope: &Scope::new(allowed.clone()),
+        inlinable: &Inlinable::default(),
+        function: crate::air::FunctionId(0),
+    };
     let has_constants = case.variables.iter().any(|variable| variable.1);
     for _ in 0..if has_constants { ATTEMPTS } else { 4 } {
         let (before, constants) = instance(case, tree, &mut random);
@@ -272,7 +276,11 @@ fn no_rule_introduces_an_intrinsic_that_is_not_allowed() {
             let is_applied = |node: &&Node| node.op == SsaOp::Intrinsic;
             function.nodes.iter().filter(is_applied).for_each(|node| allowed.set(node.intrinsic, true));
             function.analyze(&mut flow);
-            let env = Env { scope: &Scope::new(allowed.clone()), inlinable: &Inlinable::default() };
+            let env = Env {
+                scope: &Scope::new(allowed.clone()),
+                inlinable: &Inlinable::default(),
+                function: crate::air::FunctionId(0),
+            };
             simplify.run(&mut function, &flow, &mut Links::default(), &env);
             assert!(
                 function.nodes.iter().filter(is_applied).all(|node| allowed.has(node.intrinsic)),
