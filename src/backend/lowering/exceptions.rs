@@ -118,7 +118,7 @@ fn touches_exceptions(inst: &Inst, decls: &Declarations) -> bool {
 }
 
 /// Where an `exn` can leave its function's frame, if it can anywhere.
-fn escape(module: &Module) -> Option<Pos> {
+pub(super) fn escape(module: &Module) -> Option<Pos> {
     let has_one =
         |signature: &Signature| signature.params.iter().chain(&signature.results).any(|&ty| ty == Type::Exn);
     let mut code = module.bodies.iter().flat_map(|body| &body.code);

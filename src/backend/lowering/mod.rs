@@ -2,9 +2,11 @@
 //! keeps its meaning.
 
 mod exceptions;
+mod idle_handlers;
 mod variadic;
 
 pub(super) use exceptions::{Carrier, hold_exceptions};
+pub(super) use idle_handlers::drop_idle_handlers;
 pub(super) use variadic::lower_variadic;
 
 use crate::air::{Module, Verified};

@@ -5,7 +5,7 @@ mod jit;
 
 use std::sync::atomic::Ordering;
 
-use super::lowering::{Carrier, for_machine};
+use super::lowering::{Carrier, drop_idle_handlers, for_machine};
 use super::machine::Compilation;
 use super::machine::listing::Form;
 use super::{Backend, Options, Processor, check_support};
@@ -84,7 +84,8 @@ impl Processor {
 
 /// The module without what selection does not know, for code that runs in the process that compiles it.
 fn lowered(isa: &dyn Isa, module: Verified, options: &Options) -> Result<Verified, Diagnostic> {
-    let target = isa.target();
+    let (target, module) =
+        (isa.target(), if options.optimize { drop_idle_handlers(module)? } else { module });
     for_machine(module, target.abi(target.host_abi), Carrier::Store, options.stack_maps)
 }
 

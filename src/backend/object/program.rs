@@ -5,7 +5,7 @@ use super::rows::Rows;
 use super::unit::{Content, ItemId, POINTER, Unit};
 use super::{Build, Product, Target, features, initialize, needs, runtime};
 use crate::air::{Linkage, PROCESS_ENTRY, Verified};
-use crate::backend::lowering::{Carrier, for_machine};
+use crate::backend::lowering::{Carrier, drop_idle_handlers, for_machine};
 use crate::diag::{Code, Diagnostic, Pos};
 use crate::mir::Symbol;
 
@@ -30,6 +30,9 @@ pub(super) fn link(build: Build, target: &Target) -> Result<(Unit, Product), Dia
 fn unit(mut build: Build, rows: &Rows, product: Product) -> Result<Unit, Diagnostic> {
     let (target, given) = (rows.target, build.given.clone());
     let needs = if product == Product::Static { Vec::new() } else { needs::survey(&given, rows, product)? };
+    if build.options.optimize {
+        build.module = drop_idle_handlers(build.module)?;
+    }
     build.module = lowered(needs::make_compilable(build.module, rows, product)?, target)?;
     let mut entry = None;
     if product == Product::Object {

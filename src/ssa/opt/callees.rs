@@ -3,10 +3,11 @@
 
 use rustc_hash::FxHashMap;
 
+use super::catching::give_exceptions;
 use super::{Env, Optimizer, Scope};
 use crate::air::{BlockId, Declarations, FunctionId, Verified};
 use crate::base::{Flow, IdVec};
-use crate::catalog::{Intrinsic, SsaOp};
+use crate::catalog::{Intrinsic, Opcode, SsaOp, Type};
 use crate::ssa::{FromAir, Function, Module, Node};
 
 /// Longer AIR bodies, and SSA with more nodes, are not even looked at.
@@ -22,13 +23,16 @@ pub(super) struct Callee {
     pub order: Vec<BlockId>,
     /// About the number of its machine instructions.
     pub size: usize,
-    /// Whether it calls anything, and so may throw.
-    pub may_throw: bool,
+    /// The same with its handlers, by which a caller grows.
+    pub whole_size: usize,
 }
 
 /// The optimized bodies of a module's functions that are worth inlining.
 #[derive(Default)]
-pub(crate) struct Inlinable(FxHashMap<FunctionId, Callee>);
+pub(crate) struct Inlinable(FxHashMap<(FunctionId, Catches), Callee>);
+
+/// Whether a body is for a `try_call`.
+type Catches = bool;
 
 fn callee_of(node: &Node) -> Option<FunctionId> {
     matches!(node.op, SsaOp::Call | SsaOp::TryCall).then(|| node.imm.callee().function)
@@ -44,7 +48,7 @@ impl Inlinable {
         let (module, mut converter) = (&air.module, FromAir::default());
         let calls = module.bodies.iter().flat_map(|body| &body.code).filter_map(|inst| inst.callee());
         let small = calls.filter(|&id| module.code(id).len() <= MOST_INSTRUCTIONS);
-        Inlinable::among(small, &module.decls, scope, |id| {
+        Inlinable::among(small, &module.decls, scope, air.used().has_opcode(Opcode::Catch), |id| {
             let mut function = Function::default();
             converter.convert(air, id, &mut function);
             function
@@ -52,9 +56,12 @@ impl Inlinable {
     }
 
     pub fn of_ssa(module: &Module, scope: &Scope) -> Inlinable {
-        let calls = module.functions.iter().flat_map(|function| function.nodes.iter()).filter_map(callee_of);
+        let nodes = || module.functions.iter().flat_map(|function| function.nodes.iter());
+        let calls = nodes().filter_map(callee_of);
         let small = calls.filter(|&id| module.functions[id].nodes.len() <= MOST_INSTRUCTIONS);
-        Inlinable::among(small, &module.decls, scope, |id| module.functions[id].clone())
+        Inlinable::among(small, &module.decls, scope, nodes().any(Node::catches), |id| {
+            module.functions[id].clone()
+        })
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -63,7 +70,7 @@ impl Inlinable {
 
     /// What a node calls, if that is one of them.
     pub(super) fn called_by(&self, node: &Node) -> Option<&Callee> {
-        self.0.get(&callee_of(node)?)
+        self.0.get(&(callee_of(node)?, node.catches()))
     }
 
     /// Walks the calls among the candidates depth first. In a cycle, one is judged without the others.
@@ -71,12 +78,15 @@ impl Inlinable {
         candidates: impl Iterator<Item = FunctionId>,
         decls: &Declarations,
         scope: &Scope,
+        has_handlers: bool,
         mut body_of: impl FnMut(FunctionId) -> Function,
     ) -> Inlinable {
         let mut is_waiting: IdVec<FunctionId, bool> = decls.functions.iter().map(|_| false).collect();
         candidates.for_each(|id| is_waiting[id] = !decls.is_import(id) && !decls.signature_of(id).variadic);
         let (mut optimizer, mut flow, mut chosen) =
             (Optimizer::default(), Flow::default(), Inlinable::default());
+        let may_catch = has_handlers
+            && [Intrinsic::EXN_IS_NULL, Intrinsic::EXN_NOT_NULL].iter().all(|&it| scope.allowed.has(it));
         let mut path: Vec<(FunctionId, Function)> = Vec::new();
         for root in decls.functions.ids() {
             let mut next = Some(root).filter(|&root| is_waiting[root]);
@@ -90,7 +100,12 @@ impl Inlinable {
                         &mut flow,
                         &Env { scope, inlinable: &chosen, function: id },
                     );
-                    chosen.0.extend(Callee::new(function, &flow, decls).map(|callee| (id, callee)));
+                    if let Some(callee) = Callee::new(function, &flow, decls) {
+                        let catching = may_catch
+                            .then(|| callee.catching(&decls.signature_of(id).results, decls, &mut flow));
+                        chosen.0.extend(catching.map(|catching| ((id, true), catching)));
+                        chosen.0.insert((id, false), callee);
+                    }
                 }
                 let Some((_, caller)) = path.last() else { break };
                 next = caller.nodes.iter().filter_map(callee_of).find(|&callee| is_waiting[callee]);
@@ -103,25 +118,73 @@ impl Inlinable {
 impl Callee {
     /// None if it is too large, or depends on a frame of its own.
     fn new(function: Function, flow: &Flow, decls: &Declarations) -> Option<Callee> {
-        let (mut size, mut may_throw) = (function.cases.items.len(), false);
-        for &block in &flow.order {
-            size += function.blocks[block].edges.len().saturating_sub(1);
+        let mut size = function.cases.items.len();
+        // Handlers do not count, so that a function is inlined as readily with them as without.
+        for block in without_handlers(&function, flow) {
+            size += if tests_exception(&function, block) {
+                0
+            } else {
+                function.blocks[block].edges.len().saturating_sub(1)
+            };
             for node in function.operations(block).map(|value| &function.nodes[value]) {
-                if matches!(node.op, SsaOp::TailCall | SsaOp::TailCallIndirect)
-                    || node.intrinsic == Intrinsic::STACK_ALLOC
-                {
-                    return None;
-                }
                 let is_call = node.callee_signature(decls).is_some();
-                may_throw |= is_call || node.op == SsaOp::Rethrow;
+
                 size += if is_call {
                     call_size(node.args.len())
                 } else {
-                    usize::from(node.op.info().edges.is_none())
+                    usize::from(
+                        node.op.info().edges.is_none()
+                            && node.ty != Some(Type::Exn)
+                            && node.intrinsic != Intrinsic::EXN_IS_NULL,
+                    )
                 };
             }
         }
-        let is_fit = size <= MOST_SIZE && function.slots.is_empty() && function.locals.is_empty();
-        is_fit.then(|| Callee { function, order: flow.order.clone(), size, may_throw })
+        let is_tied = |node: &Node| {
+            matches!(node.op, SsaOp::TailCall | SsaOp::TailCallIndirect)
+                || node.intrinsic == Intrinsic::STACK_ALLOC
+        };
+        let needs_frame = flow
+            .order
+            .iter()
+            .flat_map(|&block| function.operations(block))
+            .any(|value| is_tied(&function.nodes[value]));
+        let is_fit =
+            size <= MOST_SIZE && !needs_frame && function.slots.is_empty() && function.locals.is_empty();
+        let whole_size = size.max(flow.order.iter().map(|&block| function.blocks[block].body.len()).sum());
+        is_fit.then(|| Callee { function, order: flow.order.clone(), size, whole_size })
     }
+
+    fn catching(&self, results: &[Type], decls: &Declarations, flow: &mut Flow) -> Callee {
+        let mut function = self.function.clone();
+        give_exceptions(&mut function, &self.order, results, decls);
+        function.analyze(flow);
+        Callee { function, order: flow.order.clone(), ..*self }
+    }
+}
+
+fn tests_exception(function: &Function, block: BlockId) -> bool {
+    let terminator = function.blocks[block].terminator;
+    function.nodes[terminator].op == SsaOp::Branch
+        && function.nodes[function.args(terminator)[0]].intrinsic == Intrinsic::EXN_IS_NULL
+}
+
+/// The blocks that can run while nothing is thrown.
+fn without_handlers(function: &Function, flow: &Flow) -> Vec<BlockId> {
+    let mut is_reached: IdVec<BlockId, bool> =
+        function.blocks.ids().map(|block| block == BlockId::ENTRY).collect();
+    let mut blocks = flow.order.clone();
+    blocks.retain(|&block| {
+        let edges = &function.edges[function.blocks[block].edges];
+        let taken = if !is_reached[block] {
+            0
+        } else if tests_exception(function, block) {
+            1
+        } else {
+            edges.len()
+        };
+        edges[..taken].iter().for_each(|edge| is_reached[edge.target] = true);
+        is_reached[block]
+    });
+    blocks
 }

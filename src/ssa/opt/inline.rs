@@ -1,12 +1,13 @@
-//! Replaces calls of small functions by their bodies, more readily in loops.
+//! Replaces calls of small functions by their bodies, more readily in loops and in recursion.
 //!
 //! The caller's block is split at the call, whose results become the parameters of the second half; later passes
 //! remove the seams. Nodes keep their positions, so a trap still points into the callee.
 
-use super::callees::{Callee, Inlinable, call_size};
+use super::Env;
+use super::callees::{Callee, call_size};
 use crate::air::{BlockId, Imm};
 use crate::base::{Flow, IdVec, List};
-use crate::catalog::{Constant, SsaOp, Type};
+use crate::catalog::SsaOp;
 use crate::ssa::{Block, Edge, Function, Node, Value};
 
 /// By how much a callee may be larger than its call, outside loops. Each constant argument adds to that.
@@ -25,10 +26,9 @@ pub(super) struct Inline {
 }
 
 impl Inline {
-    pub fn run(&mut self, function: &mut Function, inlinable: &Inlinable) -> bool {
-        // A handler would have to be added to each call of the callee.
-        let callee_of =
-            |node: &Node| inlinable.called_by(node).filter(|callee| !(node.catches() && callee.may_throw));
+    pub fn run(&mut self, function: &mut Function, env: &Env) -> bool {
+        let inlinable = env.inlinable;
+        let callee_of = |node: &Node| inlinable.called_by(node);
         let mut calls = function.nodes.iter().filter_map(|node| Some((node, callee_of(node)?))).peekable();
         if inlinable.is_empty() || calls.peek().is_none() {
             return false;
@@ -46,8 +46,9 @@ impl Inline {
                 node.block = block;
                 let Some(callee) = callee_of(node) else { continue };
                 let call = &function.nodes[value];
-                let is_hot = needs_loops && self.flow.loop_index(original).is_some();
-                let growth = callee.size.saturating_sub(call_size(call.args.len()));
+                let is_hot = call.imm.callee().function == env.function
+                    || needs_loops && self.flow.loop_index(original).is_some();
+                let growth = callee.whole_size.saturating_sub(call_size(call.args.len()));
                 if growth <= room && (is_hot || pays_anywhere(function, call, callee)) {
                     room -= growth;
                     let rest = split(function, block, place);
@@ -106,11 +107,6 @@ impl Inline {
                 (Node { block, ..from.nodes[terminator] }, function.edges.items.len());
             last.args = self.list(function, from, last.args);
             if last.op == SsaOp::Return {
-                if call_node.catches() {
-                    let nothing_thrown = function.constant(Constant::zero(Type::Exn));
-                    function.values.items.push(nothing_thrown);
-                    last.args = function.values.since(last.args.range().start);
-                }
                 function.edges.items.push(Edge { target: after, args: last.args });
                 last = Node::new(SsaOp::Jump, None, block);
             } else if last.op == SsaOp::Switch {

@@ -3,6 +3,7 @@
 //! Every pass works in place, and keeps its buffers from one function to the next.
 
 mod callees;
+mod catching;
 mod dead;
 mod facts;
 mod fast_paths;

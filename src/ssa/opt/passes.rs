@@ -46,7 +46,7 @@ pub(super) const DEAD: Pass = Pass {
 };
 
 /// Those that run once more if the others leave a function that is no longer [`SIMPLE`].
-pub(super) const REPEATED: [&str; 3] = [SIMPLIFY.name, DEAD.name, "merge"];
+pub(super) const REPEATED: [&str; 3] = [SIMPLIFY.name, DEAD.name, MERGE.name];
 
 const SIMPLIFY: Pass = Pass {
     name: "simplify",
@@ -60,6 +60,16 @@ const SIMPLIFY: Pass = Pass {
     },
 };
 
+const MERGE: Pass = Pass {
+    name: "merge",
+    when: When::HasEdges,
+    requires: ORDER.with(LINKS),
+    produces: Facts::NONE,
+    preserves: SWEPT.with(SIMPLE),
+    invalidates: ORDER.with(FLOW).with(LINKS),
+    run: |it, function, flow, _| Change::graph_if(merge::run(function, flow, &it.links)),
+};
+
 pub(crate) const PASSES: &[Pass] = &[
     Pass {
         name: "recursion",
@@ -68,7 +78,17 @@ pub(crate) const PASSES: &[Pass] = &[
         produces: Facts::NONE,
         preserves: Facts::NONE,
         invalidates: Facts::ALL,
-        run: |_, function, _, env| Change::graph_if(recursion::run(function, env)),
+        run: |it, function, _, env| {
+            if !recursion::is_recursive(function, env) {
+                return Change::Nothing;
+            }
+            // A call and the use of its result may still lie in two blocks.
+            let flow = &mut Flow::default();
+            let facts = it.step(&DEAD, Facts::NONE, function, flow, env);
+            it.step(&MERGE, facts, function, flow, env);
+            recursion::run(function, env);
+            Change::Graph
+        },
     },
     Pass {
         name: INLINE,
@@ -77,7 +97,7 @@ pub(crate) const PASSES: &[Pass] = &[
         produces: Facts::NONE,
         preserves: Facts::NONE,
         invalidates: Facts::ALL,
-        run: |it, function, _, env| Change::graph_if(it.inline.run(function, env.inlinable)),
+        run: |it, function, _, env| Change::graph_if(it.inline.run(function, env)),
     },
     Pass {
         name: "skip",
@@ -120,15 +140,7 @@ pub(crate) const PASSES: &[Pass] = &[
         run: |it, function, flow, env| Change::graph_if(select::run(function, flow, &it.links, env)),
     },
     Pass { name: "sweep", ..DEAD },
-    Pass {
-        name: "merge",
-        when: When::HasEdges,
-        requires: ORDER.with(LINKS),
-        produces: Facts::NONE,
-        preserves: SWEPT.with(SIMPLE),
-        invalidates: ORDER.with(FLOW).with(LINKS),
-        run: |it, function, flow, _| Change::graph_if(merge::run(function, flow, &it.links)),
-    },
+    MERGE,
     Pass {
         name: "hoist",
         when: When::HasEdges,

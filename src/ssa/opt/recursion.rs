@@ -6,7 +6,7 @@
 use super::Env;
 use crate::air::{BlockId, Imm, Symbol};
 use crate::base::List;
-use crate::catalog::{Constant, Intrinsic, Role, SsaOp, TrapKind, Type};
+use crate::catalog::{Constant, Intrinsic, Opcode, Role, SsaOp, TrapKind, Type};
 use crate::ssa::{Block, Edge, Function, Node, Value};
 
 /// How many empty blocks may lie between a call and its return.
@@ -24,22 +24,28 @@ struct Site {
     combined: Option<(Intrinsic, Value)>,
 }
 
-pub(super) fn run(function: &mut Function, env: &Env) -> bool {
-    let is_own = |node: &Node| {
-        matches!(node.op, SsaOp::Call | SsaOp::TailCall) && node.imm.callee().function == env.function
-    };
-    if !function.nodes.iter().any(is_own) {
-        return false;
-    }
+fn calls_itself(node: &Node, env: &Env) -> bool {
+    matches!(node.op, SsaOp::Call | SsaOp::TailCall) && node.imm.callee().function == env.function
+}
+
+pub(super) fn is_recursive(function: &Function, env: &Env) -> bool {
+    function.nodes.iter().any(|node| calls_itself(node, env))
+}
+
+pub(super) fn run(function: &mut Function, env: &Env) {
+    // A variadic call has more arguments.
+    let params = function.blocks[BlockId::ENTRY].params.len();
+    let is_own = |node: &Node| calls_itself(node, env) && node.args.len() == params;
     // Each call has memory of its own.
     let has_memory = |node: &Node| {
         node.intrinsic == Intrinsic::STACK_ALLOC
             || node.intrinsic == Intrinsic::VA_START
             || node.op == SsaOp::Addr && matches!(node.imm.symbol(), Symbol::Slot(_))
     };
-    let can_count = [Intrinsic::I32_ADD, Intrinsic::I32_EQZ].iter().all(|&it| env.scope.allowed.has(it));
+    let can_count = [Intrinsic::I32_ADD, Intrinsic::I32_EQZ].iter().all(|&it| env.scope.allowed.has(it))
+        && env.scope.allowed.has_opcode(Opcode::Trap);
     if function.nodes.iter().any(has_memory) || !can_count {
-        return false;
+        return;
     }
     let blocks = reachable(function);
     let mut sites = Vec::from_iter(blocks.iter().filter_map(|&block| site(function, block, is_own)));
@@ -51,11 +57,9 @@ pub(super) fn run(function: &mut Function, env: &Env) -> bool {
     let operation =
         sites.iter().find_map(|site| site.combined).map(|it| it.0).filter(|_| !blocks.iter().any(leaves));
     sites.retain(|site| site.combined.is_none_or(|it| Some(it.0) == operation));
-    if sites.is_empty() {
-        return false;
+    if !sites.is_empty() {
+        Loop::new(function, operation, env.scope.most_calls).close(&blocks, &sites);
     }
-    Loop::new(function, operation, env.scope.most_calls).close(&blocks, &sites);
-    true
 }
 
 /// Nothing has verified the others.
