@@ -439,3 +439,49 @@ mod without_address_space {
         });
     }
 }
+
+/// The code for twice the count may be little more than twice as large.
+#[track_caller]
+fn assert_code_grows_linearly(count: usize, input: impl Fn(usize) -> Input) {
+    for engine in engines(|_| ()) {
+        let [small, large] =
+            [count, 2 * count].map(|count| engine.compile(input(count)).unwrap().code_bytes());
+        assert!(large < 3 * small, "{small} bytes became {large}");
+    }
+}
+
+#[test]
+fn handlers_do_not_let_inlining_double_the_code_at_each_level() {
+    let (params, all) = ("(e: exn, a: bool, b: bool) -> (bool, bool)", "local.get a|local.get b");
+    let first = format!("fn f0{params} {{|local.get a|jmp_if x|local.get b|local.get a|ret|x:|{all}|}}|");
+    let next = |n| {
+        let calls = format!("local.get e|local.get e|{all}|call f{n}|call f{n}|ret");
+        format!("fn f{}{params} {{|local.get e|exn.is_null|jmp_if x|{calls}|x:|{all}|}}|", n + 1)
+    };
+    assert_code_grows_linearly(12, |count| air(&(first.clone() + &each(count, next))));
+}
+
+#[test]
+fn a_loops_test_is_not_repeated_with_its_moves_at_every_jump_back() {
+    assert_code_grows_linearly(400, |count| {
+        let values = each(count, |n| format!("v{n} = i32.mul x, i32 {}|", 2 * n + 3));
+        let [forward, backward] = [false, true].map(|is_reversed| {
+            each(count, |n| format!(", v{}", if is_reversed { count - 1 - n } else { n }))
+        });
+        let (params, sum) = (
+            each(count, |n| format!(", p{n}: i32")),
+            each(count, |n| format!("s{} = i32.xor s{n}, p{n}|", n + 1)),
+        );
+        let latches = each(count, |n| {
+            format!(
+                "l{n}:|c{n} = i32.eq i, i32 {n}|branch c{n}, j{n}, l{}|j{n}:|k{n} = i32.add i, i32 {}|jump test(k{n})|",
+                n + 1,
+                n + 1
+            )
+        });
+        ssa(&format!(
+            "export fn f(x: i32) -> i32 {{|{values}jump test(x)|test(i: i32):|more = i32.lt_u i, i32 999|branch more, l0, out(i{forward})
+            {latches}l{count}:|jump out(x{backward})|out(s0: i32{params}):|{sum}return s{count}|}}"
+        ))
+    });
+}

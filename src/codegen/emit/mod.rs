@@ -358,7 +358,8 @@ impl<Asm: Encode> Emission<'_, Asm> {
         }
     }
 
-    /// Whether the block jumps back to a header that is only a short test of whether to leave the loop.
+    /// Whether the block is the last to jump back to a header that is only a short test of whether to leave the loop. No other
+    /// repeats it, since any number of moves may come with it.
     fn repeats_test(&self, block: BlockId) -> bool {
         let (function, kind) = (self.function, |inst: &Inst| Asm::TARGET.row(inst.row).kind);
         let targets =
@@ -375,7 +376,8 @@ impl<Asm: Encode> Emission<'_, Asm> {
             return false;
         };
         let [test @ .., last] = &function.insts.items[function.range(header)] else { return false };
-        test.len() <= MOST_REPEATED_TEST
+        self.flow.predecessors(header).last() == Some(&block)
+            && test.len() <= MOST_REPEATED_TEST
             && kind(last) == Kind::Branch
             && test.iter().all(|inst| kind(inst) == Kind::Plain)
             && targets(header).any(|target| !self.flow.contains(around, target))

@@ -149,9 +149,18 @@ impl Callee {
             .iter()
             .flat_map(|&block| function.operations(block))
             .any(|value| is_tied(&function.nodes[value]));
-        let is_fit =
-            size <= MOST_SIZE && !needs_frame && function.slots.is_empty() && function.locals.is_empty();
-        let whole_size = size.max(flow.order.iter().map(|&block| function.blocks[block].body.len()).sum());
+        let whole_size = size.max(
+            flow.order
+                .iter()
+                .map(|&block| &function.blocks[block])
+                .map(|it| it.body.len() + it.edges.len().saturating_sub(1))
+                .sum(),
+        );
+        let is_fit = size <= MOST_SIZE
+            && whole_size <= MOST_INSTRUCTIONS
+            && !needs_frame
+            && function.slots.is_empty()
+            && function.locals.is_empty();
         is_fit.then(|| Callee { function, order: flow.order.clone(), size, whole_size })
     }
 

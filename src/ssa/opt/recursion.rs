@@ -44,7 +44,7 @@ pub(super) fn run(function: &mut Function, env: &Env) {
     };
     let can_count = [Intrinsic::I32_ADD, Intrinsic::I32_EQZ].iter().all(|&it| env.scope.allowed.has(it))
         && env.scope.allowed.has_opcode(Opcode::Trap);
-    if function.nodes.iter().any(has_memory) || !can_count {
+    if function.nodes.iter().any(has_memory) || !function.locals.is_empty() || !can_count {
         return;
     }
     let blocks = reachable(function);
