@@ -21,6 +21,7 @@ fn zeros_take_no_room_in_a_file() {
 }
 
 #[test]
+#[cfg_attr(not(jit_host), ignore = "other hosts protect no pages")]
 fn constant_data_cannot_be_written() {
     let folder = Folder::new();
     folder.with_air("a.air", WRITE_TO_CONSTANT);

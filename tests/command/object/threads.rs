@@ -42,6 +42,7 @@ fn each_thread_has_its_own_globals_and_exceptions() {
 }
 
 #[test]
+#[cfg_attr(not(jit_host), ignore = "only the JIT calls C")]
 fn no_exception_crosses_a_frame_of_c() {
     let folder = Folder::new();
     let text = "import fn qsort(ptr, i64, i64, ptr)|data pair = [i32 2, i32 1]|tag oops
@@ -76,6 +77,7 @@ fn with_library(c: &str, air: &str) -> String {
 }
 
 #[test]
+#[cfg_attr(not(jit_host), ignore = "only the JIT calls C")]
 fn a_callback_works_while_the_process_exits() {
     let c = r#"#include <stdio.h>
         #include <stdlib.h>
@@ -87,6 +89,7 @@ fn a_callback_works_while_the_process_exits() {
 }
 
 #[test]
+#[cfg_attr(not(jit_host), ignore = "only the JIT calls C")]
 fn a_destructor_of_a_threads_data_sees_its_globals() {
     let c = "#include <pthread.h>
         static long (*step)(void), last;
@@ -100,6 +103,7 @@ fn a_destructor_of_a_threads_data_sees_its_globals() {
 }
 
 #[test]
+#[cfg_attr(not(jit_host), ignore = "only the JIT calls C")]
 fn a_coroutine_has_the_globals_of_the_thread_that_resumes_it() {
     let c = "#include <pthread.h>
         #include <ucontext.h>
