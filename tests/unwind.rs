@@ -115,6 +115,7 @@ fn the_jit_unwinds_from_every_instruction_of_a_throw() {
 
 #[test]
 fn windows_finds_the_caller_from_every_instruction() {
+    let _shared = REGISTRY.read();
     for seed in 0..24 {
         let text = if seed % 2 == 0 { chain(seed, "local.get p0") } else { throwing_chain(seed) };
         let mut target = Target::from(Output::Object(Format::Coff, Abi::Win64));
@@ -188,6 +189,7 @@ fn the_stub_for_foreign_functions_unwinds_from_every_instruction() {
 
 #[test]
 fn a_linked_object_unwinds_from_every_instruction() {
+    let _alone = REGISTRY.write();
     let second = if cfg!(target_arch = "x86_64") { Abi::Win64 } else { Abi::SysV };
     for (seed, abi) in (0..8).zip([Abi::SysV, second].into_iter().cycle()) {
         build(air(&chain(seed, "local.get p0")), Output::Object(Format::Elf, abi), "chain.o");

@@ -13,7 +13,7 @@ use crate::common::values::{core_edges, edges, push};
 use crate::exceptions::{Handler, Tag};
 use crate::functions::Function;
 use crate::listing::{Cut, Listing, Remainder};
-use crate::rows::{Operation, ROWS, has_memory, is_supported};
+use crate::rows::{Operation, ROWS, has_exceptions, has_memory, is_supported};
 
 /// Appends instructions, separated by `|`, from a format string.
 macro_rules! emit {
@@ -120,7 +120,7 @@ pub fn program(seed: u64) -> Listing {
         names: 0,
     };
     generator.declarations();
-    if seed % 2 == 1 && is_supported(Type::Exn) {
+    if seed % 2 == 1 && has_exceptions() {
         generator.declare_tags();
     }
     generator.functions();

@@ -103,7 +103,7 @@ fn generated_programs_throw_and_catch() {
     let texts = Vec::from_iter((0..60).map(|seed| generator::program(seed).text()));
     for word in ["throw ", "rethrow", "catch ", "exn.values", "global.set stash"] {
         let is_used = texts.iter().any(|text| text.contains(word));
-        assert_eq!(is_used, rows::is_supported(airloom::catalog::Type::Exn), "{word}");
+        assert_eq!(is_used, rows::has_exceptions(), "{word}");
     }
 }
 

@@ -3,7 +3,8 @@
 use std::sync::LazyLock;
 
 use airloom::catalog::{
-    Access, Capabilities, Constant, Intrinsic, IntrinsicInfo, OperandKind, Regions, Role, Type, TypeSpec,
+    Access, Capabilities, Constant, Intrinsic, IntrinsicInfo, Opcode, OperandKind, Regions, Role, Type,
+    TypeSpec,
 };
 
 use crate::common::configurations::{CONFIGURATIONS, Configuration};
@@ -60,6 +61,10 @@ static SUPPORT: LazyLock<Vec<Capabilities>> =
 
 pub fn is_supported(ty: Type) -> bool {
     SUPPORT.iter().all(|set| set.has_type(ty))
+}
+
+pub fn has_exceptions() -> bool {
+    SUPPORT.iter().all(|set| set.has_opcode(Opcode::Catch))
 }
 
 /// Whether programs may use memory of any kind, and tables.

@@ -55,7 +55,9 @@ impl Folder {
     fn run(&self, line: &str) -> Outcome {
         let mut command = shell(&format!("exec {}", line.replace("airloom ", "\"$0\" ")));
         command.arg(env!("CARGO_BIN_EXE_airloom"));
-        let output = command.current_dir(&self.0).env("LC_ALL", "C").env_remove("CC").output().unwrap();
+        // An empty `CC` is none.
+        command.env("CC", std::env::var_os("AIRLOOM_CC").unwrap_or_default());
+        let output = command.current_dir(&self.0).env("LC_ALL", "C").output().unwrap();
         let text = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).into_owned();
         let status = output.status.code().unwrap_or_else(|| -output.status.signal().unwrap());
         Outcome { status, stdout: text(output.stdout), stderr: text(output.stderr) }
