@@ -4,7 +4,7 @@ use std::sync::{LazyLock, OnceLock};
 
 use airloom::air::Verified;
 use airloom::backend::Options;
-use airloom::catalog::Capabilities;
+use airloom::catalog::{Capabilities, Opcode, Type};
 use airloom::diag::{Code, Diagnostics, Source};
 use airloom::dialect::Dialect;
 use airloom::engine::{Engine, Input};
@@ -127,7 +127,14 @@ impl Configuration {
 
     /// Whether its backend has all that the module uses.
     pub fn supports(&self, module: &Verified) -> bool {
-        self.capabilities().covers(module.used())
+        let (capabilities, decls) = (self.capabilities(), module.module().declarations());
+        // Capabilities list only the wide types. A backend that cannot catch has no `exn` either.
+        let has_exn = |function| {
+            let signature = decls.signature_of(function);
+            signature.params().iter().chain(signature.results()).any(|&ty| ty == Type::Exn)
+        };
+        capabilities.covers(module.used())
+            && (capabilities.has_opcode(Opcode::Catch) || !decls.functions().any(|it| has_exn(it.0)))
     }
 
     /// Whether these errors only say that its backend leaves out a part of AIR. `tests/cil` pins which parts those are.

@@ -90,7 +90,11 @@ impl Folder {
     fn matches_run(&self, arguments: &str) -> Option<Outcome> {
         let built = self.run(&format!("airloom build -o program --verify-each {arguments}"));
         // Only the golden tests' own host has the imports called `host_…`.
-        if built.stderr.contains("E0901") || built.stderr.contains("undefined reference to `host_") {
+        if built.stderr.contains("E0901")
+            || ["undefined reference to `host_", "undefined symbol: host_"]
+                .iter()
+                .any(|it| built.stderr.contains(it))
+        {
             return None;
         }
         assert_eq!(built.status, 0, "{arguments}: {}", built.stderr);

@@ -122,13 +122,7 @@ fn a_linker_that_is_missing_or_fails_is_reported_and_the_output_stays() {
     folder.with("out", "precious").with("a.wist", "sin(1)");
     folder.with("noisy", r"printf 'första\nsecond \033[0m\377\n' >&2; exit 9");
     let build = "airloom build a.wist -o out";
-    // Under qemu, a missing program shows only as an exit status.
-    let is_emulated = std::env::var_os("AIRLOOM_EMULATOR").is_some();
-    folder.refuses(
-        &format!("env CC=absent {build}"),
-        1,
-        &["E0903", if is_emulated { "`absent` failed" } else { "`absent` cannot be run" }],
-    );
+    folder.refuses(&format!("env CC=absent {build}"), 1, &["E0903", "`absent` cannot be run"]);
     folder.refuses(&format!("env PATH=. {build}").replace("env", "/usr/bin/env"), 1, &["`cc` cannot be run"]);
     folder.refuses(&format!("env CC=true {build}"), 1, &["left no executable"]);
     folder.refuses(&format!("env CC='sh noisy' {build}"), 1, &["status: 9", "första\n", "second \\u{1b}[0m"]);
@@ -137,7 +131,7 @@ fn a_linker_that_is_missing_or_fails_is_reported_and_the_output_stays() {
         folder.refuses(&format!("{build} -l={name}"), 1, &["is not the name of a library"]);
     }
     let other = Processor::ALL.iter().find(|&&it| it != Processor::HOST).unwrap();
-    folder.refuses(&format!("env CC= {build} --target {other}"), 1, &["does not link for", "CC="]);
+    folder.refuses(&format!("{build} --target {other}"), 1, &["does not link for", "CC="]);
     assert_eq!(folder.all(&["cat out"]), "precious");
 }
 
