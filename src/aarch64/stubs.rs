@@ -6,14 +6,15 @@ use super::assembler::{ADDRESS, Assembler, at, r};
 use super::frame::PAIR_BYTES;
 use super::reg::{SP, X0, X1, X2, X3, X9, X10, X11, X12, X15, X19, X29};
 use super::{TARGET, cc, row};
+use crate::air::FunctionId;
 use crate::codegen::MachineCode;
 use crate::codegen::emit::{Assemble, Encode};
 use crate::codegen::host::{Stub, Transfer};
 use crate::codegen::unwind::Change;
 use crate::mir::abi::WORD;
 use crate::mir::frame::{Step, pushes};
-use crate::mir::{Address, Class, Operand, PReg, RegSet, Row};
-use crate::runtime::Context;
+use crate::mir::{Address, Class, Operand, PReg, RegSet, Row, Symbol};
+use crate::runtime::{Context, Visit};
 
 /// What `Enter` leaves for `CallProgram`: the function, and the `Transfer`, which must outlive the call.
 const CALLEE: PReg = X15;
@@ -30,6 +31,7 @@ pub(super) fn stub(stub: Stub) -> MachineCode {
             asm.number(ADDRESS, thunk as u64);
             asm.emit(row::BR, &[r(ADDRESS)]);
         }
+        Stub::Typed { function, visit, written } => asm.typed(function, visit, written),
         Stub::Veneer { address } => {
             asm.number(ADDRESS, address as u64);
             asm.emit(row::BR, &[r(ADDRESS)]);
@@ -52,6 +54,32 @@ impl Assembler {
         }
         self.emit(row::LDR64, &[r(TARGET.memory_base), Assembler::context(offset_of!(Context, memory.base))]);
         self.emit(row::CALL, &[r(X3)]);
+        self.undo_frame(&frame);
+        self.emit(row::RET, &[]);
+    }
+
+    fn typed(&mut self, function: FunctionId, visit: PReg, mut written: RegSet) {
+        written.add(TARGET.context);
+        let (frame, trapped) =
+            (pushes(&TARGET, written & TARGET.abi(TARGET.host_abi).callee_saved, true), self.label());
+        self.build_frame(&frame);
+        self.note(Change::Body);
+        self.emit(row::MOV64, &[r(TARGET.context), r(visit)]);
+        // A trap pops a frame record, and returns by that.
+        self.address_of_data(X9, trapped);
+        self.emit(row::PUSH_GPR_PAIR, &[r(X29), r(X9)]);
+        self.note(Change::Grow(PAIR_BYTES as i32));
+        self.add_number(X9, SP, 0);
+        self.emit(row::STR64, &[Assembler::context(offset_of!(Context, active.entry_sp)), r(X9)]);
+        self.emit(row::CALL, &[Operand::Symbol(Symbol::Function(function))]);
+        self.grow(-i64::from(PAIR_BYTES));
+        self.undo_frame(&frame);
+        self.emit(row::RET, &[]);
+        self.note(Change::Resume);
+        // Unwinders look at the instruction before a return address.
+        self.emit(row::UDF, &[]);
+        self.bind(trapped);
+        self.emit(row::STR32, &[Assembler::context(offset_of!(Visit, status)), r(X0)]);
         self.undo_frame(&frame);
         self.emit(row::RET, &[]);
     }

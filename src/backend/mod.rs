@@ -30,7 +30,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use crate::Limits;
-use crate::air::{Declarations, Inst, Verified};
+use crate::air::{Declarations, FunctionId, Inst, Verified};
 use crate::catalog::Capabilities;
 use crate::codegen::{Features, Isa};
 use crate::diag::{Code, Diagnostic, Diagnostics, Source};
@@ -70,6 +70,9 @@ pub struct Options {
     pub(crate) scope: Option<Scope>,
     /// The fuel and the interrupt that an engine gives each call.
     pub(crate) meter: Option<Meter>,
+    /// The function that the host will call with Rust's own types, in a program without a store.
+    #[cfg_attr(not(jit_host), expect(dead_code))]
+    pub(crate) typed_entry: Option<FunctionId>,
     pub(crate) doubles_vectors: bool,
     /// The features of the processor that a file is for, in place of the host's.
     pub(crate) file_features: Option<Features>,
@@ -112,6 +115,7 @@ impl Default for Options {
             limits: Limits::default(),
             scope: None,
             meter: None,
+            typed_entry: None,
             doubles_vectors: false,
             file_features: None,
             source: None,

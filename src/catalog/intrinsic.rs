@@ -8,7 +8,8 @@ use smallvec::SmallVec;
 
 use super::rows::{EvalHandler, buffer, example};
 use super::{
-    Constant, Effects, Example, Keyword, Opcode, OperandKind, Regions, SsaOp, TrapKind, Type, slots,
+    Constant, Effects, Example, Keyword, Opcode, OperandKind, Orders, Regions, Relation, SsaOp, TrapKind,
+    Type, slots,
 };
 use crate::base::{Lazy, without_fork};
 use crate::diag::{Code, Diagnostic};
@@ -79,6 +80,8 @@ pub enum Role {
     Not,
     /// The wrapping sum of two integers, or of an address and an offset.
     Add,
+    /// The wrapping difference of two integers.
+    Subtract,
     /// The wrapping product of two integers.
     Multiply,
     /// The bits set in both of two integers.
@@ -91,6 +94,18 @@ pub enum Role {
     ShiftLeft,
     /// The same to the right, filling with zeros.
     ShiftRight,
+    /// The same, copying the sign.
+    ShiftRightSigned,
+    /// Widens an i32, copying the sign.
+    ExtendSigned,
+    /// Widens an i32 with zeros.
+    ExtendUnsigned,
+    /// The low half of an i64.
+    Wrap,
+    /// Copies as many bytes as its third parameter says, from its second to its first.
+    Copy,
+    /// Sets as many bytes as its third parameter says, at its first, to its second.
+    Fill,
 }
 
 /// The bytes that a load or store touches.
@@ -166,6 +181,12 @@ pub struct IntrinsicInfo {
     pub read_back: Option<Intrinsic>,
     /// For a comparison, the one that is true exactly when this one is false, NaN included.
     pub opposite: Option<Intrinsic>,
+    /// If it traps just where its exact signed result does not fit: the one that wraps there instead.
+    pub unchecked: Option<Intrinsic>,
+    /// For a shift, what shifts each lane of a vector by one i32.
+    pub by_one_count: Option<Intrinsic>,
+    /// For a comparison of two integers or addresses, or of one with 0.
+    pub(crate) relation: Option<Relation>,
     /// What does the same to each lane of vectors.
     pub lanewise: Option<&'static Lanewise>,
     #[doc(hidden)]
@@ -225,6 +246,23 @@ impl Intrinsic {
     pub fn all() -> impl Iterator<Item = Intrinsic> + Clone {
         let registered = EXTENSIONS.iter().take_while(|entry| entry.get().is_some()).count();
         (0..(BUILT_IN.len() + registered) as u16).map(Intrinsic)
+    }
+
+    /// The load of a `ty` that touches memory so. The sign counts only where it widens.
+    pub(crate) fn load(ty: Type, access: Access) -> Option<Intrinsic> {
+        let widens = u32::from(access.bytes) < ty.bytes();
+        Intrinsic::built_in().find(|it| {
+            matches!(it.info().role, Role::Load(own) if own == Access { signed: if widens { access.signed } else { own.signed }, ..access })
+                && it.info().results == [TypeSpec::Fixed(ty)]
+        })
+    }
+
+    /// The store of a `ty` that touches memory so.
+    pub(crate) fn store(ty: Type, access: Access) -> Option<Intrinsic> {
+        Intrinsic::built_in().find(|it| {
+            matches!(it.info().role, Role::Store(own) if own == Access { signed: own.signed, ..access })
+                && it.info().params[1] == TypeSpec::Fixed(ty)
+        })
     }
 
     /// The intrinsic of this name.

@@ -12,6 +12,7 @@ mod intrinsic;
 mod lanes;
 #[doc(hidden)]
 pub mod outside;
+mod relation;
 #[doc(hidden)]
 pub mod rows;
 pub(crate) mod slots;
@@ -30,6 +31,7 @@ pub use descriptors::{Effects, Opcode, OperandKind, Regions, SsaOp, TrapKind};
 pub use examples::{Buffer, Example, OpcodeExample};
 pub use intrinsic::{Access, Intrinsic, IntrinsicInfo, Lanewise, Role, Term, TypeSpec};
 pub(crate) use intrinsic::{FastPath, FastStep, Slots, eval, pack};
+pub(crate) use relation::{Orders, Relation};
 pub use types::{Class, Type};
 
 /// The generated pages of the manual, for `airloom docs`.

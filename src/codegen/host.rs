@@ -3,9 +3,10 @@
 use std::mem::MaybeUninit;
 
 use super::emit::SMALL_FRAME;
+use crate::air::FunctionId;
 use crate::mir::abi::WORD;
 use crate::mir::regalloc::Allocation;
-use crate::mir::{Area, Class, Function, Operand, PReg, Reg, Row, Target};
+use crate::mir::{Area, Class, Function, Inst, Kind, Operand, PReg, Reg, RegSet, Row, Target};
 
 /// With no more than this, and the saved registers, a frame is too small for its prologue to check the stack's bound.
 const FEW_SPILL_WORDS: u32 = SMALL_FRAME / WORD / 4;
@@ -24,6 +25,9 @@ pub(crate) enum Stub {
     CallForeign { handler: usize },
     /// What C calls for one instance: it puts `instance` into the target's instance register, and jumps to `thunk`.
     Callback { instance: usize, thunk: usize },
+    /// A C function with the parameters of `function`, which are all in registers, and then a `Visit` in `visit`. A trap skips
+    /// the epilogues, so it saves what the program may write.
+    Typed { function: FunctionId, visit: PReg, written: RegSet },
     /// A jump that reaches this address from anywhere.
     Veneer { address: usize },
 }
@@ -64,6 +68,15 @@ impl Transfer {
     pub fn offset_of(reg: PReg) -> usize {
         std::mem::offset_of!(Transfer, registers) + reg.index() * size_of::<Register>()
     }
+}
+
+/// Whether the function may compare the stack pointer with the context's bound.
+pub(crate) fn may_check_stack(target: &Target, mir: &Function, allocation: &Allocation) -> bool {
+    let may_recurse = |inst: &Inst| target.row(inst.row).kind == Kind::Call && !mir.calls_handler(inst);
+    allocation.needs.spill_words + mir.outgoing_bytes / WORD > FEW_SPILL_WORDS
+        || !mir.slots.is_empty()
+        || mir.anchor.is_some()
+        || allocation.needs.makes_calls && mir.insts.items.iter().any(may_recurse)
 }
 
 /// Whether the host's convention reaches the function with no stub: it needs no context, and has all its arguments in

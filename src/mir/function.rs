@@ -155,6 +155,9 @@ pub(crate) enum Symbol {
     Callback,
     /// Code that is jumped to in place of a return, and goes on at the landing of the call that was waiting.
     Unwind,
+    /// The stub by which Rust calls a program that has no store.
+    #[cfg_attr(not(jit_host), expect(dead_code))]
+    TypedEntry,
     /// The table of those landings.
     Landings,
     /// The storage of a global. This and what follows exist only ahead of time.

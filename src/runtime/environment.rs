@@ -176,7 +176,7 @@ impl<'call> Environment<'call> {
     /// Notes why the backend cannot go on, and gives the trap to return.
     pub fn fail(&mut self, cause: impl Into<HostError>) -> TrapKind {
         // SAFETY: the run outlives the call, and nothing else is using it.
-        unsafe { (*self.context().active.run).cause = Some(cause.into()) };
+        unsafe { (*self.context().active.run).kept().cause = Some(cause.into()) };
         TrapKind::Backend
     }
 

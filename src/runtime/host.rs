@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::Run;
 use super::Value;
-use super::context::{Run, View};
+use super::context::View;
 use super::meter::{Interrupted, Watch};
 use crate::air::Signature;
 use crate::catalog::slots::unpack;
@@ -31,6 +32,21 @@ impl Caller<'_> {
         // SAFETY: the view is current, and nothing else of the store runs until the host function returns.
         unsafe { self.memory.items_mut() }
     }
+
+    /// Notes a host function's error or panic as the cause of a trap.
+    #[cold]
+    fn fail(&mut self, failure: std::thread::Result<HostError>) -> TrapKind {
+        let (kind, cause) = match failure {
+            Ok(error) if error.is::<Interrupted>() => (TrapKind::Interrupted, None),
+            Ok(error) => (TrapKind::Host, Some(error)),
+            Err(payload) => {
+                let text = payload.downcast_ref::<String>().map(String::as_str);
+                (TrapKind::Panic, text.or(payload.downcast_ref::<&str>().copied()).map(HostError::from))
+            }
+        };
+        self.run.kept().cause = cause;
+        kind
+    }
 }
 
 type Body = dyn Fn(&mut Caller, &mut [u64]) -> Result<(), HostError> + Send + Sync;
@@ -40,6 +56,7 @@ type Body = dyn Fn(&mut Caller, &mut [u64]) -> Result<(), HostError> + Send + Sy
 pub struct HostFunction {
     signature: Arc<Signature>,
     body: Arc<Body>,
+    pub(super) slot_count: usize,
     pub(crate) pure: bool,
 }
 
@@ -80,7 +97,12 @@ impl HostFunction {
         signature: Signature,
         body: impl Fn(&mut Caller, &mut [u64]) -> Result<(), HostError> + Send + Sync + 'static,
     ) -> HostFunction {
-        HostFunction { signature: Arc::new(signature), body: Arc::new(body), pure: false }
+        HostFunction {
+            slot_count: signature.slot_count(),
+            signature: Arc::new(signature),
+            body: Arc::new(body),
+            pure: false,
+        }
     }
 
     /// Promises that its results depend on its arguments alone and that it changes nothing, as an `import pure fn`
@@ -96,17 +118,12 @@ impl HostFunction {
 
     /// # Safety
     /// `slots` holds valid arguments, and is long enough for the results.
+    #[inline(always)]
     pub(crate) unsafe fn call(&self, caller: &mut Caller, slots: &mut [u64]) -> Result<(), TrapKind> {
-        let (kind, cause) = match panic::catch_unwind(AssertUnwindSafe(|| (self.body)(caller, slots))) {
-            Ok(Ok(())) => return Ok(()),
-            Ok(Err(error)) if error.is::<Interrupted>() => (TrapKind::Interrupted, None),
-            Ok(Err(error)) => (TrapKind::Host, Some(error)),
-            Err(payload) => {
-                let text = payload.downcast_ref::<String>().map(String::as_str);
-                (TrapKind::Panic, text.or(payload.downcast_ref::<&str>().copied()).map(HostError::from))
-            }
-        };
-        caller.run.cause = cause;
-        Err(kind)
+        match panic::catch_unwind(AssertUnwindSafe(|| (self.body)(caller, slots))) {
+            Ok(Ok(())) => Ok(()),
+            Ok(Err(error)) => Err(caller.fail(Ok(error))),
+            Err(payload) => Err(caller.fail(Err(payload))),
+        }
     }
 }

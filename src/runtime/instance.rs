@@ -2,7 +2,8 @@
 
 use std::cell::Cell;
 
-use super::context::{Context, FuncRecord, Run, write_wide};
+use super::Run;
+use super::context::{Context, FuncRecord, write_wide};
 use super::exception::{Exceptions, TagRecord};
 use super::storage::Storage;
 use super::store::{Handle, StoreId};
@@ -189,7 +190,7 @@ impl Store {
         let Some(func) = function.and_then(|function| self.function_of(instance, function)) else {
             return Ok(None);
         };
-        lender.bindings.push(state.bindings);
+        lender.kept().bindings.push(state.bindings);
         let address =
             |binding: &air::Binding| state.bindings.cast::<u8>().wrapping_add(binding.offset as usize);
         for (binding, value) in decls.bindings.iter().zip(lent) {

@@ -17,6 +17,7 @@ mod object;
 mod operations;
 pub(crate) mod os;
 mod program;
+mod run;
 mod stack_map;
 mod standalone;
 mod storage;
@@ -42,11 +43,13 @@ pub(crate) use operations::{Handler, call_record, handler};
 #[cfg(jit_host)]
 pub(crate) use operations::{call_import, try_call_import};
 pub use os::use_guard_pages;
+pub(crate) use program::TypedEntry;
 #[cfg(jit_host)]
 pub(crate) use program::{Callbacks, Unchecked};
 pub use program::{Executable, Program};
+pub(crate) use run::Run;
 pub use stack_map::StackMap;
-pub(crate) use standalone::{Standalone, Surroundings};
+pub(crate) use standalone::{Standalone, Surroundings, Visit};
 pub use store::{Func, Global, Item, Memory, Store, Table, Tag};
 #[cfg(jit_host)]
 pub(crate) use trap::Origin;

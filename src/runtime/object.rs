@@ -58,11 +58,6 @@ enum Held {
 }
 
 impl Objects {
-    #[inline]
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
     /// # Safety
     /// `object` must outlive this list.
     pub unsafe fn lend(&mut self, object: &dyn Any) -> u64 {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::context::{Activation, Context, FuncRecord, Layout, View};
 use super::meter::{Interrupted, Watch};
 use super::trap::Origin;
-use super::{Caller, os};
+use super::{Caller, HostFunction, os};
 use crate::air::{ElementsId, FunctionId, PAGE_BYTES, SegmentId, TableId};
 use crate::catalog::rows::{EvalHandler, Status};
 use crate::catalog::{Intrinsic, TrapKind};
@@ -45,8 +45,11 @@ pub(crate) unsafe extern "C" fn call_import(slots: *mut u64, imm: u64, cx: *mut 
     // SAFETY: the caller's promise; linking checked that the record has the declared signature.
     let outcome = unsafe {
         let record = &*(*cx).state().functions[FunctionId(imm as u32)];
-        let slots = std::slice::from_raw_parts_mut(slots, record.signature().slot_count());
-        call_record(&raw mut (*cx).active, (*cx).memory, record, slots)
+        let (from, slots) = (&raw mut (*cx).active, |count| std::slice::from_raw_parts_mut(slots, count));
+        match &record.host {
+            Some(host) => call_host(from, (*cx).memory, host, slots(host.slot_count)),
+            None => call_record(from, (*cx).memory, record, slots(record.signature().slot_count())),
+        }
     };
     outcome.map_or_else(Status::trap, |()| Status::OK)
 }
@@ -66,6 +69,23 @@ pub(crate) unsafe extern "C" fn try_call_import(slots: *mut u64, imm: u64, cx: *
     }
 }
 
+/// # Safety
+/// As for [`call_record`].
+#[inline(always)]
+unsafe fn call_host(
+    from: *mut Activation,
+    memory: View,
+    host: &HostFunction,
+    slots: &mut [u64],
+) -> Result<(), TrapKind> {
+    // SAFETY: the caller's promise.
+    let call = || unsafe {
+        let watch = Watch((*from).interrupts.map(|flag| &*flag));
+        host.call(&mut Caller { run: &mut *(*from).run, memory, watch }, slots)
+    };
+    os::with_stack_left(call).unwrap_or(Err(TrapKind::StackExhausted))
+}
+
 /// Calls a host function, or enters an instance, on behalf of the call that `from` describes.
 ///
 /// # Safety
@@ -82,16 +102,14 @@ pub(crate) unsafe fn call_record(
     unsafe {
         let (run, cx) = ((*from).run, record.context);
         if let Some(host) = &record.host {
-            let watch = Watch((*from).interrupts.map(|flag| &*flag));
-            let call = || host.call(&mut Caller { run: &mut *run, memory, watch }, slots);
-            return os::with_stack_left(call).unwrap_or(Err(TrapKind::StackExhausted));
+            return call_host(from, memory, host, slots);
         }
         if os::stack_pointer() < (*from).stack_limit {
             return Err(TrapKind::StackExhausted);
         }
         let state = (*cx).state();
-        if !state.bindings.is_empty() && !(*run).bindings.contains(&state.bindings) {
-            (*run).bindings.push(state.bindings);
+        if !state.bindings.is_empty() && !(*run).kept().bindings.contains(&state.bindings) {
+            (*run).kept().bindings.push(state.bindings);
         }
         let (bindings, thread_globals) = (state.bindings.cast(), state.thread_globals());
         let entered = Activation { bindings, thread_globals, trap_pos: Pos::NONE, ..*from };
@@ -103,7 +121,10 @@ pub(crate) unsafe fn call_record(
             ((*from).thrown, (*from).thrown_at) = (left.thrown, left.trap_pos);
             (*state.exceptions).share(left.thrown);
         } else if outcome.is_err() {
-            (*run).origin.get_or_insert_with(|| (left.trap_pos, Origin::of(left.trap_pos, &state.program.0)));
+            (*run)
+                .kept()
+                .origin
+                .get_or_insert_with(|| (left.trap_pos, Origin::of(left.trap_pos, &state.program.0)));
         }
         outcome
     }
@@ -148,7 +169,7 @@ impl Context {
     fn note_fraction(&mut self, value: f64) {
         let cause = format!("{value} is no whole number; `round(…)` gives the nearest one");
         // SAFETY: the context is active, so its run is alive, and nothing else uses that meanwhile.
-        unsafe { (*self.active.run).cause = Some(cause.into()) };
+        unsafe { (*self.active.run).kept().cause = Some(cause.into()) };
     }
 
     fn bytes(&self) -> &[u8] {
@@ -260,8 +281,8 @@ impl Context {
     fn make_string(&mut self, parts: &[&str]) -> Result<u64, TrapKind> {
         // SAFETY: the context is active, so its run is alive, and nothing else uses that meanwhile.
         let run = unsafe { &mut *self.active.run };
-        run.made_bytes += STRING_OVERHEAD + parts.iter().map(|part| part.len()).sum::<usize>();
-        if run.made_bytes > self.state().program.0.limits.string_bytes {
+        run.kept().made_bytes += STRING_OVERHEAD + parts.iter().map(|part| part.len()).sum::<usize>();
+        if run.kept().made_bytes > self.state().program.0.limits.string_bytes {
             return Err(TrapKind::TooMuchText);
         }
         Ok(run.keep(parts.concat().into()))

@@ -37,6 +37,12 @@ pub unsafe trait Executable: Send + Sync {
         None
     }
 
+    /// The stub for the function that the options have named, if it has one.
+    #[doc(hidden)]
+    fn typed_entry(&self) -> Option<TypedEntry> {
+        None
+    }
+
     /// The address of an import that was found in C, and so is not the host's to supply.
     #[doc(hidden)]
     fn c_address(&self, _import: Symbol) -> Option<usize> {
@@ -68,6 +74,14 @@ pub unsafe trait Executable: Send + Sync {
     fn unchecked(&self) -> Option<&dyn Unchecked> {
         None
     }
+}
+
+/// Code that takes a function's arguments as [`Executable::direct_entry`] does, and then the address of a `Visit`.
+#[derive(Clone, Copy, Debug)]
+pub struct TypedEntry {
+    pub(crate) address: NonZeroUsize,
+    /// Whether any function looks at the stack's bound.
+    pub(crate) checks_stack: bool,
 }
 
 /// The addresses at which C calls one instance's functions.

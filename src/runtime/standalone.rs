@@ -1,13 +1,17 @@
 //! Programs without state of their own. They need no store: each call has its context on its own stack.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
-use super::context::{Activation, Context, FuncRecord, Run};
+use super::Run;
+use super::context::{Activation, Context, FuncRecord};
 use super::instance::{InstanceState, Words};
 use super::store::StoreId;
 use super::trap::Origin;
-use super::{HostFunction, Meter, Program, Trap, os};
+use super::{HostFunction, Meter, Program, Trap, TypedEntry, os};
 use crate::air::{Declarations, FunctionId};
+use crate::catalog::TrapKind;
+use crate::catalog::rows::Status;
 use crate::diag::{Code, Diagnostic};
 
 /// What many programs share: host functions under their import names.
@@ -32,14 +36,24 @@ impl Surroundings {
     }
 }
 
+/// A call by way of a [`TypedEntry`]. If it traps, its results mean nothing, and `status` says why.
+#[repr(C)]
+pub(crate) struct Visit {
+    context: Context,
+    pub status: Status,
+}
+
 /// A linked program that any number of threads may call at once.
 pub(crate) struct Standalone {
     state: InstanceState,
+    /// What a call without a meter starts with.
+    fuel: u64,
+    interrupts: [*const AtomicBool; 2],
     /// Keeps the records that `state` points to.
     _surroundings: Arc<Surroundings>,
 }
 
-// SAFETY: its lists of cells are empty, and its pointers lead only to the records of its surroundings.
+// SAFETY: its lists of cells are empty, and its pointers lead only to the records of its surroundings and to atomic flags.
 unsafe impl Send for Standalone {}
 // SAFETY: as above.
 unsafe impl Sync for Standalone {}
@@ -68,6 +82,8 @@ impl Standalone {
             false => Ok(std::ptr::null_mut()),
         };
         let functions = Words::from_iter(decls.functions.ids().map(record).collect::<Result<Vec<_>, _>>()?);
+        let metering = &program.0.metering;
+        let (fuel, interrupts) = (metering.fuel(u64::MAX, 1), metering.flags(None));
         let state = InstanceState {
             addresses: functions.iter().map(|&record| record as usize).collect(),
             functions,
@@ -85,7 +101,7 @@ impl Standalone {
             elements: Default::default(),
             bindings: &mut [],
         };
-        Ok(Standalone { state, _surroundings: surroundings.clone() })
+        Ok(Standalone { state, fuel, interrupts, _surroundings: surroundings.clone() })
     }
 
     pub fn program(&self) -> &Program {
@@ -105,23 +121,67 @@ impl Standalone {
         meter: Option<&mut Meter>,
     ) -> Result<(), Trap> {
         let compiled = &*self.state.program.0;
-        if let Some(meter) = &meter {
-            let admitted = compiled.metering.admit(meter.fuel, &meter.interrupt);
-            admitted.map_err(Trap::at_start)?;
-        }
-        let fuel = compiled.metering.fuel(meter.as_ref().map_or(u64::MAX, |meter| meter.fuel), 1);
-        let interrupts = compiled.metering.flags(meter.as_ref().map(|meter| &meter.interrupt));
-        let active = Activation::new(os::stack_limit(compiled.limits.stack_bytes), fuel, interrupts, run);
-        let active = Activation { bindings: bindings.as_mut_ptr().cast(), ..active };
-        let mut context = Context::header(active, (&raw const self.state).cast_mut(), std::ptr::null_mut());
+        let (stack_limit, bindings) =
+            (os::stack_limit(compiled.limits.stack_bytes), bindings.as_mut_ptr().cast());
+        let start = Activation { stack_limit, bindings, run, ..self.start(meter.as_deref())? };
+        let mut context = self.context(start);
         // SAFETY: the caller's promise. The module has no cells, so the header is its whole context.
         let outcome = unsafe { compiled.executable.call(&raw mut context, function, slots) };
         if let Some(meter) = meter {
-            meter.fuel -= fuel - context.active.fuel;
+            meter.fuel -= start.fuel - context.active.fuel;
         }
-        outcome.map_err(|kind| {
-            let pos = context.active.trap_pos;
-            Trap::new(kind, pos, Origin::of(pos, compiled), run.cause.take())
-        })
+        outcome.map_err(|kind| *self.trap(kind, &context, run))
+    }
+
+    /// Has `enter` call the program's typed entry. The program must have no bindings.
+    #[inline(always)]
+    pub fn call_typed<Returned>(
+        &self,
+        entry: TypedEntry,
+        meter: Option<&mut Meter>,
+        enter: impl FnOnce(*mut Visit) -> Returned,
+    ) -> Result<Returned, Box<Trap>> {
+        let mut run = Run::without_store();
+        let stack_limit =
+            if entry.checks_stack { os::stack_limit(self.state.program.0.limits.stack_bytes) } else { 0 };
+        let start = Activation { stack_limit, run: &raw mut run, ..self.start(meter.as_deref())? };
+        let mut visit = Visit { context: self.context(start), status: Status::OK };
+        let returned = enter(&raw mut visit);
+        if let Some(meter) = meter {
+            meter.fuel -= start.fuel - visit.context.active.fuel;
+        }
+        visit
+            .status
+            .into_result()
+            .map(|()| returned)
+            .map_err(|kind| self.trap(kind, &visit.context, &mut run))
+    }
+
+    /// The fuel and the flags of a call.
+    #[inline(always)]
+    fn start(&self, meter: Option<&Meter>) -> Result<Activation, Trap> {
+        let Some(meter) = meter else {
+            return Ok(Activation::new(0, self.fuel, self.interrupts, std::ptr::null_mut()));
+        };
+        let metering = &self.state.program.0.metering;
+        metering.admit(meter.fuel, &meter.interrupt).map_err(Trap::at_start)?;
+        Ok(Activation::new(
+            0,
+            metering.fuel(meter.fuel, 1),
+            metering.flags(Some(&meter.interrupt)),
+            std::ptr::null_mut(),
+        ))
+    }
+
+    #[inline(always)]
+    fn context(&self, start: Activation) -> Context {
+        Context::header(start, (&raw const self.state).cast_mut(), std::ptr::null_mut())
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn trap(&self, kind: TrapKind, context: &Context, run: &mut Run) -> Box<Trap> {
+        let pos = context.active.trap_pos;
+        Box::new(Trap::new(kind, pos, Origin::of(pos, &self.state.program.0), run.kept().cause.take()))
     }
 }

@@ -3,7 +3,8 @@
 use std::any::Any;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::context::{Activation, FuncRecord, Run, View};
+use super::Run;
+use super::context::{Activation, FuncRecord, View};
 use super::exception::{Exceptions, TagRecord, tag_number};
 use super::storage::{Room, Storage};
 use super::threads::Strays;
@@ -310,8 +311,8 @@ impl Store {
             return Err(error);
         }
         if let Err(kind) = outcome {
-            let (pos, origin) = run.origin.take().unwrap_or_default();
-            return Err(Trap::new(kind, pos, origin, run.cause.take()).into());
+            let (pos, origin) = run.kept().origin.take().unwrap_or_default();
+            return Err(Trap::new(kind, pos, origin, run.kept().cause.take()).into());
         }
         // SAFETY: the function has left results of these types.
         Ok(unpack(signature.results.iter().copied(), &slots).map(|raw| unsafe { run.value(raw) }).collect())

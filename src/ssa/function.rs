@@ -174,6 +174,8 @@ pub(crate) struct Function {
     pub locals: IdVec<LocalId, Type>,
     /// The blocks that are known to run seldom.
     pub rare: Vec<BlockId>,
+    /// Sandboxed accesses that a test before their loop has found to lie within the memory.
+    pub proven_inside: Vec<Value>,
     constants: FxHashMap<Constant, Value>,
     pool: ConstantPool,
 }
@@ -217,6 +219,7 @@ impl Function {
         self.slots.clear();
         self.locals.clear();
         self.rare.clear();
+        self.proven_inside.clear();
         // Clearing costs the map's capacity, which one large function must not charge to all that follow.
         if self.constants.capacity() > 64.max(8 * self.constants.len()) {
             self.constants = FxHashMap::default();

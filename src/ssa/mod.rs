@@ -6,10 +6,12 @@ mod from_air;
 mod function;
 mod graph;
 pub(crate) mod opt;
+pub(crate) mod range;
 mod text;
 mod to_air;
 mod vectorize;
 mod verify;
+mod write;
 
 use std::fmt;
 use std::sync::Arc;

@@ -746,7 +746,7 @@ fn mistakes_in_a_convention() {
             "program_abi",
             "take its arguments where the host puts them",
         ),
-        ("[\"rax\", \"rdx\"]", "[\"rdx\", \"rax\"]", "program_abi", "leave its first result where"),
+        ("[\"rax\", \"rdx\"]", "[\"rdx\", \"rax\"]", "program_abi", "leave its results where"),
         ("\"rbx\", ", "", "program_abi", "preserve what the host's callees do"),
         ("stack_alignment = 16", "stack_alignment = 32", "program_abi", "no more alignment"),
     ];

@@ -13,7 +13,7 @@ use crate::codegen::{Environment, MachineCode, Selection};
 use crate::diag::{Allowance, Code, Diagnostic};
 use crate::mir::regalloc::{self, Allocation, Allocator};
 use crate::mir::{self, Symbol};
-use crate::ssa::opt::{Env, Inlinable, Optimizer, Scope};
+use crate::ssa::opt::{Env, Inlinable, Machine, Optimizer, Scope};
 use crate::ssa::{self, FromAir};
 
 /// A module on its way to machine code.
@@ -90,7 +90,12 @@ impl<'a> Compilation<'a> {
         }
 
         if self.options.optimize && !is_thunk {
-            let env = Env { scope: &self.scope, inlinable: &self.inlinable, function };
+            let Environment { isa, features, ref placement, .. } = self.environment;
+            let has_rule = |intrinsic| isa.rules().with(features).any(|it| it == intrinsic);
+            let machine = Machine { has_rule: &has_rule, checks_bounds: !placement.has_guard_pages };
+            // A doubled vector has other lanes than the optimizer counts on.
+            let machine = Some(machine).filter(|_| !self.options.doubles_vectors());
+            let env = Env { scope: &self.scope, inlinable: &self.inlinable, function, machine };
             optimizer.optimize(ssa, flow, &env);
             if self.has_fast_paths {
                 optimizer.add_fast_paths(ssa, flow, &env, decls);

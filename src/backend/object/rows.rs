@@ -28,11 +28,7 @@ pub(super) struct Rows<'a> {
 impl<'a> Rows<'a> {
     pub fn new(target: &'a Target, features: Features) -> Rows<'a> {
         let mut ruled = Capabilities::default();
-        for rule in target.processor.isa().rules().all {
-            if rule.takes_any_operands && features.include(rule.needs) {
-                ruled.set(rule.root, true);
-            }
-        }
+        target.processor.isa().rules().with(features).for_each(|intrinsic| ruled.set(intrinsic, true));
         Rows { target, features, offered: super::capabilities(), ruled }
     }
 

@@ -225,6 +225,9 @@ pub struct Compile {
     /// Use no optional feature of the processor
     #[arg(long)]
     pub baseline: bool,
+    /// Test each access to the sandboxed memory, as the library does by default, and rely on no guard page
+    #[arg(long)]
+    pub bounds_checks: bool,
     /// Name native code for perf, in /tmp/perf-PID.map
     #[arg(long)]
     pub perf_map: bool,

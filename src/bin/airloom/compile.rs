@@ -33,6 +33,7 @@ impl Compile {
         let mut options = Options::default();
         (options.optimize, options.jobs) = (self.level > 0, self.jobs.map_or(1, NonZeroUsize::get));
         (options.verify_each, options.baseline) = (self.verify_each, self.baseline);
+        options.guard_pages = !self.bounds_checks;
         (options.perf_map, options.gdb) = (self.perf_map, self.gdb);
         options
     }

@@ -103,7 +103,7 @@ impl<'a> Selector<'a> {
 
     pub(super) fn arguments(&mut self, call: Value) -> Regs {
         let skipped = self.ssa.nodes[call].op.info().takes.len();
-        self.ssa.args(call)[skipped..].iter().map(|&argument| self.reg(argument)).collect()
+        self.ssa.args(call)[skipped..].iter().map(|&argument| self.argument(argument)).collect()
     }
 
     /// The function that a call names.

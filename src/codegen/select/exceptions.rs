@@ -51,7 +51,7 @@ pub(super) fn find_handlers(env: &Environment, ssa: &ssa::Function, flow: &Flow,
         let mut earlier =
             flow.predecessors(block).iter().filter(|&&pred| flow.position(pred) < flow.position(block));
         let is_rare = block != BlockId::ENTRY
-            && (ssa.nodes[ssa.blocks[block].terminator].op == SsaOp::Rethrow
+            && (ssa.operations(block).any(|it| matches!(ssa.nodes[it].op, SsaOp::ExnNew | SsaOp::Rethrow))
                 || earlier.all(|&pred| out.blocks[pred].is_rare || is_thrown(pred)));
         out.blocks[block].is_rare |= is_rare;
         if let Some(Tested { exception, test }) = tested(env, ssa, block) {

@@ -2,18 +2,18 @@
 
 use std::mem::offset_of;
 
-use super::{Selector, own};
+use rustc_hash::FxHashMap;
+
+use super::{Selection, Selector, own};
 use crate::air::{GlobalId, PAGE_BYTES, Symbol};
+use crate::base::Flow;
 use crate::catalog::{Access, OperandKind, Role, SsaOp, TrapKind};
 use crate::codegen::environment::State;
 use crate::mir::abi::WORD;
 use crate::mir::{self, Address, Area, Class, Idiom, Operand, Reg};
 use crate::runtime::context::{Layout, View};
 use crate::runtime::{Context, InstanceState};
-use crate::ssa::Value;
-
-/// How many operations back a check looks for one that makes it needless.
-const NEAR_ACCESSES: usize = 32;
+use crate::ssa::{Function, Value};
 
 /// A distance from the base of an address: `index * scale + displacement`.
 #[derive(Clone, Copy)]
@@ -31,6 +31,32 @@ impl Offset {
     fn from(self, base: Reg) -> Operand {
         let Offset { index, scale, displacement } = self;
         Operand::Mem(Address { base, index, scale, displacement: displacement as i32 })
+    }
+}
+
+impl Selection {
+    /// Notes each access that ends no later than one that has succeeded on the way to it. The memory never shrinks.
+    pub(super) fn find_accesses_inside(&mut self, ssa: &Function, flow: &Flow) {
+        ssa.proven_inside.iter().for_each(|&access| self.usage[access].is_inside = true);
+        // For each address, the latest access that was tested: its block, and how far it reaches.
+        let mut tested = FxHashMap::default();
+        for &block in &flow.order {
+            for &value in &ssa.code[ssa.blocks[block].body] {
+                let node = &ssa.nodes[value];
+                if let Some(Role::Load(access) | Role::Store(access)) =
+                    node.intrinsic().map(|it| it.info().role)
+                    && access.sandboxed
+                {
+                    let (address, past) = (ssa.args(value)[0], node.imm.0 + u64::from(access.bytes));
+                    match tested.get(&address) {
+                        Some(&(above, reach)) if past <= reach && flow.dominates(above, block) => {
+                            self.usage[value].is_inside = true
+                        }
+                        _ => _ = tested.insert(address, (block, past)),
+                    }
+                }
+            }
+        }
     }
 }
 
@@ -68,18 +94,10 @@ impl Selector<'_> {
         }
     }
 
-    /// Whether the current access ends no later than one that has succeeded. The memory never shrinks.
     fn is_known_inside(&self, address: Value, access: Access) -> bool {
         let (ssa, past) = (self.ssa, self.ssa.nodes[self.access].imm.0 + u64::from(access.bytes));
         let least_bytes = self.env.decls.memory.as_ref().map_or(0, |it| u64::from(it.size.min) * PAGE_BYTES);
-        let covers = |&earlier: &Value| match ssa.nodes[earlier].intrinsic().map(|it| it.info().role) {
-            Some(Role::Load(done) | Role::Store(done)) if done.sandboxed && earlier != self.access => {
-                ssa.args(earlier)[0] == address && ssa.nodes[earlier].imm.0 + u64::from(done.bytes) >= past
-            }
-            _ => false,
-        };
-        self.ranges.upper_bound(ssa, address) + past <= least_bytes
-            || self.earlier.iter().rev().take(NEAR_ACCESSES).any(covers)
+        self.usage[self.access].is_inside || self.ranges.upper_bound(ssa, address) + past <= least_bytes
     }
 
     /// The operands of a value, if its intrinsic has the role.
@@ -265,8 +283,17 @@ impl Selector<'_> {
         self.field(offset_of!(Context, active.interrupts) + size_of::<usize>())
     }
 
-    pub(super) fn address_of(&mut self, value: Value) {
-        let result = own(value);
+    /// A call's argument. An address is made anew, which costs less than keeping it across earlier calls.
+    pub(super) fn argument(&mut self, value: Value) -> Reg {
+        if self.ssa.nodes[value].op != SsaOp::Addr || self.is_only_used_here(value) {
+            return self.reg(value);
+        }
+        let address = self.temporary(Class::General);
+        self.address_of(value, address);
+        address
+    }
+
+    pub(super) fn address_of(&mut self, value: Value, result: Reg) {
         let place = match self.ssa.nodes[value].imm.symbol() {
             Symbol::Slot(slot) if self.ssa.slots[slot].align > self.stack_alignment() => {
                 let align = self.ssa.slots[slot].align;

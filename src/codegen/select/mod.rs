@@ -42,6 +42,8 @@ struct Usage {
     is_demanded: bool,
     /// Whether it has become part of a later operation's instructions.
     is_absorbed: bool,
+    /// Whether it is a sandboxed access that cannot be out of bounds.
+    is_inside: bool,
     /// Loads may move among the operations that share this number, and not past them.
     epoch: u32,
 }
@@ -145,6 +147,9 @@ impl Selection {
         let result_address =
             if is_for_c { out.virtuals.add(Virtual::new(Class::General)) } else { Reg::NONE };
         self.count_uses(ssa, flow);
+        if env.decls.memory.is_some() && (!env.placement.has_guard_pages || target.stores_tear) {
+            self.find_accesses_inside(ssa, flow);
+        }
         self.literals.clear();
         self.wide_literals.clear();
         let Selection { usage, literals, wide_literals } = self;
@@ -264,7 +269,7 @@ impl Selector<'_> {
             }
             SsaOp::ExnNew | SsaOp::ExnValues => self.on_tag(value),
             SsaOp::VaArg => unreachable!("variadic functions have been lowered"),
-            SsaOp::Addr => self.address_of(value),
+            SsaOp::Addr => self.address_of(value, own(value)),
             // An operation defines its further results, so a pure one must run for them.
             SsaOp::Result => {
                 let source = self.ssa.args(value)[0];

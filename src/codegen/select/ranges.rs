@@ -4,14 +4,12 @@ use rustc_hash::FxHashMap;
 
 use crate::air::BlockId;
 use crate::base::{Flow, Loop};
-use crate::catalog::{Access, Intrinsic, Role, SsaOp, Type};
+use crate::catalog::{Intrinsic, Orders, Relation, SsaOp, Type};
+use crate::ssa::range::{PROOF_DEPTH, Range};
 use crate::ssa::{Function, Value};
 
-/// How many operations deep a proof looks.
-const PROOF_DEPTH: u32 = 4;
 /// A loop with more ways to its header is not studied.
 const MOST_ARRIVALS: usize = 4;
-const ANY: u64 = u32::MAX as u64;
 
 /// What is known of one function's i32 values.
 #[derive(Default)]
@@ -22,7 +20,7 @@ pub(super) struct Ranges {
 
 /// What holds whenever a loop goes round again: `value` compares so with `limit`.
 struct Test {
-    comparison: Intrinsic,
+    relation: Relation,
     value: Value,
     limit: Value,
 }
@@ -70,11 +68,11 @@ impl Ranges {
         }
         let step = step.filter(|&step| step > 0 && [0, step].contains(&tested_step))?;
         let limit = self.upper_bound(ssa, test.limit);
-        let greatest_tested = match test.comparison {
-            Intrinsic::I32_LT_S | Intrinsic::I32_LT_U => limit.checked_sub(1)?,
-            Intrinsic::I32_LE_S | Intrinsic::I32_LE_U => limit,
+        let greatest_tested = match test.relation.orders {
+            Orders::LESS => limit.checked_sub(1)?,
+            at_most if at_most == Orders::LESS.with(Orders::EQUAL) => limit,
             // It must meet the limit exactly.
-            Intrinsic::I32_NE => {
+            Orders::UNEQUAL => {
                 let (limit, start) =
                     (ssa.bits(test.limit)?, ssa.bits(*starts.first().filter(|_| starts.len() == 1)?)?);
                 limit
@@ -95,30 +93,14 @@ impl Ranges {
     /// A number that the i32, taken as unsigned, cannot exceed.
     #[inline]
     pub fn upper_bound(&self, ssa: &Function, value: Value) -> u64 {
-        self.bound_within(ssa, value, PROOF_DEPTH)
-    }
-
-    fn bound_within(&self, ssa: &Function, value: Value, depth: u32) -> u64 {
-        let (node, args) = (&ssa.nodes[value], ssa.args(value));
-        match node.op {
-            SsaOp::Param => return self.counters.get(&value).copied().unwrap_or(ANY),
-            SsaOp::Intrinsic if depth > 0 => {}
-            _ => return ssa.bits(value).unwrap_or(ANY),
-        }
-        let bound = |index: usize| self.bound_within(ssa, args[index], depth - 1);
-        let count = || ssa.bits(args[1]).map(|count| count % u64::from(u32::BITS));
-        let found = match node.intrinsic.info().role {
-            Role::And => bound(0).min(bound(1)),
-            Role::Or | Role::Xor | Role::Add => {
-                Some(bound(0)).filter(|&first| first < ANY).map_or(ANY, |first| first + bound(1))
-            }
-            Role::Multiply => bound(0) * bound(1),
-            Role::ShiftLeft => count().map_or(ANY, |count| bound(0) << count),
-            Role::ShiftRight => bound(0) >> count().unwrap_or(0),
-            Role::Load(Access { bytes, signed: false, .. }) => (1 << (8 * bytes)) - 1,
-            _ => ANY,
+        let known = |value: Value, _| match (ssa.nodes[value].op == SsaOp::Param)
+            .then(|| self.counters.get(&value))
+        {
+            Some(Some(&greatest)) => Range { low: 0, high: greatest.into() },
+            _ => Range::of_type(ssa.ty(value)),
         };
-        found.min(ANY)
+        ssa.bits(value)
+            .unwrap_or_else(|| Range::of(ssa, value, PROOF_DEPTH, &known).unsigned(Type::I32).high as u64)
     }
 }
 
@@ -130,12 +112,8 @@ impl Test {
         let (intrinsic, &[value, limit]) = (ssa.nodes[condition].intrinsic()?, ssa.args(condition)) else {
             return None;
         };
-        let comparison =
-            match [0, 1].map(|side| flow.contains(found, ssa.edges[ssa.blocks[block].edges][side].target)) {
-                [true, false] => intrinsic,
-                [false, true] => intrinsic.info().opposite?,
-                _ => return None,
-            };
-        (ssa.ty(value) == Type::I32).then_some(Test { comparison, value, limit })
+        let stays = [0, 1].map(|side| flow.contains(found, ssa.edges[ssa.blocks[block].edges][side].target));
+        let relation = intrinsic.info().relation?.when(stays[0]);
+        (stays[0] != stays[1] && ssa.ty(value) == Type::I32).then_some(Test { relation, value, limit })
     }
 }

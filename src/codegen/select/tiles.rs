@@ -23,13 +23,21 @@ pub(crate) struct Rules {
     pub fired: &'static [AtomicBool],
 }
 
+impl Rules {
+    /// The intrinsics that have a rule for any operands under these features, some of them several times.
+    pub fn with(&self, features: Features) -> impl Iterator<Item = Intrinsic> {
+        self.all
+            .iter()
+            .filter(move |rule| rule.takes_any_operands && features.include(rule.needs))
+            .map(|rule| rule.root)
+    }
+}
+
 pub(crate) struct Rule {
     /// Where it stands, and its text.
     pub name: &'static str,
-    #[cfg_attr(not(feature = "object"), expect(dead_code))]
     pub root: Intrinsic,
     /// Whether it matches whatever the operands are, so that no optimization decides that.
-    #[cfg_attr(not(feature = "object"), expect(dead_code))]
     pub takes_any_operands: bool,
     pub needs: Features,
 }

@@ -1,25 +1,16 @@
 //! The raw code that reads and writes the host's values where they lie.
 
 use crate::air::{BodyBuilder, Label};
-use crate::catalog::{Constant, Intrinsic, Role, TrapKind, Type, TypeSpec};
+use crate::catalog::{Access, Constant, Intrinsic, TrapKind, Type};
 use crate::front::wist::data::{Accessor, Cell, Payload, Step, Storage};
 
 const WORD: i64 = size_of::<u64>() as i64;
 
 /// The raw load or store of so many bytes of a value. `is_signed` chooses among loads that widen.
 fn access(ty: Type, bytes: u32, is_signed: bool, is_store: bool) -> Intrinsic {
-    let fits = |intrinsic: &Intrinsic| {
-        let info = intrinsic.info();
-        let (access, value) = match info.role {
-            Role::Load(access) if !is_store && (access.signed == is_signed || bytes == ty.bytes()) => {
-                (access, info.results.first().copied())
-            }
-            Role::Store(access) if is_store => (access, info.params.get(1).copied()),
-            _ => return false,
-        };
-        !access.sandboxed && u32::from(access.bytes) == bytes && value == Some(TypeSpec::Fixed(ty))
-    };
-    Intrinsic::built_in().find(fits).expect("every scalar has a raw load and store")
+    let access = Access { bytes: bytes as u8, signed: is_signed, sandboxed: false };
+    let found = if is_store { Intrinsic::store(ty, access) } else { Intrinsic::load(ty, access) };
+    found.expect("every scalar has a raw load and store")
 }
 
 /// Takes an address, and gives the value that lies there with the bytes of its type.

@@ -5,7 +5,8 @@ use crate::air::{Body, Declarations, FunctionId, Inst, Module, StringId};
 use crate::catalog::rows::Str;
 use crate::catalog::slots::unpack;
 use crate::catalog::{Constant, Opcode, OperandKind, TypeSpec};
-use crate::runtime::context::{Run, View};
+use crate::runtime::Run;
+use crate::runtime::context::View;
 use crate::runtime::{Caller, HostFunction, Watch};
 
 /// A value on top of the stack, and where the code that makes it starts.

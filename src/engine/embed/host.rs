@@ -138,7 +138,7 @@ impl Owned {
             Owned::Bits(bits) => slots[0] = bits,
             Owned::Words(words) => slots[..words.len()].copy_from_slice(&words),
             Owned::Text(text) => slots[0] = caller.run.keep(text),
-            Owned::Object(object) => slots[0] = caller.run.objects.share(object),
+            Owned::Object(object) => slots[0] = caller.run.kept().objects.share(object),
         }
     }
 }
@@ -194,7 +194,7 @@ parameters! {
     [] &str => &'a str, 1, |slots, _| FromSlot::from_slot(slots[0]);
     [] String => String, 1, |slots, _| <&str>::from_slot(slots[0]).to_owned();
     [T: HostType] &T => &'a T, 1, |slots, caller|
-        caller.run.objects.get(slots[0]).ok_or_else(|| format!("its argument is not the host's {}", T::NAME))?;
+        caller.run.objects().and_then(|all| all.get(slots[0])).ok_or_else(|| format!("its argument is not the host's {}", T::NAME))?;
 }
 
 outcomes! {

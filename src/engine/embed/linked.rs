@@ -1,6 +1,5 @@
 //! Calling a compiled program.
 
-use std::mem::ManuallyDrop;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
@@ -12,9 +11,10 @@ use crate::air::FunctionId;
 use crate::catalog::Constant;
 use crate::catalog::rows::Str;
 use crate::catalog::slots::unpack;
+use crate::diag::Diagnostic;
 use crate::front::wist::ValueType;
-use crate::runtime::context::Run;
-use crate::runtime::{Meter, Standalone, Trap, Value};
+use crate::runtime::Run;
+use crate::runtime::{Meter, Program, Standalone, Surroundings, Trap, TypedEntry, Value, Visit};
 
 /// A compiled program and its entry point.
 #[derive(Clone)]
@@ -23,9 +23,20 @@ pub(super) struct Linked {
     pub entry: FunctionId,
     /// The address at which it can be called as a C function, if it needs no context.
     pub direct: Option<NonZeroUsize>,
+    /// Otherwise, the way to call it so with a context.
+    pub typed: Option<TypedEntry>,
 }
 
 impl Linked {
+    pub fn new(
+        program: Program,
+        entry: FunctionId,
+        surroundings: &Arc<Surroundings>,
+    ) -> Result<Linked, Diagnostic> {
+        let (direct, typed) = (program.0.executable.direct_entry(entry), program.0.executable.typed_entry());
+        Ok(Linked { standalone: Arc::new(Standalone::link(program, surroundings)?), entry, direct, typed })
+    }
+
     #[inline(always)]
     pub fn direct_for<A: Arguments, R: Output>(&self) -> Option<NonZeroUsize> {
         self.direct.filter(|_| A::ARE_IN_REGISTERS && R::IS_IN_REGISTER)
@@ -45,6 +56,17 @@ impl Linked {
         unsafe {
             match self.direct_for::<A, R>().filter(|_| meter.is_none()) {
                 Some(address) => Ok(arguments.pass_to(address.get())),
+                None if A::ARE_IN_REGISTERS
+                    && R::IS_IN_REGISTER
+                    && let Some(typed) = self.typed =>
+                {
+                    let enter =
+                        |visit: *mut Visit| arguments.pass_with::<R>(typed.address.get(), visit.cast());
+                    self.standalone
+                        .call_typed(typed, meter, enter)
+                        .map(R::from_register)
+                        .map_err(|trap| *trap)
+                }
                 None => {
                     std::hint::cold_path();
                     match A::ARE_SCALARS {
@@ -75,7 +97,7 @@ impl Linked {
                 Loan::Words(words) => slots.extend(words),
                 Loan::Text(_) => slots.extend(addresses.next()),
                 // SAFETY: the run ends with this function.
-                Loan::Object(object) => slots.push(unsafe { run.objects.lend(object) }),
+                Loan::Object(object) => slots.push(unsafe { run.kept().objects.lend(object) }),
             }
         }
         slots.extend([0; RESULT_WORDS]);
@@ -109,14 +131,8 @@ impl Linked {
     /// As for [`Linked::call_on_scalars`].
     #[inline(never)]
     unsafe fn call_in_slots(&self, slots: &mut [u64], meter: Option<&mut Meter>) -> Result<(), Box<Trap>> {
-        let mut run = ManuallyDrop::new(Run::without_store());
         // SAFETY: the caller's promise is the same.
-        let outcome = unsafe { self.standalone.call(self.entry, slots, &mut [], &mut run, meter) };
-        if run.owns_memory() {
-            // SAFETY: it is not used again.
-            unsafe { ManuallyDrop::drop(&mut run) };
-        }
-        Ok(outcome?)
+        Ok(unsafe { self.standalone.call(self.entry, slots, &mut [], &mut Run::without_store(), meter) }?)
     }
 
     /// # Safety
@@ -164,7 +180,9 @@ impl Linked {
 /// `raw` must be a value of this type, and `run` must still hold its strings.
 pub(super) unsafe fn value_of(run: &Run, raw: Constant, ty: &ValueType) -> Value {
     match ty {
-        ValueType::Object(_) => run.objects.shared(raw.bits()).map_or(Value::Ref(0), Value::Object),
+        ValueType::Object(_) => {
+            run.objects().and_then(|all| all.shared(raw.bits())).map_or(Value::Ref(0), Value::Object)
+        }
         // SAFETY: the caller's promise is the same.
         _ => unsafe { run.value(raw) },
     }

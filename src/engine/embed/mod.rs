@@ -20,8 +20,6 @@ mod shared;
 mod values;
 mod vectors;
 
-use std::sync::Arc;
-
 use rustc_hash::FxHashMap;
 
 pub use batch::{Batch, BatchError};
@@ -37,7 +35,7 @@ pub use values::{Argument, Arguments, Loan, Output, Row, Scalar};
 use super::{Engine, Input};
 use crate::air::passes::verify_output;
 use crate::air::{FunctionId, Module, Signature};
-use crate::backend::{self, Form};
+use crate::backend::{self, Form, Options};
 use crate::diag::{Code, Diagnostic, Diagnostics, Source};
 use crate::front::wist::{self, HostInput, ValueType};
 use crate::route::Report;
@@ -130,14 +128,12 @@ impl Engine {
             let checked = backend::check_support(&verified, backend.name(), &backend.capabilities());
             checked.map_err(|error| Diagnostics::from(error).in_source(source))?;
         }
-        let options = self.options.for_trust(false);
+        let options = Options { c_library: None, typed_entry: Some(entry), ..self.options.clone() };
         let module = Form::for_backend(verified, backend, &options);
         // SAFETY: the policy let no raw operation through, and those of `entry` reach only what callers pass.
         let program = unsafe { backend::compile_supported(backend, module, &options, Some(source)) }?;
         self.reporting(&mut Report::default()).after_backend(&program, Some(source))?;
-        let direct = program.0.executable.direct_entry(entry);
-        let standalone = Arc::new(Standalone::link(program, &self.hosts.surroundings)?);
-        Ok(Linked { standalone, entry, direct })
+        Ok(Linked::new(program, entry, &self.hosts.surroundings)?)
     }
 }
 

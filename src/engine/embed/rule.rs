@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::entry::{self, Place};
 use super::layout::{Field, Lender, Way};
-use super::{Arguments, Draft, Linked, Loan, Output, Summary, Wanted};
+use super::{Draft, Linked, Loan, Output, Summary, Wanted};
 use crate::catalog::Type;
 use crate::diag::{Diagnostics, Source};
 use crate::engine::Engine;
@@ -59,9 +59,7 @@ impl Engine {
         let params = Vec::from_iter([Type::Ptr].into_iter().chain(lent.iter().map(|_| Type::Ref)));
         entry::bind(&mut module, entry, &params, |field| places[field].expect("each used field has a place"));
         entry::return_words(&mut module, entry);
-        let mut linked = self.link(module, entry, &source)?;
-        linked.direct = linked.direct.filter(|_| lent.is_empty() && R::IS_IN_REGISTER);
-        Ok(Rule { linked, lent: lent.into(), types: PhantomData })
+        Ok(Rule { linked: self.link(module, entry, &source)?, lent: lent.into(), types: PhantomData })
     }
 
     /// Checks Wist as [`Engine::rule`] would, and generates no code. The error has the warnings too.
@@ -116,14 +114,11 @@ impl<B: Bindings, R: Output> Rule<B, R> {
     /// `bindings` must be valid, and writable if it has mutable fields.
     #[inline(always)]
     unsafe fn enter(&self, bindings: *mut B, meter: Option<&mut Meter>) -> Result<R, Trap> {
-        // SAFETY: it was compiled for these types, and is direct only if it takes nothing but the address.
+        // SAFETY: it was compiled for these types, and takes nothing but the address unless objects are lent.
         unsafe {
-            match self.linked.direct.filter(|_| meter.is_none()) {
-                Some(address) => Ok((bindings as i64,).pass_to(address.get())),
-                None if self.lent.is_empty() => {
-                    self.linked.call_on_scalars(&mut [bindings as u64, 0], meter).map_err(|trap| *trap)
-                }
-                None => self.enter_with_loans(bindings, meter).map_err(|trap| *trap),
+            match self.lent.is_empty() {
+                true => self.linked.call_typed((bindings as i64,), meter),
+                false => self.enter_with_loans(bindings, meter).map_err(|trap| *trap),
             }
         }
     }

@@ -11,7 +11,7 @@ use crate::catalog::{Constant, Type};
 use crate::diag::{Code, Diagnostic, Diagnostics, Source};
 use crate::engine::Engine;
 use crate::front::wist::{self, HostInput, ValueType};
-use crate::runtime::context::Run;
+use crate::runtime::Run;
 use crate::runtime::{Error, Meter, Value};
 
 /// What checking a program found.
@@ -115,7 +115,7 @@ impl Script {
         for (value, HostInput { name, ty, .. }) in values.iter().zip(&*self.inputs) {
             let lent = match (value, ty) {
                 (Value::Object(object), ValueType::Object(wanted)) if object.type_name() == &**wanted => {
-                    Some(Constant::new(Type::Ref, run.objects.share(object.clone())))
+                    Some(Constant::new(Type::Ref, run.kept().objects.share(object.clone())))
                 }
                 (_, ValueType::Plain(ty)) => run.lend(value, *ty),
                 _ => None,

@@ -142,14 +142,29 @@ scalars! {
     f64: F64 in f64, f64::from, f64::from;
 }
 
+/// One or two words, which the hosts that have the JIT pass in as many general registers.
+#[cfg(any(feature = "dates", feature = "decimal"))]
+#[doc(hidden)]
+#[derive(Debug)]
+#[repr(C)]
+pub struct Words<const N: usize>([u64; N]);
+
+#[cfg(any(feature = "dates", feature = "decimal"))]
+impl<const N: usize> Default for Words<N> {
+    fn default() -> Self {
+        Words([0; N])
+    }
+}
+
 /// For a type that is converted on its way into slots and out of them.
 #[cfg(any(feature = "dates", feature = "decimal"))]
 macro_rules! converted {
-    ($rust:ty: $ty:ident, |$value:ident| $loan:expr, |$slots:ident| $read:expr) => {
+    ($rust:ty: $ty:ident in $words:literal, |$value:ident| $write:expr, |$slots:ident| $read:expr) => {
         // SAFETY: the loan has the words of the type that is named.
         unsafe impl Argument for $rust {
-            type Register = u64;
+            type Register = Words<$words>;
             const IS_SCALAR: bool = true;
+            const IS_IN_REGISTER: bool = true;
 
             fn value_type() -> ValueType {
                 Type::$ty.into()
@@ -157,15 +172,22 @@ macro_rules! converted {
 
             #[inline]
             fn loan(&self) -> Loan<'_> {
+                match self.register().0[..] {
+                    [low, high] => Loan::Words([low, high]),
+                    ref single => Loan::Bits(single[0]),
+                }
+            }
+
+            #[inline]
+            fn register(&self) -> Words<$words> {
                 let $value = *self;
-                $loan
+                Words($write)
             }
         }
 
         // SAFETY: any words give some value.
         unsafe impl Output for $rust {
-            type Returned = u64;
-            const IS_IN_REGISTER: bool = false;
+            type Returned = Words<$words>;
 
             fn result_type() -> Option<ValueType> {
                 Some(Self::value_type())
@@ -175,19 +197,24 @@ macro_rules! converted {
             unsafe fn from_result($slots: &[u64]) -> $rust {
                 $read
             }
+
+            #[inline]
+            fn from_register(Words($slots): Words<$words>) -> $rust {
+                $read
+            }
         }
     };
 }
 
 #[cfg(feature = "decimal")]
-converted!(rust_decimal::Decimal: Dec, |value| Loan::Words(decimal::words(value)), |slots| decimal::of_words([slots[0], slots[1]]));
+converted!(rust_decimal::Decimal: Dec in 2, |value| decimal::words(value), |slots| decimal::of_words([slots[0], slots[1]]));
 
 // SAFETY: with rust_decimal's feature `c-repr`, it has the bytes of a `dec`.
 #[cfg(feature = "decimal")]
 unsafe impl Scalar for rust_decimal::Decimal {}
 
 #[cfg(feature = "dates")]
-converted!(jiff::civil::Date: Date, |value| Loan::Bits(u64::from(date::days(value) as u32)), |slots| date::of_program(slots[0] as i32));
+converted!(jiff::civil::Date: Date in 1, |value| [u64::from(date::days(value) as u32)], |slots| date::of_program(slots[0] as i32));
 
 pub(super) fn object_type<T: HostType>() -> ValueType {
     ValueType::Object(T::NAME.into())
@@ -271,6 +298,10 @@ pub unsafe trait Arguments {
     /// `address` must be that of a C function with these parameters and this result.
     #[doc(hidden)]
     unsafe fn pass_to<R: Output>(&self, address: usize) -> R;
+    /// # Safety
+    /// As for `pass_to`, with `last` as one more parameter.
+    #[doc(hidden)]
+    unsafe fn pass_with<R: Output>(&self, address: usize, last: *mut ()) -> R::Returned;
 }
 
 /// A tuple of up to twelve [`Scalar`]s, seen as the row of a table.
@@ -344,6 +375,16 @@ macro_rules! tuple {
                         std::mem::transmute(address);
                     function($(self.$index.register()),*)
                 })
+            }
+
+            #[inline(always)]
+            unsafe fn pass_with<R: Output>(&self, address: usize, last: *mut ()) -> R::Returned {
+                // SAFETY: the caller's promise.
+                unsafe {
+                    let function: unsafe extern "C" fn($($item::Register,)* *mut ()) -> R::Returned =
+                        std::mem::transmute(address);
+                    function($(self.$index.register(),)* last)
+                }
             }
         }
 

@@ -3,8 +3,6 @@
 #[cfg(all(test, jit_host))]
 mod tests;
 
-use std::sync::Arc;
-
 use super::Linked;
 use crate::air::passes::verify_output;
 use crate::air::{FunctionId, Module};
@@ -12,7 +10,6 @@ use crate::backend::{self, Form, Options};
 use crate::catalog::Type;
 use crate::diag::{Code, Diagnostics};
 use crate::engine::Engine;
-use crate::runtime::Standalone;
 use crate::ssa::VectorLoop;
 
 #[derive(Clone)]
@@ -59,14 +56,8 @@ impl Engine {
             } {
                 Err(errors) if options.doubles_vectors && errors[0].code == Code::Unsupported => {}
                 program => {
-                    let program = program?;
-                    let direct = program.0.executable.direct_entry(function);
-                    let standalone = Arc::new(Standalone::link(program, &self.hosts.surroundings)?);
-                    return Ok(Some(Vectors {
-                        linked: Linked { standalone, entry: function, direct },
-                        lanes,
-                        step,
-                    }));
+                    let linked = Linked::new(program?, function, &self.hosts.surroundings)?;
+                    return Ok(Some(Vectors { linked, lanes, step }));
                 }
             }
         }

@@ -98,11 +98,11 @@ impl Inlinable {
                     optimizer.optimize(
                         &mut function,
                         &mut flow,
-                        &Env { scope, inlinable: &chosen, function: id },
+                        &Env { scope, inlinable: &chosen, function: id, machine: None },
                     );
                     if let Some(callee) = Callee::new(function, &flow, decls) {
-                        let catching = may_catch
-                            .then(|| callee.catching(&decls.signature_of(id).results, decls, &mut flow));
+                        let catching =
+                            may_catch.then(|| callee.catching(&decls.signature_of(id).results, &mut flow));
                         chosen.0.extend(catching.map(|catching| ((id, true), catching)));
                         chosen.0.insert((id, false), callee);
                     }
@@ -164,9 +164,9 @@ impl Callee {
         is_fit.then(|| Callee { function, order: flow.order.clone(), size, whole_size })
     }
 
-    fn catching(&self, results: &[Type], decls: &Declarations, flow: &mut Flow) -> Callee {
+    fn catching(&self, results: &[Type], flow: &mut Flow) -> Callee {
         let mut function = self.function.clone();
-        give_exceptions(&mut function, &self.order, results, decls);
+        give_exceptions(&mut function, &self.order, results);
         function.analyze(flow);
         Callee { function, order: flow.order.clone(), ..*self }
     }
@@ -185,7 +185,8 @@ fn without_handlers(function: &Function, flow: &Flow) -> Vec<BlockId> {
     let mut blocks = flow.order.clone();
     blocks.retain(|&block| {
         let edges = &function.edges[function.blocks[block].edges];
-        let taken = if !is_reached[block] {
+        let throws = || function.operations(block).any(|value| function.nodes[value].op == SsaOp::ExnNew);
+        let taken = if !is_reached[block] || throws() {
             0
         } else if tests_exception(function, block) {
             1

@@ -7,7 +7,7 @@
 use super::known_text::Comparison;
 use crate::air::{BlockId, Declarations};
 use crate::base::Flow;
-use crate::catalog::{FastPath, FastStep, Intrinsic, SsaOp, Term, Type, TypeSpec};
+use crate::catalog::{FastPath, FastStep, Intrinsic, SsaOp, Term, Type};
 use crate::diag::Pos;
 use crate::ssa::{Block, Edge, Function, Node, Value};
 
@@ -84,10 +84,7 @@ impl Writer<'_> {
     }
 
     fn node(&mut self, intrinsic: Intrinsic, operands: &[Value]) -> Node {
-        let mut params = intrinsic.info().params.iter().zip(operands);
-        let any = params.find(|it| *it.0 == TypeSpec::Any).map_or(Type::Bool, |it| self.function.ty(*it.1));
-        let args = self.function.values.add(operands.iter().copied());
-        Node { pos: self.pos, ..Node::apply(intrinsic, any, args, self.block) }
+        Node { pos: self.pos, ..self.function.application(self.block, intrinsic, operands) }
     }
 
     pub fn apply(&mut self, intrinsic: Intrinsic, operands: &[Value]) -> Value {

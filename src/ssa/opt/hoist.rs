@@ -1,12 +1,14 @@
-//! Loop-invariant motion: moves what cannot trap, and is the same in every iteration, to before the loop.
+//! Loop-invariant motion: moves what is the same in every iteration to before the loop. What may trap, and a raw load,
+//! moves only from the start of the header, where it would have run next anyway.
 //!
 //! Each hoisted value holds a register throughout the loop, so a loop gives up only a few, and only from blocks
 //! that every iteration runs. What instruction selection folds into its user moves only along with that user.
 
+use super::alias::Place;
 use super::numbering::find_loop_writes;
 use super::rules;
 use crate::air::BlockId;
-use crate::base::Flow;
+use crate::base::{Flow, Loop};
 use crate::catalog::{Regions, Role, SsaOp};
 use crate::ssa::{Function, Value};
 
@@ -14,6 +16,9 @@ use crate::ssa::{Function, Value};
 const MOST_HOISTED: usize = 6;
 /// Those and the loop's own parameters together stay below this, which leaves registers for its body.
 const MOST_HELD: usize = 9;
+
+/// A loop with more operations than this is not searched for the stores that bear on a load.
+const MOST_SEARCHED: usize = 64;
 
 /// How to leave one loop.
 #[derive(Clone, Copy)]
@@ -100,13 +105,7 @@ impl Hoist {
         }
         let Some(index) = flow.loop_index(node.block) else { return false };
         let (around, exit) = (&flow.loops[index as usize], &mut self.exits[index as usize]);
-        if exit.room == 0
-            || node.op != SsaOp::Intrinsic
-            || node.effects.is_observable()
-            || node.effects.reads.overlaps(exit.written)
-            // Only the loop's own conditions may make a raw address valid.
-            || node.effects.reads.overlaps(Regions::RAW)
-        {
+        if exit.room == 0 || node.op != SsaOp::Intrinsic || node.effects.writes != Regions::NONE {
             return false;
         }
         let is_outside =
@@ -120,6 +119,9 @@ impl Hoist {
             || is_folded(function, value)
             || exit.has_call && rules::is_cheap(&node)
             || !flow.dominates(node.block, exit.latch)
+            // Only the loop's own conditions may make a raw address valid.
+            || (node.effects.traps || node.effects.reads.overlaps(Regions::RAW)) && !runs_first(function, value, around, exit)
+            || node.effects.reads.overlaps(exit.written) && (exit.has_call || !misses_stores(function, value, flow, around))
         {
             return false;
         }
@@ -138,6 +140,28 @@ impl Hoist {
         function.nodes[value].block = block;
         self.moves.push((block, self.moves.len() as u32, value));
     }
+}
+
+/// Whether an operation surely runs after the block before its loop, and nothing that can be observed does so earlier.
+fn runs_first(function: &Function, value: Value, around: &Loop, exit: &Exit) -> bool {
+    let is_passed = |&it: &Value| {
+        function.nodes[it].block != around.header || !function.nodes[it].effects.is_observable()
+    };
+    let mut header = function.operations(around.header).take(MOST_SEARCHED);
+    matches!(function.edges[function.blocks[exit.before].edges], [only] if only.target == around.header)
+        && header.find(|it| *it == value || !is_passed(it)) == Some(value)
+}
+
+/// Whether it is a load of bytes that the loop leaves alone.
+fn misses_stores(function: &Function, load: Value, flow: &Flow, around: &Loop) -> bool {
+    let Some(read) = Place::of(function, load) else { return false };
+    let is_harmless = |value: Value| {
+        !function.nodes[value].effects.writes.overlaps(function.nodes[load].effects.reads)
+            || Place::of(function, value).is_some_and(|written| written.is_apart(read, function))
+    };
+    let blocks = &flow.order[around.start as usize..around.end as usize];
+    let mut operations = blocks.iter().flat_map(|&block| function.operations(block));
+    operations.by_ref().take(MOST_SEARCHED).all(is_harmless) && operations.next().is_none()
 }
 
 /// Whether a node is pure and best left by its users: an address, a comparison, or a cheap step by a constant.

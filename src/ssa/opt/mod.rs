@@ -2,8 +2,10 @@
 //!
 //! Every pass works in place, and keeps its buffers from one function to the next.
 
+mod alias;
 mod callees;
 mod catching;
+mod copies;
 mod dead;
 mod facts;
 mod fast_paths;
@@ -23,9 +25,11 @@ mod rules;
 mod select;
 mod simplify;
 mod skip;
+mod tested;
 #[cfg(test)]
 mod tests;
 mod thread;
+mod unroll;
 
 use std::borrow::Cow;
 
@@ -33,13 +37,12 @@ pub(crate) use callees::Inlinable;
 pub use facts::NO_DEAD_CODE;
 use facts::{FLOW, Facts, LINKS, ORDER, SIMPLE};
 
-use passes::When;
 pub(crate) use passes::{PASSES, Pass};
 
 use super::Function;
-use crate::air::{BlockId, Declarations, FunctionId};
+use crate::air::{Declarations, FunctionId};
 use crate::base::{Flow, Limits};
-use crate::catalog::Capabilities;
+use crate::catalog::{Capabilities, Intrinsic};
 
 /// What the optimizer may do.
 #[derive(Clone, Debug)]
@@ -81,6 +84,17 @@ pub(crate) struct Env<'a> {
     pub inlinable: &'a Inlinable,
     /// The one that is being optimized.
     pub function: FunctionId,
+    /// Present if the next step is instruction selection.
+    pub machine: Option<Machine<'a>>,
+}
+
+/// What the code will cost.
+#[derive(Clone, Copy)]
+pub(crate) struct Machine<'a> {
+    /// Whether an intrinsic needs no call.
+    pub has_rule: &'a dyn Fn(Intrinsic) -> bool,
+    /// Whether a sandboxed access is tested by instructions.
+    pub checks_bounds: bool,
 }
 
 /// The buffers of all passes.
@@ -101,14 +115,23 @@ impl Optimizer {
     pub(crate) fn optimize(&mut self, function: &mut Function, flow: &mut Flow, env: &Env) {
         let mut facts = Facts::NONE;
         for pass in env.scope.passes.iter() {
+            if pass.requires.overlaps(SIMPLE) && pass.when.holds(facts, function, env) {
+                facts = self.settle(facts, function, flow, env);
+            }
             facts = self.step(pass, facts, function, flow, env);
         }
+        facts = self.settle(facts, function, flow, env);
+        self.analyze(FLOW, facts, function, flow);
+    }
+
+    /// Makes the function [`SIMPLE`], as far as the scope has the passes for that.
+    fn settle(&mut self, mut facts: Facts, function: &mut Function, flow: &mut Flow, env: &Env) -> Facts {
         if !facts.overlaps(SIMPLE) {
             for pass in env.scope.passes.iter().filter(|pass| passes::REPEATED.contains(&pass.name)) {
                 facts = self.step(pass, facts, function, flow, env);
             }
         }
-        self.analyze(FLOW, facts, function, flow);
+        facts
     }
 
     /// For an optimized function on its way to machine code: spares the usual arguments of some intrinsics their call.
@@ -120,7 +143,7 @@ impl Optimizer {
         decls: &Declarations,
     ) {
         if fast_paths::insert(function, &flow.order, decls) {
-            self.optimize(function, flow, env);
+            self.optimize(function, flow, &Env { machine: None, ..*env });
             fast_paths::join_at_calls(function, flow);
             let facts = self.step(&passes::DEAD, ORDER.with(FLOW), function, flow, env);
             self.analyze(FLOW, facts, function, flow);
@@ -137,13 +160,7 @@ impl Optimizer {
         flow: &mut Flow,
         env: &Env,
     ) -> Facts {
-        let has_work = match pass.when {
-            When::Always => true,
-            When::HasEdges => !function.blocks[BlockId::ENTRY].edges.is_empty(),
-            When::HasSlots => !function.slots.is_empty(),
-            When::Lacks(fact) => !facts.overlaps(fact),
-        };
-        if !has_work {
+        if !pass.when.holds(facts, function, env) {
             return facts;
         }
         let facts = self.analyze(pass.requires, facts, function, flow);

@@ -53,7 +53,7 @@ impl Module {
             (0..self.functions.len() as u32).map(FunctionId).zip(self.functions.iter_mut()),
             |(optimizer, flow): &mut (Optimizer, Flow), (id, function)| {
                 if !function.blocks.is_empty() {
-                    work(optimizer, function, flow, &Env { scope, inlinable, function: id });
+                    work(optimizer, function, flow, &Env { scope, inlinable, function: id, machine: None });
                 }
             },
         );

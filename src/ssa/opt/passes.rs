@@ -1,7 +1,8 @@
 //! The optimizer's passes in their order, each with the facts that it requires and leaves.
 
 use super::facts::{Change, FLOW, Facts, LINKS, ORDER, SIMPLE, SWEPT};
-use super::{Env, Optimizer, merge, recursion, select};
+use super::{Env, Optimizer, merge, recursion, select, unroll};
+use crate::air::BlockId;
 use crate::base::Flow;
 use crate::ssa::Function;
 
@@ -27,7 +28,23 @@ pub(super) enum When {
     /// In a function of several blocks.
     HasEdges,
     HasSlots,
+    /// In a function of several blocks, on its way to instruction selection.
+    ForMachine,
     Lacks(Facts),
+}
+
+impl When {
+    #[inline]
+    pub fn holds(self, facts: Facts, function: &Function, env: &Env) -> bool {
+        let has_edges = || !function.blocks[BlockId::ENTRY].edges.is_empty();
+        match self {
+            When::Always => true,
+            When::HasEdges => has_edges(),
+            When::HasSlots => !function.slots.is_empty(),
+            When::ForMachine => env.machine.is_some() && has_edges(),
+            When::Lacks(fact) => !facts.overlaps(fact),
+        }
+    }
 }
 
 pub(super) const INLINE: &str = "inline";
@@ -45,7 +62,7 @@ pub(super) const DEAD: Pass = Pass {
     },
 };
 
-/// Those that run once more if the others leave a function that is no longer [`SIMPLE`].
+/// Those that make a function [`SIMPLE`]: for a pass that requires that, and at the end.
 pub(super) const REPEATED: [&str; 3] = [SIMPLIFY.name, DEAD.name, MERGE.name];
 
 const SIMPLIFY: Pass = Pass {
@@ -111,7 +128,7 @@ pub(crate) const PASSES: &[Pass] = &[
     Pass {
         name: "promote",
         when: When::HasSlots,
-        requires: FLOW.with(LINKS),
+        requires: FLOW.with(LINKS).with(SIMPLE),
         produces: Facts::NONE,
         preserves: ORDER.with(FLOW).with(LINKS),
         invalidates: SWEPT.with(SIMPLE),
@@ -152,6 +169,15 @@ pub(crate) const PASSES: &[Pass] = &[
             it.hoist.run(function, flow);
             Change::Operations
         },
+    },
+    Pass {
+        name: "unroll",
+        when: When::ForMachine,
+        requires: FLOW,
+        produces: Facts::NONE,
+        preserves: Facts::NONE,
+        invalidates: Facts::ALL,
+        run: |_, function, flow, env| Change::graph_if(unroll::run(function, flow, env)),
     },
 ];
 

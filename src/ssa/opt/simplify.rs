@@ -5,8 +5,11 @@
 
 use smallvec::SmallVec;
 
+use super::alias::Place;
+use super::copies::Fields;
 use super::links::Links;
 use super::numbering::{Numbering, Versions, find_loop_writes};
+use super::tested::{Knowledge, Tested};
 use super::{Env, rules};
 use crate::air::{BlockId, Imm};
 use crate::base::{Flow, IdVec};
@@ -15,13 +18,20 @@ use crate::ssa::{Function, Node, Value};
 
 /// How deep the results of rules are themselves rewritten. This bounds the work and the stack that a node takes.
 const MOST_NESTED_REWRITES: u32 = 6;
+/// How many stores to other places a load looks past.
+const MOST_PASSED_STORES: usize = 12;
+/// How many operations back a store looks for one that it makes needless.
+const MOST_PASSED_OPERATIONS: usize = 16;
 
 #[derive(Default)]
 pub(super) struct Simplify {
     /// The replacement of each node that was there at the start, or `Value::NONE`.
     forward: IdVec<Value, Value>,
-    /// For a condition, the latest block that branches on it.
-    tested_in: IdVec<Value, Option<BlockId>>,
+    tested: Tested,
+    /// For each version that a store has made: its place, and the version of its memory before.
+    stores: Vec<Option<(Place, u32)>>,
+    /// Found when a copy first needs them.
+    pub fields: Option<Fields>,
     numbering: Numbering,
     /// The versions at the end of each visited block.
     exits: IdVec<BlockId, Option<Versions>>,
@@ -38,26 +48,27 @@ pub(super) struct Walk<'a> {
     pub state: &'a mut Simplify,
     pub function: &'a mut Function,
     pub env: &'a Env<'a>,
-    flow: &'a Flow,
+    pub flow: &'a Flow,
     /// The edges met so far that can be taken.
     taken: &'a mut Links,
     block: BlockId,
     versions: Versions,
-    latest_version: u32,
     depth: u32,
 }
 
 impl Simplify {
     pub fn run(&mut self, function: &mut Function, flow: &Flow, taken: &mut Links, env: &Env) -> bool {
         self.forward.reset(function.nodes.len(), Value::NONE);
-        self.tested_in.clear();
+        self.tested.clear();
+        self.stores.clear();
+        self.stores.push(None);
+        self.fields = None;
         self.numbering.reset(function.nodes.len());
         taken.reset(function);
         self.exits.reset(function.blocks.len(), None);
         find_loop_writes(function, flow, &mut self.loop_writes);
         let (block, versions) = (BlockId::ENTRY, Versions::default());
-        let mut walk =
-            Walk { state: self, function, env, flow, taken, block, versions, latest_version: 0, depth: 0 };
+        let mut walk = Walk { state: self, function, env, flow, taken, block, versions, depth: 0 };
         let mut is_pruned = false;
         for &block in &flow.order {
             if walk.enter(block) {
@@ -77,9 +88,13 @@ impl Simplify {
 }
 
 impl Walk<'_> {
-    fn new_version(&mut self) -> u32 {
-        self.latest_version += 1;
-        self.latest_version
+    fn new_version(&mut self, store: Option<(Place, u32)>) -> u32 {
+        self.state.stores.push(store);
+        self.state.stores.len() as u32 - 1
+    }
+
+    fn knowledge(&self) -> Knowledge<'_> {
+        Knowledge { tested: &self.state.tested, function: self.function, flow: self.flow, block: self.block }
     }
 
     /// Joins what the block's predecessors know. Returns whether it may still be reached.
@@ -88,7 +103,7 @@ impl Walk<'_> {
         if block == BlockId::ENTRY {
             return true;
         }
-        let (flow, version) = (self.flow, self.new_version());
+        let (flow, version) = (self.flow, self.new_version(None));
         let (Simplify { forward, exits, loop_writes, .. }, taken) = (&mut *self.state, &*self.taken);
         let headed = flow.headed_by(block).map(|index| index as usize);
         if headed.is_some_and(|index| flow.loops[index].irreducible) {
@@ -137,27 +152,81 @@ impl Walk<'_> {
         if let Some(simpler) = simpler {
             return simpler;
         }
-        let (node, block) = (&self.function.nodes[value], self.block);
-        let (args, numbering) = (&self.function.values[node.args], &mut self.state.numbering);
+        let (node, block) = (self.function.nodes[value], self.block);
         if node.effects.writes == Regions::NONE {
             // A repeated operation cannot trap where the first did not.
-            let key = numbering.key(node, args, self.versions.of(node.effects.reads));
-            if let Some(earlier) = numbering.find_or_add(key, value, block, self.flow) {
+            let version = if node.effects.reads == Regions::NONE { 0 } else { self.version_read_by(value) };
+            let key = self.state.numbering.key(&node, &self.function.values[node.args], version);
+            if let Some(earlier) = self.state.numbering.find_or_add(key, value, block, self.flow) {
                 return earlier;
             }
         } else {
-            self.latest_version += 1;
-            self.versions.renew(node.effects.writes, self.latest_version);
-            if node.op == SsaOp::Intrinsic
-                && let Some(intrinsic) = node.intrinsic.info().read_back
-                && let [place @ .., stored] = args
-            {
-                let key = numbering.key(&Node { intrinsic, ..*node }, place, self.latest_version);
-                numbering.find_or_add(key, *stored, block, self.flow);
-            }
+            self.write(value, &node);
         }
         self.state.body.push(value);
         value
+    }
+
+    /// The version of the latest write that may bear on an operation.
+    fn version_read_by(&self, value: Value) -> u32 {
+        let mut version = self.versions.of(self.function.nodes[value].effects.reads);
+        if self.state.stores[version as usize].is_some()
+            && let Some(read) = Place::of(self.function, value)
+        {
+            for _ in 0..MOST_PASSED_STORES {
+                match self.state.stores[version as usize] {
+                    Some((written, before)) if written.is_apart(read, self.function) => version = before,
+                    _ => break,
+                }
+            }
+        }
+        version
+    }
+
+    fn write(&mut self, value: Value, node: &Node) {
+        let place = Place::of(self.function, value);
+        let version = self.new_version(place.map(|place| (place, self.versions.of(node.effects.writes))));
+        self.versions.renew(node.effects.writes, version);
+        if let Some(intrinsic) = node.intrinsic().and_then(|it| it.info().read_back)
+            && let [address @ .., stored] = &self.function.values[node.args]
+        {
+            let key = self.state.numbering.key(&Node { intrinsic, ..*node }, address, version);
+            self.state.numbering.find_or_add(key, *stored, self.block, self.flow);
+            self.remove_overwritten(value, place);
+        }
+    }
+
+    /// Removes an earlier write to the very same place, unless a read or a trap on the way lets it be seen. A sandboxed
+    /// store stays, since it may trap itself.
+    fn remove_overwritten(&mut self, value: Value, place: Option<Place>) {
+        let (function, body) = (&*self.function, &mut self.state.body);
+        let own = &function.nodes[value];
+        for (index, &earlier) in body.iter().enumerate().rev().take(MOST_PASSED_OPERATIONS) {
+            let other = &function.nodes[earlier];
+            if other.effects.is_pure() {
+                continue;
+            } else if other.effects.traps {
+                return;
+            }
+            let touched = Place::of(function, earlier);
+            if (other.intrinsic, other.imm, touched) == (own.intrinsic, own.imm, place) {
+                body.remove(index);
+                return;
+            }
+            let is_apart =
+                place.zip(touched).is_some_and(|(place, touched)| place.is_apart(touched, function));
+            // What writes without being a plain store may read too, or let another thread do so.
+            let is_plain_write =
+                touched.is_some() || other.intrinsic().is_some_and(|it| it.info().role == Role::Set);
+            let seen = if is_plain_write {
+                other.effects.reads
+            } else {
+                other.effects.reads.with(other.effects.writes)
+            };
+            if !is_apart && seen.overlaps(own.effects.writes) {
+                return;
+            }
+        }
     }
 
     /// Folds or rewrites an application of an intrinsic.
@@ -168,7 +237,7 @@ impl Walk<'_> {
         let info = intrinsic.info();
         if info.role == Role::Select {
             let [a, b, condition] = function.operands(value);
-            if let Some(is_true) = self.truth(condition).or((a == b).then_some(true)) {
+            if let Some(is_true) = self.knowledge().truth(condition).or((a == b).then_some(true)) {
                 return Some(if is_true { a } else { b });
             }
             if let Some(negated) = self.negated(condition) {
@@ -186,7 +255,22 @@ impl Walk<'_> {
                 function.values[args].swap(0, 1);
             }
         }
-        if self.depth == MOST_NESTED_REWRITES { None } else { rules::rewrite(self, intrinsic, value) }
+        if self.depth == MOST_NESTED_REWRITES {
+            return None;
+        }
+        rules::rewrite(self, intrinsic, value).or_else(|| match info.role {
+            Role::Compare => {
+                self.knowledge().outcome(value).map(|outcome| self.function.constant(outcome.into()))
+            }
+            Role::Copy | Role::Fill => self.split_block(value),
+            _ => {
+                let twin = info.unchecked.filter(|&twin| self.env.scope.allowed.has(twin))?;
+                let operands: [Value; 2] = self.function.operands(value);
+                self.knowledge()
+                    .cannot_overflow(value)
+                    .then(|| self.build(value, twin, Type::Bool, &[], &operands))
+            }
+        })
     }
 
     /// Adds the simplified application of `intrinsic` on behalf of `root`, which a rule is replacing. A store whose
@@ -247,19 +331,6 @@ impl Walk<'_> {
             .then(|| self.function.args(condition)[0])
     }
 
-    /// The value of a condition that is constant, or that a branch on the way here has tested.
-    fn truth(&self, condition: Value) -> Option<bool> {
-        if let Some(bits) = self.function.bits(condition) {
-            return Some(bits != 0);
-        }
-        let tester = (*self.state.tested_in.get(condition)?)?;
-        let edges = &self.function.edges[self.function.blocks[tester].edges];
-        let leads_here =
-            |target| self.flow.predecessors(target) == [tester] && self.flow.dominates(target, self.block);
-        let side = edges.iter().position(|edge| leads_here(edge.target))?;
-        (edges[0].target != edges[1].target).then_some(side == 0)
-    }
-
     /// Simplifies the terminator. Returns whether it lost edges.
     fn leave(&mut self) -> bool {
         let block = self.function.blocks[self.block];
@@ -272,10 +343,9 @@ impl Walk<'_> {
                 self.function.edges[block.edges].swap(0, 1);
             }
             let condition = self.function.values[args][0];
-            decided = self.truth(condition).map(|is_true| usize::from(!is_true));
+            decided = self.knowledge().truth(condition).map(|is_true| usize::from(!is_true));
             if decided.is_none() {
-                self.state.tested_in.resize(self.function.nodes.len(), None);
-                self.state.tested_in[condition] = Some(self.block);
+                self.state.tested.note(self.function, condition, self.block);
             }
         } else if op == SsaOp::Switch {
             let index = self.function.bits(self.function.values[args][0]);

@@ -2,7 +2,7 @@
 
 use super::facts::{FLOW, Facts, LINKS, SWEPT};
 use super::links::Links;
-use super::{Env, Inlinable, Optimizer, PASSES, Pass, Scope};
+use super::{Env, Inlinable, Machine, Optimizer, PASSES, Pass, Scope};
 use crate::air::{BlockId, FunctionId};
 use crate::base::Flow;
 use crate::catalog::Capabilities;
@@ -52,6 +52,7 @@ fn follow(passes: &[Pass], module: &Module, id: FunctionId, env: &Env, file: &st
 fn the_facts_that_a_pass_leaves_hold() {
     let (mut random, mut functions) = (fastrand::Rng::with_seed(1), 0);
     let scope = Scope::new(Capabilities::safe());
+    let machine = Some(Machine { has_rule: &|_| true, checks_bounds: true });
     for entry in walkdir::WalkDir::new("testdata/ssa/passes").sort_by_file_name() {
         let path = entry.unwrap().into_path();
         if path.extension().is_none_or(|extension| extension != "ssa") {
@@ -61,7 +62,8 @@ fn the_facts_that_a_pass_leaves_hold() {
         let module = parse(&Source::new(&file, &text)).unwrap();
         let inlinable = &Inlinable::of_ssa(&module, &scope);
         for id in module.functions.ids().filter(|&id| !module.decls.is_import(id)) {
-            let (env, mut passes) = (Env { scope: &scope, inlinable, function: id }, PASSES.to_vec());
+            let (env, mut passes) =
+                (Env { scope: &scope, inlinable, function: id, machine }, PASSES.to_vec());
             for _ in 0..ORDERS {
                 follow(&passes, &module, id, &env, &file);
                 random.shuffle(&mut passes);

@@ -2,7 +2,7 @@
 
 use crate::air::BlockId;
 use crate::catalog::{Constant, Intrinsic, SsaOp, Term, Type};
-use crate::ssa::{Block, Edge, Function, Node, Value};
+use crate::ssa::{Block, Function, Node, Value};
 
 /// The values of some rows. Lanes narrower than the formula's widest fill only the low half of their vector.
 #[derive(Clone, Copy, PartialEq)]
@@ -42,12 +42,7 @@ impl Writer {
     }
 
     pub fn end(&mut self, op: SsaOp, operands: &[Value], edges: &[(BlockId, &[Value])]) {
-        let Function { nodes, values, blocks, edges: all_edges, .. } = &mut self.function;
-        let args = values.add(operands.iter().copied());
-        blocks[self.block].terminator = nodes.add(Node { args, ..Node::new(op, None, self.block) });
-        let edges =
-            edges.iter().map(|&(target, args)| Edge { target, args: values.add(args.iter().copied()) });
-        blocks[self.block].edges = all_edges.add(edges);
+        self.function.end(self.block, op, operands, edges);
     }
 
     pub fn constant(&mut self, constant: impl Into<Constant>) -> Value {
@@ -55,10 +50,7 @@ impl Writer {
     }
 
     pub fn apply(&mut self, intrinsic: Intrinsic, operands: &[Value]) -> Value {
-        let args = self.function.values.add(operands.iter().copied());
-        let value = self.function.nodes.add(Node::apply(intrinsic, Type::V128, args, self.block));
-        self.function.append(self.block, [value]);
-        value
+        self.function.apply(self.block, intrinsic, operands)
     }
 
     /// Applies an intrinsic whose second operand is a constant.
@@ -72,14 +64,7 @@ impl Writer {
     }
 
     pub fn term(&mut self, term: &Term, variables: &[Value]) -> Value {
-        match *term {
-            Term::Variable(index) => variables[index],
-            Term::Constant(constant) => self.constant(constant),
-            Term::Apply(intrinsic, operands) => {
-                let operands = Vec::from_iter(operands.iter().map(|operand| self.term(operand, variables)));
-                self.apply(intrinsic, &operands)
-            }
-        }
+        self.function.apply_term(self.block, term, variables)
     }
 
     /// A scalar constant in every lane.

@@ -3,13 +3,14 @@
 use std::mem::offset_of;
 
 use super::{Assembler, field, r};
+use crate::air::FunctionId;
 use crate::codegen::MachineCode;
 use crate::codegen::emit::{Assemble, Encode};
 use crate::codegen::host::{Stub, Transfer};
 use crate::codegen::unwind::Change;
 use crate::mir::abi::WORD;
-use crate::mir::{Address, Class, Operand, PReg, RegSet};
-use crate::runtime::Context;
+use crate::mir::{Address, Class, Operand, PReg, RegSet, Symbol};
+use crate::runtime::{Context, Visit};
 use crate::x86_64::reg::{RAX, RBP, RBX, RCX, RDX, RSI, RSP};
 use crate::x86_64::{TARGET, cc, row};
 
@@ -22,6 +23,7 @@ pub(crate) fn stub(stub: Stub) -> MachineCode {
         Stub::CallProgram { vector_bytes } => call_program(vector_bytes),
         Stub::CallForeign { handler } => call_foreign(handler),
         Stub::Callback { instance, thunk } => callback(instance, thunk),
+        Stub::Typed { function, visit, written } => typed(function, visit, written),
         Stub::Veneer { address } => veneer(address),
     }
 }
@@ -81,6 +83,30 @@ fn enter() -> MachineCode {
     asm.emit(row::MOV64, &[r(RBX), transfer]);
     asm.emit(row::CALL, &[inner]);
     close_frame(&mut asm, saved, room);
+    asm.emit(row::RET, &[]);
+    asm.finish()
+}
+
+fn typed(function: FunctionId, visit: PReg, mut written: RegSet) -> MachineCode {
+    written.add(TARGET.context);
+    let (mut asm, saved) = (Assembler::default(), written & TARGET.abi(TARGET.host_abi).callee_saved);
+    let trapped = asm.label();
+    // A trap returns by the word at the top of the stack.
+    let room = open_frame(&mut asm, saved, WORD as usize);
+    asm.note(Change::Body);
+    asm.emit(row::MOV64, &[r(TARGET.context), r(visit)]);
+    asm.load_address(RAX.into(), trapped);
+    asm.emit(row::STORE64, &[part(RSP, 0), r(RAX)]);
+    asm.emit(row::STORE64, &[field(offset_of!(Context, active.entry_sp)), r(RSP)]);
+    asm.emit(row::CALL, &[Operand::Symbol(Symbol::Function(function))]);
+    close_frame(&mut asm, saved, room);
+    asm.emit(row::RET, &[]);
+    asm.note(Change::Resume);
+    asm.note(Change::Grow(-(WORD as i32)));
+    asm.before_landing();
+    asm.bind(trapped);
+    asm.emit(row::STORE32, &[field(offset_of!(Visit, status)), r(RAX)]);
+    close_frame(&mut asm, saved, room - i64::from(WORD));
     asm.emit(row::RET, &[]);
     asm.finish()
 }

@@ -4,7 +4,7 @@ use std::hint::black_box;
 use std::process::Command;
 use std::time::Instant;
 
-use airloom::{Bindings, Engine, Formula, HostInput, Value};
+use airloom::{Bindings, Dialect, Engine, Formula, HostFn, HostInput, Value};
 use fasteval::{Compiler, Evaler};
 
 const TEXT: &str = "price * count * (1.0 - discount) + price * 0.25";
@@ -111,6 +111,52 @@ fn calls(engine: &Engine) {
     }
 }
 
+fn checked_in_rust(price: i64, count: i64, fee: i64) -> Option<i64> {
+    price.checked_mul(count)?.checked_add(fee)
+}
+
+#[inline(never)]
+fn rate(price: i64) -> i64 {
+    black_box(price) + 1
+}
+
+fn calling_in_rust(price: i64, count: i64, fee: i64) -> Option<i64> {
+    checked_in_rust(black_box(rate as fn(i64) -> i64)(price), count, fee)
+}
+
+/// Nanoseconds a call, for the second of two bursts. Gives the sum of the results too.
+#[inline(never)]
+fn integer_burst(mut call: impl FnMut(i64) -> i64) -> (f64, i64) {
+    let mut timed = || {
+        let (start, sum) = (Instant::now(), (0..2000).map(&mut call).sum());
+        (start.elapsed().as_secs_f64() * 1e9 / 2000.0, sum)
+    };
+    timed();
+    timed()
+}
+
+/// Calls that need a context, each beside the same Rust.
+fn calls_that_may_stop() {
+    type Checked = fn(i64, i64, i64) -> Option<i64>;
+    let builder = || Engine::builder(Dialect::preset("full-default-native").unwrap()).function(HostFn::new("rate", rate));
+    let (plain, metered) = (builder().build().unwrap(), builder().fuel(1000).build().unwrap());
+    let [trapping, fuelled, calling] = [(&plain, "price"), (&metered, "price"), (&plain, "rate(price)")].map(|(engine, price)| {
+        engine.formula::<(i64, i64, i64), i64>(format!("{price} * count + fee"), ["price", "count", "fee"]).unwrap()
+    });
+    let ([checked, in_rust], (count, fee)) = (black_box([checked_in_rust as Checked, calling_in_rust]), black_box((3, 7)));
+    for (name, formula, pointer) in [("may trap", trapping, checked), ("spends fuel", fuelled, checked), ("calls the host", calling, in_rust)] {
+        let round = |_| {
+            let ours = integer_burst(|price| formula.call((price, count, fee)).unwrap());
+            let theirs = integer_burst(|price| pointer(price, count, fee).unwrap());
+            assert_eq!(ours.1, theirs.1);
+            (ours.0, theirs.0)
+        };
+        let (ours, theirs) = (0..ROUNDS).map(round).unzip();
+        let [ours, theirs] = [ours, theirs].map(median);
+        println!("{name:<24} {ours:>8.2} ns, {:.1} times checked Rust's {theirs:.2} ns", ours / theirs);
+    }
+}
+
 /// No two are alike. Half of them can trap, and so need a context.
 fn compile(engine: &Engine, index: usize) -> Formula<Inputs, f64> {
     let tail = if index % 4 < 2 { "price" } else { "i32(price)" };
@@ -158,6 +204,7 @@ fn main() {
         return memory(&engine, mode == "keep");
     }
     calls(&engine);
+calls_that_may_stop();
     compiles(&engine);
     for mode in ["drop", "keep"] {
         assert!(Command::new(std::env::current_exe().unwrap()).arg(mode).status().unwrap().success());

@@ -13,6 +13,7 @@ use crate::model::fast_paths::{FastPath, Step};
 use crate::model::intrinsics::{Intrinsic, Meaning, Slot};
 use crate::model::lanewise::Lanewise;
 use crate::model::pattern::{Application, Pattern};
+use crate::model::roles;
 
 pub fn built_in(model: &Model) -> TokenStream {
     let ids = model.intrinsics.iter().enumerate().map(|(index, row)| {
@@ -62,10 +63,22 @@ fn term(expression: &Pattern, all: &[Intrinsic]) -> TokenStream {
     }
 }
 
+/// The intrinsic that a key names, if the row has the key.
+fn named(name: &Option<String>) -> TokenStream {
+    option(name.as_deref().map(constant).map(|it| quote!(Intrinsic::#it)))
+}
+
 fn descriptor(row: &Intrinsic, all: &[Intrinsic]) -> TokenStream {
     let lanewise = option(row.lanewise.as_ref().map(|Lanewise { value, except }| {
         let (value, except) = (term(value, all), option(except.as_ref().map(|it| term(it, all))));
         quote!(&Lanewise { value: #value, except: #except })
+    }));
+    let [unchecked, by_one_count] = [&row.unchecked, &row.by_one_count].map(named);
+    let relation = option(roles::relation(row).map(|(operator, is_signed)| {
+        let holds_for =
+            [("LESS", ["<", "<=", "!="]), ("EQUAL", ["==", "<=", ">="]), ("GREATER", [">", ">=", "!="])];
+        let orders = holds_for.iter().filter(|it| it.1.contains(&operator)).map(|it| constant(it.0));
+        quote!(Relation { orders: Orders::NONE #(.with(Orders::#orders))*, is_signed: #is_signed })
     }));
     let fast_paths = row.fast_paths.iter().map(|path| fast_path(path, all));
     let missing_feature = row
@@ -76,6 +89,7 @@ fn descriptor(row: &Intrinsic, all: &[Intrinsic]) -> TokenStream {
     let (reads, writes, traps) = (regions(&row.reads), regions(&row.writes), row.traps);
     quote!(IntrinsicInfo {
         #(#names: #values,)* lanewise: #lanewise, fast_paths: &[#(#fast_paths),*], missing_feature: #missing_feature,
+        unchecked: #unchecked, by_one_count: #by_one_count, relation: #relation,
         effects: Effects { reads: #reads, writes: #writes, traps: #traps },
     })
 }
@@ -98,8 +112,7 @@ pub fn fields(row: &Intrinsic) -> Vec<(Ident, TokenStream)> {
     let (params, results) =
         (row.params.iter().map(|param| slot(param.1)), row.results.iter().copied().map(slot));
     let (operands, role) = (operand_kinds(&row.operands), role(row));
-    let [read_back, opposite] = [&row.read_back, &row.opposite]
-        .map(|name| option(name.as_deref().map(constant).map(|it| quote!(Intrinsic::#it))));
+    let [read_back, opposite] = [&row.read_back, &row.opposite].map(named);
     let function = identifier(name);
     let eval = option(matches!(row.meaning, Meaning::Eval(..)).then(|| quote!(eval::#function::handler)));
     let c_symbol = option(row.c_symbol.as_ref());

@@ -25,7 +25,7 @@ pub struct Eval {
     pub applied: Option<Applied>,
 }
 
-/// An operator on names, as in `a + b` or `(a as u32 >> b) as i32`.
+/// An operator on names or literals, as in `a + b` or `(a as u32 >> b) as i32`.
 pub struct Applied {
     pub operator: String,
     pub operands: Vec<String>,
@@ -106,7 +106,11 @@ fn applied(whole: &Expr) -> Option<Applied> {
         }
         _ => return None,
     };
-    let names = operands.iter().map(|operand| name_of(uncast(operand).0)).collect::<Option<_>>()?;
+    let spelling = |operand: &Expr| match operand {
+        Expr::Lit(literal) => Some(quote!(#literal).to_string()),
+        _ => name_of(operand),
+    };
+    let names = operands.iter().map(|operand| spelling(uncast(operand).0)).collect::<Option<_>>()?;
     Some(Applied { operator, operands: names, first_cast: uncast(operands[0]).1 })
 }
 

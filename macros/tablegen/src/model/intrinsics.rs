@@ -39,6 +39,8 @@ pub struct Intrinsic {
     pub read_back: Option<String>,
     pub opposite: Option<String>,
     pub mirror: Option<String>,
+    pub unchecked: Option<String>,
+    pub by_one_count: Option<String>,
     /// As written: `lanewise`, and `except`.
     pub written_twin: Option<(String, Option<String>)>,
     pub lanewise: Option<Lanewise>,
@@ -130,6 +132,8 @@ fn check_outside(row: &Intrinsic) -> Checked<()> {
         ("read_back", row.read_back.is_some()),
         ("opposite", row.opposite.is_some()),
         ("mirror", row.mirror.is_some()),
+        ("unchecked", row.unchecked.is_some()),
+        ("by_one_count", row.by_one_count.is_some()),
         ("lanewise", row.written_twin.is_some()),
         ("fast", !row.written_paths.is_empty()),
         ("feature", row.feature.is_some()),
@@ -210,6 +214,12 @@ pub fn check_names(all: &[Intrinsic], traps: &[Named], regions: &[Named]) -> Res
         }
         if let Some(load) = &row.read_back {
             find(load, all).and_then(|load| roles::check_read_back(row, &all[load])).at(&row.location)?;
+        }
+        if let Some(name) = &row.unchecked {
+            find(name, all).and_then(|twin| roles::check_unchecked(row, &all[twin])).at(&row.location)?;
+        }
+        if let Some(name) = &row.by_one_count {
+            find(name, all).and_then(|twin| roles::check_by_one_count(row, &all[twin])).at(&row.location)?;
         }
         for key in PARTNERS {
             let Some(name) = row.partner(key) else { continue };
@@ -302,6 +312,8 @@ impl Reader<'_> {
             stored: self.choice("stored type", &row.stored, &STORED)?,
             read_back: row.read_back.as_ref().map(|text| self.text(text)).transpose()?,
             mirror: row.mirror.as_ref().map(|text| self.text(text)).transpose()?,
+            unchecked: row.unchecked.as_ref().map(|text| self.text(text)).transpose()?,
+            by_one_count: row.by_one_count.as_ref().map(|text| self.text(text)).transpose()?,
             opposite: row.opposite.as_ref().map(|text| self.text(text)).transpose()?,
             written_twin: match (self.first_for(&row.lanewise, &name)?, self.first_for(&row.except, &name)?) {
                 (Some(twin), except) => Some((twin, except)),

@@ -18,7 +18,7 @@ pub mod operands;
 pub mod optimizers;
 pub mod pattern;
 pub mod rewrites;
-mod roles;
+pub mod roles;
 mod signature;
 pub mod ssa;
 pub mod target;

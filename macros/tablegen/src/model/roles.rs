@@ -11,15 +11,21 @@ use crate::literal::Literal;
 pub const STRUCTURAL: [&str; 8] = ["get", "set", "tee", "load", "store", "select", "allocate", "va_start"];
 
 /// The roles of integer arithmetic, and the operator that each one's `eval` applies.
-const ARITHMETIC: [(&str, &str); 7] = [
+const ARITHMETIC: [(&str, &str); 9] = [
     ("add", "+"),
+    ("subtract", "-"),
     ("multiply", "*"),
     ("and", "&"),
     ("or", "|"),
     ("xor", "^"),
     ("shift_left", "<<"),
     ("shift_right", ">>"),
+    ("shift_right_signed", ">>"),
 ];
+
+/// The roles that change an integer's width, with the types that each takes and gives.
+const RESIZING: [(&str, [&str; 2]); 3] =
+    [("extend_signed", ["i32", "i64"]), ("extend_unsigned", ["i32", "i64"]), ("wrap", ["i64", "i32"])];
 
 /// Each comparison, its opposite among integers, and its mirror.
 const COMPARISONS: [[&str; 3]; 6] = [
@@ -34,13 +40,31 @@ const COMPARISONS: [[&str; 3]; 6] = [
 const NOT_COMMUTATIVE: [&str; 9] = ["-", "/", "%", "<<", ">>", "<", "<=", ">", ">="];
 
 pub fn all() -> Vec<&'static str> {
-    STRUCTURAL.into_iter().chain(["compare", "not"]).chain(ARITHMETIC.map(|role| role.0)).collect()
+    let others = ["compare", "not", "copy", "fill"].into_iter().chain(RESIZING.map(|role| role.0));
+    STRUCTURAL.into_iter().chain(others).chain(ARITHMETIC.map(|role| role.0)).collect()
 }
 
 /// The operator, if the row's `eval` does nothing but apply one to its parameters in order, casts aside.
 fn operator(row: &Intrinsic) -> Option<&str> {
     let applied = row.meaning.expression()?.applied.as_ref()?;
     applied.operands.iter().eq(row.params.iter().map(|param| &param.0)).then_some(&applied.operator)
+}
+
+/// For a comparison of two integers or addresses, or of one with 0: its operator, and whether it is signed.
+pub fn relation(row: &Intrinsic) -> Option<(&str, bool)> {
+    let (applied, ty) = (row.meaning.expression()?.applied.as_ref()?, row.params.first()?.1?);
+    let operands = row.params.iter().map(|param| &*param.0).chain(["0"]).take(2);
+    let is_plain = row.role == Some("compare") && is_integer(ty) && applied.operands.iter().eq(operands);
+    is_plain.then(|| (&*applied.operator, ty.literal != Literal::Address && !is_cast_to_unsigned(row)))
+}
+
+fn is_integer(ty: Type) -> bool {
+    matches!(ty.literal, Literal::Integer | Literal::Address)
+}
+
+fn is_cast_to_unsigned(row: &Intrinsic) -> bool {
+    let cast = row.meaning.expression().and_then(|code| code.applied.as_ref()?.first_cast.as_deref());
+    cast.is_some_and(|ty| ty.starts_with('u'))
 }
 
 pub fn check(row: &Intrinsic) -> Checked<()> {
@@ -62,6 +86,7 @@ pub fn check(row: &Intrinsic) -> Checked<()> {
         "load" | "store" => needs_of_access(row, role == "store"),
         "get" | "set" | "tee" => needs_of_variable(row, role),
         "allocate" | "va_start" => needs_of_frame(row, role == "allocate"),
+        "copy" | "fill" => needs_of_block(row, role == "copy"),
         _ => needs_of_computation(row, role),
     };
     match needs.into_iter().find(|(is_met, _)| !is_met) {
@@ -133,6 +158,16 @@ fn needs_of_variable(row: &Intrinsic, role: &str) -> Needs {
     ]
 }
 
+fn needs_of_block(row: &Intrinsic, is_copy: bool) -> Needs {
+    let (address, size, region) = if row.raw { ("ptr", "i64", RAW) } else { ("i32", "i32", "memory") };
+    let types = [address, if is_copy { address } else { "i32" }, size];
+    let fits = param_types(row).iter().map(|slot| slot.map(|ty| ty.name)).eq(types.map(Some));
+    vec![
+        (fits && row.results.is_empty(), format!("the parameters ({}), and no result", types.join(", "))),
+        need_of_region(row, true, region),
+    ]
+}
+
 /// Both give an address in the frame.
 fn needs_of_frame(row: &Intrinsic, takes_size: bool) -> Needs {
     let takes = matches!((takes_size, &param_types(row)[..]), (false, []))
@@ -151,19 +186,21 @@ fn needs_of_frame(row: &Intrinsic, takes_size: bool) -> Needs {
 fn needs_of_computation(row: &Intrinsic, role: &str) -> Needs {
     let params = param_types(row);
     let gives_bool = matches!(row.results[..], [result] if is(result, "bool"));
-    let is_integer = |ty: Type| matches!(ty.literal, Literal::Integer | Literal::Address);
     let meaning = match ARITHMETIC.iter().find(|entry| entry.0 == role) {
         Some(&(_, wanted)) => {
             // Only an unsigned operand is filled with zeros.
-            let cast = row.meaning.expression().and_then(|code| code.applied.as_ref()?.first_cast.as_deref());
-            let is_unsigned = cast.is_some_and(|ty| ty.starts_with('u'));
+            let is_unsigned = role == "shift_right";
             let fits = operator(row) == Some(wanted)
                 && row.slots().all(|slot| slot.is_some_and(is_integer))
                 && row.results == params[..1]
-                && (wanted != ">>" || is_unsigned);
-            let first = if wanted == ">>" { "a as $U" } else { "a" };
+                && (wanted != ">>" || is_unsigned == is_cast_to_unsigned(row));
+            let first = if is_unsigned { "a as $U" } else { "a" };
             (fits, format!("two integers, and an `eval` of the form `{first} {wanted} b`"))
         }
+        None if let Some((_, [from, to])) = RESIZING.iter().find(|entry| entry.0 == role) => (
+            matches!((&params[..], &row.results[..]), (&[a], &[result]) if is(a, from) && is(result, to)),
+            format!("the signature `(a: {from}) -> {to}`"),
+        ),
         None if role == "not" => {
             (gives_bool && operator(row) == Some("!"), "a bool, and the `eval` `!a`".into())
         }
@@ -207,5 +244,25 @@ pub fn check_read_back(row: &Intrinsic, load: &Intrinsic) -> Checked<()> {
         Ok(())
     } else {
         Err(format!("`{}` does not give back the whole value that `{}` writes", load.name, row.name))
+    }
+}
+
+/// Checks `twin`, which `row` names as its `unchecked`.
+pub fn check_unchecked(row: &Intrinsic, twin: &Intrinsic) -> Checked<()> {
+    let is_arithmetic = matches!(twin.role, Some("add" | "subtract" | "multiply"));
+    if is_arithmetic && row.signature == twin.signature && row.traps && !row.has_state() {
+        Ok(())
+    } else {
+        Err(format!("`{}` must only add a trap to a sum, difference or product of its signature", row.name))
+    }
+}
+
+/// Checks `twin`, which `row` names as its `by_one_count`.
+pub fn check_by_one_count(row: &Intrinsic, twin: &Intrinsic) -> Checked<()> {
+    let fits = matches!(param_types(twin)[..], [lanes, count] if is(lanes, "v128") && is(count, "i32"));
+    if fits && row.role.is_some_and(|role| role.starts_with("shift")) {
+        Ok(())
+    } else {
+        Err("`by_one_count` goes with a shift, and names a row that takes a v128 and an i32".into())
     }
 }

@@ -56,6 +56,10 @@ pub struct IntrinsicRow {
     pub opposite: Option<Text>,
     /// For a comparison, the one that gives the same result with its operands exchanged.
     pub mirror: Option<Text>,
+    /// For an operation that traps just where its exact signed result does not fit, the one that wraps there instead.
+    pub unchecked: Option<Text>,
+    /// For a shift, its twin on vectors, which shifts each lane by one i32.
+    pub by_one_count: Option<Text>,
     /// Its twin on vectors: an intrinsic that does the same to each lane, or an expression such as `i32x4.eq(a, 0)`.
     /// A bool is a lane of ones or zeros. As in `examples`, a prefix chooses members of a family.
     #[serde(default)]

@@ -19,7 +19,8 @@ use crate::catalog::TrapKind;
 use crate::catalog::rows::Status;
 use crate::codegen::host::Stub;
 use crate::diag::Diagnostic;
-use crate::runtime::context::{Activation, Run};
+use crate::runtime::Run;
+use crate::runtime::context::Activation;
 use crate::runtime::{Callbacks, Context, Origin, Trap, call_record, os};
 
 thread_local! {
@@ -131,15 +132,17 @@ unsafe fn pass_on(kind: TrapKind, context: &Context, slots: &mut [u64]) -> Statu
     // SAFETY: the caller's promise. A waiting context is active, and the home context lives as long as the store.
     unsafe {
         let (state, run, pos) = (context.state(), context.active.run, context.active.trap_pos);
-        let (pos, origin) = (*run).origin.take().unwrap_or_else(|| (pos, Origin::of(pos, &state.program.0)));
-        let (cause, waiting) = ((*run).cause.take(), WAITING.get());
+        let (pos, origin) =
+            (*run).kept().origin.take().unwrap_or_else(|| (pos, Origin::of(pos, &state.program.0)));
+        let (cause, waiting) = ((*run).kept().cause.take(), WAITING.get());
         if waiting.is_null() {
             (*state.strays).add(Trap::new(kind, pos, origin, cause), &(*context.home).has_stray_trap);
             slots.fill(0);
             return Status::OK;
         }
         let run = &mut *(*waiting).active.run;
-        (run.origin, run.cause) = (Some((pos, origin)), cause);
+        let kept = run.kept();
+        (kept.origin, kept.cause) = (Some((pos, origin)), cause);
         slots[0] = waiting as u64;
     }
     Status::trap(kind)

@@ -17,7 +17,7 @@ use crate::codegen::{landings, position_at};
 use crate::diag::Diagnostic;
 use crate::mir::PReg;
 use crate::mir::abi::{Place, WORD};
-use crate::runtime::{Callbacks, Context, Executable, StackMap, Unchecked, os};
+use crate::runtime::{Callbacks, Context, Executable, StackMap, TypedEntry, Unchecked, os};
 
 impl Jit {
     /// # Safety
@@ -182,6 +182,10 @@ unsafe impl Executable for Jit {
 
     fn direct_entry(&self, function: FunctionId) -> Option<NonZeroUsize> {
         NonZeroUsize::new(self.entry(function)).filter(|_| self.entries[function].is_self_contained)
+    }
+
+    fn typed_entry(&self) -> Option<TypedEntry> {
+        self.typed_entry
     }
 
     fn c_address(&self, import: air::Symbol) -> Option<usize> {

@@ -1,5 +1,7 @@
 //! Linking generated functions in memory.
 
+use std::num::NonZeroUsize;
+
 use rustc_hash::FxHashMap;
 
 use super::callback::{callback, find_thread_globals};
@@ -20,7 +22,7 @@ use crate::codegen::{Relocation, landings};
 use crate::diag::{Code, Diagnostic, Pos, printable};
 use crate::mir::Symbol;
 use crate::mir::abi::Place;
-use crate::runtime::{call_import, exception_values, handler, new_exception, try_call_import};
+use crate::runtime::{TypedEntry, call_import, exception_values, handler, new_exception, try_call_import};
 
 /// So much code that a 32-bit distance still reaches across it, veneers included.
 const MOST_BYTES: usize = 1 << 30;
@@ -133,6 +135,10 @@ impl Jit {
         let maps = placed()
             .flat_map(|(code, start)| code.stack_maps.iter().map(move |(at, map)| (start + at, map.clone())));
         let stack_maps = Vec::from_iter(maps);
+        let checks_stack = functions.iter().any(|generated| generated.checks_stack);
+        let typed_entry = (thunks.remove(&Symbol::TypedEntry))
+            .and_then(|offset| NonZeroUsize::new(code.address + offset as usize))
+            .map(|address| TypedEntry { address, checks_stack });
         let is_plain =
             !calls_pointers && c_addresses.is_empty() && stack_maps.is_empty() && thunks.is_empty();
         let callbacks = thunks
@@ -153,6 +159,7 @@ impl Jit {
             code_bytes,
             entries,
             stubs,
+            typed_entry,
         })
     }
 }
@@ -162,6 +169,7 @@ fn name_of(symbol: Symbol, decls: &air::Declarations, printer: &Printer) -> Stri
     let name = match symbol {
         Symbol::CEntry(function) if decls.is_import(function) => format!("<{}>", printer.function(function)),
         Symbol::Function(_) | Symbol::CEntry(_) | Symbol::Unwind => listing::name(decls, printer, symbol),
+        Symbol::TypedEntry => "<enter>".to_owned(),
         _ => "<veneer>".to_owned(),
     };
     printable(&name).into_owned()

@@ -16,16 +16,18 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::{compilation, lowered};
-use crate::air::{self, Declarations, FunctionId, Verified};
+use crate::air::{self, Declarations, FunctionId, Signature, Verified};
 use crate::backend::Options;
 use crate::backend::returns_twice::check_returns_once;
 use crate::backend::target::HOST;
 use crate::base::{IdVec, without_fork};
-use crate::codegen::host::is_self_contained;
+use crate::catalog::Type;
+use crate::codegen::host::{Stub, is_self_contained, may_check_stack};
 use crate::codegen::{Imports, MachineCode, Placement};
 use crate::diag::{Code, Diagnostic, Pos};
-use crate::mir::{PReg, Symbol};
-use crate::runtime::{Executable, StackMap, Unchecked, os};
+use crate::mir::abi::Place;
+use crate::mir::{PReg, RegSet, Symbol};
+use crate::runtime::{Executable, StackMap, TypedEntry, Unchecked, os};
 
 use image::Stubs;
 use unwind::Registration;
@@ -39,6 +41,7 @@ pub(super) struct Jit {
     code_bytes: usize,
     entries: IdVec<FunctionId, Entry>,
     stubs: &'static Stubs,
+    typed_entry: Option<TypedEntry>,
     /// Present if it leaves bounds checks to guard pages.
     guarded: Option<Box<Guarded>>,
     /// What few programs have, kept apart so that the others stay small.
@@ -93,6 +96,25 @@ struct Generated {
     symbol: Symbol,
     code: MachineCode,
     is_self_contained: bool,
+    checks_stack: bool,
+    written: RegSet,
+}
+
+impl Generated {
+    fn by_hand(symbol: Symbol, code: MachineCode) -> Generated {
+        Generated { symbol, code, is_self_contained: false, checks_stack: false, written: RegSet::EMPTY }
+    }
+}
+
+/// The stub that calls a function with a context, unless an argument would travel on the stack.
+fn typed_entry(decls: &Declarations, function: FunctionId, all: &[Generated]) -> Option<Generated> {
+    let (target, Signature { params, .. }) = (HOST.target(), decls.signature_of(function));
+    let places = target.abi(target.program_abi).places(&[&params[..], &[Type::Ptr]].concat(), &[]);
+    let &Place::Reg(visit) = places.arguments.last().filter(|_| places.argument_bytes == 0)? else {
+        return None;
+    };
+    let written = all.iter().fold(RegSet::EMPTY, |written, generated| written | generated.written);
+    Some(Generated::by_hand(Symbol::TypedEntry, HOST.stub(Stub::Typed { function, visit, written })))
 }
 
 impl Jit {
@@ -111,13 +133,17 @@ impl Jit {
             symbol,
             code,
             is_self_contained: is_self_contained(mir, allocation),
+            checks_stack: may_check_stack(HOST.target(), mir, allocation),
+            written: allocation.needs.written,
         })?;
         for Generated { symbol, code, .. } in functions.iter_mut().filter(|_| options.gdb) {
             code.attribute_prologue(module.module.decls.functions[symbol.function()].pos);
         }
         if compilation.environment.has_exceptions {
             let code = HOST.unwinder(compilation.environment.setting(HOST.target().program_abi));
-            functions.push(Generated { symbol: Symbol::Unwind, code, is_self_contained: false });
+            functions.push(Generated::by_hand(Symbol::Unwind, code));
+        } else if let Some(function) = options.typed_entry.filter(|_| !options.stack_maps) {
+            functions.extend(typed_entry(&module.module.decls, function, &functions));
         }
         // A handler would compute half of the lanes.
         if options.doubles_vectors() && functions.iter().any(|it| !it.code.relocations.is_empty()) {

@@ -209,6 +209,7 @@ fn exercise(rule: usize, tree: &Tree, only: Option<usize>, allowed: &Capabilitie
         scope: &Scope::new(allowed.clone()),
         inlinable: &Inlinable::default(),
         function: crate::air::FunctionId(0),
+        machine: None,
     };
     let has_constants = case.variables.iter().any(|variable| variable.1);
     for _ in 0..if has_constants { ATTEMPTS } else { 4 } {
@@ -280,6 +281,7 @@ fn no_rule_introduces_an_intrinsic_that_is_not_allowed() {
                 scope: &Scope::new(allowed.clone()),
                 inlinable: &Inlinable::default(),
                 function: crate::air::FunctionId(0),
+                machine: None,
             };
             simplify.run(&mut function, &flow, &mut Links::default(), &env);
             assert!(

@@ -89,7 +89,11 @@ impl Assembler {
     /// Loads the address of a table that holds each target's distance from the table, in 32 bits.
     pub fn load_table(&mut self, into: Reg, targets: Vec<Label>) {
         let table = self.ledger.table(targets);
-        self.encode(row::LEA64, &[Operand::Reg(into), Operand::Literal(0)], Some(table));
+        self.load_address(into, table);
+    }
+
+    pub fn load_address(&mut self, into: Reg, label: Label) {
+        self.encode(row::LEA64, &[Operand::Reg(into), Operand::Literal(0)], Some(label));
     }
 
     /// Encodes one instruction. Its registers are physical, and it names no part of a frame.

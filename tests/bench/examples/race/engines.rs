@@ -9,11 +9,12 @@ use std::{env, fs, thread};
 
 use airloom_bench::{Result, checkout};
 
-use crate::about;
+use crate::{about, is_air};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, clap::ValueEnum)]
 pub enum Engine {
     Native,
+    NativeChecked,
     NativeO0,
     #[value(name = "native-jobs2")]
     NativeJobs2,
@@ -38,7 +39,8 @@ impl Engine {
     pub fn name(self) -> &'static str {
         match self {
             Engine::Native => "Airloom",
-            Engine::NativeO0 => "Airloom -O0",
+            Engine::NativeChecked => "Airloom --bounds-checks",
+Engine::NativeO0 => "Airloom -O0",
             Engine::NativeJobs2 => "Airloom --jobs 2",
             Engine::Interpreter => "Airloom interpreter",
             Engine::Cranelift => "Cranelift",
@@ -55,7 +57,8 @@ impl Engine {
         let v8 = checkout("tests/bench/workloads/v8.js");
         let (program, flags) = match self {
             Engine::Native => (airloom, "run --stats --backend=native --jobs=1"),
-            Engine::NativeO0 => (airloom, "run --stats --backend=native --jobs=1 -O0"),
+            Engine::NativeChecked => (airloom, "run --stats --backend=native --jobs=1 --bounds-checks"),
+Engine::NativeO0 => (airloom, "run --stats --backend=native --jobs=1 -O0"),
             Engine::NativeJobs2 => (airloom, "run --stats --backend=native --jobs=2"),
             Engine::Interpreter => (airloom, "run --stats --backend=interpreter --jobs=1"),
             Engine::Cranelift => (&*peer, "--strategy=cranelift"),
@@ -64,7 +67,8 @@ impl Engine {
             Engine::V8 => (&*v8, ""),
             Engine::Gcc => return built_by_gcc(module),
         };
-        let (sample, errors) = execute(Command::new(program).args(flags.split_whitespace()).arg(module))?;
+        let trust = is_air(module).then_some("--dialect=trusted");
+let (sample, errors) = execute(Command::new(program).args(flags.split_whitespace()).args(trust).arg(module))?;
         let stats: serde_json::Value = serde_json::from_str(errors.lines().last().unwrap_or_default())
             .map_err(|_| format!("its stderr does not end with figures: {errors:?}"))?;
         let [compile_s, run_s, code_bytes] =

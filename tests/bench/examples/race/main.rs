@@ -18,6 +18,8 @@ use report::{Measure, Results};
 const WORKLOADS: &str = "sqlite,zstd,lua,bzip2,fib,hashtable,matmul,nbody,quicksort,sieve";
 /// These are written with vector intrinsics.
 const VECTOR_KERNELS: &str = "mandelbrot,chacha,image";
+/// These are written in AIR, and in C for gcc.
+const AIR_KERNELS: &str = "blur,heap,machine,particles,slices,tree";
 const EMPTY_MODULE: &[u8] = b"\0asm\x01\0\0\0";
 
 /// Measures compile time, run time, code size and memory, and prints them as Markdown
@@ -32,6 +34,9 @@ struct Arguments {
     /// Race those programs as a simple front end would emit them
     #[arg(long, conflicts_with = "simd")]
     plain: bool,
+    /// Race the kernels that are written in AIR, against gcc alone
+    #[arg(long, conflicts_with_all = ["simd", "plain", "workloads", "engines", "compile_only", "plot"])]
+    air: bool,
     /// The engines, with commas between [default: all]
     #[arg(long, value_delimiter = ',')]
     engines: Vec<Engine>,
@@ -62,6 +67,9 @@ fn main() -> ExitCode {
         arguments.workloads = programs.map(|name| format!("{name}-simd")).collect();
     } else if arguments.plain {
         arguments.workloads.iter_mut().for_each(|name| *name += "-plain");
+    } else if arguments.air {
+        arguments.workloads = AIR_KERNELS.split(',').map(|name| format!("{name}-air")).collect();
+        arguments.engines = vec![Engine::Native, Engine::NativeO0, Engine::Gcc];
     }
     exit(arguments.under_wasmi.as_deref().map_or_else(|| race(&arguments), under_wasmi::run))
 }
@@ -83,7 +91,7 @@ fn race(arguments: &Arguments) -> Result<()> {
         for round in 0..*rounds as usize {
             for (workload, name) in workloads.iter().enumerate() {
                 eprintln!("round {} of {rounds}: {name}", round + 1);
-                let module = folder.join(format!("{name}.wasm"));
+                let module = folder.join(name).with_extension(if arguments.air { "air" } else { "wasm" });
                 // Nobody always goes first.
                 for &engine in engines.iter().cycle().skip(round).take(engines.len()) {
                     let mut note = |measure, value| results.note(workload, engine, measure, value);
@@ -114,7 +122,7 @@ fn enter(
     compile_only: bool,
     note: &mut dyn FnMut(Measure, Option<f64>),
 ) -> Result<()> {
-    if engine != Engine::Gcc {
+    if engine != Engine::Gcc && !is_air(module) {
         let sample = |bytes: Vec<u8>| {
             fs::write(scratch, bytes).map_err(about(scratch))?;
             engine.sample(airloom, scratch)
@@ -141,6 +149,10 @@ fn enter(
         note(Measure::Peak, Some(peak_bytes));
     }
     Ok(())
+}
+
+fn is_air(module: &Path) -> bool {
+    module.extension().is_some_and(|extension| extension == "air")
 }
 
 /// The module with its export `_start` renamed, so that an engine compiles all of it and runs nothing.

@@ -21,11 +21,12 @@ pub enum Measure {
 }
 
 /// A column of ratios: its heading, the measure, and which engine is set over which.
-const RATIOS: [(&str, Measure, Engine, Engine); 8] = [
+const RATIOS: [(&str, Measure, Engine, Engine); 9] = [
     ("Compile, over Cranelift's", Measure::Compile, Engine::Native, Engine::Cranelift),
     ("Run, over Cranelift's", Measure::Run, Engine::Native, Engine::Cranelift),
     ("Run, over gcc's", Measure::Run, Engine::Native, Engine::Gcc),
-    ("Run, over V8's", Measure::Run, Engine::Native, Engine::V8),
+    ("With bounds checks, over gcc's", Measure::Run, Engine::NativeChecked, Engine::Gcc),
+("Run, over V8's", Measure::Run, Engine::Native, Engine::V8),
     ("Code, over Cranelift's", Measure::Code, Engine::Native, Engine::Cranelift),
     ("-O0 compile, over Winch's", Measure::Compile, Engine::NativeO0, Engine::Winch),
     ("Compile, over that with --jobs 2", Measure::Compile, Engine::Native, Engine::NativeJobs2),

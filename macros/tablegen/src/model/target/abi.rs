@@ -72,7 +72,7 @@ pub(super) fn load(table: &Table, registers: &Registers) -> Result<Abi> {
     })
 }
 
-/// Rust calls a function that has no stack argument, and at most one result, by the host's convention with no stub between.
+/// Rust calls a function that has no stack argument by the host's convention with no stub between.
 pub(super) fn check_direct_entry(program: &Abi, host: &Abi) -> Checked<()> {
     let classes = || 0..program.arguments.len();
     let conditions = [
@@ -82,8 +82,8 @@ pub(super) fn check_direct_entry(program: &Abi, host: &Abi) -> Checked<()> {
                 && program.facts.positional == host.facts.positional,
         ),
         (
-            "leave its first result where the host looks for it",
-            classes().all(|class| program.results[class].first() == host.results[class].first()),
+            "leave its results where the host looks for them",
+            classes().all(|class| host.results[class].starts_with(&program.results[class])),
         ),
         (
             "preserve what the host's callees do",

@@ -1,0 +1,176 @@
+//! Turns a function's calls of itself into jumps, where it then only returns the results, or combines the one result with a
+//! value by an associative operation. That value goes into an accumulator, which each return applies.
+//!
+//! Endless recursion must still exhaust the stack, so the loop counts the calls that were no tail calls.
+
+mod handler;
+mod sites;
+
+use super::Env;
+use super::catching::divert_throws;
+use crate::air::{BlockId, Imm, Symbol};
+use crate::base::List;
+use crate::catalog::{Intrinsic, Opcode, SsaOp, TrapKind, Type};
+use crate::ssa::{Block, Function, Node, Value};
+use handler::Handler;
+pub(super) use sites::identity;
+use sites::{Site, reachable};
+
+fn calls_itself(node: &Node, env: &Env) -> bool {
+    matches!(node.op, SsaOp::Call | SsaOp::TryCall | SsaOp::TailCall)
+        && node.imm.callee().function == env.function
+}
+
+pub(super) fn is_recursive(function: &Function, env: &Env) -> bool {
+    function.nodes.iter().any(|node| calls_itself(node, env))
+}
+
+pub(super) fn run(function: &mut Function, env: &Env) {
+    // A variadic call has more arguments.
+    let params = function.blocks[BlockId::ENTRY].params.len();
+    let is_own = |node: &Node| calls_itself(node, env) && node.args.len() == params;
+    // Each call has memory of its own.
+    let has_memory = |node: &Node| {
+        node.intrinsic == Intrinsic::STACK_ALLOC
+            || node.intrinsic == Intrinsic::VA_START
+            || node.op == SsaOp::Addr && matches!(node.imm.symbol(), Symbol::Slot(_))
+    };
+    let can_count = [Intrinsic::I32_ADD, Intrinsic::I32_EQZ].iter().all(|&it| env.scope.allowed.has(it))
+        && env.scope.allowed.has_opcode(Opcode::Trap);
+    if function.nodes.iter().any(has_memory) || !function.locals.is_empty() || !can_count {
+        return;
+    }
+    let blocks = reachable(function, BlockId::ENTRY, |_| true);
+    let mut sites = Vec::from_iter(blocks.iter().filter_map(|&block| Site::plain(function, block, is_own)));
+    // Nothing could apply the accumulator after a tail call of another function.
+    let leaves = |&block: &BlockId| {
+        let last = &function.nodes[function.blocks[block].terminator];
+        matches!(last.op, SsaOp::TailCall | SsaOp::TailCallIndirect) && !is_own(last)
+    };
+    let operation = sites
+        .iter()
+        .find_map(|site| site.combined)
+        .map(|it| it.operation)
+        .filter(|_| !blocks.iter().any(leaves));
+    sites.retain(|site| site.combined.is_none_or(|it| Some(it.operation) == operation));
+    if !sites.is_empty() {
+        return Loop::new(function, operation, env.scope.most_calls).close(&blocks, &sites);
+    }
+    let may_catch = [Intrinsic::EXN_IS_NULL, Intrinsic::EXN_NOT_NULL, Intrinsic::I32_EQ]
+        .iter()
+        .all(|&it| env.scope.allowed.has(it));
+    let caught = blocks.iter().find_map(|&block| Site::caught(function, block, is_own));
+    if let Some(site) = caught.filter(|_| may_catch)
+        && let Some(handler) = Handler::of(function, &site)
+    {
+        let mut repeated = Loop::new(function, site.combined.map(|it| it.operation), env.scope.most_calls);
+        let thrown = repeated.catch_below(&site, &handler);
+        repeated.close(&blocks, &[site]);
+        let protected = Vec::from_iter(handler.protected.iter().map(|&block| repeated.moved(block)));
+        divert_throws(repeated.function, &protected, |function, block, exception| {
+            function.end(block, SsaOp::Jump, &[], &[(thrown, &[exception])]);
+        });
+    }
+}
+
+/// The function, with its old entry as the header of a loop.
+struct Loop<'a> {
+    function: &'a mut Function,
+    header: BlockId,
+    /// How many more calls the stack could hold.
+    calls_left: Value,
+    most_calls: u32,
+    accumulator: Option<(Intrinsic, Value)>,
+}
+
+impl<'a> Loop<'a> {
+    fn new(function: &'a mut Function, operation: Option<Intrinsic>, most_calls: u32) -> Loop<'a> {
+        let old = function.blocks[BlockId::ENTRY];
+        let header = function.blocks.add(old);
+        let mut params = function.values[old.params].to_vec();
+        for value in Vec::from_iter(params.iter().copied().chain(function.operations(header))) {
+            function.nodes[value].block = header;
+        }
+        let mut param = |ty, block| function.nodes.add(Node::new(SsaOp::Param, Some(ty), block));
+        let calls_left = param(Type::I32, header);
+        let start = operation.and_then(|it| identity(&Node::apply(it, Type::Bool, List::default(), header)));
+        let accumulator = operation.zip(start.map(|start| param(start.ty, header)));
+        let given = Vec::from_iter(
+            params
+                .iter()
+                .map(|&old| function.nodes.add(Node { block: BlockId::ENTRY, ..function.nodes[old] })),
+        );
+
+        params.extend([calls_left].into_iter().chain(accumulator.map(|it| it.1)));
+        function.blocks[header].params = function.values.add(params);
+        let starts =
+            [most_calls.cast_signed().into()].into_iter().chain(start).map(|it| function.constant(it));
+        let arguments = Vec::from_iter(given.iter().copied().chain(starts));
+        function.blocks[BlockId::ENTRY] = Block { params: function.values.add(given), ..Block::default() };
+        function.end(BlockId::ENTRY, SsaOp::Jump, &[], &[(header, &arguments)]);
+        Loop { function, header, calls_left, most_calls, accumulator }
+    }
+
+    /// Where one of the function's old blocks now is.
+    fn moved(&self, block: BlockId) -> BlockId {
+        if block == BlockId::ENTRY { self.header } else { block }
+    }
+
+    /// Makes the block that takes an exception of the loop's body. After the first round, that is for the site's handler.
+    fn catch_below(&mut self, site: &Site, handler: &Handler) -> BlockId {
+        let function = &mut *self.function;
+        let [thrown, uncaught] = [(); 2].map(|()| function.add_block());
+        let exception = function.add_param(thrown, Type::Exn);
+        let passed = handler.detach(function, site, exception);
+        let all = function.integer(Type::I32, self.most_calls.into());
+        let is_first = function.apply(thrown, Intrinsic::I32_EQ, &[self.calls_left, all]);
+        function.end(thrown, SsaOp::Branch, &[is_first], &[(uncaught, &[]), (handler.start.target, &passed)]);
+        let rethrow = function.end(uncaught, SsaOp::Rethrow, &[exception], &[]);
+        function.nodes[rethrow].pos = function.nodes[site.call].pos;
+        thrown
+    }
+
+    fn close(&mut self, blocks: &[BlockId], sites: &[Site]) {
+        sites.iter().for_each(|site| self.repeat(self.moved(site.block), site));
+        let Some((operation, accumulator)) = self.accumulator else { return };
+        for &block in blocks {
+            let block = self.moved(block);
+            let terminator = self.function.blocks[block].terminator;
+            if self.function.nodes[terminator].op == SsaOp::Return {
+                let whole =
+                    self.function.apply(block, operation, &[accumulator, self.function.args(terminator)[0]]);
+                self.function.nodes[terminator].args = self.function.values.add([whole]);
+            }
+        }
+    }
+
+    /// Puts a jump in the place of a call.
+    fn repeat(&mut self, block: BlockId, &Site { call, place, combined, .. }: &Site) {
+        self.function.blocks[block].body.truncate(place);
+        let (mut arguments, is_tail_call) =
+            (self.function.args(call).to_vec(), self.function.nodes[call].op == SsaOp::TailCall);
+        let minus_one = self.function.constant((-1i32).into());
+        let left = if is_tail_call {
+            self.calls_left
+        } else {
+            self.function.apply(block, Intrinsic::I32_ADD, &[self.calls_left, minus_one])
+        };
+        arguments.push(left);
+        if let Some((operation, so_far)) = self.accumulator {
+            arguments.push(
+                combined.map_or(so_far, |it| self.function.apply(block, operation, &[so_far, it.other])),
+            );
+        }
+        if is_tail_call {
+            self.function.end(block, SsaOp::Jump, &[], &[(self.header, &arguments)]);
+            return;
+        }
+        let (is_full, exhausted) = (
+            self.function.apply(block, Intrinsic::I32_EQZ, &[left]),
+            self.function.blocks.add(Block::default()),
+        );
+        self.function.end(block, SsaOp::Branch, &[is_full], &[(exhausted, &[]), (self.header, &arguments)]);
+        let trap = self.function.end(exhausted, SsaOp::Trap, &[], &[]);
+        self.function.nodes[trap].imm = Imm(TrapKind::StackExhausted as u64);
+    }
+}
