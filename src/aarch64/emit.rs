@@ -7,7 +7,7 @@ use super::reg::{SP, X0, X1, X29, X30};
 use super::{TARGET, cc, row};
 use crate::catalog::rows::Status;
 use crate::codegen::Fixup;
-use crate::codegen::emit::{Assemble, Encode, Framed, Label, Trap};
+use crate::codegen::emit::{Assemble, Cases, Encode, Framed, Label, Trap};
 use crate::codegen::unwind::Change;
 use crate::mir::abi::WORD;
 use crate::mir::frame::Step;
@@ -116,15 +116,14 @@ impl Encode for Assembler {
         self.branch(cc::NE, target, || false);
     }
 
-    fn switch(&mut self, operands: &[Operand], cases: Vec<Label>, default: Label) {
+    fn switch(&mut self, operands: &[Operand], cases: Cases) {
         let &[Operand::Reg(index)] = operands else { unreachable!("a switch has an index") };
-        if !self.try_emit(row::CMP32, &[operands[0], Operand::Imm(cases.len() as i64)]) {
-            self.number(NUMBER, cases.len() as u64);
+        if !self.try_emit(row::CMP32, &[operands[0], Operand::Imm(cases.count as i64)]) {
+            self.number(NUMBER, cases.count as u64);
             self.emit(row::CMP32, &[operands[0], r(NUMBER)]);
         }
-        self.jump(Some(cc::HS), default);
-        let table = self.ledger.table(cases);
-        self.address_of_data(ADDRESS, table);
+        self.jump(Some(cc::HS), cases.default);
+        self.address_of_data(ADDRESS, cases.table);
         let case = Address { index, scale: size_of::<i32>() as u8, ..Address::at(ADDRESS, 0) };
         self.emit(row::LDRSW, &[r(NUMBER), Operand::Mem(case)]);
         self.emit(row::ADD64, &[r(ADDRESS), r(ADDRESS), r(NUMBER)]);

@@ -12,6 +12,15 @@ use crate::runtime::StackMap;
 /// Without a kind, it is the status that a handler has just returned.
 pub(crate) type Trap = (Option<TrapKind>, Pos);
 
+/// Where a switch leads.
+#[derive(Clone, Copy)]
+pub(crate) struct Cases {
+    /// From [`Ledger::table`].
+    pub table: Label,
+    pub count: usize,
+    pub default: Label,
+}
+
 /// A buffer of code, with labels and jumps whose sizes are settled at the end.
 pub(crate) trait Assemble {
     fn ledger(&mut self) -> &mut Ledger;
@@ -104,8 +113,8 @@ pub(crate) trait Encode: Assemble {
     /// Undoes the frame, puts the stack arguments in place of the function's own, and jumps.
     fn tail_call(&mut self, framed: &Framed, inst: &Inst, operands: &[Operand]);
 
-    /// Jumps to the case that the first operand chooses, or past them to `default`.
-    fn switch(&mut self, operands: &[Operand], cases: Vec<Label>, default: Label);
+    /// Jumps to the case that the first operand chooses, or past them to the default.
+    fn switch(&mut self, operands: &[Operand], cases: Cases);
 
     /// Lowers the stack pointer by the bytes in a register, touching each page, and leaves the new memory's address there.
     fn allocate(&mut self, framed: &Framed, bytes: PReg);

@@ -7,9 +7,10 @@ mod encoder;
 mod exceptions;
 mod frame;
 mod ledger;
+mod loops;
 mod moves;
 
-pub(crate) use encoder::{Assemble, Encode, Trap};
+pub(crate) use encoder::{Assemble, Cases, Encode, Trap};
 pub(crate) use frame::Framed;
 #[cfg(jit_host)]
 pub(super) use frame::SMALL_FRAME;
@@ -25,13 +26,10 @@ use crate::catalog::TrapKind;
 use crate::catalog::rows::Status;
 use crate::mir::frame::Step;
 use crate::mir::regalloc::Allocation;
-use crate::mir::{Cond, Function, Inst, Kind, OnTrap, Operand};
+use crate::mir::{Cond, Function, Kind, OnTrap, Operand};
 
 /// An epilogue of more steps than this is emitted once, and jumped to.
 const MOST_REPEATED_STEPS: usize = 3;
-
-/// The most instructions before the branch of a loop's header, if it is to be repeated at the end of the loop.
-const MOST_REPEATED_TEST: usize = 4;
 
 /// The ends of trap stubs that hold a position, each with the status that it has yet to set.
 type Tails = SmallVec<[(Option<TrapKind>, Label); 4]>;
@@ -71,6 +69,10 @@ struct Emission<'a, Asm> {
     landings: exceptions::Landings,
     /// Whether the next block is where a loop goes round.
     aligns_next: bool,
+    /// The back edge whose moves stand before the header of the latest innermost loop, and their label.
+    moves_ahead: Option<(usize, Label)>,
+    /// The switches that have been emitted, for those that are repeated.
+    switches: FxHashMap<BlockId, Cases>,
 }
 
 impl<Asm: Encode> Emit for Emitter<Asm> {
@@ -89,6 +91,8 @@ impl<Asm: Encode> Emit for Emitter<Asm> {
             call: 0,
             landings: Default::default(),
             aligns_next: false,
+            moves_ahead: None,
+            switches: Default::default(),
         };
         emission.lay_out();
         let exhausted = emission.prologue();
@@ -199,7 +203,7 @@ impl<Asm: Encode> Emission<'_, Asm> {
     }
 
     fn has_moves(&self, edge: usize) -> bool {
-        !self.allocation.on_edge[edge].is_empty()
+        !self.allocation.on_edge[edge].is_empty() && self.moves_ahead.is_none_or(|ahead| ahead.0 != edge)
     }
 
     /// Goes backward, so that a block knows where its successor leads. A loop header is always emitted.
@@ -246,17 +250,7 @@ impl<Asm: Encode> Emission<'_, Asm> {
 
     fn block(&mut self, block: BlockId) {
         let (function, edits) = (self.function, &self.allocation.before);
-        let mut starts_loop = std::mem::take(&mut self.aligns_next);
-        if let Some(index) = self.flow.headed_by(block) {
-            // Inner loops come right before the loop around them.
-            let has_inner_loop = index > 0 && self.flow.loops[index as usize - 1].parent == Some(index);
-            let is_rotated =
-                self.flow.predecessors(block).last().is_some_and(|&latch| self.repeats_test(latch));
-            (starts_loop, self.aligns_next) = (!has_inner_loop && !is_rotated, !has_inner_loop && is_rotated);
-        }
-        if starts_loop {
-            self.e.asm.align_loop();
-        }
+        self.approach(block);
         self.e.asm.bind(self.e.destinations[block]);
         // The cursor is wrong only past a rare block, or at one.
         let is_earlier = |edit: &(u32, _)| (edit.0 as usize) < function.range(block).start;
@@ -330,7 +324,9 @@ impl<Asm: Encode> Emission<'_, Asm> {
                 let stub = self.e.trap((kind, pos));
                 self.e.asm.jump(None, stub);
             }
-            (Kind::Jump, _) if self.repeats_test(block) => self.repeat_test(block, edge),
+            (Kind::Jump, _) if self.repeats_test(block) || self.repeats_dispatch(block) => {
+                self.repeat_header(block, edge)
+            }
             (Kind::Jump, _) => self.follow(edge),
             (Kind::Branch, &[Operand::Cond(condition)]) => self.branch(block, condition, edge),
             (Kind::Switch, _) => self.switch(block, operands),
@@ -346,62 +342,21 @@ impl<Asm: Encode> Emission<'_, Asm> {
     }
 
     fn destination(&self, edge: usize) -> Label {
-        self.e.destinations[self.function.edges.items[edge].target]
+        match self.moves_ahead {
+            Some((back, moves)) if back == edge => moves,
+            _ => self.e.destinations[self.function.edges.items[edge].target],
+        }
     }
 
     /// Makes the edge's moves here, and goes on to its target.
     fn follow(&mut self, edge: usize) {
         let allocation = self.allocation;
-        allocation.edge_moves[allocation.on_edge[edge]].iter().for_each(|step| self.copy(step, &[]));
+        if self.has_moves(edge) {
+            allocation.edge_moves[allocation.on_edge[edge]].iter().for_each(|step| self.copy(step, &[]));
+        }
         if Some(self.destination(edge)) != self.next {
             self.e.asm.jump(None, self.destination(edge));
         }
-    }
-
-    /// Whether the block is the last to jump back to a header that is only a short test of whether to leave the loop. No other
-    /// repeats it, since any number of moves may come with it.
-    fn repeats_test(&self, block: BlockId) -> bool {
-        let (function, kind) = (self.function, |inst: &Inst| Asm::TARGET.row(inst.row).kind);
-        let targets =
-            |block: BlockId| function.edges[function.blocks[block].edges].iter().map(|edge| edge.target);
-        let Some(header) = targets(block).next().filter(|_| kind(function.terminator(block)) == Kind::Jump)
-        else {
-            return false;
-        };
-        let Some(around) = self
-            .flow
-            .loop_of(header)
-            .filter(|it| it.header == header && header != block && self.flow.contains(it, block))
-        else {
-            return false;
-        };
-        let [test @ .., last] = &function.insts.items[function.range(header)] else { return false };
-        self.flow.predecessors(header).last() == Some(&block)
-            && test.len() <= MOST_REPEATED_TEST
-            && kind(last) == Kind::Branch
-            && test.iter().all(|inst| kind(inst) == Kind::Plain)
-            && targets(header).any(|target| !self.flow.contains(around, target))
-    }
-
-    /// Emits the header again in place of the jump, so that a round takes one branch.
-    fn repeat_test(&mut self, latch: BlockId, edge: usize) {
-        let (function, allocation) = (self.function, self.allocation);
-        allocation.edge_moves[allocation.on_edge[edge]].iter().for_each(|step| self.copy(step, &[]));
-        let (header, cursor) = (function.edges.items[edge].target, self.edit);
-        let range = function.range(header);
-        self.edit = allocation.before.partition_point(|edit| (edit.0 as usize) < range.start);
-        for index in range.clone() {
-            let inst = &function.insts.items[index];
-            self.e.asm.locate(inst.pos);
-            self.moves_before(index, range.end);
-            match function.operands[inst.operands] {
-                [Operand::Cond(condition), ..] if index + 1 == range.end => {
-                    self.branch(latch, condition, function.blocks[header].edges.range().start)
-                }
-                _ => _ = self.instruction(header, index),
-            }
-        }
-        self.edit = cursor;
     }
 
     /// Where to jump to take the edge.
@@ -437,10 +392,14 @@ impl<Asm: Encode> Emission<'_, Asm> {
         self.follow(followed);
     }
 
-    fn switch(&mut self, block: BlockId, operands: &[Operand]) {
-        let (function, block) = (self.function, &self.function.blocks[block]);
-        let entrances: Vec<Label> = block.edges.range().map(|edge| self.entrance(edge)).collect();
-        let cases = function.cases[block.cases].iter().map(|&edge| entrances[edge as usize]);
-        self.e.asm.switch(operands, cases.collect(), entrances[0]);
+    fn switch(&mut self, id: BlockId, operands: &[Operand]) {
+        if !self.switches.contains_key(&id) {
+            let (function, block) = (self.function, &self.function.blocks[id]);
+            let entrances: Vec<Label> = block.edges.range().map(|edge| self.entrance(edge)).collect();
+            let targets = function.cases[block.cases].iter().map(|&edge| entrances[edge as usize]);
+            let table = self.e.asm.ledger().table(targets.collect());
+            self.switches.insert(id, Cases { table, count: block.cases.len(), default: entrances[0] });
+        }
+        self.e.asm.switch(operands, self.switches[&id]);
     }
 }

@@ -5,7 +5,7 @@
 
 use super::Env;
 use super::callees::{Callee, call_size};
-use crate::air::{BlockId, Imm};
+use crate::air::{BlockId, Imm, Symbol};
 use crate::base::{Flow, IdVec, List};
 use crate::catalog::SsaOp;
 use crate::ssa::{Block, Edge, Function, Node, Value};
@@ -13,6 +13,8 @@ use crate::ssa::{Block, Edge, Function, Node, Value};
 /// By how much a callee may be larger than its call, outside loops. Each constant argument adds to that.
 const SPARE_SIZE: usize = 4;
 const SIZE_PER_CONSTANT: usize = 3;
+/// So does the address of a slot, which may then need no memory at all.
+const SIZE_PER_SLOT: usize = 24;
 /// A function may grow by its own number of nodes, and by this.
 const LEAST_GROWTH: usize = 100;
 
@@ -133,9 +135,15 @@ impl Inline {
 }
 
 fn pays_anywhere(function: &Function, call: &Node, callee: &Callee) -> bool {
-    let constants =
-        function.values[call.args].iter().filter(|&&argument| function.is_constant(argument)).count();
-    callee.size <= call_size(call.args.len()) + SPARE_SIZE + SIZE_PER_CONSTANT * constants
+    let allowance = |&argument: &Value| match function.nodes[argument] {
+        Node { op: SsaOp::Const, .. } => SIZE_PER_CONSTANT,
+        Node { op: SsaOp::Addr, imm, .. } if matches!(imm.symbol(), Symbol::Slot(_)) => SIZE_PER_SLOT,
+        _ => 0,
+    };
+    callee.size
+        <= call_size(call.args.len())
+            + SPARE_SIZE
+            + function.values[call.args].iter().map(allowance).sum::<usize>()
 }
 
 /// Ends `block` before the call at `place` in the code. Returns the rest, whose parameters are the call's results.

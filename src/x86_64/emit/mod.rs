@@ -18,7 +18,7 @@ use smallvec::SmallVec;
 
 use super::{ENCODINGS, TARGET, abi, cc, reg, row};
 use crate::catalog::rows::Status;
-use crate::codegen::emit::{Assemble, Encode, Framed, Label, Trap};
+use crate::codegen::emit::{Assemble, Cases, Encode, Framed, Label, Trap};
 use crate::codegen::unwind::Change;
 use crate::mir::abi::WORD;
 use crate::mir::frame::Step;
@@ -178,13 +178,13 @@ impl Encode for Assembler {
         self.jump(Some(cc::NE), target);
     }
 
-    fn switch(&mut self, operands: &[Operand], cases: Vec<Label>, default: Label) {
+    fn switch(&mut self, operands: &[Operand], cases: Cases) {
         let &[Operand::Reg(index), at @ Operand::Reg(table), distance] = operands else {
             unreachable!("a switch has an index and two scratch registers")
         };
-        self.emit(row::CMP32, &[Operand::Reg(index), Operand::Imm(cases.len() as i64)]);
-        self.jump(Some(cc::AE), default);
-        self.load_table(table, cases);
+        self.emit(row::CMP32, &[Operand::Reg(index), Operand::Imm(cases.count as i64)]);
+        self.jump(Some(cc::AE), cases.default);
+        self.load_address(table, cases.table);
         let entry = Address { base: table, index, scale: size_of::<i32>() as u8, displacement: 0 };
         self.emit(row::MOVSX32_64, &[distance, Operand::Mem(entry)]);
         self.emit(row::ADD64, &[at, at, distance]);

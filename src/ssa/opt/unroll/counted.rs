@@ -12,8 +12,10 @@ use crate::ssa::{Function, Node, Value};
 const MOST_OPERATIONS: usize = 96;
 /// Each store is tested against other accesses before the loop, and this bounds the pairs.
 const MOST_PAIRS: usize = 24;
-/// No step or offset is larger, so that no sum or product of them comes near wrapping.
+/// No step or factor is larger, so that no sum or product of them comes near wrapping.
 pub(super) const MOST_DISTANCE: i64 = 1 << 20;
+/// The same for the offset of a [`Form`].
+const MOST_OFFSET: u64 = 1 << 32;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Motion {
@@ -118,7 +120,7 @@ impl Counted {
     }
 
     pub fn form(&self, function: &Function, value: Value) -> Form {
-        let small = function.signed(value).filter(|offset| offset.unsigned_abs() <= MOST_DISTANCE as u64);
+        let small = function.signed(value).filter(|offset| offset.unsigned_abs() <= MOST_OFFSET);
         let own = small
             .map_or(Form { core: Core::Value(value), offset: 0 }, |offset| Form { core: Core::Zero, offset });
         self.forms.get(&value).copied().unwrap_or(own)
@@ -166,15 +168,21 @@ impl Counted {
         }
     }
 
-    /// Whether a scalar copy would save a round more than its branch.
+    /// Whether a scalar copy would save a round a check, or several loads.
     pub fn has_work_to_spare(&self, function: &Function, checks_bounds: bool) -> bool {
-        let is_saved =
-            |value: Value| self.motion(value) != Motion::Varies && !function.nodes[value].effects.is_pure();
+        let is_foreseen = |value: Value| self.motion(value) != Motion::Varies;
         let is_checked =
-            |touch: &Touch| touch.access.sandboxed && self.motion(touch.address) != Motion::Varies;
+            |value: Value| function.nodes[value].intrinsic().is_some_and(|it| it.info().unchecked.is_some());
         self.exits().count() > 1
-            || self.operations().any(is_saved)
-            || checks_bounds && self.touches.iter().any(is_checked)
+            || self.operations().any(|value| is_foreseen(value) && is_checked(value))
+            || checks_bounds
+                && self.touches.iter().any(|touch| touch.access.sandboxed && is_foreseen(touch.address))
+            || self.touches.iter().filter(|touch| is_foreseen(touch.value)).count() > 1
+    }
+
+    /// The accesses that differ from round to round.
+    pub fn streams(&self) -> Vec<Touch> {
+        self.touches.iter().copied().filter(|touch| self.motion(touch.value) == Motion::Varies).collect()
     }
 
     /// Whether every store steps through memory, and they are few enough to test.
@@ -255,7 +263,7 @@ impl Counted {
         let core = scale.map_or(a.core, |scale| {
             Core::Derived(*self.cores.entry((wrapping, a.core, b.core, scale)).or_insert(fresh))
         });
-        (offset.abs() <= MOST_DISTANCE).then_some(Form { core, offset })
+        (offset.unsigned_abs() <= MOST_OFFSET).then_some(Form { core, offset })
     }
 }
 

@@ -4,10 +4,10 @@ use rustc_hash::FxHashMap;
 
 use super::Plan;
 use super::counted::{Core, Counted, MOST_DISTANCE, Motion, Touch, role};
-use super::lanes::Lanes;
+use super::lanes::{self, Lanes};
 use super::rounds::Before;
 use crate::air::{BlockId, Imm};
-use crate::catalog::{Access, Constant, Intrinsic, Role, SsaOp, Type};
+use crate::catalog::{Constant, Intrinsic, Role, SsaOp, Type};
 use crate::ssa::opt::recursion::identity;
 use crate::ssa::{Function, Node, Value};
 
@@ -32,14 +32,16 @@ struct Writer<'a> {
     inductions: FxHashMap<Core, Induction>,
     /// What the values that vary are in the copy at hand.
     copied: FxHashMap<Value, Value>,
-    /// How many rounds that copy comes after the first.
+    /// How many lanes that copy comes after the first, and how many one round has.
     later: i64,
+    per_round: i64,
 }
 
 pub(super) fn write(function: &mut Function, plan: &Plan, before: Before) {
     let (counted, [body, after]) = (&plan.counted, [(); 2].map(|()| function.add_block()));
     let (starts, inductions, copied) = Default::default();
-    let mut out = Writer { function, counted, before, body, starts, inductions, copied, later: 0 };
+    let (per_copy, per_round) = plan.lane_counts();
+    let mut out = Writer { function, counted, before, body, starts, inductions, copied, later: 0, per_round };
     let left = out.variable(out.before.rounds);
     let carried =
         Vec::from_iter(counted.variables.iter().filter(|it| counted.motion(it.param) == Motion::Varies));
@@ -58,7 +60,10 @@ pub(super) fn write(function: &mut Function, plan: &Plan, before: Before) {
     touches.sort_by_key(|touch| counted.form(out.function, touch.address).offset);
     touches.iter().for_each(|touch| _ = out.induction(touch.address, true));
 
-    let operations = Vec::from_iter(counted.varying(out.function));
+    let operations = plan
+        .lanes
+        .as_ref()
+        .map_or_else(|| counted.varying(out.function).collect(), |it| it.operations.clone());
     for _ in 0..plan.copies {
         out.copied = carried.iter().map(|variable| variable.param).zip(values).collect();
         for &value in &operations {
@@ -69,7 +74,7 @@ pub(super) fn write(function: &mut Function, plan: &Plan, before: Before) {
             out.copied.insert(value, copy);
         }
         values = carried.iter().map(|variable| out.scalar(variable.next)).collect();
-        out.later += plan.lane_count();
+        out.later += per_copy;
     }
 
     let left = out.advanced(body, left, -plan.stride());
@@ -105,7 +110,11 @@ impl Writer<'_> {
     /// The variable for a value that steps, and the value's distance from that in the copy at hand.
     fn distance(&mut self, value: Value) -> (Induction, i64) {
         let own = self.induction(value, false);
-        (own, self.counted.form(self.function, value).offset - own.offset + self.later * own.step)
+        (
+            own,
+            self.counted.form(self.function, value).offset - own.offset
+                + self.later * own.step / self.per_round,
+        )
     }
 
     /// Adds an i64 to an integer or an address.
@@ -195,7 +204,7 @@ impl Writer<'_> {
     fn on_lanes(&mut self, lanes: &Lanes, value: Value) -> Value {
         let (node, operands) = (self.function.nodes[value], self.function.args(value).to_vec());
         if let Some(&touch) = self.counted.touches.iter().find(|touch| touch.value == value) {
-            let access = Access { bytes: Type::V128.bytes() as u8, ..touch.access };
+            let access = lanes::whole(touch.access);
             let whole = if touch.is_store {
                 Intrinsic::store(Type::V128, access)
             } else {

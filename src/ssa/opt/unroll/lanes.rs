@@ -1,7 +1,8 @@
 //! Whether a counted loop can do several rounds at once, one in each lane of its vectors.
 
-use super::counted::{Counted, Motion, Variable};
-use crate::catalog::{Intrinsic, Role, Term, Type};
+use super::counted::{Counted, Motion, Touch, Variable};
+use super::reroll::first_copy;
+use crate::catalog::{Access, Intrinsic, Role, Term, Type};
 use crate::ssa::opt::recursion::identity;
 use crate::ssa::{Function, Value};
 
@@ -18,6 +19,10 @@ const SPLATS: [(Type, u32, Intrinsic); 6] = [
 /// Every value that varies has lanes of one size. Those narrower than an i32 are only loaded and stored.
 pub(super) struct Lanes {
     pub bytes: u32,
+    /// How many lanes one round fills. It is more than one where the front end has unrolled the loop.
+    pub per_round: i64,
+    /// The operations that vary, as far as they are for the first of those lanes.
+    pub operations: Vec<Value>,
 }
 
 impl Lanes {
@@ -43,16 +48,29 @@ impl Lanes {
         counted: &Counted,
         is_usable: impl Fn(Intrinsic) -> bool,
     ) -> Option<Lanes> {
-        let mut streams =
-            counted.touches.iter().filter(|touch| counted.motion(touch.value) == Motion::Varies);
-        let lanes = Lanes { bytes: streams.clone().next()?.access.bytes.into() };
-        let is_dense = |address| counted.motion(address) == Motion::Steps(lanes.bytes.into());
-        let mut needed = vec![Intrinsic::V128_LOAD];
-        let is_fit = counted.are_stores_foreseen()
-            && streams.all(|touch| is_dense(touch.address) && u32::from(touch.access.bytes) == lanes.bytes)
-            && counted
-                .varying(function)
-                .all(|value| lanes.list_needs(function, counted, value, &mut needed).is_some())
+        let streams = counted.streams();
+        let (bytes, Motion::Steps(step @ 1..)) =
+            (streams.first()?.access.bytes, counted.motion(streams[0].address))
+        else {
+            return None;
+        };
+        let per_round = Some(step / i64::from(bytes))
+            .filter(|&count| count * i64::from(bytes) == step && count.count_ones() == 1)?;
+        let is_dense = |touch: &Touch| {
+            counted.motion(touch.address) == Motion::Steps(step) && touch.access.bytes == bytes
+        };
+        if !streams.iter().all(is_dense) || !counted.are_stores_foreseen() {
+            return None;
+        }
+        let operations = match per_round {
+            1 => counted.varying(function).collect(),
+            _ => first_copy(function, counted, &streams, per_round as usize)?,
+        };
+        let (lanes, mut needed) = (Lanes { bytes: bytes.into(), per_round, operations }, Vec::new());
+        let is_fit = lanes
+            .operations
+            .iter()
+            .all(|&value| lanes.list_needs(function, counted, value, &mut needed).is_some())
             && counted
                 .variables
                 .iter()
@@ -71,8 +89,14 @@ impl Lanes {
         let (node, mut operands) = (&function.nodes[value], function.args(value));
         let info = node.intrinsic()?.info();
         match (info.role, info.by_one_count) {
-            (Role::Load(_), _) => return self.splat(node.ty?).map(drop),
-            (Role::Store(_), _) => operands = &operands[1..],
+            (Role::Load(access), _) => {
+                needed.push(Intrinsic::load(Type::V128, whole(access))?);
+                return self.splat(node.ty?).map(drop);
+            }
+            (Role::Store(access), _) => {
+                needed.push(Intrinsic::store(Type::V128, whole(access))?);
+                operands = &operands[1..];
+            }
             _ if self.bytes < Type::I32.bytes() => return None,
             (Role::Select, _) => needed.push(Intrinsic::V128_BITSELECT),
             (_, Some(shift)) if counted.motion(operands[1]) == Motion::Still => needed.push(shift),
@@ -117,6 +141,11 @@ impl Lanes {
             }
         }
     }
+}
+
+/// The access of a whole vector in the same memory.
+pub(super) fn whole(access: Access) -> Access {
+    Access { bytes: Type::V128.bytes() as u8, ..access }
 }
 
 fn list_intrinsics(term: &Term, listed: &mut Vec<Intrinsic>) {

@@ -7,6 +7,7 @@
 mod counted;
 mod fast;
 mod lanes;
+mod reroll;
 mod rounds;
 
 use counted::Counted;
@@ -30,14 +31,15 @@ struct Plan {
 }
 
 impl Plan {
-    /// The rounds that one copy of the body does.
-    fn lane_count(&self) -> i64 {
-        self.lanes.as_ref().map_or(1, Lanes::count)
+    /// The lanes that one copy of the body fills, and those that a round of the old loop does.
+    fn lane_counts(&self) -> (i64, i64) {
+        self.lanes.as_ref().map_or((1, 1), |lanes| (lanes.count(), lanes.per_round))
     }
 
     /// The rounds of the old loop in one of the new. It is a power of two.
     fn stride(&self) -> i64 {
-        self.lane_count() * self.copies as i64
+        let (per_copy, per_round) = self.lane_counts();
+        per_copy * self.copies as i64 / per_round
     }
 }
 
@@ -45,14 +47,18 @@ pub(super) fn run(function: &mut Function, flow: &Flow, env: &Env) -> bool {
     let Some(machine) = env.machine else { return false };
     let plan = |counted: Counted| {
         let lanes = Lanes::of(function, &counted, |it| env.scope.allowed.has(it) && (machine.has_rule)(it));
-        let most = if lanes.is_some() { MOST_VECTOR_COPIES } else { MOST_COPIES };
-        let copies =
-            1 << (UNROLLED_OPERATIONS / counted.varying(function).count().max(1)).clamp(1, most).ilog2();
-        (lanes.is_some() || counted.has_work_to_spare(function, machine.checks_bounds)).then_some(Plan {
-            counted,
-            lanes,
-            copies,
-        })
+        let fitting = |operations: usize, most: usize| {
+            1 << (UNROLLED_OPERATIONS / operations.max(1)).clamp(1, most).ilog2()
+        };
+        let copies = match &lanes {
+            Some(lanes) => fitting(lanes.operations.len(), MOST_VECTOR_COPIES)
+                .max((lanes.per_round / lanes.count()) as usize),
+            None if counted.has_work_to_spare(function, machine.checks_bounds) => {
+                fitting(counted.varying(function).count(), MOST_COPIES)
+            }
+            None => return None,
+        };
+        Some(Plan { counted, lanes, copies })
     };
     // All are studied first, while `flow` still knows every block.
     let plans = Vec::from_iter(

@@ -237,7 +237,9 @@ impl Counter<'_> {
             match [other, touch].map(|it| self.counted.motion(it.value) == Motion::Still) {
                 [true, _] => self.keep_clear_of(touch, other),
                 [_, true] => self.keep_clear_of(other, touch),
-                _ if self.plan.lanes.is_some() => self.require_order(other, touch),
+                _ if self.plan.lanes.as_ref().is_some_and(|it| it.operations.contains(&touch.value)) => {
+                    self.require_order(other, touch)
+                }
                 _ => {}
             }
         }

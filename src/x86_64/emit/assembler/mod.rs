@@ -86,12 +86,6 @@ impl Assemble for Assembler {
 }
 
 impl Assembler {
-    /// Loads the address of a table that holds each target's distance from the table, in 32 bits.
-    pub fn load_table(&mut self, into: Reg, targets: Vec<Label>) {
-        let table = self.ledger.table(targets);
-        self.load_address(into, table);
-    }
-
     pub fn load_address(&mut self, into: Reg, label: Label) {
         self.encode(row::LEA64, &[Operand::Reg(into), Operand::Literal(0)], Some(label));
     }

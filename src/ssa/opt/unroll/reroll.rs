@@ -1,0 +1,62 @@
+//! Recognizes a body that is several copies of a smaller one, each for the next element. Compilers to WebAssembly leave such.
+
+use rustc_hash::FxHashMap;
+
+use super::counted::{Counted, Motion, Touch};
+use crate::ssa::{Function, Value};
+
+/// The operations of the first copy, if the others do the same in the same order. `streams` are those of all.
+pub(super) fn first_copy(
+    function: &Function,
+    counted: &Counted,
+    streams: &[Touch],
+    copies: usize,
+) -> Option<Vec<Value>> {
+    let carries_values =
+        counted.variables.iter().any(|variable| counted.motion(variable.param) == Motion::Varies);
+    if carries_values || !streams.len().is_multiple_of(copies) {
+        return None;
+    }
+    let mut accesses = streams.chunks(streams.len() / copies);
+    let (first, mut twins) = (accesses.next()?, FxHashMap::default());
+    let place = |touch: &Touch| {
+        let form = counted.form(function, touch.address);
+        (form.core, form.offset + function.nodes[touch.value].imm.0.cast_signed())
+    };
+    for (number, copy) in (1..).zip(accesses) {
+        twins.clear();
+        for (a, b) in first.iter().zip(copy) {
+            let ((core, offset), [own, other]) = (place(a), [a, b].map(|it| &function.nodes[it.value]));
+            let is_next = own.intrinsic == other.intrinsic
+                && place(b) == (core, offset + number * i64::from(a.access.bytes));
+            let mut stored = function.args(a.value).iter().zip(function.args(b.value)).skip(1);
+            (is_next && stored.all(|(&a, &b)| are_twins(function, counted, [a, b], &mut twins)))
+                .then_some(())?;
+            twins.insert(a.value, b.value);
+        }
+    }
+    let operations = Vec::from_iter(counted.varying(function).filter(|value| twins.contains_key(value)));
+    (operations.len() * copies == counted.varying(function).count()).then_some(operations)
+}
+
+/// Whether the second is to its copy what the first is to the first. The size of a loop bounds the depth.
+fn are_twins(
+    function: &Function,
+    counted: &Counted,
+    [a, b]: [Value; 2],
+    twins: &mut FxHashMap<Value, Value>,
+) -> bool {
+    if [a, b].iter().any(|&it| counted.motion(it) != Motion::Varies) {
+        return a == b && counted.motion(a) == Motion::Still;
+    } else if let Some(&twin) = twins.get(&a) {
+        return twin == b;
+    }
+    let [own, other] = [a, b].map(|it| &function.nodes[it]);
+    let mut operands = function.args(a).iter().zip(function.args(b));
+    // A load has been paired already, if it belongs to these copies.
+    let are_alike = own.effects.is_pure()
+        && (own.intrinsic, own.imm) == (other.intrinsic, other.imm)
+        && operands.all(|(&a, &b)| are_twins(function, counted, [a, b], twins));
+    twins.extend(are_alike.then_some((a, b)));
+    are_alike
+}
