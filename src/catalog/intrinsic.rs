@@ -229,6 +229,9 @@ impl IntrinsicInfo {
 /// The bits of an intrinsic's arguments or results.
 pub(crate) type Slots = SmallVec<[u64; 4]>;
 
+/// Room for the immediates and parameters of an intrinsic in a rule's constant expression.
+const MOST_KNOWN_SLOTS: usize = 4;
+
 const MOST_EXTENSIONS: usize = 4096;
 static EXTENSIONS: [OnceLock<&IntrinsicInfo>; MOST_EXTENSIONS] = [const { OnceLock::new() }; _];
 static EXTENSION_COUNT: Mutex<usize> = Mutex::new(0);
@@ -364,9 +367,12 @@ impl Intrinsic {
 
     /// Evaluates it on constants, given as slots. `None` if it has no `eval` that may run now.
     pub(crate) fn fold(self, imm: u64, arguments: &[u64]) -> Option<Result<Slots, TrapKind>> {
+        self.is_foldable().then(|| self.on_slots(imm, arguments))?
+    }
+
+    fn is_foldable(self) -> bool {
         let IntrinsicInfo { trusted, effects, .. } = *self.info();
-        let is_stateless = effects.reads.with(effects.writes) == Regions::NONE;
-        (trusted && is_stateless).then(|| self.on_slots(imm, arguments))?
+        trusted && effects.reads.with(effects.writes) == Regions::NONE
     }
 
     pub(crate) fn on_slots(self, imm: u64, arguments: &[u64]) -> Option<Result<Slots, TrapKind>> {
@@ -388,9 +394,18 @@ impl Intrinsic {
     /// As [`Intrinsic::fold`], for the constant expressions of rules, whose immediates come first. `None` in gives
     /// `None` out, as does a trap.
     pub(crate) fn fold_known<const N: usize>(self, inputs: [Option<u64>; N]) -> Option<u64> {
-        let known = inputs.iter().all(Option::is_some).then(|| inputs.map(Option::unwrap_or_default))?;
-        let (immediates, arguments) = known.split_at(self.info().operands.len());
-        Some(self.fold(pack(immediates.iter().copied()), arguments)?.ok()?[0])
+        let (info, mut slots) = (self.info(), [0; MOST_KNOWN_SLOTS]);
+        for (slot, input) in slots[..N].iter_mut().zip(inputs) {
+            *slot = input?;
+        }
+        let (immediates, arguments) = slots.split_at_mut(info.operands.len());
+        let eval =
+            info.eval.filter(|_| self.is_foldable() && !info.params.contains(&TypeSpec::Fixed(Type::Str)))?;
+        // SAFETY: the build has checked that a rule gives it a word for each parameter, and there is room
+        // for two results. A foldable row follows no pointer.
+        let status =
+            unsafe { eval(arguments.as_mut_ptr(), pack(immediates.iter().copied()), std::ptr::null_mut()) };
+        status.into_result().ok().map(|()| arguments[0])
     }
 
     /// As [`Intrinsic::fold_known`], for an intrinsic that takes or gives a wide value.

@@ -7,6 +7,7 @@ mod expressions;
 mod functions;
 mod generator;
 mod judge;
+mod kernels;
 mod listing;
 mod memory;
 mod rows;

@@ -126,6 +126,12 @@ impl Counted {
         self.forms.get(&value).copied().unwrap_or(own)
     }
 
+    /// The form of where an access starts.
+    pub fn place(&self, function: &Function, touch: Touch) -> Form {
+        let address = self.form(function, touch.address);
+        Form { offset: address.offset + function.nodes[touch.value].imm.0.cast_signed(), ..address }
+    }
+
     fn exits(&self) -> impl Iterator<Item = (Value, bool)> {
         self.items
             .iter()

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::counted::{Counted, Motion, Touch};
+use super::counted::{Counted, Form, Motion, Touch};
 use crate::ssa::{Function, Value};
 
 /// The operations of the first copy, if the others do the same in the same order. `streams` are those of all.
@@ -19,16 +19,12 @@ pub(super) fn first_copy(
     }
     let mut accesses = streams.chunks(streams.len() / copies);
     let (first, mut twins) = (accesses.next()?, FxHashMap::default());
-    let place = |touch: &Touch| {
-        let form = counted.form(function, touch.address);
-        (form.core, form.offset + function.nodes[touch.value].imm.0.cast_signed())
-    };
     for (number, copy) in (1..).zip(accesses) {
         twins.clear();
         for (a, b) in first.iter().zip(copy) {
-            let ((core, offset), [own, other]) = (place(a), [a, b].map(|it| &function.nodes[it.value]));
-            let is_next = own.intrinsic == other.intrinsic
-                && place(b) == (core, offset + number * i64::from(a.access.bytes));
+            let [start, later] = [*a, *b].map(|touch| counted.place(function, touch));
+            let is_next = function.nodes[a.value].intrinsic == function.nodes[b.value].intrinsic
+                && later == Form { offset: start.offset + number * i64::from(a.access.bytes), ..start };
             let mut stored = function.args(a.value).iter().zip(function.args(b.value)).skip(1);
             (is_next && stored.all(|(&a, &b)| are_twins(function, counted, [a, b], &mut twins)))
                 .then_some(())?;

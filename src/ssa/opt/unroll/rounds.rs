@@ -271,6 +271,13 @@ impl Counter<'_> {
 
     /// On vectors, `first` is done for all lanes before `second` is for any. So no later lane of it may meet an earlier of that.
     fn require_order(&mut self, first: Touch, second: Touch) {
+        let [from, to] = [first, second].map(|touch| self.counted.place(self.function, touch));
+        if from.core == to.core
+            && !(1..Type::V128.bytes().into()).contains(&(to.offset - from.offset))
+            && from.offset.abs_diff(to.offset) <= MOST_DISTANCE as u64
+        {
+            return;
+        }
         let [from, to] = [(first, 1), (second, 0)].map(|(touch, addend)| self.position(touch, addend));
         let lead = self.apply(Intrinsic::I64_SUB, &[to, from]);
         let is_safe = self.apply_with(Intrinsic::I64_GE_U, lead, i64::from(Type::V128.bytes()) - 1);
