@@ -4,6 +4,7 @@
 mod arrow;
 mod batches;
 mod columns;
+mod entering;
 mod json;
 mod stopping;
 mod structs;
