@@ -1,12 +1,15 @@
 //! What code in this process and Rust agree on, to call each other.
 
-use std::mem::MaybeUninit;
+use std::mem::{MaybeUninit, offset_of};
 
 use super::emit::SMALL_FRAME;
 use crate::air::FunctionId;
 use crate::mir::abi::WORD;
 use crate::mir::regalloc::Allocation;
-use crate::mir::{Area, Class, Function, Inst, Kind, Operand, PReg, Reg, RegSet, Row, Target};
+use crate::mir::{
+    Address, Area, Class, Function, Inst, Kind, Operand, PReg, Reg, RegSet, Row, Symbol, Target,
+};
+use crate::runtime::{Context, ContextUse};
 
 /// With no more than this, and the saved registers, a frame is too small for its prologue to check the stack's bound.
 const FEW_SPILL_WORDS: u32 = SMALL_FRAME / WORD / 4;
@@ -66,12 +69,34 @@ impl Transfer {
 
     /// Where a register lies in it.
     pub fn offset_of(reg: PReg) -> usize {
-        std::mem::offset_of!(Transfer, registers) + reg.index() * size_of::<Register>()
+        offset_of!(Transfer, registers) + reg.index() * size_of::<Register>()
     }
 }
 
-/// Whether the function may compare the stack pointer with the context's bound.
-pub(crate) fn may_check_stack(target: &Target, mir: &Function, allocation: &Allocation) -> bool {
+/// How much of its context a function reads. It may write a trap's position in any case.
+pub(crate) fn context_use(target: &Target, mir: &Function, allocation: &Allocation) -> ContextUse {
+    let (context, budget) =
+        (Reg::from(target.context), offset_of!(Context, active.fuel)..offset_of!(Context, active.bindings));
+    let reads_more = |operand: &Operand| match *operand {
+        Operand::Reg(reg) | Operand::In(reg, _) | Operand::Out(reg, _) => reg == context,
+        Operand::Mem(Address { base, index, displacement, .. }) => {
+            index == context
+                || base == context && (index != Reg::NONE || !budget.contains(&(displacement as usize)))
+        }
+        // Only an `eval` is called without the context.
+        Operand::Symbol(symbol) => !matches!(symbol, Symbol::Handler(row) if row.info().eval.is_some()),
+        _ => false,
+    };
+    if may_check_stack(target, mir, allocation) {
+        ContextUse::StackLimit
+    } else if mir.operands.items.iter().any(reads_more) {
+        ContextUse::Run
+    } else {
+        ContextUse::Budget
+    }
+}
+
+fn may_check_stack(target: &Target, mir: &Function, allocation: &Allocation) -> bool {
     let may_recurse = |inst: &Inst| target.row(inst.row).kind == Kind::Call && !mir.calls_handler(inst);
     allocation.needs.spill_words + mir.outgoing_bytes / WORD > FEW_SPILL_WORDS
         || !mir.slots.is_empty()

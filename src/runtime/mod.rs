@@ -43,9 +43,9 @@ pub(crate) use operations::{Handler, call_record, handler};
 #[cfg(jit_host)]
 pub(crate) use operations::{call_import, try_call_import};
 pub use os::use_guard_pages;
-pub(crate) use program::TypedEntry;
 #[cfg(jit_host)]
 pub(crate) use program::{Callbacks, Unchecked};
+pub(crate) use program::{ContextUse, TypedEntry};
 pub use program::{Executable, Program};
 pub(crate) use run::Run;
 pub use stack_map::StackMap;

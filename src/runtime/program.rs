@@ -80,8 +80,18 @@ pub unsafe trait Executable: Send + Sync {
 #[derive(Clone, Copy, Debug)]
 pub struct TypedEntry {
     pub(crate) address: NonZeroUsize,
-    /// Whether any function looks at the stack's bound.
-    pub(crate) checks_stack: bool,
+    pub(crate) context_use: ContextUse,
+}
+
+/// What a call has to fill in of a program's context. Each includes those before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[cfg_attr(not(jit_host), expect(dead_code))]
+pub(crate) enum ContextUse {
+    /// The fuel and the interrupt flags.
+    Budget,
+    /// All that handlers and host functions reach.
+    Run,
+    StackLimit,
 }
 
 /// The addresses at which C calls one instance's functions.

@@ -1,5 +1,6 @@
 //! What one call from the host keeps until it ends.
 
+use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
 use super::context::{FuncRecord, read_wide};
@@ -15,7 +16,22 @@ use crate::diag::Pos;
 pub(crate) struct Run {
     pub store: StoreId,
     /// Most calls never need it, and so neither fill nor drop it.
-    kept: Option<Kept>,
+    kept: ManuallyDrop<Option<Kept>>,
+}
+
+/// The compiler's own would be a call, which is a good part of a short run.
+impl Drop for Run {
+    #[inline(always)]
+    fn drop(&mut self) {
+        #[cold]
+        #[inline(never)]
+        fn release(kept: &mut Option<Kept>) {
+            *kept = None;
+        }
+        if self.kept.is_some() {
+            release(&mut self.kept);
+        }
+    }
 }
 
 #[derive(Default)]
@@ -43,7 +59,7 @@ impl Drop for Kept {
 impl Run {
     #[inline]
     pub fn new(store: StoreId) -> Run {
-        Run { store, kept: None }
+        Run { store, kept: ManuallyDrop::new(None) }
     }
 
     /// For a program that has no store, and so takes no `func` of one.

@@ -1,5 +1,6 @@
 //! Programs without state of their own. They need no store: each call has its context on its own stack.
 
+use std::mem::MaybeUninit;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
@@ -8,11 +9,10 @@ use super::context::{Activation, Context, FuncRecord};
 use super::instance::{InstanceState, Words};
 use super::store::StoreId;
 use super::trap::Origin;
-use super::{HostFunction, Meter, Program, Trap, TypedEntry, os};
+use super::{ContextUse, HostError, HostFunction, Meter, Program, Trap, TypedEntry, os};
 use crate::air::{Declarations, FunctionId};
-use crate::catalog::TrapKind;
 use crate::catalog::rows::Status;
-use crate::diag::{Code, Diagnostic};
+use crate::diag::{Code, Diagnostic, Pos};
 
 /// What many programs share: host functions under their import names.
 pub(crate) struct Surroundings {
@@ -121,8 +121,7 @@ impl Standalone {
         meter: Option<&mut Meter>,
     ) -> Result<(), Trap> {
         let compiled = &*self.state.program.0;
-        let (stack_limit, bindings) =
-            (os::stack_limit(compiled.limits.stack_bytes), bindings.as_mut_ptr().cast());
+        let (stack_limit, bindings) = (self.stack_limit(), bindings.as_mut_ptr().cast());
         let start = Activation { stack_limit, bindings, run, ..self.start(meter.as_deref())? };
         let mut context = self.context(start);
         // SAFETY: the caller's promise. The module has no cells, so the header is its whole context.
@@ -130,7 +129,33 @@ impl Standalone {
         if let Some(meter) = meter {
             meter.fuel -= start.fuel - context.active.fuel;
         }
-        outcome.map_err(|kind| *self.trap(kind, &context, run))
+        outcome
+            .map_err(|kind| self.trap(Status::trap(kind), context.active.trap_pos, run.kept().cause.take()))
+    }
+
+    /// As [`Standalone::call_typed`] with no meter, and with little enough work to stand in the caller's own code.
+    ///
+    /// # Safety
+    /// The entry's use of its context must be [`ContextUse::Budget`].
+    #[inline(always)]
+    pub unsafe fn call_on_budget<Returned>(
+        &self,
+        enter: impl FnOnce(*mut Visit) -> Returned,
+    ) -> Result<Returned, Trap> {
+        let mut room = MaybeUninit::<Visit>::uninit();
+        let visit = room.as_mut_ptr();
+        // SAFETY: the room is valid, and neither the program nor this reads any other field.
+        unsafe {
+            let active = &raw mut (*visit).context.active;
+            ((*active).fuel, (*active).interrupts) = (self.fuel, self.interrupts);
+            ((*active).trap_pos, (*visit).status) = (Pos::NONE, Status::OK);
+            let returned = enter(visit);
+            if (*visit).status == Status::OK {
+                Ok(returned)
+            } else {
+                Err(self.trap((*visit).status, (*active).trap_pos, None))
+            }
+        }
     }
 
     /// Has `enter` call the program's typed entry. The program must have no bindings.
@@ -140,21 +165,25 @@ impl Standalone {
         entry: TypedEntry,
         meter: Option<&mut Meter>,
         enter: impl FnOnce(*mut Visit) -> Returned,
-    ) -> Result<Returned, Box<Trap>> {
+    ) -> Result<Returned, Trap> {
         let mut run = Run::without_store();
-        let stack_limit =
-            if entry.checks_stack { os::stack_limit(self.state.program.0.limits.stack_bytes) } else { 0 };
+        let stack_limit = if entry.context_use == ContextUse::StackLimit { self.stack_limit() } else { 0 };
         let start = Activation { stack_limit, run: &raw mut run, ..self.start(meter.as_deref())? };
         let mut visit = Visit { context: self.context(start), status: Status::OK };
         let returned = enter(&raw mut visit);
         if let Some(meter) = meter {
             meter.fuel -= start.fuel - visit.context.active.fuel;
         }
-        visit
-            .status
-            .into_result()
-            .map(|()| returned)
-            .map_err(|kind| self.trap(kind, &visit.context, &mut run))
+        if visit.status == Status::OK {
+            Ok(returned)
+        } else {
+            Err(self.trap(visit.status, visit.context.active.trap_pos, run.kept().cause.take()))
+        }
+    }
+
+    #[inline(always)]
+    fn stack_limit(&self) -> usize {
+        os::stack_limit(self.state.program.0.limits.stack_bytes)
     }
 
     /// The fuel and the flags of a call.
@@ -180,8 +209,8 @@ impl Standalone {
 
     #[cold]
     #[inline(never)]
-    fn trap(&self, kind: TrapKind, context: &Context, run: &mut Run) -> Box<Trap> {
-        let pos = context.active.trap_pos;
-        Box::new(Trap::new(kind, pos, Origin::of(pos, &self.state.program.0), run.kept().cause.take()))
+    fn trap(&self, status: Status, pos: Pos, cause: Option<HostError>) -> Trap {
+        let kind = status.into_result().expect_err("the call has trapped");
+        Trap::new(kind, pos, Origin::of(pos, &self.state.program.0), cause)
     }
 }

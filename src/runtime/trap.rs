@@ -8,7 +8,10 @@ use crate::catalog::TrapKind;
 use crate::diag::{Diagnostic, Diagnostics, Location, Pos, Source, Span, printable};
 
 /// A program stopped early. It can be called again afterwards.
-pub struct Trap {
+pub struct Trap(Box<Details>);
+
+/// Boxed, so that the result of a call stays in registers.
+struct Details {
     kind: TrapKind,
     pos: Pos,
     origin: Origin,
@@ -48,7 +51,7 @@ impl Origin {
 
 impl Trap {
     pub(crate) fn new(kind: TrapKind, pos: Pos, origin: Origin, cause: Option<HostError>) -> Trap {
-        Trap { kind, pos, origin, cause }
+        Trap(Box::new(Details { kind, pos, origin, cause }))
     }
 
     /// One that comes before any code has run.
@@ -58,38 +61,43 @@ impl Trap {
 
     /// Why it stopped.
     pub fn kind(&self) -> TrapKind {
-        self.kind
+        self.0.kind
     }
 
     /// Where in the source, if the instruction has a position.
     pub fn span(&self) -> Option<Span> {
-        self.pos.into()
+        self.0.pos.into()
     }
 
     /// The text that [`Trap::span`] refers to.
     pub fn text(&self) -> Option<&Source> {
-        if let Origin::Text(source) = &self.origin { Some(source) } else { None }
+        if let Origin::Text(source) = &self.0.origin { Some(source) } else { None }
     }
 
     /// The place that `loc` gave to the instruction.
     pub fn location(&self) -> Option<&Location> {
-        if let Origin::Location(location) = &self.origin { Some(location) } else { None }
+        if let Origin::Location(location) = &self.0.origin { Some(location) } else { None }
     }
 
     /// For WebAssembly: the function's name, or without one `function INDEX`, and the instruction's offset in the binary.
     pub fn wasm_place(&self) -> Option<(&str, u32)> {
-        if let Origin::Wasm(function) = &self.origin { Some((function, self.pos.offset()?)) } else { None }
+        if let Origin::Wasm(function) = &self.0.origin {
+            Some((function, self.0.pos.offset()?))
+        } else {
+            None
+        }
     }
 
     /// The error that a host function returned, the message of its panic, or the fraction that no integer holds.
     pub fn cause(&self) -> Option<&(dyn std::error::Error + Send + Sync + 'static)> {
-        self.cause.as_deref()
+        self.0.cause.as_deref()
     }
 
     /// What happened, in one line.
     pub fn message(&self) -> String {
-        let kind = self.kind.message();
-        self.cause
+        let kind = self.0.kind.message();
+        self.0
+            .cause
             .as_ref()
             .map_or(kind.to_owned(), |cause| format!("{kind}: {}", printable(&cause.to_string())))
     }

@@ -237,6 +237,6 @@ impl Table<'_> {
             columns.chain([results, &raw mut done as u64, rows.len() as u64]).collect();
         // SAFETY: these are the loop's parameters, and each column has as many rows as it is told.
         let outcome = unsafe { self.loops.by_rows.call_on_scalars::<()>(&mut slots, meter) };
-        outcome.map_err(|trap| BatchError::Trap { row: rows.start + done as usize, trap: *trap })
+        outcome.map_err(|trap| BatchError::Trap { row: rows.start + done as usize, trap })
     }
 }

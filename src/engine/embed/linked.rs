@@ -14,7 +14,7 @@ use crate::catalog::slots::unpack;
 use crate::diag::Diagnostic;
 use crate::front::wist::ValueType;
 use crate::runtime::Run;
-use crate::runtime::{Meter, Program, Standalone, Surroundings, Trap, TypedEntry, Value, Visit};
+use crate::runtime::{ContextUse, Meter, Program, Standalone, Surroundings, Trap, TypedEntry, Value, Visit};
 
 /// A compiled program and its entry point.
 #[derive(Clone)]
@@ -54,27 +54,37 @@ impl Linked {
     ) -> Result<R, Trap> {
         // SAFETY: the caller's promise is the same.
         unsafe {
-            match self.direct_for::<A, R>().filter(|_| meter.is_none()) {
-                Some(address) => Ok(arguments.pass_to(address.get())),
-                None if A::ARE_IN_REGISTERS
-                    && R::IS_IN_REGISTER
-                    && let Some(typed) = self.typed =>
-                {
+            if let Some(address) = self.direct_for::<A, R>().filter(|_| meter.is_none()) {
+                return Ok(arguments.pass_to(address.get()));
+            }
+            match self.typed.filter(|_| A::ARE_IN_REGISTERS && R::IS_IN_REGISTER && meter.is_none()) {
+                Some(TypedEntry { address, context_use: ContextUse::Budget }) => {
+                    let enter = |visit: *mut Visit| arguments.pass_with::<R>(address.get(), visit.cast());
+                    self.standalone.call_on_budget(enter).map(R::from_register)
+                }
+                _ => self.call_with_run(arguments, meter),
+            }
+        }
+    }
+
+    /// # Safety
+    /// As for [`Linked::call`].
+    #[inline(never)]
+    unsafe fn call_with_run<A: Arguments, R: Output>(
+        &self,
+        arguments: A,
+        meter: Option<&mut Meter>,
+    ) -> Result<R, Trap> {
+        // SAFETY: the caller's promise is the same.
+        unsafe {
+            match self.typed.filter(|_| A::ARE_IN_REGISTERS && R::IS_IN_REGISTER) {
+                Some(typed) => {
                     let enter =
                         |visit: *mut Visit| arguments.pass_with::<R>(typed.address.get(), visit.cast());
-                    self.standalone
-                        .call_typed(typed, meter, enter)
-                        .map(R::from_register)
-                        .map_err(|trap| *trap)
+                    self.standalone.call_typed(typed, meter, enter).map(R::from_register)
                 }
-                None => {
-                    std::hint::cold_path();
-                    match A::ARE_SCALARS {
-                        true => self.call_on_scalars(arguments.slots().as_mut(), meter),
-                        false => self.call(arguments.loans().as_ref(), meter),
-                    }
-                    .map_err(|trap| *trap)
-                }
+                None if A::ARE_SCALARS => self.call_on_scalars(arguments.slots().as_mut(), meter),
+                None => self.call(arguments.loans().as_ref(), meter),
             }
         }
     }
@@ -82,7 +92,7 @@ impl Linked {
     /// # Safety
     /// The entry point must take these arguments and return an `R`, and the program must have no bindings.
     #[inline(never)]
-    pub unsafe fn call<R: Output>(&self, loans: &[Loan], meter: Option<&mut Meter>) -> Result<R, Box<Trap>> {
+    pub unsafe fn call<R: Output>(&self, loans: &[Loan], meter: Option<&mut Meter>) -> Result<R, Trap> {
         let (mut texts, mut slots) = (SmallVec::<[Str; 16]>::new(), SmallVec::<[u64; 16]>::new());
         let mut run = Run::without_store();
         for loan in loans {
@@ -114,7 +124,7 @@ impl Linked {
         &self,
         slots: &mut [u64],
         meter: Option<&mut Meter>,
-    ) -> Result<R, Box<Trap>> {
+    ) -> Result<R, Trap> {
         // SAFETY: the caller's promise is the same. Only a `String` is read from the run, and no other result needs a drop.
         unsafe {
             if std::mem::needs_drop::<R>() {
@@ -130,9 +140,9 @@ impl Linked {
     /// # Safety
     /// As for [`Linked::call_on_scalars`].
     #[inline(never)]
-    unsafe fn call_in_slots(&self, slots: &mut [u64], meter: Option<&mut Meter>) -> Result<(), Box<Trap>> {
+    unsafe fn call_in_slots(&self, slots: &mut [u64], meter: Option<&mut Meter>) -> Result<(), Trap> {
         // SAFETY: the caller's promise is the same.
-        Ok(unsafe { self.standalone.call(self.entry, slots, &mut [], &mut Run::without_store(), meter) }?)
+        unsafe { self.standalone.call(self.entry, slots, &mut [], &mut Run::without_store(), meter) }
     }
 
     /// # Safety
@@ -143,7 +153,7 @@ impl Linked {
         slots: &mut [u64],
         run: &mut Run,
         meter: Option<&mut Meter>,
-    ) -> Result<R, Box<Trap>> {
+    ) -> Result<R, Trap> {
         // SAFETY: the caller's promise; the result is read while the run is alive.
         unsafe {
             self.standalone.call(self.entry, slots, &mut [], run, meter)?;

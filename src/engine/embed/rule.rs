@@ -118,7 +118,7 @@ impl<B: Bindings, R: Output> Rule<B, R> {
         unsafe {
             match self.lent.is_empty() {
                 true => self.linked.call_typed((bindings as i64,), meter),
-                false => self.enter_with_loans(bindings, meter).map_err(|trap| *trap),
+                false => self.enter_with_loans(bindings, meter),
             }
         }
     }
@@ -126,7 +126,7 @@ impl<B: Bindings, R: Output> Rule<B, R> {
     /// # Safety
     /// As for [`Rule::enter`].
     #[inline(never)]
-    unsafe fn enter_with_loans(&self, bindings: *mut B, meter: Option<&mut Meter>) -> Result<R, Box<Trap>> {
+    unsafe fn enter_with_loans(&self, bindings: *mut B, meter: Option<&mut Meter>) -> Result<R, Trap> {
         let mut loans = SmallVec::<[Loan; 8]>::new();
         loans.push(Loan::Bits(bindings as u64));
         // SAFETY: it was compiled for these types. A loan borrows what a field points to, not the struct itself.

@@ -74,7 +74,7 @@ pub(crate) fn callback_stack_limit(budget: usize) -> (usize, bool) {
 
 /// Runs a host function, which must not unwind, unless the stack is used up. The programs that it runs in turn
 /// share what is left, so that their recursion ends too.
-#[inline]
+#[inline(always)]
 pub(crate) fn with_stack_left<T>(function: impl FnOnce() -> T) -> Option<T> {
     let (here, stack) = (stack_pointer(), host::thread_stack());
     let limit = if stack.contains(&here) { Some(stack.start + STACK_RESERVE) } else { enclosing_limit(here) };

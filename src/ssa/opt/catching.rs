@@ -2,6 +2,7 @@
 
 use crate::air::BlockId;
 use crate::catalog::{Constant, Effects, Intrinsic, Regions, SsaOp, Type};
+use crate::diag::Pos;
 use crate::ssa::{Block, Function, Value};
 
 /// Makes the exception, or null, one more result. `blocks` are those that can be reached, and `results` the types that the
@@ -15,16 +16,17 @@ pub(super) fn give_exceptions(function: &mut Function, blocks: &[BlockId], resul
             function.end(block, SsaOp::Return, &[function.args(terminator), &[null]].concat(), &[]);
         }
     }
-    divert_throws(function, blocks, |function, block, exception| {
+    divert_throws(function, blocks, |function, block, exception, _| {
         function.end(block, SsaOp::Return, &[&unused[..], &[exception]].concat(), &[]);
     });
 }
 
-/// Wherever one of `blocks` would throw, has `end` give a block its terminator. It gets the exception, which is not null.
+/// Wherever one of `blocks` would throw, has `end` give a block its terminator. It gets the exception, which is not null,
+/// and the position of the call or throw.
 pub(super) fn divert_throws(
     function: &mut Function,
     blocks: &[BlockId],
-    end: impl Fn(&mut Function, BlockId, Value),
+    end: impl Fn(&mut Function, BlockId, Value, Pos),
 ) {
     for &original in blocks {
         let (whole, mut block) = (function.blocks[original], original);
@@ -36,7 +38,7 @@ pub(super) fn divert_throws(
             function.append(block, results.iter().copied());
             if let Some(exception) = catch(function, results) {
                 let [rest, thrown] = [(); 2].map(|()| function.add_block());
-                end(function, thrown, exception);
+                end(function, thrown, exception, function.nodes[results[0]].pos);
                 let has_returned = function.apply(block, Intrinsic::EXN_IS_NULL, &[exception]);
                 function.end(block, SsaOp::Branch, &[has_returned], &[(rest, &[]), (thrown, &[])]);
                 block = rest;
@@ -48,8 +50,9 @@ pub(super) fn divert_throws(
         if function.nodes[whole.terminator].op == SsaOp::Rethrow {
             let [exception] = function.operands(whole.terminator);
             let check = function.apply(block, Intrinsic::EXN_NOT_NULL, &[exception]);
-            function.nodes[check].pos = function.nodes[whole.terminator].pos;
-            end(function, block, exception);
+            let pos = function.nodes[whole.terminator].pos;
+            function.nodes[check].pos = pos;
+            end(function, block, exception, pos);
         }
     }
 }

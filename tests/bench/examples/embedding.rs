@@ -138,13 +138,23 @@ fn integer_burst(mut call: impl FnMut(i64) -> i64) -> (f64, i64) {
 /// Calls that need a context, each beside the same Rust.
 fn calls_that_may_stop() {
     type Checked = fn(i64, i64, i64) -> Option<i64>;
-    let builder = || Engine::builder(Dialect::preset("full-default-native").unwrap()).function(HostFn::new("rate", rate));
+    let builder = || {
+        Engine::builder(Dialect::preset("full-default-native").unwrap()).function(HostFn::new("rate", rate))
+    };
     let (plain, metered) = (builder().build().unwrap(), builder().fuel(1000).build().unwrap());
-    let [trapping, fuelled, calling] = [(&plain, "price"), (&metered, "price"), (&plain, "rate(price)")].map(|(engine, price)| {
-        engine.formula::<(i64, i64, i64), i64>(format!("{price} * count + fee"), ["price", "count", "fee"]).unwrap()
-    });
-    let ([checked, in_rust], (count, fee)) = (black_box([checked_in_rust as Checked, calling_in_rust]), black_box((3, 7)));
-    for (name, formula, pointer) in [("may trap", trapping, checked), ("spends fuel", fuelled, checked), ("calls the host", calling, in_rust)] {
+    let [trapping, fuelled, calling] =
+        [(&plain, "price"), (&metered, "price"), (&plain, "rate(price)")].map(|(engine, price)| {
+            engine
+                .formula::<(i64, i64, i64), i64>(format!("{price} * count + fee"), ["price", "count", "fee"])
+                .unwrap()
+        });
+    let ([checked, in_rust], (count, fee)) =
+        (black_box([checked_in_rust as Checked, calling_in_rust]), black_box((3, 7)));
+    for (name, formula, pointer) in [
+        ("may trap", trapping, checked),
+        ("spends fuel", fuelled, checked),
+        ("calls the host", calling, in_rust),
+    ] {
         let round = |_| {
             let ours = integer_burst(|price| formula.call((price, count, fee)).unwrap());
             let theirs = integer_burst(|price| pointer(price, count, fee).unwrap());
@@ -204,7 +214,7 @@ fn main() {
         return memory(&engine, mode == "keep");
     }
     calls(&engine);
-calls_that_may_stop();
+    calls_that_may_stop();
     compiles(&engine);
     for mode in ["drop", "keep"] {
         assert!(Command::new(std::env::current_exe().unwrap()).arg(mode).status().unwrap().success());

@@ -9,7 +9,8 @@ use super::{engines, engines_with};
 fn crowded(engine: &Engine) -> Formula<(i64,), i64> {
     let values = String::from_iter((1..=24).map(|index| format!("let v{index} = n * {index} + 1; ")));
     let sum = String::from_iter((1..=24).map(|index| format!(" + v{index}")));
-    let share = "fn share(n: i64, depth: i64) -> i64 (if depth > 0 then share(n, depth - 1) - depth else 100 / n)";
+    let share =
+        "fn share(n: i64, depth: i64) -> i64 (if depth > 0 then share(n, depth - 1) - depth else 100 / n)";
     engine.formula(format!("{share}; {values}share(n, 3){sum}"), ["n"]).unwrap()
 }
 
@@ -20,7 +21,8 @@ fn a_trap_leaves_the_callers_registers_as_they_were() {
         formula.call((0,)).is_err_and(|trap| trap.kind() == TrapKind::DivideByZero).into()
     }
     for engine in engines() {
-        let (formula, mut kept, has_trapped) = (crowded(&engine), [12u64, 13, 14, 15], std::cell::Cell::new(0));
+        let (formula, mut kept, has_trapped) =
+            (crowded(&engine), [12u64, 13, 14, 15], std::cell::Cell::new(0));
         // SAFETY: this is a call by the C convention, with what that may change declared.
         unsafe {
             std::arch::asm!(
@@ -67,10 +69,16 @@ fn the_context_finds_a_place_after_any_number_of_arguments() {
 #[test]
 fn decimals_and_dates_travel_in_registers_too() {
     let number = |text: &str| text.parse::<Decimal>().unwrap();
-    for engine in engines_with("business", |builder| builder.function(HostFn::new("twice", |it: Decimal| it + it))) {
-        let two = engine.formula::<(i64, Decimal, Decimal), Decimal>("twice(a) / b + n", ["n", "a", "b"]).unwrap();
+    for engine in
+        engines_with("business", |builder| builder.function(HostFn::new("twice", |it: Decimal| it + it)))
+    {
+        let two =
+            engine.formula::<(i64, Decimal, Decimal), Decimal>("twice(a) / b + n", ["n", "a", "b"]).unwrap();
         assert_eq!(two.call((1, number("-0.75"), number("4"))).unwrap(), number("0.625"));
-        assert_eq!(two.call((1, number("1"), number("0"))).unwrap_err().kind(), TrapKind::DecimalDivideByZero);
+        assert_eq!(
+            two.call((1, number("1"), number("0"))).unwrap_err().kind(),
+            TrapKind::DecimalDivideByZero
+        );
         // The last of these would have one word in a register of x86-64, and one on the stack.
         let names = ["n", "a", "b", "c"];
         let three = engine.formula::<(i64, Decimal, Decimal, Decimal), Decimal>("c", names).unwrap();

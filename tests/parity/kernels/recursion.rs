@@ -20,7 +20,16 @@ pub fn program(random: &mut Rng) -> String {
     let on_entry = pick(random, &["", "", "", "global.get runs|push i32 1|i32.add|global.set runs|"]);
     let caught = pick(
         random,
-        &["", "", "push i32 3|i32.mul|", "local.get n|i32.add|", "dup|call note|", "dup|global.set runs|", "ret|", "throw other|"],
+        &[
+            "",
+            "",
+            "push i32 3|i32.mul|",
+            "local.get n|i32.add|",
+            "dup|call note|",
+            "dup|global.set runs|",
+            "ret|",
+            "throw other|",
+        ],
     );
     let call = |depth| {
         format!(

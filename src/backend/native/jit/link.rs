@@ -135,10 +135,11 @@ impl Jit {
         let maps = placed()
             .flat_map(|(code, start)| code.stack_maps.iter().map(move |(at, map)| (start + at, map.clone())));
         let stack_maps = Vec::from_iter(maps);
-        let checks_stack = functions.iter().any(|generated| generated.checks_stack);
+        let context_use = functions.iter().map(|generated| generated.context_use).max();
         let typed_entry = (thunks.remove(&Symbol::TypedEntry))
             .and_then(|offset| NonZeroUsize::new(code.address + offset as usize))
-            .map(|address| TypedEntry { address, checks_stack });
+            .zip(context_use)
+            .map(|(address, context_use)| TypedEntry { address, context_use });
         let is_plain =
             !calls_pointers && c_addresses.is_empty() && stack_maps.is_empty() && thunks.is_empty();
         let callbacks = thunks

@@ -22,12 +22,12 @@ use crate::backend::returns_twice::check_returns_once;
 use crate::backend::target::HOST;
 use crate::base::{IdVec, without_fork};
 use crate::catalog::Type;
-use crate::codegen::host::{Stub, is_self_contained, may_check_stack};
+use crate::codegen::host::{Stub, context_use, is_self_contained};
 use crate::codegen::{Imports, MachineCode, Placement};
 use crate::diag::{Code, Diagnostic, Pos};
 use crate::mir::abi::Place;
 use crate::mir::{PReg, RegSet, Symbol};
-use crate::runtime::{Executable, StackMap, TypedEntry, Unchecked, os};
+use crate::runtime::{ContextUse, Executable, StackMap, TypedEntry, Unchecked, os};
 
 use image::Stubs;
 use unwind::Registration;
@@ -96,19 +96,28 @@ struct Generated {
     symbol: Symbol,
     code: MachineCode,
     is_self_contained: bool,
-    checks_stack: bool,
+    context_use: ContextUse,
     written: RegSet,
 }
 
 impl Generated {
     fn by_hand(symbol: Symbol, code: MachineCode) -> Generated {
-        Generated { symbol, code, is_self_contained: false, checks_stack: false, written: RegSet::EMPTY }
+        Generated {
+            symbol,
+            code,
+            is_self_contained: false,
+            context_use: ContextUse::Budget,
+            written: RegSet::EMPTY,
+        }
     }
 }
 
-/// The stub that calls a function with a context, unless an argument would travel on the stack.
+/// The stub that calls a function with a context, unless it needs none, or an argument would travel on the stack.
 fn typed_entry(decls: &Declarations, function: FunctionId, all: &[Generated]) -> Option<Generated> {
     let (target, Signature { params, .. }) = (HOST.target(), decls.signature_of(function));
+    if all.iter().any(|it| it.symbol == Symbol::Function(function) && it.is_self_contained) {
+        return None;
+    }
     let places = target.abi(target.program_abi).places(&[&params[..], &[Type::Ptr]].concat(), &[]);
     let &Place::Reg(visit) = places.arguments.last().filter(|_| places.argument_bytes == 0)? else {
         return None;
@@ -133,7 +142,7 @@ impl Jit {
             symbol,
             code,
             is_self_contained: is_self_contained(mir, allocation),
-            checks_stack: may_check_stack(HOST.target(), mir, allocation),
+            context_use: context_use(HOST.target(), mir, allocation),
             written: allocation.needs.written,
         })?;
         for Generated { symbol, code, .. } in functions.iter_mut().filter(|_| options.gdb) {

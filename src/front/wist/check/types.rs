@@ -325,7 +325,9 @@ impl<'a> Checker<'a, '_> {
         let message =
             format!("the {what} differ: this gives {}, but another gives {}", second.kind, first.kind);
         let hint = match first.kind.is_list() && second.kind.is_list() {
-            true => "lists mix only if they are stored alike; choose between what is computed from them",
+            true => {
+                "two lists can be mixed only if they are stored alike; do the work on each list, and choose between the results"
+            }
             false => "either all give a value of one type, or none does",
         };
         self.report(Code::TypeMismatch, message, second.span, hint);

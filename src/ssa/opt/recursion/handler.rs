@@ -7,14 +7,14 @@ use rustc_hash::FxHashSet;
 
 use super::sites::{Site, identity, reachable};
 use crate::air::BlockId;
-use crate::catalog::SsaOp;
+use crate::catalog::{SsaOp, Type};
 use crate::ssa::{Edge, Function, Value};
 
 /// A handler with more blocks is not studied.
 const MOST_BLOCKS: usize = 32;
 
 pub(super) struct Handler {
-    pub start: Edge,
+    start: Edge,
     blocks: Vec<BlockId>,
     exception: Value,
     /// The blocks whose exceptions go to it, after the first round.
@@ -69,8 +69,10 @@ impl Handler {
         (!protected.iter().any(leaves)).then_some(Handler { start, blocks, exception, protected })
     }
 
-    /// Has it work on another exception, and give its result uncombined. Gives the arguments of its first block.
-    pub fn detach(&self, function: &mut Function, site: &Site, exception: Value) -> Vec<Value> {
+    /// Has it give its result uncombined, and gives a new first block for it, which takes the exception.
+    pub fn detach(&self, function: &mut Function, site: &Site) -> BlockId {
+        let entrance = function.add_block();
+        let exception = function.add_param(entrance, Type::Exn);
         let mut lists = vec![self.start.args];
         for &block in &self.blocks {
             lists.extend(function.operations(block).map(|value| function.nodes[value].args));
@@ -87,7 +89,9 @@ impl Handler {
             function.values[node.args][combined.side] =
                 function.constant(identity(&node).expect("it was chosen for having one"));
         }
-        function.values[self.start.args].to_vec()
+        let passed = function.values[self.start.args].to_vec();
+        function.end(entrance, SsaOp::Jump, &[], &[(self.start.target, &passed)]);
+        entrance
     }
 }
 

@@ -64,12 +64,9 @@ pub(super) fn run(function: &mut Function, env: &Env) {
         && let Some(handler) = Handler::of(function, &site)
     {
         let mut repeated = Loop::new(function, site.combined.map(|it| it.operation), env.scope.most_calls);
-        let thrown = repeated.catch_below(&site, &handler);
+        let entrance = handler.detach(repeated.function, &site);
         repeated.close(&blocks, &[site]);
-        let protected = Vec::from_iter(handler.protected.iter().map(|&block| repeated.moved(block)));
-        divert_throws(repeated.function, &protected, |function, block, exception| {
-            function.end(block, SsaOp::Jump, &[], &[(thrown, &[exception])]);
-        });
+        repeated.catch_in(&handler.protected, entrance);
     }
 }
 
@@ -116,18 +113,17 @@ impl<'a> Loop<'a> {
         if block == BlockId::ENTRY { self.header } else { block }
     }
 
-    /// Makes the block that takes an exception of the loop's body. After the first round, that is for the site's handler.
-    fn catch_below(&mut self, site: &Site, handler: &Handler) -> BlockId {
-        let function = &mut *self.function;
-        let [thrown, uncaught] = [(); 2].map(|()| function.add_block());
-        let exception = function.add_param(thrown, Type::Exn);
-        let passed = handler.detach(function, site, exception);
-        let all = function.integer(Type::I32, self.most_calls.into());
-        let is_first = function.apply(thrown, Intrinsic::I32_EQ, &[self.calls_left, all]);
-        function.end(thrown, SsaOp::Branch, &[is_first], &[(uncaught, &[]), (handler.start.target, &passed)]);
-        let rethrow = function.end(uncaught, SsaOp::Rethrow, &[exception], &[]);
-        function.nodes[rethrow].pos = function.nodes[site.call].pos;
-        thrown
+    /// After the first round, a frame would have been waiting with the handler. So what the blocks throw then goes to that.
+    fn catch_in(&mut self, blocks: &[BlockId], handler: BlockId) {
+        let blocks = Vec::from_iter(blocks.iter().map(|&block| self.moved(block)));
+        let counts = [self.calls_left, self.function.integer(Type::I32, self.most_calls.into())];
+        divert_throws(self.function, &blocks, |function, block, exception, pos| {
+            let (is_first, uncaught) =
+                (function.apply(block, Intrinsic::I32_EQ, &counts), function.add_block());
+            function.end(block, SsaOp::Branch, &[is_first], &[(uncaught, &[]), (handler, &[exception])]);
+            let rethrow = function.end(uncaught, SsaOp::Rethrow, &[exception], &[]);
+            function.nodes[rethrow].pos = pos;
+        });
     }
 
     fn close(&mut self, blocks: &[BlockId], sites: &[Site]) {

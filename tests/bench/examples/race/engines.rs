@@ -40,7 +40,7 @@ impl Engine {
         match self {
             Engine::Native => "Airloom",
             Engine::NativeChecked => "Airloom --bounds-checks",
-Engine::NativeO0 => "Airloom -O0",
+            Engine::NativeO0 => "Airloom -O0",
             Engine::NativeJobs2 => "Airloom --jobs 2",
             Engine::Interpreter => "Airloom interpreter",
             Engine::Cranelift => "Cranelift",
@@ -58,7 +58,7 @@ Engine::NativeO0 => "Airloom -O0",
         let (program, flags) = match self {
             Engine::Native => (airloom, "run --stats --backend=native --jobs=1"),
             Engine::NativeChecked => (airloom, "run --stats --backend=native --jobs=1 --bounds-checks"),
-Engine::NativeO0 => (airloom, "run --stats --backend=native --jobs=1 -O0"),
+            Engine::NativeO0 => (airloom, "run --stats --backend=native --jobs=1 -O0"),
             Engine::NativeJobs2 => (airloom, "run --stats --backend=native --jobs=2"),
             Engine::Interpreter => (airloom, "run --stats --backend=interpreter --jobs=1"),
             Engine::Cranelift => (&*peer, "--strategy=cranelift"),
@@ -68,7 +68,8 @@ Engine::NativeO0 => (airloom, "run --stats --backend=native --jobs=1 -O0"),
             Engine::Gcc => return built_by_gcc(module),
         };
         let trust = is_air(module).then_some("--dialect=trusted");
-let (sample, errors) = execute(Command::new(program).args(flags.split_whitespace()).args(trust).arg(module))?;
+        let (sample, errors) =
+            execute(Command::new(program).args(flags.split_whitespace()).args(trust).arg(module))?;
         let stats: serde_json::Value = serde_json::from_str(errors.lines().last().unwrap_or_default())
             .map_err(|_| format!("its stderr does not end with figures: {errors:?}"))?;
         let [compile_s, run_s, code_bytes] =

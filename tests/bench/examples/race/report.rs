@@ -26,7 +26,7 @@ const RATIOS: [(&str, Measure, Engine, Engine); 9] = [
     ("Run, over Cranelift's", Measure::Run, Engine::Native, Engine::Cranelift),
     ("Run, over gcc's", Measure::Run, Engine::Native, Engine::Gcc),
     ("With bounds checks, over gcc's", Measure::Run, Engine::NativeChecked, Engine::Gcc),
-("Run, over V8's", Measure::Run, Engine::Native, Engine::V8),
+    ("Run, over V8's", Measure::Run, Engine::Native, Engine::V8),
     ("Code, over Cranelift's", Measure::Code, Engine::Native, Engine::Cranelift),
     ("-O0 compile, over Winch's", Measure::Compile, Engine::NativeO0, Engine::Winch),
     ("Compile, over that with --jobs 2", Measure::Compile, Engine::Native, Engine::NativeJobs2),
