@@ -41,6 +41,10 @@ fn stage(pass: &'static Pass) -> Stage {
         module.apply(pass, &scope(run.settings), run.settings.jobs);
         Ok(module)
     });
+    if pass.is_for_machine() {
+        // It runs in the native backend, and here only has a place in the order.
+        return stage.preserves_all();
+    }
     let stage = pass.requires.properties().fold(stage, Stage::requires);
     let stage = pass.produces.without(pass.invalidates).properties().fold(stage, Stage::produces);
     let stage = pass.preserves.properties().fold(stage, Stage::preserves);

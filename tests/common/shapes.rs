@@ -152,6 +152,15 @@ pub const SHAPES: &[Shape] = &[
         };
         each(n, one) + &sum(n)
     }),
+    air("counted loops over memory", 17, |n| {
+        let one = |i| {
+            format!(
+                "push i32 0|local.set at|l{i}:|local.get at|local.get at|memory.i32.load 64|push i32 {i}|i32.add|memory.i32.store 0
+                local.get at|push i32 4|i32.add|local.tee at|push i32 128|i32.lt_u|jmp_if l{i}|"
+            )
+        };
+        format!("local at: i32|{}push i32 0|memory.i64.load 0|local.set a|@memory heap: 1", each(n, one))
+    }),
     air("calls", 6, |n| {
         let calls = "local.get x|local.get a|call g|local.get x|call g|local.set a|".repeat(n);
         calls + "@fn g(p: i64, q: i64) -> i64 {|slot kept: 8|local.get p|local.get q|i64.sub|}"

@@ -113,3 +113,17 @@ fn a_trap_has_the_place_that_the_builder_gave() {
         assert_eq!(trap.location().unwrap().to_string(), "b.ml:2:7");
     }
 }
+
+#[test]
+fn an_exception_that_leaves_a_recursive_function_keeps_the_place_of_its_throw() {
+    for how in ["throw oops", "call fail"] {
+        let text = format!(
+            "tag oops()|fn fail() -> i32 {{|throw oops|}}|fn down(n: i32) -> i32 {{|local.get n|i32.eqz|jmp_if bottom
+            local.get n|push i32 1|i32.sub|call down|catch handler|ret|handler:|drop|push i32 1|ret|bottom:|{how}|}}|push i32 0|call down"
+        );
+        for engine in engines(|_| ()) {
+            let shown = run(&compile(&engine, &text)).unwrap_err().to_string();
+            assert!(shown.contains("| throw oops"), "{how}: {shown}");
+        }
+    }
+}

@@ -152,7 +152,7 @@ fn runs_first(function: &Function, value: Value, around: &Loop, exit: &Exit) -> 
         && header.find(|it| *it == value || !is_passed(it)) == Some(value)
 }
 
-/// Whether it is a load of bytes that the loop leaves alone.
+/// Whether it is a load of bytes that the loop leaves alone. Any load has to run first, so nothing lies between it and the loop.
 fn misses_stores(function: &Function, load: Value, flow: &Flow, around: &Loop) -> bool {
     let Some(read) = Place::of(function, load) else { return false };
     let is_harmless = |value: Value| {

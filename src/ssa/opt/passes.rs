@@ -21,6 +21,12 @@ pub(crate) struct Pass {
     pub(super) run: fn(&mut Optimizer, &mut Function, &Flow, &Env) -> Change,
 }
 
+impl Pass {
+    pub fn is_for_machine(&self) -> bool {
+        matches!(self.when, When::ForMachine)
+    }
+}
+
 /// Where a pass can find work.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum When {

@@ -127,12 +127,15 @@ fn calling_in_rust(price: i64, count: i64, fee: i64) -> Option<i64> {
 /// Nanoseconds a call, for the second of two bursts. Gives the sum of the results too.
 #[inline(never)]
 fn integer_burst(mut call: impl FnMut(i64) -> i64) -> (f64, i64) {
-    let mut timed = || {
-        let (start, sum) = (Instant::now(), (0..2000).map(&mut call).sum());
-        (start.elapsed().as_secs_f64() * 1e9 / 2000.0, sum)
-    };
-    timed();
-    timed()
+    let mut last = (0.0, 0);
+    for _ in 0..2 {
+        let (start, mut sum) = (Instant::now(), 0);
+        for price in 0..2000 {
+            sum += call(price);
+        }
+        last = (start.elapsed().as_secs_f64() * 1e9 / 2000.0, sum);
+    }
+    last
 }
 
 /// Calls that need a context, each beside the same Rust.

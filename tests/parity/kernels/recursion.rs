@@ -7,7 +7,7 @@ use super::pick;
 pub fn program(random: &mut Rng) -> String {
     let mut throw = |label: &str| {
         let (depth, tag) = (random.u8(..9), pick(random, &["mine", "mine", "mine", "other"]));
-        let how = if random.bool() { format!("throw {tag}") } else { format!("call throw_{tag}") };
+        let how = if random.u8(..6) > 0 { format!("throw {tag}") } else { format!("call throw_{tag}") };
         format!("local.get n|push i32 {depth}|i32.ne|jmp_if {label}|local.get n|{how}|{label}:|")
     };
     let [early, late] = ["first", "second"].map(&mut throw);

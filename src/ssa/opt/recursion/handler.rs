@@ -64,9 +64,12 @@ impl Handler {
             (is_passed && is_fixed && !shared.contains(&home)).then_some(())?;
         }
         protected.retain(|block| !blocks.contains(block));
-        let leaves =
-            |&block: &BlockId| ends_by(block, SsaOp::TailCall) || ends_by(block, SsaOp::TailCallIndirect);
-        (!protected.iter().any(leaves)).then_some(Handler { start, blocks, exception, protected })
+        // What another call throws would have to be caught and thrown again, and so lose its place.
+        let is_unguarded =
+            |value: Value| is_call(function.nodes[value].op) && !function.nodes[value].catches();
+        let has_unguarded_call =
+            protected.iter().flat_map(|&block| function.operations(block)).any(is_unguarded);
+        (!has_unguarded_call).then_some(Handler { start, blocks, exception, protected })
     }
 
     /// Has it give its result uncombined, and gives a new first block for it, which takes the exception.

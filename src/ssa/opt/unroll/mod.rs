@@ -23,6 +23,11 @@ const MOST_COPIES: usize = 4;
 /// More copies of a body on vectors would leave too many rounds to the old loop.
 const MOST_VECTOR_COPIES: usize = 2;
 
+/// A function may grow by its own number of nodes, and by this.
+const LEAST_GROWTH: usize = 2000;
+/// About what the tests for one access take.
+const NODES_PER_ACCESS: usize = 16;
+
 /// A loop, and what to make of it.
 struct Plan {
     counted: Counted,
@@ -31,6 +36,11 @@ struct Plan {
 }
 
 impl Plan {
+    /// About the number of nodes that it adds.
+    fn size(&self) -> usize {
+        (1 + self.copies) * self.counted.items.len() + NODES_PER_ACCESS * self.counted.touches.len()
+    }
+
     /// The lanes that one copy of the body fills, and those that a round of the old loop does.
     fn lane_counts(&self) -> (i64, i64) {
         self.lanes.as_ref().map_or((1, 1), |lanes| (lanes.count(), lanes.per_round))
@@ -61,9 +71,10 @@ pub(super) fn run(function: &mut Function, flow: &Flow, env: &Env) -> bool {
         Some(Plan { counted, lanes, copies })
     };
     // All are studied first, while `flow` still knows every block.
-    let plans = Vec::from_iter(
-        flow.loops.iter().filter_map(|found| Counted::of(function, flow, found)).filter_map(plan),
-    );
+    let mut room = function.nodes.len() + LEAST_GROWTH;
+    let fits = |plan: &Plan| room.checked_sub(plan.size()).inspect(|&left| room = left).is_some();
+    let counted = flow.loops.iter().filter_map(|found| Counted::of(function, flow, found));
+    let plans = Vec::from_iter(counted.filter_map(plan).filter(fits));
     for plan in &plans {
         let before = rounds::count(function, plan);
         fast::write(function, plan, before);

@@ -42,6 +42,8 @@ struct Counter<'a> {
     before: Before,
     /// Where an unusual loop goes, to be left to the old code.
     declined: BlockId,
+    /// The bytes of the memory that count as inside, once they are needed.
+    size: Option<Value>,
 }
 
 pub(super) fn count(function: &mut Function, plan: &Plan) -> Before {
@@ -53,7 +55,7 @@ pub(super) fn count(function: &mut Function, plan: &Plan) -> Before {
     function.rare.push(declined);
     let first = counted.variables.iter().map(|it| (it.param, it.start)).collect();
     let before = Before { block, rounds: Value::NONE, first };
-    let mut counter = Counter { function, plan, counted, before, declined };
+    let mut counter = Counter { function, plan, counted, before, declined, size: None };
     for &item in &counted.items {
         match item {
             Item::Operation(value) => counter.operation(value),
@@ -227,7 +229,7 @@ impl Counter<'_> {
         if self.counted.motion(touch.address) == Motion::Varies {
             return;
         }
-        if touch.access.sandboxed {
+        if touch.access.sandboxed && earlier.iter().all(|other| other.address != touch.address) {
             self.keep_inside(touch);
         }
         for &other in earlier
@@ -245,13 +247,22 @@ impl Counter<'_> {
         }
     }
 
-    fn keep_inside(&mut self, touch: Touch) {
+    fn memory_size(&mut self) -> Value {
         let pages = self.apply(Intrinsic::MEMORY_SIZE, &[]);
         let most = self.function.integer(Type::I32, MOST_PAGES);
         let is_fewer = self.apply(Intrinsic::I32_LT_U, &[pages, most]);
         let pages = self.apply(Intrinsic::SELECT, &[pages, most, is_fewer]);
         let pages = self.widened(pages, false);
-        let size = self.apply_with(Intrinsic::I64_MUL, pages, PAGE_BYTES as i64);
+        self.apply_with(Intrinsic::I64_MUL, pages, PAGE_BYTES as i64)
+    }
+
+    /// Allows only rounds in which every access by this one's address lies within the memory.
+    fn keep_inside(&mut self, touch: Touch) {
+        let size = self.size.unwrap_or_else(|| self.memory_size());
+        self.size = Some(size);
+        let alike = self.counted.touches.iter().filter(|other| other.address == touch.address);
+        let reach = |other: &&Touch| self.function.nodes[other.value].imm.0 + u64::from(other.access.bytes);
+        let touch = *alike.max_by_key(reach).expect("it is among them");
         let (end, step) = (self.position(touch, touch.access.bytes.into()), self.step(touch.address));
         self.keep(end, step.max(0), AT_MOST, size);
         if step < 0 {
