@@ -4,7 +4,7 @@ use airloom::air::{self, Signature};
 use airloom::backend::{self, Interpreter, Options};
 use airloom::catalog::{Intrinsic, TrapKind, Type, TypeSpec};
 use airloom::diag::{Source, Span};
-use airloom::runtime::{Error, HostFunction, Program, Store, Value};
+use airloom::runtime::{Error, ImportFn, Program, Store, Value};
 
 /// The result or the trap and its place, then what the bindings hold.
 type Outcome = (Result<String, (TrapKind, Option<Span>)>, Vec<String>);
@@ -27,7 +27,7 @@ fn compile(text: &str, optimize: bool, stack_bytes: usize) -> Program {
 
 fn run(program: &Program, bindings: &[Value], fuel: u64) -> Outcome {
     let (mut store, mut bindings) = (Store::new(), bindings.to_vec());
-    let host = HostFunction::new(Signature::new([Type::I32; 2], [Type::I32]), |_, arguments, results| {
+    let host = ImportFn::new(Signature::new([Type::I32; 2], [Type::I32]), |_, arguments, results| {
         results[0] = arguments[1].clone();
         Ok(())
     });

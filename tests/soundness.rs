@@ -9,7 +9,7 @@ use airloom::catalog::{Constant, Intrinsic, Role, TrapKind, Type};
 use airloom::diag::{Code, Diagnostics, Source};
 use airloom::engine::{Engine, Input};
 use airloom::route::{Artifact, Stage};
-use airloom::runtime::{Error, HostFunction, Item, Program, Store, Value};
+use airloom::runtime::{Error, ImportFn, Item, Program, Store, Value};
 use airloom::{Dialect, Limits, ssa};
 use common::configurations::{CONFIGURATIONS, verified};
 use common::session::{Outcome, Session};
@@ -132,12 +132,12 @@ fn a_handle_works_only_in_its_own_store() {
     let text = "import fn give() -> func|export fn call(f: func) {|local.get f|call_indirect ()|}|call give|call call";
     for engine in engines() {
         let (program, mut store, mut other) = (compile(&engine, text), Store::new(), Store::new());
-        let foreign = other.add_function(HostFunction::new(Signature::default(), |_, _, _| Ok(())));
+        let foreign = other.add_function(ImportFn::new(Signature::default(), |_, _, _| Ok(())));
         let memory = other.add_memory(Size::new(1, Some(1)), &Limits::default()).unwrap();
         let global = other.add_global(1.into());
         drop(other);
         let give =
-            store.add_function(HostFunction::new(Signature::new([], [Type::Func]), move |_, _, results| {
+            store.add_function(ImportFn::new(Signature::new([], [Type::Func]), move |_, _, results| {
                 results[0] = foreign.into();
                 Ok(())
             }));
@@ -245,7 +245,7 @@ mod signals {
         assert!(use_guard_pages());
         let text = "memory heap: 1|import fn host()|extern far: i32|extern.get far|memory.i32.load|call host";
         let (program, mut store) = (compile(&Engine::default(), text), Store::new());
-        let host = store.add_function(HostFunction::new(Signature::default(), move |caller, _, _| {
+        let host = store.add_function(ImportFn::new(Signature::default(), move |caller, _, _| {
             fault(caller.memory().as_ptr_range().end);
             Ok(())
         }));
@@ -409,6 +409,6 @@ fn names_stay_text_in_messages() {
     let tally = airloom::engine::wast::run(NAME, script.as_bytes(), &Interpreter, &Options::default());
     assert_is_text(&tally.unwrap().failures.to_string());
     let mut store = Store::new();
-    let failing = store.add_function(HostFunction::new(Signature::default(), |_, _, _| Err(NAME.into())));
+    let failing = store.add_function(ImportFn::new(Signature::default(), |_, _, _| Err(NAME.into())));
     assert_is_text(&store.call(failing, &[]).unwrap_err().to_string());
 }

@@ -25,7 +25,7 @@ use airloom::catalog::TrapKind;
 use airloom::diag::Source;
 use airloom::dialect::Dialect;
 use airloom::engine::{Engine, HostFn, Input};
-use airloom::runtime::{Error, HostFunction, Program, Store, Value};
+use airloom::runtime::{Error, ImportFn, Program, Store, Value};
 use unwind::programs::{FUNCTIONS, chain, throwing_chain};
 use unwind::stepper::step;
 
@@ -58,7 +58,7 @@ fn top(
     let named = |name: &str| decls.functions().find(|it| it.1 == name).unwrap().0;
     let import = |store: &mut Store, name: &str| {
         let (signature, host): (Signature, _) = (decls.signature_of(named(name)).clone(), host.clone());
-        let function = HostFunction::new(signature, move |_, _, _| {
+        let function = ImportFn::new(signature, move |_, _, _| {
             host();
             Ok(())
         });

@@ -8,7 +8,7 @@ use airloom::catalog::{Intrinsic, Type};
 use airloom::diag::{Diagnostic, Diagnostics};
 use airloom::engine::{Engine, Input};
 use airloom::route::Property;
-use airloom::runtime::{HostFunction, Item, Store, Value};
+use airloom::runtime::{ImportFn, Item, Store, Value};
 use airloom::ssa::{self, Editor, Graph, Operation};
 use airloom::{Dialect, Error};
 
@@ -77,11 +77,10 @@ fn main() -> Result<(), Error> {
     assert_eq!((optimized.matches("f64.pow").count(), optimized.matches("f64.mul").count()), (0, 5));
 
     let mut store = Store::new();
-    let growth =
-        store.add_function(HostFunction::new(air::Signature::new([], [Type::F64]), |_, _, results| {
-            results[0] = Value::F64(1.5);
-            Ok(())
-        }));
+    let growth = store.add_function(ImportFn::new(air::Signature::new([], [Type::F64]), |_, _, results| {
+        results[0] = Value::F64(1.5);
+        Ok(())
+    }));
     let instance =
         store.instantiate(&engine.compile(Input::air(PROGRAM.into()))?, |_, _| Some(growth.into()))?;
     for _ in 0..3 {

@@ -3,6 +3,7 @@
 //! A dialect checks on its own all that it can. The names of backends, passes, layers and capabilities depend
 //! on what is registered, so the engine checks those.
 
+mod builder;
 mod directive;
 mod language;
 mod optimizers;
@@ -14,7 +15,7 @@ mod resolve;
 use crate::diag::{Diagnostic, Diagnostics, Source};
 use crate::route::Policy;
 
-pub use directive::Builder;
+pub use builder::DialectBuilder;
 pub(crate) use directive::Name;
 use directive::Relation;
 use language::Preset;
@@ -73,14 +74,15 @@ pub struct Dialect {
 
 impl Dialect {
     /// Starts a dialect with no directives.
-    pub fn builder(name: &str) -> Builder {
-        Builder { name: name.to_owned(), directives: Vec::new() }
+    pub fn builder(name: &str) -> DialectBuilder {
+        DialectBuilder { name: name.to_owned(), directives: Vec::new() }
     }
 
     /// Reads a dialect file.
     pub fn parse(source: &Source) -> Result<Dialect, Diagnostics> {
-        let (builder, errors) = parse::parse(source.text());
-        let dialect = resolve::resolve(builder, errors).map_err(|errors| errors.in_source(source))?;
+        let (DialectBuilder { name, directives }, errors) = parse::parse(source.text());
+        let dialect =
+            resolve::resolve(name, directives, errors).map_err(|errors| errors.in_source(source))?;
         Ok(Dialect { source: Some(source.clone()), ..dialect })
     }
 
@@ -101,7 +103,7 @@ impl Dialect {
         &self.name
     }
 
-    /// Its text, unless it was made by a [`Builder`].
+    /// Its text, unless it was made by a [`DialectBuilder`].
     pub fn source(&self) -> Option<&Source> {
         self.source.as_ref()
     }

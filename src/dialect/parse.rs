@@ -1,6 +1,7 @@
 //! The file format: one directive a line. A bad line is reported, and the rest is still read.
 
-use super::directive::{Builder, Directive, Name, Relation};
+use super::builder::DialectBuilder;
+use super::directive::{Directive, Name, Relation};
 use super::{Dialect, Security};
 use crate::diag::{Code, Diagnostic, Span, describe_char};
 use crate::route::Policy;
@@ -34,7 +35,7 @@ const DIRECTIVES: [(&str, (Form, &str)); 14] = [
 ];
 
 /// The directives of a file, and what is wrong with its other lines.
-pub(super) fn parse(text: &str) -> (Builder, Vec<Diagnostic>) {
+pub(super) fn parse(text: &str) -> (DialectBuilder, Vec<Diagnostic>) {
     let (mut builder, mut errors) = (Dialect::builder(""), Vec::new());
     let (mut start, mut is_first) = (0, true);
     for line in text.split('\n') {
@@ -85,7 +86,7 @@ fn choose<T: Copy>(word: &Name, what: &str, choices: &[(&str, T)]) -> Result<T, 
 }
 
 fn directive(
-    builder: &mut Builder,
+    builder: &mut DialectBuilder,
     words: &[Name],
     is_first: bool,
     errors: &mut Vec<Diagnostic>,

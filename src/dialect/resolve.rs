@@ -4,7 +4,7 @@ use std::collections::hash_map::Entry;
 
 use rustc_hash::FxHashMap;
 
-use super::directive::{Builder, Directive, Name};
+use super::directive::{Directive, Name};
 use super::language::Modules;
 use super::optimizers::layer_of;
 use super::policy::IntrinsicPolicy;
@@ -38,14 +38,18 @@ impl<T: Copy + PartialEq> Choices<T> {
 }
 
 /// `errors` holds those that were found in the directives' text.
-pub(super) fn resolve(builder: Builder, mut errors: Vec<Diagnostic>) -> Result<Dialect, Diagnostics> {
+pub(super) fn resolve(
+    name: String,
+    directives: Vec<Directive>,
+    mut errors: Vec<Diagnostic>,
+) -> Result<Dialect, Diagnostics> {
     let mut switches = Choices::new("is both enabled and disabled");
     let mut intrinsics = Choices::new("is both allowed and forbidden");
     let mut layers = Choices::new("is given two policies");
     let mut levels = Choices::new("is both restricted and trusted");
     let (mut backends, mut capabilities, mut rules) = (Vec::new(), Vec::new(), Vec::new());
     let (mut used, mut excluded) = (Vec::new(), Vec::new());
-    for directive in builder.directives {
+    for directive in directives {
         match directive {
             Directive::Use(name) => used.push(name),
             Directive::Exclude(name) => excluded.push(name),
@@ -70,7 +74,7 @@ pub(super) fn resolve(builder: Builder, mut errors: Vec<Diagnostic>) -> Result<D
     errors.extend(switches.list.iter().filter_map(|switch| switch_layer(switch, &mut layers.list).err()));
     errors.extend(order::check_cycles(&rules).err());
     let dialect = Dialect {
-        name: builder.name,
+        name,
         source: None,
         modules: select_modules(&used, &excluded, &mut errors),
         security,

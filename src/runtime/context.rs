@@ -7,7 +7,7 @@
 use std::sync::atomic::{AtomicBool, AtomicU32};
 
 use super::instance::InstanceState;
-use super::{HostFunction, Run};
+use super::{ImportFn, Run};
 use crate::air::{
     BindingId, DataId, Declarations, FunctionId, GlobalId, Linkage, Signature, SignatureId, Symbol, TableId,
 };
@@ -134,11 +134,11 @@ pub(crate) struct FuncRecord {
     pub function: FunctionId,
     /// Null for a host function.
     pub context: *mut Context,
-    pub host: Option<HostFunction>,
+    pub host: Option<ImportFn>,
 }
 
 impl FuncRecord {
-    pub fn of_host(host: HostFunction) -> FuncRecord {
+    pub fn of_host(host: ImportFn) -> FuncRecord {
         let (signature, function, context) = Default::default();
         FuncRecord { entry: 0, signature, function, context, host: Some(host) }
     }

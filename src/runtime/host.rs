@@ -51,23 +51,25 @@ impl Caller<'_> {
 
 type Body = dyn Fn(&mut Caller, &mut [u64]) -> Result<(), HostError> + Send + Sync;
 
-/// A function of the host. Cloning it is cheap.
+/// A function of the host, which a [`Store`](super::Store) gives to an `import fn`. Cloning it is cheap.
+///
+/// For a function that Wist calls by name, use [`HostFn`](crate::HostFn).
 #[derive(Clone)]
-pub struct HostFunction {
+pub struct ImportFn {
     signature: Arc<Signature>,
     body: Arc<Body>,
     pub(super) slot_count: usize,
     pub(crate) pure: bool,
 }
 
-crate::base::opaque_debug!(HostFunction);
+crate::base::opaque_debug!(ImportFn);
 
-impl HostFunction {
+impl ImportFn {
     /// A function on [`Value`]s. It gets its arguments, and results to overwrite, which start as zero.
     pub fn new(
         signature: Signature,
         body: impl Fn(&mut Caller, &[Value], &mut [Value]) -> Result<(), HostError> + Send + Sync + 'static,
-    ) -> HostFunction {
+    ) -> ImportFn {
         let Signature { params, results, .. } = signature.clone();
         let on_slots = move |caller: &mut Caller, slots: &mut [u64]| {
             // SAFETY: `call` is given valid arguments.
@@ -86,7 +88,7 @@ impl HostFunction {
             Ok(())
         };
         // SAFETY: `lend` checks each result against the signature.
-        unsafe { HostFunction::on_slots(signature, on_slots) }
+        unsafe { ImportFn::on_slots(signature, on_slots) }
     }
 
     /// A function that finds its arguments in slots, and replaces them by its results.
@@ -96,8 +98,8 @@ impl HostFunction {
     pub(crate) unsafe fn on_slots(
         signature: Signature,
         body: impl Fn(&mut Caller, &mut [u64]) -> Result<(), HostError> + Send + Sync + 'static,
-    ) -> HostFunction {
-        HostFunction {
+    ) -> ImportFn {
+        ImportFn {
             slot_count: signature.slot_count(),
             signature: Arc::new(signature),
             body: Arc::new(body),
@@ -107,8 +109,8 @@ impl HostFunction {
 
     /// Promises that its results depend on its arguments alone and that it changes nothing, as an `import pure fn`
     /// demands.
-    pub fn pure(self) -> HostFunction {
-        HostFunction { pure: true, ..self }
+    pub fn pure(self) -> ImportFn {
+        ImportFn { pure: true, ..self }
     }
 
     /// What it takes and returns.

@@ -33,7 +33,7 @@ pub use datum::Datum;
 pub use environment::Environment;
 pub use exception::Exception;
 pub(crate) use exception::{RELEASES, exception_values, new_exception};
-pub use host::{Caller, HostError, HostFunction};
+pub use host::{Caller, HostError, ImportFn};
 pub use instance::Instance;
 pub(crate) use instance::InstanceState;
 pub use meter::{Interrupt, Meter};

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::context::{Activation, Context, FuncRecord, Layout, View};
 use super::meter::{Interrupted, Watch};
 use super::trap::Origin;
-use super::{Caller, HostFunction, os};
+use super::{Caller, ImportFn, os};
 use crate::air::{ElementsId, FunctionId, PAGE_BYTES, SegmentId, TableId};
 use crate::catalog::rows::{EvalHandler, Status};
 use crate::catalog::{Intrinsic, TrapKind};
@@ -75,7 +75,7 @@ pub(crate) unsafe extern "C" fn try_call_import(slots: *mut u64, imm: u64, cx: *
 unsafe fn call_host(
     from: *mut Activation,
     memory: View,
-    host: &HostFunction,
+    host: &ImportFn,
     slots: &mut [u64],
 ) -> Result<(), TrapKind> {
     // SAFETY: the caller's promise.

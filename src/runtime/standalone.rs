@@ -9,7 +9,7 @@ use super::context::{Activation, Context, FuncRecord};
 use super::instance::{InstanceState, Words};
 use super::store::StoreId;
 use super::trap::Origin;
-use super::{ContextUse, HostError, HostFunction, Meter, Program, Trap, TypedEntry, os};
+use super::{ContextUse, HostError, ImportFn, Meter, Program, Trap, TypedEntry, os};
 use crate::air::{Declarations, FunctionId};
 use crate::catalog::rows::Status;
 use crate::diag::{Code, Diagnostic, Pos};
@@ -25,7 +25,7 @@ unsafe impl Send for Surroundings {}
 unsafe impl Sync for Surroundings {}
 
 impl Surroundings {
-    pub fn new(functions: impl Iterator<Item = (String, HostFunction)>) -> Surroundings {
+    pub fn new(functions: impl Iterator<Item = (String, ImportFn)>) -> Surroundings {
         Surroundings { functions: functions.map(|(name, host)| (name, FuncRecord::of_host(host))).collect() }
     }
 

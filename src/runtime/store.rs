@@ -9,7 +9,7 @@ use super::exception::{Exceptions, TagRecord, tag_number};
 use super::storage::{Room, Storage};
 use super::threads::Strays;
 use super::trap::Origin;
-use super::{Error, Exception, HostFunction, Interrupt, Metering, Trap, Value, call_record, os};
+use super::{Error, Exception, ImportFn, Interrupt, Metering, Trap, Value, call_record, os};
 use crate::Limits;
 use crate::air::{Signature, Size, type_list};
 use crate::catalog::slots::unpack;
@@ -196,7 +196,7 @@ impl Store {
     }
 
     /// Adds a host function.
-    pub fn add_function(&mut self, host: HostFunction) -> Func {
+    pub fn add_function(&mut self, host: ImportFn) -> Func {
         let record = self.keep(FuncRecord::of_host(host));
         Func(self.id.handle(record))
     }

@@ -6,7 +6,7 @@ use std::thread;
 use airloom::air::Signature;
 use airloom::backend::Cil;
 use airloom::catalog::{TrapKind, Type};
-use airloom::runtime::{Error, HostFunction, Instance, Item, Store};
+use airloom::runtime::{Error, ImportFn, Instance, Item, Store};
 use airloom::{Engine, HostFn, Interrupt, Meter, Value};
 
 use crate::common::session::Session;
@@ -163,7 +163,7 @@ fn instances_share_functions_and_globals() {
     assert_eq!(store.run(user, &mut []).unwrap(), Some(42.into()));
 
     let Item::Func(apply) = apply else { panic!("`apply` is a function") };
-    let other = store.add_function(HostFunction::new(Signature::new([], [Type::I64]), |_, _, _| Ok(())));
+    let other = store.add_function(ImportFn::new(Signature::new([], [Type::I64]), |_, _, _| Ok(())));
     assert_eq!(trap_of(store.call(apply, &[other.into()])).kind(), TrapKind::SignatureMismatch);
 }
 

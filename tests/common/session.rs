@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use airloom::Limits;
 use airloom::air::{Signature, Size};
 use airloom::catalog::{Constant, TrapKind, Type};
-use airloom::runtime::{Error, Func, HostFunction, Instance, Item, Program, Store, Value};
+use airloom::runtime::{Error, Func, ImportFn, Instance, Item, Program, Store, Value};
 
 use super::values::list;
 
@@ -101,9 +101,9 @@ impl Session {
 
 /// `host_fail` fails, `host_panic` panics and `host_echo…` returns its last arguments. Any other function
 /// returns a digest of all calls so far.
-fn host_function(name: &str, signature: &Signature, calls: Arc<AtomicU64>) -> HostFunction {
+fn host_function(name: &str, signature: &Signature, calls: Arc<AtomicU64>) -> ImportFn {
     let name = name.to_owned();
-    HostFunction::new(signature.clone(), move |_, arguments, results| {
+    ImportFn::new(signature.clone(), move |_, arguments, results| {
         let mut hasher = DefaultHasher::new();
         // As text, all NaNs are alike.
         (calls.load(Relaxed), &name, list(arguments)).hash(&mut hasher);

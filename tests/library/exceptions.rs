@@ -4,7 +4,7 @@ use airloom::air::{Linkage, Module, Signature};
 use airloom::backend::{Native, Options};
 use airloom::catalog::{TrapKind, Type};
 use airloom::engine::{Engine, Input};
-use airloom::runtime::{HostFunction, Program, Store};
+use airloom::runtime::{ImportFn, Program, Store};
 use airloom::{Dialect, Error, Value};
 
 fn engines(adjust: impl Fn(&mut Options)) -> Vec<Engine> {
@@ -69,7 +69,7 @@ fn a_hosts_error_is_a_trap_that_no_handler_sees() {
     for engine in engines(|_| ()) {
         let program = compile(&engine, "import fn host()|call host|catch handler|ret|handler:|drop");
         let mut store = Store::new();
-        let host = store.add_function(HostFunction::new(Signature::default(), |_, _, _| Err("no".into())));
+        let host = store.add_function(ImportFn::new(Signature::default(), |_, _, _| Err("no".into())));
         let instance = store.instantiate(&program, |_, _| Some(host.into())).unwrap();
         assert!(matches!(store.run(instance, &mut []), Err(Error::Trap(_))));
     }

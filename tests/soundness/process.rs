@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use airloom::air::{Signature, Size};
 use airloom::catalog::TrapKind;
 use airloom::engine::Engine;
-use airloom::runtime::{HostFunction, Item, Store, Value, use_guard_pages};
+use airloom::runtime::{ImportFn, Item, Store, Value, use_guard_pages};
 use airloom::{Dialect, HostFn, Limits};
 
 use super::{backends, check_bounds, compile, engines, source};
@@ -146,7 +146,7 @@ fn an_access_out_of_bounds_traps_on_a_thread_that_blocks_faults() {
             let program = compile(&engine, text);
             let work = || {
                 let mut store = Store::new();
-                let host = store.add_function(HostFunction::new(Signature::default(), |_, _, _| Ok(())));
+                let host = store.add_function(ImportFn::new(Signature::default(), |_, _, _| Ok(())));
                 let instance = store.instantiate(&program, |_, _| Some(host.into())).unwrap();
                 for signals in [&[][..], &[libc::SIGSEGV, libc::SIGBUS]] {
                     block(signals);

@@ -7,7 +7,7 @@ use crate::catalog::slots::unpack;
 use crate::catalog::{Constant, Opcode, OperandKind, TypeSpec};
 use crate::runtime::Run;
 use crate::runtime::context::View;
-use crate::runtime::{Caller, HostFunction, Watch};
+use crate::runtime::{Caller, ImportFn, Watch};
 
 /// A value on top of the stack, and where the code that makes it starts.
 struct Known {
@@ -31,7 +31,7 @@ pub(super) fn host_calls(module: &mut Module, hosts: &Hosts) {
     }
 }
 
-fn fold(body: &mut Body, decls: &Declarations, strings: &[Str], foldable: &[Option<&HostFunction>]) {
+fn fold(body: &mut Body, decls: &Declarations, strings: &[Str], foldable: &[Option<&ImportFn>]) {
     let mut known: Vec<Known> = Vec::new();
     for inst in std::mem::take(&mut body.code) {
         let is_call = inst.opcode == Opcode::Call;
@@ -63,7 +63,7 @@ fn evaluate(
     inst: &Inst,
     mut slots: Vec<u64>,
     strings: &[Str],
-    foldable: &[Option<&HostFunction>],
+    foldable: &[Option<&ImportFn>],
 ) -> Option<Constant> {
     if let Some(intrinsic) = inst.intrinsic() {
         let [TypeSpec::Fixed(ty)] = *intrinsic.info().results else { return None };

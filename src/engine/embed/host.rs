@@ -7,7 +7,7 @@ use crate::catalog::rows::FromSlot;
 use crate::catalog::{Intrinsic, Type};
 use crate::diag::{Code, Diagnostic, Diagnostics};
 use crate::front::wist::{CallStyle, HostSignature, ValueType, is_foreign};
-use crate::runtime::{Caller, HostError, HostFunction, HostType, Object};
+use crate::runtime::{Caller, HostError, HostType, ImportFn, Object};
 
 /// A Rust function that programs may call; [`Builder::function`](crate::engine::Builder::function) registers it.
 ///
@@ -17,7 +17,7 @@ use crate::runtime::{Caller, HostError, HostFunction, HostType, Object};
 pub struct HostFn {
     pub(super) signature: HostSignature,
     /// An intrinsic has none.
-    pub(super) function: Option<HostFunction>,
+    pub(super) function: Option<ImportFn>,
     pub(super) trusted: bool,
 }
 
@@ -257,7 +257,7 @@ macro_rules! callable {
                     Ok(())
                 };
                 // SAFETY: the two bounds differ only in lifetimes, so the result is of the type that `R` declares.
-                let function = Some(unsafe { HostFunction::on_slots(signature.air(), body) });
+                let function = Some(unsafe { ImportFn::on_slots(signature.air(), body) });
                 HostFn { signature, function, trusted: false }
             }
         }

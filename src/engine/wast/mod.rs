@@ -15,7 +15,7 @@ use crate::catalog::rows::lane_of;
 use crate::catalog::{Constant, TrapKind, Type};
 use crate::diag::{Code, Diagnostic, Diagnostics, Pos, Source, printable};
 use crate::front::wasm::{self, Entity, WasmModule};
-use crate::runtime::{Error, HostFunction, Item, Store, Value};
+use crate::runtime::{Error, ImportFn, Item, Store, Value};
 
 /// What came of a script.
 #[derive(Clone, Debug, Default)]
@@ -101,7 +101,7 @@ impl Runner<'_> {
         }
         for params in [&[][..], &[I32], &[I64], &[F32], &[F64], &[I32, F32], &[F64, F64]] {
             let name = params.iter().fold("print".to_owned(), |name, ty| format!("{name}_{ty}"));
-            let silent = HostFunction::new(Signature::new(params, []), |_, _, _| Ok(()));
+            let silent = ImportFn::new(Signature::new(params, []), |_, _, _| Ok(()));
             items.push((name, store.add_function(silent).into()));
         }
         self.registered.insert("spectest".to_owned(), self.instances.len());

@@ -4,7 +4,7 @@ use airloom::air::{Attribute, FunctionId, Inst, Module, Signature, Verified};
 use airloom::backend::{self, Backend, Options};
 use airloom::catalog::{Capabilities, Constant, TrapKind, Type};
 use airloom::diag::{Diagnostic, Pos, Source};
-use airloom::runtime::{Context, Datum, Environment, Executable, HostFunction, Store};
+use airloom::runtime::{Context, Datum, Environment, Executable, ImportFn, Store};
 use airloom::{Error, Value};
 
 const TEXT: &str = r#"
@@ -64,13 +64,11 @@ fn run(body: Body) -> Result<(Option<Value>, [Value; 2], u64), Error> {
     let module = airloom::air::verify(airloom::air::parse(&source)?)?;
     let program = backend::compile(&Scripted(body, None), module, &Options::default(), Some(&source))?;
     let mut store = Store::new();
-    let greet = store.add_function(HostFunction::new(
-        Signature::new([Type::Str], [Type::Str]),
-        |_, given, results| {
+    let greet =
+        store.add_function(ImportFn::new(Signature::new([Type::Str], [Type::Str]), |_, given, results| {
             results[0] = format!("hej {}", given[0]).into();
             Ok(())
-        },
-    ));
+        }));
     let instance = store.instantiate(&program, |_, _| Some(greet.into()))?;
     let mut bindings = ["Åsa".into(), 2i64.into()];
     store.fuel = 10;
@@ -180,7 +178,7 @@ fn each_mistake_is_a_trap_that_names_it() {
             it.set_global(Default::default(), datum(0.5)).map(|()| vec![])
         }),
         ("not a value of this store", |it, _| {
-            let func = Store::new().add_function(HostFunction::new(Signature::default(), |_, _, _| Ok(())));
+            let func = Store::new().add_function(ImportFn::new(Signature::default(), |_, _, _| Ok(())));
             Ok(vec![it.datum(&func.into())?])
         }),
     ];

@@ -493,9 +493,9 @@ fn an_outside_row_cannot_take_the_name_of_an_opcode() {
 
 #[test]
 fn only_a_pure_host_function_satisfies_a_pure_import() {
-    use airloom::runtime::HostFunction;
+    use airloom::runtime::ImportFn;
     let program = Engine::default().compile(Input::air("import pure fn f()".into())).unwrap();
-    let (host, mut store) = (HostFunction::new(Default::default(), |_, _, _| Ok(())), Store::new());
+    let (host, mut store) = (ImportFn::new(Default::default(), |_, _, _| Ok(())), Store::new());
     for (host, links) in [(host.clone(), false), (host.pure(), true)] {
         assert_eq!(
             store.instantiate(&program, |store, _| Some(store.add_function(host.clone()).into())).is_ok(),

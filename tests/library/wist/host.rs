@@ -5,7 +5,7 @@ use airloom::backend::Options;
 use airloom::catalog::TrapKind;
 use airloom::diag::Code;
 use airloom::front::wist::{CallStyle, HostSignature, ValueType};
-use airloom::runtime::{Error, HostFunction, Store};
+use airloom::runtime::{Error, ImportFn, Store};
 
 use super::*;
 
@@ -19,7 +19,7 @@ fn run(lowered: &Lowered, functions: &[HostSignature], values: &mut [Value]) -> 
     let instance = store.instantiate(&program, |store, name| {
         let declared =
             lowered.imports.iter().map(|&index| &functions[index]).find(|it| it.import_name() == name)?;
-        let host = HostFunction::new(declared.air(), |_, arguments, results| {
+        let host = ImportFn::new(declared.air(), |_, arguments, results| {
             let number = |value: &Value| value.to_string().trim_start_matches("ref ").parse::<f64>().unwrap();
             let sum: f64 = arguments.iter().map(number).sum();
             results[0] = if results[0].ty() == Type::Ref { Value::Ref(sum as u64) } else { sum.into() };

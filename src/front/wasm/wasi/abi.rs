@@ -11,7 +11,7 @@ use super::memory::{Buffer, Memory};
 use super::wait::Waiter;
 use crate::air::Signature;
 use crate::catalog::Type::{self, I32, I64};
-use crate::runtime::{HostError, HostFunction, Value};
+use crate::runtime::{HostError, ImportFn, Value};
 
 /// What a call works on.
 pub struct Context<'a> {
@@ -200,8 +200,8 @@ impl Call {
     }
 
     /// The import that makes this call in `world`.
-    pub fn bind(self, world: Arc<Mutex<Wasi>>, is_interruptible: bool) -> HostFunction {
-        HostFunction::new(self.signature, move |caller, arguments, results| {
+    pub fn bind(self, world: Arc<Mutex<Wasi>>, is_interruptible: bool) -> ImportFn {
+        ImportFn::new(self.signature, move |caller, arguments, results| {
             let world = &mut *world.lock().unwrap_or_else(PoisonError::into_inner);
             let waiter = Waiter::new(is_interruptible.then_some(caller.watch));
             let mut cx = Context { world, memory: Memory::new(caller.memory()), waiter };
