@@ -3,21 +3,10 @@
 use proc_macro2::{Ident, TokenStream};
 use quote::{format_ident, quote};
 
-use super::reference::code;
 use super::{constant, option, type_path, variant};
 use crate::model::cil::Cil;
-use crate::model::cil::code::{Body, FACTS, Op, Variable, words};
+use crate::model::cil::code::{Body, FACTS, Op, Variable};
 use crate::model::cil::library::{Class, Field, Method, Ty};
-
-/// What the reference says about an opcode or intrinsic.
-pub fn column(cil: &Cil, name: &str) -> Option<String> {
-    cil.operation(name).map(|operation| match &operation.sequence {
-        None => "compiled".to_owned(),
-        Some(_) if operation.is_method => "a method".to_owned(),
-        Some(body) if body.code.is_empty() => "nothing".to_owned(),
-        Some(_) => code(words(&operation.written).join(" ")),
-    })
-}
 
 pub fn tables(cil: &Cil) -> TokenStream {
     let (mut writer, library) = (Writer { texts: FACTS.map(str::to_owned).into() }, &cil.library);

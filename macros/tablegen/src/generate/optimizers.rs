@@ -1,9 +1,8 @@
-//! The names of the AIR passes, the descriptors of the optimizers, and their reference page.
+//! The names of the AIR passes, and the descriptors of the optimizers.
 
 use proc_macro2::TokenStream;
 use quote::quote;
 
-use super::reference::{Page, code};
 use super::{enumeration, option};
 use crate::model::optimizers::{Optimizer, Optimizers};
 
@@ -18,15 +17,4 @@ pub fn descriptors(table: &Optimizers) -> TokenStream {
         quote!(Optimizer { name: #name, passes: &[#(#passes),*], layer: #layer })
     });
     quote!(static OPTIMIZERS: &[Optimizer] = &[#(#rows),*];)
-}
-
-pub fn page(table: &Optimizers) -> Page {
-    let optimizers = table.optimizers.iter().map(|Optimizer { name, passes, layer }| {
-        let layer = layer.map(|layer| format!("the layer {}", code(layer)));
-        [code(name), passes.iter().map(code).chain(layer).collect::<Vec<_>>().join(", ")]
-    });
-    let passes = table.passes.iter().map(|pass| [code(&pass.name), pass.doc.clone()]);
-    Page::new("Optimizers", "`tables/optimizers.toml`")
-        .table("Optimizers", ["Optimizer", "Stands for"], optimizers)
-        .table("AIR passes, in order", ["Pass", "Does"], passes)
 }

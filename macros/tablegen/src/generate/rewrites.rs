@@ -6,14 +6,12 @@ use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, format_ident, quote};
 
 use super::matcher::{condition, constant_bits, value_of};
-use super::reference::{Page, code};
 use super::{constant, identifier, option, type_path};
 use crate::model::Model;
 use crate::model::intrinsics::Intrinsic;
 use crate::model::pattern::{Application, Pattern};
 use crate::model::rewrites::{Helper, Rule};
 use crate::model::types::Type;
-use crate::table::stem;
 
 pub fn rules(model: &Model) -> TokenStream {
     let (intrinsics, mut by_root) = (&model.intrinsics[..], BTreeMap::<usize, TokenStream>::new());
@@ -170,25 +168,4 @@ fn tree(pattern: &Pattern, intrinsics: &[Intrinsic]) -> TokenStream {
             quote!(Tree::Apply(Intrinsic::#id, #any, &[#(#immediates),*], &[#(#operands),*]))
         }
     }
-}
-
-pub fn page(model: &Model) -> Page {
-    let files = model.rewrites.rows.chunk_by(|a, b| a.0 == b.0);
-    files.fold(Page::new("Rewrite rules", "`tables/rewrites`"), |page, rows| {
-        let heading = stem(&rows[0].0);
-        let rows = rows.iter().map(|(_, row)| {
-            let types = Some(format!("T = {}", row.types.join(", "))).filter(|_| !row.types.is_empty());
-            let maps = row.each.iter().map(|map| map.iter().map(|(key, value)| format!("{key} = {value}")));
-            let pairs = row.pairs.as_ref().map(|key| format!("B = the {} of A", key.get_ref()));
-            let members =
-                types.into_iter().chain(pairs).chain(maps.map(|map| map.collect::<Vec<_>>().join(", ")));
-            let rules = row.rules.iter().map(|rule| code(rule.get_ref()));
-            [
-                row.doc.get_ref().clone(),
-                rules.collect::<Vec<_>>().join("<br>"),
-                members.map(code).collect::<Vec<_>>().join("<br>"),
-            ]
-        });
-        page.table(heading, ["Reason", "Rules", "Members"], rows)
-    })
 }

@@ -3,7 +3,7 @@
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 
-use super::reference::code;
+use super::markdown::code;
 use super::{constant, identifier, option, variant};
 use crate::model::target::abi::Abi;
 use crate::model::target::idioms::{IDIOMS, Idiom, Part};

@@ -3,7 +3,6 @@
 use proc_macro2::TokenStream;
 use quote::quote;
 
-use super::reference::Page;
 use super::{constant, identifier, variant};
 use crate::model::Model;
 use crate::model::wasm::Operator;
@@ -43,13 +42,4 @@ fn method(row: &Operator) -> TokenStream {
             #widen
         }
     }
-}
-
-pub fn page(model: &Model) -> Page {
-    let rows = model.wasm.iter().map(|row| [&row.name, &row.becomes.name]);
-    Page::new("WebAssembly operators", "`tables/wasm.toml`").table(
-        "Operators that become one instruction",
-        ["Operator", "In AIR"],
-        rows.map(|names| names.map(|name| format!("`{name}`"))),
-    )
 }

@@ -1,9 +1,9 @@
-//! The pages of `docs/reference`.
+//! The pages of opcodes, intrinsics and SSA operations.
 
-use proc_macro2::TokenStream;
-use quote::quote;
-
+use crate::generate::markdown::{Page, code};
 use crate::model::Model;
+use crate::model::cil::Cil;
+use crate::model::cil::code::words;
 use crate::model::intrinsics::{Intrinsic, Meaning};
 use crate::model::opcodes::Definition;
 use crate::model::operands::{KINDS, Operand};
@@ -13,58 +13,14 @@ use crate::table::stem;
 /// In the column of the CIL backend.
 const REFUSED: &str = "refused";
 
-pub fn pages(model: &Model) -> TokenStream {
-    let pages = [
-        ("opcodes.md", opcodes(model)),
-        ("intrinsics.md", intrinsics(model)),
-        ("ssa.md", ssa(model)),
-        ("rewrites.md", super::rewrites::page(model)),
-        ("optimizers.md", super::optimizers::page(&model.optimizers)),
-        ("wasm.md", super::wasm::page(model)),
-        ("wist.md", super::wist::page(&model.language, &model.wist)),
-        ("abi.md", super::target_pages::abi_page(&model.targets)),
-        ("diagnostics.md", diagnostics(model)),
-    ];
-    let targets =
-        model.targets.iter().map(|it| (format!("{}.md", it.folder), super::target_pages::rows_page(it)));
-    let pages =
-        pages.into_iter().map(|(name, page)| (name.to_owned(), page)).chain(targets).map(|(name, page)| {
-            let text = &page.0;
-            quote!((#name, #text))
-        });
-    quote! {
-        /// The file name and Markdown text of each reference page.
-        pub const PAGES: &[(&str, &str)] = &[#(#pages),*];
-    }
-}
-
-pub struct Page(String);
-
-impl Page {
-    pub fn new(title: &str, source: &str) -> Page {
-        Page(format!(
-            "# {title}\n\nGenerated from {source} by `airloom docs`; edit the tables, not this page.\n"
-        ))
-    }
-
-    pub fn table<const N: usize>(
-        mut self,
-        heading: &str,
-        columns: [&str; N],
-        rows: impl IntoIterator<Item = [String; N]>,
-    ) -> Page {
-        self.0 += &format!("\n## {heading}\n\n| {} |\n|{}\n", columns.join(" | "), "---|".repeat(N));
-        for row in rows {
-            let cells =
-                row.map(|cell| cell.split_whitespace().collect::<Vec<_>>().join(" ").replace('|', "\\|"));
-            self.0 += &format!("| {} |\n", cells.join(" | "));
-        }
-        self
-    }
-}
-
-pub fn code(text: impl AsRef<str>) -> String {
-    if text.as_ref().is_empty() { String::new() } else { format!("`{}`", text.as_ref()) }
+/// How the CIL backend does an opcode or intrinsic.
+fn cil_column(cil: &Cil, name: &str) -> Option<String> {
+    cil.operation(name).map(|operation| match &operation.sequence {
+        None => "compiled".to_owned(),
+        Some(_) if operation.is_method => "a method".to_owned(),
+        Some(body) if body.code.is_empty() => "nothing".to_owned(),
+        Some(_) => code(words(&operation.written).join(" ")),
+    })
 }
 
 fn spelling(name: &str, operands: &[Operand]) -> String {
@@ -75,7 +31,7 @@ fn spelling(name: &str, operands: &[Operand]) -> String {
     )
 }
 
-fn opcodes(model: &Model) -> Page {
+pub fn opcodes(model: &Model) -> Page {
     let rows = model.opcodes.iter().map(|opcode| {
         let definition = match &opcode.definition {
             Definition::Primitive { .. } => "primitive".to_owned(),
@@ -86,11 +42,10 @@ fn opcodes(model: &Model) -> Page {
         };
         let examples =
             Vec::from_iter(opcode.examples.iter().map(|example| code(&example.written))).join("; ");
-        let cil =
-            super::cil::column(&model.cil, &opcode.row.name).unwrap_or_else(|| match opcode.definition {
-                Definition::Primitive { .. } => REFUSED.to_owned(),
-                _ => "as defined".to_owned(),
-            });
+        let cil = cil_column(&model.cil, &opcode.row.name).unwrap_or_else(|| match opcode.definition {
+            Definition::Primitive { .. } => REFUSED.to_owned(),
+            _ => "as defined".to_owned(),
+        });
         [spelling(&opcode.row.name, &opcode.operands), opcode.row.doc.clone(), examples, definition, cil]
     });
     let types = Type::all().iter().map(|ty| {
@@ -125,7 +80,7 @@ fn properties(row: &Intrinsic) -> String {
         .join(", ")
 }
 
-fn intrinsics(model: &Model) -> Page {
+pub fn intrinsics(model: &Model) -> Page {
     let tables = model.intrinsics.chunk_by(|a, b| a.location.file == b.location.file);
     tables.fold(Page::new("Intrinsics", "`tables/intrinsics`"), |page, table| {
         let rows = table.iter().map(|row| {
@@ -135,7 +90,7 @@ fn intrinsics(model: &Model) -> Page {
                 String::new()
             };
             let name = spelling(&row.name, &row.operands);
-            let cil = super::cil::column(&model.cil, &row.name).unwrap_or(REFUSED.to_owned());
+            let cil = cil_column(&model.cil, &row.name).unwrap_or(REFUSED.to_owned());
             [name, code(&row.signature), row.doc.clone(), eval, properties(row), cil]
         });
         let heading = stem(&table[0].location.file);
@@ -143,9 +98,9 @@ fn intrinsics(model: &Model) -> Page {
     })
 }
 
-fn ssa(model: &Model) -> Page {
+pub fn ssa(model: &Model) -> Page {
     let rows = model.ssa.operations.iter().map(|op| {
-        let rest = Some(op.rest).filter(|rest| *rest != "nothing");
+        let rest = (op.rest != "nothing").then_some(op.rest);
         let operands = op.takes.iter().map(|ty| ty.name).chain(rest).collect::<Vec<_>>().join(", ");
         [
             spelling(&op.row.name, &op.attributes),
@@ -158,15 +113,4 @@ fn ssa(model: &Model) -> Page {
     Page::new("SSA descriptors", "`tables/ssa.toml`")
         .table("Operations and terminators", ["Operation", "Operands", "Edges", "Meaning"], rows)
         .table("Regions", ["Region", "Holds"], regions)
-}
-
-fn diagnostics(model: &Model) -> Page {
-    let codes = model
-        .diagnostics
-        .iter()
-        .map(|entry| [entry.code.clone(), code(&entry.row.name), entry.row.doc.clone()]);
-    let traps = model.traps.iter().map(|trap| [code(&trap.name), trap.doc.clone()]);
-    Page::new("Diagnostics and traps", "`tables/diagnostics` and `tables/traps.toml`")
-        .table("Diagnostics", ["Code", "Name", "Given when"], codes)
-        .table("Traps", ["Kind", "Message"], traps)
 }

@@ -1,12 +1,12 @@
-//! The reference pages of a target.
+//! The pages of each target's rows, and of the calling conventions.
 
-use super::reference::{Page, code};
+use crate::generate::markdown::{Page, code};
 use crate::model::target::abi::Abi;
 use crate::model::target::idioms::IDIOMS;
 use crate::model::target::registers::Registers;
 use crate::model::target::{Encoder, Target};
 
-pub fn rows_page(target: &Target) -> Page {
+pub fn rows(target: &Target) -> Page {
     let needs = |needs: &[usize]| {
         let features =
             target.registers.features.iter().enumerate().filter(|(index, _)| needs.contains(index));
@@ -54,7 +54,7 @@ pub fn rows_page(target: &Target) -> Page {
         .table("Idioms", ["Idiom", "Instructions", "Meaning"], idioms)
 }
 
-pub fn abi_page(targets: &[Target]) -> Page {
+pub fn conventions(targets: &[Target]) -> Page {
     let conventions = targets.iter().flat_map(|target| target.abis.iter().map(move |abi| (target, abi)));
     conventions.fold(Page::new("Calling conventions", "`tables/*/abi`"), |page, (target, abi)| {
         page.table(&format!("{}: {}", target.title, abi.name), ["Fact", "Value"], facts(target, abi))
