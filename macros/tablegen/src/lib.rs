@@ -26,5 +26,5 @@ pub fn generate(directory: &Path) -> Result<Vec<Output>, Error> {
 /// `types` is the text of `tables/types.toml`.
 pub fn outside_table(path: &Path, name: &str, types: &str) -> Result<proc_macro2::TokenStream, Error> {
     model::types::load(&table::Table::new("tables/types.toml", types))?;
-    Ok(generate::outside::table(&model::intrinsics::load_outside(&table::Table::read(path, name)?)?))
+    Ok(generate::outside::table(&model::intrinsic_rows::load_outside(&table::Table::read(path, name)?)?))
 }

@@ -8,7 +8,8 @@ use quote::quote;
 
 use super::{Output, constant, identifier, rust};
 use crate::model::Model;
-use crate::model::intrinsics::{Intrinsic, Meaning, Slot};
+use crate::model::intrinsics::{Intrinsic, Meaning};
+use crate::model::types::Slot;
 
 pub fn functions(model: &Model) -> Vec<Output> {
     let (mut outputs, mut evals, mut runs, mut dispatch) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());

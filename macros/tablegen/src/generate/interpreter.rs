@@ -8,7 +8,8 @@ use quote::quote;
 use super::intrinsics::access;
 use super::{Output, constant, identifier, option, rust};
 use crate::model::interpreter::{Operation, SINKS, SOURCES, Step};
-use crate::model::intrinsics::{Intrinsic, Meaning, Slot};
+use crate::model::intrinsics::{Intrinsic, Meaning};
+use crate::model::types::Slot;
 use crate::model::{Model, names};
 
 pub fn files(model: &Model) -> [Output; 4] {

@@ -1,10 +1,8 @@
 //! Holds the effects that a row declares against what its Rust does. The optimizer merges, moves and drops
 //! operations by those declarations alone, and a dialect refuses only what says that it is `raw`.
 
-use proc_macro2::{TokenStream, TokenTree};
-
-use super::eval::{ATOMIC, ORDERINGS, is_among};
 use super::intrinsics::{Intrinsic, Meaning};
+use super::reach::{Reach, is_among};
 use crate::error::Checked;
 
 /// The region of whatever a pointer reaches.
@@ -32,56 +30,6 @@ const REGION_OF_METHODS: [(&str, &str); 3] = [
     ("table* elements_*", "tables"),
     ("spend_fuel check_interrupt make_*", "budget"),
 ];
-
-/// Words that change memory, or that give the means to.
-const CHANGING: &str = "write* cast_mut as_mut* from_raw_parts_mut with_exposed_provenance_mut transmute asm";
-
-/// What the text of an `eval` or `run` shows of the state that it reaches. It errs toward more.
-#[derive(Default)]
-pub struct Reach {
-    pub uses_context: bool,
-    context_methods: Vec<String>,
-    is_unsafe: bool,
-    /// Whether it names a pointer type, as in `a as *const i64`.
-    makes_pointer: bool,
-    may_change_memory: bool,
-    /// Whether it makes an atomic or volatile access, or has a `static`. Two uses of it are then never one.
-    is_ordered: bool,
-}
-
-impl Reach {
-    /// It reads tokens and not a tree, so that the arguments of macros count too.
-    pub fn of(code: TokenStream) -> Reach {
-        let words = flatten(code);
-        let has = |list: &str| words.iter().any(|word| is_among(word, list));
-        let has_pair =
-            |first: &str, second: &str| words.windows(2).any(|it| it[0] == first && it[1] == second);
-        let is_static = |pair: &[String]| pair[0] != "'" && pair[1] == "static";
-        let makes_mutable_pointer = has_pair("*", "mut") || has_pair("as", "_");
-        Reach {
-            uses_context: has("cx"),
-            context_methods: words
-                .windows(3)
-                .filter(|it| it[..2] == ["cx", "."])
-                .map(|it| it[2].clone())
-                .collect(),
-            is_unsafe: has("unsafe"),
-            makes_pointer: has_pair("*", "mut") || has_pair("*", "const") || has("with_exposed_provenance*"),
-            may_change_memory: makes_mutable_pointer || has(CHANGING),
-            is_ordered: has(ATOMIC) && has(ORDERINGS)
-                || has("read_volatile")
-                || words.windows(2).any(is_static),
-        }
-    }
-}
-
-fn flatten(code: TokenStream) -> Vec<String> {
-    let words = |tree| match tree {
-        TokenTree::Group(group) => flatten(group.stream()),
-        word => vec![word.to_string()],
-    };
-    code.into_iter().flat_map(words).collect()
-}
 
 /// The regions as written, and those that they stand for besides.
 pub fn with_reached(mut regions: Vec<String>) -> Vec<String> {

@@ -7,7 +7,7 @@ use quote::{format_ident, quote};
 use syn::visit_mut::{self, VisitMut};
 use syn::{BinOp, Expr, UnOp, parse_quote};
 
-use super::effects::Reach;
+use super::reach::{ATOMIC, Reach, is_among};
 use crate::error::Checked;
 
 pub struct Eval {
@@ -49,11 +49,6 @@ const TOTAL: &str = "wrapping_add* wrapping_sub* wrapping_mul wrapping_neg wrapp
     unwrap_or unwrap_or_else unwrap_or_default map map_or then then_some ok len chars count contains starts_with \
     ends_with lane_of from_lanes map_lanes zip_lanes mask_lanes reduce_lanes \
     Some from_ptr cast read read_unaligned read_volatile write write_unaligned write_volatile";
-
-/// Methods of atomics, which panic on some orderings but never on `SeqCst`.
-pub const ATOMIC: &str = "load store swap compare_exchange* fetch_* fence";
-
-pub const ORDERINGS: &str = "SeqCst AcqRel Acquire Release Relaxed";
 
 /// These panic on overflow in debug builds alone, and have no wrapping stand-in here.
 const BUILD_DEPENDENT: [&str; 6] =
@@ -126,10 +121,6 @@ struct Walk {
     returns: bool,
     calls_foreign: bool,
     refusal: Option<String>,
-}
-
-pub fn is_among(name: &str, list: &str) -> bool {
-    list.split_whitespace().any(|it| it.strip_suffix('*').map_or(it == name, |start| name.starts_with(start)))
 }
 
 /// The last segment of an expression that is a path.

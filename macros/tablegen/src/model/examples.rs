@@ -4,9 +4,8 @@
 //! `[i64 5], 3 => 5, [i64 8]`.
 
 use super::family::Member;
-use super::intrinsics::Slot;
 use super::split_list;
-use super::types::{Type, integer};
+use super::types::{Slot, Type, integer};
 use crate::error::{Checked, Locate, Location, Result};
 use crate::schema::Text;
 use crate::table::Table;

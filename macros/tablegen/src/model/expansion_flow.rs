@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
-use super::intrinsics::{self, Intrinsic, Slot};
+use super::intrinsics::{self, Intrinsic};
 use super::opcodes::{Argument, Definition, Expansion, Opcode, Step};
-use super::types::Type;
+use super::types::{Slot, Type};
 use crate::error::Checked;
 
 /// What is known of the type of a value on the stack.

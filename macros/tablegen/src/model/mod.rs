@@ -8,6 +8,7 @@ mod expansion_flow;
 pub mod family;
 pub mod fast_paths;
 pub mod interpreter;
+pub mod intrinsic_rows;
 pub mod intrinsics;
 pub mod lanewise;
 pub mod language;
@@ -17,6 +18,7 @@ pub mod opcodes;
 pub mod operands;
 pub mod optimizers;
 pub mod pattern;
+mod reach;
 pub mod rewrites;
 pub mod roles;
 mod signature;
@@ -56,8 +58,8 @@ impl Model {
         let traps = names::traps(tables.file("traps.toml")?)?;
         let diagnostics = names::diagnostics(tables.folder("diagnostics"))?;
         let ssa = ssa::load(tables.file("ssa.toml")?)?;
-        let intrinsics = intrinsics::load(tables.folder("intrinsics"))?;
-        intrinsics::check_names(&intrinsics, &traps, &ssa.regions)?;
+        let intrinsics = intrinsic_rows::load(tables.folder("intrinsics"))?;
+        intrinsic_rows::check_names(&intrinsics, &traps, &ssa.regions)?;
         if let Some(row) =
             intrinsics.iter().find(|row| ssa.operations.iter().any(|op| op.row.name == row.name))
         {
@@ -127,7 +129,10 @@ pub fn split_list(text: &str) -> Vec<&str> {
             _ => {}
         }
     }
-    parts.extend(Some(text[start..].trim()).filter(|last| !last.is_empty()));
+    let last = text[start..].trim();
+    if !last.is_empty() {
+        parts.push(last);
+    }
     parts
 }
 

@@ -5,11 +5,10 @@
 
 use super::examples::{immediate, literal};
 use super::expansion_flow::{StackEffect, Value};
-use super::intrinsics::Slot;
 use super::names::{self, Named};
 use super::opcodes::Opcode;
 use super::split_list;
-use super::types::Type;
+use super::types::{Slot, Type};
 use crate::error::Checked;
 
 /// A type, and a literal of it as AIR text spells that.

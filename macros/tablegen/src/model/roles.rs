@@ -2,8 +2,8 @@
 //! `read_back`. Passes and backends act on those claims without running the `eval`.
 
 use super::effects::{self, RAW};
-use super::intrinsics::{Intrinsic, Meaning, Slot};
-use super::types::Type;
+use super::intrinsics::{Intrinsic, Meaning};
+use super::types::{Slot, Type};
 use crate::error::Checked;
 use crate::literal::Literal;
 

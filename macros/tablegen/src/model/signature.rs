@@ -1,8 +1,7 @@
 //! A row's stack effect, as in `(a: i64, b: i64) -> (i64, bool)`.
 
-use super::intrinsics::Slot;
 use super::split_list;
-use super::types::Type;
+use super::types::{Slot, Type};
 use crate::error::Checked;
 
 /// The longest tuple that `catalog::rows` puts into slots.

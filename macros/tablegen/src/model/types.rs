@@ -24,6 +24,9 @@ pub struct Type {
     pub literal: Literal,
 }
 
+/// A parameter's or result's type; `None` is `any`.
+pub type Slot = Option<Type>;
+
 /// A kind of register.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Class {

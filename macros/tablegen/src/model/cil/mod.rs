@@ -9,11 +9,11 @@ use instructions::Instruction;
 use library::{Library, Method, Ty};
 
 use super::family;
-use super::intrinsics::{Intrinsic, Slot};
+use super::intrinsics::Intrinsic;
 use super::names::Named;
 use super::opcodes::{Definition, Opcode};
 use super::operands::Operand;
-use super::types::Type;
+use super::types::{Slot, Type};
 use crate::error::{Checked, Locate, Location, Result, lookup, unique};
 use crate::schema::Text;
 use crate::schema::cil::{CilTable, CilTypeRow};
