@@ -5,11 +5,11 @@ use quote::{format_ident, quote};
 
 use super::markdown::code;
 use super::{constant, identifier, option, variant};
+use crate::model::target::Target;
 use crate::model::target::abi::Abi;
 use crate::model::target::idioms::{IDIOMS, Idiom, Part};
 use crate::model::target::moves::{Moves, Width};
-use crate::model::target::rows::{Operand, Row};
-use crate::model::target::{CONTROL_KINDS, Target};
+use crate::model::target::rows::{CONTROL_KINDS, Operand, Row};
 use crate::schema::target::{VaListFacts, VaRegisterFacts};
 
 pub fn class(is_vector: bool) -> TokenStream {

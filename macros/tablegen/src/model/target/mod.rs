@@ -22,6 +22,7 @@ use crate::schema::target::TargetTable;
 use crate::table::{Table, Tables};
 use abi::Abi;
 use registers::Registers;
+use rows::CONTROL_KINDS;
 
 /// The folder of each target.
 pub const FOLDERS: [&str; 2] = ["x86_64", "aarch64"];
@@ -39,21 +40,6 @@ const LINUX_FACTS: [&str; 11] = [
     "sigaltstack",
     "write",
     "saved_stack_pointer",
-];
-
-/// The kinds of row that the selector emits by itself. A target has one row of each.
-pub const CONTROL_KINDS: [&str; 11] = [
-    "entry",
-    "call",
-    "trap_if",
-    "jump",
-    "branch",
-    "switch",
-    "return",
-    "tail_call",
-    "trap",
-    "allocate",
-    "thread_address",
 ];
 
 /// What a target's encodings are read by.

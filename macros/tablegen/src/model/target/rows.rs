@@ -9,12 +9,11 @@ use crate::schema::Text;
 use crate::schema::target::{InstructionRow, InstructionTable};
 use crate::table::Table;
 
-const KINDS: [&str; 13] = [
-    "plain",
+/// The kinds of row that the selector emits by itself. A target has one row of each.
+pub const CONTROL_KINDS: [&str; 11] = [
     "entry",
     "call",
     "trap_if",
-    "conditional",
     "jump",
     "branch",
     "switch",
@@ -24,6 +23,9 @@ const KINDS: [&str; 13] = [
     "allocate",
     "thread_address",
 ];
+
+/// The other kinds, of which a target has any number.
+const COMPUTING_KINDS: [&str; 2] = ["plain", "conditional"];
 
 /// A row that is derived from another, and takes its place where the processor allows.
 #[derive(Clone, Copy, PartialEq)]
@@ -187,7 +189,7 @@ fn read(table: &Table, row: &InstructionRow, member: &Member, registers: &Regist
     check_roles(&operands, row).at(&at_operands)?;
     Ok(Row {
         doc: member.fill(&row.doc).at(&location)?,
-        kind: choose("kind", &row.kind, &KINDS)?,
+        kind: choose("kind", &row.kind, &[&COMPUTING_KINDS[..], &CONTROL_KINDS].concat())?,
         flags: choose("use of the flags", &row.flags, &["none", "read", "write", "modify"])?,
         prefix: choice(table, "prefix", &row.prefix, &["lock", "rep", "fs", "gs"])?,
         clobbers: row
