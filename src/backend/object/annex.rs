@@ -3,9 +3,6 @@
 use object::write::{self, Object, Relocation, StandardSection};
 use object::{RelocationEncoding, RelocationFlags, RelocationKind, SectionKind};
 
-use super::unit::{ItemId, Scope, Section, Unit};
-use super::{Format, lines, unwind};
-use crate::base::IdVec;
 use crate::codegen::MachineCode;
 
 pub(super) const TEXT: &str = ".text";
@@ -35,29 +32,6 @@ pub(in crate::backend) struct Placed<'a> {
     pub is_external: bool,
     pub code: &'a MachineCode,
     pub start: usize,
-}
-
-/// The annexes of an object of that format, or else of an executable.
-pub(super) fn describe(
-    unit: &Unit,
-    places: &IdVec<ItemId, Option<(Section, usize)>>,
-    format: Option<Format>,
-) -> Vec<Annex> {
-    let functions = unit.functions(places).map(|(item, code, start)| Placed {
-        name: &item.name,
-        is_external: item.scope != Scope::Local,
-        code,
-        start,
-    });
-    let functions = Vec::from_iter(functions);
-    let mut annexes = match format {
-        _ if functions.is_empty() => return Vec::new(),
-        None => unwind::indexed_dwarf(unit.processor.isa(), &functions),
-        Some(Format::Elf) => vec![unwind::dwarf(unit.processor.isa(), &functions)],
-        Some(Format::Coff) => unwind::win64(unit.processor.isa(), &functions),
-    };
-    annexes.extend(lines::sections(&functions, &unit.places));
-    annexes
 }
 
 impl Annex {

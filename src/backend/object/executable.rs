@@ -4,6 +4,7 @@ use object::write::elf::ProgramHeader;
 use object::{elf, write};
 
 use super::annex::{self, TEXT};
+use super::describe;
 use super::elf_file::{ElfFile, ElfSection, ElfSymbol};
 use super::unit::{Content, ItemId, Layout, Scope, Section, Unit};
 
@@ -29,7 +30,8 @@ pub(super) fn write(unit: &Unit) -> write::Result<Vec<u8>> {
         end = start + section.bytes.len() as u64;
         start
     });
-    let (mut annexes, text) = (annex::describe(unit, &places, None), BASE + offsets[Section::Text as usize]);
+    let (mut annexes, text) =
+        (describe::annexes(unit, &places, None), BASE + offsets[Section::Text as usize]);
     let annex_places = annex::place(&mut annexes, end.next_multiple_of(page), BASE, text);
     // The first two annexes are the index of the unwind data, and the data.
     let end_of_annex = |index: usize| annex_places[index].0 + annexes[index].bytes.len() as u64;

@@ -12,6 +12,7 @@
 //! ```
 
 mod annex;
+mod describe;
 mod elf_file;
 mod executable;
 mod features;

@@ -7,7 +7,7 @@ use object::{
 };
 
 use super::unit::{Content, Item, ItemId, Layout, Scope, Section, Unit};
-use super::{Format, annex};
+use super::{Format, annex, describe};
 use crate::base::IdVec;
 use crate::codegen::Fixup;
 
@@ -88,7 +88,7 @@ pub(super) fn write(unit: &Unit, format: Format) -> write::Result<Vec<u8>> {
             object.add_relocation(id(section), relocation)?;
         }
     }
-    annex::add_to_object(&mut object, annex::describe(unit, &places, Some(format)))?;
+    annex::add_to_object(&mut object, describe::annexes(unit, &places, Some(format)))?;
     object.write()
 }
 

@@ -7,11 +7,14 @@ use std::sync::OnceLock;
 use libc::{c_int, sigaction, siginfo_t};
 
 use super::processor;
-use super::region::GUARDED_BYTES;
+use crate::air::PAGE_BYTES;
 use crate::base::without_fork;
 use crate::catalog::TrapKind;
 use crate::catalog::rows::Status;
 use crate::runtime::Context;
+
+/// How far from its base a guarded memory may fault: any 32-bit address, plus any 32-bit offset, plus the size of an access.
+pub(super) const GUARDED_BYTES: u64 = (2 << 32) + PAGE_BYTES;
 
 const SIGNALS: [c_int; 2] = [libc::SIGSEGV, libc::SIGBUS];
 

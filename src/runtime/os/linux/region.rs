@@ -4,11 +4,8 @@ use std::io;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicU64};
 
-use super::{allowance, check, faults};
-use crate::air::PAGE_BYTES;
-
-/// Any 32-bit address, plus any 32-bit offset, plus the size of an access.
-pub(super) const GUARDED_BYTES: u64 = (2 << 32) + PAGE_BYTES;
+use super::faults::{self, GUARDED_BYTES};
+use super::{allowance, check};
 
 /// What Linux gives this process. That depends on how the kernel was built, and the first stack lies near its end.
 fn address_space() -> u64 {
