@@ -1,5 +1,6 @@
 //! Source texts, and positions in them.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::{Code, Diagnostic};
@@ -112,15 +113,15 @@ impl Source {
             Diagnostic::new(Code::Encoding, format!("{name} {cause}"))
                 .hint("save it as UTF-8 text".to_owned())
         };
-        let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+        let (text, flaw) = match bytes {
+            [0xff, 0xfe, rest @ ..] => read_utf16(rest, u16::from_le_bytes),
+            [0xfe, 0xff, rest @ ..] => read_utf16(rest, u16::from_be_bytes),
+            _ => read_utf8(bytes),
+        };
         if text.contains('\0') {
             return Err(refuse("holds NUL bytes: it is binary, UTF-32, or UTF-16 without a byte order mark"));
-        } else if is_malformed && encoding == encoding_rs::UTF_8 {
-            let (valid, rest) = bytes.split_at(encoding_rs::Encoding::utf8_valid_up_to(bytes));
-            let line = valid.split(|&byte| byte == b'\n').count();
-            return Err(refuse(&format!("is not UTF-8: line {line} holds the byte {:#04x}", rest[0])));
-        } else if is_malformed {
-            return Err(refuse("is not valid UTF-16"));
+        } else if let Some(flaw) = flaw {
+            return Err(refuse(&flaw));
         }
         Ok(Source::new(name, &text))
     }
@@ -140,6 +141,27 @@ impl Source {
         let before = &self.text()[..self.text().floor_char_boundary(offset as usize)];
         let line = before.rsplit('\n').next().unwrap_or("");
         (before.bytes().filter(|&byte| byte == b'\n').count() + 1, line.chars().count() + 1)
+    }
+}
+
+/// The text, with U+FFFD for what cannot be read, and what is wrong with it.
+type Decoded<'a> = (Cow<'a, str>, Option<String>);
+
+fn read_utf8(bytes: &[u8]) -> Decoded<'_> {
+    let flaw = str::from_utf8(bytes).err().map(|error| {
+        let (valid, rest) = bytes.split_at(error.valid_up_to());
+        let line = valid.split(|&byte| byte == b'\n').count();
+        format!("is not UTF-8: line {line} holds the byte {:#04x}", rest[0])
+    });
+    (String::from_utf8_lossy(bytes), flaw)
+}
+
+fn read_utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Decoded<'_> {
+    let (pairs, odd) = bytes.as_chunks();
+    let units = Vec::from_iter(pairs.iter().copied().map(unit));
+    match String::from_utf16(&units) {
+        Ok(text) if odd.is_empty() => (text.into(), None),
+        _ => (String::from_utf16_lossy(&units).into(), Some("is not valid UTF-16".to_owned())),
     }
 }
 

@@ -154,6 +154,22 @@ fn a_file_means_the_same_however_it_is_saved() {
 }
 
 #[test]
+fn bytes_that_are_no_text_are_refused_with_the_cause() {
+    let cases: [(&[u8], &str); 6] = [
+        (b"1\n+ \xe9", "is not UTF-8: line 2 holds the byte 0xe9"),
+        (b"1\0+\0\xe9\0", "holds NUL bytes"),
+        (b"\xff\xfe\0\x001\0\0\0", "holds NUL bytes"),
+        (b"\xff\xfe1\0+", "is not valid UTF-16"),
+        (b"\xff\xfe\0\xd81\0", "is not valid UTF-16"),
+        (b"\xfe\xff\xdc\0", "is not valid UTF-16"),
+    ];
+    for (bytes, cause) in cases {
+        let message = Source::decode("saved", bytes).unwrap_err().message;
+        assert!(message.contains(cause), "{bytes:?}: {message}");
+    }
+}
+
+#[test]
 fn large_ids_stay_apart_from_literals() {
     FLOATS.check(
         "
