@@ -6,8 +6,7 @@ use quote::quote;
 use super::{constant, enumeration, option, type_path, variant};
 use crate::model::Model;
 use crate::model::names::Named;
-use crate::model::opcode_examples::{OpcodeExample, Typed};
-use crate::model::opcodes::{Argument, Definition, Opcode, Step};
+use crate::model::opcodes::{Argument, Definition, Opcode, OpcodeExample, Step, Typed};
 use crate::model::operands::{KINDS, Operand};
 use crate::model::ssa::Operation;
 

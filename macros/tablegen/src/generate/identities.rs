@@ -9,8 +9,8 @@ use quote::quote;
 use super::constant;
 use crate::model::Model;
 use crate::model::intrinsics::Intrinsic;
-use crate::model::pattern::{Application, Pattern};
 use crate::model::rewrites::Rule;
+use crate::model::tree::{Application, Pattern};
 
 pub fn table(model: &Model) -> TokenStream {
     let mut by_root = BTreeMap::<usize, Vec<TokenStream>>::new();

@@ -9,11 +9,9 @@ use super::catalog::operand_kinds;
 use super::{constant, identifier, option, type_path, variant};
 use crate::model::Model;
 use crate::model::examples::{Buffer, Example};
-use crate::model::fast_paths::{FastPath, Step};
-use crate::model::intrinsics::{Intrinsic, Meaning};
-use crate::model::lanewise::Lanewise;
-use crate::model::pattern::{Application, Pattern};
+use crate::model::intrinsics::{FastPath, Intrinsic, Lanewise, Meaning, Step};
 use crate::model::roles;
+use crate::model::tree::{Application, Pattern};
 use crate::model::types::Slot;
 
 pub fn built_in(model: &Model) -> TokenStream {

@@ -9,7 +9,8 @@ use quote::{format_ident, quote};
 
 use super::{constant, type_path};
 use crate::model::intrinsics::Intrinsic;
-use crate::model::pattern::{Application, Matcher, Pattern};
+use crate::model::pattern::Matcher;
+use crate::model::tree::{Application, Pattern};
 use crate::model::types::Type;
 
 /// The name that generated code gives to the value of a rule's variable.

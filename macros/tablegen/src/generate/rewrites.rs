@@ -9,8 +9,8 @@ use super::matcher::{condition, constant_bits, value_of};
 use super::{constant, identifier, option, type_path};
 use crate::model::Model;
 use crate::model::intrinsics::Intrinsic;
-use crate::model::pattern::{Application, Pattern};
 use crate::model::rewrites::{Helper, Rule};
+use crate::model::tree::{Application, Pattern};
 use crate::model::types::Type;
 
 pub fn rules(model: &Model) -> TokenStream {

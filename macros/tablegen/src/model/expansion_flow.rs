@@ -3,47 +3,9 @@
 use std::collections::HashMap;
 
 use super::intrinsics::{self, Intrinsic};
-use super::opcodes::{Argument, Definition, Expansion, Opcode, Step};
+use super::opcodes::{Argument, Definition, Expansion, Opcode, StackEffect, Step, Value};
 use super::types::{Slot, Type};
 use crate::error::Checked;
-
-/// What is known of the type of a value on the stack.
-#[derive(Clone, Copy)]
-pub enum Value {
-    Of(Type),
-    /// That of what the user left, this many places below the top.
-    Input(usize),
-    Unknown,
-}
-
-/// What an opcode pops and pushes.
-#[derive(Clone, Default)]
-pub struct StackEffect {
-    /// From the top down. `None` is any type.
-    pub inputs: Vec<Slot>,
-    /// What stands in their place at its end, deepest first; `None` if control never gets there.
-    pub outputs: Option<Vec<Value>>,
-    /// The same where it jumps to a label of its user's.
-    pub outputs_at_jump: Option<Vec<Value>>,
-}
-
-impl StackEffect {
-    /// `pushes` holds positions among the popped values, deepest first.
-    pub fn of_shuffle(pops: usize, pushes: &[u8]) -> StackEffect {
-        let outputs = pushes.iter().map(|&index| Value::Input(pops - 1 - usize::from(index))).collect();
-        StackEffect { inputs: vec![None; pops], outputs: Some(outputs), outputs_at_jump: None }
-    }
-
-    /// The same effect on `count` values, of which it leaves alone those below its own inputs.
-    pub fn on(&self, count: usize) -> StackEffect {
-        let mut effect = self.clone();
-        effect.inputs.resize(count, None);
-        for outputs in effect.outputs.iter_mut().chain(&mut effect.outputs_at_jump) {
-            outputs.splice(..0, (self.inputs.len()..count).rev().map(Value::Input));
-        }
-        effect
-    }
-}
 
 /// The stack on one path: how many of the user's values are gone, and what has been pushed since.
 #[derive(Clone, Default)]

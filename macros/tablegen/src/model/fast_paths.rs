@@ -1,23 +1,10 @@
 //! A row's ways to its result for usual arguments, which spare machine code the call of its Rust.
 
-use super::intrinsics::Intrinsic;
-use super::pattern::{self, Pattern, Variable};
+use super::intrinsics::{FastPath, Intrinsic, Step, WrittenStep};
+use super::pattern;
+use super::tree::{Pattern, Variable};
 use super::types::Type;
-use crate::error::{Checked, Locate, Location, Result};
-
-/// The text of one step, and where it stands.
-pub type WrittenStep = (String, Location);
-
-/// Expressions whose variables are the row's parameters, and then the values that earlier steps have named.
-pub struct FastPath {
-    pub steps: Vec<Step>,
-    pub result: Pattern,
-}
-
-pub enum Step {
-    Let(Pattern),
-    If(Pattern),
-}
+use crate::error::{Checked, Locate, Result};
 
 pub(super) fn read(row: &Intrinsic, all: &[Intrinsic]) -> Result<Vec<FastPath>> {
     row.written_paths.iter().map(|written| path(row, written, all)).collect()

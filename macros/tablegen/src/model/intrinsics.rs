@@ -2,9 +2,8 @@
 
 use super::eval::Eval;
 use super::examples::Example;
-use super::fast_paths::{FastPath, WrittenStep};
-use super::lanewise::Lanewise;
 use super::operands::Operand;
+use super::tree::Pattern;
 use super::types::{Slot, Type};
 use crate::error::{Checked, Location, lookup};
 
@@ -41,6 +40,27 @@ pub struct Intrinsic {
     pub backends: Vec<&'static str>,
     pub c_symbol: Option<String>,
     pub examples: Vec<Example>,
+}
+
+/// A twin on vectors: expressions whose variables are the row's parameters, and then the twin's result.
+pub struct Lanewise {
+    pub value: Pattern,
+    pub except: Option<Pattern>,
+}
+
+/// The text of one step of a fast path, and where it stands.
+pub type WrittenStep = (String, Location);
+
+/// A way to the result for usual arguments: expressions whose variables are the row's parameters,
+/// and then the values that earlier steps have named.
+pub struct FastPath {
+    pub steps: Vec<Step>,
+    pub result: Pattern,
+}
+
+pub enum Step {
+    Let(Pattern),
+    If(Pattern),
 }
 
 pub enum Meaning {

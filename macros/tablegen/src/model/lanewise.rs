@@ -1,15 +1,10 @@
 //! A scalar row's twin on vectors, which the vectorizer puts in its place.
 
-use super::intrinsics::Intrinsic;
-use super::pattern::{self, Pattern, Variable};
+use super::intrinsics::{Intrinsic, Lanewise};
+use super::pattern;
+use super::tree::{Pattern, Variable};
 use super::types::Type;
 use crate::error::Checked;
-
-/// Expressions whose variables are the row's parameters, and then the twin's result.
-pub struct Lanewise {
-    pub value: Pattern,
-    pub except: Option<Pattern>,
-}
 
 pub(super) fn read(row: &Intrinsic, all: &[Intrinsic]) -> Checked<Option<Lanewise>> {
     let Some((twin, except)) = &row.written_twin else { return Ok(None) };

@@ -4,26 +4,11 @@
 //! is `$T`, or that of its literal.
 
 use super::examples::{immediate, literal};
-use super::expansion_flow::{StackEffect, Value};
 use super::names::{self, Named};
-use super::opcodes::Opcode;
+use super::opcodes::{Opcode, OpcodeExample, StackEffect, Typed, Value};
 use super::split_list;
 use super::types::{Slot, Type};
 use crate::error::Checked;
-
-/// A type, and a literal of it as AIR text spells that.
-pub type Typed = (Type, String);
-
-pub struct OpcodeExample {
-    pub written: String,
-    /// As AIR text spells them. A label is called `target`.
-    pub operands: Vec<String>,
-    pub arguments: Vec<Typed>,
-    /// Whether control goes to the label.
-    pub jumps: bool,
-    /// What it leaves, or the kind of trap.
-    pub outcome: Result<Vec<Typed>, String>,
-}
 
 /// `family_type` is the member's `$T`.
 pub fn parse(text: &str, opcode: &Opcode, family_type: Slot, traps: &[Named]) -> Checked<OpcodeExample> {

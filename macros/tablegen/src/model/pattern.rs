@@ -9,40 +9,14 @@
 //! a load or store may be left out.
 
 use super::intrinsics::{self, Intrinsic, Meaning};
+use super::tree::{Application, Pattern, Variable};
 use super::types::Type;
 use super::{product, split_list};
 use crate::error::{Checked, lookup};
 
-#[derive(Clone, Debug, PartialEq)]
-pub enum Pattern {
-    /// An index into the rule's variables.
-    Variable(usize),
-    Literal(Type, u128),
-    Apply(Application),
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Application {
-    /// An index into the intrinsics.
-    pub id: usize,
-    /// What `any` stands for.
-    pub any: Option<Type>,
-    /// Empty if they are left out.
-    pub immediates: Vec<Pattern>,
-    pub operands: Vec<Pattern>,
-}
-
-#[derive(Clone, Debug)]
-pub struct Variable {
-    pub name: String,
-    pub ty: Type,
-    pub is_constant: bool,
-}
-
 /// The left side of a rule.
 pub struct Matcher {
     pub pattern: Pattern,
-
     /// The types of all the root's results.
     pub results: Vec<Type>,
     pub variables: Vec<Variable>,

@@ -2,7 +2,8 @@
 
 use super::family;
 use super::intrinsics::{self, Intrinsic, Meaning};
-use super::pattern::{Application, Matcher, Pattern, Variable};
+use super::pattern::Matcher;
+use super::tree::{Application, Pattern, Variable};
 use super::types::Type;
 use super::{choice, split_list, word};
 use crate::error::{Checked, Locate, Location, Result, lookup, unique};
