@@ -1,5 +1,7 @@
 //! Threads of C in built programs.
 
+use object::{Object, ObjectSection, ObjectSymbol, RelocationKind, RelocationTarget};
+
 use super::Folder;
 
 /// Each thread adds its number to its own `mine` and `theirs`, by way of an exception, and counts in `total`.
@@ -38,6 +40,35 @@ fn each_thread_has_its_own_globals_and_exceptions() {
             let printed = folder.all(&[&format!("cc -pthread main.c {program} -o program"), "./program"]);
             assert_eq!(printed, "200107 400107 600107 100 7 300000");
         }
+    }
+}
+
+/// Windows finds a thread global at an offset from the block that `_tls_index` selects.
+#[test]
+fn a_coff_object_reaches_thread_globals_by_index_and_section_offset() {
+    let folder = Folder::new();
+    folder.with_air("a.air", AIR);
+    for level in ["-O0", "-O1"] {
+        folder
+            .all(&[&format!("airloom build a.air {level} --object --target x86_64 --format coff -o a.obj")]);
+        let bytes = std::fs::read(folder.0.join("a.obj")).unwrap();
+        let file = object::File::parse(&*bytes).unwrap();
+        let symbol = |name| file.symbol_by_name(name).unwrap();
+        let references = |name| {
+            let target = RelocationTarget::Symbol(symbol(name).index());
+            let all = file.sections().flat_map(|section| section.relocations()).map(|(_, it)| it);
+            Vec::from_iter(all.filter(|it| it.target() == target).map(|it| (it.kind(), it.size())))
+        };
+
+        let section = file.section_by_index(symbol("mine").section_index().unwrap()).unwrap();
+        assert_eq!(section.name(), Ok(".tls$"));
+        assert_eq!(section.data().unwrap()[symbol("mine").address() as usize..][..8], 100i64.to_le_bytes());
+        assert!(symbol("theirs").is_undefined() && symbol("_tls_index").is_undefined());
+        for global in ["mine", "theirs"] {
+            assert_eq!(references(global), [(RelocationKind::SectionOffset, 32)], "{global} at {level}");
+        }
+        let of_index = references("_tls_index");
+        assert!(!of_index.is_empty() && of_index.iter().all(|&it| it == (RelocationKind::Relative, 32)));
     }
 }
 
