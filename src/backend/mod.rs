@@ -14,6 +14,8 @@ pub mod object;
 #[cfg(any(jit_host, feature = "object"))]
 mod returns_twice;
 mod save;
+#[cfg(feature = "cli")]
+mod support;
 mod target;
 
 pub use build::Build;
@@ -24,6 +26,8 @@ pub use cil::Cil;
 pub use image::Image;
 pub use interpreter::Interpreter;
 pub use native::Native;
+#[cfg(feature = "cli")]
+pub use support::support_page;
 pub use target::Processor;
 
 use std::borrow::Cow;

@@ -52,6 +52,12 @@ impl Default for Cil {
 }
 
 impl Cil {
+    /// Whether a row says how .NET holds the type.
+    #[cfg(feature = "cli")]
+    pub(super) fn holds(ty: crate::catalog::Type) -> bool {
+        support::holds(ty)
+    }
+
     /// What `dotnet` needs in a file at [`Cil::configuration_path`] to run an assembly.
     pub const CONFIGURATION: &str = r#"{
   "runtimeOptions": {

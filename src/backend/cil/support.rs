@@ -3,7 +3,7 @@
 use super::NAME;
 use super::il::{Held, INTRINSICS, OPCODES, TYPES};
 use crate::air::{FunctionId, Module};
-use crate::catalog::{Capabilities, Opcode};
+use crate::catalog::{Capabilities, Opcode, Type};
 use crate::diag::{Code, Diagnostic, Pos};
 
 pub fn capabilities() -> Capabilities {
@@ -17,6 +17,10 @@ pub fn capabilities() -> Capabilities {
         .for_each(|&(intrinsic, _)| set.set(intrinsic, intrinsic.info().missing_feature.is_none()));
     TYPES.iter().for_each(|held| set.set_type(held.air, true));
     set
+}
+
+pub fn holds(ty: Type) -> bool {
+    Held::find(ty).is_some()
 }
 
 pub fn refusal(what: &str, pos: Pos) -> Diagnostic {
@@ -44,15 +48,13 @@ pub fn check(module: &Module) -> Result<(), Diagnostic> {
             let called = inst.call_signature(decls);
             let passed = called.iter().flat_map(|it| it.params().iter().chain(it.results())).copied();
             let pushed = module.constant(function, inst).map(|constant| constant.ty());
-            types.extend(
-                passed.chain(pushed).filter(|&ty| Held::find(ty).is_none()).map(|ty| (ty, inst.pos())),
-            );
+            types.extend(passed.chain(pushed).filter(|&ty| !holds(ty)).map(|ty| (ty, inst.pos())));
             if inst.callee().is_some_and(|callee| called != Some(decls.signature_of(callee))) {
                 return Err(refusal("a variadic call", inst.pos()));
             }
         }
     }
-    match types.into_iter().find(|&(ty, _)| Held::find(ty).is_none()) {
+    match types.into_iter().find(|&(ty, _)| !holds(ty)) {
         Some((ty, pos)) => Err(refusal(&format!("the type {ty}"), pos)),
         None => Ok(()),
     }

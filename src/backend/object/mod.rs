@@ -12,6 +12,8 @@
 //! ```
 
 mod annex;
+#[cfg(feature = "cli")]
+pub(super) mod coverage;
 mod describe;
 mod elf_file;
 mod executable;
@@ -51,7 +53,7 @@ use crate::mir;
 const NAME: &str = "object";
 
 /// What code ahead of time may hold.
-fn capabilities() -> Capabilities {
+pub(super) fn capabilities() -> Capabilities {
     Capabilities::of_backend(NAME).with_wide_types()
 }
 

@@ -20,7 +20,7 @@ pub(super) enum Helper {
 pub(super) struct Rows<'a> {
     pub target: &'a Target,
     pub features: Features,
-    offered: Capabilities,
+    pub offered: Capabilities,
     /// Those that have a rule for any operands, under these features.
     ruled: Capabilities,
 }
@@ -35,15 +35,11 @@ impl<'a> Rows<'a> {
     /// Refuses an instruction that must not even get to selection.
     pub fn check_offered(&self, inst: &Inst) -> Result<(), Diagnostic> {
         let Some(intrinsic) = inst.intrinsic() else { return Ok(()) };
-        let (name, info) = (intrinsic.name(), intrinsic.info());
         if !self.offered.has(intrinsic) {
             return Err(crate::backend::unsupported(inst, NAME));
         }
-        let touched = info.effects.reads.with(info.effects.writes);
-        let state = [(Regions::MEMORY, MEMORY), (Regions::TABLES, TABLE), (Regions::BUDGET, "budget")];
-        // A row that may touch anything is judged by whether it has code.
-        match state.iter().find(|it| touched.overlaps(it.0) && touched != Regions::ALL) {
-            Some((_, lacking)) => Err(needs_context(name, lacking, inst.pos)),
+        match context_state(intrinsic) {
+            Some(lacking) => Err(needs_context(intrinsic.name(), lacking, inst.pos)),
             None => Ok(()),
         }
     }
@@ -82,14 +78,18 @@ impl<'a> Rows<'a> {
         Err(Diagnostic::new(Code::AheadOfTime, message).at(used_at).hint(hint))
     }
 
+    /// What a selection rule for the intrinsic needs, if the build lacks that.
+    pub fn missing_features(&self, intrinsic: Intrinsic) -> Option<Features> {
+        let rules = self.target.processor.isa().rules().all.iter();
+        let rules = rules.filter(|rule| rule.root == intrinsic && rule.takes_any_operands);
+        rules
+            .map(|rule| rule.needs)
+            .rfind(|&needs| Features::ALL.include(needs) && !self.features.include(needs))
+    }
+
     /// How to get the intrinsic's selection rule, if it has one that needs a processor feature.
     fn feature_hint(&self, intrinsic: Intrinsic) -> Option<String> {
-        let processor = self.target.processor;
-        let rules = processor.isa().rules().all.iter();
-        let mut rules = rules.filter(|rule| rule.root == intrinsic && rule.takes_any_operands);
-        let rule =
-            rules.rfind(|rule| Features::ALL.include(rule.needs) && !self.features.include(rule.needs))?;
-        let needed = features::spell(processor, rule.needs);
+        let needed = features::spell(self.target.processor, self.missing_features(intrinsic)?);
         Some(match self.target.host_features {
             true => format!(
                 "its selection rule needs the processor feature `{needed}`, which this processor lacks"
@@ -99,6 +99,15 @@ impl<'a> Rows<'a> {
             ),
         })
     }
+}
+
+/// The state that the intrinsic touches and only an execution context holds.
+pub(super) fn context_state(intrinsic: Intrinsic) -> Option<&'static str> {
+    let effects = intrinsic.info().effects;
+    let touched = effects.reads.with(effects.writes);
+    let state = [(Regions::MEMORY, MEMORY), (Regions::TABLES, TABLE), (Regions::BUDGET, "budget")];
+    // A row that may touch anything is judged by whether it has code.
+    state.iter().find(|it| touched.overlaps(it.0) && touched != Regions::ALL).map(|it| it.1)
 }
 
 /// The refusal of state that only an execution context holds.

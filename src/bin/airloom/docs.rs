@@ -1,8 +1,9 @@
-//! `airloom docs`: the reference pages, as the tables give them.
+//! `airloom docs`: the reference pages, as the tables and the backends give them.
 
 use std::fs;
 use std::path::Path;
 
+use airloom::backend::support_page;
 use airloom::catalog::reference::PAGES;
 
 use crate::output::Failure;
@@ -13,10 +14,12 @@ pub fn regenerate(check: bool) -> Result<(), Failure> {
     if !Path::new("tables").is_dir() {
         return Err(Failure::Usage("`airloom docs` must run in the folder that holds tables/".to_owned()));
     }
+    let support = support_page();
+    let pages = [PAGES, &[("support.md", &support)]].concat();
     // A checkout may have changed the line endings.
     let is_current =
         |name, text| fs::read_to_string(folder.join(name)).is_ok_and(|it| it.replace("\r\n", "\n") == text);
-    let stale: Vec<_> = PAGES.iter().filter(|&&(name, text)| !is_current(name, text)).collect();
+    let stale: Vec<_> = pages.iter().filter(|&&(name, text)| !is_current(name, text)).collect();
     if check && !stale.is_empty() {
         let names = stale.iter().map(|page| page.0).collect::<Vec<_>>().join(", ");
         return Err(Failure::File(format!(
@@ -31,7 +34,7 @@ pub fn regenerate(check: bool) -> Result<(), Failure> {
     }
     let found = fs::read_dir(folder).map_err(|error| Failure::io("read", folder, &error))?.flatten();
     let is_orphan = |path: &&Path| {
-        path.extension().is_some_and(|it| it == "md") && !PAGES.iter().any(|page| path.ends_with(page.0))
+        path.extension().is_some_and(|it| it == "md") && !pages.iter().any(|page| path.ends_with(page.0))
     };
     match found.map(|entry| entry.path()).find(|path| is_orphan(&path.as_path())) {
         Some(path) => Err(Failure::File(format!("no table generates {}; move or delete it", path.display()))),
