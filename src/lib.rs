@@ -25,21 +25,18 @@
 //! | `cli` (the default) | All of those but `arrow`, and the `airloom` command. |
 //! | `portable` | Nothing: it builds as on a host without a JIT. |
 
-// Unsafe code is confined to the modules that allow it here; docs/limits.md says what each relies on.
+// Unsafe code is confined to the modules that are declared to allow it; docs/limits.md says what each relies on.
 #![deny(unsafe_code)]
 #![warn(missing_debug_implementations)]
 
 pub mod aarch64;
 pub mod air;
-#[allow(unsafe_code)]
 pub mod backend;
 mod base;
-#[allow(unsafe_code)]
 pub mod catalog;
 mod codegen;
 pub mod diag;
 pub mod dialect;
-#[allow(unsafe_code)]
 pub mod engine;
 pub mod front;
 #[cfg(all(doctest, feature = "cli"))]

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use super::{Backend, Image, Options, check_support, located};
+use super::handover::{check_support, located};
+use super::{Backend, Image, Options};
 use crate::air::passes::Settings;
 use crate::air::{BindingId, Declarations, Verified};
 use crate::base::IdVec;

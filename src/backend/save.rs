@@ -101,6 +101,7 @@ mod descriptor {
 
 /// Files that are made with `O_TMPFILE`, and get a name once they are complete.
 #[cfg(target_os = "linux")]
+#[allow(unsafe_code)]
 mod unnamed {
     use std::ffi::CString;
     use std::fs::{File, OpenOptions};

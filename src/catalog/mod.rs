@@ -5,15 +5,19 @@ mod constant;
 #[cfg(feature = "dates")]
 pub(crate) mod date;
 #[cfg(feature = "decimal")]
+#[allow(unsafe_code)]
 pub(crate) mod decimal;
 mod descriptors;
+#[allow(unsafe_code)]
 mod examples;
+#[allow(unsafe_code)]
 mod intrinsic;
 mod lanes;
 #[doc(hidden)]
 pub mod outside;
 mod relation;
 #[doc(hidden)]
+#[allow(unsafe_code)]
 pub mod rows;
 pub(crate) mod slots;
 mod types;

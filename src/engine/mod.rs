@@ -1,5 +1,5 @@
 //! The embedding API. An [`Engine`] compiles under a [`Dialect`]: Wist to a [`Formula`], [`Rule`], [`Script`] or
-//! [`Batch`], and any [`Input`] to a [`Program`], which runs in a store.
+//! [`Batch`], and any [`Input`] to a [`Program`](crate::runtime::Program), which runs in a store.
 //!
 //! ```
 //! use airloom::diag::Source;
@@ -16,6 +16,9 @@
 
 mod builder;
 mod built_in;
+#[allow(unsafe_code)]
+mod compile;
+#[allow(unsafe_code)]
 mod embed;
 mod handover;
 mod input;
@@ -42,14 +45,13 @@ pub use input::Input;
 
 use crate::air::Verified;
 use crate::air::passes::Settings;
-use crate::backend::{self, Backend, Options, Outlet};
+use crate::backend::{Backend, Options, Outlet};
 use crate::catalog::Capabilities;
 use crate::diag::{Code, Diagnostic, Diagnostics};
 use crate::dialect::Dialect;
 #[doc(hidden)]
 pub use crate::front::wist::data::{Cell, Members};
 use crate::route::{AnyArtifact, Artifact, Kind, Report, Route};
-use crate::runtime::Program;
 use crate::ssa;
 
 /// A dialect, a backend and the routes between them. Make it once, and share it between threads.
@@ -129,20 +131,6 @@ impl Engine {
     pub fn optimize(&self, input: impl Into<Input>) -> Result<Verified, Diagnostics> {
         self.reporting(&mut Report::default()).optimize(input)
     }
-
-    /// As [`Reporting::compile`], without the report.
-    pub fn compile(&self, input: impl Into<Input>) -> Result<Program, Diagnostics> {
-        self.reporting(&mut Report::default()).compile(input)
-    }
-
-    /// As [`Reporting::compile_trusted`], without the report.
-    ///
-    /// # Safety
-    /// As there.
-    pub unsafe fn compile_trusted(&self, input: impl Into<Input>) -> Result<Program, Diagnostics> {
-        // SAFETY: the caller's promise is the same.
-        unsafe { self.reporting(&mut Report::default()).compile_trusted(input) }
-    }
 }
 
 /// An engine, and the report that it adds to.
@@ -172,33 +160,6 @@ impl<'a> Reporting<'a> {
     /// Takes the input to SSA, after the dialect's passes on AIR and on SSA.
     pub fn ssa(&mut self, input: impl Into<Input>) -> Result<ssa::Module, Diagnostics> {
         self.follow(input.into(), |routes| &routes.ssa, &self.engine.trusting)
-    }
-
-    /// Compiles the input. Raw pointers are refused, even under a trusted dialect.
-    pub fn compile(&mut self, input: impl Into<Input>) -> Result<Program, Diagnostics> {
-        // SAFETY: these settings allow no raw operation.
-        unsafe { self.compile_under(input.into(), &self.engine.safe) }
-    }
-
-    /// Compiles the input, with raw pointers and [`Options::c_library`] if the dialect has `security trusted`.
-    ///
-    /// # Safety
-    /// The program must use raw pointers and C as validly as unsafe Rust has to, in every run.
-    pub unsafe fn compile_trusted(&mut self, input: impl Into<Input>) -> Result<Program, Diagnostics> {
-        // SAFETY: the caller's promise is the same.
-        unsafe { self.compile_under(input.into(), &self.engine.trusting) }
-    }
-
-    /// # Safety
-    /// If `settings` allow raw pointers, as for [`Reporting::compile_trusted`].
-    unsafe fn compile_under(&mut self, input: Input, settings: &Settings) -> Result<Program, Diagnostics> {
-        let (Engine { backend, options, .. }, source) = (self.engine, input.source.clone());
-        let (module, options) = (self.for_backend(input, settings)?, options.for_trust(settings.trusted));
-        let program = self.report.timed(backend.name(), module.kind(), |_| {
-            // SAFETY: the policy verifier saw the module last, and found only what the settings allow.
-            unsafe { backend::compile_supported(&**backend, module, &options, source.as_ref()) }
-        })?;
-        self.after_backend(&program, source.as_ref()).map(|()| program)
     }
 
     fn follow<Out: Artifact>(

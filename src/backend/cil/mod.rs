@@ -8,6 +8,7 @@ mod casing;
 mod compile;
 mod il;
 mod listing;
+#[allow(unsafe_code)]
 mod run;
 mod support;
 mod write;
@@ -97,6 +98,7 @@ impl Cil {
     }
 }
 
+#[allow(unsafe_code)]
 // SAFETY: the executable runs the assembly that was compiled from the module.
 unsafe impl Backend for Cil {
     fn name(&self) -> &'static str {

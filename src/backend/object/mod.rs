@@ -209,6 +209,7 @@ impl Product {
     }
 }
 
+#[allow(unsafe_code)]
 // SAFETY: it makes no executable in this process.
 unsafe impl Backend for Target {
     /// A dialect that exposes native code exposes it in files too.

@@ -2,6 +2,7 @@
 
 use super::{NAME, Target, features, runtime};
 use crate::air::Inst;
+use crate::backend::handover::unsupported;
 use crate::catalog::{Capabilities, Intrinsic, OperandKind, Regions, Role};
 use crate::codegen::Features;
 use crate::diag::{Code, Diagnostic, Pos};
@@ -36,7 +37,7 @@ impl<'a> Rows<'a> {
     pub fn check_offered(&self, inst: &Inst) -> Result<(), Diagnostic> {
         let Some(intrinsic) = inst.intrinsic() else { return Ok(()) };
         if !self.offered.has(intrinsic) {
-            return Err(crate::backend::unsupported(inst, NAME));
+            return Err(unsupported(inst, NAME));
         }
         match context_state(intrinsic) {
             Some(lacking) => Err(needs_context(intrinsic.name(), lacking, inst.pos)),
