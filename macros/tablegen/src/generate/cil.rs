@@ -5,8 +5,8 @@ use quote::{format_ident, quote};
 
 use super::{constant, option, type_path, variant};
 use crate::model::cil::Cil;
-use crate::model::cil::code::{Body, FACTS, Op, Variable};
-use crate::model::cil::library::{Class, Field, Method, Ty};
+use crate::model::cil::code::FACTS;
+use crate::model::cil::library::{Body, Class, Field, Method, Op, Ty, Variable};
 
 pub fn tables(cil: &Cil) -> TokenStream {
     let (mut writer, library) = (Writer { texts: FACTS.map(str::to_owned).into() }, &cil.library);

@@ -6,8 +6,9 @@ use quote::quote;
 use super::target::feature_detection;
 use super::{constant, option, variant};
 use crate::model::target::Target;
+use crate::model::target::encodings::{Word, WordField};
 use crate::model::target::rows::Row;
-use crate::model::target::words::{Field, FieldKind, Word};
+use crate::model::target::words::FieldKind;
 
 pub fn encodings(target: &Target, kinds: &[FieldKind]) -> TokenStream {
     let (names, docs) = (kinds.iter().map(|kind| variant(&kind.name)), kinds.iter().map(|kind| &kind.doc));
@@ -25,7 +26,7 @@ pub fn encodings(target: &Target, kinds: &[FieldKind]) -> TokenStream {
 
 fn encoding(row: &Row, kinds: &[FieldKind]) -> TokenStream {
     let words = row.words.iter().map(|Word { syntax, fixed, fields, distance, .. }| {
-        let fields = fields.iter().map(|&Field { operand, kind, size, places }| {
+        let fields = fields.iter().map(|&WordField { operand, kind, size, places }| {
             let (operand, kind) = (operand as u8, variant(&kinds[kind].name));
             quote!(Field { operand: #operand, kind: FieldKind::#kind, size: #size, places: #places })
         });

@@ -6,7 +6,7 @@ use quote::{format_ident, quote};
 use super::target::feature_detection;
 use super::{constant, option, variant};
 use crate::model::target::Target;
-use crate::model::target::iced::Field;
+use crate::model::target::encodings::Field;
 use crate::model::target::rows::Row;
 
 pub fn encodings(target: &Target) -> TokenStream {

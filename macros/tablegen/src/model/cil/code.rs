@@ -3,54 +3,13 @@
 use std::collections::BTreeMap;
 
 use super::instructions::Instruction;
-use super::library::{Library, Shape, Ty};
+use super::library::{Body, Library, Op, Shape, Ty, Variable};
 use crate::error::{Checked, lookup};
 use crate::model::names::{self, Named};
 use crate::model::types::integer;
 
 /// The strings that the compiler supplies for each program, written `@NAME`.
 pub const FACTS: [&str; 7] = ["file", "places", "messages", "lower", "upper", "cased", "ignorable"];
-
-#[derive(Clone, Default)]
-pub struct Body {
-    pub locals: Vec<Ty>,
-    pub code: Vec<Op>,
-}
-
-/// The first number of a pair is that of an instruction.
-#[derive(Clone)]
-pub enum Op {
-    Plain(usize),
-    Jump(usize, usize),
-    Method(usize, usize),
-    Field(usize, usize),
-    Type(usize, Ty),
-    Label(usize),
-    I32(i32),
-    I64(i64),
-    F32(f32),
-    F64(f64),
-    Text(String),
-    Fact(usize),
-    Load(Variable),
-    Store(Variable),
-    Address(Variable),
-    Return,
-    Try,
-    Catch(usize),
-    EndTry,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Variable {
-    Argument(usize),
-    Local(usize),
-    /// What the compiler fills in where it places a sequence: an operand of the AIR instruction, the number of its
-    /// position, or the environment.
-    Operand(usize),
-    Site,
-    Environment,
-}
 
 /// The words of a text. Quotes keep one together, and `;` starts a comment.
 pub fn words(text: &str) -> Vec<&str> {

@@ -1,6 +1,5 @@
 //! The classes, fields and methods that IL can name, and the types that are made of them.
 
-use super::code::Body;
 use crate::error::{Checked, Locate, Location, Result, lookup};
 use crate::model::{split_list, word};
 use crate::schema::Text;
@@ -52,6 +51,48 @@ pub struct Method {
     pub result: Option<Ty>,
     pub body: Option<Body>,
     pub location: Location,
+}
+
+/// IL, as checked.
+#[derive(Clone, Default)]
+pub struct Body {
+    pub locals: Vec<Ty>,
+    pub code: Vec<Op>,
+}
+
+/// The first number of a pair is that of an instruction.
+#[derive(Clone)]
+pub enum Op {
+    Plain(usize),
+    Jump(usize, usize),
+    Method(usize, usize),
+    Field(usize, usize),
+    Type(usize, Ty),
+    Label(usize),
+    I32(i32),
+    I64(i64),
+    F32(f32),
+    F64(f64),
+    Text(String),
+    Fact(usize),
+    Load(Variable),
+    Store(Variable),
+    Address(Variable),
+    Return,
+    Try,
+    Catch(usize),
+    EndTry,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Variable {
+    Argument(usize),
+    Local(usize),
+    /// What the compiler fills in where it places a sequence: an operand of the AIR instruction, the number of its
+    /// position, or the environment.
+    Operand(usize),
+    Site,
+    Environment,
 }
 
 impl Method {

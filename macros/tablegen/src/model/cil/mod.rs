@@ -4,9 +4,9 @@ pub mod code;
 pub mod instructions;
 pub mod library;
 
-use code::{Body, Op, Reader, Variable, Vocabulary};
+use code::{Reader, Vocabulary};
 use instructions::Instruction;
-use library::{Library, Method, Ty};
+use library::{Body, Library, Method, Op, Ty, Variable};
 
 use super::family;
 use super::intrinsics::Intrinsic;

@@ -7,31 +7,12 @@ use iced_x86::{
     Register, RflagsBits,
 };
 
+use super::encodings::{Field, Form};
 use super::registers::Registers;
 use super::rows::Row;
 use crate::error::{Checked, Locate, Result, lookup};
 use crate::schema::target::RegisterTable;
 use crate::table::Table;
-
-/// One encoding of a row.
-#[derive(Clone)]
-pub struct Form {
-    /// One, or one per condition.
-    pub codes: Vec<Code>,
-    pub fields: Vec<Field>,
-}
-
-/// What an encoding takes in one place.
-#[derive(Clone, Copy, Default)]
-pub struct Field {
-    /// The bytes of a register; 16 or 32 for a vector register.
-    pub register: Option<u8>,
-    pub memory: bool,
-    pub immediate: Option<(OpKind, i64, i64)>,
-    pub relative: bool,
-    /// For a string instruction's memory, which no operand of the row names: its kind.
-    pub implied: Option<OpKind>,
-}
 
 pub struct Codes {
     by_name: HashMap<String, Code>,

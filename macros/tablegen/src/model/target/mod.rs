@@ -1,9 +1,11 @@
 //! A target, from its folder of tables: registers, calling conventions, instruction rows and selection rules.
 
 pub mod abi;
+pub mod encodings;
 pub mod feature_sets;
 pub mod iced;
 pub mod idioms;
+mod instructions;
 pub mod moves;
 pub mod registers;
 pub mod rows;
@@ -18,7 +20,7 @@ use super::names::Named;
 use super::word;
 use crate::error::{Locate, Result, lookup};
 use crate::schema::Text;
-use crate::schema::target::TargetTable;
+use crate::schema::target::{RegisterTable, TargetTable};
 use crate::table::{Table, Tables};
 use abi::Abi;
 use registers::Registers;
@@ -87,11 +89,11 @@ impl Target {
             Err(cause) => return Err(table.at(&written.encoder).error(cause)),
         };
 
-        let registers = Registers::load(file("registers")?, &encoder)?;
+        let registers = load_registers(file("registers")?, &encoder)?;
         let conventions = format!("{folder}/abi");
         let abis = tables.folder(&conventions).map(|table| abi::load(table, &registers));
         let abis: Vec<Abi> = abis.collect::<Result<_>>()?;
-        let rows = rows::load(file("instructions")?, &registers, &encoder)?;
+        let rows = instructions::load(file("instructions")?, &registers, &encoder)?;
         let control = CONTROL_KINDS.iter().map(|kind| rows::only_of_kind(kind, &rows, file("instructions")?));
         let control = control.collect::<Result<_>>()?;
 
@@ -127,6 +129,14 @@ impl Target {
             rules,
         })
     }
+}
+
+fn load_registers(table: &Table, encoder: &Encoder) -> Result<Registers> {
+    let written: RegisterTable = table.parse()?;
+    if let Encoder::Iced(_) = encoder {
+        iced::check_register_table(table, &written)?;
+    }
+    Registers::load(table, written)
 }
 
 fn check_linux_facts(table: &Table, written: &TargetTable) -> Result<()> {

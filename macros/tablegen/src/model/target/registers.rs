@@ -1,7 +1,6 @@
 //! A target's registers, conditions and optional features.
 
 use super::feature_sets::{self, FeatureSet};
-use super::{Encoder, iced};
 use crate::error::{Checked, Locate, Result, lookup, unique};
 use crate::schema::Text;
 use crate::schema::target::RegisterTable;
@@ -33,16 +32,12 @@ impl Registers {
     /// Stands among the features for code whose vectors are twice as wide.
     pub const DOUBLED: usize = 63;
 
-    pub(super) fn load(table: &Table, encoder: &Encoder) -> Result<Registers> {
-        let written: RegisterTable = table.parse()?;
+    pub(super) fn load(table: &Table, written: RegisterTable) -> Result<Registers> {
         let located =
             |list: &[Text]| Vec::from_iter(list.iter().map(|it| (it.get_ref().clone(), table.at(it))));
         let (conditions, features) = (located(&written.conditions), located(&written.features));
         unique("condition", conditions.iter().map(|(name, location)| (name.clone(), location)))?;
         unique("feature", features.iter().map(|(name, location)| (name.clone(), location)))?;
-        if let Encoder::Iced(_) = encoder {
-            iced::check_register_table(table, &written)?;
-        }
         if let Some(name) = written.general.iter().chain(&written.vector).nth(MOST_MEMBERS) {
             return Err(table.at(name).error(format!("there is room for {MOST_MEMBERS} registers")));
         }

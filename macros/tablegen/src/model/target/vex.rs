@@ -3,7 +3,8 @@
 
 use iced_x86::{Code, EncodingKind};
 
-use super::iced::{self, Codes, Field, Form};
+use super::encodings::{Field, Form};
+use super::iced::{self, Codes};
 use super::registers::Registers;
 use super::rows::{Operand, Row, Twin};
 

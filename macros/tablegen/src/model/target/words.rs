@@ -4,6 +4,7 @@
 //! 32. The bits are `0`, `1`, and the letters of operands. A field fills its letter's places from its lowest bit up, and a capital
 //! stands for a second copy. `t` is the distance to a label, which the assembler fills in.
 
+use super::encodings::{Word, WordField};
 use super::registers::Registers;
 use super::rows::{Operand, Row};
 use crate::error::{Checked, Locate, Result, lookup, unique};
@@ -26,33 +27,6 @@ pub struct FieldKind {
     pub takes: Vec<&'static str>,
     pub bits: Option<u32>,
     pub sizes: Vec<u32>,
-}
-
-/// One encoding of a row.
-#[derive(Clone)]
-pub struct Word {
-    pub syntax: String,
-    pub pattern: String,
-    /// The bits that are always set.
-    pub fixed: u32,
-    pub fields: Vec<Field>,
-    /// The places of the distance to a label.
-    pub distance: u32,
-}
-
-impl Word {
-    fn mnemonic(&self) -> &str {
-        self.syntax.split([' ', '.', '<']).next().unwrap_or_default()
-    }
-}
-
-#[derive(Clone, Copy)]
-pub struct Field {
-    /// Indices into the row's operands, and into the kinds.
-    pub operand: usize,
-    pub kind: usize,
-    pub size: u32,
-    pub places: u32,
 }
 
 pub(super) fn load_vocabulary(table: &Table) -> Result<Vocabulary> {
@@ -102,7 +76,7 @@ pub(super) fn add_word(row: &mut Row, text: &str, kinds: &[FieldKind]) -> Checke
             places << 1 | u32::from(is_taken)
         })
     };
-    let (fixed, distance, mut fields) = (take('1'), take(DISTANCE), Vec::<Field>::new());
+    let (fixed, distance, mut fields) = (take('1'), take(DISTANCE), Vec::<WordField>::new());
     for placeholder in syntax.split('<').skip(1).filter_map(|rest| Some(rest.split_once('>')?.0)) {
         let (field, letter) = read_field(placeholder, row, kinds)?;
         if fields.iter().any(|earlier| earlier.operand == field.operand) {
@@ -115,8 +89,8 @@ pub(super) fn add_word(row: &mut Row, text: &str, kinds: &[FieldKind]) -> Checke
                 "`{placeholder}` has {bits} bits, and the pattern has another number of `{letter}`"
             ));
         }
-        fields.extend((copy != 0).then_some(Field { places: copy, ..field }));
-        fields.push(Field { places, ..field });
+        fields.extend((copy != 0).then_some(WordField { places: copy, ..field }));
+        fields.push(WordField { places, ..field });
     }
     if let Some(stray) = letters.iter().find(|&&letter| letter != '0') {
         return Err(format!("the syntax has no field for `{stray}`"));
@@ -139,7 +113,7 @@ pub(super) fn add_word(row: &mut Row, text: &str, kinds: &[FieldKind]) -> Checke
 }
 
 /// A field such as `r32:a`, without its places, and its letter.
-fn read_field(placeholder: &str, row: &Row, kinds: &[FieldKind]) -> Checked<(Field, char)> {
+fn read_field(placeholder: &str, row: &Row, kinds: &[FieldKind]) -> Checked<(WordField, char)> {
     let malformed = || format!("`<{placeholder}>` is no field; one looks like `<r32:a>`");
     let (sized, letter) = placeholder.split_once(':').ok_or_else(malformed)?;
     let letter: char = letter.parse().map_err(|_| malformed())?;
@@ -154,7 +128,7 @@ fn read_field(placeholder: &str, row: &Row, kinds: &[FieldKind]) -> Checked<(Fie
     if shapes_of(&row.operands[operand]).all(|shape| !kinds[kind].takes.contains(&shape)) {
         return Err(format!("`{name}` takes no shape that operand `{letter}` has"));
     }
-    Ok((Field { operand, kind, size, places: 0 }, letter))
+    Ok((WordField { operand, kind, size, places: 0 }, letter))
 }
 
 /// Checks a row's shapes, roles and flags against its encodings.
