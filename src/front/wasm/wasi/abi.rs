@@ -6,12 +6,12 @@ use std::sync::{Arc, Mutex, PoisonError};
 use smallvec::SmallVec;
 
 use super::Wasi;
-use super::errno::Errno;
-use super::memory::{Buffer, Memory};
+use super::errno::{Errno, Failure, Outcome};
+use super::memory::{Buffer, Buffers, LONGEST_LIST, Memory};
 use super::wait::Waiter;
 use crate::air::Signature;
 use crate::catalog::Type::{self, I32, I64};
-use crate::runtime::{HostError, ImportFn, Value};
+use crate::runtime::{ImportFn, Value};
 
 /// What a call works on.
 pub struct Context<'a> {
@@ -19,20 +19,6 @@ pub struct Context<'a> {
     pub memory: Memory<'a>,
     pub waiter: Waiter<'a>,
 }
-
-pub enum Failure {
-    /// The program is told, and goes on.
-    Error(Errno),
-    Trap(HostError),
-}
-
-impl<E: Into<Errno>> From<E> for Failure {
-    fn from(error: E) -> Failure {
-        Failure::Error(error.into())
-    }
-}
-
-pub type Outcome<T = ()> = Result<T, Failure>;
 
 /// The arguments of a call that are yet to be decoded.
 pub struct Arguments<'a> {
@@ -65,6 +51,34 @@ impl Parameter for u64 {
 
     fn decode(arguments: &mut Arguments) -> Result<u64, Errno> {
         Ok(arguments.word())
+    }
+}
+
+impl Parameter for Buffer {
+    const TYPES: &[Type] = &[I32, I32];
+
+    fn decode(arguments: &mut Arguments) -> Result<Buffer, Errno> {
+        arguments.memory.buffer(arguments.word(), arguments.word())
+    }
+}
+
+impl Parameter for Buffers {
+    const TYPES: &[Type] = &[I32, I32];
+
+    fn decode(arguments: &mut Arguments) -> Result<Buffers, Errno> {
+        let memory = arguments.memory;
+        let list = memory.buffer(arguments.word(), 8 * arguments.word())?;
+        let (mut buffers, mut total) = (SmallVec::new(), 0u32);
+        for pair in memory[list].as_chunks().0.as_chunks().0 {
+            let [address, len] = pair.map(u32::from_le_bytes);
+            let buffer = memory.buffer(address, len.into())?;
+            total = total.checked_add(len).ok_or(Errno::Invalid)?;
+            // The count that the call gives leaves the rest for the next.
+            if len > 0 && buffers.len() < LONGEST_LIST {
+                buffers.push(buffer);
+            }
+        }
+        Ok(Buffers(buffers))
     }
 }
 

@@ -1,7 +1,7 @@
 //! The table of calls.
 
-use super::abi::{Call, Context, Outcome};
-use super::errno::Errno;
+use super::abi::{Call, Context};
+use super::errno::{Errno, Outcome};
 use super::{clocks, descriptors, files, listing, paths, poll, process, sockets, status, transfer};
 use crate::air::Signature;
 use crate::catalog::Type;

@@ -2,8 +2,8 @@
 
 use std::time::{Duration, SystemTime};
 
-use super::abi::{Arguments, Context, Outcome, Parameter};
-use super::errno::Errno;
+use super::abi::{Arguments, Context, Parameter};
+use super::errno::{Errno, Outcome};
 use super::{Wasi, os};
 
 #[derive(Clone, Copy)]

@@ -1,17 +1,17 @@
 //! The table of descriptors, and the calls that work on its entries.
 
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::{IsTerminal, Read, Write};
 
 use cap_std::fs::Dir;
 
-use super::abi::{Arguments, Context, Outcome, Parameter, flags};
-use super::errno::Errno;
-use super::listing::Entry;
+use super::abi::{Arguments, Context, Parameter, flags};
+use super::errno::{Errno, Outcome};
+use super::file_type::FileType;
 use super::memory::Buffer;
 use super::os::{self, Pollable};
 use super::rights::Rights;
-use super::status::FileType;
 
 #[derive(Clone, Copy)]
 pub struct Fd(pub u32);
@@ -62,6 +62,13 @@ pub struct Folder {
     pub granted_as: Option<Box<[u8]>>,
     /// What `fd_readdir` is going through.
     pub listing: Option<Vec<Entry>>,
+}
+
+/// One name in a folder's listing.
+pub struct Entry {
+    pub name: OsString,
+    pub inode: u64,
+    pub file_type: FileType,
 }
 
 impl Descriptor {

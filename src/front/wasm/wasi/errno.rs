@@ -1,6 +1,23 @@
-//! The error numbers, and which of the host's errors each stands for.
+//! How a call fails: the error numbers, and which of the host's errors each stands for.
 
 use std::io::{self, ErrorKind};
+
+use crate::runtime::HostError;
+
+/// Why a call did not succeed.
+pub enum Failure {
+    /// The program is told, and goes on.
+    Error(Errno),
+    Trap(HostError),
+}
+
+impl<E: Into<Errno>> From<E> for Failure {
+    fn from(error: E) -> Failure {
+        Failure::Error(error.into())
+    }
+}
+
+pub type Outcome<T = ()> = Result<T, Failure>;
 
 /// A row has WASI's number, Unix's name, and the kinds that stand for it where there is no Unix number.
 macro_rules! errors {

@@ -6,9 +6,9 @@ use std::io::{self, Seek, SeekFrom};
 use cap_fs_ext::OpenOptionsMaybeDirExt;
 use cap_std::fs::OpenOptions;
 
-use super::abi::{Context, Outcome};
+use super::abi::Context;
 use super::descriptors::{Fd, Resource};
-use super::errno::Errno;
+use super::errno::{Errno, Outcome};
 use super::os;
 use super::rights::Rights;
 

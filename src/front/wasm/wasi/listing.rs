@@ -3,24 +3,17 @@
 //! A folder is read whole at the first call, and again whenever the program starts from the beginning. A cookie is an
 //! index into that list, so a program that removes entries as it goes misses none.
 
-use std::ffi::OsString;
 use std::io;
 
 use cap_fs_ext::{DirEntryExt, MetadataExt};
 use cap_std::fs::Dir;
 
-use super::abi::{Context, Outcome};
-use super::descriptors::{Descriptor, Fd, Resource};
-use super::errno::Errno;
+use super::abi::Context;
+use super::descriptors::{Descriptor, Entry, Fd, Resource};
+use super::errno::{Errno, Outcome};
+use super::file_type::FileType;
 use super::memory::Buffer;
 use super::rights::Rights;
-use super::status::FileType;
-
-pub struct Entry {
-    name: OsString,
-    inode: u64,
-    file_type: FileType,
-}
 
 /// The last entry may be cut short: a full buffer is what tells the program that more may follow.
 pub fn fd_readdir(cx: &mut Context, fd: Fd, buffer: Buffer, cookie: u64) -> Outcome<u32> {

@@ -1,12 +1,10 @@
-//! The caller's memory, and the parameters that point into it.
+//! The caller's memory, and the buffers that lie in it.
 
 use std::ops::{Index, IndexMut};
 
 use smallvec::SmallVec;
 
-use super::abi::{Arguments, Parameter};
 use super::errno::Errno;
-use crate::catalog::Type::{self, I32};
 
 pub struct Memory<'a>(&'a mut [u8]);
 
@@ -59,33 +57,5 @@ impl Index<Buffer> for Memory<'_> {
 impl IndexMut<Buffer> for Memory<'_> {
     fn index_mut(&mut self, buffer: Buffer) -> &mut [u8] {
         &mut self.0[buffer.start as usize..][..buffer.len as usize]
-    }
-}
-
-impl Parameter for Buffer {
-    const TYPES: &[Type] = &[I32, I32];
-
-    fn decode(arguments: &mut Arguments) -> Result<Buffer, Errno> {
-        arguments.memory.buffer(arguments.word(), arguments.word())
-    }
-}
-
-impl Parameter for Buffers {
-    const TYPES: &[Type] = &[I32, I32];
-
-    fn decode(arguments: &mut Arguments) -> Result<Buffers, Errno> {
-        let memory = arguments.memory;
-        let list = memory.buffer(arguments.word(), 8 * arguments.word())?;
-        let (mut buffers, mut total) = (SmallVec::new(), 0u32);
-        for pair in memory[list].as_chunks().0.as_chunks().0 {
-            let [address, len] = pair.map(u32::from_le_bytes);
-            let buffer = memory.buffer(address, len.into())?;
-            total = total.checked_add(len).ok_or(Errno::Invalid)?;
-            // The count that the call gives leaves the rest for the next.
-            if len > 0 && buffers.len() < LONGEST_LIST {
-                buffers.push(buffer);
-            }
-        }
-        Ok(Buffers(buffers))
     }
 }

@@ -8,6 +8,7 @@ mod calls;
 mod clocks;
 mod descriptors;
 mod errno;
+mod file_type;
 mod files;
 mod listing;
 mod memory;

@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 use cap_fs_ext::{DirExt, FollowSymlinks, OpenOptionsFollowExt, OpenOptionsMaybeDirExt, OpenOptionsSyncExt};
 use cap_std::fs::{Dir, OpenOptions};
 
-use super::abi::{Arguments, Context, Outcome, Parameter, flags};
+use super::abi::{Arguments, Context, Parameter, flags};
 use super::descriptors::{Descriptor, Fd, FdFlags, Folder, Resource};
-use super::errno::Errno;
+use super::errno::{Errno, Outcome};
+use super::file_type::FileType;
 use super::memory::Buffer;
 use super::os;
 use super::rights::Rights;
-use super::status::FileType;
 use crate::catalog::Type;
 
 /// As on Linux, where it counts the closing NUL.

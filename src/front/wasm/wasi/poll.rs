@@ -3,10 +3,10 @@
 use std::time::{Duration, Instant};
 
 use super::Wasi;
-use super::abi::{Context, Outcome};
+use super::abi::Context;
 use super::clocks::Clock;
 use super::descriptors::Fd;
-use super::errno::Errno;
+use super::errno::{Errno, Outcome};
 use super::memory::LONGEST_LIST;
 use super::rights::Rights;
 use super::wait::{Direction, Readiness, Request};

@@ -3,8 +3,8 @@
 use std::convert::Infallible;
 
 use super::Exit;
-use super::abi::{Context, Failure, Outcome};
-use super::errno::Errno;
+use super::abi::Context;
+use super::errno::{Errno, Failure, Outcome};
 use super::memory::{Buffer, Memory};
 
 pub fn args_sizes_get(cx: &mut Context) -> Outcome<(u32, u32)> {

@@ -1,8 +1,8 @@
 //! The calls on sockets, of which a program has none.
 
-use super::abi::{Context, Outcome};
+use super::abi::Context;
 use super::descriptors::Fd;
-use super::errno::Errno;
+use super::errno::{Errno, Outcome};
 
 fn refuse(cx: &Context, fd: Fd) -> Outcome {
     cx.world.descriptors.get(fd)?;

@@ -4,43 +4,18 @@ use std::fs::FileTimes;
 use std::io;
 use std::time::{Duration, SystemTime};
 
-use cap_fs_ext::{DirExt, FileTypeExt, MetadataExt, SystemTimeSpec};
+use cap_fs_ext::{DirExt, MetadataExt, SystemTimeSpec};
 use cap_std::fs::Metadata;
 
-use super::abi::{Arguments, Context, Outcome, Parameter};
+use super::abi::{Arguments, Context, Parameter};
 use super::clocks::nanoseconds;
 use super::descriptors::{Fd, Resource};
-use super::errno::Errno;
+use super::errno::{Errno, Outcome};
+use super::file_type::FileType;
 use super::os;
 use super::paths::{GuestPath, Lookup};
 use super::rights::Rights;
 use crate::catalog::Type::{self, I32, I64};
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum FileType {
-    /// A pipe too, for which WASI has no type.
-    Unknown = 0,
-    BlockDevice = 1,
-    CharacterDevice = 2,
-    Folder = 3,
-    Regular = 4,
-    Socket = 6,
-    Symlink = 7,
-}
-
-impl From<cap_std::fs::FileType> for FileType {
-    fn from(host: cap_std::fs::FileType) -> FileType {
-        match host {
-            _ if host.is_file() => FileType::Regular,
-            _ if host.is_dir() => FileType::Folder,
-            _ if host.is_symlink() => FileType::Symlink,
-            _ if host.is_char_device() => FileType::CharacterDevice,
-            _ if host.is_block_device() => FileType::BlockDevice,
-            _ if host.is_socket() => FileType::Socket,
-            _ => FileType::Unknown,
-        }
-    }
-}
 
 /// Device, inode, type, links, size, and the times of access, modification and change.
 type Status = [u64; 8];

@@ -8,13 +8,13 @@ use std::time::Duration;
 
 use smallvec::SmallVec;
 
-use super::abi::{Context, Failure, Outcome};
+use super::abi::Context;
 use super::descriptors::{Channel, Descriptor, Fd, FdFlags, Resource};
-use super::errno::Errno;
+use super::errno::{Errno, Failure, Outcome};
+use super::file_type::FileType;
 use super::memory::{Buffers, Memory};
 use super::os::{self, Pollable};
 use super::rights::Rights;
-use super::status::FileType;
 use super::wait::{Direction, Waiter};
 
 pub fn fd_read(cx: &mut Context, fd: Fd, buffers: Buffers) -> Outcome<u32> {

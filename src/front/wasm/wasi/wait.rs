@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::abi::{Failure, Outcome};
+use super::errno::{Failure, Outcome};
 use super::os::{self, Pollable};
 use crate::runtime::Watch;
 
