@@ -1,5 +1,6 @@
 //! The source tree keeps the shape that `docs/architecture.md` describes.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -63,6 +64,51 @@ fn imports_run_one_way() {
         }
     }
     assert!(wrong.is_empty(), "each must name one module that comes earlier:\n{}", wrong.join("\n"));
+}
+
+/// Folders whose files may import each other, since they share one machine, one state or one walk.
+const INTERWOVEN: [&str; 7] = [
+    "src/aarch64",
+    "src/backend/interpreter",
+    "src/backend/native/jit",
+    "src/front/wasm",
+    "src/front/wist/check",
+    "src/runtime",
+    "src/ssa/opt",
+];
+
+/// The first word of each path that starts with `super::`, also within braces.
+fn named_after_super(text: &str) -> BTreeSet<String> {
+    let code = Vec::from_iter(text.lines().map(|line| line.split("//").next().unwrap())).join(" ");
+    let mut named = BTreeSet::new();
+    for path in code.split("super::").skip(1) {
+        let paths = match path.strip_prefix('{') {
+            Some(list) => list.split(';').next().unwrap().split(',').collect(),
+            None => vec![path],
+        };
+        named.extend(paths.iter().filter_map(|path| words(path.trim_start()).next()).map(str::to_owned));
+    }
+    named
+}
+
+#[test]
+fn the_files_of_a_folder_form_no_circle() {
+    let mut folders: BTreeMap<PathBuf, BTreeMap<String, BTreeSet<String>>> = BTreeMap::new();
+    for file in ["src", "macros"].map(|folder| rust_files(folder.as_ref())).concat() {
+        // A `mod.rs` stands for its folder, among that folder's siblings.
+        let module = if file.ends_with("mod.rs") { file.parent().unwrap() } else { &file };
+        let name = module.file_stem().unwrap().to_str().unwrap().to_owned();
+        let siblings = folders.entry(module.parent().unwrap().to_owned()).or_default();
+        siblings.insert(name, named_after_super(&read(&file)));
+    }
+    folders.retain(|folder, _| !INTERWOVEN.iter().any(|known| folder == Path::new(known)));
+    for (folder, mut left) in folders {
+        while let Some((leaf, _)) = left.iter().find(|(_, used)| used.iter().all(|it| !left.contains_key(it)))
+        {
+            left.remove(&leaf.clone());
+        }
+        assert!(left.is_empty(), "in {}, these lead into a circle: {:?}", folder.display(), left.keys());
+    }
 }
 
 #[test]
