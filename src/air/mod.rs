@@ -45,7 +45,7 @@ pub use verify::{StackTypes, Verified, verify};
 
 pub use crate::base::BlockId;
 use crate::base::{IdVec, ids};
-use crate::catalog::{Constant, Type};
+use crate::catalog::{Constant, OperandKind, Type};
 
 ids! {
     /// A parameter or local of one function. Parameters come first.
@@ -78,6 +78,19 @@ pub(crate) struct Body {
     /// Names are for text and messages only; compiled input has none.
     pub local_names: BTreeMap<LocalId, String>,
     pub label_names: BTreeMap<Label, String>,
+}
+
+impl Body {
+    /// Inserts locals before the one numbered `first`, and renumbers the uses of those that follow.
+    pub fn insert_locals(&mut self, first: u32, types: &[Type]) {
+        self.locals.splice(first as usize..first as usize, types.iter().copied());
+        self.local_names.clear();
+        for inst in &mut self.code {
+            if inst.operand_kinds() == [OperandKind::Local] && inst.imm.part(0) >= first {
+                inst.imm = Imm::pair(inst.imm.part(0) + types.len() as u32, 0);
+            }
+        }
+    }
 }
 
 /// Stack memory, whose contents at entry are unspecified.

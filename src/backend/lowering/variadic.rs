@@ -8,7 +8,7 @@ use super::verified;
 use crate::air::{
     BodyBuilder, Declarations, Field, Inst, Linkage, LocalId, Shape, ShapeKind, Signature, SlotId, Verified,
 };
-use crate::catalog::{Intrinsic, Opcode, Type};
+use crate::catalog::{Access, Intrinsic, Opcode, Type};
 use crate::diag::{Code, Diagnostic};
 use crate::mir::abi::{Abi, VaList, VaRegisters, WORD};
 use crate::mir::boundary::pieces;
@@ -37,7 +37,7 @@ pub(in crate::backend) fn lower_variadic(
         module.decls_mut().functions[with_list].pos = declared.pos;
         module.decls_mut().functions[function].with_list = Some(with_list);
         module.bodies[with_list] = std::mem::take(&mut module.bodies[function]);
-        add_parameter(&mut module.bodies[with_list], named.params.len());
+        module.bodies[with_list].insert_locals(named.params.len() as u32, &[Type::Ptr]);
         // The host passes no further arguments.
         module.bodies[function].locals.extend(&named.params);
         let site = module.signature(Signature { variadic: false, ..named.clone() });
@@ -57,15 +57,6 @@ pub(in crate::backend) fn lower_variadic(
     verified(module)
 }
 
-/// Makes room for the list after so many parameters.
-fn add_parameter(body: &mut crate::air::Body, named: usize) {
-    body.locals.insert(named, Type::Ptr);
-    body.local_names.clear();
-    for inst in &mut body.code {
-        inst.imm.0 += u64::from(inst.local().is_some_and(|(local, _)| local.0 as usize >= named));
-    }
-}
-
 struct Writer<'a, 'b> {
     code: &'a mut BodyBuilder<'b>,
     abi: Option<&'a Abi>,
@@ -75,17 +66,8 @@ struct Writer<'a, 'b> {
 
 /// The raw load, or store, of a field.
 fn access(field: &Field, is_store: bool) -> Intrinsic {
-    let (verb, bits, sign) = (
-        if is_store { "store" } else { "load" },
-        field.bytes * u8::BITS,
-        if field.is_signed { "s" } else { "u" },
-    );
-    let whole = |ty: Type| Intrinsic::named(&format!("{ty}.{verb}"));
-    let found = match field.is_narrow() {
-        true if is_store => Intrinsic::named(&format!("{}.store{bits}", field.ty)),
-        true => Intrinsic::named(&format!("{}.load{bits}_{sign}", field.ty)),
-        false => whole(field.ty),
-    };
+    let access = Access { bytes: field.bytes as u8, signed: field.is_signed, sandboxed: false };
+    let found = if is_store { Intrinsic::store(field.ty, access) } else { Intrinsic::load(field.ty, access) };
     found.expect("the verifier passes only what can lie in raw memory")
 }
 

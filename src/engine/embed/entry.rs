@@ -47,7 +47,7 @@ pub(super) fn bind<'a>(
         signature.params.extend(params);
         module.decls_mut().functions[function].signature = module.signature(signature);
         let mut code = module.body(function);
-        insert_locals(code.body, first, params);
+        code.body.insert_locals(first, params);
         for mut inst in std::mem::take(&mut code.body.code) {
             code.at(inst.pos);
             if let Some((binding, is_store)) = binding_use(&inst) {
@@ -151,7 +151,7 @@ pub(super) fn add_loop(module: &mut Module, formula: FunctionId) -> FunctionId {
     let params: Vec<Type> = std::iter::repeat_n(Type::Ptr, columns.len() + 2).chain([Type::I64]).collect();
     module.decls_mut().functions[function].signature = module.signature(Signature::new(&*params, []));
     let mut code = module.body(function);
-    insert_locals(code.body, 0, &params);
+    code.body.insert_locals(0, &params);
     let locals: Vec<(LocalId, Type)> = code.body.locals.entries().map(|(id, &ty)| (id, ty)).collect();
     let (values, variables) = locals[params.len()..].split_at(columns.len());
     let [output, progress, rows] = [0, 1, 2].map(|index| LocalId(columns.len() as u32 + index));
@@ -181,15 +181,4 @@ pub(super) fn add_loop(module: &mut Module, formula: FunctionId) -> FunctionId {
         .jmp_if(again)
         .place(done);
     function
-}
-
-/// Inserts locals before the one numbered `first`, and renumbers the uses of those that follow.
-fn insert_locals(body: &mut Body, first: u32, types: &[Type]) {
-    body.locals.splice(first as usize..first as usize, types.iter().copied());
-    body.local_names.clear();
-    for inst in &mut body.code {
-        if inst.operand_kinds() == [OperandKind::Local] && inst.imm.part(0) >= first {
-            inst.imm = Imm::pair(inst.imm.part(0) + types.len() as u32, 0);
-        }
-    }
 }
