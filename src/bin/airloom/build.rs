@@ -11,7 +11,7 @@ use clap::{Args, ValueEnum};
 use crate::arguments::{Compile, File, Language, Machine, Platform};
 use crate::compile::INSPECTING_PRESET;
 use crate::output::Failure;
-use crate::{bindings, files, os};
+use crate::{bindings, os};
 
 #[derive(Args)]
 pub struct Product {
@@ -160,7 +160,7 @@ fn assembly(file: &File, product: &Product, compile: &Compile) -> Result<(), Fai
     let (path, cil) = (&product.output, Cil::default().name());
     let name = path.file_stem().and_then(|it| it.to_str());
     let backend = Cil::named(name.ok_or_else(|| usage("an assembly is named after its file, in Unicode"))?);
-    let metered = |engine: Builder| compile.fuel.into_iter().fold(engine, Builder::fuel).backend(cil);
+    let metered = |engine| compile.with_fuel(engine).backend(cil);
     save(&with_values(prepare(file, compile, metered)?, compile)?.write(&backend)?, path)?;
     // `dotnet` runs no other files, and a stream has no place beside it.
     if path.extension().is_some_and(|it| it.eq_ignore_ascii_case("dll") || it.eq_ignore_ascii_case("exe")) {
@@ -174,14 +174,9 @@ fn prepare(
     compile: &Compile,
     adjust: impl FnOnce(Builder) -> Builder,
 ) -> Result<Build, Failure> {
-    let dialect = files::dialect(compile.dialect.as_deref().unwrap_or(Path::new(INSPECTING_PRESET)))?;
+    let dialect = compile.dialect(INSPECTING_PRESET)?;
     let engine = adjust(Engine::builder(dialect).options(compile.options())).build()?;
-    let input = files::read(&file.path, &engine.options().limits)?.into_input(
-        file.language,
-        &compile.set,
-        engine.dialect(),
-    )?;
-    compile.reported(&engine, input, |engine, input| engine.build(input))
+    compile.reported(&engine, compile.input(file, &engine)?, |engine, input| engine.build(input))
 }
 
 fn with_values(mut build: Build, compile: &Compile) -> Result<Build, Failure> {

@@ -6,11 +6,11 @@ use std::path::Path;
 use airloom::air::passes::Budget;
 use airloom::backend::{Backend, CLibrary, Cil, Options};
 use airloom::diag::{Diagnostic, Diagnostics};
-use airloom::dialect::Security;
+use airloom::dialect::{Dialect, Security};
 use airloom::engine::{Builder, Engine, Input, Reporting};
 use airloom::route::Report;
 
-use crate::arguments::Compile;
+use crate::arguments::{Compile, File};
 use crate::files;
 use crate::output::{self, Failure};
 
@@ -47,22 +47,41 @@ impl Compile {
         Ok(Compile { backend: Some(name.to_owned()), ..self.clone() })
     }
 
+    pub fn dialect(&self, default_preset: &str) -> Result<Dialect, Failure> {
+        files::dialect(self.dialect.as_deref().unwrap_or(Path::new(default_preset)))
+    }
+
+    /// Reads the program in a file, within the engine's limits.
+    pub fn input(&self, file: &File, engine: &Engine) -> Result<Input, Failure> {
+        files::read(&file.path, &engine.options().limits)?.into_input(
+            file.language,
+            &self.set,
+            engine.dialect(),
+        )
+    }
+
     pub fn engine(&self, default_preset: &str) -> Result<Engine, Failure> {
-        let dialect = files::dialect(self.dialect.as_deref().unwrap_or(Path::new(default_preset)))?;
-        self.engine_for(dialect, false)
+        self.engine_for(self.dialect(default_preset)?, false)
     }
 
     /// One whose rules each get the fuel, since they run in no store.
     pub fn engine_for_rules(&self, default_preset: &str) -> Result<Engine, Failure> {
-        let dialect = files::dialect(self.dialect.as_deref().unwrap_or(Path::new(default_preset)))?;
-        Ok(self.fuel.into_iter().fold(self.builder(dialect, false)?, Builder::fuel).build()?)
+        Ok(self.with_fuel(self.builder(self.dialect(default_preset)?, false)?).build()?)
     }
 
-    pub fn engine_for(&self, dialect: airloom::Dialect, interrupt: bool) -> Result<Engine, Failure> {
+    /// Has the engine give `--fuel` to each call.
+    pub fn with_fuel(&self, builder: Builder) -> Builder {
+        match self.fuel {
+            Some(fuel) => builder.fuel(fuel),
+            None => builder,
+        }
+    }
+
+    pub fn engine_for(&self, dialect: Dialect, interrupt: bool) -> Result<Engine, Failure> {
         Ok(self.builder(dialect, interrupt)?.build()?)
     }
 
-    fn builder(&self, dialect: airloom::Dialect, interrupt: bool) -> Result<Builder, Failure> {
+    fn builder(&self, dialect: Dialect, interrupt: bool) -> Result<Builder, Failure> {
         if !self.library.is_empty() && dialect.security() != Security::Trusted {
             return Err(Failure::Usage(
                 "--library needs a trusted dialect, such as `--dialect trusted`".to_owned(),
@@ -78,8 +97,11 @@ impl Compile {
         }
         options.c_library = Some(library);
         let budget = Budget::default().fuel(self.fuel.is_some()).interrupt(interrupt);
-        let builder = Engine::builder(dialect).options(options).budget(budget);
-        Ok(self.backend.iter().fold(builder, |builder, name| builder.backend(name)))
+        let mut builder = Engine::builder(dialect).options(options).budget(budget);
+        if let Some(name) = &self.backend {
+            builder = builder.backend(name);
+        }
+        Ok(builder)
     }
 
     /// Has the engine do `work`, and shows what it reports.
@@ -92,7 +114,9 @@ impl Compile {
         let (source, mut report) = (input.source().cloned(), Report::default());
         let outcome = work(&mut engine.reporting(&mut report), input);
         for record in &report.stages {
-            record.text.iter().for_each(|text| output::note(&format!("; after {}\n{text}", record.name)));
+            if let Some(text) = &record.text {
+                output::note(&format!("; after {}\n{text}", record.name));
+            }
         }
         if self.route {
             output::note(&report.to_string());

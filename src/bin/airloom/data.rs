@@ -100,9 +100,11 @@ impl Data {
             Some(_) => run_on_object(&mut rule, &files::read(path, &limits)?),
             None => run_on_lines(&mut rule, path, &limits),
         };
-        rule.compiled().into_iter().for_each(|rule| output::diagnose(&rule.summary().warnings));
+        if let Some(rule) = rule.compiled() {
+            output::diagnose(&rule.summary().warnings);
+        }
         let status = outcome.map_or_else(Failure::report, |()| 0);
-        if let Some(rule) = rule.compiled().filter(|_| stats) {
+        if stats && let Some(rule) = rule.compiled() {
             let run_s = start.elapsed().as_secs_f64();
             output::note(&json::stats(engine.backend().name(), compile_s, run_s, rule.code_bytes()));
         }

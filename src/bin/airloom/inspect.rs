@@ -13,8 +13,10 @@ use crate::{data, files};
 
 /// Loading one runs its constructors.
 fn refuse_libraries(compile: &Compile) -> Result<(), Failure> {
-    let refusal = || Failure::Usage("this command runs nothing, so it loads no --library".to_owned());
-    compile.library.is_empty().then_some(()).ok_or_else(refusal)
+    if !compile.library.is_empty() {
+        return Err(Failure::Usage("this command runs nothing, so it loads no --library".to_owned()));
+    }
+    Ok(())
 }
 
 fn inspect<T>(
@@ -24,15 +26,7 @@ fn inspect<T>(
 ) -> Result<T, Failure> {
     refuse_libraries(compile)?;
     let engine = compile.engine(INSPECTING_PRESET)?;
-    compile.reported(
-        &engine,
-        files::read(&file.path, &engine.options().limits)?.into_input(
-            file.language,
-            &compile.set,
-            engine.dialect(),
-        )?,
-        work,
-    )
+    compile.reported(&engine, compile.input(file, &engine)?, work)
 }
 
 pub fn check(file: &File, compile: &Compile, schema: Option<&Path>) -> Result<(), Failure> {

@@ -33,7 +33,10 @@ pub struct Place {
 impl std::fmt::Display for Place {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         write!(f, "{}, line {}", self.file, self.line)?;
-        self.column.iter().try_for_each(|column| write!(f, ", column {column}"))
+        if let Some(column) = self.column {
+            write!(f, ", column {column}")?;
+        }
+        Ok(())
     }
 }
 
@@ -45,37 +48,52 @@ impl Failure {
 
     /// Tells the user, and gives the exit status.
     pub fn report(self) -> u8 {
-        match &self {
-            Failure::Data(place, message) if JSON.load(Relaxed) => note(&json::error_in_data(place, message)),
-            Failure::Data(place, message) => {
-                note(&format!("error: {}", printable(&format!("{place}: {message}"))))
-            }
-            Failure::InLine(..) => {}
-            Failure::Rejected(errors) => diagnose(errors),
-            Failure::Trap(trap) => return report_trap(trap),
-            Failure::Exception(exception) if JSON.load(Relaxed) => note(&json::exception(exception)),
-            Failure::Exception(exception) => note(&exception.render(colored())),
-            Failure::File(message) | Failure::Usage(message) if JSON.load(Relaxed) => {
-                note(&json::error(message))
-            }
-            Failure::File(message) | Failure::Usage(message) => {
-                note(&format!("error: {}", printable(message)))
-            }
-        }
+        let is_json = JSON.load(Relaxed);
+        let error = |message: &str| {
+            note(&if is_json { json::error(message) } else { format!("error: {}", printable(message)) });
+        };
         match self {
+            Failure::Rejected(errors) => {
+                diagnose(&errors);
+                REJECTED
+            }
+            Failure::File(message) => {
+                error(&message);
+                REJECTED
+            }
+            Failure::Usage(message) => {
+                error(&message);
+                MISUSED
+            }
+            Failure::Data(place, message) => {
+                if is_json {
+                    note(&json::error_in_data(&place, &message));
+                } else {
+                    error(&format!("{place}: {message}"));
+                }
+                REJECTED
+            }
             Failure::InLine(place, cause) => {
                 let status = cause.report();
                 Failure::Data(place, "the rule stopped at this line".to_owned()).report();
                 status
             }
-            Failure::Rejected(_) | Failure::File(_) | Failure::Data(..) => 1,
-            Failure::Usage(_) => 2,
-            Failure::Trap(_) | Failure::Exception(_) => TRAPPED,
+            Failure::Trap(trap) => report_trap(&trap),
+            Failure::Exception(exception) => {
+                note(&if is_json { json::exception(&exception) } else { exception.render(colored()) });
+                TRAPPED
+            }
         }
     }
 }
 
-/// The exit status of a program that has trapped, or has not caught an exception.
+/// The exit status where an input or a file is not as it should be.
+const REJECTED: u8 = 1;
+
+/// That of a wrong command line, as clap gives it too.
+const MISUSED: u8 = 2;
+
+/// That of a program that has trapped, or has not caught an exception.
 const TRAPPED: u8 = 3;
 
 /// Tells the user, and gives the exit status.

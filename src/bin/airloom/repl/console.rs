@@ -44,7 +44,9 @@ impl Console {
         let reader = if is_typed && io::stdout().is_terminal() && !output::is_terminal_dumb() {
             let config = Config::builder().max_history_size(usize::MAX).map_err(broken)?.build();
             let mut editor = DefaultEditor::with_config(config).map_err(broken)?;
-            history.map_or(Ok(()), |history| history.load_into(&mut editor))?;
+            if let Some(history) = history {
+                history.load_into(&mut editor)?;
+            }
             Reader::Editor(Box::new(editor))
         } else {
             Reader::Plain { lines: Box::new(BufReader::new(streams::stdin())), shows_prompts: is_typed }
@@ -75,7 +77,7 @@ impl Console {
                 return Ok(Some(entry));
             }
         }
-        Ok(Some(entry).filter(|entry| !entry.is_empty()))
+        Ok((!entry.is_empty()).then_some(entry))
     }
 
     fn next_line(&mut self, prompt: &str) -> Result<Typed, Failure> {
