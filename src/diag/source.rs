@@ -84,10 +84,12 @@ pub struct Location {
 impl std::fmt::Display for Location {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         f.write_str(&super::printable(&self.file))?;
-        [self.line, self.column]
-            .iter()
-            .filter(|&&number| number > 0)
-            .try_for_each(|number| write!(f, ":{number}"))
+        for number in [self.line, self.column] {
+            if number > 0 {
+                write!(f, ":{number}")?;
+            }
+        }
+        Ok(())
     }
 }
 

@@ -141,12 +141,8 @@ impl Builder {
         };
         let (safe, trusting) = (settings(false), settings(self.dialect.security() == Security::Trusted));
         self.options.scope = Some(ssa_layer::scope(&trusting));
-        let is_offered = |name| {
-            self.dialect.capabilities.iter().any(|capability| capability.text == name)
-                || Intrinsic::named(name).is_some_and(|intrinsic| safe.operations.has(intrinsic))
-        };
-        let required = self.registry.requirements();
-        optimizing.given = required.filter(|&it| capability_name(it).is_some_and(is_offered)).collect();
+        optimizing.given = self.offered_capabilities(&safe);
+
         let checking = Request { given: optimizing.given.clone(), ..Request::default() };
         let mut unoptimized = Request { closes: true, ..checking.clone() };
         // It is registered only now, so that no dialect can disable it or put a pass before it.
@@ -156,26 +152,13 @@ impl Builder {
                 .for_each(|request| request.passes.insert(0, stage.name()));
             self.registry.add_stage(stage);
         }
-        let plan = |from, request| self.registry.plan(from, Kind::of::<Verified>(), request);
         // A pass that cannot run is the dialect's fault or the embedder's, so it is reported now, even at -O0.
-        plan(Kind::of::<Module>(), &optimizing)?;
+        self.registry.plan(Kind::of::<Module>(), Kind::of::<Verified>(), &optimizing)?;
         if backend.takes_ssa() {
             self.registry.plan(Kind::of::<Module>(), Kind::of::<ssa::Module>(), &optimizing)?;
         }
         let compiling = if self.options.optimize { &optimizing } else { &unoptimized };
-        // The way to SSA ends in the SSA passes, so it need not also go round by them.
-        let mut to_ssa = compiling.clone();
-        to_ssa.layers.retain(|(name, _)| name != dialect::SSA_LAYER);
-        // What a backend gets has been AIR, where the budget is placed.
-        to_ssa.via = backend.takes_ssa().then(Kind::of::<Verified>);
-        let ssa = |from| self.registry.plan(from, Kind::of::<ssa::Module>(), &to_ssa);
-        let routes = |from| Routes {
-            from,
-            check: plan(from, &checking),
-            optimize: plan(from, compiling),
-            ssa: ssa(from),
-        };
-        let routes = self.registry.sources().map(routes).collect();
+        let routes = self.routes(&checking, compiling, &*backend);
         let made = Request { layers: Vec::new(), ..compiling.clone() };
         let after = |kind| self.registry.plan(kind, kind, &made);
         let (translated, route) = (after(Kind::of::<Translation>())?, after(Kind::of::<Image>())?);
@@ -197,6 +180,32 @@ impl Builder {
             outlet,
             hosts,
         })
+    }
+
+    /// Those that some stage requires, and that the dialect declares or that are an allowed intrinsic.
+    fn offered_capabilities(&self, safe: &Settings) -> Vec<Property> {
+        let is_offered = |name| {
+            self.dialect.capabilities.iter().any(|capability| capability.text == name)
+                || Intrinsic::named(name).is_some_and(|intrinsic| safe.operations.has(intrinsic))
+        };
+        let required = self.registry.requirements();
+        required.filter(|&it| capability_name(it).is_some_and(is_offered)).collect()
+    }
+
+    /// The routes from each kind of input.
+    fn routes(&self, checking: &Request, compiling: &Request, backend: &dyn Backend) -> Vec<Routes> {
+        // The way to SSA ends in the SSA passes, so it need not also go round by them.
+        let mut to_ssa = compiling.clone();
+        to_ssa.layers.retain(|(name, _)| name != dialect::SSA_LAYER);
+        // What a backend gets has been AIR, where the budget is placed.
+        to_ssa.via = backend.takes_ssa().then(Kind::of::<Verified>);
+        let routes = |from| Routes {
+            from,
+            check: self.registry.plan(from, Kind::of::<Verified>(), checking),
+            optimize: self.registry.plan(from, Kind::of::<Verified>(), compiling),
+            ssa: self.registry.plan(from, Kind::of::<ssa::Module>(), &to_ssa),
+        };
+        self.registry.sources().map(routes).collect()
     }
 
     /// The passes and layers that the dialect asks for.

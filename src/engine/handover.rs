@@ -63,9 +63,13 @@ impl Reporting<'_> {
         // The first verified form is the one that no pass has seen.
         let mut given = None;
         let mut keep_first = |artifact: &AnyArtifact| {
-            if given.is_none() {
-                given = (artifact.downcast_ref::<Verified>().cloned().map(Ok))
-                    .or_else(|| artifact.downcast_ref().map(|ssa| ssa_layer::to_air(ssa, trusting)));
+            if given.is_some() {
+                return;
+            }
+            if let Some(air) = artifact.downcast_ref::<Verified>() {
+                given = Some(Ok(air.clone()));
+            } else if let Some(ssa) = artifact.downcast_ref() {
+                given = Some(ssa_layer::to_air(ssa, trusting));
             }
         };
         let (module, ssa) = if self.engine.backend.takes_ssa() {

@@ -59,7 +59,7 @@ fn check_afresh(
     backend: &dyn Backend,
     trusted: bool,
 ) -> Result<(), Diagnostic> {
-    if let (false, Err(error)) = (trusted, backend::check_safe(module)) {
+    if !trusted && let Err(error) = backend::check_safe(module) {
         return Err(error.hint(match dialect.security() {
             Security::Restricted => {
                 format!("dialect {} is restricted; the preset `trusted` is not", dialect.name())

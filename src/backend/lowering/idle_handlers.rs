@@ -45,9 +45,12 @@ fn find_throwers(original: &Verified) -> IdVec<FunctionId, bool> {
     }
     let mut work = Vec::from_iter(may_throw.entries().filter(|it| *it.1).map(|it| it.0));
     while let Some(thrower) = work.pop() {
-        work.extend(
-            callers[thrower].iter().filter(|&&caller| !std::mem::replace(&mut may_throw[caller], true)),
-        );
+        for &caller in &callers[thrower] {
+            if !may_throw[caller] {
+                may_throw[caller] = true;
+                work.push(caller);
+            }
+        }
     }
     may_throw
 }

@@ -21,8 +21,8 @@ pub(super) fn for_machine(
     carrier: Carrier,
     has_stack_maps: bool,
 ) -> Result<Verified, Diagnostic> {
-    let mut code = module.module.bodies.iter().filter(|_| has_stack_maps).flat_map(|body| &body.code);
-    if let Some(inst) = code.find(|inst| inst.intrinsic == Intrinsic::STACK_ALLOC) {
+    let mut code = module.module.bodies.iter().flat_map(|body| &body.code);
+    if has_stack_maps && let Some(inst) = code.find(|inst| inst.intrinsic == Intrinsic::STACK_ALLOC) {
         let message = "a stack map cannot describe the frame of a function that uses `stack.alloc`";
         return Err(Diagnostic::new(Code::Unsupported, message).at(inst.pos));
     }

@@ -11,6 +11,10 @@ use super::unit::{Content, ItemId, Layout, Scope, Section, Unit};
 /// Where the file's first byte lies in memory.
 const BASE: u64 = 0x40_0000;
 
+/// The first two annexes: the index of the unwind data, and the data.
+const UNWIND_INDEX: usize = 0;
+const UNWIND_DATA: usize = 1;
+
 /// With one thread, there is no `Section::ThreadData`.
 const SECTIONS: [(Section, &str, elf::ProgramFlags, elf::SectionFlags); 4] = [
     (Section::Constants, ".rodata", elf::PF_R, elf::SHF_ALLOC),
@@ -33,10 +37,9 @@ pub(super) fn write(unit: &Unit) -> write::Result<Vec<u8>> {
     let (mut annexes, text) =
         (describe::annexes(unit, &places, None), BASE + offsets[Section::Text as usize]);
     let annex_places = annex::place(&mut annexes, end.next_multiple_of(page), BASE, text);
-    // The first two annexes are the index of the unwind data, and the data.
     let end_of_annex = |index: usize| annex_places[index].0 + annexes[index].bytes.len() as u64;
     // What the file does not hold comes after all else that is loaded.
-    offsets[Section::Zeros as usize] = end_of_annex(1).next_multiple_of(page);
+    offsets[Section::Zeros as usize] = end_of_annex(UNWIND_DATA).next_multiple_of(page);
 
     let place = |item: ItemId| places[item].expect("an executable has no undefined symbol");
     let address = |item| BASE + offsets[place(item).0 as usize] + place(item).1 as u64;
@@ -82,13 +85,15 @@ pub(super) fn write(unit: &Unit) -> write::Result<Vec<u8>> {
             file.segments.push(ProgramHeader { p_offset: offset, p_memsz: size as u64, ..held });
         }
     }
-    let unwind =
-        |kind, last| segment(kind, elf::PF_R, annex_places[0].0, end_of_annex(last) - annex_places[0].0);
-    file.segments.push(unwind(elf::PT_LOAD, 1));
+    let unwind_start = annex_places[UNWIND_INDEX].0;
+    let unwind = |kind, last| segment(kind, elf::PF_R, unwind_start, end_of_annex(last) - unwind_start);
+    file.segments.push(unwind(elf::PT_LOAD, UNWIND_DATA));
     file.segments.sort_by_key(|segment| segment.p_vaddr);
     let stack = segment(elf::PT_GNU_STACK, elf::PF_R | elf::PF_W, 0, 0);
-    file.segments
-        .extend([unwind(elf::PT_GNU_EH_FRAME, 0), ProgramHeader { p_vaddr: 0, p_paddr: 0, ..stack }]);
+    file.segments.extend([
+        unwind(elf::PT_GNU_EH_FRAME, UNWIND_INDEX),
+        ProgramHeader { p_vaddr: 0, p_paddr: 0, ..stack },
+    ]);
     file.sections
         .extend(annexes.iter().zip(&annex_places).map(|(it, &place)| ElfSection::of_annex(it, place)));
 

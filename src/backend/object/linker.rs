@@ -131,8 +131,9 @@ impl<'a> Linker<'a> {
 
     /// Makes `item` what an import of the driver means.
     pub fn supply(&mut self, name: &str, item: ItemId) {
-        let function = self.function(Part::Driver, name, Linkage::Import);
-        self.items.extend(function.map(|function| ((Part::Driver, Symbol::CEntry(function)), item)));
+        if let Some(function) = self.function(Part::Driver, name, Linkage::Import) {
+            self.items.insert((Part::Driver, Symbol::CEntry(function)), item);
+        }
     }
 
     /// Adds everything that the code so far reaches.

@@ -172,11 +172,12 @@ impl Target {
 
     /// Refuses what the processor or the kind of file cannot have.
     fn check(&self) -> Result<(), Diagnostic> {
+        let has_libraries = !self.libraries.is_empty() || !self.library_folders.is_empty();
         if self.is_for_windows() && self.processor.isa().windows_unwind_info().is_none() {
             return Err(self.lacks("COFF objects"));
         } else if self.host_features && self.processor != Processor::HOST {
             return Err(self.lacks("the features of this host's processor"));
-        } else if !self.is_executable() && self.libraries.len() + self.library_folders.len() > 0 {
+        } else if has_libraries && !self.is_executable() {
             return Err(Diagnostic::new(
                 Code::Argument,
                 "an object takes no libraries; give them to its linker",

@@ -18,6 +18,9 @@ ids! {
 /// The longest name of a symbol, in bytes.
 const LONGEST_NAME: usize = 4096;
 
+/// What MIR promises of a module's data.
+const MIR_DATA_ALIGNMENT: u32 = 16;
+
 /// The size of an address.
 pub(super) const POINTER: usize = 8;
 
@@ -134,9 +137,9 @@ impl Link {
 }
 
 impl Content {
-    /// Writable bytes, aligned as MIR promises.
+    /// Writable bytes of a MIR module.
     pub fn data(bytes: &[u8]) -> Content {
-        Content::Data { bytes: bytes.to_vec(), align: 16, section: Section::Data }
+        Content::Data { bytes: bytes.to_vec(), align: MIR_DATA_ALIGNMENT, section: Section::Data }
     }
 
     pub fn constant(bytes: Vec<u8>) -> Content {

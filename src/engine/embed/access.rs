@@ -6,6 +6,9 @@ use crate::front::wist::data::{Accessor, Cell, Payload, Step, Storage};
 
 const WORD: i64 = size_of::<u64>() as i64;
 
+/// An i64 that is shifted right by this is all copies of its sign.
+const SIGN_BIT: i64 = i64::BITS as i64 - 1;
+
 /// The raw load or store of so many bytes of a value. `is_signed` chooses among loads that widen.
 fn access(ty: Type, bytes: u32, is_signed: bool, is_store: bool) -> Intrinsic {
     let access = Access { bytes: bytes as u8, signed: is_signed, sandboxed: false };
@@ -91,7 +94,7 @@ fn read_integer(code: &mut BodyBuilder, ty: Type, bytes: u32, is_signed: bool) {
     if bytes > ty.bytes() {
         code.dup().push(WORD).ptr_add().i64_load();
         let high = code.local("", ty);
-        code.local_set(high).i64_load().dup().push(63i64).i64_shr_s().local_get(high).i64_eq();
+        code.local_set(high).i64_load().dup().push(SIGN_BIT).i64_shr_s().local_get(high).i64_eq();
         trap_unless(code, TrapKind::IntegerOverflow);
     } else {
         code.intrinsic(access(ty, bytes, is_signed, false));
@@ -113,7 +116,7 @@ fn write_integer(code: &mut BodyBuilder, ty: Type, bytes: u32, is_signed: bool) 
     code.local_tee(value).push(lowest).i64_ge_s().local_get(value).push(highest).i64_le_s().bool_and();
     trap_unless(code, TrapKind::IntegerOverflow);
     if bytes > Type::I64.bytes() {
-        code.dup().push(WORD).ptr_add().local_get(value).push(63i64).i64_shr_s().i64_store();
+        code.dup().push(WORD).ptr_add().local_get(value).push(SIGN_BIT).i64_shr_s().i64_store();
     }
     code.local_get(value).intrinsic(access(Type::I64, bytes.min(Type::I64.bytes()), false, true));
 }

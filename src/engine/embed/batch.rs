@@ -166,7 +166,7 @@ impl Loops {
         let offered = meter.fuel;
         let pool = metering.fuel(offered, rows.len().max(1) as u64);
         meter.fuel = pool;
-        let outcome = table.fill(rows.start, Some(&mut *meter).filter(|_| metering.is_checked()));
+        let outcome = table.fill(rows.start, metering.is_checked().then_some(&mut *meter));
         meter.fuel = offered - (pool - meter.fuel);
         outcome
     }

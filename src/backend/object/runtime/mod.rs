@@ -13,6 +13,9 @@ use crate::diag::{Code, Diagnostic, Diagnostics, Source, printable};
 /// The function that a static executable starts with.
 pub(super) const START: &str = "_start";
 
+/// The table of powers of ten ends with the first that no f64 holds.
+const FIRST_INFINITE_POWER: u16 = f64::MAX_10_EXP as u16 + 1;
+
 const OPERATIONS: &str = concat!(
     include_str!("numbers.air"),
     include_str!("places.air"),
@@ -57,7 +60,8 @@ pub(super) fn stands_in_for(intrinsic: &str) -> Result<bool, Diagnostic> {
 }
 
 fn read_operations() -> Result<Verified, Diagnostic> {
-    let powers = (0..=309u16).map(|exponent| 10f64.powf(exponent.into())).flat_map(f64::to_le_bytes);
+    let powers =
+        (0..=FIRST_INFINITE_POWER).map(|exponent| 10f64.powf(exponent.into())).flat_map(f64::to_le_bytes);
     let rounded = ["ceil", "floor", "trunc", "nearest"]
         .map(|way| include_str!("rounded_lanes.air").replace("$rounding", way));
     module(&(OPERATIONS.to_owned() + &rounded.concat()), &[("powers", powers.collect())], |_| {})
