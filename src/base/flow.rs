@@ -365,7 +365,9 @@ impl Flow {
     fn semidominators(&self) -> IdVec<BlockId, BlockId> {
         let pre = |block: BlockId| self.nodes[block].pre;
         let mut blocks = self.order.clone();
-        self.order.iter().for_each(|&block| blocks[pre(block) as usize] = block);
+        for &block in &self.order {
+            blocks[pre(block) as usize] = block;
+        }
         // By preorder number: an ancestor of each finished block, and the least semidominator on the way there.
         let (mut links, mut path) = (vec![(0, NONE); blocks.len()], Vec::new());
         let mut found: IdVec<BlockId, BlockId> = self.nodes.ids().collect();

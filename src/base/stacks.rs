@@ -47,7 +47,9 @@ impl<T: Copy> Stacks<T> {
 
     /// Pops all but `depth` items.
     pub fn truncate(&self, stack: &mut Stack, depth: u32) {
-        while let Some(cell) = self.cell(*stack).filter(|_| stack.depth > depth) {
+        while stack.depth > depth
+            && let Some(cell) = self.cell(*stack)
+        {
             *stack = if cell.skip.depth >= depth { cell.skip } else { cell.below };
         }
     }

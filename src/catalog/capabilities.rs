@@ -100,13 +100,17 @@ impl Capabilities {
     /// Removes what `other` lacks.
     pub(crate) fn intersect(&mut self, other: &Capabilities) {
         self.words.truncate(other.words.len());
-        self.words.iter_mut().zip(&other.words).for_each(|(word, other)| *word &= other);
+        for (word, other) in self.words.iter_mut().zip(&other.words) {
+            *word &= other;
+        }
     }
 
     /// Adds everything in `other`.
     pub(crate) fn extend(&mut self, other: &Capabilities) {
         self.words.resize(self.words.len().max(other.words.len()), 0);
-        self.words.iter_mut().zip(&other.words).for_each(|(word, other)| *word |= other);
+        for (word, other) in self.words.iter_mut().zip(&other.words) {
+            *word |= other;
+        }
     }
 
     #[inline]

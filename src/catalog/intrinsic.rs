@@ -313,7 +313,9 @@ impl Intrinsic {
             }
             None => {}
         }
-        EXTENSIONS[*count..].iter().zip(rows).for_each(|(entry, row)| _ = entry.set(row));
+        for (entry, row) in EXTENSIONS[*count..].iter().zip(rows) {
+            _ = entry.set(row);
+        }
         *count += N;
         Ok(ids(BUILT_IN.len() + *count - N))
     }

@@ -30,5 +30,7 @@ pub(crate) fn unpack(
 /// Puts some values into the first slots.
 #[inline]
 pub(crate) fn fill(slots: &mut [u64], values: impl IntoIterator<Item = Constant>) {
-    pack(values).enumerate().for_each(|(index, word)| slots[index] = word);
+    for (index, word) in pack(values).enumerate() {
+        slots[index] = word;
+    }
 }

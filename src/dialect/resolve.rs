@@ -139,7 +139,8 @@ fn intrinsic_policy(
         if *is_allowed && intrinsic.info().raw {
             errors.extend(needs_trust(name, security));
         }
-        if *is_allowed { &mut policy.allowed } else { &mut policy.forbidden }.insert(intrinsic);
+        let list = if *is_allowed { &mut policy.allowed } else { &mut policy.forbidden };
+        list.insert(intrinsic);
     }
     policy
 }

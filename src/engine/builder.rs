@@ -147,9 +147,9 @@ impl Builder {
         let mut unoptimized = Request { closes: true, ..checking.clone() };
         // It is registered only now, so that no dialect can disable it or put a pass before it.
         if let Some(stage) = self.budget.stage() {
-            [&mut optimizing, &mut unoptimized]
-                .into_iter()
-                .for_each(|request| request.passes.insert(0, stage.name()));
+            for request in [&mut optimizing, &mut unoptimized] {
+                request.passes.insert(0, stage.name());
+            }
             self.registry.add_stage(stage);
         }
         // A pass that cannot run is the dialect's fault or the embedder's, so it is reported now, even at -O0.

@@ -20,9 +20,13 @@ pub(super) fn backends() -> Vec<Arc<dyn Backend>> {
 /// The front ends, passes and layers.
 pub(super) fn registry() -> Registry<Settings> {
     let mut registry = Registry::default();
-    passes::stages().into_iter().for_each(|stage| registry.add_stage(stage));
+    for stage in passes::stages() {
+        registry.add_stage(stage);
+    }
     super::ssa_layer::register(&mut registry);
     #[cfg(feature = "wasm")]
-    super::wasm::stages().into_iter().for_each(|stage| registry.add_stage(stage));
+    for stage in super::wasm::stages() {
+        registry.add_stage(stage);
+    }
     registry
 }

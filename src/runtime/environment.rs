@@ -158,7 +158,7 @@ impl<'call> Environment<'call> {
         let left = self.fuel().checked_sub(units);
         // SAFETY: the context is active.
         unsafe { (*self.cx).active.fuel = left.unwrap_or(0) };
-        left.map(drop).ok_or(TrapKind::OutOfFuel)
+        if left.is_some() { Ok(()) } else { Err(TrapKind::OutOfFuel) }
     }
 
     /// Does what `interrupt.check` does.

@@ -83,7 +83,9 @@ impl ImportFn {
             for (value, &ty) in values.iter().zip(&results) {
                 let refuse = || format!("its result `{value}` is not a {ty} of this store");
                 let lent = caller.run.lend(value, ty).ok_or_else(refuse)?;
-                lent.words().zip(&mut rest).for_each(|(word, slot)| *slot = word);
+                for (word, slot) in lent.words().zip(&mut rest) {
+                    *slot = word;
+                }
             }
             Ok(())
         };

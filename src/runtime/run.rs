@@ -51,8 +51,10 @@ pub(crate) struct Kept {
 
 impl Drop for Kept {
     fn drop(&mut self) {
-        // SAFETY: a run ends before its store does, and no call is using the bindings any more.
-        self.bindings.iter().for_each(|&bindings| unsafe { (*bindings).fill(0) });
+        for &bindings in &self.bindings {
+            // SAFETY: a run ends before its store does, and no call is using the bindings any more.
+            unsafe { (*bindings).fill(0) };
+        }
     }
 }
 

@@ -153,8 +153,10 @@ impl Default for Store {
 
 impl Drop for Store {
     fn drop(&mut self) {
-        // SAFETY: each came from `Box::into_raw`, and no destructor follows a pointer into the store.
-        self.owned.drain(..).for_each(|owned| drop(unsafe { Box::from_raw(owned) }));
+        for owned in self.owned.drain(..) {
+            // SAFETY: each came from `Box::into_raw`, and no destructor follows a pointer into the store.
+            drop(unsafe { Box::from_raw(owned) });
+        }
     }
 }
 
@@ -270,18 +272,7 @@ impl Store {
         // SAFETY: the record is this store's.
         let record = unsafe { &*self.own(func.0)? };
         let signature = record.signature();
-        let mut slots = Vec::with_capacity(signature.slot_count());
-        let lend = |(value, &ty)| run.lend(value, ty).map(|lent| slots.extend(lent.words()));
-        let lent = arguments.iter().zip(&signature.params).try_for_each(lend);
-        lent.filter(|()| arguments.len() == signature.params.len()).ok_or_else(|| {
-            let given = type_list(&arguments.iter().map(Value::ty).collect::<Vec<_>>());
-            let wanted = type_list(&signature.params);
-            Diagnostic::new(
-                Code::Argument,
-                format!("the function takes ({wanted}) of this store, but is given ({given})"),
-            )
-        })?;
-        slots.resize(signature.slot_count(), 0);
+        let mut slots = slots_for(signature, arguments, run)?;
         // SAFETY: a record's context is null or lives in the same store.
         let program = unsafe { record.context.as_ref() }.map(|cx| &*cx.state().program.0);
         let metering = program.map_or(&Metering::OF_HOST_FUNCTION, |program| &program.metering);
@@ -305,9 +296,12 @@ impl Store {
         if !self.tags.is_empty() && !self.keeps_exceptions {
             self.exceptions().clear();
         }
-        if let Some(error) =
-            self.has_callbacks.then(|| self.strays().take()).flatten().map(Error::Trap).or(uncaught)
+        if self.has_callbacks
+            && let Some(stray) = self.strays().take()
         {
+            return Err(Error::Trap(stray));
+        }
+        if let Some(error) = uncaught {
             return Err(error);
         }
         if let Err(kind) = outcome {
@@ -317,4 +311,23 @@ impl Store {
         // SAFETY: the function has left results of these types.
         Ok(unpack(signature.results.iter().copied(), &slots).map(|raw| unsafe { run.value(raw) }).collect())
     }
+}
+
+/// The slots of a call: its arguments, if they fit the signature, and room for the results.
+fn slots_for(signature: &Signature, arguments: &[Value], run: &mut Run) -> Result<Vec<u64>, Diagnostic> {
+    let misfit = || {
+        let given = type_list(&Vec::from_iter(arguments.iter().map(Value::ty)));
+        let wanted = type_list(&signature.params);
+        let message = format!("the function takes ({wanted}) of this store, but is given ({given})");
+        Diagnostic::new(Code::Argument, message)
+    };
+    if arguments.len() != signature.params.len() {
+        return Err(misfit());
+    }
+    let mut slots = Vec::with_capacity(signature.slot_count());
+    for (value, &ty) in arguments.iter().zip(&signature.params) {
+        slots.extend(run.lend(value, ty).ok_or_else(misfit)?.words());
+    }
+    slots.resize(signature.slot_count(), 0);
+    Ok(slots)
 }

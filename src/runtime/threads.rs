@@ -72,7 +72,9 @@ impl Strays {
     /// `flag` must live as long as this does.
     #[cfg(jit_host)]
     pub unsafe fn add(&self, trap: Trap, flag: &AtomicU32) {
-        self.handler.lock().unwrap_or_else(PoisonError::into_inner).iter().for_each(|handler| handler(&trap));
+        if let Some(handler) = &*self.handler.lock().unwrap_or_else(PoisonError::into_inner) {
+            handler(&trap);
+        }
         self.first.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert_with(|| {
             flag.store(1, Relaxed);
             (trap, flag)

@@ -31,7 +31,9 @@ fn chain_ends(body: &Body, cfg: &Cfg) -> IdVec<BlockId, Option<Label>> {
             (block, last) = (cfg.block_of(label), Some(label));
         }
         let end = ends[block].or(last);
-        chain.drain(..).for_each(|block| ends[block] = end);
+        for block in chain.drain(..) {
+            ends[block] = end;
+        }
     }
     ends
 }
@@ -46,7 +48,9 @@ pub(super) fn thread_jumps(body: &mut Body, cfg: &Cfg, operations: &Capabilities
     };
     for jump in body.code.iter_mut().filter(|inst| is_jump(inst)) {
         jump.imm = if jump.opcode == Opcode::Switch {
-            body.label_lists[jump.imm.id::<LabelsId>()].iter_mut().for_each(|label| *label = thread(*label));
+            for label in &mut body.label_lists[jump.imm.id::<LabelsId>()] {
+                *label = thread(*label);
+            }
             Imm::pair(jump.imm.part(0), thread(jump.imm.second()).0)
         } else {
             Imm::pair(thread(jump.imm.id()).0, jump.imm.part(1))
@@ -61,7 +65,9 @@ pub(super) fn remove_unreachable(body: &mut Body, cfg: &Cfg, operations: &Capabi
     let changed = join_blocks(body, cfg, reachable(cfg), operations);
     let mut is_named: IdVec<Label, bool> = (0..body.label_count).map(|_| false).collect();
     let jumps = body.code.iter().filter(|inst| is_jump(inst));
-    jumps.flat_map(|jump| body.targets(jump)).for_each(|label| is_named[label] = true);
+    for label in jumps.flat_map(|jump| body.targets(jump)) {
+        is_named[label] = true;
+    }
     body.code.retain(|inst| inst.opcode != Opcode::Label || is_named[inst.imm.id()]);
     changed || body.code.len() != length
 }

@@ -76,8 +76,10 @@ fn evaluate(inst: &Inst, arguments: &[Constant]) -> Option<SmallVec<[Constant; 2
     let intrinsic = inst.intrinsic()?;
     let types = arguments.iter().map(|argument| TypeSpec::Fixed(argument.ty));
     let slots = Slots::from_iter(arguments.iter().flat_map(|argument| argument.words()));
-    let fits = types.eq(intrinsic.info().params.iter().copied());
-    let results = fits.then(|| intrinsic.fold(inst.imm.0, &slots))??.ok()?;
+    if !types.eq(intrinsic.info().params.iter().copied()) {
+        return None;
+    }
+    let results = intrinsic.fold(inst.imm.0, &slots)?.ok()?;
     Some(intrinsic.constants(&results).collect())
 }
 

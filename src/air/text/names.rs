@@ -50,7 +50,9 @@ pub(crate) fn quoted(bytes: &[u8]) -> String {
                 _ => text.push_str(&printable(c.encode_utf8(&mut [0; 4]))),
             }
         }
-        chunk.invalid().iter().for_each(|byte| _ = write!(text, "\\x{byte:02x}"));
+        for byte in chunk.invalid() {
+            _ = write!(text, "\\x{byte:02x}");
+        }
     }
     text + "\""
 }

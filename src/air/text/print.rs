@@ -57,11 +57,9 @@ impl<'a> Printer<'a> {
         ];
         // Imports and exports are found by name, so they keep theirs.
         let mut speller = Speller::default();
-        groups
-            .iter()
-            .flat_map(|group| &group.1)
-            .filter(|it| it.1 != Linkage::Private)
-            .for_each(|it| speller.reserve(it.0));
+        for it in groups.iter().flat_map(|group| &group.1).filter(|it| it.1 != Linkage::Private) {
+            speller.reserve(it.0);
+        }
         let [functions, globals, data, memory, tables, segments, elements, tags] =
             groups.map(|(prefix, group)| {
                 let spell = |(index, (name, linkage)): (usize, (&String, Linkage))| match linkage {

@@ -128,7 +128,9 @@ fn check_data(decls: &Declarations, data: &Data) -> Result<(), String> {
             DataItem::Func(function) => can_be_func(decls, function),
             DataItem::Bytes(_) | DataItem::Value(_) | DataItem::Zero(_) => true,
         };
-        exists.then_some(()).ok_or("names something that is not declared here, or that it cannot hold")?;
+        if !exists {
+            return Err("names something that is not declared here, or that it cannot hold".into());
+        }
     }
     Ok(())
 }

@@ -105,16 +105,19 @@ fn check_each_operand(
                 Symbol::Function(_) => is_function(id),
             },
         };
-        exists.then_some(()).ok_or("names something that is not declared here, or that it cannot take")?;
+        if !exists {
+            return Err("names something that is not declared here, or that it cannot take");
+        }
     }
     let source = match kinds {
         [OperandKind::Table, OperandKind::Table] => decls.tables[imm.second()].ty,
         [OperandKind::Table, OperandKind::Elements] => decls.elements[imm.second()].ty,
         _ => return Ok(()),
     };
-    (decls.tables[imm.id()].ty == source)
-        .then_some(())
-        .ok_or("cannot copy between elements of different types")
+    if decls.tables[imm.id()].ty != source {
+        return Err("cannot copy between elements of different types");
+    }
+    Ok(())
 }
 
 fn check_call_site(decls: &Declarations, callee: Callee) -> Result<(), &'static str> {
@@ -136,10 +139,8 @@ fn check_call_site(decls: &Declarations, callee: Callee) -> Result<(), &'static 
             && (decls.is_import(callee.function)
                 || site.params[declared.params.len()..].iter().copied().all(can_be_stored))
     };
-    decls
-        .signatures
-        .get(site)
-        .is_some_and(fits)
-        .then_some(())
-        .ok_or("lists types that the function does not take")
+    if !decls.signatures.get(site).is_some_and(fits) {
+        return Err("lists types that the function does not take");
+    }
+    Ok(())
 }

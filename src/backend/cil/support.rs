@@ -12,9 +12,9 @@ pub fn capabilities() -> Capabilities {
         // The verifier replaces an expansion by its steps, which are judged in turn.
         set.set_opcode(opcode, !opcode.is_primitive() || OPCODES.iter().any(|row| row.0 == opcode));
     }
-    INTRINSICS
-        .iter()
-        .for_each(|&(intrinsic, _)| set.set(intrinsic, intrinsic.info().missing_feature.is_none()));
+    for &(intrinsic, _) in INTRINSICS {
+        set.set(intrinsic, intrinsic.info().missing_feature.is_none());
+    }
     TYPES.iter().for_each(|held| set.set_type(held.air, true));
     set
 }

@@ -77,7 +77,9 @@ pub fn translate(verified: &Verified, options: &Options) -> Result<SlotCode, Dia
         }));
         positions.extend(function.positions.iter().map(|&(at, pos)| (start as u32 + at, pos)));
     }
-    calls.into_iter().for_each(|(at, callee)| words[at] = distance(at, entries[callee].start));
+    for (at, callee) in calls {
+        words[at] = distance(at, entries[callee].start);
+    }
     Ok(SlotCode { words, entries, positions, catches, stack_bytes: options.limits.stack_bytes })
 }
 

@@ -127,7 +127,9 @@ impl<'a, C: Cell> Machine<'a, C> {
     }
 
     fn go_to(&mut self, next: usize) {
-        self.frames.last_mut().into_iter().for_each(|frame| frame.next = next);
+        if let Some(frame) = self.frames.last_mut() {
+            frame.next = next;
+        }
     }
 
     fn jump(&mut self, label: Label) {

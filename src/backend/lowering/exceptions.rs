@@ -150,7 +150,9 @@ fn add_carrier(module: &mut Module, record: &Record, carrier: Carrier) -> [Funct
     let whole = [&[Type::Exn], &record.types[..]].concat();
     let pack = module.function("airloom.pack", Signature::new(whole.clone(), [Type::Exn]), Linkage::Private);
     let unpack = module.function("airloom.unpack", Signature::new([Type::Exn], whole), Linkage::Private);
-    record.types.iter().for_each(|&ty| _ = module.body(unpack).local("", ty));
+    for &ty in &record.types {
+        module.body(unpack).local("", ty);
+    }
     match carrier {
         Carrier::Store => carry_in_store(module, record, [pack, unpack]),
         Carrier::Globals => carry_in_globals(module, record, [pack, unpack]),
@@ -170,7 +172,9 @@ fn carry_in_store(module: &mut Module, record: &Record, [pack, unpack]: [Functio
     for tag in record.tags() {
         let other = code.label("");
         code.local_get(field(0)).push(number(tag)).i32_ne().jmp_if(other);
-        record.places[&tag].iter().for_each(|&place| _ = code.local_get(field(place)));
+        for &place in &record.places[&tag] {
+            code.local_get(field(place));
+        }
         code.exn_new(tag).ret().place(other);
     }
     code.local_get(EXN);
@@ -180,7 +184,9 @@ fn carry_in_store(module: &mut Module, record: &Record, [pack, unpack]: [Functio
         let other = code.label("");
         code.local_get(EXN).exn_is(tag).jmp_if_not(other).local_get(EXN);
         code.append(Inst { imm: Imm::pair(tag.0, RELEASES), ..Opcode::ExnValues.into() });
-        record.places[&tag].iter().rev().for_each(|&place| _ = code.local_set(field(place)));
+        for &place in record.places[&tag].iter().rev() {
+            code.local_set(field(place));
+        }
         code.push(number(tag))
             .local_set(field(0))
             .push(Constant::zero(Type::Exn))
@@ -188,7 +194,9 @@ fn carry_in_store(module: &mut Module, record: &Record, [pack, unpack]: [Functio
             .place(other);
     }
     code.local_get(EXN);
-    (0..record.types.len()).for_each(|place| _ = code.local_get(field(place)));
+    for place in 0..record.types.len() {
+        code.local_get(field(place));
+    }
 }
 
 /// What is thrown only says that there is an exception. In a file, `exn.new` of a tag without values is a constant.
@@ -198,12 +206,16 @@ fn carry_in_globals(module: &mut Module, record: &Record, [pack, unpack]: [Funct
     let any = module.tag("airloom.any", [], Linkage::Private);
 
     let mut code = module.body(pack);
-    (0..).zip(&globals).for_each(|(place, &global)| _ = code.local_get(field(place)).global_set(global));
+    for (place, &global) in (0..).zip(&globals) {
+        code.local_get(field(place)).global_set(global);
+    }
     code.local_get(EXN).exn_new(any).local_get(field(0)).i32_eqz().select();
 
     let mut code = module.body(unpack);
     code.push(Constant::zero(Type::Exn));
-    globals.iter().for_each(|&global| _ = code.global_get(global));
+    for &global in &globals {
+        code.global_get(global);
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -288,10 +300,9 @@ impl Holder<'_> {
     fn instruction(&mut self, inst: &Inst, stack: impl ExactSizeIterator<Item = Type>) {
         let depth = stack.len();
         let (top, next) = (Place::Depth(depth.saturating_sub(1)), Place::Depth(depth));
-        let held = (inst.operand_kinds() == [OperandKind::Tag])
-            .then(|| self.record.places.get(&inst.imm.id()))
-            .flatten();
-        if let Some(places) = held {
+        if inst.operand_kinds() == [OperandKind::Tag]
+            && let Some(places) = self.record.places.get(&inst.imm.id())
+        {
             return self.on_held_tag(inst, places, depth);
         }
         match (inst.opcode, inst.intrinsic().map(|it| it.info().role)) {

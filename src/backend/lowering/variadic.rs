@@ -42,7 +42,9 @@ pub(in crate::backend) fn lower_variadic(
         module.bodies[function].locals.extend(&named.params);
         let site = module.signature(Signature { variadic: false, ..named.clone() });
         let mut code = module.body(function);
-        (0..named.params.len() as u32).for_each(|param| _ = code.local_get(LocalId(param)));
+        for param in 0..named.params.len() as u32 {
+            code.local_get(LocalId(param));
+        }
         code.call(crate::air::Callee::variadic(function, site));
     }
     let decls = module.decls.clone();
@@ -79,10 +81,9 @@ impl Writer<'_, '_> {
         } else if inst.opcode == Opcode::VaArg {
             let list = self.code.local("", Type::Ptr);
             self.code.local_set(list);
-            self.decls.signatures[inst.imm.id()]
-                .result_shapes()
-                .iter()
-                .for_each(|shape| self.next(list, shape));
+            for shape in self.decls.signatures[inst.imm.id()].result_shapes().iter() {
+                self.next(list, shape);
+            }
         } else if let Some(with_list) =
             inst.callee().and_then(|callee| self.decls.functions[callee].with_list)
         {

@@ -73,7 +73,9 @@ fn unit(mut build: Build, rows: &Rows, product: Product) -> Result<Unit, Diagnos
         decls.functions().any(|(_, name, linkage)| starts.contains(&name) && linkage != Linkage::Private);
     if target.is_executable() || program.is_some() && !has_main && target.has_system_abi() {
         linker.compile(Part::Driver, &runtime::driver(&build, entry, target, product)?)?;
-        program.into_iter().for_each(|item| linker.supply("program", item));
+        if let Some(item) = program {
+            linker.supply("program", item);
+        }
         if !target.is_for_windows() {
             let syscall = runtime::add_syscall(&mut linker.unit);
             linker.supply("syscall", syscall);
@@ -85,7 +87,9 @@ fn unit(mut build: Build, rows: &Rows, product: Product) -> Result<Unit, Diagnos
     }
     if product == Product::Static {
         let start = linker.export(Part::Driver, runtime::START)?;
-        start.into_iter().for_each(|start| runtime::add_entry(&mut linker.unit, start));
+        if let Some(start) = start {
+            runtime::add_entry(&mut linker.unit, start);
+        }
     }
     linker.finish()
 }

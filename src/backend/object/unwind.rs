@@ -12,7 +12,9 @@ pub(super) fn dwarf(isa: &dyn Isa, functions: &[Placed]) -> Annex {
     let mut table = FrameTable::new(isa.target());
     let entries = Vec::from_iter(functions.iter().map(|it| (table.add(it.code), it.start)));
     let mut annex = Annex::loaded(FRAMES, table.bytes);
-    entries.into_iter().for_each(|(entry, start)| annex.refer(entry + CODE_FIELD, Relative, TEXT, start));
+    for (entry, start) in entries {
+        annex.refer(entry + CODE_FIELD, Relative, TEXT, start);
+    }
     annex
 }
 

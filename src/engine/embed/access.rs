@@ -133,7 +133,9 @@ pub(super) fn read(code: &mut BodyBuilder, cell: &Cell) {
 fn refer(code: &mut BodyBuilder, steps: &[Step]) {
     let (steps, mut missing) = (steps.strip_suffix(&[Step::MayEnd]).unwrap_or(steps), None);
     follow(code, steps, &mut missing);
-    missing.into_iter().for_each(|label| _ = code.place(label));
+    if let Some(label) = missing {
+        code.place(label);
+    }
     code.ref_from_ptr();
 }
 
@@ -168,7 +170,9 @@ pub(super) fn inline(code: &mut BodyBuilder, accessor: &Accessor, may_be_null: b
             let mut missing = None;
             follow(code.ptr_from_ref(), if may_be_null { &[Step::MayEnd] } else { &[] }, &mut missing);
             follow(code, &list.extent().length, &mut None);
-            missing.into_iter().for_each(|label| _ = code.place(label));
+            if let Some(label) = missing {
+                code.place(label);
+            }
             code.i64_from_ptr();
         }
         Accessor::Element(list) => {

@@ -55,7 +55,9 @@ pub(super) fn bind<'a>(
                 continue;
             }
             if inst.operand_kinds() == [OperandKind::Callee] && takes_params[inst.imm.part(0) as usize] {
-                (first..first + count).for_each(|param| _ = code.local_get(LocalId(param)));
+                for param in first..first + count {
+                    code.local_get(LocalId(param));
+                }
                 inst.imm = Imm::pair(inst.imm.part(0), 0);
             }
             code.append(inst);
@@ -125,10 +127,12 @@ pub(super) fn inline_accessors(module: &mut Module, accessors: &FxHashMap<Functi
         let mut code = module.body(function);
         for inst in std::mem::take(&mut code.body.code) {
             code.at(inst.pos);
-            match (inst.opcode == Opcode::Call).then(|| accessors.get(&inst.imm.callee().function)).flatten()
+            if inst.opcode == Opcode::Call
+                && let Some(proven) = accessors.get(&inst.imm.callee().function)
             {
-                Some(proven) => access::inline(&mut code, &proven.accessor, proven.may_get_null),
-                None => _ = code.append(inst),
+                access::inline(&mut code, &proven.accessor, proven.may_get_null);
+            } else {
+                code.append(inst);
             }
         }
     }
@@ -145,7 +149,9 @@ pub(super) fn add_loop(module: &mut Module, formula: FunctionId) -> FunctionId {
     {
         function = module.function("row", signature.clone(), Linkage::Private);
         let mut code = module.body(function);
-        (0..columns.len() as u32).for_each(|param| _ = code.local_get(LocalId(param)));
+        for param in 0..columns.len() as u32 {
+            code.local_get(LocalId(param));
+        }
         code.call(formula);
     }
     let params: Vec<Type> = std::iter::repeat_n(Type::Ptr, columns.len() + 2).chain([Type::I64]).collect();
@@ -168,7 +174,9 @@ pub(super) fn add_loop(module: &mut Module, formula: FunctionId) -> FunctionId {
         access::load(&mut code, ty);
         code.local_set(value);
     }
-    variables.iter().for_each(|&(local, ty)| _ = code.push(Constant::zero(ty)).local_set(local));
+    for &(local, ty) in variables {
+        code.push(Constant::zero(ty)).local_set(local);
+    }
     code.body.code.extend(body);
     cell(&mut code, output, result);
     access::store(code.swap(), result);

@@ -20,8 +20,10 @@ pub(super) fn host_calls(module: &mut Module, hosts: &Hosts) {
     let decls = &*module.decls;
     let foldable = |id: FunctionId| {
         let name = &decls.functions[id].name;
-        let is_trusted = decls.is_import(id) && hosts.foldable.contains(name);
-        let host = is_trusted.then(|| hosts.surroundings.find(decls, id))??.host.as_ref()?;
+        if !decls.is_import(id) || !hosts.foldable.contains(name) {
+            return None;
+        }
+        let host = hosts.surroundings.find(decls, id)?.host.as_ref()?;
         matches!(&host.signature().results[..], [ty] if !ty.is_handle()).then_some(host)
     };
     let foldable: Vec<_> = decls.functions.ids().map(foldable).collect();

@@ -138,7 +138,9 @@ impl Script {
         };
         // SAFETY: verified code left a value of this type, and the run still holds its strings.
         let value_of = |raw, ty| unsafe { linked::value_of(&run, raw, ty) };
-        words.iter_mut().for_each(|word| *word = u64::from_le(*word));
+        for word in &mut words {
+            *word = u64::from_le(*word);
+        }
         let bindings = unpack(self.inputs.iter().map(|input| input.ty.air()), &words);
         for ((value, input), raw) in values.iter_mut().zip(&*self.inputs).zip(bindings) {
             if input.mutable {

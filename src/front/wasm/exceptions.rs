@@ -52,7 +52,9 @@ impl Lowering<'_> {
     /// Follows an instruction that may throw.
     #[inline]
     pub fn catch(&mut self) {
-        if let Some(&Try { base, dispatch, .. }) = self.tries.last().filter(|_| self.is_live) {
+        if self.is_live
+            && let Some(&Try { base, dispatch, .. }) = self.tries.last()
+        {
             let (innermost, label) = (self.tries.len() - 1, dispatch.unwrap_or_else(|| self.new_label()));
             self.tries[innermost].dispatch = Some(label);
             self.emit(Opcode::Catch, &[label.into(), base.into()]);
@@ -84,9 +86,13 @@ impl Lowering<'_> {
             self.tries.pop_if(|last| last.level == level)
         {
             let after = self.is_live.then(|| self.new_label());
-            after.into_iter().for_each(|label| self.leave(Opcode::Jmp, &[label.into()]));
+            if let Some(label) = after {
+                self.leave(Opcode::Jmp, &[label.into()]);
+            }
             self.place(Some(dispatch));
-            clauses.into_iter().for_each(|catch| self.clause(catch.into(), base));
+            for catch in clauses {
+                self.clause(catch.into(), base);
+            }
             self.rethrow();
             self.place(after);
         }

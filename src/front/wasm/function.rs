@@ -262,7 +262,9 @@ impl Lowering<'_> {
 
     pub fn visit_if(&mut self, ty: BlockType) {
         let otherwise = self.is_live.then(|| self.new_label());
-        otherwise.into_iter().for_each(|label| self.jump_on(false, label));
+        if let Some(label) = otherwise {
+            self.jump_on(false, label);
+        }
         self.open(ty, 1, Frame { otherwise, ..Frame::default() });
     }
 
@@ -278,7 +280,10 @@ impl Lowering<'_> {
         match (head, label) {
             (Some(head), Some(label)) => self.body.code[head] = Inst::new(Opcode::Label, &[label.into()]),
             (Some(_), None) => self.has_nops = true,
-            (None, _) => [otherwise, label].into_iter().for_each(|label| self.place(label)),
+            (None, _) => {
+                self.place(otherwise);
+                self.place(label);
+            }
         }
         if self.frames.is_empty() {
             self.visit_return();

@@ -119,7 +119,9 @@ impl<'a> Sections<'a> {
                 (_, payload) => sections.section(payload)?,
             }
         }
-        names.into_iter().for_each(|names| sections.name(names));
+        if let Some(names) = names {
+            sections.name(names);
+        }
         Ok(sections)
     }
 

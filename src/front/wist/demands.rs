@@ -101,7 +101,9 @@ impl Demands {
         }
         let shared = walk.demands.clone().sharing(&walk.twins);
         let mut demands = if shared.is_within_limits(most_depth) { shared } else { walk.demands };
-        demands.paths.ids().for_each(|id| demands.paths[id].class = demands.root(demands.paths[id].class));
+        for id in demands.paths.ids() {
+            demands.paths[id].class = demands.root(demands.paths[id].class);
+        }
         Ok(demands)
     }
 
@@ -137,7 +139,9 @@ impl Demands {
         }
         for id in self.paths.ids() {
             let Path { mut members, element, .. } = self.paths[leader(&mut keepers, id)].clone();
-            members.values_mut().for_each(|member| *member = leader(&mut places, *member));
+            for member in members.values_mut() {
+                *member = leader(&mut places, *member);
+            }
             self.paths[id].members = members;
             self.paths[id].element = element.map(|element| leader(&mut places, element));
         }
@@ -300,7 +304,9 @@ impl<'a> Walk<'a> {
 
     fn guard(&mut self) {
         let value = self.stack.last().expect("a node follows its operands");
-        value.paths.iter().for_each(|&path| self.demands.paths[path].is_guarded = true);
+        for &path in &value.paths {
+            self.demands.paths[path].is_guarded = true;
+        }
     }
 
     /// The member with this name of each path, or without one its element.
@@ -486,7 +492,9 @@ impl<'a> Walk<'a> {
             }
             _ => Default::default(),
         };
-        (0..count).rev().for_each(|index| _ = self.take(params.get(index).copied().flatten()));
+        for index in (0..count).rev() {
+            self.take(params.get(index).copied().flatten());
+        }
         match function.and_then(|index| self.results.get(&index)).filter(|_| result.is_none()) {
             Some(value) => self.stack.push(value.clone()),
             None => self.gives(result),

@@ -74,7 +74,9 @@ fn descriptors(model: &Model) -> TokenStream {
 fn functions(model: &Model) -> TokenStream {
     let table = &model.interpreter;
     let mut is_used = vec![false; table.operations.len()];
-    table.handlers.iter().for_each(|steps| is_used[steps[0].op] = true);
+    for steps in &table.handlers {
+        is_used[steps[0].op] = true;
+    }
     let functions = model.intrinsics.iter().zip(&is_used).filter(|(_, is_used)| **is_used).map(|(row, _)| {
         let (name, body) = (identifier(&row.name), body(row));
         quote!(#[inline(always)] pub unsafe fn #name(r: &mut Registers, form: Form) -> Flow { #body })

@@ -81,7 +81,9 @@ fn parse(text: &str, shape: &Shape, location: &Location) -> Checked<Example> {
     let (contents, results): (Vec<_>, Vec<_>) =
         split_list(outcome).into_iter().partition(|it| it.starts_with('['));
     let buffers = buffers(&arguments, &contents, shape)?;
-    buffers.iter().for_each(|buffer| arguments[buffer.argument] = "null");
+    for buffer in &buffers {
+        arguments[buffer.argument] = "null";
+    }
     let outcome = match results.first().and_then(|first| first.strip_prefix("trap ")) {
         Some(kind) if results.len() == 1 => Err(kind.trim().to_owned()),
         _ if results.len() == shape.results.len() => Ok(literals(&results, &shape.results)?),

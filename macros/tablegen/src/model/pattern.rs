@@ -37,10 +37,9 @@ impl Matcher {
                 return Err("a guard is written with intrinsics, as in `i64.eq(c, 0)`".into());
             }
             let guard = matcher.expression(guard, Type::parse("bool")?, intrinsics)?;
-            matcher
-                .is_constant(&guard, intrinsics)
-                .then_some(())
-                .ok_or("a guard may only compute on constants")?;
+            if !matcher.is_constant(&guard, intrinsics) {
+                return Err("a guard may only compute on constants".into());
+            }
             matcher.guard = Some(guard);
         }
         Ok(matcher)

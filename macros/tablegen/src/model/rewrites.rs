@@ -82,7 +82,9 @@ pub fn load<'a>(tables: impl Iterator<Item = &'a Table>, intrinsics: &[Intrinsic
     }
     unique("cost of", costs.iter().map(|(id, _, location)| (intrinsics[*id].name.clone(), location)))?;
     let mut cycles = vec![DEFAULT_CYCLES; intrinsics.len()];
-    costs.iter().for_each(|&(id, cost, _)| cycles[id] = cost);
+    for &(id, cost, _) in &costs {
+        cycles[id] = cost;
+    }
     for (index, rule) in rules.iter().enumerate() {
         rule.check_effects(intrinsics).at(&rule.location)?;
         let before = rule.weight(&rule.matcher.pattern, &cycles, intrinsics);

@@ -124,9 +124,14 @@ impl Type {
             Literal::Null if self.name == "str" => vec!["&str".to_owned()],
             Literal::Null => vec!["u64".to_owned()],
         };
-        let message =
-            || format!("this size and literal need `{}`, not `{}`", choices.join("` or `"), self.rust);
-        choices.iter().any(|choice| choice == self.rust).then_some(()).ok_or_else(message)
+        if !choices.iter().any(|choice| choice == self.rust) {
+            return Err(format!(
+                "this size and literal need `{}`, not `{}`",
+                choices.join("` or `"),
+                self.rust
+            ));
+        }
+        Ok(())
     }
 
     pub fn parse(name: &str) -> Checked<Type> {

@@ -90,7 +90,7 @@ fn operator(
     let mut immediates = Vec::new();
     for text in &row.immediates {
         lookup("operand", text.get_ref(), operands().chain(["_"])).at(&table.at(text))?;
-        immediates.push(Some(text.get_ref().clone()).filter(|operand| operand != "_"));
+        immediates.push((text.get_ref() != "_").then(|| text.get_ref().clone()));
     }
     match operands().find(|&operand| immediates.iter().flatten().filter(|it| *it == operand).count() != 1) {
         Some(operand) => {

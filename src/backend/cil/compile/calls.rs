@@ -149,7 +149,11 @@ impl<'a> Compiler<'a> {
             let (mut code, resumer) = (Code::with_context_at(count), self.resumer(signature.results()));
             let result = signature.results().first().map(|&ty| code.local(held(ty)));
             let (again, done) = (code.label(), code.label());
-            let keep = |code: &mut Code| result.into_iter().for_each(|result| _ = code.store(result));
+            let keep = |code: &mut Code| {
+                if let Some(result) = result {
+                    code.store(result);
+                }
+            };
             keep(code.arguments(0..count).call_in_context(step));
             code.place(again).get(NEXT).jump(Instruction::BRFALSE, done);
             keep(code.call_in_context(resumer));

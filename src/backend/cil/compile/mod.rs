@@ -128,7 +128,9 @@ impl<'a> Compiler<'a> {
         let file = source.map_or(String::new(), |it| crate::diag::printable(it.name()).into_owned());
         let facts =
             [(TextId::MESSAGES, messages), (TextId::FILE, file), (TextId::PLACES, self.places(source))];
-        facts.into_iter().for_each(|(id, text)| self.assembly.texts[id.index()] = text.into());
+        for (id, text) in facts {
+            self.assembly.texts[id.index()] = text.into();
+        }
         self.assembly.roots.push(MethodId::TRAP_EXCEPTION_NEW);
         self.assembly.roots.push(MethodId::EXECUTION_ENVIRONMENT_NEW);
         self.assembly

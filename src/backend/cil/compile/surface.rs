@@ -183,7 +183,9 @@ impl Compiler<'_> {
     /// Runs the exported `main`, or else runs the top-level code and prints its result. It leaves the exit status.
     fn run(&mut self, code: &mut Code, entry: Option<FunctionId>) {
         let function = entry.or(self.decls.main());
-        function.into_iter().for_each(|function| self.call(code, function, NOWHERE));
+        if let Some(function) = function {
+            self.call(code, function, NOWHERE);
+        }
         let result = function.and_then(|function| self.decls.signature_of(function).results().first());
         match (entry.is_some() || self.decls.is_command(), result) {
             (true, Some(_)) => code,

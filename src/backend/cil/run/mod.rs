@@ -165,10 +165,14 @@ impl<'call> Call<'_, 'call> {
         }
         let (of_bindings, of_globals) = changes.split_at(decls.bindings().len());
         for (binding, change) in decls.binding_ids().zip(of_bindings) {
-            change.map_or(Ok(()), |datum| self.environment.set_binding(binding, datum)).map_err(misfit)?;
+            if let Some(datum) = *change {
+                self.environment.set_binding(binding, datum).map_err(misfit)?;
+            }
         }
         for ((global, ..), change) in decls.globals().zip(of_globals) {
-            change.map_or(Ok(()), |datum| self.environment.set_global(global, datum)).map_err(misfit)?;
+            if let Some(datum) = *change {
+                self.environment.set_global(global, datum).map_err(misfit)?;
+            }
         }
         Ok(())
     }

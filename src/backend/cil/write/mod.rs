@@ -188,7 +188,9 @@ impl Tokens<'_> {
         if fields.len().max(methods.len()) > MOST_MEMBERS {
             return Err(too_many(if fields.len() > MOST_MEMBERS { "variables" } else { "functions" }));
         }
-        fields.into_iter().for_each(|field| self.define_field(field));
+        for field in fields {
+            self.define_field(field);
+        }
         methods.into_iter().try_for_each(|method| self.define_method(method, bodies))
     }
 

@@ -57,11 +57,15 @@ impl Lowering<'_> {
 
     /// Prepares for other code to read any value from its home.
     pub fn expose_homes(&mut self) {
-        self.accumulators.iter_mut().flatten().for_each(|held| held.producer = None);
+        for held in self.accumulators.iter_mut().flatten() {
+            held.producer = None;
+        }
     }
 
     fn overwrite(&mut self, slot: u32) {
-        self.accumulators.iter_mut().for_each(|held| *held = held.filter(|held| held.slot != slot));
+        for held in &mut self.accumulators {
+            *held = held.filter(|held| held.slot != slot);
+        }
     }
 
     pub fn copy(&mut self, value: Value, slot: u32) {
@@ -102,7 +106,9 @@ impl Lowering<'_> {
                 }
             }
         }
-        delayed.into_iter().for_each(|(spare, home)| self.copy(Value::Slot(spare), home));
+        for (spare, home) in delayed {
+            self.copy(Value::Slot(spare), home);
+        }
         pushes.iter().for_each(|&from| self.push(popped[from.into()]));
     }
 

@@ -131,7 +131,9 @@ impl<'a> Session<'a> {
     }
 
     fn define(&mut self, functions: Vec<(String, Function)>) {
-        functions.into_iter().for_each(|(name, function)| self.scope.define(&name, function));
+        for (name, function) in functions {
+            self.scope.define(&name, function);
+        }
     }
 
     /// The short way for an entry that only defines functions which no other uses yet: there is nothing to run, and

@@ -180,7 +180,9 @@ fn into_array(results: Results, failures: &[Failure]) -> Result<ArrayRef, BatchE
     }
     fn presence(rows: usize, failures: &[Failure]) -> Option<Vec<bool>> {
         let mut present = (!failures.is_empty()).then(|| vec![true; rows])?;
-        failures.iter().for_each(|failure| present[failure.row] = false);
+        for failure in failures.iter() {
+            present[failure.row] = false;
+        }
         Some(present)
     }
     Ok(match results {

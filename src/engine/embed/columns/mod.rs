@@ -285,10 +285,9 @@ impl ColumnRule {
             let mut slots: SmallVec<[u64; 16]> = words.chain([0; RESULT_WORDS]).collect();
             // SAFETY: these are the words of its parameters.
             let value = unsafe { linked.call_for_value(&mut slots, Some(&self.result.into()), None) };
-            value
-                .map_err(|trap| BatchError::Trap { row, trap })?
-                .into_iter()
-                .for_each(|value| results.set(row, value));
+            if let Some(value) = value.map_err(|trap| BatchError::Trap { row, trap })? {
+                results.set(row, value);
+            }
         }
         Ok(())
     }

@@ -88,7 +88,9 @@ impl Results {
                 let outcome = write(days.as_mut_ptr() as u64);
                 let end =
                     if let Err(BatchError::Trap { row, .. }) = outcome { start + row } else { rows.end };
-                (rows.start..end).for_each(|row| all[row] = date::of_program(days[row - start]));
+                for row in rows.start..end {
+                    all[row] = date::of_program(days[row - start]);
+                }
                 return outcome;
             }
             Results::Str(_) => unreachable!("strings are copied out after each row"),

@@ -66,7 +66,9 @@ pub struct DataError {
 
 impl fmt::Display for DataError {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        self.position.iter().try_for_each(|(line, column)| write!(f, "line {line}, column {column}: "))?;
+        if let Some((line, column)) = self.position {
+            write!(f, "line {line}, column {column}: ")?;
+        }
         f.write_str(&printable(&self.message))
     }
 }

@@ -39,7 +39,9 @@ fn check(engine: &Engine, row: Intrinsic, is_mixed: bool) {
     let mut module = Module::new();
     let function = module.function("twin", Signature::new(&*params, [result]), Linkage::Export);
     let mut code = module.body(function);
-    (0..used as u32).for_each(|param| _ = code.local_get(LocalId(param)));
+    for param in 0..used as u32 {
+        code.local_get(LocalId(param));
+    }
     code.intrinsic(row);
     let vectors =
         engine.vectors(&module, function).unwrap().unwrap_or_else(|| panic!("`{}` has no loop", info.name));
@@ -97,7 +99,9 @@ fn every_twin_agrees_with_its_row() {
         let options = Options { baseline, verify_each: true, ..Options::default() };
         let engine = Engine::builder(Dialect::default()).options(options).build().unwrap();
         for row in Intrinsic::built_in().filter(|row| row.info().lanewise.is_some()) {
-            [false, true].into_iter().for_each(|is_mixed| check(&engine, row, is_mixed));
+            for is_mixed in [false, true] {
+                check(&engine, row, is_mixed);
+            }
         }
     }
 }

@@ -18,7 +18,9 @@ const MOST_LISTED: usize = 40;
 impl<'a> Checker<'a, '_> {
     pub(super) fn arguments(&mut self, count: usize) -> Arguments<'a> {
         let mut arguments: Arguments = self.stack.drain(self.stack.len() - count..).collect();
-        arguments.iter_mut().for_each(|argument| *argument = self.needs_value(*argument));
+        for argument in &mut arguments {
+            *argument = self.needs_value(*argument);
+        }
         arguments
     }
 
@@ -84,34 +86,33 @@ impl<'a> Checker<'a, '_> {
         let receiver = is_method.then(|| arguments[0].kind);
         // Whether the call would be valid with an argument less.
         let mut takes_fewer = false;
-        let ((kind, nature), is_effect) =
-            if let Some(&index) = globals.function_ids.get(name).filter(|_| !is_method) {
-                let callee = &globals.functions[index as usize];
-                self.pass(&arguments, callee.params.iter().map(|param| param.1), span, false);
-                self.means(Meaning::Function(index));
-                self.check_hidden_input();
-                if callee.nature.integer().is_some() {
-                    self.body.uses.read(self.at, Place::ResultOf(index));
-                }
-                ((callee.result, callee.nature), callee.has_effects)
-            } else if let Some(index) = self.host(receiver, name) {
-                let callee = &globals.environment.functions[index as usize];
-                if callee.style == CallStyle::Constructor {
-                    self.require(LanguageModule::HostInterop, "", span);
-                }
-                self.pass(&arguments, callee.params.iter().map(Kind::from), span, is_method);
-                self.means(Meaning::Host(index));
-                let kind = callee.result.as_ref().map_or(Kind::Nothing, Kind::from);
-                ((kind, Nature::of(kind.air())), !callee.pure)
-            } else if let Some(callee) = built_in {
-                self.require(callee.module, "", span);
-                self.adapt_literals(&mut arguments);
-                takes_fewer = callee.forms.iter().any(|form| form.params.len() < count);
-                (self.built_in(callee, &arguments, span), false)
-            } else {
-                self.unknown_function(span, receiver);
-                (Default::default(), false)
-            };
+        let ((kind, nature), is_effect) = if !is_method && let Some(&index) = globals.function_ids.get(name) {
+            let callee = &globals.functions[index as usize];
+            self.pass(&arguments, callee.params.iter().map(|param| param.1), span, false);
+            self.means(Meaning::Function(index));
+            self.check_hidden_input();
+            if callee.nature.integer().is_some() {
+                self.body.uses.read(self.at, Place::ResultOf(index));
+            }
+            ((callee.result, callee.nature), callee.has_effects)
+        } else if let Some(index) = self.host(receiver, name) {
+            let callee = &globals.environment.functions[index as usize];
+            if callee.style == CallStyle::Constructor {
+                self.require(LanguageModule::HostInterop, "", span);
+            }
+            self.pass(&arguments, callee.params.iter().map(Kind::from), span, is_method);
+            self.means(Meaning::Host(index));
+            let kind = callee.result.as_ref().map_or(Kind::Nothing, Kind::from);
+            ((kind, Nature::of(kind.air())), !callee.pure)
+        } else if let Some(callee) = built_in {
+            self.require(callee.module, "", span);
+            self.adapt_literals(&mut arguments);
+            takes_fewer = callee.forms.iter().any(|form| form.params.len() < count);
+            (self.built_in(callee, &arguments, span), false)
+        } else {
+            self.unknown_function(span, receiver);
+            (Default::default(), false)
+        };
         if self.body.diagnostics.len() == reported {
             self.check_commas(&arguments, takes_fewer);
         }

@@ -258,7 +258,10 @@ impl<'a> Checker<'a, '_> {
         let place = place.map(|function| Place::ResultOf(function.index));
         if place.is_some_and(|place| self.globals.tolerant.contains(&place)) {
             (self.body.result, self.body.nature) = (Kind::F64, Nature::Other);
-            return exits.into_iter().for_each(|exit| self.round(exit, Type::F64));
+            for exit in exits {
+                self.round(exit, Type::F64);
+            }
+            return;
         }
         (self.body.result, self.body.nature) = match declared {
             Some(kind) => (kind, Nature::of(kind.air())),
@@ -272,10 +275,14 @@ impl<'a> Checker<'a, '_> {
             Kind::Never | Kind::Nothing => self.body.result = Kind::Nothing,
             Kind::Unknown => {}
             result if self.function.is_none() && result.value_type().is_none() => {
-                exits.into_iter().for_each(|exit| self.refuse_result(exit))
+                for exit in exits {
+                    self.refuse_result(exit);
+                }
             }
             result => {
-                exits.into_iter().for_each(|exit| self.coerce(exit, result, || "the result".to_owned()))
+                for exit in exits {
+                    self.coerce(exit, result, || "the result".to_owned());
+                }
             }
         }
     }

@@ -57,7 +57,9 @@ impl Readings {
         if self.wanted.is_empty() {
             return false;
         }
-        self.wanted.drain(..).for_each(|node| self.nodes[node].is_decimal = true);
+        for node in self.wanted.drain(..) {
+            self.nodes[node].is_decimal = true;
+        }
         for node in (0..self.nodes.len()).rev() {
             let user = self.nodes[node].user as usize;
             self.nodes[node].is_decimal |= user > 0 && self.nodes[user].is_decimal;

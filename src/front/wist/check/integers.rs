@@ -93,7 +93,9 @@ impl<'a> Checker<'a, '_> {
         let form_for = |(ty, is_exact)| {
             operation.form(arguments.len(), ty, is_exact).expect("the table is checked for this form")
         };
-        if let Some(value) = folded(bounds, integers, result).filter(|_| !self.is_typed) {
+        if !self.is_typed
+            && let Some(value) = folded(bounds, integers, result)
+        {
             self.means(Meaning::Folded(value));
             return (Kind::Plain(value.ty()), Nature::Integer(result));
         }

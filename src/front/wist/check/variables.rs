@@ -374,7 +374,9 @@ impl<'a> Checker<'a, '_> {
 
     pub(super) fn check_unread(&mut self) {
         let unread: Vec<Span> = self.variables.iter().filter_map(|it| it.unread).take(MOST_ERRORS).collect();
-        unread.into_iter().for_each(|span| self.report_capture(span));
+        for span in unread {
+            self.report_capture(span);
+        }
     }
 
     fn report_capture(&mut self, span: Span) {

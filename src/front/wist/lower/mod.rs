@@ -64,7 +64,9 @@ pub fn program(
     let assignments = Lowering::run(&shared, &mut helpers, module.main(), &ast.main, &checked.main, errors);
     let accessors = helpers.declare(&mut module, ast);
     let (mut kept, mut definitions) = (Vec::new(), Vec::new());
-    if let Some(assignments) = assignments.filter(|_| environment.keeps_variables) {
+    if environment.keeps_variables
+        && let Some(assignments) = assignments
+    {
         kept = keep_variables(&mut module, &checked.main, assignments);
     }
     if environment.keeps_variables {
@@ -88,7 +90,10 @@ fn keep_variables(module: &mut Module, main: &Body, mut assignments: Assignments
     let mut kept = Vec::new();
     for (local, &(name, kind)) in (0..).map(LocalId).zip(&main.locals) {
         let is_named = main.scope.get(name) == Some(&local.0);
-        if let Some(ty) = kind.value_type().filter(|_| is_named && assignments.holds_at_end(local)) {
+        if let Some(ty) = kind.value_type()
+            && is_named
+            && assignments.holds_at_end(local)
+        {
             let binding = module.binding(&format!("let.{name}"), ty.air());
             module.main().local_get(local).extern_set(binding);
             kept.push(HostInput {
@@ -153,7 +158,9 @@ impl<'a> Lowering<'a> {
                 _ => code.name_local(LocalId(index as u32), name),
             }
         }
-        body.labels.iter().for_each(|name| _ = code.label(name));
+        for name in &body.labels {
+            code.label(name);
+        }
         code.body.code.reserve(nodes.len());
         let (decided, skips, heads, loops, scratch, candidates, passes) = Default::default();
         let mut lowering =
@@ -204,7 +211,9 @@ impl<'a> Lowering<'a> {
                 (0..times).for_each(|_| self.operation(form));
                 let candidates = self.candidates.split_off(self.candidates.len() - candidates as usize);
                 if is_exact {
-                    candidates.into_iter().for_each(|(local, ty)| self.check_chosen(local, ty, form.result));
+                    for (local, ty) in candidates {
+                        self.check_chosen(local, ty, form.result);
+                    }
                 }
             }
             (_, Meaning::Cancelling { form, is_literal_first }) => self.cancel(form, is_literal_first),
@@ -222,7 +231,9 @@ impl<'a> Lowering<'a> {
                     Some(intrinsic) => self.code.intrinsic(intrinsic),
                     None => self.code.call(import_ids[&index]),
                 };
-                host.result.iter().for_each(|ty| self.check_finite(ty.air()));
+                if let Some(ty) = &host.result {
+                    self.check_finite(ty.air());
+                }
             }
             (Syntax::Label, Meaning::Jump { label, .. }) => _ = self.code.place(Label(label)),
             (_, Meaning::Jump { label, abandons }) => {
@@ -295,7 +306,9 @@ impl<'a> Lowering<'a> {
     }
 
     fn place(&mut self, labels: Vec<Label>) {
-        labels.into_iter().for_each(|label| _ = self.code.place(label));
+        for label in labels {
+            self.code.place(label);
+        }
     }
 
     /// Takes the bool in hand, and opens a part that is skipped if it is `outcome`.
@@ -367,7 +380,9 @@ impl<'a> Lowering<'a> {
             false => ([1, 0], [SINGLE, CANCELLING.steps]),
         };
         self.take(&CANCELLING, taken);
-        operands.into_iter().for_each(|steps| self.steps(&CANCELLING, steps));
+        for steps in operands {
+            self.steps(&CANCELLING, steps);
+        }
         self.operation(form);
     }
 

@@ -166,7 +166,10 @@ impl Parser<'_> {
         self.advance_in(operator.module);
         match operator.role {
             Role::And | Role::Or => self.emit(Syntax::Shortcut(operator), span),
-            Role::Fallback => [Syntax::Present, Syntax::Else].into_iter().for_each(|it| self.emit(it, span)),
+            Role::Fallback => {
+                self.emit(Syntax::Present, span);
+                self.emit(Syntax::Else, span);
+            }
             Role::Among => return self.among(operator, span),
             _ => {}
         }

@@ -284,8 +284,9 @@ impl Parser<'_> {
             self.emit(Syntax::Empty, choice.keyword);
         }
         let span = cover(choice.keyword, self.previous.span);
-        (0..choice.arms)
-            .for_each(|arm| self.emit(Syntax::EndIf { has_else: choice.in_else || arm > 0 }, span));
+        for arm in 0..choice.arms {
+            self.emit(Syntax::EndIf { has_else: choice.in_else || arm > 0 }, span);
+        }
         Ok(State::Finished)
     }
 }

@@ -38,10 +38,9 @@ pub(crate) fn install_fault_handler() -> bool {
     let install = || unsafe {
         let mut action: sigaction = std::mem::zeroed();
         let mut previous = [action; 2];
-        SIGNALS
-            .iter()
-            .zip(&mut previous)
-            .for_each(|(&signal, old)| _ = sigaction(signal, std::ptr::null(), old));
+        for (&signal, old) in SIGNALS.iter().zip(&mut previous) {
+            sigaction(signal, std::ptr::null(), old);
+        }
         PREVIOUS.get_or_init(|| previous);
         (action.sa_sigaction, action.sa_flags) =
             (on_fault as *const () as usize, libc::SA_SIGINFO | libc::SA_ONSTACK | libc::SA_NODEFER);
@@ -56,7 +55,9 @@ pub(crate) fn with_fault_signals<T>(work: impl FnOnce() -> T) -> T {
     // SAFETY: zeros are an empty set, and the calls touch only these sets and this thread's mask.
     let (before, was_blocked) = unsafe {
         let [mut faults, mut before]: [libc::sigset_t; 2] = std::mem::zeroed();
-        SIGNALS.iter().for_each(|&signal| _ = libc::sigaddset(&mut faults, signal));
+        for &signal in &SIGNALS {
+            libc::sigaddset(&mut faults, signal);
+        }
         libc::pthread_sigmask(libc::SIG_UNBLOCK, &faults, &mut before);
         (before, SIGNALS.iter().any(|&signal| libc::sigismember(&before, signal) == 1))
     };

@@ -96,7 +96,9 @@ impl Effect {
                 Pattern::Array => ty.shape == Shape::Array,
                 Pattern::Named(shape) => library.fits(ty, shaped(shape)?),
             };
-            fits.then_some(())?;
+            if !fits {
+                return None;
+            }
         }
         let pushed = self.pushes.iter().map(|pattern| match *pattern {
             Pattern::Fixed(ty) => Some(library.on_stack(ty)),

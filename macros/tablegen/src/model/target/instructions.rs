@@ -52,7 +52,9 @@ pub fn load(table: &Table, registers: &Registers, encoder: &Encoder) -> Result<V
 }
 
 fn check_stand_ins(row: &Row, rows: &[Row]) -> Checked<()> {
-    row.untied.iter().try_for_each(|name| find(name, rows).map(drop))?;
+    if let Some(name) = &row.untied {
+        find(name, rows)?;
+    }
     let Some(name) = &row.fused else { return Ok(()) };
     let fused = &rows[find(name, rows)?];
     let adds_condition = matches!(fused.operands.split_last(), Some((last, own)) if last.condition && own.len() == row.operands.len());

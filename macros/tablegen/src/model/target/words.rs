@@ -97,7 +97,9 @@ pub(super) fn add_word(row: &mut Row, text: &str, kinds: &[FieldKind]) -> Checke
     }
     let is_encoded = |index: &usize| fields.iter().any(|field| field.operand == *index);
     let mut wanted = row.explicit().into_iter().chain(row.operands.iter().position(|it| it.condition));
-    if let Some(index) = wanted.find(|index| !is_encoded(index)).filter(|_| row.kind != "conditional") {
+    if row.kind != "conditional"
+        && let Some(index) = wanted.find(|index| !is_encoded(index))
+    {
         return Err(format!("this encoding leaves out operand {}", index + 1));
     }
     for field in &fields {

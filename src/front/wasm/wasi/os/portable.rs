@@ -72,6 +72,8 @@ pub fn processor_time(_: Spender) -> Option<Duration> {
 
 /// Everything counts as ready.
 pub fn poll(requests: &mut [Request], _: Duration) -> io::Result<()> {
-    requests.iter_mut().for_each(|request| request.readiness = Some(Readiness::default()));
+    for request in requests.iter_mut() {
+        request.readiness = Some(Readiness::default());
+    }
     Ok(())
 }
