@@ -1,14 +1,15 @@
 //! Instantiation: giving a program its imports and its own globals, memory and tables.
 
 use std::cell::Cell;
+use std::mem::offset_of;
 
 use super::context::{Context, FuncRecord, Layout, read_bytes, write_wide};
 use super::exception::TagRecord;
-use super::instance::InstanceState;
+use super::instance::{InstanceState, Words};
 use super::storage::{Room, Storage};
 use super::threads::ThreadGlobals;
 use super::{Error, Global, Instance, Item, Memory, Program, Store, Table, Tag, data};
-use crate::air::{self, Element, GlobalId, Linkage, Symbol};
+use crate::air::{self, Declarations, Element, ElementsId, FunctionId, GlobalId, Linkage, Symbol, TagId};
 use crate::base::IdVec;
 use crate::catalog::Type;
 use crate::diag::{Code, Diagnostic, Diagnostics, Pos};
@@ -24,8 +25,9 @@ impl Store {
         program: &Program,
         mut imports: impl FnMut(&mut Store, &str) -> Option<Item>,
     ) -> Result<Instance, Error> {
-        let state = self
-            .link(program, &mut imports)
+        let context = self.zeroed(program.0.layout.size).cast();
+        let state = Linking { store: self, program, imports: &mut imports, context }
+            .link()
             .map_err(|error| Diagnostics::from(error).in_source(&program.0.source))?;
         Ok(Instance(self.id.handle(state)))
     }
@@ -36,174 +38,53 @@ impl Store {
         unsafe { (*self.keep(vec![0u128; bytes.div_ceil(size_of::<u128>())])).as_mut_slice() }
     }
 
-    fn link(
+    /// Leads the instance's own records to their code, and gives what `addr` yields for each function.
+    fn connect(
         &mut self,
         program: &Program,
-        imports: &mut dyn FnMut(&mut Store, &str) -> Option<Item>,
-    ) -> Result<*mut InstanceState, Diagnostic> {
-        let (decls, layout, id) = (&*program.0.decls, program.0.layout, self.id);
-        let mut import = |store: &mut Store, name: &str, pos| {
-            let item = imports(store, name).ok_or_else(|| unlinkable(name, "is not provided", pos))?;
-            // The closure could have exchanged the store for another.
-            if store.id == id { Ok(item) } else { Err(unlinkable(name, "replaced the store", pos)) }
-        };
-        let context = self.zeroed(layout.size).cast::<Context>();
-        let cell = |offset: usize| context.wrapping_byte_add(offset).cast::<u8>();
-
-        let in_c =
-            |import: air::Symbol| program.0.executable.c_address(import).map(|address| address as *mut u8);
-
-        let mut functions = IdVec::<air::FunctionId, *mut FuncRecord>::default();
-        for (function, declared) in decls.functions.entries() {
-            let air::Function { name, signature, pos, .. } = declared;
-            if declared.linkage != Linkage::Import || in_c(function.into()).is_some() {
-                functions.push(self.keep(FuncRecord {
-                    entry: 0,
-                    signature: *signature,
-                    function,
-                    context,
-                    host: None,
-                }));
-                continue;
-            }
-            let Item::Func(func) = import(self, name, *pos)? else {
-                return Err(unlinkable(name, "is not a function", *pos));
-            };
-            let (record, wanted) = (self.own(func.0)?, &decls.signatures[*signature]);
-            // SAFETY: the record is this store's.
-            let given = unsafe { &*record };
-            if given.signature() != wanted {
-                return Err(unlinkable(
-                    name,
-                    &format!("has the signature {}, not {wanted}", given.signature()),
-                    *pos,
-                ));
-            } else if declared.pure && !given.host.as_ref().is_some_and(|host| host.pure) {
-                return Err(unlinkable(name, "is not pure", *pos));
-            }
-            functions.push(record);
-        }
-
-        let mut globals = IdVec::<GlobalId, *mut u8>::default();
-        for (global, air::Global { name, initial, linkage, pos, is_per_thread }) in decls.globals.entries() {
-            if *is_per_thread && *linkage == Linkage::Import {
-                return Err(unlinkable(name, "is a thread global, which only a linker can provide", *pos));
-            }
-            let own = cell(layout.global(global));
-            let (address, bits) = match (*linkage == Linkage::Import && in_c(global.into()).is_none())
-                .then(|| import(self, name, *pos))
-                .transpose()?
-            {
-                None => (in_c(global.into()).unwrap_or(own), initial.wide_bits()),
-                Some(Item::Global(Global(handle, ty))) if ty == initial.ty => (self.own(handle)?, 0),
-                Some(_) => {
-                    return Err(unlinkable(name, &format!("is not a global of type {}", initial.ty), *pos));
-                }
-            };
-            // SAFETY: the cell is aligned, and has room for the value or an address.
-            unsafe {
-                if address == own {
-                    write_wide(own, initial.ty.bytes(), bits)
-                } else {
-                    own.cast::<*mut u8>().write(address)
-                }
-            };
-            globals.push(address);
-        }
-
-        let mut room_for_data = data::Room::new(self, decls)?;
-        for (data, air::Data { name, linkage, pos, .. }) in decls.data.entries() {
-            if *linkage == Linkage::Import {
-                let missing = || unlinkable(name, "is data, which only C can provide", *pos);
-                room_for_data.addresses[data] = in_c(data.into()).ok_or_else(missing)?;
-            }
-            // SAFETY: the cell is an aligned word of the context.
-            unsafe { cell(layout.data(data)).cast::<*mut u8>().write(room_for_data.addresses[data]) };
-        }
-
-        let mut tags = IdVec::default();
-        for declared in decls.tags.iter() {
-            let item =
-                (declared.linkage == Linkage::Import).then(|| import(self, &declared.name, declared.pos));
-            tags.push(self.tag(declared, item.transpose()?)?);
-        }
-
-        let memory =
-            decls.memory.iter().map(|declared| (declared, None, std::mem::offset_of!(Context, memory)));
-        let tables = decls
-            .tables
-            .entries()
-            .map(|(table, declared)| (declared, Some(declared.ty), Layout::table(table)));
-        let (mut storages, room) = (Vec::new(), Room::new(&program.0.limits));
-        for (declared, element, view) in tables.chain(memory) {
-            let item =
-                (declared.linkage == Linkage::Import).then(|| import(self, &declared.name, declared.pos));
-            let storage = self.storage(program, declared, element, item.transpose()?, &room)?;
-            // SAFETY: the store owns the storage and the context alike.
-            unsafe { (*storage).watch(cell(view).cast()) };
-            storages.push(storage);
-        }
-
-        let memory = decls.memory.as_ref().and_then(|_| storages.pop());
-        // SAFETY: the storage is this store's.
-        let is_guarded = memory.is_some_and(|memory| unsafe { &*memory }.has_guard_pages());
-        let program = if is_guarded { program } else { program.with_bounds_checks()? };
-        self.needs_fault_signals |= program.0.executable.unchecked().is_some();
+        context: *mut Context,
+        functions: &Records,
+    ) -> Result<Words<usize>, Diagnostic> {
+        let executable = &program.0.executable;
+        self.needs_fault_signals |= executable.unchecked().is_some();
         for (function, &record) in functions.entries() {
             // SAFETY: the record is this store's, and no call is running.
             let record: &mut FuncRecord = unsafe { &mut *record };
             if record.context == context {
-                record.entry = program.0.executable.entry(function);
+                record.entry = executable.entry(function);
             }
         }
-
-        let callbacks = program.0.executable.callbacks(context)?;
+        let callbacks = executable.callbacks(context)?;
         // An interpreter's address of a function is its record.
-        let address = |(function, &record): (air::FunctionId, _)| {
+        let address = |(function, &record): (FunctionId, _)| {
             let callback = || callbacks.as_ref()?.address(function);
-            program.0.executable.c_address(function.into()).or_else(callback).unwrap_or(record as usize)
+            executable.c_address(function.into()).or_else(callback).unwrap_or(record as usize)
         };
         let addresses = functions.entries().map(address).collect();
         self.has_callbacks |= callbacks.is_some();
-        self.keeps_exceptions |= callbacks.is_some() || decls.passes_exceptions();
+        self.keeps_exceptions |= callbacks.is_some() || program.0.decls.passes_exceptions();
         self.keep(callbacks);
+        Ok(addresses)
+    }
+
+    /// The lists that `table.init` copies from.
+    fn elements(
+        &mut self,
+        decls: &Declarations,
+        functions: &Records,
+        globals: &IdVec<GlobalId, *mut u8>,
+    ) -> IdVec<ElementsId, Cell<*const [u64]>> {
         let value = |item: &Element| match *item {
             Element::Null => 0,
             Element::Function(function) => functions[function] as u64,
             // SAFETY: the global holds a `func` or `ref`, which is a word.
-            Element::Global(global) => unsafe { read_bytes(globals[global], 8) },
+            Element::Global(global) => unsafe { read_bytes(globals[global], Type::Ref.bytes()) },
         };
         let lists: Vec<Vec<u64>> =
             decls.elements.iter().map(|list| list.items.iter().map(value).collect()).collect();
         let elements = lists.iter().map(|list| Cell::new(list.as_slice() as *const [u64])).collect();
         self.keep(lists);
-        let state = InstanceState {
-            program: program.clone(),
-            store: id,
-            context,
-            functions: functions.iter().copied().collect(),
-            addresses,
-            // SAFETY: the store owns the records.
-            tag_numbers: tags.iter().map(|&record| unsafe { (*record).number }.into()).collect(),
-            tags,
-            exceptions: self.exceptions(),
-            strays: self.strays(),
-            thread_globals: ThreadGlobals::new(decls, layout),
-            memory,
-            tables: storages.into_iter().collect(),
-            dropped_segments: decls.segments.iter().map(|_| Cell::new(false)).collect(),
-            elements,
-            bindings: self.zeroed(decls.bindings.iter().map(|it| it.end() as usize).max().unwrap_or(0)),
-        };
-        let state = self.keep(state);
-        // SAFETY: the context starts with its header, for which zeros are valid.
-        let context = unsafe {
-            ((*context).instance, (*context).home) = (state, context);
-            &*context
-        };
-        let address_of = |symbol: Symbol| context.address_of(symbol) as usize;
-        room_for_data.fill(decls, address_of, |function| functions[function] as usize)?;
-        Ok(state)
+        elements
     }
 
     fn tag(&mut self, declared: &air::Tag, imported: Option<Item>) -> Result<*mut TagRecord, Diagnostic> {
@@ -249,5 +130,182 @@ impl Store {
             true => Ok(storage),
             false => Err(unlinkable(name, "has another type or size", *pos)),
         }
+    }
+}
+
+/// An instance in the making.
+struct Linking<'a> {
+    store: &'a mut Store,
+    program: &'a Program,
+    imports: &'a mut dyn FnMut(&mut Store, &str) -> Option<Item>,
+    /// Zeroed at first. The store owns it.
+    context: *mut Context,
+}
+
+type Records = IdVec<FunctionId, *mut FuncRecord>;
+
+impl Linking<'_> {
+    fn link(mut self) -> Result<*mut InstanceState, Diagnostic> {
+        let functions = self.functions()?;
+        let globals = self.globals()?;
+        let room_for_data = self.data()?;
+        let tags = self.tags()?;
+        let mut storages = self.storages()?;
+        let Linking { store, program, context, .. } = self;
+        let decls = &*program.0.decls;
+
+        let memory = decls.memory.as_ref().and_then(|_| storages.pop());
+        // SAFETY: the storage is this store's.
+        let is_guarded = memory.is_some_and(|memory| unsafe { &*memory }.has_guard_pages());
+        let program = if is_guarded { program } else { program.with_bounds_checks()? };
+        let state = InstanceState {
+            addresses: store.connect(program, context, &functions)?,
+            elements: store.elements(decls, &functions, &globals),
+            program: program.clone(),
+            store: store.id,
+            context,
+            functions: functions.iter().copied().collect(),
+            // SAFETY: the store owns the records.
+            tag_numbers: tags.iter().map(|&record| unsafe { (*record).number }.into()).collect(),
+            tags,
+            exceptions: store.exceptions(),
+            strays: store.strays(),
+            thread_globals: ThreadGlobals::new(decls, program.0.layout),
+            memory,
+            tables: storages.into_iter().collect(),
+            dropped_segments: decls.segments.iter().map(|_| Cell::new(false)).collect(),
+            bindings: store.zeroed(decls.bindings.iter().map(|it| it.end() as usize).max().unwrap_or(0)),
+        };
+        let state = store.keep(state);
+        // SAFETY: the context starts with its header, for which zeros are valid.
+        let context = unsafe {
+            ((*context).instance, (*context).home) = (state, context);
+            &*context
+        };
+        let address_of = |symbol: Symbol| context.address_of(symbol) as usize;
+        room_for_data.fill(decls, address_of, |function| functions[function] as usize)?;
+        Ok(state)
+    }
+
+    /// What the host supplies for a declaration, if that is an import.
+    fn import(&mut self, name: &str, linkage: Linkage, pos: Pos) -> Result<Option<Item>, Diagnostic> {
+        if linkage != Linkage::Import {
+            return Ok(None);
+        }
+        let id = self.store.id;
+        let item =
+            (self.imports)(self.store, name).ok_or_else(|| unlinkable(name, "is not provided", pos))?;
+        // The closure could have exchanged the store for another.
+        if self.store.id == id { Ok(Some(item)) } else { Err(unlinkable(name, "replaced the store", pos)) }
+    }
+
+    fn in_c(&self, import: impl Into<Symbol>) -> Option<*mut u8> {
+        self.program.0.executable.c_address(import.into()).map(|address| address as *mut u8)
+    }
+
+    fn cell(&self, offset: usize) -> *mut u8 {
+        self.context.wrapping_byte_add(offset).cast()
+    }
+
+    fn functions(&mut self) -> Result<Records, Diagnostic> {
+        let (decls, context, mut records) = (&self.program.0.decls, self.context, Records::default());
+        for (function, declared) in decls.functions.entries() {
+            let &air::Function { ref name, signature, linkage, pos, pure, .. } = declared;
+            let item = if self.in_c(function).is_some() { None } else { self.import(name, linkage, pos)? };
+            let record = match item {
+                None => self.store.keep(FuncRecord { entry: 0, signature, function, context, host: None }),
+                Some(Item::Func(func)) => {
+                    let (record, wanted) = (self.store.own(func.0)?, &decls.signatures[signature]);
+                    // SAFETY: the record is this store's.
+                    let given = unsafe { &*record };
+                    if given.signature() != wanted {
+                        let cause = format!("has the signature {}, not {wanted}", given.signature());
+                        return Err(unlinkable(name, &cause, pos));
+                    } else if pure && !given.host.as_ref().is_some_and(|host| host.pure) {
+                        return Err(unlinkable(name, "is not pure", pos));
+                    }
+                    record
+                }
+                Some(_) => return Err(unlinkable(name, "is not a function", pos)),
+            };
+            records.push(record);
+        }
+        Ok(records)
+    }
+
+    /// Fills the cell of each global, and gives where its value lies.
+    fn globals(&mut self) -> Result<IdVec<GlobalId, *mut u8>, Diagnostic> {
+        let (compiled, mut addresses) = (&self.program.0, IdVec::default());
+        for (global, declared) in compiled.decls.globals.entries() {
+            let &air::Global { ref name, initial, linkage, pos, is_per_thread } = declared;
+            if is_per_thread && linkage == Linkage::Import {
+                return Err(unlinkable(name, "is a thread global, which only a linker can provide", pos));
+            }
+            let own = self.cell(compiled.layout.global(global));
+            let address = match self.in_c(global) {
+                Some(address) => address,
+                None => match self.import(name, linkage, pos)? {
+                    None => own,
+                    Some(Item::Global(Global(handle, ty))) if ty == initial.ty => self.store.own(handle)?,
+                    Some(_) => {
+                        return Err(unlinkable(
+                            name,
+                            &format!("is not a global of type {}", initial.ty),
+                            pos,
+                        ));
+                    }
+                },
+            };
+            // SAFETY: the cell is aligned, and has room for the value or an address.
+            unsafe {
+                if address == own {
+                    write_wide(own, initial.ty.bytes(), initial.wide_bits())
+                } else {
+                    own.cast::<*mut u8>().write(address)
+                }
+            };
+            addresses.push(address);
+        }
+        Ok(addresses)
+    }
+
+    /// Puts the address of each piece of data into its cell. The contents come last, since they hold addresses.
+    fn data(&mut self) -> Result<data::Room, Diagnostic> {
+        let compiled = &self.program.0;
+        let mut room = data::Room::new(self.store, &compiled.decls)?;
+        for (data, air::Data { name, linkage, pos, .. }) in compiled.decls.data.entries() {
+            if *linkage == Linkage::Import {
+                let missing = || unlinkable(name, "is data, which only C can provide", *pos);
+                room.addresses[data] = self.in_c(data).ok_or_else(missing)?;
+            }
+            // SAFETY: the cell is an aligned word of the context.
+            unsafe { self.cell(compiled.layout.data(data)).cast::<*mut u8>().write(room.addresses[data]) };
+        }
+        Ok(room)
+    }
+
+    fn tags(&mut self) -> Result<IdVec<TagId, *mut TagRecord>, Diagnostic> {
+        let mut records = IdVec::default();
+        for declared in self.program.0.decls.tags.iter() {
+            let item = self.import(&declared.name, declared.linkage, declared.pos)?;
+            records.push(self.store.tag(declared, item)?);
+        }
+        Ok(records)
+    }
+
+    /// The tables, and then the memory. Each keeps its view in the context current.
+    fn storages(&mut self) -> Result<Vec<*mut Storage>, Diagnostic> {
+        let (program, decls) = (self.program, &self.program.0.decls);
+        let tables = decls.tables.entries().map(|(id, table)| (table, Some(table.ty), Layout::table(id)));
+        let memory = decls.memory.iter().map(|memory| (memory, None, offset_of!(Context, memory)));
+        let (mut storages, room) = (Vec::new(), Room::new(&program.0.limits));
+        for (declared, element, view) in tables.chain(memory) {
+            let item = self.import(&declared.name, declared.linkage, declared.pos)?;
+            let storage = self.store.storage(program, declared, element, item, &room)?;
+            // SAFETY: the store owns the storage and the context alike.
+            unsafe { (*storage).watch(self.cell(view).cast()) };
+            storages.push(storage);
+        }
+        Ok(storages)
     }
 }
