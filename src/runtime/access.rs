@@ -1,6 +1,6 @@
-//! Loads and stores of any width, straight from their descriptors.
+//! Loads and stores of any width: by their descriptors, or by a number of bytes.
 
-use super::context::{View, read_wide, write_wide};
+use super::context::View;
 use crate::catalog::{Access, TrapKind, Type};
 
 fn locate(access: Access, memory: View, address: u64, offset: u32) -> Result<*mut u8, TrapKind> {
@@ -47,4 +47,56 @@ pub unsafe fn store(
     // SAFETY: the caller's promise, and a sandboxed address has been checked.
     unsafe { write_wide(locate(access, memory, address, offset)?, access.bytes.into(), bits) };
     Ok(())
+}
+
+/// Reads a value of 1, 2, 4 or 8 bytes, zero-extended.
+///
+/// # Safety
+/// The bytes must be readable.
+#[inline]
+pub(crate) unsafe fn read_bytes(address: *const u8, bytes: u32) -> u64 {
+    // SAFETY: the caller's promise.
+    unsafe {
+        match bytes {
+            1 => address.read().into(),
+            2 => u16::from_le_bytes(address.cast::<[u8; 2]>().read()).into(),
+            4 => u32::from_le_bytes(address.cast::<[u8; 4]>().read()).into(),
+            _ => u64::from_le_bytes(address.cast::<[u8; 8]>().read()),
+        }
+    }
+}
+
+/// Writes the low bytes of a word.
+///
+/// # Safety
+/// The bytes must be writable.
+#[inline]
+pub(crate) unsafe fn write_bytes(address: *mut u8, bytes: u32, bits: u64) {
+    // SAFETY: the caller's promise.
+    unsafe { address.copy_from_nonoverlapping(bits.to_le_bytes().as_ptr(), bytes.min(8) as usize) }
+}
+
+/// As [`read_bytes`], and for 16 bytes too.
+///
+/// # Safety
+/// The bytes must be readable.
+#[inline]
+pub(crate) unsafe fn read_wide(address: *const u8, bytes: u32) -> u128 {
+    // SAFETY: the caller's promise.
+    unsafe {
+        match bytes {
+            16 => u128::from_le_bytes(address.cast::<[u8; 16]>().read()),
+            _ => read_bytes(address, bytes).into(),
+        }
+    }
+}
+
+/// As [`write_bytes`], and for 16 bytes too.
+///
+/// # Safety
+/// The bytes must be writable.
+#[inline]
+pub(crate) unsafe fn write_wide(address: *mut u8, bytes: u32, bits: u128) {
+    // SAFETY: the caller's promise.
+    unsafe { address.copy_from_nonoverlapping(bits.to_le_bytes().as_ptr(), bytes.min(16) as usize) }
 }

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 
 use smallvec::SmallVec;
 
-use super::context::{read_wide, write_wide};
+use super::access::{read_wide, write_wide};
 use crate::catalog::{Constant, Type, slots};
 
 /// Ties a type to one call. It is invariant, so that nothing of one call passes for another's.

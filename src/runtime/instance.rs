@@ -3,7 +3,8 @@
 use std::cell::Cell;
 
 use super::Run;
-use super::context::{Context, FuncRecord, write_wide};
+use super::access::write_wide;
+use super::context::{Context, FuncRecord};
 use super::exception::{Exceptions, TagRecord};
 use super::storage::Storage;
 use super::store::{Handle, StoreId};

@@ -3,7 +3,8 @@
 use std::cell::Cell;
 use std::mem::offset_of;
 
-use super::context::{Context, FuncRecord, Layout, read_bytes, write_wide};
+use super::access::{read_bytes, write_wide};
+use super::context::{Context, FuncRecord, Layout};
 use super::exception::TagRecord;
 use super::instance::{InstanceState, Words};
 use super::storage::{Room, Storage};

@@ -4,6 +4,7 @@
 //! the memories, tables, globals and host functions that they share.
 
 pub(crate) mod access;
+mod calls;
 pub(crate) mod context;
 mod data;
 mod datum;
@@ -28,6 +29,9 @@ mod threads;
 mod trap;
 mod value;
 
+pub(crate) use calls::call_record;
+#[cfg(jit_host)]
+pub(crate) use calls::{call_import, try_call_import};
 pub use context::Context;
 pub use datum::Datum;
 pub use environment::Environment;
@@ -39,9 +43,7 @@ pub(crate) use instance::InstanceState;
 pub use meter::{Interrupt, Meter};
 pub(crate) use meter::{Metering, Watch};
 pub use object::{HostType, Object};
-pub(crate) use operations::{Handler, call_record, handler};
-#[cfg(jit_host)]
-pub(crate) use operations::{call_import, try_call_import};
+pub(crate) use operations::{Handler, handler};
 pub use os::use_guard_pages;
 #[cfg(jit_host)]
 pub(crate) use program::{Callbacks, Unchecked};

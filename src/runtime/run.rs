@@ -3,7 +3,8 @@
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
-use super::context::{FuncRecord, read_wide};
+use super::access::read_wide;
+use super::context::FuncRecord;
 use super::object::Objects;
 use super::store::StoreId;
 use super::trap::Origin;

@@ -7,7 +7,8 @@ use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use rustc_hash::FxHashMap;
 
-use super::context::{Layout, write_wide};
+use super::access::write_wide;
+use super::context::Layout;
 use super::{Trap, os};
 use crate::air::Declarations;
 

@@ -8,8 +8,8 @@ use super::machine::{ALLOCATION_ALIGNMENT, ALLOCATION_OVERHEAD, aligned, zeroed}
 use crate::air::*;
 use crate::base::Id;
 use crate::catalog::{Intrinsic, Opcode, OperandKind, Role, TrapKind, TypeSpec, derived_opcodes, slots};
-use crate::runtime::access::{load, store};
-use crate::runtime::context::{FuncRecord, read_wide, write_wide};
+use crate::runtime::access::{load, read_wide, store, write_wide};
+use crate::runtime::context::FuncRecord;
 use crate::runtime::{Context, Executable, call_record, exception_values, handler, new_exception};
 
 /// Room for what a shuffle or an intrinsic puts above the stack for a moment.

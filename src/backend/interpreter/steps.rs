@@ -17,7 +17,8 @@ use crate::air::{Imm, Signature, SignatureId};
 use crate::catalog::rows::{Argument, FromSlot, IntoSlot, Status, finish};
 use crate::catalog::{Access, Intrinsic, Role, TrapKind, TypeSpec, eval};
 use crate::runtime::access;
-use crate::runtime::context::{FuncRecord, read_bytes, write_bytes};
+use crate::runtime::access::{read_bytes, write_bytes};
+use crate::runtime::context::FuncRecord;
 use crate::runtime::{Context, Handler, call_record};
 
 include!(concat!(env!("OUT_DIR"), "/interpreter/bodies.rs"));

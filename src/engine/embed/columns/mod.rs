@@ -33,7 +33,7 @@ use crate::engine::Engine;
 use crate::front::wist::data::{Payload, Storage};
 use crate::front::wist::{HostInput, ValueType};
 use crate::runtime::Trap;
-use crate::runtime::context::read_wide;
+use crate::runtime::access::read_wide;
 
 /// So many rows of each column that cannot be read where it lies are gathered at a time, and stay in the nearest cache.
 const BLOCK_ROWS: usize = 1024;
