@@ -64,10 +64,10 @@ impl Module {
 
     /// Declares writable bytes, aligned to 16, whose address `addr` gives.
     pub fn data(&mut self, name: &str, bytes: impl Into<Vec<u8>>, linkage: Linkage) -> DataId {
-        let bytes = Some(bytes.into()).filter(|bytes| !bytes.is_empty());
+        let bytes = bytes.into();
         self.decls_mut().data.add(Data {
             name: name.to_owned(),
-            items: bytes.into_iter().map(DataItem::Bytes).collect(),
+            items: if bytes.is_empty() { Vec::new() } else { vec![DataItem::Bytes(bytes)] },
             align: Data::ALIGNMENT,
             is_const: false,
             linkage,

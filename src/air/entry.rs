@@ -28,8 +28,10 @@ impl Module {
 
 impl Declarations {
     fn exported_main(&self) -> Option<FunctionId> {
-        let mut functions = self.functions().filter(|_| !self.is_from_wasm);
-        functions.find(|it| (it.1, it.2) == (PROCESS_ENTRY, Linkage::Export)).map(|it| it.0)
+        if self.is_from_wasm {
+            return None;
+        }
+        self.functions().find(|it| (it.1, it.2) == (PROCESS_ENTRY, Linkage::Export)).map(|it| it.0)
     }
 
     /// The exported `main`, which `airloom run` and an executable call in place of a top-level program. It takes nothing

@@ -57,9 +57,9 @@ impl Imm {
 
     pub fn symbol(self) -> Symbol {
         match self.part(1) {
-            0 => Symbol::Slot(self.id()),
-            1 => Symbol::Data(self.id()),
-            2 => Symbol::Global(self.id()),
+            Symbol::SLOT => Symbol::Slot(self.id()),
+            Symbol::DATA => Symbol::Data(self.id()),
+            Symbol::GLOBAL => Symbol::Global(self.id()),
             _ => Symbol::Function(self.id()),
         }
     }
@@ -110,6 +110,14 @@ pub enum Symbol {
     Function(FunctionId),
 }
 
+// The second operand of an instruction says which kind of symbol its first one names.
+impl Symbol {
+    const SLOT: u32 = 0;
+    const DATA: u32 = 1;
+    const GLOBAL: u32 = 2;
+    const FUNCTION: u32 = 3;
+}
+
 /// One operand on its way into an instruction; only a constant has a type, and a [`super::ConstantPool`] makes it.
 #[derive(Clone, Copy)]
 pub(crate) struct Operand(pub Imm, pub Type);
@@ -137,10 +145,10 @@ from! {
     TrapKind => Operand: |kind| (kind as u32).into();
     Callee => Operand: |Callee { function, site }| Imm::pair(function.0, site.map_or(0, |site| site.0 + 1)).into();
     Symbol => Operand: |symbol| Operand::from(match symbol {
-        Symbol::Slot(id) => Imm::pair(id.0, 0),
-        Symbol::Data(id) => Imm::pair(id.0, 1),
-        Symbol::Global(id) => Imm::pair(id.0, 2),
-        Symbol::Function(id) => Imm::pair(id.0, 3),
+        Symbol::Slot(id) => Imm::pair(id.0, Symbol::SLOT),
+        Symbol::Data(id) => Imm::pair(id.0, Symbol::DATA),
+        Symbol::Global(id) => Imm::pair(id.0, Symbol::GLOBAL),
+        Symbol::Function(id) => Imm::pair(id.0, Symbol::FUNCTION),
     });
     Opcode => Inst: |opcode| Inst { opcode, ty: Type::Bool, intrinsic: Intrinsic::NONE, pos: Pos::NONE, imm: Imm(0) };
     Intrinsic => Inst: |intrinsic| Inst { intrinsic, ..Opcode::Intrinsic.into() };

@@ -31,20 +31,19 @@ impl Budget {
 
     /// The pass that places its checks, if it has any.
     pub(crate) fn stage(self) -> Option<Stage> {
-        // Every meter has an interrupt handle, so code that takes fuel must watch it.
-        let checks =
-            [(self.fuel || self.interrupt, Intrinsic::INTERRUPT_CHECK), (self.fuel, Intrinsic::FUEL_SPEND)];
-        let checks: Vec<Intrinsic> =
-            checks.into_iter().filter(|check| check.0).map(|check| check.1).collect();
-        (!checks.is_empty()).then(|| {
-            Stage::pass("budget", move |verified: Verified, run| {
-                let mut module = verified.into_module();
-                for function in module.bodies.ids().filter(|&function| !module.decls.is_import(function)) {
-                    place(&mut module.bodies[function], &checks);
-                }
-                module.verify_with(None, run.settings.jobs)
-            })
-        })
+        let checks: &[Intrinsic] = match self {
+            // Every meter has an interrupt handle, so code that takes fuel must watch it.
+            Budget { fuel: true, .. } => &[Intrinsic::INTERRUPT_CHECK, Intrinsic::FUEL_SPEND],
+            Budget { interrupt: true, .. } => &[Intrinsic::INTERRUPT_CHECK],
+            _ => return None,
+        };
+        Some(Stage::pass("budget", move |verified: Verified, run| {
+            let mut module = verified.into_module();
+            for function in module.bodies.ids().filter(|&function| !module.decls.is_import(function)) {
+                place(&mut module.bodies[function], checks);
+            }
+            module.verify_with(None, run.settings.jobs)
+        }))
     }
 }
 

@@ -14,6 +14,9 @@ const MOST_ALIGNMENT: u32 = 4096;
 /// Code reaches data by distances of 32 bits.
 const MOST_DATA_BYTES: u64 = 1 << 30;
 
+/// Frames are addressed by 32-bit displacements, whatever the limit says.
+const MOST_FRAME_BYTES: usize = 1 << 30;
+
 pub(super) fn bad(message: impl Into<String>, pos: Pos) -> Diagnostic {
     Diagnostic::new(Code::BadDeclaration, message).at(pos)
 }
@@ -25,8 +28,7 @@ pub(crate) fn check_slots(slots: &[StackSlot], limits: Option<&Limits>) -> Resul
             format!("the alignment of slot `{}` must be a power of two up to {MOST_ALIGNMENT}", slot.name);
         return Err(bad(message, Pos::NONE));
     }
-    // Frames are addressed by 32-bit displacements, whatever the limit says.
-    let most_bytes = limits.map_or(usize::MAX, |limits| limits.frame_bytes).min(1 << 30);
+    let most_bytes = limits.map_or(usize::MAX, |limits| limits.frame_bytes).min(MOST_FRAME_BYTES);
     let bytes: u64 = slots.iter().map(|slot| u64::from(slot.size) + u64::from(slot.align) - 1).sum();
     if bytes > most_bytes as u64 {
         return Err(Diagnostic::limit("the frame's size in bytes", bytes, "frame_bytes", most_bytes));
@@ -40,12 +42,8 @@ pub(super) fn check_frame(body: &Body, limits: Option<&Limits>) -> Result<(), Di
 }
 
 pub(crate) fn check_declarations(decls: &Declarations, limits: Option<&Limits>) -> Result<(), Diagnostic> {
-    if decls
-        .signatures
-        .iter()
-        .flat_map(|it| it.shapes.iter().flat_map(|it| it.iter().flatten()))
-        .any(|it| it.fields.is_empty())
-    {
+    let shaped = decls.signatures.iter().filter_map(|signature| signature.shapes.as_deref());
+    if shaped.flatten().flatten().any(|shape| shape.fields.is_empty()) {
         return Err(bad("a struct needs at least one value", Pos::NONE));
     }
     // A borrowed string must not outlive the call that lent it.
