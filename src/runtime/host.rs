@@ -58,6 +58,7 @@ type Body = dyn Fn(&mut Caller, &mut [u64]) -> Result<(), HostError> + Send + Sy
 pub struct ImportFn {
     signature: Arc<Signature>,
     body: Arc<Body>,
+    #[cfg_attr(not(jit_host), expect(dead_code))]
     pub(super) slot_count: usize,
     pub(crate) pure: bool,
 }
