@@ -1,6 +1,8 @@
 //! Diagnostics: what is wrong with an input, and where.
 
 mod allowance;
+#[cfg(feature = "encodings")]
+mod decode;
 mod limits;
 mod render;
 mod source;

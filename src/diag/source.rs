@@ -1,9 +1,6 @@
 //! Source texts, and positions in them.
 
-use std::borrow::Cow;
 use std::sync::Arc;
-
-use super::{Code, Diagnostic};
 
 /// A range of bytes in a [`Source`]. An empty one stands for the word that starts there.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -109,25 +106,6 @@ impl Source {
         Source(Arc::new((name.to_owned(), text)))
     }
 
-    /// Decodes a file's bytes: UTF-8, or UTF-16 with a byte order mark.
-    pub fn decode(name: &str, bytes: &[u8]) -> Result<Source, Diagnostic> {
-        let refuse = |cause: &str| {
-            Diagnostic::new(Code::Encoding, format!("{name} {cause}"))
-                .hint("save it as UTF-8 text".to_owned())
-        };
-        let (text, flaw) = match bytes {
-            [0xff, 0xfe, rest @ ..] => read_utf16(rest, u16::from_le_bytes),
-            [0xfe, 0xff, rest @ ..] => read_utf16(rest, u16::from_be_bytes),
-            _ => read_utf8(bytes),
-        };
-        if text.contains('\0') {
-            return Err(refuse("holds NUL bytes: it is binary, UTF-32, or UTF-16 without a byte order mark"));
-        } else if let Some(flaw) = flaw {
-            return Err(refuse(&flaw));
-        }
-        Ok(Source::new(name, &text))
-    }
-
     /// What messages call it.
     pub fn name(&self) -> &str {
         &self.0.0
@@ -143,27 +121,6 @@ impl Source {
         let before = &self.text()[..self.text().floor_char_boundary(offset as usize)];
         let line = before.rsplit('\n').next().unwrap_or("");
         (before.bytes().filter(|&byte| byte == b'\n').count() + 1, line.chars().count() + 1)
-    }
-}
-
-/// The text, with U+FFFD for what cannot be read, and what is wrong with it.
-type Decoded<'a> = (Cow<'a, str>, Option<String>);
-
-fn read_utf8(bytes: &[u8]) -> Decoded<'_> {
-    let flaw = str::from_utf8(bytes).err().map(|error| {
-        let (valid, rest) = bytes.split_at(error.valid_up_to());
-        let line = valid.split(|&byte| byte == b'\n').count();
-        format!("is not UTF-8: line {line} holds the byte {:#04x}", rest[0])
-    });
-    (String::from_utf8_lossy(bytes), flaw)
-}
-
-fn read_utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Decoded<'_> {
-    let (pairs, odd) = bytes.as_chunks();
-    let units = Vec::from_iter(pairs.iter().copied().map(unit));
-    match String::from_utf16(&units) {
-        Ok(text) if odd.is_empty() => (text.into(), None),
-        _ => (String::from_utf16_lossy(&units).into(), Some("is not valid UTF-16".to_owned())),
     }
 }
 

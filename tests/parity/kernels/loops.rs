@@ -71,7 +71,7 @@ impl Kernel {
         match random.u8(if depth == 0 { 0..6 } else { 2..14 }) {
             0 => "local.get given".to_owned(),
             1 if ty == self.counter => self.index(0),
-            ..6 => format!(
+            choice if choice < 6 => format!(
                 "{}|{}",
                 self.address(random),
                 self.access(random, &format!("load{}", self.element.1))
