@@ -42,13 +42,26 @@ fn thread_time() -> f64 {
     time.tv_sec as f64 + time.tv_nsec as f64 * 1e-9
 }
 
-/// The seconds and the peak bytes of one compilation, the input aside.
+/// Has malloc keep every page that it gets. Otherwise it keeps small blocks and returns large ones, so that only the
+/// largest size would pay the kernel for fresh pages.
+fn keep_pages() {
+    for (setting, value) in [(libc::M_MMAP_MAX, 0), (libc::M_TRIM_THRESHOLD, -1), (libc::M_ARENA_MAX, 1)] {
+        // SAFETY: the call only changes a setting of the allocator, and no other thread runs yet.
+        assert_eq!(unsafe { libc::mallopt(setting, value) }, 1);
+    }
+}
+
+/// The seconds and the peak bytes of one compilation, the input aside. It gets a new thread, because an old one
+/// keeps the buffers of a small module, which would make the smallest size look free.
 fn measure(engine: &Engine, input: Input) -> [f64; 2] {
-    let start = thread_time();
-    let (program, bytes) = counting::peak(|| engine.compile(input));
-    let seconds = thread_time() - start;
-    program.unwrap_or_else(|errors| panic!("{errors}"));
-    [seconds, bytes as f64]
+    let compile = || {
+        let start = thread_time();
+        let (program, bytes) = counting::peak(|| engine.compile(input));
+        let seconds = thread_time() - start;
+        program.unwrap_or_else(|errors| panic!("{errors}"));
+        [seconds, bytes as f64]
+    };
+    std::thread::scope(|scope| scope.spawn(compile).join().unwrap())
 }
 
 /// The least seconds and the least bytes at each size. A size that is skipped has NaN.
@@ -86,6 +99,7 @@ fn engine(&(_, backend, directive, optimize): &(&str, &str, &str, bool)) -> Engi
 }
 
 fn main() -> ExitCode {
+    keep_pages();
     let (named, words): (Vec<String>, Vec<String>) =
         std::env::args().skip(1).partition(|word| MODES.iter().any(|mode| mode.0 == word));
     let mut modes = Vec::from_iter(MODES.iter().filter(|mode| named.iter().any(|name| name == mode.0)));
