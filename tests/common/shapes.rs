@@ -231,7 +231,7 @@ pub const SHAPES: &[Shape] = &[
 
 impl Shape {
     /// Makes inputs of about this many instructions. AIR is parsed and Wasm assembled beforehand.
-    pub fn inputs(&self, instructions: usize) -> Box<dyn Fn() -> Input> {
+    pub fn inputs(&self, instructions: usize) -> Box<dyn Fn() -> Input + Sync> {
         let text = (self.text)((instructions / self.step).max(2));
         let (body, rest) = text.split_once('@').unwrap_or((&text, ""));
         match self.language {

@@ -15,6 +15,8 @@ use airloom::diag::Source;
 use airloom::engine::Input;
 use airloom::{Dialect, Engine};
 
+type MakeInput = Box<dyn Fn() -> Input + Sync>;
+
 const SIZES: [usize; 3] = [10_000, 100_000, 1_000_000];
 /// What ten times the input may cost: in memory at each step, and in time as the mean of the two.
 const MOST_RATIO: f64 = 15.0;
@@ -53,8 +55,9 @@ fn keep_pages() {
 
 /// The seconds and the peak bytes of one compilation, the input aside. It gets a new thread, because an old one
 /// keeps the buffers of a small module, which would make the smallest size look free.
-fn measure(engine: &Engine, input: Input) -> [f64; 2] {
+fn measure(engine: &Engine, input: &MakeInput) -> [f64; 2] {
     let compile = || {
+        let input = input();
         let start = thread_time();
         let (program, bytes) = counting::peak(|| engine.compile(input));
         let seconds = thread_time() - start;
@@ -65,14 +68,14 @@ fn measure(engine: &Engine, input: Input) -> [f64; 2] {
 }
 
 /// The least seconds and the least bytes at each size. A size that is skipped has NaN.
-fn best_costs(engine: &Engine, inputs: &[Box<dyn Fn() -> Input>; 3]) -> [[f64; 3]; 2] {
+fn best_costs(engine: &Engine, inputs: &[MakeInput; 3]) -> [[f64; 3]; 2] {
     let [mut seconds, mut bytes] = [[f64::NAN; 3]; 2];
     for _ in 0..ROUNDS {
         for (size, input) in inputs.iter().enumerate() {
             if size == 2 && ratios(seconds)[0] > HOPELESS_RATIO {
                 continue;
             }
-            let [time, memory] = measure(engine, input());
+            let [time, memory] = measure(engine, input);
             (seconds[size], bytes[size]) = (seconds[size].min(time), bytes[size].min(memory));
         }
     }
