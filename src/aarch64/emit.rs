@@ -2,17 +2,24 @@
 
 use std::mem::offset_of;
 
-use super::assembler::{ADDRESS, Assembler, NUMBER, at, r};
-use super::reg::{SP, X0, X1, X29, X30};
+use super::assembler::{ADDRESS, Assembler, NUMBER};
+use super::reg::{SP, X29, X30};
 use super::{TARGET, cc, row};
-use crate::catalog::rows::Status;
 use crate::codegen::Fixup;
-use crate::codegen::emit::{Assemble, Cases, Encode, Framed, Label, Trap};
+use crate::codegen::emit::{Assemble, Cases, Encode, Framed, Label, at, r};
 use crate::codegen::unwind::Change;
 use crate::mir::abi::WORD;
 use crate::mir::frame::Step;
-use crate::mir::{Address, Class, Inst, Known, OnTrap, Operand, PReg, Row, Setting, Symbol, Target};
+use crate::mir::{Address, Class, Inst, Known, Operand, PReg, Row, Setting, Symbol, Target};
 use crate::runtime::Context;
+
+#[cfg(any(jit_host, feature = "object"))]
+pub(super) fn far_jump(symbol: Symbol) -> crate::codegen::MachineCode {
+    let mut asm = Assembler::default();
+    asm.address_of(ADDRESS, Operand::Symbol(symbol));
+    asm.emit(row::BR, &[r(ADDRESS)]);
+    asm.finish()
+}
 
 impl Encode for Assembler {
     const TARGET: &'static Target = &TARGET;
@@ -58,7 +65,9 @@ impl Encode for Assembler {
     }
 
     fn prologue(&mut self, framed: &Framed, exhausted: Option<Label>) {
-        exhausted.into_iter().for_each(|exhausted| self.check_stack(framed, exhausted));
+        if let Some(exhausted) = exhausted {
+            self.check_stack(framed, exhausted);
+        }
         self.build_frame(&framed.frame.steps);
     }
 
@@ -104,15 +113,8 @@ impl Encode for Assembler {
         self.emit(row::ADD64, &[r(into), r(into), r(NUMBER)]);
     }
 
-    fn divert_exception(&mut self, target: Label, has_position: bool) {
-        let (exception, thrown) =
-            (r(TARGET.exception_register()), Assembler::context(offset_of!(Context, active.thrown)));
-        if has_position {
-            self.emit(row::STR32, &[Assembler::context(offset_of!(Context, active.trap_pos)), r(X1)]);
-        }
-        self.emit(row::LDR64, &[exception, thrown]);
-        self.emit(row::STR64, &[thrown, Operand::Imm(0)]);
-        self.emit(row::CMP64, &[exception, Operand::Imm(0)]);
+    fn jump_unless_zero(&mut self, word: PReg, target: Label) {
+        self.emit(row::CMP64, &[r(word), Operand::Imm(0)]);
         self.branch(cc::NE, target, || false);
     }
 
@@ -131,19 +133,8 @@ impl Encode for Assembler {
     }
 
     /// The context's `entry_sp` points at the entry stub's frame record.
-    fn hold_position(&mut self, offset: u32) {
-        self.number(X1, offset.into());
-    }
-
-    fn hold_status(&mut self, status: Status) {
-        self.number(X0, status.0.into());
-    }
-
-    fn raise(&mut self, has_position: bool) {
-        if has_position {
-            self.emit(row::STR32, &[Assembler::context(offset_of!(Context, active.trap_pos)), r(X1)]);
-        }
-        self.emit(row::LDR64, &[r(ADDRESS), Assembler::context(offset_of!(Context, active.entry_sp))]);
+    fn return_to_entry(&mut self) {
+        self.emit(row::LDR64, &[r(ADDRESS), TARGET.context_field(offset_of!(Context, active.entry_sp))]);
         self.add_number(SP, ADDRESS, 0);
         self.note(Change::Reset);
         self.note_push(X29, Some(X30));
@@ -152,13 +143,7 @@ impl Encode for Assembler {
         self.note(Change::Resume);
     }
 
-    fn halt(&mut self, setting: Setting, (kind, pos): Trap) {
-        self.locate(pos);
-        if let Some(kind) = kind.filter(|_| setting.on_trap == OnTrap::Call) {
-            self.number(X0, kind as u64);
-            self.number(X1, pos.offset().unwrap_or(u32::MAX).into());
-            self.emit(row::CALL, &[Operand::Symbol(Symbol::TrapHandler)]);
-        }
+    fn invalid_instruction(&mut self) {
         self.emit(row::UDF, &[]);
     }
 }

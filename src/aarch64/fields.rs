@@ -38,6 +38,10 @@ pub(super) struct Word {
 /// What a field of a register takes for the zero register or the stack pointer.
 const SPECIAL: u32 = 31;
 
+/// An addition holds an immediate of 12 bits, which it may shift left by 12.
+pub(super) const ARITHMETIC_END: u32 = 1 << 12;
+pub(super) const SHIFTED_ARITHMETIC_END: u32 = ARITHMETIC_END * ARITHMETIC_END;
+
 /// By the first form that takes the operands.
 #[inline]
 pub(super) fn encode(row: Row, operands: &[Operand]) -> Option<Word> {
@@ -154,8 +158,11 @@ impl Field {
 
 fn arithmetic(value: i64) -> Option<u32> {
     match u32::try_from(value).ok()? {
-        low @ ..0x1000 => Some(low),
-        high @ ..0x100_0000 if high % 0x1000 == 0 => Some(0x1000 | high >> 12),
+        low @ ..ARITHMETIC_END => Some(low),
+        // The bit above the immediate asks for the shift.
+        high @ ..SHIFTED_ARITHMETIC_END if high % ARITHMETIC_END == 0 => {
+            Some(ARITHMETIC_END | (high / ARITHMETIC_END))
+        }
         _ => None,
     }
 }

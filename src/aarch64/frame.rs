@@ -2,10 +2,10 @@
 
 use std::mem::offset_of;
 
-use super::assembler::{ADDRESS, Assembler, NUMBER, at, r};
+use super::assembler::{ADDRESS, Assembler, NUMBER};
 use super::reg::{SP, V31, X29};
 use super::{TARGET, cc, row};
-use crate::codegen::emit::{Assemble, Framed, Label};
+use crate::codegen::emit::{Assemble, Framed, Label, at, r};
 use crate::codegen::unwind::Change;
 use crate::mir::abi::WORD;
 use crate::mir::frame::Step;
@@ -34,7 +34,7 @@ impl Assembler {
     }
 
     pub(super) fn check_stack(&mut self, framed: &Framed, exhausted: Label) {
-        self.emit(row::LDR64, &[r(ADDRESS), Assembler::context(offset_of!(Context, active.stack_limit))]);
+        self.emit(row::LDR64, &[r(ADDRESS), TARGET.context_field(offset_of!(Context, active.stack_limit))]);
         if framed.is_large() {
             self.add_number(ADDRESS, ADDRESS, framed.frame.size.into());
         }

@@ -1,12 +1,10 @@
 //! The AArch64 target: its tables, and from allocated MIR to instructions by their bit patterns.
 
-mod addresses;
 mod assembler;
 mod disassemble;
 mod emit;
 mod fields;
 mod frame;
-mod layout;
 #[cfg(feature = "object")]
 mod process;
 #[cfg(jit_host)]
@@ -62,7 +60,7 @@ impl Isa for Aarch64 {
 
     #[cfg(any(jit_host, feature = "object"))]
     fn far_jump(&self, symbol: Symbol) -> MachineCode {
-        addresses::far_jump(symbol)
+        emit::far_jump(symbol)
     }
 
     #[cfg(any(jit_host, feature = "object"))]

@@ -1,10 +1,10 @@
 //! The code between Linux and a static executable's functions, which keep AAPCS64.
 
-use super::assembler::{ADDRESS, Assembler, r};
+use super::assembler::{ADDRESS, Assembler};
 use super::reg::{SP, X0, X1, X2, X3, X4, X8, X29};
 use super::{TARGET, row};
 use crate::codegen::MachineCode;
-use crate::codegen::emit::Assemble;
+use crate::codegen::emit::{Assemble, r};
 use crate::codegen::unwind::Change;
 use crate::mir::{Operand, Symbol};
 
@@ -24,7 +24,9 @@ pub(super) fn entry() -> MachineCode {
 /// Linux takes the number in x8, and the arguments from x0 up.
 pub(super) fn system_call() -> MachineCode {
     let mut asm = Assembler::default();
-    [X8, X0, X1, X2, X3, X4].windows(2).for_each(|pair| asm.emit(row::MOV64, &[r(pair[0]), r(pair[1])]));
+    for (to, from) in [(X8, X0), (X0, X1), (X1, X2), (X2, X3), (X3, X4)] {
+        asm.emit(row::MOV64, &[r(to), r(from)]);
+    }
     asm.emit(row::SVC, &[]);
     asm.emit(row::RET, &[]);
     asm.finish()

@@ -2,18 +2,18 @@
 
 use std::mem::offset_of;
 
-use super::assembler::{ADDRESS, Assembler, at, r};
+use super::assembler::{ADDRESS, Assembler};
 use super::frame::PAIR_BYTES;
 use super::reg::{SP, X0, X1, X2, X3, X9, X10, X11, X12, X15, X19, X29};
 use super::{TARGET, cc, row};
 use crate::air::FunctionId;
 use crate::codegen::MachineCode;
-use crate::codegen::emit::{Assemble, Encode};
+use crate::codegen::emit::{Assemble, Encode, at, r};
 use crate::codegen::host::{Stub, Transfer};
 use crate::codegen::unwind::Change;
 use crate::mir::abi::WORD;
 use crate::mir::frame::{Step, pushes};
-use crate::mir::{Address, Class, Operand, PReg, RegSet, Row, Symbol};
+use crate::mir::{Address, Class, Operand, PReg, RegSet, Symbol};
 use crate::runtime::{Context, Visit};
 
 /// What `Enter` leaves for `CallProgram`: the function, and the `Transfer`, which must outlive the call.
@@ -52,7 +52,10 @@ impl Assembler {
         for (to, from) in [(TARGET.context, X0), (CALLEE, X1), (TRANSFER, X2)] {
             self.emit(row::MOV64, &[r(to), r(from)]);
         }
-        self.emit(row::LDR64, &[r(TARGET.memory_base), Assembler::context(offset_of!(Context, memory.base))]);
+        self.emit(
+            row::LDR64,
+            &[r(TARGET.memory_base), TARGET.context_field(offset_of!(Context, memory.base))],
+        );
         self.emit(row::CALL, &[r(X3)]);
         self.undo_frame(&frame);
         self.emit(row::RET, &[]);
@@ -70,7 +73,7 @@ impl Assembler {
         self.emit(row::PUSH_GPR_PAIR, &[r(X29), r(X9)]);
         self.note(Change::Grow(PAIR_BYTES as i32));
         self.add_number(X9, SP, 0);
-        self.emit(row::STR64, &[Assembler::context(offset_of!(Context, active.entry_sp)), r(X9)]);
+        self.emit(row::STR64, &[TARGET.context_field(offset_of!(Context, active.entry_sp)), r(X9)]);
         self.emit(row::CALL, &[Operand::Symbol(Symbol::Function(function))]);
         self.grow(-i64::from(PAIR_BYTES));
         self.undo_frame(&frame);
@@ -79,7 +82,7 @@ impl Assembler {
         // Unwinders look at the instruction before a return address.
         self.emit(row::UDF, &[]);
         self.bind(trapped);
-        self.emit(row::STR32, &[Assembler::context(offset_of!(Visit, status)), r(X0)]);
+        self.emit(row::STR32, &[TARGET.context_field(offset_of!(Visit, status)), r(X0)]);
         self.undo_frame(&frame);
         self.emit(row::RET, &[]);
     }
@@ -94,17 +97,15 @@ impl Assembler {
         let word_shift = Operand::Imm(WORD.ilog2().into());
         self.build_frame(&record);
         self.note(Change::Base(X29));
-        self.emit(row::STR64, &[Assembler::context(offset_of!(Context, active.entry_sp)), r(X29)]);
+        self.emit(row::STR64, &[TARGET.context_field(offset_of!(Context, active.entry_sp)), r(X29)]);
 
         find_area(self);
         self.emit(row::SUB64_LSL, &[r(X12), r(X29), r(words), word_shift]);
         self.add_number(SP, X12, 0);
         self.copy_words(X12, area, words);
-        Transfer::moves(&TARGET, facts.arguments, vector_bytes)
-            .for_each(|step| self.load_part(TRANSFER, step));
+        Transfer::load(self, TRANSFER, facts.arguments, vector_bytes);
         self.emit(row::CALL, &[r(CALLEE)]);
-        Transfer::moves(&TARGET, facts.results, vector_bytes)
-            .for_each(|step| self.store_part(TRANSFER, step));
+        Transfer::store(self, TRANSFER, facts.results, vector_bytes);
 
         // The callee has popped its arguments. What is left of the area holds results, and goes to the end of Rust's.
         find_area(self);
@@ -133,21 +134,13 @@ impl Assembler {
         self.bind(done);
     }
 
-    fn load_part(&mut self, transfer: PReg, (register, [load, _]): (PReg, [Row; 2])) {
-        self.emit(load, &[r(register), at(transfer, Transfer::offset_of(register))]);
-    }
-
-    fn store_part(&mut self, transfer: PReg, (register, [_, store]): (PReg, [Row; 2])) {
-        self.emit(store, &[at(transfer, Transfer::offset_of(register)), r(register)]);
-    }
-
     fn call_foreign(&mut self, handler: usize) {
         let (facts, whole, failed) =
             (TARGET.abi(TARGET.program_abi), TARGET.width(Class::Vector), self.label());
         let mut frame = pushes(&TARGET, facts.callee_saved - TARGET.abi(TARGET.host_abi).callee_saved, true);
         frame.push(Step::Allocate((size_of::<Transfer>() as u32).next_multiple_of(PAIR_BYTES)));
         self.build_frame(&frame);
-        Transfer::moves(&TARGET, facts.arguments, whole).for_each(|step| self.store_part(SP, step));
+        Transfer::store(self, SP, facts.arguments, whole);
         let top = Transfer::offset_of(SP);
         self.add_number(X9, SP, frame.iter().map(|step| i64::from(step.bytes())).sum());
         self.emit(row::STR64, &[at(SP, offset_of!(Transfer, stack)), r(X9)]);
@@ -164,10 +157,10 @@ impl Assembler {
 
         // A memory may move as it grows. Where there is none, its register holds a value of the caller's.
         let base = r(TARGET.memory_base);
-        self.emit(row::LDR64, &[r(X9), Assembler::context(offset_of!(Context, memory.base))]);
+        self.emit(row::LDR64, &[r(X9), TARGET.context_field(offset_of!(Context, memory.base))]);
         self.emit(row::CMP64, &[r(X9), Operand::Imm(0)]);
         self.emit(row::CSEL64, &[base, r(X9), base, Operand::Cond(cc::NE)]);
-        Transfer::moves(&TARGET, facts.results, whole).for_each(|step| self.load_part(SP, step));
+        Transfer::load(self, SP, facts.results, whole);
         let exception = TARGET.exception_register();
         self.emit(row::LDR64, &[r(exception), at(SP, Transfer::offset_of(exception))]);
         self.emit(row::LDR64, &[r(X9), at(SP, top)]);
@@ -178,6 +171,6 @@ impl Assembler {
         self.emit(row::RET, &[]);
         self.note(Change::Resume);
         self.bind(failed);
-        self.raise(false);
+        self.return_to_entry();
     }
 }

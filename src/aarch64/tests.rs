@@ -1,11 +1,11 @@
 //! An independent decoder reads back every encoding of every row, and what the assembler makes of several.
 
-use super::addresses::far_jump;
-use super::assembler::{Assembler, INSTRUCTION_BYTES, r};
+use super::assembler::{Assembler, INSTRUCTION_BYTES};
 use super::disassemble::line;
+use super::emit::far_jump;
 use super::fields::{Field, Form, deposit, encode};
 use super::{ENCODINGS, FieldKind, TARGET, cc, reg, row};
-use crate::codegen::emit::Assemble;
+use crate::codegen::emit::{Assemble, r};
 use crate::mir::{Address, Cond, Operand, PReg, Symbol};
 
 fn text_of(word: u32) -> String {

@@ -1,20 +1,14 @@
 //! The code that takes an exception from a function's end to the landing of its caller.
 
-use std::mem::offset_of;
-
-use super::assembler::{Assembler, at, r};
 use super::reg::{X9, X10, X11, X12, X13, X14, X30};
-use super::{TARGET, cc, row};
-use crate::catalog::TrapKind;
-use crate::catalog::rows::Status;
+use super::{Assembler, TARGET, cc, row};
+
 use crate::codegen::MachineCode;
-use crate::codegen::emit::{Assemble, Encode};
+use crate::codegen::emit::{Assemble, at, r, raise_uncaught};
 use crate::codegen::landings::ROW_BYTES;
 use crate::codegen::unwind::Change;
-use crate::diag::Pos;
 use crate::mir::frame::pushes;
-use crate::mir::{OnTrap, Operand, RegSet, Setting, Symbol};
-use crate::runtime::Context;
+use crate::mir::{Operand, RegSet, Setting, Symbol};
 
 /// It searches the table by halves, with only the registers that a call destroys.
 pub(super) fn unwinder(setting: Setting) -> MachineCode {
@@ -47,13 +41,6 @@ pub(super) fn unwinder(setting: Setting) -> MachineCode {
     asm.bind(uncaught);
     asm.build_frame(&pushes(&TARGET, RegSet::EMPTY, true));
     asm.note(Change::Body);
-    if setting.on_trap == OnTrap::Unwind {
-        let thrown = Assembler::context(offset_of!(Context, active.thrown));
-        asm.emit(row::STR64, &[thrown, r(TARGET.exception_register())]);
-        asm.hold_status(Status::trap(TrapKind::UncaughtException));
-        asm.raise(false);
-    } else {
-        asm.halt(setting, (Some(TrapKind::UncaughtException), Pos::NONE));
-    }
+    raise_uncaught(&mut asm, setting);
     asm.finish()
 }

@@ -5,6 +5,7 @@ pub(crate) mod fork;
 mod ids;
 mod limits;
 mod parallel;
+mod partition;
 mod pool;
 mod stacks;
 
@@ -15,6 +16,7 @@ pub(crate) use ids::{Id, IdVec, ids};
 pub use limits::Limits;
 pub(crate) use limits::MOST_PAGES;
 pub(crate) use parallel::parallel_map;
+pub(crate) use partition::Partition;
 pub(crate) use pool::{List, Pool};
 pub(crate) use stacks::{Stack, Stacks};
 

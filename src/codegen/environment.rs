@@ -260,9 +260,8 @@ impl<'a> Environment<'a> {
         }
         let signature = &self.decls.signatures[id];
         let text = format!("{signature} {}", self.places(signature).argument_bytes);
-        // FNV-1a, and then 31 bits, which make a positive immediate.
-        text.bytes().fold(0x811c_9dc5u32, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193))
-            >> 1
+        // 31 bits make a positive immediate.
+        fnv_1a(&text) >> 1
     }
 
     pub fn setting(&self, abi: AbiId) -> Setting {
@@ -278,6 +277,13 @@ impl<'a> Environment<'a> {
             is_for_windows,
         }
     }
+}
+
+/// A hash that no release may change, since objects from different ones must agree on it.
+fn fnv_1a(text: &str) -> u32 {
+    const OFFSET_BASIS: u32 = 0x811c_9dc5;
+    const PRIME: u32 = 0x0100_0193;
+    text.bytes().fold(OFFSET_BASIS, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(PRIME))
 }
 
 /// The most bytes of stack arguments that a tail call passes, or that a function which makes one takes.

@@ -2,13 +2,11 @@
 
 use std::mem::{MaybeUninit, offset_of};
 
-use super::emit::SMALL_FRAME;
+use super::emit::{Encode, SMALL_FRAME, at, r};
 use crate::air::FunctionId;
 use crate::mir::abi::WORD;
 use crate::mir::regalloc::Allocation;
-use crate::mir::{
-    Address, Area, Class, Function, Inst, Kind, Operand, PReg, Reg, RegSet, Row, Symbol, Target,
-};
+use crate::mir::{Address, Area, Class, Function, Moves, Operand, PReg, Reg, RegSet, Symbol, Target};
 use crate::runtime::{Context, ContextUse};
 
 /// With no more than this, and the saved registers, a frame is too small for its prologue to check the stack's bound.
@@ -51,19 +49,30 @@ pub(crate) struct Transfer {
 pub(crate) type Register = [u64; 2];
 
 impl Transfer {
-    /// Each register of these lists, with the rows that load and store it: a word, or so many bytes of a vector register.
-    /// With 0 bytes, those are left out.
-    pub fn moves(
+    /// Loads these registers from the transfer at `base`: a word of each, or so many bytes of a vector register.
+    pub fn load<Asm: Encode>(asm: &mut Asm, base: PReg, lists: [&'static [PReg]; 2], vector_bytes: u8) {
+        for (reg, moves) in Transfer::moves(Asm::TARGET, lists, vector_bytes) {
+            asm.emit(moves.load, &[r(reg), at(base, Transfer::offset_of(reg))]);
+        }
+    }
+
+    /// The opposite of [`Transfer::load`].
+    pub fn store<Asm: Encode>(asm: &mut Asm, base: PReg, lists: [&'static [PReg]; 2], vector_bytes: u8) {
+        for (reg, moves) in Transfer::moves(Asm::TARGET, lists, vector_bytes) {
+            asm.emit(moves.store, &[at(base, Transfer::offset_of(reg)), r(reg)]);
+        }
+    }
+
+    /// Each register with the rows that move it. With 0 bytes, vector registers are left out.
+    fn moves(
         target: &'static Target,
         lists: [&'static [PReg]; 2],
         vector_bytes: u8,
-    ) -> impl Iterator<Item = (PReg, [Row; 2])> {
-        let is_moved = move |reg: &&PReg| vector_bytes > 0 || target.class_of(**reg) != Class::Vector;
-        lists.into_iter().flatten().filter(is_moved).map(move |&reg| {
+    ) -> impl Iterator<Item = (PReg, &'static Moves)> {
+        lists.into_iter().flatten().filter_map(move |&reg| {
             let class = target.class_of(reg);
-            let moves =
-                target.moves(class, if class == Class::Vector { vector_bytes } else { WORD as u8 }, false);
-            (reg, [moves.load, moves.store])
+            let bytes = if class == Class::Vector { vector_bytes } else { WORD as u8 };
+            (bytes > 0).then(|| (reg, target.moves(class, bytes, false)))
         })
     }
 
@@ -75,8 +84,8 @@ impl Transfer {
 
 /// How much of its context a function reads. It may write a trap's position in any case.
 pub(crate) fn context_use(target: &Target, mir: &Function, allocation: &Allocation) -> ContextUse {
-    let (context, budget) =
-        (Reg::from(target.context), offset_of!(Context, active.fuel)..offset_of!(Context, active.bindings));
+    let context = Reg::from(target.context);
+    let budget = offset_of!(Context, active.fuel)..offset_of!(Context, active.bindings);
     let reads_more = |operand: &Operand| match *operand {
         Operand::Reg(reg) | Operand::In(reg, _) | Operand::Out(reg, _) => reg == context,
         Operand::Mem(Address { base, index, displacement, .. }) => {
@@ -97,11 +106,10 @@ pub(crate) fn context_use(target: &Target, mir: &Function, allocation: &Allocati
 }
 
 fn may_check_stack(target: &Target, mir: &Function, allocation: &Allocation) -> bool {
-    let may_recurse = |inst: &Inst| target.row(inst.row).kind == Kind::Call && !mir.calls_handler(inst);
     allocation.needs.spill_words + mir.outgoing_bytes / WORD > FEW_SPILL_WORDS
         || !mir.slots.is_empty()
         || mir.anchor.is_some()
-        || allocation.needs.makes_calls && mir.insts.items.iter().any(may_recurse)
+        || allocation.needs.makes_calls && mir.may_recurse(target)
 }
 
 /// Whether the host's convention reaches the function with no stub: it needs no context, and has all its arguments in

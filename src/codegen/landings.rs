@@ -29,6 +29,7 @@ pub(crate) fn find(table: &[u8], return_address: isize) -> Option<isize> {
     let halves = |row: &[u8; ROW_BYTES]| {
         [0, u32::BITS].map(|shift| (u64::from_le_bytes(*row) >> shift) as i32 as isize)
     };
-    let row = rows[..rows.partition_point(|row| halves(row)[0] <= return_address)].last()?;
-    Some(halves(row)[1]).filter(|&landing| landing != 0)
+    let covering = rows[..rows.partition_point(|row| halves(row)[0] <= return_address)].last()?;
+    let [_, landing] = halves(covering);
+    (landing != 0).then_some(landing)
 }

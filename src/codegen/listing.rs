@@ -50,17 +50,10 @@ pub(crate) fn compose(
     }
     let data = targets.iter().map(|&start| start as usize).filter(|&start| start >= code.code_len);
     for (start, end) in data.clone().zip(data.skip(1).chain([code.bytes.len()])) {
-        let values = code.bytes[start..end]
-            .as_chunks()
-            .0
-            .iter()
-            .map(|&word| format!("{:#x}", u32::from_le_bytes(word)));
-        _ = writeln!(
-            text,
-            "{}:\n  {words} {}",
-            label(start as u64).unwrap_or_default(),
-            Vec::from_iter(values).join(", ")
-        );
+        let (chunks, _) = code.bytes[start..end].as_chunks();
+        let values = Vec::from_iter(chunks.iter().map(|&word| format!("{:#x}", u32::from_le_bytes(word))));
+        let name = label(start as u64).unwrap_or_default();
+        _ = writeln!(text, "{name}:\n  {words} {}", values.join(", "));
     }
     text
 }

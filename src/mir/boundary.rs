@@ -52,7 +52,9 @@ impl Taken<'_> {
             used[1 - class as usize] += usize::from(self.abi.positional);
             found
         };
-        classes.iter().map(&mut next).collect::<Option<_>>().inspect(|_| self.registers = used)
+        let found = classes.iter().map(&mut next).collect::<Option<_>>()?;
+        self.registers = used;
+        Some(found)
     }
 
     /// An argument whose pieces have these classes.

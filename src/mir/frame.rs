@@ -67,6 +67,14 @@ pub(crate) fn pushes(target: &Target, registers: RegSet, wants_record: bool) -> 
     steps
 }
 
+/// Touches each page of so many bytes below the stack pointer.
+fn add_probes(steps: &mut Steps, bytes: u32, interval: u32) {
+    match bytes / interval {
+        count @ ..=MOST_UNROLLED_PROBES => steps.extend((1..=count).map(|page| Step::Probe(page * interval))),
+        count => steps.push(Step::ProbeLoop { count, interval }),
+    }
+}
+
 /// What the allocator found that a function needs.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Needs {
@@ -104,26 +112,23 @@ impl Frame {
         let (mut frame, vectors) = (Frame::default(), saved - pushed);
 
         let allocates = function.anchor.is_some();
-        let spills = function.outgoing_bytes.max(needs.outgoing_bytes).next_multiple_of(if allocates {
-            abi.stack_alignment
-        } else {
-            WORD
-        });
+        let granule = if allocates { abi.stack_alignment } else { WORD };
+        let spills = function.outgoing_bytes.max(needs.outgoing_bytes).next_multiple_of(granule);
         // Allocated stack is aligned and leaves no red zone, as if for a call.
         let needs = Needs { makes_calls: needs.makes_calls || allocates, ..needs };
         let (mut end, mut alignment) = (spills + needs.spill_words * WORD, WORD);
         let mut place = |size: u32, align: u32| {
             let start = end.next_multiple_of(align.min(abi.stack_alignment));
-            (end, alignment) =
-                (start + size + align.saturating_sub(abi.stack_alignment), alignment.max(align));
+            end = start + size + align.saturating_sub(abi.stack_alignment);
+            alignment = alignment.max(align);
             start as i32
         };
         frame.locals.resize(function.slots.len(), 0);
         let mut by_alignment: SmallVec<[SlotId; 8]> = function.slots.ids().collect();
         by_alignment.sort_by_key(|&slot| function.slots[slot].align);
-        by_alignment.iter().for_each(|&slot| {
-            frame.locals[slot] = place(function.slots[slot].size, function.slots[slot].align)
-        });
+        for slot in by_alignment {
+            frame.locals[slot] = place(function.slots[slot].size, function.slots[slot].align);
+        }
         let whole = || u32::from(target.width(Class::Vector));
         let saves: SmallVec<[(PReg, i32); 10]> = vectors.map(|reg| (reg, place(whole(), whole()))).collect();
 
@@ -135,16 +140,13 @@ impl Frame {
         let is_aligned = needs.makes_calls || alignment > WORD || target.link.is_some();
         let alignment = if is_aligned { abi.stack_alignment } else { WORD };
         let mut allocated = (above + end).next_multiple_of(alignment) - above;
+        // What fits in the red zone lies below the stack pointer.
         let mut below = 0;
         if !needs.makes_calls && spills == 0 && allocated <= abi.red_zone.min(platform.red_zone) {
             below = std::mem::take(&mut allocated) as i32;
         }
-        match allocated / abi.probe_interval {
-            _ if function.setting.checks_stack => {}
-            count @ ..=MOST_UNROLLED_PROBES => {
-                frame.steps.extend((1..=count).map(|page| Step::Probe(page * abi.probe_interval)))
-            }
-            count => frame.steps.push(Step::ProbeLoop { count, interval: abi.probe_interval }),
+        if !function.setting.checks_stack {
+            add_probes(&mut frame.steps, allocated, abi.probe_interval);
         }
         frame.steps.extend((allocated > 0).then_some(Step::Allocate(allocated)));
         frame.steps.extend(function.anchor.map(Step::Anchor));

@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use super::abi::{AbiId, WORD};
-use super::{Class, Cond, PReg, RegSet, Role, Row, RowInfo, SymbolId, Target};
+use super::{Class, Cond, Kind, PReg, RegSet, Role, Row, RowInfo, SymbolId, Target};
 use crate::air::{self, BindingId, BlockId, DataId, FunctionId, GlobalId, SlotId, StackSlot, StringId};
 use crate::base::{Id, IdVec, List, Pool, ids};
 use crate::catalog::{Intrinsic, TrapKind, Type};
@@ -91,7 +91,7 @@ impl Virtual {
 
     #[inline]
     pub fn constant(class: Class, bits: u64) -> Virtual {
-        let bytes = if bits >> 32 == 0 { Virtual::NARROW } else { WORD as u8 };
+        let bytes = if u32::try_from(bits).is_ok() { Virtual::NARROW } else { WORD as u8 };
         Virtual { bytes, constant: Some(Known::Bits(bits)), ..Virtual::new(class) }
     }
 
@@ -327,8 +327,9 @@ impl Function {
         self.pool.clear();
         self.slots.clear();
         self.slot_references.clear();
-        (self.reserved, self.written, self.incoming_bytes, self.outgoing_bytes, self.anchor) =
-            Default::default();
+        (self.reserved, self.written) = (RegSet::EMPTY, RegSet::EMPTY);
+        (self.incoming_bytes, self.outgoing_bytes) = (0, 0);
+        self.anchor = None;
     }
 
     /// A register of type `ty`, which is wider than a word, that holds these bits.
@@ -345,6 +346,12 @@ impl Function {
     #[inline]
     pub fn range(&self, block: BlockId) -> Range<usize> {
         self.blocks[block].insts.range()
+    }
+
+    /// The index of a block's first edge in `edges`.
+    #[inline]
+    pub fn first_edge(&self, block: BlockId) -> usize {
+        self.blocks[block].edges.range().start
     }
 
     #[inline]
@@ -368,6 +375,14 @@ impl Function {
         )
     }
 
+    /// Whether it calls anything but handlers, which watch the stack themselves.
+    pub fn may_recurse(&self, target: &Target) -> bool {
+        self.insts
+            .items
+            .iter()
+            .any(|inst| target.row(inst.row).kind == Kind::Call && !self.calls_handler(inst))
+    }
+
     /// Calls `visit` with each register that an instruction names, and what it does with it.
     #[inline]
     pub fn each_reg(&self, inst: &Inst, row: &RowInfo, mut visit: impl FnMut(Reg, Role, Option<PReg>)) {
@@ -375,7 +390,8 @@ impl Function {
             match *operand {
                 Operand::Reg(reg) => visit(reg, row.operands[index].role, row.operands[index].fixed),
                 Operand::Mem(Address { base, index, .. }) => {
-                    [base, index].into_iter().for_each(|reg| visit(reg, Role::Use, None))
+                    visit(base, Role::Use, None);
+                    visit(index, Role::Use, None);
                 }
                 Operand::In(reg, fixed) => visit(reg, Role::Use, Some(fixed)),
                 Operand::Out(reg, fixed) => visit(reg, Role::Def, Some(fixed)),

@@ -50,10 +50,17 @@ pub(super) fn check_instruction(target: &Target, function: &Function, inst: &Ins
     };
     require(row.ties.into_iter().all(is_kept), "a tied physical register must also be the source after it")?;
 
-    // The fixed registers that are read, filled from elsewhere, and written; and the others that are read, or written early.
-    let ([mut inputs, mut filled, mut outputs, mut read, mut early], mut outcome) =
-        ([RegSet::EMPTY; 5], Ok(()));
+    check_named_registers(target, function, inst)
+}
+
+fn check_named_registers(target: &Target, function: &Function, inst: &Inst) -> Checked {
+    let (row, facts) = (target.row(inst.row), target.abi(inst.abi));
+    // The fixed registers that are read, those of them that are filled from elsewhere, and those that are written.
+    let [mut inputs, mut filled, mut outputs] = [RegSet::EMPTY; 3];
+    // The others that are read, or written early.
+    let [mut read, mut early] = [RegSet::EMPTY; 2];
     let mut chooses_result = false;
+    let mut outcome = Ok(());
     function.each_reg(inst, row, |reg, role, fixed| {
         let mut once = |set: &mut RegSet, reg: PReg| {
             outcome = outcome.and(require(!set.has(reg), "a register is given two values"));
@@ -62,9 +69,12 @@ pub(super) fn check_instruction(target: &Target, function: &Function, inst: &Ins
         match (role, fixed, reg.physical()) {
             (Role::Use, Some(fixed), own) => {
                 once(&mut inputs, fixed);
-                filled = filled | (own != Some(fixed)).then_some(fixed).into_iter().collect();
+                if own != Some(fixed) {
+                    filled.add(fixed);
+                }
             }
-            (Role::Use, None, own) => read = read | own.into_iter().collect(),
+            (Role::Use, None, Some(own)) => read.add(own),
+            (Role::Use, None, None) => {}
             (_, Some(fixed), Some(own)) if own != fixed => {
                 outcome = Err("a result cannot be left in another register")
             }
@@ -76,7 +86,7 @@ pub(super) fn check_instruction(target: &Target, function: &Function, inst: &Ins
     outcome?;
     require(is_nameable(target, inputs | outputs | read | early), RESERVED)?;
     require(read & (filled | early) == RegSet::EMPTY, "a register is overwritten before it is read")?;
-    let has_further = operands.len() > row.operands.len();
+    let has_further = inst.operands.len() > row.operands.len();
     let within = |set: RegSet, lists: [&[PReg]; 2]| {
         set - lists.into_iter().flatten().copied().collect() == RegSet::EMPTY
     };
@@ -130,6 +140,10 @@ pub(super) fn reserve(target: &Target, function: &mut Function, flow: &Flow) -> 
     }
     (function.reserved, function.written) = ((named | written) & target.value_registers(), written);
 
+    check_room(target, function)
+}
+
+fn check_room(target: &Target, function: &Function) -> Checked {
     let usable = target.classes.map(|class| class & (target.value_registers() - function.reserved));
     let is_unused = |class: Class| function.virtuals.iter().all(|it| it.class != class);
     for class in Class::ALL.into_iter().filter(|&class| !is_unused(class)) {

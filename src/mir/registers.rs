@@ -65,7 +65,9 @@ impl Iterator for RegSet {
 
     #[inline]
     fn next(&mut self) -> Option<PReg> {
-        self.lowest().inspect(|_| self.0 &= self.0 - 1)
+        let lowest = self.lowest()?;
+        self.0 &= self.0 - 1;
+        Some(lowest)
     }
 }
 

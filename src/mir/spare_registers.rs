@@ -1,8 +1,14 @@
 //! The registers that have a job besides holding values, which follow from a target's conventions.
 
-use super::{Class, PReg, Target};
+use super::{Address, Class, Operand, PReg, Target};
 
 impl Target {
+    /// The field of the execution context at this offset.
+    #[inline]
+    pub(crate) fn context_field(&self, offset: usize) -> Operand {
+        Operand::Mem(Address::at(self.context, offset as i32))
+    }
+
     /// Carries an exception to its handler. No result takes it, and no epilogue destroys it.
     pub(crate) fn exception_register(&self) -> PReg {
         let (abi, general) = (self.abi(self.program_abi), Class::General as usize);

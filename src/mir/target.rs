@@ -159,14 +159,18 @@ impl Iterator for Places {
 
     #[inline]
     fn next(&mut self) -> Option<usize> {
-        (self.0 != 0).then_some(self.0.trailing_zeros() as usize).inspect(|_| self.0 &= self.0 - 1)
+        let lowest = self.0.trailing_zeros();
+        self.0 &= self.0.checked_sub(1)?;
+        Some(lowest as usize)
     }
 }
 
 impl DoubleEndedIterator for Places {
     #[inline]
     fn next_back(&mut self) -> Option<usize> {
-        self.0.checked_ilog2().inspect(|place| self.0 ^= 1 << place).map(|place| place as usize)
+        let highest = self.0.checked_ilog2()?;
+        self.0 ^= 1 << highest;
+        Some(highest as usize)
     }
 }
 
@@ -296,12 +300,9 @@ impl Target {
     /// The number of the system call that ends a process.
     #[cfg(feature = "object")]
     pub(crate) fn exit_call(&self) -> i64 {
-        self.linux
-            .iter()
-            .find(|fact| fact.0 == "exit_group")
-            .expect("the build checks that it is listed")
-            .1
-            .into()
+        let listed = self.linux.iter().find(|&&(name, _)| name == "exit_group");
+        let &(_, number) = listed.expect("the build checks that it is listed");
+        number.into()
     }
 
     /// The registers in which a call by this convention leaves a value of so many bytes whole.

@@ -1,6 +1,6 @@
 //! The MIR verifier: every instruction fits its row, and every value is defined once, before its uses.
 
-use super::{Class, Flags, Function, Inst, Kind, Operand, OperandRule, Reg, Role, Target, Virtual};
+use super::{Class, Edge, Flags, Function, Inst, Kind, Operand, OperandRule, Reg, Role, Target, Virtual};
 use crate::air::BlockId;
 use crate::base::{Flow, IdVec};
 
@@ -140,21 +140,24 @@ impl Verifier<'_> {
         let is_shaped =
             kind.is_terminator() && kind.fits_edges(block.edges.len(), &function.cases[block.cases]);
         require(is_shaped, "the terminator is missing or has the wrong edges")?;
-        function.edges[block.edges].iter().try_for_each(|edge| {
-            let (args, params) =
-                (&function.regs[edge.args], &function.regs[function.blocks[edge.target].params]);
-            require(
-                args.iter().all(|arg| class(arg).is_some())
-                    && args.iter().map(class).eq(params.iter().map(class)),
-                "an edge's arguments do not match",
-            )?;
-            let words = |reg: &Reg| function.virtuals.get(*reg).map(Virtual::words);
-            let is_as_wide = |(arg, param)| words(arg).zip(words(param)).is_none_or(|(a, b)| a == b);
-            require(
-                args.iter().zip(params).all(is_as_wide),
-                "an edge's argument has another width than its parameter",
-            )?;
-            args.iter().try_for_each(|&arg| self.read(arg, id))
-        })
+        function.edges[block.edges].iter().try_for_each(|edge| self.edge(id, edge))
+    }
+
+    fn edge(&self, from: BlockId, edge: &Edge) -> Checked {
+        let function = self.function;
+        let class = |reg: &Reg| class_of(self.target, function, *reg);
+        let (args, params) = (&function.regs[edge.args], &function.regs[function.blocks[edge.target].params]);
+        require(
+            args.iter().all(|arg| class(arg).is_some())
+                && args.iter().map(class).eq(params.iter().map(class)),
+            "an edge's arguments do not match",
+        )?;
+        let words = |reg: &Reg| function.virtuals.get(*reg).map(Virtual::words);
+        let is_as_wide = |(arg, param)| words(arg).zip(words(param)).is_none_or(|(a, b)| a == b);
+        require(
+            args.iter().zip(params).all(is_as_wide),
+            "an edge's argument has another width than its parameter",
+        )?;
+        args.iter().try_for_each(|&arg| self.read(arg, from))
     }
 }

@@ -1,10 +1,21 @@
 //! The x86-64 target: its tables, and from allocated MIR to bytes by iced-x86.
 
+mod assembler;
 mod disassemble;
 mod emit;
+mod frame;
+#[cfg(feature = "object")]
+mod process;
+#[cfg(jit_host)]
+mod stubs;
+#[cfg(test)]
+mod tests;
+#[cfg(any(jit_host, feature = "object"))]
+mod unwinder;
 #[cfg(feature = "object")]
 mod win64;
 
+use assembler::Assembler;
 use iced_x86::{Code, OpKind};
 
 use crate::codegen::emit::{Emit, Emitter};
@@ -48,7 +59,7 @@ impl Isa for X86_64 {
     }
 
     fn emitter(&self) -> Box<dyn Emit> {
-        Box::<Emitter<emit::Assembler>>::default()
+        Box::<Emitter<Assembler>>::default()
     }
 
     fn disassemble(&self, code: &MachineCode, name_of: &dyn Fn(Symbol) -> String) -> String {
@@ -62,12 +73,12 @@ impl Isa for X86_64 {
 
     #[cfg(any(jit_host, feature = "object"))]
     fn unwinder(&self, setting: Setting) -> MachineCode {
-        emit::unwinder::unwinder(setting)
+        unwinder::unwinder(setting)
     }
 
     #[cfg(jit_host)]
     fn stub(&self, stub: codegen::host::Stub) -> MachineCode {
-        emit::stubs::stub(stub)
+        stubs::stub(stub)
     }
 
     #[cfg(feature = "object")]
@@ -77,12 +88,12 @@ impl Isa for X86_64 {
 
     #[cfg(feature = "object")]
     fn process_entry(&self) -> MachineCode {
-        emit::process::entry()
+        process::entry()
     }
 
     #[cfg(feature = "object")]
     fn system_call(&self) -> MachineCode {
-        emit::process::syscall()
+        process::system_call()
     }
 
     #[cfg(feature = "object")]

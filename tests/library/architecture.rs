@@ -67,8 +67,7 @@ fn imports_run_one_way() {
 }
 
 /// Folders whose files may import each other, since they share one machine, one state or one walk.
-const INTERWOVEN: [&str; 7] = [
-    "src/aarch64",
+const INTERWOVEN: [&str; 6] = [
     "src/backend/interpreter",
     "src/backend/native/jit",
     "src/front/wasm",

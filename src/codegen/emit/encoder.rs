@@ -1,16 +1,23 @@
 //! What the emitter asks of a target.
 
 use super::{Framed, Label, Ledger, Place};
-use crate::catalog::TrapKind;
-use crate::catalog::rows::Status;
 use crate::codegen::MachineCode;
 use crate::codegen::unwind::Change;
 use crate::diag::Pos;
-use crate::mir::{Cond, Inst, Known, Operand, PReg, Row, Setting, Symbol, Target};
+use crate::mir::{Address, Cond, Inst, Known, Operand, PReg, Row, Setting, Symbol, Target};
 use crate::runtime::StackMap;
 
-/// Without a kind, it is the status that a handler has just returned.
-pub(crate) type Trap = (Option<TrapKind>, Pos);
+/// A register as an operand. The name is short since every line of a stub has several.
+#[inline]
+pub(crate) fn r(register: PReg) -> Operand {
+    Operand::Reg(register.into())
+}
+
+/// The memory at an offset from a register.
+#[inline]
+pub(crate) fn at(base: PReg, offset: usize) -> Operand {
+    Operand::Mem(Address::at(base, offset as i32))
+}
 
 /// Where a switch leads.
 #[derive(Clone, Copy)]
@@ -26,6 +33,9 @@ pub(crate) trait Assemble {
     fn ledger(&mut self) -> &mut Ledger;
 
     fn here(&self) -> Place;
+
+    /// Encodes one row. Its registers are physical, and it names no part of a frame.
+    fn emit(&mut self, row: Row, operands: &[Operand]);
 
     #[inline]
     fn label(&mut self) -> Label {
@@ -122,18 +132,11 @@ pub(crate) trait Encode: Assemble {
     /// Puts into a register the address of this thread's copy of a global.
     fn thread_address(&mut self, setting: Setting, into: PReg, offset: Symbol);
 
-    /// If the status of a handler stands for an exception: takes that from the context, and jumps.
-    fn divert_exception(&mut self, target: Label, has_position: bool);
+    fn jump_unless_zero(&mut self, word: PReg, target: Label);
 
-    /// Puts a trap's position into a register, for [`Encode::raise`].
-    fn hold_position(&mut self, offset: u32);
+    /// Leaves all generated frames at once, by returning from the entry stub's call.
+    fn return_to_entry(&mut self);
 
-    /// Puts a trap's status where a handler would return it.
-    fn hold_status(&mut self, status: Status);
-
-    /// Leaves all generated frames at once, by returning that status from the entry stub's call.
-    fn raise(&mut self, has_position: bool);
-
-    /// Stops for good, where there is no context to return to.
-    fn halt(&mut self, setting: Setting, trap: Trap);
+    /// An instruction that the processor refuses.
+    fn invalid_instruction(&mut self);
 }

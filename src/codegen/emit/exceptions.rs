@@ -32,8 +32,8 @@ struct Catching {
 enum Next {
     /// The code after the call, which tests for an exception.
     Test(Label),
-    /// The rest of the block from this instruction on, and then its thrown edge.
-    Rest(BlockId, usize),
+    /// The rest of the block from the `first` instruction on, and then its `thrown` edge.
+    Rest { block: BlockId, first: usize, thrown: u8 },
 }
 
 impl<Asm: Encode> Emission<'_, Asm> {
@@ -47,7 +47,7 @@ impl<Asm: Encode> Emission<'_, Asm> {
             self.after_call(popped);
             return false;
         }
-        let landing = self.e.asm.label();
+        let landing = self.emitter.asm.label();
         self.land_at(Some(landing));
         self.after_call(popped);
         let is_plain = |inst: &Inst| Asm::TARGET.row(inst.row).kind == Kind::Plain;
@@ -56,12 +56,12 @@ impl<Asm: Encode> Emission<'_, Asm> {
         let next = match thrown_edge {
             Some(thrown) => {
                 self.rest_of_block(block, index + 1, 1 - thrown);
-                Next::Rest(block, index + 1)
+                Next::Rest { block, first: index + 1, thrown }
             }
             None => {
-                let test = self.e.asm.label();
-                self.e.asm.constant(register, Known::Bits(0), WORD as u8, || false);
-                self.e.asm.bind(test);
+                let test = self.emitter.asm.label();
+                self.emitter.asm.constant(register, Known::Bits(0), WORD as u8, || false);
+                self.emitter.asm.bind(test);
                 Next::Test(test)
             }
         };
@@ -72,55 +72,52 @@ impl<Asm: Encode> Emission<'_, Asm> {
     /// The instructions from `first` on but for the test and the branch that end the block, and then one of its edges.
     fn rest_of_block(&mut self, block: BlockId, first: usize, edge: u8) {
         let end = self.function.range(block).end;
-        self.edit = self.allocation.before.partition_point(|edit| (edit.0 as usize) < first);
+        self.edit = self.allocation.first_move_from(first);
         for index in first..end {
             self.moves_before(index, end);
             if index + 2 < end {
                 self.instruction(block, index);
             }
         }
-        self.follow(self.function.blocks[block].edges.range().start + usize::from(edge));
+        self.follow(self.function.first_edge(block) + usize::from(edge));
     }
 
     /// Gives the call that ends here a landing.
     fn land_at(&mut self, landing: Option<Label>) {
         if self.landings.current.replace(landing) != Some(landing) {
-            let here = self.e.asm.here();
-            self.e.asm.ledger().landings.push((here, landing));
+            let here = self.emitter.asm.here();
+            self.emitter.asm.ledger().landings.push((here, landing));
         }
     }
 
+    /// The landing that passes an exception on, after a callee has popped so many bytes.
     pub(super) fn passing(&mut self, popped: u32) -> Label {
-        let known = self.landings.passing.iter().find(|passing| passing.0 == popped).map(|passing| passing.1);
-        known.unwrap_or_else(|| {
-            let label = self.e.asm.label();
-            self.landings.passing.push((popped, label));
-            label
-        })
+        if let Some(&(_, label)) = self.landings.passing.iter().find(|&&(bytes, _)| bytes == popped) {
+            return label;
+        }
+        let label = self.emitter.asm.label();
+        self.landings.passing.push((popped, label));
+        label
     }
 
     /// The callee has popped its arguments, as on a return.
     fn begin_landing(&mut self, landing: Label, popped: u32) {
         if popped > 0 {
-            self.e.asm.note(Change::Grow(-(popped as i32)));
+            self.emitter.asm.note(Change::Grow(-(popped as i32)));
         }
-        self.e.asm.before_landing();
-        self.e.asm.bind(landing);
-        self.e.asm.after_call(&self.framed, popped);
+        self.emitter.asm.before_landing();
+        self.emitter.asm.bind(landing);
+        self.emitter.asm.after_call(&self.framed, popped);
     }
 
     pub(super) fn emit_landings(&mut self) {
         for Catching { landing, popped, next } in std::mem::take(&mut self.landings.catching) {
             self.begin_landing(landing, popped);
             match next {
-                Next::Test(test) => self.e.asm.jump(None, test),
-                Next::Rest(block, first) => {
-                    self.e.asm.locate(self.function.insts.items[first - 1].pos);
-                    self.rest_of_block(
-                        block,
-                        first,
-                        self.function.blocks[block].thrown_edge.unwrap_or_default(),
-                    );
+                Next::Test(test) => self.emitter.asm.jump(None, test),
+                Next::Rest { block, first, thrown } => {
+                    self.emitter.asm.locate(self.function.insts.items[first - 1].pos);
+                    self.rest_of_block(block, first, thrown);
                 }
             }
         }
@@ -129,8 +126,8 @@ impl<Asm: Encode> Emission<'_, Asm> {
             Inst { row, abi: self.function.abi, stack_bytes: 0, operands: List::default(), pos: Pos::NONE };
         for (popped, landing) in std::mem::take(&mut self.landings.passing) {
             self.begin_landing(landing, popped);
-            self.e.asm.tail_call(&self.framed, &jump, &[Operand::Symbol(Symbol::Unwind)]);
-            self.e.asm.note(Change::Resume);
+            self.emitter.asm.tail_call(&self.framed, &jump, &[Operand::Symbol(Symbol::Unwind)]);
+            self.emitter.asm.note(Change::Resume);
         }
     }
 }

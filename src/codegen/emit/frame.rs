@@ -1,7 +1,7 @@
 //! A function with its frame planned, and what follows from that for any target.
 
 use crate::mir::frame::{Frame, Needs};
-use crate::mir::{Address, Area, Function, Inst, Kind, OnTrap, Operand, Target};
+use crate::mir::{Address, Area, Function, OnTrap, Operand, Target};
 use crate::runtime::StackMap;
 
 /// A frame up to this size fits in the reserve below the stack limit.
@@ -22,13 +22,10 @@ impl<'a> Framed<'a> {
         if setting.on_trap == OnTrap::Call && may_trap() {
             (needs.makes_calls, needs.outgoing_bytes) = (true, platform.shadow_space);
         }
-        // Handlers watch the stack themselves.
-        let may_recurse =
-            |inst: &Inst| target.row(inst.row).kind == Kind::Call && !function.calls_handler(inst);
+
         let frame = Frame::plan(target, platform, function, needs);
         let checks_stack = setting.checks_stack
-            && (frame.size > SMALL_FRAME
-                || needs.makes_calls && function.insts.items.iter().any(may_recurse));
+            && (frame.size > SMALL_FRAME || needs.makes_calls && function.may_recurse(target));
         Framed { target, function, frame, checks_stack }
     }
 

@@ -27,24 +27,23 @@ impl<Asm: Encode> Emission<'_, Asm> {
             starts_loop = !self.aligns_next && !self.place_moves_ahead(latch, block);
         }
         if starts_loop {
-            self.e.asm.align_loop();
+            self.emitter.asm.align_loop();
         }
     }
 
     /// Where the way back is a branch with moves, puts those right before the header. Returns whether it did.
     fn place_moves_ahead(&mut self, latch: BlockId, header: BlockId) -> bool {
-        let (function, allocation) = (self.function, self.allocation);
+        let function = self.function;
         let is_back = |&edge: &usize| function.edges.items[edge].target == header && self.has_moves(edge);
-        let is_branch = self.kind(function.terminator(latch)) == Kind::Branch;
-        let Some(edge) = is_branch.then(|| function.blocks[latch].edges.range().find(is_back)).flatten()
-        else {
+        if self.kind(function.terminator(latch)) != Kind::Branch {
             return false;
-        };
-        let moves = self.e.asm.label();
-        self.e.asm.jump(None, self.e.destinations[header]);
-        self.e.asm.align_loop();
-        self.e.asm.bind(moves);
-        allocation.edge_moves[allocation.on_edge[edge]].iter().for_each(|step| self.copy(step, &[]));
+        }
+        let Some(edge) = function.blocks[latch].edges.range().find(is_back) else { return false };
+        let moves = self.emitter.asm.label();
+        self.emitter.asm.jump(None, self.emitter.destinations[header]);
+        self.emitter.asm.align_loop();
+        self.emitter.asm.bind(moves);
+        self.edge_moves(edge);
         self.moves_ahead = Some((edge, moves));
         true
     }
@@ -76,33 +75,29 @@ impl<Asm: Encode> Emission<'_, Asm> {
     pub(super) fn repeats_dispatch(&self, block: BlockId) -> bool {
         let Some(header) = self.short_header(block, MOST_REPEATED_DISPATCH) else { return false };
         let range = self.function.range(header);
-        let moves = self.first_edit_from(range.end) - self.first_edit_from(range.start);
+        let moves = self.allocation.first_move_from(range.end) - self.allocation.first_move_from(range.start);
         self.kind(self.function.terminator(header)) == Kind::Switch
             && range.len() - 1 + moves <= MOST_REPEATED_DISPATCH
     }
 
     /// Emits the header again in place of the jump.
     pub(super) fn repeat_header(&mut self, latch: BlockId, edge: usize) {
-        let (function, allocation) = (self.function, self.allocation);
-        allocation.edge_moves[allocation.on_edge[edge]].iter().for_each(|step| self.copy(step, &[]));
+        let function = self.function;
+        self.edge_moves(edge);
         let (header, cursor) = (function.edges.items[edge].target, self.edit);
         let range = function.range(header);
-        self.edit = self.first_edit_from(range.start);
+        self.edit = self.allocation.first_move_from(range.start);
         for index in range.clone() {
             let inst = &function.insts.items[index];
-            self.e.asm.locate(inst.pos);
+            self.emitter.asm.locate(inst.pos);
             self.moves_before(index, range.end);
             match function.operands[inst.operands] {
                 [Operand::Cond(condition), ..] if index + 1 == range.end => {
-                    self.branch(latch, condition, function.blocks[header].edges.range().start)
+                    self.branch(latch, condition, function.first_edge(header))
                 }
                 _ => _ = self.instruction(header, index),
             }
         }
         self.edit = cursor;
-    }
-
-    fn first_edit_from(&self, inst: usize) -> usize {
-        self.allocation.before.partition_point(|edit| (edit.0 as usize) < inst)
     }
 }

@@ -16,6 +16,12 @@ pub(super) fn needs_flags(target: &Target, following: &[Inst]) -> bool {
 }
 
 impl<Asm: Encode> Emission<'_, Asm> {
+    pub(super) fn edge_moves(&mut self, edge: usize) {
+        for step in self.allocation.moves_on(edge) {
+            self.copy(step, &[]);
+        }
+    }
+
     /// `following` is the rest of the block, which may need the flags as they are.
     pub(super) fn copy(&mut self, step: &Move, following: &[Inst]) {
         let target = Asm::TARGET;
@@ -27,10 +33,10 @@ impl<Asm: Encode> Emission<'_, Asm> {
         };
         let row = match (step.to, step.from) {
             (Location::Reg(to), Location::Constant(bits)) => {
-                return self.e.asm.constant(to, Known::Bits(bits), step.bytes, needs_flags);
+                return self.emitter.asm.constant(to, Known::Bits(bits), step.bytes, needs_flags);
             }
             (Location::Reg(to), Location::Pooled(id)) => {
-                return self.e.asm.constant(to, Known::Pooled(id), step.bytes, needs_flags);
+                return self.emitter.asm.constant(to, Known::Pooled(id), step.bytes, needs_flags);
             }
             (Location::Reg(to), Location::Reg(from)) => match target.class_of(to) {
                 class if step.is_swap => {
@@ -51,6 +57,6 @@ impl<Asm: Encode> Emission<'_, Asm> {
             Location::Constant(bits) => Operand::Imm(bits.cast_signed()),
             Location::Pooled(id) => Operand::Pooled(id),
         };
-        self.e.asm.instruction(&self.framed, row, &[step.to, step.from].map(operand));
+        self.emitter.asm.instruction(&self.framed, row, &[step.to, step.from].map(operand));
     }
 }

@@ -33,6 +33,10 @@ fn loads<'a>(
     })
 }
 
+fn outgoing(offset: u32) -> Operand {
+    Operand::Frame(Area::Outgoing, offset as i32)
+}
+
 fn displaced(memory: Operand, by: u32) -> Operand {
     match memory {
         Operand::Frame(area, offset) => Operand::Frame(area, offset + by as i32),
@@ -202,9 +206,9 @@ impl Selector<'_> {
         if let Some(unnamed) = unnamed {
             self.make_list(params[signature.params.len()], &boundary, &unnamed);
         }
-        addresses
-            .into_iter()
-            .for_each(|(value, offset)| self.load(value, Operand::Frame(Area::Incoming, offset as i32)));
+        for (value, offset) in addresses {
+            self.load(value, Operand::Frame(Area::Incoming, offset as i32));
+        }
         later.into_iter().for_each(|arrival| self.unpack(arrival));
     }
 
@@ -242,21 +246,13 @@ impl Selector<'_> {
         arguments: &mut [Reg],
         results: &[Reg],
     ) {
-        let (abi, facts) = (self.env.placement.c_abi, self.target.abi(self.env.placement.c_abi));
-        let (mut shapes, result, mut index) =
-            (signature.param_shapes().into_owned(), signature.c_result(), 0);
-        for shape in &mut shapes {
-            let is_float = (shape.kind, shape.fields[0].ty) == (ShapeKind::Scalar, Type::F32);
-            if is_float && named.is_some_and(|named| index >= named) {
-                let promoted = self.temporary(Class::Vector);
-                self.define(promoted, Idiom::Promote, &[Operand::Reg(arguments[index])]);
-                (*shape, arguments[index]) = (Type::F64.into(), promoted);
-            }
-            index += shape.fields.len();
+        let (abi, result) = (self.env.placement.c_abi, signature.c_result());
+        let mut shapes = signature.param_shapes().into_owned();
+        if let Some(named) = named {
+            self.promote_floats(&mut shapes, arguments, named);
         }
-        let boundary = facts.boundary(&shapes, result.as_ref());
-        let (mut operands, outgoing) =
-            (Operands::from_elem(target, 1), |at| Operand::Frame(Area::Outgoing, at as i32));
+        let boundary = self.target.abi(abi).boundary(&shapes, result.as_ref());
+        let mut operands = Operands::from_elem(target, 1);
         for (passing, (shape, values)) in boundary.arguments.iter().zip(split(&shapes, arguments)) {
             match *passing {
                 Passing::Registers(ref registers) => self.send_in(registers, shape, values, &mut operands),
@@ -280,8 +276,37 @@ impl Selector<'_> {
             self.prepare_for_variadic(abi, &boundary, &mut operands);
         }
 
+        self.call_and_take_result(operands, &boundary, result.as_ref(), results);
+        self.check_for_stray_trap();
+        // A coroutine may have yielded on one thread, and been resumed on another.
+        if self.env.has_callbacks && self.env.has_thread_globals {
+            self.call_handler(Symbol::FindThreadGlobals, 0, &[], &[], &[]);
+        }
+    }
+
+    /// After the `named` arguments, C passes a `float` as a `double`.
+    fn promote_floats(&mut self, shapes: &mut [Shape], arguments: &mut [Reg], named: usize) {
+        let mut index = 0;
+        for shape in shapes {
+            if index >= named && (shape.kind, shape.fields[0].ty) == (ShapeKind::Scalar, Type::F32) {
+                let promoted = self.temporary(Class::Vector);
+                self.define(promoted, Idiom::Promote, &[Operand::Reg(arguments[index])]);
+                (*shape, arguments[index]) = (Type::F64.into(), promoted);
+            }
+            index += shape.fields.len();
+        }
+    }
+
+    fn call_and_take_result(
+        &mut self,
+        mut operands: Operands,
+        boundary: &Boundary,
+        result: Option<&Shape>,
+        results: &[Reg],
+    ) {
+        let abi = self.env.placement.c_abi;
         let (mut later, mut vector) = (Vec::new(), None);
-        match boundary.result.as_ref().zip(result.as_ref()) {
+        match boundary.result.as_ref().zip(result) {
             Some((Passing::Registers(registers), shape)) => {
                 self.expect_in(registers, (shape, results), &mut operands, &mut later)
             }
@@ -301,22 +326,14 @@ impl Selector<'_> {
             self.store(outgoing(0), whole);
         }
         later.into_iter().for_each(|arrival| self.unpack(arrival));
-        self.check_for_stray_trap();
-        // A coroutine may have yielded on one thread, and been resumed on another.
-        if self.env.has_callbacks && self.env.has_thread_globals {
-            self.call_handler(Symbol::FindThreadGlobals, 0, &[], &[], &[]);
-        }
     }
 
     /// C may have waited for a thread on which a callback has trapped. The store then reports that trap in place of this one.
     fn check_for_stray_trap(&mut self) {
         if self.env.has_callbacks {
             let flag = self.cell(std::mem::offset_of!(Context, has_stray_trap));
-            let flag = self.moved(
-                self.target.moves(Class::General, size_of::<u32>() as u8, false).load,
-                Class::General,
-                flag,
-            );
+            let load = self.target.moves(Class::General, size_of::<u32>() as u8, false).load;
+            let flag = self.moved(load, Class::General, flag);
             let has_trapped = self.test(Idiom::IsTrue, &[Operand::Reg(flag)]);
             self.trap_if(has_trapped, self.trap(TrapKind::Interrupted));
         }
@@ -324,20 +341,18 @@ impl Selector<'_> {
 
     fn prepare_for_variadic(&mut self, abi: AbiId, boundary: &Boundary, operands: &mut Operands) {
         let facts = self.target.abi(abi);
-        let pairs =
-            facts.arguments[0].iter().zip(facts.arguments[1]).filter(|_| facts.variadic_floats_in_general);
-        for (&general, &vector) in pairs {
-            if let Some(&Operand::In(value, _)) =
-                operands.iter().find(|it| matches!(it, Operand::In(_, reg) if *reg == vector))
+        let [generals, vectors] = facts.arguments;
+        for (&general, &vector) in generals.iter().zip(vectors) {
+            if facts.variadic_floats_in_general
+                && let Some(&Operand::In(value, _)) =
+                    operands.iter().find(|it| matches!(it, Operand::In(_, reg) if *reg == vector))
             {
                 operands.push(Operand::In(self.conveyed(value, Class::General, WORD), general));
             }
         }
         if let Some(reg) = facts.variadic_vector_count {
-            operands.push(Operand::In(
-                self.constant(Class::General, boundary.registers[Class::Vector as usize] as u64),
-                reg,
-            ));
+            let count = boundary.registers[Class::Vector as usize] as u64;
+            operands.push(Operand::In(self.constant(Class::General, count), reg));
         }
     }
 }

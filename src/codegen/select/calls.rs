@@ -79,6 +79,7 @@ impl<'a> Selector<'a> {
         self.receive(self.target.control.entry, Operands::new(), &params, &places.arguments, Area::Incoming);
     }
 
+    /// Loads the base of the memory again. With callbacks, it first renews the running context's copy of its view.
     fn find_memory(&mut self) {
         if self.env.has_callbacks && self.out.reserved.has(self.target.memory_base) {
             for offset in [offset_of!(Context, memory.base), offset_of!(Context, memory.len)] {
@@ -132,52 +133,61 @@ impl<'a> Selector<'a> {
         let catches = self.ssa.nodes[call].catches();
         match self.named(call) {
             Some(callee) if self.is_callback => {
-                return self.call_handler(
-                    Symbol::Callback,
-                    callee.0.into(),
-                    &arguments,
-                    results,
-                    &signature.results,
-                );
+                self.call_handler(Symbol::Callback, callee.0.into(), &arguments, results, &signature.results)
             }
             Some(callee) if env.is_c_import(callee) || env.has_c_body(callee) => {
-                let (results, exception) = results.split_at(signature.results.len());
-                for &exception in exception.iter().filter(|it| it.is_virtual()) {
-                    let none = self.constant(Class::General, 0);
-                    self.copy(exception, none);
-                }
-                let declared = env.decls.signature_of(callee);
-                let named = declared.variadic.then_some(declared.params.len());
-                let target =
-                    if env.has_c_body(callee) { Symbol::Function(callee) } else { Symbol::CEntry(callee) };
-                return self.c_call(Operand::Symbol(target), signature, named, &mut arguments, results);
+                self.call_c_function(callee, signature, &mut arguments, results)
             }
             Some(callee) if env.decls.is_import(callee) && catches => {
-                let (imm, types) = (
-                    Imm::pair(callee.0, signature.result_words() as u32),
-                    [&signature.results[..], &[Type::Exn]].concat(),
-                );
-                return self.call_handler(Symbol::TryCallImport, imm.0, &arguments, results, &types);
+                let imm = Imm::pair(callee.0, signature.result_words() as u32);
+                let types = [&signature.results[..], &[Type::Exn]].concat();
+                self.call_handler(Symbol::TryCallImport, imm.0, &arguments, results, &types)
             }
-            Some(callee) if env.decls.is_import(callee) => {
-                return self.call_handler(
-                    Symbol::CallImport,
-                    callee.0.into(),
-                    &arguments,
-                    results,
-                    &signature.results,
-                );
-            }
+            Some(callee) if env.decls.is_import(callee) => self.call_handler(
+                Symbol::CallImport,
+                callee.0.into(),
+                &arguments,
+                results,
+                &signature.results,
+            ),
             None if self.ssa.nodes[call].op == SsaOp::CallPtr => {
                 let target = Operand::Reg(self.reg(self.ssa.args(call)[0]));
-                return self.c_call(target, signature, Some(arguments.len()), &mut arguments, results);
+                self.c_call(target, signature, Some(arguments.len()), &mut arguments, results)
             }
-            _ => {}
+            _ => self.call_program(call, signature, &arguments, results),
         }
+    }
+
+    /// If the call catches, its exception is null, since none leaves C.
+    fn call_c_function(
+        &mut self,
+        callee: FunctionId,
+        signature: &Signature,
+        arguments: &mut [Reg],
+        results: &[Reg],
+    ) {
+        let (results, exception) = results.split_at(signature.results.len());
+        if let [exception] = *exception
+            && exception.is_virtual()
+        {
+            let null = self.constant(Class::General, 0);
+            self.copy(exception, null);
+        }
+        let declared = self.env.decls.signature_of(callee);
+        let named = declared.variadic.then_some(declared.params.len());
+        let target =
+            if self.env.has_c_body(callee) { Symbol::Function(callee) } else { Symbol::CEntry(callee) };
+        self.c_call(Operand::Symbol(target), signature, named, arguments, results);
+    }
+
+    /// A call by the program's own convention.
+    fn call_program(&mut self, call: Value, signature: &Signature, arguments: &[Reg], results: &[Reg]) {
         let callee = self.callee(call, self.target.control.call);
-        let (places, mut operands) = (env.places(signature), Operands::from_elem(callee, 1));
-        self.pass(&arguments, &places.arguments, Area::Outgoing, &mut operands);
-        if let Some(&wanted) = results.last().filter(|_| catches) {
+        let (places, mut operands) = (self.env.places(signature), Operands::from_elem(callee, 1));
+        self.pass(arguments, &places.arguments, Area::Outgoing, &mut operands);
+        if self.ssa.nodes[call].catches()
+            && let Some(&wanted) = results.last()
+        {
             // The emitter knows a call that catches by this operand.
             let exception = if wanted.is_virtual() { wanted } else { self.temporary(Class::General) };
             operands.push(Operand::Out(exception, self.target.exception_register()));
@@ -200,12 +210,8 @@ impl<'a> Selector<'a> {
     pub(super) fn tail_call(&mut self, call: Value) {
         // No tail call leads to a function with a C convention, so its one frame cannot pile up.
         if self.is_for_c() || self.named(call).is_some_and(|callee| self.env.decls.is_import(callee)) {
-            let results: Regs = self
-                .signature(call)
-                .results
-                .iter()
-                .map(|&ty| self.out.virtuals.add(Virtual::of(ty)))
-                .collect();
+            let types = &self.signature(call).results;
+            let results: Regs = types.iter().map(|&ty| self.out.virtuals.add(Virtual::of(ty))).collect();
             self.invoke(call, &results);
             return self.leave(&results);
         }

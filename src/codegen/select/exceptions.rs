@@ -2,6 +2,8 @@
 
 use std::mem::offset_of;
 
+use rustc_hash::FxHashMap;
+
 use super::Selector;
 use super::calls::ID_BYTES;
 use crate::air::{BlockId, TagId};
@@ -22,6 +24,9 @@ struct Tested {
     test: Value,
 }
 
+/// For each tested exception and each such test: the block of the test, and its one rightful user there.
+type Testers = FxHashMap<Value, (BlockId, Value)>;
+
 /// The edge of `branch exn.is_null(e)` that an exception takes.
 const THROWN: usize = 1;
 
@@ -40,9 +45,7 @@ fn tested(env: &Environment, ssa: &ssa::Function, block: BlockId) -> Option<Test
 
 /// Marks the blocks that only exceptions lead to as rare, and gives its thrown edge to each block that can do without its test.
 pub(super) fn find_handlers(env: &Environment, ssa: &ssa::Function, flow: &Flow, out: &mut mir::Function) {
-    let thrown_target = |block: BlockId| ssa.edges[ssa.blocks[block].edges][THROWN].target;
-    // The block that each exception is tested in.
-    let mut testers = rustc_hash::FxHashMap::default();
+    let mut testers = Testers::default();
     for &block in &flow.order {
         let is_thrown = |pred: BlockId| {
             out.blocks[pred].thrown_edge.is_some()
@@ -59,8 +62,14 @@ pub(super) fn find_handlers(env: &Environment, ssa: &ssa::Function, flow: &Flow,
             testers.extend([(exception, (block, test)), (test, (block, ssa.blocks[block].terminator))]);
         }
     }
-    // Without the test, a call that returns leaves no null. So nothing may look unless it has thrown.
-    for &block in flow.order.iter().filter(|_| !testers.is_empty()) {
+    if !testers.is_empty() {
+        keep_needed_tests(ssa, flow, &testers, out);
+    }
+}
+
+/// Without the test, a call that returns leaves no null. So the test stays if anything may look before it has thrown.
+fn keep_needed_tests(ssa: &ssa::Function, flow: &Flow, testers: &Testers, out: &mut mir::Function) {
+    for &block in &flow.order {
         let operands = ssa
             .operations(block)
             .flat_map(|user| ssa.args(user).iter().map(move |&used| (used, Some(user), None)));
@@ -70,7 +79,7 @@ pub(super) fn find_handlers(env: &Environment, ssa: &ssa::Function, flow: &Flow,
         });
         for (used, user, edge) in operands.chain(passed) {
             let Some(&(tester, test)) = testers.get(&used) else { continue };
-            let handler = thrown_target(tester);
+            let handler = ssa.edges[ssa.blocks[tester].edges][THROWN].target;
             let is_handled = flow.predecessors(handler) == [tester]
                 && out.blocks[handler].is_rare
                 && flow.dominates(handler, block);
@@ -100,10 +109,10 @@ impl Selector<'_> {
         if self.env.placement.state == State::Symbols {
             // The values are in thread globals by now, so any word but null will do.
             let any = self.constant(Class::General, 1);
-            return results
-                .into_iter()
-                .filter(|it| it.is_virtual())
-                .for_each(|result| self.copy(result, any));
+            for result in results.into_iter().filter(|result| result.is_virtual()) {
+                self.copy(result, any);
+            }
+            return;
         }
         let (tag, arguments) = (node.imm.id(), self.arguments(value));
         if let [] | [Type::I32] = self.env.decls.tags[tag].types[..] {

@@ -81,15 +81,16 @@ impl Selector<'_> {
         let (abi, status) = (self.target.host_abi, self.temporary(Class::General));
         let mut passed = SmallVec::<[Reg; 3]>::from_elem(self.compute(Idiom::AddressOf, &[slot(0)]), 1);
         // An `eval` sees no context, and immediates only if its row has some.
-        let evaluated = if let Symbol::Handler(row) = symbol {
-            Some(row.info()).filter(|it| it.eval.is_some())
-        } else {
-            None
+        let (takes_imm, takes_context) = match symbol {
+            Symbol::Handler(row) if row.info().eval.is_some() => (!row.info().operands.is_empty(), false),
+            _ => (true, true),
         };
-        if evaluated.is_none_or(|info| !info.operands.is_empty()) {
+        if takes_imm {
             passed.push(self.constant(Class::General, imm));
         }
-        passed.extend(evaluated.is_none().then_some(self.target.context.into()));
+        if takes_context {
+            passed.push(self.target.context.into());
+        }
         let places = self.target.abi(abi).places(&[Type::Ptr; 3], &[Type::I32]);
         let mut operands = Operands::from_elem(Operand::Symbol(symbol), 1);
         self.pass(&passed, &places.arguments, Area::Outgoing, &mut operands);

@@ -12,23 +12,23 @@ mod handlers;
 mod idioms;
 mod locals;
 mod memory;
+mod outline;
 mod ranges;
 mod stack;
 mod tiles;
+mod variables;
 
 pub(crate) use tiles::{Rule, Rules, signed};
 
 use rustc_hash::FxHashMap;
 
+use super::Environment;
 use super::environment::State;
-use super::{Environment, Features};
 use crate::air::{BlockId, FunctionId};
 use crate::base::{Flow, Id, IdVec, List};
-use crate::catalog::{Intrinsic, Role, SsaOp, TrapKind, Type};
+use crate::catalog::{Role, SsaOp, TrapKind};
 use crate::diag::Pos;
-use crate::mir::{
-    self, Address, Class, Cond, Idiom, Inst, Known, Operand, Reg, Row, Symbol, Target, Virtual,
-};
+use crate::mir::{self, Class, Cond, Idiom, Inst, Operand, Reg, Row, Symbol, Target, Virtual};
 use crate::ssa::{self, Value};
 use ranges::Ranges;
 
@@ -102,48 +102,15 @@ impl Selection {
         flow: &Flow,
         out: &mut mir::Function,
     ) {
-        out.clear();
         let (function, target) = (unit.function(), env.target());
         let is_for_c = unit != Symbol::Function(function) || env.has_c_body(function);
+        let is_callback = is_for_c && env.placement.state == State::Context;
+        out.clear();
         out.abi = if is_for_c { env.placement.c_abi } else { target.program_abi };
         out.setting = env.setting(out.abi);
-        let is_callback = is_for_c && env.placement.state == State::Context;
-        if is_callback {
-            (out.reserved, out.written) =
-                ([target.context].into_iter().collect(), [target.context].into_iter().collect());
-        } else if env.placement.state == State::Context {
-            out.reserved =
-                env.decls.memory.iter().map(|_| target.memory_base).chain([target.context]).collect();
-        }
-        if env.allocates && ssa.nodes.iter().any(|node| node.intrinsic == Intrinsic::STACK_ALLOC) {
-            let anchor = *out.anchor.insert(target.anchor_register());
-            out.reserved.add(anchor);
-            out.written.add(anchor);
-        }
-        out.slots.clone_from(&ssa.slots);
-        locals::add_slot(ssa, out);
-        out.blocks.resize(ssa.blocks.len(), mir::Block::default());
-        ssa.rare.iter().for_each(|&block| out.blocks[block].is_rare = true);
-        if env.has_exceptions {
-            exceptions::find_handlers(env, ssa, flow, out);
-        }
-        out.virtuals.extend(ssa.nodes.iter().map(|node| {
-            let ty = node.ty.unwrap_or(Type::I64);
-            Virtual {
-                is_reference: ty == Type::Ref && node.op != SsaOp::Const,
-                constant: (node.op == SsaOp::Const).then_some(Known::Bits(node.imm.0)),
-                ..Virtual::of(ty)
-            }
-        }));
-        // The node of a wide constant has only its place in a pool.
-        for (value, constant) in ssa.wide_constants() {
-            out.virtuals[own(value)] = out.pooled(constant.ty, constant.wide_bits());
-        }
-        out.has_doubled_vectors = env.features.include(Features::DOUBLED);
-        if out.has_doubled_vectors {
-            let vectors = ssa.nodes.entries().filter(|(_, node)| node.ty == Some(Type::V128));
-            vectors.for_each(|(value, _)| out.virtuals[own(value)].bytes = target.vector_bytes);
-        }
+        outline::reserve_registers(env, ssa, is_callback, out);
+        outline::add_slots_and_blocks(env, ssa, flow, out);
+        outline::add_values(env, ssa, out);
         let result_address =
             if is_for_c { out.virtuals.add(Virtual::new(Class::General)) } else { Reg::NONE };
         self.count_uses(ssa, flow);
@@ -179,6 +146,7 @@ impl Selection {
         };
         flow.order.iter().rev().for_each(|&block| selector.block(block));
 
+        // The walk has left the last instruction first.
         out.insts.items.reverse();
         let total = out.insts.items.len();
         for &block in &flow.order {
@@ -360,6 +328,6 @@ impl Selector<'_> {
     /// The field of the context at this offset.
     #[inline]
     fn field(&self, offset: usize) -> Operand {
-        Operand::Mem(Address::at(self.target.context, offset as i32))
+        self.target.context_field(offset)
     }
 }

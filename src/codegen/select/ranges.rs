@@ -36,13 +36,12 @@ impl Ranges {
             // With one latch, its test is passed before each further round, as that of the header is.
             let mut latches = preds.iter().copied().filter(|&pred| flow.contains(found, pred));
             let only_latch = latches.next().filter(|_| latches.next().is_none());
-            for test in [found.header]
-                .into_iter()
-                .chain(only_latch)
-                .filter_map(|block| Test::of(ssa, flow, found, block))
-            {
-                let counter = self.counter(ssa, flow, found, &test);
-                self.counters.extend(counter);
+            for block in [found.header].into_iter().chain(only_latch) {
+                if let Some(test) = Test::of(ssa, flow, found, block)
+                    && let Some((param, greatest)) = self.counter(ssa, flow, found, &test)
+                {
+                    self.counters.insert(param, greatest);
+                }
             }
         }
     }
@@ -58,8 +57,10 @@ impl Ranges {
             for edge in ssa.edges[ssa.blocks[pred].edges].iter().filter(|edge| edge.target == found.header) {
                 let passed = ssa.values[edge.args][index];
                 if flow.contains(found, pred) {
-                    let (_, by) =
-                        stepped(passed).filter(|it| it.0 == param && step.is_none_or(|step| step == it.1))?;
+                    let (from, by) = stepped(passed)?;
+                    if from != param || step.is_some_and(|step| step != by) {
+                        return None;
+                    }
                     step = Some(by);
                 } else {
                     starts.push(passed);
@@ -73,12 +74,12 @@ impl Ranges {
             at_most if at_most == Orders::LESS.with(Orders::EQUAL) => limit,
             // It must meet the limit exactly.
             Orders::UNEQUAL => {
-                let (limit, start) =
-                    (ssa.bits(test.limit)?, ssa.bits(*starts.first().filter(|_| starts.len() == 1)?)?);
-                limit
-                    .checked_sub(start + tested_step)
-                    .filter(|distance| distance % step == 0)
-                    .and(limit.checked_sub(step))?
+                let [start] = starts[..] else { return None };
+                let limit = ssa.bits(test.limit)?;
+                if limit.checked_sub(ssa.bits(start)? + tested_step)? % step != 0 {
+                    return None;
+                }
+                limit.checked_sub(step)?
             }
             _ => return None,
         };
@@ -93,11 +94,13 @@ impl Ranges {
     /// A number that the i32, taken as unsigned, cannot exceed.
     #[inline]
     pub fn upper_bound(&self, ssa: &Function, value: Value) -> u64 {
-        let known = |value: Value, _| match (ssa.nodes[value].op == SsaOp::Param)
-            .then(|| self.counters.get(&value))
-        {
-            Some(Some(&greatest)) => Range { low: 0, high: greatest.into() },
-            _ => Range::of_type(ssa.ty(value)),
+        let known = |value: Value, _| {
+            if ssa.nodes[value].op == SsaOp::Param
+                && let Some(&greatest) = self.counters.get(&value)
+            {
+                return Range { low: 0, high: greatest.into() };
+            }
+            Range::of_type(ssa.ty(value))
         };
         ssa.bits(value)
             .unwrap_or_else(|| Range::of(ssa, value, PROOF_DEPTH, &known).unsigned(Type::I32).high as u64)

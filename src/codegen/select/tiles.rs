@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::{LONGEST_CHAIN, Selector, own};
-use crate::catalog::{Intrinsic, Regions, Role, SsaOp, Type};
+use crate::catalog::{Access, Intrinsic, Regions, Role, SsaOp, Type};
 use crate::codegen::Features;
 use crate::mir::{Class, Cond, Operand, OperandRule, Reg, Virtual};
 use crate::ssa::Value;
@@ -145,10 +145,12 @@ impl Selector<'_> {
     fn is_foldable_load(&self, value: Value, rule: &OperandRule) -> bool {
         let Some(bytes) = rule.memory.filter(|_| !rule.needs_alignment) else { return false };
         let node = &self.ssa.nodes[value];
-        let is_whole = |role| matches!(role, Role::Load(access) if access.bytes == bytes && bytes > 1 && node.ty.map(Type::bytes) == Some(bytes.into()));
+        let is_whole =
+            |access: Access| access.bytes == bytes && node.ty.map(Type::bytes) == Some(bytes.into());
         node.effects.reads != Regions::NONE
             && node.op == SsaOp::Intrinsic
-            && is_whole(node.intrinsic.info().role)
+            && bytes > 1
+            && matches!(node.intrinsic.info().role, Role::Load(access) if is_whole(access))
             && self.can_absorb(value)
     }
 

@@ -26,6 +26,8 @@ mod op {
     pub const UNDEFINED: u8 = 0x07;
 }
 
+const VERSION: u8 = 1;
+
 /// An operation has room for a register below this. Others follow it, in its extended form.
 const SHORT_COLUMNS: u8 = 0x40;
 
@@ -52,19 +54,14 @@ struct State {
 
 impl FrameTable {
     pub fn new(target: &'static Target) -> FrameTable {
-        let (mut table, word) = (FrameTable { bytes: vec![0; 8], target }, WORD as u8);
-        // Version 1, with the encoding of pointers as augmentation. Code counts in bytes, and the stack in words downward.
-        table.bytes.extend([
-            1,
-            b'z',
-            b'R',
-            0,
-            1,
-            word.wrapping_neg() & 0x7f,
-            target.dwarf_return,
-            1,
-            DISTANCE,
-        ]);
+        // Its length comes first, and then an id of zero.
+        let mut table = FrameTable { bytes: vec![0; 2 * size_of::<u32>()], target };
+        table.bytes.push(VERSION);
+        // The augmentation has a length and the encoding of pointers.
+        table.bytes.extend(b"zR\0");
+        // Code counts in bytes, and the stack in words downward, as signed LEB128.
+        table.bytes.extend([1, (WORD as u8).wrapping_neg() & 0x7f, target.dwarf_return]);
+        table.bytes.extend([1, DISTANCE]);
         table.bytes.extend([op::DEF_CFA, table.number(target.stack_pointer), target.pushed_by_call() as u8]);
         table.return_as_at_first(table.first_state().depth);
         table.close(0);
@@ -95,7 +92,8 @@ impl FrameTable {
             .extend([0, start as u32 + 4, 0, code.code_len as u32].map(u32::to_le_bytes).as_flattened());
         self.bytes.push(0);
         for &(offset, change) in code.unwind.iter().take_while(|it| (it.0 as usize) < code.code_len) {
-            self.advance(offset - std::mem::replace(&mut here, offset));
+            self.advance(offset - here);
+            here = offset;
             self.change(change, &mut state, &mut body);
         }
         self.close(start);

@@ -71,23 +71,21 @@ pub fn resolve_moves(
         Location::Slot(slot) => slot.wrapping_sub(spare_slot) < 2,
         Location::Constant(_) | Location::Pooled(_) => false,
     };
-    let mut destinations = Vec::from_iter(moves.iter().map(|step| step.0));
+    let mut destinations = Vec::from_iter(moves.iter().map(|&(to, _)| to));
     destinations.sort_unstable();
-    let cause = if destinations.windows(2).any(|pair| pair[0] == pair[1]) {
-        "two moves have one destination"
-    } else if let Some(Location::Constant(_) | Location::Pooled(_)) = destinations.last() {
-        "a constant cannot be a destination"
-    } else if spare_slot == u32::MAX
-        || moves.iter().any(|&(to, from)| is_off_limits(to) || is_off_limits(from))
-    {
-        "a move names the stack pointer or a spare slot"
-    } else {
-        let moves = Vec::from_iter(moves.iter().map(|&(to, from)| Move::new(to, from, WORD as u8)));
-        let (free, mut steps) =
-            (RegSet::from_iter(free.iter().copied()) & target.value_registers(), Vec::new());
-        Resolver::default()
-            .resolve(target, &moves, Spare { free, slots: spare_slot }, |step| steps.push(step));
-        return Ok(steps);
-    };
-    Err(Diagnostic::new(Code::BadMoves, cause))
+    let refuse = |cause: &str| Err(Diagnostic::new(Code::BadMoves, cause));
+    if destinations.windows(2).any(|pair| pair[0] == pair[1]) {
+        return refuse("two moves have one destination");
+    }
+    if let Some(Location::Constant(_) | Location::Pooled(_)) = destinations.last() {
+        return refuse("a constant cannot be a destination");
+    }
+    if spare_slot == u32::MAX || moves.iter().any(|&(to, from)| is_off_limits(to) || is_off_limits(from)) {
+        return refuse("a move names the stack pointer or a spare slot");
+    }
+    let moves = Vec::from_iter(moves.iter().map(|&(to, from)| Move::new(to, from, WORD as u8)));
+    let free = RegSet::from_iter(free.iter().copied()) & target.value_registers();
+    let mut steps = Vec::new();
+    Resolver::default().resolve(target, &moves, Spare { free, slots: spare_slot }, |step| steps.push(step));
+    Ok(steps)
 }

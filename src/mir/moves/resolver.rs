@@ -47,11 +47,11 @@ impl Resolver {
         let (mut free, mut slot_words) = (spare.free, 1);
         for &step in moves {
             slot_words = step.words().max(slot_words);
-            [step.to, step.from].into_iter().for_each(|location| {
+            for location in [step.to, step.from] {
                 if let Location::Reg(reg) = location {
-                    free.remove(reg)
+                    free.remove(reg);
                 }
-            });
+            }
             if step.to != step.from {
                 self.pending.push(Pending {
                     step,
@@ -143,7 +143,13 @@ impl Sequence<'_> {
                     members().find(|(_, it)| class(it.step.to).or(class(it.step.from)).is_none());
                 let index = between_slots.map_or(start, |found| found.0);
                 let (step, wanted) = (pending[index as usize].step, first_class.unwrap_or(Class::General));
-                let spare = self.take_free(wanted, step).map_or_else(|| self.spare_slot(0), Location::Reg);
+                let spare = match self.find_free(wanted, step) {
+                    Some(reg) => {
+                        self.free.remove(reg);
+                        Location::Reg(reg)
+                    }
+                    None => self.spare_slot(0),
+                };
                 self.copy(Move { to: spare, ..step });
                 (index, spare)
             }
@@ -179,10 +185,9 @@ impl Sequence<'_> {
     }
 
     /// A free register for the step's value, of this class if there is one.
-    fn take_free(&mut self, class: Class, step: Move) -> Option<PReg> {
+    fn find_free(&mut self, class: Class, step: Move) -> Option<PReg> {
         let reg =
             (self.free & self.holders(step)).preferring(self.target.classes[class as usize]).lowest()?;
-        self.free.remove(reg);
         self.resolver.used_registers.add(reg);
         Some(reg)
     }
@@ -204,8 +209,7 @@ impl Sequence<'_> {
             }
             return (self.emit)(step);
         }
-        let free = self.take_free(Class::General, step).inspect(|&reg| self.free.add(reg));
-        let via = free.map_or_else(|| self.borrow(step), Location::Reg);
+        let via = self.find_free(Class::General, step).map_or_else(|| self.borrow(step), Location::Reg);
         (self.emit)(Move { to: via, ..step });
         (self.emit)(Move { from: via, ..step });
     }

@@ -14,7 +14,10 @@ use super::Allocation;
 use crate::air::BlockId;
 use crate::base::{Flow, IdVec};
 use crate::mir::moves::{Location, Move};
-use crate::mir::{Area, Class, Function, Kind, Known, Operand, Reg, RegSet, Role, RowInfo, Target, Virtual};
+use crate::mir::verify::{Checked, check_operands, require};
+use crate::mir::{
+    Area, Class, Function, Inst, Kind, Known, Operand, Reg, RegSet, Role, RowInfo, Target, Virtual,
+};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Content {
@@ -161,7 +164,7 @@ impl Checker<'_> {
     fn follow(&mut self, index: usize, exit: Facts) -> Facts {
         let (function, allocation, edge) = (self.before, self.allocation, self.before.edges.items[index]);
         self.facts = exit;
-        allocation.edge_moves[allocation.on_edge[index]].iter().for_each(|step| self.apply(step));
+        allocation.moves_on(index).iter().for_each(|step| self.apply(step));
         let params = &function.regs[function.blocks[edge.target].params];
         let mut receivers: BTreeMap<Content, Vec<Content>> = BTreeMap::new();
         for (&param, &arg) in params
@@ -212,16 +215,23 @@ impl Checker<'_> {
         })
     }
 
-    fn instruction(&mut self, index: usize) -> Result<(), &'static str> {
+    fn instruction(&mut self, index: usize) -> Checked {
         let (allocation, inst) = (self.allocation, &self.before.insts.items[index]);
-        let moves = &allocation.before[allocation.before.partition_point(|edit| (edit.0 as usize) < index)..];
-        moves.iter().take_while(|edit| edit.0 as usize == index).for_each(|edit| self.apply(&edit.1));
+        let later = &allocation.before[allocation.first_move_from(index)..];
+        for (_, step) in later.iter().take_while(|&&(before, _)| before as usize == index) {
+            self.apply(step);
+        }
+        let row = self.target.row(inst.row);
+        self.check_reads(inst, row)?;
+        self.clobber(inst, row);
+        if let Ok(call) = allocation.references.binary_search_by_key(&(index as u32), |&(call, _)| call) {
+            self.collect_garbage(&allocation.references[call].1)?;
+        }
+        self.define_results(inst, row)
+    }
 
-        let (row, wanted, given) = (
-            self.target.row(inst.row),
-            &self.before.operands[inst.operands],
-            &self.after.operands[inst.operands],
-        );
+    fn check_reads(&self, inst: &Inst, row: &RowInfo) -> Checked {
+        let (wanted, given) = (&self.before.operands[inst.operands], &self.after.operands[inst.operands]);
         let commuted = || {
             let mut exchanged = wanted.to_vec();
             exchanged.swap(1, 2);
@@ -230,7 +240,7 @@ impl Checker<'_> {
         if !(self.reads_are_right(row, wanted, given) || row.commutative && commuted()) {
             return Err("an operand does not hold its value");
         }
-        crate::mir::verify::check_operands(self.target, self.after, inst)?;
+        check_operands(self.target, self.after, inst)?;
         let (mut read, mut early) = (RegSet::EMPTY, RegSet::EMPTY);
         self.after.each_reg(inst, row, |reg, role, _| match (role, reg.physical()) {
             (Role::Use, Some(reg)) => read.add(reg),
@@ -244,6 +254,10 @@ impl Checker<'_> {
             return Err("a tie or an early definition is violated");
         }
 
+        Ok(())
+    }
+
+    fn clobber(&mut self, inst: &Inst, row: &RowInfo) {
         let preserved = self.target.abi(inst.abi).callee_saved;
         let clobbers =
             if row.kind == Kind::Call { self.target.value_registers() - preserved } else { row.clobbers };
@@ -259,35 +273,32 @@ impl Checker<'_> {
                 self.facts.0.insert(Location::Reg(reg), contents);
             }
         }
-        if let Ok(call) = allocation.references.binary_search_by_key(&(index as u32), |call| call.0) {
-            // A collector updates the listed slots, and every other copy of a reference goes stale.
-            let is_listed = |place| matches!(place, Location::Slot(slot) if allocation.references[call].1.contains(&slot));
-            let is_reference = |content| matches!(content, Content::Value(value) if self.before.virtuals[value].is_reference);
-            self.facts.retain(|place, content| is_listed(place) || !is_reference(content));
-            if allocation.references[call]
-                .1
-                .iter()
-                .any(|&slot| !self.facts.contents(Location::Slot(slot)).any(is_reference))
-            {
-                return Err("a stack map lists a slot that holds no reference");
-            }
-        }
+    }
+
+    /// A collector updates the listed slots, and every other copy of a reference goes stale.
+    fn collect_garbage(&mut self, listed: &[u32]) -> Checked {
+        let is_listed = |place| matches!(place, Location::Slot(slot) if listed.contains(&slot));
+        let is_reference =
+            |content| matches!(content, Content::Value(value) if self.before.virtuals[value].is_reference);
+        self.facts.retain(|place, content| is_listed(place) || !is_reference(content));
+        let holds_reference = |&slot: &u32| self.facts.contents(Location::Slot(slot)).any(is_reference);
+        require(listed.iter().all(holds_reference), "a stack map lists a slot that holds no reference")
+    }
+
+    fn define_results(&mut self, inst: &Inst, row: &RowInfo) -> Checked {
+        let (wanted, given) = (&self.before.operands[inst.operands], &self.after.operands[inst.operands]);
         for (index, (&wanted, &given)) in wanted.iter().zip(given).enumerate() {
-            let is_def = row.operands.get(index).is_none_or(|rule| rule.role != Role::Use);
-            if let (
-                true,
-                Operand::Reg(value) | Operand::Out(value, _),
-                Operand::Reg(reg) | Operand::Out(reg, _),
-            ) = (is_def, wanted, given)
+            let rule = row.operands.get(index);
+            if rule.is_none_or(|rule| rule.role != Role::Use)
+                && let Operand::Reg(value) | Operand::Out(value, _) = wanted
+                && let Operand::Reg(reg) | Operand::Out(reg, _) = given
             {
-                let is_fixed = row.operands.get(index).is_none_or(|rule| rule.fixed.is_some());
-                let reg = reg
-                    .physical()
-                    .filter(|&reg| is_fixed || !value.is_virtual() || !self.before.reserved.has(reg));
+                let may_be_reserved = rule.is_none_or(|rule| rule.fixed.is_some()) || !value.is_virtual();
+                let reg = reg.physical().filter(|&reg| may_be_reserved || !self.before.reserved.has(reg));
                 let location = Location::Reg(reg.ok_or("a definition has no register of its own")?);
                 self.write(
                     location,
-                    value.is_virtual().then_some(Content::Value(value)).into_iter().collect(),
+                    Contents::from_iter(value.is_virtual().then_some(Content::Value(value))),
                 );
             }
         }

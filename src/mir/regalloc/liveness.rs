@@ -23,6 +23,9 @@ const LOOP_WEIGHT: f32 = 8.0;
 /// The share of a branch that leads straight to a trap, or to a rare block.
 const COLD: f32 = 0.001;
 
+/// A bound on frequencies, which keeps their sums and products finite however deep loops nest.
+const HOTTEST: f32 = 1e12;
+
 #[derive(Clone, Copy, Default, PartialEq)]
 pub(super) struct Bits([u64; WORDS]);
 
@@ -126,9 +129,10 @@ pub(super) struct Liveness {
     /// Every value but the constants, in order of definition.
     pub defined: Vec<Reg>,
     /// For each position, the number of calls before it.
-    pub calls_before: Vec<u32>,
+    calls_before: Vec<u32>,
     /// The first and last position of each loop around the block being scanned.
     open_loops: Vec<(u32, u32)>,
+    /// For each class, its bits in use, each with the position where that ends.
     taken_bits: [BinaryHeap<Reverse<(u32, u16)>>; 2],
     queue: Vec<BlockId>,
     changes: Vec<[i32; 2]>,
@@ -142,7 +146,7 @@ impl Liveness {
         self.assign_bits(function);
         self.list_uses(function, flow);
         self.propagate(flow);
-        if self.calls_before.last() != Some(&0) {
+        if self.has_calls() {
             self.weigh_calls(function, flow);
         }
         if !flow.loops.is_empty() {
@@ -153,6 +157,16 @@ impl Liveness {
     #[inline]
     pub fn uses_of(&self, value: Reg) -> &[u32] {
         &self.uses[self.lives[value].first_use as usize..self.lives[value].uses_end as usize]
+    }
+
+    pub fn has_calls(&self) -> bool {
+        self.calls_before.last() != Some(&0)
+    }
+
+    /// The number of calls from one position up to, but not at, another.
+    #[inline]
+    pub fn calls_between(&self, from: u32, until: u32) -> u32 {
+        self.calls_before[until as usize].saturating_sub(self.calls_before[from as usize])
     }
 
     /// For a value that is not resident, and whose definition comes before the block.
@@ -174,8 +188,8 @@ impl Liveness {
                 _ => (around, 1.0),
             };
             let most = outer.map_or(1.0, |outer| self.blocks[outer.header].frequency);
-            let frequency =
-                (self.blocks[block].frequency.clamp(most * COLD * COLD, most) * factor).clamp(1e-12, 1e12);
+            let frequency = (self.blocks[block].frequency.clamp(most * COLD * COLD, most) * factor)
+                .clamp(1.0 / HOTTEST, HOTTEST);
             self.blocks[block].frequency = frequency;
             let share = |next: BlockId| match target.row(function.terminator(next).row).kind {
                 Kind::Trap => COLD,
@@ -248,8 +262,8 @@ impl Liveness {
                 }
             }
             let facts = &mut self.blocks[block];
-            (facts.mentions, facts.earlier_calls) =
-                ((first_mention, self.mentions.len() as u32), call_weight);
+            facts.mentions = (first_mention, self.mentions.len() as u32);
+            facts.earlier_calls = call_weight;
             call_weight += f64::from(facts.frequency) * f64::from(calls - earlier);
             for edge in &function.edges[function.blocks[block].edges] {
                 for &arg in function.regs[edge.args].iter().filter(|arg| arg.is_virtual()) {
@@ -301,9 +315,15 @@ impl Liveness {
             let (class, start) =
                 (function.virtuals[value].class as usize, function.range(life.block).start as u32);
             let taken = &mut self.taken_bits[class];
-            let reused =
-                || taken.peek().is_some_and(|oldest| oldest.0.0 < start).then(|| taken.pop()).flatten();
-            if let Some(bit) = fresh[class].next().or_else(|| Some({ reused }()?.0.1)) {
+            let reuse = || {
+                let Reverse((end, bit)) = *taken.peek()?;
+                if end >= start {
+                    return None;
+                }
+                taken.pop();
+                Some(bit)
+            };
+            if let Some(bit) = fresh[class].next().or_else(reuse) {
                 life.bit = bit;
                 self.taken_bits[class].push(Reverse((life.end, bit)));
                 self.blocks[life.block].defined.add(bit);
@@ -314,13 +334,16 @@ impl Liveness {
     fn list_uses(&mut self, function: &Function, flow: &Flow) {
         let mut total = 0;
         for life in self.lives.iter_mut() {
-            (life.first_use, life.uses_end, total) = (total, total, total + life.uses_end);
+            // So far, `uses_end` is a count.
+            let count = life.uses_end;
+            (life.first_use, life.uses_end) = (total, total);
+            total += count;
         }
         self.uses.resize(total as usize, 0);
         let mut mentions = self.mentions.iter().peekable();
         for &block in &flow.order {
             let end = function.range(block).end as u32;
-            while let Some(&(value, position)) = mentions.next_if(|mention| mention.1 < end) {
+            while let Some(&(value, position)) = mentions.next_if(|&&(_, position)| position < end) {
                 let life = &mut self.lives[value];
                 self.uses[life.uses_end as usize] = position;
                 life.uses_end += 1;
@@ -342,11 +365,11 @@ impl Liveness {
                 let facts = &mut self.blocks[pred];
                 facts.live_out = facts.live_out.combine(live, |a, b| a | b);
                 let live_in = live.combine(facts.defined, |a, b| a & !b).combine(facts.live_in, |a, b| a | b);
-                if std::mem::replace(&mut facts.live_in, live_in) != live_in
-                    && !std::mem::replace(&mut facts.is_queued, true)
-                {
+                if facts.live_in != live_in && !facts.is_queued {
+                    facts.is_queued = true;
                     self.queue.push(pred);
                 }
+                facts.live_in = live_in;
             }
         }
     }
@@ -367,9 +390,7 @@ impl Liveness {
             let has_calls = self.calls_before[range.start] != self.calls_before[range.end];
             let add = |this: &mut Self, value: Reg, from: u32| {
                 let until = this.needed_until(value, block, range.end as u32);
-                let calls =
-                    this.calls_before[until as usize].saturating_sub(this.calls_before[from as usize]);
-                this.lives[value].call_weight += frequency * calls as f32;
+                this.lives[value].call_weight += frequency * this.calls_between(from, until) as f32;
             };
             if has_calls {
                 live_in.each(|bit| add(self, owners[bit], range.start as u32));

@@ -6,21 +6,24 @@
 //! The walk keeps what each register holds, and whether that value's slot is stale. A value that loses its
 //! register is stored then, if need be, and reloaded or used from memory later: so its life splits wherever
 //! pressure or a call demands. Afterwards, a value whose stores would run more often than its definition is
-//! stored once, there. Constants are never stored. `entry` decides what is in registers where paths join,
+//! stored once, there. Constants are never stored. `entry` and `loops` decide what is in registers where paths join,
 //! and `edges` makes each edge agree with that.
 
 mod check;
+mod constraints;
 mod edges;
 mod entry;
 mod instruction;
 mod liveness;
+mod loops;
 mod references;
 mod registers;
+mod slots;
 mod webs;
 
-pub(crate) use check::check;
 use std::ops::Range;
 
+pub(crate) use check::check;
 use liveness::Liveness;
 pub(crate) use references::count_references;
 use webs::Webs;
@@ -44,6 +47,18 @@ pub(crate) struct Allocation {
     pub references: Vec<(u32, Vec<u32>)>,
 }
 
+impl Allocation {
+    /// The index in `before` of the first move that precedes this instruction or a later one.
+    pub fn first_move_from(&self, inst: usize) -> usize {
+        self.before.partition_point(|&(before, _)| (before as usize) < inst)
+    }
+
+    #[inline]
+    pub fn moves_on(&self, edge: usize) -> &[Move] {
+        &self.edge_moves[self.on_edge[edge]]
+    }
+}
+
 /// The changing state of one virtual register.
 #[derive(Clone, Copy)]
 struct Value {
@@ -59,7 +74,7 @@ struct Value {
     store_weight: f32,
     /// For the leader of a web: the sum of its members' call weights.
     call_weight: f32,
-    /// Scratch, zero between uses.
+    /// For the leader of a web, while a loop is entered: how much the loop uses it. Otherwise zero.
     weight: f32,
 }
 
@@ -82,6 +97,40 @@ struct Edit {
     stores: Reg,
 }
 
+impl Edit {
+    /// One that no store at a definition can replace.
+    #[inline]
+    fn new(at: u32, step: Move) -> Edit {
+        Edit { at, step, stores: Reg::NONE }
+    }
+}
+
+/// A block's most frequent incoming forward edge.
+#[derive(Clone, Copy)]
+struct MainEdge {
+    merit: f32,
+    from: BlockId,
+    index: u32,
+}
+
+/// A value that may get a register at the start of a block.
+#[derive(Clone, Copy)]
+struct Candidate {
+    value: Reg,
+    weight: f32,
+    /// Where it is on the main edge.
+    arrives_in: Option<PReg>,
+    is_dirty: bool,
+    /// The registers that would suit it; empty once it is placed or refused.
+    wants: RegSet,
+}
+
+impl Candidate {
+    fn new(value: Reg, arrives_in: Option<PReg>, is_dirty: bool) -> Candidate {
+        Candidate { value, weight: 0.0, arrives_in, is_dirty, wants: RegSet::EMPTY }
+    }
+}
+
 /// The allocator, with buffers to reuse.
 #[derive(Default)]
 pub(crate) struct Allocator {
@@ -91,8 +140,7 @@ pub(crate) struct Allocator {
     held: Pool<Held>,
     entries: IdVec<BlockId, List<Held>>,
     exits: IdVec<BlockId, List<Held>>,
-    /// For each block, its most frequent incoming forward edge.
-    main_edges: IdVec<BlockId, (f32, BlockId, u32)>,
+    main_edges: IdVec<BlockId, MainEdge>,
     /// For each parameter: whether every forward edge leaves its value in its slot.
     arrives_stored: IdVec<Reg, bool>,
     edits: Vec<Edit>,
@@ -100,8 +148,8 @@ pub(crate) struct Allocator {
     /// The operands that have become spill slots.
     slot_operands: Vec<u32>,
     moves: Vec<Move>,
-    candidates: Vec<entry::Candidate>,
-    slots: edges::Slots,
+    candidates: Vec<Candidate>,
+    slots: slots::Slots,
     resolver: Resolver,
 }
 
@@ -110,7 +158,7 @@ struct Walk<'a> {
     target: &'a Target,
     function: &'a mut Function,
     flow: &'a Flow,
-    a: &'a mut Allocator,
+    state: &'a mut Allocator,
     /// The registers of each class that may be handed out.
     usable: [RegSet; 2],
     callee_saved: RegSet,
@@ -143,7 +191,7 @@ impl Allocator {
             callee_saved: target.abi(function.abi).callee_saved,
             function,
             flow,
-            a: self,
+            state: self,
             usable,
             holders: [Reg::NONE; PReg::COUNT],
             occupied: RegSet::EMPTY,
@@ -160,7 +208,7 @@ impl Allocator {
         for &block in &flow.order {
             let range = walk.function.range(block);
             (walk.position, walk.last) = (range.start as u32, range.end as u32 - 1);
-            walk.mentions = walk.a.live.blocks[block].mentions();
+            walk.mentions = walk.state.live.blocks[block].mentions();
             walk.enter(block);
             for position in range {
                 walk.position = position as u32;
@@ -195,11 +243,13 @@ impl Allocator {
         self.held.clear();
         self.entries.reset(function.blocks.len(), List::default());
         self.exits.reset(function.blocks.len(), List::default());
-        self.main_edges.reset(function.blocks.len(), (-1.0, BlockId::ENTRY, 0));
+        self.main_edges
+            .reset(function.blocks.len(), MainEdge { merit: -1.0, from: BlockId::ENTRY, index: 0 });
         self.arrives_stored.reset(function.virtuals.len(), true);
         self.edits.clear();
         self.edge_edits.clear();
         self.slot_operands.clear();
-        (self.resolver.spare_words, self.resolver.used_registers) = Default::default();
+        self.resolver.spare_words = 0;
+        self.resolver.used_registers = RegSet::EMPTY;
     }
 }

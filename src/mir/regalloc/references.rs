@@ -61,7 +61,10 @@ fn follow<E>(
     uses.dedup();
     let mut live_out: IdVec<BlockId, Vec<Reg>> = function.blocks.iter().map(|_| Vec::new()).collect();
     while let Some((value, block)) = uses.pop() {
-        for &earlier in flow.predecessors(block).iter().filter(|_| homes[value] != block) {
+        if homes[value] == block {
+            continue;
+        }
+        for &earlier in flow.predecessors(block) {
             if live_out[earlier].last() != Some(&value) {
                 spend(usize::from(live_out[earlier].len() >= NARROW))?;
                 live_out[earlier].push(value);
@@ -77,13 +80,19 @@ fn follow<E>(
         for index in function.range(block).rev() {
             let inst = &function.insts.items[index];
             let row = target.row(inst.row);
-            function.each_reg(inst, row, |reg, role, _| _ = role != Role::Use && live.remove(&reg));
+            function.each_reg(inst, row, |reg, role, _| {
+                if role != Role::Use {
+                    live.remove(&reg);
+                }
+            });
             if row.kind == Kind::Call {
                 spend((live.len() + function.slot_references.len()).saturating_sub(NARROW))?;
                 calls.push((index as u32, live.iter().copied().collect()));
             }
             function.each_reg(inst, row, |reg, role, _| {
-                _ = role == Role::Use && is_reference(reg) && live.insert(reg)
+                if role == Role::Use && is_reference(reg) {
+                    live.insert(reg);
+                }
             });
         }
     }

@@ -5,52 +5,38 @@
 //! member can only clash with the nearest one above it; those that do go on to form a group of their own.
 
 use super::liveness::Liveness;
-use crate::base::{Flow, IdVec};
+use crate::base::{Flow, Partition};
 use crate::mir::{Function, Reg};
 
 /// After this many attempts, what still clashes stays alone.
 const ROUNDS: usize = 3;
 
+/// Members sort by their webs, and within one in dominance order.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Member {
+    web: Reg,
+    block_number: u32,
+    /// Where in the block it is defined. Parameters come before the first instruction's results.
+    place: u32,
+    value: Reg,
+}
+
 #[derive(Default)]
 pub(super) struct Webs {
-    /// The member that stands for each value's web.
-    pub of: IdVec<Reg, Reg>,
-    /// The web, place in dominance order, and value of each member.
-    members: Vec<(Reg, u32, u32, Reg)>,
+    /// Once they are built, each value's parent is the member that stands for its web.
+    pub of: Partition<Reg>,
+    members: Vec<Member>,
+    /// The members that dominate the current one, the nearest last.
     above: Vec<Reg>,
 }
 
 impl Webs {
     pub fn build(&mut self, function: &Function, flow: &Flow, live: &Liveness) {
-        self.of.clear();
-        self.of.extend(function.virtuals.ids());
+        self.of.reset(function.virtuals.len());
         self.members.clear();
-        for edge in flow.order.iter().flat_map(|&block| &function.edges[function.blocks[block].edges]) {
-            let (params, start) =
-                (function.blocks[edge.target].params, function.range(edge.target).start as u32);
-            for (&param, &arg) in function.regs[params].iter().zip(&function.regs[edge.args]) {
-                let can_join = |value: Reg| {
-                    value.is_virtual()
-                        && function.virtuals[value].constant.is_none()
-                        && !live.lives[value].is_resident()
-                };
-                if can_join(param)
-                    && can_join(arg)
-                    && !(live.lives[arg].def < start && live.is_live_in(arg, edge.target, start))
-                {
-                    let (kept, joined) = (self.find(param), self.find(arg));
-                    if kept != joined {
-                        self.of[joined] = kept;
-                        self.members.extend([(kept, 0, 0, joined), (kept, 0, 0, kept)]);
-                    }
-                }
-            }
-        }
-        for index in 0..self.members.len() {
-            let value = self.members[index].3;
-            let life = &live.lives[value];
-            let order = 2 * life.def + u32::from(!life.is_param);
-            self.members[index] = (self.find(value), flow.dominator_preorder(life.block), order, value);
+        self.join_along_edges(function, flow, live);
+        for member in &mut self.members {
+            member.web = self.of.root(member.value);
         }
         self.members.sort_unstable();
         self.members.dedup();
@@ -59,28 +45,53 @@ impl Webs {
         }
     }
 
-    fn find(&mut self, mut value: Reg) -> Reg {
-        while self.of[value] != value {
-            self.of[value] = self.of[self.of[value]];
-            value = self.of[value];
+    fn join_along_edges(&mut self, function: &Function, flow: &Flow, live: &Liveness) {
+        let can_join = |value: Reg| {
+            value.is_virtual()
+                && function.virtuals[value].constant.is_none()
+                && !live.lives[value].is_resident()
+        };
+        let member = |value: Reg| {
+            let life = &live.lives[value];
+            let place = 2 * life.def + u32::from(!life.is_param);
+            Member { web: value, block_number: flow.dominator_preorder(life.block), place, value }
+        };
+        for edge in flow.order.iter().flat_map(|&block| &function.edges[function.blocks[block].edges]) {
+            let params = &function.regs[function.blocks[edge.target].params];
+            let start = function.range(edge.target).start as u32;
+            let outlives_edge =
+                |arg: Reg| live.lives[arg].def < start && live.is_live_in(arg, edge.target, start);
+            for (&param, &arg) in params.iter().zip(&function.regs[edge.args]) {
+                if !can_join(param) || !can_join(arg) || outlives_edge(arg) {
+                    continue;
+                }
+                let (kept, joined) = (self.of.root(param), self.of.root(arg));
+                if kept != joined {
+                    self.of.attach(joined, kept);
+                    self.members.extend([joined, kept].map(member));
+                }
+            }
         }
-        value
     }
 
     /// Settles the members that fit together, and leaves the others in `members`, each alone for now.
     fn separate(&mut self, function: &Function, flow: &Flow, live: &Liveness) {
         let (mut group, mut leader) = (Reg::NONE, Reg::NONE);
-        self.members.retain(|&(web, _, _, value)| {
-            if std::mem::replace(&mut group, web) != web {
+        self.members.retain(|&Member { web, value, .. }| {
+            if group != web {
                 self.above.clear();
-                leader = value;
+                (group, leader) = (web, value);
             }
             let block = live.lives[value].block;
             while self.above.pop_if(|above| !flow.dominates(live.lives[*above].block, block)).is_some() {}
             let clashes =
                 self.above.last().is_some_and(|&above| is_live_at_def(function, live, above, value));
-            self.of[value] = if clashes { value } else { leader };
-            self.above.extend((!clashes).then_some(value));
+            if clashes {
+                self.of.attach(value, value);
+            } else {
+                self.of.attach(value, leader);
+                self.above.push(value);
+            }
             clashes
         });
     }

@@ -3,10 +3,10 @@
 //! Nearly always, all of them reach as they are. If one does not, each is judged by the distance that it would have if all took
 //! their longest form, so that no later choice can undo an earlier one.
 
-use super::assembler::{ADDRESS, Assembler, INSTRUCTION_BYTES, NUMBER, r, word};
-use super::fields::{Word, deposit};
-use super::{Aarch64, row};
-use crate::codegen::emit::{Assemble, Label};
+use super::{ADDRESS, Assembler, INSTRUCTION_BYTES, NUMBER, word};
+use crate::aarch64::fields::{Word, deposit};
+use crate::aarch64::{Aarch64, row};
+use crate::codegen::emit::{Assemble, Label, r};
 use crate::codegen::{MachineCode, Relocation};
 use crate::mir::Operand;
 
@@ -84,12 +84,13 @@ impl Gap {
 impl Assembler {
     /// Adds up the sizes that the gaps have now.
     fn lay_out(&mut self) {
-        let ends = self.gaps.iter().scan(0, |shift, gap| {
-            *shift += gap.size;
-            Some(*shift)
-        });
         self.ledger.shifts.clear();
-        self.ledger.shifts.extend([0].into_iter().chain(ends));
+        let mut shift = 0;
+        for gap in &self.gaps {
+            self.ledger.shifts.push(shift);
+            shift += gap.size;
+        }
+        self.ledger.shifts.push(shift);
     }
 
     /// Gives each gap the size that its distance asks for in the last layout, and tells whether any has changed.
@@ -103,7 +104,8 @@ impl Assembler {
                 self.ledger.offset_of(gap.target).into()
             };
             let size = gap.size_for(target - i64::from(gap.offset + shift));
-            has_changed |= std::mem::replace(&mut gap.size, size) != size;
+            has_changed |= gap.size != size;
+            gap.size = size;
         }
         has_changed
     }
@@ -124,7 +126,8 @@ impl Assembler {
         let mut put = |bits: u32| *slots.next().expect("the code was measured") = bits.to_le_bytes();
         for (gap, shift) in self.gaps.drain(..).zip(&self.ledger.shifts) {
             let end = (gap.offset / INSTRUCTION_BYTES) as usize;
-            self.words[std::mem::replace(&mut copied, end)..end].iter().copied().for_each(&mut put);
+            self.words[copied..end].iter().copied().for_each(&mut put);
+            copied = end;
             gap.fill(i64::from(self.ledger.offset_of(gap.target)) - i64::from(gap.offset + shift), &mut put);
         }
         self.words.drain(..).skip(copied).for_each(put);

@@ -2,14 +2,13 @@
 
 use std::mem::offset_of;
 
-use super::{Assembler, field, r};
-use crate::codegen::emit::{Assemble, Framed, Label};
+use super::{Assembler, TARGET, cc, reg, row};
+use crate::codegen::emit::{Assemble, Framed, Label, r};
 use crate::codegen::unwind::Change;
 use crate::mir::abi::WORD;
 use crate::mir::frame::{Frame, Step};
 use crate::mir::{Address, Operand, PReg, Row};
 use crate::runtime::Context;
-use crate::x86_64::{TARGET, cc, reg, row};
 
 fn stack(offset: i32) -> Operand {
     Operand::Mem(Address::at(reg::RSP, offset))
@@ -38,6 +37,9 @@ impl Assembler {
 
     /// Lowers the stack pointer.
     pub(super) fn grow(&mut self, by: i32) {
+        if by == 0 {
+            return;
+        }
         let row = if by > 0 { row::SUB64 } else { row::ADD64 };
         self.change(row, &[r(reg::RSP), r(reg::RSP), Operand::Imm(by.abs().into())], Change::Grow(by));
     }
@@ -50,12 +52,12 @@ impl Assembler {
         } else {
             reg::RSP
         };
-        self.emit(row::CMP64, &[r(lowest), field(offset_of!(Context, active.stack_limit))]);
+        self.emit(row::CMP64, &[r(lowest), TARGET.context_field(offset_of!(Context, active.stack_limit))]);
         self.jump(Some(cc::B), exhausted);
     }
 
-    pub(super) fn build_frame(&mut self, frame: &Frame) {
-        for &step in &frame.steps {
+    pub(super) fn build_frame(&mut self, steps: &[Step]) {
+        for &step in steps {
             match step {
                 Step::Push(reg) => self.change(row::PUSH, &[r(reg)], Change::Push(reg)),
                 Step::Probe(depth) => self.emit(row::TEST32, &[stack(-(depth as i32)), r(reg::RAX)]),
@@ -111,8 +113,8 @@ impl Assembler {
         self.emit(row::LEA64, &[r(bytes), stack(framed.frame.outgoing_bytes as i32)]);
     }
 
-    pub(super) fn undo_frame(&mut self, frame: &Frame) {
-        for &step in frame.steps.iter().rev() {
+    pub(super) fn undo_frame(&mut self, steps: &[Step]) {
+        for &step in steps.iter().rev() {
             match step {
                 Step::Push(reg) => self.change(row::POP, &[r(reg)], Change::Pop(reg)),
                 Step::Allocate(bytes) => self.grow(-(bytes as i32)),

@@ -1,7 +1,11 @@
 //! A buffer of instructions. Those that refer to a label are left out as gaps, which `layout` fills at the end.
 
+mod addresses;
+mod layout;
+
+use layout::{Gap, Reach};
+
 use super::fields::{Word, encode};
-use super::layout::{Gap, Reach};
 use super::{ENCODINGS, TARGET, reg, row};
 use crate::codegen::emit::{Assemble, Label, Ledger, Place};
 use crate::codegen::{Fixup, MachineCode};
@@ -17,25 +21,17 @@ pub(super) const NUMBER: PReg = reg::X17;
 #[derive(Default)]
 pub(crate) struct Assembler {
     pub(super) words: Vec<u32>,
-    pub(super) gaps: Vec<Gap>,
-    pub(super) references: Vec<(Place, Fixup, Symbol)>,
+    gaps: Vec<Gap>,
+    references: Vec<(Place, Fixup, Symbol)>,
     pub(super) ledger: Ledger,
     /// If the last instruction is a comparison that a jump could replace: that jump's row, and the operands.
     comparison: Option<(Row, [Operand; 2])>,
     /// What [`ADDRESS`] is known to hold.
-    pub(super) kept_address: Option<Address>,
-}
-
-pub(super) fn r(register: PReg) -> Operand {
-    Operand::Reg(register.into())
-}
-
-pub(super) fn at(base: PReg, offset: usize) -> Operand {
-    Operand::Mem(Address::at(base, offset as i32))
+    kept_address: Option<Address>,
 }
 
 /// One instruction, whose operands are known to fit.
-pub(super) fn word(row: Row, operands: &[Operand]) -> Word {
+fn word(row: Row, operands: &[Operand]) -> Word {
     encode(row, operands)
         .unwrap_or_else(|| unreachable!("`{}` cannot take {operands:?}", TARGET.row(row).name))
 }
@@ -49,6 +45,14 @@ impl Assemble for Assembler {
     #[inline]
     fn here(&self) -> Place {
         Place { offset: self.words.len() as u32 * INSTRUCTION_BYTES, gaps: self.gaps.len() as u32 }
+    }
+
+    /// Any address will do.
+    #[inline]
+    fn emit(&mut self, row: Row, operands: &[Operand]) {
+        if !self.try_emit(row, operands) {
+            self.emit_with_address(row, operands);
+        }
     }
 
     #[inline]
@@ -86,17 +90,9 @@ impl Assemble for Assembler {
 }
 
 impl Assembler {
-    pub(super) fn leave_gap(&mut self, near: Word, reach: Reach, target: Label) {
+    fn leave_gap(&mut self, near: Word, reach: Reach, target: Label) {
         self.comparison = None;
         self.gaps.push(Gap { offset: self.here().offset, near, reach, target, size: INSTRUCTION_BYTES });
-    }
-
-    /// Emits a row whose registers are physical, and which names no part of a frame. Any address will do.
-    #[inline]
-    pub(super) fn emit(&mut self, row: Row, operands: &[Operand]) {
-        if !self.try_emit(row, operands) {
-            self.emit_with_address(row, operands);
-        }
     }
 
     /// Emits a row if one instruction can hold its operands as they are.

@@ -1,14 +1,13 @@
 //! The code between Linux and a static executable's functions, which keep the System V convention.
 
-use super::{Assembler, r};
+use super::reg::{R8, R10, RAX, RBP, RCX, RDI, RDX, RSI, RSP};
+use super::{Assembler, TARGET, row};
 use crate::codegen::MachineCode;
-use crate::codegen::emit::Assemble;
+use crate::codegen::emit::{Assemble, r};
 use crate::codegen::unwind::Change;
 use crate::mir::{Operand, Symbol};
-use crate::x86_64::reg::{R8, R10, RAX, RBP, RCX, RDI, RDX, RSI, RSP};
-use crate::x86_64::{TARGET, row};
 
-pub(crate) fn entry() -> MachineCode {
+pub(super) fn entry() -> MachineCode {
     let mut asm = Assembler::default();
     asm.note(Change::Outermost);
     asm.emit(row::XOR32, &[r(RBP); 3]);
@@ -20,7 +19,8 @@ pub(crate) fn entry() -> MachineCode {
     asm.finish()
 }
 
-pub(crate) fn syscall() -> MachineCode {
+/// Linux takes the number in rax, and the fourth argument in r10.
+pub(super) fn system_call() -> MachineCode {
     let mut asm = Assembler::default();
     for (to, from) in [(RAX, RDI), (RDI, RSI), (RSI, RDX), (RDX, RCX), (R10, R8)] {
         asm.emit(row::MOV64, &[r(to), r(from)]);

@@ -1,42 +1,20 @@
 //! The instructions for what the emitter asks of x86-64.
 
-mod assembler;
-mod frame;
-#[cfg(feature = "object")]
-pub(super) mod process;
-#[cfg(jit_host)]
-pub(super) mod stubs;
-#[cfg(test)]
-mod tests;
-#[cfg(any(jit_host, feature = "object"))]
-pub(super) mod unwinder;
-
 use std::mem::offset_of;
 
-pub(super) use assembler::Assembler;
 use smallvec::SmallVec;
 
-use super::{ENCODINGS, TARGET, abi, cc, reg, row};
-use crate::catalog::rows::Status;
-use crate::codegen::emit::{Assemble, Cases, Encode, Framed, Label, Trap};
+use super::{Assembler, ENCODINGS, TARGET, abi, cc, reg, row};
+use crate::codegen::emit::{Assemble, Cases, Encode, Framed, Label, r};
 use crate::codegen::unwind::Change;
 use crate::mir::abi::WORD;
 use crate::mir::frame::Step;
-use crate::mir::{Address, Class, Inst, Known, OnTrap, Operand, PReg, Reg, Row, Setting, Symbol, Target};
+use crate::mir::{Address, Class, Inst, Known, Operand, PReg, Reg, Row, Setting, Symbol, Target};
 use crate::runtime::Context;
 
 const REX_W: u8 = 0x48;
 /// The offset in Windows's block for a thread of its list of the modules' thread globals.
 const THREAD_STORAGE_POINTER: i32 = 0x58;
-
-fn r(reg: PReg) -> Operand {
-    Operand::Reg(reg.into())
-}
-
-/// The field of the context at this offset.
-fn field(offset: usize) -> Operand {
-    Operand::Mem(Address::at(TARGET.context, offset as i32))
-}
 
 /// Any jump reaches across an image.
 #[cfg(any(jit_host, feature = "object"))]
@@ -80,10 +58,10 @@ impl Encode for Assembler {
             (Class::Vector, Known::Bits(0)) => self.emit(row::XORPS, &[to; 3]),
             (Class::Vector, Known::Bits(bits)) => self.emit(row::LOADF64, &[to, Operand::Literal(bits)]),
             (_, Known::Bits(0)) if !needs_flags() => self.emit(row::XOR32, &[to; 3]),
-            (_, Known::Bits(bits)) => self.emit(
-                if bits >> 32 == 0 { row::MOV32 } else { row::MOV64 },
-                &[to, Operand::Imm(bits.cast_signed())],
-            ),
+            (_, Known::Bits(bits)) => {
+                let row = if u32::try_from(bits).is_ok() { row::MOV32 } else { row::MOV64 };
+                self.emit(row, &[to, Operand::Imm(bits.cast_signed())]);
+            }
         }
     }
 
@@ -91,7 +69,7 @@ impl Encode for Assembler {
         if let Some(exhausted) = exhausted {
             self.check_stack(framed, exhausted);
         }
-        self.build_frame(&framed.frame);
+        self.build_frame(&framed.frame.steps);
     }
 
     fn call_c_as_program(&mut self, framed: &Framed, row: Row, operands: &[Operand]) {
@@ -129,7 +107,7 @@ impl Encode for Assembler {
             self.emit(row::VZEROUPPER, &[]);
         }
         self.release_allocated(framed);
-        self.undo_frame(&framed.frame);
+        self.undo_frame(&framed.frame.steps);
         self.return_popping(framed.popped_bytes());
     }
 
@@ -139,7 +117,7 @@ impl Encode for Assembler {
         if TARGET.abi(inst.abi).callee_pops && (incoming, outgoing) != (0, 0) {
             self.replace_arguments(&framed.frame, incoming as i32, outgoing as i32);
         } else {
-            self.undo_frame(&framed.frame);
+            self.undo_frame(&framed.frame.steps);
         }
         if framed.function.setting.is_for_windows && matches!(operands, [Operand::Reg(_)]) {
             // Windows tells the jump that ends an epilogue from that of a switch by this prefix.
@@ -167,14 +145,8 @@ impl Encode for Assembler {
         }
     }
 
-    fn divert_exception(&mut self, target: Label, has_position: bool) {
-        let (exception, thrown) = (r(TARGET.exception_register()), field(offset_of!(Context, active.thrown)));
-        if has_position {
-            self.emit(row::STORE32, &[field(offset_of!(Context, active.trap_pos)), r(reg::RDX)]);
-        }
-        self.emit(row::MOV64, &[exception, thrown]);
-        self.emit(row::STORE64, &[thrown, Operand::Imm(0)]);
-        self.emit(row::TEST64, &[exception; 2]);
+    fn jump_unless_zero(&mut self, word: PReg, target: Label) {
+        self.emit(row::TEST64, &[r(word); 2]);
         self.jump(Some(cc::NE), target);
     }
 
@@ -191,33 +163,14 @@ impl Encode for Assembler {
         self.emit(row::JMP_TO, &[at]);
     }
 
-    fn hold_position(&mut self, offset: u32) {
-        self.emit(row::MOV32, &[r(reg::RDX), Operand::Imm(offset.into())]);
-    }
-
-    fn hold_status(&mut self, status: Status) {
-        self.emit(row::MOV32, &[r(reg::RAX), Operand::Imm(status.0.into())]);
-    }
-
-    fn raise(&mut self, has_position: bool) {
-        if has_position {
-            self.emit(row::STORE32, &[field(offset_of!(Context, active.trap_pos)), r(reg::RDX)]);
-        }
-        self.emit(row::MOV64, &[r(reg::RSP), field(offset_of!(Context, active.entry_sp))]);
+    fn return_to_entry(&mut self) {
+        self.emit(row::MOV64, &[r(reg::RSP), TARGET.context_field(offset_of!(Context, active.entry_sp))]);
         self.note(Change::Reset);
         self.emit(row::RET, &[]);
         self.note(Change::Resume);
     }
 
-    fn halt(&mut self, setting: Setting, (kind, pos): Trap) {
-        self.locate(pos);
-        if let (OnTrap::Call, Some(kind)) = (setting.on_trap, kind) {
-            let arguments = [kind as i64, pos.offset().map_or(-1, i64::from)];
-            for (&reg, value) in TARGET.abi(setting.platform).arguments[0].iter().zip(arguments) {
-                self.emit(row::MOV32, &[r(reg), Operand::Imm(value)]);
-            }
-            self.emit(row::CALL, &[Operand::Symbol(Symbol::TrapHandler)]);
-        }
+    fn invalid_instruction(&mut self) {
         self.emit(row::UD2, &[]);
     }
 }

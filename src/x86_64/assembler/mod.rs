@@ -16,6 +16,11 @@ use crate::x86_64::row;
 /// The most padding that is spent on aligning an innermost loop.
 const LOOP_PADDING: u8 = 15;
 
+/// The sizes of jumps: with a distance of 8 bits, and of 32 bits without and with a condition.
+const SHORT_JUMP: u8 = 2;
+const LONG_JUMP: u8 = 5;
+const LONG_BRANCH: u8 = 6;
+
 #[derive(Clone, Copy)]
 enum Filler {
     Jump(Option<Cond>, Label),
@@ -54,7 +59,7 @@ pub(crate) struct Assembler {
 impl Default for Assembler {
     fn default() -> Assembler {
         // The first one fills a static of iced-x86's.
-        let encoder = without_fork(|| Encoder::new(64));
+        let encoder = without_fork(|| Encoder::new(u64::BITS));
         Assembler { encoder, len: 0, gaps: Vec::new(), references: Vec::new(), ledger: Ledger::default() }
     }
 }
@@ -70,13 +75,18 @@ impl Assemble for Assembler {
         Place { offset: self.len, gaps: self.gaps.len() as u32 }
     }
 
+    #[inline]
+    fn emit(&mut self, row: Row, operands: &[Operand]) {
+        self.encode(row, operands, None);
+    }
+
     fn align_loop(&mut self) {
         self.gaps.push(Gap { offset: self.len, size: LOOP_PADDING, filler: Filler::Align(LOOP_PADDING) });
     }
 
     #[inline]
     fn jump(&mut self, condition: Option<Cond>, target: Label) {
-        let size = if condition.is_some() { 6 } else { 5 };
+        let size = if condition.is_some() { LONG_BRANCH } else { LONG_JUMP };
         self.gaps.push(Gap { offset: self.len, size, filler: Filler::Jump(condition, target) });
     }
 
@@ -88,11 +98,5 @@ impl Assemble for Assembler {
 impl Assembler {
     pub fn load_address(&mut self, into: Reg, label: Label) {
         self.encode(row::LEA64, &[Operand::Reg(into), Operand::Literal(0)], Some(label));
-    }
-
-    /// Encodes one instruction. Its registers are physical, and it names no part of a frame.
-    #[inline]
-    pub fn emit(&mut self, row: Row, operands: &[Operand]) {
-        self.encode(row, operands, None);
     }
 }

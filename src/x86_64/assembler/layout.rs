@@ -2,39 +2,47 @@
 //!
 //! Every jump starts long and padding at its most, so a jump that fits in a short form stays fitting as others shrink.
 
-use iced_x86::{Code, Encoder, Instruction, OpKind, Register};
+use iced_x86::{Code, Encoder, Instruction, MemoryOperand, OpKind, Register};
 
-use super::{Assembler, Filler, Gap, Reference, Referent};
+use super::{Assembler, Filler, Gap, Reference, Referent, SHORT_JUMP};
 use crate::base::Lazy;
 use crate::codegen::emit::Assemble;
 use crate::codegen::{MachineCode, Relocation};
 use crate::x86_64::{ENCODINGS, X86_64, row};
 
-const SHORT_JUMP: u8 = 2;
+/// Each pass shortens the jumps that the one before brought within reach.
 const SHRINKING_PASSES: usize = 2;
 
 /// The one-instruction no-ops, by length.
 static NOPS: Lazy<Vec<Vec<u8>>> = Lazy::new(|| {
-    let long = [
+    // The operand's size, whether the address has an index, and the bytes of its displacement.
+    let long_forms = [
         (Code::Nop_rm32, false, 0),
         (Code::Nop_rm32, false, 1),
         (Code::Nop_rm32, true, 1),
         (Code::Nop_rm16, true, 1),
+        (Code::Nop_rm32, false, 8),
+        (Code::Nop_rm32, true, 8),
+        (Code::Nop_rm16, true, 8),
     ];
-    let longer = [(Code::Nop_rm32, false, 8), (Code::Nop_rm32, true, 8), (Code::Nop_rm16, true, 8)];
-    let with_memory = long.into_iter().chain(longer).flat_map(|(code, is_indexed, size)| {
+    let with_memory = long_forms.into_iter().flat_map(|(code, is_indexed, size)| {
         let index = if is_indexed { Register::RAX } else { Register::None };
-        Instruction::with1(
-            code,
-            iced_x86::MemoryOperand::new(Register::RAX, index, 1, 0, size, false, Register::None),
-        )
+        Instruction::with1(code, MemoryOperand::new(Register::RAX, index, 1, 0, size, false, Register::None))
     });
     let encode = |nop: Instruction| {
-        let mut encoder = Encoder::new(64);
+        let mut encoder = Encoder::new(u64::BITS);
         encoder.encode(&nop, 0).map(|_| encoder.take_buffer()).expect("a no-op can be encoded")
     };
     [Code::Nopd, Code::Nopw].map(Instruction::with).into_iter().chain(with_memory).map(encode).collect()
 });
+
+fn pad(bytes: &mut Vec<u8>, mut left: usize) {
+    while left > 0 {
+        let nop = &NOPS[left.min(NOPS.len()) - 1];
+        bytes.extend(nop);
+        left -= nop.len();
+    }
+}
 
 impl Assembler {
     /// Recomputes `shifts`. With `exact`, padding takes its true size.
@@ -44,9 +52,8 @@ impl Assembler {
         for gap in &mut self.gaps {
             self.ledger.shifts.push(shift);
             if let (true, Filler::Align(most)) = (exact, gap.filler) {
-                gap.size = Some(((gap.offset + shift).wrapping_neg() % MachineCode::ALIGNMENT) as u8)
-                    .filter(|&size| size <= most)
-                    .unwrap_or(0);
+                let needed = ((gap.offset + shift).wrapping_neg() % MachineCode::ALIGNMENT) as u8;
+                gap.size = if needed <= most { needed } else { 0 };
             }
             shift += u32::from(gap.size);
         }
@@ -60,8 +67,8 @@ impl Assembler {
                 let Gap { offset, size, filler: Filler::Jump(_, target) } = self.gaps[index] else {
                     continue;
                 };
-                let (start, target) =
-                    (i64::from(offset + self.ledger.shifts[index]), i64::from(self.ledger.offset_of(target)));
+                let start = i64::from(offset + self.ledger.shifts[index]);
+                let target = i64::from(self.ledger.offset_of(target));
                 let end = start + i64::from(if target > start { size } else { SHORT_JUMP });
                 if i8::try_from(target - end).is_ok() {
                     self.gaps[index].size = SHORT_JUMP;
@@ -71,16 +78,16 @@ impl Assembler {
         self.lay_out(true);
     }
 
-    pub(super) fn settle(&mut self) -> MachineCode {
-        self.shrink_jumps();
-        let (mut fixed, code_len) = (self.encoder.take_buffer(), self.ledger.resolve(self.here()) as usize);
-        let (mut bytes, mut copied) = (Vec::with_capacity(code_len), 0);
+    /// The instructions, with every gap filled.
+    fn fill_gaps(&mut self, code_len: usize) -> Vec<u8> {
+        let mut fixed = self.encoder.take_buffer();
+        let mut bytes = Vec::with_capacity(code_len);
+        let mut copied = 0;
         for &Gap { offset, size, filler } in &self.gaps {
-            bytes.extend_from_slice(&fixed[std::mem::replace(&mut copied, offset as usize)..offset as usize]);
+            bytes.extend_from_slice(&fixed[copied..offset as usize]);
+            copied = offset as usize;
             let Filler::Jump(condition, target) = filler else {
-                (0..size)
-                    .step_by(NOPS.len())
-                    .for_each(|done| bytes.extend(&NOPS[usize::from(size - done).min(NOPS.len()) - 1]));
+                pad(&mut bytes, size.into());
                 continue;
             };
             let forms = ENCODINGS[usize::from(condition.map_or(row::JMP, |_| row::JCC).0)].forms;
@@ -98,6 +105,13 @@ impl Assembler {
         bytes.extend_from_slice(&fixed[copied..]);
         fixed.clear();
         self.encoder.set_buffer(fixed);
+        bytes
+    }
+
+    pub(super) fn settle(&mut self) -> MachineCode {
+        self.shrink_jumps();
+        let code_len = self.ledger.resolve(self.here()) as usize;
+        let mut bytes = self.fill_gaps(code_len);
         self.ledger.append_data(&mut bytes);
 
         let mut relocations = Vec::new();

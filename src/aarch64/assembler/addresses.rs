@@ -5,25 +5,19 @@
 
 use smallvec::SmallVec;
 
-use super::assembler::{ADDRESS, Assembler, NUMBER, at, r, word};
-use super::fields::encode;
 use super::layout::Reach;
-use super::{TARGET, reg, row};
+use super::{ADDRESS, Assembler, NUMBER, word};
+use crate::aarch64::fields::{ARITHMETIC_END, SHIFTED_ARITHMETIC_END, encode};
+use crate::aarch64::{TARGET, reg, row};
 use crate::codegen::Fixup;
-use crate::codegen::emit::Label;
-use crate::mir::{Address, Operand, PReg, Reg, Row, Symbol};
+use crate::codegen::emit::{Assemble, Label, r};
+use crate::mir::{Address, Operand, PReg, Reg, Row};
 
-const GROUP_BITS: u32 = 16;
+/// A move sets one group of so many bits.
+const GROUP_BITS: u32 = u16::BITS;
 
-#[cfg(any(jit_host, feature = "object"))]
-pub(super) fn far_jump(symbol: Symbol) -> crate::codegen::MachineCode {
-    use crate::codegen::emit::Assemble;
-
-    let mut asm = Assembler::default();
-    asm.address_of(ADDRESS, Operand::Symbol(symbol));
-    asm.emit(row::BR, &[r(ADDRESS)]);
-    asm.finish()
-}
+/// The low bits of a displacement that a load holds if they are a multiple of its size, and those that it holds in any case.
+const DISPLACEMENT_MASKS: [i32; 2] = [0xfff, 0xff];
 
 impl Assembler {
     /// Emits a load or store whose memory does not fit one instruction.
@@ -40,7 +34,7 @@ impl Assembler {
         match operands[place] {
             Operand::Mem(address) => {
                 // Neighbouring accesses share what is left when the low bits are taken off.
-                let low_parts = [0xfff, 0xff].map(|mask| address.displacement & mask);
+                let low_parts = DISPLACEMENT_MASKS.map(|mask| address.displacement & mask);
                 offset = low_parts
                     .into_iter()
                     .find(|&low| encode(row, &behind_scratch(low)).is_some())
@@ -73,7 +67,7 @@ impl Assembler {
         })
     }
 
-    pub(super) fn address_of(&mut self, into: PReg, memory: Operand) {
+    pub fn address_of(&mut self, into: PReg, memory: Operand) {
         match memory {
             Operand::Mem(address) => self.sum(into, address),
             Operand::Symbol(symbol) => {
@@ -89,7 +83,7 @@ impl Assembler {
     }
 
     /// The address of a literal or a table.
-    pub(super) fn address_of_data(&mut self, into: PReg, label: Label) {
+    pub fn address_of_data(&mut self, into: PReg, label: Label) {
         self.kept_address = None;
         self.leave_gap(
             word(row::ADR, &[r(into)]),
@@ -111,21 +105,20 @@ impl Assembler {
     }
 
     /// The immediates that add up to a number, if there are at most two.
-    pub(super) fn addends(number: i64) -> Option<impl Iterator<Item = i64>> {
-        let low = number % 0x1000;
-        (number.abs() < 0x100_0000).then(|| [number - low, low].into_iter().filter(|&part| part != 0))
+    pub fn addends(number: i64) -> Option<impl Iterator<Item = i64>> {
+        let low = number % i64::from(ARITHMETIC_END);
+        (number.abs() < SHIFTED_ARITHMETIC_END.into())
+            .then(|| [number - low, low].into_iter().filter(|&part| part != 0))
     }
 
     /// Either register may be the stack pointer.
-    pub(super) fn add_number(&mut self, into: PReg, mut from: PReg, number: i64) {
+    pub fn add_number(&mut self, into: PReg, mut from: PReg, number: i64) {
         match Assembler::addends(number) {
             _ if number == 0 && into != from => self.emit(row::ADD64, &[r(into), r(from), Operand::Imm(0)]),
             Some(addends) => {
                 for addend in addends {
-                    self.emit(
-                        row::ADD64,
-                        &[r(into), r(std::mem::replace(&mut from, into)), Operand::Imm(addend)],
-                    );
+                    self.emit(row::ADD64, &[r(into), r(from), Operand::Imm(addend)]);
+                    from = into;
                 }
             }
             None => {
@@ -136,17 +129,17 @@ impl Assembler {
     }
 
     /// Makes a number by one instruction, if any does.
-    pub(super) fn try_number(&mut self, into: PReg, bits: u64) -> bool {
+    pub fn try_number(&mut self, into: PReg, bits: u64) -> bool {
         let row = if bits >> u32::BITS == 0 { row::MOV32 } else { row::MOV64 };
         self.try_emit(row, &[r(into), Operand::Imm(bits.cast_signed())])
     }
 
     /// Starts from all zeros or all ones, whichever leaves fewer groups of 16 bits to replace.
-    pub(super) fn number(&mut self, into: PReg, bits: u64) {
+    pub fn number(&mut self, into: PReg, bits: u64) {
         if self.try_number(into, bits) {
             return;
         }
-        let group = |bits: u64, shift: u32| bits >> shift & 0xffff;
+        let group = |bits: u64, shift: u32| u64::from((bits >> shift) as u16);
         let differing = |start: u64| {
             (0..u64::BITS).step_by(GROUP_BITS as usize).filter(move |&shift| group(bits ^ start, shift) != 0)
         };
@@ -159,10 +152,5 @@ impl Assembler {
                 self.emit(row::MOVK, &[r(into), r(into), part, shift]);
             }
         }
-    }
-
-    /// The field of the context at this offset.
-    pub(super) fn context(offset: usize) -> Operand {
-        at(TARGET.context, offset)
     }
 }

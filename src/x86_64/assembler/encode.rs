@@ -11,9 +11,8 @@ use crate::x86_64::{ENCODINGS, Field, Form, Prefix, reg};
 impl Assembler {
     /// A prefix that iced-x86 has no reason to give the next instruction.
     pub fn emit_byte(&mut self, byte: u8) {
-        self.len +=
-            self.encoder.encode(&Instruction::with_declare_byte_1(byte), 0).expect("a byte can be encoded")
-                as u32;
+        let prefix = Instruction::with_declare_byte_1(byte);
+        self.len += self.encoder.encode(&prefix, 0).expect("a byte can be encoded") as u32;
     }
 
     /// With a `literal`, an `Operand::Literal` stands for that label.
@@ -23,9 +22,8 @@ impl Assembler {
         let encoding = &ENCODINGS[usize::from(row.0)];
         let form = encoding.forms.iter().find(fits).expect("the operands fit their row");
         let (mut instruction, mut referent) = (Instruction::default(), None);
-        instruction.set_code(
-            form.codes[if let Some(Operand::Cond(cond)) = operands.last() { usize::from(cond.0) } else { 0 }],
-        );
+        let condition = if let Some(Operand::Cond(cond)) = operands.last() { cond.0 } else { 0 };
+        instruction.set_code(form.codes[usize::from(condition)]);
         if let Some(prefix) = encoding.prefix {
             instruction.set_has_lock_prefix(prefix == Prefix::Lock);
             instruction.set_has_rep_prefix(prefix == Prefix::Rep);
@@ -35,7 +33,9 @@ impl Assembler {
                 Prefix::Lock | Prefix::Rep => Register::None,
             });
         }
-        (0..).zip(form.implied).for_each(|(place, &kind)| instruction.set_op_kind(place, kind));
+        for (place, &kind) in (0..).zip(form.implied) {
+            instruction.set_op_kind(place, kind);
+        }
         for (place, field) in (0..).zip(form.fields) {
             let kind = match operands[usize::from(field.operand)] {
                 Operand::Reg(reg) => {

@@ -1,27 +1,20 @@
 //! The code that takes an exception from a function's end to the landing of its caller.
 
-use std::mem::offset_of;
-
-use super::{Assembler, field, r};
-use crate::catalog::TrapKind;
-use crate::catalog::rows::Status;
+use super::reg::{R8, R9, RAX, RCX, RDX, RSI, RSP};
+use super::{Assembler, TARGET, cc, row};
 use crate::codegen::MachineCode;
-use crate::codegen::emit::{Assemble, Encode};
+use crate::codegen::emit::{Assemble, at, r, raise_uncaught};
 use crate::codegen::landings::ROW_BYTES;
 use crate::codegen::unwind::Change;
-use crate::diag::Pos;
 use crate::mir::abi::WORD;
-use crate::mir::{Address, OnTrap, Operand, Setting, Symbol};
-use crate::runtime::Context;
-use crate::x86_64::reg::{R8, R9, RAX, RCX, RDX, RSI, RSP};
-use crate::x86_64::{TARGET, cc, row};
+use crate::mir::{Address, Operand, Setting, Symbol};
 
 /// It searches the table by halves, with only the registers that a call destroys.
-pub(crate) fn unwinder(setting: Setting) -> MachineCode {
+pub(super) fn unwinder(setting: Setting) -> MachineCode {
     let mut asm = Assembler::default();
     let [again, found, uncaught] = [(); 3].map(|()| asm.label());
     let [table, wanted, first, count, half, key] = [RSI, RAX, RDX, RCX, R8, R9].map(r);
-    let at = |base, offset: usize| Operand::Mem(Address::at(base, offset as i32));
+
     let middle = Operand::Mem(Address { index: R8.into(), scale: ROW_BYTES as u8, ..Address::at(RDX, 0) });
     // The frame is only for a trap handler, but Windows wants it made at the start.
     let room = (WORD + TARGET.abi(setting.platform).shadow_space) as i32;
@@ -54,12 +47,6 @@ pub(crate) fn unwinder(setting: Setting) -> MachineCode {
     asm.note(Change::Resume);
 
     asm.bind(uncaught);
-    if setting.on_trap == OnTrap::Unwind {
-        asm.emit(row::STORE64, &[field(offset_of!(Context, active.thrown)), r(TARGET.exception_register())]);
-        asm.hold_status(Status::trap(TrapKind::UncaughtException));
-        asm.raise(false);
-    } else {
-        asm.halt(setting, (Some(TrapKind::UncaughtException), Pos::NONE));
-    }
+    raise_uncaught(&mut asm, setting);
     asm.finish()
 }
