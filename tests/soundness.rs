@@ -4,7 +4,7 @@
 mod common;
 
 use airloom::air::{self, Linkage, Module, Signature, Size, Verified};
-use airloom::backend::{self, Interpreter, Native, Options};
+use airloom::backend::{self, Interpreter, Native, Options, Processor};
 use airloom::catalog::{Constant, Intrinsic, Role, TrapKind, Type};
 use airloom::diag::{Code, Diagnostics, Source};
 use airloom::engine::{Engine, Input};
@@ -361,7 +361,10 @@ fn names_stay_text_in_listings_and_dot() {
     let module = air::verify(module).unwrap();
     let (as_ssa, options) = (ssa::Module::from_air(&module).unwrap(), Options::default());
     let dot = as_ssa.dot().to_string();
-    let machine = [Native::mir(&module, &options).unwrap(), Native::assembly(&module, &options).unwrap()];
+    let machine = [
+        Processor::HOST.mir(&module, &options).unwrap(),
+        Processor::HOST.assembly(&module, &options).unwrap(),
+    ];
     for listing in [&module.module().to_string(), &as_ssa.to_string(), &dot].into_iter().chain(&machine) {
         assert_is_text(listing);
     }

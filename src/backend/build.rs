@@ -7,13 +7,13 @@ use super::{Backend, Image, Options};
 use crate::air::passes::Settings;
 use crate::air::{BindingId, Declarations, Verified};
 use crate::base::IdVec;
-use crate::diag::{Code, Diagnostic, Diagnostics, Source, did_you_mean};
+use crate::diag::{Code, Diagnostic, Diagnostics, Location, Pos, Source, did_you_mean};
 use crate::dialect::Dialect;
 use crate::route::{AnyArtifact, Kind, Report, Route};
 use crate::runtime::Value;
 use crate::ssa;
 
-/// What an engine has to say about the files that are made of its builds.
+/// What a build keeps of its engine: which backends may write it, and the stages that follow them.
 #[derive(Debug)]
 pub(crate) struct Outlet {
     pub dialect: Arc<Dialect>,
@@ -77,6 +77,35 @@ impl Build {
         self.source.as_ref()
     }
 
+    /// Where a trap at each position is reported: the place that `loc` gave it, or else its line and column in the
+    /// [`source`](Self::source). The text is read only once, however many positions there are.
+    pub fn locate(&self, positions: &[Pos]) -> Vec<Option<Location>> {
+        let mut locations =
+            Vec::from_iter(positions.iter().map(|&pos| self.declarations().location(pos).cloned()));
+        let Some(source) = &self.source else { return locations };
+        let mut in_text = Vec::new();
+        for (index, pos) in positions.iter().enumerate() {
+            if let Some(offset) = pos.offset().map(|offset| offset as usize)
+                && offset <= source.text().len()
+                && locations[index].is_none()
+            {
+                in_text.push((offset, index));
+            }
+        }
+        in_text.sort_unstable();
+
+        let file = Arc::<str>::from(source.name());
+        let mut characters = source.text().char_indices().peekable();
+        let (mut line, mut column) = (1, 1);
+        for (offset, index) in in_text {
+            while let Some((_, passed)) = characters.next_if(|&(at, _)| at < offset) {
+                (line, column) = if passed == '\n' { (line + 1, 1) } else { (line, column + 1) };
+            }
+            locations[index] = Some(Location { file: file.clone(), line, column });
+        }
+        locations
+    }
+
     /// How to compile it.
     pub fn options(&self) -> &Options {
         &self.options
@@ -94,15 +123,16 @@ impl Build {
             let error = Diagnostic::new(Code::Argument, format!("the program has no binding `{name}`"));
             return Err(error.hint(did_you_mean(name, bindings.iter().map(|it| &*it.name))).into());
         };
-        let cause = match value {
-            Value::Func(Some(_)) | Value::Object(_) => "cannot hold what lives in this process".to_owned(),
-            _ if value.ty() != binding.ty => format!("has type {}, not {}", binding.ty, value.ty()),
-            _ => {
-                self.values[id] = Some(value);
-                return Ok(self);
-            }
-        };
-        Err(Diagnostic::new(Code::Argument, format!("the binding `{name}` {cause}")).into())
+        let refuse =
+            |cause: &str| Diagnostic::new(Code::Argument, format!("the binding `{name}` {cause}")).into();
+        if matches!(value, Value::Func(Some(_)) | Value::Object(_)) {
+            return Err(refuse("cannot hold what lives in this process"));
+        }
+        if value.ty() != binding.ty {
+            return Err(refuse(&format!("has type {}, not {}", binding.ty, value.ty())));
+        }
+        self.values[id] = Some(value);
+        Ok(self)
     }
 
     /// Has `backend` make a file of it, and takes that through the engine's stages for after the backend.

@@ -11,11 +11,10 @@ use crate::runtime::os;
 type Find = dyn Fn(&str) -> Option<Definition> + Send + Sync;
 
 #[derive(Clone, Copy)]
-enum Definition {
-    /// The address of what a library defines itself.
-    Own(usize),
-    /// That of what it gets from a library that it needs, such as C's.
-    Inherited(usize),
+struct Definition {
+    address: usize,
+    /// Whether the library defines it itself, and does not get it from a library that it needs, such as C's.
+    is_own: bool,
 }
 
 /// Addresses by name. Only `compile_trusted` asks it; an import that it lacks is left to the host.
@@ -25,7 +24,7 @@ pub struct CLibrary(Arc<Find>);
 impl CLibrary {
     /// A library of whatever `find` gives.
     pub fn new(find: impl Fn(&str) -> Option<usize> + Send + Sync + 'static) -> CLibrary {
-        CLibrary(Arc::new(move |name| find(name).map(Definition::Own)))
+        CLibrary(Arc::new(move |name| Some(Definition { address: find(name)?, is_own: true })))
     }
 
     /// All that this process has loaded, the C library included.
@@ -42,11 +41,7 @@ impl CLibrary {
         let library = unsafe { os::SharedLibrary::open(path) }?;
         Ok(CLibrary(Arc::new(move |name| {
             let address = library.find(name)?;
-            Some(if library.holds(address) {
-                Definition::Own(address)
-            } else {
-                Definition::Inherited(address)
-            })
+            Some(Definition { address, is_own: library.holds(address) })
         })))
     }
 
@@ -55,13 +50,12 @@ impl CLibrary {
     pub fn or(self, other: CLibrary) -> CLibrary {
         CLibrary(Arc::new(move |name| match self.0(name) {
             None => other.0(name),
-            Some(inherited @ Definition::Inherited(_)) => {
-                other.0(name).filter(|it| matches!(it, Definition::Own(_))).or(Some(inherited))
-            }
-            own => own,
+            Some(own) if own.is_own => Some(own),
+            Some(inherited) => Some(other.0(name).filter(|it| it.is_own).unwrap_or(inherited)),
         }))
     }
 
+    /// The same, but for these names.
     pub(crate) fn without(self, names: Vec<String>) -> CLibrary {
         CLibrary(Arc::new(move |name| self.0(name).filter(|_| names.iter().all(|it| it != name))))
     }
@@ -71,14 +65,14 @@ impl CLibrary {
         os::flush_c_streams()
     }
 
-    /// The imports that it has.
+    /// The address of each import that it has.
     pub(super) fn resolve(&self, decls: &Declarations) -> FxHashMap<Symbol, usize> {
         let functions = decls.functions.entries().map(|(id, it)| (id.into(), &it.name, it.linkage));
         let globals = decls.globals.entries().map(|(id, it)| (id.into(), &it.name, it.linkage));
         let data = decls.data.entries().map(|(id, it)| (id.into(), &it.name, it.linkage));
-        let imports = functions.chain(globals).chain(data).filter(|it| it.2 == Linkage::Import);
-        let address = |(Definition::Own(address) | Definition::Inherited(address))| address;
-        imports.filter_map(|(symbol, name, _)| Some((symbol, address(self.0(name)?)))).collect()
+        let imports =
+            functions.chain(globals).chain(data).filter(|&(.., linkage)| linkage == Linkage::Import);
+        imports.filter_map(|(symbol, name, _)| Some((symbol, self.0(name)?.address))).collect()
     }
 }
 

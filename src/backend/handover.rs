@@ -107,6 +107,7 @@ pub fn compile(
     unsafe { compile_trusted(backend, module, &options.for_trust(false), source) }
 }
 
+/// The error, with the text that its position refers to.
 pub(super) fn located(error: Diagnostic, source: Option<&Source>) -> Diagnostics {
     Diagnostics::from(error).in_source(source)
 }

@@ -19,7 +19,7 @@ impl Image {
         Image { bytes: bytes.into(), is_executable: false }
     }
 
-    /// The same, with or without leave to run it.
+    /// The same, marked as an executable or not.
     pub fn executable(self, is_executable: bool) -> Image {
         Image { is_executable, ..self }
     }
@@ -34,7 +34,7 @@ impl Image {
         &mut self.bytes
     }
 
-    /// Writes the file, with leave to run it if it is an executable. What was at `path` is replaced in one step,
+    /// Writes the file, with permission to run it if it is an executable. What was at `path` is replaced in one step,
     /// or else left as it was. A symbolic link is followed. A device, a pipe or an open descriptor such as `/dev/stdout`
     /// is written to.
     pub fn save(&self, path: impl AsRef<Path>) -> io::Result<()> {
@@ -48,11 +48,7 @@ impl Artifact for Image {
 
 impl fmt::Debug for Image {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(
-            f,
-            "{} of {} bytes",
-            if self.is_executable { "an executable" } else { "a file" },
-            self.bytes.len()
-        )
+        let kind = if self.is_executable { "an executable" } else { "a file" };
+        write!(f, "{kind} of {} bytes", self.bytes.len())
     }
 }

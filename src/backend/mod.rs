@@ -12,6 +12,8 @@ mod handover;
 mod image;
 #[allow(unsafe_code)]
 mod interpreter;
+#[cfg(any(jit_host, feature = "object"))]
+mod linking;
 mod lowering;
 mod machine;
 #[allow(unsafe_code)]
@@ -19,8 +21,6 @@ mod native;
 #[cfg(feature = "object")]
 pub mod object;
 mod options;
-#[cfg(any(jit_host, feature = "object"))]
-mod returns_twice;
 mod save;
 #[cfg(feature = "cli")]
 mod support;

@@ -2,9 +2,11 @@
 
 use std::borrow::Cow;
 
+use rustc_hash::FxHashMap;
+
 use super::CLibrary;
 use crate::Limits;
-use crate::air::{FunctionId, Verified};
+use crate::air::{self, Declarations, FunctionId, Verified};
 use crate::catalog::Capabilities;
 use crate::codegen::{Features, Isa};
 use crate::diag::Source;
@@ -108,6 +110,7 @@ impl Options {
         self.doubles_vectors
     }
 
+    /// The optional features of the processor that the code may use.
     pub(super) fn features(&self, isa: &dyn Isa) -> Features {
         let Features(own) = match self.file_features {
             _ if self.baseline => Features::default(),
@@ -126,14 +129,24 @@ impl Options {
         }
     }
 
+    /// The address of each import that the C library has.
+    pub(super) fn c_addresses(&self, decls: &Declarations) -> FxHashMap<air::Symbol, usize> {
+        self.c_library.as_ref().map(|library| library.resolve(decls)).unwrap_or_default()
+    }
+
+    /// What the optimizer may do, if it must introduce no operation outside `allowed`.
+    pub(super) fn scope_within(&self, allowed: &Capabilities) -> Scope {
+        let mut scope =
+            self.scope.clone().unwrap_or_else(|| Scope::new(allowed.clone())).within(&self.limits);
+        scope.allowed.intersect(allowed);
+        scope
+    }
+
     /// The module as SSA, optimized with no operation outside `allowed`.
     pub(crate) fn to_ssa(&self, module: &Verified, allowed: &Capabilities) -> ssa::Module {
         let mut converted = ssa::Module::convert(module, self.jobs);
         if self.optimize {
-            let mut scope =
-                self.scope.clone().unwrap_or_else(|| Scope::new(allowed.clone())).within(&self.limits);
-            scope.allowed.intersect(allowed);
-            converted.optimize_within(&scope, self.jobs);
+            converted.optimize_within(&self.scope_within(allowed), self.jobs);
         }
         converted
     }

@@ -32,7 +32,7 @@ struct Row {
 struct Column {
     title: String,
     capabilities: Capabilities,
-    /// Capabilities cannot leave out a type of one slot.
+    /// Whether it has a type. Capabilities say that only of the types that take several slots.
     holds: fn(Type) -> bool,
     /// For a file, what each built-in intrinsic needs.
     coverage: Option<Vec<Coverage>>,
@@ -118,16 +118,11 @@ fn gathered(rows: &[Row]) -> Vec<(String, Vec<String>)> {
             None => lines.push((vec![name], &row.cells)),
         }
     }
-    let longest = lines.iter().map(|(names, _)| names.len()).max().unwrap_or(0);
-    let (mut usual, mut others) = (Vec::new(), Vec::new());
-    for (names, cells) in lines {
-        if names.len() == longest && usual.is_empty() {
-            usual.push(("All but those below".to_owned(), cells.to_vec()));
-        } else {
-            others.push((names.join(", "), cells.to_vec()));
-        }
-    }
-    [usual, others].concat()
+    // The first of the lines with the most names goes to the top, and lists none.
+    let longest = (0..lines.len()).rev().max_by_key(|&index| lines[index].0.len());
+    let usual = longest.map(|index| ("All but those below".to_owned(), lines.remove(index).1.to_vec()));
+    let others = lines.into_iter().map(|(names, cells)| (names.join(", "), cells.to_vec()));
+    usual.into_iter().chain(others).collect()
 }
 
 fn shortest_name(row: &Row, all: &[Row]) -> String {

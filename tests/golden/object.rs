@@ -106,7 +106,7 @@ fn referent(instruction: &Instruction) -> Option<u64> {
     (instruction.op0_kind() == OpKind::NearBranch64).then(|| instruction.near_branch_target())
 }
 
-/// It writes as `Native::assembly` does.
+/// It writes as `Processor::assembly` does.
 fn formatter() -> IntelFormatter {
     let mut formatter = IntelFormatter::new();
     let options = formatter.options_mut();

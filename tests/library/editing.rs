@@ -2,7 +2,7 @@
 
 use airloom::air::passes::Stage;
 use airloom::air::{self, Attribute, BlockId, FunctionId, Symbol};
-use airloom::backend::{Native, Options};
+use airloom::backend::{Native, Options, Processor};
 use airloom::catalog::{Capabilities, Constant, Intrinsic, SsaOp, TrapKind, Type};
 use airloom::diag::{Code, Diagnostic, Diagnostics, Source};
 use airloom::engine::{Engine, Input};
@@ -303,7 +303,7 @@ fn random_edits_are_refused_or_compile() {
         }
         parse(&module.to_string());
         module.optimize(&Capabilities::safe()).unwrap();
-        Native::assembly(&module.to_air().unwrap(), &options).unwrap();
+        Processor::HOST.assembly(&module.to_air().unwrap(), &options).unwrap();
     }
     assert!(outcomes.iter().all(|&count| count > 100), "{outcomes:?}");
 }
@@ -360,7 +360,7 @@ fn instructions_of_another_module_are_verified_like_any_other() {
         module.rewrite(append).unwrap();
         assert!(module.to_string().starts_with("push i32 1\ndup\n"));
         match air::verify(module) {
-            Ok(verified) => _ = Native::assembly(&verified, &Options::default()).unwrap(),
+            Ok(verified) => _ = Processor::HOST.assembly(&verified, &Options::default()).unwrap(),
             Err(_) => refused += 1,
         }
     }

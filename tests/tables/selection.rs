@@ -1,6 +1,6 @@
 //! Every selection rule fires, and agrees with the oracle.
 
-use airloom::backend::{Native, Options};
+use airloom::backend::{Options, Processor};
 use airloom::catalog::{Constant, Intrinsic, IntrinsicInfo, OperandKind, Regions, Role, Type, TypeSpec};
 use airloom::diag::Source;
 
@@ -159,7 +159,7 @@ fn every_selection_rule_fires_and_agrees_with_the_oracle() {
         declarations.extend((*ty != Type::Str).then(|| format!("global global_{ty}: {ty}\n")));
     }
     let (mut batch, mut cases) = (Batch::default(), Vec::new());
-    let rules = || airloom::backend::Processor::HOST.selection_rules().filter(|rule| is_chosen(rule.0));
+    let rules = || Processor::HOST.selection_rules().filter(|rule| is_chosen(rule.0));
     for (rule, _) in rules() {
         let pattern =
             rule.split_once(": ").unwrap().1.split(" =>").next().unwrap().split(" if ").next().unwrap();
@@ -210,7 +210,8 @@ fn every_selection_rule_fires_and_agrees_with_the_oracle() {
     // The rules for a baseline processor fire only there, and some patterns survive only at -O0.
     let mut options = Options::default();
     (options.optimize, options.baseline, options.verify_each) = (false, true, true);
-    Native::mir(&verified(&Source::new("batch.air", &(batch.0.concat() + &declarations))).unwrap(), &options)
+    Processor::HOST
+        .mir(&verified(&Source::new("batch.air", &(batch.0.concat() + &declarations))).unwrap(), &options)
         .unwrap();
     let unused: Vec<_> = rules().filter(|rule| !rule.1).map(|rule| rule.0).collect();
     assert!(

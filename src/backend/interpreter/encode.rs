@@ -7,8 +7,8 @@
 use super::dispatch;
 use super::forms::{Form, HandlerId, Op, Prefix, Sink};
 use super::lower::{Lowered, Step, Word, lower};
-use super::machine::{Catch, Entry, SlotCode};
-use crate::air::{BlockId, FunctionId, Verified};
+use super::machine::{Catch, Entry, Landing, SlotCode};
+use crate::air::{BlockId, Declarations, FunctionId, Verified};
 use crate::backend::Options;
 use crate::base::{IdVec, parallel_map};
 use crate::diag::{Code, Diagnostic, Pos};
@@ -26,11 +26,20 @@ struct Encoded {
     catches: Vec<Catch>,
 }
 
+/// The best way to run a function from one step on.
+#[derive(Clone, Copy)]
+struct Choice {
+    /// The handler to start there.
+    handler: Option<HandlerId>,
+    /// That of this handler and all that follow it.
+    cost: usize,
+}
+
 #[derive(Default)]
 struct Encoder {
     lowered: Lowered,
-    /// For each step: the handler to start there, and the cost of that and all the rest.
-    cover: Vec<(Option<HandlerId>, usize)>,
+    /// For each step, and then for the end.
+    cover: Vec<Choice>,
     /// For each step that starts a handler, where.
     places: Vec<usize>,
     jumps: Vec<(usize, BlockId)>,
@@ -38,10 +47,7 @@ struct Encoder {
 
 pub fn translate(verified: &Verified, options: &Options) -> Result<SlotCode, Diagnostic> {
     let decls = &*verified.module.decls;
-    let too_large = |function| {
-        let message = format!("{} needs more than 2 GiB of code or frame", decls.describe(function));
-        Diagnostic::new(Code::Limit, message).at(decls.functions[function].pos)
-    };
+
     let layout = Layout::of(decls);
     let ids: Vec<FunctionId> = decls.functions.ids().collect();
     let encoded = parallel_map(options.jobs, ids.into_iter(), |encoder: &mut Encoder, function| {
@@ -50,19 +56,30 @@ pub fn translate(verified: &Verified, options: &Options) -> Result<SlotCode, Dia
         }
         lower(verified, layout, function, &mut encoder.lowered).map(|()| encoder.encode())
     });
+    link(decls, encoded, options.limits.stack_bytes)
+}
+
+/// Joins the code of all functions. `None` stands for one whose frame is too large.
+fn link(
+    decls: &Declarations,
+    encoded: Vec<Option<Encoded>>,
+    stack_bytes: usize,
+) -> Result<SlotCode, Diagnostic> {
     let halt = Prefix::default().then(Op::HALT, Form::PLAIN).and_then(|node| node.handler);
     // What the outermost function returns to: the slot for its result, and an instruction.
     let mut words = vec![0];
     words.reserve(2 + encoded.iter().flatten().map(|function| function.words.len()).sum::<usize>());
     words.extend(dispatch::header(halt.expect("every primitive has a handler")));
-    let (mut entries, mut calls, mut positions) =
-        (IdVec::<FunctionId, Entry>::default(), Vec::new(), Vec::new());
-    let mut catches = Vec::new();
+    let mut entries = IdVec::<FunctionId, Entry>::default();
+    let (mut calls, mut positions, mut catches) = (Vec::new(), Vec::new(), Vec::new());
     for (id, function) in decls.functions.ids().zip(encoded) {
         let start = words.len();
         let fits =
             |function: &Encoded| i32::try_from((start + function.words.len()) * size_of::<u32>()).is_ok();
-        let function = function.filter(fits).ok_or_else(|| too_large(id))?;
+        let Some(function) = function.filter(fits) else {
+            let message = format!("{} needs more than 2 GiB of code or frame", decls.describe(id));
+            return Err(Diagnostic::new(Code::Limit, message).at(decls.functions[id].pos));
+        };
         let signature = decls.signature_of(id);
         entries.push(Entry {
             start,
@@ -71,16 +88,16 @@ pub fn translate(verified: &Verified, options: &Options) -> Result<SlotCode, Dia
         });
         words.extend(function.words);
         calls.extend(function.calls.iter().map(|&(at, callee)| (start + at, callee)));
-        catches.extend(function.catches.into_iter().map(|Catch { words, handler }| Catch {
+        catches.extend(function.catches.into_iter().map(|Catch { words, landing }| Catch {
             words: start + words.start..start + words.end,
-            handler: handler.map(|(at, slot)| (start + at, slot)),
+            landing: landing.map(|it| Landing { start: start + it.start, ..it }),
         }));
         positions.extend(function.positions.iter().map(|&(at, pos)| (start as u32 + at, pos)));
     }
     for (at, callee) in calls {
         words[at] = distance(at, entries[callee].start);
     }
-    Ok(SlotCode { words, entries, positions, catches, stack_bytes: options.limits.stack_bytes })
+    Ok(SlotCode { words, entries, positions, catches, stack_bytes })
 }
 
 fn distance(from: usize, to: usize) -> u32 {
@@ -88,20 +105,26 @@ fn distance(from: usize, to: usize) -> u32 {
 }
 
 impl Encoder {
-    fn encode(&mut self) -> Encoded {
-        let Lowered { steps, words, frame_bytes, link, catches, .. } = &self.lowered;
-        let mut catchers = catches.iter().map(|catch| catch.0).peekable();
+    /// Fills in `cover`, from the last step to the first.
+    fn choose_handlers(&mut self) {
+        let steps = &self.lowered.steps;
         self.cover.clear();
-        self.cover.resize(steps.len(), (None, usize::MAX));
-        self.cover.push((None, 0));
+        self.cover.resize(steps.len(), Choice { handler: None, cost: usize::MAX });
+        self.cover.push(Choice { handler: None, cost: 0 });
         for first in (0..steps.len()).rev() {
             try_sequences(&steps[first..], &mut self.cover[first..], Prefix::default(), 0, 0);
         }
+    }
+
+    fn encode(&mut self) -> Encoded {
+        self.choose_handlers();
+        let Lowered { steps, words, frame_bytes, link, catches, .. } = &self.lowered;
+        let mut catchers = catches.iter().map(|&(step, _)| step).peekable();
         self.places.resize(steps.len(), 0);
         self.jumps.clear();
-        let (mut out, mut first) =
-            (Encoded { words: vec![*frame_bytes as u32, *link], ..Encoded::default() }, 0);
-        while let Some(handler) = self.cover[first].0 {
+        let mut out = Encoded { words: vec![*frame_bytes as u32, *link], ..Encoded::default() };
+        let mut first = 0;
+        while let Some(handler) = self.cover[first].handler {
             let mut start = out.words.len();
             self.places[first] = start;
             out.words.extend(dispatch::header(handler));
@@ -110,6 +133,7 @@ impl Encoder {
                 if op.facts().traps {
                     out.positions.push((start as u32, step.pos));
                 }
+                // The last word is the slot for the result, which a handler that keeps it in the accumulator does not read.
                 let end = step.words.end - usize::from(form.sink() == Sink::Accumulator);
                 for &word in &words[step.words.start..end] {
                     match word {
@@ -120,14 +144,15 @@ impl Encoder {
                     out.words.push(if let Word::Plain(bits) = word { bits } else { 0 });
                 }
                 if catchers.next_if_eq(&index).is_some() {
-                    out.catches.push(Catch { words: start..out.words.len(), handler: None });
+                    out.catches.push(Catch { words: start..out.words.len(), landing: None });
                 }
                 start = out.words.len();
             }
             first += handler.steps().len();
         }
-        for (catch, (_, handler)) in out.catches.iter_mut().zip(catches) {
-            catch.handler = handler.map(|(block, slot)| (self.places[self.destination(block)], slot));
+        for (catch, (_, landing)) in out.catches.iter_mut().zip(catches) {
+            catch.landing =
+                landing.map(|it| Landing { start: self.places[self.destination(it.start)], slot: it.slot });
         }
         for &(at, block) in &self.jumps {
             out.words[at] = distance(at, self.places[self.destination(block)]);
@@ -147,16 +172,14 @@ impl Encoder {
 
 /// Notes in `cover[0]` the best sequence that goes on from `prefix`, which covers `length` steps and writes
 /// `wasted` slots needlessly. Recurses no deeper than the table's longest sequence.
-fn try_sequences(
-    steps: &[Step],
-    cover: &mut [(Option<HandlerId>, usize)],
-    prefix: Prefix,
-    length: usize,
-    wasted: usize,
-) {
+fn try_sequences(steps: &[Step], cover: &mut [Choice], prefix: Prefix, length: usize, wasted: usize) {
+    /// In needless writes of a slot.
     const DISPATCH_COST: usize = 4;
-    if prefix.handler.is_some() && cover[length].1 + DISPATCH_COST + wasted < cover[0].1 {
-        cover[0] = (prefix.handler, cover[length].1 + DISPATCH_COST + wasted);
+    if prefix.handler.is_some() {
+        let cost = cover[length].cost + DISPATCH_COST + wasted;
+        if cost < cover[0].cost {
+            cover[0] = Choice { handler: prefix.handler, cost };
+        }
     }
     let Some(step) = steps.get(length).filter(|step| length == 0 || !step.is_target) else { return };
     let wasteful =

@@ -13,11 +13,14 @@ pub struct Op(pub u16);
 
 /// What the tables say about an operation.
 pub struct Facts {
+    /// Whether its result has the bits of its input, so that it needs no step.
     pub same_bits: bool,
+    /// Whether it only says if its input is zero.
     pub zero_test: bool,
     pub traps: bool,
     /// The operation that gives the same result once the two inputs are exchanged.
     pub mirror: Option<Op>,
+    /// The comparison that is true where this one is false.
     pub opposite: Option<Op>,
 }
 
@@ -121,7 +124,9 @@ static HANDLERS: Lazy<Handlers> = Lazy::new(|| {
         for (index, &step) in steps.iter().enumerate() {
             let fresh = Prefix { id: trie.len() as u32 + 1, handler: None };
             let node = trie.entry((parent, step)).or_insert(fresh);
-            node.handler = node.handler.or((index + 1 == steps.len()).then_some(handler));
+            if index + 1 == steps.len() {
+                node.handler.get_or_insert(handler);
+            }
             parent = node.id;
         }
         if let &[step] = *steps {

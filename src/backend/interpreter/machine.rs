@@ -17,6 +17,7 @@ use crate::runtime::{Context, Executable};
 
 pub const SLOT_BYTES: u32 = size_of::<u64>() as u32;
 pub const LINK_BYTES: u32 = 2 * SLOT_BYTES;
+/// The size of the first stack, which lies on the host's.
 const FIRST_SLOTS: usize = 256;
 /// What `stack.alloc` aligns to, and what it takes besides the bytes that it is asked for.
 pub const ALLOCATION_ALIGNMENT: usize = 16;
@@ -37,8 +38,17 @@ pub struct SlotCode {
 pub struct Catch {
     /// Its words. A step that has begun points past the first.
     pub words: Range<usize>,
-    /// The handler's first word, and the offset of its slot for the exception. A `call_ptr` has none: it makes a trap of it.
-    pub handler: Option<(usize, u32)>,
+    /// A `call_ptr` has none: it turns the exception into a trap.
+    pub landing: Option<Landing<usize>>,
+}
+
+/// Where the code goes on after an exception.
+#[derive(Clone, Copy)]
+pub struct Landing<Place> {
+    /// A block while the function is lowered, and afterwards the index of its first word.
+    pub start: Place,
+    /// The offset of the slot that gets the exception.
+    pub slot: u32,
 }
 
 /// What a call from the host needs to know of a function.
@@ -108,6 +118,7 @@ pub struct Machine {
     pub stopped: (*const u32, *mut u8),
     /// The call that waits for a larger stack.
     waiting: Option<(*const Prologue, Link)>,
+    /// The bounds of the stack of frames, and its memory once it has left the host's stack.
     start: *mut u8,
     end: *mut u8,
     heap: Vec<u64>,
@@ -152,13 +163,11 @@ unsafe impl Executable for SlotCode {
             r.frame = (*machine).make_room(start, callee)?;
             r.frame.cast::<u64>().copy_from_nonoverlapping(slots.as_ptr(), entry.param_words);
             (*machine).waiting = Some((callee, Link { ip: code, distance: 0 }));
-            let mut outcome = run(&mut r, false);
-            while let Err(kind) = outcome {
+            while let Err(kind) = run(&mut r) {
                 (*cx).active.trap_pos = self.position(r.ip);
                 if (*cx).active.thrown == 0 || !self.unwind(&mut r) {
                     return Err(kind);
                 }
-                outcome = run(&mut r, true);
             }
             slots.as_mut_ptr().copy_from_nonoverlapping(r.frame.cast(), entry.result_words);
         }
@@ -193,10 +202,10 @@ impl SlotCode {
                 let passed = &self.catches[..self.catches.partition_point(|catch| catch.words.start < at)];
                 if let Some(catch) = passed.last().filter(|catch| at <= catch.words.end) {
                     let exception = std::mem::take(thrown);
-                    let Some((handler, slot)) = catch.handler else { return false };
+                    let Some(Landing { start, slot }) = catch.landing else { return false };
                     (*r.machine).release_above(r.frame);
                     r.frame.add(slot as usize).cast::<u64>().write(exception);
-                    r.ip = self.words.as_ptr().add(handler);
+                    r.ip = self.words.as_ptr().add(start);
                     return true;
                 }
                 let function =
@@ -230,24 +239,25 @@ pub fn aligned(area: &mut [u8], align: usize) -> *mut u8 {
     area.as_mut_ptr().map_addr(|start| start.next_multiple_of(align))
 }
 
-/// Makes the waiting call, or `resumes` at `ip`, and runs to the end of the outermost function.
+/// Makes the waiting call if there is one, or else resumes at `ip`, and runs to the end of the outermost function.
 ///
 /// # Safety
 /// The machine's context is active, and the frame holds the arguments, or what the code at `ip` expects.
-unsafe fn run(r: &mut Registers, mut resumes: bool) -> Result<(), TrapKind> {
+unsafe fn run(r: &mut Registers) -> Result<(), TrapKind> {
     // SAFETY: the caller's promise; after `make_room`, `enter` succeeds and points to an instruction.
     unsafe {
         loop {
-            if !std::mem::take(&mut resumes) {
-                let Some((callee, link)) = (*r.machine).waiting.take() else { return Ok(()) };
+            if let Some((callee, link)) = (*r.machine).waiting.take() {
                 r.frame = (*r.machine).make_room(r.frame, callee)?;
                 r.enter(callee, link);
             }
             r.view_memory();
             let exit = dispatch::run(*r);
             (r.ip, r.frame) = (*r.machine).stopped;
-            if let Exit::Trap(kind) = exit {
-                return Err(kind);
+            match exit {
+                Exit::Trap(kind) => return Err(kind),
+                Exit::Halt => return Ok(()),
+                Exit::Grow | Exit::Jump => {}
             }
         }
     }
@@ -317,6 +327,7 @@ impl Machine {
         zeroed(bytes)
     }
 
+    /// Gives the function that is starting its stack memory.
     #[inline(never)]
     pub fn reserve(&mut self, frame: *mut u8, bytes: usize, align: usize) -> Result<(), TrapKind> {
         let mut slots = self.take(frame, bytes + align)?;

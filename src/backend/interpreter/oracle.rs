@@ -23,9 +23,13 @@ pub(super) struct Oracle {
 // SAFETY: it follows verified code, and touches raw memory only where that code says so.
 unsafe impl Executable for Oracle {
     unsafe fn call(&self, cx: *mut Context, function: FunctionId, slots: &mut [u64]) -> Result<(), TrapKind> {
-        match self.verified.has_wide_values() {
-            true => self.run::<u128>(cx, function, slots),
-            false => self.run::<u64>(cx, function, slots),
+        // SAFETY: the caller's promise is the same.
+        unsafe {
+            if self.verified.has_wide_values() {
+                self.run::<u128>(cx, function, slots)
+            } else {
+                self.run::<u64>(cx, function, slots)
+            }
         }
     }
 
@@ -35,7 +39,9 @@ unsafe impl Executable for Oracle {
 }
 
 impl Oracle {
-    fn run<C: Cell>(
+    /// # Safety
+    /// As for [`Executable::call`].
+    unsafe fn run<C: Cell>(
         &self,
         cx: *mut Context,
         function: FunctionId,
@@ -54,11 +60,13 @@ impl Oracle {
 struct Frame<'a> {
     function: FunctionId,
     body: &'a Body,
+    /// The index of its next instruction.
     next: usize,
     /// The index of its first local.
     base: usize,
     /// What it counts against the stack limit.
     bytes: usize,
+    /// Its stack memory: that of each slot, and then what it has allocated.
     slots: Vec<Vec<u8>>,
 }
 
@@ -68,6 +76,7 @@ struct Machine<'a, C> {
     cx: *mut Context,
     values: Vec<C>,
     frames: Vec<Frame<'a>>,
+    /// What all frames count against the stack limit.
     bytes: usize,
 }
 
@@ -183,16 +192,12 @@ impl<'a, C: Cell> Machine<'a, C> {
             Opcode::Rethrow => return Err(self.throw()),
             Opcode::ExnNew | Opcode::ExnValues => {
                 let handler = if inst.opcode == Opcode::ExnNew { new_exception } else { exception_values };
-                let (cx, signature) = (self.cx, inst.signature(self.decls()).expect("a tag has signatures"));
-                return C::call(
-                    &mut self.values,
-                    signature.params.iter().copied(),
-                    signature.results.iter().copied(),
-                    |slots| {
-                        // SAFETY: the context is active, and the verifier has checked the values against the tag.
-                        unsafe { handler(slots.as_mut_ptr(), inst.imm.0, cx) }.into_result()
-                    },
-                );
+                let signature = inst.signature(self.decls()).expect("a tag has signatures");
+                let (params, results) = (signature.params.iter().copied(), signature.results.iter().copied());
+                return C::call(&mut self.values, params, results, |slots| {
+                    // SAFETY: the context is active, and the verifier has checked the values against the tag.
+                    unsafe { handler(slots.as_mut_ptr(), inst.imm.0, self.cx) }.into_result()
+                });
             }
             Opcode::VaArg => unreachable!("variadic functions have been lowered"),
             Opcode::Jmp => self.jump(inst.imm.id()),
@@ -218,16 +223,11 @@ impl<'a, C: Cell> Machine<'a, C> {
             }
             Opcode::Call | Opcode::TailCall => {
                 let record = self.context().state().functions[inst.imm.callee().function];
-                return self.call(
-                    record,
-                    inst.imm.callee().signature(self.decls()),
-                    inst.opcode == Opcode::TailCall,
-                );
+                return self.call(inst.opcode, record, inst.imm.callee().signature(self.decls()));
             }
             Opcode::CallIndirect | Opcode::CallPtr | Opcode::TailCallIndirect => {
-                let (record, is_tail) =
-                    (self.pop() as usize as *const FuncRecord, inst.opcode == Opcode::TailCallIndirect);
-                return self.call(record, &self.decls().signatures[inst.imm.id()], is_tail);
+                let record = self.pop() as usize as *const FuncRecord;
+                return self.call(inst.opcode, record, &self.decls().signatures[inst.imm.id()]);
             }
             Opcode::Ret => self.go_to(usize::MAX),
             Opcode::Trap => return Err(inst.imm.trap()),
@@ -239,7 +239,9 @@ impl<'a, C: Cell> Machine<'a, C> {
                 let (pops, pushes) =
                     shuffle.shuffle().expect("verified code has only primitives and shuffles");
                 let base = self.values.len() - pops;
-                pushes.iter().for_each(|&index| self.values.push(self.values[base + index as usize]));
+                for &index in pushes {
+                    self.values.push(self.values[base + index as usize]);
+                }
                 self.values.drain(base..base + pops);
             }
         }
@@ -276,18 +278,19 @@ impl<'a, C: Cell> Machine<'a, C> {
         }
     }
 
+    /// Calls a `func`, in the way of `opcode`.
     fn call(
         &mut self,
+        opcode: Opcode,
         record: *const FuncRecord,
         signature: &Signature,
-        is_tail: bool,
     ) -> Result<(), TrapKind> {
         // SAFETY: a `func` is null or a record of this store.
         let record = unsafe { record.as_ref() }.ok_or(TrapKind::NullFunction)?;
         if record.signature() != signature {
             return Err(TrapKind::SignatureMismatch);
         }
-        if is_tail {
+        if matches!(opcode, Opcode::TailCall | Opcode::TailCallIndirect) {
             self.leave(signature.params.len());
         }
         if record.context == self.cx {

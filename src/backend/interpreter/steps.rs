@@ -365,8 +365,8 @@ type Foreign = (*const FuncRecord, SignatureId);
 /// Reads a `func` and a signature, and gives its code if it has that signature and belongs to this instance.
 #[inline(always)]
 unsafe fn own_function(r: &mut Registers, form: Form) -> Result<*const Prologue, Foreign> {
-    let (record, signature) =
-        (r.input::<usize>(form.source(0)) as *const FuncRecord, SignatureId(r.word() as u32));
+    let record = r.input::<usize>(form.source(0)) as *const FuncRecord;
+    let signature = SignatureId(r.word() as u32);
     match record.as_ref() {
         Some(own) if own.context == r.context() && own.signature == signature => Ok(own.entry as *const _),
         _ => Err((record, signature)),

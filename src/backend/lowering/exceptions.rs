@@ -4,6 +4,9 @@
 //! number of a *held* tag, or 0, and for that tag's values. The `exn` itself stays, for the tags that are not held. Between
 //! a throw and its handler the values are with a [`Carrier`].
 
+use std::collections::BTreeMap;
+use std::ops::Range;
+
 use rustc_hash::FxHashMap;
 
 use super::verified;
@@ -34,9 +37,13 @@ struct Record {
     /// The tag's number comes first. Tags share the others.
     types: Vec<Type>,
     /// For each held tag, the place of each of its values.
-    places: FxHashMap<TagId, Vec<usize>>,
+    places: BTreeMap<TagId, Vec<usize>>,
 }
 
+/// The place of the tag's number in a record.
+const TAG: Range<usize> = 0..1;
+
+/// What a home holds for a tag. 0 means that the `exn` itself has the exception.
 fn number(tag: TagId) -> i32 {
     tag.0 as i32 + 1
 }
@@ -46,10 +53,10 @@ impl Record {
         let mut record = Record { types: vec![Type::I32], ..Record::default() };
         for (id, tag) in decls.tags.entries() {
             // Another instance may make exceptions of a tag that it can see, and keep them.
-            let gains = tag.linkage == Linkage::Private
+            let is_worth_holding = tag.linkage == Linkage::Private
                 && !tag.is_small()
                 && tag.types.len() <= MOST_VALUES_IN_PROCESS;
-            if gains || carrier == Carrier::Globals {
+            if is_worth_holding || carrier == Carrier::Globals {
                 record.hold(id, &tag.types);
             }
         }
@@ -59,23 +66,17 @@ impl Record {
     fn hold(&mut self, tag: TagId, types: &[Type]) {
         // For each type, the place after the last that this tag has taken.
         let mut next = [1; Type::ALL.len()];
-        let places = types.iter().map(|&ty| {
-            let place = (next[ty as usize]..self.types.len()).find(|&place| self.types[place] == ty);
-            let place = place.unwrap_or_else(|| {
+        let mut places = Vec::new();
+        for &ty in types {
+            let free = (next[ty as usize]..self.types.len()).find(|&place| self.types[place] == ty);
+            let place = free.unwrap_or(self.types.len());
+            if free.is_none() {
                 self.types.push(ty);
-                self.types.len() - 1
-            });
+            }
             next[ty as usize] = place + 1;
-            place
-        });
-        let places = places.collect();
+            places.push(place);
+        }
         self.places.insert(tag, places);
-    }
-
-    fn tags(&self) -> Vec<TagId> {
-        let mut tags = Vec::from_iter(self.places.keys().copied());
-        tags.sort_unstable();
-        tags
     }
 }
 
@@ -84,10 +85,9 @@ pub(in crate::backend) fn hold_exceptions(
     carrier: Carrier,
 ) -> Result<Verified, Diagnostic> {
     let (decls, used) = (&*original.module.decls, original.used());
-    if decls.tags.is_empty()
-        || ![Opcode::ExnNew, Opcode::ExnValues].iter().any(|&it| used.has_opcode(it))
-            && !used.has(Intrinsic::EXN_IS)
-    {
+    let uses_tags =
+        used.has_opcode(Opcode::ExnNew) || used.has_opcode(Opcode::ExnValues) || used.has(Intrinsic::EXN_IS);
+    if decls.tags.is_empty() || !uses_tags {
         return Ok(original);
     }
     let record = Record::new(decls, carrier);
@@ -127,22 +127,16 @@ pub(super) fn escape(module: &Module) -> Option<Pos> {
 }
 
 fn check_for_file(module: &Module, record: &Record) -> Result<(), Diagnostic> {
-    let refuse = |message: String, pos| Err(Diagnostic::new(Code::AheadOfTime, message).at(pos));
-    if let Some(pos) = escape(module) {
-        refuse(
-            "a built file keeps an `exn` only in locals and on the stack; pass or store its values".into(),
-            pos,
-        )
+    let (message, pos) = if let Some(pos) = escape(module) {
+        ("a built file keeps an `exn` only in locals and on the stack; pass or store its values".into(), pos)
     } else if let Some(tag) = module.decls.tags.iter().find(|tag| tag.linkage == Linkage::Import) {
-        refuse(
-            format!("a built file cannot import the tag `{}`: no exception crosses from C", tag.name),
-            tag.pos,
-        )
+        (format!("a built file cannot import the tag `{}`: no exception crosses from C", tag.name), tag.pos)
     } else if record.types.len() > MOST_VALUES_IN_FILE {
-        refuse(format!("the tags of a built file may hold at most {MOST_VALUES_IN_FILE} values"), Pos::NONE)
+        (format!("the tags of a built file may hold at most {MOST_VALUES_IN_FILE} values"), Pos::NONE)
     } else {
-        Ok(())
-    }
+        return Ok(());
+    };
+    Err(Diagnostic::new(Code::AheadOfTime, message).at(pos))
 }
 
 /// Adds the function that makes an `exn` and a home's values into one to throw, and the one that does the reverse.
@@ -169,10 +163,10 @@ fn field(place: usize) -> LocalId {
 
 fn carry_in_store(module: &mut Module, record: &Record, [pack, unpack]: [FunctionId; 2]) {
     let mut code = module.body(pack);
-    for tag in record.tags() {
+    for (&tag, places) in &record.places {
         let other = code.label("");
         code.local_get(field(0)).push(number(tag)).i32_ne().jmp_if(other);
-        for &place in &record.places[&tag] {
+        for &place in places {
             code.local_get(field(place));
         }
         code.exn_new(tag).ret().place(other);
@@ -180,18 +174,15 @@ fn carry_in_store(module: &mut Module, record: &Record, [pack, unpack]: [Functio
     code.local_get(EXN);
 
     let mut code = module.body(unpack);
-    for tag in record.tags() {
+    for (&tag, places) in &record.places {
         let other = code.label("");
         code.local_get(EXN).exn_is(tag).jmp_if_not(other).local_get(EXN);
         code.append(Inst { imm: Imm::pair(tag.0, RELEASES), ..Opcode::ExnValues.into() });
-        for &place in record.places[&tag].iter().rev() {
+        for &place in places.iter().rev() {
             code.local_set(field(place));
         }
-        code.push(number(tag))
-            .local_set(field(0))
-            .push(Constant::zero(Type::Exn))
-            .local_set(EXN)
-            .place(other);
+        code.push(number(tag)).local_set(field(0));
+        code.push(Constant::zero(Type::Exn)).local_set(EXN).place(other);
     }
     code.local_get(EXN);
     for place in 0..record.types.len() {
@@ -225,7 +216,7 @@ enum Place {
     Depth(usize),
 }
 
-/// Writes one function anew.
+/// Rewrites one function, so that each `exn` in it moves together with its home.
 struct Holder<'a> {
     code: BodyBuilder<'a>,
     decls: &'a Declarations,
@@ -235,7 +226,7 @@ struct Holder<'a> {
     /// The first local of each home.
     homes: FxHashMap<Place, u32>,
     /// For each handler: the label that takes its place, and the `catch` that names it.
-    landings: std::collections::BTreeMap<Label, (Label, Inst)>,
+    landings: BTreeMap<Label, (Label, Inst)>,
 }
 
 impl Holder<'_> {
@@ -263,20 +254,24 @@ impl Holder<'_> {
         }
     }
 
-    fn whole(&self) -> std::ops::Range<usize> {
+    fn whole(&self) -> Range<usize> {
         0..self.record.types.len()
     }
 
     /// Copies each first home to the second, all at once.
     fn copy(&mut self, moves: impl IntoIterator<Item = (Place, Place)>) {
         let moves = Vec::from_iter(moves.into_iter().filter(|(from, to)| from != to));
-        moves.iter().for_each(|&(from, _)| self.get(from, self.whole()));
-        moves.iter().rev().for_each(|&(_, to)| self.set(to, self.whole()));
+        for &(from, _) in &moves {
+            self.get(from, self.whole());
+        }
+        for &(_, to) in moves.iter().rev() {
+            self.set(to, self.whole());
+        }
     }
 
     fn set_tag(&mut self, place: Place, number: i32) {
         self.code.push(number);
-        self.set(place, 0..1);
+        self.set(place, TAG);
     }
 
     fn rewrite(mut self, old: &[Inst], types: &StackTypes) {
@@ -339,7 +334,7 @@ impl Holder<'_> {
             (_, Some(Role::Select)) => self.select(Place::Depth(depth - 3), Place::Depth(depth - 2)),
             _ if inst.intrinsic == Intrinsic::EXN_IS_NULL || inst.intrinsic == Intrinsic::EXN_NOT_NULL => {
                 self.code.exn_is_null();
-                self.get(top, 0..1);
+                self.get(top, TAG);
                 self.code.i32_eqz().bool_and();
                 if inst.intrinsic == Intrinsic::EXN_NOT_NULL {
                     self.code.trap_if(TrapKind::NullException).push(true);
@@ -371,7 +366,7 @@ impl Holder<'_> {
         }
         let home = Place::Depth(depth - 1);
         self.code.drop();
-        self.get(home, 0..1);
+        self.get(home, TAG);
         self.code.push(tag).i32_eq();
         if inst.opcode == Opcode::ExnValues {
             self.code.bool_not().trap_if(TrapKind::TagMismatch);

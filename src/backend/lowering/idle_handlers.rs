@@ -12,24 +12,26 @@ pub(in crate::backend) fn drop_idle_handlers(original: Verified) -> Result<Verif
         return Ok(original);
     }
     let may_throw = find_throwers(&original);
-    let is_idle = |pair: &[Inst]| {
-        pair[1].opcode == Opcode::Catch && pair[0].callee().is_some_and(|callee| !may_throw[callee])
-    };
-    let places = original.module.bodies.entries().flat_map(|(function, body)| {
-        body.code.windows(2).enumerate().filter(|it| is_idle(it.1)).map(move |(call, _)| (function, call + 1))
-    });
-    let places = Vec::from_iter(places);
-    if places.is_empty() {
+    let mut idle = Vec::new();
+    for (function, body) in original.module.bodies.entries() {
+        for (index, [call, next]) in body.code.array_windows().enumerate() {
+            if next.opcode == Opcode::Catch && call.callee().is_some_and(|callee| !may_throw[callee]) {
+                idle.push((function, index + 1));
+            }
+        }
+    }
+    if idle.is_empty() {
         return Ok(original);
     }
     let mut module = original.into_module();
-    for (function, place) in places {
-        module.bodies[function].code[place] = Opcode::Nop.into();
+    for (function, index) in idle {
+        module.bodies[function].code[index] = Opcode::Nop.into();
     }
     verified(module)
 }
 
-/// A `rethrow` alone starts no exception: its operand is null, or was caught from a callee that throws.
+/// Whether each function may throw. A `rethrow` starts no exception unless one can be passed in: its operand is null, or
+/// was caught from a callee that throws.
 fn find_throwers(original: &Verified) -> IdVec<FunctionId, bool> {
     let (module, is_given_exceptions) = (&original.module, escape(&original.module).is_some());
     let starts = |inst: &Inst| match inst.opcode {
@@ -41,9 +43,11 @@ fn find_throwers(original: &Verified) -> IdVec<FunctionId, bool> {
     let mut may_throw: IdVec<FunctionId, bool> = module.decls.functions.ids().map(is_source).collect();
     let mut callers: IdVec<FunctionId, Vec<FunctionId>> = may_throw.iter().map(|_| Vec::new()).collect();
     for (caller, body) in module.bodies.entries() {
-        body.code.iter().filter_map(|inst| inst.callee()).for_each(|callee| callers[callee].push(caller));
+        for callee in body.code.iter().filter_map(Inst::callee) {
+            callers[callee].push(caller);
+        }
     }
-    let mut work = Vec::from_iter(may_throw.entries().filter(|it| *it.1).map(|it| it.0));
+    let mut work = Vec::from_iter(may_throw.ids().filter(|&function| may_throw[function]));
     while let Some(thrower) = work.pop() {
         for &caller in &callers[thrower] {
             if !may_throw[caller] {

@@ -29,7 +29,8 @@ pub(super) fn for_machine(
     hold_exceptions(lower_variadic(module, Some(abi))?, carrier)
 }
 
-fn verified(module: Module) -> Result<Verified, Diagnostic> {
+/// Verifies a module that a backend has rewritten. The limits are for users' input, and do not apply again.
+pub(super) fn verified(module: Module) -> Result<Verified, Diagnostic> {
     module
         .verify_with(None, 1)
         .map_err(|errors| Diagnostic::new(Code::Internal, format!("lowering made invalid AIR: {errors}")))

@@ -31,9 +31,10 @@ impl Compilation<'_> {
         if self.module.module.bodies.iter().map(size).sum::<usize>() > SMALL_MODULE {
             return parallel_map(self.options.jobs, units, compile).into_iter().collect();
         }
-        let kept =
-            KEPT.try_with(Cell::take).ok().flatten().filter(|kept| std::ptr::eq(kept.0, self.target()));
-        let mut stages = kept.map(|kept| kept.1).unwrap_or_default();
+        let mut stages = match KEPT.try_with(Cell::take) {
+            Ok(Some((target, stages))) if std::ptr::eq(target, self.target()) => stages,
+            _ => Box::default(),
+        };
         let generated = units.map(|unit| compile(&mut stages, unit)).collect::<Result<_, _>>()?;
         _ = KEPT.try_with(|kept| kept.set(Some((self.target(), stages))));
         Ok(generated)

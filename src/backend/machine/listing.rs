@@ -1,7 +1,5 @@
 //! A module's MIR or machine code as text, and the names that it gives to symbols.
 
-use std::fmt::Write;
-
 use super::{Compilation, Stages};
 use crate::air::Declarations;
 use crate::air::text::print::Printer;
@@ -10,13 +8,13 @@ use crate::mir::{Listing, Symbol};
 
 /// What a listing shows of each function.
 #[derive(Clone, Copy)]
-pub(in crate::backend) enum Form {
+pub(in crate::backend) enum Shown {
     /// Its MIR before register allocation.
     Mir,
     Assembly,
 }
 
-/// `printer` is that of `decls`.
+/// What listings call a symbol. `printer` is that of `decls`.
 pub(in crate::backend) fn name(decls: &Declarations, printer: &Printer, symbol: Symbol) -> String {
     match symbol {
         Symbol::Function(function) if decls.main == Some(function) => "<program>".to_owned(),
@@ -35,7 +33,7 @@ pub(in crate::backend) fn name(decls: &Declarations, printer: &Printer, symbol: 
 }
 
 impl Compilation<'_> {
-    pub fn listing(&self, form: Form) -> Result<String, Diagnostic> {
+    pub fn listing(&self, shown: Shown) -> Result<String, Diagnostic> {
         let (mut stages, mut text, decls) = (Stages::default(), String::new(), self.environment.decls);
         let printer = Printer::new(decls);
         let name_of = |symbol| match symbol {
@@ -48,20 +46,13 @@ impl Compilation<'_> {
         for unit in printer.defined().map(Symbol::Function).chain(thunks) {
             self.make_mir(&mut stages, unit)?;
             let name = name_of(unit);
-            _ = match form {
-                Form::Mir => {
-                    write!(
-                        text,
-                        "{}",
-                        Listing::new(self.target(), &stages.mir, &stages.flow, &name, &name_of)
-                    )
+            text += &match shown {
+                Shown::Mir => {
+                    Listing::new(self.target(), &stages.mir, &stages.flow, &name, &name_of).to_string()
                 }
-                Form::Assembly => {
-                    write!(
-                        text,
-                        "{name}:\n{}",
-                        self.environment.isa.disassemble(&self.make_code(&mut stages, unit)?, &name_of)
-                    )
+                Shown::Assembly => {
+                    let code = self.make_code(&mut stages, unit)?;
+                    format!("{name}:\n{}", self.environment.isa.disassemble(&code, &name_of))
                 }
             };
         }

@@ -22,8 +22,9 @@ pub(super) struct Compilation<'a> {
     options: &'a Options,
     scope: Scope,
     inlinable: Inlinable,
-    /// Whether any intrinsic of the module has.
+    /// Whether the module uses an intrinsic that the optimizer can give a fast path.
     has_fast_paths: bool,
+    /// Bounds the work of keeping `ref` values in frames, over all functions.
     references: Allowance,
     pub environment: Environment<'a>,
 }
@@ -48,19 +49,18 @@ impl<'a> Compilation<'a> {
     pub fn new(
         module: &'a Verified,
         options: &'a Options,
-        allowed: Capabilities,
+        allowed: &Capabilities,
         mut environment: Environment<'a>,
     ) -> Self {
-        let mut scope =
-            options.scope.clone().unwrap_or_else(|| Scope::new(allowed.clone())).within(&options.limits);
-        scope.allowed.intersect(&allowed);
+        let scope = options.scope_within(allowed);
         let inlinable = if options.optimize && module.used().has_opcode(Opcode::Call) {
             Inlinable::of_air(module, &scope)
         } else {
             Inlinable::default()
         };
         environment.features = options.features(environment.isa);
-        (environment.logs_rules, environment.has_stack_maps) = (options.verify_each, options.stack_maps);
+        environment.logs_rules = options.verify_each;
+        environment.has_stack_maps = options.stack_maps;
         let references = Allowance::live_references(&options.limits);
         let has_fast_paths = module
             .used()
@@ -73,7 +73,7 @@ impl<'a> Compilation<'a> {
         self.environment.target()
     }
 
-    /// The first half of the way, which leaves the unit in `stages.mir`.
+    /// Takes a function or a thunk through SSA and selection, and leaves it in `stages.mir`.
     fn make_mir(&self, stages: &mut Stages, unit: Symbol) -> Result<(), Diagnostic> {
         let Stages { from_air, optimizer, selection, ssa, flow, mir, .. } = stages;
         let (decls, function) = (self.environment.decls, unit.function());
@@ -94,7 +94,7 @@ impl<'a> Compilation<'a> {
             let has_rule = |intrinsic| isa.rules().with(features).any(|it| it == intrinsic);
             let machine = Machine { has_rule: &has_rule, checks_bounds: !placement.has_guard_pages };
             // A doubled vector has other lanes than the optimizer counts on.
-            let machine = Some(machine).filter(|_| !self.options.doubles_vectors());
+            let machine = (!self.options.doubles_vectors()).then_some(machine);
             let env = Env { scope: &self.scope, inlinable: &self.inlinable, function, machine };
             optimizer.optimize(ssa, flow, &env);
             if self.has_fast_paths {
@@ -109,7 +109,7 @@ impl<'a> Compilation<'a> {
         self.check(function, "selection", || mir::verify(self.target(), mir, flow))
     }
 
-    /// The second half.
+    /// Allocates registers for `stages.mir`, and encodes it.
     fn make_code(&self, stages: &mut Stages, unit: Symbol) -> Result<MachineCode, Diagnostic> {
         let Stages { allocator, emitter, flow, mir, allocation, .. } = stages;
         let unallocated = self.options.verify_each.then(|| mir.clone());
@@ -131,12 +131,12 @@ impl<'a> Compilation<'a> {
         stage: &str,
         check: impl FnOnce() -> Result<(), String>,
     ) -> Result<(), Diagnostic> {
-        let outcome = if self.options.verify_each { check() } else { Ok(()) };
-        outcome.map_err(|cause| {
-            Diagnostic::new(
-                Code::Internal,
-                format!("after {stage} of {}: {cause}", self.environment.decls.describe(function)),
-            )
-        })
+        if self.options.verify_each
+            && let Err(cause) = check()
+        {
+            let message = format!("after {stage} of {}: {cause}", self.environment.decls.describe(function));
+            return Err(Diagnostic::new(Code::Internal, message));
+        }
+        Ok(())
     }
 }

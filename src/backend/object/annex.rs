@@ -3,8 +3,6 @@
 use object::write::{self, Object, Relocation, StandardSection};
 use object::{RelocationEncoding, RelocationFlags, RelocationKind, SectionKind};
 
-use crate::codegen::MachineCode;
-
 pub(super) const TEXT: &str = ".text";
 
 pub(super) struct Annex {
@@ -12,36 +10,40 @@ pub(super) struct Annex {
     /// Whether the running program needs it. Those that it does come first.
     pub is_loaded: bool,
     pub bytes: Vec<u8>,
-    pub fixups: Vec<Fixup>,
+    pub references: Vec<Reference>,
+    /// Its offset in the file and its address, once [`place`] has settled them.
+    pub offset: u64,
+    pub address: u64,
 }
 
 /// A field that refers to the place `addend` bytes into the code, or into an annex.
 #[derive(Clone)]
-pub(super) struct Fixup {
+pub(super) struct Reference {
     pub offset: usize,
     pub kind: RelocationKind,
+    /// In bytes.
     pub size: u8,
     pub section: &'static str,
     pub addend: i64,
 }
 
-/// A function, and where it lies among the code.
-pub(in crate::backend) struct Placed<'a> {
-    pub name: &'a str,
-    /// Whether other files see it.
-    pub is_external: bool,
-    pub code: &'a MachineCode,
-    pub start: usize,
-}
-
 impl Annex {
     pub fn loaded(name: &'static str, bytes: Vec<u8>) -> Annex {
-        Annex { name, is_loaded: true, bytes, fixups: Vec::new() }
+        Annex { is_loaded: true, ..Annex::for_debuggers(name, bytes, Vec::new()) }
+    }
+
+    pub fn for_debuggers(name: &'static str, bytes: Vec<u8>, references: Vec<Reference>) -> Annex {
+        Annex { name, is_loaded: false, bytes, references, offset: 0, address: 0 }
+    }
+
+    /// The offset in the file at which it ends.
+    pub fn end(&self) -> u64 {
+        self.offset + self.bytes.len() as u64
     }
 
     /// Has the 32 bits at `offset` refer to a place.
     pub fn refer(&mut self, offset: usize, kind: RelocationKind, section: &'static str, addend: usize) {
-        self.fixups.push(Fixup { offset, kind, size: 4, section, addend: addend as i64 });
+        self.references.push(Reference { offset, kind, size: 4, section, addend: addend as i64 });
     }
 
     /// Appends such a field.
@@ -65,7 +67,7 @@ pub(super) fn add_to_object(object: &mut Object, mut annexes: Vec<Annex>) -> wri
         sections.push((annex.name, section));
     }
     for annex in &annexes {
-        for &Fixup { offset, kind, size, section, addend } in &annex.fixups {
+        for &Reference { offset, kind, size, section, addend } in &annex.references {
             // In ELF, a section that is not loaded has the address 0, and no relocation of its own kind.
             let is_absolute =
                 kind == RelocationKind::SectionOffset && object.format() == object::BinaryFormat::Elf;
@@ -80,25 +82,23 @@ pub(super) fn add_to_object(object: &mut Object, mut annexes: Vec<Annex>) -> wri
     Ok(())
 }
 
-/// Places the annexes of an executable from the file offset `end` onward, and fills in their fields. Gives each one's
-/// offset and address. The file is loaded at `base`, with its code at the address `text`.
-pub(super) fn place(annexes: &mut [Annex], mut end: u64, base: u64, text: u64) -> Vec<(u64, u64)> {
-    let (mut places, mut addresses) = (Vec::new(), vec![(TEXT, text)]);
-    for annex in &*annexes {
-        let offset = end.next_multiple_of(annex.alignment());
-        let address = if annex.is_loaded { base + offset } else { 0 };
-        end = offset + annex.bytes.len() as u64;
-        places.push((offset, address));
-        addresses.push((annex.name, address));
+/// Places the annexes of an executable from the file offset `end` onward, and fills in their fields. The file is
+/// loaded at `base`, with its code at the address `text`.
+pub(super) fn place(annexes: &mut [Annex], mut end: u64, base: u64, text: u64) {
+    let mut addresses = vec![(TEXT, text)];
+    for annex in &mut *annexes {
+        annex.offset = end.next_multiple_of(annex.alignment());
+        annex.address = if annex.is_loaded { base + annex.offset } else { 0 };
+        end = annex.end();
+        addresses.push((annex.name, annex.address));
     }
-    for (annex, &(_, address)) in annexes.iter_mut().zip(&places) {
-        for &Fixup { offset, kind, size, section, addend } in &annex.fixups {
-            let origin = if kind == RelocationKind::Relative { address + offset as u64 } else { 0 };
+    for annex in annexes {
+        for &Reference { offset, kind, size, section, addend } in &annex.references {
+            let origin = if kind == RelocationKind::Relative { annex.address + offset as u64 } else { 0 };
             let value = named(&addresses, section).wrapping_add_signed(addend).wrapping_sub(origin);
             annex.bytes[offset..][..size.into()].copy_from_slice(&value.to_le_bytes()[..size.into()]);
         }
     }
-    places
 }
 
 fn named<T: Copy>(sections: &[(&str, T)], name: &str) -> T {

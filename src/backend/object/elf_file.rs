@@ -37,10 +37,10 @@ pub(super) struct ElfSymbol<'a> {
 }
 
 impl<'a> ElfSection<'a> {
-    pub fn of_annex(annex: &'a Annex, (offset, address): (u64, u64)) -> ElfSection<'a> {
+    pub fn of_annex(annex @ &Annex { name, offset, address, .. }: &'a Annex) -> ElfSection<'a> {
         let flags = if annex.is_loaded { elf::SHF_ALLOC } else { Default::default() };
         let (size, bytes) = (annex.bytes.len(), Some(&annex.bytes[..]));
-        ElfSection { name: annex.name, flags, offset, address, size, bytes, align: annex.alignment() }
+        ElfSection { name, flags, offset, address, size, bytes, align: annex.alignment() }
     }
 }
 
@@ -58,13 +58,14 @@ impl ElfFile<'_> {
             e_flags: Default::default(),
         })?;
         writer.write_program_headers_placeholder(self.segments.len() as u32);
-        let section_headers = self.sections.iter().map(|section| {
+        let mut section_headers = Vec::new();
+        for section in &self.sections {
             if let Some(bytes) = section.bytes {
                 writer.pad_until(section.offset);
                 writer.write(bytes);
             }
             let name = writer.add_section_name(section.name.as_bytes());
-            SectionHeader {
+            section_headers.push(SectionHeader {
                 sh_name: writer.section_name_offset(Some(name)),
                 sh_type: if section.bytes.is_some() { elf::SHT_PROGBITS } else { elf::SHT_NOBITS },
                 sh_flags: section.flags,
@@ -73,9 +74,8 @@ impl ElfFile<'_> {
                 sh_size: section.size as u64,
                 sh_addralign: section.align,
                 ..SectionHeader::default()
-            }
-        });
-        let section_headers = Vec::from_iter(section_headers);
+            });
+        }
 
         // Local symbols come first, after the null one. Sections are numbered after a null one too.
         self.symbols.sort_by_key(|symbol| !symbol.is_local);

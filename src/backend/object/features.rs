@@ -13,8 +13,11 @@ pub(super) fn chosen(target: &Target, options: &Options) -> Result<Features, Dia
     if target.host_features {
         return Ok(options.features(target.processor.isa()));
     }
-    let add = |all: u64, name: &String| named(target.processor, name).map(|brought| all | brought.0);
-    target.features.iter().try_fold(0, add).map(Features)
+    let mut all = Features::default();
+    for name in &target.features {
+        all.0 |= named(target.processor, name)?.0;
+    }
+    Ok(all)
 }
 
 fn named(processor: Processor, name: &str) -> Result<Features, Diagnostic> {

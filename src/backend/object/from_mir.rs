@@ -27,8 +27,8 @@ pub(super) fn link(module: &Module, target: &Target, product: Product) -> Result
     let mut code = assemble(module, target)?;
     let code_bytes = code.values().map(MachineCode::room).sum();
     code.values_mut().try_for_each(|code| code.reach_across(code_bytes))?;
-    let (mut unit, mut items, mut references) =
-        (Unit::new(target.processor), IdVec::<SymbolId, ItemId>::default(), Vec::new());
+    let mut unit = Unit::new(target.processor);
+    let (mut items, mut references) = (IdVec::<SymbolId, ItemId>::default(), Vec::new());
     for (id, declared) in module.symbols.entries() {
         let (name, scope) = (&declared.name, product.scope(&declared.name, declared.linkage));
         items.push(match (code.remove(&id), &declared.contents) {
@@ -42,14 +42,14 @@ pub(super) fn link(module: &Module, target: &Target, product: Product) -> Result
     }
 
     let function = |name: &str| {
-        let found = module
-            .symbols
-            .entries()
-            .find(|(_, it)| it.name == name && matches!(it.contents, Contents::Code(_)));
-        found.map(|(id, _)| items[id])
+        let mut functions =
+            module.symbols.entries().filter(|(_, it)| matches!(it.contents, Contents::Code(_)));
+        functions.find(|(_, it)| it.name == name).map(|(id, _)| items[id])
     };
-    let handler = |name: &str| function(name).map_or_else(|| import(&mut unit, name, product), Ok);
-    let handler = target.trap_handler.as_deref().map(handler).transpose()?;
+    let handler = match &target.trap_handler {
+        Some(name) if function(name).is_none() => Some(import(&mut unit, name, product)?),
+        named => named.as_deref().and_then(function),
+    };
     for (id, relocations) in references {
         for relocation in relocations {
             let item = match (relocation.symbol, handler) {
@@ -88,20 +88,23 @@ fn assemble(module: &Module, target: &Target) -> Result<FxHashMap<SymbolId, Mach
         has_exceptions: false,
         is_for_windows: target.is_for_windows(),
     };
-    let generated = module.symbols.entries().filter_map(|(id, declared)| match &declared.contents {
-        Contents::Code(function) if function.target.name != target.processor.name() => {
-            let (name, built_for) = (printable(&declared.name), function.target.name);
-            let message = format!("`{name}` is code for {built_for}, in a module for {}", target.processor);
-            Some(Err(Diagnostic::new(Code::Link, message)))
+    let mut code = FxHashMap::default();
+    for (id, declared) in module.symbols.entries() {
+        let refuse =
+            |cause: &str| Diagnostic::new(Code::Link, format!("`{}` {cause}", printable(&declared.name)));
+        match &declared.contents {
+            Contents::Code(function) if function.target.name != target.processor.name() => {
+                let (built_for, wanted) = (function.target.name, target.processor);
+                return Err(refuse(&format!("is code for {built_for}, in a module for {wanted}")));
+            }
+            Contents::Code(function) => {
+                _ = code.insert(id, codegen::assemble(target.processor.isa(), function, setting))
+            }
+            Contents::Undefined if declared.linkage != Linkage::Import => {
+                return Err(refuse("is declared but not defined"));
+            }
+            _ => {}
         }
-        Contents::Code(function) => {
-            Some(Ok((id, codegen::assemble(target.processor.isa(), function, setting))))
-        }
-        Contents::Undefined if declared.linkage != Linkage::Import => {
-            let message = format!("`{}` is declared but not defined", printable(&declared.name));
-            Some(Err(Diagnostic::new(Code::Link, message)))
-        }
-        _ => None,
-    });
-    generated.collect()
+    }
+    Ok(code)
 }

@@ -2,17 +2,15 @@
 
 use super::unit::Unit;
 use super::{Format, Image, Output, Product, Target, executable, relocatable, stack_maps, system_linker};
+use crate::backend::linking::MOST_LINKED_BYTES;
 use crate::diag::{Code, Diagnostic};
-
-/// So much code and data that a 32-bit distance still reaches across it, padding included.
-const MOST_BYTES: u64 = 1 << 30;
 
 pub(super) fn encode(mut unit: Unit, target: &Target, product: Product) -> Result<Image, Diagnostic> {
     if target.stack_maps {
         stack_maps::add(&mut unit, target, product)?;
     }
     let sizes = unit.items.iter().map(|it| it.content.size() as u64 + u64::from(it.content.align()));
-    if sizes.sum::<u64>() > MOST_BYTES {
+    if sizes.sum::<u64>() > MOST_LINKED_BYTES {
         return Err(Diagnostic::new(Code::Limit, "the code and data exceed 1 GiB"));
     }
     let bytes = match target.output {

@@ -1,15 +1,19 @@
 //! An ELF file that describes code in this process to a debugger: its names, lines and frames.
 
-use object::{elf, write};
+use std::sync::Arc;
 
-pub(in crate::backend) use super::annex::Placed;
+use object::elf;
+
 use super::annex::{self, TEXT};
 use super::elf_file::{ElfFile, ElfSection, ElfSymbol};
 use super::lines;
-pub(in crate::backend) use super::places::Places;
+use super::source_map::SourceMap;
 use super::unwind::FRAMES;
+use crate::air::Declarations;
+use crate::backend::linking::Placed;
 use crate::backend::target::HOST;
 use crate::codegen::MachineCode;
+use crate::diag::{Code, Diagnostic, Source};
 
 /// Room for the file's header.
 const FIRST_OFFSET: u64 = 64;
@@ -20,11 +24,12 @@ pub(in crate::backend) fn describe(
     address: usize,
     frames: usize,
     functions: &[Placed],
-    places: &Places,
-) -> write::Result<Vec<u8>> {
+    source: Option<&Source>,
+    decls: &Arc<Declarations>,
+) -> Result<Vec<u8>, Diagnostic> {
     let (address, unwind_data) = (address as u64, &image[frames..]);
-    let mut annexes = lines::sections(functions, places);
-    let annex_places = annex::place(&mut annexes, FIRST_OFFSET + unwind_data.len() as u64, 0, address);
+    let mut annexes = lines::sections(functions, &SourceMap::new(source, decls));
+    annex::place(&mut annexes, FIRST_OFFSET + unwind_data.len() as u64, 0, address);
     // The debugger reads the instructions from the process.
     let code = ElfSection {
         name: TEXT,
@@ -44,15 +49,17 @@ pub(in crate::backend) fn describe(
         bytes: Some(unwind_data),
         align: 1,
     };
-    let annexed = annexes.iter().zip(annex_places).map(|(annex, place)| ElfSection::of_annex(annex, place));
+
     let symbols = functions.iter().map(|function| ElfSymbol {
-        name: function.name,
+        name: &function.name,
         section: 0,
         address: address + function.start as u64,
         size: function.code.code_len,
         kind: elf::STT_FUNC,
         is_local: !function.is_external,
     });
-    let sections = [code, frames].into_iter().chain(annexed).collect();
-    ElfFile { sections, symbols: symbols.collect(), ..ElfFile::default() }.write(HOST)
+    let sections = [code, frames].into_iter().chain(annexes.iter().map(ElfSection::of_annex)).collect();
+    let file = ElfFile { sections, symbols: symbols.collect(), ..ElfFile::default() };
+    file.write(HOST)
+        .map_err(|cause| Diagnostic::new(Code::Internal, format!("cannot describe the code to gdb: {cause}")))
 }

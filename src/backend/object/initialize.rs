@@ -1,7 +1,8 @@
 //! Has the exports of a WebAssembly module initialize it, since C has no step that instantiates an object.
 
 use crate::air::{self, FunctionId, Linkage, Module, Verified};
-use crate::diag::{Code, Diagnostic};
+use crate::backend::lowering;
+use crate::diag::Diagnostic;
 
 /// Makes each exported function run the top-level program first, unless that has started already.
 pub(super) fn on_first_call(verified: Verified) -> Result<Verified, Diagnostic> {
@@ -26,9 +27,10 @@ pub(super) fn on_first_call(verified: Verified) -> Result<Verified, Diagnostic> 
     for export in exports {
         prepend(&mut module, export, |code| _ = code.call(initialize));
     }
-    air::verify(module).map_err(|errors| Diagnostic::new(Code::Internal, errors.to_string()))
+    lowering::verified(module)
 }
 
+/// Puts the code that `write` appends before the rest of the function.
 fn prepend(module: &mut Module, function: FunctionId, write: impl FnOnce(&mut air::BodyBuilder)) {
     let len = module.bodies[function].code.len();
     write(&mut module.body(function));

@@ -7,25 +7,30 @@ use gimli::write::{
 use gimli::{Encoding, Format, LittleEndian};
 use object::RelocationKind;
 
-use super::annex::{Annex, Fixup, Placed, TEXT};
-use super::places::{Place, Places};
+use super::annex::{Annex, Reference, TEXT};
+use super::source_map::{Place, SourceMap};
 use super::unit::POINTER;
+use crate::backend::linking::Placed;
 use crate::diag::printable;
 
 const ENCODING: Encoding = Encoding { format: Format::Dwarf32, version: 4, address_size: POINTER as u8 };
 
+/// A section as gimli writes it.
 #[derive(Clone)]
-struct Section(EndianVec<LittleEndian>, Vec<Fixup>);
+struct Section {
+    bytes: EndianVec<LittleEndian>,
+    references: Vec<Reference>,
+}
 
 impl RelocateWriter for Section {
     type Writer = EndianVec<LittleEndian>;
 
     fn writer(&self) -> &Self::Writer {
-        &self.0
+        &self.bytes
     }
 
     fn writer_mut(&mut self) -> &mut Self::Writer {
-        &mut self.0
+        &mut self.bytes
     }
 
     fn relocate(&mut self, Relocation { offset, size, target, addend, .. }: Relocation) {
@@ -33,7 +38,7 @@ impl RelocateWriter for Section {
             RelocationTarget::Symbol(_) => (RelocationKind::Absolute, TEXT),
             RelocationTarget::Section(section) => (RelocationKind::SectionOffset, section.name()),
         };
-        self.1.push(Fixup { offset, kind, size, section, addend });
+        self.references.push(Reference { offset, kind, size, section, addend });
     }
 }
 
@@ -42,8 +47,8 @@ fn in_code(offset: usize) -> Address {
 }
 
 /// No folder is recorded, so that the file does not depend on where it was built.
-pub(super) fn sections(functions: &[Placed], places: &Places) -> Vec<Annex> {
-    let rows = Vec::from_iter(functions.iter().map(|function| rows(function, places)));
+pub(super) fn sections(functions: &[Placed], map: &SourceMap) -> Vec<Annex> {
+    let rows = Vec::from_iter(functions.iter().map(|function| rows(function, map)));
     let Some((_, first)) = rows.iter().flatten().next() else { return Vec::new() };
     let name = path(first);
     let (no_folder, file_name) = (LineString::String(Vec::new()), LineString::String(name.as_bytes().into()));
@@ -63,22 +68,18 @@ pub(super) fn sections(functions: &[Placed], places: &Places) -> Vec<Annex> {
     };
     describe(None, &name, 0, functions.last().map_or(0, |it| it.start + it.code.code_len));
     for (function, rows) in functions.iter().zip(&rows).filter(|it| !it.1.is_empty()) {
-        describe(Some(function), function.name, function.start, function.code.code_len);
+        describe(Some(function), &function.name, function.start, function.code.code_len);
         add_rows(&mut program, function, rows);
     }
     dwarf.unit.line_program = program;
 
-    let (mut sections, mut annexes) =
-        (Sections::new(Section(EndianVec::new(LittleEndian), Vec::new())), Vec::new());
+    let mut sections = Sections::new(Section { bytes: EndianVec::new(LittleEndian), references: Vec::new() });
+    let mut annexes = Vec::new();
     let written = dwarf.write(&mut sections).and_then(|()| {
-        sections.for_each_mut(|id, Section(bytes, fixups)| {
-            let (bytes, fixups) = (bytes.take(), std::mem::take(fixups));
-            annexes.extend((!bytes.is_empty()).then(|| Annex {
-                name: id.name(),
-                is_loaded: false,
-                bytes,
-                fixups,
-            }));
+        sections.for_each_mut(|id, Section { bytes, references }| {
+            if !bytes.slice().is_empty() {
+                annexes.push(Annex::for_debuggers(id.name(), bytes.take(), std::mem::take(references)));
+            }
             Ok(())
         })
     });
@@ -92,13 +93,12 @@ fn path<'a>(place: &Place<'a>) -> std::borrow::Cow<'a, str> {
 
 /// The places of a function's code, by their offsets. The first is for the prologue. A function with a `loc` has no others, so
 /// that a debugger stays in that language.
-fn rows<'a>(Placed { code, .. }: &Placed, places: &'a Places) -> Vec<(u32, Place<'a>)> {
+fn rows<'a>(Placed { code, .. }: &Placed, map: &'a SourceMap) -> Vec<(u32, Place<'a>)> {
     let positions = || code.positions.iter().filter(|it| (it.0 as usize) < code.code_len);
-    let located =
-        Vec::from_iter(positions().filter_map(|&(offset, pos)| Some((offset, places.located(pos)?))));
+    let located = Vec::from_iter(positions().filter_map(|&(offset, pos)| Some((offset, map.located(pos)?))));
     match located.first() {
         Some(&(_, first)) => [(0, first)].into_iter().chain(located).collect(),
-        None => positions().filter_map(|&(offset, pos)| Some((offset, places.in_text(pos)?))).collect(),
+        None => positions().filter_map(|&(offset, pos)| Some((offset, map.in_text(pos)?))).collect(),
     }
 }
 

@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::places::Places;
 use super::rows::{Helper, Rows};
+use super::source_map::SourceMap;
 use super::unit::{Content, ItemId, Link, POINTER, Scope, Section, Unit};
-use super::{Build, Product, Target, capabilities, runtime};
+use super::{Build, Product, Target, function_named, runtime};
 use crate::air::{
     self, BindingId, DataId, DataItem, Declarations, FunctionId, GlobalId, Linkage, PROCESS_ENTRY,
     SignatureId, Verified,
@@ -43,6 +43,7 @@ pub(super) struct Linker<'a> {
     target: &'a Target,
     rows: &'a Rows<'a>,
     product: Product,
+    /// Those of each `Part`, which are empty until it is compiled.
     decls: [Arc<Declarations>; 3],
     /// What a record holds for each signature of the program.
     signature_keys: IdVec<SignatureId, u32>,
@@ -59,33 +60,33 @@ pub(super) struct Linker<'a> {
 
 impl<'a> Linker<'a> {
     pub fn new(build: &'a Build, rows: &'a Rows<'a>, product: Product) -> Self {
-        let target = rows.target;
-        let (decls, signature_keys, code, items, pending, pending_data) = Default::default();
         Linker {
-            unit: Unit::new(target.processor),
+            unit: Unit::new(rows.target.processor),
             build,
-            target,
+            target: rows.target,
             rows,
             product,
-            decls,
-            signature_keys,
-            code,
-            items,
-            pending,
-            pending_data,
+            decls: Default::default(),
+            signature_keys: IdVec::default(),
+            code: FxHashMap::default(),
+            items: FxHashMap::default(),
+            pending: Vec::new(),
+            pending_data: Vec::new(),
             code_bytes: 0,
         }
     }
 
+    /// Generates the code of a part. None of it is in the unit until something refers to it.
     pub fn compile(&mut self, part: Part, module: &Verified) -> Result<(), Diagnostic> {
         let (is_program, asked, target) = (part == Part::Program, &self.build.options, self.target);
-        let options = match is_program {
-            true => Options {
+        let options = if is_program {
+            Options {
                 file_features: Some(self.rows.features),
                 stack_maps: target.stack_maps,
                 ..asked.clone()
-            },
-            false => Options { baseline: true, verify_each: asked.verify_each, ..Options::default() },
+            }
+        } else {
+            Options { baseline: true, verify_each: asked.verify_each, ..Options::default() }
         };
         let has_trap_handler = is_program && (target.is_executable() || target.trap_handler.is_some());
         let placement = Placement {
@@ -100,10 +101,10 @@ impl<'a> Linker<'a> {
                 module.module.decls.signatures.ids().map(|id| environment.signature_key(id)).collect();
         }
         if environment.has_exceptions {
-            self.code
-                .insert((part, Symbol::Unwind), isa.unwinder(environment.setting(isa.target().program_abi)));
+            let unwinder = isa.unwinder(environment.setting(isa.target().program_abi));
+            self.code.insert((part, Symbol::Unwind), unwinder);
         }
-        let compilation = Compilation::new(module, &options, capabilities(), environment);
+        let compilation = Compilation::new(module, &options, &self.rows.offered, environment);
         for (unit, mut code) in compilation.machine_code(|unit, code, _, _| (unit, code))? {
             if is_program {
                 code.attribute_prologue(module.module.decls.functions[unit.function()].pos);
@@ -119,8 +120,7 @@ impl<'a> Linker<'a> {
     }
 
     fn function(&self, part: Part, name: &str, linkage: Linkage) -> Option<FunctionId> {
-        let found = self.decls[part as usize].functions().find(|it| (it.1, it.2) == (name, linkage));
-        found.map(|it| it.0)
+        function_named(&self.decls[part as usize], name, linkage)
     }
 
     /// The item by which C calls an export of `part`.
@@ -144,8 +144,8 @@ impl<'a> Linker<'a> {
             } else if let Some((part, data, item)) = self.pending_data.pop() {
                 self.link_data(part, data, item)?;
             } else {
-                self.unit.places =
-                    Places::new(self.build.source.as_ref(), &self.decls[Part::Program as usize]);
+                self.unit.source_map =
+                    SourceMap::new(self.build.source(), &self.decls[Part::Program as usize]);
                 return Ok(self.unit);
             }
         }
@@ -179,7 +179,7 @@ impl<'a> Linker<'a> {
         Ok(())
     }
 
-    /// `used_at` is where a refusal points.
+    /// The item for a symbol, which is made if it is new. `used_at` is where a refusal points.
     pub fn item(&mut self, part: Part, symbol: Symbol, used_at: Pos) -> Result<ItemId, Diagnostic> {
         if let Some(&item) = self.items.get(&(part, symbol)) {
             return Ok(item);
@@ -272,16 +272,16 @@ impl<'a> Linker<'a> {
             };
         };
         let is_behind_thunk = self.code.contains_key(&thunk) || self.items.contains_key(&thunk);
-        let item = match is_behind_thunk || *linkage == Linkage::Import {
-            true => {
-                self.define(part, &format!("{name}.body"), Linkage::Private, Content::Code(code), *pos)?
-            }
-            false => self.define(part, name, *linkage, Content::Code(code), *pos)?,
+        let item = if is_behind_thunk || *linkage == Linkage::Import {
+            self.define(part, &format!("{name}.body"), Linkage::Private, Content::Code(code), *pos)?
+        } else {
+            self.define(part, name, *linkage, Content::Code(code), *pos)?
         };
         self.pending.push((part, item));
         Ok(item)
     }
 
+    /// Adds an item with the name and the scope that its part and the kind of file call for.
     fn define(
         &mut self,
         part: Part,

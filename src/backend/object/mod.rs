@@ -14,7 +14,6 @@
 mod annex;
 #[cfg(feature = "cli")]
 pub(super) mod coverage;
-mod describe;
 mod elf_file;
 mod executable;
 mod features;
@@ -23,15 +22,16 @@ mod image;
 #[cfg(jit_host)]
 pub(super) mod in_memory;
 mod initialize;
+mod layout;
 mod lines;
 mod linker;
 mod needs;
-mod places;
 mod program;
 mod reach;
 mod relocatable;
 mod rows;
 mod runtime;
+mod source_map;
 mod stack_maps;
 mod system_linker;
 mod unit;
@@ -41,9 +41,9 @@ use std::path::PathBuf;
 
 use unit::Scope;
 
-use super::{Backend, Native, Options, Processor};
-pub use super::{Build, Image};
-use crate::air::{Linkage, PROCESS_ENTRY};
+pub use super::Image;
+use super::{Backend, Build, Native, Options, Processor};
+use crate::air::{Declarations, FunctionId, Linkage, PROCESS_ENTRY};
 use crate::catalog::Capabilities;
 use crate::diag::{Code, Diagnostic, Diagnostics};
 use crate::dialect::NATIVE;
@@ -55,6 +55,10 @@ const NAME: &str = "object";
 /// What code ahead of time may hold.
 pub(super) fn capabilities() -> Capabilities {
     Capabilities::of_backend(NAME).with_wide_types()
+}
+
+fn function_named(decls: &Declarations, name: &str, linkage: Linkage) -> Option<FunctionId> {
+    decls.functions.entries().find(|(_, it)| it.name == name && it.linkage == linkage).map(|(id, _)| id)
 }
 
 const DEFAULT_PREFIX: &str = "airloom";
@@ -178,10 +182,8 @@ impl Target {
         } else if self.host_features && self.processor != Processor::HOST {
             return Err(self.lacks("the features of this host's processor"));
         } else if has_libraries && !self.is_executable() {
-            return Err(Diagnostic::new(
-                Code::Argument,
-                "an object takes no libraries; give them to its linker",
-            ));
+            let message = "an object takes no libraries; give them to its linker";
+            return Err(Diagnostic::new(Code::Argument, message));
         }
         self.libraries.iter().try_for_each(|name| system_linker::check_library(name))?;
         self.abi().map(drop)
@@ -191,6 +193,7 @@ impl Target {
 /// An [`Output`], once it is known whether an executable uses C.
 #[derive(Clone, Copy, PartialEq)]
 enum Product {
+    /// An executable that needs neither a linker nor C.
     Static,
     /// An executable that the system's linker makes of an object.
     Linked,

@@ -7,10 +7,11 @@ use rustc_hash::FxHashSet;
 use super::reach::Reach;
 use super::rows::{self, Helper, Rows, needs_context};
 use super::unit::check_name;
-use super::{Product, Target};
+use super::{Product, Target, function_named};
 use crate::air::{self, Body, Declarations, Linkage, Symbol, Verified};
+use crate::backend::lowering::verified;
 use crate::catalog::{OperandKind, TrapKind};
-use crate::diag::{Code, Diagnostic, Pos};
+use crate::diag::{Diagnostic, Pos};
 
 /// A symbol of C, and where the program asks for it.
 pub(super) struct Need<'a> {
@@ -62,14 +63,16 @@ pub(super) fn survey<'a>(
         }
     }
 
-    let is_export = |name: &str| decls.functions().any(|it| (it.1, it.2) == (name, Linkage::Export));
-    let trap_handler = rows.target.trap_handler.as_deref().filter(|name| !is_export(name));
-    needs.extend(trap_handler.map(|name| Need { name, pos: Pos::NONE, is_per_thread: false }));
+    if let Some(name) = &rows.target.trap_handler
+        && function_named(decls, name, Linkage::Export).is_none()
+    {
+        needs.push(Need { name, pos: Pos::NONE, is_per_thread: false });
+    }
     Ok(needs)
 }
 
-/// Readies the module that the stages have left, which may hold what they added. Every function of it is compiled, so one
-/// that the roots do not lead to is emptied if it could not be.
+/// Checks the module as the stages have left it, since they may have added code. Every function is compiled, even one that
+/// the roots do not lead to, so such a function becomes a trap if a file cannot hold it.
 pub(super) fn make_compilable(
     module: Verified,
     rows: &Rows,
@@ -77,9 +80,8 @@ pub(super) fn make_compilable(
 ) -> Result<Verified, Diagnostic> {
     let reach = checked_reach(&module, rows, product)?;
     let is_refused = |body: &Body| body.code.iter().any(|inst| rows.check_offered(inst).is_err());
-    let bodies = module.module.bodies.entries();
-    let refused = bodies.filter(|&(function, body)| !reach.has(function.into()) && is_refused(body));
-    let refused = Vec::from_iter(refused.map(|it| it.0));
+    let bodies = &module.module.bodies;
+    let refused = Vec::from_iter(bodies.ids().filter(|&id| !reach.has(id.into()) && is_refused(&bodies[id])));
     if refused.is_empty() {
         return Ok(module);
     }
@@ -88,7 +90,7 @@ pub(super) fn make_compilable(
         module.bodies[function].code.clear();
         module.body(function).trap(TrapKind::Unreachable);
     }
-    module.verify_with(None, 1).map_err(|errors| Diagnostic::new(Code::Internal, errors.to_string()))
+    verified(module)
 }
 
 /// What the roots lead to, if none of it needs an execution context or another backend.

@@ -27,6 +27,7 @@ pub(super) fn link(build: Build, target: &Target) -> Result<(Unit, Product), Dia
     Ok((unit(build, &rows, Product::Linked)?, Product::Linked))
 }
 
+/// Compiles the program, and the driver if it gets one, and keeps what the file's roots lead to.
 fn unit(mut build: Build, rows: &Rows, product: Product) -> Result<Unit, Diagnostic> {
     let (target, given) = (rows.target, build.given.clone());
     let needs = if product == Product::Static { Vec::new() } else { needs::survey(&given, rows, product)? };
@@ -34,12 +35,10 @@ fn unit(mut build: Build, rows: &Rows, product: Product) -> Result<Unit, Diagnos
         build.module = drop_idle_handlers(build.module)?;
     }
     build.module = lowered(needs::make_compilable(build.module, rows, product)?, target)?;
-    let mut entry = None;
     if product == Product::Object {
         build.module = initialize::on_first_call(build.module)?;
-    } else {
-        entry = build.declarations().entry()?;
     }
+    let entry = if product == Product::Object { None } else { build.declarations().entry()? };
     let roots = needs::roots(build.declarations(), target, product)?;
     let decls = build.module.module.decls_mut();
     if let Some(main) = decls.main {
@@ -49,10 +48,10 @@ fn unit(mut build: Build, rows: &Rows, product: Product) -> Result<Unit, Diagnos
 
     let (decls, mut linker) = (build.declarations(), Linker::new(&build, rows, product));
     linker.compile(Part::Program, &build.module)?;
-    let program = entry
-        .or(decls.main)
-        .map(|main| linker.item(Part::Program, Symbol::CEntry(main), Pos::NONE))
-        .transpose()?;
+    let program = match entry.or(decls.main) {
+        Some(main) => Some(linker.item(Part::Program, Symbol::CEntry(main), Pos::NONE)?),
+        None => None,
+    };
     let roots = roots.into_iter().map(addressed);
     let bindings = build.values.entries().filter(|(_, value)| product == Product::Object && value.is_some());
     // The handler is checked even if optimization has left no trap.
@@ -60,10 +59,11 @@ fn unit(mut build: Build, rows: &Rows, product: Product) -> Result<Unit, Diagnos
     for symbol in roots.chain(bindings.map(|it| Symbol::Binding(it.0))).chain(trap_handler) {
         linker.item(Part::Program, symbol, Pos::NONE)?;
     }
+    let mut imports = Vec::new();
     // No word of data can refer to a thread global.
-    let imports =
-        needs.iter().filter(|need| !need.is_per_thread).map(|need| linker.unit.import(need.name, need.pos));
-    let imports = imports.collect::<Result<Vec<_>, _>>()?;
+    for need in needs.iter().filter(|need| !need.is_per_thread) {
+        imports.push(linker.unit.import(need.name, need.pos)?);
+    }
     if product == Product::Linked {
         require(&mut linker.unit, &imports);
     }
@@ -73,25 +73,35 @@ fn unit(mut build: Build, rows: &Rows, product: Product) -> Result<Unit, Diagnos
         decls.functions().any(|(_, name, linkage)| starts.contains(&name) && linkage != Linkage::Private);
     if target.is_executable() || program.is_some() && !has_main && target.has_system_abi() {
         linker.compile(Part::Driver, &runtime::driver(&build, entry, target, product)?)?;
-        if let Some(item) = program {
-            linker.supply("program", item);
-        }
-        if !target.is_for_windows() {
-            let syscall = runtime::add_syscall(&mut linker.unit);
-            linker.supply("syscall", syscall);
-        }
-        if target.has_weak_main() {
-            linker.export(Part::Driver, PROCESS_ENTRY)?;
-        }
-        linker.export(Part::Driver, "_main")?;
-    }
-    if product == Product::Static {
-        let start = linker.export(Part::Driver, runtime::START)?;
-        if let Some(start) = start {
-            runtime::add_entry(&mut linker.unit, start);
-        }
+        link_driver(&mut linker, program, target, product)?;
     }
     linker.finish()
+}
+
+/// Supplies the driver's imports, and adds the entries by which C or Linux starts it.
+fn link_driver(
+    linker: &mut Linker,
+    program: Option<ItemId>,
+    target: &Target,
+    product: Product,
+) -> Result<(), Diagnostic> {
+    if let Some(item) = program {
+        linker.supply("program", item);
+    }
+    if !target.is_for_windows() {
+        let syscall = runtime::add_syscall(&mut linker.unit);
+        linker.supply("syscall", syscall);
+    }
+    if target.has_weak_main() {
+        linker.export(Part::Driver, PROCESS_ENTRY)?;
+    }
+    linker.export(Part::Driver, "_main")?;
+    if product == Product::Static
+        && let Some(start) = linker.export(Part::Driver, runtime::START)?
+    {
+        runtime::add_entry(&mut linker.unit, start);
+    }
+    Ok(())
 }
 
 fn lowered(module: Verified, target: &Target) -> Result<Verified, Diagnostic> {

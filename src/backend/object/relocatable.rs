@@ -6,8 +6,9 @@ use object::{
     SymbolKind, SymbolScope, elf,
 };
 
-use super::unit::{Content, Item, ItemId, Layout, Scope, Section, Unit};
-use super::{Format, annex, describe};
+use super::layout::{Layout, Place};
+use super::unit::{Content, Item, ItemId, Scope, Section, Unit};
+use super::{Format, annex};
 use crate::base::IdVec;
 use crate::codegen::Fixup;
 
@@ -17,9 +18,9 @@ pub(super) fn write(unit: &Unit, format: Format) -> write::Result<Vec<u8>> {
         Format::Coff => BinaryFormat::Coff,
     };
     let mut object = Object::new(binary, unit.processor.isa().architecture().0, Endianness::Little);
-    let Layout { sections, places } = unit.layout();
+    let layout = Layout::of(unit);
     let ids = Section::ALL.map(|section| {
-        let packed = &sections[section as usize];
+        let packed = &layout.sections[section as usize];
         let standard = match section {
             Section::Constants => StandardSection::ReadOnlyDataWithRel,
             Section::Text => StandardSection::Text,
@@ -42,45 +43,22 @@ pub(super) fn write(unit: &Unit, format: Format) -> write::Result<Vec<u8>> {
         object.add_section(Vec::new(), b".note.GNU-stack".to_vec(), SectionKind::Other);
     }
 
-    let symbols = unit.items.iter().zip(places.iter()).map(|(item, place)| {
-        object.add_symbol(Symbol {
-            name: item.name.clone().into(),
-            value: place.map_or(0, |(_, start)| start as u64),
-            size: item.content.size() as u64,
-            kind: match item.content {
-                _ if item.is_per_thread => SymbolKind::Tls,
-                Content::Code(_) => SymbolKind::Text,
-                _ => SymbolKind::Data,
-            },
-            scope: match item.scope {
-                Scope::Local => SymbolScope::Compilation,
-                Scope::Hidden => SymbolScope::Linkage,
-                Scope::Global | Scope::Weak => SymbolScope::Dynamic,
-            },
-            weak: item.scope == Scope::Weak,
-            section: place.map_or(SymbolSection::Undefined, |(it, _)| SymbolSection::Section(id(it))),
-            flags: SymbolFlags::None,
-        })
-    });
-    let symbols: IdVec<ItemId, _> = symbols.collect();
-    for (name, value) in unit.marks(&places) {
-        object.add_symbol(Symbol {
-            name: name.into(),
-            value,
-            size: 0,
-            kind: SymbolKind::Label,
-            scope: SymbolScope::Compilation,
-            weak: false,
-            section: SymbolSection::Section(id(Section::Text)),
-            flags: SymbolFlags::None,
-        });
+    let mut symbols = IdVec::<ItemId, _>::default();
+    for (item, place) in unit.items.iter().zip(layout.places.iter()) {
+        let section = place.map_or(SymbolSection::Undefined, |it| SymbolSection::Section(id(it.section)));
+        symbols.push(object.add_symbol(symbol(item, section, place.map_or(0, |it| it.offset))));
+    }
+    for (name, offset) in layout.mapping_symbols() {
+        let mark = Item::new(name.to_owned(), Scope::Local, Content::Undefined);
+        let mark = symbol(&mark, SymbolSection::Section(id(Section::Text)), offset as usize);
+        object.add_symbol(Symbol { kind: SymbolKind::Label, ..mark });
     }
 
-    for (item, place) in unit.items.iter().zip(places.iter()) {
-        let Some((section, start)) = *place else { continue };
+    for (item, place) in unit.items.iter().zip(layout.places.iter()) {
+        let Some(Place { section, offset }) = *place else { continue };
         for link in &item.links {
             let relocation = Relocation {
-                offset: (start + link.offset) as u64,
+                offset: (offset + link.offset) as u64,
                 symbol: symbols[link.target],
                 addend: link.addend,
                 flags: relocation_type(link.field, &unit.items[link.target]),
@@ -88,8 +66,29 @@ pub(super) fn write(unit: &Unit, format: Format) -> write::Result<Vec<u8>> {
             object.add_relocation(id(section), relocation)?;
         }
     }
-    annex::add_to_object(&mut object, describe::annexes(unit, &places, Some(format)))?;
+    annex::add_to_object(&mut object, layout.annexes(Some(format)))?;
     object.write()
+}
+
+fn symbol(item: &Item, section: SymbolSection, offset: usize) -> Symbol {
+    Symbol {
+        name: item.name.clone().into(),
+        value: offset as u64,
+        size: item.content.size() as u64,
+        kind: match item.content {
+            _ if item.is_per_thread => SymbolKind::Tls,
+            Content::Code(_) => SymbolKind::Text,
+            _ => SymbolKind::Data,
+        },
+        scope: match item.scope {
+            Scope::Local => SymbolScope::Compilation,
+            Scope::Hidden => SymbolScope::Linkage,
+            Scope::Global | Scope::Weak => SymbolScope::Dynamic,
+        },
+        weak: item.scope == Scope::Weak,
+        section,
+        flags: SymbolFlags::None,
+    }
 }
 
 fn relocation_type(field: Fixup, target: &Item) -> RelocationFlags {

@@ -21,6 +21,7 @@ pub(super) enum Helper {
 pub(super) struct Rows<'a> {
     pub target: &'a Target,
     pub features: Features,
+    /// Those whose rows allow them in a file.
     pub offered: Capabilities,
     /// Those that have a rule for any operands, under these features.
     ruled: Capabilities,
@@ -29,7 +30,9 @@ pub(super) struct Rows<'a> {
 impl<'a> Rows<'a> {
     pub fn new(target: &'a Target, features: Features) -> Rows<'a> {
         let mut ruled = Capabilities::default();
-        target.processor.isa().rules().with(features).for_each(|intrinsic| ruled.set(intrinsic, true));
+        for intrinsic in target.processor.isa().rules().with(features) {
+            ruled.set(intrinsic, true);
+        }
         Rows { target, features, offered: super::capabilities(), ruled }
     }
 
@@ -62,19 +65,18 @@ impl<'a> Rows<'a> {
         if runtime::stands_in_for(name)? {
             return Ok(Helper::Runtime);
         }
-        let (message, hint) = match intrinsic.info().c_symbol {
+        let mut hint = self.feature_hint(intrinsic);
+        let message = match intrinsic.info().c_symbol {
             Some(symbol) if self.target.has_system_abi() => return Ok(Helper::C(symbol)),
-            Some(symbol) => (
-                format!(
-                    "`{name}` needs `{symbol}` of the C library, which has another convention than this object"
-                ),
-                self.feature_hint(intrinsic),
+            Some(symbol) => format!(
+                "`{name}` needs `{symbol}` of the C library, which has another convention than this object"
             ),
-            None => (
-                format!("`{name}` cannot be compiled ahead of time"),
-                (self.feature_hint(intrinsic))
-                    .or_else(|| Some("its row has neither a selection rule nor a `c_symbol`".to_owned())),
-            ),
+            None => {
+                hint.get_or_insert_with(|| {
+                    "its row has neither a selection rule nor a `c_symbol`".to_owned()
+                });
+                format!("`{name}` cannot be compiled ahead of time")
+            }
         };
         Err(Diagnostic::new(Code::AheadOfTime, message).at(used_at).hint(hint))
     }
@@ -91,14 +93,12 @@ impl<'a> Rows<'a> {
     /// How to get the intrinsic's selection rule, if it has one that needs a processor feature.
     fn feature_hint(&self, intrinsic: Intrinsic) -> Option<String> {
         let needed = features::spell(self.target.processor, self.missing_features(intrinsic)?);
-        Some(match self.target.host_features {
-            true => format!(
-                "its selection rule needs the processor feature `{needed}`, which this processor lacks"
-            ),
-            false => format!(
-                "its selection rule needs the processor feature `{needed}`; write `--features {needed}`"
-            ),
-        })
+        let remedy = if self.target.host_features {
+            ", which this processor lacks".to_owned()
+        } else {
+            format!("; write `--features {needed}`")
+        };
+        Some(format!("its selection rule needs the processor feature `{needed}`{remedy}"))
     }
 }
 

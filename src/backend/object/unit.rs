@@ -1,14 +1,14 @@
-//! What every writer starts from: named pieces of code and data, the links between them, and their places.
+//! What every writer starts from: named pieces of code and data, and the links between them.
 
 use std::collections::hash_map::Entry;
 
 use rustc_hash::FxHashMap;
 
-use super::places::Places;
+use super::source_map::SourceMap;
 use crate::backend::Processor;
-use crate::backend::returns_twice::check_returns_once;
+use crate::backend::linking::check_returns_once;
 use crate::base::{IdVec, ids};
-use crate::codegen::{Fixup, MachineCode, Relocation, landings};
+use crate::codegen::{Fixup, MachineCode, Relocation};
 use crate::diag::{Code, Diagnostic, Pos, describe_char, printable};
 
 ids! {
@@ -31,7 +31,8 @@ pub(super) struct Unit {
     /// Where an executable starts.
     pub entry: Option<ItemId>,
     /// What the positions in its code stand for.
-    pub places: Places,
+    pub source_map: SourceMap,
+    /// The items that are not local, by name.
     shared: FxHashMap<String, ItemId>,
 }
 
@@ -93,41 +94,15 @@ pub(super) struct Link {
     pub addend: i64,
 }
 
-/// The defined items, packed into their sections in order.
-pub(super) struct Layout {
-    pub sections: [Packed; Section::ALL.len()],
-    pub places: IdVec<ItemId, Option<(Section, usize)>>,
-}
-
-/// The contents of a section.
-#[derive(Default)]
-pub(super) struct Packed {
-    /// None for `Section::Zeros`.
-    pub bytes: Vec<u8>,
-    pub size: usize,
-    pub align: u32,
-}
-
-impl Packed {
-    /// Sets room aside, and gives its offset.
-    fn reserve(&mut self, size: usize, align: u32) -> usize {
-        let start = self.size.next_multiple_of(align as usize);
-        // Even empty data has an address of its own.
-        (self.size, self.align) = (start + size.max(1), self.align.max(align));
-        start
-    }
-
-    fn append(&mut self, bytes: &[u8], align: u32, padding: u8) -> usize {
-        let start = self.reserve(bytes.len(), align);
-        self.bytes.resize(self.size, padding);
-        self.bytes[start..][..bytes.len()].copy_from_slice(bytes);
-        start
-    }
-}
-
 impl Section {
     pub const ALL: [Section; 5] =
         [Section::Constants, Section::Text, Section::Data, Section::Zeros, Section::ThreadData];
+}
+
+impl Item {
+    pub fn new(name: String, scope: Scope, content: Content) -> Item {
+        Item { name, scope, content, links: Vec::new(), is_per_thread: false }
+    }
 }
 
 impl Link {
@@ -182,13 +157,9 @@ impl Unit {
         }
         check_name(name).map_err(|error| error.at(pos))?;
         match self.shared.entry(name.to_owned()) {
-            Entry::Vacant(entry) => Ok(*entry.insert(self.items.add(Item {
-                name: name.to_owned(),
-                scope,
-                content,
-                links: Vec::new(),
-                is_per_thread: false,
-            }))),
+            Entry::Vacant(entry) => {
+                Ok(*entry.insert(self.items.add(Item::new(name.to_owned(), scope, content))))
+            }
             Entry::Occupied(entry) => {
                 let message = match (&self.items[*entry.get()].content, content) {
                     (Content::Undefined, Content::Undefined) => return Ok(*entry.get()),
@@ -217,65 +188,12 @@ impl Unit {
     pub fn add_local(&mut self, name: &str, content: Content) -> ItemId {
         let name = printable(&name[..name.floor_char_boundary(LONGEST_NAME)]);
         let name = if name.is_empty() { format!("unnamed.{}", self.items.len()) } else { name.into_owned() };
-        self.items.add(Item { name, scope: Scope::Local, content, links: Vec::new(), is_per_thread: false })
+        self.items.add(Item::new(name, Scope::Local, content))
     }
 
     /// Has the eight bytes at `offset` of `item` hold the address `addend` bytes into `target`.
     pub fn point(&mut self, item: ItemId, offset: usize, target: ItemId, addend: usize) {
         self.items[item].links.push(Link { offset, field: Fixup::Address, target, addend: addend as i64 });
-    }
-
-    pub fn layout(&self) -> Layout {
-        let mut sections = Section::ALL.map(|_| Packed { align: 1, ..Packed::default() });
-        let padding = self.processor.isa().target().padding;
-        let place = |item: &Item| {
-            let align = item.content.align();
-            let (section, bytes, padding) = match &item.content {
-                Content::Undefined | Content::Landings => return None,
-                Content::Zeros { size, .. } => {
-                    return Some((Section::Zeros, sections[Section::Zeros as usize].reserve(*size, align)));
-                }
-                Content::Code(code) => (Section::Text, &code.bytes, padding),
-                Content::Data { bytes, section, .. } => (*section, bytes, 0),
-            };
-            Some((section, sections[section as usize].append(bytes, align, padding)))
-        };
-        let mut places: IdVec<ItemId, _> = self.items.iter().map(place).collect();
-        if let Some((id, item)) = self.items.entries().find(|it| matches!(it.1.content, Content::Landings)) {
-            let (text, align) = (&mut sections[Section::Text as usize], item.content.align());
-            let pieces = self.functions(&places).map(|(_, code, start)| (code, start as u32));
-            let table = landings::table(pieces, text.size.next_multiple_of(align as usize) as u32);
-            places[id] = Some((Section::Text, text.append(&table, align, padding)));
-        }
-        Layout { sections, places }
-    }
-
-    /// Each piece of code, with its offset in the text.
-    pub fn functions<'a>(
-        &'a self,
-        places: &IdVec<ItemId, Option<(Section, usize)>>,
-    ) -> impl Iterator<Item = (&'a Item, &'a MachineCode, usize)> {
-        self.items.iter().zip(places.iter()).filter_map(|(item, place)| match (&item.content, place) {
-            (Content::Code(code), &Some((_, start))) => Some((item, code, start)),
-            _ => None,
-        })
-    }
-
-    /// Each mapping symbol, with its offset in the text.
-    pub fn marks(&self, places: &IdVec<ItemId, Option<(Section, usize)>>) -> Vec<(&'static str, u64)> {
-        let Some([code_mark, data_mark]) = self.processor.isa().mapping_symbols() else { return Vec::new() };
-        let mut marks = Vec::new();
-        for (_, code, start) in self.functions(places) {
-            marks.push((code_mark, start as u64));
-            marks.extend(
-                (code.code_len < code.bytes.len()).then_some((data_mark, (start + code.code_len) as u64)),
-            );
-        }
-        let landings =
-            self.items.iter().zip(places.iter()).find(|it| matches!(it.0.content, Content::Landings));
-        marks.extend(landings.and_then(|it| *it.1).map(|(_, start)| (data_mark, start as u64)));
-        marks.dedup_by_key(|mark| mark.0);
-        marks
     }
 }
 

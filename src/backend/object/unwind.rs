@@ -2,7 +2,8 @@
 
 use object::RelocationKind::{ImageOffset, Relative};
 
-use super::annex::{Annex, Placed, TEXT};
+use super::annex::{Annex, TEXT};
+use crate::backend::linking::Placed;
 use crate::codegen::Isa;
 use crate::codegen::unwind::dwarf::{CODE_FIELD, DISTANCE, FrameTable};
 
@@ -23,13 +24,15 @@ pub(super) fn indexed_dwarf(isa: &dyn Isa, functions: &[Placed]) -> Vec<Annex> {
     /// `DW_EH_PE_udata4`, and `DW_EH_PE_datarel | DW_EH_PE_sdata4`.
     const NUMBER: u8 = 0x03;
     const FROM_INDEX: u8 = 0x3b;
+    const VERSION: u8 = 1;
     let mut frames = dwarf(isa, functions);
     frames.bytes.extend([0; 4]);
-    let mut index = Annex::loaded(".eh_frame_hdr", vec![1, DISTANCE, NUMBER, FROM_INDEX]);
+    let mut index = Annex::loaded(".eh_frame_hdr", vec![VERSION, DISTANCE, NUMBER, FROM_INDEX]);
     index.append(Relative, FRAMES, 0);
     index.bytes.extend((functions.len() as u32).to_le_bytes());
-    for (function, field) in functions.iter().zip(&frames.fixups) {
+    for (function, field) in functions.iter().zip(&frames.references) {
         for (section, place) in [(TEXT, function.start), (FRAMES, field.offset - CODE_FIELD)] {
+            // It counts from the index's start, and so must make up for the field's own offset.
             index.append(Relative, section, place + index.bytes.len());
         }
     }

@@ -418,3 +418,14 @@ fn symbols_tell_the_literals_of_aarch64_from_its_code() {
         assert_eq!([0, literal].map(mark_of), ["$x", "$d"], "{kind}");
     }
 }
+
+#[test]
+fn a_wasm_object_is_held_only_to_the_limits_of_its_engine() {
+    let mut options = airloom::backend::Options::default();
+    options.limits.table_elements += 1;
+    let elements = options.limits.table_elements;
+    let text = format!(r#"(module (table {elements} funcref) (func $f (export "f")) (start $f))"#);
+    let engine = Engine::builder(airloom::Dialect::default()).options(options).build().unwrap();
+    let build = engine.build(Input::wat(text.into())).unwrap();
+    build.link(Output::Object(Format::Elf, Abi::SysV)).unwrap();
+}

@@ -12,7 +12,7 @@ use airloom::air::passes::Stage;
 use airloom::air::{self, Verified};
 use airloom::backend::{self, Backend, Build, Image, Options, Translation};
 use airloom::catalog::{Capabilities, Intrinsic, Opcode, SsaOp, TrapKind};
-use airloom::diag::{Code, Diagnostic, Source};
+use airloom::diag::{Code, Diagnostic, Pos, Source};
 use airloom::engine::{Builder, Engine, Input};
 use airloom::route::Report;
 use airloom::runtime::{Interrupt, Store};
@@ -263,4 +263,14 @@ fn a_stage_around_the_backend_keeps_to_the_policy_and_must_fit_its_place() {
     for builder in misplaced {
         assert_eq!(builder.build().unwrap_err()[0].code, Code::StageRefused);
     }
+}
+
+#[test]
+fn a_build_locates_positions_in_its_text_unless_a_loc_gives_their_place() {
+    let text = "; ö\npush i32 1\n  push i32 2\nloc \"a.ml\" 12 5\ni32.add";
+    let build = Engine::default().build(Input::air(Source::new("a.air", text))).unwrap();
+    let at = |word| Pos::new(text.find(word).unwrap() as u32);
+    let found = build.locate(&[at("i32.add"), at("push i32 2"), Pos::NONE, at("\n"), Pos::new(1000)]);
+    let shown = found.iter().map(|it| it.as_ref().map_or(String::new(), ToString::to_string));
+    assert_eq!(Vec::from_iter(shown), ["a.ml:12:5", "a.air:3:3", "", "a.air:1:4", ""]);
 }

@@ -8,7 +8,8 @@ use crate::catalog::{Control, TrapKind, derived_opcodes};
 use crate::runtime::{Context, exception_values, handler, new_exception};
 
 impl Lowering<'_> {
-    pub fn prologue(&mut self, params: usize) {
+    /// Clears the locals after the parameters, except those that are always assigned before they are read.
+    pub fn clear_locals(&mut self, params: usize) {
         let count = self.body.locals.len();
         let exposed = zeroing::read_before_set(self.body, self.cfg, &mut self.out.assigned);
         let exposed = exposed.checked_shr(params as u32).unwrap_or(0);
@@ -17,17 +18,23 @@ impl Lowering<'_> {
             cleared_from = count.min(zeroing::TRACKED).max(params);
             for local in (params..cleared_from).filter(|local| exposed >> (local - params) & 1 != 0) {
                 let slots = self.slot_of(local as u32)..self.slot_of(local as u32 + 1);
-                slots.step_by(SLOT_BYTES as usize).for_each(|slot| self.copy(Value::Constant(0), slot));
+                for slot in slots.step_by(SLOT_BYTES as usize) {
+                    self.copy(Value::Constant(0), slot);
+                }
             }
         }
         if cleared_from < count {
             let (start, end) = (self.slot_of(cleared_from as u32), self.slot_of(count as u32));
             self.plain(Op::ZERO_RANGE, [start, (end - start) / SLOT_BYTES]);
         }
+    }
+
+    pub fn reserve_stack_memory(&mut self) {
         let mut bytes = 0u32;
         for slot in self.body.slots.iter() {
-            self.slot_offsets.push(bytes.next_multiple_of(slot.align));
-            bytes = bytes.next_multiple_of(slot.align) + slot.size;
+            let start = bytes.next_multiple_of(slot.align);
+            self.slot_offsets.push(start);
+            bytes = start + slot.size;
         }
         if self.has_stack_memory {
             let align = self.body.slots.iter().map(|slot| slot.align).max().unwrap_or(1);
@@ -38,7 +45,9 @@ impl Lowering<'_> {
     pub fn block(&mut self, block: BlockId, depth: u32, next: Option<BlockId>) {
         if self.out.is_target[block] {
             self.settle(|_, _| true);
-            (self.depth, self.accumulators, self.at_target) = (depth, [None; 3], true);
+            self.depth = depth;
+            self.accumulators = NO_ACCUMULATORS;
+            self.at_target = true;
         }
         self.out.starts[block] = self.out.steps.len();
         self.rest = &self.body.code[self.cfg.range(block)];
@@ -79,7 +88,7 @@ impl Lowering<'_> {
             // Here the address of a function is its `func`.
             Opcode::Call | Opcode::CallIndirect | Opcode::CallPtr => {
                 self.prepare_catch();
-                self.call(inst, false);
+                self.call(inst);
                 if inst.opcode == Opcode::CallPtr {
                     let step = self.out.steps.iter().rposition(|step| step.op == Op::CALL_INDIRECT);
                     self.out.catches.extend(step.map(|step| (step, None)));
@@ -96,7 +105,7 @@ impl Lowering<'_> {
                 let depth =
                     self.heights.map_or(cfg.entry_depth(handler), |heights| heights.at_entry(handler));
                 let slot = self.home(depth.expect("a handler is reached") - 1);
-                self.out.catches.push((self.out.steps.len() - 1, Some((handler, slot))));
+                self.out.catches.push((self.out.steps.len() - 1, Some(Landing { start: handler, slot })));
             }
             Opcode::ExnNew | Opcode::ExnValues => {
                 let handler = if inst.opcode == Opcode::ExnNew { new_exception } else { exception_values };
@@ -104,7 +113,7 @@ impl Lowering<'_> {
                 self.runtime(handler, imm, signature.param_words(), signature.result_words());
             }
             Opcode::VaArg => unreachable!("variadic functions have been lowered"),
-            Opcode::TailCall | Opcode::TailCallIndirect => self.call(inst, true),
+            Opcode::TailCall | Opcode::TailCallIndirect => self.call(inst),
             Opcode::Ret => {
                 self.release();
                 self.leave();
@@ -155,7 +164,8 @@ impl Lowering<'_> {
         self.truncate(0);
     }
 
-    fn call(&mut self, inst: &Inst, is_tail: bool) {
+    fn call(&mut self, inst: &Inst) {
+        let is_tail = matches!(inst.opcode, Opcode::TailCall | Opcode::TailCallIndirect);
         let is_direct = matches!(inst.opcode, Opcode::Call | Opcode::TailCall);
         let signature = inst.call_signature(self.decls).expect("a call has a signature");
         let (params, results) = (signature.param_words(), signature.result_words());
@@ -164,13 +174,14 @@ impl Lowering<'_> {
         }
         if is_direct && self.decls.is_import(inst.imm.id()) {
             self.runtime(steps::call_import, inst.imm, params, results);
-            return if is_tail {
-                self.leave()
-            };
+            if is_tail {
+                self.leave();
+            }
+            return;
         }
         let mut func = (!is_direct).then(|| (self.pop(), BITS));
         if let Some((null @ Value::Constant(_), _)) = &mut func {
-            // Later, the place for it would be taken to be that of the first argument.
+            // Once the arguments are popped too, `emit` would put the constant in the first one's home.
             self.copy(*null, self.home(self.depth));
             *null = Value::Slot(self.home(self.depth));
         }
@@ -181,7 +192,7 @@ impl Lowering<'_> {
             let link = Word::Plain(self.out.link);
             self.emit(op, inputs, Sink::Slot, [callee, base, link, Word::Plain(params as u32), base]);
             // Reached after a function of the host or of another instance, which is called in the usual way.
-            (self.depth, self.accumulators) = (self.depth + results as u32, [None; 3]);
+            self.came_back_with(results);
             return self.leave();
         }
         let op = if is_direct { Op::CALL } else { Op::CALL_INDIRECT };
@@ -190,7 +201,7 @@ impl Lowering<'_> {
             self.accumulators[class(BITS) + 1..].fill(None);
         } else {
             self.emit(op, inputs, Sink::Slot, [callee, base, base]);
-            (self.depth, self.accumulators) = (self.depth + results as u32, [None; 3]);
+            self.came_back_with(results);
         }
     }
 
@@ -199,9 +210,10 @@ impl Lowering<'_> {
             if role != Role::Get {
                 self.assign(local);
             }
-            return if role != Role::Set {
-                self.push(Value::Slot(local))
-            };
+            if role != Role::Set {
+                self.push(Value::Slot(local));
+            }
+            return;
         }
         let info = inst.intrinsic.info();
         let op = match (info.role, op_of(inst)) {
@@ -225,7 +237,8 @@ impl Lowering<'_> {
             last_byte = inst.imm.part(0).checked_add(u32::from(access.bytes) - 1).map(Word::Plain);
             if last_byte.is_none() {
                 self.plain(Op::STOP, [TrapKind::MemoryOutOfBounds as u32]);
-                return self.depth += info.results.len() as u32;
+                self.depth += info.results.len() as u32;
+                return;
             }
         }
         match info.results.first() {
@@ -234,7 +247,7 @@ impl Lowering<'_> {
         }
     }
 
-    /// Leaves an intrinsic to a function.
+    /// Adds a call of the function that computes an intrinsic.
     pub fn call_handler(&mut self, handler: Handler, imm: Imm, inst: &Inst) {
         let (params, results) = inst.intrinsic.info().words(inst.ty);
         self.runtime(handler, imm, params, results);

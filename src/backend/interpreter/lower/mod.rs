@@ -17,7 +17,7 @@ use heights::Heights;
 use smallvec::SmallVec;
 
 use super::forms::{Form, Op, Sink, Source};
-use super::machine::{LINK_BYTES, SLOT_BYTES};
+use super::machine::{LINK_BYTES, Landing, SLOT_BYTES};
 use crate::air::*;
 use crate::base::IdVec;
 use crate::catalog::{Intrinsic, Opcode, OperandKind, Role, Type};
@@ -58,11 +58,13 @@ pub struct Lowered {
     pub words: Vec<Word>,
     /// The first step of each reachable block.
     pub starts: IdVec<BlockId, usize>,
-    /// The steps that an exception does not pass, each with its handler and the exception's slot there, if it has one.
-    pub catches: Vec<(usize, Option<(BlockId, u32)>)>,
+    /// The steps that an exception does not pass, each with its landing if it has one.
+    pub catches: Vec<(usize, Option<Landing<BlockId>>)>,
     pub frame_bytes: u64,
+    /// The offset in the frame of the link to the caller.
     pub link: u32,
     is_target: IdVec<BlockId, bool>,
+    /// A buffer for [`zeroing::read_before_set`].
     assigned: IdVec<BlockId, Option<u128>>,
 }
 
@@ -85,6 +87,9 @@ struct Accumulator {
     /// The step that made the value, as long as nothing has read the slot itself.
     producer: Option<usize>,
 }
+
+/// What is known of the accumulators when none holds a value of use.
+const NO_ACCUMULATORS: [Option<Accumulator>; 3] = [None; 3];
 
 /// The accumulator of a type: the one for bits, for single floats or for double ones.
 fn class(ty: Type) -> usize {
@@ -116,6 +121,7 @@ struct Lowering<'a> {
     /// The values that are not in their homes, with their depths, deepest first.
     symbolic: SmallVec<[(u32, Value); MOST_SYMBOLIC]>,
     accumulators: [Option<Accumulator>; 3],
+    /// Whether a jump can lead to the next step.
     at_target: bool,
 }
 
@@ -126,8 +132,8 @@ pub fn lower(verified: &Verified, layout: Layout, function: FunctionId, out: &mu
     let heights = verified.has_wide_values().then(|| Heights::of(decls, body, cfg));
     let (heights, signature) = (heights.as_ref(), decls.signature_of(function));
     let locals = heights.map_or(body.locals.len(), |heights| heights.locals[body.locals.len()] as usize);
-    let (results, max_depth) =
-        (signature.result_words(), heights.map_or(cfg.max_depth, |heights| heights.most));
+    let results = signature.result_words();
+    let max_depth = heights.map_or(cfg.max_depth, |heights| heights.most);
     let link = locals.max(results) as u64 * u64::from(SLOT_BYTES);
     out.frame_bytes = link + u64::from(LINK_BYTES) + u64::from(max_depth) * u64::from(SLOT_BYTES);
     i32::try_from(out.frame_bytes).ok()?;
@@ -158,10 +164,11 @@ pub fn lower(verified: &Verified, layout: Layout, function: FunctionId, out: &mu
         pos: Pos::NONE,
         depth: 0,
         symbolic: SmallVec::new(),
-        accumulators: [None; 3],
+        accumulators: NO_ACCUMULATORS,
         at_target: true,
     };
-    lowering.prologue(signature.params.len());
+    lowering.clear_locals(signature.params.len());
+    lowering.reserve_stack_memory();
     let mut blocks = reachable.peekable();
     while let Some((block, depth)) = blocks.next() {
         lowering.block(block, depth, blocks.peek().map(|next| next.0));

@@ -2,8 +2,17 @@
 
 use super::*;
 
+/// Some instructions that end in a conditional jump.
+struct Branch {
+    target: BlockId,
+    /// The truth of the tested value for which it jumps.
+    is_taken_if: bool,
+    length: usize,
+}
+
 /// The stack and the accumulators.
 impl Lowering<'_> {
+    /// The offset of the slot for a depth of the stack.
     pub fn home(&self, depth: u32) -> u32 {
         self.out.link + LINK_BYTES + depth * SLOT_BYTES
     }
@@ -62,6 +71,7 @@ impl Lowering<'_> {
         }
     }
 
+    /// Notes that no accumulator holds the value of this slot any longer.
     fn overwrite(&mut self, slot: u32) {
         for held in &mut self.accumulators {
             *held = held.filter(|held| held.slot != slot);
@@ -84,7 +94,7 @@ impl Lowering<'_> {
 
     pub fn copy_range(&mut self, from: u32, to: u32, count: u32) {
         self.plain(Op::COPY_RANGE, [from, to, count]);
-        self.accumulators = [None; 3];
+        self.accumulators = NO_ACCUMULATORS;
     }
 
     pub fn shuffle(&mut self, pops: usize, pushes: &[impl Copy + Into<usize>]) {
@@ -109,7 +119,9 @@ impl Lowering<'_> {
         for (spare, home) in delayed {
             self.copy(Value::Slot(spare), home);
         }
-        pushes.iter().for_each(|&from| self.push(popped[from.into()]));
+        for &from in pushes {
+            self.push(popped[from.into()]);
+        }
     }
 
     pub fn slide(&mut self, keep: u32, discard: u32) {
@@ -132,6 +144,7 @@ impl Lowering<'_> {
 
 /// Making steps.
 impl Lowering<'_> {
+    /// Adds a step that has no inputs and no result.
     pub fn plain<const N: usize>(&mut self, op: Op, words: [u32; N]) {
         self.emit(op, &[], Sink::Slot, words.map(Word::Plain));
     }
@@ -194,11 +207,11 @@ impl Lowering<'_> {
     /// Adds a step with a result of type `ty`, and hands that straight to a branch or assignment that follows.
     pub fn produce(&mut self, op: Op, inputs: &[Input], words: &[Word], ty: Type) {
         let followed_by = |last| words.iter().copied().chain([last]);
-        if let Some((target, is_taken_if, length)) = self.branch_ahead() {
+        if let Some(Branch { target, is_taken_if, length }) = self.branch_ahead() {
             let sink = |is_taken_if| if is_taken_if { Sink::JumpIf } else { Sink::JumpUnless };
             let opposite = if op.facts().zero_test { Some(Op::TEST) } else { op.facts().opposite };
-            let mut choices =
-                [(op, sink(is_taken_if))].into_iter().chain(opposite.zip(Some(sink(!is_taken_if))));
+            let inverted = opposite.map(|opposite| (opposite, sink(!is_taken_if)));
+            let mut choices = [(op, sink(is_taken_if))].into_iter().chain(inverted);
             if let Some((op, sink)) = choices.find(|&(op, sink)| op.has(Form::PLAIN.with_sink(sink))) {
                 self.rest = &self.rest[length..];
                 return self.jump(op, inputs, sink, followed_by(Word::Block(target)));
@@ -219,14 +232,14 @@ impl Lowering<'_> {
         self.push(Value::Slot(slot));
     }
 
-    /// If the next instructions only branch on the top value: where to, whether when it is nonzero, and
-    /// how many they are.
-    fn branch_ahead(&self) -> Option<(BlockId, bool, usize)> {
+    /// The next instructions, if all that they do is to branch on the top value.
+    fn branch_ahead(&self) -> Option<Branch> {
         let mut is_negated = false;
         for (length, inst) in (1..=MOST_LOOKAHEAD).zip(self.rest) {
             if matches!(inst.opcode, Opcode::JmpIf | Opcode::JmpIfNot) {
                 let target = self.cfg.block_of(inst.imm.id());
-                return Some((target, (inst.opcode == Opcode::JmpIf) != is_negated, length));
+                let is_taken_if = (inst.opcode == Opcode::JmpIf) != is_negated;
+                return Some(Branch { target, is_taken_if, length });
             }
             let facts = op_of(inst).map(Op::facts).filter(|facts| facts.same_bits || facts.zero_test)?;
             is_negated ^= facts.zero_test;
@@ -246,7 +259,12 @@ impl Lowering<'_> {
         let base = Word::Plain(self.pop_in_place(pops));
         let words = [halves(handler as usize as u64), halves(imm.0)];
         self.emit(Op::RUNTIME, &[], Sink::Slot, words.into_iter().flatten().chain([base]));
-        self.accumulators = [None; 3];
-        self.depth += pushes as u32;
+        self.came_back_with(pushes);
+    }
+
+    /// Notes that a call has left so many slots of results in their homes, and nothing in the accumulators.
+    pub fn came_back_with(&mut self, results: usize) {
+        self.accumulators = NO_ACCUMULATORS;
+        self.depth += results as u32;
     }
 }

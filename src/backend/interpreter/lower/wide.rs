@@ -31,7 +31,7 @@ impl Lowering<'_> {
         self.shuffle(start(widths.len()), &Vec::from_iter(words));
     }
 
-    /// What has an `eval` or `run` needs no more than any call of a handler.
+    /// Only intrinsics with a role need steps of their own. The others are called like any that has no handler.
     fn wide_intrinsic(&mut self, inst: &Inst) -> bool {
         let info = inst.intrinsic.info();
         if !info.params.iter().chain(info.results).any(|spec| spec.or(inst.ty).is_wide()) {

@@ -11,7 +11,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use rustc_hash::FxHashMap;
 
 use super::Jit;
-use super::image::{append, load};
+use super::image::CodeImage;
 use crate::air::FunctionId;
 use crate::backend::Options;
 use crate::backend::target::HOST;
@@ -19,21 +19,21 @@ use crate::catalog::TrapKind;
 use crate::catalog::rows::Status;
 use crate::codegen::host::Stub;
 use crate::diag::Diagnostic;
-use crate::runtime::Run;
 use crate::runtime::context::Activation;
-use crate::runtime::{Callbacks, Context, Origin, Trap, call_record, os};
+use crate::runtime::{Callbacks, Context, Origin, Run, Trap, call_record, os};
 
 thread_local! {
     /// The context of the innermost call that the host has made on this thread, of a program that can reach C.
     pub(super) static WAITING: Cell<*mut Context> = const { Cell::new(std::ptr::null_mut()) };
 }
 
-/// What a thunk is told.
+/// The program and the instance that a thunk calls into.
 pub(super) struct Callee {
     jit: *const Jit,
     home: *mut Context,
 }
 
+/// One instance's code for C to call.
 struct Entries {
     addresses: FxHashMap<FunctionId, usize>,
     _callee: Box<Callee>,
@@ -50,19 +50,19 @@ impl Callbacks for Entries {
 }
 
 impl Jit {
-    /// `thunks` has the offset of each.
+    /// Makes the code by which C calls the instance whose context is `home`. `thunks` has each function's thunk, by its offset.
     pub(super) fn entries_for(
         &self,
         home: *mut Context,
         thunks: &[(FunctionId, u32)],
     ) -> Result<Box<dyn Callbacks>, Diagnostic> {
-        let (callee, mut image) = (Box::new(Callee { jit: self, home }), Vec::new());
+        let (callee, mut image) = (Box::new(Callee { jit: self, home }), CodeImage::default());
         let instance = (&raw const *callee).expose_provenance();
         let starts = Vec::from_iter(thunks.iter().map(|&(function, offset)| {
             let thunk = self.code.address + offset as usize;
-            (function, append(&mut image, &HOST.stub(Stub::Callback { instance, thunk })))
+            (function, image.append(&HOST.stub(Stub::Callback { instance, thunk })))
         }));
-        let code = load(&mut image, &[], &Options::default())?;
+        let code = image.load(&Options::default())?;
         let addresses =
             starts.into_iter().map(|(function, start)| (function, code.address + start as usize)).collect();
         Ok(Box::new(Entries { addresses, _callee: callee, _code: code }))
@@ -100,9 +100,10 @@ pub(super) unsafe extern "C" fn callback(slots: *mut u64, imm: u64, callee: *con
 
         let slots =
             std::slice::from_raw_parts_mut(slots, jit.decls.signature_of(function).slot_count().max(1));
-        let outcome = match jit.decls.is_import(function) {
-            true => call_record(&raw mut context.active, context.memory, &*state.functions[function], slots),
-            false => jit.run(&raw mut context, function, slots),
+        let outcome = if jit.decls.is_import(function) {
+            call_record(&raw mut context.active, context.memory, &*state.functions[function], slots)
+        } else {
+            jit.run(&raw mut context, function, slots)
         };
         if let Some(waiting) = WAITING.get().as_mut() {
             waiting.active.fuel = waiting.active.fuel.saturating_sub(fuel - context.active.fuel);
@@ -113,7 +114,7 @@ pub(super) unsafe extern "C" fn callback(slots: *mut u64, imm: u64, callee: *con
     }
 }
 
-/// A [`Handler`](crate::runtime::Handler) with no arguments or results.
+/// The [`Handler`](crate::runtime::Handler) that points the context to this thread's globals. It has no arguments or results.
 ///
 /// # Safety
 /// `cx` is active.

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::callback::WAITING;
 use super::transfer::{general_registers, places};
-use super::{Jit, Registers};
+use super::{Jit, Landings, Registers};
 use crate::air::{self, FunctionId};
 use crate::catalog::TrapKind;
 use crate::catalog::rows::Status;
@@ -105,9 +105,7 @@ impl Jit {
         }
         Ok(())
     }
-}
 
-impl Jit {
     /// # Safety
     /// As for [`Executable::call`].
     #[inline(always)]
@@ -124,24 +122,13 @@ impl Jit {
         let Registers { arguments, results, masks, are_general } = registers;
         // SAFETY: the caller's promise is the same, and these are the function's registers.
         unsafe {
-            // Stores to constant places hold up no later load, which saves a fifth of a short call.
-            match are_general {
-                true => self.call_in_registers(
-                    cx,
-                    function,
-                    slots,
-                    general_registers(),
-                    masks,
-                    self.stubs.call_with_integers,
-                ),
-                false => self.call_in_registers(
-                    cx,
-                    function,
-                    slots,
-                    [arguments, results],
-                    masks,
-                    self.stubs.call_with_words,
-                ),
+            if *are_general {
+                // Stores to constant places hold up no later load, which saves a fifth of a short call.
+                let stub = self.stubs.call_with_integers;
+                self.call_in_registers(cx, function, slots, general_registers(), masks, stub)
+            } else {
+                let stub = self.stubs.call_with_words;
+                self.call_in_registers(cx, function, slots, [arguments, results], masks, stub)
             }
         }
     }
@@ -164,13 +151,14 @@ unsafe impl Executable for Jit {
     }
 
     fn callbacks(&self, cx: *mut Context) -> Result<Option<Box<dyn Callbacks>>, Diagnostic> {
-        let thunks =
-            self.interop.as_ref().map(|interop| &interop.thunks[..]).filter(|thunks| !thunks.is_empty());
-        thunks.map(|thunks| self.entries_for(cx, thunks)).transpose()
+        match &self.interop {
+            Some(interop) if !interop.thunks.is_empty() => self.entries_for(cx, &interop.thunks).map(Some),
+            _ => Ok(None),
+        }
     }
 
     fn landing(&self, return_address: usize) -> Option<usize> {
-        let (offset, table) = self.interop.as_ref()?.landings.as_ref()?;
+        let Landings { offset, table } = self.interop.as_ref()?.landings.as_ref()?;
         let start = self.code.address + *offset as usize;
         landings::find(table, return_address.wrapping_sub(start).cast_signed())
             .map(|landing| start.wrapping_add_signed(landing))
@@ -193,9 +181,10 @@ unsafe impl Executable for Jit {
     }
 
     fn stack_map(&self, return_address: usize) -> Option<&StackMap> {
-        let (maps, offset) =
-            (&self.interop.as_ref()?.stack_maps, return_address.checked_sub(self.code.address)?);
-        maps.binary_search_by_key(&offset, |entry| entry.0 as usize).ok().map(|index| &maps[index].1)
+        let maps = &self.interop.as_ref()?.stack_maps;
+        let offset = return_address.checked_sub(self.code.address)?;
+        let index = maps.binary_search_by_key(&offset, |&(offset, _)| offset as usize).ok()?;
+        Some(&maps[index].1)
     }
 
     fn code_bytes(&self) -> usize {

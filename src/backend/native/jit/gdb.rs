@@ -3,10 +3,7 @@
 use std::ptr::null_mut;
 use std::sync::{Mutex, PoisonError};
 
-use super::image::Piece;
-use crate::air::Declarations;
 use crate::base::without_fork;
-use crate::diag::{Code, Diagnostic, Source};
 
 /// gdb's `jit_code_entry`.
 #[repr(C)]
@@ -82,15 +79,8 @@ fn announce(action: Action, entry: *mut Entry, change: impl FnOnce(&mut Descript
 }
 
 impl Described {
-    /// `image` lies at `address`, and has its unwind data from the offset `frames` on.
-    pub fn new(
-        image: &[u8],
-        address: usize,
-        frames: usize,
-        pieces: &[Piece],
-        program: (Option<&Source>, &std::sync::Arc<Declarations>),
-    ) -> Result<Described, Diagnostic> {
-        let file = elf_file(image, address, frames, pieces, program)?;
+    /// Hands gdb an ELF file.
+    pub fn new(file: Vec<u8>) -> Described {
         let entry =
             Entry { next: null_mut(), previous: null_mut(), file: file.as_ptr(), size: file.len() as u64 };
         let entry = Box::into_raw(Box::new(entry));
@@ -101,7 +91,7 @@ impl Described {
                 next.previous = entry;
             }
         });
-        Ok(Described { entry, _file: file })
+        Described { entry, _file: file }
     }
 }
 
@@ -118,37 +108,4 @@ impl Drop for Described {
         // SAFETY: it came from a box, and has left the list.
         drop(unsafe { Box::from_raw(self.entry) });
     }
-}
-
-#[cfg(feature = "object")]
-fn elf_file(
-    image: &[u8],
-    address: usize,
-    frames: usize,
-    pieces: &[Piece],
-    (source, decls): (Option<&Source>, &std::sync::Arc<Declarations>),
-) -> Result<Vec<u8>, Diagnostic> {
-    use crate::backend::object::in_memory::{Placed, Places, describe};
-
-    let placed = pieces.iter().map(|it| Placed {
-        name: &it.name,
-        is_external: true,
-        code: it.code,
-        start: it.start as usize,
-    });
-    let mut functions = Vec::from_iter(placed);
-    functions.sort_by_key(|function| function.start);
-    describe(image, address, frames, &functions, &Places::new(source, decls))
-        .map_err(|cause| Diagnostic::new(Code::Internal, format!("cannot describe the code to gdb: {cause}")))
-}
-
-#[cfg(not(feature = "object"))]
-fn elf_file(
-    _: &[u8],
-    _: usize,
-    _: usize,
-    _: &[Piece],
-    _: (Option<&Source>, &std::sync::Arc<Declarations>),
-) -> Result<Vec<u8>, Diagnostic> {
-    Err(Diagnostic::new(Code::Unsupported, "describing code to gdb needs the cargo feature `object`"))
 }

@@ -1,120 +1,135 @@
-//! Images of code in executable memory, among them that of the stubs which all programs share.
+//! Code on its way into executable memory, and the tools that are told of it there.
 
-use std::sync::{Once, OnceLock};
+use std::sync::Arc;
 
 use super::gdb::Described;
-use super::leave::call_foreign;
-use super::{perf_map, unwind};
+use super::perf_map;
+use crate::air::Declarations;
 use crate::backend::Options;
+use crate::backend::linking::Placed;
+#[cfg(feature = "object")]
+use crate::backend::object::in_memory::describe;
 use crate::backend::target::HOST;
-use crate::codegen::host::Stub;
-use crate::codegen::{Fixup, MachineCode};
+use crate::codegen::unwind::dwarf::{CODE_FIELD, FrameTable};
+use crate::codegen::{Fixup, MachineCode, Relocation};
 use crate::diag::{Code, Diagnostic};
-use crate::mir::Class;
 use crate::mir::abi::WORD;
 use crate::runtime::os;
 
-/// The stubs that every program shares, by their addresses.
-pub(super) struct Stubs {
-    pub enter: usize,
-    pub call_with_integers: usize,
-    pub call_with_words: usize,
-    pub call_with_vectors: usize,
-    pub call_foreign: usize,
-    /// It is registered along with the first program that is.
-    pub unwind_table: usize,
-    pub registered: Once,
-    _described: Option<Described>,
-    _code: os::Code,
+/// Pieces of code, followed by the tables that describe them. Places in it are offsets from its start.
+#[derive(Default)]
+pub(super) struct CodeImage {
+    bytes: Vec<u8>,
+    references: Vec<Reference>,
+    /// The offset of the unwind data, if it has any.
+    pub frames: Option<usize>,
 }
 
-/// Code at an offset of an image, as perf and gdb are to name it.
-pub(super) struct Piece<'a> {
-    pub name: String,
-    pub code: &'a MachineCode,
-    pub start: u32,
+/// A field at one offset that refers to another.
+struct Reference {
+    field: Fixup,
+    own: u32,
+    target: i64,
 }
 
-/// Programs that are named for perf or gdb have stubs of their own, which are named too.
-pub(super) fn shared_stubs(options: &Options) -> Result<&'static Stubs, Diagnostic> {
-    static STUBS: [[OnceLock<Stubs>; 2]; 2] = [const { [const { OnceLock::new() }; 2] }; 2];
-    let shared = &STUBS[usize::from(options.perf_map)][usize::from(options.gdb)];
-    if let Some(stubs) = shared.get() {
-        return Ok(stubs);
+impl CodeImage {
+    pub fn with_capacity(bytes: usize) -> CodeImage {
+        CodeImage { bytes: Vec::with_capacity(bytes), ..CodeImage::default() }
     }
-    let stubs = [
-        ("<enter>", Stub::Enter),
-        ("<call program with integers>", Stub::CallProgram { vector_bytes: 0 }),
-        ("<call program>", Stub::CallProgram { vector_bytes: WORD as u8 }),
-        (
-            "<call program with vectors>",
-            Stub::CallProgram { vector_bytes: HOST.target().width(Class::Vector) },
-        ),
-        ("<foreign>", Stub::CallForeign { handler: call_foreign as *const () as usize }),
-    ];
-    let pieces = stubs.map(|(_, stub)| HOST.stub(stub));
-    let mut image = Vec::new();
-    let starts = pieces.each_ref().map(|code| append(&mut image, code));
-    let table = unwind::append_table(&mut image, pieces.iter().zip(starts));
-    let code = load(&mut image, &[], options)?;
-    let named = stubs.iter().zip(&pieces).zip(starts);
-    let named =
-        Vec::from_iter(named.map(|((stub, code), start)| Piece { name: stub.0.to_owned(), code, start }));
-    if options.perf_map {
-        perf_map::add(code.address, &named)?;
+
+    pub fn size(&self) -> usize {
+        self.bytes.len()
     }
-    let described = options
-        .gdb
-        .then(|| Described::new(&image, code.address, table, &named, (None, &Default::default())))
-        .transpose()?;
-    let [enter, call_with_integers, call_with_words, call_with_vectors, call_foreign] =
-        starts.map(|start| code.address + start as usize);
-    let (unwind_table, registered) = (code.address + table, Once::new());
-    Ok(shared.get_or_init(|| Stubs {
-        enter,
-        call_with_integers,
-        call_with_words,
-        call_with_vectors,
-        call_foreign,
-        unwind_table,
-        registered,
-        _described: described,
-        _code: code,
-    }))
-}
 
-/// A field at one offset of an image that refers to another.
-pub(super) struct Reference {
-    pub field: Fixup,
-    pub own: u32,
-    pub target: i64,
-}
+    /// Gives the offset at which the code starts.
+    pub fn append(&mut self, code: &MachineCode) -> u32 {
+        let start = self.size().next_multiple_of(MachineCode::ALIGNMENT as usize);
+        self.bytes.resize(start, code.isa.target().padding);
+        self.bytes.extend(&code.bytes);
+        start as u32
+    }
 
-/// perf consults its map only for memory that belongs to no file, and gdb sets breakpoints only there.
-pub(super) fn load(
-    image: &mut [u8],
-    references: &[Reference],
-    options: &Options,
-) -> Result<os::Code, Diagnostic> {
-    // A field that counts pages depends on where the image lies within one.
-    let relocate = |image: &mut [u8], address: usize| {
-        for &Reference { field, own, target } in references {
-            let start = address as u64;
-            field.fill(&mut image[own as usize..], start + u64::from(own), start.wrapping_add_signed(target));
+    /// Appends a table, after zeros up to the offset `start`.
+    pub fn append_table(&mut self, start: usize, table: &[u8]) {
+        self.bytes.resize(start, 0);
+        self.bytes.extend(table);
+    }
+
+    /// Appends the unwind data for the pieces of code at these offsets. Nothing may follow it.
+    pub fn append_frames<'a>(&mut self, pieces: impl Iterator<Item = (&'a MachineCode, u32)>) -> usize {
+        let mut table = FrameTable::new(HOST.target());
+        let start = self.size().next_multiple_of(WORD as usize);
+        for (code, offset) in pieces {
+            let field = table.add(code) + CODE_FIELD;
+            Fixup::Distance.fill(&mut table.bytes[field..], (start + field) as u64, offset.into());
         }
-    };
-    let code = if options.perf_map || options.gdb {
-        os::Code::anonymous(image, &relocate)
-    } else {
-        os::Code::new(image, &relocate)
-    };
-    code.map_err(|error| Diagnostic::new(Code::Resources, format!("cannot map memory for code: {error}")))
+        // An entry of no length ends it.
+        table.bytes.extend([0; 4]);
+        self.append_table(start, &table.bytes);
+        *self.frames.insert(start)
+    }
+
+    /// Has a relocation of the code at `start` refer to the offset `target`.
+    pub fn refer(&mut self, start: u32, &Relocation { offset, field, addend, .. }: &Relocation, target: u32) {
+        let target = i64::from(target) + i64::from(addend);
+        self.references.push(Reference { field, own: start + offset, target });
+    }
+
+    /// Copies it into executable memory.
+    pub fn load(&mut self, options: &Options) -> Result<os::Code, Diagnostic> {
+        // A field that counts pages depends on where the image lies within one.
+        let relocate = |image: &mut [u8], address: usize| {
+            let start = address as u64;
+            for &Reference { field, own, target } in &self.references {
+                field.fill(
+                    &mut image[own as usize..],
+                    start + u64::from(own),
+                    start.wrapping_add_signed(target),
+                );
+            }
+        };
+        // perf consults its map only for memory that belongs to no file, and gdb sets breakpoints only there.
+        let code = if options.perf_map || options.gdb {
+            os::Code::anonymous(&mut self.bytes, &relocate)
+        } else {
+            os::Code::new(&mut self.bytes, &relocate)
+        };
+        code.map_err(|error| Diagnostic::new(Code::Resources, format!("cannot map memory for code: {error}")))
+    }
+
+    /// Names the functions of the loaded image to perf and to gdb, if the options ask for either.
+    pub fn announce<'a>(
+        &self,
+        loaded: &os::Code,
+        functions: impl FnOnce() -> Vec<Placed<'a>>,
+        decls: &Arc<Declarations>,
+        options: &Options,
+    ) -> Result<Option<Described>, Diagnostic> {
+        if !options.perf_map && !options.gdb {
+            return Ok(None);
+        }
+        let mut functions = functions();
+        functions.sort_by_key(|function| function.start);
+        if options.perf_map {
+            perf_map::add(loaded.address, &functions)?;
+        }
+        if !options.gdb {
+            return Ok(None);
+        }
+        let frames = self.frames.expect("code for gdb has unwind data");
+        let file = describe(&self.bytes, loaded.address, frames, &functions, options.source.as_ref(), decls)?;
+        Ok(Some(Described::new(file)))
+    }
 }
 
-/// Gives the offset at which the code starts.
-pub(super) fn append(image: &mut Vec<u8>, code: &MachineCode) -> u32 {
-    let start = image.len().next_multiple_of(MachineCode::ALIGNMENT as usize);
-    image.resize(start, code.isa.target().padding);
-    image.extend(&code.bytes);
-    start as u32
+#[cfg(not(feature = "object"))]
+fn describe(
+    _: &[u8],
+    _: usize,
+    _: usize,
+    _: &[Placed],
+    _: Option<&crate::diag::Source>,
+    _: &Arc<Declarations>,
+) -> Result<Vec<u8>, Diagnostic> {
+    Err(Diagnostic::new(Code::Unsupported, "describing code to gdb needs the cargo feature `object`"))
 }

@@ -36,14 +36,16 @@ pub(super) unsafe extern "C" fn call_foreign(cx: *mut Context, transfer: &mut Tr
             Err(kind) => {
                 // The stub keeps its return address right below the stack arguments.
                 let return_address = transfer.stack.sub(1);
-                let landing = || (*cx).state().program.0.executable.landing(*return_address as usize);
-                let Some(landing) = ((*cx).active.thrown != 0).then(landing).flatten() else {
+                if (*cx).active.thrown == 0 {
+                    return Status::trap(kind);
+                }
+                let Some(landing) = (*cx).state().program.0.executable.landing(*return_address as usize)
+                else {
                     return Status::trap(kind);
                 };
                 return_address.write(landing as u64);
-                transfer
-                    .word(Place::Reg(HOST.target().exception_register()))
-                    .write(std::mem::take(&mut (*cx).active.thrown));
+                let exception = std::mem::take(&mut (*cx).active.thrown);
+                transfer.word(Place::Reg(HOST.target().exception_register())).write(exception);
             }
         }
         Status::OK

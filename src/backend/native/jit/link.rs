@@ -5,30 +5,29 @@ use std::num::NonZeroUsize;
 use rustc_hash::FxHashMap;
 
 use super::callback::{callback, find_thread_globals};
-use super::gdb::Described;
-use super::image::{Piece, Reference, append, load, shared_stubs};
+use super::image::CodeImage;
+use super::stubs::Stubs;
 use super::transfer::{clean, general_registers, places};
 use super::unwind::{self, Registration};
-use super::{Entry, Generated, Guarded, Interop, Jit, Registers, perf_map};
+use super::{Entry, Generated, Guarded, Interop, Jit, Landings, Registers};
 use crate::air::text::print::Printer;
-use crate::air::{self, Signature};
+use crate::air::{self, Declarations, FunctionId, Signature};
 use crate::backend::Options;
+use crate::backend::linking::{MOST_LINKED_BYTES, Placed};
 use crate::backend::machine::listing;
 use crate::backend::target::HOST;
 use crate::base::IdVec;
 use crate::catalog::{Intrinsic, Opcode};
 use crate::codegen::host::Stub;
-use crate::codegen::{Relocation, landings};
+use crate::codegen::landings;
 use crate::diag::{Code, Diagnostic, Pos, printable};
 use crate::mir::Symbol;
 use crate::mir::abi::Place;
-use crate::runtime::{TypedEntry, call_import, exception_values, handler, new_exception, try_call_import};
-
-/// So much code that a 32-bit distance still reaches across it, veneers included.
-const MOST_BYTES: usize = 1 << 30;
+use crate::runtime::{
+    StackMap, TypedEntry, call_import, exception_values, handler, new_exception, try_call_import,
+};
 
 impl Jit {
-    /// Rust's code may lie further away than a call reaches, so each function of it gets a veneer.
     pub(super) fn link(
         module: air::Verified,
         mut functions: Vec<Generated>,
@@ -36,19 +35,85 @@ impl Jit {
         has_guard_pages: bool,
         options: &Options,
     ) -> Result<Jit, Diagnostic> {
-        let decls = module.module.decls.clone();
-        let (stubs, size) = (shared_stubs(options)?, functions.iter().map(|it| it.code.room()).sum());
-        if size > MOST_BYTES {
+        let (decls, stubs) = (module.module.decls.clone(), Stubs::shared(options)?);
+        let mut linker = Linker::lay_out(&decls, &mut functions)?;
+        for Generated { code, start, .. } in &functions {
+            for relocation in &code.relocations {
+                let target = linker.resolve(relocation.symbol, &c_addresses, stubs)?;
+                linker.image.refer(*start, relocation, target);
+            }
+        }
+        let Linker { mut image, entries, mut thunks, veneers, landings } = linker;
+        let all_code = || functions.iter().chain(veneers.values());
+
+        let (code_bytes, calls_pointers) = (image.size(), module.used().has_opcode(Opcode::CallPtr));
+        let is_registered = unwind::is_wanted(options.unwind, &functions, calls_pointers);
+        if is_registered || options.gdb {
+            image.append_frames(all_code().map(|it| (&it.code, it.start)));
+        }
+        let code = image.load(options)?;
+        let described = image.announce(&code, || named(all_code(), &decls), &decls, options)?;
+
+        let typed_entry = thunks.remove(&Symbol::TypedEntry).and_then(|offset| {
+            let context_use = functions.iter().map(|generated| generated.context_use).max()?;
+            Some(TypedEntry { address: NonZeroUsize::new(code.address + offset as usize)?, context_use })
+        });
+        let stack_maps = stack_maps(&functions);
+        let is_plain =
+            !calls_pointers && c_addresses.is_empty() && stack_maps.is_empty() && thunks.is_empty();
+        let interop = (!is_plain).then(|| {
+            thunks.remove(&Symbol::Unwind);
+            let thunks = thunks.into_iter().map(|(symbol, offset)| (symbol.function(), offset)).collect();
+            Box::new(Interop { c_addresses, stack_maps, thunks, landings })
+        });
+        let guarded = has_guard_pages.then(|| {
+            Box::new(Guarded { positions: positions(&functions), module, options: options.clone() })
+        });
+        let registration = image.frames.filter(|_| is_registered).map(|frames| {
+            stubs.register();
+            // SAFETY: this is the image's unwind data, and a `Jit` drops its registration before its code.
+            unsafe { Registration::new(code.address + frames) }
+        });
+        Ok(Jit {
+            decls,
+            _described: described.map(Box::new),
+            _registration: registration,
+            code,
+            code_bytes,
+            entries,
+            stubs,
+            typed_entry,
+            guarded,
+            interop,
+        })
+    }
+}
+
+/// An image, and the offset of each symbol in it.
+struct Linker {
+    image: CodeImage,
+    entries: IdVec<FunctionId, Entry>,
+    /// All generated code but the functions' own.
+    thunks: FxHashMap<Symbol, u32>,
+    /// Jumps to what lies outside the image, and so perhaps further away than a call reaches.
+    veneers: FxHashMap<Symbol, Generated>,
+    landings: Option<Landings>,
+}
+
+impl Linker {
+    /// Gives each function its `start`. The table of landings follows them, if they need one.
+    fn lay_out(decls: &Declarations, functions: &mut [Generated]) -> Result<Linker, Diagnostic> {
+        let size: usize = functions.iter().map(|it| it.code.room()).sum();
+        if size as u64 > MOST_LINKED_BYTES {
             return Err(Diagnostic::new(Code::Limit, "the machine code exceeds 1 GiB"));
         }
-        functions.iter_mut().try_for_each(|it| it.code.reach_across(size))?;
-        let (mut image, mut veneers, mut references) =
-            (Vec::with_capacity(size), FxHashMap::default(), Vec::new());
+        let (mut image, mut thunks) = (CodeImage::with_capacity(size), FxHashMap::default());
         // Collected, so that a small program keeps no spare capacity.
         let mut entries: IdVec<_, _> = decls.functions.iter().map(|_| Entry::default()).collect();
-        let mut thunks = FxHashMap::default();
-        let starts = Vec::from_iter(functions.iter().map(|generated| append(&mut image, &generated.code)));
-        for (&Generated { symbol, is_self_contained, .. }, &offset) in functions.iter().zip(&starts) {
+        for generated in &mut *functions {
+            generated.code.reach_across(size)?;
+            generated.start = image.append(&generated.code);
+            let Generated { symbol, start: offset, is_self_contained, .. } = *generated;
             if let Symbol::Function(function) = symbol {
                 entries[function] =
                     Entry { offset, is_self_contained, registers: registers(decls.signature_of(function)) };
@@ -56,126 +121,84 @@ impl Jit {
                 thunks.insert(symbol, offset);
             }
         }
-
-        let placed = || functions.iter().map(|generated| &generated.code).zip(starts.iter().copied());
         let landings = thunks.contains_key(&Symbol::Unwind).then(|| {
-            let start = image.len().next_multiple_of(landings::ROW_BYTES);
-            let table = landings::table(placed(), start as u32);
-            image.resize(start, 0);
-            image.extend(&table);
-            (start as u32, table)
+            let start = image.size().next_multiple_of(landings::ROW_BYTES);
+            let table = landings::table(functions.iter().map(|it| (&it.code, it.start)), start as u32);
+            image.append_table(start, &table);
+            Landings { offset: start as u32, table }
         });
-        for (code, start) in placed() {
-            for &Relocation { offset, field, symbol, addend } in &code.relocations {
-                let mut veneer = |address| {
-                    let make = || {
-                        let code = HOST.stub(Stub::Veneer { address });
-                        (append(&mut image, &code), code)
-                    };
-                    veneers.entry(symbol).or_insert_with(make).0
-                };
-                let target = match symbol {
-                    Symbol::Function(function) => entries[function].offset,
-                    Symbol::CEntry(function) => c_addresses
-                        .get(&function.into())
-                        .map_or_else(|| thunks[&symbol], |&address| veneer(address)),
-                    Symbol::Callback => veneer(callback as *const () as usize),
-                    Symbol::FindThreadGlobals => veneer(find_thread_globals as *const () as usize),
-                    Symbol::Unwind => thunks[&symbol],
-                    Symbol::Landings if let Some((start, _)) = landings => start,
-                    Symbol::NewException => veneer(new_exception as *const () as usize),
-                    Symbol::ExceptionValues => veneer(exception_values as *const () as usize),
-                    Symbol::TryCallImport => veneer(try_call_import as *const () as usize),
-                    Symbol::CallImport => veneer(call_import as *const () as usize),
-                    Symbol::CallForeign => veneer(stubs.call_foreign),
-                    Symbol::Handler(intrinsic) => veneer(address_of_handler(intrinsic)?),
-                    _ => unreachable!("{symbol:?} exists only ahead of time"),
-                };
-                references.push(Reference {
-                    field,
-                    own: start + offset,
-                    target: i64::from(target) + i64::from(addend),
-                });
-            }
-        }
+        Ok(Linker { image, entries, thunks, veneers: FxHashMap::default(), landings })
+    }
 
-        let pieces = || {
-            let own = functions.iter().zip(&starts).map(|(it, &start)| (it.symbol, &it.code, start));
-            own.chain(veneers.iter().map(|(&symbol, (start, code))| (symbol, code, *start)))
+    /// The offset of a symbol, or of its veneer.
+    fn resolve(
+        &mut self,
+        symbol: Symbol,
+        c_addresses: &FxHashMap<air::Symbol, usize>,
+        stubs: &Stubs,
+    ) -> Result<u32, Diagnostic> {
+        let address = match symbol {
+            Symbol::Function(function) => return Ok(self.entries[function].offset),
+            Symbol::Landings if let Some(landings) = &self.landings => return Ok(landings.offset),
+            Symbol::CEntry(function) if let Some(&address) = c_addresses.get(&function.into()) => address,
+            Symbol::CEntry(_) | Symbol::Unwind => return Ok(self.thunks[&symbol]),
+            Symbol::Callback => callback as *const () as usize,
+            Symbol::FindThreadGlobals => find_thread_globals as *const () as usize,
+            Symbol::NewException => new_exception as *const () as usize,
+            Symbol::ExceptionValues => exception_values as *const () as usize,
+            Symbol::TryCallImport => try_call_import as *const () as usize,
+            Symbol::CallImport => call_import as *const () as usize,
+            Symbol::CallForeign => stubs.call_foreign,
+            Symbol::Handler(intrinsic) => address_of_handler(intrinsic)?,
+            _ => unreachable!("{symbol:?} exists only ahead of time"),
         };
-        let (code_bytes, calls_pointers) = (image.len(), module.used().has_opcode(Opcode::CallPtr));
-        let is_registered = unwind::is_wanted(options.unwind, &functions, calls_pointers);
-        let table = (is_registered || options.gdb)
-            .then(|| unwind::append_table(&mut image, pieces().map(|(_, code, start)| (code, start))));
-        let code = load(&mut image, &references, options)?;
-        let named = || {
-            let printer = Printer::new(&decls);
-            Vec::from_iter(pieces().map(|(symbol, code, start)| Piece {
-                name: name_of(symbol, &decls, &printer),
-                code,
-                start,
-            }))
-        };
-        if options.perf_map {
-            perf_map::add(code.address, &named())?;
-        }
-        let describe =
-            |table| Described::new(&image, code.address, table, &named(), (options.source.as_ref(), &decls));
-        let described = table.filter(|_| options.gdb).map(describe).transpose()?;
-        // SAFETY: both are tables. The stubs are never dropped, and the code only after its registration.
-        let register = |table| unsafe {
-            stubs.registered.call_once(|| Registration::new(stubs.unwind_table).leak());
-            Registration::new(code.address + table)
-        };
-
-        let located = placed().flat_map(|(code, start)| {
-            let end = code.positions.first().map(|_| (code.code_len as u32, Pos::NONE));
-            code.positions.iter().copied().chain(end).map(move |(offset, pos)| (start + offset, pos))
+        let veneer = self.veneers.entry(symbol).or_insert_with(|| {
+            let code = HOST.stub(Stub::Veneer { address });
+            Generated { start: self.image.append(&code), ..Generated::by_hand(symbol, code) }
         });
-        let maps = placed()
-            .flat_map(|(code, start)| code.stack_maps.iter().map(move |(at, map)| (start + at, map.clone())));
-        let stack_maps = Vec::from_iter(maps);
-        let context_use = functions.iter().map(|generated| generated.context_use).max();
-        let typed_entry = (thunks.remove(&Symbol::TypedEntry))
-            .and_then(|offset| NonZeroUsize::new(code.address + offset as usize))
-            .zip(context_use)
-            .map(|(address, context_use)| TypedEntry { address, context_use });
-        let is_plain =
-            !calls_pointers && c_addresses.is_empty() && stack_maps.is_empty() && thunks.is_empty();
-        let callbacks = thunks
-            .into_iter()
-            .filter(|thunk| thunk.0 != Symbol::Unwind)
-            .map(|(symbol, offset)| (symbol.function(), offset));
-        Ok(Jit {
-            guarded: has_guard_pages.then(|| {
-                Box::new(Guarded { positions: located.collect(), module, options: options.clone() })
-            }),
-            interop: (!is_plain).then(|| {
-                Box::new(Interop { c_addresses, stack_maps, thunks: callbacks.collect(), landings })
-            }),
-            decls,
-            _described: described.map(Box::new),
-            _registration: table.filter(|_| is_registered).map(register),
-            code,
-            code_bytes,
-            entries,
-            stubs,
-            typed_entry,
-        })
+        Ok(veneer.start)
     }
 }
 
-/// As listings name it.
-fn name_of(symbol: Symbol, decls: &air::Declarations, printer: &Printer) -> String {
-    let name = match symbol {
-        Symbol::CEntry(function) if decls.is_import(function) => format!("<{}>", printer.function(function)),
-        Symbol::Function(_) | Symbol::CEntry(_) | Symbol::Unwind => listing::name(decls, printer, symbol),
-        Symbol::TypedEntry => "<enter>".to_owned(),
-        _ => "<veneer>".to_owned(),
-    };
-    printable(&name).into_owned()
+/// Each offset in the image at which the source position changes.
+fn positions(functions: &[Generated]) -> Box<[(u32, Pos)]> {
+    let mut positions = Vec::new();
+    for Generated { code, start, .. } in functions.iter().filter(|it| !it.code.positions.is_empty()) {
+        positions.extend(code.positions.iter().map(|&(offset, pos)| (start + offset, pos)));
+        positions.push((start + code.code_len as u32, Pos::NONE));
+    }
+    positions.into()
 }
 
+/// The stack maps of all functions, by their offsets in the image.
+fn stack_maps(functions: &[Generated]) -> Vec<(u32, StackMap)> {
+    let mut maps = Vec::new();
+    for Generated { code, start, .. } in functions {
+        maps.extend(code.stack_maps.iter().map(|(offset, map)| (start + offset, map.clone())));
+    }
+    maps
+}
+
+/// The code under the names that listings give it.
+fn named<'a>(all_code: impl Iterator<Item = &'a Generated>, decls: &Declarations) -> Vec<Placed<'a>> {
+    let printer = Printer::new(decls);
+    let place = |&Generated { symbol, ref code, start, .. }: &'a Generated| {
+        let name = match symbol {
+            Symbol::CEntry(function) if decls.is_import(function) => {
+                format!("<{}>", printer.function(function))
+            }
+            Symbol::Function(_) | Symbol::CEntry(_) | Symbol::Unwind => {
+                listing::name(decls, &printer, symbol)
+            }
+            Symbol::TypedEntry => "<enter>".to_owned(),
+            _ => "<veneer>".to_owned(),
+        };
+        Placed { name: printable(&name).into_owned().into(), is_external: true, code, start: start as usize }
+    };
+    all_code.map(place).collect()
+}
+
+/// Where a function's arguments and results travel, if each is a word in a register.
 fn registers(signature: &Signature) -> Option<Registers> {
     if signature.params.iter().chain(&signature.results).any(|ty| ty.is_wide()) {
         return None;
@@ -183,9 +206,10 @@ fn registers(signature: &Signature) -> Option<Registers> {
     let places = places(signature);
     let register = |place: &Place| if let Place::Reg(reg) = *place { Some(reg) } else { None };
     let all = |places: &[Place]| places.iter().map(register).collect::<Option<Box<[_]>>>();
-    let (arguments, results, general) = (all(&places.arguments)?, all(&places.results)?, general_registers());
+    let (arguments, results) = (all(&places.arguments)?, all(&places.results)?);
+    let [general_arguments, general_results] = general_registers();
     Some(Registers {
-        are_general: general[0].starts_with(&arguments) && general[1].starts_with(&results),
+        are_general: general_arguments.starts_with(&arguments) && general_results.starts_with(&results),
         masks: signature.results.iter().map(|&ty| clean(u64::MAX, ty)).collect(),
         arguments,
         results,
@@ -195,9 +219,7 @@ fn registers(signature: &Signature) -> Option<Registers> {
 /// The function that was generated from the intrinsic's `eval` or `run`.
 fn address_of_handler(intrinsic: Intrinsic) -> Result<usize, Diagnostic> {
     handler(intrinsic).map(|handler| handler as usize).ok_or_else(|| {
-        Diagnostic::new(
-            Code::Unsupported,
-            format!("the native backend has no rule for `{}`", intrinsic.name()),
-        )
+        let message = format!("the native backend has no rule for `{}`", intrinsic.name());
+        Diagnostic::new(Code::Unsupported, message)
     })
 }

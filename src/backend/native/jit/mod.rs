@@ -8,6 +8,7 @@ mod image;
 mod leave;
 mod link;
 mod perf_map;
+mod stubs;
 mod transfer;
 mod unwind;
 
@@ -18,7 +19,7 @@ use rustc_hash::FxHashMap;
 use super::{compilation, lowered};
 use crate::air::{self, Declarations, FunctionId, Signature, Verified};
 use crate::backend::Options;
-use crate::backend::returns_twice::check_returns_once;
+use crate::backend::linking::check_returns_once;
 use crate::backend::target::HOST;
 use crate::base::{IdVec, without_fork};
 use crate::catalog::Type;
@@ -29,7 +30,7 @@ use crate::mir::abi::Place;
 use crate::mir::{PReg, RegSet, Symbol};
 use crate::runtime::{ContextUse, Executable, StackMap, TypedEntry, Unchecked, os};
 
-use image::Stubs;
+use stubs::Stubs;
 use unwind::Registration;
 
 pub(super) struct Jit {
@@ -63,14 +64,20 @@ impl Unchecked for Guarded {
     }
 }
 
+/// For a program that calls C, is called by it, throws, or has stack maps.
 struct Interop {
     c_addresses: FxHashMap<air::Symbol, usize>,
     /// By the offset that each call returns to, in order.
     stack_maps: Vec<(u32, StackMap)>,
     /// The offset of the thunk of each function that C may call.
     thunks: Vec<(FunctionId, u32)>,
-    /// The offset of the table of landings, and a copy.
-    landings: Option<(u32, Vec<u8>)>,
+    landings: Option<Landings>,
+}
+
+/// A copy of the table of landings, and the offset at which the code has it.
+struct Landings {
+    offset: u32,
+    table: Vec<u8>,
 }
 
 /// How the host enters a function.
@@ -95,16 +102,20 @@ struct Registers {
 struct Generated {
     symbol: Symbol,
     code: MachineCode,
+    /// Its offset in the image, once it has been laid out.
+    start: u32,
     is_self_contained: bool,
     context_use: ContextUse,
     written: RegSet,
 }
 
 impl Generated {
+    /// Code that the target wrote without the help of selection.
     fn by_hand(symbol: Symbol, code: MachineCode) -> Generated {
         Generated {
             symbol,
             code,
+            start: 0,
             is_self_contained: false,
             context_use: ContextUse::Budget,
             written: RegSet::EMPTY,
@@ -119,9 +130,7 @@ fn typed_entry(decls: &Declarations, function: FunctionId, all: &[Generated]) ->
         return None;
     }
     let places = target.abi(target.program_abi).places(&[&params[..], &[Type::Ptr]].concat(), &[]);
-    let &Place::Reg(visit) = places.arguments.last().filter(|_| places.argument_bytes == 0)? else {
-        return None;
-    };
+    let (Some(&Place::Reg(visit)), 0) = (places.arguments.last(), places.argument_bytes) else { return None };
     let written = all.iter().fold(RegSet::EMPTY, |written, generated| written | generated.written);
     Some(Generated::by_hand(Symbol::TypedEntry, HOST.stub(Stub::Typed { function, visit, written })))
 }
@@ -141,17 +150,22 @@ impl Jit {
         let mut functions = compilation.machine_code(|symbol, code, mir, allocation| Generated {
             symbol,
             code,
+            start: 0,
             is_self_contained: is_self_contained(mir, allocation),
             context_use: context_use(HOST.target(), mir, allocation),
             written: allocation.needs.written,
         })?;
-        for Generated { symbol, code, .. } in functions.iter_mut().filter(|_| options.gdb) {
-            code.attribute_prologue(module.module.decls.functions[symbol.function()].pos);
+        if options.gdb {
+            for Generated { symbol, code, .. } in &mut functions {
+                code.attribute_prologue(module.module.decls.functions[symbol.function()].pos);
+            }
         }
         if compilation.environment.has_exceptions {
             let code = HOST.unwinder(compilation.environment.setting(HOST.target().program_abi));
             functions.push(Generated::by_hand(Symbol::Unwind, code));
-        } else if let Some(function) = options.typed_entry.filter(|_| !options.stack_maps) {
+        } else if let Some(function) = options.typed_entry
+            && !options.stack_maps
+        {
             functions.extend(typed_entry(&module.module.decls, function, &functions));
         }
         // A handler would compute half of the lanes.

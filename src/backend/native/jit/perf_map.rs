@@ -5,15 +5,15 @@ use std::fs::OpenOptions;
 use std::io::{self, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 
-use super::image::Piece;
+use crate::backend::linking::Placed;
 use crate::diag::{Code, Diagnostic};
 use crate::runtime::os;
 
-/// Adds a line for each piece of code, which lies at its offset from `address`.
-pub(super) fn add(address: usize, pieces: &[Piece]) -> Result<(), Diagnostic> {
+/// Adds a line for each function, which lies at its offset from `address`.
+pub(super) fn add(address: usize, functions: &[Placed]) -> Result<(), Diagnostic> {
     let (path, mut lines) = (format!("/tmp/perf-{}.map", std::process::id()), String::new());
-    for Piece { name, code, start } in pieces {
-        _ = writeln!(lines, "{:x} {:x} {name}", address + *start as usize, code.code_len);
+    for Placed { name, code, start, .. } in functions {
+        _ = writeln!(lines, "{:x} {:x} {name}", address + start, code.code_len);
     }
     append(&path, &lines)
         .map_err(|cause| Diagnostic::new(Code::Resources, format!("cannot write {path}: {cause}")))

@@ -7,12 +7,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::Generated;
 use crate::backend::Unwind;
-use crate::backend::target::HOST;
 use crate::base::without_fork;
-use crate::codegen::unwind::dwarf::{CODE_FIELD, FrameTable};
-use crate::codegen::{Fixup, MachineCode};
 use crate::mir::Symbol;
-use crate::mir::abi::WORD;
 
 /// The number of programs that are registered.
 static REGISTERED: AtomicUsize = AtomicUsize::new(0);
@@ -40,29 +36,12 @@ pub(super) fn is_wanted(choice: Unwind, functions: &[Generated], calls_pointers:
         }
 }
 
-/// Appends the table for the pieces of code that lie at these offsets of `image`, and gives its own offset.
-pub(super) fn append_table<'a>(
-    image: &mut Vec<u8>,
-    pieces: impl Iterator<Item = (&'a MachineCode, u32)>,
-) -> usize {
-    let (mut table, start) = (FrameTable::new(HOST.target()), image.len().next_multiple_of(WORD as usize));
-    for (code, offset) in pieces {
-        let field = table.add(code) + CODE_FIELD;
-        Fixup::Distance.fill(&mut table.bytes[field..], (start + field) as u64, offset.into());
-    }
-    image.resize(start, 0);
-    image.extend(table.bytes);
-    // An entry of no length ends it.
-    image.extend([0; 4]);
-    start
-}
-
 /// The address of a table that the unwinder knows, until this is dropped.
 pub(super) struct Registration(usize);
 
 impl Registration {
     /// # Safety
-    /// `table` must be the address of what [`append_table`] appended, in an image that outlives the registration.
+    /// `table` must be the address of the unwind data of a loaded image, which outlives the registration.
     pub unsafe fn new(table: usize) -> Registration {
         REGISTERED.fetch_add(1, Relaxed);
         // SAFETY: the caller's promise.

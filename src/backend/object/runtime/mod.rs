@@ -5,8 +5,8 @@ mod traps;
 use std::sync::LazyLock;
 
 use super::unit::{Content, ItemId, Link, Unit};
-use super::{Build, Format, Output, Product, Target};
-use crate::air::{self, DataItem, Declarations, FunctionId, Linkage, Module, Signature, Verified};
+use super::{Build, Format, Output, Product, Target, function_named};
+use crate::air::{self, DataItem, Declarations, FunctionId, Linkage, Signature, Verified};
 use crate::catalog::{TrapKind, Type};
 use crate::diag::{Code, Diagnostic, Diagnostics, Source, printable};
 
@@ -32,12 +32,12 @@ const EXECUTABLE: &str = concat!(
     include_str!("process.air")
 );
 
+/// In place of `write.air`. Windows has no descriptor that refuses to wait, so a write that failed stays failed.
+const NO_WAITING: &str =
+    "fn write_waiting(descriptor: i32, bytes: ptr, count: i64) -> i32 {\npush i32 -1\n}\n";
+
 /// Reads a part of the runtime, and puts `data` into the declarations of those names.
-fn module(
-    text: &str,
-    data: &[(&str, Vec<u8>)],
-    rename: impl FnOnce(&mut Module),
-) -> Result<Verified, Diagnostic> {
+fn module(text: &str, data: &[(&str, Vec<u8>)]) -> Result<Verified, Diagnostic> {
     let broken = |errors: Diagnostics| Diagnostic::new(Code::Internal, format!("in the runtime: {errors}"));
     let mut module = air::parse(&Source::new("runtime", text)).map_err(broken)?;
     for declared in module.decls_mut().data.iter_mut() {
@@ -45,7 +45,6 @@ fn module(
             declared.items = vec![DataItem::Bytes(bytes.clone())];
         }
     }
-    rename(&mut module);
     air::verify(module).map_err(broken)
 }
 
@@ -56,15 +55,15 @@ pub(super) fn operations() -> Result<&'static Verified, Diagnostic> {
 }
 
 pub(super) fn stands_in_for(intrinsic: &str) -> Result<bool, Diagnostic> {
-    Ok(operations()?.module.decls.functions().any(|it| (it.1, it.2) == (intrinsic, Linkage::Export)))
+    Ok(function_named(&operations()?.module.decls, intrinsic, Linkage::Export).is_some())
 }
 
 fn read_operations() -> Result<Verified, Diagnostic> {
     let powers =
         (0..=FIRST_INFINITE_POWER).map(|exponent| 10f64.powf(exponent.into())).flat_map(f64::to_le_bytes);
     let rounded = ["ceil", "floor", "trunc", "nearest"]
-        .map(|way| include_str!("rounded_lanes.air").replace("$rounding", way));
-    module(&(OPERATIONS.to_owned() + &rounded.concat()), &[("powers", powers.collect())], |_| {})
+        .map(|way| include_str!("rounding.air").replace("$rounding", way));
+    module(&(OPERATIONS.to_owned() + &rounded.concat()), &[("powers", powers.collect())])
 }
 
 /// Calls the import `program`: from the export `_start` in a static executable, or else from `main`. That import is the
@@ -82,22 +81,12 @@ pub(super) fn driver(
     };
     let text = format!("{PRINTING}{run}");
     if let Output::Object(format, _) = target.output {
-        let write = match format {
-            Format::Elf => include_str!("write.air"),
-            // Windows has no descriptor that refuses to wait, so a write that failed stays failed.
-            Format::Coff => {
-                "fn write_waiting(descriptor: i32, bytes: ptr, count: i64) -> i32 {\npush i32 -1\n}\n"
-            }
+        let (waiting, write) = match format {
+            Format::Elf => (include_str!("write.air"), "write"),
+            Format::Coff => (NO_WAITING, "_write"),
         };
-        return module(&with_linux_facts(text + write + include_str!("libc.air"), target), &[], |module| {
-            // That is what Microsoft's C library calls it.
-            let renamed = module
-                .decls_mut()
-                .functions
-                .iter_mut()
-                .filter(|it| it.name == "write" && format == Format::Coff);
-            renamed.for_each(|write| write.name.insert(0, '_'));
-        });
+        let host = include_str!("libc.air").replace("$c_write", write);
+        return module(&with_linux_facts(text + waiting + &host, target), &[]);
     }
     let (stack_bytes, exhausted) = (build.options.limits.stack_bytes, TrapKind::StackExhausted as u32);
     let globals =
@@ -112,7 +101,7 @@ pub(super) fn driver(
     let host =
         if product == Product::Static { include_str!("static.air") } else { include_str!("linked.air") };
     let text = text + &globals + EXECUTABLE + host;
-    module(&with_linux_facts(text, target), &data, |_| {})
+    module(&with_linux_facts(text, target), &data)
 }
 
 /// Replaces each `$name` by that number of the target's table.

@@ -6,7 +6,7 @@ use crate::air::Declarations;
 use crate::diag::{Location, Pos, Source};
 
 #[derive(Default)]
-pub(in crate::backend) struct Places {
+pub(super) struct SourceMap {
     /// The program's text, with the offset at which each line starts.
     text: Option<(Source, Vec<u32>)>,
     /// What has the places that `loc` gave.
@@ -21,22 +21,22 @@ pub(super) struct Place<'a> {
     pub column: u32,
 }
 
-impl Places {
-    pub fn new(source: Option<&Source>, decls: &Arc<Declarations>) -> Places {
+impl SourceMap {
+    pub fn new(source: Option<&Source>, decls: &Arc<Declarations>) -> SourceMap {
         let line_starts = |source: &Source| {
             let breaks = source.text().match_indices('\n').map(|(offset, _)| offset as u32 + 1);
             [0].into_iter().chain(breaks).collect()
         };
-        Places { text: source.map(|it| (it.clone(), line_starts(it))), decls: decls.clone() }
+        SourceMap { text: source.map(|it| (it.clone(), line_starts(it))), decls: decls.clone() }
     }
 
     /// The place in the language's own source.
-    pub(super) fn located(&self, pos: Pos) -> Option<Place<'_>> {
+    pub fn located(&self, pos: Pos) -> Option<Place<'_>> {
         self.decls.location(pos).map(|&Location { ref file, line, column }| Place { file, line, column })
     }
 
     /// The place in the program's text. Its column counts bytes.
-    pub(super) fn in_text(&self, pos: Pos) -> Option<Place<'_>> {
+    pub fn in_text(&self, pos: Pos) -> Option<Place<'_>> {
         let (source, starts) = self.text.as_ref()?;
         let offset = pos.offset().filter(|&offset| offset as usize <= source.text().len())?;
         let line = starts.partition_point(|&start| start <= offset);
