@@ -105,6 +105,12 @@ fn an_assembly_ends_as_run_does() {
         ("a.air", "fn f() { | } | func.ref f", ""),
         ("a.air", "export fn main() -> i32 { | push i32 7 | }", ""),
         ("a.air", "; ö | push i32 1 | push i32 0 |   i32.div_s", ""),
+        ("a.air", "loc \"a.ml\" 12 5 | push i32 1 | push i32 0 | i32.div_s", ""),
+        (
+            "a.air",
+            "loc \"a.ml\" 1 1 | push i32 1 | dup | i32.div_s | push i32 0 | loc \"b.ml\" 7 | i32.div_s",
+            "",
+        ),
         ("a.air", "fn f() { | call f | } | call f", ""),
     ] {
         build(&folder, file, text, options);

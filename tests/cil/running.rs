@@ -3,9 +3,10 @@
 use std::sync::Arc;
 use std::thread;
 
-use airloom::air::Signature;
+use airloom::air::{Module, Signature};
 use airloom::backend::Cil;
 use airloom::catalog::{TrapKind, Type};
+use airloom::engine::Input;
 use airloom::runtime::{Error, ImportFn, Instance, Item, Store};
 use airloom::{Engine, HostFn, Interrupt, Meter, Value};
 
@@ -78,6 +79,17 @@ fn tail_calls_take_no_stack_even_where_the_arguments_grow() {
          push i64 5000000 | call few | swap | f64.convert_i64_s | f64.add"
     );
     assert_eq!(run(&builder().build().unwrap(), &text).unwrap(), Some(7.5.into()));
+}
+
+#[test]
+#[ignore = "needs .NET"]
+fn a_trap_has_the_place_that_the_builder_gave() {
+    let mut module = Module::new();
+    module.main().loc("a.ml", 1, 1).push(1).push(0).loc("b.ml", 2, 7).i32_div_s();
+    let program = builder().build().unwrap().compile(Input::new(module, None)).unwrap();
+    let mut session = Session::new(program).unwrap();
+    let trap = trap_of(session.store.run(session.instance, &mut []));
+    assert_eq!(trap.location().unwrap().to_string(), "b.ml:2:7");
 }
 
 #[test]

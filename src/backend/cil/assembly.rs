@@ -25,6 +25,12 @@ pub struct Used {
     pub methods: Vec<MethodId>,
 }
 
+#[derive(Clone, Copy)]
+enum Item {
+    Class(ClassId),
+    Method(MethodId),
+}
+
 impl Assembly {
     pub fn new(name: &str, namespace: &str) -> Assembly {
         Assembly {
@@ -85,46 +91,23 @@ impl Assembly {
         params: Vec<Param>,
         result: Option<Ty>,
     ) -> MethodId {
-        let (name, params, locals, code) = (self.add_text(name), params.into(), [][..].into(), [][..].into());
-        self.methods.push(Method { name, class, modifiers, params, result, locals, code });
+        let (name, locals, code) = (self.add_text(name), Cow::default(), Cow::default());
+        self.methods.push(Method { name, class, modifiers, params: params.into(), result, locals, code });
         MethodId(self.methods.len() as u32 - 1)
     }
 
     /// All that the entry and the roots lead to. A class of its own brings its fields, and its public and virtual methods.
     pub fn used(&self) -> Used {
-        enum Item {
-            Class(ClassId),
-            Method(MethodId),
-        }
         let mut has_class = vec![false; self.classes.len()];
         let mut has_method = vec![false; self.methods.len()];
         let mut pending = Vec::from_iter(self.entry.iter().chain(&self.roots).map(|&id| Item::Method(id)));
         while let Some(item) = pending.pop() {
-            match item {
-                Item::Class(id)
-                    if !std::mem::replace(&mut has_class[id.index()], true) && self.is_own(id) =>
-                {
-                    let fields = self.fields.iter().filter(|field| field.class == id);
-                    pending
-                        .extend(fields.map(|it| it.ty.class).chain(self.class(id).extends).map(Item::Class));
-                    let kept = Modifiers::PUBLIC | Modifiers::VIRTUAL | Modifiers::OVERRIDE;
-                    let methods = (0..).map(MethodId).zip(&self.methods);
-                    let methods = methods.filter(|(_, it)| it.class == id && it.modifiers.intersects(kept));
-                    pending.extend(methods.map(|(method, _)| Item::Method(method)));
-                }
-                Item::Method(id) if !std::mem::replace(&mut has_method[id.index()], true) => {
-                    let method = self.method(id);
-                    let params = method.params.iter().map(|param| param.ty);
-                    let types = params.chain(method.result).chain(method.locals.iter().copied());
-                    pending.extend(types.map(|ty| ty.class).chain([method.class]).map(Item::Class));
-                    pending.extend(method.code.iter().filter_map(|op| match *op {
-                        Op::Method(_, callee) => Some(Item::Method(callee)),
-                        Op::Field(_, field) => Some(Item::Class(self.field(field).class)),
-                        Op::Type(_, class) | Op::Catch(class) => Some(Item::Class(class)),
-                        _ => None,
-                    }));
-                }
-                _ => {}
+            let is_seen = match item {
+                Item::Class(id) => &mut has_class[id.index()],
+                Item::Method(id) => &mut has_method[id.index()],
+            };
+            if !std::mem::replace(is_seen, true) {
+                self.add_needs(item, &mut pending);
             }
         }
         let marked = |marks: Vec<bool>| (0..).zip(marks).filter(|it| it.1).map(|it| it.0);
@@ -134,5 +117,38 @@ impl Assembly {
         fields.sort_by_key(|&id| self.field(id).class);
         methods.sort_by_key(|&id| self.method(id).class);
         Used { classes: marked(has_class).map(ClassId).collect(), fields, methods }
+    }
+
+    fn add_needs(&self, item: Item, needs: &mut Vec<Item>) {
+        match item {
+            Item::Class(id) if !self.is_own(id) => {}
+            Item::Class(id) => {
+                let fields = self.fields.iter().filter(|field| field.class == id);
+                needs.extend(fields.map(|it| it.ty.class).chain(self.class(id).extends).map(Item::Class));
+                let kept = Modifiers::PUBLIC | Modifiers::VIRTUAL | Modifiers::OVERRIDE;
+                let methods = (0..).map(MethodId).zip(&self.methods);
+                let methods = methods.filter(|(_, it)| it.class == id && it.modifiers.intersects(kept));
+                needs.extend(methods.map(|(method, _)| Item::Method(method)));
+            }
+            Item::Method(id) => {
+                let method = self.method(id);
+                let params = method.params.iter().map(|param| param.ty);
+                let types = params.chain(method.result).chain(method.locals.iter().copied());
+                needs.extend(types.map(|ty| ty.class).chain([method.class]).map(Item::Class));
+                needs.extend(method.code.iter().filter_map(|op| match *op {
+                    Op::Method(_, callee) => Some(Item::Method(callee)),
+                    Op::Field(_, field) => Some(Item::Class(self.field(field).class)),
+                    Op::Type(_, class) | Op::Catch(class) => Some(Item::Class(class)),
+                    _ => None,
+                }));
+            }
+        }
+    }
+
+    /// The fields and methods of a class that are used.
+    pub fn members(&self, class: ClassId, used: &Used) -> (Vec<&Field>, Vec<&Method>) {
+        let fields = used.fields.iter().map(|&id| self.field(id)).filter(|it| it.class == class);
+        let methods = used.methods.iter().map(|&id| self.method(id)).filter(|it| it.class == class);
+        (fields.collect(), methods.collect())
     }
 }

@@ -37,6 +37,7 @@ pub struct InstructionInfo {
     pub code: u16,
     /// By how much it deepens the stack, unless that depends on what it names.
     pub change: Option<i32>,
+    /// Whether control never passes to the next instruction.
     pub stops: bool,
 }
 
@@ -108,6 +109,7 @@ pub struct Class {
     pub is_value: bool,
     pub extends: Option<ClassId>,
     pub modifiers: Modifiers,
+    /// Its size, if the tables fix that.
     pub bytes: Option<u32>,
 }
 
@@ -197,6 +199,7 @@ pub struct Held {
     pub from_bits: Sequence,
     pub to_bits: Sequence,
     pub print: Sequence,
+    /// Makes a value from .NET code valid, such as a null string.
     pub admit: Sequence,
 }
 

@@ -17,16 +17,11 @@ impl Display for Listing<'_> {
         for class in SHOWN.into_iter().filter(|class| used.classes.contains(class)) {
             let Class { name, modifiers, .. } = assembly.class(class);
             writeln!(out, ".class {}{name} {{", words(*modifiers))?;
-            for field in used.fields.iter().map(|&id| assembly.field(id)).filter(|it| it.class == class) {
-                writeln!(
-                    out,
-                    "  .field {}{} {}",
-                    words(field.modifiers),
-                    self.ty(field.ty),
-                    assembly.text(field.name)
-                )?;
+            let (fields, methods) = assembly.members(class, &used);
+            for &Field { modifiers, ty, name, .. } in fields {
+                writeln!(out, "  .field {}{} {}", words(modifiers), self.ty(ty), assembly.text(name))?;
             }
-            for method in used.methods.iter().map(|&id| assembly.method(id)).filter(|it| it.class == class) {
+            for method in methods {
                 self.method(out, method)?;
             }
             writeln!(out, "}}")?;
@@ -63,11 +58,8 @@ impl Listing<'_> {
         }
         writeln!(out, " {{")?;
         if !method.locals.is_empty() {
-            writeln!(
-                out,
-                "    .locals ({})",
-                Vec::from_iter(method.locals.iter().map(|&ty| self.ty(ty))).join(", ")
-            )?;
+            let locals = Vec::from_iter(method.locals.iter().map(|&ty| self.ty(ty)));
+            writeln!(out, "    .locals ({})", locals.join(", "))?;
         }
         let targets = method.code.iter().filter_map(|op| match *op {
             Op::Jump(_, label) | Op::Case(label) => Some(label),

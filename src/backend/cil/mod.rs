@@ -16,7 +16,7 @@ mod write;
 use std::path::{Path, PathBuf};
 
 use self::assembly::Assembly;
-use self::compile::{Compiler, Hosted, Launch, identifier};
+use self::compile::{Compiler, Hosted, Instance, identifier};
 use crate::Limits;
 use crate::air::Verified;
 use crate::backend::{Backend, Build, Image, Options};
@@ -81,8 +81,8 @@ impl Cil {
 
     /// The IL of a module's functions, and of the helpers that they call.
     pub fn listing(module: &Verified) -> Result<String, Diagnostic> {
-        let assembly = Compiler::new(module, Assembly::new("", ""), Limits::default(), false)?.finish(None);
-        Ok(listing::Listing(&assembly).to_string())
+        let compiler = Compiler::new(module, Assembly::new("", ""), Limits::default(), Instance::Own)?;
+        Ok(listing::Listing(&compiler.finish(None)).to_string())
     }
 
     /// The assemblies that run a module for [`Backend::translate`], for a verifier to look at: the server, which is the same
@@ -92,7 +92,8 @@ impl Cil {
     }
 
     fn hosted(module: &Verified, options: &Options) -> Result<(Vec<u8>, Hosted), Diagnostic> {
-        let compiler = Compiler::new(module, Assembly::new("Hosted", "Hosted"), options.limits, true)?;
+        let compiler =
+            Compiler::new(module, Assembly::new("Hosted", "Hosted"), options.limits, Instance::Remote)?;
         let (assembly, hosted) = compiler.into_hosted();
         Ok((write::bytes(&assembly)?, hosted))
     }
@@ -118,17 +119,13 @@ unsafe impl Backend for Cil {
     fn write(&self, build: Build) -> Result<Image, Diagnostic> {
         let is_unfit = |c: char| c.is_control() || matches!(c, '/' | '\\' | ':');
         if self.name.trim().is_empty() || self.name.contains(is_unfit) {
-            return Err(Diagnostic::new(
-                Code::SymbolName,
-                format!("{:?} cannot name an assembly", self.name),
-            ));
+            let message = format!("{:?} cannot name an assembly", self.name);
+            return Err(Diagnostic::new(Code::SymbolName, message));
         }
         support::check_self_contained(build.module().module())?;
         let namespace = Vec::from_iter(self.name.split('.').map(identifier)).join(".");
-        let (options, values, source) = (build.options(), build.values(), build.source());
-        let launch = Launch { values, fuel: options.fuel(), source };
-        let assembly =
-            Compiler::new(build.module(), Assembly::new(&self.name, &namespace), options.limits, false)?;
-        write::bytes(&assembly.into_file(&launch)?).map(Image::new)
+        let assembly = Assembly::new(&self.name, &namespace);
+        let compiler = Compiler::new(build.module(), assembly, build.options().limits, Instance::Own)?;
+        write::bytes(&compiler.into_file(&build)?).map(Image::new)
     }
 }

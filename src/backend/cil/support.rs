@@ -15,7 +15,9 @@ pub fn capabilities() -> Capabilities {
     for &(intrinsic, _) in INTRINSICS {
         set.set(intrinsic, intrinsic.info().missing_feature.is_none());
     }
-    TYPES.iter().for_each(|held| set.set_type(held.air, true));
+    for held in TYPES {
+        set.set_type(held.air, true);
+    }
     set
 }
 
@@ -32,7 +34,7 @@ pub fn start_of(module: &Module, function: FunctionId) -> Pos {
     module.code(function).first().map_or(Pos::NONE, |inst| inst.pos())
 }
 
-/// Refuses what a set of capabilities cannot: a type of one slot that has no row, and a variadic call.
+/// Refuses what a set of capabilities cannot express: a thread global, a type of one slot that has no row, and a variadic call.
 pub fn check(module: &Module) -> Result<(), Diagnostic> {
     let decls = module.declarations();
     if let Some((_, name, ..)) = decls.globals().find(|global| decls.is_per_thread(global.0)) {

@@ -9,8 +9,8 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::code::{Code, Site};
-use super::{Compiler, Outside, held, identifier};
+use super::code::Code;
+use super::{Compiler, Instance, NOWHERE, Outside, held, identifier};
 use crate::air::{Declarations, FunctionId, Inst, Linkage, Signature};
 use crate::backend::cil::il::*;
 use crate::backend::cil::support::start_of;
@@ -21,12 +21,15 @@ const SMALL_FRAME_BYTES: usize = 16 << 10;
 
 /// What a function, and the methods on the way to its callee, take besides their values.
 const LEAST_FRAME_BYTES: usize = 192;
+/// What each value takes, and what each instruction may leave behind.
+const VALUE_BYTES: usize = 16;
+const INSTRUCTION_BYTES: usize = 8;
 /// Keeps sums of sizes within an i32.
 const MOST_FRAME_BYTES: usize = 1 << 28;
 
 const NEXT: FieldId = FieldId::EXECUTION_ENVIRONMENT_NEXT;
 
-/// The methods of a function, of which each calls the one before. Where one would add nothing, it is that one.
+/// A function's method, and two that wrap it in turn. A wrapper that would have nothing to do is the method that it wraps.
 #[derive(Clone, Copy)]
 pub struct Callable {
     pub body: MethodId,
@@ -36,7 +39,7 @@ pub struct Callable {
     whole: MethodId,
     /// Whether it calls anything.
     pub calls: bool,
-    /// More than a JIT needs, even one that keeps every value apart.
+    /// An estimate that is more than any JIT needs, even one that keeps every value apart.
     pub frame_bytes: usize,
 }
 
@@ -78,17 +81,12 @@ impl<'a> Numbering<'a> {
         self.numbers[usize::from(function)]
     }
 
-    /// Pops a number, and jumps to the label that is returned with that function, if it has one of these places.
+    /// Gives a label for each function at these places, and emits a jump to the one whose number is on top, if it is among them.
     pub fn switch(&self, code: &mut Code, places: Range<usize>) -> Vec<(Label, FunctionId)> {
         let labels = Vec::from_iter(places.clone().map(|_| code.label()));
         code.number(places.start as i32 + 1).plain(Instruction::SUB).switch(&labels);
         labels.into_iter().zip(self.order[places].iter().copied()).collect()
     }
-}
-
-pub fn trap(code: &mut Code, kind: TrapKind, site: Op) {
-    code.number(kind as i32).push(site).push(Op::Method(Instruction::NEWOBJ, MethodId::TRAP_EXCEPTION_NEW));
-    code.plain(Instruction::THROW);
 }
 
 impl<'a> Compiler<'a> {
@@ -118,10 +116,11 @@ impl<'a> Compiler<'a> {
             (opcode, _) => opcode == Opcode::TailCallIndirect,
         });
         let called = insts.iter().filter_map(|inst| inst.call_signature(self.decls));
-        let (calls, passed) =
-            (called.clone().next().is_some(), called.map(|it| it.params().len() + it.results().len()));
+        let calls = called.clone().next().is_some();
+        let passed = called.map(|it| it.params().len() + it.results().len());
         let values = self.module.locals(function).count() + passed.sum::<usize>();
-        let frame_bytes = (LEAST_FRAME_BYTES + 16 * values + 8 * insts.len()).min(MOST_FRAME_BYTES);
+        let frame_bytes = (LEAST_FRAME_BYTES + VALUE_BYTES * values + INSTRUCTION_BYTES * insts.len())
+            .min(MOST_FRAME_BYTES);
         let is_large = frame_bytes > SMALL_FRAME_BYTES;
         let name = format!("{}#{}", identifier(name), usize::from(function));
         let body = self.declare_like(name.clone(), signature, &[]);
@@ -139,9 +138,10 @@ impl<'a> Compiler<'a> {
         let count = signature.params().len();
         if step != body {
             let page_bytes = self.assembly.class(ClassId::PAGE).bytes.unwrap_or(1) as usize;
-            let (mut code, site) = (Code::with_context_at(count), self.site(start_of(self.module, function)));
+            let mut code = Code::with_context_at(count);
+            let site = self.sites.at(start_of(self.module, function));
             code.number(frame_bytes.div_ceil(page_bytes) as i32);
-            code.argument(count + 1).number(frame_bytes as i32).plain(Instruction::SUB).number(site.0);
+            code.argument(count + 1).number(frame_bytes as i32).plain(Instruction::SUB).push(site.op());
             code.call(MethodId::OPERATIONS_CHECK_PAGES).arguments(0..count).call_in_context(body).ret();
             self.define(step, code);
         }
@@ -149,19 +149,10 @@ impl<'a> Compiler<'a> {
             let (mut code, resumer) = (Code::with_context_at(count), self.resumer(signature.results()));
             let result = signature.results().first().map(|&ty| code.local(held(ty)));
             let (again, done) = (code.label(), code.label());
-            let keep = |code: &mut Code| {
-                if let Some(result) = result {
-                    code.store(result);
-                }
-            };
-            keep(code.arguments(0..count).call_in_context(step));
+            code.arguments(0..count).call_in_context(step).store_result(result);
             code.place(again).get(NEXT).jump(Instruction::BRFALSE, done);
-            keep(code.call_in_context(resumer));
-            code.jump(Instruction::BR, again).place(done);
-            if let Some(result) = result {
-                code.load(result);
-            }
-            code.ret();
+            code.call_in_context(resumer).store_result(result).jump(Instruction::BR, again);
+            code.place(done).load_result(result).ret();
             self.define(whole, code);
         }
     }
@@ -177,10 +168,8 @@ impl<'a> Compiler<'a> {
     /// Defers a call whose arguments are all that is on the stack. `number` loads the callee's.
     pub(super) fn defer(&mut self, code: &mut Code, signature: &Signature, number: Op) {
         self.stow(code, signature.params(), 0);
-        code.environment()
-            .push(number)
-            .push(Op::Field(Instruction::STFLD, NEXT))
-            .ret_anything(signature.results());
+        code.environment().push(number).push(Op::Field(Instruction::STFLD, NEXT));
+        code.ret_anything(signature.results());
     }
 
     /// The method that makes the deferred call of a function with these results.
@@ -189,8 +178,8 @@ impl<'a> Compiler<'a> {
             return known;
         }
         let name = format!("resume#{}", self.numbering.resumers.len());
-        let (method, mut code) =
-            (self.declare_like(name, &Signature::new([], results), &[]), Code::with_context_at(0));
+        let method = self.declare_like(name, &Signature::new([], results), &[]);
+        let mut code = Code::with_context_at(0);
         self.numbering.resumers.insert(results, method);
         code.get(NEXT).environment().number(0).push(Op::Field(Instruction::STFLD, NEXT));
         let cases = self.numbering.switch(&mut code, self.numbering.by_results[results].clone());
@@ -199,7 +188,7 @@ impl<'a> Compiler<'a> {
         for (label, _) in imports {
             code.place(label);
         }
-        trap(&mut code, TrapKind::Backend, Op::I32(Site::NOWHERE.0));
+        code.trap(TrapKind::Backend, NOWHERE);
         for (label, function) in own {
             self.fetch(code.place(label), self.decls.signature_of(function).params(), 0);
             code.call_in_context(self.callables[usize::from(function)].step).ret();
@@ -213,25 +202,25 @@ impl<'a> Compiler<'a> {
         if let Some(&known) = self.numbering.dispatchers.get(signature) {
             return known;
         }
-        let (count, name) =
-            (signature.params().len(), format!("indirect#{}", self.numbering.dispatchers.len()));
+        let count = signature.params().len();
+        let name = format!("indirect#{}", self.numbering.dispatchers.len());
         let method = self.declare_like(name.clone(), signature, &["func", "site"]);
         self.numbering.dispatchers.insert(signature, method);
-        let (mut code, site) =
-            (Code::with_context_at(count + 2), Op::Load(Variable::Argument(count as u32 + 1)));
+        let mut code = Code::with_context_at(count + 2);
+        let site = Op::Load(Variable::Argument(count as u32 + 1));
         let places = self.numbering.by_signature.get(signature).cloned().unwrap_or_default();
         let cases = self.numbering.switch(code.argument(count), places);
         let (is_some, mismatch) = (code.label(), code.label());
-        trap(code.argument(count).jump(Instruction::BRTRUE, is_some), TrapKind::NullFunction, site);
+        code.argument(count).jump(Instruction::BRTRUE, is_some).trap(TrapKind::NullFunction, site);
         code.place(is_some);
-        if self.is_hosted {
+        if self.instance == Instance::Remote {
             let with_func = Signature::new([signature.params(), &[Type::Func]].concat(), signature.results());
             let name = format!("{name}.foreign");
             let stub = self.leave_by(name, Modifiers::empty(), with_func, Outside::Indirect(*inst));
             code.argument(count).number(self.numbering.order.len() as i32).jump(Instruction::BLE, mismatch);
             code.arguments(0..count + 2).call_in_context(stub).ret();
         }
-        trap(code.place(mismatch), TrapKind::SignatureMismatch, site);
+        code.place(mismatch).trap(TrapKind::SignatureMismatch, site);
         for (label, function) in cases {
             self.call(code.place(label).arguments(0..count), function, site);
             code.ret();
@@ -246,8 +235,8 @@ impl<'a> Compiler<'a> {
             return known;
         }
         let (count, name) = (signature.params().len(), format!("defer#{}", self.numbering.deferrers.len()));
-        let (method, dispatcher) =
-            (self.declare_like(name, signature, &["func", "site"]), self.dispatcher(signature, inst));
+        let method = self.declare_like(name, signature, &["func", "site"]);
+        let dispatcher = self.dispatcher(signature, inst);
         self.numbering.deferrers.insert(signature, method);
         let places = self.numbering.by_signature.get(signature).cloned().unwrap_or_default();
         let own = self.numbering.order[places.clone()].iter().take_while(|&&it| !self.is_import(it)).count();

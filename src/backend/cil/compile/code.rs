@@ -2,16 +2,9 @@
 
 use rustc_hash::FxHashMap;
 
+use super::sites::Site;
 use crate::backend::cil::il::*;
-use crate::catalog::{Constant, Type};
-
-/// The number of a position in the source, by which a trap finds its offset, line and column.
-#[derive(Clone, Copy)]
-pub struct Site(pub i32);
-
-impl Site {
-    pub const NOWHERE: Site = Site(0);
-}
+use crate::catalog::{Constant, TrapKind, Type};
 
 pub struct Code {
     ops: Vec<Op>,
@@ -119,6 +112,24 @@ impl Code {
         self.push(Op::Store(variable))
     }
 
+    /// Stores the result of a call, if it has one.
+    pub fn store_result(&mut self, result: Option<Variable>) -> &mut Code {
+        self.ops.extend(result.map(Op::Store));
+        self
+    }
+
+    /// Loads that result again.
+    pub fn load_result(&mut self, result: Option<Variable>) -> &mut Code {
+        self.ops.extend(result.map(Op::Load));
+        self
+    }
+
+    /// `site` loads the position.
+    pub fn trap(&mut self, kind: TrapKind, site: Op) {
+        let new = Op::Method(Instruction::NEWOBJ, MethodId::TRAP_EXCEPTION_NEW);
+        self.number(kind as i32).push(site).push(new).plain(Instruction::THROW);
+    }
+
     pub fn argument(&mut self, index: usize) -> &mut Code {
         self.load(Variable::Argument(index as u32))
     }
@@ -168,8 +179,8 @@ impl Code {
         }
     }
 
-    /// Multiplies a float 0 or 1 of either sign by a one that no JIT knows. .NET would leave out an operation on it, and so
-    /// hand a signalling NaN through.
+    /// If the constant on top is a float 0 or 1 of either sign, multiplies it by a 1 that no JIT can see. Otherwise .NET would
+    /// drop an operation such as `x * 1`, which has to make a signalling NaN quiet.
     pub fn hide_identity(&mut self, constant: Constant) {
         let (size, one) = match constant.ty() {
             Type::F32 => {
@@ -183,7 +194,7 @@ impl Code {
         }
     }
 
-    /// Returns a value of the first of these types that nobody looks at.
+    /// Returns with an arbitrary first result, for a caller that will not look at it.
     pub fn ret_anything(&mut self, results: &[Type]) -> &mut Code {
         if let Some(&ty) = results.first() {
             let any = self.scratch(Held::of(ty).cil, 0);
@@ -209,7 +220,7 @@ impl Code {
                 (&Step::Op(Op::Jump(instruction, _)), &[Op::Label(target)]) => Op::Jump(instruction, target),
                 (&Step::Op(op), _) => op,
                 (&Step::Operand(index), _) => operands[index],
-                (Step::Site, _) => Op::I32(site.0),
+                (Step::Site, _) => site.op(),
                 (Step::Environment, _) => Op::Load(self.environment),
             };
             self.push(op);

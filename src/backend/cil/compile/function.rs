@@ -4,10 +4,11 @@ use std::sync::LazyLock;
 
 use rustc_hash::FxHashMap;
 
-use super::code::{Code, Site};
+use super::code::Code;
+use super::sites::Site;
 use super::stack::Stack;
 use super::{Compiler, held};
-use crate::air::{self, Attribute, FunctionId, Inst, Linkage};
+use crate::air::{self, Attribute, FunctionId, Inst};
 use crate::backend::cil::il::*;
 use crate::backend::cil::support::{refusal, start_of};
 use crate::catalog::{Constant, Intrinsic, Opcode, Role, Type};
@@ -43,7 +44,7 @@ pub fn compile(compiler: &mut Compiler, function: FunctionId) -> Result<(), Diag
     if callable.calls {
         let room = Variable::Argument(param_count as u32 + 1);
         code.load(room).number(callable.frame_bytes as i32).plain(Instruction::SUB).store(room);
-        code.load(room).number(compiler.site(start).0).call(MethodId::OPERATIONS_CHECK_STACK);
+        code.load(room).push(compiler.sites.at(start).op()).call(MethodId::OPERATIONS_CHECK_STACK);
     }
     let restart = code.label();
     code.place(restart);
@@ -96,8 +97,8 @@ impl<'a> Body<'_, 'a> {
                 self.code.place(label);
             }
             (Opcode::Switch, &[Attribute::Labels(cases), Attribute::Label(default)]) => {
-                let (cases, default) =
-                    (Vec::from_iter(cases.iter().map(|&it| self.label(it))), self.label(default));
+                let cases = Vec::from_iter(cases.iter().map(|&it| self.label(it)));
+                let default = self.label(default);
                 self.stack.take_alone(1, &mut self.code);
                 self.code.switch(&cases).jump(Instruction::BR, default);
             }
@@ -146,7 +147,7 @@ impl<'a> Body<'_, 'a> {
         };
         let operands: Vec<Op> = attributes.iter().map(operand).collect::<Result<_, _>>()?;
         let has_site = row.steps.iter().any(|step| matches!(step, Step::Site));
-        let site = if has_site { self.compiler.site(inst.pos()) } else { Site::NOWHERE };
+        let site = if has_site { self.compiler.sites.at(inst.pos()) } else { Site::NOWHERE };
         self.code.expand(row, &operands, site);
         Ok(())
     }
@@ -172,17 +173,14 @@ impl<'a> Body<'_, 'a> {
         match (ROWS.get(&intrinsic), info.role, attributes) {
             (Some(row), ..) => self.expand(row, inst, attributes)?,
             (_, Role::Select, _) => {
-                let (condition, other) =
-                    (self.code.scratch(held(Type::Bool), 0), self.code.scratch(held(any), 1));
+                let condition = self.code.scratch(held(Type::Bool), 0);
+                let other = self.code.scratch(held(any), 1);
                 let chosen = self.code.label();
                 self.code.store(condition).store(other).load(condition).jump(Instruction::BRTRUE, chosen);
                 self.code.plain(Instruction::POP).load(other).place(chosen);
             }
             (_, Role::Get | Role::Set | Role::Tee, &[variable]) => {
-                if info.role == Role::Tee {
-                    self.code.plain(Instruction::DUP);
-                }
-                self.access(variable, any, info.role != Role::Get).ok_or_else(|| unsupported(inst))?;
+                self.access(variable, any, info.role).ok_or_else(|| unsupported(inst))?;
             }
             _ => return Err(unsupported(inst)),
         }
@@ -190,7 +188,12 @@ impl<'a> Body<'_, 'a> {
         Ok(())
     }
 
-    fn access(&mut self, variable: Attribute, ty: Type, assigns: bool) -> Option<()> {
+    /// Reads or assigns to a variable. `None` if the attribute names none.
+    fn access(&mut self, variable: Attribute, ty: Type, role: Role) -> Option<()> {
+        let assigns = role != Role::Get;
+        if role == Role::Tee {
+            self.code.plain(Instruction::DUP);
+        }
         let field = match variable {
             Attribute::Local(local) => {
                 let (variable, _) = self.variables[usize::from(local)];
@@ -209,9 +212,8 @@ impl<'a> Body<'_, 'a> {
         };
         // Two imports may be one global, which only the host knows.
         if assigns && is_public && self.compiler.may_alias_globals {
-            self.code
-                .environment()
-                .push(Op::Method(Instruction::CALLVIRT, MethodId::EXECUTION_ENVIRONMENT_POLL));
+            let poll = Op::Method(Instruction::CALLVIRT, MethodId::EXECUTION_ENVIRONMENT_POLL);
+            self.code.environment().push(poll);
         }
         Some(())
     }
@@ -230,7 +232,7 @@ impl<'a> Body<'_, 'a> {
     fn call(&mut self, inst: &Inst) {
         let signature = self.signature(inst);
         self.stack.take(signature.params().len() + usize::from(inst.callee().is_none()), &mut self.code);
-        let site = Op::I32(self.compiler.site(inst.pos()).0);
+        let site = self.compiler.sites.at(inst.pos()).op();
         match inst.callee() {
             Some(callee) => self.compiler.call(&mut self.code, callee, site),
             None => _ = self.code.push(site).call_in_context(self.compiler.dispatcher(signature, inst)),
@@ -243,7 +245,7 @@ impl<'a> Body<'_, 'a> {
         let (signature, code) = (self.signature(inst), &mut self.code);
         let count = signature.params().len();
         self.stack.take_alone(count + usize::from(inst.callee().is_none()), code);
-        let site = Op::I32(self.compiler.site(inst.pos()).0);
+        let site = self.compiler.sites.at(inst.pos()).op();
         match inst.callee() {
             Some(callee) if callee == self.function => {
                 for &(param, _) in self.variables[..count].iter().rev() {
@@ -251,7 +253,7 @@ impl<'a> Body<'_, 'a> {
                 }
                 code.jump(Instruction::BR, self.restart);
             }
-            Some(callee) if self.compiler.decls.linkage(callee) == Some(Linkage::Import) => {
+            Some(callee) if self.compiler.is_import(callee) => {
                 self.compiler.call(code, callee, site);
                 code.ret();
             }

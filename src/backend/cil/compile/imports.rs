@@ -17,10 +17,8 @@ impl Compiler<'_> {
     pub(super) fn public_params(&mut self, signature: &Signature) -> Vec<Param> {
         let mut params = self.params(signature.params());
         for (place, &ty) in signature.results().iter().enumerate().skip(1) {
-            params.push(Param {
-                is_out: true,
-                ..self.param(format!("result{place}"), held(ty).by_reference())
-            });
+            let param = self.param(format!("result{place}"), held(ty).by_reference());
+            params.push(Param { is_out: true, ..param });
         }
         params
     }
@@ -36,8 +34,8 @@ impl Compiler<'_> {
         let (class, count, results) =
             (ClassId::EXECUTION_ENVIRONMENT, signature.params().len(), signature.results());
         let stub = self.declare_like(format!("{name}#import"), &signature, &["site"]);
-        let (params, modifiers) =
-            (self.public_params(&signature), access | Modifiers::VIRTUAL | Modifiers::ABSTRACT);
+        let params = self.public_params(&signature);
+        let modifiers = access | Modifiers::VIRTUAL | Modifiers::ABSTRACT;
         let target =
             self.assembly.declare(class, name, modifiers, params, results.first().copied().map(held));
         self.assembly.classes[class.index()].modifiers |= Modifiers::ABSTRACT;
@@ -48,10 +46,7 @@ impl Compiler<'_> {
         for &value in values.iter().skip(1) {
             code.push(Op::Address(value));
         }
-        code.push(Op::Method(Instruction::CALLVIRT, target));
-        if let Some(&first) = values.first() {
-            code.store(first);
-        }
+        code.push(Op::Method(Instruction::CALLVIRT, target)).store_result(values.first().copied());
         code.jump(Instruction::LEAVE, done).push(Op::Catch(ClassId::EXCEPTION));
         code.argument(count).call(MethodId::TRAP_EXCEPTION_FROM_IMPORT).plain(Instruction::THROW);
         code.push(Op::EndTry).place(done);
@@ -59,8 +54,7 @@ impl Compiler<'_> {
             code.load(value).apply(&Held::of(ty).admit);
         }
         self.stow(&mut code, results, 1);
-        code.ret();
-        self.define(stub, code);
+        self.define_returning(stub, code);
         self.outside.push((target, signature, outside));
         stub
     }

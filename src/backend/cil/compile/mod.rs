@@ -1,30 +1,32 @@
 //! From AIR to the methods of an assembly.
 //!
 //! A function becomes a static method that takes its parameters, the environment and the *room* that is left on the stack, and
-//! returns its first result. All that it can change is a field of the environment: bindings, globals, fuel, and the *carriers*, which hold further
-//! results and the arguments of a tail call on their way.
+//! returns its first result. All that it can change is a field of the environment: bindings, globals, fuel, and the
+//! *carriers*, which hold further results and the arguments of a tail call on their way.
 
 mod calls;
 mod code;
 mod function;
 mod imports;
 mod remote;
+mod sites;
 mod stack;
 mod surface;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::calls::{Callable, Numbering};
-use self::code::{Code, Site};
+use self::code::Code;
 pub use self::remote::{Hosted, Outside};
-pub use self::surface::Launch;
+use self::sites::{Site, Sites};
 use super::assembly::Assembly;
 use super::il::*;
 use super::support;
 use crate::Limits;
 use crate::air::{Declarations, Linkage, Module, Signature, Verified};
+use crate::backend::Build;
 use crate::catalog::{Constant, TrapKind, Type};
-use crate::diag::{Diagnostic, Pos, Source};
+use crate::diag::Diagnostic;
 
 /// The most stack that a program gets for its depth. A trap unwinds each frame, which takes .NET some microseconds.
 const MOST_STACK_BYTES: usize = 128 << 20;
@@ -32,9 +34,24 @@ const MOST_STACK_BYTES: usize = 128 << 20;
 /// What an environment starts with. It is less than any runtime gives a thread by default.
 const DEFAULT_STACK_BYTES: i32 = 768 << 10;
 
-/// The stack of a thread that runs a program with this much room. The rest is for the runtime, and for nested calls.
+/// What a program's thread has beyond its room, for the runtime and for nested calls.
+const SPARE_STACK_BYTES: usize = 2 << 20;
+
+/// Loads the site of a call that comes from outside the program.
+const NOWHERE: Op = Site::NOWHERE.op();
+
+/// Who holds a program's imports and its state between calls.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Instance {
+    /// The assembly's own environment.
+    Own,
+    /// Another process, which may also have functions of other modules.
+    Remote,
+}
+
+/// The stack of a thread that runs a program with this much room.
 fn thread_bytes(room: usize) -> usize {
-    (room + (2 << 20)).next_power_of_two()
+    (room + SPARE_STACK_BYTES).next_power_of_two()
 }
 
 pub struct Compiler<'a> {
@@ -43,18 +60,15 @@ pub struct Compiler<'a> {
     decls: &'a Declarations,
     assembly: Assembly,
     limits: Limits,
-    /// Whether another process has the instance, with its imports and perhaps functions of other modules.
-    is_hosted: bool,
-    /// Whether that process may supply one global for two imports.
+    instance: Instance,
+    /// Whether a remote instance may supply one global for two imports.
     may_alias_globals: bool,
     bindings: Vec<FieldId>,
     globals: Vec<FieldId>,
     callables: Vec<Callable>,
     numbering: Numbering<'a>,
     carriers: FxHashMap<(Type, usize), FieldId>,
-    /// The offsets of the sites after [`Site::NOWHERE`], and the other way round.
-    offsets: Vec<u32>,
-    sites: FxHashMap<u32, Site>,
+    sites: Sites,
     strings: FxHashMap<&'a str, TextId>,
     /// The abstract methods of the environment, and what they stand for.
     outside: Vec<(MethodId, Signature, Outside)>,
@@ -64,10 +78,9 @@ pub struct Compiler<'a> {
 
 /// The name with `_` for all that C# cannot spell.
 pub fn identifier(name: &str) -> String {
-    let spelled = name.chars().map(|c| if unicode_ident::is_xid_continue(c) { c } else { '_' });
-    let starts_well =
-        name.starts_with(|c| unicode_ident::is_xid_start(c) || !unicode_ident::is_xid_continue(c));
-    String::from_iter((!starts_well && !name.starts_with('_')).then_some('_').into_iter().chain(spelled))
+    let spelled = name.replace(|c| !unicode_ident::is_xid_continue(c), "_");
+    let starts_well = spelled.starts_with(|c| c == '_' || unicode_ident::is_xid_start(c));
+    if starts_well { spelled } else { format!("_{spelled}") }
 }
 
 fn held(ty: Type) -> Ty {
@@ -80,7 +93,7 @@ impl<'a> Compiler<'a> {
         verified: &'a Verified,
         assembly: Assembly,
         limits: Limits,
-        is_hosted: bool,
+        instance: Instance,
     ) -> Result<Self, Diagnostic> {
         let (module, decls) = (verified.module(), verified.module().declarations());
         support::check(module)?;
@@ -95,15 +108,14 @@ impl<'a> Compiler<'a> {
             decls,
             assembly,
             limits,
-            is_hosted,
-            may_alias_globals: is_hosted && imported_globals > 1,
+            instance,
+            may_alias_globals: instance == Instance::Remote && imported_globals > 1,
             bindings: Vec::new(),
             globals: Vec::new(),
             callables: Vec::new(),
             numbering: Numbering::of(decls),
             carriers: FxHashMap::default(),
-            offsets: Vec::new(),
-            sites: FxHashMap::default(),
+            sites: Sites::default(),
             strings: FxHashMap::default(),
             outside: Vec::new(),
         };
@@ -118,40 +130,18 @@ impl<'a> Compiler<'a> {
     }
 
     /// Completes the assembly with what its traps say.
-    pub fn finish(mut self, source: Option<&Source>) -> Assembly {
+    pub fn finish(mut self, build: Option<&Build>) -> Assembly {
         for &kind in TrapKind::ALL {
             let (class, modifiers) = (ClassId::TRAP_KIND, Modifiers::PUBLIC | Modifiers::STATIC);
             let field = self.assembly.add_field(class, kind.name().to_owned(), class.into(), modifiers);
             self.assembly.fields[field.index()].literal = Some(kind as i32);
         }
         let messages = Vec::from_iter(TrapKind::ALL.iter().map(|kind| kind.message())).join("\n");
-        let file = source.map_or(String::new(), |it| crate::diag::printable(it.name()).into_owned());
-        let facts =
-            [(TextId::MESSAGES, messages), (TextId::FILE, file), (TextId::PLACES, self.places(source))];
-        for (id, text) in facts {
-            self.assembly.texts[id.index()] = text.into();
-        }
+        self.assembly.texts[TextId::MESSAGES.index()] = messages.into();
+        self.sites.describe(&mut self.assembly, build);
         self.assembly.roots.push(MethodId::TRAP_EXCEPTION_NEW);
         self.assembly.roots.push(MethodId::EXECUTION_ENVIRONMENT_NEW);
         self.assembly
-    }
-
-    /// For each site its offset plus one, its line and its column, as `TrapException.Place` reads them.
-    fn places(&self, source: Option<&Source>) -> String {
-        let mut order = Vec::from_iter(0..self.offsets.len());
-        order.sort_unstable_by_key(|&index| self.offsets[index]);
-        let mut characters = source.map_or("", Source::text).char_indices().peekable();
-        let (mut places, mut line, mut column) = (vec![[0; 3]; order.len() + 1], 1, 1);
-        for index in order {
-            let offset = self.offsets[index];
-            while let Some((_, character)) = characters.next_if(|&(at, _)| at < offset as usize) {
-                (line, column) = if character == '\n' { (line + 1, 1) } else { (line, column + 1) };
-            }
-            places[index + 1] =
-                if source.is_some() { [offset + 1, line, column] } else { [offset + 1, 0, 0] };
-        }
-        let halves = places.into_iter().flatten().flat_map(|number| [number >> 15, number]);
-        halves.filter_map(|half| char::from_u32(half & 0x7fff)).collect()
     }
 
     /// Gives the environment the room that a program gets on a thread of its own, and returns that.
@@ -160,14 +150,6 @@ impl<'a> Compiler<'a> {
         let room = self.limits.stack_bytes.min(MOST_STACK_BYTES) + largest;
         code.number(room as i32).set(FieldId::EXECUTION_ENVIRONMENT_STACK_BYTES, ClassId::I32.into());
         room
-    }
-
-    fn site(&mut self, pos: Pos) -> Site {
-        let Some(offset) = pos.offset() else { return Site::NOWHERE };
-        *self.sites.entry(offset).or_insert_with(|| {
-            self.offsets.push(offset);
-            Site(self.offsets.len() as i32)
-        })
     }
 
     fn string(&mut self, text: &'a str) -> TextId {
@@ -208,6 +190,12 @@ impl<'a> Compiler<'a> {
         code.finish(&mut self.assembly.methods[method.index()]);
     }
 
+    /// The same, for code that is to return where it ends.
+    fn define_returning(&mut self, method: MethodId, mut code: Code) {
+        code.ret();
+        self.define(method, code);
+    }
+
     /// The field that carries the argument or result at this place.
     fn carrier(&mut self, ty: Type, place: usize) -> FieldId {
         *self.carriers.entry((ty, place)).or_insert_with(|| {
@@ -223,7 +211,7 @@ impl<'a> Compiler<'a> {
         }
     }
 
-    /// The reverse.
+    /// Pushes values from their carriers, but for the first `kept`.
     fn fetch(&mut self, code: &mut Code, types: &[Type], kept: usize) {
         for (place, &ty) in types.iter().enumerate().skip(kept) {
             code.get(self.carrier(ty, place));
@@ -257,7 +245,6 @@ impl<'a> Compiler<'a> {
             code.constant(initial).set(field, held(initial.ty()));
             self.globals.push(field);
         }
-        code.ret();
-        self.define(MethodId::EXECUTION_ENVIRONMENT_NEW, code);
+        self.define_returning(MethodId::EXECUTION_ENVIRONMENT_NEW, code);
     }
 }

@@ -2,16 +2,13 @@
 
 use rustc_hash::FxHashMap;
 
-use super::calls::trap;
-use super::code::{Code, Site};
-use super::{Compiler, held, thread_bytes};
+use super::code::Code;
+use super::{Compiler, NOWHERE, held, thread_bytes};
 use crate::air::{Attribute, FunctionId, Inst, Signature};
 use crate::backend::cil::assembly::Assembly;
 use crate::backend::cil::il::*;
 use crate::backend::cil::run::Report;
 use crate::catalog::{TrapKind, Type};
-
-const NOWHERE: Op = Op::I32(Site::NOWHERE.0);
 
 /// What the program asks the other process to call.
 #[derive(Clone, Copy)]
@@ -36,11 +33,8 @@ fn read(code: &mut Code, ty: Type) {
     match ty {
         Type::Str => code.environment().call(MethodId::REMOTE_READ_TEXT),
         _ => {
-            code.environment()
-                .call(MethodId::REMOTE_READ_WORD)
-                .environment()
-                .call(MethodId::REMOTE_READ_WORD);
-            code.apply(&Held::of(ty).from_bits)
+            code.environment().call(MethodId::REMOTE_READ_WORD);
+            code.environment().call(MethodId::REMOTE_READ_WORD).apply(&Held::of(ty).from_bits)
         }
     };
 }
@@ -61,8 +55,7 @@ impl Compiler<'_> {
     pub fn into_hosted(mut self) -> (Assembly, Hosted) {
         let mut code = Code::with_environment_at(0);
         let room = self.set_room(code.environment().call(MethodId::EXECUTION_ENVIRONMENT_NEW));
-        code.ret();
-        self.define(MethodId::REMOTE_NEW, code);
+        self.define_returning(MethodId::REMOTE_NEW, code);
         self.add_transfers();
         self.add_dispatch();
         let mut outside = Vec::new();
@@ -84,6 +77,7 @@ impl Compiler<'_> {
         (self.finish(None), hosted)
     }
 
+    /// The methods that read and write all bindings and globals.
     fn add_transfers(&mut self) {
         let types = self.decls.bindings().map(|it| it.1).chain(self.decls.globals().map(|it| it.2.ty()));
         let (mut reading, mut writing) = (Code::with_environment_at(0), Code::with_environment_at(0));
@@ -92,16 +86,15 @@ impl Compiler<'_> {
             reading.set(field, held(ty));
             write(writing.get(field), ty);
         }
-        reading.ret();
-        writing.ret();
-        self.define(MethodId::REMOTE_READ_VARIABLES, reading);
-        self.define(MethodId::REMOTE_WRITE_VARIABLES, writing);
+        self.define_returning(MethodId::REMOTE_READ_VARIABLES, reading);
+        self.define_returning(MethodId::REMOTE_WRITE_VARIABLES, writing);
     }
 
+    /// The method that calls a function by its number.
     fn add_dispatch(&mut self) {
         let mut code = Code::with_environment_at(0);
         let cases = self.numbering.switch(code.argument(1), 0..self.numbering.order.len());
-        trap(&mut code, TrapKind::Backend, NOWHERE);
+        code.trap(TrapKind::Backend, NOWHERE);
         for (label, function) in cases {
             let entrance = self.add_entrance(function);
             code.place(label).environment().call(entrance).ret();
@@ -112,7 +105,9 @@ impl Compiler<'_> {
     /// A method of its own, so that a JIT compiles it only if the function is called.
     fn add_entrance(&mut self, function: FunctionId) -> MethodId {
         let (signature, mut code) = (self.decls.signature_of(function), Code::with_environment_at(0));
-        signature.params().iter().for_each(|&ty| read(&mut code, ty));
+        for &ty in signature.params() {
+            read(&mut code, ty);
+        }
         self.call(&mut code, function, NOWHERE);
         report(&mut code, Report::Returned);
         for (place, &ty) in signature.results().iter().enumerate() {
@@ -122,8 +117,8 @@ impl Compiler<'_> {
             write(&mut code, ty);
         }
         code.ret();
-        let (name, params) =
-            (format!("enter#{}", usize::from(function)), vec![self.param("remote", ClassId::REMOTE)]);
+        let name = format!("enter#{}", usize::from(function));
+        let params = vec![self.param("remote", ClassId::REMOTE)];
         let method =
             self.assembly.declare(ClassId::REMOTE, name, Modifiers::STATIC | Modifiers::OPAQUE, params, None);
         self.define(method, code);

@@ -2,32 +2,22 @@
 
 use rustc_hash::FxHashSet;
 
-use super::code::{Code, Site};
-use super::{Compiler, held, identifier, thread_bytes};
+use super::code::Code;
+use super::{Compiler, NOWHERE, held, identifier, thread_bytes};
 use crate::air::{Attribute, FunctionId, Linkage};
+use crate::backend::Build;
 use crate::backend::cil::assembly::Assembly;
 use crate::backend::cil::il::*;
 use crate::backend::cil::support::{refusal, start_of};
 use crate::catalog::{Role, Type};
-use crate::diag::{Diagnostic, Source, printable};
+use crate::diag::{Diagnostic, printable};
 use crate::runtime::Value;
-
-const NOWHERE: Op = Op::I32(Site::NOWHERE.0);
-
-/// What a built assembly starts with, when it runs as a process.
-pub struct Launch<'a> {
-    /// For each binding.
-    pub values: &'a [Option<Value>],
-    pub fuel: Option<u64>,
-    pub source: Option<&'a Source>,
-}
 
 /// The start of a public method. Each call has the whole limit on strings.
 fn public_code() -> Code {
     let mut code = Code::with_environment_at(0);
-    code.environment()
-        .push(Op::I64(0))
-        .push(Op::Field(Instruction::STFLD, FieldId::EXECUTION_ENVIRONMENT_MADE));
+    let reset = Op::Field(Instruction::STFLD, FieldId::EXECUTION_ENVIRONMENT_MADE);
+    code.environment().push(Op::I64(0)).push(reset);
     code
 }
 
@@ -45,13 +35,8 @@ impl Compiler<'_> {
         params.insert(0, self.param("environment", ClassId::EXECUTION_ENVIRONMENT));
         let name = self.public_name(ClassId::PROGRAM, name);
         let result = self.decls.signature_of(function).results().first().copied().map(held);
-        let method = self.assembly.declare(
-            ClassId::PROGRAM,
-            name,
-            Modifiers::PUBLIC | Modifiers::STATIC,
-            params,
-            result,
-        );
+        let modifiers = Modifiers::PUBLIC | Modifiers::STATIC;
+        let method = self.assembly.declare(ClassId::PROGRAM, name, modifiers, params, result);
         self.assembly.roots.push(method);
         method
     }
@@ -93,22 +78,14 @@ impl Compiler<'_> {
         } else {
             let (result, done) = (self.assembly.method(method).result.map(|ty| code.local(ty)), code.label());
             self.call(code.push(Op::Try), main, NOWHERE);
-            if let Some(result) = result {
-                code.store(result);
-            }
-            code.jump(Instruction::LEAVE, done).push(Op::Finally);
+            code.store_result(result).jump(Instruction::LEAVE, done).push(Op::Finally);
             for (place, (_, ty)) in self.decls.bindings().enumerate().filter(|it| mutable.contains(&it.0)) {
-                code.argument(place + 1)
-                    .get(self.bindings[place])
-                    .push(Op::Type(Instruction::STOBJ, held(ty).class));
+                code.argument(place + 1).get(self.bindings[place]);
+                code.push(Op::Type(Instruction::STOBJ, held(ty).class));
             }
-            code.plain(Instruction::ENDFINALLY).push(Op::EndTry).place(done);
-            if let Some(result) = result {
-                code.load(result);
-            }
+            code.plain(Instruction::ENDFINALLY).push(Op::EndTry).place(done).load_result(result);
         }
-        code.ret();
-        self.define(method, code);
+        self.define_returning(method, code);
     }
 
     fn add_export(&mut self, function: FunctionId, name: &str) {
@@ -123,12 +100,11 @@ impl Compiler<'_> {
             code.argument(signature.params().len() + place).get(self.carrier(ty, place));
             code.push(Op::Type(Instruction::STOBJ, held(ty).class));
         }
-        code.ret();
-        self.define(method, code);
+        self.define_returning(method, code);
     }
 
     /// Completes an assembly that can also run as a process.
-    pub fn into_file(mut self, launch: &Launch) -> Result<Assembly, Diagnostic> {
+    pub fn into_file(mut self, build: &Build) -> Result<Assembly, Diagnostic> {
         let entry = self.decls.entry()?;
         if let Some(main) = entry.filter(|&main| !self.decls.signature_of(main).params().is_empty()) {
             return Err(refusal("a `main` with `argv`", start_of(self.module, main)));
@@ -136,41 +112,40 @@ impl Compiler<'_> {
         let mut code = Code::new(Variable::Local(0));
         let environment = code.local(ClassId::EXECUTION_ENVIRONMENT.into());
         let mut room = 0;
-        if let Some(lack) = self.lack(launch) {
+        if let Some(lack) = self.lack(build) {
             let message = format!("error: {}", printable(&lack));
             code.push(Op::Text(self.assembly.add_text(message))).call(MethodId::LAUNCHER_COMPLAIN);
         } else {
             code.push(Op::Method(Instruction::NEWOBJ, MethodId::EXECUTION_ENVIRONMENT_NEW))
                 .store(environment);
             room = self.set_room(&mut code);
-            self.start(&mut code, launch);
+            self.start(&mut code, build);
             self.run(&mut code, entry);
         }
-        code.ret();
-        self.define(MethodId::LAUNCHER_RUN, code);
+        self.define_returning(MethodId::LAUNCHER_RUN, code);
         let mut code = Code::with_environment_at(0);
         code.number(thread_bytes(room) as i32).ret();
         self.define(MethodId::LAUNCHER_STACK_BYTES, code);
         self.assembly.entry = Some(MethodId::LAUNCHER_MAIN);
-        Ok(self.finish(launch.source))
+        Ok(self.finish(Some(build)))
     }
 
     /// Why the assembly can only be called from .NET code.
-    fn lack(&self, launch: &Launch) -> Option<String> {
+    fn lack(&self, build: &Build) -> Option<String> {
         let functions = self.decls.functions().map(|(_, name, linkage)| (name, linkage));
         let mut symbols = functions.chain(self.decls.globals().map(|(_, name, _, linkage)| (name, linkage)));
         if let Some((name, _)) = symbols.find(|symbol| symbol.1 == Linkage::Import) {
             return Some(format!("the import `{name}` is not provided; call this assembly from .NET code"));
         }
-        let ((name, ty), _) = self.decls.bindings().zip(launch.values).find(|it| it.1.is_none())?;
+        let ((name, ty), _) = self.decls.bindings().zip(build.values()).find(|it| it.1.is_none())?;
         Some(format!("the binding `{name}: {ty}` has no value; build with `--set {name}=VALUE`"))
     }
 
-    fn start(&mut self, code: &mut Code, launch: &Launch) {
-        if let Some(fuel) = launch.fuel {
+    fn start(&mut self, code: &mut Code, build: &Build) {
+        if let Some(fuel) = build.options().fuel() {
             code.push(Op::I64(fuel as i64)).set(FieldId::EXECUTION_ENVIRONMENT_FUEL, ClassId::I64.into());
         }
-        for (place, value) in launch.values.iter().flatten().enumerate() {
+        for (place, value) in build.values().iter().flatten().enumerate() {
             match (value, value.constant()) {
                 (Value::Str(text), _) => code.push(Op::Text(self.assembly.add_text(text.to_string()))),
                 (&Value::Ref(bits), _) => code.bits(Type::Ref, bits.into()),

@@ -14,7 +14,7 @@ use rustc_hash::FxHashMap;
 use self::server::{Kind, Server, Shared};
 pub use self::server::{assembly as server_assembly, find_runtime};
 pub use self::wire::Report;
-use self::wire::{Message, Receive, Request, Sent, garbled};
+use self::wire::{Message, NO_TRAP, Receive, Request, Sent, garbled};
 use super::compile::{Hosted, Outside};
 use crate::air::{Declarations, FunctionId};
 use crate::catalog::{Constant, TrapKind, Type};
@@ -35,17 +35,14 @@ pub struct Remote {
 impl Remote {
     pub fn new(runtime: PathBuf, assembly: Vec<u8>, hosted: Hosted, decls: &Declarations) -> Remote {
         static COUNT: AtomicU64 = AtomicU64::new(0);
+        let variables = decls.bindings().map(|it| it.1).chain(decls.globals().map(|it| it.2.ty()));
         Remote {
             id: COUNT.fetch_add(1, Ordering::Relaxed),
             kind: Kind { runtime, stack_bytes: hosted.stack_bytes },
             assembly,
             hosted,
             decls: decls.clone(),
-            variable_types: decls
-                .bindings()
-                .map(|it| it.1)
-                .chain(decls.globals().map(|it| it.2.ty()))
-                .collect(),
+            variable_types: variables.collect(),
         }
     }
 
@@ -94,6 +91,7 @@ fn misfit(_: TrapKind) -> io::Error {
 }
 
 impl<'call> Call<'_, 'call> {
+    /// The outer error is a failure of the server, and the inner one a trap.
     fn run(
         &mut self,
         function: FunctionId,
@@ -119,7 +117,7 @@ impl<'call> Call<'_, 'call> {
             message = Message::default();
             self.add_state(message.number(Request::Resume as i32))?;
             match outcome {
-                Ok(results) => self.add_values(message.number(-1), &results),
+                Ok(results) => self.add_values(message.number(NO_TRAP), &results),
                 Err(kind) => _ = message.number(kind as i32),
             }
         }
@@ -138,7 +136,8 @@ impl<'call> Call<'_, 'call> {
     fn receive_trap(&mut self) -> io::Result<TrapKind> {
         let reports = &mut self.server.borrow_mut().reports;
         let kind = *TrapKind::ALL.get(reports.number()? as usize).ok_or_else(garbled)?;
-        Ok(self.environment.trap(kind, u32::try_from(reports.number()?).map_or(Pos::NONE, Pos::new)))
+        // The offset -1 becomes `Pos::NONE`.
+        Ok(self.environment.trap(kind, Pos::new(reports.number()?.cast_unsigned())))
     }
 
     fn add_state(&mut self, message: &mut Message) -> io::Result<()> {
@@ -148,7 +147,9 @@ impl<'call> Call<'_, 'call> {
             data.push(self.environment.global(global).map_err(misfit)?);
         }
         self.variables = data.into_iter().map(|datum| self.sent(datum)).collect();
-        self.variables.iter().for_each(|value| message.value(value));
+        for value in &self.variables {
+            message.value(value);
+        }
         Ok(())
     }
 
@@ -178,7 +179,9 @@ impl<'call> Call<'_, 'call> {
     }
 
     fn add_values(&mut self, message: &mut Message, data: &[Datum<'call>]) {
-        data.iter().for_each(|&datum| message.value(&self.sent(datum)));
+        for &datum in data {
+            message.value(&self.sent(datum));
+        }
     }
 
     fn receive(&mut self, types: &[Type]) -> io::Result<Vec<Datum<'call>>> {

@@ -32,21 +32,24 @@ fn excerpt(said: &[u8]) -> String {
     Vec::from_iter(text.split_whitespace()).join(" ")
 }
 
-/// The command that runs assemblies: the one that is `wanted` or that the variable names, or else `dotnet` or `mono`.
-pub fn find_runtime(wanted: Option<&Path>) -> Result<PathBuf, Diagnostic> {
-    let find = |command: &Path| {
+/// The file of a command. A bare name is looked for in `PATH` and `DOTNET_ROOT`.
+fn find(command: &Path) -> Option<PathBuf> {
+    let mut places: Vec<PathBuf> = if command.components().count() == 1 {
         let path = env::var_os("PATH").unwrap_or_default();
         let folders = env::split_paths(&path).chain(env::var_os("DOTNET_ROOT").map(PathBuf::from));
         // An empty entry would mean the current folder.
-        let folders = folders.filter(|folder| folder.is_absolute());
-        let mut places: Vec<PathBuf> = match command.components().count() {
-            1 => folders.map(|folder| folder.join(command)).collect(),
-            _ => std::path::absolute(command).into_iter().collect(),
-        };
-        places
-            .extend(places.clone().into_iter().filter(|_| cfg!(windows)).map(|it| it.with_extension("exe")));
-        places.into_iter().find(|place| place.is_file())
+        folders.filter(|folder| folder.is_absolute()).map(|folder| folder.join(command)).collect()
+    } else {
+        vec![std::path::absolute(command).ok()?]
     };
+    if cfg!(windows) {
+        places.extend(Vec::from_iter(places.iter().map(|place| place.with_extension("exe"))));
+    }
+    places.into_iter().find(|place| place.is_file())
+}
+
+/// The command that runs assemblies: the one that is `wanted` or that the variable names, or else `dotnet` or `mono`.
+pub fn find_runtime(wanted: Option<&Path>) -> Result<PathBuf, Diagnostic> {
     let variable = env::var_os(RUNTIME_VARIABLE).filter(|it| !it.is_empty()).map(PathBuf::from);
     let (found, missing) = match wanted.or(variable.as_deref()) {
         Some(command) => (find(command), format!("there is no command `{}`", command.display())),
@@ -65,10 +68,8 @@ pub fn find_runtime(wanted: Option<&Path>) -> Result<PathBuf, Diagnostic> {
 
 /// The assembly that a server starts with.
 pub fn assembly() -> Result<Vec<u8>, Diagnostic> {
-    write::bytes(&Assembly {
-        entry: Some(MethodId::SERVER_MAIN),
-        ..Assembly::new("AirloomServer", "Airloom")
-    })
+    let library = Assembly::new("AirloomServer", "Airloom");
+    write::bytes(&Assembly { entry: Some(MethodId::SERVER_MAIN), ..library })
 }
 
 /// What a server is started with.
@@ -86,7 +87,7 @@ pub struct Server {
     requests: ChildStdin,
     pub reports: BufReader<ChildStdout>,
     errors: File,
-    /// Where the files of a running process cannot be removed.
+    /// The folder of its assembly, on a system that cannot remove the files of a running process.
     folder: Option<TempDir>,
     /// The number that it has given to each program.
     loaded: FxHashMap<u64, i32>,
@@ -123,8 +124,8 @@ impl Server {
     }
 
     fn start(kind: &Kind) -> io::Result<Server> {
-        let (folder, errors) =
-            (tempfile::Builder::new().prefix("airloom-").tempdir()?, tempfile::tempfile()?);
+        let folder = tempfile::Builder::new().prefix("airloom-").tempdir()?;
+        let errors = tempfile::tempfile()?;
         let path = folder.path().join("AirloomServer.dll");
         fs::write(&path, assembly().map_err(|error| io::Error::other(error.message))?)?;
         fs::write(Cil::configuration_path(&path), Cil::CONFIGURATION)?;
@@ -154,7 +155,9 @@ impl Server {
             Ok(Report::Ready) => {}
             other => return Err(server.end(other.err().unwrap_or_else(garbled))),
         }
-        server.folder.take_if(|_| cfg!(unix));
+        if cfg!(unix) {
+            server.folder = None;
+        }
         Ok(server)
     }
 

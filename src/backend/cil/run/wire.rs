@@ -16,6 +16,9 @@ use std::io::{self, Read};
 
 use crate::catalog::Type;
 
+/// What `Resume` has in place of the kind of a trap, if results follow.
+pub const NO_TRAP: i32 = -1;
+
 #[derive(Clone, Copy)]
 pub enum Request {
     Load = 1,
@@ -100,7 +103,7 @@ pub trait Receive: Read + Sized {
             return self.array().map(u128::from_le_bytes).map(Sent::Bits);
         }
         let mut length = 0;
-        for shift in (0..35).step_by(7) {
+        for shift in (0..u32::BITS).step_by(7) {
             let [byte] = self.array()?;
             length |= u64::from(byte & 0x7f) << shift;
             if byte < 0x80 {

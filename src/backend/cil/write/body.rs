@@ -5,8 +5,8 @@ use crate::backend::cil::assembly::Assembly;
 use crate::backend::cil::il::*;
 
 /// An instruction in the shortest form that holds its operand.
-pub struct Form {
-    pub instruction: Instruction,
+struct Form {
+    instruction: Instruction,
     /// What is added to its opcode, where a run of opcodes has the operand built in.
     step: u16,
     operand: u64,
@@ -100,11 +100,29 @@ fn most_stack(assembly: &Assembly, code: &[Op]) -> i32 {
     most
 }
 
-/// The instructions, and the six words of each clause that handles exceptions.
+/// A protected region and the handler that follows it, by their offsets in the code.
+#[derive(Default)]
+struct Clause {
+    start: u32,
+    handler: u32,
+    end: u32,
+    /// The token of the class that it catches. A `finally` has none.
+    class: Option<u32>,
+}
+
+impl Clause {
+    fn words(&self) -> [u32; 6] {
+        const CATCH: u32 = 0;
+        const FINALLY: u32 = 2;
+        let Clause { start, handler, end, class } = *self;
+        let kind = if class.is_some() { CATCH } else { FINALLY };
+        [kind, start, handler - start, handler, end - handler, class.unwrap_or(0)]
+    }
+}
+
+/// The instructions, and the words of each clause.
 fn instructions(code: &[Op], tokens: &mut Tokens) -> (Vec<u8>, Vec<[u32; 6]>) {
-    const CATCH: u32 = 0;
-    const FINALLY: u32 = 2;
-    let (mut out, mut clauses, mut open) = (Vec::new(), Vec::new(), Vec::<[u32; 6]>::new());
+    let (mut out, mut clauses, mut open) = (Vec::new(), Vec::new(), Vec::new());
     // Each jump is where its distance goes, where that counts from, and its label.
     let (mut places, mut jumps, mut switch_end) = (Vec::new(), Vec::new(), 0);
     for &op in code {
@@ -123,17 +141,17 @@ fn instructions(code: &[Op], tokens: &mut Tokens) -> (Vec<u8>, Vec<[u32; 6]>) {
                 places.resize(places.len().max(label.index() + 1), None);
                 places[label.index()] = Some(here);
             }
-            Op::Try => open.push([0, here as u32, 0, 0, 0, 0]),
+            Op::Try => open.push(Clause { start: here as u32, ..Clause::default() }),
             Op::Catch(_) | Op::Finally => {
                 let clause = open.last_mut().expect("a handler follows its region");
-                let (kind, class) =
-                    if let Op::Catch(class) = op { (CATCH, tokens.class(class)) } else { (FINALLY, 0) };
-                *clause = [kind, clause[1], here as u32 - clause[1], here as u32, 0, class];
+                clause.handler = here as u32;
+                if let Op::Catch(class) = op {
+                    clause.class = Some(tokens.class(class));
+                }
             }
             Op::EndTry => {
-                let mut clause = open.pop().expect("a handler ends once");
-                clause[4] = here as u32 - clause[3];
-                clauses.push(clause);
+                let clause = open.pop().expect("a handler ends once");
+                clauses.push(Clause { end: here as u32, ..clause }.words());
             }
             _ => {}
         }

@@ -1,5 +1,6 @@
 //! An assembly as the bytes of a file (ECMA-335, partition II).
 
+mod attributes;
 mod body;
 mod image;
 mod metadata;
@@ -29,6 +30,7 @@ struct Tokens<'a> {
     classes: FxHashMap<ClassId, Token>,
     fields: FxHashMap<FieldId, Token>,
     methods: FxHashMap<MethodId, Token>,
+    /// `None` for one that the heap has no room for.
     strings: FxHashMap<TextId, Option<u32>>,
 }
 
@@ -47,17 +49,6 @@ pub fn bytes(assembly: &Assembly) -> Result<Vec<u8>, Diagnostic> {
     let entry = assembly.entry.map_or(0, |entry| tokens.method(entry).into());
     let metadata = tokens.metadata.into_bytes(&bodies);
     image::write(&bodies, &metadata, entry).ok_or_else(|| too_many("instructions"))
-}
-
-/// The bits of those modifiers that are set.
-fn flags(modifiers: Modifiers, meanings: &[(Modifiers, u16)]) -> u16 {
-    meanings.iter().filter(|it| modifiers.contains(it.0)).fold(0, |bits, it| bits | it.1)
-}
-
-fn member_access(modifiers: Modifiers) -> u16 {
-    const PUBLIC: u16 = 6;
-    const ASSEMBLY: u16 = 3;
-    if modifiers.contains(Modifiers::PUBLIC) { PUBLIC } else { ASSEMBLY }
 }
 
 impl Tokens<'_> {
@@ -162,29 +153,17 @@ impl Tokens<'_> {
     }
 
     fn define_class(&mut self, id: ClassId, used: &Used, bodies: &mut Vec<u8>) -> Result<(), Diagnostic> {
-        const SEQUENTIAL_LAYOUT: u16 = 0x8;
         let (assembly, class) = (self.assembly, self.assembly.class(id));
-        let meanings = [(Modifiers::PUBLIC, 0x1), (Modifiers::ABSTRACT, 0x80), (Modifiers::SEALED, 0x100)];
-        let bits = flags(class.modifiers, &meanings) | class.bytes.map_or(0, |_| SEQUENTIAL_LAYOUT);
-        let base = self.classes[&class.extends.unwrap_or(ClassId::OBJECT)];
+        let base =
+            Cell::Coded(&Coding::TYPE_DEF_OR_REF, self.classes[&class.extends.unwrap_or(ClassId::OBJECT)]);
         let [name, namespace] = [class.name, &assembly.namespace].map(|it| self.metadata.name(it));
         let [fields, methods] = [Table::Field, Table::MethodDef].map(|it| Cell::Row(self.metadata.next(it)));
-        let row = [
-            Cell::U32(bits.into()),
-            name,
-            namespace,
-            Cell::Coded(&Coding::TYPE_DEF_OR_REF, base),
-            fields,
-            methods,
-        ];
+        let row = [Cell::U32(attributes::of_class(class)), name, namespace, base, fields, methods];
         let token = self.metadata.add(Table::TypeDef, row);
         if let Some(bytes) = class.bytes {
             self.metadata.add(Table::ClassLayout, [Cell::U16(0), Cell::U32(bytes), Cell::Row(token)]);
         }
-        let fields =
-            Vec::from_iter(used.fields.iter().map(|&it| assembly.field(it)).filter(|it| it.class == id));
-        let methods =
-            Vec::from_iter(used.methods.iter().map(|&it| assembly.method(it)).filter(|it| it.class == id));
+        let (fields, methods) = assembly.members(id, used);
         if fields.len().max(methods.len()) > MOST_MEMBERS {
             return Err(too_many(if fields.len() > MOST_MEMBERS { "variables" } else { "functions" }));
         }
@@ -196,20 +175,10 @@ impl Tokens<'_> {
 
     fn define_field(&mut self, field: &Field) {
         const FIELD_SIGNATURE: u8 = 0x06;
-        const LITERAL_WITH_DEFAULT: u16 = 0x8040;
-        const SPECIAL_NAME: u16 = 0x600;
         const I32: u16 = 0x08;
-        let name = self.assembly.text(field.name);
-        let is_enum_value = self.assembly.class(field.class).is_value && field.literal.is_none();
-        let bits = member_access(field.modifiers)
-            | flags(field.modifiers, &[(Modifiers::STATIC, 0x10), (Modifiers::READONLY, 0x20)])
-            | field.literal.map_or(0, |_| LITERAL_WITH_DEFAULT)
-            | if is_enum_value { SPECIAL_NAME } else { 0 };
-        let row = [
-            Cell::U16(bits),
-            self.metadata.name(name),
-            self.signature(vec![FIELD_SIGNATURE], [Some(field.ty)]),
-        ];
+        let bits = Cell::U16(attributes::of_field(self.assembly, field));
+        let name = self.metadata.name(self.assembly.text(field.name));
+        let row = [bits, name, self.signature(vec![FIELD_SIGNATURE], [Some(field.ty)])];
         let token = self.metadata.add(Table::Field, row);
         if let Some(value) = field.literal {
             let value = self.metadata.blob(&value.to_le_bytes());
@@ -218,49 +187,40 @@ impl Tokens<'_> {
         }
     }
 
-    fn define_method(&mut self, method: &Method, bodies: &mut Vec<u8>) -> Result<(), Diagnostic> {
+    /// Appends a method's body, and gives its address.
+    fn add_body(&mut self, method: &Method, bodies: &mut Vec<u8>) -> Result<u32, Diagnostic> {
         const LOCALS_SIGNATURE: u8 = 0x07;
-        const HIDE_BY_SIGNATURE: u16 = 0x80;
-        const SPECIAL_NAME: u16 = 0x1800;
-        const OUT: u16 = 0x2;
-        let (name, mut address) = (self.assembly.text(method.name), 0);
-        if !method.modifiers.intersects(Modifiers::ABSTRACT | Modifiers::RUNTIME) {
+        let mut locals = 0;
+        if !method.locals.is_empty() {
             let mut head = vec![LOCALS_SIGNATURE];
             compress(&mut head, method.locals.len() as u32);
-            let locals = (!method.locals.is_empty()).then(|| {
-                let signature = self.signature(head, method.locals.iter().copied().map(Some));
-                self.metadata.add(Table::StandAloneSig, [signature]).into()
-            });
-            address = image::BODIES_ADDRESS.wrapping_add(bodies.len() as u32);
-            body::write(bodies, method, locals.unwrap_or(0), self)
-                .ok_or_else(|| too_many("values in one call"))?;
+            let signature = self.signature(head, method.locals.iter().copied().map(Some));
+            locals = self.metadata.add(Table::StandAloneSig, [signature]).into();
         }
-        let meanings = [
-            (Modifiers::STATIC, 0x10),
-            (Modifiers::OVERRIDE, 0x40),
-            (Modifiers::VIRTUAL, 0x140),
-            (Modifiers::ABSTRACT, 0x400),
-        ];
-        let bits = member_access(method.modifiers)
-            | flags(method.modifiers, &meanings)
-            | HIDE_BY_SIGNATURE
-            | if name == ".ctor" { SPECIAL_NAME } else { 0 };
+        let address = image::BODIES_ADDRESS.wrapping_add(bodies.len() as u32);
+        body::write(bodies, method, locals, self).ok_or_else(|| too_many("values in one call"))?;
+        Ok(address)
+    }
+
+    fn define_method(&mut self, method: &Method, bodies: &mut Vec<u8>) -> Result<(), Diagnostic> {
+        const OUT: u16 = 0x2;
+        let has_body = !method.modifiers.intersects(Modifiers::ABSTRACT | Modifiers::RUNTIME);
         let row = [
-            Cell::U32(address),
-            Cell::U16(flags(method.modifiers, &[(Modifiers::OPAQUE, 0x8), (Modifiers::RUNTIME, 0x3)])),
-            Cell::U16(bits),
-            self.metadata.name(name),
+            Cell::U32(if has_body { self.add_body(method, bodies)? } else { 0 }),
+            Cell::U16(attributes::of_implementation(method)),
+            Cell::U16(attributes::of_method(self.assembly, method)),
+            self.metadata.name(self.assembly.text(method.name)),
             self.method_signature(method),
             Cell::Row(self.metadata.next(Table::Param)),
         ];
         self.metadata.add(Table::MethodDef, row);
         // Only other compilers read the names of parameters.
-        for (place, param) in
-            (1..).zip(method.params.iter()).filter(|_| method.modifiers.contains(Modifiers::PUBLIC))
-        {
-            let name = self.metadata.name(self.assembly.text(param.name));
-            self.metadata
-                .add(Table::Param, [Cell::U16(if param.is_out { OUT } else { 0 }), Cell::U16(place), name]);
+        if method.modifiers.contains(Modifiers::PUBLIC) {
+            for (place, param) in (1..).zip(method.params.iter()) {
+                let bits = Cell::U16(if param.is_out { OUT } else { 0 });
+                let name = self.metadata.name(self.assembly.text(param.name));
+                self.metadata.add(Table::Param, [bits, Cell::U16(place), name]);
+            }
         }
         Ok(())
     }
