@@ -94,7 +94,9 @@ impl<S> Registry<S> {
         }
         let mut plan = Plan { registry: self, request, steps: Vec::new(), holding: request.given.clone() };
         for (name, policy) in &request.layers {
-            self.check_layer(name).or_else(|cause| plan.skip(name, *policy, cause))?;
+            if let Err(cause) = self.check_layer(name) {
+                plan.skip(name, *policy, cause)?;
+            }
         }
         plan.verify(from, None)?;
         plan.optimize(from)?;
@@ -105,11 +107,15 @@ impl<S> Registry<S> {
             plan.optimize(converter.output)?;
         }
         for stage in self.closing.iter().filter(|stage| request.closes && stage.kind() == Some(to)) {
-            if stage.role == Role::Pass { plan.add_verified(stage) } else { plan.add(stage, None) }?;
+            match stage.role {
+                Role::Pass => plan.add_verified(stage)?,
+                _ => plan.add(stage, None)?,
+            }
         }
         Ok(Route { from, to, steps: plan.steps })
     }
 
+    /// The shortest chain of converters, by a breadth-first search.
     fn path(&self, from: Kind, to: Kind) -> Result<Vec<&Stage<S>>, Diagnostic> {
         let (mut seen, mut pending) = (vec![from], VecDeque::from([(from, Vec::new())]));
         while let Some((kind, path)) = pending.pop_front() {
@@ -140,9 +146,7 @@ type Planned = Result<(), Diagnostic>;
 impl<S> Plan<'_, S> {
     fn add(&mut self, stage: &Stage<S>, blamed: Option<&'static str>) -> Planned {
         stage.declared.apply(stage.name, &mut self.holding)?;
-        let (name, role, body) = (stage.name, stage.role, stage.body.clone());
-        let declared = (role == Role::Pass).then(|| stage.declared.clone());
-        self.steps.push(Step::Stage { name, role, body, declared, blamed });
+        self.steps.push(Step::Stage { stage: stage.clone(), blamed });
         Ok(())
     }
 
@@ -159,8 +163,9 @@ impl<S> Plan<'_, S> {
 
     fn passes(&mut self, kind: Kind) -> Planned {
         for &name in &self.request.passes {
-            let mut passes = self.registry.passes().filter(|pass| pass.name == name && pass.input == kind);
-            passes.try_for_each(|pass| self.add_verified(pass))?;
+            for pass in self.registry.passes().filter(|pass| pass.name == name && pass.input == kind) {
+                self.add_verified(pass)?;
+            }
         }
         Ok(())
     }
@@ -169,18 +174,25 @@ impl<S> Plan<'_, S> {
         self.passes(kind)?;
         for layer in self.registry.layers.iter().filter(|layer| layer.host == kind) {
             let asked = self.request.layers.iter().find(|(name, _)| name == layer.name);
-            if let Some(&(_, policy)) = asked.filter(|(_, policy)| *policy != Policy::Off) {
-                self.detour(*layer, policy).or_else(|cause| self.skip(layer.name, policy, cause))?;
+            if let Some(&(_, policy)) = asked
+                && policy != Policy::Off
+                && let Err(cause) = self.detour(*layer, policy)
+            {
+                self.skip(layer.name, policy, cause)?;
             }
         }
         Ok(())
     }
 
+    fn convert(&mut self, from: Kind, to: Kind) -> Planned {
+        self.registry.path(from, to)?.into_iter().try_for_each(|converter| self.add_verified(converter))
+    }
+
     fn detour(&mut self, layer: Layer, policy: Policy) -> Planned {
         let mut inner = Plan { steps: Vec::new(), holding: self.holding.clone(), ..*self };
-        self.registry.path(layer.host, layer.inner)?.into_iter().try_for_each(|it| inner.add_verified(it))?;
+        inner.convert(layer.host, layer.inner)?;
         inner.passes(layer.inner)?;
-        self.registry.path(layer.inner, layer.host)?.into_iter().try_for_each(|it| inner.add_verified(it))?;
+        inner.convert(layer.inner, layer.host)?;
         // Later stages can rely only on what holds whether or not the layer is skipped.
         inner.holding.retain(|property| policy != Policy::Prefer || self.holding.contains(property));
         self.holding = inner.holding;
@@ -188,6 +200,7 @@ impl<S> Plan<'_, S> {
         Ok(())
     }
 
+    /// Goes on without a layer that cannot be taken, if its policy allows that.
     fn skip(&mut self, layer: &str, policy: Policy, cause: Diagnostic) -> Planned {
         if policy != Policy::Prefer {
             return Err(cause);

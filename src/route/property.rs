@@ -77,9 +77,11 @@ impl fmt::Display for Declared {
             ("preserves", preserves),
             ("invalidates", invalidates),
         ];
-        let clauses = lists.into_iter().filter(|(_, list)| !list.is_empty()).map(|(verb, list)| {
-            format!("{verb} {}", Vec::from_iter(list.iter().map(|it| it.name())).join(", "))
-        });
-        f.write_str(&Vec::from_iter(clauses).join("; "))
+        let mut clauses = Vec::new();
+        for (verb, list) in lists.into_iter().filter(|(_, list)| !list.is_empty()) {
+            let names = Vec::from_iter(list.iter().map(|property| property.name()));
+            clauses.push(format!("{verb} {}", names.join(", ")));
+        }
+        f.write_str(&clauses.join("; "))
     }
 }

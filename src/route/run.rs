@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::stage::{Body, Role};
+use super::stage::{Role, Stage};
 use super::{AnyArtifact, Artifact, Declared, Kind, Layer, Policy};
 use crate::diag::{Code, Diagnostic, Diagnostics};
 
@@ -18,11 +18,9 @@ pub struct Route<S> {
 crate::base::opaque_debug!(Route<S>);
 
 pub(super) enum Step<S> {
+    /// `blamed` is the earlier stage that is at fault if this one fails.
     Stage {
-        name: &'static str,
-        role: Role,
-        body: Arc<Body<S>>,
-        declared: Option<Arc<Declared>>,
+        stage: Stage<S>,
         blamed: Option<&'static str>,
     },
     Layer {
@@ -71,14 +69,8 @@ impl Report {
     ) -> T {
         let start = Instant::now();
         let result = work(self);
-        self.stages.push(Record {
-            name,
-            layer: None,
-            input,
-            time: start.elapsed(),
-            text: None,
-            declared: None,
-        });
+        let time = start.elapsed();
+        self.stages.push(Record { name, layer: None, input, time, text: None, declared: None });
         result
     }
 }
@@ -143,54 +135,60 @@ impl<S> Route<S> {
         }
         let mut artifact = input;
         for step in steps {
-            if !matches!(step, Step::Stage { role: Role::Verifier, .. }) {
+            if !matches!(step, Step::Stage { stage, .. } if stage.role == Role::Verifier) {
                 watch(&artifact);
             }
-            artifact = follow(std::slice::from_ref(step), None, artifact, settings, report)?;
+            artifact = step.take(artifact, None, settings, report)?;
         }
         watch(&artifact);
         Ok(artifact.take())
     }
 }
 
-/// Recurses once at most, since a layer holds no other.
-fn follow<S>(
-    steps: &[Step<S>],
-    within: Option<(&'static str, Policy)>,
-    mut artifact: AnyArtifact,
-    settings: &S,
-    report: &mut Report,
-) -> Result<AnyArtifact, Diagnostics> {
-    for step in steps {
-        match step {
-            Step::Warn(warning) => report.warnings.push(warning.clone()),
-            Step::Stage { name, role, body, declared, blamed } => {
-                let output =
-                    report.timed(name, artifact.kind, |report| body(artifact, &mut Run { settings, report }));
+impl<S> Step<S> {
+    /// `within` is the layer that the step is a part of. This recurses once at most, since a layer holds no other.
+    fn take(
+        &self,
+        artifact: AnyArtifact,
+        within: Option<(&'static str, Policy)>,
+        settings: &S,
+        report: &mut Report,
+    ) -> Result<AnyArtifact, Diagnostics> {
+        match self {
+            Step::Warn(warning) => {
+                report.warnings.push(warning.clone());
+                Ok(artifact)
+            }
+            Step::Stage { stage, blamed } => {
+                let input = artifact.kind;
+                let work = |report: &mut Report| (stage.body)(artifact, &mut Run { settings, report });
+                let output = report.timed(stage.name, input, work);
                 let record = report.stages.last_mut().expect("the stage has just been recorded");
-                record.declared = declared.clone();
-                if let Some((layer, policy)) = within {
-                    let kept =
-                        output.as_ref().ok().filter(|_| policy == Policy::Debug && *role != Role::Verifier);
-                    record.text = kept.and_then(|output| (output.kind.text)(&*output.value));
-                    record.layer = Some(layer);
+                record.declared = (stage.role == Role::Pass).then(|| stage.declared.clone());
+                record.layer = within.map(|(layer, _)| layer);
+                if let (Some((_, Policy::Debug)), Ok(output)) = (within, &output)
+                    && stage.role != Role::Verifier
+                {
+                    record.text = (output.kind.text)(&*output.value);
                 }
-                artifact = output.map_err(|errors| blame(errors, *blamed))?;
+                output.map_err(|errors| blame(errors, *blamed))
             }
             Step::Layer { layer, policy, steps } => {
                 let spare = (*policy == Policy::Prefer).then(|| (layer.copy)(&artifact));
-                artifact =
-                    match (follow(steps, Some((layer.name, *policy)), artifact, settings, report), spare) {
-                        (Err(causes), Some(spare)) => {
-                            report.warnings.extend(causes.first().map(|cause| skipped(layer.name, cause)));
-                            spare
-                        }
-                        (outcome, _) => outcome?,
-                    };
+                let within = Some((layer.name, *policy));
+                let outcome = steps
+                    .iter()
+                    .try_fold(artifact, |artifact, step| step.take(artifact, within, settings, report));
+                match (outcome, spare) {
+                    (Err(causes), Some(spare)) => {
+                        report.warnings.extend(causes.first().map(|cause| skipped(layer.name, cause)));
+                        Ok(spare)
+                    }
+                    (outcome, _) => outcome,
+                }
             }
         }
     }
-    Ok(artifact)
 }
 
 /// Names the stage that is at fault.

@@ -12,7 +12,7 @@ pub(super) enum Role {
     Verifier,
 }
 
-pub(super) type Body<S> = dyn Fn(AnyArtifact, &mut Run<S>) -> Result<AnyArtifact, Diagnostics> + Send + Sync;
+type Body<S> = dyn Fn(AnyArtifact, &mut Run<S>) -> Result<AnyArtifact, Diagnostics> + Send + Sync;
 
 /// A converter, pass or verifier.
 pub struct Stage<S> {
@@ -26,6 +26,13 @@ pub struct Stage<S> {
 }
 
 crate::base::opaque_debug!(Stage<S>);
+
+// The derive would require `S: Clone`.
+impl<S> Clone for Stage<S> {
+    fn clone(&self) -> Self {
+        Stage { body: self.body.clone(), declared: self.declared.clone(), ..*self }
+    }
+}
 
 impl<S> Stage<S> {
     /// A stage that turns an `A` into a `B`.
