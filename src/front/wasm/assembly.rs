@@ -13,7 +13,7 @@ use crate::diag::{Code, Diagnostic, Pos, Source};
 const MOST_PARAMS: usize = 1000;
 /// What wasmparser allows a module.
 const MOST_TYPES: usize = 1_000_000;
-/// `wast` passes over this many types in well under a second.
+/// The most steps that `wast` may take to look up types, which is well under a second of work.
 const MOST_TYPES_PASSED: usize = 1 << 28;
 
 pub(crate) fn tokens(source: &Source) -> Result<ParseBuffer<'_>, Diagnostic> {
@@ -87,16 +87,15 @@ fn check_type_uses(fields: &[ModuleField]) -> Result<(), Diagnostic> {
             let message = "too many functions refer to one of too many types";
             let hint =
                 "write each function's `(param …)` after its `(type …)`, or give the module as a binary";
-            return Err(Diagnostic::new(Code::Limit, message)
-                .at(Pos::new(span.offset() as u32))
-                .hint(hint.to_owned()));
+            let pos = Pos::new(span.offset() as u32);
+            return Err(Diagnostic::new(Code::Limit, message).at(pos).hint(hint.to_owned()));
         }
     }
     Ok(())
 }
 
-/// Replaces the names in branches by depths, which `wast` would seek through all the blocks around each.
-/// It is left to report a name that no block has.
+/// Replaces the names in branches by depths, since `wast` would search all the blocks around each branch. A name
+/// that no block has stays, for `wast` to report.
 fn number_labels(code: &mut [Instruction]) {
     use Instruction as I;
     // For each name, the level of the innermost block that has it.

@@ -4,20 +4,18 @@ use wasmparser::Error;
 
 use crate::diag::{Code, Diagnostic, Pos, printable};
 
-/// How the messages start for which wasmparser names no missing feature, though there is one.
-const IMPLIED: [(&str, &str); 1] = [("multiple memories", "multi-memory")];
-
 // For `?` in this front end. The version of wasmparser is no part of the API.
 #[doc(hidden)]
 impl From<Error> for Diagnostic {
     fn from(error: Error) -> Diagnostic {
         let (message, pos) = (printable(error.message()), Pos::new(error.offset() as u32));
-        let named = error.missing_wasm_feature().and_then(|features| features.iter_names().next());
-        let implied = IMPLIED.iter().find(|(start, _)| error.message().starts_with(start)).map(|it| it.1);
-        let Some(feature) = named.map(|it| it.0).or(implied) else {
-            return Diagnostic::new(Code::InvalidWasm, message).at(pos);
+        let feature = match error.missing_wasm_feature().and_then(|features| features.iter_names().next()) {
+            Some((name, _)) => name.to_lowercase().replace('_', "-"),
+            // For this one, wasmparser names no feature.
+            None if error.message().starts_with("multiple memories") => "multi-memory".to_owned(),
+            None => return Diagnostic::new(Code::InvalidWasm, message).at(pos),
         };
-        unsupported(&feature.to_lowercase().replace('_', "-"), &message).at(pos)
+        unsupported(&feature, &message).at(pos)
     }
 }
 

@@ -13,7 +13,7 @@ pub(super) struct Clause {
     /// Without one, it takes any exception.
     pub tag: Option<u32>,
     passes_exception: bool,
-    /// Of the block that it branches to, from outside the `try_table`.
+    /// The depth of the block that it branches to, counted from outside the `try_table`.
     depth: u32,
 }
 
@@ -55,7 +55,8 @@ impl Lowering<'_> {
         if self.is_live
             && let Some(&Try { base, dispatch, .. }) = self.tries.last()
         {
-            let (innermost, label) = (self.tries.len() - 1, dispatch.unwrap_or_else(|| self.new_label()));
+            let label = dispatch.unwrap_or_else(|| self.new_label());
+            let innermost = self.tries.len() - 1;
             self.tries[innermost].dispatch = Some(label);
             self.emit(Opcode::Catch, &[label.into(), base.into()]);
         }

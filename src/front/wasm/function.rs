@@ -8,11 +8,11 @@ use wasmparser::{
     Ieee32, Ieee64, MemArg, V128, ValType, ValidatorResources,
 };
 
+use super::environment::{Environment, reference_type, value_type};
 use super::exceptions::Try;
-use super::sections::{Environment, reference_type, value_type};
 use super::visitor::is_operator;
 use crate::Limits;
-use crate::air::{Body, FunctionId, Imm, Inst, Label, LocalId, Operand};
+use crate::air::{Body, Callee, FunctionId, Imm, Inst, Label, LocalId, Operand};
 use crate::catalog::{Constant, Intrinsic, Opcode, OperandKind, TrapKind, Type};
 use crate::diag::{Allowance, Diagnostic, Pos};
 
@@ -54,7 +54,7 @@ pub(super) struct Frame {
     head: Option<usize>,
     /// For an `if` before its `else`, where a false condition goes.
     otherwise: Option<Label>,
-    /// While a `br_table` is lowered, where that goes to discard values on the way here.
+    /// While a `br_table` is lowered: the code that discards values, and then branches to this frame.
     detour: Option<Label>,
 }
 
@@ -68,8 +68,9 @@ pub(super) struct Scratch {
 
 pub(super) struct Lowering<'a> {
     pub validator: FuncValidator<ValidatorResources>,
-    /// Where the current operator starts, and the height of the stack before it.
+    /// Where the current operator starts.
     pub offset: u64,
+    /// The height of the stack before it.
     pub height: u32,
     /// That of the last operator that can trap. The others share it, which keeps the code's table of positions short.
     pos: Pos,
@@ -79,6 +80,7 @@ pub(super) struct Lowering<'a> {
     pub frames: Vec<Frame>,
     /// Whether the current operator can be reached. If not, nothing is emitted.
     pub is_live: bool,
+    /// Whether some loop that nothing branches to has left its `nop` in the code.
     has_nops: bool,
     pub tries: Vec<Try>,
     pub uses_exception_local: bool,
@@ -121,6 +123,7 @@ pub(super) fn lower(
     if has_nops {
         code.retain(|inst| inst.opcode != Opcode::Nop);
     }
+    // The one local that the validator does not know is that for exceptions.
     let local_type = |local| validator.get_local_type(local).map_or(Type::Exn, value_type);
     if (locals - params) as usize <= source.as_bytes().len() {
         body.locals = (0..locals + u32::from(uses_exception_local)).map(local_type).collect();
@@ -220,7 +223,8 @@ impl Lowering<'_> {
         };
         // Only dead code can pop more than there is.
         let base = self.height.saturating_sub(params + conditions);
-        self.frames.push(Frame { base, arity: if frame.head.is_some() { params } else { results }, ..frame });
+        let arity = if frame.head.is_some() { params } else { results };
+        self.frames.push(Frame { base, arity, ..frame });
     }
 
     fn frame(&mut self, depth: u32) -> &mut Frame {
@@ -343,7 +347,7 @@ impl Lowering<'_> {
 
     pub fn visit_call(&mut self, function: u32) {
         self.locate();
-        self.emit(Opcode::Call, &[crate::air::Callee::from(FunctionId(function)).into()]);
+        self.emit(Opcode::Call, &[Callee::from(FunctionId(function)).into()]);
         self.catch();
     }
 
@@ -355,7 +359,7 @@ impl Lowering<'_> {
 
     pub fn visit_return_call(&mut self, function: u32) {
         self.locate();
-        self.leave(Opcode::TailCall, &[crate::air::Callee::from(FunctionId(function)).into()]);
+        self.leave(Opcode::TailCall, &[Callee::from(FunctionId(function)).into()]);
     }
 
     pub fn visit_return_call_indirect(&mut self, ty: u32, table: u32) {

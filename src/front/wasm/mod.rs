@@ -1,9 +1,11 @@
-//! The WebAssembly front end: version 2.0 with tail calls, extended constants and exceptions, lowered to AIR that needs no trust.
+//! The WebAssembly front end: version 2.0 with tail calls, extended constants and exceptions, lowered to AIR that
+//! needs no trust.
 //!
 //! Functions, tables, globals and segments keep their indices. What Wasm does on instantiation (setting globals,
 //! copying active segments, calling the start function) becomes the module's top-level program.
 
 mod assembly;
+mod environment;
 mod error;
 mod exceptions;
 mod function;
@@ -88,9 +90,8 @@ impl WasmModule {
     /// Makes the top-level program end by calling the export `_start`, which is how a WASI command runs.
     /// Returns whether there is such a function, with no parameters.
     pub fn call_start(&mut self) -> bool {
-        let start =
-            self.exports.iter().find(|export| export.name == COMMAND_ENTRY).map(|export| export.entity);
-        let Some(Entity::Function(start)) = start else { return false };
+        let start = self.exports.iter().find(|export| export.name == COMMAND_ENTRY);
+        let Some(&Export { entity: Entity::Function(start), .. }) = start else { return false };
         let signature = self.module.decls.signature_of(start).clone();
         if !signature.params.is_empty() {
             return false;

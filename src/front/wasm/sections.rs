@@ -2,17 +2,16 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use wasmparser::{
-    AbstractHeapType, ConstExpr, DataKind, ElementItems, ElementKind, ExternalKind, FuncToValidate,
-    FunctionBody, HeapType, KnownCustom, MemoryType, Name, NameSectionReader, Parser, Payload, TableType,
-    TagType, TypeRef, ValType, ValidPayload, Validator, ValidatorResources, WasmFeatures,
+    ConstExpr, DataKind, ElementItems, ElementKind, ExternalKind, FuncToValidate, FunctionBody, KnownCustom,
+    MemoryType, Name, NameSectionReader, Parser, Payload, TableType, TagType, TypeRef, ValType, ValidPayload,
+    Validator, ValidatorResources, WasmFeatures,
 };
 
+use super::environment::{Environment, value_type};
 use super::initial::Initial;
 use super::{Entity, Export, Import, WasmModule, function, names};
 use crate::Limits;
-use crate::air::{
-    Element, FunctionId, GlobalId, Linkage, Module, Signature, SignatureId, Size, TableId, TagId,
-};
+use crate::air::{Element, FunctionId, GlobalId, Linkage, Module, Signature, Size, TableId, TagId};
 use crate::base::parallel_map;
 use crate::catalog::{Constant, Type};
 use crate::diag::{Allowance, Code, Diagnostic, Pos, printable};
@@ -27,59 +26,9 @@ type Lowered<T = ()> = Result<T, Diagnostic>;
 pub(super) fn lower(bytes: &[u8], limits: &Limits, jobs: usize) -> Lowered<WasmModule> {
     let wide = Allowance::wide_values(limits);
     match Sections::read(bytes, &wide)?.lower(limits, &wide, jobs) {
-        // One thread passes the limit at the same place every time.
+        // Threads pass the shared limit at a place that varies. One thread gives the same error every time.
         Err(_) if jobs > 1 && wide.is_exceeded() => lower(bytes, limits, 1),
         outcome => outcome,
-    }
-}
-
-/// What the code of every function depends on.
-#[derive(Default)]
-pub(super) struct Environment {
-    types: Vec<(SignatureId, Signature)>,
-    /// For each function, how many values a call takes and gives.
-    pub function_widths: Vec<usize>,
-    /// For each tag, how many values it holds.
-    pub tag_widths: Vec<usize>,
-    /// For each global, its value if that is known and never changes.
-    pub constants: Vec<Option<Constant>>,
-}
-
-impl Environment {
-    pub fn signature(&self, ty: u32) -> SignatureId {
-        self.types[ty as usize].0
-    }
-
-    /// How many values a type takes and gives, or 0 if there is none such.
-    #[inline]
-    pub fn width(&self, ty: u32) -> usize {
-        self.types.get(ty as usize).map_or(0, |(_, signature)| signature.width())
-    }
-
-    /// The numbers of parameters and of results.
-    pub fn arity(&self, ty: u32) -> (u32, u32) {
-        let Signature { params, results, .. } = &self.types[ty as usize].1;
-        (params.len() as u32, results.len() as u32)
-    }
-}
-
-pub(super) fn value_type(ty: ValType) -> Type {
-    match ty {
-        ValType::I32 => Type::I32,
-        ValType::I64 => Type::I64,
-        ValType::F32 => Type::F32,
-        ValType::F64 => Type::F64,
-        ValType::V128 => Type::V128,
-        ValType::Ref(reference) => reference_type(reference.heap_type()),
-    }
-}
-
-/// All that the validator admits besides is `func`, and the narrower type that it gives to `ref.func`.
-pub(super) fn reference_type(ty: HeapType) -> Type {
-    match ty {
-        HeapType::Abstract { ty: AbstractHeapType::Extern, .. } => Type::Ref,
-        HeapType::Abstract { ty: AbstractHeapType::Exn | AbstractHeapType::NoExn, .. } => Type::Exn,
-        _ => Type::Func,
     }
 }
 
@@ -94,6 +43,7 @@ struct Sections<'a> {
     start: Option<FunctionId>,
     /// The AIR names of imports and exports, which share one namespace.
     linked_names: FxHashSet<String>,
+    /// For a name that was taken, the last number that was tried after it.
     repeats: FxHashMap<String, u32>,
 }
 
@@ -158,10 +108,8 @@ impl<'a> Sections<'a> {
             decls.functions[FunctionId(function.index)].pos = Pos::new(source.range().start as u32);
         }
         let bodies = parallel_map(jobs, bodies.into_iter(), |scratch, (function, source)| {
-            (
-                FunctionId(function.index),
-                function::lower(scratch, &environment, limits, wide, function, &source),
-            )
+            let id = FunctionId(function.index);
+            (id, function::lower(scratch, &environment, limits, wide, function, &source))
         });
         for (function, body) in bodies {
             out.module.bodies[function] = body.map_err(|error| {
@@ -183,8 +131,8 @@ impl<'a> Sections<'a> {
         &mut self.out.module
     }
 
-    /// Sections come in the order in which instantiation acts on them, the start function aside, and all that
-    /// need the top-level program follow the functions, so that it takes no function's index.
+    /// Each section appends to the top-level program as it comes, since that is the order of instantiation; only the
+    /// start function must wait. Those that append follow the functions, so that program takes no function's index.
     fn section(&mut self, payload: Payload<'a>) -> Lowered {
         match payload {
             Payload::TypeSection(types) => {
@@ -223,7 +171,9 @@ impl<'a> Sections<'a> {
                 }
             }
             Payload::ExportSection(exports) => {
-                exports.into_iter().try_for_each(|it| it.map(|it| self.export(it)))?
+                for export in exports {
+                    self.export(export?);
+                }
             }
             Payload::StartSection { func, .. } => self.start = Some(FunctionId(func)),
             Payload::ElementSection(lists) => lists.into_iter().try_for_each(|it| self.elements(it?))?,
@@ -261,7 +211,9 @@ impl<'a> Sections<'a> {
         let constant = initial.as_ref().and_then(|initial| initial.constant(ty));
         let linkage = if initial.is_some() { Linkage::Private } else { Linkage::Import };
         let global = self.module().global(name, constant.unwrap_or(Constant::zero(ty)), linkage);
-        if let (Some(initial), None) = (initial, constant) {
+        if let Some(initial) = initial
+            && constant.is_none()
+        {
             initial.push(ty, &mut self.module().main()).global_set(global);
         }
         let entity = if declared.mutable { Entity::Variable(global) } else { Entity::Constant(global) };
@@ -270,6 +222,7 @@ impl<'a> Sections<'a> {
         entity
     }
 
+    /// The name itself if that is free, and otherwise `name#2`, `name#3` and so on.
     fn linked_name(&mut self, wanted: &str) -> String {
         let mut name = wanted.to_owned();
         while !self.linked_names.insert(name.clone()) {

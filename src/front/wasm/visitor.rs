@@ -37,80 +37,39 @@ impl FrameStack for Lowering<'_> {
 
 /// Calls the method of `Lowering` itself that has the visitor's name. Each operator of these proposals needs
 /// one, from the table or by hand, or the build fails. The validator refuses the rest.
+#[rustfmt::skip]
 macro_rules! lower {
-    (mvp $call:expr) => {
-        $call
-    };
-    (sign_extension $call:expr) => {
-        $call
-    };
-    (saturating_float_to_int $call:expr) => {
-        $call
-    };
-    (bulk_memory $call:expr) => {
-        $call
-    };
-    (reference_types $call:expr) => {
-        $call
-    };
-    (simd $call:expr) => {
-        $call
-    };
-    (tail_call $call:expr) => {
-        $call
-    };
-    (exceptions $call:expr) => {
-        $call
-    };
-    ($other:ident $call:expr) => {
-        ()
-    };
+    (mvp $call:expr) => { $call };
+    (sign_extension $call:expr) => { $call };
+    (saturating_float_to_int $call:expr) => { $call };
+    (bulk_memory $call:expr) => { $call };
+    (reference_types $call:expr) => { $call };
+    (simd $call:expr) => { $call };
+    (tail_call $call:expr) => { $call };
+    (exceptions $call:expr) => { $call };
+    ($other:ident $call:expr) => { () };
 }
 
 /// Counts the operators that can move many values.
+#[rustfmt::skip]
 macro_rules! count {
-    ($self:ident visit_block $ty:ident) => {
-        $self.count_block($ty)?
-    };
-    ($self:ident visit_loop $ty:ident) => {
-        $self.count_block($ty)?
-    };
-    ($self:ident visit_if $ty:ident) => {
-        $self.count_block($ty)?
-    };
-    ($self:ident visit_br $depth:ident) => {
-        $self.count_branch($depth)?
-    };
-    ($self:ident visit_br_if $depth:ident) => {
-        $self.count_branch($depth)?
-    };
-    ($self:ident visit_br_table $table:ident) => {
-        $self.count_table(&$table)?
-    };
-    ($self:ident visit_try_table $table:ident) => {
-        $self.count_try(&$table)?
-    };
-    ($self:ident visit_throw $tag:ident) => {
-        $self.count_tag($tag)?
-    };
-    ($self:ident visit_return) => {
-        $self.count_return()?
-    };
-    ($self:ident visit_call $function:ident) => {
-        $self.count_call($function)?
-    };
-    ($self:ident visit_call_indirect $ty:ident $table:ident) => {
-        $self.count_type($ty)?
-    };
-    ($self:ident visit_return_call $function:ident) => {
-        $self.count_call($function)?
-    };
-    ($self:ident visit_return_call_indirect $ty:ident $table:ident) => {
-        $self.count_type($ty)?
-    };
+    ($self:ident visit_block $ty:ident) => { $self.count_block($ty)? };
+    ($self:ident visit_loop $ty:ident) => { $self.count_block($ty)? };
+    ($self:ident visit_if $ty:ident) => { $self.count_block($ty)? };
+    ($self:ident visit_br $depth:ident) => { $self.count_branch($depth)? };
+    ($self:ident visit_br_if $depth:ident) => { $self.count_branch($depth)? };
+    ($self:ident visit_br_table $table:ident) => { $self.count_table(&$table)? };
+    ($self:ident visit_try_table $table:ident) => { $self.count_try(&$table)? };
+    ($self:ident visit_throw $tag:ident) => { $self.count_tag($tag)? };
+    ($self:ident visit_return) => { $self.count_return()? };
+    ($self:ident visit_call $function:ident) => { $self.count_call($function)? };
+    ($self:ident visit_call_indirect $ty:ident $table:ident) => { $self.count_type($ty)? };
+    ($self:ident visit_return_call $function:ident) => { $self.count_call($function)? };
+    ($self:ident visit_return_call_indirect $ty:ident $table:ident) => { $self.count_type($ty)? };
     ($($other:tt)*) => {};
 }
 
+/// The body of one method of the visitor: it counts, validates and lowers.
 macro_rules! step {
     // The lowering depends on the operand's type, which validation pops.
     ($self:ident $validator:ident $proposal:ident visit_ref_is_null) => {
@@ -165,7 +124,7 @@ macro_rules! list {
 }
 for_each_operator!(list);
 
-/// Checks the table's rows while the crate is compiled.
+/// Whether the visitor has this method, with so many immediates. It checks the table's rows at build time.
 pub(super) const fn is_operator(method: &str, immediates: usize) -> bool {
     let mut operators = OPERATORS;
     while let [(name, fields), rest @ ..] = operators {

@@ -42,10 +42,8 @@ impl Lowering<'_> {
 
     pub fn count_try(&self, table: &TryTable) -> Visited {
         self.count_block(table.ty)?;
-        table
-            .catches
-            .iter()
-            .try_for_each(|&catch| Clause::from(catch).tag.map_or(Ok(()), |tag| self.count_tag(tag)))
+        let mut tags = table.catches.iter().filter_map(|&catch| Clause::from(catch).tag);
+        tags.try_for_each(|tag| self.count_tag(tag))
     }
 
     /// The validator stops at a target that differs in width from the default.

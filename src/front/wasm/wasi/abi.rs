@@ -67,13 +67,14 @@ impl Parameter for Buffers {
 
     fn decode(arguments: &mut Arguments) -> Result<Buffers, Errno> {
         let memory = arguments.memory;
-        let list = memory.buffer(arguments.word(), 8 * arguments.word())?;
+        // Each entry of the list is an address and a length.
+        let list = memory.buffer(arguments.word(), size_of::<[u32; 2]>() as u64 * arguments.word())?;
         let (mut buffers, mut total) = (SmallVec::new(), 0u32);
         for pair in memory[list].as_chunks().0.as_chunks().0 {
             let [address, len] = pair.map(u32::from_le_bytes);
             let buffer = memory.buffer(address, len.into())?;
             total = total.checked_add(len).ok_or(Errno::Invalid)?;
-            // The count that the call gives leaves the rest for the next.
+            // Further buffers are left out. The call then gives a short count, and the program makes another.
             if len > 0 && buffers.len() < LONGEST_LIST {
                 buffers.push(buffer);
             }

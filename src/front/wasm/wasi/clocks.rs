@@ -52,6 +52,7 @@ pub fn nanoseconds(time: Duration) -> u64 {
     time.as_nanos().try_into().unwrap_or(u64::MAX)
 }
 
+/// Every clock that the host has claims a resolution of one nanosecond.
 pub fn clock_res_get(cx: &mut Context, clock: Clock) -> Outcome<u64> {
     Ok(clock.now(cx.world).map(|_| 1)?)
 }

@@ -151,7 +151,10 @@ impl Wasi {
     /// Runs a command (see [`call_start`](super::WasmModule::call_start)), and returns its exit status.
     pub fn run(self, store: &mut Store, program: &Program) -> Result<i32, Error> {
         let instance = store.instantiate(program, self.imports(program))?;
-        store.run(instance, &mut []).map(|_| 0).or_else(|error| Exit::of(&error).map(|it| it.0).ok_or(error))
+        match store.run(instance, &mut []) {
+            Ok(_) => Ok(0),
+            Err(error) => Exit::of(&error).map(|Exit(status)| status).ok_or(error),
+        }
     }
 
     /// Supplies a program's WASI imports to [`Store::instantiate`].
@@ -163,6 +166,7 @@ impl Wasi {
             .map(|(function, name, _)| (name, decls.signature_of(function)))
             .collect();
         move |store, name| {
+            // A call that is imported again has `#` and a number after its name.
             let call = name.strip_prefix(PREFIX)?.split('#').next()?;
             let call = Call::named(call, declared.get(name)?);
             Some(store.add_function(call.bind(world.clone(), is_interruptible)).into())

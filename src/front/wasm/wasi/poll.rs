@@ -77,7 +77,7 @@ impl Subscription {
         }
     }
 
-    /// Its event, if that has occurred.
+    /// The words of its event, if that has occurred.
     fn event(&self, requests: &[Request], waited: Duration) -> Option<[u64; 4]> {
         let (error, readiness) = match self.awaited {
             Ok(Awaited::Delay(delay)) if delay > waited => return None,
@@ -85,12 +85,8 @@ impl Subscription {
             Ok(Awaited::Request(index)) => (0, requests[index].readiness?),
             Err(errno) => (errno as u64, Readiness::default()),
         };
-        Some([
-            self.user_data,
-            error | u64::from(self.tag) << 16,
-            readiness.bytes,
-            readiness.has_hung_up.into(),
-        ])
+        let error_and_tag = error | u64::from(self.tag) << 16;
+        Some([self.user_data, error_and_tag, readiness.bytes, readiness.has_hung_up.into()])
     }
 }
 

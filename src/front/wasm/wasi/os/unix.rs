@@ -94,8 +94,10 @@ pub fn poll(requests: &mut [Request], timeout: Duration) -> io::Result<()> {
         Err(error) => return Err(error.into()),
     }
     // An end that has failed is ready too: the read or write that follows tells the cause.
-    for (request, polled) in requests.iter_mut().zip(list).filter(|(_, polled)| !polled.revents().is_empty())
-    {
+    for (request, polled) in requests.iter_mut().zip(list) {
+        if polled.revents().is_empty() {
+            continue;
+        }
         let bytes = match request.direction {
             // The count is a C int, and negative for a position beyond the end of a file.
             Direction::Read => {
