@@ -10,6 +10,7 @@ const MODULES: &str = r#"
   (func (export "same") (param f32) (result f32) local.get 0)
   (func (export "lanes") (param v128) (result v128) local.get 0)
   (func (export "ref") (param externref) (result externref) local.get 0)
+  (func (export "no exception") (result exnref) ref.null exn)
   (func (export "divide") (param i32) (result i32) (i32.div_u (i32.const 6) (local.get 0)))
   (func $forever (export "forever") call $forever))
 (register "a")
@@ -31,6 +32,7 @@ fn what_holds_passes() {
         r#"(assert_return (invoke "same" (f32.const -nan)) (f32.const nan:canonical))"#,
         r#"(assert_return (invoke "same" (f32.const nan:0x400001)) (f32.const nan:arithmetic))"#,
         r#"(assert_return (invoke "ref" (ref.extern 0)) (ref.extern 0))"#,
+        r#"(assert_return (invoke "no exception") (ref.null))"#,
         r#"(assert_return (invoke "lanes" (v128.const i64x2 1 -1)) (v128.const i32x4 1 0 -1 -1))"#,
         r#"(assert_return (invoke "lanes" (v128.const f64x2 1 -nan)) (v128.const f64x2 1 nan:canonical))"#,
         r#"(assert_trap (invoke "divide" (i32.const 0)) "integer divide by zero")"#,
@@ -62,6 +64,7 @@ fn what_does_not_hold_fails() {
         r#"(assert_return (invoke "same" (f32.const nan:0x400001)) (f32.const nan:canonical))"#,
         r#"(assert_return (invoke "same" (f32.const nan:0x1)) (f32.const nan:arithmetic))"#,
         r#"(assert_return (invoke "ref" (ref.extern 0)) (ref.null extern))"#,
+        r#"(assert_return (invoke "no exception") (v128.const f32x4 0 0 0 0))"#,
         r#"(assert_return (invoke "missing"))"#,
         r#"(assert_return (invoke "lanes" (v128.const i64x2 1 2)) (v128.const i64x2 1 3))"#,
         r#"(assert_return (invoke "lanes" (v128.const f32x4 1 2 3 4)) (v128.const f32x4 1 2 3 nan:arithmetic))"#,

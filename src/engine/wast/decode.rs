@@ -1,4 +1,6 @@
-//! Whether a binary follows the grammar of WebAssembly 2.0 with exceptions. The front end validates as it decodes, so it cannot tell.
+//! Whether a binary follows the grammar of WebAssembly 2.0 with exceptions.
+//!
+//! Scripts tell a malformed module from an invalid one. The front end cannot, since it validates as it decodes.
 
 use std::ops::RangeInclusive;
 

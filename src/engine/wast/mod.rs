@@ -3,19 +3,23 @@
 //! Every assertion counts as passed or failed. Any other directive counts only if it fails.
 
 mod decode;
+mod values;
 
 use rustc_hash::FxHashMap;
-use wast::core::{AbstractHeapType, HeapType, NanPattern, V128Const, V128Pattern, WastArgCore, WastRetCore};
+
 use wast::token::Id;
-use wast::{QuoteWat, QuoteWatTest, Wast, WastArg, WastDirective, WastExecute, WastInvoke, WastRet};
+use wast::{QuoteWat, QuoteWatTest, Wast, WastDirective, WastExecute, WastInvoke};
 
 use crate::air::{Signature, Size};
 use crate::backend::{self, Backend, Options};
-use crate::catalog::rows::lane_of;
 use crate::catalog::{Constant, TrapKind, Type};
 use crate::diag::{Code, Diagnostic, Diagnostics, Pos, Source, printable};
 use crate::front::wasm::{self, Entity, WasmModule};
 use crate::runtime::{Error, ImportFn, Item, Store, Value};
+
+/// The rules of 2.0 that a later proposal lifts, so that Airloom names that proposal instead.
+const RELAXED_LATER: [&str; 4] =
+    ["multiple memories", "unknown global", "constant expression required", "non-empty tag result type"];
 
 /// What came of a script.
 #[derive(Clone, Debug, Default)]
@@ -55,8 +59,14 @@ pub fn run(name: &str, bytes: &[u8], backend: &dyn Backend, options: &Options) -
     Ok(Tally { passed, failures: Diagnostics::from(failures).in_source(&source) })
 }
 
-/// An instance's exports, each with whether it is a mutable global.
-type Exports = FxHashMap<String, (Item, bool)>;
+/// An instance's exports, by name.
+type Exports = FxHashMap<String, Exported>;
+
+struct Exported {
+    item: Item,
+    /// Whether it is a mutable global, which the store does not know.
+    is_variable: bool,
+}
 
 /// The results of an action.
 type Outcome = Result<Vec<Value>, Error>;
@@ -105,7 +115,9 @@ impl Runner<'_> {
             items.push((name, store.add_function(silent).into()));
         }
         self.registered.insert("spectest".to_owned(), self.instances.len());
-        self.instances.push(items.into_iter().map(|(name, item)| (name, (item, false))).collect());
+        self.instances.push(
+            items.into_iter().map(|(name, item)| (name, Exported { item, is_variable: false })).collect(),
+        );
         Ok(())
     }
 
@@ -115,22 +127,21 @@ impl Runner<'_> {
             WastDirective::Module(module) => {
                 let (id, instance) = (module.name(), self.instantiate(module));
                 self.latest = instance.as_ref().ok().copied();
-                self.named.extend(id.map(|id| (id.name().to_owned(), self.latest)));
+                if let Some(id) = id {
+                    self.named.insert(id.name().to_owned(), self.latest);
+                }
                 instance.map(drop).map_err(failed)
             }
             WastDirective::Register { name, module, .. } => {
-                self.registered
-                    .insert(name.to_owned(), self.instance(module).map_err(|error| error.message)?);
+                let instance = self.instance(module).map_err(|error| error.message)?;
+                self.registered.insert(name.to_owned(), instance);
                 Ok(())
             }
             WastDirective::Invoke(call) => self.invoke(&call).map(drop).map_err(failed),
             WastDirective::AssertReturn { exec, results, .. } => {
                 let outcome = self.execute(exec);
-                let fits = |values: &Vec<Value>| {
-                    let fits = |(value, wanted): (_, &WastRet)| matches!(wanted, WastRet::Core(it) if is_like(value, it));
-                    values.len() == results.len() && values.iter().zip(&results).all(fits)
-                };
-                expect(outcome.as_ref().is_ok_and(fits), "other results", &outcome)
+                let fits = outcome.as_ref().is_ok_and(|found| values::are_like(found, &results));
+                expect(fits, "other results", &outcome)
             }
             WastDirective::AssertTrap { exec, message, .. } => expect_trap(message, &self.execute(exec)),
             WastDirective::AssertException { exec, .. } => {
@@ -206,15 +217,16 @@ impl Runner<'_> {
         let program = backend::compile(self.backend, verified, self.options, None)?;
         let is_variable = |entity| matches!(entity, Entity::Variable(_));
         let provided = imports.iter().filter_map(|import| {
-            let &(item, is_mutable) =
-                self.instances[*self.registered.get(&import.module)?].get(&import.name)?;
-            (is_mutable == is_variable(import.entity)).then_some((import.air_name.as_str(), item))
+            let exported = self.instances[*self.registered.get(&import.module)?].get(&import.name)?;
+            (exported.is_variable == is_variable(import.entity))
+                .then_some((import.air_name.as_str(), exported.item))
         });
         let provided: FxHashMap<&str, Item> = provided.collect();
         let instance = self.store.instantiate(&program, |_, name| provided.get(name).copied())?;
         self.store.run(instance, &mut [])?;
         let exports = exports.into_iter().filter_map(|export| {
-            Some((export.name, (export.entity.item(&self.store, instance)?, is_variable(export.entity))))
+            let item = export.entity.item(&self.store, instance)?;
+            Some((export.name, Exported { item, is_variable: is_variable(export.entity) }))
         });
         self.instances.push(exports.collect());
         Ok(self.instances.len() - 1)
@@ -226,7 +238,7 @@ impl Runner<'_> {
     }
 
     fn export(&self, id: Option<Id>, name: &str) -> Result<Option<Item>, Diagnostic> {
-        Ok(self.instances[self.instance(id)?].get(name).map(|export| export.0))
+        Ok(self.instances[self.instance(id)?].get(name).map(|exported| exported.item))
     }
 
     fn execute(&mut self, action: WastExecute) -> Outcome {
@@ -244,85 +256,11 @@ impl Runner<'_> {
         let Some(Item::Func(func)) = self.export(call.module, call.name)? else {
             return Err(unknown(format!("no function `{}` is exported", printable(call.name))).into());
         };
-        let arguments = call.args.iter().map(argument).collect::<Option<Vec<Value>>>();
+        let arguments = call.args.iter().map(values::argument).collect::<Option<Vec<Value>>>();
         let unsupported = || Diagnostic::new(Code::WasmFeature, "an argument's type is not supported");
         self.store.call(func, &arguments.ok_or_else(unsupported)?)
     }
 }
-
-/// The script's `ref.extern N`. Zero is taken by null.
-fn host_ref(number: u32) -> Value {
-    Value::Ref(u64::from(number) + 1)
-}
-
-fn null(ty: &HeapType) -> Option<Value> {
-    match ty {
-        HeapType::Abstract { ty: AbstractHeapType::Func, .. } => Some(Value::Func(None)),
-        HeapType::Abstract { ty: AbstractHeapType::Extern, .. } => Some(Value::Ref(0)),
-        HeapType::Abstract { ty: AbstractHeapType::Exn, .. } => Some(Constant::zero(Type::Exn).into()),
-        _ => None,
-    }
-}
-
-fn vector(lanes: &V128Const) -> Value {
-    Constant::wide(Type::V128, u128::from_le_bytes(lanes.to_le_bytes())).into()
-}
-
-fn argument(written: &WastArg) -> Option<Value> {
-    match written {
-        WastArg::Core(WastArgCore::I32(value)) => Some(Value::I32(*value)),
-        WastArg::Core(WastArgCore::I64(value)) => Some(Value::I64(*value)),
-        WastArg::Core(WastArgCore::F32(value)) => Some(f32::from_bits(value.bits).into()),
-        WastArg::Core(WastArgCore::F64(value)) => Some(f64::from_bits(value.bits).into()),
-        WastArg::Core(WastArgCore::V128(lanes)) => Some(vector(lanes)),
-        WastArg::Core(WastArgCore::RefNull(ty)) => null(ty),
-        WastArg::Core(WastArgCore::RefExtern(number)) => Some(host_ref(*number)),
-        _ => None,
-    }
-}
-
-fn is_like(value: &Value, pattern: &WastRetCore) -> bool {
-    /// `quiet` is the exponent and quiet bit, and the sign is the bit above them.
-    fn is_float<T>(bits: u64, pattern: &NanPattern<T>, quiet: u64, exact: fn(&T) -> u64) -> bool {
-        match pattern {
-            NanPattern::CanonicalNan => bits & !quiet.next_power_of_two() == quiet,
-            NanPattern::ArithmeticNan => bits & quiet == quiet,
-            NanPattern::Value(wanted) => bits == exact(wanted),
-        }
-    }
-    match (value, pattern) {
-        (Value::I32(value), WastRetCore::I32(wanted)) => value == wanted,
-        (Value::I64(value), WastRetCore::I64(wanted)) => value == wanted,
-        (Value::F32(value), WastRetCore::F32(wanted)) => {
-            is_float(value.to_bits().into(), wanted, 0x1ff << 22, |it| it.bits.into())
-        }
-        (Value::F64(value), WastRetCore::F64(wanted)) => {
-            is_float(value.to_bits(), wanted, 0xfff << 51, |it| it.bits)
-        }
-        (Value::Other(bits), WastRetCore::V128(wanted)) => match *wanted {
-            V128Pattern::I8x16(lanes) => *value == vector(&V128Const::I8x16(lanes)),
-            V128Pattern::I16x8(lanes) => *value == vector(&V128Const::I16x8(lanes)),
-            V128Pattern::I32x4(lanes) => *value == vector(&V128Const::I32x4(lanes)),
-            V128Pattern::I64x2(lanes) => *value == vector(&V128Const::I64x2(lanes)),
-            V128Pattern::F32x4(lanes) => (0..).zip(lanes).all(|(index, lane)| {
-                is_like(&Value::F32(lane_of(bits.wide_bits(), index)), &WastRetCore::F32(lane))
-            }),
-            V128Pattern::F64x2(lanes) => (0..).zip(lanes).all(|(index, lane)| {
-                is_like(&Value::F64(lane_of(bits.wide_bits(), index)), &WastRetCore::F64(lane))
-            }),
-        },
-        (_, WastRetCore::RefNull(Some(ty))) => null(ty).as_ref() == Some(value),
-        (_, WastRetCore::RefExtern(Some(number))) => *value == host_ref(*number),
-        (Value::Func(None) | Value::Ref(0), WastRetCore::RefNull(None))
-        | (Value::Ref(1..), WastRetCore::RefExtern(None))
-        | (Value::Func(Some(_)), WastRetCore::RefFunc(None)) => true,
-        _ => false,
-    }
-}
-
-/// The rules of 2.0 that a later proposal lifts, so that Airloom names that proposal instead.
-const RELAXED_LATER: [&str; 4] =
-    ["multiple memories", "unknown global", "constant expression required", "non-empty tag result type"];
 
 /// A script gives the start of the specification's wording, or all of it and then an index.
 fn expect_trap(message: &str, outcome: &Outcome) -> Result<(), String> {
@@ -339,14 +277,11 @@ fn expect_trap(message: &str, outcome: &Outcome) -> Result<(), String> {
 }
 
 fn expect(holds: bool, wanted: &str, outcome: &Outcome) -> Result<(), String> {
-    let spelled = |value: &Value| match value {
-        Value::Ref(number @ 1..) => format!("ref.extern {}", number - 1),
-        Value::Func(Some(_)) => value.to_string(),
-        _ => value.plain().to_string(),
-    };
+    if holds {
+        return Ok(());
+    }
     let found = match outcome {
-        _ if holds => return Ok(()),
-        Ok(values) => format!("({})", values.iter().map(spelled).collect::<Vec<_>>().join(", ")),
+        Ok(found) => format!("({})", found.iter().map(values::spelled).collect::<Vec<_>>().join(", ")),
         Err(error @ Error::Rejected(_)) => format!("an error: {}", describe(error)),
         Err(error) => describe(error),
     };
