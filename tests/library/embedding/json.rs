@@ -62,6 +62,8 @@ fn a_schema_by_hand_converts_what_the_rule_reads_and_names_what_does_not_fit() {
 
     let fixed = schema.with_constant("due", Date::constant(2026, 1, 1)).with_constant("who", "me");
     assert_eq!(outcome("if year(due) == 2026 then who else \"\"", &fixed, json!({ "due": 5 })), "me");
+    let empty = Value::Other(airloom::catalog::Constant::zero(Type::Str));
+    assert_eq!(outcome("who", &fixed.with_constant("who", empty), json!({})), "");
 }
 
 #[test]

@@ -38,13 +38,14 @@ impl Schema {
 
     /// The same, with an input that has this value in every run. It takes the place of any member of its name.
     pub fn with_constant(mut self, name: &str, value: impl Into<Value>) -> Schema {
-        let value = value.into();
+        let value = match value.into() {
+            // It may be a `str`, which the loader needs as text: its bits are those of a null pointer.
+            Value::Other(constant) => Value::from(constant),
+            value => value,
+        };
         self.members.retain(|member| member.name != name);
-        self.members.push(Input {
-            name: name.to_owned(),
-            cell: Cell::of_type(value.ty().into()),
-            constant: Some(value),
-        });
+        let cell = Cell::of_type(value.ty().into());
+        self.members.push(Input { name: name.to_owned(), cell, constant: Some(value) });
         self
     }
 
