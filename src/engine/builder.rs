@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::embed::Hosts;
-use super::handover::{Placement, Side};
+use super::handover::Side;
 use super::{Engine, HostFn, Hosted, Routes, built_in, policy, ssa_layer};
 use crate::air::passes::{Budget, Settings, Stage};
 use crate::air::{Module, Verified};
@@ -26,26 +26,25 @@ pub struct Builder {
     functions: Vec<HostFn>,
     backends: Vec<Arc<dyn Backend>>,
     registry: Registry<Settings>,
-    placements: Vec<Placement>,
+    /// The stages next to the backend, which can be checked only once that is chosen.
+    closing: Vec<(Side, Stage)>,
 }
 
 crate::base::opaque_debug!(Builder);
 
 impl Builder {
     pub(super) fn new(dialect: Dialect) -> Builder {
-        let (dialect, backends, mut registry) =
-            (Arc::new(dialect), built_in::backends(), built_in::registry());
-        registry.add_stage(super::wist::stage(dialect.clone()));
+        let dialect = Arc::new(dialect);
         Builder {
+            registry: built_in::registry(&dialect),
             dialect,
             backend: None,
             options: Options::default(),
             budget: Budget::default(),
             meter: Meter::new(u64::MAX),
             functions: Vec::new(),
-            backends,
-            registry,
-            placements: Vec::new(),
+            backends: built_in::backends(),
+            closing: Vec::new(),
         }
     }
 
@@ -59,7 +58,7 @@ impl Builder {
         Builder { options, ..self }
     }
 
-    /// Adds checks for the fuel or the interrupt of a meter or a store, and sets no limit of the engine's own.
+    /// Compiles programs with these checks, for a meter or a store to use. It sets no limit of the engine's own.
     pub fn budget(mut self, budget: Budget) -> Builder {
         self.budget.fuel |= budget.fuel;
         self.budget.interrupt |= budget.interrupt;
@@ -107,15 +106,13 @@ impl Builder {
     /// Registers a pass or verifier on what the backend takes: verified AIR, or SSA. It runs once, after all other
     /// passes and layers, whatever the dialect and the options say.
     pub fn before_backend(mut self, stage: Stage) -> Builder {
-        self.placements.push(Placement::new(&stage, Side::Before));
-        self.registry.add_closing(stage);
+        self.closing.push((Side::Before, stage));
         self
     }
 
     /// The same on what the backend makes: a [`Translation`] or an [`Image`].
     pub fn after_backend(mut self, stage: Stage) -> Builder {
-        self.placements.push(Placement::new(&stage, Side::After));
-        self.registry.add_closing(stage);
+        self.closing.push((Side::After, stage));
         self
     }
 
@@ -127,9 +124,14 @@ impl Builder {
 
     /// Checks the dialect against what is registered, and plans a route for each kind of input.
     pub fn build(mut self) -> Result<Engine, Diagnostics> {
+        for (_, stage) in &self.closing {
+            self.registry.add_closing(stage.clone());
+        }
         let mut optimizing = self.request().map_err(|errors| self.dialect.locate(errors))?;
         let backend = self.choose_backend()?;
-        self.placements.iter().try_for_each(|placement| placement.check(&*backend))?;
+        for (side, stage) in &self.closing {
+            side.check(stage, &*backend)?;
+        }
         self.registry.add_stage(policy::verifier(self.dialect.clone(), backend.clone()));
         self.registry.add_stage(policy::ssa_verifier(self.dialect.clone(), backend.clone()));
         let settings = |trusted| Settings {
@@ -143,26 +145,14 @@ impl Builder {
         self.options.scope = Some(ssa_layer::scope(&trusting));
         optimizing.given = self.offered_capabilities(&safe);
 
-        let checking = Request { given: optimizing.given.clone(), ..Request::default() };
-        let mut unoptimized = Request { closes: true, ..checking.clone() };
-        // It is registered only now, so that no dialect can disable it or put a pass before it.
-        if let Some(stage) = self.budget.stage() {
-            for request in [&mut optimizing, &mut unoptimized] {
-                request.passes.insert(0, stage.name());
-            }
-            self.registry.add_stage(stage);
-        }
-        // A pass that cannot run is the dialect's fault or the embedder's, so it is reported now, even at -O0.
-        self.registry.plan(Kind::of::<Module>(), Kind::of::<Verified>(), &optimizing)?;
-        if backend.takes_ssa() {
-            self.registry.plan(Kind::of::<Module>(), Kind::of::<ssa::Module>(), &optimizing)?;
-        }
-        let compiling = if self.options.optimize { &optimizing } else { &unoptimized };
-        let routes = self.routes(&checking, compiling, &*backend);
-        let made = Request { layers: Vec::new(), ..compiling.clone() };
-        let after = |kind| self.registry.plan(kind, kind, &made);
-        let (translated, route) = (after(Kind::of::<Translation>())?, after(Kind::of::<Image>())?);
+        let compiling = self.compiling(optimizing, &*backend)?;
+        let routes = self.routes(&compiling, &*backend);
+        let without_layers = Request { layers: Vec::new(), ..compiling };
+        let after_backend = |kind| self.registry.plan(kind, kind, &without_layers);
+        let translated = after_backend(Kind::of::<Translation>())?;
+        let route = after_backend(Kind::of::<Image>())?;
         let outlet = Arc::new(Outlet { dialect: self.dialect.clone(), route, settings: trusting.clone() });
+
         // A host function called `log` must not become C's.
         let registered = self.functions.iter().map(HostFn::import_name).collect();
         self.options.c_library = self.options.c_library.map(|library| library.without(registered));
@@ -182,7 +172,24 @@ impl Builder {
         })
     }
 
-    /// Those that some stage requires, and that the dialect declares or that are an allowed intrinsic.
+    /// What compiling asks of a route, given the passes and layers that the dialect wants.
+    fn compiling(&mut self, mut optimizing: Request, backend: &dyn Backend) -> Result<Request, Diagnostic> {
+        let mut unoptimized = Request { given: optimizing.given.clone(), closes: true, ..Request::default() };
+        // It is registered only now, so that no dialect can disable it or put a pass before it.
+        if let Some(stage) = self.budget.stage() {
+            optimizing.passes.insert(0, stage.name());
+            unoptimized.passes.insert(0, stage.name());
+            self.registry.add_stage(stage);
+        }
+        // A pass that cannot run is the dialect's fault or the embedder's, so it is reported now, even at -O0.
+        self.registry.plan(Kind::of::<Module>(), Kind::of::<Verified>(), &optimizing)?;
+        if backend.takes_ssa() {
+            self.registry.plan(Kind::of::<Module>(), Kind::of::<ssa::Module>(), &optimizing)?;
+        }
+        Ok(if self.options.optimize { optimizing } else { unoptimized })
+    }
+
+    /// Of the capabilities that some stage requires, those that the dialect declares or that name an allowed intrinsic.
     fn offered_capabilities(&self, safe: &Settings) -> Vec<Property> {
         let is_offered = |name| {
             self.dialect.capabilities.iter().any(|capability| capability.text == name)
@@ -193,15 +200,16 @@ impl Builder {
     }
 
     /// The routes from each kind of input.
-    fn routes(&self, checking: &Request, compiling: &Request, backend: &dyn Backend) -> Vec<Routes> {
-        // The way to SSA ends in the SSA passes, so it need not also go round by them.
+    fn routes(&self, compiling: &Request, backend: &dyn Backend) -> Vec<Routes> {
+        let checking = Request { given: compiling.given.clone(), ..Request::default() };
+        // The route to SSA ends with the SSA passes, so it need not also take the layer that runs them.
         let mut to_ssa = compiling.clone();
         to_ssa.layers.retain(|(name, _)| name != dialect::SSA_LAYER);
-        // What a backend gets has been AIR, where the budget is placed.
+        // The budget's checks are placed in AIR, so even SSA input goes by way of AIR to a backend.
         to_ssa.via = backend.takes_ssa().then(Kind::of::<Verified>);
         let routes = |from| Routes {
             from,
-            check: self.registry.plan(from, Kind::of::<Verified>(), checking),
+            check: self.registry.plan(from, Kind::of::<Verified>(), &checking),
             optimize: self.registry.plan(from, Kind::of::<Verified>(), compiling),
             ssa: self.registry.plan(from, Kind::of::<ssa::Module>(), &to_ssa),
         };
@@ -222,10 +230,13 @@ impl Builder {
         let capabilities: Vec<_> = dialect::CAPABILITIES.into_iter().chain(capabilities).collect();
         check_names(&dialect.capabilities, "capability", &capabilities);
         // Only `prefer` may name a layer that is missing: a misspelt `off` would leave the real one on.
-        let named = dialect.layers.iter().filter(|(_, policy)| *policy != Policy::Prefer);
-        errors.extend(
-            named.filter_map(|(name, _)| Some(registry.check_layer(&name.text).err()?.at(name.span))),
-        );
+        for (name, policy) in &dialect.layers {
+            if *policy != Policy::Prefer
+                && let Err(error) = registry.check_layer(&name.text)
+            {
+                errors.push(error.at(name.span));
+            }
+        }
         let registered: Vec<_> = registry.passes().map(|pass| (pass.name(), !pass.is_opt_in())).collect();
         let passes = dialect.select_passes(&registered, &mut errors);
         let layers = dialect.layers.iter().map(|(name, policy)| (name.text.clone(), *policy)).collect();
@@ -250,7 +261,8 @@ impl Builder {
         let name = self.backend.as_deref().or(default).unwrap_or(NATIVE);
         if !known.contains(&name) {
             return Err(Name::new(name).unknown("backend", known));
-        } else if !dialect.exposes(name) {
+        }
+        if !dialect.exposes(name) {
             let exposed: Vec<_> = known.into_iter().filter(|name| dialect.exposes(name)).collect();
             let (dialect, exposed) = (dialect.name(), exposed.join(", "));
             let message = format!("dialect {dialect} does not expose the {name} backend, only: {exposed}");

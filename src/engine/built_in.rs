@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use crate::air::passes::{self, Settings};
 use crate::backend::{Backend, Interpreter, Native};
+use crate::dialect::Dialect;
 use crate::route::Registry;
 
 /// The backends that this host supports. The default is the first that the dialect exposes.
@@ -18,7 +19,7 @@ pub(super) fn backends() -> Vec<Arc<dyn Backend>> {
 }
 
 /// The front ends, passes and layers.
-pub(super) fn registry() -> Registry<Settings> {
+pub(super) fn registry(dialect: &Arc<Dialect>) -> Registry<Settings> {
     let mut registry = Registry::default();
     for stage in passes::stages() {
         registry.add_stage(stage);
@@ -28,5 +29,6 @@ pub(super) fn registry() -> Registry<Settings> {
     for stage in super::wasm::stages() {
         registry.add_stage(stage);
     }
+    registry.add_stage(super::wist::stage(dialect.clone()));
     registry
 }

@@ -48,6 +48,7 @@ impl Reporting<'_> {
             // SAFETY: the policy verifier saw the module last, and found only what the settings allow.
             unsafe { backend::compile_supported(&**backend, module, &options, source.as_ref()) }
         })?;
-        self.after_backend(&program, source.as_ref()).map(|()| program)
+        self.after_backend(&program, source.as_ref())?;
+        Ok(program)
     }
 }

@@ -9,36 +9,25 @@ use crate::route::{AnyArtifact, Kind, Report};
 use crate::runtime::Program;
 use crate::ssa;
 
+/// Where a stage stands, next to the backend.
 #[derive(Clone, Copy)]
 pub(super) enum Side {
     Before,
     After,
 }
 
-/// Where a stage around the backend was registered.
-pub(super) struct Placement {
-    stage: &'static str,
-    /// `None` for a converter.
-    kind: Option<Kind>,
-    side: Side,
-}
-
-impl Placement {
-    pub fn new(stage: &Stage, side: Side) -> Placement {
-        Placement { stage: stage.name(), kind: stage.kind(), side }
-    }
-
+impl Side {
     /// Refuses a stage that would never run there.
-    pub fn check(&self, backend: &dyn Backend) -> Result<(), Diagnostic> {
-        let (side, kinds) = match self.side {
+    pub fn check(self, stage: &Stage, backend: &dyn Backend) -> Result<(), Diagnostic> {
+        let (side, kinds) = match self {
             Side::Before if backend.takes_ssa() => ("before", vec![Kind::of::<ssa::Module>()]),
             Side::Before => ("before", vec![Kind::of::<Verified>()]),
             Side::After => ("after", vec![Kind::of::<Translation>(), Kind::of::<Image>()]),
         };
-        if self.kind.is_some_and(|kind| kinds.contains(&kind)) {
+        if stage.kind().is_some_and(|kind| kinds.contains(&kind)) {
             return Ok(());
         }
-        let (stage, backend) = (self.stage, backend.name());
+        let (stage, backend) = (stage.name(), backend.name());
         let kinds = Vec::from_iter(kinds.iter().map(Kind::to_string)).join(" or ");
         let message = format!(
             "`{stage}` stands {side} the {backend} backend, so it must be a pass or verifier on {kinds}"

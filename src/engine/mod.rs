@@ -18,7 +18,6 @@ mod builder;
 mod built_in;
 #[allow(unsafe_code)]
 mod compile;
-#[allow(unsafe_code)]
 mod embed;
 mod handover;
 mod input;
@@ -76,10 +75,12 @@ crate::base::opaque_debug!(Engine);
 
 type Planned = Result<Route<Settings>, Diagnostic>;
 
-/// The ways from one kind of input to verified AIR, and to SSA.
+/// The routes from one kind of input. One that cannot be planned is an error only when it is needed.
 struct Routes {
     from: Kind,
+    /// To verified AIR, with no pass.
     check: Planned,
+    /// To verified AIR, with the passes and layers.
     optimize: Planned,
     ssa: Planned,
 }
@@ -179,9 +180,9 @@ impl<'a> Reporting<'a> {
         watch: &mut dyn FnMut(&AnyArtifact),
     ) -> Result<Out, Diagnostics> {
         let (kind, Input { artifact, source }) = (input.artifact.kind(), input);
-        let routes = self.engine.routes.iter().find(|routes| routes.from == kind);
-        let routes =
-            routes.ok_or_else(|| Diagnostic::new(Code::NoRoute, format!("no converter takes {kind}")))?;
+        let Some(routes) = self.engine.routes.iter().find(|routes| routes.from == kind) else {
+            return Err(Diagnostic::new(Code::NoRoute, format!("no converter takes {kind}")).into());
+        };
         let route = pick(routes).as_ref().map_err(Diagnostic::clone)?;
         route.run_watched(artifact, settings, self.report, watch).map_err(|errors| errors.in_source(&source))
     }

@@ -51,7 +51,8 @@ pub(super) fn ssa_verifier(dialect: Arc<Dialect>, backend: Arc<dyn Backend>) -> 
     })
 }
 
-/// Finds the cause. There may be none: an intrinsic can be registered after the engine made its sets.
+/// Says why the engine's set of operations does not cover the module. That may be no fault: an intrinsic can be
+/// registered after the engine has made the set.
 #[cold]
 fn check_afresh(
     module: &Verified,

@@ -30,9 +30,11 @@ pub(super) fn register(registry: &mut Registry<Settings>) {
     registry.add_stage(Stage::converter("to-ssa", |air: Verified, run| {
         Ok(Module::convert(&air, run.settings.jobs))
     }));
-    registry
-        .add_stage(Stage::verifier("verify", |module: &Module, run| module.verify_with(run.settings.jobs)));
-    ssa::opt::PASSES.iter().for_each(|pass| registry.add_stage(stage(pass)));
+    let verify = Stage::verifier("verify", |module: &Module, run| module.verify_with(run.settings.jobs));
+    registry.add_stage(verify);
+    for pass in ssa::opt::PASSES.iter() {
+        registry.add_stage(stage(pass));
+    }
     registry.add_stage(Stage::converter("to-air", |module: Module, run| to_air(&module, run.settings)));
 }
 
@@ -65,9 +67,8 @@ fn parse(Text(source): Text, run: &mut Run<Settings>) -> Result<Module, Diagnost
     air::check_declarations(&module.decls, Some(limits))?;
     for (function, declared) in module.functions.iter().zip(module.decls.functions.iter()) {
         let locals = module.decls.signatures[declared.signature].params.len() + function.locals.len();
-        air::check_slots(&function.slots, Some(limits))
-            .and(limits.check_locals(locals))
-            .map_err(|error| error.at(declared.pos))?;
+        air::check_slots(&function.slots, Some(limits)).map_err(|error| error.at(declared.pos))?;
+        limits.check_locals(locals).map_err(|error| error.at(declared.pos))?;
     }
     Ok(module)
 }

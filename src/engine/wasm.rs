@@ -31,6 +31,7 @@ impl Input {
     }
 }
 
+/// Makes the top-level program call `_start`. Warns if there is none, though the module seems meant to be run.
 fn program(mut lowered: wasm::WasmModule, run: &mut Run<Settings>) -> Module {
     let seems_command =
         lowered.exports.iter().any(|export| [COMMAND_ENTRY, PROCESS_ENTRY].contains(&&*export.name))

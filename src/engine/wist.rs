@@ -23,8 +23,8 @@ impl Input {
 }
 
 impl Engine {
-    /// Its language, limits and host functions, for [`wist::lower`]. That way more is
-    /// learnt about a program; [`Input::new`] then takes the module and the source.
+    /// Its language, limits and host functions, for a caller that wants all that [`wist::lower`] finds out about a
+    /// program. [`Input::new`] then takes the module and the source.
     pub fn environment(&self) -> Environment<'_> {
         Environment::new(&self.dialect).limits(self.options.limits).functions(&self.hosts.signatures)
     }

@@ -1,19 +1,27 @@
 //! The raw code that reads and writes the host's values where they lie.
+//!
+//! Each function appends AIR. What its comment says that it takes and gives are values on AIR's stack.
 
 use crate::air::{BodyBuilder, Label};
 use crate::catalog::{Access, Constant, Intrinsic, TrapKind, Type};
 use crate::front::wist::data::{Accessor, Cell, Payload, Step, Storage};
 
 const WORD: i64 = size_of::<u64>() as i64;
+const POINTER_BYTES: u32 = size_of::<usize>() as u32;
 
 /// An i64 that is shifted right by this is all copies of its sign.
 const SIGN_BIT: i64 = i64::BITS as i64 - 1;
 
-/// The raw load or store of so many bytes of a value. `is_signed` chooses among loads that widen.
-fn access(ty: Type, bytes: u32, is_signed: bool, is_store: bool) -> Intrinsic {
+/// The raw load of so many bytes, widened to `ty`.
+fn raw_load(ty: Type, bytes: u32, is_signed: bool) -> Intrinsic {
     let access = Access { bytes: bytes as u8, signed: is_signed, sandboxed: false };
-    let found = if is_store { Intrinsic::store(ty, access) } else { Intrinsic::load(ty, access) };
-    found.expect("every scalar has a raw load and store")
+    Intrinsic::load(ty, access).expect("every scalar has a raw load")
+}
+
+/// The raw store of the low `bytes` of a `ty`.
+fn raw_store(ty: Type, bytes: u32) -> Intrinsic {
+    let access = Access { bytes: bytes as u8, signed: false, sandboxed: false };
+    Intrinsic::store(ty, access).expect("every scalar has a raw store")
 }
 
 /// Takes an address, and gives the value that lies there with the bytes of its type.
@@ -22,7 +30,7 @@ pub(super) fn load(code: &mut BodyBuilder, ty: Type) {
         Type::Dec => code.dup().i64_load().swap().push(WORD).ptr_add().i64_load().dec_join(),
         Type::Date => code.i32_load().date_reinterpret_i32(),
         Type::Str => code.ptr_load().str_from_ptr(),
-        _ => code.intrinsic(access(ty, ty.bytes(), false, false)),
+        _ => code.intrinsic(raw_load(ty, ty.bytes(), false)),
     };
 }
 
@@ -35,19 +43,18 @@ pub(super) fn store(code: &mut BodyBuilder, ty: Type) {
             code.push(WORD).ptr_add().local_get(value).dec_digits().i64_store()
         }
         Type::Date => code.date_days().i32_store(),
-        _ => code.intrinsic(access(ty, ty.bytes(), false, true)),
+        _ => code.intrinsic(raw_store(ty, ty.bytes())),
     };
 }
 
-/// Takes an address through some steps. Where one finds no value, it jumps to the label with null in hand.
+/// Takes an address, and gives the one that the steps lead to. A step that finds no value jumps to `missing`, with
+/// null on the stack. The first such step makes that label, and the caller places it.
 fn follow(code: &mut BodyBuilder, steps: &[Step], missing: &mut Option<Label>) {
     for &step in steps {
         match step {
             Step::Offset(0) => {}
             Step::Offset(bytes) => _ = code.push(bytes as i64).ptr_add(),
-            Step::Load => {
-                _ = code.intrinsic(access(Type::I64, size_of::<usize>() as u32, false, false)).ptr_from_i64()
-            }
+            Step::Load => _ = code.intrinsic(raw_load(Type::I64, POINTER_BYTES, false)).ptr_from_i64(),
             Step::Inspect(inspector) => {
                 code.push(Constant::new(Type::Ptr, inspector.0 as usize as u64)).ptr_inspect().ptr_from_i64();
             }
@@ -59,6 +66,7 @@ fn follow(code: &mut BodyBuilder, steps: &[Step], missing: &mut Option<Label>) {
     }
 }
 
+/// As [`follow`], for steps that end in a number.
 fn count(code: &mut BodyBuilder, steps: &[Step]) {
     follow(code, steps, &mut None);
     code.i64_from_ptr();
@@ -89,7 +97,7 @@ fn read_payload(code: &mut BodyBuilder, payload: &Payload) {
     }
 }
 
-/// Traps on one that the type does not hold.
+/// Takes the address of an integer of so many bytes, and gives its value. Traps if `ty` does not hold that.
 fn read_integer(code: &mut BodyBuilder, ty: Type, bytes: u32, is_signed: bool) {
     if bytes > ty.bytes() {
         code.dup().push(WORD).ptr_add().i64_load();
@@ -97,7 +105,7 @@ fn read_integer(code: &mut BodyBuilder, ty: Type, bytes: u32, is_signed: bool) {
         code.local_set(high).i64_load().dup().push(SIGN_BIT).i64_shr_s().local_get(high).i64_eq();
         trap_unless(code, TrapKind::IntegerOverflow);
     } else {
-        code.intrinsic(access(ty, bytes, is_signed, false));
+        code.intrinsic(raw_load(ty, bytes, is_signed));
     }
     if bytes >= ty.bytes() && !is_signed {
         trap_unless(code.dup().push(0i64).i64_ge_s(), TrapKind::IntegerOverflow);
@@ -118,7 +126,7 @@ fn write_integer(code: &mut BodyBuilder, ty: Type, bytes: u32, is_signed: bool) 
     if bytes > Type::I64.bytes() {
         code.dup().push(WORD).ptr_add().local_get(value).push(SIGN_BIT).i64_shr_s().i64_store();
     }
-    code.local_get(value).intrinsic(access(Type::I64, bytes.min(Type::I64.bytes()), false, true));
+    code.local_get(value).intrinsic(raw_store(Type::I64, bytes.min(Type::I64.bytes())));
 }
 
 /// Takes the address that a cell starts from, and gives its value, or its `ref` if that may be missing.
@@ -130,6 +138,7 @@ pub(super) fn read(code: &mut BodyBuilder, cell: &Cell) {
     read_payload(code, &cell.payload);
 }
 
+/// Takes an address, and gives the `ref` that the steps lead to, which is null if the value is missing.
 fn refer(code: &mut BodyBuilder, steps: &[Step]) {
     let (steps, mut missing) = (steps.strip_suffix(&[Step::MayEnd]).unwrap_or(steps), None);
     follow(code, steps, &mut missing);
@@ -167,6 +176,7 @@ pub(super) fn inline(code: &mut BodyBuilder, accessor: &Accessor, may_be_null: b
             refer(code.ptr_from_ref(), &[&[Step::MayEnd], &record.members()[*index].cell.steps[..]].concat());
         }
         Accessor::Length(list) => {
+            // A missing list ends the steps at null, which is also its length.
             let mut missing = None;
             follow(code.ptr_from_ref(), if may_be_null { &[Step::MayEnd] } else { &[] }, &mut missing);
             follow(code, &list.extent().length, &mut None);

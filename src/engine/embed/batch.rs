@@ -5,16 +5,17 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::entry::{self, Place};
+use super::draft::{Draft, Wanted};
+use super::entry::Place;
 use super::formula::inputs_of;
-use super::vectors::Vectors;
-use super::{Draft, Linked, Row, Scalar, Wanted};
+use super::linked::Linked;
+use super::values::{Row, Scalar};
 use crate::catalog::Type;
 use crate::diag::{Diagnostics, Source};
 use crate::engine::Engine;
 use crate::runtime::{Meter, Trap};
 
-/// A vector loop makes no checks of its own, so it gets so many rows between two looks at the interrupt.
+/// A vector loop checks no interrupt, so under a meter it is given at most this many rows at a time.
 const UNWATCHED_ROWS: usize = 4096;
 
 /// A program that yields an `R` for each row `A` of some columns. Clones share its code.
@@ -72,19 +73,18 @@ impl Engine {
     }
 
     /// `inputs` has the type of each one's column, or `None` for one that is unused and has none.
-    pub(super) fn loops(&self, draft: Draft, inputs: &[Option<Type>]) -> Result<Loops, Diagnostics> {
-        let Draft { mut module, entry, source, .. } = draft;
+    pub(super) fn loops(&self, mut draft: Draft, inputs: &[Option<Type>]) -> Result<Loops, Diagnostics> {
         let (mut params, mut places) = (Vec::new(), Vec::new());
         for &ty in inputs {
             places.push(Place::Param(params.len() as u32));
             params.extend(ty);
         }
-        entry::bind(&mut module, entry, &params, |input| places[input]);
-        let result = module.decls.signature_of(entry).results[0];
+        draft.bind(&params, |input| places[input]);
+        let result = draft.module.decls.signature_of(draft.entry).results[0];
         let strides = params.iter().chain([&result]).map(|ty| ty.bytes() as usize).collect();
-        let vectors = self.vectors(&module, entry)?;
-        let entry = entry::add_loop(&mut module, entry);
-        Ok(Loops { by_rows: self.link(module, entry, &source)?, vectors, strides })
+        let vectors = self.vectors(&draft.module, draft.entry)?;
+        draft.add_loop();
+        Ok(Loops { by_rows: self.link(draft)?, vectors, strides })
     }
 }
 
@@ -121,12 +121,14 @@ impl<A: Row, R: Scalar> Batch<A, R> {
         meter: Option<&mut Meter>,
     ) -> Result<(), BatchError> {
         let (extents, rows) = (A::extents(&columns), results.len());
-        let extents = extents.as_ref();
-        if let Some(column) = extents.iter().position(|extent| extent.1 != rows) {
-            return Err(BatchError::Length { column, found: extents[column].1, wanted: rows });
+        let mut addresses = SmallVec::<[u64; 16]>::new();
+        for (column, &(address, found)) in extents.as_ref().iter().enumerate() {
+            if found != rows {
+                return Err(BatchError::Length { column, found, wanted: rows });
+            }
+            addresses.push(address);
         }
-        let addresses: SmallVec<[u64; 16]> =
-            extents.iter().map(|extent| extent.0).chain([results.as_mut_ptr() as u64]).collect();
+        addresses.push(results.as_mut_ptr() as u64);
         // SAFETY: the loops were made for these types, and each slice has so many rows.
         unsafe { self.loops.run(&addresses, 0..rows, meter) }
     }
@@ -154,7 +156,7 @@ impl Loops {
         rows: Range<usize>,
         meter: Option<&mut Meter>,
     ) -> Result<(), BatchError> {
-        let metering = &self.by_rows.standalone.program().0.metering;
+        let metering = self.by_rows.metering();
         let table = Table { loops: self, addresses, end: rows.end };
         let meter = match meter {
             Some(meter) => meter,
@@ -163,6 +165,7 @@ impl Loops {
         };
         let admitted = metering.admit(meter.fuel, &meter.interrupt);
         admitted.map_err(|kind| BatchError::Trap { row: rows.start, trap: Trap::at_start(kind) })?;
+        // The rows draw on one pool, and the meter is then charged what they have taken from it.
         let offered = meter.fuel;
         let pool = metering.fuel(offered, rows.len().max(1) as u64);
         meter.fuel = pool;
@@ -172,7 +175,31 @@ impl Loops {
     }
 }
 
-/// A batch's loops, with borrowed columns and results of their types and of one length.
+/// A loop that takes a vector of rows at a time.
+#[derive(Clone)]
+pub(super) struct Vectors {
+    pub linked: Linked,
+    /// The rows in one vector.
+    pub lanes: usize,
+    /// The rows in one step of the loop.
+    pub step: usize,
+}
+
+impl Vectors {
+    /// Does whole steps of these rows, up to one that needs the scalar loop. Gives the first row that is not done.
+    ///
+    /// # Safety
+    /// `addresses` must list the formula's columns and then its results, each with at least `end` rows.
+    pub unsafe fn run(&self, addresses: &[u64], start: usize, end: usize) -> usize {
+        let arguments = (addresses.as_ptr() as i64, start as i64, end as i64);
+        // SAFETY: these are the loop's parameters, and the caller's promise covers what it reaches.
+        let reached = unsafe { self.linked.call_typed::<_, i64>(arguments, None) };
+        // Its one trap is that of an exhausted stack, before it starts.
+        reached.map_or(start, |row| row as usize)
+    }
+}
+
+/// One run of a batch's loops. Only [`Loops::run`] makes one, so the promise of its caller holds of the addresses.
 struct Table<'a> {
     loops: &'a Loops,
     /// Of each column, and then of the results.
@@ -193,6 +220,7 @@ impl Table<'_> {
             if let Some(meter) = &mut meter {
                 meter.fuel -= (reached - row) as u64 * cost;
             }
+            // The vector loop stopped at a step that it cannot do, or that is not whole. The scalar loop does that one.
             row = if reached == end { end } else { self.end.min(reached + vectors.step) };
             if reached < row {
                 self.fill_by_rows(reached..row, meter.as_deref_mut())?;
@@ -201,22 +229,22 @@ impl Table<'_> {
         Ok(())
     }
 
-    /// Tries one row, and gives the end of those from there on that may go unchecked, and the fuel that each takes.
-    /// In a formula that has a vector loop, that is the same for all.
+    /// Gives the end of the rows from `row` on that the meter can pay for, and the fuel that each takes.
+    ///
+    /// In a formula that has a vector loop, all rows take the same. So this runs one on trial, and refunds it.
     fn affordable(&self, row: usize, meter: &mut Meter) -> Result<(usize, u64), BatchError> {
         let (fuel, mut discarded) = (meter.fuel, 0u64);
         self.call_by_rows(row..row + 1, &raw mut discarded as u64, Some(meter))?;
-        let cost = fuel - std::mem::replace(&mut meter.fuel, fuel);
+        let cost = fuel - meter.fuel;
+        meter.fuel = fuel;
         let count = fuel.checked_div(cost).unwrap_or(u64::MAX).min(UNWATCHED_ROWS as u64);
         Ok((self.end.min(row + count as usize), cost))
     }
 
     /// The address of a row in each column, and then in the results.
     fn cells(&self, row: usize) -> impl DoubleEndedIterator<Item = u64> {
-        self.addresses
-            .iter()
-            .zip(&self.loops.strides)
-            .map(move |(address, stride)| address + (row * stride) as u64)
+        let columns = self.addresses.iter().zip(&self.loops.strides);
+        columns.map(move |(address, stride)| address + (row * stride) as u64)
     }
 
     fn fill_by_rows(&self, rows: Range<usize>, meter: Option<&mut Meter>) -> Result<(), BatchError> {

@@ -1,87 +1,79 @@
 //! Calls trusted, pure host functions at compile time, where all their arguments are constants.
 
 use super::Hosts;
+use super::host::call_now;
 use crate::air::{Body, Declarations, FunctionId, Inst, Module, StringId};
-use crate::catalog::rows::Str;
-use crate::catalog::slots::unpack;
-use crate::catalog::{Constant, Opcode, OperandKind, TypeSpec};
-use crate::runtime::Run;
-use crate::runtime::context::View;
-use crate::runtime::{Caller, ImportFn, Watch};
-
-/// A value on top of the stack, and where the code that makes it starts.
-struct Known {
-    start: usize,
-    value: Constant,
-}
+use crate::catalog::{Opcode, OperandKind, TypeSpec};
+use crate::runtime::{ImportFn, Value};
 
 /// Requires verified code. A call that fails stays, to fail if it is ever reached.
 pub(super) fn host_calls(module: &mut Module, hosts: &Hosts) {
     let decls = &*module.decls;
     let foldable = |id: FunctionId| {
-        let name = &decls.functions[id].name;
-        if !decls.is_import(id) || !hosts.foldable.contains(name) {
+        if !decls.is_import(id) || !hosts.foldable.contains(&decls.functions[id].name) {
             return None;
         }
-        let host = hosts.surroundings.find(decls, id)?.host.as_ref()?;
-        matches!(&host.signature().results[..], [ty] if !ty.is_handle()).then_some(host)
+        hosts.surroundings.find(decls, id)?.host.as_ref()
     };
     let foldable: Vec<_> = decls.functions.ids().map(foldable).collect();
     if foldable.iter().any(Option::is_some) {
-        let strings: Vec<Str> = decls.strings.iter().map(|text| Str::new(text)).collect();
-        module.bodies.iter_mut().for_each(|body| fold(body, decls, &strings, &foldable));
+        for body in module.bodies.iter_mut() {
+            fold(body, decls, &foldable);
+        }
     }
 }
 
-fn fold(body: &mut Body, decls: &Declarations, strings: &[Str], foldable: &[Option<&ImportFn>]) {
-    let mut known: Vec<Known> = Vec::new();
+/// `foldable` has an entry for each function.
+fn fold(body: &mut Body, decls: &Declarations, foldable: &[Option<&ImportFn>]) {
+    // The known values on top of the stack, and where the code that makes each starts.
+    let (mut values, mut starts) = (Vec::new(), Vec::new());
     for inst in std::mem::take(&mut body.code) {
         let is_call = inst.opcode == Opcode::Call;
-        let count = match inst.intrinsic() {
+        let taken = match inst.intrinsic() {
             Some(intrinsic) => intrinsic.info().params.len(),
             None if is_call => inst.imm.callee().signature(decls).params.len(),
             None => 0,
         };
-        let taken = known.len().checked_sub(count).map(|first| known.split_off(first));
-        let start = taken.iter().flatten().next().map_or(body.code.len(), |first| first.start);
-        let result = taken.and_then(|taken| {
-            let arguments = taken.iter().flat_map(|known| known.value.words()).collect();
-            evaluate(&inst, arguments, strings, foldable)
-        });
+        let first = values.len().saturating_sub(taken);
+        let start = starts.get(first).copied().unwrap_or(body.code.len());
+        let result =
+            if values.len() >= taken { evaluate(&inst, &values[first..], decls, foldable) } else { None };
         body.code.push(inst);
         let Some(result) = result else {
-            known.clear();
+            values.clear();
+            starts.clear();
             continue;
         };
-        known.push(Known { start, value: result });
         if is_call {
             body.code.truncate(start);
-            body.code.push(Inst { pos: inst.pos, ..body.constants.push(result) });
+            body.code.push(Inst { pos: inst.pos, ..body.constants.push(result.plain()) });
         }
+        values.truncate(first);
+        values.push(result);
+        starts.truncate(first);
+        starts.push(start);
     }
 }
 
 fn evaluate(
     inst: &Inst,
-    mut slots: Vec<u64>,
-    strings: &[Str],
+    arguments: &[Value],
+    decls: &Declarations,
     foldable: &[Option<&ImportFn>],
-) -> Option<Constant> {
-    if let Some(intrinsic) = inst.intrinsic() {
-        let [TypeSpec::Fixed(ty)] = *intrinsic.info().results else { return None };
-        return match inst.operand_kinds() {
-            [OperandKind::String] => {
-                Some(Constant::new(ty, &raw const strings[inst.imm.id::<StringId>().0 as usize] as u64))
+) -> Option<Value> {
+    let constant = match inst.intrinsic() {
+        Some(intrinsic) => {
+            let [TypeSpec::Fixed(_)] = *intrinsic.info().results else { return None };
+            if inst.operand_kinds() == [OperandKind::String] {
+                return Some(decls.strings[inst.imm.id::<StringId>()].as_str().into());
             }
-            _ => intrinsic.constants(&intrinsic.fold(inst.imm.0, &slots)?.ok()?).next(),
-        };
-    } else if inst.opcode != Opcode::Call {
-        return inst.constant();
-    }
-    let host = foldable[inst.imm.callee().function.0 as usize]?;
-    slots.resize(host.signature().slot_count(), 0);
-    let mut caller = Caller { run: &mut Run::without_store(), memory: View::EMPTY, watch: Watch::NOTHING };
-    // SAFETY: the verifier has matched the arguments to the signature, and there is room for the result.
-    unsafe { host.call(&mut caller, &mut slots) }.ok()?;
-    unpack(host.signature().results.iter().copied(), &slots).next()
+            let slots = Vec::from_iter(arguments.iter().flat_map(|value| value.plain().words()));
+            intrinsic.constants(&intrinsic.fold(inst.imm.0, &slots)?.ok()?).next()
+        }
+        None if inst.opcode == Opcode::Call => {
+            call_now(foldable[inst.imm.callee().function.0 as usize]?, arguments)
+        }
+        None => inst.constant(),
+    };
+    constant.map(Value::from)
 }

@@ -2,7 +2,9 @@
 
 use std::marker::PhantomData;
 
-use super::{Arguments, Draft, Linked, Output, Wanted, entry};
+use super::draft::Wanted;
+use super::linked::Linked;
+use super::values::{Arguments, Output};
 use crate::diag::{Diagnostics, Source};
 use crate::engine::Engine;
 use crate::front::wist::HostInput;
@@ -25,10 +27,9 @@ impl Engine {
         names: A::Names<'_>,
     ) -> Result<Formula<A, R>, Diagnostics> {
         let inputs = inputs_of::<A>(names.as_ref());
-        let Draft { mut module, entry, source, .. } =
-            self.prepare(text.into(), &inputs, Wanted::Exactly(R::result_type()))?;
-        entry::bind_words(&mut module, entry, inputs.iter().map(|input| Some(input.ty.air())));
-        Ok(Formula { linked: self.link(module, entry, &source)?, types: PhantomData })
+        let mut draft = self.prepare(text.into(), &inputs, Wanted::Exactly(R::result_type()))?;
+        draft.bind_words(inputs.iter().map(|input| Some(input.ty.air())));
+        Ok(Formula { linked: self.link(draft)?, types: PhantomData })
     }
 }
 
@@ -51,7 +52,7 @@ impl<A: Arguments, R: Output> Formula<A, R> {
 
     #[inline(always)]
     fn enter(&self, arguments: A, meter: Option<&mut Meter>) -> Result<R, Trap> {
-        // SAFETY: it was compiled for these types.
+        // SAFETY: it was compiled for these types, and has no raw accesses.
         unsafe { self.linked.call_typed(arguments, meter) }
     }
 

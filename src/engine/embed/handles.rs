@@ -24,21 +24,25 @@ pub(super) fn prove(
     inputs: &[HostInput],
 ) -> Option<FxHashMap<FunctionId, Proven>> {
     let decls = &*module.module.decls;
-    let mut named: FxHashMap<_, _> =
-        accessors.into_iter().enumerate().map(|(at, it)| (it.import_name(at), it)).collect();
-    let mut proven = FxHashMap::default();
-    for (id, import) in decls.functions.entries().filter(|&(id, _)| decls.is_import(id)) {
-        let accessor = named.remove(&import.name).filter(|it| it.signature() == *decls.signature_of(id));
-        proven.extend(accessor.map(|accessor| (id, Proven { accessor, may_get_null: false })));
-    }
+    // A call through a `func` would hide where its arguments go.
     if module.used().has(Intrinsic::FUNC_REF) {
         return None;
     }
+    let mut named: FxHashMap<_, _> =
+        accessors.into_iter().enumerate().map(|(number, it)| (it.import_name(number), it)).collect();
+    let mut proven = FxHashMap::default();
+    for (id, import) in decls.functions.entries().filter(|&(id, _)| decls.is_import(id)) {
+        if let Some(accessor) = named.remove(&import.name)
+            && accessor.signature() == *decls.signature_of(id)
+        {
+            proven.insert(id, Proven { accessor, may_get_null: false });
+        }
+    }
     let mut flows = Flows { decls, inputs, proven: &proven, classes: Classes::default(), reads: Vec::new() };
-    for (id, function) in
-        ssa::Module::convert(module, 1).functions.entries().filter(|it| !decls.is_import(it.0))
-    {
-        flows.function(id, function);
+    for (id, function) in ssa::Module::convert(module, 1).functions.entries() {
+        if !decls.is_import(id) {
+            flows.function(id, function);
+        }
     }
     let Flows { mut classes, reads, .. } = flows;
     for (import, class) in reads {
@@ -132,6 +136,7 @@ impl Classes {
     }
 }
 
+/// The walk that joins the classes between which a `ref` can flow.
 struct Flows<'a> {
     decls: &'a Declarations,
     inputs: &'a [HostInput],
@@ -176,6 +181,7 @@ impl Flows<'_> {
         }
     }
 
+    /// Notes where an operation sends each `ref` that it takes.
     fn uses(&mut self, id: FunctionId, function: &Function, value: Value) {
         let (node, operands) = (&function.nodes[value], function.args(value));
         match (node.op, node.intrinsic().map(|it| it.info().role)) {
@@ -186,14 +192,11 @@ impl Flows<'_> {
             (SsaOp::Call | SsaOp::TailCall, _) => {
                 let callee = node.imm.callee().function;
                 self.pass(id, function, operands, |position| Holder::Param(callee, position));
-                let results = if node.op == SsaOp::TailCall {
-                    self.decls.signature_of(callee).results.len()
-                } else {
-                    0
-                };
-                for position in 0..results {
-                    let class = self.returned(callee, position);
-                    self.classes.join(Holder::Result(id, position), class);
+                if node.op == SsaOp::TailCall {
+                    for position in 0..self.decls.signature_of(callee).results.len() {
+                        let class = self.returned(callee, position);
+                        self.classes.join(Holder::Result(id, position), class);
+                    }
                 }
             }
             (SsaOp::Return, _) => self.pass(id, function, operands, |position| Holder::Result(id, position)),

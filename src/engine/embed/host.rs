@@ -4,10 +4,12 @@ use std::sync::Arc;
 
 use super::values::{Argument, Loan, Output, for_tuples, object_type};
 use crate::catalog::rows::FromSlot;
-use crate::catalog::{Intrinsic, Type};
+use crate::catalog::slots::unpack;
+use crate::catalog::{Constant, Intrinsic, Type};
 use crate::diag::{Code, Diagnostic, Diagnostics};
 use crate::front::wist::{CallStyle, HostSignature, ValueType, is_foreign};
-use crate::runtime::{Caller, HostError, HostType, ImportFn, Object};
+use crate::runtime::context::View;
+use crate::runtime::{Caller, HostError, HostType, ImportFn, Object, Run, Value, Watch};
 
 /// A Rust function that programs may call; [`Builder::function`](crate::engine::Builder::function) registers it.
 ///
@@ -73,6 +75,24 @@ impl HostFn {
     pub fn trusted(self) -> HostFn {
         HostFn { trusted: true, ..self }
     }
+}
+
+/// Calls a host function while compiling. `None` if it fails, takes other arguments, or gives no single scalar.
+pub(super) fn call_now(function: &ImportFn, arguments: &[Value]) -> Option<Constant> {
+    let signature = function.signature();
+    let &[result] = &signature.results[..] else { return None };
+    if result.is_handle() || arguments.len() != signature.params.len() {
+        return None;
+    }
+    let (mut run, mut slots) = (Run::without_store(), Vec::new());
+    for (argument, &ty) in arguments.iter().zip(&signature.params) {
+        slots.extend(run.lend(argument, ty)?.words());
+    }
+    slots.resize(signature.slot_count(), 0);
+    let mut caller = Caller { run: &mut run, memory: View::EMPTY, watch: Watch::NOTHING };
+    // SAFETY: `lend` has checked each argument against the signature, and there is room for the result.
+    unsafe { function.call(&mut caller, &mut slots) }.ok()?;
+    unpack([result], &slots).next()
 }
 
 /// A set of host functions. [`#[host]`](crate::host) implements this, and

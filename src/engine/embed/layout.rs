@@ -18,7 +18,23 @@ use crate::front::wist::data::{
 use crate::front::wist::{HostInput, ValueType};
 use crate::runtime::HostType;
 
-/// What a field of [`Bindings`](super::Bindings) can be, besides a host object.
+/// A struct whose fields are a program's inputs. Use [`#[derive(Bindings)]`](derive@crate::Bindings).
+///
+/// # Safety
+/// Generated code reads and writes at the offsets that `fields` gives, so only the derive implements this.
+pub unsafe trait Bindings {
+    #[doc(hidden)]
+    const HAS_MUTABLE_FIELDS: bool;
+    #[doc(hidden)]
+    fn fields() -> Vec<Field>;
+
+    /// Its fields as inputs, for [`Engine::validate`](crate::Engine::validate).
+    fn inputs() -> Vec<HostInput> {
+        Self::fields().into_iter().map(|field| field.input).collect()
+    }
+}
+
+/// What a field of [`Bindings`] can be, besides a host object.
 ///
 /// # Safety
 /// Generated code follows the hidden items, so only Airloom and its derive implement this.
@@ -62,9 +78,13 @@ pub(super) enum Way {
     Lent(Lender),
 }
 
-/// The offset of a field, and what gives the object that it points to.
+/// The way to a host object that a field points to.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Lender(pub usize, pub unsafe fn(*const ()) -> *const dyn Any);
+pub(super) struct Lender {
+    pub offset: usize,
+    /// Takes the address of the field.
+    pub object: unsafe fn(*const ()) -> *const dyn Any,
+}
 
 impl Field {
     fn in_place(name: &str, offset: usize, cell: Cell) -> Field {
@@ -93,8 +113,9 @@ impl<T: HostType> ObjectPointer for Arc<T> {}
 impl<T: ObjectPointer> FieldOf<T> {
     pub fn read_only(name: &str, offset: usize) -> Field {
         // SAFETY: a lender is given the address of its field.
-        let lender = Lender(offset, |field| std::ptr::from_ref::<T::Target>(unsafe { &*field.cast::<T>() }));
-        Field { input: HostInput::new(name, object_type::<T::Target>()), way: Way::Lent(lender) }
+        let object = |field: *const ()| std::ptr::from_ref::<dyn Any>(unsafe { &**field.cast::<T>() });
+        let input = HostInput::new(name, object_type::<T::Target>());
+        Field { input, way: Way::Lent(Lender { offset, object }) }
     }
 }
 
@@ -110,9 +131,9 @@ pub trait InPlace<T> {
 
 impl<T> InPlace<T> for FieldOf<T> {}
 
-/// That of a struct which is a part of another. Its host objects are left out.
+/// The cell of a struct that is a part of another. Its host objects are left out.
 #[doc(hidden)]
-pub fn record_cell<B: super::Bindings>(name: &'static str, members: &'static Members) -> Cell {
+pub fn record_cell<B: Bindings>(name: &'static str, members: &'static Members) -> Cell {
     let find = || {
         let member = |field: Field| match field.way {
             Way::InPlace(cell) => Some(Member { name: field.input.name, cell }),
@@ -147,10 +168,13 @@ unsafe fn offset_of<S>(sample: &S, wanted: usize) -> Option<usize> {
     // SAFETY: the caller's promise.
     let words = unsafe { std::slice::from_raw_parts((&raw const *sample).cast::<usize>(), count) };
     let mut places = (0..count).filter(|&place| words[place] == wanted);
-    places.next().filter(|_| places.next().is_none()).map(|place| place * size_of::<usize>())
+    match (places.next(), places.next()) {
+        (Some(only), None) => Some(only * size_of::<usize>()),
+        _ => None,
+    }
 }
 
-/// The way to the items of an `S`, which are asked of it while the rule runs.
+/// The way to the items that a `P` points to, by Rust functions that ask it while the rule runs.
 fn asked_extent<S: AsRef<[T]> + ?Sized, T, P: Deref<Target = S>>() -> Extent {
     Extent {
         start: vec![Step::Inspect(inspecting!(it: P => address_of((**it).as_ref())))],
@@ -158,7 +182,7 @@ fn asked_extent<S: AsRef<[T]> + ?Sized, T, P: Deref<Target = S>>() -> Extent {
     }
 }
 
-/// The same for a pointer that holds the address and the count of its items, where an empty `sample` shows them.
+/// The same by plain loads, if an empty `sample` shows which of its words are the address and the count.
 ///
 /// # Safety
 /// As for [`offset_of`].
@@ -166,17 +190,17 @@ unsafe fn found_extent<S: AsRef<[T]> + ?Sized, T, P: Deref<Target = S>>(sample: 
     // SAFETY: the caller's promise.
     let offsets = unsafe { offset_of(&sample, address_of((*sample).as_ref())).zip(offset_of(&sample, 0)) };
     let word_at = |offset| vec![Step::Offset(offset), Step::Load];
-    offsets.map_or_else(asked_extent::<S, T, P>, |(start, length)| Extent {
-        start: word_at(start),
-        length: word_at(length),
-    })
+    match offsets {
+        Some((start, length)) => Extent { start: word_at(start), length: word_at(length) },
+        None => asked_extent::<S, T, P>(),
+    }
 }
 
 fn list<T: Readable>(extent: Extent) -> Cell {
     Cell::here(Storage::Plain, ValueType::List(ListType::new(T::cell(), size_of::<T>(), extent)))
 }
 
-/// A string whose length follows its start is a `str` as it lies.
+/// A string whose length directly follows its address has the layout of AIR's `str`. Any other is copied when read.
 fn text(extent: Extent) -> Cell {
     match (&extent.start[..], &extent.length[..]) {
         (&[Step::Offset(start), Step::Load], &[Step::Offset(length), Step::Load])

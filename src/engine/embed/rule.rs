@@ -4,30 +4,15 @@ use std::marker::PhantomData;
 
 use smallvec::SmallVec;
 
-use super::entry::{self, Place};
-use super::layout::{Field, Lender, Way};
-use super::{Draft, Linked, Loan, Output, Summary, Wanted};
+use super::draft::{Summary, Wanted};
+use super::entry::Place;
+use super::layout::{Bindings, Lender, Way};
+use super::linked::Linked;
+use super::values::{Loan, Output};
 use crate::catalog::Type;
 use crate::diag::{Diagnostics, Source};
 use crate::engine::Engine;
-use crate::front::wist::HostInput;
 use crate::runtime::{Meter, Trap};
-
-/// A struct whose fields are a program's inputs. Use [`#[derive(Bindings)]`](derive@crate::Bindings).
-///
-/// # Safety
-/// Generated code reads and writes at the offsets that `fields` gives, so only the derive implements this.
-pub unsafe trait Bindings {
-    #[doc(hidden)]
-    const HAS_MUTABLE_FIELDS: bool;
-    #[doc(hidden)]
-    fn fields() -> Vec<Field>;
-
-    /// Its fields as inputs, for [`Engine::validate`].
-    fn inputs() -> Vec<HostInput> {
-        Self::fields().into_iter().map(|field| field.input).collect()
-    }
-}
 
 /// A program that runs on a `B` and yields an `R`. Clones share its code, which is freed with the last.
 pub struct Rule<B, R> {
@@ -44,10 +29,9 @@ impl Engine {
     /// Compiles Wist whose inputs are the fields of `B`.
     pub fn rule<B: Bindings, R: Output>(&self, text: impl Into<Source>) -> Result<Rule<B, R>, Diagnostics> {
         let (inputs, ways): (Vec<_>, Vec<_>) = B::fields().into_iter().map(|it| (it.input, it.way)).unzip();
-        let Draft { mut module, entry, source, .. } =
-            self.prepare(text.into(), &inputs, Wanted::Exactly(R::result_type()))?;
+        let mut draft = self.prepare(text.into(), &inputs, Wanted::Exactly(R::result_type()))?;
         let (mut places, mut lent) = (vec![None; ways.len()], Vec::new());
-        for (field, _) in module.bodies.iter().flat_map(|body| &body.code).filter_map(entry::binding_use) {
+        for field in draft.input_uses() {
             places[field].get_or_insert_with(|| match &ways[field] {
                 Way::InPlace(cell) => Place::Field(cell),
                 Way::Lent(lender) => {
@@ -57,9 +41,9 @@ impl Engine {
             });
         }
         let params = Vec::from_iter([Type::Ptr].into_iter().chain(lent.iter().map(|_| Type::Ref)));
-        entry::bind(&mut module, entry, &params, |field| places[field].expect("each used field has a place"));
-        entry::return_words(&mut module, entry);
-        Ok(Rule { linked: self.link(module, entry, &source)?, lent: lent.into(), types: PhantomData })
+        draft.bind(&params, |field| places[field].expect("each used field has a place"));
+        draft.return_words();
+        Ok(Rule { linked: self.link(draft)?, lent: lent.into(), types: PhantomData })
     }
 
     /// Checks Wist as [`Engine::rule`] would, and generates no code. The error has the warnings too.
@@ -116,9 +100,10 @@ impl<B: Bindings, R: Output> Rule<B, R> {
     unsafe fn enter(&self, bindings: *mut B, meter: Option<&mut Meter>) -> Result<R, Trap> {
         // SAFETY: it was compiled for these types, and takes nothing but the address unless objects are lent.
         unsafe {
-            match self.lent.is_empty() {
-                true => self.linked.call_typed((bindings as i64,), meter),
-                false => self.enter_with_loans(bindings, meter),
+            if self.lent.is_empty() {
+                self.linked.call_typed((bindings as i64,), meter)
+            } else {
+                self.enter_with_loans(bindings, meter)
             }
         }
     }
@@ -131,9 +116,9 @@ impl<B: Bindings, R: Output> Rule<B, R> {
         loans.push(Loan::Bits(bindings as u64));
         // SAFETY: it was compiled for these types. A loan borrows what a field points to, not the struct itself.
         unsafe {
-            let object =
-                |&Lender(offset, object): &Lender| Loan::Object(&*object(bindings.byte_add(offset).cast()));
-            loans.extend(self.lent.iter().map(object));
+            for Lender { offset, object } in &self.lent {
+                loans.push(Loan::Object(&*object(bindings.byte_add(*offset).cast())));
+            }
             self.linked.call(&loans, meter)
         }
     }

@@ -2,6 +2,8 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
+use rustc_hash::FxHashSet;
+
 use super::HostFn;
 use crate::air::Declarations;
 use crate::base::without_fork;
@@ -24,20 +26,23 @@ pub(in crate::engine) struct Hosts {
 
 impl Hosts {
     pub fn new(functions: Vec<HostFn>) -> Result<Hosts, Diagnostic> {
-        let names: Vec<String> = functions.iter().map(HostFn::import_name).collect();
-        let mut seen = rustc_hash::FxHashSet::default();
-        if let Some(name) = names.iter().find(|name| !seen.insert(*name)) {
-            return Err(Diagnostic::new(
-                Code::DuplicateName,
-                format!("the host function `{name}` is registered twice"),
-            ));
+        let (mut signatures, mut foldable, mut imports) = (Vec::new(), Vec::new(), Vec::new());
+        let mut names = FxHashSet::default();
+        for HostFn { signature, function, trusted } in functions {
+            let name = signature.import_name();
+            if !names.insert(name.clone()) {
+                let message = format!("the host function `{name}` is registered twice");
+                return Err(Diagnostic::new(Code::DuplicateName, message));
+            }
+            if trusted && signature.pure {
+                foldable.push(name.clone());
+            }
+            if let Some(function) = function {
+                imports.push((name, function));
+            }
+            signatures.push(signature);
         }
-        let foldable = names.iter().zip(&functions).filter(|(_, host)| host.trusted && host.signature.pure);
-        let foldable = foldable.map(|(name, _)| name.clone()).collect();
-        let (signatures, bodies): (_, Vec<_>) =
-            functions.into_iter().map(|it| (it.signature, it.function)).unzip();
-        let imports = names.into_iter().zip(bodies).filter_map(|(name, body)| Some((name, body?)));
-        let surroundings = Arc::new(Surroundings::new(imports));
+        let surroundings = Arc::new(Surroundings::new(imports.into_iter()));
         Ok(Hosts { signatures, foldable, surroundings, declarations: Mutex::default() })
     }
 
@@ -53,13 +58,16 @@ impl Hosts {
                 == (signatures, functions, bindings, strings)
         };
         let mut recent = self.declarations.lock().unwrap_or_else(PoisonError::into_inner);
-        let shared =
-            recent.iter().position(is_equal).map(|index| recent.remove(index)).unwrap_or_else(|| {
+        let shared = match recent.iter().position(is_equal) {
+            Some(index) => recent.remove(index),
+            None => {
+                // The other parts are empty, or of no use once a program is compiled.
                 let mut lean = Declarations::default();
                 (lean.bindings, lean.functions) = (bindings.clone(), functions.clone());
                 (lean.signatures, lean.strings) = (signatures.clone(), strings.clone());
                 Arc::new(lean)
-            });
+            }
+        };
         recent.truncate(MOST_REMEMBERED - 1);
         recent.insert(0, shared.clone());
         shared

@@ -8,7 +8,7 @@ use crate::catalog::Type;
 use crate::catalog::date;
 #[cfg(feature = "decimal")]
 use crate::catalog::decimal;
-use crate::catalog::rows::{FromSlot, IntoSlot};
+use crate::catalog::rows::FromSlot;
 use crate::front::wist::ValueType;
 use crate::runtime::HostType;
 
@@ -37,16 +37,14 @@ pub unsafe trait Argument {
     /// How a direct call passes it.
     #[doc(hidden)]
     type Register: Default;
-    /// Whether it borrows nothing.
+    /// Whether it borrows nothing, and so can be passed in registers.
     #[doc(hidden)]
     const IS_SCALAR: bool = false;
-    #[doc(hidden)]
-    const IS_IN_REGISTER: bool = false;
     #[doc(hidden)]
     fn value_type() -> ValueType;
     #[doc(hidden)]
     fn loan(&self) -> Loan<'_>;
-    /// Used only if `IS_IN_REGISTER`.
+    /// Used only if `IS_SCALAR`.
     #[doc(hidden)]
     fn register(&self) -> Self::Register {
         Default::default()
@@ -86,16 +84,58 @@ pub unsafe trait Output: Default {
 /// As for [`Argument`].
 pub unsafe trait Scalar: Argument + Output + Copy {}
 
-macro_rules! scalars {
-    ($($rust:ty: $ty:ident in $register:ty, $into:expr, $from:expr;)*) => {$(
-        // SAFETY: the Rust type has the layout of the AIR type, and its register is zero-extended.
-        unsafe impl Scalar for $rust {}
+/// The words of a decimal, which the hosts that have the JIT pass in two general registers.
+#[cfg(feature = "decimal")]
+#[doc(hidden)]
+#[derive(Debug, Default)]
+#[repr(C)]
+pub struct Words([u64; 2]);
 
-        // SAFETY: as above.
+/// What a direct call passes for a scalar. Any other call passes the same bits in slots.
+trait InSlots {
+    fn into_loan(self) -> Loan<'static>;
+    fn of_slots(slots: &[u64]) -> Self;
+}
+
+macro_rules! in_slots {
+    ($($(#[$cfg:meta])* $register:ty: |$value:ident| $loan:expr, |$slots:ident| $read:expr;)*) => {$(
+        $(#[$cfg])*
+        impl InSlots for $register {
+            #[inline]
+            fn into_loan(self) -> Loan<'static> {
+                let $value = self;
+                $loan
+            }
+
+            #[inline]
+            fn of_slots($slots: &[u64]) -> $register {
+                $read
+            }
+        }
+    )*};
+}
+
+in_slots! {
+    u64: |bits| Loan::Bits(bits), |slots| slots[0];
+    f32: |value| Loan::Bits(value.to_bits().into()), |slots| f32::from_bits(slots[0] as u32);
+    f64: |value| Loan::Bits(value.to_bits()), |slots| f64::from_bits(slots[0]);
+    #[cfg(feature = "decimal")]
+    Words: |words| Loan::Words(words.0), |slots| Words([slots[0], slots[1]]);
+}
+
+/// A row has the Rust type, `Scalar` if that has the bytes of the AIR type, the AIR type, the register, and the
+/// conversions into the register and out of it.
+macro_rules! scalars {
+    ($($rust:ty $(: $scalar:ident)? => $ty:ident in $register:ty, $into:expr, $from:expr;)*) => {$(
+        $(
+            // SAFETY: the row says that the Rust type has the bytes of the AIR type.
+            unsafe impl $scalar for $rust {}
+        )?
+
+        // SAFETY: the register holds a value of the AIR type, zero-extended.
         unsafe impl Argument for $rust {
             type Register = $register;
             const IS_SCALAR: bool = true;
-            const IS_IN_REGISTER: bool = true;
 
             fn value_type() -> ValueType {
                 Type::$ty.into()
@@ -103,7 +143,7 @@ macro_rules! scalars {
 
             #[inline]
             fn loan(&self) -> Loan<'_> {
-                Loan::Bits(self.into_slot().unwrap_or(0))
+                self.register().into_loan()
             }
 
             #[inline]
@@ -112,7 +152,7 @@ macro_rules! scalars {
             }
         }
 
-        // SAFETY: as above.
+        // SAFETY: the register is that of the AIR type, and the conversion out of it is safe.
         unsafe impl Output for $rust {
             type Returned = $register;
 
@@ -122,8 +162,7 @@ macro_rules! scalars {
 
             #[inline]
             unsafe fn from_result(slots: &[u64]) -> $rust {
-                // SAFETY: the caller's promise is the same.
-                unsafe { FromSlot::from_slot(slots[0]) }
+                Self::from_register(InSlots::of_slots(slots))
             }
 
             #[inline]
@@ -135,86 +174,25 @@ macro_rules! scalars {
 }
 
 scalars! {
-    bool: Bool in u64, u64::from, |bits| bits != 0;
-    i32: I32 in u64, |value| value as u32 as u64, |bits| bits as i32;
-    i64: I64 in u64, i64::cast_unsigned, u64::cast_signed;
-    f32: F32 in f32, f32::from, f32::from;
-    f64: F64 in f64, f64::from, f64::from;
+    bool: Scalar => Bool in u64, u64::from, |bits| bits != 0;
+    i32: Scalar => I32 in u64, |value| value as u32 as u64, |bits| bits as i32;
+    i64: Scalar => I64 in u64, i64::cast_unsigned, u64::cast_signed;
+    f32: Scalar => F32 in f32, f32::from, f32::from;
+    f64: Scalar => F64 in f64, f64::from, f64::from;
 }
 
-/// One or two words, which the hosts that have the JIT pass in as many general registers.
-#[cfg(any(feature = "dates", feature = "decimal"))]
-#[doc(hidden)]
-#[derive(Debug)]
-#[repr(C)]
-pub struct Words<const N: usize>([u64; N]);
-
-#[cfg(any(feature = "dates", feature = "decimal"))]
-impl<const N: usize> Default for Words<N> {
-    fn default() -> Self {
-        Words([0; N])
-    }
-}
-
-/// For a type that is converted on its way into slots and out of them.
-#[cfg(any(feature = "dates", feature = "decimal"))]
-macro_rules! converted {
-    ($rust:ty: $ty:ident in $words:literal, |$value:ident| $write:expr, |$slots:ident| $read:expr) => {
-        // SAFETY: the loan has the words of the type that is named.
-        unsafe impl Argument for $rust {
-            type Register = Words<$words>;
-            const IS_SCALAR: bool = true;
-            const IS_IN_REGISTER: bool = true;
-
-            fn value_type() -> ValueType {
-                Type::$ty.into()
-            }
-
-            #[inline]
-            fn loan(&self) -> Loan<'_> {
-                match self.register().0[..] {
-                    [low, high] => Loan::Words([low, high]),
-                    ref single => Loan::Bits(single[0]),
-                }
-            }
-
-            #[inline]
-            fn register(&self) -> Words<$words> {
-                let $value = *self;
-                Words($write)
-            }
-        }
-
-        // SAFETY: any words give some value.
-        unsafe impl Output for $rust {
-            type Returned = Words<$words>;
-
-            fn result_type() -> Option<ValueType> {
-                Some(Self::value_type())
-            }
-
-            #[inline]
-            unsafe fn from_result($slots: &[u64]) -> $rust {
-                $read
-            }
-
-            #[inline]
-            fn from_register(Words($slots): Words<$words>) -> $rust {
-                $read
-            }
-        }
-    };
-}
-
+// With rust_decimal's feature `c-repr`, it has the bytes of a `dec`.
 #[cfg(feature = "decimal")]
-converted!(rust_decimal::Decimal: Dec in 2, |value| decimal::words(value), |slots| decimal::of_words([slots[0], slots[1]]));
-
-// SAFETY: with rust_decimal's feature `c-repr`, it has the bytes of a `dec`.
-#[cfg(feature = "decimal")]
-unsafe impl Scalar for rust_decimal::Decimal {}
+scalars! {
+    rust_decimal::Decimal: Scalar => Dec in Words,
+        |value| Words(decimal::words(value)), |Words(words)| decimal::of_words(words);
+}
 
 #[cfg(feature = "dates")]
-converted!(jiff::civil::Date: Date in 1, |value| [u64::from(date::days(value) as u32)], |slots| date::of_program(slots[0] as i32));
+scalars! {
+    jiff::civil::Date => Date in u64,
+        |value| u64::from(date::days(value) as u32), |bits| date::of_program(bits as i32);
+}
 
 pub(super) fn object_type<T: HostType>() -> ValueType {
     ValueType::Object(T::NAME.into())
@@ -286,8 +264,6 @@ pub unsafe trait Arguments {
     #[doc(hidden)]
     const ARE_SCALARS: bool;
     #[doc(hidden)]
-    const ARE_IN_REGISTERS: bool;
-    #[doc(hidden)]
     fn value_types() -> Vec<ValueType>;
     #[doc(hidden)]
     fn loans(&self) -> impl AsRef<[Loan<'_>]>;
@@ -351,7 +327,6 @@ macro_rules! tuple {
         unsafe impl<$($item: Argument),*> Arguments for ($($item,)*) {
             type Names<'a> = [&'a str; $length];
             const ARE_SCALARS: bool = true $(&& $item::IS_SCALAR)*;
-            const ARE_IN_REGISTERS: bool = true $(&& $item::IS_IN_REGISTER)*;
 
             fn value_types() -> Vec<ValueType> {
                 vec![$($item::value_type()),*]

@@ -7,7 +7,7 @@ use arrow_array::types::{self, ArrowPrimitiveType};
 use arrow_array::{Array, ArrayRef, BooleanArray, PrimitiveArray, RecordBatch, StringArray};
 use arrow_schema::{DataType, Schema};
 
-use super::column::Cells;
+use super::column::{Cells, Presence};
 use super::{Column, ColumnRule, Failure, Results};
 use crate::catalog::{TrapKind, Type};
 use crate::engine::BatchError;
@@ -20,10 +20,8 @@ use crate::runtime::Trap;
 pub fn inputs(schema: &Schema) -> Vec<HostInput> {
     let input = |field: &arrow_schema::FieldRef| {
         let ty = type_of(field.data_type())?;
-        Some(HostInput::new(
-            field.name(),
-            if field.is_nullable() { ValueType::optional(ty) } else { ty.into() },
-        ))
+        let ty = if field.is_nullable() { ValueType::optional(ty) } else { ty.into() };
+        Some(HostInput::new(field.name(), ty))
     };
     schema.fields().iter().filter_map(input).collect()
 }
@@ -46,7 +44,7 @@ fn values<T: ArrowPrimitiveType>(array: &dyn Array) -> &[T::Native] {
     array.as_primitive::<T>().values()
 }
 
-/// The values. Adds to `unfit` the rows that are not null, and of which `fits` does not hold.
+/// As [`values`], and adds to `unfit` each row that is not null and does not fit.
 fn checked<'a, T: ArrowPrimitiveType>(
     array: &'a dyn Array,
     unfit: &mut Vec<usize>,
@@ -79,7 +77,8 @@ fn texts<'a>(text: impl Fn(usize) -> &'a str + Send + Sync + 'a) -> Cells<'a> {
     Cells::gathered(move |row, scratch| scratch.push_text(text(row)))
 }
 
-/// With the rows whose values no rule holds, which must not be run. The error is what is wrong with the array.
+/// The array as a column, and the rows that must not be run since no rule holds their values. The error says what is
+/// wrong with the array.
 fn column(array: &dyn Array) -> Result<(Column<'_>, Vec<usize>), String> {
     let mut unfit = Vec::new();
     let unreadable = || format!("holds {}, which a rule cannot read", array.data_type());
@@ -126,9 +125,10 @@ fn column(array: &dyn Array) -> Result<(Column<'_>, Vec<usize>), String> {
         }
         _ => return Err(unreadable()),
     };
-    let nulls = array.nulls().filter(|nulls| nulls.null_count() > 0);
-    let presence =
-        nulls.map(|nulls| Cells::gathered(|row, scratch| scratch.push([nulls.is_valid(row).into()])));
+    let presence = match array.nulls() {
+        Some(nulls) if nulls.null_count() > 0 => Presence::gathered(|row| nulls.is_valid(row)),
+        _ => Presence::All,
+    };
     Ok((Column { ty, rows: array.len(), values, presence }, unfit))
 }
 
@@ -151,10 +151,10 @@ impl ColumnRule {
         batch: &RecordBatch,
         failures: Option<&mut Vec<Failure>>,
     ) -> Result<Results, BatchError> {
-        let mut columns = Vec::from_iter(self.inputs.iter().map(|_| None));
+        let mut columns = Vec::from_iter(self.inputs().iter().map(|_| None));
         let mut unfit = Vec::new();
-        for index in self.params.iter().map(|param| param.column) {
-            let name = &self.inputs[index].name;
+        for index in self.used_columns() {
+            let name = &self.inputs()[index].name;
             if let (None, Some(array)) = (&columns[index], batch.column_by_name(name)) {
                 let error = |cause| BatchError::Column { name: name.clone(), cause };
                 let (column, rows) = column(array).map_err(error)?;
@@ -168,8 +168,7 @@ impl ColumnRule {
         }
         unfit.sort_by_key(|failure| failure.row);
         unfit.dedup_by_key(|failure| failure.row);
-        let column = |index: usize| columns[index].as_ref().expect("it has been checked");
-        self.fill(batch.num_rows(), column, unfit, failures)
+        self.fill(batch.num_rows(), |index| columns[index].as_ref(), unfit, failures)
     }
 }
 
@@ -179,8 +178,11 @@ fn into_array(results: Results, failures: &[Failure]) -> Result<ArrayRef, BatchE
         PrimitiveArray::new(all.into(), nulls)
     }
     fn presence(rows: usize, failures: &[Failure]) -> Option<Vec<bool>> {
-        let mut present = (!failures.is_empty()).then(|| vec![true; rows])?;
-        for failure in failures.iter() {
+        if failures.is_empty() {
+            return None;
+        }
+        let mut present = vec![true; rows];
+        for failure in failures {
             present[failure.row] = false;
         }
         Some(present)
@@ -221,7 +223,7 @@ fn unfit_results(cause: &str) -> BatchError {
     BatchError::Column { name: "result".to_owned(), cause: cause.to_owned() }
 }
 
-/// The digits of each with the places of the one that has most, and the type of such an array.
+/// An array has one scale, so each value is padded to the largest. Gives their digits, and the type of the array.
 #[cfg(feature = "decimal")]
 fn with_one_scale(all: &[rust_decimal::Decimal]) -> Result<(Vec<i128>, DataType), BatchError> {
     const PRECISION: u8 = arrow_schema::DECIMAL128_MAX_PRECISION;

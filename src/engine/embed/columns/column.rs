@@ -11,8 +11,7 @@ pub struct Column<'a> {
     pub(super) ty: Type,
     pub(super) rows: usize,
     pub(super) values: Cells<'a>,
-    /// A bool for each row, which is false where it is null.
-    pub(super) presence: Option<Cells<'a>>,
+    pub(super) presence: Presence<'a>,
 }
 
 crate::base::opaque_debug!(Column<'a>);
@@ -24,41 +23,48 @@ impl<'a> Column<'a> {
     /// If the lengths differ.
     pub fn with_presence(self, present: &'a [bool]) -> Column<'a> {
         assert_eq!(present.len(), self.rows, "there must be a bool for each row");
-        let Some(earlier) = self.presence else {
-            return Column { presence: Some(Cells::in_place(present)), ..self };
+        let presence = match self.presence {
+            Presence::All => Presence::InPlace(present),
+            earlier => Presence::Gathered(Box::new(move |rows, scratch| {
+                earlier.gather(rows.clone(), scratch);
+                for (cell, &is_present) in scratch.bytes.iter_mut().zip(&present[rows]) {
+                    *cell &= u8::from(is_present);
+                }
+            })),
         };
-        let both = move |rows: Range<usize>, scratch: &mut Scratch| {
-            let mut own = Scratch::default();
-            let start = std::ptr::with_exposed_provenance(
-                earlier.address(Type::Bool, rows.clone(), &mut own) as usize,
-            );
-            // SAFETY: a presence has a bool for each row, and `own` is not used again.
-            let earlier: &[bool] = unsafe { std::slice::from_raw_parts(start, rows.len()) };
-            scratch.bytes.extend(earlier.iter().zip(&present[rows]).map(|(a, b)| u8::from(a & b)));
-        };
-        Column { presence: Some(Cells::Gathered(Box::new(both))), ..self }
+        Column { presence, ..self }
     }
 
     /// An input that takes this column, and others like it.
     pub fn input(&self, name: &str) -> HostInput {
         HostInput::new(
             name,
-            if self.presence.is_some() { ValueType::optional(self.ty) } else { self.ty.into() },
+            if self.may_have_nulls() { ValueType::optional(self.ty) } else { self.ty.into() },
         )
+    }
+
+    pub(super) fn may_have_nulls(&self) -> bool {
+        !matches!(self.presence, Presence::All)
     }
 }
 
+/// Adds the cells of some rows to an empty scratch.
 type Gather<'a> = dyn Fn(Range<usize>, &mut Scratch) + Send + Sync + 'a;
 
 pub(super) enum Cells<'a> {
     /// From this address on, each with the bytes of its AIR type.
     InPlace(usize),
     Gathered(Box<Gather<'a>>),
-    AllTrue,
+}
+
+/// A bool for each row, which is false where it is null.
+pub(super) enum Presence<'a> {
+    All,
+    InPlace(&'a [bool]),
+    Gathered(Box<Gather<'a>>),
 }
 
 /// The cells of one block.
-#[doc(hidden)]
 #[derive(Debug, Default)]
 pub struct Scratch {
     bytes: Vec<u8>,
@@ -96,7 +102,6 @@ impl<'a> Cells<'a> {
         match self {
             Cells::InPlace(start) => return (start + rows.start * ty.bytes() as usize) as u64,
             Cells::Gathered(gather) => gather(rows, scratch),
-            Cells::AllTrue => scratch.bytes.resize(rows.len(), true.into()),
         }
         let addresses = scratch.texts.iter().map(|text| (&raw const *text).expose_provenance() as u64);
         scratch.bytes.extend(addresses.flat_map(u64::to_le_bytes));
@@ -104,24 +109,49 @@ impl<'a> Cells<'a> {
     }
 }
 
-/// What a column can hold: a [`Scalar`](crate::engine::Scalar), a date, `&str` or `String`.
-///
-/// # Safety
-/// Generated code relies on the hidden items, so only Airloom implements this.
-pub unsafe trait ColumnValue: Sync {
-    #[doc(hidden)]
+impl<'a> Presence<'a> {
+    pub fn gathered(is_present: impl Fn(usize) -> bool + Send + Sync + 'a) -> Presence<'a> {
+        Presence::Gathered(Box::new(move |rows, scratch| {
+            scratch.bytes.extend(rows.map(|row| u8::from(is_present(row))))
+        }))
+    }
+
+    fn gather(&self, rows: Range<usize>, scratch: &mut Scratch) {
+        match self {
+            Presence::All => scratch.bytes.resize(rows.len(), true.into()),
+            Presence::InPlace(all) => scratch.bytes.extend(all[rows].iter().copied().map(u8::from)),
+            Presence::Gathered(gather) => gather(rows, scratch),
+        }
+    }
+
+    /// As [`Cells::address`].
+    pub fn address(&self, rows: Range<usize>, scratch: &mut Scratch) -> u64 {
+        if let Presence::InPlace(all) = self {
+            return all[rows].as_ptr().expose_provenance() as u64;
+        }
+        scratch.bytes.clear();
+        self.gather(rows, scratch);
+        scratch.bytes.as_ptr().expose_provenance() as u64
+    }
+}
+
+/// What a column can hold: a [`Scalar`](crate::engine::Scalar), a date, `&str` or `String`. Only Airloom implements this.
+pub trait ColumnValue: AsCell + Sync {}
+
+/// How a value becomes a cell. Generated code relies on this, so no other crate can name the trait to implement it.
+pub trait AsCell {
     const TYPE: Type;
-    /// Whether it has the bytes of that type.
-    #[doc(hidden)]
+    /// Whether it already has the bytes of that type.
     const IS_CELL: bool;
-    #[doc(hidden)]
+    /// Adds one cell of that type. A null gets a zero, or an empty string.
     fn push(value: Option<&Self>, scratch: &mut Scratch);
 }
 
 macro_rules! column_values {
     ($($rust:ty: $ty:ident, $is_cell:literal, |$value:ident, $scratch:ident| $push:expr;)*) => {$(
-        // SAFETY: it pushes one cell of the type, and a string that the column borrows.
-        unsafe impl ColumnValue for $rust {
+        impl ColumnValue for $rust {}
+
+        impl AsCell for $rust {
             const TYPE: Type = Type::$ty;
             const IS_CELL: bool = $is_cell;
 
@@ -161,14 +191,14 @@ impl<'a, T: ColumnValue> From<&'a [T]> for Column<'a> {
     fn from(all: &'a [T]) -> Column<'a> {
         let gathered = || Cells::gathered(|row, scratch| T::push(Some(&all[row]), scratch));
         let values = if T::IS_CELL { Cells::in_place(all) } else { gathered() };
-        Column { ty: T::TYPE, rows: all.len(), values, presence: None }
+        Column { ty: T::TYPE, rows: all.len(), values, presence: Presence::All }
     }
 }
 
 impl<'a, T: ColumnValue> From<&'a [Option<T>]> for Column<'a> {
     fn from(all: &'a [Option<T>]) -> Column<'a> {
         let values = Cells::gathered(|row, scratch| T::push(all[row].as_ref(), scratch));
-        let presence = Cells::gathered(|row, scratch| scratch.push([u8::from(all[row].is_some())]));
-        Column { ty: T::TYPE, rows: all.len(), values, presence: Some(presence) }
+        let presence = Presence::gathered(|row| all[row].is_some());
+        Column { ty: T::TYPE, rows: all.len(), values, presence }
     }
 }

@@ -10,6 +10,10 @@ use crate::catalog::decimal;
 /// A message quotes at most so many characters of a number.
 const MOST_QUOTED: usize = 40;
 
+/// Room is reserved for an entry per so many bytes of text, up to `MOST_RESERVED` entries.
+const USUAL_ENTRY_BYTES: usize = 8;
+const MOST_RESERVED: usize = 512;
+
 pub(super) struct Document<'a> {
     text: &'a str,
     /// Each comes before its members or elements.
@@ -30,7 +34,8 @@ impl<'a> Document<'a> {
     /// `arena` takes the strings that have escapes.
     pub fn parse(text: &'a str, arena: &'a Bump) -> Result<Document<'a>, DataError> {
         let text = text.trim_start_matches('\u{feff}');
-        let document = Document { text, entries: Vec::with_capacity(text.len().min(1 << 12) / 8) };
+        let expected = (text.len() / USUAL_ENTRY_BYTES).min(MOST_RESERVED);
+        let document = Document { text, entries: Vec::with_capacity(expected) };
         let mut reader = Reader { tokens: Jiter::new(text.as_bytes()), document, arena, names: Vec::new() };
         let first = reader.tokens.peek().map_err(|error| reader.document.malformed(error))?;
         reader.value("", first, 0)?;
@@ -62,7 +67,7 @@ struct Reader<'a> {
     names: Vec<(&'a str, usize)>,
 }
 
-/// The same string, for as long as the text lives.
+/// Makes a string outlive jiter's next token. It is either a part of the text, or had escapes and is copied to the arena.
 fn kept<'a>(string: &str, text: &'a str, arena: &'a Bump) -> &'a str {
     let start = string.as_ptr().addr().wrapping_sub(text.as_ptr().addr());
     text.get(start..start.saturating_add(string.len())).unwrap_or_else(|| arena.alloc_str(string))
@@ -76,9 +81,8 @@ impl<'a> Reader<'a> {
         let count = match content {
             Content::Number(None) => return Err(self.unfit_number(name, offset)),
             Content::List | Content::Object if depth == MOST_DEPTH => {
-                return Err(self
-                    .document
-                    .error(offset, format!("the nesting is past the limit of {MOST_DEPTH}")));
+                let message = format!("the nesting is past the limit of {MOST_DEPTH}");
+                return Err(self.document.error(offset, message));
             }
             Content::List => self.elements(depth + 1)?,
             Content::Object => self.members(depth + 1)?,
@@ -115,14 +119,15 @@ impl<'a> Reader<'a> {
     }
 
     fn members(&mut self, depth: usize) -> Result<usize, DataError> {
-        for count in 0.. {
+        let mut count = 0;
+        loop {
             let name = if count == 0 { self.tokens.known_object() } else { self.tokens.next_key() };
             let Some(name) = name.map_err(|error| self.document.malformed(error))? else { return Ok(count) };
             let name = kept(name, self.document.text, self.arena);
             let first = self.tokens.peek().map_err(|error| self.document.malformed(error))?;
             self.value(name, first, depth)?;
+            count += 1;
         }
-        unreachable!("a text has fewer members than that")
     }
 
     fn check_names(&mut self, object: usize) -> Result<(), DataError> {
@@ -132,20 +137,20 @@ impl<'a> Reader<'a> {
             .extend(children(entries, object).map(|index| (entries[index].name, entries[index].offset)));
         // Most names differ in length, which is quicker to compare.
         self.names.sort_unstable_by_key(|&(name, offset)| (name.len(), name, offset));
-        match self.names.windows(2).find(|pair| pair[0].0 == pair[1].0) {
-            Some(&[_, (name, offset)]) => {
-                Err(self.document.error(offset, format!("duplicate member `{name}`")))
+        for &[(earlier, _), (name, offset)] in self.names.array_windows() {
+            if earlier == name {
+                return Err(self.document.error(offset, format!("duplicate member `{name}`")));
             }
-            _ => Ok(()),
         }
+        Ok(())
     }
 
     #[cold]
     fn unfit_number(&self, name: &str, offset: usize) -> DataError {
         let digits = &self.document.text[offset..self.tokens.current_index()];
         let (shown, rest) = digits.split_at(digits.len().min(MOST_QUOTED));
-        let (more, owner) = (if rest.is_empty() { "" } else { "…" }, format!(" of `{name}`"));
-        let owner = if name.is_empty() { "" } else { &owner };
+        let more = if rest.is_empty() { "" } else { "…" };
+        let owner = if name.is_empty() { String::new() } else { format!(" of `{name}`") };
         let limits = "one has 28 or 29 digits, and at most 28 places";
         self.document.error(offset, format!("no decimal holds the number {shown}{more}{owner}: {limits}"))
     }

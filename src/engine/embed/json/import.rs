@@ -1,8 +1,9 @@
 //! JSON Schema to the types of Wist. What says no single type, such as a union, becomes a value that only `has` can look at.
 //!
-//! These types are finite, so a definition is untyped where it stands within itself. That depends only on the way to
-//! it, and not on what was read before. Definitions that all lead to each other have too many such ways; then `$ref`s
-//! are followed only as deeply as the limits allow.
+//! Wist's types are finite, so a recursive definition is *cut short*: where it stands within itself, it is untyped.
+//! Where that happens depends only on the chain of `$ref`s that leads there, and not on what was read before. If many
+//! definitions all lead to each other, there are too many such chains; `$ref`s are then followed only as deeply as the
+//! limits allow.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ptr;
@@ -22,7 +23,7 @@ const MOST_TYPES: usize = 1 << 20;
 /// The most uses of definitions that are cut short, each of which is read anew.
 const MOST_COPIES: usize = 1 << 12;
 
-/// A schema that is too large to read in full is tried with up to so many `$ref`s within each other.
+/// The deepest nesting of `$ref`s that is tried for a schema which is too large to read in full.
 const MOST_TRIED: usize = 16;
 
 /// A definition is known by its address, since a `$ref` can be spelled in several ways.
@@ -33,13 +34,15 @@ pub(super) fn members(schema: &Value) -> Result<Vec<(String, Cell)>, DataError> 
     let mut root = match reader.read(schema, None) {
         Ok(root) => root,
         Err(error) if reader.is_past_limit => {
-            let (deepest, root) = deepest_reading(schema).filter(|it| it.0.has_cycle).ok_or(error)?;
+            let (deepest, root) =
+                deepest_reading(schema).filter(|(reader, _)| reader.has_cycle).ok_or(error)?;
             reader = deepest;
             root
         }
         Err(error) => return Err(error),
     };
-    // Only now is it known which definitions also stand outside their cycle, and keep their name for that use.
+    // A definition that is also used outside its cycle keeps its name for that use. Only the first reading has found
+    // out which those are, so a second one gives the names.
     if reader.has_cycle {
         reader = Reader { outermost: reader.outermost, ..Reader::new(schema, reader.most_open) };
         root = reader.read(schema, None)?;
@@ -80,9 +83,11 @@ struct Reader<'a> {
     root: &'a Value,
     complete: FxHashMap<Definition, Complete<'a>>,
     open: Vec<Open>,
+    /// A `$ref` within so many open definitions is cut short.
     most_open: usize,
     /// The definitions that have some use which no other one cuts short.
     outermost: FxHashSet<Definition>,
+    /// What counts toward `MOST_TYPES` and `MOST_COPIES`.
     types: usize,
     copies: usize,
     has_cycle: bool,
@@ -128,6 +133,7 @@ impl<'a> Reader<'a> {
         Err(self.error(&cause))
     }
 
+    /// As [`Reader::read`], one step further along the path.
     fn within(
         &mut self,
         step: &'a str,
@@ -274,6 +280,7 @@ impl<'a> Reader<'a> {
         Some(Shape { form, may_be_null })
     }
 
+    /// The shape of the definition that a `$ref` leads to.
     fn referred(&mut self, reference: &'a str) -> Result<Shape<'a>, DataError> {
         let Some(pointer) = pointer_of(reference) else { return Ok(Shape::untyped()) };
         let target = self.root.pointer(&pointer);
@@ -292,7 +299,8 @@ impl<'a> Reader<'a> {
             self.note(height, None);
             return Ok(shape);
         }
-        let (name, before) = (pointer.rsplit_once('/').map(|it| it.1), self.types);
+        let name = pointer.rsplit_once('/').map(|(_, last)| last);
+        let before = self.types;
         self.open.push(Open { definition, height: 1, cut_by: None });
         let mut shape = self.within(reference, target, name)?;
         let Open { height, cut_by, .. } = self.open.pop().expect("it was pushed above");
@@ -305,10 +313,10 @@ impl<'a> Reader<'a> {
         self.copies += 1;
         if cut_by >= depth {
             self.outermost.insert(definition);
-        } else if let (Form::Object(object, record), true) =
-            (&shape.form, self.outermost.contains(&definition))
+        } else if let Form::Object(object, record) = &shape.form
+            && self.outermost.contains(&definition)
         {
-            // It is another type than the outermost one, which a parameter of that name takes.
+            // This use is cut shorter than the outermost one, so it is another type and needs another name.
             let name = record.name().map(|name| format!("nested {name}"));
             shape.form = Object::clone(object).named(name.as_deref());
         }
@@ -354,9 +362,10 @@ fn pointer_of(reference: &str) -> Option<String> {
     let mut bytes = Vec::from(pieces.next()?);
     for piece in pieces {
         let digits = piece.get(..2).filter(|digits| digits.bytes().all(|it| it.is_ascii_hexdigit()));
-        let escaped = digits.and_then(|digits| u8::from_str_radix(digits, 16).ok());
-        bytes.push(escaped.unwrap_or(b'%'));
-        bytes.extend(piece.bytes().skip(if escaped.is_some() { 2 } else { 0 }));
+        match digits.and_then(|digits| u8::from_str_radix(digits, 16).ok()) {
+            Some(escaped) => bytes.extend([escaped].into_iter().chain(piece.bytes().skip(2))),
+            None => bytes.extend([b'%'].into_iter().chain(piece.bytes())),
+        }
     }
     Some(String::from_utf8_lossy(&bytes).into_owned())
 }

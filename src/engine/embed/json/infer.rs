@@ -83,7 +83,7 @@ impl<'a> InferredRule<'a> {
 
     /// The rule as it was compiled last.
     pub fn compiled(&self) -> Option<&JsonRule> {
-        self.compiled.as_ref().map(|it| &it.0)
+        self.compiled.as_ref().map(|(rule, _)| rule)
     }
 
     /// As [`JsonRule::run_text`].
@@ -93,7 +93,8 @@ impl<'a> InferredRule<'a> {
         let object = document.root();
         if object.content() != Content::Object {
             return Err(super::load::no_object(object).into());
-        } else if self.unseen > 0 {
+        }
+        if self.unseen > 0 {
             learn(&self.demands, &mut self.seen, &mut self.unseen, Demands::ROOT, object);
         }
         self.check_null()?;
@@ -109,7 +110,7 @@ impl<'a> InferredRule<'a> {
     /// Compiles it for the types so far, unless those are the ones that were guessed.
     fn compile(&mut self) -> Result<(), Diagnostics> {
         let members = self.inputs();
-        self.compiled.take_if(|it| it.1 != members);
+        self.compiled.take_if(|(_, earlier)| *earlier != members);
         if self.compiled.is_none() {
             let mut schema = Schema::of_cells(members.clone());
             schema.members.extend(self.constants.members.iter().cloned());
@@ -162,11 +163,8 @@ impl<'a> InferredRule<'a> {
     }
 
     fn members(&self, record: PathId, typed: &FxHashMap<ClassId, Type>) -> Vec<(String, Cell)> {
-        self.demands.paths[record]
-            .members
-            .iter()
-            .map(|(name, &id)| (name.clone(), self.cell(id, typed)))
-            .collect()
+        let members = self.demands.paths[record].members.iter();
+        members.map(|(name, &id)| (name.clone(), self.cell(id, typed))).collect()
     }
 
     /// `typed` has the classes in which some path has had a scalar.
@@ -196,23 +194,32 @@ impl<'a> InferredRule<'a> {
     }
 }
 
+/// Notes what `value` shows of the path `id`, and of those below it.
 fn learn(demands: &Demands, seen: &mut IdVec<PathId, Seen>, unseen: &mut usize, id: PathId, value: Node) {
     let (path, own) = (&demands.paths[id], &mut seen[id]);
     own.is_named = true;
     let form = match value.content() {
-        Content::Null => return own.is_null_somewhere = true,
+        Content::Null => {
+            own.is_null_somewhere = true;
+            return;
+        }
         Content::Bool(_) => Form::Scalar(Type::Bool),
         Content::Number(_) => Form::Scalar(Type::Dec),
         Content::Text(_) => Form::Scalar(Type::Str),
         Content::List => Form::List,
         Content::Object => Form::Record,
     };
-    *unseen -= usize::from(own.form.is_none());
-    own.form.get_or_insert(form);
+    if own.form.is_none() {
+        own.form = Some(form);
+        *unseen -= 1;
+    }
     if let (Form::List, Some(element)) = (form, path.element) {
         value.elements().for_each(|value| learn(demands, seen, unseen, element, value));
     }
-    for (name, &member) in path.members.iter().filter(|_| form == Form::Record) {
+    if form != Form::Record {
+        return;
+    }
+    for (name, &member) in &path.members {
         match (value.member(name), &mut seen[member]) {
             (Some(value), _) => learn(demands, seen, unseen, member, value),
             (None, absent) => {

@@ -3,15 +3,19 @@
 use bumpalo::Bump;
 use rustc_hash::FxHashMap;
 
+use super::schema::Input;
 use super::view::{Content, Json};
 use super::{DataError, Schema};
-use crate::catalog::rows::Str;
 use crate::catalog::{Type, date, decimal};
 use crate::diag::{Code, Diagnostic, did_you_mean};
-use crate::engine::embed::{Draft, entry};
+use crate::engine::embed::draft::Draft;
 use crate::front::wist::ValueType;
 use crate::front::wist::data::{Accessor, CELL_BYTES, Cell, ListType, RecordType, Storage};
 use crate::runtime::Value;
+
+/// The types that a bool, number or string of JSON can have.
+const SCALARS: [Type; 8] =
+    [Type::Bool, Type::I32, Type::I64, Type::F32, Type::F64, Type::Dec, Type::Date, Type::Str];
 
 /// What to load into one cell.
 pub(super) struct Plan {
@@ -33,9 +37,30 @@ enum Wanted {
 /// For each record, the indices of the members that are read, in the order of their cells.
 type Used = FxHashMap<RecordType, Vec<usize>>;
 
-/// The plan for an object, and the cell of each input that is used. Moves the members that the draft reads to the
-/// front of their records, so that the others take no room.
+/// The plan for an object, and the cell of each input that is used.
 pub(super) fn plan(schema: &Schema, draft: &mut Draft) -> Result<(Plan, Vec<Option<Cell>>), Diagnostic> {
+    let used = drop_unread_members(draft);
+    let (mut members, mut cells) = (Vec::new(), vec![None; schema.members.len()]);
+    for index in draft.input_uses() {
+        if cells[index].is_some() {
+            continue;
+        }
+        let Input { name, cell, constant } = &schema.members[index];
+        let mut plan = Plan::of(cell, &used).ok_or_else(|| {
+            let message = format!("JSON cannot give the input `{name}: {}`", cell.value_type());
+            Diagnostic::new(Code::Unsupported, message)
+        })?;
+        if let Some(value) = constant {
+            plan.wanted = Wanted::Constant(value.clone());
+        }
+        cells[index] = Some(cell.clone().in_record(members.len()));
+        members.push((name.clone(), plan));
+    }
+    Ok((Plan { is_optional: false, wanted: Wanted::Record(members) }, cells))
+}
+
+/// Points the draft's accessors at records that have only the members which it reads, so that the others take no room.
+fn drop_unread_members(draft: &mut Draft) -> Used {
     let mut used = Used::default();
     for proven in draft.accessors.values() {
         if let Accessor::Member(record, index) | Accessor::MemberIfAny(record, index) = &proven.accessor {
@@ -50,41 +75,27 @@ pub(super) fn plan(schema: &Schema, draft: &mut Draft) -> Result<(Plan, Vec<Opti
         used.iter().map(|(record, indices)| (record, compact(record, indices))).collect();
     for proven in draft.accessors.values_mut() {
         if let Accessor::Member(record, index) | Accessor::MemberIfAny(record, index) = &mut proven.accessor {
-            (*index, *record) =
-                (used[record].partition_point(|other| other < index), compacted[record].clone());
+            *index = used[record].partition_point(|other| other < index);
+            *record = compacted[record].clone();
         }
     }
-    let (mut members, mut cells) = (Vec::new(), vec![None; schema.members.len()]);
-    for (index, _) in draft.module.bodies.iter().flat_map(|body| &body.code).filter_map(entry::binding_use) {
-        let input = &schema.members[index];
-        if cells[index].is_none() {
-            cells[index] = Some(input.cell.clone().in_record(members.len()));
-            let plan = Plan::of(&input.cell, &used).ok_or_else(|| {
-                let message =
-                    format!("JSON cannot give the input `{}: {}`", input.name, input.cell.value_type());
-                Diagnostic::new(Code::Unsupported, message)
-            })?;
-            let wanted = input.constant.clone().map_or(plan.wanted, Wanted::Constant);
-            members.push((input.name.clone(), Plan { wanted, ..plan }));
-        }
-    }
-    Ok((Plan { is_optional: false, wanted: Wanted::Record(members) }, cells))
+    used
 }
 
 fn compact(record: &RecordType, indices: &[usize]) -> RecordType {
     let members = indices.iter().map(|&index| &record.members()[index]);
-    RecordType::listed(
-        None,
-        members.map(|it| (it.name.clone(), Cell::own(it.cell.payload.clone(), it.cell.is_optional()))),
-    )
+    RecordType::listed(None, members.map(|member| (member.name.clone(), own_cell(&member.cell))))
+}
+
+/// The cell for the same value in Airloom's own layout.
+fn own_cell(cell: &Cell) -> Cell {
+    Cell::own(cell.payload.clone(), cell.is_optional())
 }
 
 /// The bytes of a cell.
-type Bytes = [u8; CELL_BYTES];
-
 #[derive(Clone, Copy, Default)]
 #[repr(C, align(8))]
-struct Aligned(Bytes);
+struct Aligned([u8; CELL_BYTES]);
 
 fn words(words: [usize; 2]) -> Aligned {
     Aligned((words[0] as u128 | (words[1] as u128) << u64::BITS).to_le_bytes())
@@ -120,31 +131,14 @@ impl Plan {
         let wanted = match (cell.payload.storage(), cell.payload.ty()) {
             (Storage::Whole, _) => Wanted::WholeDecimal,
             (Storage::NumberOrText, _) => Wanted::DecimalOrText,
-            (Storage::Plain, &ValueType::Plain(ty)) => {
-                let types = [
-                    Type::Bool,
-                    Type::I32,
-                    Type::I64,
-                    Type::F32,
-                    Type::F64,
-                    Type::Dec,
-                    Type::Date,
-                    Type::Str,
-                ];
-                Wanted::Scalar(types.into_iter().find(|&known| known == ty)?)
-            }
-            (Storage::Plain, ValueType::List(list)) => {
-                let element = list.element();
-                let own = ListType::own(Cell::own(element.payload.clone(), element.is_optional()));
-                Wanted::List(Box::new(Plan::of(element, used).filter(|_| *list == own)?))
+            (Storage::Plain, &ValueType::Plain(ty)) if SCALARS.contains(&ty) => Wanted::Scalar(ty),
+            (Storage::Plain, ValueType::List(list)) if *list == ListType::own(own_cell(list.element())) => {
+                Wanted::List(Box::new(Plan::of(list.element(), used)?))
             }
             (Storage::Plain, ValueType::Record(record)) if !record.is_of_rust() => {
                 let members = used.get(record).into_iter().flatten().map(|&index| &record.members()[index]);
-                Wanted::Record(
-                    members
-                        .map(|it| Some((it.name.clone(), Plan::of(&it.cell, used)?)))
-                        .collect::<Option<_>>()?,
-                )
+                let plans = members.map(|member| Some((member.name.clone(), Plan::of(&member.cell, used)?)));
+                Wanted::Record(plans.collect::<Option<_>>()?)
             }
             _ => return None,
         };
@@ -211,10 +205,11 @@ fn record<'a, J: Json<'a>>(
     Ok(address(cells.as_ptr()))
 }
 
+/// A [`Str`](crate::catalog::rows::Str) is the text's address and then its length, as the host's own words.
 fn text_cell(text: &str) -> Aligned {
+    let words = [address(text.as_ptr()), text.len()].map(usize::to_ne_bytes);
     let mut cell = Aligned::default();
-    // SAFETY: a cell has the size and the alignment of two words.
-    unsafe { (&raw mut cell).cast::<Str>().write(Str::new(text)) };
+    cell.0[..size_of_val(&words)].copy_from_slice(words.as_flattened());
     cell
 }
 
@@ -243,7 +238,7 @@ fn scalar<'a>(wanted: &Wanted, value: impl Json<'a>) -> Option<Aligned> {
 }
 
 impl Wanted {
-    /// Why something is not this.
+    /// What a message says of a value that is not what is wanted.
     fn cause(&self, found: Content) -> String {
         let wanted = match (self, found) {
             (_, Content::Null) => return "is null".to_owned(),

@@ -24,7 +24,7 @@ pub(super) enum Form<'a> {
     Untyped(BTreeSet<&'a str>),
     Scalar(Storage, Type),
     List(Rc<Shape<'a>>),
-    /// With its record, which all uses of a definition so share.
+    /// The record is made once, so that all uses of a definition share it.
     Object(Rc<Object<'a>>, RecordType),
 }
 
@@ -69,7 +69,8 @@ impl<'a> Shape<'a> {
         }
     }
 
-    /// That of a value which has both. A record that this makes is called `name`, and its members count as `types`.
+    /// The shape of a value that has both. If that takes a new record, it is called `name`, and its members are added
+    /// to the count in `types`.
     pub fn and(self, other: Shape<'a>, name: Option<&str>, types: &mut usize) -> Shape<'a> {
         let form = match (self.form, other.form) {
             (Form::Untyped(mut a), Form::Untyped(b)) => {
