@@ -17,11 +17,10 @@ mod unwinder;
 use assembler::Assembler;
 use fields::{Encoding, Field, Form, encodes};
 
-use crate::codegen::emit::{Emit, Emitter};
-use crate::codegen::select::Rules;
-use crate::codegen::{self, Features, Isa};
+use crate::codegen::emit::Emitter;
+use crate::codegen::{self, Isa};
 pub use crate::codegen::{Fixup, MachineCode};
-use crate::mir::{Setting, Symbol, Verified};
+use crate::mir::{Setting, Verified};
 
 include!(concat!(env!("OUT_DIR"), "/aarch64/target.rs"));
 include!(concat!(env!("OUT_DIR"), "/aarch64/encodings.rs"));
@@ -32,64 +31,29 @@ include!(concat!(env!("OUT_DIR"), "/aarch64/select.rs"));
 /// # Panics
 /// If the function was built for another target.
 pub fn assemble(function: &Verified, stack_maps: bool) -> MachineCode {
-    codegen::assemble(&Aarch64, function, Setting { has_stack_maps: stack_maps, ..function.function.setting })
+    codegen::assemble(&ISA, function, Setting { has_stack_maps: stack_maps, ..function.function.setting })
 }
 
-pub(crate) struct Aarch64;
-
-impl Isa for Aarch64 {
-    fn target(&self) -> &'static Target {
-        &TARGET
-    }
-
-    fn rules(&self) -> &'static Rules {
-        &select::RULES
-    }
-
-    fn host_features(&self) -> Features {
-        host_features()
-    }
-
-    fn emitter(&self) -> Box<dyn Emit> {
-        Box::<Emitter<Assembler>>::default()
-    }
-
-    fn disassemble(&self, code: &MachineCode, name_of: &dyn Fn(Symbol) -> String) -> String {
-        disassemble::disassemble(code, name_of)
-    }
-
+pub(crate) static ISA: Isa = Isa {
+    target: &TARGET,
+    doubled: None,
+    rules: &select::RULES,
+    host_features,
+    emitter: || Box::<Emitter<Assembler>>::default(),
+    disassemble: disassemble::disassemble,
     #[cfg(any(jit_host, feature = "object"))]
-    fn far_jump(&self, symbol: Symbol) -> MachineCode {
-        emit::far_jump(symbol)
-    }
-
+    far_jump: emit::far_jump,
     #[cfg(any(jit_host, feature = "object"))]
-    fn unwinder(&self, setting: Setting) -> MachineCode {
-        unwinder::unwinder(setting)
-    }
-
+    unwinder: unwinder::unwinder,
     #[cfg(jit_host)]
-    fn stub(&self, stub: codegen::host::Stub) -> MachineCode {
-        stubs::stub(stub)
-    }
-
+    stub: stubs::stub,
     #[cfg(feature = "object")]
-    fn architecture(&self) -> (object::Architecture, object::elf::Machine) {
-        (object::Architecture::Aarch64, object::elf::EM_AARCH64)
-    }
-
-    #[cfg(feature = "object")]
-    fn mapping_symbols(&self) -> Option<[&'static str; 2]> {
-        Some(["$x", "$d"])
-    }
-
-    #[cfg(feature = "object")]
-    fn process_entry(&self) -> MachineCode {
-        process::entry()
-    }
-
-    #[cfg(feature = "object")]
-    fn system_call(&self) -> MachineCode {
-        process::system_call()
-    }
-}
+    files: codegen::Files {
+        architecture: object::Architecture::Aarch64,
+        elf_machine: object::elf::EM_AARCH64,
+        mapping_symbols: Some(["$x", "$d"]),
+        process_entry: process::entry,
+        system_call: process::system_call,
+        windows_unwind_info: None,
+    },
+};

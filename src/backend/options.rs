@@ -111,11 +111,11 @@ impl Options {
     }
 
     /// The optional features of the processor that the code may use.
-    pub(super) fn features(&self, isa: &dyn Isa) -> Features {
+    pub(super) fn features(&self, isa: &Isa) -> Features {
         let Features(own) = match self.file_features {
             _ if self.baseline => Features::default(),
             Some(features) => features,
-            None => isa.host_features(),
+            None => (isa.host_features)(),
         };
         Features(if self.doubles_vectors { own | Features::DOUBLED.0 } else { own })
     }

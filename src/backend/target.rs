@@ -24,13 +24,13 @@ impl Processor {
 
     /// How the command line spells it.
     pub fn name(self) -> &'static str {
-        self.isa().target().name
+        self.isa().target.name
     }
 
-    pub(super) const fn isa(self) -> &'static dyn Isa {
+    pub(super) const fn isa(self) -> &'static Isa {
         match self {
-            Processor::X86_64 => &crate::x86_64::X86_64,
-            Processor::Aarch64 => &crate::aarch64::Aarch64,
+            Processor::X86_64 => &crate::x86_64::ISA,
+            Processor::Aarch64 => &crate::aarch64::ISA,
         }
     }
 }
@@ -49,4 +49,4 @@ impl fmt::Display for Processor {
 
 /// What code for this process is made of.
 #[cfg(jit_host)]
-pub(super) const HOST: &dyn Isa = Processor::HOST.isa();
+pub(super) const HOST: &Isa = Processor::HOST.isa();

@@ -10,7 +10,7 @@ use crate::runtime::StackMap;
 
 /// Position-independent code. It must be placed at a multiple of 16.
 pub struct MachineCode {
-    pub(crate) isa: &'static dyn Isa,
+    pub(crate) isa: &'static Isa,
     pub(crate) bytes: Vec<u8>,
     /// Where the instructions end, and their literals and tables begin.
     pub(crate) code_len: usize,
@@ -73,7 +73,7 @@ impl MachineCode {
 /// Its disassembly.
 impl fmt::Display for MachineCode {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.write_str(&self.isa.disassemble(self, &Symbol::numbered))
+        out.write_str(&(self.isa.disassemble)(self, &Symbol::numbered))
     }
 }
 

@@ -111,7 +111,7 @@ impl Placement {
 }
 
 pub(crate) struct Environment<'a> {
-    pub isa: &'static dyn Isa,
+    pub isa: &'static Isa,
     pub decls: &'a Declarations,
     pub layout: Layout,
     pub features: Features,
@@ -135,7 +135,7 @@ pub(crate) struct Environment<'a> {
 }
 
 impl<'a> Environment<'a> {
-    pub fn new(isa: &'static dyn Isa, module: &'a Verified, mut placement: Placement) -> Environment<'a> {
+    pub fn new(isa: &'static Isa, module: &'a Verified, mut placement: Placement) -> Environment<'a> {
         let decls = &*module.module.decls;
         let (mut called_by_c, mut called_as_func) = (FxHashSet::default(), FxHashSet::default());
         if placement.state == State::Symbols || module.used().has_opcode(Opcode::Addr) {
@@ -171,8 +171,8 @@ impl<'a> Environment<'a> {
             has_thread_globals: decls.globals.iter().any(|global| global.is_per_thread),
             allocates: module.used().has(Intrinsic::STACK_ALLOC),
             has_exceptions: [Opcode::Catch, Opcode::Rethrow].iter().any(|&it| module.used().has_opcode(it)),
-            argument_room: (placement.is_for_windows || placement.c_abi != isa.target().host_abi)
-                .then(|| room_for_tail_calls(isa.target(), module)),
+            argument_room: (placement.is_for_windows || placement.c_abi != isa.target.host_abi)
+                .then(|| room_for_tail_calls(isa.target, module)),
             layout: Layout::of(decls),
             features: Features::default(),
             has_foreign_functions: matches!(placement.imports, Imports::Host(_))
@@ -189,7 +189,7 @@ impl<'a> Environment<'a> {
     pub fn target(&self) -> &'static Target {
         let doubled =
             self.features.include(Features::DOUBLED).then(|| self.isa.doubled_target(self.features));
-        doubled.flatten().unwrap_or(self.isa.target())
+        doubled.flatten().unwrap_or(self.isa.target)
     }
 
     pub fn is_c_import(&self, function: FunctionId) -> bool {
@@ -245,7 +245,7 @@ impl<'a> Environment<'a> {
 
     /// Where a call between the program's functions has its arguments and results.
     pub fn places(&self, signature: &Signature) -> Places {
-        let target = self.isa.target();
+        let target = self.isa.target;
         target.abi(target.program_abi).places_with_room(
             &signature.params,
             &signature.results,
@@ -267,7 +267,7 @@ impl<'a> Environment<'a> {
     pub fn setting(&self, abi: AbiId) -> Setting {
         let Placement { state, c_abi, on_trap, is_for_windows, .. } = self.placement;
         // A thunk has no context yet.
-        let checks_stack = state == State::Context && abi == self.isa.target().program_abi;
+        let checks_stack = state == State::Context && abi == self.isa.target.program_abi;
         Setting {
             platform: c_abi,
             on_trap,

@@ -30,56 +30,48 @@ use emit::Emit;
 use select::Rules;
 
 /// An instruction set: all that the rest of Airloom knows of a processor.
-pub(crate) trait Isa: Sync {
-    fn target(&self) -> &'static Target;
-
-    /// The same with vectors of twice the size, if these features allow that.
-    fn doubled_target(&self, _features: Features) -> Option<&'static Target> {
-        None
-    }
-
-    fn rules(&self) -> &'static Rules;
-
+pub(crate) struct Isa {
+    pub target: &'static Target,
+    /// The same with vectors of twice the size, and the name of the feature that allows those.
+    pub doubled: Option<(&'static Target, &'static str)>,
+    pub rules: &'static Rules,
     /// The optional features of this processor; none if it is of another kind.
-    fn host_features(&self) -> Features;
-
-    fn emitter(&self) -> Box<dyn Emit>;
-
-    fn disassemble(&self, code: &MachineCode, name_of: &dyn Fn(Symbol) -> String) -> String;
-
+    pub host_features: fn() -> Features,
+    pub emitter: fn() -> Box<dyn Emit>,
+    pub disassemble: fn(&MachineCode, name_of: &dyn Fn(Symbol) -> String) -> String,
     /// A jump to a symbol that may lie anywhere in the same image.
     #[cfg(any(jit_host, feature = "object"))]
-    fn far_jump(&self, symbol: Symbol) -> MachineCode;
-
+    pub far_jump: fn(Symbol) -> MachineCode,
     /// The code of `Symbol::Unwind`. Where it finds no landing, it traps as the setting says.
     #[cfg(any(jit_host, feature = "object"))]
-    fn unwinder(&self, setting: crate::mir::Setting) -> MachineCode;
-
+    pub unwinder: fn(crate::mir::Setting) -> MachineCode,
     /// The code that crosses between Rust and a program.
     #[cfg(jit_host)]
-    fn stub(&self, stub: host::Stub) -> MachineCode;
-
-    /// What object files call it.
+    pub stub: fn(host::Stub) -> MachineCode,
     #[cfg(feature = "object")]
-    fn architecture(&self) -> (object::Architecture, object::elf::Machine);
+    pub files: Files,
+}
 
+/// What objects and executables need of an instruction set.
+#[cfg(feature = "object")]
+pub(crate) struct Files {
+    pub architecture: object::Architecture,
+    pub elf_machine: object::elf::Machine,
     /// The symbols by which ELF tools tell where code starts, and where the data after it does, if they need any.
-    #[cfg(feature = "object")]
-    fn mapping_symbols(&self) -> Option<[&'static str; 2]> {
-        None
-    }
-
+    pub mapping_symbols: Option<[&'static str; 2]>,
     /// Where a static executable starts. It calls a `fn(stack: ptr) -> i32` by its relocations, and exits with the result.
-    #[cfg(feature = "object")]
-    fn process_entry(&self) -> MachineCode;
-
+    pub process_entry: fn() -> MachineCode,
     /// A `fn(number, a, b, c, d) -> i64` that calls Linux.
-    #[cfg(feature = "object")]
-    fn system_call(&self) -> MachineCode;
-
+    pub system_call: fn() -> MachineCode,
     /// If COFF objects can be written: what makes a function's record for `.xdata`, whose size is a multiple of four.
-    #[cfg(feature = "object")]
-    fn windows_unwind_info(&self) -> Option<fn(&MachineCode) -> Vec<u8>> {
-        None
+    pub windows_unwind_info: Option<fn(&MachineCode) -> Vec<u8>>,
+}
+
+impl Isa {
+    /// The target with vectors of twice the size, if these features allow that.
+    pub fn doubled_target(&self, features: Features) -> Option<&'static Target> {
+        let (doubled, needed) = self.doubled?;
+        let bit = self.target.features.iter().position(|&name| name == needed)?;
+        features.include(Features(1 << bit)).then_some(doubled)
     }
 }

@@ -85,7 +85,7 @@ impl super::MachineCode {
             (Vec::from_iter(self.relocations.extract_if(.., is_short)), rustc_hash::FxHashMap::default());
         for call in calls {
             let veneer = *veneers.entry(call.symbol).or_insert_with(|| {
-                let (jump, start) = (self.isa.far_jump(call.symbol), self.bytes.len() as u32);
+                let (jump, start) = ((self.isa.far_jump)(call.symbol), self.bytes.len() as u32);
                 self.bytes.extend(jump.bytes);
                 self.relocations.extend(
                     jump.relocations.iter().map(|&it| Relocation { offset: start + it.offset, ..it }),

@@ -11,7 +11,7 @@ use crate::air::{self, StackSlot};
 use crate::base::Flow;
 use crate::codegen::{Environment, Placement, Selection};
 use crate::diag::Source;
-use crate::x86_64::{TARGET, X86_64};
+use crate::x86_64::{ISA, TARGET};
 
 const SPARE_SLOTS: u32 = 1000;
 
@@ -281,7 +281,7 @@ fn the_checker_misses_no_move_that_is_left_out() {
     let id = air::FunctionId(0);
     let (mut ssa, mut flow, mut before, mut allocation) = Default::default();
     crate::ssa::FromAir::default().convert(&air, id, &mut ssa);
-    let env = Environment::new(&X86_64, &air, Placement::in_process(&TARGET));
+    let env = Environment::new(&ISA, &air, Placement::in_process(&TARGET));
     crate::ssa::Function::analyze(&ssa, &mut flow);
     Selection::default().run(&env, Symbol::Function(id), &ssa, &flow, &mut before);
     let mut after = Function::clone(&before);

@@ -18,11 +18,10 @@ mod win64;
 use assembler::Assembler;
 use iced_x86::{Code, OpKind};
 
-use crate::codegen::emit::{Emit, Emitter};
-use crate::codegen::select::Rules;
-use crate::codegen::{self, Features, Isa};
+use crate::codegen::emit::Emitter;
+use crate::codegen::{self, Isa};
 pub use crate::codegen::{Fixup, MachineCode};
-use crate::mir::{Setting, Symbol, Verified};
+use crate::mir::{Setting, Verified};
 
 include!(concat!(env!("OUT_DIR"), "/x86_64/target.rs"));
 include!(concat!(env!("OUT_DIR"), "/x86_64/encodings.rs"));
@@ -33,74 +32,34 @@ include!(concat!(env!("OUT_DIR"), "/x86_64/select.rs"));
 /// # Panics
 /// If the function was built for another target.
 pub fn assemble(function: &Verified, stack_maps: bool) -> MachineCode {
-    codegen::assemble(&X86_64, function, Setting { has_stack_maps: stack_maps, ..function.function.setting })
+    codegen::assemble(&ISA, function, Setting { has_stack_maps: stack_maps, ..function.function.setting })
 }
 
-pub(crate) struct X86_64;
+static DOUBLED: Target = Target { vector_bytes: 2 * TARGET.vector_bytes, ..TARGET };
 
-impl Isa for X86_64 {
-    fn target(&self) -> &'static Target {
-        &TARGET
-    }
-
-    fn doubled_target(&self, features: Features) -> Option<&'static Target> {
-        static DOUBLED: Target = Target { vector_bytes: 2 * TARGET.vector_bytes, ..TARGET };
-        features
-            .include(Features(1 << TARGET.features.iter().position(|&name| name == "avx2")?))
-            .then_some(&DOUBLED)
-    }
-
-    fn rules(&self) -> &'static Rules {
-        &select::RULES
-    }
-
-    fn host_features(&self) -> Features {
-        host_features()
-    }
-
-    fn emitter(&self) -> Box<dyn Emit> {
-        Box::<Emitter<Assembler>>::default()
-    }
-
-    fn disassemble(&self, code: &MachineCode, name_of: &dyn Fn(Symbol) -> String) -> String {
-        disassemble::disassemble(code, name_of)
-    }
-
+pub(crate) static ISA: Isa = Isa {
+    target: &TARGET,
+    doubled: Some((&DOUBLED, "avx2")),
+    rules: &select::RULES,
+    host_features,
+    emitter: || Box::<Emitter<Assembler>>::default(),
+    disassemble: disassemble::disassemble,
     #[cfg(any(jit_host, feature = "object"))]
-    fn far_jump(&self, symbol: Symbol) -> MachineCode {
-        emit::far_jump(symbol)
-    }
-
+    far_jump: emit::far_jump,
     #[cfg(any(jit_host, feature = "object"))]
-    fn unwinder(&self, setting: Setting) -> MachineCode {
-        unwinder::unwinder(setting)
-    }
-
+    unwinder: unwinder::unwinder,
     #[cfg(jit_host)]
-    fn stub(&self, stub: codegen::host::Stub) -> MachineCode {
-        stubs::stub(stub)
-    }
-
+    stub: stubs::stub,
     #[cfg(feature = "object")]
-    fn architecture(&self) -> (object::Architecture, object::elf::Machine) {
-        (object::Architecture::X86_64, object::elf::EM_X86_64)
-    }
-
-    #[cfg(feature = "object")]
-    fn process_entry(&self) -> MachineCode {
-        process::entry()
-    }
-
-    #[cfg(feature = "object")]
-    fn system_call(&self) -> MachineCode {
-        process::system_call()
-    }
-
-    #[cfg(feature = "object")]
-    fn windows_unwind_info(&self) -> Option<fn(&MachineCode) -> Vec<u8>> {
-        Some(|code| win64::info(&code.unwind))
-    }
-}
+    files: codegen::Files {
+        architecture: object::Architecture::X86_64,
+        elf_machine: object::elf::EM_X86_64,
+        mapping_symbols: None,
+        process_entry: process::entry,
+        system_call: process::system_call,
+        windows_unwind_info: Some(|code| win64::info(&code.unwind)),
+    },
+};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Prefix {

@@ -5,7 +5,7 @@
 
 use super::{ADDRESS, Assembler, INSTRUCTION_BYTES, NUMBER, word};
 use crate::aarch64::fields::{Word, deposit};
-use crate::aarch64::{Aarch64, row};
+use crate::aarch64::{ISA, row};
 use crate::codegen::emit::{Assemble, Label, r};
 use crate::codegen::{MachineCode, Relocation};
 use crate::mir::Operand;
@@ -139,6 +139,6 @@ impl Assembler {
             addend: 0,
         };
         let relocations = self.references.drain(..).map(placed).collect();
-        self.ledger.close(&Aarch64, bytes, code_len, relocations)
+        self.ledger.close(&ISA, bytes, code_len, relocations)
     }
 }

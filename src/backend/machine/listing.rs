@@ -52,7 +52,7 @@ impl Compilation<'_> {
                 }
                 Shown::Assembly => {
                     let code = self.make_code(&mut stages, unit)?;
-                    format!("{name}:\n{}", self.environment.isa.disassemble(&code, &name_of))
+                    format!("{name}:\n{}", (self.environment.isa.disassemble)(&code, &name_of))
                 }
             };
         }

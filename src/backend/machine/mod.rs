@@ -91,7 +91,7 @@ impl<'a> Compilation<'a> {
 
         if self.options.optimize && !is_thunk {
             let Environment { isa, features, ref placement, .. } = self.environment;
-            let has_rule = |intrinsic| isa.rules().with(features).any(|it| it == intrinsic);
+            let has_rule = |intrinsic| isa.rules.with(features).any(|it| it == intrinsic);
             let machine = Machine { has_rule: &has_rule, checks_bounds: !placement.has_guard_pages };
             // A doubled vector has other lanes than the optimizer counts on.
             let machine = (!self.options.doubles_vectors()).then_some(machine);
@@ -121,7 +121,7 @@ impl<'a> Compilation<'a> {
             self.check(unit.function(), "register allocation", verify)?;
         }
 
-        Ok(emitter.get_or_insert_with(|| self.environment.isa.emitter()).run(mir, flow, allocation))
+        Ok(emitter.get_or_insert_with(|| (self.environment.isa.emitter)()).run(mir, flow, allocation))
     }
 
     /// Runs `check` under `Options::verify_each`.

@@ -36,7 +36,7 @@ impl Processor {
     /// `Options::verify_each`.
     #[doc(hidden)]
     pub fn selection_rules(self) -> impl Iterator<Item = (&'static str, bool)> {
-        let (rules, features) = (self.isa().rules(), self.isa().host_features());
+        let (rules, features) = (self.isa().rules, (self.isa().host_features)());
         rules.all.iter().zip(rules.fired).filter_map(move |(rule, fired)| {
             let fired = fired.load(Ordering::Relaxed);
             (fired || features.include(rule.needs)).then_some((rule.name, fired))

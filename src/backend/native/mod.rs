@@ -30,21 +30,21 @@ impl Native {
 }
 
 /// The module without what selection does not know, for code that runs in the process that compiles it.
-fn lowered(isa: &dyn Isa, module: Verified, options: &Options) -> Result<Verified, Diagnostic> {
+fn lowered(isa: &Isa, module: Verified, options: &Options) -> Result<Verified, Diagnostic> {
     let module = if options.optimize { drop_idle_handlers(module)? } else { module };
-    let target = isa.target();
+    let target = isa.target;
     for_machine(module, target.abi(target.host_abi), Carrier::Store, options.stack_maps)
 }
 
 /// For code that runs in the process that compiles it.
-fn compilation<'a>(isa: &'static dyn Isa, module: &'a Verified, options: &'a Options) -> Compilation<'a> {
+fn compilation<'a>(isa: &'static Isa, module: &'a Verified, options: &'a Options) -> Compilation<'a> {
     // This bounds what rewrite rules produce, and they know no intrinsic that is registered later.
     static ALLOWED: Lazy<Capabilities> = Lazy::new(|| Native.capabilities());
     let decls = &module.module.decls;
     let placement = Placement {
         imports: Imports::Host(options.c_addresses(decls)),
         has_guard_pages: options.guard_pages && decls.memory.is_some() && os::has_guard_pages(),
-        ..Placement::in_process(isa.target())
+        ..Placement::in_process(isa.target)
     };
     Compilation::new(module, options, &ALLOWED, Environment::new(isa, module, placement))
 }
@@ -61,7 +61,7 @@ unsafe impl Backend for Native {
 
     fn vector_bytes(&self, options: &Options) -> u32 {
         let isa = Processor::HOST.isa();
-        isa.doubled_target(options.features(isa)).unwrap_or(isa.target()).vector_bytes.into()
+        isa.doubled_target(options.features(isa)).unwrap_or(isa.target).vector_bytes.into()
     }
 
     #[cfg(jit_host)]

@@ -46,14 +46,14 @@ impl<'a> ElfSection<'a> {
 
 impl ElfFile<'_> {
     /// The headers must fit before the first section.
-    pub fn write(mut self, isa: &dyn Isa) -> write::Result<Vec<u8>> {
+    pub fn write(mut self, isa: &Isa) -> write::Result<Vec<u8>> {
         let (mut file, mut headers) = (Vec::new(), Vec::new());
         let mut writer = Writer::new_single_phase(Endianness::Little, true, &mut file);
         writer.write_file_header(&FileHeader {
             os_abi: elf::ELFOSABI_NONE,
             abi_version: 0,
             e_type: elf::ET_EXEC,
-            e_machine: isa.architecture().1,
+            e_machine: isa.files.elf_machine,
             e_entry: self.entry,
             e_flags: Default::default(),
         })?;

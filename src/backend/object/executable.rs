@@ -48,7 +48,7 @@ struct Executable<'a> {
 
 impl<'a> Executable<'a> {
     fn arrange(unit: &'a Unit) -> Executable<'a> {
-        let (layout, page) = (Layout::of(unit), u64::from(unit.processor.isa().target().largest_page));
+        let (layout, page) = (Layout::of(unit), u64::from(unit.processor.isa().target.largest_page));
         // The headers have the first page.
         let mut end = page;
         let mut offsets = layout.sections.each_ref().map(|section| {

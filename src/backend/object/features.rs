@@ -21,7 +21,7 @@ pub(super) fn chosen(target: &Target, options: &Options) -> Result<Features, Dia
 }
 
 fn named(processor: Processor, name: &str) -> Result<Features, Diagnostic> {
-    let sets = processor.isa().target().feature_sets;
+    let sets = processor.isa().target.feature_sets;
     if let Some(&(_, members)) = sets.iter().find(|set| set.0 == name) {
         return Ok(Features(members));
     }
@@ -36,7 +36,7 @@ fn named(processor: Processor, name: &str) -> Result<Features, Diagnostic> {
 
 /// The names of those in the set, as `--features` takes them.
 pub(super) fn spell(processor: Processor, features: Features) -> String {
-    let all = (0..).zip(processor.isa().target().features);
+    let all = (0..).zip(processor.isa().target.features);
     let included = all.filter(|(index, _)| features.include(Features(1 << index)));
     Vec::from_iter(included.map(|(_, &name)| name)).join(",")
 }

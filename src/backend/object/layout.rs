@@ -50,7 +50,7 @@ impl Packed {
 impl<'a> Layout<'a> {
     pub fn of(unit: &'a Unit) -> Layout<'a> {
         let mut sections = Section::ALL.map(|_| Packed { align: 1, ..Packed::default() });
-        let padding = unit.processor.isa().target().padding;
+        let padding = unit.processor.isa().target.padding;
         let place = |item: &Item| {
             let align = item.content.align();
             let (section, offset) = match item.content {
@@ -100,7 +100,7 @@ impl<'a> Layout<'a> {
 
     /// The symbols that tell a disassembler where the text changes between instructions and data, with their offsets.
     pub fn mapping_symbols(&self) -> Vec<(&'static str, u64)> {
-        let Some([code_mark, data_mark]) = self.unit.processor.isa().mapping_symbols() else {
+        let Some([code_mark, data_mark]) = self.unit.processor.isa().files.mapping_symbols else {
             return Vec::new();
         };
         let mut marks = Vec::new();

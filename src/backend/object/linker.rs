@@ -101,7 +101,7 @@ impl<'a> Linker<'a> {
                 module.module.decls.signatures.ids().map(|id| environment.signature_key(id)).collect();
         }
         if environment.has_exceptions {
-            let unwinder = isa.unwinder(environment.setting(isa.target().program_abi));
+            let unwinder = (isa.unwinder)(environment.setting(isa.target.program_abi));
             self.code.insert((part, Symbol::Unwind), unwinder);
         }
         let compilation = Compilation::new(module, &options, &self.rows.offered, environment);

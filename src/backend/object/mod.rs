@@ -161,7 +161,7 @@ impl Target {
     }
 
     fn abi(&self) -> Result<mir::AbiId, Diagnostic> {
-        let target = self.processor.isa().target();
+        let target = self.processor.isa().target;
         match self.output {
             Output::Executable | Output::Object(_, Abi::SysV) => Ok(target.host_abi),
             Output::Object(_, Abi::Win64) => {
@@ -177,7 +177,7 @@ impl Target {
     /// Refuses what the processor or the kind of file cannot have.
     fn check(&self) -> Result<(), Diagnostic> {
         let has_libraries = !self.libraries.is_empty() || !self.library_folders.is_empty();
-        if self.is_for_windows() && self.processor.isa().windows_unwind_info().is_none() {
+        if self.is_for_windows() && self.processor.isa().files.windows_unwind_info.is_none() {
             return Err(self.lacks("COFF objects"));
         } else if self.host_features && self.processor != Processor::HOST {
             return Err(self.lacks("the features of this host's processor"));

@@ -105,7 +105,7 @@ fn link_driver(
 }
 
 fn lowered(module: Verified, target: &Target) -> Result<Verified, Diagnostic> {
-    let abi = target.processor.isa().target().abi(target.abi()?);
+    let abi = target.processor.isa().target.abi(target.abi()?);
     for_machine(module, abi, Carrier::Globals, target.stack_maps)
 }
 

@@ -17,7 +17,7 @@ pub(super) fn write(unit: &Unit, format: Format) -> write::Result<Vec<u8>> {
         Format::Elf => BinaryFormat::Elf,
         Format::Coff => BinaryFormat::Coff,
     };
-    let mut object = Object::new(binary, unit.processor.isa().architecture().0, Endianness::Little);
+    let mut object = Object::new(binary, unit.processor.isa().files.architecture, Endianness::Little);
     let layout = Layout::of(unit);
     let ids = Section::ALL.map(|section| {
         let packed = &layout.sections[section as usize];

@@ -30,7 +30,7 @@ pub(super) struct Rows<'a> {
 impl<'a> Rows<'a> {
     pub fn new(target: &'a Target, features: Features) -> Rows<'a> {
         let mut ruled = Capabilities::default();
-        for intrinsic in target.processor.isa().rules().with(features) {
+        for intrinsic in target.processor.isa().rules.with(features) {
             ruled.set(intrinsic, true);
         }
         Rows { target, features, offered: super::capabilities(), ruled }
@@ -83,7 +83,7 @@ impl<'a> Rows<'a> {
 
     /// What a selection rule for the intrinsic needs, if the build lacks that.
     pub fn missing_features(&self, intrinsic: Intrinsic) -> Option<Features> {
-        let rules = self.target.processor.isa().rules().all.iter();
+        let rules = self.target.processor.isa().rules.all.iter();
         let rules = rules.filter(|rule| rule.root == intrinsic && rule.takes_any_operands);
         rules
             .map(|rule| rule.needs)

@@ -9,8 +9,8 @@ use crate::codegen::unwind::dwarf::{CODE_FIELD, DISTANCE, FrameTable};
 
 pub(super) const FRAMES: &str = ".eh_frame";
 
-pub(super) fn dwarf(isa: &dyn Isa, functions: &[Placed]) -> Annex {
-    let mut table = FrameTable::new(isa.target());
+pub(super) fn dwarf(isa: &Isa, functions: &[Placed]) -> Annex {
+    let mut table = FrameTable::new(isa.target);
     let entries = Vec::from_iter(functions.iter().map(|it| (table.add(it.code), it.start)));
     let mut annex = Annex::loaded(FRAMES, table.bytes);
     for (entry, start) in entries {
@@ -20,7 +20,7 @@ pub(super) fn dwarf(isa: &dyn Isa, functions: &[Placed]) -> Annex {
 }
 
 /// With what a linker would add: an index in the order of the code, which comes first, and an end mark.
-pub(super) fn indexed_dwarf(isa: &dyn Isa, functions: &[Placed]) -> Vec<Annex> {
+pub(super) fn indexed_dwarf(isa: &Isa, functions: &[Placed]) -> Vec<Annex> {
     /// `DW_EH_PE_udata4`, and `DW_EH_PE_datarel | DW_EH_PE_sdata4`.
     const NUMBER: u8 = 0x03;
     const FROM_INDEX: u8 = 0x3b;
@@ -39,8 +39,8 @@ pub(super) fn indexed_dwarf(isa: &dyn Isa, functions: &[Placed]) -> Vec<Annex> {
     vec![index, frames]
 }
 
-pub(super) fn win64(isa: &dyn Isa, functions: &[Placed]) -> Vec<Annex> {
-    let record_of = isa.windows_unwind_info().expect("the target was checked to have COFF");
+pub(super) fn win64(isa: &Isa, functions: &[Placed]) -> Vec<Annex> {
+    let record_of = isa.files.windows_unwind_info.expect("the target was checked to have COFF");
     let [mut ranges, mut records] = [".pdata", ".xdata"].map(|name| Annex::loaded(name, Vec::new()));
     for &Placed { code, start, .. } in functions {
         ranges.append(ImageOffset, TEXT, start);

@@ -95,7 +95,7 @@ impl Ledger {
     /// The finished code. The ledger is then empty again.
     pub fn close(
         &mut self,
-        isa: &'static dyn Isa,
+        isa: &'static Isa,
         bytes: Vec<u8>,
         code_len: usize,
         relocations: Vec<Relocation>,

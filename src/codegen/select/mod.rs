@@ -126,7 +126,7 @@ impl Selection {
         }
         let mut selector = Selector {
             target,
-            rules: env.isa.rules(),
+            rules: env.isa.rules,
             env,
             ssa,
             out,

@@ -6,6 +6,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::air::{BindingId, BlockId, Declarations, FunctionId, LocalId, Verified};
+use crate::base::{IdVec, Partition, ids};
 use crate::catalog::{Intrinsic, OperandKind, Role, SsaOp, Type};
 use crate::front::wist::data::Accessor;
 use crate::front::wist::{HostInput, ValueType};
@@ -91,22 +92,25 @@ impl Sources {
     }
 }
 
-/// A union-find.
+ids! {
+    struct Class;
+}
+
 #[derive(Default)]
 struct Classes {
-    indices: FxHashMap<Holder, usize>,
-    parents: Vec<usize>,
-    sources: Vec<Sources>,
+    indices: FxHashMap<Holder, Class>,
+    joined: Partition<Class>,
+    /// Only those of a root count.
+    sources: IdVec<Class, Sources>,
 }
 
 impl Classes {
-    fn fresh(&mut self, sources: Sources) -> usize {
-        self.parents.push(self.parents.len());
+    fn fresh(&mut self, sources: Sources) -> Class {
         self.sources.push(sources);
-        self.parents.len() - 1
+        self.joined.add()
     }
 
-    fn of(&mut self, holder: Holder) -> usize {
+    fn of(&mut self, holder: Holder) -> Class {
         self.indices.get(&holder).copied().unwrap_or_else(|| {
             let class = self.fresh(Sources::default());
             self.indices.insert(holder, class);
@@ -114,24 +118,16 @@ impl Classes {
         })
     }
 
-    fn root(&mut self, mut class: usize) -> usize {
-        while self.parents[class] != class {
-            self.parents[class] = self.parents[self.parents[class]];
-            class = self.parents[class];
-        }
-        class
-    }
-
-    fn sources(&mut self, class: usize) -> &mut Sources {
-        let root = self.root(class);
+    fn sources(&mut self, class: Class) -> &mut Sources {
+        let root = self.joined.root(class);
         &mut self.sources[root]
     }
 
-    fn join(&mut self, holder: Holder, class: usize) {
+    fn join(&mut self, holder: Holder, class: Class) {
         let own = self.of(holder);
-        let (own, other) = (self.root(own), self.root(class));
+        let (own, other) = (self.joined.root(own), self.joined.root(class));
         let sources = std::mem::take(&mut self.sources[other]);
-        self.parents[other] = own;
+        self.joined.attach(other, own);
         self.sources[own].add(sources);
     }
 }
@@ -143,12 +139,12 @@ struct Flows<'a> {
     proven: &'a FxHashMap<FunctionId, Proven>,
     classes: Classes,
     /// Each call of an accessor, and the class of its `ref`.
-    reads: Vec<(FunctionId, usize)>,
+    reads: Vec<(FunctionId, Class)>,
 }
 
 impl Flows<'_> {
     /// Each use of a constant has a class of its own, since all the nulls of a function are one value.
-    fn class(&mut self, id: FunctionId, function: &Function, value: Value) -> usize {
+    fn class(&mut self, id: FunctionId, function: &Function, value: Value) -> Class {
         match function.is_constant(value) {
             true => self.classes.fresh(Sources::NULL),
             false => self.classes.of(Holder::Value(id, value)),
@@ -209,7 +205,7 @@ impl Flows<'_> {
     }
 
     /// The class of what an operation gives.
-    fn result(&mut self, id: FunctionId, function: &Function, value: Value) -> usize {
+    fn result(&mut self, id: FunctionId, function: &Function, value: Value) -> Class {
         let (maker, position) = match function.nodes[value].op {
             SsaOp::Result => (function.args(value)[0], function.nodes[value].imm.0 as usize),
             _ => (value, 0),
@@ -230,7 +226,7 @@ impl Flows<'_> {
         self.classes.fresh(sources)
     }
 
-    fn returned(&mut self, callee: FunctionId, position: usize) -> usize {
+    fn returned(&mut self, callee: FunctionId, position: usize) -> Class {
         match self.decls.is_import(callee) {
             true => self.classes.fresh(Sources::OTHER),
             false => self.classes.of(Holder::Result(callee, position)),

@@ -8,7 +8,7 @@ use super::{Assembler, Filler, Gap, Reference, Referent, SHORT_JUMP};
 use crate::base::Lazy;
 use crate::codegen::emit::Assemble;
 use crate::codegen::{MachineCode, Relocation};
-use crate::x86_64::{ENCODINGS, X86_64, row};
+use crate::x86_64::{ENCODINGS, ISA, row};
 
 /// Each pass shortens the jumps that the one before brought within reach.
 const SHRINKING_PASSES: usize = 2;
@@ -134,6 +134,6 @@ impl Assembler {
         self.len = 0;
         self.gaps.clear();
         self.references.clear();
-        self.ledger.close(&X86_64, bytes, code_len, relocations)
+        self.ledger.close(&ISA, bytes, code_len, relocations)
     }
 }

@@ -60,7 +60,7 @@ impl Jit {
         let instance = (&raw const *callee).expose_provenance();
         let starts = Vec::from_iter(thunks.iter().map(|&(function, offset)| {
             let thunk = self.code.address + offset as usize;
-            (function, image.append(&HOST.stub(Stub::Callback { instance, thunk })))
+            (function, image.append(&(HOST.stub)(Stub::Callback { instance, thunk })))
         }));
         let code = image.load(&Options::default())?;
         let addresses =

@@ -44,7 +44,7 @@ impl CodeImage {
     /// Gives the offset at which the code starts.
     pub fn append(&mut self, code: &MachineCode) -> u32 {
         let start = self.size().next_multiple_of(MachineCode::ALIGNMENT as usize);
-        self.bytes.resize(start, code.isa.target().padding);
+        self.bytes.resize(start, code.isa.target.padding);
         self.bytes.extend(&code.bytes);
         start as u32
     }
@@ -57,7 +57,7 @@ impl CodeImage {
 
     /// Appends the unwind data for the pieces of code at these offsets. Nothing may follow it.
     pub fn append_frames<'a>(&mut self, pieces: impl Iterator<Item = (&'a MachineCode, u32)>) -> usize {
-        let mut table = FrameTable::new(HOST.target());
+        let mut table = FrameTable::new(HOST.target);
         let start = self.size().next_multiple_of(WORD as usize);
         for (code, offset) in pieces {
             let field = table.add(code) + CODE_FIELD;

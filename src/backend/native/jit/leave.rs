@@ -23,7 +23,7 @@ pub(super) unsafe extern "C" fn call_foreign(cx: *mut Context, transfer: &mut Tr
         }
         let places = places(signature);
         // An unwinder reads this during the call, so it must not be put off.
-        let top = transfer.word(Place::Reg(HOST.target().stack_pointer));
+        let top = transfer.word(Place::Reg(HOST.target.stack_pointer));
         top.write_volatile(*top + u64::from(places.argument_bytes));
         let mut slots = SmallVec::<[u64; 8]>::from_elem(0, signature.slot_count());
         transfer.take(&places.arguments, &signature.params, &mut slots);
@@ -45,7 +45,7 @@ pub(super) unsafe extern "C" fn call_foreign(cx: *mut Context, transfer: &mut Tr
                 };
                 return_address.write(landing as u64);
                 let exception = std::mem::take(&mut (*cx).active.thrown);
-                transfer.word(Place::Reg(HOST.target().exception_register())).write(exception);
+                transfer.word(Place::Reg(HOST.target.exception_register())).write(exception);
             }
         }
         Status::OK

@@ -153,7 +153,7 @@ impl Linker {
             _ => unreachable!("{symbol:?} exists only ahead of time"),
         };
         let veneer = self.veneers.entry(symbol).or_insert_with(|| {
-            let code = HOST.stub(Stub::Veneer { address });
+            let code = (HOST.stub)(Stub::Veneer { address });
             Generated { start: self.image.append(&code), ..Generated::by_hand(symbol, code) }
         });
         Ok(veneer.start)

@@ -125,14 +125,14 @@ impl Generated {
 
 /// The stub that calls a function with a context, unless it needs none, or an argument would travel on the stack.
 fn typed_entry(decls: &Declarations, function: FunctionId, all: &[Generated]) -> Option<Generated> {
-    let (target, Signature { params, .. }) = (HOST.target(), decls.signature_of(function));
+    let (target, Signature { params, .. }) = (HOST.target, decls.signature_of(function));
     if all.iter().any(|it| it.symbol == Symbol::Function(function) && it.is_self_contained) {
         return None;
     }
     let places = target.abi(target.program_abi).places(&[&params[..], &[Type::Ptr]].concat(), &[]);
     let (Some(&Place::Reg(visit)), 0) = (places.arguments.last(), places.argument_bytes) else { return None };
     let written = all.iter().fold(RegSet::EMPTY, |written, generated| written | generated.written);
-    Some(Generated::by_hand(Symbol::TypedEntry, HOST.stub(Stub::Typed { function, visit, written })))
+    Some(Generated::by_hand(Symbol::TypedEntry, (HOST.stub)(Stub::Typed { function, visit, written })))
 }
 
 impl Jit {
@@ -152,7 +152,7 @@ impl Jit {
             code,
             start: 0,
             is_self_contained: is_self_contained(mir, allocation),
-            context_use: context_use(HOST.target(), mir, allocation),
+            context_use: context_use(HOST.target, mir, allocation),
             written: allocation.needs.written,
         })?;
         if options.gdb {
@@ -161,7 +161,7 @@ impl Jit {
             }
         }
         if compilation.environment.has_exceptions {
-            let code = HOST.unwinder(compilation.environment.setting(HOST.target().program_abi));
+            let code = (HOST.unwinder)(compilation.environment.setting(HOST.target.program_abi));
             functions.push(Generated::by_hand(Symbol::Unwind, code));
         } else if let Some(function) = options.typed_entry
             && !options.stack_maps

@@ -41,7 +41,7 @@ impl Stubs {
     }
 
     fn load(options: &Options) -> Result<Stubs, Diagnostic> {
-        let vector_bytes = HOST.target().width(Class::Vector);
+        let vector_bytes = HOST.target.width(Class::Vector);
         let stubs = [
             ("<enter>", Stub::Enter),
             ("<call program with integers>", Stub::CallProgram { vector_bytes: 0 }),
@@ -49,7 +49,7 @@ impl Stubs {
             ("<call program with vectors>", Stub::CallProgram { vector_bytes }),
             ("<foreign>", Stub::CallForeign { handler: call_foreign as *const () as usize }),
         ];
-        let stubs = stubs.map(|(name, stub)| (name, HOST.stub(stub)));
+        let stubs = stubs.map(|(name, stub)| (name, (HOST.stub)(stub)));
         let mut image = CodeImage::default();
         let placed = stubs.each_ref().map(|(name, code)| Placed {
             name: (*name).into(),

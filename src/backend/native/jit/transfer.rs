@@ -10,14 +10,14 @@ use crate::mir::abi::{Place, Places, WORD};
 use crate::mir::{Class, PReg};
 
 pub(super) fn places(signature: &Signature) -> Places {
-    let target = HOST.target();
+    let target = HOST.target;
     target.abi(target.program_abi).places(&signature.params, &signature.results)
 }
 
 /// The general registers for arguments, and those for results, in order. The optimizer sees them as constants.
 #[inline(always)]
 pub(super) fn general_registers() -> [&'static [PReg]; 2] {
-    let target = HOST.target();
+    let target = HOST.target;
     let abi = &target.abis[target.program_abi.0 as usize];
     [abi.arguments[Class::General as usize], abi.results[Class::General as usize]]
 }

@@ -106,7 +106,7 @@ pub(super) fn driver(
 
 /// Replaces each `$name` by that number of the target's table.
 fn with_linux_facts(text: String, target: &Target) -> String {
-    let facts = target.processor.isa().target().linux.iter();
+    let facts = target.processor.isa().target.linux.iter();
     facts.fold(text, |text, (name, number)| text.replace(&format!("${name}"), &number.to_string()))
 }
 
@@ -183,12 +183,12 @@ fn escapes() -> Vec<u8> {
 }
 
 pub(super) fn add_syscall(unit: &mut Unit) -> ItemId {
-    unit.add_local("airloom.syscall", Content::Code(unit.processor.isa().system_call()))
+    unit.add_local("airloom.syscall", Content::Code((unit.processor.isa().files.system_call)()))
 }
 
 /// Has the process call `start` with its first stack pointer, and exit with the result.
 pub(super) fn add_entry(unit: &mut Unit, start: ItemId) {
-    let mut code = unit.processor.isa().process_entry();
+    let mut code = (unit.processor.isa().files.process_entry)();
     let links = code.relocations.drain(..).map(|call| Link::of(call, start)).collect();
     let entry = unit.add_local("airloom.entry", Content::Code(code));
     (unit.items[entry].links, unit.entry) = (links, Some(entry));
