@@ -45,6 +45,7 @@ fn one_object_gives_its_own_types() {
     on_object(r#"c.code??"none""#, r#"{"c": null}"#).prints("none\n");
     on_object("(if(len(a)>0)(a[0].s==s)else(b??true))", r#"{"a": [], "s": "x", "b": null}"#).prints("true\n");
     on_object("`a-b`*k --set k:dec=2 --set unused=1", r#"{"a-b": 0.1, "k": "hidden"}"#).prints("0.2\n");
+    on_object("sum(a,i=>(let/**/t=i;t))+t", r#"{"a": [1, 2], "t": 5}"#).prints("8\n");
     on_object("sum(a,i=>i.n)", r#"{"a": [{"n": 1}, {}]}"#).fails(1, "`i.n` may be missing");
     on_object("c*2", r#"{"c": null}"#).fails(1, "`c` may be missing");
     on_object("user.rols??0", r#"{"user": {"roles": 1}}"#).fails(1, "did you mean `roles`?");

@@ -14,6 +14,13 @@ use crate::diag::{Code, Diagnostic, Pos};
 /// The search may take this many steps per instruction. Only a web of jumps with very many variables needs more.
 const STEPS_PER_INSTRUCTION: usize = 256;
 
+/// A read that no assignment in its own block comes before.
+struct Read {
+    local: LocalId,
+    block: BlockId,
+    pos: Pos,
+}
+
 #[derive(Default)]
 pub struct Assignments {
     flow: Flow,
@@ -34,28 +41,27 @@ impl Assignments {
         let cfg = Cfg::build(body).expect("the checker has seen every label placed once");
         let steps_left = STEPS_PER_INSTRUCTION * body.code.len();
         let mut this = Assignments { seen: vec![None; cfg.len()], steps_left, ..Assignments::default() };
-        cfg.blocks().for_each(|block| this.flow.graph.add(cfg.successors(block).iter().map(|edge| edge.1)));
+        for block in cfg.blocks() {
+            this.flow.graph.add(cfg.successors(block).iter().map(|edge| edge.1));
+        }
         this.flow.analyze();
         let mut reads = this.collect(body, &cfg, variables);
-        reads.sort_by_key(|&(local, _, pos)| (local, pos.offset()));
-        for reads in reads.chunk_by(|a, b| a.0 == b.0) {
-            let Some(&(local, _, pos)) = reads.iter().find(|read| !this.holds_at(read.0, read.1)) else {
+        reads.sort_by_key(|read| (read.local, read.pos.offset()));
+        for reads in reads.chunk_by(|a, b| a.local == b.local) {
+            let Some(read) = reads.iter().find(|read| !this.holds_at(read.local, read.block)) else {
                 continue;
             };
-            let (name, span) =
-                (&body.local_names[&local], Option::from(pos).expect("every instruction has a position"));
+            let name = &body.local_names[&read.local];
+            let span = Option::from(read.pos).expect("every instruction has a position");
             if this.steps_left == 0 {
                 let message = format!("the jumps are too tangled to tell whether `{name}` has a value here");
-                errors.push(error(
-                    Code::Limit,
-                    message,
-                    span,
-                    "give the variables their first values before the jumps",
-                ));
+                let hint = "give the variables their first values before the jumps";
+                errors.push(error(Code::Limit, message, span, hint));
                 break;
             }
             let hint = format!("some path skips its `let`; declare `{name}` before the branch, loop or jump");
             errors.push(error(Code::Unassigned, format!("`{name}` may have no value here"), span, hint));
+            // As many may be warnings as errors.
             if errors.len() >= 2 * MOST_ERRORS {
                 break;
             }
@@ -63,8 +69,8 @@ impl Assignments {
         this
     }
 
-    /// Notes the assignments, and gives the reads that no assignment in their own block comes before.
-    fn collect(&mut self, body: &Body, cfg: &Cfg, variables: Range<u32>) -> Vec<(LocalId, BlockId, Pos)> {
+    /// Notes the blocks that assign to each variable, and gives the reads that need a search.
+    fn collect(&mut self, body: &Body, cfg: &Cfg, variables: Range<u32>) -> Vec<Read> {
         let (mut reads, mut last_set) = (Vec::new(), vec![None; variables.end as usize]);
         for &block in &self.flow.order {
             for inst in &body.code[cfg.range(block)] {
@@ -72,7 +78,7 @@ impl Assignments {
                 if !variables.contains(&local.0) || last_set[local.index()] == Some(block) {
                     continue;
                 } else if role == Role::Get {
-                    reads.push((local, block, inst.pos));
+                    reads.push(Read { local, block, pos: inst.pos });
                 } else {
                     last_set[local.index()] = Some(block);
                     self.assigning.push((local, block));
@@ -84,22 +90,25 @@ impl Assignments {
         reads
     }
 
-    /// The blocks that assign to `local` and are nearest to `block` in preorder: at or before it, and after its subtree.
-    fn neighbours(&self, local: LocalId, block: BlockId, is_own_counted: bool) -> [Option<BlockId>; 2] {
-        let (flow, own) = (&self.flow, self.flow.dominator_preorder(block));
-        let end = own + u32::from(is_own_counted);
-        let split = self
-            .assigning
-            .partition_point(|&(other, at)| (other, flow.dominator_preorder(at)) < (local, end));
-        let (before, rest) = self.assigning.split_at(split);
-        let after =
-            rest.get(rest.partition_point(|&(other, at)| other == local && flow.dominates(block, at)));
-        [before.last(), after].map(|entry| entry.filter(|entry| entry.0 == local).map(|entry| entry.1))
+    /// Splits the assignments at this position in preorder. Gives the last block before it that assigns to `local`,
+    /// and all entries from it on.
+    fn split(&self, local: LocalId, position: u32) -> (Option<BlockId>, &[(LocalId, BlockId)]) {
+        let is_before = |&(other, at): &_| (other, self.flow.dominator_preorder(at)) < (local, position);
+        let (before, rest) = self.assigning.split_at(self.assigning.partition_point(is_before));
+        (block_of(before.last(), local), rest)
     }
 
-    /// Whether `local` is surely assigned when `block` ends.
+    /// The nearest blocks in preorder that assign to `local`, before and after those that `block` dominates.
+    fn neighbours(&self, local: LocalId, block: BlockId) -> [Option<BlockId>; 2] {
+        let (before, rest) = self.split(local, self.flow.dominator_preorder(block));
+        let dominated = rest.partition_point(|&(other, at)| other == local && self.flow.dominates(block, at));
+        [before, block_of(rest.get(dominated), local)]
+    }
+
+    /// Whether `block`, or one that dominates it, assigns to `local`.
     fn is_dominated(&self, local: LocalId, block: BlockId) -> bool {
-        self.neighbours(local, block, true)[0].is_some_and(|before| self.flow.dominates(before, block))
+        let (nearest, _) = self.split(local, self.flow.dominator_preorder(block) + 1);
+        nearest.is_some_and(|nearest| self.flow.dominates(nearest, block))
     }
 
     /// Whether `local` is assigned on every path to the entry of `block`. After a `false`, ask no more about `local`.
@@ -107,7 +116,7 @@ impl Assignments {
         let mut work = vec![block];
         while let Some(block) = work.pop() {
             // What matters is the first arrival at a block, which no assignment that it dominates can precede.
-            let outside = self.neighbours(local, block, false);
+            let outside = self.neighbours(local, block);
             if outside[0].is_some_and(|before| self.flow.dominates(before, block)) {
                 continue;
             } else if outside == [None, None] {
@@ -136,4 +145,10 @@ impl Assignments {
         let Some(last) = self.seen.len().checked_sub(1).map(BlockId::new) else { return true };
         self.flow.is_reachable(last) && (self.is_dominated(local, last) || self.holds_at(local, last))
     }
+}
+
+/// The block of an entry of `assigning`, if the entry is about `local`.
+fn block_of(entry: Option<&(LocalId, BlockId)>, local: LocalId) -> Option<BlockId> {
+    let &(assigned, block) = entry?;
+    (assigned == local).then_some(block)
 }

@@ -18,10 +18,15 @@ pub struct Function {
     pub name: Span,
     /// From `fn` to the end of the body.
     pub span: Span,
-    /// Each name, and the name of its type.
-    pub params: Vec<(Span, Option<Span>)>,
+    pub params: Vec<Param>,
     pub result: Option<Span>,
     pub body: Vec<Node>,
+}
+
+pub struct Param {
+    pub name: Span,
+    /// The name of its type.
+    pub ty: Option<Span>,
 }
 
 /// A node, with the span of its own token: a name, an operator or a keyword.
@@ -52,7 +57,7 @@ pub enum Syntax {
     /// `a Operator` or `a b Operator`; `a Shortcut b Operator` if `a` can decide the result.
     Operator(&'static Operator),
     Shortcut(&'static Operator),
-    /// `arguments… Call`. A method's receiver is its first argument.
+    /// `arguments… Call`. A method's receiver is its first argument. Its span is the name, and the `)` ends at `end`.
     Call {
         arguments: u32,
         is_method: bool,
@@ -89,11 +94,12 @@ pub enum Syntax {
     Index,
     /// `elements… List`, with their count.
     List(u32),
-    /// `list Each value EndEach`, for `f(list, x => value)`. Its span is `x`, and it has that of `f`.
+    /// `list Each value EndEach`, for `f(list, x => value)`. Its span is `x`, and its field is the span of `f`.
     /// `a in list` is stored as `a Hold list Each Held Element == EndEach Release`, with no `f`.
     Each(Option<Span>),
+    /// The element that `in` is looking at.
     Element,
-    /// With the end of the call.
+    /// With the offset at which the call ends.
     EndEach(u32),
     /// Keeps a value for each `Held` up to the `Release`. `a in [b, c]` is stored as `a == b or a == c` in this way.
     Hold,

@@ -71,23 +71,29 @@ pub(crate) enum Storage {
 
 /// The type of a value that may be missing.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Payload(Arc<(Storage, ValueType)>);
+pub struct Payload(Arc<Stored>);
+
+#[derive(Debug, PartialEq, Eq)]
+struct Stored {
+    storage: Storage,
+    ty: ValueType,
+}
 
 impl Payload {
     pub(crate) fn new(storage: Storage, ty: ValueType) -> Payload {
-        Payload(Arc::new((storage, ty)))
+        Payload(Arc::new(Stored { storage, ty }))
     }
 
     pub(crate) fn storage(&self) -> &Storage {
-        &self.0.0
+        &self.0.storage
     }
 
     /// Its type when it is there.
     pub fn ty(&self) -> &ValueType {
-        &self.0.1
+        &self.0.ty
     }
 
-    /// The type in AIR of what may hold it.
+    /// The type in AIR of the value that tells whether it is there.
     pub(super) fn carrier(&self) -> Type {
         if let Storage::Binding(_) = self.storage() { Type::Bool } else { Type::Ref }
     }
@@ -108,9 +114,12 @@ impl Cell {
 
     /// In Airloom's own layout, a cell holds a value, or points to a record or to what may be missing.
     pub(crate) fn own(payload: Payload, is_optional: bool) -> Cell {
-        let is_apart = is_optional || matches!(payload.ty(), ValueType::Record(_));
-        let steps = is_apart.then_some(Step::Load).into_iter().chain(is_optional.then_some(Step::MayEnd));
-        Cell { steps: steps.collect(), payload }
+        let steps = match payload.ty() {
+            _ if is_optional => vec![Step::Load, Step::MayEnd],
+            ValueType::Record(_) => vec![Step::Load],
+            _ => Vec::new(),
+        };
+        Cell { steps, payload }
     }
 
     pub(crate) fn of_type(ty: ValueType) -> Cell {
@@ -127,7 +136,7 @@ impl Cell {
         self.behind(&[Step::Offset(index * CELL_BYTES)])
     }
 
-    /// The same, after some further steps.
+    /// The same, reached by taking `steps` first.
     pub(crate) fn behind(mut self, steps: &[Step]) -> Cell {
         self.steps.splice(..0, steps.iter().copied());
         self
@@ -165,8 +174,14 @@ pub struct RecordType(Record);
 
 #[derive(Clone)]
 enum Record {
-    Listed(Arc<(Option<String>, Vec<Member>)>),
+    Listed(Arc<Listed>),
     OfRust { name: &'static str, members: &'static Members, find: fn() -> Vec<Member> },
+}
+
+#[derive(PartialEq, Eq)]
+struct Listed {
+    name: Option<String>,
+    members: Vec<Member>,
 }
 
 impl RecordType {
@@ -175,9 +190,9 @@ impl RecordType {
         name: Option<String>,
         cells: impl IntoIterator<Item = (String, Cell)>,
     ) -> RecordType {
-        let member =
-            |(index, (name, cell)): (usize, (String, Cell))| Member { name, cell: cell.in_record(index) };
-        RecordType(Record::Listed(Arc::new((name, cells.into_iter().enumerate().map(member).collect()))))
+        let cells = cells.into_iter().enumerate();
+        let members = cells.map(|(index, (name, cell))| Member { name, cell: cell.in_record(index) });
+        RecordType(Record::Listed(Arc::new(Listed { name, members: members.collect() })))
     }
 
     /// `members` must belong to that one struct.
@@ -192,14 +207,14 @@ impl RecordType {
     /// What a parameter or variable can give as its type.
     pub fn name(&self) -> Option<&str> {
         match &self.0 {
-            Record::Listed(record) => record.0.as_deref(),
+            Record::Listed(record) => record.name.as_deref(),
             Record::OfRust { name, .. } => Some(name),
         }
     }
 
     pub(crate) fn members(&self) -> &[Member] {
         match &self.0 {
-            Record::Listed(record) => &record.1,
+            Record::Listed(record) => &record.members,
             Record::OfRust { members, find, .. } => members.0.get_or_init(find),
         }
     }
@@ -262,12 +277,19 @@ impl fmt::Debug for RecordType {
 
 /// The type of a list.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct ListType(Arc<(Cell, usize, Extent)>);
+pub struct ListType(Arc<Elements>);
+
+#[derive(Debug, PartialEq, Eq)]
+struct Elements {
+    element: Cell,
+    stride: usize,
+    extent: Extent,
+}
 
 impl ListType {
     /// Its elements lie `stride` bytes apart.
     pub(crate) fn new(element: Cell, stride: usize, extent: Extent) -> ListType {
-        ListType(Arc::new((element, stride, extent)))
+        ListType(Arc::new(Elements { element, stride, extent }))
     }
 
     /// In Airloom's own layout: the address of a cell for each element, and their count.
@@ -278,15 +300,15 @@ impl ListType {
     }
 
     pub(crate) fn element(&self) -> &Cell {
-        &self.0.0
+        &self.0.element
     }
 
     pub(crate) fn stride(&self) -> usize {
-        self.0.1
+        self.0.stride
     }
 
     pub(crate) fn extent(&self) -> &Extent {
-        &self.0.2
+        &self.0.extent
     }
 }
 
@@ -307,7 +329,8 @@ impl ValueType {
         ValueType::Optional(Cell::of_type(ty.into()).payload)
     }
 
-    /// If a value is an address for accessors: what lies there, unless the address is null.
+    /// The type of what a value points to, if it is an address that accessors take. A record or list that may be
+    /// missing points to the same as one that is there.
     pub(crate) fn referent(&self) -> Option<&ValueType> {
         match self {
             ValueType::Record(_) | ValueType::List(_) => Some(self),
@@ -361,7 +384,7 @@ impl Accessor {
         Signature::new(Vec::from_iter([Type::Ref].into_iter().chain(index)), [self.gives().air()])
     }
 
-    /// The name of its import, if it is the program's accessor with this number. No function of Wist has a space.
+    /// The name of its import, as the program's accessor with this number. The space keeps it apart from functions.
     pub fn import_name(&self, number: usize) -> String {
         let part = match self {
             Accessor::Member(record, index) | Accessor::MemberIfAny(record, index) => {

@@ -69,7 +69,7 @@ pub struct HostInput {
     pub ty: ValueType,
     /// Whether programs may assign to it.
     pub mutable: bool,
-    /// Whether it is a kept variable that has its type from the integers that it held.
+    /// Whether it is a variable of an earlier entry that held only integers, and whose type was inferred from them.
     pub(super) was_integer: bool,
 }
 
@@ -86,9 +86,11 @@ impl HostInput {
 
     pub(super) fn check(&self) -> Result<(), Diagnostic> {
         let HostInput { name, ty, .. } = self;
-        let refuse =
-            || Diagnostic::new(Code::Unsupported, format!("the input `{name}` is a {ty}, which Wist lacks"));
-        if is_foreign(ty.air()) { Err(refuse()) } else { Ok(()) }
+        if is_foreign(ty.air()) {
+            let message = format!("the input `{name}` is a {ty}, which Wist lacks");
+            return Err(Diagnostic::new(Code::Unsupported, message));
+        }
+        Ok(())
     }
 }
 
@@ -147,19 +149,15 @@ impl HostSignature {
     /// A function whose calls become this intrinsic. `None` if that takes an operand, gives several results, or
     /// has no fixed types.
     pub(crate) fn of_intrinsic(name: impl Into<String>, intrinsic: Intrinsic) -> Option<HostSignature> {
-        let info =
-            Some(intrinsic.info()).filter(|info| info.operands.is_empty() && info.results.len() <= 1)?;
-        let types = |slots: &[TypeSpec]| {
-            let fixed =
-                |slot: &TypeSpec| if let TypeSpec::Fixed(ty) = *slot { Some(ty.into()) } else { None };
-            slots.iter().map(fixed).collect::<Option<Vec<_>>>()
-        };
+        let info = intrinsic.info();
+        if !info.operands.is_empty() || info.results.len() > 1 {
+            return None;
+        }
+        let fixed = |spec: &TypeSpec| if let TypeSpec::Fixed(ty) = *spec { Some(ty.into()) } else { None };
+        let types = |specs: &[TypeSpec]| specs.iter().map(fixed).collect::<Option<Vec<_>>>();
         let signature = HostSignature::new(name, types(info.params)?, types(info.results)?.pop());
-        Some(HostSignature {
-            pure: info.effects.writes == Regions::NONE,
-            intrinsic: Some(intrinsic),
-            ..signature
-        })
+        let pure = info.effects.writes == Regions::NONE;
+        Some(HostSignature { pure, intrinsic: Some(intrinsic), ..signature })
     }
 
     /// The same, called in another way.

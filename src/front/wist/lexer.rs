@@ -3,8 +3,9 @@
 use unicode_ident::{is_xid_continue, is_xid_start};
 
 use super::ast::Literal;
+use super::error;
+use super::language::Language;
 use super::rows::{DECIMALS, Keyword, NUMBERS, OPERATORS, Operator, Role};
-use super::{Language, error};
 use crate::catalog::Type;
 use crate::diag::{Code, Diagnostic, Span, describe_char};
 use crate::dialect::LanguageModule;
@@ -12,6 +13,7 @@ use crate::dialect::LanguageModule;
 #[derive(Clone, Copy)]
 pub enum Kind {
     Number(Literal),
+    /// An index into [`Lexer::strings`].
     String(u32),
     Name,
     /// Any name between backticks.
@@ -19,10 +21,11 @@ pub enum Kind {
     /// `@name`.
     Label,
     Keyword(Keyword),
-    /// Of two with one spelling, the one that stands between operands.
+    /// `-` is always the infix one here; see [`Operator::as_prefix`].
     Operator(&'static Operator),
     /// One of `( ) [ ] , ; : . =`.
     Mark(u8),
+    /// `->`.
     Arrow,
     /// `=>`.
     Gives,
@@ -41,6 +44,11 @@ pub struct Token {
 impl Token {
     pub fn is(&self, mark: u8) -> bool {
         matches!(self.kind, Kind::Mark(own) if own == mark)
+    }
+
+    /// Whether no space stands between it and the token after it.
+    pub fn touches(&self, next: &Token) -> bool {
+        self.span.end == next.span.start
     }
 
     pub fn is_keyword(&self, keyword: Keyword) -> bool {
@@ -62,10 +70,12 @@ impl<'a> Lexer<'a> {
         Lexer { text, language, at: 0, ends_in_comment: false, strings: Vec::new(), errors: Vec::new() }
     }
 
-    /// As `Language::require`.
+    /// Reports the text at `span` if the dialect leaves `module` out; see [`Language::refuse`].
     #[inline]
-    pub fn require(&mut self, module: LanguageModule, what: &str, span: Span) {
-        self.language.require(module, what, self.text, span, &mut self.errors);
+    pub fn require(&mut self, module: LanguageModule, what: Option<&str>, span: Span) {
+        if !self.language.has(module) {
+            self.language.refuse(module, what, self.text, span, &mut self.errors);
+        }
     }
 
     /// The byte that is `ahead` bytes on, or 0.
@@ -76,6 +86,11 @@ impl<'a> Lexer<'a> {
 
     fn rest(&self) -> &'a str {
         &self.text[self.at..]
+    }
+
+    /// How many bytes come before the first of `stops`, or else before the end.
+    fn distance_to<const N: usize>(&self, stops: [char; N]) -> usize {
+        self.rest().find(stops).unwrap_or(self.rest().len())
     }
 
     fn since(&self, start: usize) -> Span {
@@ -102,97 +117,74 @@ impl<'a> Lexer<'a> {
                     line_ended |= byte == b'\n';
                     (1, LanguageModule::Whitespaces, "white space")
                 }
-                (b'/', b'/') => (
-                    self.rest().find('\n').unwrap_or(self.rest().len()),
-                    LanguageModule::Comments,
-                    "a comment",
-                ),
+                (b'/', b'/') => (self.distance_to(['\n']), LanguageModule::Comments, "a comment"),
                 (b'/', b'*') => {
-                    let length = self.rest()[2..].find("*/").map_or_else(
-                        || {
-                            self.ends_in_comment = true;
-                            let open = (start..start + 2).into();
-                            self.errors.push(error(
-                                Code::Syntax,
-                                "this comment is never closed",
-                                open,
-                                "end it with `*/`",
-                            ));
-                            self.rest().len()
-                        },
-                        |inside| inside + 4,
-                    );
+                    let length = self.block_comment_length();
                     line_ended |= self.rest()[..length].contains('\n');
                     (length, LanguageModule::Comments, "a comment")
                 }
                 _ => return line_ended,
             };
             self.at += length;
-            self.require(module, what, self.since(start));
+            self.require(module, Some(what), self.since(start));
         }
+    }
+
+    fn block_comment_length(&mut self) -> usize {
+        if let Some(inside) = self.rest()["/*".len()..].find("*/") {
+            return inside + "/**/".len();
+        }
+        self.ends_in_comment = true;
+        let open = (self.at..self.at + "/*".len()).into();
+        self.errors.push(error(Code::Syntax, "this comment is never closed", open, "end it with `*/`"));
+        self.rest().len()
     }
 
     fn kind(&mut self, start: usize) -> Result<Kind, Diagnostic> {
         let Some(first) = self.rest().chars().next() else { return Ok(Kind::End) };
-        match (first, self.byte(1)) {
+        let (kind, length) = match (first, self.byte(1)) {
             ('0'..='9', _) | ('.', b'0'..=b'9') => return self.number(start),
             ('"', _) => return self.string(start),
             ('`', _) => return self.quoted(start),
-            ('=', b'>') => {
-                self.at += 2;
-                return Ok(Kind::Gives);
-            }
-            ('(' | ')' | '[' | ']' | ',' | ';' | ':' | '.', _) => {
-                self.at += 1;
-                return Ok(Kind::Mark(first as u8));
-            }
-            ('-', b'>') => {
-                self.at += 2;
-                return Ok(Kind::Arrow);
-            }
-            ('@', _) => {
-                self.at += 1;
-                return match self.word() {
-                    "" => Err(error(
-                        Code::Syntax,
-                        "`@` needs a name",
-                        self.since(start),
-                        "a label looks like `@done`",
-                    )),
-                    _ => Ok(Kind::Label),
-                };
-            }
-            _ if first == '_' || is_xid_start(first) => {
-                let word = self.word();
-                let operator = || reserved_operator(word).map(Kind::Operator);
-                return Ok(Keyword::from_name(word)
-                    .map(Kind::Keyword)
-                    .or_else(operator)
-                    .unwrap_or(Kind::Name));
-            }
-            _ => {}
-        }
-        let (rest, byte) = (self.rest(), self.byte(0));
-        let matches =
-            |operator: &&Operator| operator.symbol.as_bytes()[0] == byte && rest.starts_with(operator.symbol);
-        if let Some(operator) = OPERATORS.iter().find(matches) {
-            self.at += operator.symbol.len();
-            return Ok(Kind::Operator(operator));
-        }
-        self.at += first.len_utf8();
-        let hint = match first {
-            '=' => return Ok(Kind::Mark(b'=')),
-            '^' => Some("a power is written `**`"),
-            '&' | '|' => Some("conditions are joined with `and` and `or`"),
-            '\'' => Some("strings stand between `\"`"),
-            '{' | '}' => Some("statements and expressions are grouped with `(` and `)`"),
-            '#' => Some("a comment starts with `//`"),
-            '?' => Some("a choice is written `if c then a else b`"),
-            _ => None,
+            ('@', _) => return self.label(start),
+            ('=', b'>') => (Kind::Gives, 2),
+            ('-', b'>') => (Kind::Arrow, 2),
+            ('(' | ')' | '[' | ']' | ',' | ';' | ':' | '.', _) => (Kind::Mark(first as u8), 1),
+            _ if first == '_' || is_xid_start(first) => return Ok(self.name_or_keyword()),
+            _ => match self.operator() {
+                Some(operator) => (Kind::Operator(operator), operator.symbol.len()),
+                None if first == '=' => (Kind::Mark(b'='), 1),
+                None => {
+                    self.at += first.len_utf8();
+                    return Err(unexpected(first).at(self.since(start)));
+                }
+            },
         };
-        let (name, instead) = describe_char(first);
-        let mistake = Diagnostic::new(Code::Syntax, format!("unexpected {name}")).at(self.since(start));
-        Err(mistake.hint(hint.map(str::to_owned).or(instead)))
+        self.at += length;
+        Ok(kind)
+    }
+
+    /// The operator that the rest starts with. Most differ in their first byte, which is quicker to compare.
+    fn operator(&self) -> Option<&'static Operator> {
+        let (rest, first) = (self.rest(), self.byte(0));
+        OPERATORS.iter().find(|it| it.symbol.as_bytes()[0] == first && rest.starts_with(it.symbol))
+    }
+
+    fn name_or_keyword(&mut self) -> Kind {
+        let word = self.word();
+        match Keyword::from_name(word) {
+            Some(keyword) => Kind::Keyword(keyword),
+            None => reserved_operator(word).map_or(Kind::Name, Kind::Operator),
+        }
+    }
+
+    fn label(&mut self, start: usize) -> Result<Kind, Diagnostic> {
+        self.at += 1;
+        if self.word().is_empty() {
+            let hint = "a label looks like `@done`";
+            return Err(error(Code::Syntax, "`@` needs a name", self.since(start), hint));
+        }
+        Ok(Kind::Label)
     }
 
     fn word(&mut self) -> &'a str {
@@ -204,7 +196,7 @@ impl<'a> Lexer<'a> {
 
     fn quoted(&mut self, start: usize) -> Result<Kind, Diagnostic> {
         self.at += 1;
-        self.at += self.rest().find(['`', '\n']).unwrap_or(self.rest().len());
+        self.at += self.distance_to(['`', '\n']);
         if self.byte(0) != b'`' {
             let hint = "end it with a backtick on the same line";
             return Err(error(Code::Syntax, "this name is never closed", self.since(start), hint));
@@ -234,12 +226,8 @@ impl<'a> Lexer<'a> {
             self.at += exponent;
             self.digits();
         }
-        let literal = Literal {
-            digits: self.since(start),
-            is_whole: self.at == whole_end,
-            is_negative: false,
-            suffix: None,
-        };
+        let (digits, is_whole) = (self.since(start), self.at == whole_end);
+        let literal = Literal { digits, is_whole, is_negative: false, suffix: None };
         let ending = self.word();
         let suffixed =
             NUMBERS.iter().find(|it| it.suffix.is_some_and(|suffix| suffix.eq_ignore_ascii_case(ending)));
@@ -260,19 +248,15 @@ impl<'a> Lexer<'a> {
             None => "numbers are written in decimal, and a product needs its `*`",
         };
         let message = format!("`{}` is not a number", &self.text[start..self.at]);
-        Err(error(
-            Code::BadLiteral,
-            message,
-            self.since(start),
-            look_alike(ending).unwrap_or(hint.to_owned()),
-        ))
+        let hint = look_alike(ending).unwrap_or(hint.to_owned());
+        Err(error(Code::BadLiteral, message, self.since(start), hint))
     }
 
     fn string(&mut self, start: usize) -> Result<Kind, Diagnostic> {
         let mut value = String::new();
         self.at += 1;
         loop {
-            let plain = self.rest().find(['"', '\\', '\n']).unwrap_or(self.rest().len());
+            let plain = self.distance_to(['"', '\\', '\n']);
             value += &self.rest()[..plain];
             self.at += plain;
             match self.byte(0) {
@@ -311,8 +295,29 @@ impl<'a> Lexer<'a> {
     }
 }
 
+#[cold]
+fn unexpected(c: char) -> Diagnostic {
+    let hint = match c {
+        '^' => Some("a power is written `**`"),
+        '&' | '|' => Some("conditions are joined with `and` and `or`"),
+        '\'' => Some("strings stand between `\"`"),
+        '{' | '}' => Some("statements and expressions are grouped with `(` and `)`"),
+        '#' => Some("a comment starts with `//`"),
+        '?' => Some("a choice is written `if c then a else b`"),
+        _ => None,
+    };
+    let (name, instead) = describe_char(c);
+    Diagnostic::new(Code::Syntax, format!("unexpected {name}")).hint(hint.map(str::to_owned).or(instead))
+}
+
+/// `in` is left out, since a variable may have that name.
 fn reserved_operator(word: &str) -> Option<&'static Operator> {
     OPERATORS.iter().find(|operator| operator.symbol == word && operator.role != Role::Among)
+}
+
+/// Whether `text` starts as no number of its own would, as the second parts of `1,000` and `1,05` do.
+pub fn has_leading_zero(text: &str) -> bool {
+    matches!(text.as_bytes(), [b'0', b'0'..=b'9', ..])
 }
 
 /// A hint about the first character of `text` that only looks like one that Wist knows.

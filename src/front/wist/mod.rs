@@ -20,10 +20,12 @@ pub(crate) mod data;
 #[cfg(feature = "json")]
 pub(crate) mod demands;
 mod host;
+mod language;
 mod lexer;
 mod lower;
 mod parser;
 mod rows;
+mod scope;
 
 use rustc_hash::FxHashSet;
 
@@ -32,16 +34,20 @@ use self::data::Accessor;
 pub use self::data::{ListType, Payload, RecordType};
 pub(crate) use self::host::is_foreign;
 pub use self::host::{CallStyle, HostInput, HostSignature, ValueType};
+use self::language::Language;
+use self::scope::Scope;
 use crate::Limits;
 use crate::air::Module;
 use crate::diag::{Code, Diagnostic, Diagnostics, Source, Span};
-use crate::dialect::{Dialect, LanguageModule, Modules};
+use crate::dialect::Dialect;
 
 /// Each stage stops after this many, since a hint can cost a pass over all names.
 const MOST_ERRORS: usize = 50;
 const NO_DOT_NET: &str =
     ".NET interop is not supported; use a built-in function, or have the host register one";
-const ASSIGNMENT_AS_CONDITION: &str = "an assignment cannot be a condition";
+pub(crate) const NO_NULL: &str =
+    "`has(x)` tells whether `x` is there and not null, and `x ?? 0` gives it a fallback";
+const TO_COMPARE: &str = "to compare, write `==`";
 
 /// Everything outside its text that a program's meaning depends on.
 #[derive(Clone, Copy)]
@@ -71,9 +77,8 @@ crate::base::opaque_debug!(Environment<'a>);
 impl<'a> Environment<'a> {
     /// The language of `dialect`, with nothing from the host.
     pub fn new(dialect: &'a Dialect) -> Environment<'a> {
-        let language = Language { dialect: dialect.name(), modules: dialect.modules() };
         Environment {
-            language,
+            language: Language::of(dialect),
             inputs: &[],
             functions: &[],
             result: None,
@@ -133,7 +138,7 @@ pub struct Lowered {
     pub kept: Vec<HostInput>,
     /// Under [`Environment::keep_variables`], the name of each function that it defines, and the span of its text.
     pub definitions: Vec<(String, Span)>,
-    /// Its further imports, by which it looks into records and lists.
+    /// Its imports after those of `imports`, by which it looks into records and lists.
     pub(crate) accessors: Vec<Accessor>,
 }
 
@@ -142,49 +147,43 @@ pub fn lower(source: &Source, environment: &Environment) -> Result<Lowered, Diag
     environment.inputs.iter().try_for_each(HostInput::check)?;
     let (ast, mut diagnostics) = parse(source, environment)?;
     let checked = check::program(source.text(), &ast, environment, &mut diagnostics);
-    let is_sound = diagnostics.iter().all(|diagnostic| diagnostic.code.is_warning());
-    let lowered =
-        is_sound.then(|| lower::program(source.text(), &ast, &checked, environment, &mut diagnostics));
-    match (lowered, report(diagnostics, source)) {
-        (Some(lowered), warnings) if !warnings.has_errors() => Ok(Lowered { warnings, ..lowered }),
-        (_, errors) => Err(errors),
+    if diagnostics.iter().any(|diagnostic| !diagnostic.code.is_warning()) {
+        return Err(report(diagnostics, source));
     }
+    let lowered = lower::program(source.text(), &ast, &checked, environment, &mut diagnostics);
+    let diagnostics = report(diagnostics, source);
+    if diagnostics.has_errors() { Err(diagnostics) } else { Ok(Lowered { warnings: diagnostics, ..lowered }) }
 }
 
 /// The names that a program uses without declaring them, in the order of their first use: the inputs that it needs.
 /// Only its syntax is checked, so the environment's inputs and functions do not matter.
 pub fn free_variables(source: &Source, environment: &Environment) -> Result<Vec<String>, Diagnostics> {
-    let (ast, errors) = parse(source, environment)?;
-    if !errors.is_empty() {
-        return Err(report(errors, source));
-    }
-    let (text, mut uses) = (source.text(), Vec::new());
+    let (ast, text) = (parse_flawless(source, environment)?, source.text());
+    let mut uses = Vec::new();
     let functions = ast.functions.iter().map(|function| (&function.params[..], &function.body));
     for (params, body) in functions.chain([(&[][..], &ast.main)]) {
-        let mut declared: FxHashSet<&str> = params.iter().map(|param| slice(text, param.0)).collect();
-        // For each open `=>`, its parameter, unless that name was declared before.
-        let mut elements = Vec::new();
+        let mut scope = Scope::default();
+        for param in params {
+            scope.declare(slice(text, param.name), ());
+        }
         for &Node { syntax, span } in body {
             match syntax {
                 Syntax::Each(function) => {
-                    let name = function.map(|_| slice(text, span));
-                    elements.push(name.filter(|name| declared.insert(name)));
+                    scope.open();
+                    if function.is_some() {
+                        scope.declare(slice(text, span), ());
+                    }
                 }
-                Syntax::EndEach(_) => _ = elements.pop().flatten().map(|name| declared.remove(name)),
-                Syntax::Let(_) => _ = declared.insert(slice(text, span)),
-                Syntax::Name | Syntax::Assign if !declared.contains(slice(text, span)) => uses.push(span),
+                Syntax::EndEach(_) => scope.close(),
+                Syntax::Let(_) => scope.declare(slice(text, span), ()),
+                Syntax::Name | Syntax::Assign if !scope.contains(slice(text, span)) => uses.push(span),
                 _ => {}
             }
         }
     }
     uses.sort_by_key(|span| span.start);
-    let mut seen = FxHashSet::default();
-    Ok(uses
-        .into_iter()
-        .map(|span| slice(text, span))
-        .filter(|name| seen.insert(*name))
-        .map(str::to_owned)
-        .collect())
+    let (names, mut seen) = (uses.into_iter().map(|span| slice(text, span)), FxHashSet::default());
+    Ok(names.filter(|name| seen.insert(*name)).map(str::to_owned).collect())
 }
 
 /// Whether more lines could complete the text: it ends inside parentheses, a comment or a statement.
@@ -193,7 +192,7 @@ pub fn is_unfinished(source: &Source, environment: &Environment) -> bool {
         && parser::is_unfinished(source.text(), environment.language, environment.limits.nesting)
 }
 
-/// The tree, with the errors that left it whole.
+/// The tree, and the errors that did not keep the parser from building it.
 fn parse(source: &Source, environment: &Environment) -> Result<(Ast, Vec<Diagnostic>), Diagnostics> {
     environment.limits.check_source(source.text().len())?;
     match parser::parse(source.text(), environment.language, environment.limits.nesting) {
@@ -202,15 +201,18 @@ fn parse(source: &Source, environment: &Environment) -> Result<(Ast, Vec<Diagnos
     }
 }
 
+/// The tree of a text in which the parser finds no error at all.
+fn parse_flawless(source: &Source, environment: &Environment) -> Result<Ast, Diagnostics> {
+    let (ast, errors) = parse(source, environment)?;
+    if errors.is_empty() { Ok(ast) } else { Err(report(errors, source)) }
+}
+
 fn report(mut diagnostics: Vec<Diagnostic>, source: &Source) -> Diagnostics {
-    // `x += 1` names `x` twice in the tree.
+    // `x += 1` names `x` twice in the tree, and must not give each error twice.
     diagnostics.sort_by_key(|diagnostic| diagnostic.span.map(|span| span.start));
     diagnostics.dedup_by(|a, b| a.span.is_some() && (a.span, a.code) == (b.span, b.code));
     Diagnostics::from(diagnostics).in_source(source)
 }
-
-pub(crate) const NO_NULL: &str =
-    "`has(x)` tells whether `x` is there and not null, and `x ?? 0` gives it a fallback";
 
 /// Whether a name before or after a `.` is spelled as those of .NET are, like `Math.PI`.
 fn looks_like_dot_net(name: &str) -> bool {
@@ -222,60 +224,7 @@ fn error(code: Code, message: impl Into<String>, span: Span, hint: impl Into<Str
     Diagnostic::new(code, message).at(span).hint(hint.into())
 }
 
-/// The modules that a dialect selects, and its name for messages.
-#[derive(Clone, Copy)]
-struct Language<'a> {
-    dialect: &'a str,
-    modules: Modules,
-}
-
-impl Language<'_> {
-    /// Whether numbers have types of their own, and not those that hold their values.
-    fn is_typed(self) -> bool {
-        self.modules.contains(LanguageModule::NativeTypes)
-    }
-
-    /// Whether plain literals are decimals.
-    fn is_decimal(self) -> bool {
-        self.modules.contains(LanguageModule::DecimalNumbers)
-    }
-
-    /// The module that plain number literals belong to.
-    fn numbers(self) -> LanguageModule {
-        if self.is_typed() { LanguageModule::NativeTypes } else { LanguageModule::Numbers }
-    }
-
-    /// Reports the text at `span` if `module` is left out, once per module. Messages call the text `what`, or
-    /// quote it if that is empty.
-    #[inline]
-    fn require(
-        self,
-        module: LanguageModule,
-        what: &str,
-        text: &str,
-        span: Span,
-        errors: &mut Vec<Diagnostic>,
-    ) {
-        if !self.modules.contains(module) {
-            self.refuse(module, what, slice(text, span), span, errors);
-        }
-    }
-
-    #[cold]
-    fn refuse(
-        self,
-        module: LanguageModule,
-        what: &str,
-        spelling: &str,
-        span: Span,
-        errors: &mut Vec<Diagnostic>,
-    ) {
-        let hint = format!("a dialect selects it with `use {module}`");
-        if !errors.iter().any(|earlier| earlier.hint.as_ref() == Some(&hint)) {
-            let what = if what.is_empty() { format!("`{spelling}`") } else { what.to_owned() };
-            let message =
-                format!("{what} needs the module {module}, which dialect {} leaves out", self.dialect);
-            errors.push(error(Code::MissingModule, message, span, hint));
-        }
-    }
+#[cold]
+fn assignment_as_condition(span: Span) -> Diagnostic {
+    error(Code::Misleading, "an assignment cannot be a condition", span, TO_COMPARE)
 }

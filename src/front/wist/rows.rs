@@ -18,6 +18,7 @@ pub struct Number {
     pub suffix: Option<&'static str>,
     /// Has a form from every type of number.
     pub conversion: &'static BuiltIn,
+    /// Under `Numbers`, hands an f64 to something that is declared with the type.
     pub from_f64: Form,
 }
 
@@ -36,7 +37,7 @@ pub fn conversion_to(ty: Type) -> Option<&'static BuiltIn> {
 fn aliased(name: &str) -> Option<Type> {
     let mut aliases =
         NUMBERS.iter().map(|number| (number.alias, number.ty)).chain([(DECIMALS.alias, Type::Dec)]);
-    aliases.find(|alias| alias.0 == name).map(|alias| alias.1)
+    aliases.find_map(|(alias, ty)| (alias == name).then_some(ty))
 }
 
 /// The position of `ty` in `NUMBERS`.
@@ -45,7 +46,7 @@ pub fn rank(ty: Type) -> Option<usize> {
     NUMBERS.iter().position(|number| number.ty == ty)
 }
 
-/// The type with this name, or this other name.
+/// The type with this name or alias.
 pub fn type_named(name: &str) -> Option<Type> {
     Type::from_name(name).or_else(|| aliased(name))
 }
@@ -121,10 +122,15 @@ pub struct Operator {
 }
 
 impl Operator {
-    /// The operator between operands that other constructs are defined by.
+    /// The infix operator with this symbol, for the constructs that are defined in terms of one.
     pub fn infix(symbol: &str) -> &'static Operator {
         let mut infix = OPERATORS.iter().filter(|operator| operator.fixity != Fixity::Prefix);
         infix.find(|operator| operator.symbol == symbol).expect("the table has this operator")
+    }
+
+    /// How many operands it takes.
+    pub fn arity(&self) -> usize {
+        if self.fixity == Fixity::Prefix { 1 } else { 2 }
     }
 
     /// The operator that this spelling means before an operand.
@@ -178,12 +184,25 @@ pub struct Form {
     pub steps: &'static [Step],
 }
 
+impl Form {
+    /// How often it is applied to take `count` arguments, as `min` takes further ones.
+    pub fn times(&self, count: usize) -> u32 {
+        (count + 1 - self.params.len()) as u32
+    }
+
+    /// The type of each argument: its parameters, and then the last of them without end.
+    pub fn argument_types(&self) -> impl Iterator<Item = Type> + Clone {
+        self.params.iter().chain(self.params.last().into_iter().cycle()).copied()
+    }
+}
+
 /// What must hold of a form's arguments.
 pub struct Guard {
     pub test: &'static [Step],
     pub trap: TrapKind,
 }
 
+/// One instruction of a form's stack code.
 pub enum Step {
     Param(usize),
     Push(Constant),

@@ -108,6 +108,14 @@ fn free_variables_come_in_the_order_of_their_first_use() {
 }
 
 #[test]
+fn a_variable_of_a_function_over_a_list_hides_no_input_outside_it() {
+    let source =
+        Source::new("rule", "let own = 1; sum(list, i => (let t = i; let own = t; own)) + t + i + own");
+    let free = wist::free_variables(&source, &Environment::new(&FLOATS.dialect)).unwrap();
+    assert_eq!(free, ["list", "t", "i"]);
+}
+
+#[test]
 fn variables_that_surely_have_a_value_can_be_kept() {
     let inputs = [HostInput::new("x", Type::F64)];
     let text = "let x = x + 1; fn f() (1); let s = 1; let s = \"a\"; if x > 0 (let maybe = 1); x * 2";

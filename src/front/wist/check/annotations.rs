@@ -12,25 +12,13 @@ impl<'a> Globals<'a> {
     pub(super) fn annotation(&self, span: Span, errors: &mut Vec<Diagnostic>) -> Kind<'a> {
         let name = slice(self.text, span);
         let plain = type_named(name).filter(|&ty| OTHER_TYPES.contains(&ty) || Kind::Plain(ty).is_number());
-        // The host may well have a type called `date` or `decimal`.
-        let may_yield = plain.is_none_or(|ty| matches!(ty, Type::Dec | Type::Date));
-        let hosts = if may_yield { &self.host_types.get_or_init(|| self.find_host_types())[..] } else { &[] };
+        // A host's type that is called `date` or `decimal` comes before Wist's.
+        let may_be_hosts = plain.is_none_or(|ty| matches!(ty, Type::Dec | Type::Date));
+        let hosts =
+            if may_be_hosts { &self.host_types.get_or_init(|| self.find_host_types())[..] } else { &[] };
         let known = hosts.iter().find(|host| host.0 == name).map(|host| host.1).or(plain.map(Kind::Plain));
         if known.is_none() && errors.len() < MOST_ERRORS {
-            let numbers = NUMBERS.iter().flat_map(|number| [number.ty.name(), number.alias]);
-            let plain = Vec::from_iter(numbers.chain(OTHER_TYPES.map(Type::name)));
-            let listed = || format!("the types are {}", plain.join(", "));
-            errors.push(match name.contains('.') {
-                true => {
-                    error(Code::DotNet, format!("the .NET type `{name}` is not supported"), span, listed())
-                }
-                false => {
-                    let all =
-                        plain.iter().copied().chain([DECIMALS.alias]).chain(hosts.iter().map(|host| host.0));
-                    let hint = did_you_mean(name, all).unwrap_or_else(listed);
-                    error(Code::UnknownName, format!("there is no type `{name}`"), span, hint)
-                }
-            });
+            errors.push(unknown_type(name, span, hosts));
         }
         known.unwrap_or_default()
     }
@@ -56,4 +44,17 @@ impl<'a> Globals<'a> {
         }
         found
     }
+}
+
+#[cold]
+fn unknown_type(name: &str, span: Span, hosts: &[(&str, Kind)]) -> Diagnostic {
+    let numbers = NUMBERS.iter().flat_map(|number| [number.ty.name(), number.alias]);
+    let plain = Vec::from_iter(numbers.chain(OTHER_TYPES.map(Type::name)));
+    let listed = format!("the types are {}", plain.join(", "));
+    if name.contains('.') {
+        return error(Code::DotNet, format!("the .NET type `{name}` is not supported"), span, listed);
+    }
+    let all = plain.into_iter().chain([DECIMALS.alias]).chain(hosts.iter().map(|host| host.0));
+    let hint = did_you_mean(name, all).unwrap_or(listed);
+    error(Code::UnknownName, format!("there is no type `{name}`"), span, hint)
 }

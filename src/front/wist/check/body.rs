@@ -3,11 +3,9 @@
 use super::control::Control;
 use super::decimals::Readings;
 use super::integers::Product;
-use super::nature::{Integer, Origin, survives_f64};
-use super::variables::{Learnt, Variable};
+use super::variables::{Learnt, Typing, Variable};
 use super::*;
 use crate::dialect::LanguageModule;
-use crate::front::wist::ast::Literal;
 
 /// How often a body may be walked. The last walk takes its variables for floats, which no integer enters rounded.
 const MOST_WALKS: u32 = 32;
@@ -44,23 +42,26 @@ pub(super) struct Checker<'a, 'g> {
     pub control: Control<'a>,
     /// One per local.
     pub variables: Vec<Variable>,
+    /// What the walk before has learnt about each local.
     pub earlier: Vec<Learnt>,
     pub is_last_walk: bool,
     /// Each local by its name, its type and the `=>` that it stands in, also if another `let` has taken over the name.
     pub by_type: FxHashMap<(&'a str, Kind<'a>, Option<u32>), u32>,
     /// The node and operands of the last operator that took two.
     pub last_operands: Option<(usize, [Value<'a>; 2])>,
-    /// By node.
+    /// By node, the products and powers that could still be computed in floats.
     pub products: FxHashMap<usize, Product<'a>>,
     /// The nodes of integer literals that have lost digits.
     pub rounded_literals: BTreeSet<usize>,
     /// A top-level `let` that has taken the name of an input which functions go on using.
     pub hidden_from_functions: Option<Span>,
+    /// How many of the body's diagnostics are warnings.
     pub warnings: usize,
     pub readings: Readings,
 }
 
 impl<'a, 'g> Checker<'a, 'g> {
+    /// Checks a body, and walks it again for as long as a walk learns something.
     pub fn run(globals: &'g Globals<'a>, nodes: &'g [Node], function: Option<&'g Summary<'a>>) -> Body<'a> {
         let (mut earlier, mut walks, mut readings) = (Vec::new(), 0, Readings::new(nodes.len()));
         loop {
@@ -70,7 +71,7 @@ impl<'a, 'g> Checker<'a, 'g> {
                 nodes,
                 function,
                 is_typed: globals.environment.language.is_typed(),
-                body: Body { meanings: vec![Default::default(); nodes.len()], ..Body::default() },
+                body: Body { actions: vec![Action::default(); nodes.len()], ..Body::default() },
                 at: 0,
                 stack: Vec::with_capacity(8),
                 control: Control::default(),
@@ -88,7 +89,7 @@ impl<'a, 'g> Checker<'a, 'g> {
             checker.walk();
             if checker.readings.revise() {
                 (earlier, walks) = (Vec::new(), 0);
-            } else if let Some(learnt) = checker.news() {
+            } else if let Some(learnt) = checker.unsettled_variables() {
                 earlier = learnt;
             } else {
                 return checker.body;
@@ -98,8 +99,8 @@ impl<'a, 'g> Checker<'a, 'g> {
     }
 
     fn walk(&mut self) {
-        for &(name, kind) in self.function.into_iter().flat_map(|function| &function.params) {
-            self.add_local(name, kind, None, true);
+        for &Local { name, kind } in self.function.into_iter().flat_map(|function| &function.params) {
+            self.add_local(name, kind, None, Typing::Declared);
         }
         for (at, &node) in self.nodes.iter().enumerate() {
             if self.is_full() {
@@ -108,13 +109,15 @@ impl<'a, 'g> Checker<'a, 'g> {
             self.at = at;
             self.node(node);
         }
-        self.finish();
+        self.check_gotos();
+        self.check_result();
         self.check_unread();
         self.check_rounded_literals();
         self.note_large_variables();
         self.body.integers = self.integer_variables();
     }
 
+    /// Whether there are so many errors that checking stops.
     pub fn is_full(&self) -> bool {
         self.body.diagnostics.len() >= MOST_ERRORS + self.warnings
     }
@@ -127,10 +130,12 @@ impl<'a, 'g> Checker<'a, 'g> {
         }
     }
 
-    /// As `Language::require`.
-    pub fn require(&mut self, module: LanguageModule, what: &str, span: Span) {
-        let Globals { environment, text, .. } = self.globals;
-        environment.language.require(module, what, text, span, &mut self.body.diagnostics);
+    /// Reports the text at `span` if the dialect leaves `module` out; see `Language::refuse`.
+    pub fn require(&mut self, module: LanguageModule, what: Option<&str>, span: Span) {
+        let language = self.globals.environment.language;
+        if !language.has(module) {
+            language.refuse(module, what, self.globals.text, span, &mut self.body.diagnostics);
+        }
     }
 
     pub fn text(&self, span: Span) -> &'a str {
@@ -147,17 +152,12 @@ impl<'a, 'g> Checker<'a, 'g> {
     }
 
     pub fn yields_number(&mut self, kind: Kind<'a>, nature: Nature, span: Span) {
-        self.stack.push(Value {
-            kind,
-            nature: nature.within(kind.plain()),
-            span,
-            node: self.at,
-            is_effect: false,
-        });
+        let nature = nature.within(kind.plain());
+        self.stack.push(Value { kind, nature, span, node: self.at, is_effect: false });
     }
 
     pub fn means(&mut self, meaning: Meaning) {
-        self.body.meanings[self.at].0 = meaning;
+        self.body.actions[self.at].meaning = meaning;
     }
 
     /// Gives the node in hand this meaning, and returns its index in the body's list.
@@ -185,10 +185,8 @@ impl<'a, 'g> Checker<'a, 'g> {
             }
             Syntax::Discard => {
                 let value = self.pop();
-                self.discard(
-                    value,
-                    "only the last statement gives a value; keep this one with `let`, or remove it",
-                );
+                let hint = "only the last statement gives a value; keep this one with `let`, or remove it";
+                self.discard(value, hint);
             }
             Syntax::Let(annotation) => self.declare(span, annotation),
             Syntax::Assign => self.assign(span),
@@ -199,56 +197,28 @@ impl<'a, 'g> Checker<'a, 'g> {
             Syntax::List(count) => self.written_list(count as usize, span),
             Syntax::Each(function) => self.each(function, span),
             Syntax::EndEach(end) => self.end_each(Span { end, ..span }),
-            Syntax::Hold | Syntax::Held | Syntax::Element | Syntax::Release => self.search(syntax, span),
-            _ => self.control(syntax, span),
-        }
-    }
-
-    fn number(&mut self, literal: Literal, span: Span) {
-        let (text, digits) = (self.globals.text, self.text(literal.digits));
-        let is_read_as_decimal =
-            self.globals.environment.language.is_decimal() || self.readings.is_decimal(self.at);
-        if literal.suffix.map_or(is_read_as_decimal, |ty| ty == Type::Dec) {
-            self.constant(self.at, literal.value(text, Type::Dec), Type::Dec);
-            return self.yields(Kind::DEC, span);
-        }
-        let is_integer = literal.is_whole && !literal.suffix.is_some_and(Type::is_float);
-        let integer = literal.integer(text).filter(|_| is_integer).map(Integer::literal);
-        // Digits that no f64 has ask for an integer type as clearly as its name would.
-        let is_long = |it: Integer| it.fits(Type::I64) && !it.fits(Type::F64);
-        let integer =
-            integer.map(|it| if is_long(it) { Integer { origin: Origin::Typed, ..it } } else { it });
-        let ty = match (literal.suffix, integer) {
-            (Some(ty), _) => ty,
-            (None, None) => Type::F64,
-            (None, Some(integer)) if !self.is_typed => integer.held(),
-            (None, Some(integer)) if integer.fits(Type::I32) => Type::I32,
-            (None, Some(_)) => Type::I64,
-        };
-        let value = literal.value(text, ty);
-        self.constant(self.at, value, ty);
-        if value.is_some() && integer.is_some_and(|it| !it.fits(Type::I64) && !survives_f64(digits)) {
-            self.rounded_literals.insert(self.at);
-        }
-        let float = if literal.suffix.is_some() { Nature::of(Some(ty)) } else { Nature::Written };
-        self.yields_number(
-            value.map_or(Kind::Unknown, |_| Kind::Plain(ty)),
-            integer.map_or(float, Nature::Integer),
-            span,
-        );
-    }
-
-    /// Reports the integer literals that are too long for any type, and have not gone into float arithmetic.
-    fn check_rounded_literals(&mut self) {
-        for node in std::mem::take(&mut self.rounded_literals).into_iter().take(MOST_ERRORS) {
-            let span = self.nodes[node].span;
-            let hint = "end it with `.0` for the nearest float, or put it in quotes if it is a name";
-            self.report(
-                Code::BadLiteral,
-                format!("`{}` fits neither i64 nor f64", self.text(span)),
-                span,
-                hint,
-            );
+            Syntax::Hold => self.hold(),
+            Syntax::Held => self.held(),
+            Syntax::Element => self.element(span),
+            Syntax::Release => self.release(span),
+            Syntax::Then => _ = self.open_branch(),
+            Syntax::Shortcut(_) => {
+                let left = self.open_branch();
+                self.control.waiting.push(left);
+            }
+            Syntax::Else => {
+                let branch = self.pop();
+                self.control.waiting.push(branch);
+            }
+            Syntax::EndIf { has_else } => self.end_if(has_else, span),
+            Syntax::Loop => self.open_loop(),
+            Syntax::LoopStep => self.end_loop_condition(),
+            Syntax::LoopBody => self.open_loop_body(),
+            Syntax::EndLoop => self.end_loop(span),
+            Syntax::Break | Syntax::Continue => self.leave_loop(syntax, span),
+            Syntax::Return => self.leave_function(span),
+            Syntax::Label => self.place_label(span),
+            Syntax::Goto => self.goto(span),
         }
     }
 }

@@ -2,7 +2,6 @@
 
 use smallvec::SmallVec;
 
-use super::body::{Checker, Value};
 use super::operations::Operation;
 use super::*;
 use crate::dialect::LanguageModule;
@@ -14,6 +13,14 @@ pub(super) type Arguments<'a> = SmallVec<[Value<'a>; 4]>;
 
 /// A hint lists the functions if there are no more than this.
 const MOST_LISTED: usize = 40;
+
+/// What a call gives.
+#[derive(Default)]
+struct Outcome<'a> {
+    kind: Kind<'a>,
+    nature: Nature,
+    is_effect: bool,
+}
 
 impl<'a> Checker<'a, '_> {
     pub(super) fn arguments(&mut self, count: usize) -> Arguments<'a> {
@@ -57,14 +64,14 @@ impl<'a> Checker<'a, '_> {
             (role, _) if role.goes_over_list() => self.fold_elements(role, span),
             _ => return false,
         }
-        self.require(module, "", name);
+        self.require(module, None, name);
         true
     }
 
     #[cfg(feature = "dates")]
     fn date_literal(&mut self, string: u32, span: Span) {
         let (text, literal) = (&self.globals.strings[string as usize], self.pop());
-        self.body.meanings[literal.node].0 = Meaning::Absorbed;
+        self.body.actions[literal.node].meaning = Meaning::Absorbed;
         match crate::catalog::date::parse(text) {
             Ok(days) => self.means(Meaning::Constant(Constant::new(Type::Date, days.cast_unsigned().into()))),
             Err(_) => {
@@ -77,64 +84,69 @@ impl<'a> Checker<'a, '_> {
 
     /// A name means the program's own function, or else the host's, or else a built-in one.
     pub(super) fn call(&mut self, span: Span, count: usize, is_method: bool, end: u32) {
-        let (globals, name) = (self.globals, self.text(span));
+        let name = self.text(span);
         let built_in = if is_method { None } else { self.unshadowed(name) };
         if built_in.is_some_and(|callee| count == 1 && self.call_on_data(callee, span, end)) {
             return;
         }
         let (mut arguments, reported) = (self.arguments(count), self.body.diagnostics.len());
         let receiver = is_method.then(|| arguments[0].kind);
-        // Whether the call would be valid with an argument less.
-        let mut takes_fewer = false;
-        let ((kind, nature), is_effect) = if !is_method && let Some(&index) = globals.function_ids.get(name) {
-            let callee = &globals.functions[index as usize];
-            self.pass(&arguments, callee.params.iter().map(|param| param.1), span, false);
-            self.means(Meaning::Function(index));
-            self.check_hidden_input();
-            if callee.nature.integer().is_some() {
-                self.body.uses.read(self.at, Place::ResultOf(index));
-            }
-            ((callee.result, callee.nature), callee.has_effects)
-        } else if let Some(index) = self.host(receiver, name) {
-            let callee = &globals.environment.functions[index as usize];
-            if callee.style == CallStyle::Constructor {
-                self.require(LanguageModule::HostInterop, "", span);
-            }
-            self.pass(&arguments, callee.params.iter().map(Kind::from), span, is_method);
-            self.means(Meaning::Host(index));
-            let kind = callee.result.as_ref().map_or(Kind::Nothing, Kind::from);
-            ((kind, Nature::of(kind.air())), !callee.pure)
-        } else if let Some(callee) = built_in {
-            self.require(callee.module, "", span);
+        let Outcome { kind, nature, is_effect } = if let Some(callee) = built_in {
+            self.require(callee.module, None, span);
             self.adapt_literals(&mut arguments);
-            takes_fewer = callee.forms.iter().any(|form| form.params.len() < count);
-            (self.built_in(callee, &arguments, span), false)
+            let (kind, nature) = self.call_built_in(callee, &arguments, span);
+            Outcome { kind, nature, is_effect: false }
+        } else if !is_method && let Some(&index) = self.globals.function_ids.get(name) {
+            self.call_own(index, &arguments, span)
+        } else if let Some(index) = self.host(receiver, name) {
+            self.call_host(index, &arguments, span)
         } else {
             self.unknown_function(span, receiver);
-            (Default::default(), false)
+            Outcome::default()
         };
         if self.body.diagnostics.len() == reported {
+            let takes_fewer =
+                built_in.is_some_and(|it| it.forms.iter().any(|form| form.params.len() < count));
             self.check_commas(&arguments, takes_fewer);
         }
         self.body.has_effects |= is_effect;
         let start = arguments.first().map_or(span.start, |first| first.span.start.min(span.start));
-        self.stack.push(Value {
-            kind,
-            nature: nature.within(kind.plain()),
-            span: Span { start, end },
-            node: self.at,
-            is_effect,
-        });
+        let nature = nature.within(kind.plain());
+        self.stack.push(Value { kind, nature, span: Span { start, end }, node: self.at, is_effect });
     }
 
+    fn call_own(&mut self, index: u32, arguments: &[Value<'a>], span: Span) -> Outcome<'a> {
+        let callee = &self.globals.functions[index as usize];
+        self.pass(arguments, callee.params.iter().map(|param| param.kind), span, 0);
+        self.means(Meaning::Function(index));
+        self.check_hidden_input();
+        if callee.nature.integer().is_some() {
+            self.body.uses.read(self.at, Place::ResultOf(index));
+        }
+        Outcome { kind: callee.result, nature: callee.nature, is_effect: callee.has_effects }
+    }
+
+    fn call_host(&mut self, index: u32, arguments: &[Value<'a>], span: Span) -> Outcome<'a> {
+        let callee = &self.globals.environment.functions[index as usize];
+        if callee.style == CallStyle::Constructor {
+            self.require(LanguageModule::HostInterop, None, span);
+        }
+        let receivers = usize::from(callee.receiver().is_some());
+        self.pass(arguments, callee.params.iter().map(Kind::from), span, receivers);
+        self.means(Meaning::Host(index));
+        let kind = callee.result.as_ref().map_or(Kind::Nothing, Kind::from);
+        Outcome { kind, nature: Nature::of(kind.air()), is_effect: !callee.pure }
+    }
+
+    /// Gives each argument its parameter's type. Messages do not count the first `receivers`.
     fn pass(
         &mut self,
         arguments: &[Value<'a>],
         params: impl ExactSizeIterator<Item = Kind<'a>>,
         span: Span,
-        is_method: bool,
+        receivers: usize,
     ) {
-        let (name, receivers) = (self.text(span), usize::from(is_method));
+        let name = self.text(span);
         if params.len() != arguments.len() {
             return self.wrong_count(&(params.len() - receivers).to_string(), &arguments[receivers..], span);
         }
@@ -143,7 +155,7 @@ impl<'a> Checker<'a, '_> {
         }
     }
 
-    fn built_in(
+    fn call_built_in(
         &mut self,
         callee: &'static BuiltIn,
         arguments: &[Value<'a>],
@@ -155,23 +167,16 @@ impl<'a> Checker<'a, '_> {
                 true => format!("write `{name}(list)` or `{name}(list, x => …)`"),
                 false => format!("write `{name}(value)`"),
             };
-            self.report(
-                Code::ArgumentCount,
-                format!("`{name}` cannot take {} arguments", arguments.len()),
-                span,
-                hint,
-            );
+            let message = format!("`{name}` cannot take {} arguments", arguments.len());
+            self.report(Code::ArgumentCount, message, span, hint);
             return Default::default();
         }
         let counts = callee.forms.iter().map(|form| form.params.len());
         if !counts.clone().any(|count| count == arguments.len() || callee.repeats && count < arguments.len())
         {
             let counts: Vec<String> = counts.collect::<BTreeSet<_>>().iter().map(usize::to_string).collect();
-            self.wrong_count(
-                &(counts.join(" or ") + if callee.repeats { " or more" } else { "" }),
-                arguments,
-                span,
-            );
+            let wanted = counts.join(" or ") + if callee.repeats { " or more" } else { "" };
+            self.wrong_count(&wanted, arguments, span);
             return Default::default();
         }
         self.apply(Operation { forms: callee.forms, integers: callee.integers, span }, arguments)
@@ -199,23 +204,18 @@ impl<'a> Checker<'a, '_> {
                     BuiltIn::named(name).map(|_| format!("`{name}` is a function: write `{name}(x, …)`"));
                 (format!("{receiver} has no method `{name}`"), did_you_mean(name, hosts).or(as_function))
             }
-            None if self.is_variable(name) => (
-                format!("`{name}` is not a function"),
-                Some(
-                    "a `(` that touches a name makes a call; put a space or an operator between them"
-                        .to_owned(),
-                ),
-            ),
+            None if self.is_variable(name) => {
+                let hint = "a `(` that touches a name makes a call; put a space or an operator between them";
+                (format!("`{name}` is not a function"), Some(hint.to_owned()))
+            }
             None => {
-                let built_in = BUILT_INS.iter().filter(|it| environment.language.modules.contains(it.module));
+                let built_in = BUILT_INS.iter().filter(|it| environment.language.has(it.module));
                 let known =
                     hosts.chain(function_ids.keys().copied()).chain(built_in.map(|function| function.name));
                 let known: BTreeSet<&str> = known.collect();
-                let listed = || {
-                    let list =
-                        || format!("the functions are {}", Vec::from_iter(known.iter().copied()).join(", "));
-                    (1..=MOST_LISTED).contains(&known.len()).then(list)
-                };
+                let list =
+                    || format!("the functions are {}", Vec::from_iter(known.iter().copied()).join(", "));
+                let listed = || (1..=MOST_LISTED).contains(&known.len()).then(list);
                 let near = || did_you_mean(name, known.iter().copied());
                 (format!("unknown function `{name}`"), miscased(name).or_else(near).or_else(listed))
             }

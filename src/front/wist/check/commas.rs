@@ -1,7 +1,10 @@
 //! Commas between arguments that could be part of a number: a decimal comma, or a separator of thousands.
 
-use super::body::{Checker, Value};
 use super::*;
+use crate::front::wist::lexer::has_leading_zero;
+
+/// The digits between two separators of thousands.
+const GROUP: usize = 3;
 
 /// A comma that touches a number on either side.
 struct Comma<'a> {
@@ -14,12 +17,7 @@ struct Comma<'a> {
 impl Comma<'_> {
     /// Whether the two numbers could be one, as in `1,5` and `1,234.5`.
     fn could_join(&self) -> bool {
-        !self.left.contains('.') && self.right.find('.').is_none_or(|point| point == 3)
-    }
-
-    /// Whether the second starts as no number of its own would, as in `1,000` and `1,05`.
-    fn has_leading_zero(&self) -> bool {
-        matches!(self.right.as_bytes(), [b'0', b'0'..=b'9', ..])
+        !self.left.contains('.') && self.right.find('.').is_none_or(|point| point == GROUP)
     }
 }
 
@@ -34,14 +32,14 @@ impl<'a> Checker<'a, '_> {
         let is_doubtful = |comma: &Comma| {
             // Both readings of `round(x*100,0)` give the same.
             let is_harmless = arguments.len() == 2 && comma.right == "0";
-            comma.has_leading_zero()
+            has_leading_zero(comma.right)
                 || is_spaced
                 || takes_fewer && comma.could_join() && !is_list && !is_harmless
         };
         if let Some(Comma { left, right, span }) =
             arguments.windows(2).filter_map(|pair| self.comma(pair)).find(is_doubtful)
         {
-            let thousands = right.find('.').unwrap_or(right.len()) == 3;
+            let thousands = right.find('.').unwrap_or(right.len()) == GROUP;
             let (what, joined) = match thousands {
                 true => {
                     ("a decimal comma, or one between thousands", format!("`{left}_{right}` or with a point"))
@@ -68,12 +66,11 @@ impl<'a> Checker<'a, '_> {
         let is_number = |token: &&str| token.starts_with(|c: char| c.is_ascii_digit());
         let left = self.text(pair[0].span).rsplit(ends_token).next().filter(is_number)?;
         // A suffix has ended its number.
-        let left = Some(left).filter(|left| !left.ends_with(char::is_alphabetic))?;
+        if left.ends_with(char::is_alphabetic) {
+            return None;
+        }
         let right = self.text(pair[1].span).split(ends_token).next().filter(is_number)?;
-        Some(Comma {
-            left,
-            right,
-            span: Span { start: end - left.len() as u32, end: start + right.len() as u32 },
-        })
+        let span = Span { start: end - left.len() as u32, end: start + right.len() as u32 };
+        Some(Comma { left, right, span })
     }
 }

@@ -1,6 +1,5 @@
 //! Comparisons of numbers, which are exact across types.
 
-use super::body::{Checker, Value};
 use super::nature::{Integer, Origin};
 use super::operations::Operation;
 use super::*;
@@ -23,7 +22,8 @@ impl<'a> Checker<'a, '_> {
             }
         };
         for (value, other) in [(a, b), (b, a)] {
-            // A literal past every i64 compares rightly with what cannot come near it, and with a float as floats do.
+            // A literal that no i64 holds may be rounded here: against a float it compares as floats do, and against an
+            // i64 the rounding cannot change the outcome, unless it rounds to the least i64.
             let is_apart = |it: Integer| {
                 it.fits(Type::I64)
                     && value.nature.integer().is_some_and(|own| own.low as f64 != i64::MIN as f64)

@@ -2,10 +2,8 @@
 
 use std::collections::hash_map::Entry;
 
-use super::body::{Checker, Value};
 use super::lists::Pass;
 use super::*;
-use crate::front::wist::ast::cover;
 
 /// The constructs that are open, and the jumps that have been seen.
 #[derive(Default)]
@@ -15,18 +13,23 @@ pub(super) struct Control<'a> {
     heads: Vec<Head<'a>>,
     loops: Vec<Loop<'a>>,
     returns: Vec<Value<'a>>,
-    /// Each label's number, and whether it has been placed.
-    labels: FxHashMap<&'a str, (u32, bool)>,
+    labels: FxHashMap<&'a str, Label>,
     gotos: Vec<Span>,
     /// How many `if`s, `and`s and `or`s are open past their condition.
     pub branches: usize,
     /// The names in the conditions and steps of the loops whose body is open.
     pub steering: FxHashMap<&'a str, Steering>,
-    pub passes: Vec<Pass<'a>>,
+    pub passes: Vec<Pass>,
     /// The left operand of each open `in`, and its local.
     pub held: Vec<(Value<'a>, u32)>,
     /// The left operand of each open `??`, and the index of its [`Data::Present`].
     pub fallbacks: Vec<(Value<'a>, usize)>,
+}
+
+#[derive(Clone, Copy)]
+struct Label {
+    number: u32,
+    is_placed: bool,
 }
 
 /// A loop whose body has not begun.
@@ -38,6 +41,7 @@ struct Head<'a> {
     names: Vec<(&'a str, bool)>,
 }
 
+/// A name that the condition or step of an open loop mentions.
 #[derive(Default)]
 pub(super) struct Steering {
     /// How often the heads of the open loops mention the name.
@@ -77,90 +81,63 @@ struct Loop<'a> {
 const LOOP_HINT: &str = "a loop gives no value; assign this to a variable";
 
 impl<'a> Checker<'a, '_> {
-    pub(super) fn control(&mut self, syntax: Syntax, span: Span) {
-        match syntax {
-            Syntax::Shortcut(_) | Syntax::Then | Syntax::LoopStep => {
-                let condition = self.pop();
-                self.condition(condition);
-                self.control.branches += usize::from(!matches!(syntax, Syntax::LoopStep));
-                if let Syntax::Shortcut(_) = syntax {
-                    self.control.waiting.push(condition);
-                } else if let Syntax::LoopStep = syntax {
-                    let is_endless = matches!(self.nodes[condition.node].syntax, Syntax::Bool(true));
-                    self.means(if is_endless { Meaning::Endless } else { Meaning::Plain });
-                    self.control.heads.last_mut().expect("`Loop` comes first").is_endless = Some(is_endless);
-                }
-            }
-            Syntax::Else => {
-                let branch = self.pop();
-                self.control.waiting.push(branch);
-            }
-            Syntax::EndIf { has_else } => self.end_if(has_else, span),
-            Syntax::Loop => self.control.heads.push(Head::default()),
-            Syntax::LoopBody => {
-                let step = self.pop();
-                self.discard(step, LOOP_HINT);
-                let head = self.control.heads.pop().expect("`Loop` comes first");
-                for &(name, is_in_step) in &head.names {
-                    let steering = self.control.steering.entry(name).or_default();
-                    steering.mentions += 1;
-                    steering.has_step |= is_in_step;
-                }
-                let can_end = head.is_endless == Some(false);
-                self.control.loops.push(Loop { head, depth: self.stack.len(), can_end });
-            }
-            Syntax::EndLoop => {
-                let (body, Loop { head, can_end, .. }) =
-                    (self.pop(), self.control.loops.pop().expect("`LoopBody` comes first"));
-                for (name, _) in head.names {
-                    if let Entry::Occupied(mut steering) = self.control.steering.entry(name) {
-                        steering.get_mut().mentions -= 1;
-                        if steering.get().mentions == 0 {
-                            steering.remove();
-                        }
-                    }
-                }
-                self.discard(body, LOOP_HINT);
-                self.yields(if can_end { Kind::Nothing } else { Kind::Never }, cover(span, body.span));
-            }
-            Syntax::Break | Syntax::Continue => self.leave_loop(matches!(syntax, Syntax::Break), span),
-            Syntax::Return => {
-                let value = self.pop();
-                match self.function {
-                    Some(_) => self.control.returns.push(value),
-                    None => self.report(
-                        Code::OutOfPlace,
-                        "`return` stands outside a function",
-                        span,
-                        "a program yields its last value",
-                    ),
-                }
-                self.yields(Kind::Never, cover(span, value.span));
-            }
-            Syntax::Label => self.place_label(span),
-            Syntax::Goto => {
-                let label = self.label(span).0;
-                self.control.gotos.push(span);
-                self.means(Meaning::Jump { label, abandons: self.stack.len() as u32 });
-                self.yields(Kind::Never, span);
-            }
-            _ => {}
-        }
+    /// Takes the condition in hand, on which the part that follows depends.
+    pub(super) fn open_branch(&mut self) -> Value<'a> {
+        let condition = self.pop();
+        self.condition(condition);
+        self.control.branches += 1;
+        condition
     }
 
-    fn end_if(&mut self, has_else: bool, span: Span) {
+    pub(super) fn open_loop(&mut self) {
+        self.control.heads.push(Head::default());
+    }
+
+    pub(super) fn end_loop_condition(&mut self) {
+        let condition = self.pop();
+        self.condition(condition);
+        let is_endless = matches!(self.nodes[condition.node].syntax, Syntax::Bool(true));
+        self.means(if is_endless { Meaning::Endless } else { Meaning::Plain });
+        self.control.heads.last_mut().expect("`Loop` comes first").is_endless = Some(is_endless);
+    }
+
+    pub(super) fn open_loop_body(&mut self) {
+        let step = self.pop();
+        self.discard(step, LOOP_HINT);
+        let head = self.control.heads.pop().expect("`Loop` comes first");
+        for &(name, is_in_step) in &head.names {
+            let steering = self.control.steering.entry(name).or_default();
+            steering.mentions += 1;
+            steering.has_step |= is_in_step;
+        }
+        let can_end = head.is_endless == Some(false);
+        self.control.loops.push(Loop { head, depth: self.stack.len(), can_end });
+    }
+
+    pub(super) fn end_loop(&mut self, span: Span) {
+        let Loop { head, can_end, .. } = self.control.loops.pop().expect("`LoopBody` comes first");
+        for (name, _) in head.names {
+            if let Entry::Occupied(mut steering) = self.control.steering.entry(name) {
+                steering.get_mut().mentions -= 1;
+                if steering.get().mentions == 0 {
+                    steering.remove();
+                }
+            }
+        }
+        let body = self.pop();
+        self.discard(body, LOOP_HINT);
+        self.yields(if can_end { Kind::Nothing } else { Kind::Never }, cover(span, body.span));
+    }
+
+    pub(super) fn end_if(&mut self, has_else: bool, span: Span) {
         let (second, first) = (self.pop(), self.control.waiting.pop().expect("`Else` comes before `EndIf`"));
         self.control.branches -= 1;
         let (kind, nature) = if has_else {
             self.join([first, second], "branches")
         } else if first.kind.air().is_some() && !first.is_effect {
             let hint = "add an `else`, or join it to the next `if` with `elif`";
-            self.report(
-                Code::Discarded,
-                "an `if` without `else` has no value, so this one is lost",
-                first.span,
-                hint,
-            );
+            let message = "an `if` without `else` has no value, so this one is lost";
+            self.report(Code::Discarded, message, first.span, hint);
             Default::default()
         } else {
             self.discard(first, "");
@@ -188,9 +165,9 @@ impl<'a> Checker<'a, '_> {
         (kind, nature.within(kind.plain()))
     }
 
-    fn leave_loop(&mut self, is_break: bool, span: Span) {
+    pub(super) fn leave_loop(&mut self, syntax: Syntax, span: Span) {
         if let Some(innermost) = self.control.loops.last_mut() {
-            innermost.can_end |= is_break;
+            innermost.can_end |= matches!(syntax, Syntax::Break);
             let abandons = (self.stack.len() - innermost.depth) as u32;
             self.means(Meaning::Jump { label: 0, abandons });
         } else {
@@ -200,24 +177,38 @@ impl<'a> Checker<'a, '_> {
         self.yields(Kind::Never, span);
     }
 
-    fn label(&mut self, span: Span) -> &mut (u32, bool) {
+    pub(super) fn leave_function(&mut self, span: Span) {
+        let value = self.pop();
+        if self.function.is_some() {
+            self.control.returns.push(value);
+        } else {
+            let hint = "a program yields its last value";
+            self.report(Code::OutOfPlace, "`return` stands outside a function", span, hint);
+        }
+        self.yields(Kind::Never, cover(span, value.span));
+    }
+
+    fn label(&mut self, span: Span) -> &mut Label {
         let name = self.text(span);
         self.control.labels.entry(name).or_insert_with(|| {
-            self.body.labels.push(&name[1..]);
-            (self.body.labels.len() as u32 - 1, false)
+            self.body.labels.push(&name["@".len()..]);
+            Label { number: self.body.labels.len() as u32 - 1, is_placed: false }
         })
     }
 
-    fn place_label(&mut self, span: Span) {
+    pub(super) fn goto(&mut self, span: Span) {
+        let label = self.label(span).number;
+        self.control.gotos.push(span);
+        self.means(Meaning::Jump { label, abandons: self.stack.len() as u32 });
+        self.yields(Kind::Never, span);
+    }
+
+    pub(super) fn place_label(&mut self, span: Span) {
         let entry = self.label(span);
-        let (label, was_placed) = (entry.0, std::mem::replace(&mut entry.1, true));
+        let (label, was_placed) = (entry.number, std::mem::replace(&mut entry.is_placed, true));
         if was_placed {
-            self.report(
-                Code::DuplicateName,
-                format!("the label `{}` is placed twice", self.text(span)),
-                span,
-                "rename one of them",
-            );
+            let message = format!("the label `{}` is placed twice", self.text(span));
+            self.report(Code::DuplicateName, message, span, RENAME);
         } else if !(self.stack.is_empty() && self.control.passes.is_empty() && self.control.held.is_empty()) {
             let hint = "a jump to it would skip the operands before it; move it to a statement of its own";
             self.report(Code::OutOfPlace, "a label cannot stand inside an operand", span, hint);
@@ -238,22 +229,28 @@ impl<'a> Checker<'a, '_> {
         (if self.is_typed { kind } else { Kind::Plain(nature.held()) }, nature)
     }
 
-    /// Checks what needs the whole body: the targets of its jumps, and its result.
-    pub(super) fn finish(&mut self) {
+    /// Reports the jumps to labels that the body does not place.
+    pub(super) fn check_gotos(&mut self) {
         for span in std::mem::take(&mut self.control.gotos) {
             let (name, labels) = (self.text(span), &self.control.labels);
-            if !labels[name].1 && !self.is_full() {
-                let near = did_you_mean(name, labels.iter().filter(|entry| entry.1.1).map(|entry| *entry.0));
-                let hint = near.unwrap_or(format!("place it with `{name}:`, in the same function"));
+            if !labels[name].is_placed && !self.is_full() {
+                let placed = labels.iter().filter(|(_, label)| label.is_placed).map(|(&name, _)| name);
+                let hint = did_you_mean(name, placed)
+                    .unwrap_or(format!("place it with `{name}:`, in the same function"));
                 self.report(Code::UnknownName, format!("unknown label `{name}`"), span, hint);
             }
         }
+    }
+
+    /// Finds the type of the body's result, and converts its last value and those of its `return`s to that.
+    pub(super) fn check_result(&mut self) {
         let mut exits = std::mem::take(&mut self.stack);
         exits.append(&mut self.control.returns);
         exits.retain(|exit| exit.kind != Kind::Never);
-        let declared = self
-            .function
-            .map_or(self.globals.environment.result.map(Kind::from), |function| function.declared);
+        let declared = match self.function {
+            Some(function) => function.declared,
+            None => self.globals.environment.result.map(Kind::from),
+        };
         let place = self.function.filter(|_| declared.is_none() && !self.is_typed);
         let place = place.map(|function| Place::ResultOf(function.index));
         if place.is_some_and(|place| self.globals.tolerant.contains(&place)) {
@@ -269,7 +266,9 @@ impl<'a> Checker<'a, '_> {
         };
         if let Some(place) = place {
             self.body.uses.holds(place, self.body.nature);
-            exits.iter().for_each(|exit| self.body.uses.deliver(exit.node, Some(place)));
+            for exit in &exits {
+                self.body.uses.deliver(exit.node, Some(place));
+            }
         }
         match self.body.result {
             Kind::Never | Kind::Nothing => self.body.result = Kind::Nothing,

@@ -1,12 +1,12 @@
 //! Where decimals meet other numbers.
 //!
-//! An integer widens, and a float is an error. But `1 - 15 / 100` is a float only for want of a reason to be anything
-//! else, and so is the `t` of `let t = 0; t += price`. When a walk finds that such a value meets a decimal, the body is
-//! walked again, with its literals and arithmetic read as decimals from the start.
+//! An integer widens, and a float is an error. But `1 - 15 / 100` is a float only because nothing says
+//! otherwise, and so is the `t` of `let t = 0; t += price`. When a walk finds that such a value meets a decimal, the
+//! body is walked again, with its literals and arithmetic read as decimals from the start.
 
-use super::body::{Checker, Value};
 use super::nature::Origin;
-use super::operations::{Operation, params};
+use super::operations::Operation;
+use super::types::rounding_hint;
 use super::*;
 use crate::dialect::LanguageModule;
 use crate::front::wist::rows::Bounds;
@@ -27,7 +27,7 @@ struct Reading {
     is_decimal: bool,
     /// Whether its operands decide its type.
     is_open: bool,
-    /// The later node that makes it a decimal if it is one itself; 0 for none.
+    /// The later node that uses it, and makes it a decimal by being one. 0 for none, since node 0 uses nothing.
     user: u32,
 }
 
@@ -48,7 +48,9 @@ impl Readings {
     /// Asks for another walk, in which `node` is a decimal. Tells whether there will be one.
     pub fn ask(&mut self, node: usize) -> bool {
         let can_change = !self.is_decimal(node) && self.revisions < MOST_REVISIONS;
-        self.wanted.extend(can_change.then_some(node));
+        if can_change {
+            self.wanted.push(node);
+        }
         can_change
     }
 
@@ -85,12 +87,15 @@ impl<'a> Checker<'a, '_> {
             return None;
         }
         let language = self.globals.environment.language;
-        let mut operands = arguments.iter().zip(params(form)).filter(|it| it.1 == Type::Dec).map(|it| it.0);
+        let mut operands =
+            arguments.iter().zip(form.argument_types()).filter(|it| it.1 == Type::Dec).map(|it| it.0);
         let is_decimal = if operation.is_conversion() {
             form.result == Type::Dec && operands.all(|it| !is_float(it) || it.nature == Nature::Written)
         } else {
             if form.result == Type::Dec {
-                operands.clone().for_each(|operand| self.readings.link(operand.node, self.at));
+                for operand in operands.clone() {
+                    self.readings.link(operand.node, self.at);
+                }
             }
             let makes_fraction =
                 matches!(operation.integers, None | Some(Bounds::Power)) && form.result == Type::Dec;
@@ -101,11 +106,11 @@ impl<'a> Checker<'a, '_> {
         if !is_decimal {
             return None;
         }
-        self.require(LanguageModule::Decimals, "arithmetic on decimals", operation.span);
-        for (&argument, param) in arguments.iter().zip(params(form)) {
+        self.require(LanguageModule::Decimals, Some("arithmetic on decimals"), operation.span);
+        for (&argument, param) in arguments.iter().zip(form.argument_types()) {
             self.coerce(argument, Kind::Plain(param), || "the count of places".to_owned());
         }
-        self.means(Meaning::Form(form, (arguments.len() + 1 - form.params.len()) as u32));
+        self.means(Meaning::Form(form, form.times(arguments.len())));
         Some(Kind::Plain(form.result))
     }
 
@@ -137,7 +142,7 @@ impl<'a> Checker<'a, '_> {
             self.check_quotient(value);
             return self.after(value, After::Widen(from));
         }
-        let remedy = match (self.nodes[value.node].syntax, self.body.meanings[value.node].0) {
+        let remedy = match (self.nodes[value.node].syntax, self.body.actions[value.node].meaning) {
             (Syntax::Name, Meaning::Input(_)) if value.nature.integer().is_some() => {
                 // A variable that an earlier entry left as an integer.
                 return self.convert(value, Type::Dec);
@@ -157,7 +162,7 @@ impl<'a> Checker<'a, '_> {
         } else if to.is_float() {
             return Err(format!("write the type as `dec`, as in `fn f(x: dec)`, or convert with `{to}(…)`"));
         } else if self.is_typed {
-            return Err(format!("`{to}(round(…))` gives the nearest integer, and `{to}(…)` the whole part"));
+            return Err(rounding_hint(to));
         } else {
             self.after(value, After::Narrow(Type::Dec, to));
         }

@@ -2,9 +2,8 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use super::body::{Checker, Value};
 use super::nature::{Integer, Origin, survives_f64};
-use super::operations::{Operation, params};
+use super::operations::Operation;
 use super::*;
 use crate::front::wist::rows::Bounds;
 
@@ -16,41 +15,60 @@ pub(super) struct Product<'a> {
     in_floats: Meaning,
 }
 
-/// Under `Numbers`, the type in which to compute `result`, and whether to take the form for it that is marked exact.
-/// `can_grow` says whether the operation may run again on its own result.
-fn choose_type(
+/// How an operation on integers is computed.
+#[derive(Clone, Copy)]
+enum Arithmetic {
+    /// In f64, unchecked.
+    Plain,
+    /// In f64, with a trap if it rounds.
+    Loose,
+    /// In i64, with a trap if it overflows.
+    Checked,
+    /// In i64, where it cannot overflow.
+    Bounded,
+}
+
+impl Arithmetic {
+    fn form(self, operation: Operation, count: usize) -> &'static Form {
+        let (ty, is_exact) = match self {
+            Arithmetic::Plain => (Type::F64, false),
+            Arithmetic::Loose => (Type::F64, true),
+            Arithmetic::Checked => (Type::I64, false),
+            Arithmetic::Bounded => (Type::I64, true),
+        };
+        operation.form(count, ty, is_exact).expect("the table is checked for this form")
+    }
+}
+
+/// Under `Numbers`, how to compute `result`. `can_grow` says whether the operation may run again on its own result.
+fn choose_arithmetic(
     bounds: Bounds,
     arguments: &[Value],
     integers: &[Integer],
     result: Integer,
     can_grow: bool,
-) -> (Type, bool) {
-    const PLAIN: (Type, bool) = (Type::F64, false);
-    const LOOSE: (Type, bool) = (Type::F64, true);
-    const CHECKED: (Type, bool) = (Type::I64, false);
-    const BOUNDED: (Type, bool) = (Type::I64, true);
+) -> Arithmetic {
+    use Arithmetic::{Bounded, Checked, Loose, Plain};
     let all = integers.iter().copied().fold(result, Integer::or);
     let has = |ty: Type, test: fn(&Integer) -> bool| {
-        arguments
-            .iter()
-            .zip(integers)
-            .any(|(argument, integer)| argument.kind == Kind::Plain(ty) && test(integer))
+        let mut pairs = arguments.iter().zip(integers);
+        pairs.any(|(argument, integer)| argument.kind == Kind::Plain(ty) && test(integer))
     };
     let is_rounded_constant = || result.constant().is_some_and(|it| !survives_f64(&it.to_string()));
     let are_exact_constants = || integers.iter().all(|it| it.constant().is_some() && it.fits(Type::F64));
     match (all.origin, bounds) {
-        _ if all.is_small() => PLAIN,
-        (Origin::Doubtful, _) => LOOSE,
-        _ if all.fits(Type::I64) => BOUNDED,
-        (_, Bounds::Power) if integers[0].origin == Origin::Typed => CHECKED,
-        (_, Bounds::Power) => LOOSE,
-        _ if is_rounded_constant() || has(Type::I64, |it| it.origin == Origin::Typed) => CHECKED,
-        (Origin::Typed, _) if !has(Type::F64, |it| !it.fits(Type::I64)) => CHECKED,
+        _ if all.is_small() => Plain,
+        (Origin::Doubtful, _) => Loose,
+        _ if all.fits(Type::I64) => Bounded,
+        (_, Bounds::Power) if integers[0].origin == Origin::Typed => Checked,
+        (_, Bounds::Power) => Loose,
+        _ if is_rounded_constant() || has(Type::I64, |it| it.origin == Origin::Typed) => Checked,
+        (Origin::Typed, _) if !has(Type::F64, |it| !it.fits(Type::I64)) => Checked,
         _ if !can_grow && result.constant().is_none() && integers.iter().all(|it| it.fits(Type::I64)) => {
-            CHECKED
+            Checked
         }
-        (_, Bounds::Remainder) if are_exact_constants() => PLAIN,
-        _ => LOOSE,
+        (_, Bounds::Remainder) if are_exact_constants() => Plain,
+        _ => Loose,
     }
 }
 
@@ -75,7 +93,7 @@ fn meaning(form: &'static Form, bounds: Bounds, integers: &[Integer], result: In
     };
     match may_be_negative && form.result.is_float() && (result.low..=result.high).contains(&0) {
         true => Meaning::IntegerForm(form),
-        false => Meaning::Form(form, (integers.len() + 1 - form.params.len()) as u32),
+        false => Meaning::Form(form, form.times(integers.len())),
     }
 }
 
@@ -90,9 +108,7 @@ impl<'a> Checker<'a, '_> {
         integers: &[Integer],
     ) -> (Kind<'a>, Nature) {
         let mut result = Integer::after(bounds, integers);
-        let form_for = |(ty, is_exact)| {
-            operation.form(arguments.len(), ty, is_exact).expect("the table is checked for this form")
-        };
+        let form_for = |arithmetic: Arithmetic| arithmetic.form(operation, arguments.len());
         if !self.is_typed
             && let Some(value) = folded(bounds, integers, result)
         {
@@ -102,18 +118,18 @@ impl<'a> Checker<'a, '_> {
         self.body.uses.operate(self.at, bounds, arguments.iter().map(|it| it.node), integers);
         let can_grow = self.control.can_repeat() || self.function.is_some();
         let form = match self.is_typed {
-            true if usual.params[0] == Type::F64 && !result.is_small() => form_for((Type::F64, true)),
+            true if usual.params[0] == Type::F64 && !result.is_small() => form_for(Arithmetic::Loose),
             true => usual,
-            false => form_for(choose_type(bounds, arguments, integers, result, can_grow)),
+            false => form_for(choose_arithmetic(bounds, arguments, integers, result, can_grow)),
         };
-        for (&argument, param) in arguments.iter().zip(params(form)) {
+        for (&argument, param) in arguments.iter().zip(form.argument_types()) {
             self.coerce(argument, Kind::Plain(param), String::new);
         }
         self.means(meaning(form, bounds, integers, result));
         if let (Bounds::Product | Bounds::Power, &[a, b]) = (bounds, arguments)
             && (form.is_exact || !self.is_typed && form.result == Type::I64)
         {
-            let in_floats = meaning(form_for((Type::F64, false)), bounds, integers, result);
+            let in_floats = meaning(form_for(Arithmetic::Plain), bounds, integers, result);
             self.products.insert(self.at, Product { factors: [a, b], in_floats });
         }
         if form.result.is_float() && result.origin == Origin::Typed && !result.is_small() {
@@ -121,24 +137,22 @@ impl<'a> Checker<'a, '_> {
             result.origin = Origin::Literals;
         }
         let nature = Nature::Integer(result);
-        (
-            Kind::Plain(form.result),
-            if self.is_typed && form.result.is_float() { nature.as_float() } else { nature },
-        )
+        let is_float = self.is_typed && form.result.is_float();
+        (Kind::Plain(form.result), if is_float { nature.as_float() } else { nature })
     }
 
     /// Makes a number the operand of float arithmetic. A product or power of integers is then computed in floats,
     /// since it would be rounded anyway, and need not trap.
     pub(super) fn round(&mut self, value: Value<'a>, to: Type) {
         self.body.uses.deliver(value.node, None);
-        if let Meaning::Choice { is_exact, .. } = &mut self.body.meanings[value.node].0 {
+        if let Meaning::Choice { is_exact, .. } = &mut self.body.actions[value.node].meaning {
             *is_exact = false;
         }
         let mut factors: SmallVec<[Value; 2]> = smallvec![value];
         while let Some(mut factor) = factors.pop() {
             self.rounded_literals.remove(&factor.node);
             if let Some(product) = self.products.remove(&factor.node) {
-                self.body.meanings[factor.node].0 = product.in_floats;
+                self.body.actions[factor.node].meaning = product.in_floats;
                 factor.kind = Kind::F64;
                 factors.extend(product.factors);
             }
@@ -157,12 +171,8 @@ impl<'a> Checker<'a, '_> {
             }
             (Some(a), Some(b)) if b != 0 && are_literals => {
                 let message = format!("`{a} / {b}` divides integers, and gives {}", a / b);
-                self.report(
-                    Code::InexactDivision,
-                    message,
-                    span,
-                    format!("write `{a}.0 / {b}` to keep the fraction"),
-                );
+                let hint = format!("write `{a}.0 / {b}` to keep the fraction");
+                self.report(Code::InexactDivision, message, span, hint);
             }
             _ => {}
         }

@@ -1,48 +1,18 @@
 //! Lists: those that the text writes out, their elements, and the functions that go over them.
 
-use super::body::{Checker, Value};
 use super::nature::{Integer, Origin};
 use super::*;
-use crate::front::wist::ast::cover;
-use crate::front::wist::data::ListType;
 use crate::front::wist::rows::FunctionRole;
 
-/// Where a list's elements come from.
-#[derive(Clone)]
-pub(in crate::front::wist) enum List {
-    Host(ListType),
-    /// From the text, with this type.
-    Written(Type),
-}
-
-/// An element of a written list.
-#[derive(Clone, Copy)]
-pub(in crate::front::wist) enum Item {
-    Constant(Constant),
-    /// An index into `Ast::strings`.
-    String(u32),
-}
-
-/// `sum`, `count`, `any` or `all` of a list.
-#[derive(Clone)]
-pub(in crate::front::wist) struct Fold {
-    pub role: FunctionRole,
-    pub list: List,
-    pub result: Type,
-    /// Whether it adds floats that may be integers, and so must trap rather than round.
-    pub is_exact: bool,
-}
-
 /// A pass over a list whose value for one element is being checked.
-pub(super) struct Pass<'a> {
+pub(super) struct Pass {
     /// `None` after an error.
     role: Option<FunctionRole>,
     start: u32,
     /// The index of its [`Data::Each`].
     data: Option<usize>,
+    /// The local that holds the element.
     element: u32,
-    /// The names that are its own, each with the variable that had it before. `in` has none.
-    shadowed: Vec<(&'a str, Option<u32>)>,
 }
 
 impl<'a> Checker<'a, '_> {
@@ -95,23 +65,21 @@ impl<'a> Checker<'a, '_> {
         self.coerce(element, kind, || "this element".to_owned());
         let Node { syntax, span } = self.nodes[element.node];
         let is_bare = element.span.start == span.start;
-        let item = match (syntax, self.body.meanings[element.node]) {
+        let item = match (syntax, self.body.actions[element.node]) {
             (Syntax::String(index), _) if is_bare => Item::String(index),
-            (_, (Meaning::Constant(value), After::Keep)) if is_bare && kind.plain().is_some() => {
+            (_, Action { meaning: Meaning::Constant(value), after: After::Keep })
+                if is_bare && kind.plain().is_some() =>
+            {
                 Item::Constant(value)
             }
             _ => {
                 let hint = "a list holds other values only right after `in`";
-                self.report(
-                    Code::TypeMismatch,
-                    "an element of this list must be a literal",
-                    element.span,
-                    hint,
-                );
+                let message = "an element of this list must be a literal";
+                self.report(Code::TypeMismatch, message, element.span, hint);
                 return None;
             }
         };
-        self.body.meanings[element.node].0 = Meaning::Absorbed;
+        self.body.actions[element.node].meaning = Meaning::Absorbed;
         Some(item)
     }
 
@@ -121,7 +89,7 @@ impl<'a> Checker<'a, '_> {
         match (value.kind, wanted) {
             (Kind::Written(None), Kind::Written(_)) => true,
             (_, Kind::List(_)) if is_literal => {
-                self.body.meanings[value.node].0 = Meaning::Constant(Constant::zero(Type::Ref));
+                self.body.actions[value.node].meaning = Meaning::Constant(Constant::zero(Type::Ref));
                 true
             }
             _ => false,
@@ -130,10 +98,10 @@ impl<'a> Checker<'a, '_> {
 
     pub(super) fn length(&mut self, span: Span) {
         let value = self.pop();
-        let list = if let Kind::List(list) = value.kind {
-            List::Host(list.clone())
-        } else {
-            List::Written(Type::Bool)
+        let list = match value.kind {
+            Kind::List(list) => List::Host(list.clone()),
+            // The length of a written list does not depend on its type, and `[]` has none.
+            _ => List::Written(Type::Bool),
         };
         self.does(Data::Length(list));
         self.yields(Kind::Plain(Type::I64), span);
@@ -142,11 +110,10 @@ impl<'a> Checker<'a, '_> {
     pub(super) fn index(&mut self, span: Span) {
         let (index, value) = (self.pop(), self.pop());
         self.coerce(index, Kind::Plain(Type::I64), || "an index".to_owned());
-        let element = self.list(value).map_or(Kind::Unknown, |(list, element)| {
-            self.does(Data::Element(list));
-            element
-        });
-        self.yields(element, cover(value.span, span));
+        let span = cover(value.span, span);
+        let Some((list, element)) = self.list(value) else { return self.yields(Kind::Unknown, span) };
+        self.does(Data::Element(list));
+        self.yields(element, span);
     }
 
     /// Opens a pass over the list in hand, for this function or else for `in`.
@@ -155,24 +122,18 @@ impl<'a> Checker<'a, '_> {
         let role = function.map_or(Some(FunctionRole::Any), |function| self.role_over_list(function));
         let (list, kind) = self.list(value).unzip();
         let element = self.add_temporary(kind.unwrap_or_default());
+        // `end_each` fills in the result, once the value for an element is known.
         let fold =
             role.zip(list).map(|(role, list)| Fold { role, list, result: Type::Bool, is_exact: false });
         let data = fold.map(|fold| self.does(Data::Each(fold, element)));
-        self.control.passes.push(Pass { role, start: value.span.start, data, element, shadowed: Vec::new() });
+        self.control.passes.push(Pass { role, start: value.span.start, data, element });
+        self.body.scope.open();
         if function.is_some() {
-            self.name(self.text(param), element);
+            self.body.scope.declare(self.text(param), element);
         }
     }
 
-    /// Makes a name mean this variable, up to the end of the `=>` that it stands in, if any.
-    pub(super) fn name(&mut self, name: &'a str, local: u32) {
-        let before = self.body.scope.insert(name, local);
-        if let Some(pass) = self.control.passes.last_mut() {
-            pass.shadowed.push((name, before));
-        }
-    }
-
-    /// Tells the innermost `=>` from all others.
+    /// A number that is unique to the innermost open `=>`.
     pub(super) fn lambda(&self) -> Option<u32> {
         self.control.passes.last().map(|pass| pass.element)
     }
@@ -189,12 +150,7 @@ impl<'a> Checker<'a, '_> {
 
     pub(super) fn end_each(&mut self, span: Span) {
         let (value, pass) = (self.pop(), self.control.passes.pop().expect("`Each` comes first"));
-        for &(name, before) in pass.shadowed.iter().rev() {
-            match before {
-                Some(local) => self.body.scope.insert(name, local),
-                None => self.body.scope.remove(name),
-            };
-        }
+        self.body.scope.close();
         let value = self.needs_value(value);
         let result = pass.role.and_then(|role| self.fold_result(role, value));
         if let (Some(FunctionRole::Sum), Some(result)) = (pass.role, result) {
@@ -208,36 +164,28 @@ impl<'a> Checker<'a, '_> {
             (fold.result, fold.is_exact) = (result, result == Type::F64 && nature.integer().is_some());
         }
         self.does(Data::EndEach);
-        self.yields_number(
-            result.map_or(Kind::Unknown, Kind::Plain),
-            nature,
-            Span { start: span.start.min(pass.start), ..span },
-        );
+        let span = Span { start: span.start.min(pass.start), ..span };
+        self.yields_number(result.map_or(Kind::Unknown, Kind::Plain), nature, span);
     }
 
     /// Checks `sum(list)` or the like.
     pub(super) fn fold_elements(&mut self, role: FunctionRole, span: Span) {
         let value = self.pop();
-        let result = self.list(value).and_then(|(list, kind)| {
-            if !kind.is_number() && kind != Kind::BOOL || (role == FunctionRole::Sum) == (kind == Kind::BOOL)
-            {
+        let Some((list, kind)) = self.list(value) else { return self.yields(Kind::Unknown, span) };
+        let term = Value { kind, nature: Nature::of(kind.plain()), ..value };
+        let (element, result) = match (role, kind) {
+            (FunctionRole::Sum, Kind::Plain(ty)) if kind.is_number() => (ty, self.total_of(term)),
+            (_, Kind::BOOL) if role != FunctionRole::Sum => (Type::Bool, outcome_of(role)),
+            _ => {
                 let name = self.text(self.nodes[self.at].span);
+                let message = format!("`{name}` cannot take [{kind}] alone");
                 let hint = format!("write `{name}(list, x => …)`; `len(list)` counts all elements");
-                self.report(
-                    Code::TypeMismatch,
-                    format!("`{name}` cannot take [{kind}] alone"),
-                    value.span,
-                    hint,
-                );
-                return None;
+                self.report(Code::TypeMismatch, message, value.span, hint);
+                return self.yields(Kind::Unknown, span);
             }
-            let element = Value { kind, nature: Nature::of(kind.plain()), ..value };
-            let result = if role == FunctionRole::Sum { self.total_of(element) } else { outcome_of(role) };
-            self.does(Data::Fold(Fold { role, list, result, is_exact: false }, kind.plain()?));
-            Some((Kind::Plain(result), nature_of_fold(Some(result), element.nature)))
-        });
-        let (kind, nature) = result.unwrap_or_default();
-        self.yields_number(kind, nature, span);
+        };
+        self.does(Data::Fold(Fold { role, list, result, is_exact: false }, element));
+        self.yields_number(Kind::Plain(result), nature_of_fold(Some(result), term.nature), span);
     }
 
     /// The type of a fold whose value for one element is `value`.
@@ -247,12 +195,8 @@ impl<'a> Checker<'a, '_> {
             return Some(outcome_of(role));
         } else if !value.kind.is_number() && value.kind != Kind::Unknown {
             let message = format!("`sum` adds numbers, not {}", value.kind);
-            self.report(
-                Code::TypeMismatch,
-                message,
-                value.span,
-                "`count` counts the elements for which a condition holds",
-            );
+            let hint = "`count` counts the elements for which a condition holds";
+            self.report(Code::TypeMismatch, message, value.span, hint);
         }
         value.kind.is_number().then(|| self.total_of(value))
     }
@@ -267,36 +211,36 @@ impl<'a> Checker<'a, '_> {
         }
     }
 
-    /// The nodes that `in` is made of.
-    pub(super) fn search(&mut self, syntax: Syntax, span: Span) {
-        match syntax {
-            Syntax::Hold => {
-                let value = self.pop();
-                let value = self.needs_value(value);
-                let local = self.add_temporary(value.kind);
-                self.means(Meaning::Local(local));
-                self.control.held.push((value, local));
-            }
-            Syntax::Held => {
-                let &(value, local) = self.control.held.last().expect("`Hold` comes first");
-                self.means(Meaning::Local(local));
-                self.readings.link(value.node, self.at);
-                self.yields_number(value.kind, value.nature, value.span);
-            }
-            Syntax::Element => {
-                let local = self.control.passes.last().expect("`Each` comes first").element;
-                self.means(Meaning::Local(local));
-                self.yields(self.body.locals[local as usize].1, span);
-            }
-            _ => {
-                let (found, (sought, _)) = (self.pop(), self.control.held.pop().expect("`Hold` comes first"));
-                self.stack.push(Value { span: cover(sought.span, span), ..found });
-            }
-        }
+    /// Keeps the left operand of `in` for its comparisons.
+    pub(super) fn hold(&mut self) {
+        let value = self.pop();
+        let value = self.needs_value(value);
+        let local = self.add_temporary(value.kind);
+        self.means(Meaning::Local(local));
+        self.control.held.push((value, local));
+    }
+
+    pub(super) fn held(&mut self) {
+        let &(value, local) = self.control.held.last().expect("`Hold` comes first");
+        self.means(Meaning::Local(local));
+        self.readings.link(value.node, self.at);
+        self.yields_number(value.kind, value.nature, value.span);
+    }
+
+    pub(super) fn element(&mut self, span: Span) {
+        let local = self.control.passes.last().expect("`Each` comes first").element;
+        self.means(Meaning::Local(local));
+        self.yields(self.body.locals[local as usize].kind, span);
+    }
+
+    /// Ends an `in`.
+    pub(super) fn release(&mut self, span: Span) {
+        let (found, (sought, _)) = (self.pop(), self.control.held.pop().expect("`Hold` comes first"));
+        self.stack.push(Value { span: cover(sought.span, span), ..found });
     }
 }
 
-/// That of a fold with this type. A sum is as doubtful, as truncated or as coarse as its terms.
+/// The nature of a fold with this type. A sum has no bounds, but keeps the rest of what is known about its terms.
 fn nature_of_fold(result: Option<Type>, term: Nature) -> Nature {
     match (result, term) {
         (Some(Type::I64 | Type::F64), Nature::Integer(term)) => Nature::Integer(Integer {

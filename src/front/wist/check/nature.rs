@@ -32,7 +32,7 @@ pub(super) enum Origin {
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Integer {
-    /// Its bounds. Those of an i128 stand for none.
+    /// Its bounds. `i128::MIN` and `i128::MAX` stand for no bound.
     pub low: i128,
     pub high: i128,
     pub origin: Origin,
@@ -112,6 +112,7 @@ impl Integer {
         Integer { low: value, high: value, origin: Origin::Literals, quotient: None }
     }
 
+    /// Its value, if it has only one.
     pub fn constant(self) -> Option<i128> {
         (self.low == self.high && !matches!(self.low, i128::MIN | i128::MAX)).then_some(self.low)
     }
@@ -125,6 +126,7 @@ impl Integer {
         }
     }
 
+    /// Its greatest magnitude.
     pub fn size(self) -> i128 {
         self.low.saturating_abs().max(self.high.saturating_abs())
     }
@@ -132,6 +134,7 @@ impl Integer {
     /// Whether `ty` holds each of its values exactly.
     pub fn fits(self, ty: Type) -> bool {
         let digits = if ty == Type::F32 { f32::MANTISSA_DIGITS } else { f64::MANTISSA_DIGITS };
+        // Without its trailing zero bits, it fits the significand.
         let is_short = |value: i128| (value.unsigned_abs() >> value.trailing_zeros().min(127)) < 1 << digits;
         match Nature::of(Some(ty)) {
             Nature::Integer(all) => all.low <= self.low && self.high <= all.high,
@@ -139,6 +142,7 @@ impl Integer {
         }
     }
 
+    /// Whether it is surely an integer within 2^53.
     pub fn is_small(self) -> bool {
         self.size() <= 1 << f64::MANTISSA_DIGITS && self.origin != Origin::Doubtful
     }
@@ -160,18 +164,16 @@ impl Integer {
             Bounds::Difference => a.plus(negated(b.high), negated(b.low)),
             Bounds::Negative => (negated(a.high), negated(a.low)),
             Bounds::Product => {
-                let corners = [a.low, a.high].map(|a| [b.low, b.high].map(|b| a.saturating_mul(b)));
-                corners
-                    .as_flattened()
-                    .iter()
-                    .fold((i128::MAX, i128::MIN), |(low, high), &it| (low.min(it), high.max(it)))
+                let [[p, q], [r, s]] = [a.low, a.high].map(|a| [b.low, b.high].map(|b| a.saturating_mul(b)));
+
+                (p.min(q).min(r).min(s), p.max(q).max(r).max(s))
             }
             // It does not follow the size of `a`, so that a loop which reduces a variable settles at once.
             Bounds::Remainder => (if a.low < 0 { -b.size() } else { 0 }, b.size()),
             Bounds::Power if b.low < 0 => return Integer { quotient: all.quotient, ..Integer::DOUBTFUL },
             Bounds::Power => {
-                // Any power past this one is out of bounds, unless the base is 0, 1 or -1.
-                let exponent = b.high.min(128 + (b.high & 1)) as u32;
+                // Any power past this one is out of bounds, unless the base is 0, 1 or -1. Its parity gives the sign.
+                let exponent = b.high.min(i128::from(i128::BITS) + (b.high & 1)) as u32;
                 let size = a.size().saturating_pow(exponent).max(1);
                 match a.constant().zip(b.constant()) {
                     Some((base, _)) => (base.saturating_pow(exponent), base.saturating_pow(exponent)),

@@ -2,11 +2,9 @@
 
 use smallvec::SmallVec;
 
-use super::body::{Checker, Value};
 use super::nature::{Integer, Origin};
 use super::types::DATE_HINT;
 use super::*;
-use crate::front::wist::ast::cover;
 use crate::front::wist::rows::{Bounds, Fixity, Operator, Role, conversion_to, rank};
 
 /// One use of an operator or a built-in function.
@@ -35,11 +33,6 @@ impl Operation {
     }
 }
 
-/// The type of each argument of a form, without end.
-pub(super) fn params(form: &Form) -> impl Iterator<Item = Type> + Clone {
-    form.params.iter().chain(form.params.last().into_iter().cycle()).copied()
-}
-
 impl<'a> Checker<'a, '_> {
     pub(super) fn operator(&mut self, operator: &'static Operator, span: Span) {
         if operator.shortcut().is_some() {
@@ -48,7 +41,7 @@ impl<'a> Checker<'a, '_> {
             self.condition(right);
             return self.yields(Kind::BOOL, cover(left.span, right.span));
         }
-        let mut operands = self.arguments(if operator.fixity == Fixity::Prefix { 1 } else { 2 });
+        let mut operands = self.arguments(operator.arity());
         self.adapt_literals(&mut operands);
         let operation = Operation { forms: operator.forms, integers: operator.integers, span };
         let (kind, mut nature) = match operands[..] {
@@ -69,17 +62,17 @@ impl<'a> Checker<'a, '_> {
 
     /// The first form that the arguments widen to, or under `Numbers` the widest.
     fn choose(&self, operation: Operation, arguments: &[Value<'a>]) -> Option<&'static Form> {
+        // `accepts` says whether a number of one rank may be converted to a parameter of another.
         let takes = |form: &Form, accepts: &dyn Fn(usize, usize, Type) -> bool| {
-            // A decimal can stand for a count of days or of places.
-            let is_count = |param: Type| param != form.result && matches!(param, Type::I32 | Type::I64);
-            arguments.iter().zip(params(form)).all(|(argument, param)| {
-                argument.kind == Kind::Plain(param)
-                    || argument.kind == Kind::DEC && is_count(param) && form.params.contains(&form.result)
-                    || argument
-                        .kind
-                        .rank()
-                        .zip(rank(param))
-                        .is_some_and(|(from, to)| accepts(from, to, param))
+            arguments.iter().zip(form.argument_types()).all(|(argument, param)| match argument.kind {
+                Kind::Plain(ty) if ty == param => true,
+                // A decimal can stand for a count of days or of places.
+                Kind::DEC => {
+                    matches!(param, Type::I32 | Type::I64)
+                        && param != form.result
+                        && form.params.contains(&form.result)
+                }
+                kind => kind.rank().zip(rank(param)).is_some_and(|(from, to)| accepts(from, to, param)),
             })
         };
         let all = operation.forms_for(arguments.len());
@@ -112,18 +105,14 @@ impl<'a> Checker<'a, '_> {
         };
         if let Some(module) = form.module {
             let what = format!("`{}` on {}", self.text(operation.span), arguments[0].kind);
-            self.require(module, &what, operation.span);
+            self.require(module, Some(&what), operation.span);
         }
-        if operation.integers == Some(Bounds::Rounded) || operation.is_conversion() && form.result.is_float()
-        {
+        let is_rounding = operation.integers == Some(Bounds::Rounded);
+        if is_rounding || operation.is_conversion() && form.result.is_float() {
             self.check_quotient(arguments[0]);
         }
         // The digits of `round` are an integer, whatever gives them.
-        let digits = |index| {
-            Nature::of(Some(Type::I32))
-                .integer()
-                .filter(|_| index > 0 && operation.integers == Some(Bounds::Rounded))
-        };
+        let digits = |index| Nature::of(Some(Type::I32)).integer().filter(|_| is_rounding && index > 0);
         let integers: Option<SmallVec<[Integer; 3]>> =
             arguments.iter().enumerate().map(|(index, it)| it.nature.integer().or(digits(index))).collect();
         if let (Some(bounds), Some(integers)) = (operation.integers, &integers) {
@@ -133,7 +122,7 @@ impl<'a> Checker<'a, '_> {
         let nature = match integers.as_deref() {
             _ if !operation.is_conversion() => {
                 // The digits of `round` do not count.
-                let count = if operation.integers == Some(Bounds::Rounded) { 1 } else { arguments.len() };
+                let count = if is_rounding { 1 } else { arguments.len() };
                 arguments[..count].iter().map(|it| it.nature.as_float()).fold(Nature::Written, Nature::or)
             }
             Some(&[integer]) if !form.result.is_float() => {
@@ -149,7 +138,7 @@ impl<'a> Checker<'a, '_> {
         let is_choice =
             matches!(operation.integers, Some(Bounds::Least | Bounds::Greatest | Bounds::Between));
         let mut candidates = 0;
-        for (&argument, param) in arguments.iter().zip(params(form)) {
+        for (&argument, param) in arguments.iter().zip(form.argument_types()) {
             let is_widened = param.is_float() && argument.kind.rank() <= rank(param);
             let may_round = argument.nature.integer().is_some_and(|it| !it.fits(param));
             match argument.kind {
@@ -159,14 +148,14 @@ impl<'a> Checker<'a, '_> {
                     candidates += 1;
                 }
                 _ if is_choice && is_widened && !may_round => self.convert(argument, param),
-                // What a remainder leaves of a rounded integer has no right digit.
+                // The remainder of a rounded integer would be wrong in every digit, so `%` must not round.
                 _ if is_widened && operation.integers != Some(Bounds::Remainder) => {
                     self.round(argument, param)
                 }
                 _ => self.coerce(argument, Kind::Plain(param), || "this operand".to_owned()),
             }
         }
-        let times = (arguments.len() + 1 - form.params.len()) as u32;
+        let times = form.times(arguments.len());
         let is_sum =
             matches!(operation.integers, Some(Bounds::Sum | Bounds::Difference)) && form.result == Type::F64;
         let can_cancel = |single, literal: Value<'a>| {

@@ -1,32 +1,11 @@
 //! Members of records, and values that may be missing.
 
-use super::body::{Checker, Value};
 use super::*;
-use crate::front::wist::ast::cover;
-use crate::front::wist::data::{Payload, RecordType, Storage, UNTYPED};
+use crate::front::wist::data::{Accessor, Payload, RecordType, Storage, UNTYPED};
 use crate::front::wist::looks_like_dot_net;
 
 /// A hint lists the members if there are no more than this.
 const MOST_LISTED: usize = 20;
-
-/// How to tell whether a value is there.
-#[derive(Clone, Copy)]
-pub(in crate::front::wist) enum Presence {
-    /// It always is, and has this type.
-    Certain(Type),
-    /// Its `ref` is not null.
-    Reference,
-    /// It is a bool that says so.
-    Flag,
-}
-
-/// How to get at a value that is there.
-#[derive(Clone)]
-pub(in crate::front::wist) enum Unwrapping {
-    Same,
-    Read(Accessor),
-    Binding(u32),
-}
 
 impl Presence {
     fn of(kind: Kind) -> Presence {
@@ -172,7 +151,7 @@ impl<'a> Checker<'a, '_> {
         self.yields(Kind::BOOL, span);
     }
 
-    /// After the left operand of `??`: yields it as it is where it is there.
+    /// After the left operand of `??`: yields its value, for the case that it is there.
     pub(super) fn present(&mut self) {
         let value = self.pop();
         let value = self.needs_operand(value);
@@ -198,7 +177,7 @@ impl<'a> Checker<'a, '_> {
                 self.body.data[data] = Data::Present(Presence::of(left.kind), Unwrapping::Same);
                 (left.kind, Nature::Other)
             }
-            // Whether the left operand can be missing may depend on the data, and must not decide whether the rule holds.
+            // The left operand is always there. With other data it might not be, so the rule must compile either way.
             (_, Kind::Optional(payload)) if Kind::from(payload.ty()) == left.kind => {
                 self.does(Data::Unreached);
                 (present.kind, present.nature)

@@ -3,7 +3,6 @@
 //! In `f *= i; sum += x / f`, every value of `f` ends in float arithmetic. On the way there it may pass through other
 //! variables, results of functions, and operations that do not magnify a rounding: products, and sums without negatives.
 
-use rustc_hash::FxHashSet;
 use smallvec::{SmallVec, smallvec};
 
 use super::nature::Integer;
@@ -69,7 +68,9 @@ impl Uses {
         let mut nodes: SmallVec<[usize; 4]> = smallvec![node];
         while let Some(node) = nodes.pop() {
             let source = self.exact.remove(&node);
-            self.sources.extend(to.zip(source));
+            if let (Some(to), Some(source)) = (to, source) {
+                self.sources.push((to, source));
+            }
             nodes.extend(self.operands.remove(&node).into_iter().flatten());
         }
     }

@@ -2,16 +2,19 @@
 
 use std::fmt;
 
-use super::body::{Checker, Value};
 use super::nature::Origin;
 use super::*;
-use crate::catalog::whole_number;
 use crate::front::wist::ast::Literal;
 use crate::front::wist::data::{Cell, ListType, Payload, RecordType};
 use crate::front::wist::rows::rank;
-use crate::front::wist::{ASSIGNMENT_AS_CONDITION, ValueType};
+use crate::front::wist::{ValueType, assignment_as_condition};
 
 pub(super) const DATE_HINT: &str = "`date(…)` reads a date from a string";
+
+/// The hint for a fraction where an integer of the type `to` is wanted.
+pub(super) fn rounding_hint(to: Type) -> String {
+    format!("`{to}(round(…))` gives the nearest integer, and `{to}(…)` the whole part")
+}
 
 /// What an expression or statement yields.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -107,35 +110,6 @@ impl fmt::Display for Kind<'_> {
     }
 }
 
-impl Literal {
-    /// Its value, if that is whole. A huge one saturates.
-    pub(super) fn integer(self, text: &str) -> Option<i128> {
-        let digits = slice(text, self.digits);
-        let size = digits.parse().ok().or_else(|| whole_number(digits))?;
-        Some(if self.is_negative { -size } else { size })
-    }
-
-    /// Its value as a `ty`, if it has one.
-    pub(super) fn value(self, text: &str, ty: Type) -> Option<Constant> {
-        let (written, plain) = (slice(text, self.digits), String::new());
-        let plain = if written.contains('_') { written.replace('_', "") } else { plain };
-        let (digits, sign) =
-            (if plain.is_empty() { written } else { &plain }, if self.is_negative { -1i8 } else { 1 });
-        let float = || digits.parse::<f64>().ok().filter(|value| value.is_finite());
-        Some(match ty {
-            Type::I32 => i32::try_from(self.integer(text)?).ok()?.into(),
-            Type::I64 => i64::try_from(self.integer(text)?).ok()?.into(),
-            Type::Dec => {
-                Constant::parse(ty, &format!("{}{digits}", if self.is_negative { "-" } else { "" }))?
-            }
-            Type::F32 => {
-                (digits.parse::<f32>().ok().filter(|value| value.is_finite())? * f32::from(sign)).into()
-            }
-            _ => (float()? * f64::from(sign)).into(),
-        })
-    }
-}
-
 impl<'a> Checker<'a, '_> {
     /// Reports a statement, or what may be missing, that stands where a value must.
     pub(super) fn needs_value(&mut self, value: Value<'a>) -> Value<'a> {
@@ -161,23 +135,14 @@ impl<'a> Checker<'a, '_> {
 
     pub(super) fn condition(&mut self, value: Value<'a>) {
         if let Syntax::Assign = self.nodes[value.node].syntax {
-            return self.report(
-                Code::Misleading,
-                ASSIGNMENT_AS_CONDITION,
-                value.span,
-                "to compare, write `==`",
-            );
+            return self.body.diagnostics.push(assignment_as_condition(value.span));
         }
         let kind = self.needs_value(value).kind;
         if !matches!(kind, Kind::BOOL | Kind::Unknown) {
             let hint =
                 if kind.is_number() { "compare it, as in `x != 0`" } else { "compare it with something" };
-            self.report(
-                Code::TypeMismatch,
-                format!("a condition must be bool, not {kind}"),
-                value.span,
-                hint,
-            );
+            let message = format!("a condition must be bool, not {kind}");
+            self.report(Code::TypeMismatch, message, value.span, hint);
         }
     }
 
@@ -189,48 +154,50 @@ impl<'a> Checker<'a, '_> {
         {
             return;
         }
-        let hint = match (found, wanted, found.rank().zip(wanted.rank())) {
-            (_, Kind::DEC, _) if found.is_number() => return self.make_decimal(value),
-            (Kind::DEC, Kind::Plain(to), _) if wanted.is_number() => match self.leave_decimals(value, to) {
+        let hint = match (found, wanted) {
+            (_, Kind::DEC) if found.is_number() => return self.make_decimal(value),
+            (Kind::DEC, Kind::Plain(to)) if wanted.is_number() => match self.leave_decimals(value, to) {
                 Ok(()) => return,
                 Err(hint) => Some(hint),
             },
-            (Kind::Record(record), Kind::F64 | Kind::DEC, _) => {
+            (Kind::Record(record), Kind::F64 | Kind::DEC) => {
                 record.name().map(|name| format!("a parameter that takes one is written `x: {name}`"))
             }
-            (Kind::Plain(Type::Str), Kind::Plain(Type::Date), _) => Some(DATE_HINT.to_owned()),
-            (Kind::Plain(from), Kind::Plain(to), Some((narrow, wide))) => {
-                let is_whole = value.nature.integer().is_some_and(|it| it.origin != Origin::Doubtful);
-                let is_inexact = to.is_float()
-                    && (is_whole || !from.is_float())
-                    && value.nature.integer().is_some_and(|it| !it.fits(to));
-                let may_narrow = |literal: Literal| !self.is_typed || literal.is_whole || to.is_float();
-                if is_inexact {
-                    self.check_quotient(value);
-                    return self.after(value, After::ConvertExactly(from, to));
-                } else if narrow < wide || self.plain_literal(value).is_some_and(may_narrow) {
-                    return self.convert(value, to);
-                } else if !self.is_typed {
-                    return self.after(
-                        value,
-                        if is_whole && !to.is_float() {
-                            After::Convert(from, to)
-                        } else {
-                            After::Narrow(from, to)
-                        },
-                    );
+            (Kind::Plain(Type::Str), Kind::Plain(Type::Date)) => Some(DATE_HINT.to_owned()),
+            (Kind::Plain(from), Kind::Plain(to)) if found.is_number() && wanted.is_number() => {
+                match self.change_number_type(value, from, to) {
+                    Ok(()) => return,
+                    Err(hint) => Some(hint),
                 }
-                Some(match from.is_float() && !to.is_float() {
-                    true => {
-                        format!("`{to}(round(…))` gives the nearest integer, and `{to}(…)` the whole part")
-                    }
-                    false => format!("a number only widens by itself; convert it with `{to}(…)`"),
-                })
             }
             _ => None,
         };
         let message = format!("{} must be {wanted}, not {found}", what());
         self.body.diagnostics.push(Diagnostic::new(Code::TypeMismatch, message).at(value.span).hint(hint));
+    }
+
+    /// Coerces between two of `NUMBERS`, or else gives a hint on how to convert explicitly.
+    fn change_number_type(&mut self, value: Value<'a>, from: Type, to: Type) -> Result<(), String> {
+        let integer = value.nature.integer();
+        let is_whole = integer.is_some_and(|it| it.origin != Origin::Doubtful);
+        let may_round =
+            to.is_float() && (is_whole || !from.is_float()) && integer.is_some_and(|it| !it.fits(to));
+        let may_narrow = |literal: Literal| !self.is_typed || literal.is_whole || to.is_float();
+        if may_round {
+            self.check_quotient(value);
+            self.after(value, After::ConvertExactly(from, to));
+        } else if rank(from) < rank(to) || self.plain_literal(value).is_some_and(may_narrow) {
+            self.convert(value, to);
+        } else if self.is_typed && from.is_float() && !to.is_float() {
+            return Err(rounding_hint(to));
+        } else if self.is_typed {
+            return Err(format!("a number only widens by itself; convert it with `{to}(…)`"));
+        } else if is_whole && !to.is_float() {
+            self.after(value, After::Convert(from, to));
+        } else {
+            self.after(value, After::Narrow(from, to));
+        }
+        Ok(())
     }
 
     /// Makes a number a `to` as the function of that name would, rounding and all.
@@ -250,39 +217,13 @@ impl<'a> Checker<'a, '_> {
     }
 
     pub(super) fn after(&mut self, value: Value<'a>, after: After) {
-        self.body.meanings[value.node].1 = after;
-    }
-
-    /// The literal that `value` is, unless a suffix fixes its type.
-    pub(super) fn plain_literal(&self, value: Value<'a>) -> Option<Literal> {
-        match self.nodes[value.node].syntax {
-            Syntax::Number(literal @ Literal { suffix: None, .. }) => Some(literal),
-            _ => None,
-        }
-    }
-
-    /// Gives the literal at `node` its value, or reports that it has none as a `ty`.
-    pub(super) fn constant(&mut self, node: usize, value: Option<Constant>, ty: Type) {
-        let span = self.nodes[node].span;
-        match value {
-            Some(value) => self.body.meanings[node].0 = Meaning::Constant(value),
-            None => {
-                let message = format!("`{}` does not fit in {ty}", slice(self.globals.text, span));
-                let is_fraction = !ty.is_float() && whole_number(self.text(span)).is_none();
-                let hint = match ty {
-                    Type::Dec => Some("a decimal has 28 or 29 digits, and at most 28 places".to_owned()),
-                    _ => is_fraction
-                        .then(|| format!("{ty} holds no fraction; `round(…)` gives the nearest integer")),
-                };
-                self.body.diagnostics.push(Diagnostic::new(Code::BadLiteral, message).at(span).hint(hint));
-            }
-        }
+        self.body.actions[value.node].after = after;
     }
 
     /// Throws `value` away, which only the result of an effect may be.
     pub(super) fn discard(&mut self, value: Value<'a>, hint: &str) {
         match value.kind.air() {
-            Some(_) if value.is_effect => self.body.meanings[value.node].1 = After::Drop,
+            Some(_) if value.is_effect => self.body.actions[value.node].after = After::Drop,
             Some(_) => {
                 self.report(Code::Discarded, "this value is computed and then discarded", value.span, hint)
             }
@@ -293,6 +234,7 @@ impl<'a> Checker<'a, '_> {
     /// The type and nature that `values` share where their paths meet. `what` names them.
     pub(super) fn meet(&mut self, values: &[Value<'a>], what: &str) -> (Kind<'a>, Nature) {
         let known = values.iter().copied().filter(|value| !matches!(value.kind, Kind::Never | Kind::Unknown));
+        // Decimals are the widest numbers, and `[]` is the narrowest list.
         let width =
             |value: &Value| (value.kind == Kind::DEC, value.kind.rank(), value.kind != Kind::Written(None));
         let Some(widest) = known.clone().max_by_key(width) else {
@@ -324,11 +266,10 @@ impl<'a> Checker<'a, '_> {
         let (first, second) = if odd.span.start < widest.span.start { (odd, widest) } else { (widest, odd) };
         let message =
             format!("the {what} differ: this gives {}, but another gives {}", second.kind, first.kind);
-        let hint = match first.kind.is_list() && second.kind.is_list() {
-            true => {
-                "two lists can be mixed only if they are stored alike; do the work on each list, and choose between the results"
-            }
-            false => "either all give a value of one type, or none does",
+        let hint = if first.kind.is_list() && second.kind.is_list() {
+            "two lists can be mixed only if they are stored alike; do the work on each list, and choose between the results"
+        } else {
+            "either all give a value of one type, or none does"
         };
         self.report(Code::TypeMismatch, message, second.span, hint);
         Default::default()

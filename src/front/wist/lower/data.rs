@@ -13,6 +13,7 @@ use crate::front::wist::check::{Data, Fold, Item, List, Presence, Unwrapping};
 use crate::front::wist::data::Accessor;
 use crate::front::wist::rows::{FunctionRole, Operator};
 
+/// The bits in each half of a written list's i64.
 const HALF: i64 = 32;
 
 /// The functions that the bodies turn out to need. They are declared last, so their ids are known beforehand.
@@ -20,6 +21,7 @@ pub(super) struct Helpers {
     first: u32,
     needed: Vec<Helper>,
     ids: FxHashMap<Helper, FunctionId>,
+    /// The elements of all written lists, by their type.
     written: FxHashMap<Type, Vec<Item>>,
 }
 
@@ -63,6 +65,7 @@ impl Helpers {
     }
 }
 
+/// Adds the function that gives the item at a position.
 fn define_elements(module: &mut Module, ast: &Ast, ty: Type, items: &[Item]) {
     let id =
         module.function(&format!("elements of {ty}"), Signature::new([Type::I32], [ty]), Linkage::Private);
@@ -114,9 +117,8 @@ impl Lowering<'_> {
             Data::Has(presence) => self.is_there(*presence),
             Data::Present(presence, unwrapping) => self.present(*presence, unwrapping),
             Data::Unreached => {
-                let end = self.open();
                 self.code.trap(TrapKind::Unreachable);
-                self.place(end);
+                self.end_part();
             }
         }
     }
@@ -167,10 +169,9 @@ impl Lowering<'_> {
         match fold.role {
             FunctionRole::Any | FunctionRole::All => {
                 let (decides, next) = (fold.role == FunctionRole::Any, self.code.label(""));
-                if decides {
-                    self.code.jmp_if_not(next)
-                } else {
-                    self.code.jmp_if(next)
+                match decides {
+                    true => self.code.jmp_if_not(next),
+                    false => self.code.jmp_if(next),
                 };
                 self.code.push(decides).local_set(result).jmp(done).place(next);
             }

@@ -1,7 +1,7 @@
 //! Members, brackets, `in`, `=>` and `??`.
 
 use super::*;
-use crate::front::wist::ast::cover;
+use crate::front::wist::lexer::has_leading_zero;
 
 pub(super) const AMONG: &str = "in";
 
@@ -13,7 +13,7 @@ impl Parser<'_> {
         if !matches!(kind, Kind::Quoted) {
             return span;
         }
-        self.lexer.require(LanguageModule::Records, "a name in backticks", span);
+        self.lexer.require(LanguageModule::Records, Some("a name in backticks"), span);
         Span { start: span.start + 1, end: span.end - 1 }
     }
 
@@ -22,12 +22,15 @@ impl Parser<'_> {
         self.advance();
         let is_word = self.text(self.token.span).starts_with(char::is_alphabetic);
         match self.token.kind {
-            Kind::Name if self.call_follows() => return self.call(true),
+            Kind::Name if self.call_follows() => {
+                self.lexer.require(LanguageModule::HostInterop, Some("a method call"), self.token.span);
+                return self.call(Call { name: self.token.span, arguments: 1, is_method: true });
+            }
             Kind::Name | Kind::Quoted => {}
             Kind::Keyword(_) | Kind::Operator(_) if is_word && !self.token.starts_line => {}
             _ => return Err(self.expected("the name of a member or a method")),
         }
-        self.lexer.require(LanguageModule::Records, "a member", self.token.span);
+        self.lexer.require(LanguageModule::Records, Some("a member"), self.token.span);
         let name = self.variable();
         self.emit(Syntax::Member, name);
         Ok(State::AfterOperand)
@@ -50,14 +53,15 @@ impl Parser<'_> {
     pub(super) fn among(&mut self, operator: &'static Operator, span: Span) -> Step {
         // A literal is written again for each comparison, where it takes the type that it meets.
         let is_literal = |node: &mut Node| matches!(node.syntax, Syntax::Number(_));
-        let sought = self.nodes.pop_if(is_literal).unwrap_or_else(|| {
+        if let Some(literal) = self.nodes.pop_if(is_literal) {
+            self.sought.push(literal);
+        } else {
             self.emit(Syntax::Hold, span);
-            Node { syntax: Syntax::Held, span }
-        });
-        self.sought.push(sought);
+            self.sought.push(Node { syntax: Syntax::Held, span });
+        }
         match self.token.is(b'[') {
             true => self.open_brackets(Brackets::Choices(span)),
-            false => self.push(Frame::Operator(operator, span)).map(|()| State::Operand),
+            false => self.operand_of(Frame::Operator(operator, span)),
         }
     }
 
@@ -91,7 +95,7 @@ impl Parser<'_> {
                 }
                 self.nodes.extend(self.sought.last().copied());
             }
-            return self.push(Frame::Brackets { kind, open, count }).map(|()| State::Operand);
+            return self.operand_of(Frame::Brackets { kind, open, count });
         }
         let span = cover(open, self.previous.span);
         match kind {
@@ -129,10 +133,11 @@ impl Parser<'_> {
 
     /// Reports the comma in hand if it stands as in `1,000` or `1,05`, where no number of its own would start.
     fn check_comma_in_list(&mut self) {
-        let Parser { previous, token, next, .. } = *self;
-        let is_tight = previous.span.end == token.span.start && token.span.end == next.span.start;
-        let has_leading_zero = matches!(self.text(next.span).as_bytes(), [b'0', b'0'..=b'9', ..]);
-        if is_tight && has_leading_zero && matches!(previous.kind, Kind::Number(_)) {
+        let Parser { previous, next, .. } = *self;
+        if self.is_tight()
+            && has_leading_zero(self.text(next.span))
+            && matches!(previous.kind, Kind::Number(_))
+        {
             let hint = "write one number with a point or `_`, and two with a space after the comma";
             let message = "this comma separates two elements, but looks like a part of one number";
             self.misleading(message, cover(previous.span, next.span), hint);
@@ -144,7 +149,7 @@ impl Parser<'_> {
         let param = self.advance();
         self.advance_in(LanguageModule::Lists);
         self.emit(Syntax::Each(Some(function)), param);
-        self.push(Frame::Lambda(function)).map(|()| State::Operand)
+        self.operand_of(Frame::Lambda(function))
     }
 
     pub(super) fn after_lambda(&mut self, function: Span) -> Step {

@@ -3,15 +3,17 @@
 use super::data::AMONG;
 use super::*;
 use crate::catalog::Type;
-use crate::front::wist::ASSIGNMENT_AS_CONDITION;
-use crate::front::wist::ast::cover;
 use crate::front::wist::rows::Role;
+use crate::front::wist::{TO_COMPARE, assignment_as_condition};
 
 impl Parser<'_> {
     pub(super) fn operand(&mut self) -> Step {
         let span = self.token.span;
         let (syntax, module, what) = match self.token.kind {
-            Kind::Name if self.call_follows() => return self.call(false),
+            Kind::Name if self.call_follows() => {
+                self.lexer.require(LanguageModule::FunctionCalls, Some("a call"), span);
+                return self.call(Call { name: span, arguments: 0, is_method: false });
+            }
             Kind::Name | Kind::Quoted => {
                 let name = self.variable();
                 self.emit(Syntax::Name, name);
@@ -19,28 +21,28 @@ impl Parser<'_> {
             }
             Kind::Mark(b'[') => return self.open_brackets(Brackets::List),
             Kind::Number(literal) if literal.suffix == Some(Type::Dec) => {
-                (Syntax::Number(literal), LanguageModule::Decimals, "")
+                (Syntax::Number(literal), LanguageModule::Decimals, None)
             }
             Kind::Number(literal) if literal.suffix.is_some() => {
-                (Syntax::Number(literal), LanguageModule::NativeTypes, "")
+                (Syntax::Number(literal), LanguageModule::NativeTypes, None)
             }
             Kind::Number(literal) => {
                 self.check_date();
-                (Syntax::Number(literal), self.lexer.language.numbers(), "")
+                (Syntax::Number(literal), self.lexer.language.numbers(), None)
             }
-            Kind::String(index) => (Syntax::String(index), LanguageModule::Strings, "a string"),
+            Kind::String(index) => (Syntax::String(index), LanguageModule::Strings, Some("a string")),
             Kind::Keyword(keyword @ (Keyword::True | Keyword::False)) => {
-                (Syntax::Bool(keyword == Keyword::True), keyword.module(), "")
+                (Syntax::Bool(keyword == Keyword::True), keyword.module(), None)
             }
             Kind::Keyword(keyword @ Keyword::If) => {
                 let keyword = self.advance_in(keyword.module());
                 let choice = If { keyword, arms: 1, needs_else: false, in_else: false, doubtful: None };
-                return self.push(Frame::Condition(choice)).map(|()| State::Operand);
+                return self.operand_of(Frame::Condition(choice));
             }
             Kind::Operator(operator) => {
                 let operator = operator.as_prefix().ok_or_else(|| self.expected("a value"))?;
                 self.advance_in(operator.module);
-                return self.push(Frame::Operator(operator, span)).map(|()| State::Operand);
+                return self.operand_of(Frame::Operator(operator, span));
             }
             _ => return self.open_group("a value"),
         };
@@ -51,35 +53,35 @@ impl Parser<'_> {
     }
 
     pub(super) fn call_follows(&self) -> bool {
-        self.next.is(b'(') && self.next.span.start == self.token.span.end
+        self.next.is(b'(') && self.token.touches(&self.next)
     }
 
-    pub(super) fn call(&mut self, is_method: bool) -> Step {
-        match is_method {
-            true => self.lexer.require(LanguageModule::HostInterop, "a method call", self.token.span),
-            false => self.lexer.require(LanguageModule::FunctionCalls, "a call", self.token.span),
-        }
-        let (name, _) = (self.advance(), self.advance());
-        self.next_argument(name, is_method.into(), is_method)
+    /// Goes on at the name of a call.
+    pub(super) fn call(&mut self, call: Call) -> Step {
+        self.advance();
+        self.advance();
+        self.next_argument(call)
     }
 
-    fn next_argument(&mut self, name: Span, arguments: u32, is_method: bool) -> Step {
-        if let (Kind::Name, Kind::Gives, 1, false) = (self.token.kind, self.next.kind, arguments, is_method) {
+    fn next_argument(&mut self, call: Call) -> Step {
+        let Call { name, arguments, is_method } = call;
+        let is_lambda = matches!((self.token.kind, self.next.kind), (Kind::Name, Kind::Gives));
+        if is_lambda && arguments == 1 && !is_method {
             return self.lambda(name);
         } else if !self.eat(b')') {
-            return self.push(Frame::Call { name, arguments, is_method }).map(|()| State::Operand);
+            return self.operand_of(Frame::Call(call));
         }
         self.emit(Syntax::Call { arguments, is_method, end: self.previous.span.end }, name);
         Ok(State::AfterOperand)
     }
 
-    pub(super) fn after_argument(&mut self, name: Span, arguments: u32, is_method: bool) -> Step {
+    pub(super) fn after_argument(&mut self, call: Call) -> Step {
         if !self.token.is(b')') && !self.eat(b',') {
             // Recovery must see that this parenthesis is open.
-            self.push(Frame::Call { name, arguments, is_method })?;
+            self.push(Frame::Call(call))?;
             return Err(self.expected("`,` or `)`"));
         }
-        self.next_argument(name, arguments, is_method)
+        self.next_argument(call)
     }
 
     pub(super) fn after_operand(&mut self) -> Step {
@@ -88,9 +90,7 @@ impl Parser<'_> {
             Kind::Operator(operator) if operator.fixity != Fixity::Assign => self.infix(operator),
             Kind::Operator(_) | Kind::Mark(b'=') => Err(Some(self.misplaced_assignment())),
             Kind::Mark(b'.') => self.member(),
-            Kind::Mark(b'[') if self.previous.span.end == self.token.span.start => {
-                self.open_brackets(Brackets::Index)
-            }
+            Kind::Mark(b'[') if self.previous.touches(&self.token) => self.open_brackets(Brackets::Index),
             Kind::Name if self.among_follows() => self.infix(Operator::infix(AMONG)),
             _ => Ok(State::Finished),
         }
@@ -112,10 +112,10 @@ impl Parser<'_> {
         let span = self.token.span;
         match self.frames.iter().rfind(|frame| !matches!(frame, Frame::Operator(..) | Frame::Group { .. })) {
             Some(Frame::Condition(_) | Frame::Loop(_, LoopPart::WhileCondition | LoopPart::ForCondition)) => {
-                error(Code::Misleading, ASSIGNMENT_AS_CONDITION, span, "to compare, write `==`")
+                assignment_as_condition(span)
             }
             _ if matches!(self.nodes.last(), Some(Node { syntax: Syntax::Member | Syntax::Index, .. })) => {
-                error(Code::ReadOnly, "records and lists are read-only", span, "to compare, write `==`")
+                error(Code::ReadOnly, "records and lists are read-only", span, TO_COMPARE)
             }
             _ => {
                 let message = format!("`{}` must follow a name at the start of a statement", self.text(span));
@@ -128,18 +128,16 @@ impl Parser<'_> {
         let Token { span, starts_line, .. } = self.token;
         let could_start_statement = starts_line && operator.as_prefix().is_some();
         if could_start_statement && matches!(self.owner(), Frame::Condition(_)) {
-            // Read wrongly as the branch, it would leave the real branch over, which is an error.
+            // It starts the branch. If it was meant to continue the condition, the real branch is left over, which
+            // is an error, so the guess is never silently wrong.
             return Ok(State::Finished);
         } else if could_start_statement && self.open_calls == 0 {
             let symbol = operator.symbol;
             let hint = format!(
                 "to continue, end the line before with the `{symbol}`; to start anew, end it with `;`"
             );
-            self.misleading(
-                format!("a line that starts with `{symbol}` could continue the one before, or not"),
-                span,
-                hint,
-            );
+            let message = format!("a line that starts with `{symbol}` could continue the one before, or not");
+            self.misleading(message, span, hint);
         } else if (starts_line || self.follows_grouped_branch())
             && let Frame::Branch(choice) = self.owner()
         {
@@ -148,21 +146,7 @@ impl Parser<'_> {
         if operator.role == Role::Remainder {
             self.check_percent_sign()?;
         }
-        while let Frame::Operator(left, left_span) = *self.top() {
-            let is_level = left.precedence == operator.precedence;
-            if left.precedence < operator.precedence || is_level && operator.fixity == Fixity::Right {
-                break;
-            } else if is_level && operator.fixity == Fixity::Single {
-                let hint = format!("write `a {} b and b {} c`", left.symbol, operator.symbol);
-                return Err(Some(error(Code::Misleading, "comparisons cannot be chained", span, hint)));
-            }
-            if left.role == Role::Fallback && operator.fixity != Fixity::Single && !operator.forms.is_empty()
-            {
-                self.doubt_fallback(operator, span);
-            }
-            self.pop();
-            self.apply(left, left_span);
-        }
+        self.apply_tighter(operator, span)?;
         self.advance_in(operator.module);
         match operator.role {
             Role::And | Role::Or => self.emit(Syntax::Shortcut(operator), span),
@@ -173,7 +157,27 @@ impl Parser<'_> {
             Role::Among => return self.among(operator, span),
             _ => {}
         }
-        self.push(Frame::Operator(operator, span)).map(|()| State::Operand)
+        self.operand_of(Frame::Operator(operator, span))
+    }
+
+    /// Applies the waiting operators that bind more tightly than the one at `span`.
+    fn apply_tighter(&mut self, operator: &Operator, span: Span) -> Step<()> {
+        while let Frame::Operator(left, left_span) = *self.top() {
+            let is_level = left.precedence == operator.precedence;
+            if left.precedence < operator.precedence || is_level && operator.fixity == Fixity::Right {
+                break;
+            } else if is_level && operator.fixity == Fixity::Single {
+                let hint = format!("write `a {} b and b {} c`", left.symbol, operator.symbol);
+                return Err(Some(error(Code::Misleading, "comparisons cannot be chained", span, hint)));
+            }
+            let is_arithmetic = operator.fixity != Fixity::Single && !operator.forms.is_empty();
+            if left.role == Role::Fallback && is_arithmetic {
+                self.doubt_fallback(operator, span);
+            }
+            self.pop();
+            self.apply(left, left_span);
+        }
+        Ok(())
     }
 
     fn follows_grouped_branch(&self) -> bool {

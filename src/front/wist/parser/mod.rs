@@ -5,10 +5,11 @@ mod expression;
 mod notations;
 mod statement;
 
-use super::ast::{Ast, Function, Node, Syntax, slice};
+use super::ast::{Ast, Function, Node, Param, Syntax, cover, slice};
+use super::language::Language;
 use super::lexer::{Kind, Lexer, Token, miscased};
 use super::rows::{Fixity, Keyword, Operator};
-use super::{Language, MOST_ERRORS, error};
+use super::{MOST_ERRORS, error};
 use crate::diag::{Code, Diagnostic, Span};
 use crate::dialect::LanguageModule;
 
@@ -28,17 +29,13 @@ enum State {
 /// A construct that waits for one of its parts.
 #[derive(Clone, Copy)]
 enum Frame {
-    /// The program has no `open`.
+    /// Statements after the `(` at `open`, or else those of the whole program.
     Group {
         open: Option<Span>,
         has_statement: bool,
     },
     Operator(&'static Operator, Span),
-    Call {
-        name: Span,
-        arguments: u32,
-        is_method: bool,
-    },
+    Call(Call),
     /// Brackets, from `open` on, which have had `count` elements.
     Brackets {
         kind: Brackets,
@@ -58,8 +55,16 @@ enum Frame {
 impl Frame {
     /// Whether a `)` or `]` ends it, and no line end does.
     fn is_enclosed(self) -> bool {
-        matches!(self, Frame::Call { .. } | Frame::Brackets { .. } | Frame::Lambda(_))
+        matches!(self, Frame::Call(_) | Frame::Brackets { .. } | Frame::Lambda(_))
     }
+}
+
+#[derive(Clone, Copy)]
+struct Call {
+    name: Span,
+    /// How many have ended, with a method's receiver.
+    arguments: u32,
+    is_method: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -105,7 +110,7 @@ struct Parser<'a> {
     sought: Vec<Node>,
     nesting: usize,
     nodes: Vec<Node>,
-    /// Inside a function, the last of these, `nodes` and its `body` have changed places.
+    /// While the last of these is being read, its `body` keeps the top-level nodes, and `nodes` are its own.
     functions: Vec<Function>,
 }
 
@@ -134,9 +139,8 @@ pub fn is_unfinished(text: &str, language: Language, nesting: usize) -> bool {
     {
         state = next;
     }
-    depth > 0
-        || lexer.ends_in_comment
-        || !matches!(state, State::End) && matches!(parser.token.kind, Kind::End)
+    let fails_at_end = !matches!(state, State::End) && matches!(parser.token.kind, Kind::End);
+    depth > 0 || lexer.ends_in_comment || fails_at_end
 }
 
 impl<'a> Parser<'a> {
@@ -162,7 +166,7 @@ impl<'a> Parser<'a> {
         }
     }
 
-    /// Tells whether the tree is whole.
+    /// Reads all of the text, and goes on after a mistake to find more. Tells whether the tree is whole.
     fn run(&mut self) -> bool {
         let (mut state, mut failed_at) = (State::Statement, None);
         while self.lexer.errors.len() < MOST_ERRORS {
@@ -179,7 +183,7 @@ impl<'a> Parser<'a> {
         false
     }
 
-    /// Abandons the current statement, and skips to the next one of its group.
+    /// Abandons the current statement, and skips to the next one of its group. `must_move` skips at least one token.
     fn recover(&mut self, mut must_move: bool) -> State {
         // The calls that are open, and the parentheses that open while skipping.
         let (mut calls, mut depth) = (0usize, 0usize);
@@ -220,12 +224,16 @@ impl<'a> Parser<'a> {
 
     /// As `advance`, for a token that belongs to `module`.
     fn advance_in(&mut self, module: LanguageModule) -> Span {
-        self.lexer.require(module, "", self.token.span);
+        self.lexer.require(module, None, self.token.span);
         self.advance()
     }
 
     fn eat(&mut self, mark: u8) -> bool {
-        self.token.is(mark).then(|| self.advance()).is_some()
+        let is_there = self.token.is(mark);
+        if is_there {
+            self.advance();
+        }
+        is_there
     }
 
     fn expect(&mut self, mark: u8, what: &str) -> Step<()> {
@@ -243,6 +251,11 @@ impl<'a> Parser<'a> {
             _ => return Err(self.expected(what)),
         };
         Err(self.expected(what).map(|mistake| mistake.hint(hint)))
+    }
+
+    /// Whether the token in hand touches both of its neighbours.
+    fn is_tight(&self) -> bool {
+        self.previous.touches(&self.token) && self.token.touches(&self.next)
     }
 
     fn text(&self, span: Span) -> &str {
@@ -272,6 +285,12 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
+    /// Opens a construct whose next part is an expression.
+    fn operand_of(&mut self, frame: Frame) -> Step {
+        self.push(frame)?;
+        Ok(State::Operand)
+    }
+
     fn pop(&mut self) -> Frame {
         let frame = *self.top();
         self.frames.pop();
@@ -282,18 +301,26 @@ impl<'a> Parser<'a> {
     /// The error that the current token is not `what`.
     #[cold]
     fn expected(&self, what: &str) -> Option<Diagnostic> {
-        let Parser { previous, token, next, .. } = self;
+        let Parser { previous, token, .. } = self;
         let (found, span) = match token.kind {
             Kind::Invalid => return None,
             Kind::End => ("the end of the text".to_owned(), previous.span),
             _ => (format!("`{}`", self.text(token.span)), token.span),
         };
-        let is_tight = previous.span.end == token.span.start && token.span.end == next.span.start;
-        let is_decimal = is_tight && matches!((previous.kind, next.kind), (Kind::Number(_), Kind::Number(_)));
-        let (touching, rest) =
-            (previous.span.end == token.span.start, &self.lexer.text[next.span.end as usize..]);
+        let mut names = [previous, token].into_iter().filter(|it| matches!(it.kind, Kind::Name));
+        let hint = names.find_map(|it| miscased(self.text(it.span)));
+        let mistake = Diagnostic::new(Code::Syntax, format!("expected {what}, found {found}"));
+        Some(mistake.at(span).hint(hint.or(self.common_slip().map(str::to_owned))))
+    }
+
+    /// A hint, if the tokens around an unexpected one are written as in another language or a spreadsheet.
+    fn common_slip(&self) -> Option<&'static str> {
+        let Parser { previous, token, next, .. } = self;
+        let is_decimal =
+            self.is_tight() && matches!((previous.kind, next.kind), (Kind::Number(_), Kind::Number(_)));
+        let rest = &self.lexer.text[next.span.end as usize..];
         let in_condition = matches!(self.frames[..], [.., Frame::Condition(_), Frame::Group { .. }]);
-        let hint = match (previous.kind, token.kind, next.kind) {
+        match (previous.kind, token.kind, next.kind) {
             (_, Kind::Mark(b','), _) if in_condition && (!is_decimal || rest.starts_with(',')) => {
                 Some("`if` is no function: write `if c then a else b`")
             }
@@ -316,17 +343,12 @@ impl<'a> Parser<'a> {
             (_, Kind::Gives, _) => {
                 Some("`=>` stands only as in `sum(items, i => i.price)`; the comparison is written `>=`")
             }
-            (_, Kind::Operator(_), _) if touching && matches!(self.text(previous.span), "=" | "<") => {
+            (_, Kind::Operator(_), _)
+                if previous.touches(token) && matches!(self.text(previous.span), "=" | "<") =>
+            {
                 Some("the comparisons are `==`, `!=`, `<`, `<=`, `>` and `>=`")
             }
             _ => None,
-        };
-        let mistake = Diagnostic::new(Code::Syntax, format!("expected {what}, found {found}"));
-        let mut names = [previous, token].into_iter().filter(|it| matches!(it.kind, Kind::Name));
-        Some(
-            mistake
-                .at(span)
-                .hint(names.find_map(|it| miscased(self.text(it.span))).or(hint.map(str::to_owned))),
-        )
+        }
     }
 }

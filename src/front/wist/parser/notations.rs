@@ -5,6 +5,9 @@ use super::*;
 /// The years that a number is taken for where nothing else marks a date.
 const YEARS: std::ops::RangeInclusive<u32> = 1900..=2199;
 
+/// The year of the date that stands for "never".
+const LAST_YEAR: u32 = 9999;
+
 /// A run of digits in what may be a date.
 #[derive(Clone, Copy)]
 struct Field {
@@ -40,7 +43,7 @@ fn is_date(fields: &[Field], separator: char, is_compared: bool) -> bool {
     let is_day_and_month = |a: Field, b: Field| a.is_month() && b.is_day() || a.is_day() && b.is_month();
     match *fields {
         [year, a, b] | [a, b, year] if year.width == 4 => match (a.width, b.width) {
-            (2, 2) => year.is_year() || year.value == 9999 || a.is_padded() || b.is_padded(),
+            (2, 2) => year.is_year() || year.value == LAST_YEAR || a.is_padded() || b.is_padded(),
             _ => year.is_year() && is_day_and_month(a, b),
         },
         [a, b, c] if c.width == 2 => {
@@ -66,12 +69,12 @@ impl Parser<'_> {
             _ => return,
         };
         let before = if let Kind::Operator(operator) = previous.kind { Some(operator) } else { None };
-        // In `x/12/30/24` the numbers go on a chain.
-        let is_in_chain =
-            |it: &Operator| it.symbol.starts_with(separator) && previous.span.end == token.span.start;
-        if token.span.end != next.span.start || before.is_some_and(is_in_chain) {
+        // In `x/12/30/24` the numbers continue a chain of divisions.
+        let is_in_chain = |it: &Operator| it.symbol.starts_with(separator) && previous.touches(&token);
+        if !token.touches(&next) || before.is_some_and(is_in_chain) {
             return;
         }
+        // One field more than a date has is enough to tell that this is none.
         let is_part = |c: &char| c.is_alphanumeric() || matches!(c, '.' | '_') || *c == separator;
         let length = rest.chars().take("2026-12-24-1".len()).take_while(is_part).map(char::len_utf8).sum();
         let text = rest[..length].trim_end_matches(separator);
@@ -87,8 +90,7 @@ impl Parser<'_> {
     /// Refuses the `%` in hand if it reads as a percent sign.
     pub(super) fn check_percent_sign(&self) -> Step<()> {
         let Parser { previous, token, next, .. } = self;
-        let (touches_left, touches_right) =
-            (previous.span.end == token.span.start, token.span.end == next.span.start);
+        let (touches_left, touches_right) = (previous.touches(token), token.touches(next));
         let is_percent = match next.kind {
             // In `a % -b`, the sign belongs to `b` alone.
             Kind::Operator(operator) if operator.as_prefix().is_some() => {

@@ -1,7 +1,11 @@
 //! Statements, groups, and the constructs that are made of several parts.
 
 use super::*;
-use crate::front::wist::ast::cover;
+
+/// Whether the token starts a further branch of an `if`.
+fn starts_arm(token: &Token) -> bool {
+    matches!(token.kind, Kind::Keyword(Keyword::Elif | Keyword::Else))
+}
 
 impl Parser<'_> {
     pub(super) fn statement(&mut self) -> Step {
@@ -34,7 +38,7 @@ impl Parser<'_> {
             Kind::Keyword(keyword @ Keyword::While) => {
                 let span = self.advance_in(keyword.module());
                 self.emit(Syntax::Loop, span);
-                self.push(Frame::Loop(span, LoopPart::WhileCondition)).map(|()| State::Operand)
+                self.operand_of(Frame::Loop(span, LoopPart::WhileCondition))
             }
             Kind::Keyword(keyword @ Keyword::For) => {
                 let span = self.advance_in(keyword.module());
@@ -56,7 +60,7 @@ impl Parser<'_> {
                 let (name, span) = (self.variable(), self.advance_in(operator.module));
                 self.emit(Syntax::Name, name);
                 self.value_of(Syntax::Assign, name)?;
-                self.push(Frame::Operator(operator, span)).map(|()| State::Operand)
+                self.operand_of(Frame::Operator(operator, span))
             }
             (Kind::Keyword(keyword @ Keyword::Goto), target) => {
                 self.advance_in(keyword.module());
@@ -75,9 +79,7 @@ impl Parser<'_> {
             (Kind::Keyword(keyword @ Keyword::Return), _) => {
                 let span = self.advance_in(keyword.module());
                 let state = self.value_of(Syntax::Return, span)?;
-                if self.at_statement_end()
-                    || matches!(self.token.kind, Kind::Keyword(Keyword::Elif | Keyword::Else))
-                {
+                if self.at_statement_end() || starts_arm(&self.token) {
                     self.emit(Syntax::Empty, span);
                     return Ok(State::Finished);
                 }
@@ -88,7 +90,7 @@ impl Parser<'_> {
     }
 
     fn value_of(&mut self, syntax: Syntax, span: Span) -> Step {
-        self.push(Frame::Value(Node { syntax, span })).map(|()| State::Operand)
+        self.operand_of(Frame::Value(Node { syntax, span }))
     }
 
     fn at_statement_end(&self) -> bool {
@@ -97,7 +99,7 @@ impl Parser<'_> {
 
     /// The type in an optional `: T`.
     fn annotation(&mut self) -> Step<Option<Span>> {
-        self.eat(b':').then(|| self.type_name()).transpose()
+        if self.eat(b':') { self.type_name().map(Some) } else { Ok(None) }
     }
 
     fn type_name(&mut self) -> Step<Span> {
@@ -111,31 +113,25 @@ impl Parser<'_> {
     fn function(&mut self) -> Step {
         let keyword = self.advance_in(Keyword::Fn.module());
         if self.frames.len() > 1 {
+            let message = "a function must stand at the top level";
             let hint = "move it out of the parentheses; it can be called from anywhere";
-            return Err(Some(error(
-                Code::OutOfPlace,
-                "a function must stand at the top level",
-                keyword,
-                hint,
-            )));
+            return Err(Some(error(Code::OutOfPlace, message, keyword, hint)));
         }
         let (name, mut params) = (self.name("the function's name")?, Vec::new());
         self.expect(b'(', "`(` and the parameters")?;
         while !self.eat(b')') {
-            params.push((self.name("a parameter")?, self.annotation()?));
+            params.push(Param { name: self.name("a parameter")?, ty: self.annotation()? });
             if !self.token.is(b')') {
                 self.expect(b',', "`,` or `)`")?;
             }
         }
-        let has_result = matches!(self.token.kind, Kind::Arrow).then(|| self.advance());
-        let result = has_result.map(|_| self.type_name()).transpose()?;
-        self.functions.push(Function {
-            name,
-            span: keyword,
-            params,
-            result,
-            body: std::mem::take(&mut self.nodes),
-        });
+        let mut result = None;
+        if let Kind::Arrow = self.token.kind {
+            self.advance();
+            result = Some(self.type_name()?);
+        }
+        let top_level = std::mem::take(&mut self.nodes);
+        self.functions.push(Function { name, span: keyword, params, result, body: top_level });
         self.push(Frame::Function)?;
         self.open_group("the function's body in parentheses")
     }
@@ -145,7 +141,8 @@ impl Parser<'_> {
             return Err(self.expected(what));
         }
         let open = Some(self.advance_in(LanguageModule::Scopes));
-        self.push(Frame::Group { open, has_statement: false }).map(|()| State::Statement)
+        self.push(Frame::Group { open, has_statement: false })?;
+        Ok(State::Statement)
     }
 
     fn close_group(&mut self) -> Step {
@@ -162,12 +159,8 @@ impl Parser<'_> {
                 return Err(Some(error(Code::Syntax, "this `(` is never closed", open, "add a `)`")));
             }
             (None, true) => {
-                return Err(Some(error(
-                    Code::Syntax,
-                    "this `)` closes nothing",
-                    self.token.span,
-                    "remove it, or add a `(`",
-                )));
+                let hint = "remove it, or add a `(`";
+                return Err(Some(error(Code::Syntax, "this `)` closes nothing", self.token.span, hint)));
             }
         };
         let close = self.advance();
@@ -199,9 +192,7 @@ impl Parser<'_> {
         match self.pop() {
             Frame::Group { .. } => unreachable!("a group is left by its `)`"),
             Frame::Operator(operator, span) => self.apply(operator, span),
-            Frame::Call { name, arguments, is_method } => {
-                return self.after_argument(name, arguments + 1, is_method);
-            }
+            Frame::Call(call) => return self.after_argument(Call { arguments: call.arguments + 1, ..call }),
             Frame::Brackets { kind, open, count } => return self.after_element(kind, open, count),
             Frame::Lambda(function) => return self.after_lambda(function),
             Frame::Value(node) => self.nodes.push(node),
@@ -234,7 +225,9 @@ impl Parser<'_> {
             LoopPart::ForStep => (&[Syntax::LoopBody], Some(LoopPart::Body)),
             LoopPart::Body => (&[Syntax::EndLoop], None),
         };
-        markers.iter().for_each(|&marker| self.emit(marker, keyword));
+        for &marker in markers {
+            self.emit(marker, keyword);
+        }
         next.map_or(Ok(State::Finished), |part| self.loop_part(keyword, part))
     }
 
@@ -253,9 +246,7 @@ impl Parser<'_> {
     }
 
     fn after_branch(&mut self, choice: If) -> Step {
-        let goes_on = |token: &Token| {
-            !choice.in_else && matches!(token.kind, Kind::Keyword(Keyword::Elif | Keyword::Else))
-        };
+        let goes_on = |token: &Token| !choice.in_else && starts_arm(token);
         if self.token.is(b';') && goes_on(&self.next) {
             self.advance_in(LanguageModule::SemicolonAsNewLine);
         }
@@ -264,12 +255,13 @@ impl Parser<'_> {
             let span = self.advance();
             self.emit(Syntax::Else, span);
             // `else if` is read as `elif`, so that a long chain is not deep nesting.
-            if !is_elif && self.token.is_keyword(Keyword::If).then(|| self.advance()).is_none() {
-                return self.branch(If { in_else: true, ..choice });
+            if !is_elif {
+                if !self.token.is_keyword(Keyword::If) {
+                    return self.branch(If { in_else: true, ..choice });
+                }
+                self.advance();
             }
-            return self
-                .push(Frame::Condition(If { arms: choice.arms + 1, ..choice }))
-                .map(|()| State::Operand);
+            return self.operand_of(Frame::Condition(If { arms: choice.arms + 1, ..choice }));
         }
         if choice.needs_else && !choice.in_else {
             return Err(self.expected("`else`, which `if … then` needs"));
