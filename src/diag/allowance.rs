@@ -40,10 +40,8 @@ impl Allowance {
         self.spent.update(Relaxed, Relaxed, |spent| spent.saturating_add(count));
         if self.is_exceeded() {
             let Allowance { what, name, limit, .. } = self;
-            return Err(Diagnostic::new(
-                Code::Limit,
-                format!("{what} is past the limit `{name}` of {limit}"),
-            ));
+            let message = format!("{what} is past the limit `{name}` of {limit}");
+            return Err(Diagnostic::new(Code::Limit, message));
         }
         Ok(())
     }
@@ -53,12 +51,13 @@ impl Allowance {
     }
 }
 
-/// The width of a `slide` or a Wasm branch that carries `count` values. As a call does, it takes them and gives them.
+/// The width of a `slide` or a Wasm branch that carries `count` values. Each counts twice: as taken, and as given.
 pub(crate) fn carrying(count: u32) -> usize {
     (count as usize).saturating_mul(2)
 }
 
 /// How many values cost as much as a copy of `name`.
 pub(crate) fn copying(name: &str) -> usize {
-    name.len() / 64
+    const BYTES_PER_VALUE: usize = 64;
+    name.len() / BYTES_PER_VALUE
 }

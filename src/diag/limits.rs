@@ -1,54 +1,37 @@
 //! Refusing what is past one of the [`Limits`].
 
-use std::fmt;
+use std::fmt::Display;
 
 use super::{Code, Diagnostic, Pos};
 use crate::base::{Limits, MOST_PAGES};
 
 impl Diagnostic {
-    pub(crate) fn limit(
-        what: &str,
-        found: impl fmt::Display,
-        name: &str,
-        limit: impl fmt::Display,
-    ) -> Diagnostic {
+    /// Says that `what` is `found`, which is past the limit with this name.
+    pub(crate) fn limit(what: &str, found: impl Display, name: &str, limit: impl Display) -> Diagnostic {
         Diagnostic::new(Code::Limit, format!("{what} is {found}, past the limit `{name}` of {limit}"))
     }
+}
+
+fn check<T: Display + Ord>(what: &str, found: T, name: &str, limit: T) -> Result<(), Diagnostic> {
+    if found > limit { Err(Diagnostic::limit(what, found, name, limit)) } else { Ok(()) }
 }
 
 impl Limits {
     /// Refuses an input of `bytes` bytes if it is too large. Positions are 32 bits, whatever the limit says.
     pub fn check_source(&self, bytes: usize) -> Result<(), Diagnostic> {
-        match self.source_bytes.min(Pos::FIRST_OUTSIDE as usize - 1) {
-            limit if bytes > limit => {
-                Err(Diagnostic::limit("the input's size in bytes", bytes, "source_bytes", limit))
-            }
-            _ => Ok(()),
-        }
+        let limit = self.source_bytes.min(Pos::FIRST_OUTSIDE as usize - 1);
+        check("the input's size in bytes", bytes, "source_bytes", limit)
     }
 
     pub(crate) fn check_memory(&self, pages: u32) -> Result<(), Diagnostic> {
-        match self.memory_pages.min(MOST_PAGES) {
-            limit if pages > limit => {
-                Err(Diagnostic::limit("the memory's size in pages", pages, "memory_pages", limit))
-            }
-            _ => Ok(()),
-        }
+        check("the memory's size in pages", pages, "memory_pages", self.memory_pages.min(MOST_PAGES))
     }
 
     pub(crate) fn check_tables(&self, elements: u64) -> Result<(), Diagnostic> {
-        match self.table_elements {
-            limit if elements > limit.into() => {
-                Err(Diagnostic::limit("the size of all tables", elements, "table_elements", limit))
-            }
-            _ => Ok(()),
-        }
+        check("the size of all tables", elements, "table_elements", self.table_elements.into())
     }
 
     pub(crate) fn check_locals(&self, count: usize) -> Result<(), Diagnostic> {
-        match self.locals {
-            limit if count > limit => Err(Diagnostic::limit("the number of locals", count, "locals", limit)),
-            _ => Ok(()),
-        }
+        check("the number of locals", count, "locals", self.locals)
     }
 }

@@ -18,7 +18,7 @@ impl Diagnostics {
             let Diagnostic { code, message, span, hint } = diagnostic;
             let level = if code.is_warning() { Level::WARNING } else { Level::ERROR };
             let title = Group::with_title(level.primary_title(printable(message)).id(code.id()));
-            // Only what another tool printed has lines of its own.
+            // A linker's output keeps its line ends; in any other hint they are escaped.
             let hint = hint.as_deref().map(|hint| match code {
                 Code::SystemLinker => Vec::from_iter(hint.lines().map(printable)).join("\n").into(),
                 _ => printable(hint),
@@ -26,7 +26,9 @@ impl Diagnostics {
             finish(title, self.text().zip(*span), hint, colored)
         };
         let mut parts: Vec<String> = self.iter().take(MOST_SHOWN).map(show).collect();
-        parts.extend((self.len() > MOST_SHOWN).then(|| format!("and {} more", self.len() - MOST_SHOWN)));
+        if self.len() > MOST_SHOWN {
+            parts.push(format!("and {} more", self.len() - MOST_SHOWN));
+        }
         parts.join("\n")
     }
 }

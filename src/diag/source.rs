@@ -92,7 +92,13 @@ impl std::fmt::Display for Location {
 
 /// A named text. Cloning it is cheap.
 #[derive(Clone, Debug)]
-pub struct Source(Arc<(String, String)>);
+pub struct Source(Arc<Named>);
+
+#[derive(Debug)]
+struct Named {
+    name: String,
+    text: String,
+}
 
 impl Source {
     /// A text that messages call `name`. A byte order mark is dropped, and every line ending becomes `\n`.
@@ -103,17 +109,17 @@ impl Source {
         } else {
             text.to_owned()
         };
-        Source(Arc::new((name.to_owned(), text)))
+        Source(Arc::new(Named { name: name.to_owned(), text }))
     }
 
     /// What messages call it.
     pub fn name(&self) -> &str {
-        &self.0.0
+        &self.0.name
     }
 
     /// The text.
     pub fn text(&self) -> &str {
-        &self.0.1
+        &self.0.text
     }
 
     /// The line and column of a byte offset, both from 1; columns count characters.

@@ -4,11 +4,14 @@ use std::borrow::Cow;
 
 /// A hint that names the candidate nearest to `name`, if one is near enough to be a typo.
 pub fn did_you_mean<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<String> {
+    // Each comparison is quadratic in the length.
     const LONGEST: usize = 100;
-    let (allowed, name) = (name.chars().count().div_ceil(3), name.to_lowercase());
-    let close = candidates
-        .into_iter()
-        .filter(|other| name.len() < LONGEST && other.len().abs_diff(name.len()) <= 2 * allowed);
+    const CHARS_PER_TYPO: usize = 3;
+    let (allowed, name) = (name.chars().count().div_ceil(CHARS_PER_TYPO), name.to_lowercase());
+    if name.len() >= LONGEST {
+        return None;
+    }
+    let close = candidates.into_iter().filter(|other| other.len().abs_diff(name.len()) <= 2 * allowed);
     let (distance, nearest) =
         close.map(|other| (strsim::osa_distance(&name, &other.to_lowercase()), other)).min()?;
     (distance <= allowed).then(|| format!("did you mean `{nearest}`?"))
@@ -34,6 +37,7 @@ pub fn describe_char(c: char) -> (String, Option<String>) {
     (format!("{name} (U+{:04X})", c as u32), Some(format!("replace it with {instead}")))
 }
 
+/// Whether the character would steer a terminal, or reorder its display.
 pub(super) fn steers(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }

@@ -1,6 +1,6 @@
 //! A dialect's directives, given from Rust.
 
-use super::directive::{Directive, Name, Relation};
+use super::directive::{Directive, Name, Relation, Rule};
 use super::resolve::resolve;
 use super::{Dialect, Security};
 use crate::diag::Diagnostics;
@@ -15,11 +15,7 @@ pub struct DialectBuilder {
 }
 
 impl DialectBuilder {
-    fn each<'a>(
-        mut self,
-        names: impl IntoIterator<Item = &'a str>,
-        make: fn(Name) -> Directive,
-    ) -> DialectBuilder {
+    fn each<'a>(mut self, names: impl IntoIterator<Item = &'a str>, make: fn(Name) -> Directive) -> Self {
         self.directives.extend(names.into_iter().map(Name::new).map(make));
         self
     }
@@ -27,6 +23,10 @@ impl DialectBuilder {
     fn with(mut self, directive: Directive) -> DialectBuilder {
         self.directives.push(directive);
         self
+    }
+
+    fn ordering(self, first: &str, relation: Relation, second: &str) -> DialectBuilder {
+        self.with(Directive::Order(Rule { first: Name::new(first), relation, second: Name::new(second) }))
     }
 
     /// Selects language modules or groups, and what they depend on.
@@ -81,17 +81,17 @@ impl DialectBuilder {
 
     /// Declares that where `first` is selected, `second` must be too, and comes earlier.
     pub fn requires(self, first: &str, second: &str) -> DialectBuilder {
-        self.with(Directive::Order(Name::new(first), Relation::Requires, Name::new(second)))
+        self.ordering(first, Relation::Requires, second)
     }
 
     /// Puts `first` before `second`.
     pub fn before(self, first: &str, second: &str) -> DialectBuilder {
-        self.with(Directive::Order(Name::new(first), Relation::Before, Name::new(second)))
+        self.ordering(first, Relation::Before, second)
     }
 
     /// Puts `first` after `second`.
     pub fn after(self, first: &str, second: &str) -> DialectBuilder {
-        self.with(Directive::Order(Name::new(first), Relation::After, Name::new(second)))
+        self.ordering(first, Relation::After, second)
     }
 
     /// Checks the directives.

@@ -16,7 +16,7 @@ impl Name {
         Name { text: text.to_owned(), span: None }
     }
 
-    pub fn error(&self, code: Code, message: String) -> Diagnostic {
+    pub fn error(&self, code: Code, message: impl Into<String>) -> Diagnostic {
         Diagnostic::new(code, message).at(self.span)
     }
 
@@ -33,10 +33,27 @@ impl Name {
 
 /// How an ordering directive relates its first name to its second.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Relation {
+pub(super) enum Relation {
     Requires,
     Before,
     After,
+}
+
+/// An ordering directive on two names. A longer list gives one for each pair of neighbours.
+#[derive(Clone, Debug)]
+pub(super) struct Rule {
+    pub first: Name,
+    pub relation: Relation,
+    pub second: Name,
+}
+
+impl Rule {
+    pub fn earlier_and_later(&self) -> (&Name, &Name) {
+        match self.relation {
+            Relation::Before => (&self.first, &self.second),
+            Relation::Requires | Relation::After => (&self.second, &self.first),
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -51,5 +68,5 @@ pub(super) enum Directive {
     Capability(Name),
     Layer(Name, Policy),
     Security(Security, Option<Span>),
-    Order(Name, Relation, Name),
+    Order(Rule),
 }

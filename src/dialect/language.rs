@@ -8,8 +8,11 @@ include!(concat!(env!("OUT_DIR"), "/language.rs"));
 
 struct ModuleInfo {
     spellings: &'static [&'static str],
+    /// These are selected along with it.
     needs: Modules,
+    /// It meets every need for these, and they are left out.
     replaces: Modules,
+    /// It has the syntax of these as its own.
     brings: Modules,
 }
 
@@ -20,15 +23,8 @@ impl LanguageModule {
 
     /// The module with this name or other spelling.
     fn lookup(name: &str) -> Option<LanguageModule> {
-        Self::ALL
-            .iter()
-            .copied()
-            .find(|module| module.name() == name || module.info().spellings.contains(&name))
-    }
-
-    /// The modules that are selected along with it.
-    fn needs(self) -> Modules {
-        self.info().needs
+        let is_named = |module: &Self| module.name() == name || module.info().spellings.contains(&name);
+        Self::ALL.iter().copied().find(is_named)
     }
 }
 
@@ -55,14 +51,14 @@ impl Modules {
         let mut selected = used.without(excluded);
         loop {
             let met = selected.iter().fold(selected, |met, module| met.with(module.info().replaces));
-            let unmet = |by: LanguageModule| Some((by.needs().without(met).iter().next()?, by));
+            let unmet = |by: LanguageModule| Some((by.info().needs.without(met).iter().next()?, by));
             match selected.iter().find_map(unmet) {
                 Some((needed, by)) if excluded.contains(needed) => return Err(NeededModule { needed, by }),
                 Some((needed, _)) => selected = selected.with(needed),
                 None => break,
             }
         }
-        // What is brought comes last, so that it meets no other module's need for an excluded one.
+        // What is brought is added only now: another module that needs it must still fail if it is excluded.
         let infos = selected.iter().map(LanguageModule::info);
         Ok(infos.fold(selected, |set, info| set.with(info.brings).without(info.replaces)))
     }
@@ -124,11 +120,6 @@ impl Preset {
     /// Every preset, in table order.
     pub fn all() -> &'static [Preset] {
         PRESETS
-    }
-
-    /// The preset with this name.
-    pub fn lookup(name: &str) -> Option<&'static Preset> {
-        PRESETS.iter().find(|preset| preset.name == name)
     }
 }
 

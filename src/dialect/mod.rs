@@ -17,7 +17,7 @@ use crate::route::Policy;
 
 pub use builder::DialectBuilder;
 pub(crate) use directive::Name;
-use directive::Relation;
+use directive::Rule;
 use language::Preset;
 pub use language::{LanguageModule, Modules};
 
@@ -65,7 +65,7 @@ pub struct Dialect {
     intrinsics: policy::IntrinsicPolicy,
     /// Optimizers and passes, and whether each is on.
     switches: Vec<(Name, bool)>,
-    order: Vec<(Name, Relation, Name)>,
+    order: Vec<Rule>,
     /// Empty for all.
     pub(crate) backends: Vec<Name>,
     pub(crate) layers: Vec<(Name, Policy)>,
@@ -93,8 +93,8 @@ impl Dialect {
 
     /// The preset of this name.
     pub fn preset(name: &str) -> Result<Dialect, Diagnostics> {
-        let preset =
-            Preset::lookup(name).ok_or_else(|| Name::new(name).unknown("preset", Dialect::presets()))?;
+        let preset = Preset::all().iter().find(|preset| preset.name == name);
+        let preset = preset.ok_or_else(|| Name::new(name).unknown("preset", Dialect::presets()))?;
         Dialect::parse(&Source::new(name, preset.text))
     }
 

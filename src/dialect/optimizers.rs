@@ -2,8 +2,9 @@
 
 use rustc_hash::FxHashSet;
 
+use super::directive::{Name, Relation, Rule};
 use super::language::{LanguageModule, Modules};
-use super::{Dialect, Name, Relation, order};
+use super::{Dialect, order};
 use crate::diag::{Code, Diagnostic};
 use crate::route::Policy;
 
@@ -49,27 +50,27 @@ impl Dialect {
         let mut edges = FxHashSet::default();
         for rule in &self.order {
             errors.extend(self.check_rule(rule, &known, &passes).err());
-            let (earlier, later) = order::earlier_and_later(rule);
-            // A pass that both names cover has no side to take.
+            let (earlier, later) = rule.earlier_and_later();
+            // A pass that both names cover cannot come before itself, so it is left out.
             let only =
                 |name, other| passes.iter().filter(move |pass| covers(name, pass) && !covers(other, pass));
             edges.extend(only(earlier, later).flat_map(|&a| only(later, earlier).map(move |&b| (a, b))));
         }
         order::sorted(&passes, &edges).unwrap_or_else(|pass| {
             let message = format!("the ordering directives put the pass `{pass}` in or after a cycle");
-            let rule = self.order.iter().flat_map(|rule| [&rule.0, &rule.2]).find(|name| covers(name, pass));
+            let rule = self
+                .order
+                .iter()
+                .flat_map(|rule| [&rule.first, &rule.second])
+                .find(|name| covers(name, pass));
             errors.push(Diagnostic::new(Code::OrderCycle, message).at(rule.and_then(|name| name.span)));
             Vec::new()
         })
     }
 
     /// Checks an ordering directive against the `known` optimizers and the selected `passes`.
-    fn check_rule(
-        &self,
-        (first, relation, second): &order::Rule,
-        known: &[&str],
-        passes: &[&str],
-    ) -> Result<(), Diagnostic> {
+    fn check_rule(&self, rule: &Rule, known: &[&str], passes: &[&str]) -> Result<(), Diagnostic> {
+        let Rule { first, relation, second } = rule;
         let is_selected = |name: &Name| match Modules::lookup(&name.text) {
             Ok(modules) => Ok(modules.without(self.modules) == Modules::NONE),
             Err(_) if known.contains(&&*name.text) => Ok(match layer_of(name) {
@@ -83,7 +84,8 @@ impl Dialect {
                 Err(name.unknown("module or optimizer", known.iter().copied().chain(modules)))
             }
         };
-        if (is_selected(first)?, is_selected(second)?, *relation) == (true, false, Relation::Requires) {
+        let (has_first, has_second) = (is_selected(first)?, is_selected(second)?);
+        if *relation == Relation::Requires && has_first && !has_second {
             let message = format!("`{}` requires `{}`, which is not selected", first.text, second.text);
             return Err(second.error(Code::Contradiction, message));
         }

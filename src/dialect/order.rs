@@ -2,22 +2,16 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Name, Relation};
+use super::{Name, Rule};
 use crate::diag::{Code, Diagnostic};
-
-pub(super) type Rule = (Name, Relation, Name);
-
-pub(super) fn earlier_and_later((first, relation, second): &Rule) -> (&Name, &Name) {
-    if *relation == Relation::Before { (first, second) } else { (second, first) }
-}
 
 /// Reports the first cycle, by a depth-first search with a stack of its own.
 pub(super) fn check_cycles(rules: &[Rule]) -> Result<(), Diagnostic> {
     let mut unexplored = FxHashMap::<&str, Vec<&Name>>::default();
-    for (earlier, later) in rules.iter().rev().map(earlier_and_later) {
+    for (earlier, later) in rules.iter().rev().map(Rule::earlier_and_later) {
         unexplored.entry(&earlier.text).or_default().push(later);
     }
-    for (root, _) in rules.iter().map(earlier_and_later) {
+    for (root, _) in rules.iter().map(Rule::earlier_and_later) {
         let (mut path, mut on_path) = (vec![&*root.text], FxHashSet::from_iter([&*root.text]));
         while let Some(&last) = path.last() {
             let Some(next) = unexplored.get_mut(last).and_then(Vec::pop) else {
@@ -36,7 +30,8 @@ pub(super) fn check_cycles(rules: &[Rule]) -> Result<(), Diagnostic> {
     Ok(())
 }
 
-/// `items` with the first of each edge before its second, and otherwise as they were; or one that cannot be placed.
+/// Puts the first of each edge before its second, and otherwise keeps the order of `items`. If the edges form a
+/// cycle, the error is an item that cannot be placed.
 pub(super) fn sorted<'a>(
     items: &[&'a str],
     edges: &FxHashSet<(&'a str, &'a str)>,

@@ -1,7 +1,7 @@
 //! The file format: one directive a line. A bad line is reported, and the rest is still read.
 
 use super::builder::DialectBuilder;
-use super::directive::{Directive, Name, Relation};
+use super::directive::{Directive, Name, Relation, Rule};
 use super::{Dialect, Security};
 use crate::diag::{Code, Diagnostic, Span, describe_char};
 use crate::route::Policy;
@@ -96,10 +96,32 @@ fn directive(
     if is_first && !matches!(form, Form::Header) {
         errors.push(no_header(keyword.span));
     }
-    let malformed = |word: &Name, message: &str| {
-        word.error(Code::Syntax, message.to_owned())
-            .hint(format!("for example, `{} {example}`", keyword.text))
-    };
+    let mut names = arguments(keyword, rest, form)
+        .map_err(|error| error.hint(format!("for example, `{} {example}`", keyword.text)))?;
+    let directives = &mut builder.directives;
+    match form {
+        Form::Header if is_first => builder.name = names.remove(0).text,
+        Form::Header => return Err(keyword.error(Code::Syntax, "`dialect` must come first, and only once")),
+        Form::List(make) => directives.extend(names.into_iter().map(make)),
+        Form::Layer => {
+            let policy = choose(&names[1], "policy", &Policy::NAMED)?;
+            directives.push(Directive::Layer(names.remove(0), policy));
+        }
+        Form::Security => {
+            let levels = [("restricted", Security::Restricted), ("trusted", Security::Trusted)];
+            let level = choose(&names[0], "security level", &levels)?;
+            directives.push(Directive::Security(level, names[0].span));
+        }
+        Form::Order(relation) => {
+            let rule = |pair: &[Name]| Rule { first: pair[0].clone(), relation, second: pair[1].clone() };
+            directives.extend(names.windows(2).map(rule).map(Directive::Order));
+        }
+    }
+    Ok(())
+}
+
+/// The names among the words after `keyword`, if their count and the commas between them fit its form.
+fn arguments(keyword: &Name, words: &[Name], form: Form) -> Result<Vec<Name>, Diagnostic> {
     let (fewest, most, has_commas) = match form {
         Form::Header | Form::Security => (1, 1, false),
         Form::Layer => (2, 2, false),
@@ -107,40 +129,24 @@ fn directive(
         Form::Order(_) => (2, usize::MAX, true),
     };
     let mut names = Vec::new();
-    for (index, word) in rest.iter().enumerate() {
-        match (word.text == ",", has_commas && index % 2 == 1) {
-            _ if names.len() == most => return Err(malformed(word, "expected the end of the line")),
-            (true, true) if index + 1 == rest.len() => {
-                return Err(malformed(word, "expected a name after the comma, on the same line"));
+    for (index, word) in words.iter().enumerate() {
+        let (is_comma, wants_comma) = (word.text == ",", has_commas && index % 2 == 1);
+        let mistake = match (is_comma, wants_comma) {
+            _ if names.len() == most => "expected the end of the line",
+            (true, true) if index + 1 == words.len() => "expected a name after the comma, on the same line",
+            (true, false) => "expected a name",
+            (false, true) => "expected a comma before this name",
+            (true, true) => continue,
+            (false, false) => {
+                names.push(word.clone());
+                continue;
             }
-            (true, true) => {}
-            (true, false) => return Err(malformed(word, "expected a name")),
-            (false, true) => return Err(malformed(word, "expected a comma before this name")),
-            (false, false) => names.push(word.clone()),
-        }
+        };
+        return Err(word.error(Code::Syntax, mistake));
     }
     if names.len() < fewest {
         let wanted = if fewest == 1 { "a name" } else { "two names" };
-        return Err(malformed(keyword, &format!("`{}` needs {wanted}", keyword.text)));
+        return Err(keyword.error(Code::Syntax, format!("`{}` needs {wanted}", keyword.text)));
     }
-    let directives = &mut builder.directives;
-    match form {
-        Form::Header if is_first => builder.name = names.remove(0).text,
-        Form::Header => {
-            return Err(keyword.error(Code::Syntax, "`dialect` must come first, and only once".to_owned()));
-        }
-        Form::List(make) => directives.extend(names.into_iter().map(make)),
-        Form::Layer => {
-            directives.push(Directive::Layer(names[0].clone(), choose(&names[1], "policy", &Policy::NAMED)?))
-        }
-        Form::Security => {
-            let levels = [("restricted", Security::Restricted), ("trusted", Security::Trusted)];
-            directives
-                .push(Directive::Security(choose(&names[0], "security level", &levels)?, names[0].span));
-        }
-        Form::Order(relation) => directives.extend(
-            names.windows(2).map(|pair| Directive::Order(pair[0].clone(), relation, pair[1].clone())),
-        ),
-    }
-    Ok(())
+    Ok(names)
 }

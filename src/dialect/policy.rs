@@ -24,6 +24,8 @@ impl Dialect {
 
     /// Removes the intrinsics that it does not allow.
     pub(crate) fn narrow(&self, operations: &mut Capabilities) {
-        Intrinsic::all().filter(|&it| !self.allows(it)).for_each(|it| operations.set(it, false));
+        for intrinsic in Intrinsic::all().filter(|&it| !self.allows(it)) {
+            operations.set(intrinsic, false);
+        }
     }
 }

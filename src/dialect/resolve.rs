@@ -65,7 +65,7 @@ pub(super) fn resolve(
             Directive::Security(level, span) => {
                 levels.set(Name { text: "security".to_owned(), span }, level, &mut errors)
             }
-            Directive::Order(first, relation, second) => rules.push((first, relation, second)),
+            Directive::Order(rule) => rules.push(rule),
         }
     }
     let security = levels.list.first().map_or(Security::default(), |level| level.1);
@@ -90,9 +90,14 @@ pub(super) fn resolve(
 
 fn select_modules(used: &[Name], excluded: &[Name], errors: &mut Vec<Diagnostic>) -> Modules {
     let mut union = |names: &[Name]| {
-        let found =
-            |name: &Name| Modules::lookup(&name.text).map_err(|error| errors.push(error.at(name.span))).ok();
-        names.iter().filter_map(found).fold(Modules::NONE, Modules::with)
+        let mut all = Modules::NONE;
+        for name in names {
+            match Modules::lookup(&name.text) {
+                Ok(modules) => all = all.with(modules),
+                Err(error) => errors.push(error.at(name.span)),
+            }
+        }
+        all
     };
     Modules::resolve(union(used), union(excluded)).unwrap_or_else(|conflict| {
         let is_it = |name: &&Name| Modules::lookup(&name.text).is_ok_and(|it| it.contains(conflict.needed));
@@ -115,9 +120,8 @@ fn switch_layer((switch, on): &(Name, bool), layers: &mut Vec<(Name, Policy)>) -
     match layers.iter().find(|(name, _)| name.text == layer) {
         Some((name, policy)) if *on == (*policy == Policy::Off) => {
             let verb = if *on { "enable" } else { "disable" };
-            return Err(
-                name.error(Code::Contradiction, format!("this policy contradicts `{verb} {}`", switch.text))
-            );
+            let message = format!("this policy contradicts `{verb} {}`", switch.text);
+            return Err(name.error(Code::Contradiction, message));
         }
         None if *on => layers.push((Name { text: layer.to_owned(), span: switch.span }, Policy::Require)),
         _ => {}
