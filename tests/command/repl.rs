@@ -58,6 +58,11 @@ fn an_entry_sees_every_change_to_what_it_depends_on() {
 }
 
 #[test]
+fn a_function_depends_on_a_name_in_backticks() {
+    piped("repl --set unit-price=3", "fn f(n) (/* ` */ n * `unit-price`)\nf(2)").prints("6\n");
+}
+
+#[test]
 fn an_entry_is_compiled_with_only_what_it_depends_on() {
     let entries = "let used = 1\nlet spare = 2\nfn wanted() (used)\nfn other() (spare)\n:air wanted()";
     let air = piped("repl", entries).stdout;

@@ -1,20 +1,19 @@
 //! What the command line accepts.
 
 use std::ffi::OsString;
-use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use airloom::backend::{Backend, Cil, Interpreter, Native, Processor};
-use airloom::dialect::{self, Dialect};
+use airloom::backend::{Backend, Cil, Processor};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 
-use crate::bindings::Assignment;
 use crate::build::Product;
-use crate::data::Data;
+use crate::compile::{Compile, backends};
+use crate::files::File;
 use crate::grants::Grants;
 use crate::help;
+use crate::run::Running;
 
 /// A small, fast compiler generated from tables.
 #[derive(Parser)]
@@ -28,24 +27,17 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    /// Reads the process's arguments. Wist may start with `-`, so `eval` would take a joined `-O0` for its program.
+    /// Reads the process's arguments. Wist may start with `-`, so the program of `eval` must be told from an option.
     pub fn read() -> Result<Arguments, clap::Error> {
         let mut words: Vec<OsString> = std::env::args_os().collect();
+        // A joined `-O0` would pass for a program.
         let mut options = words.iter().take_while(|word| *word != "--");
         if let Some(at) = options.position(|word| word == "-O0" || word == "-O1") {
             let level = words[at].to_string_lossy()[2..].into();
             words.splice(at..=at, ["-O".into(), level]);
         }
-        // Unless some word could be such a program, a mistyped option is not taken for one.
-        let is_name = |name: &str| name.len() > 2 && name.chars().all(|c| c.is_ascii_lowercase() || c == '-');
-        let is_option = |word: &str| {
-            word == "-O"
-                || word.strip_prefix("--").and_then(|rest| rest.split('=').next()).is_some_and(is_name)
-        };
-        let has_dash = words
-            .iter()
-            .filter_map(|word| word.to_str())
-            .any(|word| word.starts_with('-') && !is_option(word));
+        // If every word with a dash is spelled like an option, an unknown one is a mistake, and no program.
+        let has_dash = words.iter().filter_map(|word| word.to_str()).any(could_be_negation);
         let parse = |may_start_with_dash| {
             let command = help::with_examples(Arguments::command()).mut_subcommand("eval", |eval| {
                 eval.mut_arg("text", |text| text.allow_hyphen_values(may_start_with_dash))
@@ -73,6 +65,13 @@ impl Arguments {
     }
 }
 
+/// Whether the word starts with `-`, but is not spelled like an option.
+fn could_be_negation(word: &str) -> bool {
+    let is_name = |name: &str| name.len() > 2 && name.chars().all(|c| c.is_ascii_lowercase() || c == '-');
+    let long_name = word.strip_prefix("--").and_then(|rest| rest.split('=').next());
+    word.starts_with('-') && word != "-O" && !long_name.is_some_and(is_name)
+}
+
 #[derive(Subcommand)]
 pub enum Command {
     /// Compile a program, run it and print its result
@@ -80,12 +79,7 @@ pub enum Command {
         #[command(flatten)]
         file: File,
         #[command(flatten)]
-        compile: Compile,
-        #[command(flatten)]
-        data: Data,
-        /// End with a line of JSON on stderr: compile_s, run_s, code_bytes
-        #[arg(long)]
-        stats: bool,
+        running: Running,
         #[command(flatten)]
         grants: Grants,
         /// The arguments of a WASI program, or of an exported `main`
@@ -98,12 +92,7 @@ pub enum Command {
         #[arg(value_name = "WIST SOURCE")]
         text: OsString,
         #[command(flatten)]
-        compile: Compile,
-        #[command(flatten)]
-        data: Data,
-        /// End with a line of JSON on stderr: compile_s, run_s, code_bytes
-        #[arg(long)]
-        stats: bool,
+        running: Running,
     },
     /// Check a program or a dialect file, without running anything
     Check {
@@ -177,86 +166,6 @@ pub enum Stage {
     Asm,
     /// The control-flow graphs of the SSA, for Graphviz
     Dot,
-}
-
-#[derive(Args)]
-pub struct File {
-    /// The program, or - for stdin
-    #[arg(value_name = "FILE")]
-    pub path: PathBuf,
-    /// Its language [default: by its extension, or else by its text]
-    #[arg(long)]
-    pub language: Option<Language>,
-}
-
-/// Each is spelled as its files' extension.
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub enum Language {
-    Air,
-    Ssa,
-    Wasm,
-    Wat,
-    Wist,
-}
-
-#[derive(Args, Clone)]
-pub struct Compile {
-    /// interpreter, native or cil [default: native where the dialect and the host have it]
-    #[arg(long, value_name = "NAME", value_parser = backend)]
-    pub backend: Option<String>,
-    #[arg(long, value_name = "FILE|PRESET", help = dialect_help())]
-    pub dialect: Option<PathBuf>,
-    /// Give an input or external binding its value; unused ones are ignored. In Wist a number is f64 by default,
-    /// or dec under `business`, and NAME:TYPE alone declares an input
-    #[arg(long, value_name = "NAME[:TYPE]=VALUE")]
-    pub set: Vec<Assignment>,
-    /// Trap after this many calls and backward jumps
-    #[arg(long, value_name = "N")]
-    pub fuel: Option<u64>,
-    /// -O0 skips optimization
-    #[arg(short = 'O', value_name = "LEVEL", default_value_t = 1, value_parser = clap::value_parser!(u8).range(..=1))]
-    pub level: u8,
-    /// Compile on this many threads; the result is the same [default: one for each 64 KiB of the file, up to one a core]
-    #[arg(long, value_name = "N")]
-    pub jobs: Option<NonZeroUsize>,
-    /// Check the backend's own stages against each other
-    #[arg(long)]
-    pub verify_each: bool,
-    /// Use no optional feature of the processor
-    #[arg(long)]
-    pub baseline: bool,
-    /// Test each access to the sandboxed memory, as the library does by default, and rely on no guard page
-    #[arg(long)]
-    pub bounds_checks: bool,
-    /// Name native code for perf, in /tmp/perf-PID.map
-    #[arg(long)]
-    pub perf_map: bool,
-    /// Describe native code to gdb: its names, lines and frames
-    #[arg(long)]
-    pub gdb: bool,
-    /// Load a shared library, where a trusted program's imports are then found
-    #[arg(long, value_name = "FILE")]
-    pub library: Vec<PathBuf>,
-    /// Print the route on stderr, with the time that each stage took
-    #[arg(long)]
-    pub route: bool,
-}
-
-fn backends() -> [&'static str; 3] {
-    [Interpreter.name(), Native.name(), Cil::default().name()]
-}
-
-fn backend(spelling: &str) -> Result<String, &'static str> {
-    let name = dialect::backend_name(spelling);
-    backends().contains(&name).then(|| name.to_owned()).ok_or("expected interpreter, native or cil")
-}
-
-fn dialect_help() -> String {
-    let presets = Dialect::presets().collect::<Vec<_>>().join(", ");
-    format!(
-        "A dialect file, or one of: {presets} [default: {} to run, otherwise trusted]",
-        dialect::DEFAULT_PRESET
-    )
 }
 
 #[derive(Args)]

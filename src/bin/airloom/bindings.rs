@@ -1,159 +1,14 @@
-//! `--set NAME[:TYPE]=VALUE`, and `--set NAME:TYPE`, which only declares an input.
-
-use std::str::FromStr;
+//! The inputs of a program and their values, as all the `--set`s give them.
 
 use airloom::air::Declarations;
-use airloom::catalog::{Constant, Type, whole_number};
-use airloom::diag::{Code, Diagnostic, describe_char, did_you_mean};
+use airloom::catalog::Type;
+use airloom::diag::{Code, Diagnostic, did_you_mean};
 use airloom::dialect::{Dialect, LanguageModule};
-use airloom::front::wist::{HostInput, ValueType};
+use airloom::front::wist::HostInput;
 use airloom::runtime::Value;
 
-use crate::output::Failure;
-
-/// One `--set`. Its value is read once its type is known.
-#[derive(Clone)]
-pub struct Assignment {
-    name: String,
-    ty: Option<Type>,
-    value: Option<String>,
-}
-
-impl FromStr for Assignment {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Assignment, String> {
-        let (target, value) =
-            text.split_once('=').map_or((text, None), |(target, value)| (target, Some(value)));
-        if value.is_none() && !target.contains(':') {
-            return Err("expected NAME=VALUE, NAME:TYPE=VALUE or NAME:TYPE".to_owned());
-        }
-        let (name, ty) = target.split_once(':').map_or((target, None), |(name, ty)| (name, Some(ty.trim())));
-        let named = |spelling| {
-            let names = Type::ALL.iter().map(|ty| ty.name()).collect::<Vec<_>>().join(", ");
-            let ty = ValueType::named(spelling).map(|ty| ty.air());
-            ty.ok_or_else(|| format!("unknown type; expected one of: {names}"))
-        };
-        match name.trim() {
-            "" => Err("the name before `=` is missing".to_owned()),
-            name => Ok(Assignment {
-                name: name.to_owned(),
-                ty: ty.map(named).transpose()?,
-                value: value.map(str::to_owned),
-            }),
-        }
-    }
-}
-
-impl Assignment {
-    fn text(&self) -> &str {
-        self.value.as_deref().unwrap_or_default()
-    }
-
-    fn read(&self, ty: Type) -> Result<Value, Failure> {
-        let (name, text) = (&self.name, self.text().trim());
-        let refuse = |cause| Failure::Usage(format!("--set {name}: {cause}"));
-        if let Some(written) = self.ty.filter(|&written| written != ty) {
-            return Err(refuse(format!("the program declares it as {ty}, not {written}")));
-        } else if ty == Type::Str {
-            return Ok(self.text().into());
-        } else if ty == Type::Date {
-            // jiff would also drop a time of day.
-            let date =
-                text.parse::<airloom::Date>().ok().filter(|date| date.year() > 0 && date.to_string() == text);
-            return date
-                .map(Value::from)
-                .ok_or_else(|| refuse(format!("`{text}` is no date of the form YYYY-MM-DD")));
-        }
-        let lowered = text.to_ascii_lowercase();
-        let is_integer = matches!(ty, Type::I32 | Type::I64);
-        let whole = whole_number(&lowered).filter(|_| is_integer);
-        let constant = match whole {
-            // AIR text would also take the unsigned range, and 3000000000 must not turn negative here.
-            // Hexadecimal stays a pattern of bits.
-            Some(number) if ty == Type::I32 => i32::try_from(number).ok().map(Constant::from),
-            Some(number) => i64::try_from(number).ok().map(Constant::from),
-            None => Constant::parse(ty, &lowered),
-        };
-        let value = constant.map(Value::from).ok_or_else(|| refuse(cause(text, ty, whole.is_some())))?;
-        self.check_rounding(&lowered, &value).map_err(refuse)?;
-        Ok(value)
-    }
-
-    /// A float may round a fraction. It must not change digits that are written out before the point, nor become zero.
-    fn check_rounding(&self, text: &str, value: &Value) -> Result<(), String> {
-        let number = match *value {
-            Value::F32(number) if number.is_finite() => f64::from(number.abs()),
-            Value::F64(number) if number.is_finite() => number.abs(),
-            _ => return Ok(()),
-        };
-        let (name, ty) = (&self.name, value.ty());
-        let mantissa = text.split('e').next().unwrap_or_default();
-        if number == 0.0 && mantissa.contains(|c| matches!(c, '1'..='9')) {
-            return Err(format!("`{text}` is too small for {ty}, and would become 0"));
-        }
-        let digits = if ty == Type::F32 { f32::MANTISSA_DIGITS } else { f64::MANTISSA_DIGITS };
-        if mantissa != text || number < (1u64 << digits) as f64 {
-            return Ok(());
-        }
-        let written = whole_digits(text);
-        let is_exact = written == format!("{number:.0}");
-        let prints_so = written == whole_digits(&value.to_string());
-        let fits = match self.ty {
-            Some(_) => is_exact || prints_so,
-            // No type says that it is a float, and what 64 bits could hold may well be an id.
-            None => prints_so && (is_exact || written.parse::<u64>().is_err()),
-        };
-        if fits {
-            return Ok(());
-        }
-        let as_integer =
-            written.parse::<i64>().map_or(String::new(), |_| format!("an integer is `{name}:i64`, and "));
-        Err(format!(
-            "`{text}` has more digits than {ty} keeps; {as_integer}a rounded number is written as `{:e}`",
-            if text.starts_with('-') { -number } else { number }
-        ))
-    }
-}
-
-/// The digits before the point, without leading zeros.
-fn whole_digits(text: &str) -> String {
-    let digits = text.chars().take_while(|&c| c != '.').filter(char::is_ascii_digit);
-    digits.skip_while(|&c| c == '0').collect()
-}
-
-/// Why `text` is no value of the type.
-fn cause(text: &str, ty: Type, is_whole: bool) -> String {
-    let is_number = text.replace('_', "").parse::<f64>().is_ok();
-    if let Some((what, mend)) = text.chars().find(|c| !c.is_ascii()).map(describe_char) {
-        return format!("`{text}` holds a {what}{}", mend.map_or(String::new(), |mend| format!("; {mend}")));
-    }
-    match ty {
-        _ if text.is_empty() => format!("the value is empty; expected one of type {ty}"),
-        Type::Bool => format!("`{text}` is not a bool; write true or false"),
-        Type::Ptr => format!("`{text}` is not a ptr; write an address or null"),
-        Type::Ref | Type::Func => format!("`{text}` is not a {ty}; write null"),
-        Type::Exn => format!("`{text}` is not an {ty}; write null"),
-        _ if text.contains(',') => {
-            format!("`{text}` holds a comma; write a decimal point as `.`, and thousands without one")
-        }
-        _ if text.contains([' ', '\'']) && text.replace([' ', '\''], "").parse::<f64>().is_ok() => {
-            format!("`{text}` has its digits in groups; write them together, or with `_` between")
-        }
-        _ if text.ends_with('%') => {
-            format!("`{text}` is a percentage; write it without `%`, as the program expects it")
-        }
-        Type::Dec if is_number && !text.contains('_') => {
-            format!("no decimal holds `{text}`: one has 28 or 29 digits, and at most 28 places")
-        }
-        _ if is_number && Constant::parse(ty, &text.replace('_', "")).is_some() && !is_whole => {
-            format!("`{text}` holds a `_` that is not between digits")
-        }
-        _ if is_whole || is_number && ty.is_float() => format!("`{text}` is out of the range of {ty}"),
-        _ if is_number => format!("`{text}` is not a whole number, which {ty} needs"),
-        _ => format!("`{text}` is not a number of type {ty}"),
-    }
-}
+use crate::assignment::Assignment;
+use crate::output::{Failure, usage};
 
 /// The inputs of a Wist program. One without a type is a bool if it looks like one, and otherwise what the dialect's
 /// plain literals are.
@@ -169,7 +24,7 @@ pub fn inputs(assignments: &[Assignment], dialect: &Dialect) -> Result<Vec<HostI
         let ty = ty.unwrap_or(if is_bool { Type::Bool } else { number });
         if is_text && assignment.read(ty).is_err() {
             let cause = format!("`{value}` is not a number or a bool; a string is given as `{name}:str=…`");
-            return Err(Failure::Usage(format!("--set {name}: {cause}")));
+            return Err(usage(format!("--set {name}: {cause}")));
         }
         inputs.retain(|earlier| earlier.name != *name);
         inputs.push(HostInput::new(name, ty).mutable());
@@ -183,11 +38,13 @@ fn last_value<'a>(assignments: &'a [Assignment], name: &str) -> Option<&'a Assig
 
 /// The name and value of each binding that is set.
 pub fn given(decls: &Declarations, assignments: &[Assignment]) -> Result<Vec<(String, Value)>, Failure> {
-    let read = |(name, ty)| {
-        let assignment = last_value(assignments, name)?;
-        Some(assignment.read(ty).map(|value| (assignment.name.clone(), value)))
-    };
-    decls.bindings().filter_map(read).collect()
+    let mut values = Vec::new();
+    for (name, ty) in decls.bindings() {
+        if let Some(assignment) = last_value(assignments, name) {
+            values.push((name.to_owned(), assignment.read(ty)?));
+        }
+    }
+    Ok(values)
 }
 
 /// The value of each of the program's bindings. Where one is set twice, the last counts.

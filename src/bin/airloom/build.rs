@@ -8,9 +8,11 @@ use airloom::backend::{Backend, Build, Cil, Image, Native, Processor};
 use airloom::engine::Builder;
 use clap::{Args, ValueEnum};
 
-use crate::arguments::{Compile, File, Language, Machine, Platform};
-use crate::compile::INSPECTING_PRESET;
-use crate::output::Failure;
+use crate::arguments::{Machine, Platform};
+use crate::compile::{Compile, INSPECTING_PRESET};
+use crate::files::File;
+use crate::language::Language;
+use crate::output::{Failure, usage};
 use crate::{bindings, os};
 
 #[derive(Args)]
@@ -82,23 +84,21 @@ impl Product {
 
     fn kind(&self, processor: Processor) -> Result<Output, Failure> {
         if !self.object {
-            let is_windows = self.abi == Some(Abi::Win64) || self.format == Some(Format::Coff);
-            let refusal = || usage("an executable is for Linux; win64 and coff need --object");
-            return if is_windows { Err(refusal()) } else { Ok(Output::Executable) };
+            if self.abi == Some(Abi::Win64) || self.format == Some(Format::Coff) {
+                return Err(usage("an executable is for Linux; win64 and coff need --object"));
+            }
+            return Ok(Output::Executable);
         }
-        let is_coff = self
-            .format
-            .map_or(cfg!(windows) && processor == Processor::X86_64, |format| format == Format::Coff);
+        let is_coff = match self.format {
+            Some(format) => format == Format::Coff,
+            None => cfg!(windows) && processor == Processor::X86_64,
+        };
         let is_win64 = self.abi.map_or(is_coff, |abi| abi == Abi::Win64);
         Ok(Output::Object(
             if is_coff { object::Format::Coff } else { object::Format::Elf },
             if is_win64 { object::Abi::Win64 } else { object::Abi::SysV },
         ))
     }
-}
-
-fn usage(message: &str) -> Failure {
-    Failure::Usage(message.to_owned())
 }
 
 pub fn run(file: &File, product: &Product, compile: &Compile) -> Result<(), Failure> {
@@ -113,10 +113,10 @@ pub fn run(file: &File, product: &Product, compile: &Compile) -> Result<(), Fail
     } else if path == "-" {
         return Err(usage("-o needs a file; for stdout, write /dev/stdout"));
     } else if compile.dialect.iter().chain([&file.path]).any(|input| os::is_same_file(input, path)) {
-        return Err(usage(&format!("the output {} is also an input", path.display())));
+        return Err(usage(format!("the output {} is also an input", path.display())));
     } else if !product.object && matches!(extension, Some("o" | "obj")) {
         return Err(usage("the output is named like an object file, which needs --object"));
-    } else if extension.is_some_and(|it| Language::from_str(it, true).is_ok()) {
+    } else if Language::of_path(path).is_some() {
         return Err(usage("the output is named like a source file, and could replace one"));
     }
     match product.machine.target {
@@ -155,14 +155,14 @@ fn assembly(file: &File, product: &Product, compile: &Compile) -> Result<(), Fai
         ("-L", !product.library_folders.is_empty()),
     ];
     if let Some((option, _)) = native_options.iter().find(|option| option.1) {
-        return Err(usage(&format!("{option} is for native code, not for --target cil")));
+        return Err(usage(format!("{option} is for native code, not for --target cil")));
     }
     let (path, cil) = (&product.output, Cil::default().name());
     let name = path.file_stem().and_then(|it| it.to_str());
     let backend = Cil::named(name.ok_or_else(|| usage("an assembly is named after its file, in Unicode"))?);
-    let metered = |engine| compile.with_fuel(engine).backend(cil);
-    save(&with_values(prepare(file, compile, metered)?, compile)?.write(&backend)?, path)?;
-    // `dotnet` runs no other files, and a stream has no place beside it.
+    let build = prepare(file, compile, |engine| compile.with_fuel(engine).backend(cil))?;
+    save(&with_values(build, compile)?.write(&backend)?, path)?;
+    // `dotnet` needs a configuration beside the file, and runs only files that are named so.
     if path.extension().is_some_and(|it| it.eq_ignore_ascii_case("dll") || it.eq_ignore_ascii_case("exe")) {
         save(&Image::new(Cil::CONFIGURATION), &Cil::configuration_path(path))?;
     }

@@ -4,6 +4,7 @@ use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
+use airloom::air::passes::Budget;
 use airloom::catalog::Intrinsic;
 use airloom::diag::Source;
 use airloom::dialect::DEFAULT_PRESET;
@@ -12,9 +13,9 @@ use airloom::{Engine, Limits, Value};
 use clap::Args;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use crate::arguments::Compile;
-use crate::files::{self, Contents};
-use crate::output::{self, Failure, Place};
+use crate::compile::Compile;
+use crate::files::{self, Contents, Origin};
+use crate::output::{self, Failure, Place, usage};
 use crate::{bindings, json};
 
 /// How much of the input is read, and of the results written, at a time.
@@ -59,42 +60,26 @@ impl Data {
         self.input.is_some() || self.lines.is_some() || self.schema.is_some()
     }
 
-    /// `program` is the file that `read` reads, if there is one.
-    pub fn run(
-        &self,
-        read: impl FnOnce(&Limits) -> Result<Source, Failure>,
-        program: Option<&Path>,
-        compile: &Compile,
-        stats: bool,
-    ) -> Result<u8, Failure> {
-        let path = self.input.as_deref().or(self.lines.as_deref());
-        let path =
-            path.ok_or_else(|| Failure::Usage("--schema describes --input or --lines; give one".to_owned()))?;
-        let paths = [program, Some(path), self.schema.as_deref(), compile.dialect.as_deref()];
+    /// Runs a rule on the data, and gives the exit status.
+    pub fn run(&self, origin: Origin, compile: &Compile, stats: bool) -> Result<u8, Failure> {
+        let Some(path) = self.input.as_deref().or(self.lines.as_deref()) else {
+            return Err(usage("--schema describes --input or --lines; give one"));
+        };
+        let paths = [origin.path(), Some(path), self.schema.as_deref(), compile.dialect.as_deref()];
         if paths.into_iter().flatten().filter(|path| files::is_stdin(path)).count() > 1 {
-            return Err(Failure::Usage("only one file can be stdin".to_owned()));
+            return Err(usage("only one file can be stdin"));
         }
-        let engine = compile.engine_for_rules(DEFAULT_PRESET)?;
+        let builder = compile.builder(compile.dialect(DEFAULT_PRESET)?, Budget::default())?;
+        let engine = compile.with_fuel(builder).build()?;
         // A rule reads its data where it lies.
         if !engine.backend().capabilities().has(Intrinsic::I64_LOAD) {
             let name = engine.backend().name();
-            return Err(Failure::Usage(format!(
-                "the {name} backend cannot read JSON; choose another, or use --set"
-            )));
+            return Err(usage(format!("the {name} backend cannot read JSON; choose another, or use --set")));
         }
-        let (limits, source, start) =
-            (engine.options().limits, read(&engine.options().limits)?, Instant::now());
-        let mut rule = match &self.schema {
-            Some(schema) => {
-                let schema = with_constants(read_schema(schema, &engine)?, &engine, compile)?;
-                Rule::Declared(engine.json_rule(source, &schema)?)
-            }
-            None => {
-                let inference = if self.input.is_some() { Inference::OneObject } else { Inference::Stream };
-                let constants = with_constants(Schema::default(), &engine, compile)?;
-                Rule::Inferred(InferredRule::new(&engine, source, constants, inference)?)
-            }
-        };
+        let limits = engine.options().limits;
+        let source = origin.read(&limits)?.wist()?;
+        let start = Instant::now();
+        let mut rule = self.rule(source, &engine, compile)?;
         let (compile_s, start) = (start.elapsed().as_secs_f64(), Instant::now());
         let outcome = match self.input {
             Some(_) => run_on_object(&mut rule, &files::read(path, &limits)?),
@@ -109,6 +94,16 @@ impl Data {
             output::note(&json::stats(engine.backend().name(), compile_s, run_s, rule.code_bytes()));
         }
         Ok(status)
+    }
+
+    fn rule<'a>(&self, source: Source, engine: &'a Engine, compile: &Compile) -> Result<Rule<'a>, Failure> {
+        if let Some(schema) = &self.schema {
+            let schema = with_constants(read_schema(schema, engine)?, engine, compile)?;
+            return Ok(Rule::Declared(engine.json_rule(source, &schema)?));
+        }
+        let inference = if self.input.is_some() { Inference::OneObject } else { Inference::Stream };
+        let constants = with_constants(Schema::default(), engine, compile)?;
+        Ok(Rule::Inferred(InferredRule::new(engine, source, constants, inference)?))
     }
 }
 
@@ -130,13 +125,14 @@ fn read_schema(path: &Path, engine: &Engine) -> Result<Schema, Failure> {
     Schema::from_json_schema(&json).map_err(|error| unusable(error.message))
 }
 
-fn with_constants(schema: Schema, engine: &Engine, compile: &Compile) -> Result<Schema, Failure> {
+/// Adds the values of `--set`.
+fn with_constants(mut schema: Schema, engine: &Engine, compile: &Compile) -> Result<Schema, Failure> {
     let inputs = bindings::inputs(&compile.set, engine.dialect())?;
     let values = bindings::values(inputs.iter().map(|input| (&*input.name, input.ty.air())), &compile.set)?;
-    Ok(inputs
-        .iter()
-        .zip(values)
-        .fold(schema, |schema, (input, value)| schema.with_constant(&input.name, value)))
+    for (input, value) in inputs.iter().zip(values) {
+        schema = schema.with_constant(&input.name, value);
+    }
+    Ok(schema)
 }
 
 fn run_on_object(rule: &mut Rule, contents: &Contents) -> Result<(), Failure> {
@@ -160,19 +156,17 @@ fn run_on_lines(rule: &mut Rule, path: &Path, limits: &Limits) -> Result<(), Fai
         if read.map_err(|error| Failure::io("read", name.as_ref(), &error))? == 0 {
             break;
         }
-        let place = || Place { file: name.clone(), line: number, column: None };
+        let refuse =
+            |cause: String| Failure::Data(Place { file: name.clone(), line: number, column: None }, cause);
         let outcome = match str::from_utf8(&line) {
-            _ if line.len() > limits.source_bytes => Err(Failure::Data(
-                place(),
-                format!("the line is past the limit of {} bytes", limits.source_bytes),
-            )),
-            Err(_) => Err(Failure::Data(place(), "this is not UTF-8; save the file as UTF-8".to_owned())),
+            _ if line.len() > limits.source_bytes => {
+                Err(refuse(format!("the line is past the limit of {} bytes", limits.source_bytes)))
+            }
+            Err(_) => Err(refuse("this is not UTF-8; save the file as UTF-8".to_owned())),
             Ok(text) if text.trim_start_matches('\u{feff}').trim_ascii().is_empty() => continue,
             Ok(text) => rule.run(text.trim_ascii_end()).map_err(|error| failure(error, &name, Some(number))),
         };
-        let written = outcome.and_then(|result| {
-            json::push_result(&mut results, result).map_err(|cause| Failure::Data(place(), cause))
-        });
+        let written = outcome.and_then(|result| json::push_result(&mut results, result).map_err(refuse));
         if let Err(failure) = written {
             return output::print(&results).and(Err(failure));
         }
@@ -192,10 +186,8 @@ fn failure(error: JsonError, file: &str, line: Option<usize>) -> Failure {
     match error {
         JsonError::Data(error) => {
             let (own_line, column) = error.position.unzip();
-            Failure::Data(
-                Place { file: file.to_owned(), line: line.or(own_line).unwrap_or(1), column },
-                error.message,
-            )
+            let line = line.or(own_line).unwrap_or(1);
+            Failure::Data(Place { file: file.to_owned(), line, column }, error.message)
         }
         JsonError::Rejected(errors) => in_line(Failure::Rejected(errors)),
         JsonError::Trap(trap) => in_line(Failure::Trap(trap)),

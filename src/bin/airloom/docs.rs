@@ -6,13 +6,13 @@ use std::path::Path;
 use airloom::backend::support_page;
 use airloom::catalog::reference::PAGES;
 
-use crate::output::Failure;
+use crate::output::{Failure, usage};
 
 /// Writes the pages that are stale, or with `check` only names them.
 pub fn regenerate(check: bool) -> Result<(), Failure> {
     let folder = Path::new("docs/reference");
     if !Path::new("tables").is_dir() {
-        return Err(Failure::Usage("`airloom docs` must run in the folder that holds tables/".to_owned()));
+        return Err(usage("`airloom docs` must run in the folder that holds tables/"));
     }
     let support = support_page();
     let pages = [PAGES, &[("support.md", &support)]].concat();
@@ -22,10 +22,8 @@ pub fn regenerate(check: bool) -> Result<(), Failure> {
     let stale: Vec<_> = pages.iter().filter(|&&(name, text)| !is_current(name, text)).collect();
     if check && !stale.is_empty() {
         let names = stale.iter().map(|page| page.0).collect::<Vec<_>>().join(", ");
-        return Err(Failure::File(format!(
-            "stale in {}: {names}; run `cargo run -- docs`",
-            folder.display()
-        )));
+        let message = format!("stale in {}: {names}; run `cargo run -- docs`", folder.display());
+        return Err(Failure::File(message));
     }
     for (name, text) in stale {
         let path = folder.join(name);
@@ -33,11 +31,10 @@ pub fn regenerate(check: bool) -> Result<(), Failure> {
         written.map_err(|error| Failure::io("write", &path, &error))?;
     }
     let found = fs::read_dir(folder).map_err(|error| Failure::io("read", folder, &error))?.flatten();
-    let is_orphan = |path: &&Path| {
-        path.extension().is_some_and(|it| it == "md") && !pages.iter().any(|page| path.ends_with(page.0))
-    };
-    match found.map(|entry| entry.path()).find(|path| is_orphan(&path.as_path())) {
-        Some(path) => Err(Failure::File(format!("no table generates {}; move or delete it", path.display()))),
-        None => Ok(()),
+    for path in found.map(|entry| entry.path()) {
+        if path.extension().is_some_and(|it| it == "md") && !pages.iter().any(|page| path.ends_with(page.0)) {
+            return Err(Failure::File(format!("no table generates {}; move or delete it", path.display())));
+        }
     }
+    Ok(())
 }

@@ -1,26 +1,81 @@
 //! Reading programs and dialects.
 
+use std::ffi::OsString;
 use std::fs;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use airloom::diag::{Code, Diagnostics, Source};
+use airloom::Limits;
+use airloom::diag::Source;
 use airloom::dialect::Dialect;
 use airloom::engine::Input;
 use airloom::runtime::streams;
-use airloom::{Engine, Limits, air, ssa};
-use clap::ValueEnum;
+use clap::Args;
 
-use crate::arguments::Language;
-use crate::bindings::{self, Assignment};
-use crate::output::Failure;
+use crate::assignment::Assignment;
+use crate::bindings;
+use crate::language::{Language, guess};
+use crate::output::{Failure, usage};
 
-pub const DIALECT_EXTENSION: &str = "wistdialect";
+#[derive(Args)]
+pub struct File {
+    /// The program, or - for stdin
+    #[arg(value_name = "FILE")]
+    pub path: PathBuf,
+    /// Its language [default: by its extension, or else by its text]
+    #[arg(long)]
+    pub language: Option<Language>,
+}
+
+/// Where a program that is to be run comes from.
+pub enum Origin {
+    File(File),
+    /// The argument of `eval`.
+    Text(OsString),
+}
+
+impl Origin {
+    const TEXT_NAME: &str = "<eval>";
+
+    pub fn path(&self) -> Option<&Path> {
+        match self {
+            Origin::File(file) => Some(&file.path),
+            Origin::Text(_) => None,
+        }
+    }
+
+    /// What the program gets as its own name.
+    pub fn name(&self) -> OsString {
+        self.path().unwrap_or(Origin::TEXT_NAME.as_ref()).into()
+    }
+
+    pub fn read(self, limits: &Limits) -> Result<Contents, Failure> {
+        match self {
+            Origin::File(file) => file.read(limits),
+            Origin::Text(text) => {
+                let (name, bytes) = (Origin::TEXT_NAME.to_owned(), text.into_encoded_bytes());
+                Ok(Contents { name, bytes, asked: Some(Language::Wist) })
+            }
+        }
+    }
+}
+
+impl File {
+    pub fn read(&self, limits: &Limits) -> Result<Contents, Failure> {
+        Ok(Contents { asked: self.language, ..read(&self.path, limits)? })
+    }
+}
 
 /// A file's bytes, and what messages call it.
 pub struct Contents {
     pub name: String,
     pub bytes: Vec<u8>,
+    /// The language that the command line says they are in.
+    asked: Option<Language>,
+}
+
+pub fn is_dialect(path: &Path) -> bool {
+    path.extension().is_some_and(|it| it == "wistdialect")
 }
 
 pub fn is_stdin(path: &Path) -> bool {
@@ -36,7 +91,7 @@ pub fn open(path: &Path) -> Result<(String, Box<dyn Read>), Failure> {
     Ok((path.display().to_string(), Box::new(file)))
 }
 
-/// Reads all of one, but no further than the limit.
+/// Reads all of a file or of stdin, but no further than the limit.
 pub fn read(path: &Path, limits: &Limits) -> Result<Contents, Failure> {
     let failed = |error| Failure::io("read", if path == "-" { Path::new("stdin") } else { path }, &error);
     let (name, reader) = open(path)?;
@@ -46,37 +101,37 @@ pub fn read(path: &Path, limits: &Limits) -> Result<Contents, Failure> {
     let mut bytes = Vec::new();
     reader.take(limits.source_bytes as u64 + 1).read_to_end(&mut bytes).map_err(failed)?;
     limits.check_source(bytes.len())?;
-    Ok(Contents { name, bytes })
+    Ok(Contents { name, bytes, asked: None })
 }
 
 impl Contents {
     pub fn text(&self) -> Result<Source, Failure> {
-        Source::decode(&self.name, &self.bytes).map_err(|error| {
-            Failure::File([error.message].into_iter().chain(error.hint).collect::<Vec<_>>().join("; "))
+        Source::decode(&self.name, &self.bytes).map_err(|error| match error.hint {
+            Some(hint) => Failure::File(format!("{}; {hint}", error.message)),
+            None => Failure::File(error.message),
         })
     }
 
-    /// Its text, unless its extension or `asked` says that it is not Wist.
-    pub fn into_wist(self, asked: Option<Language>) -> Result<Source, Failure> {
-        match asked.or_else(|| Language::from_str(Path::new(&self.name).extension()?.to_str()?, true).ok()) {
+    /// The language that is asked for, or else the one that its extension names.
+    fn language(&self) -> Option<Language> {
+        self.asked.or_else(|| Language::of_path(self.name.as_ref()))
+    }
+
+    /// Its text, unless it is known not to be Wist.
+    pub fn wist(&self) -> Result<Source, Failure> {
+        match self.language() {
             None | Some(Language::Wist) => self.text(),
-            Some(_) => Err(Failure::Usage("only Wist takes its inputs from JSON".to_owned())),
+            Some(_) => Err(usage("only Wist takes its inputs from JSON")),
         }
     }
 
-    /// The program that the file holds, in the language asked for or else the one that it seems to be in.
-    pub fn into_input(
-        self,
-        asked: Option<Language>,
-        set: &[Assignment],
-        dialect: &Dialect,
-    ) -> Result<Input, Failure> {
-        let extension = Path::new(&self.name).extension().and_then(|extension| extension.to_str());
-        if asked.is_none() && extension == Some(DIALECT_EXTENSION) {
-            return Err(Failure::Usage(format!("{} is a dialect; pass it as --dialect", self.name)));
+    /// The program that the file holds. If its language is not known, that is guessed.
+    pub fn into_input(self, set: &[Assignment], dialect: &Dialect) -> Result<Input, Failure> {
+        if self.asked.is_none() && is_dialect(self.name.as_ref()) {
+            return Err(usage(format!("{} is a dialect; pass it as --dialect", self.name)));
         }
-        let language = asked.or_else(|| Language::from_str(extension?, true).ok());
-        if language == Some(Language::Wasm) || asked.is_none() && self.bytes.starts_with(b"\0asm") {
+        let language = self.language();
+        if language == Some(Language::Wasm) || self.asked.is_none() && self.bytes.starts_with(b"\0asm") {
             return Ok(Input::wasm(self.bytes));
         }
         let source = self.text()?;
@@ -86,33 +141,6 @@ impl Contents {
             Language::Ssa => Input::ssa(source),
             Language::Wasm | Language::Wat => Input::wat(source),
         })
-    }
-}
-
-/// The language that the text is in, or else the one in which its first mistake comes latest.
-fn guess(source: &Source) -> Language {
-    // A module that this dialect lacks is no mistake under another.
-    let first_mistake = |errors: Option<Diagnostics>| {
-        let errors = errors?;
-        let mistakes = errors.iter().filter(|error| error.code != Code::MissingModule);
-        mistakes.map(|error| source.line_and_column(error.span.map_or(0, |span| span.start))).min()
-    };
-    let as_wist = || first_mistake(Engine::default().free_variables(source.clone()).err());
-    // A line that starts with `;;` is a comment in both AIR and WebAssembly, and no AIR starts with a parenthesis.
-    let first = source.text().lines().map(str::trim).find(|line| !line.is_empty() && !line.starts_with(";;"));
-    if let Some(rest) = first.and_then(|line| line.strip_prefix('(')) {
-        let word = rest.trim_start().split([' ', '\t', '(', ')']).next();
-        let is_wist = !matches!(word, Some("module" | "func")) && as_wist().is_none();
-        return if is_wist { Language::Wist } else { Language::Wat };
-    }
-    let Some(in_air) = first_mistake(air::parse(source).err()) else { return Language::Air };
-    // On the same line, a mistyped instruction would read further as a name.
-    let has_operator =
-        source.text().lines().nth(in_air.0 - 1).is_some_and(|line| line.contains(['+', '*', '/', '=', '(']));
-    match as_wist() {
-        _ if ssa::parse(source).is_ok() => Language::Ssa,
-        Some(in_wist) if in_wist <= in_air || in_wist.0 == in_air.0 && !has_operator => Language::Air,
-        _ => Language::Wist,
     }
 }
 

@@ -1,13 +1,14 @@
 //! `--dir` and `--env`: what a WASI program may reach.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use airloom::front::wasm::wasi::Wasi;
 use clap::Args;
 use clap::builder::{OsStringValueParser, TypedValueParser};
 
-use crate::output::Failure;
+use crate::os;
+use crate::output::{Failure, usage};
 
 #[derive(Args, Default)]
 pub struct Grants {
@@ -29,7 +30,7 @@ impl Grants {
             wasi = wasi.dir(host, guest).map_err(|error| Failure::io("open the folder", host, &error))?;
         }
         for Variable { name, value } in &self.env {
-            wasi = wasi.env(name, value).map_err(|error| Failure::Usage(error.to_string()))?;
+            wasi = wasi.env(name, value).map_err(|error| usage(error.to_string()))?;
         }
         Ok(wasi)
     }
@@ -44,17 +45,11 @@ struct Folder {
 impl Folder {
     /// The last `::` divides the two, so that any folder of the host can be named.
     fn parse(text: OsString) -> Result<Folder, &'static str> {
-        let bytes = text.as_encoded_bytes();
-        let (host, guest) = match bytes.windows(2).rposition(|pair| pair == b"::") {
-            Some(at) => (&bytes[..at], &bytes[at + 2..]),
-            None => (bytes, bytes),
-        };
+        let (host, guest) = os::split_at_last(&text, "::").unwrap_or((&text, &text));
         if host.is_empty() || guest.is_empty() {
             return Err("expected HOST or HOST::GUEST");
         }
-        // SAFETY: these are the bytes of an `OsStr`, whole or cut just before an ASCII character.
-        let host = unsafe { OsStr::from_encoded_bytes_unchecked(host) };
-        Ok(Folder { host: host.into(), guest: guest.into() })
+        Ok(Folder { host: host.into(), guest: guest.as_encoded_bytes().into() })
     }
 }
 

@@ -2,19 +2,21 @@
 
 use std::path::Path;
 
+use airloom::air::passes::Budget;
 use airloom::backend::{Cil, Processor};
 use airloom::diag::Diagnostics;
 use airloom::engine::{Input, Reporting};
 
-use crate::arguments::{Compile, File, Platform, Stage};
-use crate::compile::INSPECTING_PRESET;
-use crate::output::{self, Failure};
-use crate::{data, files};
+use crate::arguments::{Platform, Stage};
+use crate::compile::{Compile, INSPECTING_PRESET};
+use crate::data;
+use crate::files::{self, File};
+use crate::output::{self, Failure, usage};
 
-/// Loading one runs its constructors.
+/// Loading a library would run its constructors.
 fn refuse_libraries(compile: &Compile) -> Result<(), Failure> {
     if !compile.library.is_empty() {
-        return Err(Failure::Usage("this command runs nothing, so it loads no --library".to_owned()));
+        return Err(usage("this command runs nothing, so it loads no --library"));
     }
     Ok(())
 }
@@ -30,19 +32,18 @@ fn inspect<T>(
 }
 
 pub fn check(file: &File, compile: &Compile, schema: Option<&Path>) -> Result<(), Failure> {
+    refuse_libraries(compile)?;
     if let Some(schema) = schema {
-        refuse_libraries(compile)?;
         let engine = compile.engine(INSPECTING_PRESET)?;
-        let source = files::read(&file.path, &engine.options().limits)?.into_wist(file.language)?;
+        let source = file.read(&engine.options().limits)?.wist()?;
         return data::check(source, schema, &engine, compile);
-    } else if file.language.is_none()
-        && file.path.extension().is_some_and(|it| it == files::DIALECT_EXTENSION)
-    {
-        refuse_libraries(compile)?;
-        return match compile.dialect {
-            Some(_) => Err(Failure::Usage("a dialect file is checked without --dialect".to_owned())),
-            None => compile.engine_for(files::dialect(&file.path)?, false).map(drop),
-        };
+    } else if file.language.is_none() && files::is_dialect(&file.path) {
+        if compile.dialect.is_some() {
+            return Err(usage("a dialect file is checked without --dialect"));
+        }
+        // Only an engine can check the names of backends and passes.
+        compile.builder(files::dialect(&file.path)?, Budget::default())?.build()?;
+        return Ok(());
     }
     inspect(file, compile, |engine, input| engine.optimize(input)).map(drop)
 }
@@ -53,7 +54,7 @@ pub fn emit(file: &File, stage: Stage, platform: Platform, compile: &Compile) ->
             inspect(file, compile, |engine, input| stage.show(processor, engine, input))?
         }
         (Platform::Cil, Stage::Mir) => {
-            return Err(Failure::Usage("cil has no stage mir; --stage asm lists its IL".to_owned()));
+            return Err(usage("cil has no stage mir; --stage asm lists its IL"));
         }
         (Platform::Cil, _) => inspect(file, &compile.for_cil()?, |engine, input| match stage {
             Stage::Asm => {

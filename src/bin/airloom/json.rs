@@ -28,8 +28,8 @@ fn place_of(trap: &Trap) -> Option<Value> {
     let in_wasm =
         trap.wasm_place().map(|(function, offset)| json!({ "function": function, "offset": offset }));
     let in_source = trap.location().map(|Location { file, line, column, .. }| {
-        let column = column.max(&1);
-        json!({ "file": **file, "line": line, "column": column, "end_line": line, "end_column": column })
+        let point = (*line as usize, *column.max(&1) as usize);
+        place(file, point, point)
     });
     trap.text().zip(trap.span()).map(place_in_text).or(in_wasm).or(in_source)
 }
@@ -39,10 +39,8 @@ pub fn error(message: &str) -> String {
 }
 
 pub fn error_in_data(Place { file, line: number, column }: &Place, message: &str) -> String {
-    let column = column.unwrap_or(1);
-    let place =
-        json!({ "file": file, "line": number, "column": column, "end_line": number, "end_column": column });
-    line("error", None, message, None, Some(place))
+    let point = (*number, column.unwrap_or(1));
+    line("error", None, message, None, Some(place(file, point, point)))
 }
 
 /// Adds a line with a program's result. The error says why JSON cannot hold that.
@@ -69,8 +67,12 @@ pub fn stats(backend: &str, compile_s: f64, run_s: f64, code_bytes: usize) -> St
 }
 
 fn place_in_text((source, span): (&Source, Span)) -> Value {
-    let [start, end] = [span.start, span.end].map(|offset| source.line_and_column(offset));
-    json!({ "file": source.name(), "line": start.0, "column": start.1, "end_line": end.0, "end_column": end.1 })
+    place(source.name(), source.line_and_column(span.start), source.line_and_column(span.end))
+}
+
+/// `start` and `end` are each a line and a column.
+fn place(file: &str, start: (usize, usize), end: (usize, usize)) -> Value {
+    json!({ "file": file, "line": start.0, "column": start.1, "end_line": end.0, "end_column": end.1 })
 }
 
 fn line(level: &str, code: Option<&str>, message: &str, hint: Option<&str>, place: Option<Value>) -> String {

@@ -1,6 +1,7 @@
 //! The command line: hands each command to its module.
 
 mod arguments;
+mod assignment;
 mod bindings;
 mod build;
 mod compile;
@@ -11,6 +12,7 @@ mod grants;
 mod help;
 mod inspect;
 mod json;
+mod language;
 mod os;
 mod output;
 mod repl;
@@ -20,10 +22,11 @@ mod wast;
 use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 
-use arguments::{Arguments, Command, Language};
-use files::Contents;
+use arguments::{Arguments, Command};
+use files::Origin;
 use grants::Grants;
 use output::Failure;
+use run::Running;
 
 fn main() -> ExitCode {
     os::survive_file_size_limit();
@@ -37,7 +40,7 @@ fn main() -> ExitCode {
     };
     output::use_json(json);
     airloom::runtime::use_guard_pages();
-    if let Command::Run { file, compile, .. }
+    if let Command::Run { file, running: Running { compile, .. }, .. }
     | Command::Check { file, compile, .. }
     | Command::Emit { file, compile, .. }
     | Command::Build { file, compile, .. } = &mut command
@@ -45,40 +48,11 @@ fn main() -> ExitCode {
         compile.fit_jobs_to(&file.path);
     }
     let outcome = match command {
-        Command::Run { file, compile, data, stats, grants, arguments } if data.is_given() => {
-            match grants.is_empty() && arguments.is_empty() {
-                true => {
-                    let read = |limits: &_| files::read(&file.path, limits)?.into_wist(file.language);
-                    data.run(read, Some(&file.path), &compile, stats)
-                }
-                false => Err(Failure::Usage("a rule on JSON takes no arguments, --dir or --env".to_owned())),
-            }
+        Command::Run { file, running, grants, arguments } => {
+            run::run(Origin::File(file), &running, &grants, arguments)
         }
-        Command::Run { file, compile, stats, grants, arguments, .. } => {
-            let arguments = [file.path.clone().into_os_string()].into_iter().chain(arguments).collect();
-            run::run(
-                |limits| files::read(&file.path, limits),
-                file.language,
-                &compile,
-                stats,
-                &grants,
-                arguments,
-            )
-        }
-        Command::Eval { text, compile, data, stats } => {
-            let contents = Contents { name: "<eval>".to_owned(), bytes: text.into_encoded_bytes() };
-            let arguments = vec![contents.name.clone().into()];
-            match data.is_given() {
-                true => data.run(|_| contents.text(), None, &compile, stats),
-                false => run::run(
-                    |_| Ok(contents),
-                    Some(Language::Wist),
-                    &compile,
-                    stats,
-                    &Grants::default(),
-                    arguments,
-                ),
-            }
+        Command::Eval { text, running } => {
+            run::run(Origin::Text(text), &running, &Grants::default(), Vec::new())
         }
         Command::Check { file, compile, schema } => {
             inspect::check(&file, &compile, schema.as_deref()).map(|()| 0)

@@ -1,11 +1,21 @@
 //! What the command line needs of the operating system beyond the standard library's portable part.
 
+use std::ffi::OsStr;
 use std::path::Path;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::{fs, io};
 
 use airloom::Interrupt;
+
+/// The text before and after the last `separator`, which must not be empty.
+pub fn split_at_last<'a>(text: &'a OsStr, separator: &str) -> Option<(&'a OsStr, &'a OsStr)> {
+    let bytes = text.as_encoded_bytes();
+    let at = bytes.windows(separator.len()).rposition(|part| part == separator.as_bytes())?;
+    // SAFETY: the bytes of an `OsStr` may be cut just before and just after any UTF-8 text that is not empty.
+    let part = |bytes| unsafe { OsStr::from_encoded_bytes_unchecked(bytes) };
+    Some((part(&bytes[..at]), part(&bytes[at + separator.len()..])))
+}
 
 /// Whether writing `output` would replace `input`, by whatever names the two go.
 pub fn is_same_file(input: &Path, output: &Path) -> bool {

@@ -9,6 +9,18 @@ use airloom::runtime::{self, Trap, streams};
 
 use crate::{json, os};
 
+/// The exit status where an input or a file is not as it should be.
+const REJECTED: u8 = 1;
+
+/// That of a wrong command line, as clap gives it too.
+const MISUSED: u8 = 2;
+
+/// That of a program that has trapped, or has not caught an exception.
+const TRAPPED: u8 = 3;
+
+/// Whether `--json` is given.
+static JSON: AtomicBool = AtomicBool::new(false);
+
 /// Why a command did not succeed.
 pub enum Failure {
     Rejected(Diagnostics),
@@ -38,6 +50,11 @@ impl std::fmt::Display for Place {
         }
         Ok(())
     }
+}
+
+/// The failure of a command line that asks for something impossible.
+pub fn usage(message: impl Into<String>) -> Failure {
+    Failure::Usage(message.into())
 }
 
 impl Failure {
@@ -87,15 +104,6 @@ impl Failure {
     }
 }
 
-/// The exit status where an input or a file is not as it should be.
-const REJECTED: u8 = 1;
-
-/// That of a wrong command line, as clap gives it too.
-const MISUSED: u8 = 2;
-
-/// That of a program that has trapped, or has not caught an exception.
-const TRAPPED: u8 = 3;
-
 /// Tells the user, and gives the exit status.
 pub fn report_trap(trap: &Trap) -> u8 {
     note(&if JSON.load(Relaxed) { json::trap(trap) } else { trap.render(colored()) });
@@ -125,8 +133,6 @@ impl From<runtime::Error> for Failure {
     }
 }
 
-static JSON: AtomicBool = AtomicBool::new(false);
-
 pub fn use_json(wanted: bool) {
     JSON.store(wanted, Relaxed);
 }
@@ -134,7 +140,9 @@ pub fn use_json(wanted: bool) {
 /// Shows errors or warnings, if there are any.
 pub fn diagnose(all: &Diagnostics) {
     if JSON.load(Relaxed) {
-        all.iter().for_each(|diagnostic| note(&json::diagnostic(diagnostic, all.text())));
+        for diagnostic in all.iter() {
+            note(&json::diagnostic(diagnostic, all.text()));
+        }
     } else if !all.is_empty() {
         note(&all.render(colored()));
     }

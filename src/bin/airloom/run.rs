@@ -3,33 +3,51 @@
 use std::ffi::OsString;
 use std::time::Instant;
 
-use airloom::Limits;
 use airloom::backend::{CLibrary, Native};
 use airloom::diag::{Code, Diagnostics, Source};
 use airloom::dialect::DEFAULT_PRESET;
 use airloom::front::wasm::wasi::{Exit, Wasi};
 use airloom::runtime::{self, Program, Store, Value};
+use clap::Args;
 
-use crate::arguments::{Compile, Language};
 use crate::bindings;
-use crate::files::Contents;
+use crate::compile::Compile;
+use crate::data::Data;
+use crate::files::Origin;
 use crate::grants::Grants;
 use crate::json;
-use crate::output::{self, Failure};
+use crate::output::{self, Failure, usage};
 
-/// `arguments` start with the program's name.
-pub fn run(
-    read: impl FnOnce(&Limits) -> Result<Contents, Failure>,
-    language: Option<Language>,
-    compile: &Compile,
+#[derive(Args)]
+pub struct Running {
+    #[command(flatten)]
+    pub compile: Compile,
+    #[command(flatten)]
+    data: Data,
+    /// End with a line of JSON on stderr: compile_s, run_s, code_bytes
+    #[arg(long)]
     stats: bool,
+}
+
+/// Compiles and runs a program, and gives the exit status.
+pub fn run(
+    origin: Origin,
+    running: &Running,
     grants: &Grants,
-    arguments: Vec<OsString>,
+    mut arguments: Vec<OsString>,
 ) -> Result<u8, Failure> {
+    let Running { compile, data, stats } = running;
+    if data.is_given() {
+        if !grants.is_empty() || !arguments.is_empty() {
+            return Err(usage("a rule on JSON takes no arguments, --dir or --env"));
+        }
+        return data.run(origin, compile, *stats);
+    }
+    arguments.insert(0, origin.name());
     let engine = compile.engine(DEFAULT_PRESET)?;
-    let contents = read(&engine.options().limits)?;
+    let contents = origin.read(&engine.options().limits)?;
     let start = Instant::now();
-    let input = contents.into_input(language, &compile.set, engine.dialect())?;
+    let input = contents.into_input(&compile.set, engine.dialect())?;
     let source = input.source().cloned();
     // SAFETY: raw pointers pass only under a trusted dialect, by which the user vouches for the program.
     let program =
@@ -38,12 +56,13 @@ pub fn run(
     let outcome = execute(&program, source, compile, grants, arguments);
     let run_s = start.elapsed().as_secs_f64();
     let status = outcome.unwrap_or_else(Failure::report);
-    if stats {
+    if *stats {
         output::note(&json::stats(engine.backend().name(), compile_s, run_s, program.code_bytes()));
     }
     Ok(status)
 }
 
+/// `arguments` start with the program's name.
 fn execute(
     program: &Program,
     source: Option<Source>,
@@ -62,14 +81,14 @@ fn execute(
     let entry = decls.entry().map_err(|error| Diagnostics::from(error).in_source(&source))?;
     let prints_for_itself = Wasi::is_used_by(program) || decls.is_command();
     if prints_for_itself {
-        // Few programs look at the outcome of their writes.
+        // Few programs look at the outcome of their writes, so a closed stdout is reported now.
         output::print("")?;
     } else if entry.is_none() && arguments.len() > 1 {
-        return Err(Failure::Usage(
-            "only a WASI program or an exported `main` takes arguments; give bindings with --set".to_owned(),
+        return Err(usage(
+            "only a WASI program or an exported `main` takes arguments; give bindings with --set",
         ));
     } else if !grants.is_empty() {
-        return Err(Failure::Usage("only a WASI program takes --dir and --env".to_owned()));
+        return Err(usage("only a WASI program takes --dir and --env"));
     }
     let mut values = bindings::values(decls.bindings(), &compile.set)?;
     let arguments: Vec<_> = arguments.into_iter().map(OsString::into_encoded_bytes).collect();

@@ -5,16 +5,14 @@ use std::path::PathBuf;
 use airloom::dialect::DEFAULT_PRESET;
 use airloom::engine::wast;
 
-use crate::arguments::Compile;
+use crate::compile::Compile;
 use crate::files;
-use crate::output::{self, Failure};
+use crate::output::{self, Failure, usage};
 
 /// Runs each script, and gives the exit status. One that cannot be read counts as one failure.
 pub fn run(paths: &[PathBuf], compile: &Compile) -> Result<u8, Failure> {
     if compile.dialect.is_some() || compile.fuel.is_some() || compile.route || !compile.set.is_empty() {
-        return Err(Failure::Usage(
-            "scripts go straight to the backend: no --dialect, --fuel, --set or --route".to_owned(),
-        ));
+        return Err(usage("scripts go straight to the backend: no --dialect, --fuel, --set or --route"));
     }
     let engine = compile.engine(DEFAULT_PRESET)?;
     let (mut passed, mut failed) = (0, 0);

@@ -13,7 +13,7 @@ use airloom::diag::Source;
 use self::console::Console;
 use self::history::History;
 use self::session::Session;
-use crate::arguments::Compile;
+use crate::compile::Compile;
 use crate::os;
 use crate::output::{self, Failure};
 

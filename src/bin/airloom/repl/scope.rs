@@ -31,8 +31,11 @@ pub struct Function {
     pub signature: Option<HostSignature>,
 }
 
+/// All that could be a name in a text. Any two backticks may enclose one, since strings and comments can hold them too.
 pub fn words(text: &str) -> Names<'_> {
-    text.split(|c| !unicode_ident::is_xid_continue(c)).filter(|word| !word.is_empty()).collect()
+    let plain = text.split(|c| !unicode_ident::is_xid_continue(c)).filter(|word| !word.is_empty());
+    let quoted = text.split('`').skip(1).take(text.matches('`').count().saturating_sub(1));
+    plain.chain(quoted).collect()
 }
 
 /// `names`, and all that `next` leads to from them.
@@ -78,20 +81,24 @@ impl Scope {
         closure(names, |name| self.users.get(name).into_iter().flatten().map(String::as_str).collect())
     }
 
-    pub fn set(&mut self, input: HostInput, value: Value) {
-        let rank = self.variable(&input.name).map_or(self.variables.len(), |old| old.rank);
-        self.variables.insert(input.name.clone(), Variable { input, value, rank });
+    pub fn set(&mut self, inputs: impl IntoIterator<Item = HostInput>, values: Vec<Value>) {
+        for (input, value) in inputs.into_iter().zip(values) {
+            let rank = self.variable(&input.name).map_or(self.variables.len(), |old| old.rank);
+            self.variables.insert(input.name.clone(), Variable { input, value, rank });
+        }
     }
 
-    pub fn define(&mut self, name: &str, function: Function) {
-        if let Some(old) = self.functions.remove(name) {
-            for word in words(&old.text) {
-                self.users.entry(word.to_owned()).or_default().remove(name);
+    pub fn define(&mut self, functions: Vec<(String, Function)>) {
+        for (name, function) in functions {
+            if let Some(old) = self.functions.remove(&name) {
+                for word in words(&old.text) {
+                    self.users.entry(word.to_owned()).or_default().remove(&name);
+                }
             }
+            for word in words(&function.text) {
+                self.users.entry(word.to_owned()).or_default().insert(name.clone());
+            }
+            self.functions.insert(name, function);
         }
-        for word in words(&function.text) {
-            self.users.entry(word.to_owned()).or_default().insert(name.to_owned());
-        }
-        self.functions.insert(name.to_owned(), function);
     }
 }

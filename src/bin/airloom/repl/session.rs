@@ -3,20 +3,22 @@
 use std::collections::BTreeMap;
 
 use airloom::ValueType;
+use airloom::air::passes::Budget;
 use airloom::backend::Processor;
 use airloom::catalog::{Constant, Type};
 use airloom::diag::{Code, Diagnostics, Source, printable};
 use airloom::dialect::DEFAULT_PRESET;
 use airloom::engine::{Engine, Input};
 use airloom::front::wist::{self, HostInput, HostSignature, Lowered};
-use airloom::runtime::{Store, Value};
+use airloom::runtime::{Program, Store, Value};
 use clap::ValueEnum;
 
-use super::scope::{Function, Names, Scope, words};
-use crate::arguments::{Compile, Stage};
+use super::scope::{Function, Names, Scope, Variable, words};
+use crate::arguments::Stage;
 use crate::bindings;
+use crate::compile::Compile;
 use crate::os::CTRL_C;
-use crate::output::{self, Failure};
+use crate::output::{self, Failure, usage};
 
 const HELP: &str = "\
 Type Wist to run it. Variables and functions are kept. An unfinished entry continues on the next line.
@@ -32,6 +34,7 @@ pub struct Session<'a> {
     /// On a terminal, the one that runs entries. Its checks for Ctrl-C would clutter the stages that are shown.
     stoppable: Option<Engine>,
     scope: Scope,
+    /// The last entry that compiled, for a command without a text.
     last: String,
 }
 
@@ -47,12 +50,15 @@ impl<'a> Session<'a> {
     pub fn new(compile: &'a Compile, is_stoppable: bool) -> Result<Session<'a>, Failure> {
         let engine = compile.engine(DEFAULT_PRESET)?;
         let inputs = bindings::inputs(&compile.set, engine.dialect())?;
-        let stoppable =
-            is_stoppable.then(|| compile.engine_for(engine.dialect().clone(), true)).transpose()?;
+        let mut stoppable = None;
+        if is_stoppable {
+            let budget = Budget::default().interrupt(true);
+            stoppable = Some(compile.builder(engine.dialect().clone(), budget)?.build()?);
+        }
+        // Lowering nothing refuses the inputs whose types Wist lacks.
         let empty = wist::lower(&joined([]), &engine.environment().inputs(&inputs))?;
-        let (values, mut scope) =
-            (bindings::values(empty.module.declarations().bindings(), &compile.set)?, Scope::default());
-        inputs.into_iter().zip(values).for_each(|(input, value)| scope.set(input, value));
+        let mut scope = Scope::default();
+        scope.set(inputs, bindings::values(empty.module.declarations().bindings(), &compile.set)?);
         Ok(Session { compile, engine, stoppable, scope, last: String::new() })
     }
 
@@ -78,10 +84,13 @@ impl<'a> Session<'a> {
         let (name, rest) = command.split_once(char::is_whitespace).unwrap_or((command, &self.last));
         match (name, Stage::from_str(name, true)) {
             ("help", _) => output::print(HELP),
-            ("vars", _) => self.scope.variables(&self.scope.all_names()).iter().try_for_each(|variable| {
-                let (HostInput { name, ty, .. }, value) = (&variable.input, variable.value.to_string());
-                output::print(&format!("{name}: {ty} = {}\n", printable(&value)))
-            }),
+            ("vars", _) => {
+                for Variable { input, value, .. } in self.scope.variables(&self.scope.all_names()) {
+                    let (HostInput { name, ty, .. }, value) = (input, value.to_string());
+                    output::print(&format!("{name}: {ty} = {}\n", printable(&value)))?;
+                }
+                Ok(())
+            }
             (_, Ok(stage)) => {
                 let Entry { lowered, source, .. } = self.lower(rest)?;
                 let input = Input::new(lowered.module, Some(source));
@@ -89,7 +98,7 @@ impl<'a> Session<'a> {
                     stage.show(Processor::HOST, engine, input)
                 })?)
             }
-            _ => Err(Failure::Usage(format!("there is no command `:{name}`; :help lists them"))),
+            _ => Err(usage(format!("there is no command `:{name}`; :help lists them"))),
         }
     }
 
@@ -98,7 +107,7 @@ impl<'a> Session<'a> {
         if let Some(Entry { lowered, source, .. }) = self.lower_new_definitions(text) {
             self.last = text.to_owned();
             output::diagnose(&lowered.warnings);
-            self.define(functions_of(&lowered, &source));
+            self.scope.define(functions_of(&lowered, &source));
             return Ok(());
         }
         let entry = self.lower(text)?;
@@ -113,27 +122,24 @@ impl<'a> Session<'a> {
         let (engine, input) =
             (self.stoppable.as_ref().unwrap_or(&self.engine), Input::new(module, Some(source)));
         let program = self.compile.reported(engine, input, |engine, input| engine.compile(input))?;
-        let old =
-            inputs.iter().filter_map(|input| self.scope.variable(&input.name)).map(|it| it.value.clone());
-        let mut values: Vec<Value> =
-            old.chain(kept.iter().map(|it| Constant::zero(it.ty.air()).into())).collect();
+        let old = inputs.iter().filter_map(|input| self.scope.variable(&input.name));
+        let new = kept.iter().map(|input| Constant::zero(input.ty.air()).into());
+        let mut values: Vec<Value> = old.map(|variable| variable.value.clone()).chain(new).collect();
+        let result = self.run(&program, &mut values)?;
+
+        self.scope.set(inputs.into_iter().chain(kept), values);
+        self.scope.define(functions);
+        result.map_or(Ok(()), |result| output::print_result(Some(result)))
+    }
+
+    fn run(&self, program: &Program, bindings: &mut [Value]) -> Result<Option<Value>, Failure> {
         let mut store = Store::new();
         store.fuel = self.compile.fuel.unwrap_or(store.fuel);
         if self.stoppable.is_some() {
             store.interrupt = CTRL_C.clone();
         }
-        let instance = store.instantiate(&program, |_, _| None)?;
-        let result = store.run(instance, &mut values)?;
-
-        inputs.into_iter().chain(kept).zip(values).for_each(|(input, value)| self.scope.set(input, value));
-        self.define(functions);
-        result.map_or(Ok(()), |result| output::print_result(Some(result)))
-    }
-
-    fn define(&mut self, functions: Vec<(String, Function)>) {
-        for (name, function) in functions {
-            self.scope.define(&name, function);
-        }
+        let instance = store.instantiate(program, |_, _| None)?;
+        Ok(store.run(instance, bindings)?)
     }
 
     /// The short way for an entry that only defines functions which no other uses yet: there is nothing to run, and
@@ -146,7 +152,9 @@ impl<'a> Session<'a> {
         let lowered = wist::lower(&source, &environment).ok()?;
 
         let mut rest = source.text().to_owned();
-        lowered.definitions.iter().rev().for_each(|(_, span)| rest.replace_range(span.range(), ""));
+        for (_, span) in lowered.definitions.iter().rev() {
+            rest.replace_range(span.range(), "");
+        }
         let is_blank = |line: &str| {
             let line = line.trim_start_matches([' ', '\t', ';']);
             line.is_empty() || line.starts_with("//")
@@ -213,7 +221,8 @@ impl<'a> Session<'a> {
     }
 }
 
-/// Each signature is called pure, which is the stricter claim: a call that is there for its effect fails the short check.
+/// The functions that a text defines. Their signatures claim to be pure, which errs on the safe side: a call whose
+/// result is ignored then fails the short check, and gets the full one.
 fn functions_of(lowered: &Lowered, source: &Source) -> Vec<(String, Function)> {
     let decls = lowered.module.declarations();
     let ids: BTreeMap<_, _> = decls.functions().map(|(id, name, _)| (name, id)).collect();
