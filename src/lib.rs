@@ -43,7 +43,6 @@ pub mod front;
 mod manual;
 pub mod mir;
 pub mod route;
-#[allow(unsafe_code)]
 pub mod runtime;
 pub mod ssa;
 pub mod x86_64;

@@ -1,8 +1,9 @@
 //! Loads and stores of any width: by their descriptors, or by a number of bytes.
 
 use super::context::View;
-use crate::catalog::{Access, TrapKind, Type};
+use crate::catalog::{Access, Constant, TrapKind, Type};
 
+/// Where an access goes. One in the sandbox is checked against the memory, and a raw one is not.
 fn locate(access: Access, memory: View, address: u64, offset: u32) -> Result<*mut u8, TrapKind> {
     if !access.sandboxed {
         return Ok(address as usize as *mut u8);
@@ -26,14 +27,19 @@ pub unsafe fn load(
 ) -> Result<u128, TrapKind> {
     // SAFETY: the caller's promise, and a sandboxed address has been checked.
     let bits = unsafe { read_wide(locate(access, memory, address, offset)?, access.bytes.into()) };
-    let (unread, unused) = (128 - 8 * u32::from(access.bytes), 128 - 8 * ty.bytes());
     Ok(match ty {
         Type::Bool => u128::from(bits != 0),
-        _ if access.signed => ((bits << unread).cast_signed() >> unread).cast_unsigned() << unused >> unused,
+        _ if access.signed => {
+            let (unread, unused) = (u128::BITS - 8 * u32::from(access.bytes), u128::BITS - 8 * ty.bytes());
+            let extended = ((bits << unread).cast_signed() >> unread).cast_unsigned();
+            extended << unused >> unused
+        }
         _ => bits,
     })
 }
 
+/// Stores the low bits of a value.
+///
 /// # Safety
 /// As for [`load`].
 #[inline]
@@ -99,4 +105,24 @@ pub(crate) unsafe fn read_wide(address: *const u8, bytes: u32) -> u128 {
 pub(crate) unsafe fn write_wide(address: *mut u8, bytes: u32, bits: u128) {
     // SAFETY: the caller's promise.
     unsafe { address.copy_from_nonoverlapping(bits.to_le_bytes().as_ptr(), bytes.min(16) as usize) }
+}
+
+/// The value of a variable.
+///
+/// # Safety
+/// As many bytes as the type has must be readable.
+#[inline]
+pub(super) unsafe fn read_value(address: *const u8, ty: Type) -> Constant {
+    // SAFETY: the caller's promise.
+    Constant::wide(ty, unsafe { read_wide(address, ty.bytes()) })
+}
+
+/// Assigns to a variable.
+///
+/// # Safety
+/// As many bytes as the value's type has must be writable.
+#[inline]
+pub(super) unsafe fn write_value(address: *mut u8, value: Constant) {
+    // SAFETY: the caller's promise.
+    unsafe { write_wide(address, value.ty.bytes(), value.wide_bits()) }
 }

@@ -4,6 +4,7 @@
 //! cell per global (its value, or for an import its address), then the address of each piece of data. Thread globals
 //! lie apart, in a copy for each thread.
 
+use std::ptr::null_mut;
 use std::sync::atomic::{AtomicBool, AtomicU32};
 
 use super::instance::InstanceState;
@@ -25,7 +26,7 @@ pub(crate) struct View {
 }
 
 impl View {
-    pub const EMPTY: View = View { base: std::ptr::null_mut(), len: 0 };
+    pub const EMPTY: View = View { base: null_mut(), len: 0 };
 
     /// The bytes of a memory, or the elements of a table.
     ///
@@ -37,6 +38,8 @@ impl View {
         unsafe { &*self.slice() }
     }
 
+    /// The same, to change.
+    ///
     /// # Safety
     /// As for [`View::items`], and nothing else may read them either.
     #[inline]
@@ -84,15 +87,14 @@ impl Activation {
         interrupts: [*const AtomicBool; 2],
         run: *mut Run,
     ) -> Activation {
-        let (bindings, thread_globals) = Default::default();
         Activation {
             stack_limit,
             entry_sp: 0,
             fuel,
             interrupts,
-            bindings,
+            bindings: null_mut(),
             run,
-            thread_globals,
+            thread_globals: null_mut(),
             thrown: 0,
             trap_pos: Pos::NONE,
             thrown_at: Pos::NONE,
@@ -118,7 +120,7 @@ pub struct Context {
     pub(crate) callee_signature: SignatureId,
     /// Not zero once a callback has trapped on another thread.
     pub(crate) has_stray_trap: AtomicU32,
-    /// The context that has the cells. A callback from C runs on a header of its own, and for all else it is this one.
+    /// The context that has the cells: this one, except in a callback from C, which runs on a header of its own.
     pub(crate) home: *mut Context,
 }
 
@@ -215,15 +217,13 @@ impl Context {
 
     /// Where a global's value lies.
     pub(crate) fn global(&self, global: GlobalId) -> *mut u8 {
-        if self.decls().globals[global].is_per_thread {
-            return self
-                .active
-                .thread_globals
-                .wrapping_add(self.state().program.0.layout.thread_global(global));
+        let (declared, layout) = (&self.decls().globals[global], &self.state().program.0.layout);
+        if declared.is_per_thread {
+            return self.active.thread_globals.wrapping_add(layout.thread_global(global));
         }
-        let cell = self.cell::<u8>(self.state().program.0.layout.global(global));
+        let cell = self.cell::<u8>(layout.global(global));
         // SAFETY: the cell of an imported global holds its address.
-        if self.decls().globals[global].linkage == Linkage::Import { unsafe { *cell.cast() } } else { cell }
+        if declared.linkage == Linkage::Import { unsafe { *cell.cast() } } else { cell }
     }
 
     pub(crate) fn data(&self, data: DataId) -> *mut u8 {

@@ -1,62 +1,71 @@
 //! An instance's copy of its module's static data.
 
 use super::Store;
-use super::os::{self, Pages};
+use super::os::Pages;
+use super::storage::no_memory;
+use super::store::zeroed_bytes;
 use crate::air::{Data, DataId, DataItem, Declarations, FunctionId, Linkage, Symbol};
 use crate::base::IdVec;
-use crate::diag::{Code, Diagnostic};
+use crate::diag::Diagnostic;
 
-/// Memory for the data that a module defines.
-pub(super) struct Room {
+const WHAT: &str = "the module's data";
+
+/// Memory for the data that a module defines, until it is filled and a store takes it.
+pub(super) struct StaticData {
+    /// That of an import is null at first.
     pub addresses: IdVec<DataId, *mut u8>,
-    read_only: Option<*mut Pages>,
+    writable: Vec<u8>,
+    /// `None` if the module defines no constant data.
+    constant: Option<Pages>,
 }
 
-fn no_memory(error: std::io::Error) -> Diagnostic {
-    Diagnostic::new(Code::Resources, format!("cannot allocate the module's data: {error}"))
-}
-
-/// Each piece has an address of its own, even if it is empty.
+/// Leaves room to align the piece, and gives it an address of its own even if it is empty.
 fn padded_size(data: &Data) -> usize {
     data.size() as usize + data.align as usize
 }
 
-impl Room {
-    /// The address of an import is null.
-    pub fn new(store: &mut Store, decls: &Declarations) -> Result<Room, Diagnostic> {
-        let defined = |is_const| {
-            decls.data.iter().filter(move |it| it.linkage != Linkage::Import && it.is_const == is_const)
+impl StaticData {
+    pub fn new(decls: &Declarations) -> Result<StaticData, Diagnostic> {
+        let total = |is_const| {
+            let pieces =
+                decls.data.iter().filter(|it| it.linkage != Linkage::Import && it.is_const == is_const);
+            pieces.map(padded_size).fold(0, usize::saturating_add)
         };
-        let [writable, constant] = [false, true].map(|is_const| defined(is_const).map(padded_size).sum());
-        let read_only = (constant > 0).then(|| os::Pages::zeroed(constant)).transpose().map_err(no_memory)?;
-        let read_only = read_only.map(|pages| store.keep(pages));
-        // SAFETY: the store has just taken the pages.
-        let constants = read_only.map_or(std::ptr::null_mut(), |pages| unsafe { (*pages).start() });
-        let mut next = [store.zeroed(writable).cast::<u8>(), constants];
+        let mut writable = zeroed_bytes(total(false)).map_err(|error| no_memory(WHAT, error))?;
+        let mut constant = match total(true) {
+            0 => None,
+            bytes => Some(Pages::zeroed(bytes).map_err(|error| no_memory(WHAT, error))?),
+        };
+        let mut next_writable = writable.as_mut_ptr();
+        let mut next_constant = constant.as_mut().map_or(std::ptr::null_mut(), Pages::start);
         let place = |data: &Data| {
             if data.linkage == Linkage::Import {
                 return std::ptr::null_mut();
             }
-            let next = &mut next[usize::from(data.is_const)];
+            let next = if data.is_const { &mut next_constant } else { &mut next_writable };
             let start = next.map_addr(|address| address.next_multiple_of(data.align as usize));
             *next = next.wrapping_add(padded_size(data));
             start
         };
-        Ok(Room { addresses: decls.data.iter().map(place).collect(), read_only })
+        Ok(StaticData { addresses: decls.data.iter().map(place).collect(), writable, constant })
     }
 
-    /// Writes the items, and then protects what is read-only.
+    /// Writes the items, protects what is constant, and hands the memory to the store.
     pub fn fill(
-        &self,
+        self,
+        store: &mut Store,
         decls: &Declarations,
         address_of: impl Fn(Symbol) -> usize,
         record_of: impl Fn(FunctionId) -> usize,
     ) -> Result<(), Diagnostic> {
-        for (data, &start) in
-            decls.data.iter().zip(self.addresses.iter()).filter(|it| it.0.linkage != Linkage::Import)
-        {
-            // SAFETY: `new` set this much aside, and no code has run yet.
-            let memory = unsafe { std::slice::from_raw_parts_mut(start, data.size() as usize) };
+        let StaticData { addresses, mut writable, mut constant } = self;
+        for (id, data) in decls.data.entries().filter(|(_, data)| data.linkage != Linkage::Import) {
+            let area = match &mut constant {
+                Some(pages) if data.is_const => pages.bytes(),
+                _ => &mut writable,
+            };
+            let start = addresses[id].addr() - area.as_ptr().addr();
+            let memory = &mut area[start..][..data.size() as usize];
             data.fill(memory);
             for (offset, item) in data.placed() {
                 let address = match *item {
@@ -69,7 +78,8 @@ impl Room {
                 memory[offset..][..size_of::<u64>()].copy_from_slice(&(address as u64).to_le_bytes());
             }
         }
-        // SAFETY: the store owns the pages.
-        self.read_only.map_or(Ok(()), |pages| unsafe { (*pages).protect() }).map_err(no_memory)
+        let constant = constant.map(Pages::protect).transpose().map_err(|error| no_memory(WHAT, error))?;
+        store.keep((writable, constant));
+        Ok(())
     }
 }

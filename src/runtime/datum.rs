@@ -5,7 +5,6 @@ use std::marker::PhantomData;
 
 use smallvec::SmallVec;
 
-use super::access::{read_wide, write_wide};
 use crate::catalog::{Constant, Type, slots};
 
 /// Ties a type to one call. It is invariant, so that nothing of one call passes for another's.
@@ -42,20 +41,6 @@ impl fmt::Debug for Datum<'_> {
     }
 }
 
-/// # Safety
-/// A live value of this type must lie at the address.
-pub(super) unsafe fn read<'call>(address: *const u8, ty: Type) -> Datum<'call> {
-    // SAFETY: the caller's promise.
-    Constant::wide(ty, unsafe { read_wide(address, ty.bytes()) }).into()
-}
-
-/// # Safety
-/// A variable of the value's type must lie at the address.
-pub(super) unsafe fn write(address: *mut u8, value: Datum) {
-    // SAFETY: the caller's promise.
-    unsafe { write_wide(address, value.ty().bytes(), value.0.wide_bits()) }
-}
-
 /// Slots that hold `operands`, and have room for `results`.
 pub(super) fn pack(operands: &[Datum], results: &[Type]) -> SmallVec<[u64; 8]> {
     let mut slots = SmallVec::from_iter(slots::pack(operands.iter().map(|datum| datum.0)));
@@ -63,6 +48,7 @@ pub(super) fn pack(operands: &[Datum], results: &[Type]) -> SmallVec<[u64; 8]> {
     slots
 }
 
+/// The values of these types with which `slots` starts.
 pub(super) fn unpack<'call>(types: &[Type], slots: &[u64]) -> Vec<Datum<'call>> {
     slots::unpack(types.iter().copied(), slots).map(Datum::from).collect()
 }

@@ -4,16 +4,16 @@ use std::marker::PhantomData;
 
 use smallvec::SmallVec;
 
-use super::access::{load, store};
-use super::context::{Context, FuncRecord};
-use super::datum::{Brand, Datum, pack, read, unpack, write};
-use super::{HostError, Value, call_record, handler};
+use super::access::{load, read_value, store, write_value};
+use super::context::{Activation, Context, FuncRecord};
+use super::datum::{Brand, Datum, pack, unpack};
+use super::{HostError, Run, Value, call_record, handler};
 use crate::air::{
     BindingId, Declarations, FunctionId, GlobalId, Inst, Signature, Sizes, check_memory, check_operands,
     type_list,
 };
 use crate::catalog::rows::catch_panic;
-use crate::catalog::{Constant, Intrinsic, Opcode, OperandKind, Role, TrapKind, Type, slots};
+use crate::catalog::{Constant, Opcode, OperandKind, Role, TrapKind, Type, slots};
 use crate::diag::Pos;
 
 /// One call of an [`Executable`](super::Executable), with all that the program can reach.
@@ -28,6 +28,13 @@ pub struct Environment<'call> {
 crate::base::opaque_debug!(Environment<'call>);
 
 type Outcome<T> = Result<T, TrapKind>;
+
+/// Checks an instruction as the verifier does, but for a function with no locals, slots or labels.
+fn check_attributes(decls: &Declarations, inst: &Inst) -> Result<(), &'static str> {
+    let no_frame = Sizes { locals: 0, slots: 0, labels: 0 };
+    check_operands(decls, &no_frame, &[], inst.operand_kinds(), inst.imm)?;
+    inst.intrinsic().map_or(Ok(()), |intrinsic| check_memory(decls, intrinsic))
+}
 
 impl<'call> Environment<'call> {
     /// Implements [`Executable::call`](super::Executable::call): `body` gets the function's arguments, and returns
@@ -69,20 +76,16 @@ impl<'call> Environment<'call> {
         inst: &Inst,
         operands: &[Datum<'call>],
     ) -> Outcome<Vec<Datum<'call>>> {
-        let (decls, no_frame) = (self.decls(), Sizes { locals: 0, slots: 0, labels: 0 });
-        let checked = check_operands(decls, &no_frame, &[], inst.operand_kinds(), inst.imm)
-            .and_then(|()| inst.intrinsic().map_or(Ok(()), |intrinsic| check_memory(decls, intrinsic)));
-        let outcome = match (checked, inst.opcode, operands) {
-            (Err(cause), ..) => Err(self.fail(format!("`{}` {cause}", inst.name()))),
+        let (decls, name) = (self.decls(), inst.name());
+        let outcome = match (check_attributes(decls, inst), inst.opcode, operands) {
+            (Err(cause), ..) => Err(self.fail(format!("`{name}` {cause}"))),
             // SAFETY: the attributes have been checked, and the rest is the caller's promise.
-            (_, Opcode::Intrinsic, _) => unsafe { self.intrinsic(inst.intrinsic, inst, operands) },
+            (_, Opcode::Intrinsic, _) => unsafe { self.intrinsic(inst, operands) },
             (_, Opcode::Call | Opcode::TailCall, _) => self.call(inst.imm.callee().function, operands),
             (_, Opcode::CallIndirect | Opcode::TailCallIndirect, [arguments @ .., func]) => {
                 self.call_indirect(*func, &decls.signatures[inst.imm.id()], arguments)
             }
-            _ => {
-                Err(self.fail(format!("`apply` cannot run `{}` on {} operands", inst.name(), operands.len())))
-            }
+            _ => Err(self.fail(format!("`apply` cannot run `{name}` on {} operands", operands.len()))),
         };
         outcome.map_err(|kind| self.trap(kind, inst.pos))
     }
@@ -105,8 +108,8 @@ impl<'call> Environment<'call> {
     /// The values of the bindings, in order.
     pub fn bindings(&self) -> Vec<Datum<'call>> {
         // SAFETY: the call has a value of its type for each binding.
-        let value = |(id, ty)| unsafe { read(self.context().binding(id), ty) };
-        self.decls().bindings.entries().map(|(id, binding)| (id, binding.ty)).map(value).collect()
+        let value = |id, ty| unsafe { read_value(self.context().binding(id), ty) };
+        self.decls().bindings.entries().map(|(id, binding)| value(id, binding.ty).into()).collect()
     }
 
     /// Assigns to a binding.
@@ -115,7 +118,7 @@ impl<'call> Environment<'call> {
             self.decls().bindings.get(binding).ok_or_else(|| self.fail("there is no such binding"))?;
         self.expect("the binding holds", &[declared.ty], &[value])?;
         // SAFETY: the binding is this module's, and has the value's type.
-        unsafe { write(self.context().binding(binding), value) };
+        unsafe { write_value(self.context().binding(binding), value.0) };
         Ok(())
     }
 
@@ -123,7 +126,7 @@ impl<'call> Environment<'call> {
     pub fn global(&mut self, global: GlobalId) -> Outcome<Datum<'call>> {
         let ty = self.global_type(global)?;
         // SAFETY: the global is this module's, and has this type.
-        Ok(unsafe { read(self.context().global(global), ty) })
+        Ok(unsafe { read_value(self.context().global(global), ty) }.into())
     }
 
     /// Assigns to a global.
@@ -131,7 +134,7 @@ impl<'call> Environment<'call> {
         let ty = self.global_type(global)?;
         self.expect("the global holds", &[ty], &[value])?;
         // SAFETY: the global is this module's, and has the value's type.
-        unsafe { write(self.context().global(global), value) };
+        unsafe { write_value(self.context().global(global), value.0) };
         Ok(())
     }
 
@@ -143,8 +146,7 @@ impl<'call> Environment<'call> {
 
     /// The reverse. A string is kept until the host's call ends.
     pub fn datum(&mut self, value: &Value) -> Outcome<Datum<'call>> {
-        // SAFETY: the run outlives the call, and nothing else is using it.
-        let lent = unsafe { (*self.context().active.run).lend(value, value.ty()) };
+        let lent = self.run().lend(value, value.ty());
         lent.map(Datum::from).ok_or_else(|| self.fail(format!("`{value}` is not a value of this store")))
     }
 
@@ -156,8 +158,7 @@ impl<'call> Environment<'call> {
     /// Does what `fuel.spend` does, `units` times.
     pub fn spend_fuel(&mut self, units: u64) -> Outcome<()> {
         let left = self.fuel().checked_sub(units);
-        // SAFETY: the context is active.
-        unsafe { (*self.cx).active.fuel = left.unwrap_or(0) };
+        self.active().fuel = left.unwrap_or(0);
         if left.is_some() { Ok(()) } else { Err(TrapKind::OutOfFuel) }
     }
 
@@ -168,21 +169,29 @@ impl<'call> Environment<'call> {
 
     /// Notes where the program traps, and gives `kind` back to be returned.
     pub fn trap(&mut self, kind: TrapKind, pos: Pos) -> TrapKind {
-        // SAFETY: the context is active.
-        unsafe { (*self.cx).active.trap_pos = pos };
+        self.active().trap_pos = pos;
         kind
     }
 
     /// Notes why the backend cannot go on, and gives the trap to return.
     pub fn fail(&mut self, cause: impl Into<HostError>) -> TrapKind {
-        // SAFETY: the run outlives the call, and nothing else is using it.
-        unsafe { (*self.context().active.run).kept().cause = Some(cause.into()) };
+        self.run().kept().cause = Some(cause.into());
         TrapKind::Backend
     }
 
     fn context(&self) -> &Context {
         // SAFETY: the context is active.
         unsafe { &*self.cx }
+    }
+
+    fn active(&mut self) -> &mut Activation {
+        // SAFETY: the context is active, and its call is this one.
+        unsafe { &mut (*self.cx).active }
+    }
+
+    fn run(&mut self) -> &mut Run {
+        // SAFETY: the run outlives the call, and nothing else is using it.
+        unsafe { &mut *self.context().active.run }
     }
 
     fn decls(&self) -> &'call Declarations {
@@ -194,7 +203,7 @@ impl<'call> Environment<'call> {
         declared.map(|it| it.initial.ty()).ok_or_else(|| self.fail("there is no such global"))
     }
 
-    /// Holds the types of `given` against `wanted`; `who` says who wants them.
+    /// Fails unless `given` has the types `wanted`. `who` starts the message.
     fn expect(&mut self, who: &str, wanted: &[Type], given: &[Datum<'call>]) -> Outcome<()> {
         let types = given.iter().map(|datum| datum.ty());
         if types.clone().eq(wanted.iter().copied()) {
@@ -205,14 +214,9 @@ impl<'call> Environment<'call> {
     }
 
     /// # Safety
-    /// The attributes of `inst` name what this module declares, and a raw pointer is valid for the intrinsic.
-    unsafe fn intrinsic(
-        &mut self,
-        intrinsic: Intrinsic,
-        inst: &Inst,
-        operands: &[Datum<'call>],
-    ) -> Outcome<Vec<Datum<'call>>> {
-        let info = intrinsic.info();
+    /// `inst` is an intrinsic whose attributes name what this module declares, and a raw pointer is valid for it.
+    unsafe fn intrinsic(&mut self, inst: &Inst, operands: &[Datum<'call>]) -> Outcome<Vec<Datum<'call>>> {
+        let info = inst.intrinsic.info();
         let named = info.operands.first().and_then(|&kind| self.decls().type_of(kind, inst.imm));
         let ty = named.or(operands.first().map(|datum| datum.ty())).unwrap_or(Type::Bool);
         let [params, results] = [info.params, info.results]
@@ -226,9 +230,9 @@ impl<'call> Environment<'call> {
         // SAFETY: the context is active, the operands fit the row, and the rest is the caller's promise.
         unsafe {
             Ok(match (info.role, operands) {
-                (Role::Get, _) => vec![read(variable(), ty)],
+                (Role::Get, _) => vec![read_value(variable(), ty).into()],
                 (Role::Set | Role::Tee, &[value]) => {
-                    write(variable(), value);
+                    write_value(variable(), value.0);
                     vec![value; results.len()]
                 }
                 (Role::Select, &[a, b, condition]) => vec![if condition.0.bits() != 0 { a } else { b }],
@@ -241,7 +245,7 @@ impl<'call> Environment<'call> {
                     Vec::new()
                 }
                 _ => {
-                    let handler = handler(intrinsic).expect("a row has `eval`, `run` or a role");
+                    let handler = handler(inst.intrinsic).expect("a row has `eval`, `run` or a role");
                     let mut slots = pack(operands, &results);
                     handler(slots.as_mut_ptr(), inst.imm.0, self.cx).into_result()?;
                     unpack(&results, &slots)
@@ -251,9 +255,11 @@ impl<'call> Environment<'call> {
     }
 
     fn record(&self, func: Datum<'call>) -> Option<&'call FuncRecord> {
-        let address = (func.ty() == Type::Func).then(|| func.0.bits() as usize as *const FuncRecord)?;
+        if func.ty() != Type::Func {
+            return None;
+        }
         // SAFETY: a `func` of this call is null or a record of its store.
-        unsafe { address.as_ref() }
+        unsafe { (func.0.bits() as usize as *const FuncRecord).as_ref() }
     }
 
     fn call_indirect(

@@ -4,20 +4,19 @@
 //! *box*. Every use checks the box against the tag, so no `exn` is ever followed as an address.
 
 use std::fmt;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
 use smallvec::SmallVec;
 
-use super::{Context, Tag, Trap, Value};
-use crate::air::{self, Imm, TagId, type_list};
-use crate::catalog::rows::Status;
-use crate::catalog::{TrapKind, slots};
+use super::{Tag, Trap, Value, lock};
+use crate::air::{self, type_list};
+use crate::catalog::TrapKind;
 use crate::diag::printable;
 
 /// About what it takes to keep an exception, besides its values.
 const BOX_OVERHEAD: usize = 64;
 
-/// As the second operand of `exn.values`, which only a backend can give it: the code holds the exception no longer.
+/// A backend gives `exn.values` this second operand where the code holds the exception no longer, to free its box.
 pub(crate) const RELEASES: u32 = 1;
 
 /// What a [`Tag`] points to.
@@ -25,6 +24,14 @@ pub(crate) struct TagRecord {
     /// From 1, and unique in its store.
     pub number: u32,
     pub declared: air::Tag,
+}
+
+/// What becomes of an exception's box once its values have been read.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Afterwards {
+    Keep,
+    /// It is freed, unless another instance may hold the exception.
+    Release,
 }
 
 struct Boxed {
@@ -61,40 +68,42 @@ impl Boxes {
 }
 
 impl Exceptions {
-    fn lock(&self) -> MutexGuard<'_, Boxes> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn make(&self, tag: &TagRecord, words: &[u64], most_bytes: usize) -> Result<u64, TrapKind> {
+    /// An exception with this tag, whose values are in the slots `words`. All boxes together may take `most_bytes`.
+    pub(super) fn make(&self, tag: &TagRecord, words: &[u64], most_bytes: usize) -> Result<u64, TrapKind> {
         let with_tag = |low: u32| u64::from(tag.number) << u32::BITS | u64::from(low);
         if tag.declared.is_small() {
             return Ok(with_tag(words.first().map_or(0, |&word| word as u32)));
         }
-        let boxes = &mut *self.lock();
+        let boxes = &mut *lock(&self.0);
         if boxes.bytes + cost(words) > most_bytes || boxes.all.len() == u32::MAX as usize {
             return Err(TrapKind::TooManyExceptions);
         }
         boxes.bytes += cost(words);
         let boxed = Boxed { tag: tag.number, words: words.into(), is_shared: false };
-        let index = boxes.free.pop().unwrap_or(boxes.all.len() as u32);
-        match boxes.all.get_mut(index as usize) {
-            Some(free) => *free = boxed,
-            None => boxes.all.push(boxed),
+        if let Some(index) = boxes.free.pop() {
+            boxes.all[index as usize] = boxed;
+            return Ok(with_tag(index));
         }
-        Ok(with_tag(index))
+        boxes.all.push(boxed);
+        Ok(with_tag(boxes.all.len() as u32 - 1))
     }
 
     /// The slots of an exception's values, if it has this tag.
-    pub(super) fn read(&self, tag: &TagRecord, exception: u64, releases: bool) -> Option<SmallVec<[u64; 4]>> {
+    pub(super) fn read(
+        &self,
+        tag: &TagRecord,
+        exception: u64,
+        afterwards: Afterwards,
+    ) -> Option<SmallVec<[u64; 4]>> {
         if tag_number(exception) != tag.number {
             return None;
         } else if tag.declared.is_small() {
             return Some(tag.declared.types.iter().map(|_| u64::from(exception as u32)).collect());
         }
-        let boxes = &mut *self.lock();
+        let boxes = &mut *lock(&self.0);
         let boxed = boxes.find(exception)?;
         let words = boxed.words.clone();
-        if releases && !boxed.is_shared {
+        if afterwards == Afterwards::Release && !boxed.is_shared {
             boxed.tag = 0;
             boxes.bytes -= cost(&words);
             boxes.free.push(exception as u32);
@@ -102,57 +111,16 @@ impl Exceptions {
         Some(words)
     }
 
+    /// Notes that an exception has left its instance.
     pub(super) fn share(&self, exception: u64) {
-        if let Some(boxed) = self.lock().find(exception) {
+        if let Some(boxed) = lock(&self.0).find(exception) {
             boxed.is_shared = true;
         }
     }
 
     pub(super) fn clear(&self) {
-        *self.lock() = Boxes::default();
+        *lock(&self.0) = Boxes::default();
     }
-}
-
-impl Context {
-    fn tag<'a>(&self, tag: TagId) -> (&'a TagRecord, &'a Exceptions) {
-        let state = self.state();
-        // SAFETY: linking gave each tag a record, and the instance the exceptions. The store owns both.
-        unsafe { (&*state.tags[tag], &*state.exceptions) }
-    }
-
-    pub(super) fn has_tag(&self, exception: u64, tag: u32) -> bool {
-        tag_number(exception) == self.tag(TagId(tag)).0.number
-    }
-}
-
-/// The [`Handler`](super::Handler) of `exn.new`.
-///
-/// # Safety
-/// `cx` is active, `imm` names one of its tags, and `slots` holds that tag's values and has room for the result.
-pub(crate) unsafe extern "C" fn new_exception(slots: *mut u64, imm: u64, cx: *mut Context) -> Status {
-    // SAFETY: the caller's promise.
-    unsafe {
-        let (tag, exceptions) = (*cx).tag(Imm(imm).id());
-        let words = std::slice::from_raw_parts(slots, slots::words(&tag.declared.types));
-        let made = exceptions.make(tag, words, (*cx).state().program.0.limits.exception_bytes);
-        made.map(|exception| slots.write(exception)).map_or_else(Status::trap, |()| Status::OK)
-    }
-}
-
-/// The [`Handler`](super::Handler) of `exn.values`.
-///
-/// # Safety
-/// `cx` is active, `imm` names one of its tags, and `slots` holds an exception and has room for that tag's values.
-pub(crate) unsafe extern "C" fn exception_values(slots: *mut u64, imm: u64, cx: *mut Context) -> Status {
-    // SAFETY: the caller's promise.
-    unsafe {
-        let (tag, exceptions) = (*cx).tag(Imm(imm).id());
-        let Some(words) = exceptions.read(tag, slots.read(), Imm(imm).part(1) == RELEASES) else {
-            return Status::trap(TrapKind::TagMismatch);
-        };
-        slots.copy_from_nonoverlapping(words.as_ptr(), words.len());
-    }
-    Status::OK
 }
 
 /// An exception that no handler of the program has caught. The program can be called again afterwards.

@@ -5,10 +5,9 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::Run;
-use super::Value;
 use super::context::View;
 use super::meter::{Interrupted, Watch};
+use super::{Run, Value};
 use crate::air::Signature;
 use crate::catalog::slots::unpack;
 use crate::catalog::{Constant, TrapKind};
@@ -121,6 +120,8 @@ impl ImportFn {
         &self.signature
     }
 
+    /// Runs it. Its error or panic becomes a trap.
+    ///
     /// # Safety
     /// `slots` holds valid arguments, and is long enough for the results.
     #[inline(always)]

@@ -1,19 +1,16 @@
-//! Instances: finding what one holds, and running its program.
+//! Instances: what one holds, and how the host finds it.
 
 use std::cell::Cell;
 
-use super::Run;
-use super::access::write_wide;
 use super::context::{Context, FuncRecord};
 use super::exception::{Exceptions, TagRecord};
 use super::storage::Storage;
-use super::store::{Handle, StoreId};
-use super::threads::{Strays, ThreadGlobals};
-use super::{Error, Func, Global, Item, Memory, Program, Store, Table, Tag, Value};
-use crate::air::{self, BindingId, ElementsId, FunctionId, GlobalId, Linkage, SegmentId, TableId, TagId};
+use super::store::{Handle, StoreId, Strays};
+use super::thread_globals::ThreadGlobals;
+use super::{Func, Global, Item, Memory, Program, Store, Table, Tag};
+use crate::air::{ElementsId, FunctionId, GlobalId, Linkage, SegmentId, TableId, TagId};
 use crate::base::IdVec;
 use crate::catalog::Type;
-use crate::diag::{Code, Diagnostic};
 
 /// A program with state of its own, in a [`Store`].
 #[derive(Clone, Copy)]
@@ -21,6 +18,7 @@ pub struct Instance(pub(super) Handle<InstanceState>);
 
 crate::base::opaque_debug!(Instance);
 
+/// What an instance has besides its context. Every pointer leads to something that its store owns.
 pub(crate) struct InstanceState {
     pub program: Program,
     pub context: *mut Context,
@@ -41,6 +39,7 @@ pub(crate) struct InstanceState {
     pub tables: IdVec<TableId, *mut Storage>,
     /// Whether each segment has been dropped.
     pub dropped_segments: IdVec<SegmentId, Cell<bool>>,
+    /// What `table.init` copies from. A list that has been dropped is empty.
     pub elements: IdVec<ElementsId, Cell<*const [u64]>>,
     /// Where bindings lie. A run clears them when it ends, since they may hold its strings.
     pub bindings: *mut [u128],
@@ -91,118 +90,53 @@ fn may_share(ty: Type, linkage: Linkage) -> bool {
 }
 
 impl Store {
-    fn state<'a>(&self, instance: Instance) -> Result<&'a InstanceState, Diagnostic> {
-        // SAFETY: the instance is this store's; callers use it only while they hold the store.
-        self.own(instance.0).map(|state| unsafe { &*state })
-    }
-
     /// What the instance exports under `name`.
     pub fn export(&self, instance: Instance, name: &str) -> Option<Item> {
-        let decls = self.state(instance).ok()?.program.declarations();
+        let decls = self.get(instance.0).ok()?.program.declarations();
         let is_it = |own: &str, linkage| linkage == Linkage::Export && own == name;
-        let function = decls.functions.entries().find(|(_, it)| is_it(&it.name, it.linkage));
-        let global = decls.globals.entries().find(|(_, it)| is_it(&it.name, it.linkage));
-        let table = decls.tables.entries().find(|(_, it)| is_it(&it.name, it.linkage));
-        let tag = decls.tags.entries().find(|(_, it)| is_it(&it.name, it.linkage));
-        let memory = decls.memory.iter().find(|it| is_it(&it.name, it.linkage));
-        (function.and_then(|(id, _)| self.function_of(instance, id)).map(Item::Func))
-            .or_else(|| self.global_of(instance, global?.0).map(Item::Global))
-            .or_else(|| self.table_of(instance, table?.0).map(Item::Table))
-            .or_else(|| self.tag_of(instance, tag?.0).map(Item::Tag))
-            .or_else(|| memory.and(self.memory_of(instance)).map(Item::Memory))
+        if let Some((id, _)) = decls.functions.entries().find(|(_, it)| is_it(&it.name, it.linkage)) {
+            self.function_of(instance, id).map(Item::Func)
+        } else if let Some((id, _)) = decls.globals.entries().find(|(_, it)| is_it(&it.name, it.linkage)) {
+            self.global_of(instance, id).map(Item::Global)
+        } else if let Some((id, _)) = decls.tables.entries().find(|(_, it)| is_it(&it.name, it.linkage)) {
+            self.table_of(instance, id).map(Item::Table)
+        } else if let Some((id, _)) = decls.tags.entries().find(|(_, it)| is_it(&it.name, it.linkage)) {
+            self.tag_of(instance, id).map(Item::Tag)
+        } else if decls.memory.as_ref().is_some_and(|it| is_it(&it.name, it.linkage)) {
+            self.memory_of(instance).map(Item::Memory)
+        } else {
+            None
+        }
     }
 
     /// A function of the instance, whatever its linkage.
     pub fn function_of(&self, instance: Instance, function: FunctionId) -> Option<Func> {
-        Some(Func(self.id.handle(*self.state(instance).ok()?.functions.get(function.0 as usize)?)))
+        Some(Func(self.id.handle(*self.get(instance.0).ok()?.functions.get(function.0 as usize)?)))
     }
 
     /// A global of the instance, whatever its linkage, unless it is a thread global, or private and holds a `func`.
     pub fn global_of(&self, instance: Instance, global: GlobalId) -> Option<Global> {
-        let state = self.state(instance).ok()?;
-        let declared = state.program.0.decls.globals.get(global);
-        let ty = declared.filter(|it| !it.is_per_thread && may_share(it.initial.ty, it.linkage))?.initial.ty;
-        // SAFETY: the context is this store's.
-        Some(Global(self.id.handle(unsafe { &*state.context }.global(global)), ty))
+        let context = self.context(instance).ok()?;
+        let declared = context.decls().globals.get(global)?;
+        let ty = declared.initial.ty;
+        let is_shareable = !declared.is_per_thread && may_share(ty, declared.linkage);
+        is_shareable.then(|| Global(self.id.handle(context.global(global)), ty))
     }
 
     /// A table of the instance, whatever its linkage, unless it is private and holds `func` values.
     pub fn table_of(&self, instance: Instance, table: TableId) -> Option<Table> {
-        let state = self.state(instance).ok()?;
-        state.program.0.decls.tables.get(table).filter(|it| may_share(it.ty, it.linkage))?;
-        Some(Table(self.id.handle(state.tables[table])))
+        let state = self.get(instance.0).ok()?;
+        let declared = state.program.0.decls.tables.get(table)?;
+        may_share(declared.ty, declared.linkage).then(|| Table(self.id.handle(state.tables[table])))
     }
 
     /// A tag of the instance, whatever its linkage.
     pub fn tag_of(&self, instance: Instance, tag: TagId) -> Option<Tag> {
-        Some(Tag(self.id.handle(*self.state(instance).ok()?.tags.get(tag)?)))
+        Some(Tag(self.id.handle(*self.get(instance.0).ok()?.tags.get(tag)?)))
     }
 
     /// The instance's memory, whatever its linkage.
     pub fn memory_of(&self, instance: Instance) -> Option<Memory> {
-        Some(Memory(self.id.handle(self.state(instance).ok()?.memory?)))
-    }
-
-    /// Runs the top-level instructions. `bindings` holds a value per external binding, and receives what the
-    /// program assigns to them, even if it then traps.
-    pub fn run(&mut self, instance: Instance, bindings: &mut [Value]) -> Result<Option<Value>, Error> {
-        let main = self.state(instance)?.program.declarations().main;
-        self.run_from(instance, main, &[], bindings)
-    }
-
-    /// As [`Store::run`], but calls a function in place of the top-level instructions, and gives its last result.
-    pub fn run_function(
-        &mut self,
-        instance: Instance,
-        function: FunctionId,
-        arguments: &[Value],
-        bindings: &mut [Value],
-    ) -> Result<Option<Value>, Error> {
-        if self.function_of(instance, function).is_none() {
-            return Err(Diagnostic::new(Code::Argument, "the instance has no such function").into());
-        }
-        self.run_from(instance, Some(function), arguments, bindings)
-    }
-
-    fn run_from(
-        &mut self,
-        instance: Instance,
-        function: Option<FunctionId>,
-        arguments: &[Value],
-        bindings: &mut [Value],
-    ) -> Result<Option<Value>, Error> {
-        let state = self.state(instance)?;
-        let (decls, mut lender) = (state.program.declarations(), Run::new(self.id));
-        if bindings.len() > decls.bindings.len() {
-            let message = format!(
-                "the number of values is {}, but that of bindings is {}",
-                bindings.len(),
-                decls.bindings.len()
-            );
-            return Err(Diagnostic::new(Code::Argument, message).into());
-        }
-        let mut lend = |(binding, air::Binding { name, ty, .. }): (BindingId, &air::Binding)| {
-            let bits = bindings.get(binding.0 as usize).and_then(|value| lender.lend(value, *ty));
-            bits.ok_or_else(|| {
-                Diagnostic::new(Code::Argument, format!("the binding `{name}` needs a value of type {ty}"))
-            })
-        };
-        let lent = decls.bindings.entries().map(&mut lend).collect::<Result<Vec<_>, _>>()?;
-        let Some(func) = function.and_then(|function| self.function_of(instance, function)) else {
-            return Ok(None);
-        };
-        lender.kept().bindings.push(state.bindings);
-        let address =
-            |binding: &air::Binding| state.bindings.cast::<u8>().wrapping_add(binding.offset as usize);
-        for (binding, value) in decls.bindings.iter().zip(lent) {
-            // SAFETY: the instance has room for its value at each binding's offset.
-            unsafe { write_wide(address(binding), binding.ty.bytes(), value.wide_bits()) };
-        }
-        let outcome = self.call_with(func, arguments, &mut lender);
-        for (binding, value) in decls.bindings.iter().zip(bindings) {
-            // SAFETY: as above; the lender still holds every string of the call.
-            *value = unsafe { lender.value_at(address(binding), binding.ty) };
-        }
-        Ok(outcome?.pop())
+        Some(Memory(self.id.handle(self.get(instance.0).ok()?.memory?)))
     }
 }

@@ -3,13 +3,14 @@
 use std::cell::Cell;
 use std::mem::offset_of;
 
-use super::access::{read_bytes, write_wide};
+use super::access::{read_value, write_value};
 use super::context::{Context, FuncRecord, Layout};
+use super::data::StaticData;
 use super::exception::TagRecord;
 use super::instance::{InstanceState, Words};
-use super::storage::{Room, Storage};
-use super::threads::ThreadGlobals;
-use super::{Error, Global, Instance, Item, Memory, Program, Store, Table, Tag, data};
+use super::storage::{Storage, TableRoom};
+use super::thread_globals::ThreadGlobals;
+use super::{Error, Global, Instance, Item, Memory, Program, Store, Table, Tag};
 use crate::air::{self, Declarations, Element, ElementsId, FunctionId, GlobalId, Linkage, Symbol, TagId};
 use crate::base::IdVec;
 use crate::catalog::Type;
@@ -33,13 +34,7 @@ impl Store {
         Ok(Instance(self.id.handle(state)))
     }
 
-    /// Zeroed bytes, aligned to 16.
-    pub(super) fn zeroed(&mut self, bytes: usize) -> *mut [u128] {
-        // SAFETY: the store has just taken the vector, and never resizes it.
-        unsafe { (*self.keep(vec![0u128; bytes.div_ceil(size_of::<u128>())])).as_mut_slice() }
-    }
-
-    /// Leads the instance's own records to their code, and gives what `addr` yields for each function.
+    /// Gives the records of the instance's own functions their entries, and returns what `addr` yields for each function.
     fn connect(
         &mut self,
         program: &Program,
@@ -78,8 +73,8 @@ impl Store {
         let value = |item: &Element| match *item {
             Element::Null => 0,
             Element::Function(function) => functions[function] as u64,
-            // SAFETY: the global holds a `func` or `ref`, which is a word.
-            Element::Global(global) => unsafe { read_bytes(globals[global], Type::Ref.bytes()) },
+            // SAFETY: the global holds a `func`, `ref` or `exn`, which is a word.
+            Element::Global(global) => unsafe { read_value(globals[global], Type::Ref) }.bits(),
         };
         let lists: Vec<Vec<u64>> =
             decls.elements.iter().map(|list| list.items.iter().map(value).collect()).collect();
@@ -88,48 +83,47 @@ impl Store {
         elements
     }
 
+    /// The record of the imported tag if that fits, or without an import a new one.
     fn tag(&mut self, declared: &air::Tag, imported: Option<Item>) -> Result<*mut TagRecord, Diagnostic> {
-        let record = match imported {
-            Some(Item::Tag(Tag(handle))) => self.own(handle)?,
-            Some(_) => return Err(unlinkable(&declared.name, "is not a tag", declared.pos)),
+        let air::Tag { name, types, pos, .. } = declared;
+        match imported {
+            Some(Item::Tag(Tag(handle))) if self.get(handle)?.declared.types == *types => self.own(handle),
+            Some(Item::Tag(_)) => Err(unlinkable(name, "holds values of other types", *pos)),
+            Some(_) => Err(unlinkable(name, "is not a tag", *pos)),
             None => {
                 let record =
                     self.keep(TagRecord { number: self.tags.len() as u32 + 1, declared: declared.clone() });
                 self.tags.push(record);
-                record
+                Ok(record)
             }
-        };
-        // SAFETY: the record is this store's.
-        match unsafe { &*record }.declared.types == declared.types {
-            true => Ok(record),
-            false => Err(unlinkable(&declared.name, "holds values of other types", declared.pos)),
         }
     }
 
+    /// The same for a table of `element`, or with `None` for the memory.
     fn storage(
         &mut self,
         program: &Program,
         declared: &air::Storage,
         element: Option<Type>,
         imported: Option<Item>,
-        room: &Room,
+        room: &TableRoom,
     ) -> Result<*mut Storage, Diagnostic> {
         let air::Storage { name, size, pos, .. } = declared;
-        let storage = match imported {
-            Some(Item::Memory(Memory(handle)) | Item::Table(Table(handle))) => self.own(handle)?,
-            Some(_) => return Err(unlinkable(name, "is neither a memory nor a table", *pos)),
+        match imported {
+            Some(Item::Memory(Memory(handle)) | Item::Table(Table(handle))) => {
+                if !self.get(handle)?.satisfies(element, *size) {
+                    return Err(unlinkable(name, "has another type or size", *pos));
+                }
+                self.own(handle)
+            }
+            Some(_) => Err(unlinkable(name, "is neither a memory nor a table", *pos)),
             None => {
                 let created = match element {
                     Some(element) => Storage::table(element, *size, &program.0.limits, room),
                     None => Storage::memory(*size, &program.0.limits),
                 };
-                self.keep(created.map_err(|error| error.at(*pos))?)
+                Ok(self.keep(created.map_err(|error| error.at(*pos))?))
             }
-        };
-        // SAFETY: the storage is this store's.
-        match unsafe { &*storage }.satisfies(element, *size) {
-            true => Ok(storage),
-            false => Err(unlinkable(name, "has another type or size", *pos)),
         }
     }
 }
@@ -149,7 +143,7 @@ impl Linking<'_> {
     fn link(mut self) -> Result<*mut InstanceState, Diagnostic> {
         let functions = self.functions()?;
         let globals = self.globals()?;
-        let room_for_data = self.data()?;
+        let static_data = self.data()?;
         let tags = self.tags()?;
         let mut storages = self.storages()?;
         let Linking { store, program, context, .. } = self;
@@ -184,7 +178,7 @@ impl Linking<'_> {
             &*context
         };
         let address_of = |symbol: Symbol| context.address_of(symbol) as usize;
-        room_for_data.fill(decls, address_of, |function| functions[function] as usize)?;
+        static_data.fill(store, decls, address_of, |function| functions[function] as usize)?;
         Ok(state)
     }
 
@@ -200,6 +194,7 @@ impl Linking<'_> {
         if self.store.id == id { Ok(Some(item)) } else { Err(unlinkable(name, "replaced the store", pos)) }
     }
 
+    /// The address of an import that the backend has found in C.
     fn in_c(&self, import: impl Into<Symbol>) -> Option<*mut u8> {
         self.program.0.executable.c_address(import.into()).map(|address| address as *mut u8)
     }
@@ -208,6 +203,7 @@ impl Linking<'_> {
         self.context.wrapping_byte_add(offset).cast()
     }
 
+    /// The record of each function: a new one, or that of the import.
     fn functions(&mut self) -> Result<Records, Diagnostic> {
         let (decls, context, mut records) = (&self.program.0.decls, self.context, Records::default());
         for (function, declared) in decls.functions.entries() {
@@ -216,16 +212,14 @@ impl Linking<'_> {
             let record = match item {
                 None => self.store.keep(FuncRecord { entry: 0, signature, function, context, host: None }),
                 Some(Item::Func(func)) => {
-                    let (record, wanted) = (self.store.own(func.0)?, &decls.signatures[signature]);
-                    // SAFETY: the record is this store's.
-                    let given = unsafe { &*record };
+                    let (given, wanted) = (self.store.get(func.0)?, &decls.signatures[signature]);
                     if given.signature() != wanted {
                         let cause = format!("has the signature {}, not {wanted}", given.signature());
                         return Err(unlinkable(name, &cause, pos));
                     } else if pure && !given.host.as_ref().is_some_and(|host| host.pure) {
                         return Err(unlinkable(name, "is not pure", pos));
                     }
-                    record
+                    self.store.own(func.0)?
                 }
                 Some(_) => return Err(unlinkable(name, "is not a function", pos)),
             };
@@ -249,21 +243,14 @@ impl Linking<'_> {
                     None => own,
                     Some(Item::Global(Global(handle, ty))) if ty == initial.ty => self.store.own(handle)?,
                     Some(_) => {
-                        return Err(unlinkable(
-                            name,
-                            &format!("is not a global of type {}", initial.ty),
-                            pos,
-                        ));
+                        let cause = format!("is not a global of type {}", initial.ty);
+                        return Err(unlinkable(name, &cause, pos));
                     }
                 },
             };
             // SAFETY: the cell is aligned, and has room for the value or an address.
             unsafe {
-                if address == own {
-                    write_wide(own, initial.ty.bytes(), initial.wide_bits())
-                } else {
-                    own.cast::<*mut u8>().write(address)
-                }
+                if address == own { write_value(own, initial) } else { own.cast::<*mut u8>().write(address) }
             };
             addresses.push(address);
         }
@@ -271,18 +258,20 @@ impl Linking<'_> {
     }
 
     /// Puts the address of each piece of data into its cell. The contents come last, since they hold addresses.
-    fn data(&mut self) -> Result<data::Room, Diagnostic> {
+    fn data(&mut self) -> Result<StaticData, Diagnostic> {
         let compiled = &self.program.0;
-        let mut room = data::Room::new(self.store, &compiled.decls)?;
+        let mut static_data = StaticData::new(&compiled.decls)?;
         for (data, air::Data { name, linkage, pos, .. }) in compiled.decls.data.entries() {
             if *linkage == Linkage::Import {
                 let missing = || unlinkable(name, "is data, which only C can provide", *pos);
-                room.addresses[data] = self.in_c(data).ok_or_else(missing)?;
+                static_data.addresses[data] = self.in_c(data).ok_or_else(missing)?;
             }
             // SAFETY: the cell is an aligned word of the context.
-            unsafe { self.cell(compiled.layout.data(data)).cast::<*mut u8>().write(room.addresses[data]) };
+            unsafe {
+                self.cell(compiled.layout.data(data)).cast::<*mut u8>().write(static_data.addresses[data])
+            };
         }
-        Ok(room)
+        Ok(static_data)
     }
 
     fn tags(&mut self) -> Result<IdVec<TagId, *mut TagRecord>, Diagnostic> {
@@ -299,7 +288,7 @@ impl Linking<'_> {
         let (program, decls) = (self.program, &self.program.0.decls);
         let tables = decls.tables.entries().map(|(id, table)| (table, Some(table.ty), Layout::table(id)));
         let memory = decls.memory.iter().map(|memory| (memory, None, offset_of!(Context, memory)));
-        let (mut storages, room) = (Vec::new(), Room::new(&program.0.limits));
+        let (mut storages, room) = (Vec::new(), TableRoom::new(&program.0.limits));
         for (declared, element, view) in tables.chain(memory) {
             let item = self.import(&declared.name, declared.linkage, declared.pos)?;
             let storage = self.store.storage(program, declared, element, item, &room)?;

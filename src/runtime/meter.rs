@@ -20,7 +20,7 @@ impl Interrupt {
         self.0.store(false, Ordering::Relaxed);
     }
 
-    /// Whether it is raised, or could be during a call. The call borrows this handle, so that takes a clone.
+    /// Whether it is raised, or could be during a call. The call borrows this handle, so only a clone could raise it.
     fn is_in_use(&self) -> bool {
         Arc::strong_count(&self.0) > 1 || self.0.load(Ordering::Relaxed)
     }
@@ -79,7 +79,7 @@ pub(crate) struct Metering {
 }
 
 impl Metering {
-    /// Nothing stops a host function, so one that is called by itself refuses no caller.
+    /// For a host function that the host calls directly. It has no checks to lack, and so admits every caller.
     pub(super) const OF_HOST_FUNCTION: Metering =
         Metering { spends_fuel: true, checks_interrupts: true, engine: None };
 

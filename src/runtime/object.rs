@@ -1,10 +1,8 @@
-//! Opaque objects of the host, and the checked handles by which programs hold them.
+//! Objects of the host, which programs can pass around but not look into.
 
 use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
-
-use smallvec::SmallVec;
 
 /// A Rust type whose values programs can pass around, but not look into.
 pub trait HostType: Any + Send + Sync {
@@ -45,44 +43,5 @@ impl PartialEq for Object {
 impl fmt::Debug for Object {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "<{}>", self.type_name)
-    }
-}
-
-/// The objects of one call. A handle is a position in it, from 1, so no word is ever followed as an address.
-#[derive(Default)]
-pub(crate) struct Objects(SmallVec<[Held; 2]>);
-
-enum Held {
-    Lent(*const dyn Any),
-    Shared(Object),
-}
-
-impl Objects {
-    /// # Safety
-    /// `object` must outlive this list.
-    pub unsafe fn lend(&mut self, object: &dyn Any) -> u64 {
-        self.0.push(Held::Lent(object));
-        self.0.len() as u64
-    }
-
-    pub fn share(&mut self, object: Object) -> u64 {
-        self.0.push(Held::Shared(object));
-        self.0.len() as u64
-    }
-
-    fn held(&self, handle: u64) -> Option<&Held> {
-        self.0.get(usize::try_from(handle.checked_sub(1)?).ok()?)
-    }
-
-    pub fn get<T: HostType>(&self, handle: u64) -> Option<&T> {
-        match self.held(handle)? {
-            // SAFETY: promised to `lend`.
-            Held::Lent(object) => unsafe { &**object }.downcast_ref(),
-            Held::Shared(object) => object.get(),
-        }
-    }
-
-    pub fn shared(&self, handle: u64) -> Option<Object> {
-        if let Held::Shared(object) = self.held(handle)? { Some(object.clone()) } else { None }
     }
 }

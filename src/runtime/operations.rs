@@ -1,12 +1,14 @@
-//! What both backends call for work on run-time state: the `run` rows, and the methods of their `cx`.
+//! What backends call for work on run-time state: the handlers of exceptions and of `run` rows, and the methods of `cx`.
 
 use std::ops::Range;
 
+use super::Run;
 use super::context::{Context, Layout, View};
+use super::exception::{Afterwards, Exceptions, RELEASES, TagRecord, tag_number};
 use super::meter::{Interrupted, Watch};
-use crate::air::{ElementsId, FunctionId, PAGE_BYTES, SegmentId, TableId};
+use crate::air::{ElementsId, FunctionId, Imm, PAGE_BYTES, SegmentId, TableId, TagId};
 use crate::catalog::rows::{EvalHandler, Status};
-use crate::catalog::{Intrinsic, TrapKind};
+use crate::catalog::{Intrinsic, TrapKind, slots};
 
 /// About what it takes to keep a string, besides its text.
 const STRING_OVERHEAD: usize = 64;
@@ -31,6 +33,40 @@ mod rows {
     use crate::catalog::Intrinsic;
     use crate::catalog::rows::*;
     include!(concat!(env!("OUT_DIR"), "/run.rs"));
+}
+
+/// The [`Handler`] of `exn.new`.
+///
+/// # Safety
+/// `cx` is active, `imm` names one of its tags, and `slots` holds that tag's values and has room for the result.
+pub(crate) unsafe extern "C" fn new_exception(slots: *mut u64, imm: u64, cx: *mut Context) -> Status {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let (tag, exceptions) = (*cx).tag(Imm(imm).id());
+        let words = std::slice::from_raw_parts(slots, slots::words(&tag.declared.types));
+        match exceptions.make(tag, words, (*cx).state().program.0.limits.exception_bytes) {
+            Ok(exception) => slots.write(exception),
+            Err(kind) => return Status::trap(kind),
+        }
+    }
+    Status::OK
+}
+
+/// The [`Handler`] of `exn.values`.
+///
+/// # Safety
+/// `cx` is active, `imm` names one of its tags, and `slots` holds an exception and has room for that tag's values.
+pub(crate) unsafe extern "C" fn exception_values(slots: *mut u64, imm: u64, cx: *mut Context) -> Status {
+    let afterwards = if Imm(imm).part(1) == RELEASES { Afterwards::Release } else { Afterwards::Keep };
+    // SAFETY: the caller's promise.
+    unsafe {
+        let (tag, exceptions) = (*cx).tag(Imm(imm).id());
+        let Some(words) = exceptions.read(tag, slots.read(), afterwards) else {
+            return Status::trap(TrapKind::TagMismatch);
+        };
+        slots.copy_from_nonoverlapping(words.as_ptr(), words.len());
+    }
+    Status::OK
 }
 
 /// `len` items from `start`, if they lie among `total`.
@@ -69,10 +105,24 @@ fn fill<T: Copy>(items: &mut [T], to: u32, value: T, len: u32, trap: TrapKind) -
 /// What a `run` row can do with `cx`. A method that changes anything takes `&mut self`, which only a row with `writes`
 /// gets. The operands come from verified code, so they are in range.
 impl Context {
+    fn run(&mut self) -> &mut Run {
+        // SAFETY: the context is active, so its run is alive, and nothing else uses that meanwhile.
+        unsafe { &mut *self.active.run }
+    }
+
     fn note_fraction(&mut self, value: f64) {
         let cause = format!("{value} is no whole number; `round(…)` gives the nearest one");
-        // SAFETY: the context is active, so its run is alive, and nothing else uses that meanwhile.
-        unsafe { (*self.active.run).kept().cause = Some(cause.into()) };
+        self.run().kept().cause = Some(cause.into());
+    }
+
+    fn tag(&self, tag: TagId) -> (&TagRecord, &Exceptions) {
+        let state = self.state();
+        // SAFETY: linking gave each tag a record, and the instance the exceptions. The store owns both.
+        unsafe { (&*state.tags[tag], &*state.exceptions) }
+    }
+
+    fn has_tag(&self, exception: u64, tag: u32) -> bool {
+        tag_number(exception) == self.tag(TagId(tag)).0.number
     }
 
     fn bytes(&self) -> &[u8] {
@@ -182,10 +232,10 @@ impl Context {
     }
 
     fn make_string(&mut self, parts: &[&str]) -> Result<u64, TrapKind> {
-        // SAFETY: the context is active, so its run is alive, and nothing else uses that meanwhile.
-        let run = unsafe { &mut *self.active.run };
+        let most_bytes = self.state().program.0.limits.string_bytes;
+        let run = self.run();
         run.kept().made_bytes += STRING_OVERHEAD + parts.iter().map(|part| part.len()).sum::<usize>();
-        if run.kept().made_bytes > self.state().program.0.limits.string_bytes {
+        if run.kept().made_bytes > most_bytes {
             return Err(TrapKind::TooMuchText);
         }
         Ok(run.keep(parts.concat().into()))

@@ -1,14 +1,16 @@
 //! What one call from the host keeps until it ends.
 
+use std::any::Any;
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
-use super::access::read_wide;
+use smallvec::SmallVec;
+
+use super::access::read_value;
 use super::context::FuncRecord;
-use super::object::Objects;
 use super::store::StoreId;
 use super::trap::Origin;
-use super::{Func, HostError, Value};
+use super::{Func, HostError, HostType, Object, Value};
 use crate::catalog::rows::{FromSlot, Str};
 use crate::catalog::{Constant, Type};
 use crate::diag::Pos;
@@ -20,7 +22,7 @@ pub(crate) struct Run {
     kept: ManuallyDrop<Option<Kept>>,
 }
 
-/// The compiler's own would be a call, which is a good part of a short run.
+/// Written out so that the test is inlined. The drop that rustc derives is a call, which is a good part of a short run.
 impl Drop for Run {
     #[inline(always)]
     fn drop(&mut self) {
@@ -35,6 +37,7 @@ impl Drop for Run {
     }
 }
 
+/// The part of a [`Run`] that is made on first use.
 #[derive(Default)]
 pub(crate) struct Kept {
     /// The error or panic message of a host function that failed.
@@ -46,7 +49,7 @@ pub(crate) struct Kept {
     /// The size of the strings that the program has made.
     pub made_bytes: usize,
     pub objects: Objects,
-    /// The bindings of the instances that have been entered.
+    /// The bindings of the instances that have been entered. They are cleared at the end, as they may hold `strings`.
     pub bindings: Vec<*mut [u128]>,
 }
 
@@ -121,6 +124,49 @@ impl Run {
     /// `address` must hold a value of type `ty`, as for [`Run::value`].
     pub unsafe fn value_at(&self, address: *const u8, ty: Type) -> Value {
         // SAFETY: the caller's promise.
-        unsafe { self.value(Constant::wide(ty, read_wide(address, ty.bytes()))) }
+        unsafe { self.value(read_value(address, ty)) }
+    }
+}
+
+/// The objects of one call. A handle is a position in it, from 1, so no word is ever followed as an address.
+#[derive(Default)]
+pub(crate) struct Objects(SmallVec<[Held; 2]>);
+
+enum Held {
+    Lent(*const dyn Any),
+    Shared(Object),
+}
+
+impl Objects {
+    /// The handle of an object that the host only lends.
+    ///
+    /// # Safety
+    /// `object` must outlive this list.
+    pub unsafe fn lend(&mut self, object: &dyn Any) -> u64 {
+        self.0.push(Held::Lent(object));
+        self.0.len() as u64
+    }
+
+    /// The handle of an object that the list keeps alive.
+    pub fn share(&mut self, object: Object) -> u64 {
+        self.0.push(Held::Shared(object));
+        self.0.len() as u64
+    }
+
+    fn held(&self, handle: u64) -> Option<&Held> {
+        self.0.get(usize::try_from(handle.checked_sub(1)?).ok()?)
+    }
+
+    pub fn get<T: HostType>(&self, handle: u64) -> Option<&T> {
+        match self.held(handle)? {
+            // SAFETY: promised to `lend`.
+            Held::Lent(object) => unsafe { &**object }.downcast_ref(),
+            Held::Shared(object) => object.get(),
+        }
+    }
+
+    /// The object behind a handle, unless it is only lent.
+    pub fn shared(&self, handle: u64) -> Option<Object> {
+        if let Held::Shared(object) = self.held(handle)? { Some(object.clone()) } else { None }
     }
 }

@@ -4,12 +4,10 @@ use std::mem::MaybeUninit;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use super::Run;
 use super::context::{Activation, Context, FuncRecord};
 use super::instance::{InstanceState, Words};
 use super::store::StoreId;
-use super::trap::Origin;
-use super::{ContextUse, HostError, ImportFn, Meter, Program, Trap, TypedEntry, os};
+use super::{ContextUse, HostError, ImportFn, Meter, Program, Run, Trap, TypedEntry, os};
 use crate::air::{Declarations, FunctionId};
 use crate::catalog::rows::Status;
 use crate::diag::{Code, Diagnostic, Pos};
@@ -69,19 +67,19 @@ impl Standalone {
     pub fn link(program: Program, surroundings: &Arc<Surroundings>) -> Result<Standalone, Diagnostic> {
         let decls = program.declarations();
         assert!(!Standalone::needs_store(decls), "a context on the stack has no cells");
-        let record = |function| match decls.is_import(function) {
-            true => surroundings
-                .find(decls, function)
-                .map(|record| (&raw const *record).cast_mut())
-                .ok_or_else(|| {
-                    Diagnostic::new(
-                        Code::Link,
-                        format!("the import {} is not provided", decls.describe(function)),
-                    )
-                }),
-            false => Ok(std::ptr::null_mut()),
+        let record = |function| {
+            if !decls.is_import(function) {
+                return Ok(std::ptr::null_mut());
+            }
+            let missing = || {
+                Diagnostic::new(
+                    Code::Link,
+                    format!("the import {} is not provided", decls.describe(function)),
+                )
+            };
+            Ok(std::ptr::from_ref(surroundings.find(decls, function).ok_or_else(missing)?).cast_mut())
         };
-        let functions = Words::from_iter(decls.functions.ids().map(record).collect::<Result<Vec<_>, _>>()?);
+        let functions = decls.functions.ids().map(record).collect::<Result<Words<_>, Diagnostic>>()?;
         let metering = &program.0.metering;
         let (fuel, interrupts) = (metering.fuel(u64::MAX, 1), metering.flags(None));
         let state = InstanceState {
@@ -108,6 +106,8 @@ impl Standalone {
         &self.state.program
     }
 
+    /// Calls a function by way of slots. What it spends is taken from `meter`.
+    ///
     /// # Safety
     /// `function` is defined here, `slots` holds valid arguments and has room for the results, and `bindings`
     /// holds a valid value for each of the program's bindings.
@@ -186,7 +186,7 @@ impl Standalone {
         os::stack_limit(self.state.program.0.limits.stack_bytes)
     }
 
-    /// The fuel and the flags of a call.
+    /// An activation with the fuel and the flags of a call. The caller adds the stack limit and the run.
     #[inline(always)]
     fn start(&self, meter: Option<&Meter>) -> Result<Activation, Trap> {
         let Some(meter) = meter else {
@@ -194,12 +194,8 @@ impl Standalone {
         };
         let metering = &self.state.program.0.metering;
         metering.admit(meter.fuel, &meter.interrupt).map_err(Trap::at_start)?;
-        Ok(Activation::new(
-            0,
-            metering.fuel(meter.fuel, 1),
-            metering.flags(Some(&meter.interrupt)),
-            std::ptr::null_mut(),
-        ))
+        let (fuel, interrupts) = (metering.fuel(meter.fuel, 1), metering.flags(Some(&meter.interrupt)));
+        Ok(Activation::new(0, fuel, interrupts, std::ptr::null_mut()))
     }
 
     #[inline(always)]
@@ -211,6 +207,6 @@ impl Standalone {
     #[inline(never)]
     fn trap(&self, status: Status, pos: Pos, cause: Option<HostError>) -> Trap {
         let kind = status.into_result().expect_err("the call has trapped");
-        Trap::new(kind, pos, Origin::of(pos, &self.state.program.0), cause)
+        Trap::in_program(kind, pos, &self.state.program.0, cause)
     }
 }

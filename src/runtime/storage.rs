@@ -26,20 +26,20 @@ pub(crate) struct Storage {
 
 enum Bytes {
     Pages(Region),
-    Elements(Vec<u64>, Room),
+    Elements(Vec<u64>, TableRoom),
 }
 
-/// How many more elements some tables may take together.
+/// How many more elements the tables of one instance may take together.
 #[derive(Clone)]
-pub(super) struct Room(Arc<AtomicU32>);
+pub(super) struct TableRoom(Arc<AtomicU32>);
 
-impl Room {
-    pub fn new(limits: &Limits) -> Room {
-        Room(Arc::new(limits.table_elements.into()))
+impl TableRoom {
+    pub fn new(limits: &Limits) -> TableRoom {
+        TableRoom(Arc::new(limits.table_elements.into()))
     }
 }
 
-fn no_memory(what: &str, error: io::Error) -> Diagnostic {
+pub(super) fn no_memory(what: &str, error: io::Error) -> Diagnostic {
     Diagnostic::new(Code::Resources, format!("cannot allocate {what}: {error}"))
 }
 
@@ -56,13 +56,14 @@ impl Storage {
         element: Type,
         size: Size,
         limits: &Limits,
-        room: &Room,
+        room: &TableRoom,
     ) -> Result<Storage, Diagnostic> {
         limits.check_tables(u64::from(limits.table_elements - room.0.load(Relaxed)) + u64::from(size.min))?;
         let (most, bytes) = (size.max.unwrap_or(u32::MAX), Bytes::Elements(Vec::new(), room.clone()));
         Storage { element: Some(element), size, most, bytes, views: Vec::new() }.filled("a table")
     }
 
+    /// Grows new storage from nothing to its minimum size.
     fn filled(mut self, what: &str) -> Result<Storage, Diagnostic> {
         let wanted = std::mem::take(&mut self.size.min);
         if wanted > self.most {
@@ -71,9 +72,10 @@ impl Storage {
                 format!("the maximum size of {what} is below its minimum"),
             ));
         }
-        self.grow(wanted, 0, None)
-            .map(|_| self)
-            .ok_or_else(|| no_memory(what, io::ErrorKind::OutOfMemory.into()))
+        match self.grow(wanted, 0, None) {
+            Some(_) => Ok(self),
+            None => Err(no_memory(what, io::ErrorKind::OutOfMemory.into())),
+        }
     }
 
     pub fn has_guard_pages(&self) -> bool {
@@ -105,7 +107,7 @@ impl Storage {
         let size = self.size.min.checked_add(by).filter(|&size| by == 0 || size <= self.most)?;
         match &mut self.bytes {
             Bytes::Pages(region) => region.commit(u64::from(size) * PAGE_BYTES).ok()?,
-            Bytes::Elements(elements, Room(room)) => {
+            Bytes::Elements(elements, TableRoom(room)) => {
                 let left = room.load(Relaxed).checked_sub(by)?;
                 elements.try_reserve(by as usize).ok()?;
                 room.store(left, Relaxed);

@@ -1,21 +1,21 @@
 //! The store: it owns everything that running programs can change, and hands out checked handles.
 
 use std::any::Any;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::ptr::NonNull;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::{alloc, io};
 
-use super::Run;
-use super::context::{Activation, FuncRecord, View};
-use super::exception::{Exceptions, TagRecord, tag_number};
-use super::storage::{Room, Storage};
-use super::threads::Strays;
-use super::trap::Origin;
-use super::{Error, Exception, ImportFn, Interrupt, Metering, Trap, Value, call_record, os};
+use super::context::{Context, FuncRecord};
+use super::exception::{Exceptions, TagRecord};
+use super::storage::{Storage, TableRoom};
+use super::{Error, ImportFn, Instance, Interrupt, Run, Trap, Value, lock};
 use crate::Limits;
-use crate::air::{Signature, Size, type_list};
-use crate::catalog::slots::unpack;
-use crate::catalog::{TrapKind, Type};
+use crate::air::{Signature, Size};
+use crate::catalog::{Constant, Type};
 use crate::diag::{Code, Diagnostic};
 
+/// Tells a store from every other of the process, past or present.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct StoreId(u64);
 
@@ -37,6 +37,7 @@ impl<T> Clone for Handle<T> {
 }
 
 impl<T> Handle<T> {
+    /// The address, if the handle is of this store.
     pub fn get(self, store: StoreId) -> Option<*mut T> {
         (self.0 == store).then_some(self.1)
     }
@@ -46,6 +47,7 @@ impl StoreId {
     /// That of no store.
     pub const NONE: StoreId = StoreId(u64::MAX);
 
+    /// The handle of something that this store owns.
     pub fn handle<T>(self, pointer: *mut T) -> Handle<T> {
         Handle(self, pointer)
     }
@@ -116,7 +118,7 @@ pub struct Store {
     pub(super) has_callbacks: bool,
     /// Whether any of them can hold an exception past the end of a call.
     pub(super) keeps_exceptions: bool,
-    /// By their numbers, less one.
+    /// The tags that its instances define. Tag number 1 comes first.
     pub(super) tags: Vec<*mut TagRecord>,
     /// What instances reach while the store is borrowed.
     shared: *mut (Exceptions, Strays),
@@ -135,7 +137,7 @@ unsafe impl Send for Store {}
 impl Default for Store {
     fn default() -> Store {
         static NEXT: AtomicU64 = AtomicU64::new(0);
-        let id = StoreId(NEXT.fetch_add(1, Ordering::Relaxed));
+        let id = StoreId(NEXT.fetch_add(1, Relaxed));
         let shared = Box::into_raw(Box::<(Exceptions, Strays)>::default());
         Store {
             id,
@@ -173,10 +175,30 @@ impl Store {
         pointer
     }
 
+    /// Zeroed bytes for the store's life, aligned to 16.
+    pub(super) fn zeroed(&mut self, bytes: usize) -> *mut [u128] {
+        let mut cells = vec![0u128; bytes.div_ceil(size_of::<u128>())];
+        let slice = std::ptr::slice_from_raw_parts_mut(cells.as_mut_ptr(), cells.len());
+        self.keep(cells);
+        slice
+    }
+
+    /// The address behind a handle, if that is this store's.
     pub(super) fn own<T>(&self, handle: Handle<T>) -> Result<*mut T, Diagnostic> {
         handle
             .get(self.id)
             .ok_or_else(|| Diagnostic::new(Code::Argument, "the handle belongs to another store"))
+    }
+
+    /// What a handle of this store stands for.
+    pub(super) fn get<T>(&self, handle: Handle<T>) -> Result<&T, Diagnostic> {
+        // SAFETY: the store owns it, and no code runs while the store is borrowed.
+        self.own(handle).map(|pointer| unsafe { &*pointer })
+    }
+
+    pub(super) fn context(&self, instance: Instance) -> Result<&Context, Diagnostic> {
+        // SAFETY: as in `get`. Every instance of a store has a context.
+        self.get(instance.0).map(|state| unsafe { &*state.context })
     }
 
     pub(super) fn exceptions(&self) -> &Exceptions {
@@ -193,8 +215,7 @@ impl Store {
     /// that callback, and the first such trap ends the host's call as soon as C returns to the program. So without a handler,
     /// a program that waits for that thread's work may wait for ever.
     pub fn on_stray_trap(&mut self, handler: impl Fn(&Trap) + Send + Sync + 'static) {
-        *self.strays().handler.lock().unwrap_or_else(std::sync::PoisonError::into_inner) =
-            Some(Box::new(handler));
+        *lock(&self.strays().handler) = Some(Box::new(handler));
     }
 
     /// Adds a host function.
@@ -211,13 +232,14 @@ impl Store {
 
     /// Adds a table of nulls.
     pub fn add_table(&mut self, element: Type, size: Size, limits: &Limits) -> Result<Table, Error> {
-        let table = Storage::table(element, size, limits, &Room::new(limits))?;
+        let table = Storage::table(element, size, limits, &TableRoom::new(limits))?;
         Ok(Table(self.id.handle(self.keep(table))))
     }
 
     /// Adds a global.
-    pub fn add_global(&mut self, initial: crate::catalog::Constant) -> Global {
-        Global(self.id.handle(self.keep(initial.wide_bits().to_le()).cast()), initial.ty)
+    pub fn add_global(&mut self, initial: Constant) -> Global {
+        let cell = self.keep(initial.wide_bits().to_le());
+        Global(self.id.handle(cell.cast()), initial.ty)
     }
 
     /// The value of a global.
@@ -235,99 +257,57 @@ impl Store {
 
     /// What a function takes and returns.
     pub fn signature(&self, func: Func) -> Result<&Signature, Error> {
-        // SAFETY: the record is this store's.
-        Ok(unsafe { &*self.own(func.0)? }.signature())
-    }
-
-    /// Calls a function, and returns its results.
-    pub fn call(&mut self, func: Func, arguments: &[Value]) -> Result<Vec<Value>, Error> {
-        self.call_with(func, arguments, &mut Run::new(self.id))
-    }
-
-    /// An exception as the host sees it. One from another store is a trap.
-    fn uncaught(&self, exception: u64, place: Trap, run: &Run) -> Error {
-        let found = (tag_number(exception) as usize).checked_sub(1).and_then(|index| self.tags.get(index));
-        // SAFETY: the record is this store's.
-        let Some((&record, tag)) = found.map(|record| (record, unsafe { &**record })) else {
-            return place.into();
-        };
-        let Some(words) = self.exceptions().read(tag, exception, false) else { return place.into() };
-        // SAFETY: the words were values of these types in this store, and no tag holds a `str`.
-        let values =
-            unpack(tag.declared.types.iter().copied(), &words).map(|raw| unsafe { run.value(raw) }).collect();
-        Error::Exception(Box::new(Exception {
-            tag: Tag(self.id.handle(record)),
-            name: tag.declared.name.clone(),
-            values,
-            place,
-        }))
-    }
-
-    pub(super) fn call_with(
-        &mut self,
-        func: Func,
-        arguments: &[Value],
-        run: &mut Run,
-    ) -> Result<Vec<Value>, Error> {
-        // SAFETY: the record is this store's.
-        let record = unsafe { &*self.own(func.0)? };
-        let signature = record.signature();
-        let mut slots = slots_for(signature, arguments, run)?;
-        // SAFETY: a record's context is null or lives in the same store.
-        let program = unsafe { record.context.as_ref() }.map(|cx| &*cx.state().program.0);
-        let metering = program.map_or(&Metering::OF_HOST_FUNCTION, |program| &program.metering);
-        metering.admit(self.fuel, &self.interrupt).map_err(Trap::at_start)?;
-        let fuel = metering.fuel(self.fuel, 1);
-        let stack_limit = os::stack_limit(program.map_or(Limits::default(), |it| it.limits).stack_bytes);
-        let mut active = Activation::new(stack_limit, fuel, metering.flags(Some(&self.interrupt)), run);
-        // SAFETY: the arguments were checked, and the store is borrowed exclusively for the call.
-        let mut call = || unsafe { call_record(&raw mut active, View::EMPTY, record, &mut slots) };
-        let outcome = if self.needs_fault_signals { os::with_fault_signals(call) } else { call() };
-        self.fuel -= fuel - active.fuel;
-        let uncaught = program.filter(|_| active.thrown != 0).map(|program| {
-            let place = Trap::new(
-                TrapKind::UncaughtException,
-                active.thrown_at,
-                Origin::of(active.thrown_at, program),
-                None,
-            );
-            self.uncaught(active.thrown, place, run)
-        });
-        if !self.tags.is_empty() && !self.keeps_exceptions {
-            self.exceptions().clear();
-        }
-        if self.has_callbacks
-            && let Some(stray) = self.strays().take()
-        {
-            return Err(Error::Trap(stray));
-        }
-        if let Some(error) = uncaught {
-            return Err(error);
-        }
-        if let Err(kind) = outcome {
-            let (pos, origin) = run.kept().origin.take().unwrap_or_default();
-            return Err(Trap::new(kind, pos, origin, run.kept().cause.take()).into());
-        }
-        // SAFETY: the function has left results of these types.
-        Ok(unpack(signature.results.iter().copied(), &slots).map(|raw| unsafe { run.value(raw) }).collect())
+        Ok(self.get(func.0)?.signature())
     }
 }
 
-/// The slots of a call: its arguments, if they fit the signature, and room for the results.
-fn slots_for(signature: &Signature, arguments: &[Value], run: &mut Run) -> Result<Vec<u64>, Diagnostic> {
-    let misfit = || {
-        let given = type_list(&Vec::from_iter(arguments.iter().map(Value::ty)));
-        let wanted = type_list(&signature.params);
-        let message = format!("the function takes ({wanted}) of this store, but is given ({given})");
-        Diagnostic::new(Code::Argument, message)
-    };
-    if arguments.len() != signature.params.len() {
-        return Err(misfit());
+/// As `vec![0; len]`, which touches no page, but fails where that would end the process.
+pub(super) fn zeroed_bytes(len: usize) -> io::Result<Vec<u8>> {
+    if len == 0 {
+        return Ok(Vec::new());
     }
-    let mut slots = Vec::with_capacity(signature.slot_count());
-    for (value, &ty) in arguments.iter().zip(&signature.params) {
-        slots.extend(run.lend(value, ty).ok_or_else(misfit)?.words());
+    let layout = alloc::Layout::array::<u8>(len).map_err(|_| io::ErrorKind::OutOfMemory)?;
+    // SAFETY: the layout is not empty.
+    let start = NonNull::new(unsafe { alloc::alloc_zeroed(layout) }).ok_or(io::ErrorKind::OutOfMemory)?;
+    // SAFETY: the global allocator has just given these bytes, with a vector's layout, and has filled them.
+    Ok(unsafe { Vec::from_raw_parts(start.as_ptr(), len, len) })
+}
+
+type TrapHandler = Box<dyn Fn(&Trap) + Send + Sync>;
+
+/// Traps in callbacks on threads where no call of the host waits for them.
+#[derive(Default)]
+pub(crate) struct Strays {
+    /// The first, and the flag that it has raised in its instance's context.
+    first: Mutex<Option<(Trap, *const AtomicU32)>>,
+    handler: Mutex<Option<TrapHandler>>,
+    /// What each such callback may spend: as much as the host's latest call had.
+    #[cfg(jit_host)]
+    pub fuel: AtomicU64,
+}
+
+impl Strays {
+    /// Shows a trap to the host's handler. If it is the first, this keeps it and raises `flag`.
+    ///
+    /// # Safety
+    /// `flag` must live as long as this does.
+    #[cfg(jit_host)]
+    pub unsafe fn add(&self, trap: Trap, flag: &AtomicU32) {
+        if let Some(handler) = &*lock(&self.handler) {
+            handler(&trap);
+        }
+        let mut first = lock(&self.first);
+        if first.is_none() {
+            flag.store(1, Relaxed);
+            *first = Some((trap, flag));
+        }
     }
-    slots.resize(signature.slot_count(), 0);
-    Ok(slots)
+
+    /// Takes the first trap, and lowers its flag.
+    pub(super) fn take(&self) -> Option<Trap> {
+        let (trap, flag) = lock(&self.first).take()?;
+        // SAFETY: promised to `add`.
+        unsafe { &*flag }.store(0, Relaxed);
+        Some(trap)
+    }
 }

@@ -4,6 +4,7 @@ use std::fmt;
 
 use super::program::Compiled;
 use super::{Exception, HostError};
+use crate::air::Declarations;
 use crate::catalog::TrapKind;
 use crate::diag::{Diagnostic, Diagnostics, Location, Pos, Source, Span, printable};
 
@@ -33,25 +34,35 @@ pub(crate) enum Origin {
 impl Origin {
     pub(crate) fn of(pos: Pos, program: &Compiled) -> Origin {
         if let Some(location) = program.decls.location(pos) {
-            return Origin::Location(location.clone());
-        } else if !program.decls.is_from_wasm {
-            return program.source.clone().map_or(Origin::Unknown, Origin::Text);
-        }
-        let starts =
-            program.decls.functions.entries().filter_map(|(id, it)| Some((id, it, it.pos.offset()?)));
-        match starts.rev().find(|&(.., start)| Some(start) <= pos.offset()) {
-            Some((id, function, _)) if function.name.is_empty() => {
-                Origin::Wasm(format!("function {}", id.0).into())
-            }
-            Some((_, function, _)) => Origin::Wasm(function.name.as_str().into()),
-            None => Origin::Unknown,
+            Origin::Location(location.clone())
+        } else if program.decls.is_from_wasm {
+            wasm_function_at(pos, &program.decls).map_or(Origin::Unknown, Origin::Wasm)
+        } else {
+            program.source.clone().map_or(Origin::Unknown, Origin::Text)
         }
     }
+}
+
+/// The name or index of the last function that starts at or before `pos`.
+fn wasm_function_at(pos: Pos, decls: &Declarations) -> Option<Box<str>> {
+    let offset = pos.offset()?;
+    let mut functions = decls.functions.entries();
+    let (id, function) = functions.rfind(|(_, it)| it.pos.offset().is_some_and(|start| start <= offset))?;
+    Some(if function.name.is_empty() {
+        format!("function {}", id.0).into()
+    } else {
+        function.name.as_str().into()
+    })
 }
 
 impl Trap {
     pub(crate) fn new(kind: TrapKind, pos: Pos, origin: Origin, cause: Option<HostError>) -> Trap {
         Trap(Box::new(Details { kind, pos, origin, cause }))
+    }
+
+    /// One at a position of `program`.
+    pub(super) fn in_program(kind: TrapKind, pos: Pos, program: &Compiled, cause: Option<HostError>) -> Trap {
+        Trap::new(kind, pos, Origin::of(pos, program), cause)
     }
 
     /// One that comes before any code has run.
@@ -96,10 +107,10 @@ impl Trap {
     /// What happened, in one line.
     pub fn message(&self) -> String {
         let kind = self.0.kind.message();
-        self.0
-            .cause
-            .as_ref()
-            .map_or(kind.to_owned(), |cause| format!("{kind}: {}", printable(&cause.to_string())))
+        match &self.0.cause {
+            Some(cause) => format!("{kind}: {}", printable(&cause.to_string())),
+            None => kind.to_owned(),
+        }
     }
 
     /// The trap as a terminal shows it, with an excerpt where there is one.
@@ -109,13 +120,14 @@ impl Trap {
 
     /// Any message, at the trap's place.
     pub(super) fn render_as(&self, title: &str, message: &str, colored: bool) -> String {
-        match (self.text().zip(self.span()), self.wasm_place(), self.location()) {
-            (Some((source, span)), ..) => source.render_at(title, message, span, colored),
-            (_, Some((function, offset)), _) => {
-                format!("{title}: {message}\n --> {}, at byte {offset:#x}", printable(function))
-            }
-            (.., Some(location)) => format!("{title}: {message}\n --> {location}"),
-            _ => format!("{title}: {message}"),
+        if let Some((source, span)) = self.text().zip(self.span()) {
+            source.render_at(title, message, span, colored)
+        } else if let Some((function, offset)) = self.wasm_place() {
+            format!("{title}: {message}\n --> {}, at byte {offset:#x}", printable(function))
+        } else if let Some(location) = self.location() {
+            format!("{title}: {message}\n --> {location}")
+        } else {
+            format!("{title}: {message}")
         }
     }
 }

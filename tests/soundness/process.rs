@@ -46,6 +46,18 @@ fn without_room_for_guard_pages_accesses_are_checked() {
 }
 
 #[test]
+fn data_that_finds_no_address_space_is_an_error() {
+    for text in ["data large = [zero 1073741824]", "data const large = [zero 1073741824]"] {
+        passes_in_child(text, || {
+            let (program, mut store) = (compile(&Engine::default(), text), Store::new());
+            shorten_address_space();
+            let error = (0..3).find_map(|_| store.instantiate(&program, |_, _| None).err()).unwrap();
+            assert!(error.to_string().contains("cannot allocate the module's data"), "{error}");
+        });
+    }
+}
+
+#[test]
 fn twenty_thousand_memories_fit_in_a_process() {
     passes_in_child("many", || {
         use_guard_pages();

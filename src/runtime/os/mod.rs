@@ -3,10 +3,12 @@
 //! `build.rs` sets `jit_host` on Linux for x86-64 and AArch64. Everywhere else, the portable half lets Airloom interpret.
 
 #[cfg(target_os = "linux")]
+#[allow(unsafe_code)]
 mod fork;
 #[cfg(jit_host)]
 mod linux;
 #[cfg(not(jit_host))]
+#[allow(unsafe_code)]
 mod portable;
 
 #[cfg(jit_host)]
@@ -15,6 +17,7 @@ use linux as host;
 use portable as host;
 
 use std::cell::Cell;
+use std::ops::Range;
 
 pub(crate) use host::*;
 
@@ -48,18 +51,25 @@ thread_local! {
 /// That limit, if `here` is near enough to it to be on the same stack.
 fn enclosing_limit(here: usize) -> Option<usize> {
     let limit = ENCLOSING_LIMIT.get();
-    (limit != 0 && (limit.saturating_sub(STACK_RESERVE)..limit + UNKNOWN_STACK).contains(&here))
-        .then_some(limit)
+    let nearby = limit.saturating_sub(STACK_RESERVE)..limit + UNKNOWN_STACK;
+    (limit != 0 && nearby.contains(&here)).then_some(limit)
+}
+
+/// The limit of the stack that holds `here`: the thread's, or one on which a host function is running.
+#[inline(always)]
+fn known_limit(here: usize, thread_stack: Range<usize>) -> Option<usize> {
+    if thread_stack.contains(&here) {
+        Some(thread_stack.start + STACK_RESERVE)
+    } else {
+        enclosing_limit(here)
+    }
 }
 
 /// The lowest address that the stack may reach in a call that is allowed `budget` bytes of it.
 #[inline]
 pub(crate) fn stack_limit(budget: usize) -> usize {
     let (here, stack) = (stack_pointer(), host::thread_stack());
-    let floor = match stack.contains(&here) {
-        true => stack.start + STACK_RESERVE,
-        false => enclosing_limit(here).unwrap_or(here.saturating_sub(UNKNOWN_STACK)),
-    };
+    let floor = known_limit(here, stack).unwrap_or(here.saturating_sub(UNKNOWN_STACK));
     floor.max(here.saturating_sub(budget))
 }
 
@@ -77,7 +87,7 @@ pub(crate) fn callback_stack_limit(budget: usize) -> (usize, bool) {
 #[inline(always)]
 pub(crate) fn with_stack_left<T>(function: impl FnOnce() -> T) -> Option<T> {
     let (here, stack) = (stack_pointer(), host::thread_stack());
-    let limit = if stack.contains(&here) { Some(stack.start + STACK_RESERVE) } else { enclosing_limit(here) };
+    let limit = known_limit(here, stack);
     match limit {
         Some(limit) if here < limit => return None,
         Some(_) => {}

@@ -3,6 +3,8 @@
 use std::io;
 use std::ops::Range;
 
+use crate::runtime::store::zeroed_bytes;
+
 pub(super) fn thread_stack() -> Range<usize> {
     0..0
 }
@@ -48,15 +50,19 @@ pub(crate) struct Pages(Vec<u8>);
 
 impl Pages {
     pub fn zeroed(bytes: usize) -> io::Result<Pages> {
-        Ok(Pages(vec![0; bytes]))
+        zeroed_bytes(bytes).map(Pages)
     }
 
     pub fn start(&mut self) -> *mut u8 {
         self.0.as_mut_ptr()
     }
 
-    pub fn protect(&mut self) -> io::Result<()> {
-        Ok(())
+    pub fn bytes(&mut self) -> &mut [u8] {
+        &mut self.0
+    }
+
+    pub fn protect(self) -> io::Result<Pages> {
+        Ok(self)
     }
 }
 

@@ -11,15 +11,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io;
+use std::mem::ManuallyDrop;
 use std::ops::Range;
 use std::os::fd::{AsRawFd, FromRawFd};
 use std::os::unix::fs::FileExt;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use memmap2::{Mmap, MmapOptions};
 
-use super::{check_file_size, processor};
+use super::{check_file_size, check_mapping, processor};
 use crate::base::without_fork;
+use crate::runtime::lock;
 
 const CHUNK_BYTES: usize = 1 << 20;
 const LARGEST_PAGE: usize = 64 << 10;
@@ -29,11 +31,13 @@ const GRANULE: usize = 64;
 /// The arena that takes new code. It and every arena are locked only while no thread forks, or by the one that does.
 static CURRENT: Mutex<Option<Arc<Mutex<Arena>>>> = Mutex::new(None);
 
+/// One mapping of the file.
 struct Chunk {
     map: Mmap,
     file_offset: u64,
 }
 
+/// One anonymous file, and which parts of it are free.
 struct Arena {
     /// `None` once it is retired.
     file: Option<File>,
@@ -54,14 +58,12 @@ pub(crate) struct Code {
 
 enum Home {
     Arena(Arc<Mutex<Arena>>),
-    /// Pages of its own.
+    /// Pages of its own, which are unmapped with this.
     Pages {
-        are_reusable: bool,
+        _map: Mmap,
     },
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+    /// Pages of its own, whose addresses stay reserved once it is freed.
+    Reserved,
 }
 
 /// Leaves the current file as it is for good. Called before a fork.
@@ -76,12 +78,16 @@ type Relocate<'a> = &'a dyn Fn(&mut [u8], usize);
 
 impl Code {
     pub fn new(bytes: &mut [u8], relocate: Relocate) -> io::Result<Code> {
-        without_fork(|| Code::in_arena(bytes, relocate)).or_else(|_| Code::in_pages(bytes, relocate, true))
+        without_fork(|| Code::in_arena(bytes, relocate)).or_else(|_| {
+            let map = own_pages(bytes, relocate)?;
+            Ok(Code { address: map.as_ptr() as usize, len: map.len(), home: Home::Pages { _map: map } })
+        })
     }
 
     /// Code in pages that belong to no file. Their addresses are never used again, so a profile cannot confuse them.
     pub fn anonymous(bytes: &mut [u8], relocate: Relocate) -> io::Result<Code> {
-        Code::in_pages(bytes, relocate, false)
+        let map = ManuallyDrop::new(own_pages(bytes, relocate)?);
+        Ok(Code { home: Home::Reserved, address: map.as_ptr() as usize, len: map.len() })
     }
 
     fn in_arena(bytes: &mut [u8], relocate: Relocate) -> io::Result<Code> {
@@ -98,29 +104,27 @@ impl Code {
         processor::clean_caches(address..address + bytes.len());
         processor::restart_fetching().map(|()| code)
     }
+}
 
-    fn in_pages(bytes: &mut [u8], relocate: Relocate, are_reusable: bool) -> io::Result<Code> {
-        let mut pages = MmapOptions::new().len(bytes.len().max(1)).map_anon()?;
-        let address = pages.as_ptr() as usize;
-        relocate(bytes, address);
-        pages[..bytes.len()].copy_from_slice(bytes);
-        processor::clean_caches(address..address + bytes.len());
-        let pages = std::mem::ManuallyDrop::new(pages.make_exec()?);
-        Ok(Code { home: Home::Pages { are_reusable }, address, len: pages.len() })
-    }
+/// Executable pages that hold nothing but this code.
+fn own_pages(bytes: &mut [u8], relocate: Relocate) -> io::Result<Mmap> {
+    let mut pages = MmapOptions::new().len(bytes.len().max(1)).map_anon()?;
+    let address = pages.as_ptr() as usize;
+    relocate(bytes, address);
+    pages[..bytes.len()].copy_from_slice(bytes);
+    processor::clean_caches(address..address + bytes.len());
+    pages.make_exec()
 }
 
 impl Drop for Code {
     fn drop(&mut self) {
-        let start = self.address as *mut libc::c_void;
         match &self.home {
             Home::Arena(arena) => without_fork(|| lock(arena).give_back(self.address, self.len)),
-            // SAFETY: the pages are our own, and nothing runs them any more.
-            Home::Pages { are_reusable: true } => _ = unsafe { libc::munmap(start, self.len) },
-            Home::Pages { are_reusable: false } => {
+            Home::Pages { .. } => {}
+            Home::Reserved => {
                 let flags = libc::MAP_FIXED | libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
-                // SAFETY: as above; this replaces them by empty address space.
-                unsafe { libc::mmap(start, self.len, libc::PROT_NONE, flags, -1, 0) };
+                // SAFETY: the pages are our own, and nothing runs them any more. This leaves empty address space.
+                unsafe { libc::mmap(self.address as *mut _, self.len, libc::PROT_NONE, flags, -1, 0) };
             }
         }
     }
@@ -148,12 +152,10 @@ impl Arena {
         Ok(self.file.as_ref().expect("new code goes only to the current arena"))
     }
 
+    /// The chunk that holds an address, and its start.
     fn chunk_at(&self, address: usize) -> (usize, &Chunk) {
-        self.chunks
-            .range(..=address)
-            .next_back()
-            .map(|(&start, chunk)| (start, chunk))
-            .expect("the address is in a chunk")
+        let (&start, chunk) = self.chunks.range(..=address).next_back().expect("the address is in a chunk");
+        (start, chunk)
     }
 
     fn add_free(&mut self, address: usize, len: usize) {
@@ -163,8 +165,11 @@ impl Arena {
         }
     }
 
+    /// The length of the free range that started here, or 0 if none did.
     fn remove_free(&mut self, address: usize) -> usize {
-        self.free.remove(&address).inspect(|&len| _ = self.by_length.remove(&(len, address))).unwrap_or(0)
+        let Some(len) = self.free.remove(&address) else { return 0 };
+        self.by_length.remove(&(len, address));
+        len
     }
 
     /// Takes the smallest free range that will do, or maps another chunk.
@@ -205,9 +210,10 @@ impl Arena {
         let mapped = unsafe {
             libc::mmap(first as *mut _, code.end - first, access, flags, descriptor, offset as i64)
         };
-        super::check((mapped == libc::MAP_FAILED).into())
+        check_mapping(mapped).map(drop)
     }
 
+    /// Frees a range, and joins it with its free neighbours. A retired arena reuses nothing.
     fn give_back(&mut self, mut address: usize, mut len: usize) {
         let Some(descriptor) = self.file.as_ref().map(File::as_raw_fd) else { return };
         let (start, chunk) = self.chunk_at(address);
@@ -215,13 +221,15 @@ impl Arena {
         if address + len < start + size {
             len += self.remove_free(address + len);
         }
-        if let Some((&before, _)) =
-            self.free.range(start..address).next_back().filter(|(before, len)| **before + **len == address)
+        if let Some((&before, &its_len)) = self.free.range(start..address).next_back()
+            && before + its_len == address
         {
             (address, len) = (before, len + self.remove_free(before));
         }
         // One empty chunk is kept, so that compiling and dropping in turn maps nothing.
-        if len < size || size == CHUNK_BYTES && self.by_length.range((CHUNK_BYTES, 0)..).next().is_none() {
+        let is_the_spare =
+            || size == CHUNK_BYTES && self.by_length.range((CHUNK_BYTES, 0)..).next().is_none();
+        if len < size || is_the_spare() {
             return self.add_free(address, len);
         }
         self.chunks.remove(&start);

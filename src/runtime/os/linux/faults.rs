@@ -18,7 +18,7 @@ pub(super) const GUARDED_BYTES: u64 = (2 << 32) + PAGE_BYTES;
 
 const SIGNALS: [c_int; 2] = [libc::SIGSEGV, libc::SIGBUS];
 
-/// The handlers that ours replaced.
+/// The handlers that ours replaced, in the order of `SIGNALS`.
 static PREVIOUS: OnceLock<[sigaction; 2]> = OnceLock::new();
 static INSTALLED: OnceLock<bool> = OnceLock::new();
 
@@ -42,8 +42,8 @@ pub(crate) fn install_fault_handler() -> bool {
             sigaction(signal, std::ptr::null(), old);
         }
         PREVIOUS.get_or_init(|| previous);
-        (action.sa_sigaction, action.sa_flags) =
-            (on_fault as *const () as usize, libc::SA_SIGINFO | libc::SA_ONSTACK | libc::SA_NODEFER);
+        action.sa_sigaction = on_fault as *const () as usize;
+        action.sa_flags = libc::SA_SIGINFO | libc::SA_ONSTACK | libc::SA_NODEFER;
         SIGNALS.iter().all(|&signal| sigaction(signal, &action, std::ptr::null_mut()) == 0)
     };
     without_fork(|| *INSTALLED.get_or_init(install))
@@ -100,24 +100,35 @@ unsafe extern "C" fn on_fault(signal: c_int, info: *mut siginfo_t, machine: *mut
             let status = Status::trap(TrapKind::MemoryOutOfBounds);
             return processor::return_to_entry(registers, (*cx).active.entry_sp as *const u64, status.0);
         }
-        let Some(previous) = PREVIOUS.get().map(|all| &all[usize::from(signal != SIGNALS[0])]) else {
-            return;
-        };
+        pass_on(signal, info, machine);
+    }
+}
+
+/// Does with a signal what would have been done without our handler.
+///
+/// # Safety
+/// The arguments are those that the kernel gave to [`on_fault`].
+unsafe fn pass_on(signal: c_int, info: *mut siginfo_t, machine: *mut c_void) {
+    type Plain = extern "C" fn(c_int);
+    type WithInfo = extern "C" fn(c_int, *mut siginfo_t, *mut c_void);
+    let Some([on_segv, on_bus]) = PREVIOUS.get() else { return };
+    let previous = if signal == libc::SIGSEGV { on_segv } else { on_bus };
+    // SAFETY: the caller's promise, and the flags say which form the handler has.
+    unsafe {
+        let was_sent = (*info).si_code <= 0;
         match previous.sa_sigaction {
-            libc::SIG_IGN if (*info).si_code <= 0 => {}
+            libc::SIG_IGN if was_sent => {}
             // With the old action back, the fault repeats and has its usual effect; a sent signal must be sent again.
             libc::SIG_DFL | libc::SIG_IGN => {
                 sigaction(signal, previous, std::ptr::null_mut());
-                if (*info).si_code <= 0 {
+                if was_sent {
                     libc::raise(signal);
                 }
             }
             handler if previous.sa_flags & libc::SA_SIGINFO != 0 => {
-                std::mem::transmute::<usize, extern "C" fn(c_int, *mut siginfo_t, *mut c_void)>(handler)(
-                    signal, info, machine,
-                )
+                std::mem::transmute::<usize, WithInfo>(handler)(signal, info, machine)
             }
-            handler => std::mem::transmute::<usize, extern "C" fn(c_int)>(handler)(signal),
+            handler => std::mem::transmute::<usize, Plain>(handler)(signal),
         }
     }
 }

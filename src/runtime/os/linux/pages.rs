@@ -2,7 +2,7 @@
 
 use std::io;
 
-use memmap2::MmapMut;
+use memmap2::{Mmap, MmapMut};
 
 pub(crate) struct Pages(MmapMut);
 
@@ -15,9 +15,12 @@ impl Pages {
         self.0.as_mut_ptr()
     }
 
-    /// From now on a write faults.
-    pub fn protect(&mut self) -> io::Result<()> {
-        // SAFETY: the pages are our own, and Rust makes no reference into them.
-        super::check(unsafe { libc::mprotect(self.start().cast(), self.0.len(), libc::PROT_READ) })
+    pub fn bytes(&mut self) -> &mut [u8] {
+        &mut self.0
+    }
+
+    /// The same pages, on which a write faults.
+    pub fn protect(self) -> io::Result<Mmap> {
+        self.0.make_read_only()
     }
 }

@@ -5,13 +5,8 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicU64};
 
 use super::faults::{self, GUARDED_BYTES};
-use super::{allowance, check};
-
-/// What Linux gives this process. That depends on how the kernel was built, and the first stack lies near its end.
-fn address_space() -> u64 {
-    // SAFETY: the call only reads a table. This entry is the address of some bytes on the first stack.
-    unsafe { libc::getauxval(libc::AT_RANDOM) }.next_power_of_two()
-}
+use super::resources::address_space;
+use super::{check, check_mapping};
 
 const FLAGS: libc::c_int = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
 
@@ -24,9 +19,10 @@ static SPARE: [AtomicPtr<libc::c_void>; 64] = [const { AtomicPtr::new(std::ptr::
 /// Whether a new memory can expect guard pages. Together they take at most half of the address space that the process
 /// may have, so that they starve neither the heap nor the memories that come after them.
 pub(crate) fn has_guard_pages() -> bool {
-    let room = || allowance(libc::RLIMIT_AS as _).min(address_space()) / 2;
+    let has_room = || (GUARDED.load(Relaxed) + 1) * GUARDED_BYTES <= address_space() / 2;
+
     let has_spare = || SPARE.iter().any(|spare| !spare.load(Relaxed).is_null());
-    faults::is_handler_installed() && (has_spare() || (GUARDED.load(Relaxed) + 1) * GUARDED_BYTES <= room())
+    faults::is_handler_installed() && (has_spare() || has_room())
 }
 
 /// Zeroed memory that can grow. With guard pages it stays in place. Without, it takes only the address space that it
@@ -35,6 +31,7 @@ pub(crate) struct Region {
     /// Never null.
     base: *mut libc::c_void,
     mapped: usize,
+    /// The most bytes that may have been made usable.
     committed: usize,
     has_guard_pages: bool,
 }
@@ -44,8 +41,8 @@ impl Region {
     pub fn new() -> io::Result<Region> {
         let map = |mapped, access, has_guard_pages: bool| {
             // SAFETY: a new anonymous mapping touches nothing that exists.
-            let base = unsafe { libc::mmap(std::ptr::null_mut(), mapped, access, FLAGS, -1, 0) };
-            check((base == libc::MAP_FAILED).into())?;
+            let base =
+                check_mapping(unsafe { libc::mmap(std::ptr::null_mut(), mapped, access, FLAGS, -1, 0) })?;
             GUARDED.fetch_add(has_guard_pages.into(), Relaxed);
             Ok(Region { base, mapped, committed: 0, has_guard_pages })
         };
@@ -79,8 +76,8 @@ impl Region {
             })?;
         } else if bytes > self.mapped {
             // SAFETY: the mapping is ours, and its owner tells every view where it has gone.
-            let base = unsafe { libc::mremap(self.base, self.mapped, bytes, libc::MREMAP_MAYMOVE) };
-            check((base == libc::MAP_FAILED).into())?;
+            let base =
+                check_mapping(unsafe { libc::mremap(self.base, self.mapped, bytes, libc::MREMAP_MAYMOVE) })?;
             (self.base, self.mapped) = (base, bytes);
         }
         Ok(())

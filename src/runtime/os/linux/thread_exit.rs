@@ -2,15 +2,17 @@
 
 use std::cell::Cell;
 use std::ffi::c_void;
-use std::sync::LazyLock;
 
-/// C runs the destructors again while any key has a value: in at least four rounds, says POSIX.
+use crate::base::Lazy;
+
+/// C runs the destructors again while any key has a value, and POSIX promises four such rounds. The work is done in
+/// the third.
 const ROUNDS_TO_WAIT: usize = 3;
 
 thread_local!(static WORK: Cell<fn()> = const { Cell::new(|| ()) });
 
 /// None if the process has used up its keys. The work is then never done.
-static KEY: LazyLock<Option<libc::pthread_key_t>> = LazyLock::new(|| {
+static KEY: Lazy<Option<libc::pthread_key_t>> = Lazy::new(|| {
     let mut key = 0;
     // SAFETY: `key` is writable.
     (unsafe { libc::pthread_key_create(&mut key, Some(next_round)) } == 0).then_some(key)
