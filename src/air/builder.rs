@@ -104,7 +104,7 @@ impl Module {
 
     /// Declares bytes for `memory.init`.
     pub fn segment(&mut self, name: &str, bytes: impl Into<Vec<u8>>) -> SegmentId {
-        self.decls_mut().segments.add(Bytes { name: name.to_owned(), bytes: bytes.into() })
+        self.decls_mut().segments.add(Segment { name: name.to_owned(), bytes: bytes.into() })
     }
 
     /// Declares values for `table.init`.

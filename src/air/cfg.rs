@@ -8,7 +8,7 @@ use std::ops::Range;
 use super::{BlockId, Body, Inst, Label, LabelsId};
 use crate::base::{Id, IdVec, List, Pool};
 use crate::catalog::{Control, Opcode};
-use crate::diag::{Code, Diagnostic};
+use crate::diag::{Code, Diagnostic, did_you_mean};
 
 /// How control passes from one block to another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,6 +42,7 @@ pub struct Cfg {
     blocks: IdVec<BlockId, Block>,
     edges: Pool<(EdgeKind, BlockId)>,
     label_blocks: IdVec<Label, BlockId>,
+    /// The most values that the stack holds anywhere.
     pub(crate) max_depth: u32,
 }
 
@@ -52,20 +53,23 @@ impl Cfg {
         cfg.label_blocks.reset(body.label_count as usize, UNPLACED);
         // About as many blocks follow a branch as start at a label.
         cfg.blocks.reserve(2 * cfg.label_blocks.len() + 1);
+        // Where the open block starts, and whether it holds nothing but labels so far.
         let (mut start, mut only_labels) = (0, true);
         for (index, inst) in (0..).zip(&body.code) {
             if inst.opcode != Opcode::Label {
                 // A `catch` shares the block of what it follows.
                 let is_caught =
                     || body.code.get(index as usize + 1).is_some_and(|next| next.opcode == Opcode::Catch);
-                only_labels = inst.opcode.control() != Control::Next && !is_caught();
-                if only_labels {
+                let ends_block = inst.opcode.control() != Control::Next && !is_caught();
+                if ends_block {
                     cfg.close(&mut start, index + 1);
                 }
+                only_labels = ends_block;
                 continue;
             }
-            if !std::mem::replace(&mut only_labels, true) {
+            if !only_labels {
                 cfg.close(&mut start, index);
+                only_labels = true;
             }
             let here = BlockId::new(cfg.blocks.len());
             if std::mem::replace(&mut cfg.label_blocks[inst.imm.id()], here) != UNPLACED {
@@ -81,6 +85,7 @@ impl Cfg {
         if errors.is_empty() { Ok(cfg) } else { Err(errors) }
     }
 
+    /// Ends the open block, and opens the next.
     fn close(&mut self, start: &mut u32, end: u32) {
         self.blocks.add(Block {
             start: std::mem::replace(start, end),
@@ -90,9 +95,11 @@ impl Cfg {
         });
     }
 
+    /// Adds the edges that leave a block.
     fn connect(&mut self, body: &Body, block: BlockId, errors: &mut Vec<Diagnostic>) {
         let (first, last) = (self.edges.items.len(), body.code[self.range(block)].last());
         let control = match &body.code[self.range(block)] {
+            // Unlike a call, it cannot go on to the next block.
             [.., Inst { opcode: Opcode::Rethrow, .. }, Inst { opcode: Opcode::Catch, .. }] => Control::Jump,
             _ => last.map_or(Control::Next, |inst| inst.opcode.control()),
         };
@@ -105,7 +112,10 @@ impl Cfg {
             for label in body.targets(inst) {
                 self.edges.items.push((kind, self.label_blocks[label]));
                 if self.label_blocks[label] == UNPLACED {
-                    errors.push(self.unknown_target(body, inst, label, errors.is_empty()));
+                    // A hint costs a search of all labels, so only the first error gets one.
+                    let hint = if errors.is_empty() { self.similar_label(body, label) } else { None };
+                    let message = format!("{} is never placed", body.describe(label));
+                    errors.push(Diagnostic::new(Code::UnknownTarget, message).at(inst.pos).hint(hint));
                 }
             }
         }
@@ -116,14 +126,9 @@ impl Cfg {
     }
 
     #[cold]
-    fn unknown_target(&self, body: &Body, inst: &Inst, label: Label, with_hint: bool) -> Diagnostic {
+    fn similar_label(&self, body: &Body, label: Label) -> Option<String> {
         let placed = body.label_names.iter().filter(|(label, _)| self.label_blocks[**label] != UNPLACED);
-        let name = body.label_names.get(&label).filter(|_| with_hint);
-        let hint =
-            name.and_then(|name| crate::diag::did_you_mean(name, placed.map(|(_, name)| name.as_str())));
-        Diagnostic::new(Code::UnknownTarget, format!("{} is never placed", body.describe(label)))
-            .at(inst.pos)
-            .hint(hint)
+        did_you_mean(body.label_names.get(&label)?, placed.map(|(_, name)| name.as_str()))
     }
 
     /// Every block, in code order.
@@ -155,7 +160,9 @@ impl Cfg {
     pub fn predecessors(&self) -> Vec<Vec<(EdgeKind, BlockId)>> {
         let mut all = vec![Vec::new(); self.len()];
         for block in self.blocks() {
-            self.successors(block).iter().for_each(|&(kind, target)| all[target.index()].push((kind, block)));
+            for &(kind, target) in self.successors(block) {
+                all[target.index()].push((kind, block));
+            }
         }
         all
     }
@@ -188,8 +195,9 @@ impl Body {
     }
 
     pub(super) fn describe(&self, label: Label) -> String {
-        self.label_names
-            .get(&label)
-            .map_or_else(|| format!("label {}", label.0), |name| format!("label `{name}`"))
+        match self.label_names.get(&label) {
+            Some(name) => format!("label `{name}`"),
+            None => format!("label {}", label.0),
+        }
     }
 }

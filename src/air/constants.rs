@@ -36,7 +36,7 @@ impl ConstantPool {
     /// The constant that an instruction pushes.
     #[inline]
     pub fn pushed_by(&self, inst: &Inst) -> Option<Constant> {
-        (inst.opcode == Opcode::Push).then(|| self.get(Operand(inst.imm, inst.ty)))?
+        if inst.opcode == Opcode::Push { self.get(Operand(inst.imm, inst.ty)) } else { None }
     }
 
     pub fn is_empty(&self) -> bool {

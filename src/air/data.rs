@@ -62,9 +62,12 @@ impl Data {
 
     /// Each item with its offset.
     pub(crate) fn placed(&self) -> impl Iterator<Item = (usize, &DataItem)> {
-        self.items
-            .iter()
-            .scan(0, |end, item| Some((std::mem::replace(end, *end + item.size() as usize), item)))
+        let mut end = 0;
+        self.items.iter().map(move |item| {
+            let start = end;
+            end += item.size() as usize;
+            (start, item)
+        })
     }
 
     /// Writes all but the addresses into zeroed memory of its size.

@@ -2,9 +2,9 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Data, Locations, Signature, Symbol};
+use super::{Data, Imm, Locations, Signature, Symbol};
 use crate::base::{IdVec, ids};
-use crate::catalog::{Constant, Type};
+use crate::catalog::{Constant, OperandKind, Type};
 use crate::diag::{Location, Pos};
 
 ids! {
@@ -110,10 +110,10 @@ pub(crate) struct Global {
     pub pos: Pos,
 }
 
-/// A segment.
+/// Bytes to fill a memory from.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Bytes {
+pub struct Segment {
     /// Its name.
     pub name: String,
     /// What it holds.
@@ -193,7 +193,7 @@ pub struct Declarations {
     pub(crate) strings: IdVec<StringId, String>,
     pub(crate) memory: Option<Storage>,
     pub(crate) tables: IdVec<TableId, Storage>,
-    pub(crate) segments: IdVec<SegmentId, Bytes>,
+    pub(crate) segments: IdVec<SegmentId, Segment>,
     pub(crate) elements: IdVec<ElementsId, Elements>,
     /// The top-level instructions. The verifier infers their result.
     pub(crate) main: Option<FunctionId>,
@@ -266,7 +266,7 @@ impl Declarations {
     }
 
     /// Every segment.
-    pub fn segments(&self) -> impl Iterator<Item = (SegmentId, &Bytes)> {
+    pub fn segments(&self) -> impl Iterator<Item = (SegmentId, &Segment)> {
         self.segments.entries()
     }
 
@@ -302,11 +302,25 @@ impl Declarations {
         self.functions[function].linkage == Linkage::Import
     }
 
+    /// Whether the function exists and is not the program, which nothing can name.
+    pub(super) fn can_name(&self, function: FunctionId) -> bool {
+        self.functions.get(function).is_some() && self.main != Some(function)
+    }
+
+    /// What `any` stands for in an intrinsic whose first operand is of this kind.
+    #[inline]
+    pub(crate) fn type_of(&self, kind: OperandKind, imm: Imm) -> Option<Type> {
+        match kind {
+            OperandKind::Binding => Some(self.bindings[imm.id()].ty),
+            OperandKind::Global => Some(self.globals[imm.id()].initial.ty),
+            OperandKind::Table => Some(self.tables[imm.id()].ty),
+            _ => None,
+        }
+    }
+
     pub(crate) fn intern(&mut self, signature: Signature) -> SignatureId {
-        *self
-            .signature_ids
-            .entry(signature)
-            .or_insert_with_key(|signature| self.signatures.add(signature.clone()))
+        let entry = self.signature_ids.entry(signature);
+        *entry.or_insert_with_key(|signature| self.signatures.add(signature.clone()))
     }
 
     /// The name and position of anything but a slot.

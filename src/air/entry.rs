@@ -10,15 +10,21 @@ pub(crate) const PROCESS_ENTRY: &str = "main";
 impl Module {
     /// Notes that top-level code may lead to the export `main`, before a pass can inline the call that shows it.
     pub(super) fn note_use_of_main(&mut self) {
-        let Some(main) = self.decls.main.and_then(|_| self.decls.exported_main()) else { return };
+        if self.decls.main.is_none() {
+            return;
+        }
+        let Some(main) = self.decls.exported_main() else { return };
         let names_it = |inst: &Inst| match inst.operand_kinds() {
             [OperandKind::Callee | OperandKind::Function] => inst.imm.id::<FunctionId>() == main,
             [OperandKind::Symbol] => inst.imm.symbol() == Symbol::Function(main),
             _ => false,
         };
-        let mut items = self.decls.data.iter().flat_map(|data| &data.items);
-        let holds_it = |item: &DataItem| matches!(*item, DataItem::Func(it) | DataItem::Address(Symbol::Function(it), _) if it == main);
-        if items.any(holds_it)
+        let holds_it = |item: &DataItem| match *item {
+            DataItem::Func(function) | DataItem::Address(Symbol::Function(function), _) => function == main,
+            _ => false,
+        };
+        let is_in_data = self.decls.data.iter().flat_map(|data| &data.items).any(holds_it);
+        if is_in_data
             || self.bodies.entries().any(|(user, body)| user != main && body.code.iter().any(names_it))
         {
             self.decls_mut().runs_main_itself = true;
@@ -31,7 +37,10 @@ impl Declarations {
         if self.is_from_wasm {
             return None;
         }
-        self.functions().find(|it| (it.1, it.2) == (PROCESS_ENTRY, Linkage::Export)).map(|it| it.0)
+        let (main, ..) = self
+            .functions()
+            .find(|&(_, name, linkage)| name == PROCESS_ENTRY && linkage == Linkage::Export)?;
+        Some(main)
     }
 
     /// The exported `main`, which `airloom run` and an executable call in place of a top-level program. It takes nothing

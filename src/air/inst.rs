@@ -5,7 +5,7 @@ use super::{
     Signature, SignatureId, SlotId, StringId, TableId, TagId,
 };
 use crate::base::Id;
-use crate::catalog::{Constant, Intrinsic, Opcode, OperandKind, Role, TrapKind, Type};
+use crate::catalog::{Constant, Control, Intrinsic, Opcode, OperandKind, Role, TrapKind, Type};
 use crate::diag::Pos;
 
 /// An AIR instruction.
@@ -215,6 +215,18 @@ impl Inst {
             Opcode::VaArg => Some(&decls.signatures[self.imm.id()]),
             _ => self.call_signature(decls),
         }
+    }
+
+    /// Whether it names labels that control may go to.
+    #[inline]
+    pub(super) fn is_jump(&self) -> bool {
+        matches!(self.opcode.control(), Control::Jump | Control::Branch)
+    }
+
+    /// Whether it jumps on a bool.
+    #[inline]
+    pub(super) fn is_conditional(&self) -> bool {
+        matches!(self.opcode, Opcode::JmpIf | Opcode::JmpIfNot)
     }
 
     /// For a `catch`, how many of the stack's lowest values its handler gets.

@@ -27,7 +27,7 @@ pub(crate) use constants::ConstantPool;
 pub use data::{Data, DataItem};
 pub(crate) use declarations::*;
 pub use declarations::{
-    BindingId, Bytes, DataId, Declarations, Element, Elements, ElementsId, FunctionId, GlobalId, Linkage,
+    BindingId, DataId, Declarations, Element, Elements, ElementsId, FunctionId, GlobalId, Linkage, Segment,
     SegmentId, SignatureId, Size, Storage, TableId, Tag, TagId,
 };
 #[cfg(any(feature = "object", feature = "wasm"))]

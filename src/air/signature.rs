@@ -68,7 +68,7 @@ impl Shape {
     }
 
     pub(crate) fn names() -> impl Iterator<Item = &'static str> {
-        Type::ALL.iter().map(|ty| ty.name()).chain(NARROW_INTEGERS.map(|it| it.0)).chain(["i128"])
+        Type::ALL.iter().map(|ty| ty.name()).chain(NARROW_INTEGERS.map(|(name, ..)| name)).chain(["i128"])
     }
 
     /// A value type; `i8`, `u8`, `i16` or `u16`, each held in an `i32`; or `i128`, held in a low and a high `i64`.
@@ -82,9 +82,13 @@ impl Shape {
                 ..halves
             });
         }
-        let narrow = NARROW_INTEGERS.iter().find(|it| it.0 == name);
-        let narrow = narrow.map(|&(_, bytes, is_signed)| Shape::scalar(name, Type::I32, bytes, is_signed));
-        narrow.or_else(|| Type::ALL.iter().find(|ty| ty.name() == name).map(|&ty| ty.into()))
+        Shape::narrow_integer(name)
+            .or_else(|| Type::ALL.iter().find(|ty| ty.name() == name).map(|&ty| ty.into()))
+    }
+
+    pub(super) fn narrow_integer(name: &str) -> Option<Shape> {
+        let &(_, bytes, is_signed) = NARROW_INTEGERS.iter().find(|(own, ..)| *own == name)?;
+        Some(Shape::scalar(name, Type::I32, bytes, is_signed))
     }
 
     /// A struct of these members, laid out as C does. An array is a struct of its elements.
@@ -109,6 +113,7 @@ impl Shape {
         self.fields.iter().map(|field| field.ty)
     }
 
+    /// Whether its type says all that there is to say of it.
     fn is_plain(&self) -> bool {
         self.kind == ShapeKind::Scalar && !self.fields[0].is_narrow()
     }

@@ -6,7 +6,7 @@
 use super::Stage;
 use crate::air::{Body, Inst, Verified};
 use crate::base::Id;
-use crate::catalog::{Control, Intrinsic, Opcode};
+use crate::catalog::{Intrinsic, Opcode};
 
 /// What can stop a running program. With neither, its code holds no check at all.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -47,6 +47,7 @@ impl Budget {
     }
 }
 
+/// Puts `checks` at the entry, and before each jump to a label that lies behind it.
 fn place(body: &mut Body, checks: &[Intrinsic]) {
     let checks_at = |pos| checks.iter().map(move |&check| Inst { pos, ..check.into() });
     let mut code = Vec::with_capacity(body.code.len() + 2 * checks.len());
@@ -55,9 +56,7 @@ fn place(body: &mut Body, checks: &[Intrinsic]) {
     for inst in &body.code {
         if inst.opcode == Opcode::Label {
             is_behind[inst.imm.part(0) as usize] = true;
-        } else if matches!(inst.opcode.control(), Control::Jump | Control::Branch)
-            && body.targets(inst).any(|label| is_behind[label.index()])
-        {
+        } else if inst.is_jump() && body.targets(inst).any(|label| is_behind[label.index()]) {
             // Nothing may come between a `catch` and what it follows.
             let at = code.len() - usize::from(inst.opcode == Opcode::Catch);
             code.splice(at..at, checks_at(inst.pos));

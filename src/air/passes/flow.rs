@@ -1,26 +1,22 @@
 //! Passes on the control flow of stack code.
 
-use super::peephole::{inverted, is_conditional};
+use super::peephole::inverted;
 use crate::air::{BlockId, Body, Cfg, Imm, Inst, Label, LabelsId};
 use crate::base::IdVec;
-use crate::catalog::{Capabilities, Control, Opcode};
+use crate::catalog::{Capabilities, Opcode};
 
 fn reachable(cfg: &Cfg) -> impl Iterator<Item = BlockId> {
     cfg.blocks().filter(|&block| cfg.entry_depth(block).is_some())
 }
 
-fn is_jump(inst: &Inst) -> bool {
-    matches!(inst.opcode.control(), Control::Jump | Control::Branch)
-}
-
 /// For each block that does nothing but jump, where the chain of such jumps ends, or a label of its cycle.
 fn chain_ends(body: &Body, cfg: &Cfg) -> IdVec<BlockId, Option<Label>> {
     let only_jump = |block| {
-        let first = body.code[cfg.range(block)]
-            .iter()
-            .find(|inst| !matches!(inst.opcode, Opcode::Label | Opcode::Nop));
-        first.filter(|inst| inst.opcode == Opcode::Jmp).map(|inst| inst.imm.id::<Label>())
+        let code = &body.code[cfg.range(block)];
+        let first = code.iter().find(|inst| !matches!(inst.opcode, Opcode::Label | Opcode::Nop))?;
+        (first.opcode == Opcode::Jmp).then(|| first.imm.id::<Label>())
     };
+    // A walk takes each jump out of here, so it stops at a cycle, or where an earlier walk has been.
     let mut unwalked: IdVec<BlockId, Option<Label>> = cfg.blocks().map(only_jump).collect();
     let mut ends: IdVec<BlockId, Option<Label>> = cfg.blocks().map(|_| None).collect();
     let mut chain = Vec::new();
@@ -46,7 +42,7 @@ pub(super) fn thread_jumps(body: &mut Body, cfg: &Cfg, operations: &Capabilities
         changed |= end != label;
         end
     };
-    for jump in body.code.iter_mut().filter(|inst| is_jump(inst)) {
+    for jump in body.code.iter_mut().filter(|inst| inst.is_jump()) {
         jump.imm = if jump.opcode == Opcode::Switch {
             for label in &mut body.label_lists[jump.imm.id::<LabelsId>()] {
                 *label = thread(*label);
@@ -64,7 +60,7 @@ pub(super) fn remove_unreachable(body: &mut Body, cfg: &Cfg, operations: &Capabi
     let length = body.code.len();
     let changed = join_blocks(body, cfg, reachable(cfg), operations);
     let mut is_named: IdVec<Label, bool> = (0..body.label_count).map(|_| false).collect();
-    let jumps = body.code.iter().filter(|inst| is_jump(inst));
+    let jumps = body.code.iter().filter(|inst| inst.is_jump());
     for label in jumps.flat_map(|jump| body.targets(jump)) {
         is_named[label] = true;
     }
@@ -82,7 +78,7 @@ fn join_blocks(
     let (mut out, mut changed) = (Vec::<Inst>::with_capacity(body.code.len()), false);
     for block in blocks {
         let leads_here = |jump: &Inst| cfg.block_of(jump.imm.id()) == block;
-        let is_branch_here = |inst: &Inst| is_conditional(inst) && leads_here(inst);
+        let is_branch_here = |inst: &Inst| inst.is_conditional() && leads_here(inst);
         changed |= out.pop_if(|jump| jump.opcode == Opcode::Jmp && leads_here(jump)).is_some();
         match &mut out[..] {
             [.., branch] if is_branch_here(branch) && operations.has_opcode(Opcode::Drop) => {

@@ -13,7 +13,6 @@ pub use budget::Budget;
 use generated::Pass;
 
 use super::{Body, Cfg, Module, Verified};
-
 use crate::Limits;
 use crate::base::parallel_map;
 use crate::catalog::Capabilities;

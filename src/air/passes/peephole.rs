@@ -36,6 +36,7 @@ pub(super) fn comparisons(body: &mut Body, cfg: &Cfg, operations: &Capabilities)
     apply(body, cfg, operations, &[negated_comparison])
 }
 
+/// Rewrites each block by the first of `rules` that fits and needs only `operations`, until none does.
 fn apply(body: &mut Body, cfg: &Cfg, operations: &Capabilities, rules: &[Rule]) -> bool {
     let is_available = |inst: &Inst| {
         operations.has_opcode(inst.opcode) && inst.intrinsic().is_none_or(|it| operations.has(it))
@@ -86,10 +87,8 @@ fn evaluate(inst: &Inst, arguments: &[Constant]) -> Option<SmallVec<[Constant; 2
 fn fold(code: &[Inst], pool: &mut ConstantPool) -> Option<Rewrite> {
     let (last, before) = code.split_last()?;
     let arguments = last_constants(before, last.intrinsic()?.info().params.len(), pool)?;
-    Some((
-        arguments.len() + 1,
-        evaluate(last, &arguments)?.into_iter().map(|result| pool.push(result)).collect(),
-    ))
+    let results = evaluate(last, &arguments)?;
+    Some((arguments.len() + 1, results.into_iter().map(|result| pool.push(result)).collect()))
 }
 
 fn shuffle_constants(code: &[Inst], pool: &mut ConstantPool) -> Option<Rewrite> {
@@ -156,11 +155,6 @@ fn known_condition(code: &[Inst], _: &mut ConstantPool) -> Option<Rewrite> {
     Some((2, new))
 }
 
-/// Whether it jumps on a bool.
-pub(super) fn is_conditional(inst: &Inst) -> bool {
-    matches!(inst.opcode, Opcode::JmpIf | Opcode::JmpIfNot)
-}
-
 /// The branch that is taken exactly when `branch` is not.
 pub(super) fn inverted(branch: &Inst) -> Inst {
     Inst { opcode: if branch.opcode == Opcode::JmpIf { Opcode::JmpIfNot } else { Opcode::JmpIf }, ..*branch }
@@ -168,7 +162,7 @@ pub(super) fn inverted(branch: &Inst) -> Inst {
 
 fn negated_branch(code: &[Inst], _: &mut ConstantPool) -> Option<Rewrite> {
     let [.., not, branch] = code else { return None };
-    (is_conditional(branch) && has_role(not, Role::Not)).then(|| (2, smallvec![inverted(branch)]))
+    (branch.is_conditional() && has_role(not, Role::Not)).then(|| (2, smallvec![inverted(branch)]))
 }
 
 fn negated_comparison(code: &[Inst], _: &mut ConstantPool) -> Option<Rewrite> {

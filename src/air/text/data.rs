@@ -2,7 +2,7 @@
 
 use super::declarations::{Item, Parser};
 use super::lexer::{Cursor, Parsed};
-use crate::air::{DataId, DataItem, Linkage};
+use crate::air::{DataId, DataItem, Linkage, Shape};
 use crate::catalog::{Constant, Type};
 use crate::diag::{Code, Diagnostic};
 
@@ -32,15 +32,15 @@ impl Cursor<'_> {
     }
 
     /// The literal of an integer of so many bytes, signed or not.
-    fn narrow_integer(&mut self, bytes: usize) -> Parsed<DataItem> {
-        let (span, word, bits) = (self.span(), self.peek(0), bytes as u32 * u8::BITS);
+    fn narrow_integer(&mut self, bytes: u32) -> Parsed<DataItem> {
+        let (span, word, bits) = (self.span(), self.peek(0), bytes * u8::BITS);
         let value = self.literal(Type::I64)?.bits().cast_signed();
         if !(-1 << (bits - 1)..1 << bits).contains(&value) {
             return Err(
                 Diagnostic::new(Code::BadLiteral, format!("`{word}` does not fit in {bits} bits")).at(span)
             );
         }
-        Ok(DataItem::Bytes(value.to_le_bytes()[..bytes].to_vec()))
+        Ok(DataItem::Bytes(value.to_le_bytes()[..bytes as usize].to_vec()))
     }
 }
 
@@ -68,20 +68,17 @@ impl Parser<'_> {
             Ok(if cursor.peek(0).starts_with('"') {
                 DataItem::Bytes(cursor.bytes()?)
             } else if cursor.eat("addr") {
-                DataItem::Address(
-                    items.find(cursor, "data, global or function", Item::symbol)?,
-                    cursor.addend()?,
-                )
+                let symbol = items.find(cursor, "data, global or function", Item::symbol)?;
+                DataItem::Address(symbol, cursor.addend()?)
             } else if cursor.peek(1) != "null" && cursor.eat("func") {
                 DataItem::Func(items.find(cursor, "function", Item::function)?)
             } else if cursor.eat("zero") {
                 DataItem::Zero(cursor.number()?)
-            } else if cursor.eat("i8") || cursor.eat("u8") {
-                cursor.narrow_integer(size_of::<u8>())?
-            } else if cursor.eat("i16") || cursor.eat("u16") {
-                cursor.narrow_integer(size_of::<u16>())?
+            } else if let Some(integer) = Shape::narrow_integer(cursor.peek(0)) {
+                cursor.at += 1;
+                cursor.narrow_integer(integer.size)?
             } else {
-                DataItem::Value(cursor.ty().and_then(|ty| cursor.literal(ty))?)
+                DataItem::Value(cursor.constant()?)
             })
         })?;
         Ok(())

@@ -1,12 +1,12 @@
-//! Reads declarations and the operands that name them. Code is left for a second pass, so order is free.
+//! Reads a module's declarations. Code is left for a second pass, so order is free.
 
 use super::lexer::{Cursor, Kind, Parsed};
 use super::names::Scope;
 use super::signature::ParamNames;
 use crate::Limits;
 use crate::air::*;
-use crate::catalog::{Constant, Keyword, OperandKind, TrapKind, Type};
-use crate::diag::{Allowance, Code, Diagnostic, Location, Span};
+use crate::catalog::{Constant, Keyword, Type};
+use crate::diag::{Allowance, Code, Diagnostic, Location};
 
 /// After this many errors the rest of the text is not read.
 const MOST_ERRORS: usize = 20;
@@ -56,17 +56,11 @@ pub(crate) struct Parser<'a> {
     /// What the function's last `loc` has given.
     pub location: Option<Location>,
     pub(super) items: Scope<'a, Item>,
-    bindings: Scope<'a, BindingId>,
+    pub(super) bindings: Scope<'a, BindingId>,
     /// The lists of elements and data, by their first token; they may name what is declared further down.
     lists: Vec<(Item, usize)>,
     /// What the signatures and calls so far have moved.
-    wide: Allowance,
-}
-
-macro_rules! pick {
-    ($variant:ident) => {
-        |item| if let Item::$variant(id) = item { Some(id) } else { None }
-    };
+    pub(super) wide: Allowance,
 }
 
 impl<'a> Parser<'a> {
@@ -107,13 +101,21 @@ impl<'a> Parser<'a> {
                         Diagnostic::new(Code::Syntax, "this `}` closes nothing").at(parser.cursor.span())
                     );
                 }
-                if !parser.declaration(&mut pending).inspect_err(|_| parser.skip_body())? {
-                    main.push(start);
-                    parser.skip_code();
+                match parser.cursor.keyword() {
+                    None | Some(Keyword::Local | Keyword::Slot | Keyword::Loc) => {
+                        main.push(start);
+                        parser.skip_code();
+                        Ok(())
+                    }
+                    Some(keyword) => {
+                        parser.declaration(keyword, &mut pending).inspect_err(|_| parser.skip_body())
+                    }
                 }
-                Ok(())
             });
-            self.cursor.at += usize::from(self.cursor.at == start);
+            // Skipping a line stops at a `}`, so one that closes nothing is still there.
+            if self.cursor.at == start {
+                self.cursor.at += 1;
+            }
             self.cursor.skip_newlines();
         }
         for (list, start) in std::mem::take(&mut self.lists) {
@@ -127,13 +129,10 @@ impl<'a> Parser<'a> {
         if !main.is_empty() {
             self.module.main();
         }
-        pending.extend(self.module.decls.main.map(|function| Pending {
-            function,
-            params: Vec::new(),
-            lines: main,
-        }));
-        pending.retain(|_| self.errors.is_empty());
-        pending
+        if let Some(function) = self.module.decls.main {
+            pending.push(Pending { function, params: Vec::new(), lines: main });
+        }
+        if self.errors.is_empty() { pending } else { Vec::new() }
     }
 
     /// Leaves the list that starts here until everything is declared.
@@ -165,14 +164,9 @@ impl<'a> Parser<'a> {
         }
     }
 
-    /// Returns false, having read nothing, if the line is code.
-    fn declaration(&mut self, pending: &mut Vec<Pending<'a>>) -> Parsed<bool> {
+    /// Reads a declaration, which starts with `keyword`. The code of a function goes to `pending`.
+    fn declaration(&mut self, mut keyword: Keyword, pending: &mut Vec<Pending<'a>>) -> Parsed<()> {
         use Keyword::*;
-        let Some(mut keyword) =
-            self.cursor.keyword().filter(|keyword| !matches!(keyword, Local | Slot | Loc))
-        else {
-            return Ok(false);
-        };
         self.cursor.at += 1;
         let linkage = match keyword {
             Import => Linkage::Import,
@@ -193,9 +187,8 @@ impl<'a> Parser<'a> {
         let (cursor, module, pos) = (&mut self.cursor, &mut self.module, span.into());
         let item = match keyword {
             Extern => {
-                cursor.expect(":")?;
-                let binding = module.binding(&name, cursor.ty()?);
-                return self.bindings.declare(name, span, binding).map(|()| true);
+                let binding = module.binding(&name, cursor.after(":")?.ty()?);
+                return self.bindings.declare(name, span, binding);
             }
             Fn => {
                 let (signature, params) = cursor.signature(&self.wide)?;
@@ -208,13 +201,10 @@ impl<'a> Parser<'a> {
                 Item::Function(function)
             }
             Global | Thread => {
-                let ty = cursor.expect(":").and_then(|()| cursor.ty())?;
+                let ty = cursor.after(":")?.ty()?;
                 let has_value = linkage != Linkage::Import && cursor.eat("=");
-                let global = module.global(
-                    &name,
-                    if has_value { cursor.literal(ty)? } else { Constant::zero(ty) },
-                    linkage,
-                );
+                let initial = if has_value { cursor.literal(ty)? } else { Constant::zero(ty) };
+                let global = module.global(&name, initial, linkage);
                 let declared = &mut module.decls_mut().globals[global];
                 (declared.pos, declared.is_per_thread) = (pos, keyword == Thread);
                 Item::Global(global)
@@ -233,11 +223,9 @@ impl<'a> Parser<'a> {
                 module.decls_mut().tags[tag].pos = pos;
                 Item::Tag(tag)
             }
-            Segment => {
-                Item::Segment(module.segment(&name, cursor.expect("=").and_then(|()| cursor.bytes())?))
-            }
+            Segment => Item::Segment(module.segment(&name, cursor.after("=")?.bytes()?)),
             Memory => {
-                let size = cursor.expect(":").and_then(|()| cursor.size())?;
+                let size = cursor.after(":")?.size()?;
                 let memory = Storage { name: name.to_string(), ty: Type::I32, size, linkage, pos };
                 if module.decls_mut().memory.replace(memory).is_some() {
                     return Err(
@@ -247,23 +235,24 @@ impl<'a> Parser<'a> {
                 Item::Memory
             }
             Table => {
-                let ty = cursor.expect(":").and_then(|()| cursor.ty())?;
+                let ty = cursor.after(":")?.ty()?;
                 let table = module.table(&name, ty, cursor.size()?, linkage);
                 module.decls_mut().tables[table].pos = pos;
                 Item::Table(table)
             }
-            Import | Export | Local | Slot | Loc => unreachable!("these were dealt with above"),
+            Import | Export | Local | Slot | Loc => unreachable!("these start no item"),
             Elements => {
-                let list = module.elements(&name, cursor.expect(":").and_then(|()| cursor.ty())?, Vec::new());
+                let list = module.elements(&name, cursor.after(":")?.ty()?, Vec::new());
                 module.decls_mut().elements[list].pos = pos;
                 cursor.expect("=")?;
                 self.put_off(Item::Elements(list));
                 Item::Elements(list)
             }
         };
-        self.items.declare(name, span, item).map(|()| true)
+        self.items.declare(name, span, item)
     }
 
+    /// Skips a body in braces, and gives the first token of each of its lines.
     fn braced_lines(&mut self) -> Parsed<Vec<usize>> {
         self.cursor.skip_newlines();
         let (open, mut lines) = (self.cursor.span(), Vec::new());
@@ -292,82 +281,6 @@ impl<'a> Parser<'a> {
                 false => self.items.find(cursor, "function or global", element),
             })?;
         Ok(())
-    }
-
-    /// Reads what follows `slot`.
-    pub fn slot(&mut self, function: FunctionId) -> Parsed<()> {
-        let (span, name) = (self.cursor.span(), self.cursor.name()?);
-        let size = self.cursor.expect(":").and_then(|()| self.cursor.number())?;
-        let align = if self.cursor.eat("align") { self.cursor.number()? } else { 8 };
-        let slot = self.module.body(function).slot(&name, size, align);
-        self.slots.declare(name, span, slot)
-    }
-
-    /// Reads a `loc`. With nothing after it, the instructions that follow have no location.
-    pub fn loc(&mut self) -> Parsed<()> {
-        self.cursor.expect(Keyword::Loc.name())?;
-        self.location = None;
-        if !self.cursor.at_line_end() {
-            let (file, line) = (self.cursor.string()?, self.cursor.number()?);
-            let column = if self.cursor.at_line_end() { 0 } else { self.cursor.number()? };
-            self.location = Some(self.module.decls_mut().locations.location(&file, line, column));
-        }
-        Ok(())
-    }
-
-    /// Gives the instruction that starts here the location that is in force.
-    pub fn locate(&mut self, span: Span) {
-        if let Some(location) = self.location.clone() {
-            self.module.decls_mut().locations.set(span.into(), location);
-        }
-    }
-
-    /// Reads an operand of any kind but those that name a function's constants, labels and locals.
-    pub fn operand(&mut self, kind: OperandKind) -> Parsed<Operand> {
-        let (cursor, items) = (&mut self.cursor, &self.items);
-        Ok(match kind {
-            OperandKind::Number if cursor.peek(0).starts_with(|c: char| c.is_ascii_digit() || c == '-') => {
-                cursor.number()?.into()
-            }
-            OperandKind::Number => 0.into(),
-            OperandKind::Trap => cursor.choice("trap", TrapKind::ALL, TrapKind::name)?.into(),
-            OperandKind::String => self.module.decls_mut().strings.add(cursor.string()?).into(),
-            OperandKind::Signature => self.module.signature(cursor.signature(&self.wide)?.0).into(),
-            OperandKind::Binding => self.bindings.find(cursor, "extern", Some)?.into(),
-            OperandKind::Function => items.find(cursor, "function", Item::function)?.into(),
-            OperandKind::Tag => items.find(cursor, "tag", pick!(Tag))?.into(),
-            OperandKind::Global => items.find(cursor, "global", pick!(Global))?.into(),
-            OperandKind::Table => items.find(cursor, "table", pick!(Table))?.into(),
-            OperandKind::Segment => items.find(cursor, "segment", pick!(Segment))?.into(),
-            OperandKind::Elements => items.find(cursor, "element list", pick!(Elements))?.into(),
-            OperandKind::Callee => {
-                let (span, function) = (cursor.span(), items.find(cursor, "function", Item::function)?);
-                let declared = self.module.decls.signature_of(function);
-                let count = |width| self.wide.spend_if_wide(width).map_err(|error| error.at(span));
-                if cursor.peek(0) != "(" {
-                    count(declared.width())?;
-                    return Ok(Callee::from(function).into());
-                }
-                let site = cursor.signature(&self.wide)?.0;
-                count(declared.results.len())?;
-                let site = Signature::shaped(site.param_shapes(), declared.result_shapes());
-                Callee::variadic(function, self.module.signature(site)).into()
-            }
-            OperandKind::Symbol => self.symbol()?.into(),
-            OperandKind::Constant | OperandKind::Label | OperandKind::Labels | OperandKind::Local => {
-                return Err(Diagnostic::new(Code::Syntax, format!("there is no {kind} to name here"))
-                    .at(cursor.span()));
-            }
-        })
-    }
-
-    fn symbol(&mut self) -> Parsed<Symbol> {
-        let start = self.cursor.at;
-        if let Some(&slot) = self.slots.0.get(&*self.cursor.name()?) {
-            return Ok(slot.into());
-        }
-        self.cursor.at = start;
-        self.items.find(&mut self.cursor, "slot, data, global or function", Item::symbol)
     }
 }
 

@@ -5,6 +5,9 @@ use std::borrow::Cow;
 use crate::catalog::{Constant, Keyword, Type};
 use crate::diag::{Code, Diagnostic, Span, describe_char, did_you_mean};
 
+/// How much of an unexpected token a message shows.
+const MOST_QUOTED_CHARS: usize = 40;
+
 pub(crate) type Parsed<T> = Result<T, Diagnostic>;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -27,7 +30,8 @@ pub(crate) fn is_word_char(c: char) -> bool {
     matches!(c, '.' | '-' | '+' | '$' | '%') || unicode_ident::is_xid_continue(c)
 }
 
-fn token(rest: &str) -> Result<(Option<Kind>, usize), Diagnostic> {
+/// The kind and length of the token that `rest` starts with. White space and comments have no kind.
+fn token(rest: &str) -> Parsed<(Option<Kind>, usize)> {
     let first = rest.chars().next().unwrap_or('\n');
     Ok(match first {
         '\n' => (Some(Kind::Newline), 1),
@@ -37,6 +41,7 @@ fn token(rest: &str) -> Result<(Option<Kind>, usize), Diagnostic> {
         '"' => (Some(Kind::Quoted), quoted_len(rest)?),
         _ if first.is_whitespace() => (None, first.len_utf8()),
         _ if is_word_char(first) => {
+            // The colon of `nan:0x1` is part of the word.
             let is_payload = |at: usize| rest[..at].ends_with("nan") && rest[at..].starts_with(":0x");
             let ends = |&(at, c): &(usize, char)| {
                 !(is_word_char(c) || is_payload(at)) || rest[at..].starts_with("->")
@@ -52,6 +57,7 @@ fn token(rest: &str) -> Result<(Option<Kind>, usize), Diagnostic> {
     })
 }
 
+/// The length of the string that `rest` starts with, quotes included.
 fn quoted_len(rest: &str) -> Parsed<usize> {
     let mut bytes = rest.bytes().enumerate().skip(1).take_while(|&(_, byte)| byte != b'\n');
     while let Some((at, byte)) = bytes.next() {
@@ -61,8 +67,8 @@ fn quoted_len(rest: &str) -> Parsed<usize> {
             _ => {}
         }
     }
-    let lookalike =
-        rest.lines().next().and_then(|line| line.chars().find(|c| ('\u{201c}'..='\u{201f}').contains(c)));
+    let is_curly_quote = |c: &char| ('\u{201c}'..='\u{201f}').contains(c);
+    let lookalike = rest.lines().next().and_then(|line| line.chars().find(is_curly_quote));
     let hint = lookalike.map(|c| format!("a {} does not close it", describe_char(c).0));
     Err(Diagnostic::new(Code::Syntax, "this string is not closed on its line").hint(hint))
 }
@@ -146,11 +152,18 @@ impl<'a> Cursor<'a> {
         if self.eat(text) { Ok(()) } else { Err(self.unexpected(&format!("`{text}`"))) }
     }
 
+    /// Consumes `text`, for a chain that reads what follows it.
+    pub fn after(&mut self, text: &str) -> Parsed<&mut Self> {
+        self.expect(text)?;
+        Ok(self)
+    }
+
+    /// The error for a next token that is not what is `wanted`.
     pub fn unexpected(&self, wanted: &str) -> Diagnostic {
         let found = match self.kind() {
             Kind::Newline => "the end of the line".to_owned(),
             Kind::End => "the end of the file".to_owned(),
-            _ => format!("`{}`", self.peek(0).chars().take(40).collect::<String>()),
+            _ => format!("`{}`", self.peek(0).chars().take(MOST_QUOTED_CHARS).collect::<String>()),
         };
         Diagnostic::new(Code::Syntax, format!("expected {wanted}, found {found}")).at(self.span())
     }
@@ -175,9 +188,10 @@ impl<'a> Cursor<'a> {
     }
 
     pub fn word(&mut self, wanted: &str) -> Parsed<&'a str> {
-        let word = Some(self.peek(0))
-            .filter(|_| self.kind() == Kind::Word)
-            .ok_or_else(|| self.unexpected(wanted))?;
+        if self.kind() != Kind::Word {
+            return Err(self.unexpected(wanted));
+        }
+        let word = self.peek(0);
         self.at += 1;
         Ok(word)
     }
@@ -231,21 +245,30 @@ impl<'a> Cursor<'a> {
 
     pub fn literal(&mut self, ty: Type) -> Parsed<Constant> {
         let (span, word) = (self.span(), self.word("a literal")?);
-        let comma = self.span();
-        if ty.is_float()
-            && self.peek(0) == ","
-            && comma.start == span.end
-            && self.token(self.at + 1).span.start == comma.end
-            && self.peek(1).starts_with(|c: char| c.is_ascii_digit())
-        {
+        if ty.is_float() && self.is_decimal_comma(span) {
             let hint = format!("write `{word}.{}`", self.peek(1));
             return Err(Diagnostic::new(Code::BadLiteral, "a decimal comma is not a decimal point")
-                .at(comma)
+                .at(self.span())
                 .hint(hint));
         }
         let misfit =
             || Diagnostic::new(Code::BadLiteral, format!("`{word}` is not a value of type {ty}")).at(span);
         Constant::parse(ty, word).ok_or_else(misfit)
+    }
+
+    /// Whether a comma and digits come right after the word at `before`, with no space, as in `1,5`.
+    fn is_decimal_comma(&self, before: Span) -> bool {
+        let (comma, next) = (self.span(), self.token(self.at + 1).span);
+        self.peek(0) == ","
+            && comma.start == before.end
+            && next.start == comma.end
+            && self.peek(1).starts_with(|c: char| c.is_ascii_digit())
+    }
+
+    /// A type and a literal of it.
+    pub fn constant(&mut self) -> Parsed<Constant> {
+        let ty = self.ty()?;
+        self.literal(ty)
     }
 
     pub fn number(&mut self) -> Parsed<u32> {

@@ -5,12 +5,13 @@ mod data;
 pub(crate) mod declarations;
 pub(crate) mod lexer;
 pub(crate) mod names;
+mod operands;
 pub(crate) mod print;
 mod signature;
 
 use super::Module;
 use crate::Limits;
-use crate::diag::{Diagnostics, Source};
+use crate::diag::{Diagnostic, Diagnostics, Source};
 
 /// Reads AIR text under the default [`Limits`]. The module is not yet verified.
 pub fn parse(source: &Source) -> Result<Module, Diagnostics> {
@@ -19,11 +20,13 @@ pub fn parse(source: &Source) -> Result<Module, Diagnostics> {
 
 pub(crate) fn parse_within(source: &Source, limits: &Limits) -> Result<Module, Diagnostics> {
     limits.check_source(source.text().len())?;
-    let parsed = declarations::Parser::new(source.text(), limits).and_then(|mut parser| {
-        for body in parser.declarations() {
-            code::body(&mut parser, body);
-        }
-        if parser.errors.is_empty() { Ok(parser.module) } else { Err(parser.errors) }
-    });
-    parsed.map_err(|errors| Diagnostics::from(errors).in_source(source))
+    read_module(source.text(), limits).map_err(|errors| Diagnostics::from(errors).in_source(source))
+}
+
+fn read_module(text: &str, limits: &Limits) -> Result<Module, Vec<Diagnostic>> {
+    let mut parser = declarations::Parser::new(text, limits)?;
+    for body in parser.declarations() {
+        code::body(&mut parser, body);
+    }
+    if parser.errors.is_empty() { Ok(parser.module) } else { Err(parser.errors) }
 }

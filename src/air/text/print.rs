@@ -1,5 +1,6 @@
 //! Prints a module as text that parses back to the same module.
 
+use std::collections::BTreeMap;
 use std::fmt::{self, Write};
 
 use super::names::{Speller, quoted, spelled};
@@ -45,6 +46,7 @@ fn size(Size { min, max }: Size) -> String {
 
 impl<'a> Printer<'a> {
     pub fn new(decls: &'a Declarations) -> Printer<'a> {
+        // Each kind of declaration, with the prefix for those that have no name.
         let groups: [(&str, Vec<(&String, Linkage)>); 8] = [
             ("f", decls.functions.iter().map(|it| (&it.name, it.linkage)).collect()),
             ("g", decls.globals.iter().map(|it| (&it.name, it.linkage)).collect()),
@@ -57,8 +59,10 @@ impl<'a> Printer<'a> {
         ];
         // Imports and exports are found by name, so they keep theirs.
         let mut speller = Speller::default();
-        for it in groups.iter().flat_map(|group| &group.1).filter(|it| it.1 != Linkage::Private) {
-            speller.reserve(it.0);
+        for (name, linkage) in groups.iter().flat_map(|(_, group)| group) {
+            if *linkage != Linkage::Private {
+                speller.reserve(name);
+            }
         }
         let [functions, globals, data, memory, tables, segments, elements, tags] =
             groups.map(|(prefix, group)| {
@@ -89,9 +93,8 @@ impl<'a> Printer<'a> {
         for Binding { name, ty, .. } in decls.bindings.iter() {
             writeln!(out, "extern {}: {ty}", spelled(name))?;
         }
-        for (function, name) in
-            decls.functions.iter().zip(&self.functions).filter(|it| it.0.linkage == Linkage::Import)
-        {
+        let functions = decls.functions.iter().zip(&self.functions);
+        for (function, name) in functions.filter(|(function, _)| function.linkage == Linkage::Import) {
             let pure = if function.pure { "pure " } else { "" };
             writeln!(out, "import {pure}fn {name}{}", decls.signatures[function.signature])?;
         }
@@ -198,7 +201,9 @@ impl<'a> Printer<'a> {
             writeln!(out, "{linkage}fn {name}{} {{", self.decls.signature_of(function).spelled(param_names))?;
         }
         let indent = if is_main { "" } else { "  " };
-        self.slots.drain(..).for_each(|name| self.speller.release(&name));
+        for name in self.slots.drain(..) {
+            self.speller.release(&name);
+        }
         for (index, StackSlot { name, size, align }) in slots.iter().enumerate() {
             self.slots.push(self.speller.unique(name, "slot", index));
             writeln!(out, "{indent}slot {}: {size} align {align}", self.slots[index])?;
@@ -248,11 +253,8 @@ impl<'a> Printer<'a> {
     }
 }
 
-fn spell_all<I: Id + Ord>(
-    count: usize,
-    names: &std::collections::BTreeMap<I, String>,
-    prefix: &str,
-) -> Vec<String> {
+/// A distinct spelling for each of `count` locals or labels.
+fn spell_all<I: Id + Ord>(count: usize, names: &BTreeMap<I, String>, prefix: &str) -> Vec<String> {
     let mut speller = Speller::default();
     (0..count)
         .map(|index| speller.unique(names.get(&I::new(index)).map_or("", String::as_str), prefix, index))
@@ -263,50 +265,50 @@ impl fmt::Display for Module {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let mut printer = Printer::new(&self.decls);
         printer.declarations(out)?;
-        for function in printer.defined() {
-            let body = &self.bodies[function];
-            let locals = spell_all(body.locals.len(), &body.local_names, "v");
-            let labels = spell_all(body.label_count as usize, &body.label_names, "L");
-            let indent = printer.open(out, function, &locals, &body.slots)?;
-            for (name, ty) in
-                locals.iter().zip(body.locals.iter()).skip(self.decls.signature_of(function).params.len())
-            {
-                writeln!(out, "{indent}local {name}: {ty}")?;
-            }
-            let mut location = None;
-            for inst in &body.code {
-                if inst.opcode == Opcode::Label {
-                    writeln!(out, "{}:", nth(&labels, inst.imm.part(0)))?;
-                    continue;
-                }
-                printer.loc(out, indent, inst.pos, &mut location)?;
-                write!(out, "{indent}{}", inst.name())?;
-                for (index, &kind) in inst.operand_kinds().iter().enumerate() {
-                    let id = inst.imm.part(index);
-                    match kind {
-                        OperandKind::Constant => match body.constants.get(inst.operand(index)) {
-                            Some(constant) => write!(out, " {constant}")?,
-                            None => write!(out, " ?")?,
-                        },
-                        OperandKind::Local => write!(out, " {}", nth(&locals, id))?,
-                        OperandKind::Label => write!(out, " {}", nth(&labels, id))?,
-                        OperandKind::Labels => {
-                            let cases = body.label_lists.get(LabelsId(id)).into_iter().flatten();
-                            write!(
-                                out,
-                                " [{}]",
-                                cases.map(|label| nth(&labels, label.0)).collect::<Vec<_>>().join(", ")
-                            )?;
-                        }
-                        OperandKind::Number if inst.imm == Imm(0) && inst.intrinsic().is_some() => {}
-                        OperandKind::Number if id == 0 && inst.opcode == Opcode::Catch => {}
-                        _ => write!(out, " {}", printer.operand(kind, inst.operand(index)))?,
-                    }
-                }
-                writeln!(out)?;
-            }
-            printer.close(out, function)?;
+        printer.defined().try_for_each(|function| printer.body(out, function, &self.bodies[function]))
+    }
+}
+
+impl Printer<'_> {
+    /// Prints a function of AIR.
+    fn body(&mut self, out: &mut impl Write, function: FunctionId, body: &Body) -> fmt::Result {
+        let locals = spell_all(body.locals.len(), &body.local_names, "v");
+        let labels = spell_all(body.label_count as usize, &body.label_names, "L");
+        let indent = self.open(out, function, &locals, &body.slots)?;
+        let param_count = self.decls.signature_of(function).params.len();
+        for (name, ty) in locals.iter().zip(body.locals.iter()).skip(param_count) {
+            writeln!(out, "{indent}local {name}: {ty}")?;
         }
-        Ok(())
+        let mut location = None;
+        for inst in &body.code {
+            if inst.opcode == Opcode::Label {
+                writeln!(out, "{}:", nth(&labels, inst.imm.part(0)))?;
+                continue;
+            }
+            self.loc(out, indent, inst.pos, &mut location)?;
+            write!(out, "{indent}{}", inst.name())?;
+            for (index, &kind) in inst.operand_kinds().iter().enumerate() {
+                let id = inst.imm.part(index);
+                match kind {
+                    OperandKind::Constant => match body.constants.get(inst.operand(index)) {
+                        Some(constant) => write!(out, " {constant}")?,
+                        None => write!(out, " ?")?,
+                    },
+                    OperandKind::Local => write!(out, " {}", nth(&locals, id))?,
+                    OperandKind::Label => write!(out, " {}", nth(&labels, id))?,
+                    OperandKind::Labels => {
+                        let cases = body.label_lists.get(LabelsId(id)).into_iter().flatten();
+                        let cases = Vec::from_iter(cases.map(|label| nth(&labels, label.0)));
+                        write!(out, " [{}]", cases.join(", "))?;
+                    }
+                    // These zeros are left out, as they may be in the text.
+                    OperandKind::Number if inst.imm == Imm(0) && inst.intrinsic().is_some() => {}
+                    OperandKind::Number if id == 0 && inst.opcode == Opcode::Catch => {}
+                    _ => write!(out, " {}", self.operand(kind, inst.operand(index)))?,
+                }
+            }
+            writeln!(out)?;
+        }
+        self.close(out, function)
     }
 }

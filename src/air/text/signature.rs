@@ -18,6 +18,7 @@ impl<'a> Cursor<'a> {
     pub(super) fn signature(&mut self, wide: &Allowance) -> Parsed<(Signature, ParamNames<'a>)> {
         let (start, mut width) = (self.span(), 0);
         let mut counted = |shape: Shape| {
+            // Nothing is spent until the signature is wide, and then all of it is.
             let already_counted = if width > NARROW { width } else { 0 };
             width += shape.fields.len();
             if width > NARROW {
@@ -46,8 +47,10 @@ impl<'a> Cursor<'a> {
 
     /// `SHAPE`, `NAME: SHAPE` or `(NAME, …): SHAPE`. Under one name, the fields are `NAME.0`, `NAME.1` and so on.
     fn param(&mut self, names: &mut ParamNames<'a>, wide: &Allowance) -> Parsed<Shape> {
-        let name =
-            |cursor: &mut Self| Ok((cursor.span(), cursor.name()?)).map(|(span, name)| Some((name, span)));
+        let name = |cursor: &mut Self| {
+            let span = cursor.span();
+            Ok(Some((cursor.name()?, span)))
+        };
         let start = self.span();
         let each = (self.peek(0) == "(").then(|| self.list("(", ")", name)).transpose()?;
         let whole = if each.is_none() && self.peek(1) == ":" { name(self)? } else { None };
@@ -91,17 +94,15 @@ impl<'a> Cursor<'a> {
             Shape::named(name).expect("each of the names has a shape")
         };
         if depth > 0 && self.eat("[") {
-            let count = self.number().and_then(|count| self.expect("]").map(|()| count as usize))?;
+            let count = self.number()? as usize;
+            self.expect("]")?;
             if count.saturating_mul(shape.fields.len().max(1)) > MOST_FIELDS {
                 return Err(too_large());
             }
             shape = Shape::array(&shape, count);
         }
         if shape.fields.is_empty() {
-            return Err(refuse(
-                Code::BadDeclaration,
-                "a struct or array needs at least one value".to_owned(),
-            ));
+            return Err(refuse(Code::BadDeclaration, "a struct or array needs at least one value".into()));
         }
         Ok(shape)
     }

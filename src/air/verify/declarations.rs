@@ -21,9 +21,12 @@ pub(super) fn bad(message: impl Into<String>, pos: Pos) -> Diagnostic {
     Diagnostic::new(Code::BadDeclaration, message).at(pos)
 }
 
+fn is_alignment(align: u32) -> bool {
+    align.is_power_of_two() && align <= MOST_ALIGNMENT
+}
+
 pub(crate) fn check_slots(slots: &[StackSlot], limits: Option<&Limits>) -> Result<(), Diagnostic> {
-    if let Some(slot) = slots.iter().find(|slot| !slot.align.is_power_of_two() || slot.align > MOST_ALIGNMENT)
-    {
+    if let Some(slot) = slots.iter().find(|slot| !is_alignment(slot.align)) {
         let message =
             format!("the alignment of slot `{}` must be a power of two up to {MOST_ALIGNMENT}", slot.name);
         return Err(bad(message, Pos::NONE));
@@ -61,6 +64,13 @@ pub(crate) fn check_declarations(decls: &Declarations, limits: Option<&Limits>) 
             return Err(Diagnostic::new(Code::Limit, "the module's data exceeds 1 GiB").at(data.pos));
         }
     }
+    check_storage(decls, limits)?;
+    check_elements(decls)?;
+    check_visible_names(decls)
+}
+
+/// Checks the sizes of the memory and the tables, and what tables and their element lists hold.
+fn check_storage(decls: &Declarations, limits: Option<&Limits>) -> Result<(), Diagnostic> {
     for Storage { name, size, pos, .. } in decls.memory.iter().chain(decls.tables.iter()) {
         if size.max.is_some_and(|max| max < size.min) {
             return Err(bad(format!("the maximum size of `{name}` is below its minimum"), *pos));
@@ -75,11 +85,16 @@ pub(crate) fn check_declarations(decls: &Declarations, limits: Option<&Limits>) 
             return Err(bad(format!("tables hold func, ref or exn, not {ty}"), pos));
         }
     }
+    let Some(limits) = limits else { return Ok(()) };
     let mut elements = 0;
     for table in decls.tables.iter().filter(|table| table.linkage != Linkage::Import) {
         elements += u64::from(table.size.min);
-        limits.map_or(Ok(()), |limits| limits.check_tables(elements)).map_err(|error| error.at(table.pos))?;
+        limits.check_tables(elements).map_err(|error| error.at(table.pos))?;
     }
+    Ok(())
+}
+
+fn check_elements(decls: &Declarations) -> Result<(), Diagnostic> {
     for list in decls.elements.iter() {
         let fits = |item: &Element| match *item {
             Element::Null => true,
@@ -93,22 +108,18 @@ pub(crate) fn check_declarations(decls: &Declarations, limits: Option<&Limits>) 
             return Err(bad(format!("`{}` holds something that is not a {}", list.name, list.ty), list.pos));
         }
     }
-    check_visible_names(decls)
-}
-
-fn is_function(decls: &Declarations, function: FunctionId) -> bool {
-    decls.functions.get(function).is_some() && decls.main != Some(function)
+    Ok(())
 }
 
 fn can_be_func(decls: &Declarations, function: FunctionId) -> bool {
-    is_function(decls, function) && !decls.signature_of(function).variadic
+    decls.can_name(function) && !decls.signature_of(function).variadic
 }
 
 /// The error continues a sentence that starts with the data's name.
 fn check_data(decls: &Declarations, data: &Data) -> Result<(), String> {
     if data.linkage == Linkage::Import && data.size() > 0 {
         return Err("is an import, and cannot have bytes".into());
-    } else if !data.align.is_power_of_two() || data.align > MOST_ALIGNMENT {
+    } else if !is_alignment(data.align) {
         return Err(format!("needs an alignment that is a power of two up to {MOST_ALIGNMENT}"));
     }
     for item in &data.items {
@@ -118,9 +129,9 @@ fn check_data(decls: &Declarations, data: &Data) -> Result<(), String> {
                     "cannot hold the address of a thread global, which has one for each thread".into()
                 );
             }
-            DataItem::Address(Symbol::Function(function), _) => is_function(decls, function),
+            DataItem::Address(Symbol::Function(function), _) => decls.can_name(function),
             DataItem::Address(symbol, _) => decls.name_of(symbol).is_some(),
-            DataItem::Func(function) if is_function(decls, function) && !can_be_func(decls, function) => {
+            DataItem::Func(function) if decls.can_name(function) && !can_be_func(decls, function) => {
                 return Err("cannot hold a variadic function as a `func`".into());
             }
             DataItem::Func(function) => can_be_func(decls, function),
@@ -140,16 +151,16 @@ fn check_visible_names(decls: &Declarations) -> Result<(), Diagnostic> {
     let data = decls.data.iter().map(|it| (&it.name, it.linkage, it.pos));
     let storage = decls.memory.iter().chain(decls.tables.iter()).map(|it| (&it.name, it.linkage, it.pos));
     let tags = decls.tags.iter().map(|it| (&it.name, it.linkage, it.pos));
-    let linked =
-        functions.chain(globals).chain(data).chain(storage).chain(tags).filter(|it| it.1 != Linkage::Private);
-    let bindings = decls.bindings.iter().map(|it| (&it.name, true, Pos::NONE));
+    let items = functions.chain(globals).chain(data).chain(storage).chain(tags);
+    let linked = items.filter(|&(_, linkage, _)| linkage != Linkage::Private);
+    check_unique(linked.map(|(name, _, pos)| (name, pos)))?;
+    check_unique(decls.bindings.iter().map(|it| (&it.name, Pos::NONE)))
+}
+
+fn check_unique<'a>(mut names: impl Iterator<Item = (&'a String, Pos)>) -> Result<(), Diagnostic> {
     let mut seen = FxHashSet::default();
-    match linked
-        .map(|(name, _, pos)| (name, false, pos))
-        .chain(bindings)
-        .find(|it| !seen.insert((it.0, it.1)))
-    {
-        Some((name, _, pos)) => {
+    match names.find(|&(name, _)| !seen.insert(name)) {
+        Some((name, pos)) => {
             Err(Diagnostic::new(Code::DuplicateName, format!("`{name}` is declared twice")).at(pos))
         }
         None => Ok(()),

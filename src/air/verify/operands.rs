@@ -6,6 +6,7 @@ use crate::air::{
 use crate::base::Id;
 use crate::catalog::{Intrinsic, IntrinsicInfo, OperandKind, Regions, Role, TrapKind, Type};
 
+/// Refuses an intrinsic on the sandboxed memory in a module that has none.
 #[inline]
 pub(crate) fn check_memory(decls: &Declarations, intrinsic: Intrinsic) -> Result<(), &'static str> {
     let IntrinsicInfo { effects, operands, params, .. } = intrinsic.info();
@@ -72,7 +73,7 @@ fn check_each_operand(
     kinds: &[OperandKind],
     imm: Imm,
 ) -> Result<(), &'static str> {
-    let is_function = |id: usize| id < decls.functions.len() && decls.main != Some(FunctionId::new(id));
+    let is_function = |id: usize| decls.can_name(FunctionId::new(id));
     for (index, kind) in kinds.iter().enumerate() {
         let id = imm.part(index) as usize;
         let exists = match kind {
@@ -82,7 +83,11 @@ fn check_each_operand(
             OperandKind::Labels => {
                 label_lists.get(id).is_some_and(|list| list.iter().all(|it| it.index() < sizes.labels))
             }
-            OperandKind::Callee => is_function(id) && check_call_site(decls, imm.callee()).map(|()| true)?,
+            OperandKind::Callee if is_function(id) => {
+                check_call_site(decls, imm.callee())?;
+                true
+            }
+            OperandKind::Callee => false,
             OperandKind::Function if is_function(id) && decls.signature_of(FunctionId::new(id)).variadic => {
                 return Err("cannot make a `func` of a variadic function");
             }
@@ -120,6 +125,7 @@ fn check_each_operand(
     Ok(())
 }
 
+/// A call of a variadic function lists its own argument types, which must start with the declared ones.
 fn check_call_site(decls: &Declarations, callee: Callee) -> Result<(), &'static str> {
     let declared = decls.signature_of(callee.function);
     let Some(site) = callee.site else {

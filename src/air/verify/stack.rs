@@ -1,72 +1,13 @@
 //! Typed stack analysis: every reachable instruction finds the types that it needs, on every path.
-//!
-//! The stack at a block's entry is kept as a node of a trie of types, so saving, comparing and restoring one
-//! costs only what the block touches, however deep it is.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use rustc_hash::FxHashMap;
-
+use super::trie::TypeStack;
 use crate::air::*;
 use crate::base::{Stack, Stacks};
 use crate::catalog::{Control, Definition, Opcode, OperandKind, Role};
 use crate::diag::{Code, Diagnostic};
-
-#[derive(Default)]
-pub(super) struct TypeStack {
-    /// The top of the stack, as far as the block has needed it.
-    types: Vec<Type>,
-    /// The rest.
-    hidden: Stack,
-    stacks: Stacks<Type>,
-    /// Makes equal stacks the same `Stack`.
-    children: FxHashMap<(Stack, Type), Stack>,
-}
-
-impl TypeStack {
-    #[inline]
-    fn depth(&self) -> usize {
-        self.hidden.depth as usize + self.types.len()
-    }
-
-    /// Brings the top `count` values into `types`, or all if there are fewer, and gives them.
-    #[inline]
-    fn top(&mut self, count: usize) -> &[Type] {
-        if self.types.len() < count {
-            self.reveal(count - self.types.len());
-        }
-        &self.types[self.types.len().saturating_sub(count)..]
-    }
-
-    #[cold]
-    fn reveal(&mut self, count: usize) {
-        let shown = self.types.len();
-        self.types.extend(std::iter::from_fn(|| self.stacks.pop(&mut self.hidden)).take(count));
-        self.types[shown..].reverse();
-        self.types.rotate_left(shown);
-    }
-
-    pub fn save(&mut self) -> Stack {
-        for ty in self.types.drain(..) {
-            let below = self.hidden;
-            self.hidden = *self.children.entry((below, ty)).or_insert_with(|| self.stacks.push(below, ty));
-        }
-        self.hidden
-    }
-
-    fn restore(&mut self, stack: Stack) {
-        self.types.clear();
-        self.hidden = stack;
-    }
-
-    fn describe(&mut self) -> String {
-        const SHOWN: usize = 8;
-        let hidden = self.depth().saturating_sub(SHOWN);
-        let start = if hidden > 0 { format!("{hidden} more, ") } else { String::new() };
-        format!("[{start}{}]", type_list(self.top(SHOWN)))
-    }
-}
 
 /// The analysis, with buffers to reuse.
 #[derive(Default)]
@@ -75,10 +16,13 @@ pub(super) struct Analysis {
     entries: IdVec<BlockId, Option<Stack>>,
     /// Lowest first, so that a mismatch is blamed on the later path.
     pending: BinaryHeap<Reverse<BlockId>>,
-    /// For the program: the type on top at the exits seen so far.
-    pub program_result: Option<Option<Type>>,
+    /// For the program, once an exit has been seen: what it yields there.
+    pub program_result: Option<ProgramResult>,
     pub warnings: Vec<Diagnostic>,
 }
+
+/// The type on top of the stack at the end of the program, or `None` if the stack is empty.
+pub(super) type ProgramResult = Option<Type>;
 
 type Checked = Result<(), Diagnostic>;
 
@@ -116,23 +60,31 @@ impl Analysis {
                 let pos = body.code.last().map_or(decls.functions[function].pos, |inst| inst.pos);
                 self.leave(decls, function, "the function's end").map_err(|error| error.at(pos))?;
             }
-            let left = self.stack.save();
-            for &(kind, target) in cfg.successors(block) {
-                let shape = match kind {
-                    EdgeKind::Catch => self.at_handler(decls, &body.code[..range.end], left)?,
-                    _ => left,
-                };
+            self.pass_on(decls, body, cfg, block)?;
+        }
+        Ok(())
+    }
 
-                match self.entries[target].replace(shape) {
-                    None => self.pending.push(Reverse(target)),
-                    Some(earlier) if earlier != shape => {
-                        self.stack.restore(shape);
-                        let label = &body.code[cfg.range(target).start];
-                        let blamed = last.filter(|_| kind != EdgeKind::FallThrough).unwrap_or(label);
-                        return Err(self.merge_error(earlier, &body.describe(label.imm.id())).at(blamed.pos));
-                    }
-                    Some(_) => {}
+    /// Gives the stack that a block leaves to its successors. One that has been reached before must get the same again.
+    #[inline]
+    fn pass_on(&mut self, decls: &Declarations, body: &Body, cfg: &Cfg, block: BlockId) -> Checked {
+        let (left, range) = (self.stack.save(), cfg.range(block));
+        for &(kind, target) in cfg.successors(block) {
+            let given = match kind {
+                EdgeKind::Catch => self.at_handler(decls, &body.code[range.clone()], left)?,
+                _ => left,
+            };
+            match self.entries[target].replace(given) {
+                None => self.pending.push(Reverse(target)),
+                Some(earlier) if earlier != given => {
+                    let label = &body.code[cfg.range(target).start];
+                    let blamed =
+                        if kind == EdgeKind::FallThrough { label } else { &body.code[range.end - 1] };
+                    return Err(self
+                        .merge_error(given, earlier, &body.describe(label.imm.id()))
+                        .at(blamed.pos));
                 }
+                Some(_) => {}
             }
         }
         Ok(())
@@ -164,13 +116,12 @@ impl Analysis {
     }
 
     #[cold]
-    fn merge_error(&mut self, earlier: Stack, label: &str) -> Diagnostic {
-        let here = self.stack.describe();
-        self.stack.restore(earlier);
-        let message = format!(
-            "{label} is reached with the stack {here} here, but with {} elsewhere",
+    fn merge_error(&mut self, here: Stack, earlier: Stack, label: &str) -> Diagnostic {
+        let [here, earlier] = [here, earlier].map(|stack| {
+            self.stack.restore(stack);
             self.stack.describe()
-        );
+        });
+        let message = format!("{label} is reached with the stack {here} here, but with {earlier} elsewhere");
         Diagnostic::new(Code::IncompatibleMerge, message)
     }
 
@@ -189,38 +140,33 @@ impl Analysis {
             Definition::Expansion { .. } => unreachable!("expansions are replaced before the analysis"),
         };
         let name = inst.opcode.name();
-        if matches!(inst.opcode, Opcode::JmpIf | Opcode::JmpIfNot)
+        if inst.is_conditional()
             && let &[found] = self.stack.top(1)
         {
             condition(name, found)?;
         }
         self.pop(name, pops)?;
-        let signature = match inst.opcode {
-            _ if let Some(signature) = inst.signature(decls) => signature,
-            Opcode::Ret => return self.leave(decls, function, "`ret`"),
+        if let Some(signature) = inst.signature(decls) {
+            self.pop(name, &signature.params)?;
+            self.stack.types.extend(&signature.results);
+            let is_tail_call = inst.opcode.control() == Control::Exit;
+            return if is_tail_call { tail_call(decls, function, signature) } else { Ok(()) };
+        }
+        match inst.opcode {
+            Opcode::Push => self.stack.types.push(inst.ty),
+            Opcode::Addr => self.stack.types.push(Type::Ptr),
+            Opcode::Ret => self.leave(decls, function, "`ret`")?,
             Opcode::Slide => {
                 let (keep, discard) = (inst.imm.part(0) as usize, inst.imm.part(1) as usize);
                 let (wanted, depth) = (keep.saturating_add(discard), self.stack.depth());
                 if depth < wanted {
                     return Err(underflow(&format!("`{name}`"), wanted, depth));
                 }
-                let base = self.below(name, keep)?;
-                self.stack.types.drain(base.saturating_sub(discard)..base);
-                self.stack.stacks.truncate(&mut self.stack.hidden, (depth - wanted) as u32);
-                return Ok(());
+                self.stack.slide(keep, discard);
             }
-            Opcode::Push | Opcode::Addr => {
-                self.stack.types.push(if inst.opcode == Opcode::Push { inst.ty } else { Type::Ptr });
-                return Ok(());
-            }
-            _ => return Ok(()),
-        };
-        self.pop(name, &signature.params)?;
-        self.stack.types.extend(&signature.results);
-        match inst.opcode.control() {
-            Control::Exit => tail_call(decls, function, signature),
-            _ => Ok(()),
+            _ => {}
         }
+        Ok(())
     }
 
     #[inline]
@@ -249,7 +195,9 @@ impl Analysis {
             return Err(mismatch(&format!("`{}`", info.name), &wanted, found));
         }
         self.stack.types.truncate(base);
-        info.results.iter().for_each(|result| self.stack.types.push(result.or(inst.ty)));
+        for result in info.results {
+            self.stack.types.push(result.or(inst.ty));
+        }
         Ok(())
     }
 
@@ -262,11 +210,14 @@ impl Analysis {
             return Ok(());
         }
         let base = self.below(inst.opcode.name(), pops)?;
-        pushes.iter().for_each(|&index| self.stack.types.push(self.stack.types[base + index as usize]));
+        for &index in pushes {
+            self.stack.types.push(self.stack.types[base + index as usize]);
+        }
         self.stack.types.drain(base..base + pops);
         Ok(())
     }
 
+    /// Checks the results at an exit, which messages call `what`.
     fn leave(&mut self, decls: &Declarations, function: FunctionId, what: &str) -> Checked {
         if decls.main != Some(function) {
             let wanted = &decls.signature_of(function).results;
@@ -308,16 +259,13 @@ impl Analysis {
 
 fn tail_call(decls: &Declarations, function: FunctionId, callee: &Signature) -> Checked {
     let own = &decls.signature_of(function).results;
-    let message = match () {
-        _ if decls.main == Some(function) => {
-            "a tail call needs a function to replace; use `call` here".to_owned()
-        }
-        _ if callee.results == *own => return Ok(()),
-        _ => format!(
-            "the callee returns ({}), but this function returns ({})",
-            type_list(&callee.results),
-            type_list(own)
-        ),
+    let message = if decls.main == Some(function) {
+        "a tail call needs a function to replace; use `call` here".to_owned()
+    } else if callee.results != *own {
+        let (given, own) = (type_list(&callee.results), type_list(own));
+        format!("the callee returns ({given}), but this function returns ({own})")
+    } else {
+        return Ok(());
     };
     Err(Diagnostic::new(Code::OperandType, message))
 }
@@ -328,39 +276,19 @@ fn condition(name: &str, found: Type) -> Checked {
     }
     let hint =
         matches!(found, Type::I32 | Type::I64).then(|| format!("`{found}.eqz` tests a number for zero"));
-    Err(Diagnostic::new(
-        Code::NonBoolCondition,
-        format!("the condition of `{name}` must be bool, not {found}"),
-    )
-    .hint(hint))
+    let message = format!("the condition of `{name}` must be bool, not {found}");
+    Err(Diagnostic::new(Code::NonBoolCondition, message).hint(hint))
 }
 
 #[cold]
 fn mismatch(what: &str, wanted: &[Type], found: &[Type]) -> Diagnostic {
-    Diagnostic::new(
-        Code::OperandType,
-        format!("{what} needs ({}), but finds ({})", type_list(wanted), type_list(found)),
-    )
+    let (wanted, found) = (type_list(wanted), type_list(found));
+    Diagnostic::new(Code::OperandType, format!("{what} needs ({wanted}), but finds ({found})"))
 }
 
 #[cold]
 fn underflow(what: &str, wanted: usize, found: usize) -> Diagnostic {
     let values = if wanted == 1 { "value" } else { "values" };
-    Diagnostic::new(
-        Code::StackUnderflow,
-        format!("{what} needs {wanted} {values}, but the stack holds {found}"),
-    )
-}
-
-impl Declarations {
-    /// What `any` stands for in an intrinsic whose first operand is of this kind.
-    #[inline]
-    pub(crate) fn type_of(&self, kind: OperandKind, imm: Imm) -> Option<Type> {
-        match kind {
-            OperandKind::Binding => Some(self.bindings[imm.id()].ty),
-            OperandKind::Global => Some(self.globals[imm.id()].initial.ty),
-            OperandKind::Table => Some(self.tables[imm.id()].ty),
-            _ => None,
-        }
-    }
+    let message = format!("{what} needs {wanted} {values}, but the stack holds {found}");
+    Diagnostic::new(Code::StackUnderflow, message)
 }
