@@ -4,72 +4,86 @@ use super::*;
 use crate::catalog::{Constant, OperandKind, TrapKind};
 use crate::diag::{Code, Diagnostic};
 
-/// One attribute of an instruction or SSA operation. Its descriptor lists the kinds that it takes.
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
-pub enum Attribute<'a> {
-    /// A constant, of any type.
-    Constant(Constant),
+/// Declares [`Attribute`] from the kinds that lie wholly in an instruction, each with the function that reads it there.
+macro_rules! attributes {
+    ($($(#[$doc:meta])* $kind:ident($value:ty) = $read:expr;)*) => {
+        /// One attribute of an instruction or SSA operation. Its descriptor lists the kinds that it takes.
+        #[derive(Clone, Copy, Debug, PartialEq)]
+        #[non_exhaustive]
+        pub enum Attribute<'a> {
+            /// A constant, of any type.
+            Constant(Constant),
+            /// Text.
+            String(&'a str),
+            /// In AIR, the cases of a `switch`.
+            Labels(&'a [Label]),
+            /// In SSA, the number of the edge that each case of a `switch` takes.
+            Cases(&'a [u32]),
+            $($(#[$doc])* $kind($value),)*
+        }
+
+        impl<'a> Attribute<'a> {
+            /// What descriptors call it.
+            pub fn kind(self) -> OperandKind {
+                match self {
+                    Attribute::Constant(_) => OperandKind::Constant,
+                    Attribute::String(_) => OperandKind::String,
+                    Attribute::Labels(_) | Attribute::Cases(_) => OperandKind::Labels,
+                    $(Attribute::$kind(_) => OperandKind::$kind,)*
+                }
+            }
+
+            fn read(kind: OperandKind, imm: Imm, decls: &'a Declarations) -> Option<Self> {
+                match kind {
+                    OperandKind::Constant | OperandKind::Labels => None,
+                    OperandKind::String => Some(Attribute::String(decls.strings.get(imm.id())?)),
+                    $(OperandKind::$kind => Some(Attribute::$kind($read(imm))),)*
+                }
+            }
+
+            fn operand(self, intern: impl FnOnce(&str) -> StringId) -> Option<Operand> {
+                match self {
+                    Attribute::Constant(_) | Attribute::Labels(_) | Attribute::Cases(_) => None,
+                    Attribute::String(text) => Some(intern(text).into()),
+                    $(Attribute::$kind(value) => Some(value.into()),)*
+                }
+            }
+        }
+    };
+}
+
+attributes! {
     /// A number, such as an offset or a lane.
-    Number(u32),
-    /// Text.
-    String(&'a str),
+    Number(u32) = |imm: Imm| imm.part(0);
     /// A kind of trap.
-    Trap(TrapKind),
+    Trap(TrapKind) = Imm::trap;
     /// In AIR, where a jump leads.
-    Label(Label),
-    /// In AIR, the cases of a `switch`.
-    Labels(&'a [Label]),
-    /// In SSA, the number of the edge that each case of a `switch` takes.
-    Cases(&'a [u32]),
+    Label(Label) = Imm::id;
     /// What a call calls.
-    Callee(Callee),
+    Callee(Callee) = Imm::callee;
     /// A function.
-    Function(FunctionId),
+    Function(FunctionId) = Imm::id;
     /// A signature.
-    Signature(SignatureId),
+    Signature(SignatureId) = Imm::id;
     /// Something with an address.
-    Symbol(Symbol),
+    Symbol(Symbol) = Imm::symbol;
     /// A parameter or local.
-    Local(LocalId),
+    Local(LocalId) = Imm::id;
     /// An external binding.
-    Binding(BindingId),
+    Binding(BindingId) = Imm::id;
     /// A global.
-    Global(GlobalId),
+    Global(GlobalId) = Imm::id;
     /// A table.
-    Table(TableId),
+    Table(TableId) = Imm::id;
     /// A segment of bytes.
-    Segment(SegmentId),
+    Segment(SegmentId) = Imm::id;
     /// A list of table elements.
-    Elements(ElementsId),
+    Elements(ElementsId) = Imm::id;
     /// A tag.
-    Tag(TagId),
+    Tag(TagId) = Imm::id;
 }
 
 impl<'a> Attribute<'a> {
-    /// What descriptors call it.
-    pub fn kind(self) -> OperandKind {
-        match self {
-            Attribute::Constant(_) => OperandKind::Constant,
-            Attribute::Number(_) => OperandKind::Number,
-            Attribute::String(_) => OperandKind::String,
-            Attribute::Trap(_) => OperandKind::Trap,
-            Attribute::Label(_) => OperandKind::Label,
-            Attribute::Labels(_) | Attribute::Cases(_) => OperandKind::Labels,
-            Attribute::Callee(_) => OperandKind::Callee,
-            Attribute::Function(_) => OperandKind::Function,
-            Attribute::Signature(_) => OperandKind::Signature,
-            Attribute::Symbol(_) => OperandKind::Symbol,
-            Attribute::Local(_) => OperandKind::Local,
-            Attribute::Binding(_) => OperandKind::Binding,
-            Attribute::Global(_) => OperandKind::Global,
-            Attribute::Table(_) => OperandKind::Table,
-            Attribute::Segment(_) => OperandKind::Segment,
-            Attribute::Elements(_) => OperandKind::Elements,
-            Attribute::Tag(_) => OperandKind::Tag,
-        }
-    }
-
     /// Attribute `index` of an operation that takes `kinds`. `None` for a constant or cases, which a function keeps.
     pub(crate) fn unpack(
         kinds: &[OperandKind],
@@ -78,24 +92,7 @@ impl<'a> Attribute<'a> {
         decls: &'a Declarations,
     ) -> Option<Self> {
         let imm = if kinds.len() == 1 { imm } else { Imm::pair(imm.part(index), 0) };
-        Some(match kinds[index] {
-            OperandKind::Constant | OperandKind::Labels => return None,
-            OperandKind::Number => Attribute::Number(imm.part(0)),
-            OperandKind::String => Attribute::String(decls.strings.get(imm.id())?),
-            OperandKind::Trap => Attribute::Trap(imm.trap()),
-            OperandKind::Label => Attribute::Label(imm.id()),
-            OperandKind::Callee => Attribute::Callee(imm.callee()),
-            OperandKind::Function => Attribute::Function(imm.id()),
-            OperandKind::Signature => Attribute::Signature(imm.id()),
-            OperandKind::Symbol => Attribute::Symbol(imm.symbol()),
-            OperandKind::Local => Attribute::Local(imm.id()),
-            OperandKind::Binding => Attribute::Binding(imm.id()),
-            OperandKind::Global => Attribute::Global(imm.id()),
-            OperandKind::Table => Attribute::Table(imm.id()),
-            OperandKind::Segment => Attribute::Segment(imm.id()),
-            OperandKind::Elements => Attribute::Elements(imm.id()),
-            OperandKind::Tag => Attribute::Tag(imm.id()),
-        })
+        Attribute::read(kinds[index], imm, decls)
     }
 
     /// Packs the attributes of the operation called `name`, if they are of the `kinds` that it takes and none is a
@@ -116,24 +113,7 @@ impl<'a> Attribute<'a> {
         }
         let mut packed = Imm(0);
         for (index, &attribute) in attributes.iter().enumerate() {
-            let Operand(imm, _) = match attribute {
-                Attribute::Constant(_) | Attribute::Labels(_) | Attribute::Cases(_) => return Err(refusal()),
-                Attribute::Number(number) => number.into(),
-                Attribute::String(text) => intern(text).into(),
-                Attribute::Trap(kind) => kind.into(),
-                Attribute::Label(label) => label.into(),
-                Attribute::Callee(callee) => callee.into(),
-                Attribute::Function(function) => function.into(),
-                Attribute::Signature(signature) => signature.into(),
-                Attribute::Symbol(symbol) => symbol.into(),
-                Attribute::Local(local) => local.into(),
-                Attribute::Binding(binding) => binding.into(),
-                Attribute::Global(global) => global.into(),
-                Attribute::Table(table) => table.into(),
-                Attribute::Segment(segment) => segment.into(),
-                Attribute::Elements(elements) => elements.into(),
-                Attribute::Tag(tag) => tag.into(),
-            };
+            let Operand(imm, _) = attribute.operand(&mut intern).ok_or_else(refusal)?;
             packed = if index == 0 { imm } else { Imm::pair(packed.part(0), imm.part(0)) };
         }
         Ok(packed)

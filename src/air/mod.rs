@@ -11,6 +11,7 @@ mod declarations;
 mod edit;
 mod entry;
 mod inst;
+mod items;
 mod locations;
 pub mod passes;
 mod signature;
@@ -34,6 +35,7 @@ pub use declarations::{
 pub(crate) use entry::PROCESS_ENTRY;
 pub use inst::{Callee, Inst, Symbol};
 pub(crate) use inst::{Imm, Operand};
+pub(crate) use items::Item;
 pub(crate) use locations::Locations;
 pub(crate) use signature::{Field, ShapeKind, type_list};
 pub use signature::{Shape, Signature};

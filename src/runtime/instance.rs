@@ -8,7 +8,7 @@ use super::storage::Storage;
 use super::store::{Handle, StoreId, Strays};
 use super::thread_globals::ThreadGlobals;
 use super::{Func, Global, Item, Memory, Program, Store, Table, Tag};
-use crate::air::{ElementsId, FunctionId, GlobalId, Linkage, SegmentId, TableId, TagId};
+use crate::air::{self, ElementsId, FunctionId, GlobalId, Linkage, SegmentId, TableId, TagId};
 use crate::base::IdVec;
 use crate::catalog::Type;
 
@@ -93,19 +93,15 @@ impl Store {
     /// What the instance exports under `name`.
     pub fn export(&self, instance: Instance, name: &str) -> Option<Item> {
         let decls = self.get(instance.0).ok()?.program.declarations();
-        let is_it = |own: &str, linkage| linkage == Linkage::Export && own == name;
-        if let Some((id, _)) = decls.functions.entries().find(|(_, it)| is_it(&it.name, it.linkage)) {
-            self.function_of(instance, id).map(Item::Func)
-        } else if let Some((id, _)) = decls.globals.entries().find(|(_, it)| is_it(&it.name, it.linkage)) {
-            self.global_of(instance, id).map(Item::Global)
-        } else if let Some((id, _)) = decls.tables.entries().find(|(_, it)| is_it(&it.name, it.linkage)) {
-            self.table_of(instance, id).map(Item::Table)
-        } else if let Some((id, _)) = decls.tags.entries().find(|(_, it)| is_it(&it.name, it.linkage)) {
-            self.tag_of(instance, id).map(Item::Tag)
-        } else if decls.memory.as_ref().is_some_and(|it| is_it(&it.name, it.linkage)) {
-            self.memory_of(instance).map(Item::Memory)
-        } else {
-            None
+        let (item, ..) =
+            decls.items().find(|&(_, own, linkage, _)| linkage == Linkage::Export && own == name)?;
+        match item {
+            air::Item::Function(id) => self.function_of(instance, id).map(Item::Func),
+            air::Item::Global(id) => self.global_of(instance, id).map(Item::Global),
+            air::Item::Table(id) => self.table_of(instance, id).map(Item::Table),
+            air::Item::Tag(id) => self.tag_of(instance, id).map(Item::Tag),
+            air::Item::Memory => self.memory_of(instance).map(Item::Memory),
+            air::Item::Data(_) | air::Item::Segment(_) | air::Item::Elements(_) => None,
         }
     }
 

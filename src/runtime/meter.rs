@@ -73,7 +73,7 @@ static NEVER_RAISED: AtomicBool = AtomicBool::new(false);
 #[derive(Clone)]
 pub(crate) struct Metering {
     spends_fuel: bool,
-    checks_interrupts: bool,
+    pub(super) checks_interrupts: bool,
     /// What its engine gives each call.
     engine: Option<Meter>,
 }
@@ -93,11 +93,6 @@ impl Metering {
     /// Whether the program has any check.
     pub fn is_checked(&self) -> bool {
         self.spends_fuel || self.checks_interrupts
-    }
-
-    #[cfg(feature = "wasm")]
-    pub fn checks_interrupts(&self) -> bool {
-        self.checks_interrupts
     }
 
     /// Refuses a caller that counts on a check which the program lacks.

@@ -59,7 +59,7 @@ impl Program {
 
     #[cfg(feature = "wasm")]
     pub(crate) fn checks_interrupts(&self) -> bool {
-        self.0.metering.checks_interrupts()
+        self.0.metering.checks_interrupts
     }
 
     /// What the module declares.

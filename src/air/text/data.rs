@@ -1,8 +1,8 @@
 //! Reads what `data` declares.
 
-use super::declarations::{Item, Parser};
+use super::declarations::Parser;
 use super::lexer::{Cursor, Parsed};
-use crate::air::{DataId, DataItem, Linkage, Shape};
+use crate::air::{DataId, DataItem, Item, Linkage, Shape};
 use crate::catalog::{Constant, Type};
 use crate::diag::{Code, Diagnostic};
 

@@ -11,34 +11,6 @@ use crate::diag::{Allowance, Code, Diagnostic, Location};
 /// After this many errors the rest of the text is not read.
 const MOST_ERRORS: usize = 20;
 
-/// What a name of the module's one namespace stands for.
-#[derive(Clone, Copy)]
-pub(crate) enum Item {
-    Function(FunctionId),
-    Global(GlobalId),
-    Data(DataId),
-    Memory,
-    Table(TableId),
-    Segment(SegmentId),
-    Elements(ElementsId),
-    Tag(TagId),
-}
-
-impl Item {
-    pub fn function(self) -> Option<FunctionId> {
-        if let Item::Function(function) = self { Some(function) } else { None }
-    }
-
-    pub fn symbol(self) -> Option<Symbol> {
-        match self {
-            Item::Function(id) => Some(id.into()),
-            Item::Global(id) => Some(id.into()),
-            Item::Data(id) => Some(id.into()),
-            _ => None,
-        }
-    }
-}
-
 /// The code of a function, still unread.
 pub(crate) struct Pending<'a> {
     pub function: FunctionId,

@@ -1,8 +1,8 @@
 //! Reads what the code of AIR and SSA have in common: slots, locations, and the operands that name declarations.
 
-use super::declarations::{Item, Parser};
+use super::declarations::Parser;
 use super::lexer::Parsed;
-use crate::air::{Callee, FunctionId, Operand, Signature, Symbol};
+use crate::air::{Callee, FunctionId, Item, Operand, Signature, Symbol};
 use crate::catalog::{Keyword, OperandKind, TrapKind};
 use crate::diag::{Code, Diagnostic, Span};
 

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::fmt::{self, Write};
 
+use rustc_hash::FxHashMap;
+
 use super::names::{Speller, quoted, spelled};
 use crate::air::*;
 use crate::base::Id;
@@ -12,14 +14,7 @@ use crate::diag::{Location, Pos};
 /// A distinct spelling for each declaration.
 pub(crate) struct Printer<'a> {
     pub decls: &'a Declarations,
-    functions: Vec<String>,
-    globals: Vec<String>,
-    data: Vec<String>,
-    memory: Vec<String>,
-    tables: Vec<String>,
-    segments: Vec<String>,
-    elements: Vec<String>,
-    tags: Vec<String>,
+    names: FxHashMap<Item, String>,
     /// Slots share the namespace of the declarations.
     speller: Speller,
     slots: Vec<String>,
@@ -40,51 +35,45 @@ impl Linkage {
     }
 }
 
+/// The prefix and the number that stand for an item without a name.
+fn default_name(item: Item) -> (&'static str, usize) {
+    match item {
+        Item::Function(id) => ("f", id.index()),
+        Item::Global(id) => ("g", id.index()),
+        Item::Data(id) => ("d", id.index()),
+        Item::Memory => ("memory", 0),
+        Item::Table(id) => ("t", id.index()),
+        Item::Segment(id) => ("s", id.index()),
+        Item::Elements(id) => ("e", id.index()),
+        Item::Tag(id) => ("tag", id.index()),
+    }
+}
+
 fn size(Size { min, max }: Size) -> String {
     max.map_or(min.to_string(), |max| format!("{min} max {max}"))
 }
 
 impl<'a> Printer<'a> {
     pub fn new(decls: &'a Declarations) -> Printer<'a> {
-        // Each kind of declaration, with the prefix for those that have no name.
-        let groups: [(&str, Vec<(&String, Linkage)>); 8] = [
-            ("f", decls.functions.iter().map(|it| (&it.name, it.linkage)).collect()),
-            ("g", decls.globals.iter().map(|it| (&it.name, it.linkage)).collect()),
-            ("d", decls.data.iter().map(|it| (&it.name, it.linkage)).collect()),
-            ("memory", decls.memory.iter().map(|it| (&it.name, it.linkage)).collect()),
-            ("t", decls.tables.iter().map(|it| (&it.name, it.linkage)).collect()),
-            ("s", decls.segments.iter().map(|it| (&it.name, Linkage::Private)).collect()),
-            ("e", decls.elements.iter().map(|it| (&it.name, Linkage::Private)).collect()),
-            ("tag", decls.tags.iter().map(|it| (&it.name, it.linkage)).collect()),
-        ];
         // Imports and exports are found by name, so they keep theirs.
         let mut speller = Speller::default();
-        for (name, linkage) in groups.iter().flat_map(|(_, group)| group) {
-            if *linkage != Linkage::Private {
+        for (_, name, linkage, _) in decls.items() {
+            if linkage != Linkage::Private {
                 speller.reserve(name);
             }
         }
-        let [functions, globals, data, memory, tables, segments, elements, tags] =
-            groups.map(|(prefix, group)| {
-                let spell = |(index, (name, linkage)): (usize, (&String, Linkage))| match linkage {
-                    Linkage::Private => speller.unique(name, prefix, index),
-                    _ => spelled(name),
-                };
-                group.into_iter().enumerate().map(spell).collect()
-            });
-        Printer {
-            decls,
-            functions,
-            globals,
-            data,
-            memory,
-            tables,
-            segments,
-            elements,
-            tags,
-            speller,
-            slots: Vec::new(),
+        let mut names = FxHashMap::default();
+        for (item, name, linkage, _) in decls.items() {
+            let (prefix, index) = default_name(item);
+            let is_private = linkage == Linkage::Private;
+            names.insert(item, if is_private { speller.unique(name, prefix, index) } else { spelled(name) });
         }
+        Printer { decls, names, speller, slots: Vec::new() }
+    }
+
+    /// An unverified module may hold any id.
+    fn name(&self, item: Item) -> &str {
+        self.names.get(&item).map_or("?", String::as_str)
     }
 
     /// Everything but the functions that have code.
@@ -93,40 +82,40 @@ impl<'a> Printer<'a> {
         for Binding { name, ty, .. } in decls.bindings.iter() {
             writeln!(out, "extern {}: {ty}", spelled(name))?;
         }
-        let functions = decls.functions.iter().zip(&self.functions);
-        for (function, name) in functions.filter(|(function, _)| function.linkage == Linkage::Import) {
+        for (id, function) in decls.functions.entries().filter(|&(id, _)| decls.is_import(id)) {
             let pure = if function.pure { "pure " } else { "" };
-            writeln!(out, "import {pure}fn {name}{}", decls.signatures[function.signature])?;
+            writeln!(out, "import {pure}fn {}{}", self.function(id), decls.signature_of(id))?;
         }
-        for (Global { initial, linkage, is_per_thread, .. }, name) in decls.globals.iter().zip(&self.globals)
-        {
+        for (id, Global { initial, linkage, is_per_thread, .. }) in decls.globals.entries() {
             let value =
                 if *linkage == Linkage::Import { String::new() } else { format!(" = {}", initial.literal()) };
-            let thread = if *is_per_thread { "thread " } else { "" };
+            let (thread, name) = (if *is_per_thread { "thread " } else { "" }, self.name(Item::Global(id)));
             writeln!(out, "{}{thread}global {name}: {}{value}", linkage.prefix(), initial.ty)?;
         }
-        for (memory, name) in decls.memory.iter().zip(&self.memory) {
+        if let Some(memory) = &decls.memory {
+            let name = self.name(Item::Memory);
             writeln!(out, "{}memory {name}: {}", memory.linkage.prefix(), size(memory.size))?;
         }
-        for (table, name) in decls.tables.iter().zip(&self.tables) {
+        for (id, table) in decls.tables.entries() {
+            let name = self.name(Item::Table(id));
             writeln!(out, "{}table {name}: {} {}", table.linkage.prefix(), table.ty, size(table.size))?;
         }
-        for (data, name) in decls.data.iter().zip(&self.data) {
-            self.data(out, data, name)?;
+        for (id, data) in decls.data.entries() {
+            self.data(out, data, self.name(Item::Data(id)))?;
         }
-        for (segment, name) in decls.segments.iter().zip(&self.segments) {
-            writeln!(out, "segment {name} = {}", quoted(&segment.bytes))?;
+        for (id, segment) in decls.segments.entries() {
+            writeln!(out, "segment {} = {}", self.name(Item::Segment(id)), quoted(&segment.bytes))?;
         }
-        for (tag, name) in decls.tags.iter().zip(&self.tags) {
-            writeln!(out, "{}tag {name}({})", tag.linkage.prefix(), type_list(&tag.types))?;
+        for (id, Tag { linkage, types, .. }) in decls.tags.entries() {
+            writeln!(out, "{}tag {}({})", linkage.prefix(), self.name(Item::Tag(id)), type_list(types))?;
         }
-        for (list, name) in decls.elements.iter().zip(&self.elements) {
-            let items = list.items.iter().map(|item| match item {
+        for (id, Elements { ty, items, .. }) in decls.elements.entries() {
+            let items = Vec::from_iter(items.iter().map(|item| match *item {
                 Element::Null => "null",
-                Element::Function(function) => self.function(*function),
-                Element::Global(global) => nth(&self.globals, global.0),
-            });
-            writeln!(out, "elements {name}: {} = [{}]", list.ty, items.collect::<Vec<_>>().join(", "))?;
+                Element::Function(function) => self.function(function),
+                Element::Global(global) => self.name(Item::Global(global)),
+            }));
+            writeln!(out, "elements {}: {ty} = [{}]", self.name(Item::Elements(id)), items.join(", "))?;
         }
         Ok(())
     }
@@ -184,7 +173,7 @@ impl<'a> Printer<'a> {
     }
 
     pub fn function(&self, function: FunctionId) -> &str {
-        nth(&self.functions, function.0)
+        self.name(Item::Function(function))
     }
 
     /// Prints a function's first line, unless it is the program, and its slots. Returns its code's indent.
@@ -218,6 +207,7 @@ impl<'a> Printer<'a> {
     /// An operand of any kind but those that name a function's constants, labels and locals.
     pub fn operand(&self, kind: OperandKind, Operand(imm, _): Operand) -> String {
         let (decls, id) = (self.decls, imm.part(0));
+        let named = |item| self.names.get(&item).cloned();
         let text = match kind {
             OperandKind::Constant
             | OperandKind::Number
@@ -228,26 +218,23 @@ impl<'a> Printer<'a> {
             OperandKind::String => decls.strings.get(imm.id()).map(|text| quoted(text.as_bytes())),
             OperandKind::Signature => decls.signatures.get(imm.id()).map(Signature::to_string),
             OperandKind::Binding => decls.bindings.get(imm.id()).map(|binding| spelled(&binding.name)),
-            OperandKind::Function => Some(nth(&self.functions, id).into()),
-            OperandKind::Global => Some(nth(&self.globals, id).into()),
-            OperandKind::Table => Some(nth(&self.tables, id).into()),
-            OperandKind::Segment => Some(nth(&self.segments, id).into()),
-            OperandKind::Elements => Some(nth(&self.elements, id).into()),
-            OperandKind::Tag => Some(nth(&self.tags, id).into()),
+            OperandKind::Function => named(Item::Function(imm.id())),
+            OperandKind::Global => named(Item::Global(imm.id())),
+            OperandKind::Table => named(Item::Table(imm.id())),
+            OperandKind::Segment => named(Item::Segment(imm.id())),
+            OperandKind::Elements => named(Item::Elements(imm.id())),
+            OperandKind::Tag => named(Item::Tag(imm.id())),
             OperandKind::Callee => {
                 let site = imm.callee().site.and_then(|site| decls.signatures.get(site));
                 let types = site.map(|site| Signature::shaped(site.param_shapes(), []).to_string());
-                Some(format!("{}{}", nth(&self.functions, id), types.unwrap_or_default()))
+                Some(format!("{}{}", self.function(imm.id()), types.unwrap_or_default()))
             }
-            OperandKind::Symbol => {
-                let names = match imm.symbol() {
-                    Symbol::Slot(_) => &self.slots,
-                    Symbol::Data(_) => &self.data,
-                    Symbol::Global(_) => &self.globals,
-                    Symbol::Function(_) => &self.functions,
-                };
-                Some(nth(names, id).into())
-            }
+            OperandKind::Symbol => match imm.symbol() {
+                Symbol::Slot(slot) => self.slots.get(slot.index()).cloned(),
+                Symbol::Data(data) => named(Item::Data(data)),
+                Symbol::Global(global) => named(Item::Global(global)),
+                Symbol::Function(function) => named(Item::Function(function)),
+            },
         };
         text.unwrap_or_else(|| "?".into())
     }

@@ -146,14 +146,8 @@ fn check_data(decls: &Declarations, data: &Data) -> Result<(), String> {
 
 /// The host finds bindings, imports and exports by name, so those names must be unique.
 fn check_visible_names(decls: &Declarations) -> Result<(), Diagnostic> {
-    let functions = decls.functions.iter().map(|it| (&it.name, it.linkage, it.pos));
-    let globals = decls.globals.iter().map(|it| (&it.name, it.linkage, it.pos));
-    let data = decls.data.iter().map(|it| (&it.name, it.linkage, it.pos));
-    let storage = decls.memory.iter().chain(decls.tables.iter()).map(|it| (&it.name, it.linkage, it.pos));
-    let tags = decls.tags.iter().map(|it| (&it.name, it.linkage, it.pos));
-    let items = functions.chain(globals).chain(data).chain(storage).chain(tags);
-    let linked = items.filter(|&(_, linkage, _)| linkage != Linkage::Private);
-    check_unique(linked.map(|(name, _, pos)| (name, pos)))?;
+    let linked = decls.items().filter(|&(_, _, linkage, _)| linkage != Linkage::Private);
+    check_unique(linked.map(|(_, name, _, pos)| (name, pos)))?;
     check_unique(decls.bindings.iter().map(|it| (&it.name, Pos::NONE)))
 }
 
