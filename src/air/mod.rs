@@ -11,6 +11,7 @@ mod declarations;
 mod edit;
 mod entry;
 mod inst;
+mod items;
 mod locations;
 pub mod passes;
 mod signature;
@@ -27,13 +28,14 @@ pub(crate) use constants::ConstantPool;
 pub use data::{Data, DataItem};
 pub(crate) use declarations::*;
 pub use declarations::{
-    BindingId, Bytes, DataId, Declarations, Element, Elements, ElementsId, FunctionId, GlobalId, Linkage,
+    BindingId, DataId, Declarations, Element, Elements, ElementsId, FunctionId, GlobalId, Linkage, Segment,
     SegmentId, SignatureId, Size, Storage, TableId, Tag, TagId,
 };
 #[cfg(any(feature = "object", feature = "wasm"))]
 pub(crate) use entry::PROCESS_ENTRY;
 pub use inst::{Callee, Inst, Symbol};
 pub(crate) use inst::{Imm, Operand};
+pub(crate) use items::Item;
 pub(crate) use locations::Locations;
 pub(crate) use signature::{Field, ShapeKind, type_list};
 pub use signature::{Shape, Signature};

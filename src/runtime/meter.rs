@@ -20,7 +20,7 @@ impl Interrupt {
         self.0.store(false, Ordering::Relaxed);
     }
 
-    /// Whether it is raised, or could be during a call. The call borrows this handle, so that takes a clone.
+    /// Whether it is raised, or could be during a call. The call borrows this handle, so only a clone could raise it.
     fn is_in_use(&self) -> bool {
         Arc::strong_count(&self.0) > 1 || self.0.load(Ordering::Relaxed)
     }
@@ -73,13 +73,13 @@ static NEVER_RAISED: AtomicBool = AtomicBool::new(false);
 #[derive(Clone)]
 pub(crate) struct Metering {
     spends_fuel: bool,
-    checks_interrupts: bool,
+    pub(super) checks_interrupts: bool,
     /// What its engine gives each call.
     engine: Option<Meter>,
 }
 
 impl Metering {
-    /// Nothing stops a host function, so one that is called by itself refuses no caller.
+    /// For a host function that the host calls directly. It has no checks to lack, and so admits every caller.
     pub(super) const OF_HOST_FUNCTION: Metering =
         Metering { spends_fuel: true, checks_interrupts: true, engine: None };
 
@@ -93,11 +93,6 @@ impl Metering {
     /// Whether the program has any check.
     pub fn is_checked(&self) -> bool {
         self.spends_fuel || self.checks_interrupts
-    }
-
-    #[cfg(feature = "wasm")]
-    pub fn checks_interrupts(&self) -> bool {
-        self.checks_interrupts
     }
 
     /// Refuses a caller that counts on a check which the program lacks.
