@@ -46,9 +46,9 @@ fn stage(pass: &'static Pass) -> Stage {
         return stage.preserves_all();
     }
     let stage = pass.requires.properties().fold(stage, Stage::requires);
-    let stage = pass.produces.without(pass.invalidates).properties().fold(stage, Stage::produces);
+    let stage = pass.produces.without(pass.invalidates()).properties().fold(stage, Stage::produces);
     let stage = pass.preserves.properties().fold(stage, Stage::preserves);
-    pass.invalidates.properties().fold(stage, Stage::invalidates)
+    pass.invalidates().properties().fold(stage, Stage::invalidates)
 }
 
 pub(super) fn scope(settings: &Settings) -> Scope {

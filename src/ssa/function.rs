@@ -1,4 +1,4 @@
-//! One function in SSA form, in flat arenas.
+//! One function in SSA form, in flat arenas. `write.rs` has the methods that change it.
 //!
 //! Every operation is a [`Node`], named by the [`Value`] that it defines. Constants belong to no block and are
 //! unique. A node that no block lists is dead, and a block that the entry cannot reach is ignored; neither is
@@ -6,11 +6,9 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::air::{
-    BlockId, ConstantPool, Declarations, FunctionId, Imm, LocalId, Operand, Signature, SlotId, StackSlot,
-};
+use crate::air::{BlockId, ConstantPool, Declarations, Imm, LocalId, Operand, Signature, SlotId, StackSlot};
 use crate::base::{Flow, IdVec, List, Pool, ids};
-use crate::catalog::{Constant, Effects, Intrinsic, OperandKind, Regions, Slots, SsaOp, Type};
+use crate::catalog::{Constant, Effects, Intrinsic, OperandKind, Regions, Role, Slots, SsaOp, Type};
 use crate::diag::Pos;
 
 ids! {
@@ -21,6 +19,9 @@ ids! {
 impl Value {
     pub const NONE: Value = Value(u32::MAX);
 }
+
+/// The effects of a call that may do anything.
+pub(super) const ANY_EFFECTS: Effects = Effects { reads: Regions::ALL, writes: Regions::ALL, traps: true };
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Node {
@@ -61,6 +62,43 @@ impl Node {
     #[inline]
     pub fn intrinsic(&self) -> Option<Intrinsic> {
         Some(self.intrinsic).filter(|&intrinsic| intrinsic != Intrinsic::NONE)
+    }
+
+    /// The role of its intrinsic, or `Role::None`.
+    #[inline]
+    pub fn role(&self) -> Role {
+        self.intrinsic().map_or(Role::None, |intrinsic| intrinsic.info().role)
+    }
+
+    /// For an operation that traps on overflow, its twin that wraps instead.
+    #[inline]
+    pub fn unchecked(&self) -> Option<Intrinsic> {
+        self.intrinsic()?.info().unchecked
+    }
+
+    /// As [`Node::role`], but an operation that traps on overflow has that of its twin.
+    #[inline]
+    pub fn wrapping_role(&self) -> Role {
+        self.unchecked().map_or_else(|| self.role(), |twin| twin.info().role)
+    }
+
+    /// Whether it needs a valid raw address, and so must stay behind whatever tests that. A string that is made from
+    /// an address counts too: what then reads it is pure, and may run as soon as the string exists.
+    pub fn trusts_address(&self) -> bool {
+        self.effects.reads.overlaps(Regions::RAW)
+            || self.ty == Some(Type::Str) && self.intrinsic().is_some_and(|intrinsic| intrinsic.info().raw)
+    }
+
+    /// If it applies an operation that gathers integers in any order, the operand that changes nothing.
+    pub fn identity(&self) -> Option<Constant> {
+        let ty = self.ty.filter(|&ty| matches!(ty, Type::I32 | Type::I64) && self.effects.is_pure())?;
+        let bits = match self.role() {
+            Role::Add | Role::Or | Role::Xor => 0,
+            Role::Multiply => 1,
+            Role::And => u64::MAX >> (u64::BITS - u8::BITS * ty.bytes()),
+            _ => return None,
+        };
+        Constant::from_bits(ty, bits.into())
     }
 
     /// The name of its intrinsic or operation.
@@ -120,8 +158,7 @@ impl Node {
     /// The effects of a call. Even a pure host function may fail.
     pub fn call_effects(&self, decls: &Declarations) -> Effects {
         let is_pure = self.op == SsaOp::Call && decls.functions[self.imm.callee().function].pure;
-        let regions = if is_pure { Regions::NONE } else { Regions::ALL };
-        Effects { reads: regions, writes: regions, traps: true }
+        if is_pure { Effects { traps: true, ..Effects::default() } } else { ANY_EFFECTS }
     }
 
     /// For a `switch`, the index of the edge that each case takes.
@@ -181,33 +218,6 @@ pub(crate) struct Function {
 }
 
 impl Function {
-    /// A function that calls `callee` with its own arguments, and returns the results.
-    pub fn forwarding(decls: &Declarations, callee: FunctionId) -> Function {
-        let (signature, mut out, entry) = (decls.signature_of(callee), Function::default(), BlockId::ENTRY);
-        let params = Vec::from_iter(
-            signature.params.iter().map(|&ty| out.nodes.add(Node::new(SsaOp::Param, Some(ty), entry))),
-        );
-        let (args, imm, pos) =
-            (out.values.add(params.iter().copied()), Imm::pair(callee.0, 0), decls.functions[callee].pos);
-        let call =
-            Node { args, imm, pos, ..Node::new(SsaOp::Call, signature.results.first().copied(), entry) };
-        let effects = Effects { reads: Regions::ALL, writes: Regions::ALL, traps: true };
-        let mut body = vec![out.nodes.add(Node { effects, ..call })];
-        for (index, &ty) in signature.results.iter().enumerate().skip(1) {
-            let result = out.result(body[0], index, ty);
-            body.push(out.nodes.add(result));
-        }
-        let args = out.values.add(body[..signature.results.len()].iter().copied());
-        let terminator = out.nodes.add(Node { args, pos, ..Node::new(SsaOp::Return, None, entry) });
-        out.blocks.push(Block {
-            params: out.values.add(params),
-            body: out.code.add(body),
-            terminator,
-            edges: List::default(),
-        });
-        out
-    }
-
     /// Empties it, keeping its buffers.
     pub fn clear(&mut self) {
         self.nodes.clear();
@@ -236,12 +246,6 @@ impl Function {
         })
     }
 
-    /// The node for result `index` of an operation, which must be listed in its place after that.
-    pub fn result(&mut self, of: Value, index: usize, ty: Type) -> Node {
-        let (args, block) = (self.values.add([of]), self.nodes[of].block);
-        Node { args, imm: Imm(index as u64), ..Node::new(SsaOp::Result, Some(ty), block) }
-    }
-
     #[inline]
     pub fn is_constant(&self, value: Value) -> bool {
         self.nodes[value].op == SsaOp::Const
@@ -259,6 +263,13 @@ impl Function {
     pub fn bits(&self, value: Value) -> Option<u64> {
         let node = &self.nodes[value];
         (node.op == SsaOp::Const && !node.ty?.is_wide()).then_some(node.imm.0)
+    }
+
+    /// The value of an integer or address that is constant, taken as signed.
+    #[inline]
+    pub fn signed(&self, value: Value) -> Option<i64> {
+        let unused = u64::BITS.checked_sub(u8::BITS * self.nodes[value].ty?.bytes())?;
+        Some((self.bits(value)? << unused).cast_signed() >> unused)
     }
 
     /// The bits of a constant of any size.
@@ -302,6 +313,41 @@ impl Function {
         self.nodes[value].ty.or_else(|| self.args(value).last().map(|&last| self.ty(last))) == Some(ty)
     }
 
+    #[inline]
+    pub fn params(&self, block: BlockId) -> &[Value] {
+        &self.values[self.blocks[block].params]
+    }
+
+    #[inline]
+    pub fn body(&self, block: BlockId) -> &[Value] {
+        &self.code[self.blocks[block].body]
+    }
+
+    /// Each operation of a block's body, together with the `result`s that follow it.
+    pub fn body_with_results(&self, block: BlockId) -> impl DoubleEndedIterator<Item = &[Value]> {
+        self.body(block).chunk_by(|_, &next| self.nodes[next].op == SsaOp::Result)
+    }
+
+    #[inline]
+    pub fn edges_from(&self, block: BlockId) -> &[Edge] {
+        &self.edges[self.blocks[block].edges]
+    }
+
+    /// Whether the block has a terminator, and it is of this kind.
+    #[inline]
+    pub fn ends_in(&self, block: BlockId, op: SsaOp) -> bool {
+        self.nodes.get(self.blocks[block].terminator).is_some_and(|terminator| terminator.op == op)
+    }
+
+    /// The exception, if the block ends by branching on whether one is null. Its second edge then leads to the handler.
+    pub fn tested_exception(&self, block: BlockId) -> Option<Value> {
+        if !self.ends_in(block, SsaOp::Branch) {
+            return None;
+        }
+        let [condition] = self.operands(self.blocks[block].terminator);
+        self.applies(condition, Intrinsic::EXN_IS_NULL).map(|[exception]| exception)
+    }
+
     /// The block's body, then its terminator.
     #[inline]
     pub fn operations(&self, block: BlockId) -> impl Iterator<Item = Value> {
@@ -333,14 +379,6 @@ impl Function {
         }
     }
 
-    /// Makes a block's terminator a jump along one of its edges.
-    pub fn keep_edge(&mut self, block: BlockId, edge: usize) {
-        let Block { terminator, edges, .. } = &mut self.blocks[block];
-        *edges = List::new((edges.range().start + edge) as u32, 1);
-        let node = &mut self.nodes[*terminator];
-        *node = Node { pos: node.pos, ..Node::new(SsaOp::Jump, None, block) };
-    }
-
     /// The bits of a node's results, if they can be computed now from the constants that `actual` gives for its
     /// operands.
     pub fn fold(&self, value: Value, actual: impl Fn(Value) -> Value) -> Option<Slots> {
@@ -350,41 +388,6 @@ impl Function {
             arguments.extend(self.constant_of(actual(operand))?.words());
         }
         node.intrinsic.fold(node.imm.0, &arguments)?.ok()
-    }
-
-    /// Replaces a block's body, in place if there is room.
-    pub fn set_body(&mut self, block: BlockId, values: &[Value]) {
-        let body = &mut self.blocks[block].body;
-        if values.len() <= body.len() {
-            body.truncate(values.len());
-            self.code[*body].copy_from_slice(values);
-        } else {
-            *body = self.code.add(values.iter().copied());
-        }
-    }
-
-    /// Moves nodes to the end of a block's body.
-    pub fn append(&mut self, block: BlockId, values: impl IntoIterator<Item = Value>) {
-        let start = self.open_body(block);
-        self.code.items.extend(values.into_iter().inspect(|&value| self.nodes[value].block = block));
-        self.blocks[block].body = self.code.since(start);
-    }
-
-    /// As [`Function::append`], for a list in `code`.
-    pub fn append_list(&mut self, block: BlockId, values: List<Value>) {
-        let start = self.open_body(block);
-        self.code[values].iter().for_each(|&value| self.nodes[value].block = block);
-        self.code.items.extend_from_within(values.range());
-        self.blocks[block].body = self.code.since(start);
-    }
-
-    /// Makes a block's body the last list in `code`, so that it can grow, and returns where it starts.
-    fn open_body(&mut self, block: BlockId) -> usize {
-        let body = self.blocks[block].body;
-        if body.range().end != self.code.items.len() {
-            self.code.items.extend_from_within(body.range());
-        }
-        self.code.items.len() - body.len()
     }
 
     /// Makes `flow` describe this function.

@@ -96,14 +96,12 @@ impl<'a> BasicBlock<'a> {
 
     /// Its parameters. The entry's are the function's.
     pub fn params(self) -> Vec<Operation<'a>> {
-        let function = self.graph.function;
-        self.graph.view(&function.values[function.blocks[self.id].params]).collect()
+        self.graph.view(self.graph.function.params(self.id)).collect()
     }
 
     /// What it does before its terminator. [`Operation::results`] has the further results of each.
     pub fn body(self) -> impl Iterator<Item = Operation<'a>> {
-        let function = self.graph.function;
-        self.graph.view(&function.code[function.blocks[self.id].body]).filter(|it| it.op() != SsaOp::Result)
+        self.graph.view(self.graph.function.body(self.id)).filter(|it| it.op() != SsaOp::Result)
     }
 
     /// The operation that leaves it.
@@ -114,7 +112,7 @@ impl<'a> BasicBlock<'a> {
     /// Where each edge of its terminator leads, and what it passes to the parameters there.
     pub fn edges(self) -> impl Iterator<Item = (BasicBlock<'a>, Vec<Operation<'a>>)> {
         let (graph, function) = (self.graph, self.graph.function);
-        function.edges[function.blocks[self.id].edges].iter().map(move |edge| {
+        function.edges_from(self.id).iter().map(move |edge| {
             (BasicBlock { graph, id: edge.target }, graph.view(&function.values[edge.args]).collect())
         })
     }
@@ -192,12 +190,7 @@ impl<'a> Operation<'a> {
     pub fn inst(self) -> Option<Inst> {
         let Node { op, intrinsic, imm, pos, .. } = *self.node();
         let ty = self.graph.function.any_type(self.value, self.graph.decls);
-        to_air::opcode(op).filter(|_| !self.node().catches()).map(|opcode| Inst {
-            opcode,
-            ty,
-            intrinsic,
-            pos,
-            imm,
-        })
+        let opcode = to_air::opcode(op).filter(|_| !self.node().catches())?;
+        Some(Inst { opcode, ty, intrinsic, pos, imm })
     }
 }

@@ -76,8 +76,12 @@ impl Module {
     pub fn used(&self) -> Capabilities {
         let mut used = Capabilities::default();
         for node in self.operations() {
-            node.intrinsic().into_iter().for_each(|intrinsic| used.set(intrinsic, true));
-            needed_opcode(node).into_iter().for_each(|opcode| used.set_opcode(opcode, true));
+            if let Some(intrinsic) = node.intrinsic() {
+                used.set(intrinsic, true);
+            }
+            if let Some(opcode) = needed_opcode(node) {
+                used.set_opcode(opcode, true);
+            }
         }
         let nodes = self.functions.iter().flat_map(|function| function.nodes.iter());
         nodes.filter_map(|node| node.ty).for_each(|ty| used.set_type(ty, true));

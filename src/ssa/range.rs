@@ -13,7 +13,7 @@ pub(crate) struct Range {
     pub high: i128,
 }
 
-/// What a user knows of a value besides its operation. It may look as much deeper as its second argument says.
+/// The bounds that the caller knows for a value, such as from branches. The number says how deep it may still look.
 pub(crate) type Known<'a> = &'a dyn Fn(Value, u32) -> Range;
 
 impl Range {
@@ -39,29 +39,31 @@ impl Range {
         if self.low >= 0 { self } else { Range::of_bits(u8::BITS * ty.bytes(), false) }
     }
 
-    /// Those of an i32 or i64.
+    /// The bounds of an i32 or i64.
     pub fn of(function: &Function, value: Value, depth: u32, known: Known) -> Range {
         if let Some(constant) = function.signed(value) {
             return Range { low: constant.into(), high: constant.into() };
         }
         let (ty, besides) = (function.ty(value), known(value, depth));
-        let exact = (depth > 0).then(|| Range::exact(function, value, depth, known)).flatten();
-        // What does not fit has wrapped, unless the operation traps instead.
-        let holds =
-            |exact: &Range| exact.fits(ty) || function.nodes[value].intrinsic.info().unchecked.is_some();
-        let range = exact.filter(holds).map_or(besides, |exact| exact.within(besides));
+        let exact = if depth > 0 { Range::exact(function, value, depth, known) } else { None };
+        let range = match exact {
+            // What does not fit has wrapped, unless the operation traps instead.
+            Some(exact) if exact.fits(ty) || function.nodes[value].unchecked().is_some() => {
+                exact.within(besides)
+            }
+            _ => besides,
+        };
         // Facts contradict each other only in code that never runs.
         if range.low <= range.high { range } else { Range::of_type(ty) }
     }
 
-    /// Those of an operation's result, if no type limited it.
+    /// The bounds that an operation's result would have if its type did not limit it. `depth` is at least 1.
     pub fn exact(function: &Function, value: Value, depth: u32, known: Known) -> Option<Range> {
-        let (info, args) = (function.nodes[value].intrinsic()?.info(), function.args(value));
-        let ty = function.ty(value);
+        let (args, ty) = (function.args(value), function.ty(value));
         let operand = |index: usize| Range::of(function, args[index], depth - 1, known);
         let count = || function.bits(args[1]).map(|count| count as u32 % (u8::BITS * ty.bytes()));
         let natural = |index: usize| Some(operand(index)).filter(|range| range.low >= 0);
-        Some(match info.unchecked.map_or(info.role, |twin| twin.info().role) {
+        Some(match function.nodes[value].wrapping_role() {
             Role::Add => operand(0).combine(operand(1), |a, b| a + b),
             Role::Subtract => operand(0).combine(operand(1), |a, b| a - b),
             Role::Multiply => operand(0).combine(operand(1), |a, b| a * b),

@@ -54,45 +54,46 @@ impl Verifier {
         }
         function.analyze(&mut self.flow);
         self.ranks.reset(function.nodes.len(), None);
-        for position in 0..self.flow.order.len() {
-            self.rank(function, self.flow.order[position])?;
+        for &block in &self.flow.order {
+            rank(function, block, &mut self.ranks)?;
         }
         let check = Check { function, decls, id, flow: &self.flow, ranks: &self.ranks };
         check.entry()?;
-        self.flow.order.iter().try_for_each(|&block| check.block(&function.blocks[block]))
+        self.flow.order.iter().try_for_each(|&block| check.block(block))
     }
+}
 
-    fn rank(&mut self, function: &Function, id: BlockId) -> Checked {
-        let Block { params, body, terminator, .. } = function.blocks[id];
-        if terminator == Value::NONE {
-            return Err(Diagnostic::new(Code::BadTerminator, "a block has no terminator"));
-        }
-        let listed = function.values[params].iter().chain(&function.code[body]).chain([&terminator]);
-        for (rank, &value) in listed.enumerate() {
-            let Some(node) = function.nodes.get(value) else {
-                return Err(Diagnostic::new(Code::Misplaced, "a block lists a value that does not exist"));
-            };
-            if (node.op == SsaOp::Intrinsic) == (node.intrinsic == Intrinsic::NONE) {
-                let message = format!("`{}` records the intrinsic {:?}", node.op, node.intrinsic);
-                return Err(Diagnostic::new(Code::Misplaced, message).at(node.pos));
-            } else if self.ranks[value].replace(rank as u32).is_some() {
-                return refuse(Code::DuplicateValue, node, "is listed twice");
-            } else if node.op.info().edges.is_some() != (rank == params.len() + body.len()) {
-                return refuse(
-                    Code::BadTerminator,
-                    node,
-                    "must end its block if, and only if, it is a terminator",
-                );
-            } else if node.op == SsaOp::Const || (node.op == SsaOp::Param) != (rank < params.len()) {
-                return refuse(Code::Misplaced, node, "cannot be listed here");
-            } else if node.block != id {
-                return refuse(Code::Misplaced, node, "records another block than the one that lists it");
-            } else if node.op == SsaOp::Param && node.ty.is_none() {
-                return refuse(Code::SsaResult, node, "has no type");
-            }
-        }
-        Ok(())
+/// Notes where the block defines each of its values, and checks that they may stand there.
+fn rank(function: &Function, id: BlockId, ranks: &mut IdVec<Value, Option<u32>>) -> Checked {
+    let Block { params, body, terminator, .. } = function.blocks[id];
+    if terminator == Value::NONE {
+        return Err(Diagnostic::new(Code::BadTerminator, "a block has no terminator"));
     }
+    let listed = function.values[params].iter().chain(&function.code[body]).chain([&terminator]);
+    for (rank, &value) in listed.enumerate() {
+        let Some(node) = function.nodes.get(value) else {
+            return Err(Diagnostic::new(Code::Misplaced, "a block lists a value that does not exist"));
+        };
+        if (node.op == SsaOp::Intrinsic) == (node.intrinsic == Intrinsic::NONE) {
+            let message = format!("`{}` records the intrinsic {:?}", node.op, node.intrinsic);
+            return Err(Diagnostic::new(Code::Misplaced, message).at(node.pos));
+        } else if ranks[value].replace(rank as u32).is_some() {
+            return refuse(Code::DuplicateValue, node, "is listed twice");
+        } else if node.op.info().edges.is_some() != (rank == params.len() + body.len()) {
+            return refuse(
+                Code::BadTerminator,
+                node,
+                "must end its block if, and only if, it is a terminator",
+            );
+        } else if node.op == SsaOp::Const || (node.op == SsaOp::Param) != (rank < params.len()) {
+            return refuse(Code::Misplaced, node, "cannot be listed here");
+        } else if node.block != id {
+            return refuse(Code::Misplaced, node, "records another block than the one that lists it");
+        } else if node.op == SsaOp::Param && node.ty.is_none() {
+            return refuse(Code::SsaResult, node, "has no type");
+        }
+    }
+    Ok(())
 }
 
 impl Check<'_> {
@@ -116,15 +117,15 @@ impl Check<'_> {
     }
 
     fn entry(&self) -> Checked {
-        let params = &self.function.values[self.function.blocks[BlockId::ENTRY].params];
+        let params = self.function.params(BlockId::ENTRY);
         let node = Node::new(SsaOp::Param, None, BlockId::ENTRY);
         let wanted = self.decls.signature_of(self.id).params.iter().copied();
         self.expect((Code::BlockArguments, &node, "of the entry block must be"), wanted, params)
     }
 
-    fn block(&self, block: &Block) -> Checked {
+    fn block(&self, block: BlockId) -> Checked {
         let mut previous = None;
-        for &value in self.function.code[block.body].iter().chain([&block.terminator]) {
+        for value in self.function.operations(block) {
             let node = &self.function.nodes[value];
             self.attributes(node)?;
             if node.op != SsaOp::Result {
@@ -142,13 +143,12 @@ impl Check<'_> {
             }
             previous = Some(value);
         }
-        self.edges(block)
+        self.edges(&self.function.blocks[block])
     }
 
     fn attributes(&self, node: &Node) -> Checked {
-        let kinds = node.attribute_kinds();
         // A switch's cases are checked with its edges.
-        let kinds = if node.op == SsaOp::Switch { &[] } else { kinds };
+        let kinds = if node.op == SsaOp::Switch { &[] } else { node.attribute_kinds() };
         let sizes = Sizes { locals: self.function.locals.len(), slots: self.function.slots.len(), labels: 0 };
         check_operands(self.decls, &sizes, &[], kinds, node.imm)
             .and_then(|()| node.intrinsic().map_or(Ok(()), |intrinsic| check_memory(self.decls, intrinsic)))
@@ -291,7 +291,7 @@ impl Check<'_> {
     }
 }
 
-/// Whether a constant of type `ty` can have these bits.
+/// Whether a constant's type can have its bits.
 fn fits(constant: Constant) -> bool {
     Constant::from_bits(constant.ty, constant.wide_bits()).is_some()
 }

@@ -72,14 +72,9 @@ impl Editor<'_> {
         let (terminator, edges) =
             end.ok_or_else(|| self.error(Code::BadTerminator, "a block has no terminator"))?;
         edges.range().for_each(|edge| self.resolve_all(self.draft.edges.items[edge].args));
-        let added = self.added_params.remove(&id).unwrap_or_default();
-        let params = [&self.draft.values[self.draft.blocks[id].params], &added].concat();
-        Ok(Block {
-            params: self.draft.values.add(params),
-            body: self.draft.code.add(body),
-            terminator,
-            edges,
-        })
+        self.draft.append_params(id, &self.added_params.remove(&id).unwrap_or_default());
+        let body = self.draft.code.add(body);
+        Ok(Block { body, terminator, edges, ..self.draft.blocks[id] })
     }
 
     fn resolve_all(&mut self, operands: List<Value>) {

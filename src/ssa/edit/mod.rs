@@ -240,8 +240,7 @@ impl<'a> Editor<'a> {
 
     fn pack(&mut self, node: &Node, attributes: &[Attribute]) -> Result<Imm, String> {
         if let (SsaOp::Switch, [Attribute::Cases(cases)]) = (node.op, attributes) {
-            let cases = self.draft.cases.add(cases.iter().copied());
-            return Ok(Imm::pair(cases.range().start as u32, cases.len() as u32));
+            return Ok(self.draft.add_cases(cases.iter().copied()));
         }
         let (name, kinds) = (node.name(), node.attribute_kinds());
         let intern = |text: &str| Arc::make_mut(self.decls).strings.add(text.to_owned());
@@ -262,7 +261,10 @@ impl<'a> Editor<'a> {
             values.push(self.draft.nodes.add(result));
         }
         values.iter().for_each(|&value| self.write(Line::Operation(value)));
-        values.into_iter().filter(|_| node.ty.is_some()).map(|value| ValueId(self.graph.id, value)).collect()
+        if node.ty.is_none() {
+            return Vec::new();
+        }
+        values.into_iter().map(|value| ValueId(self.graph.id, value)).collect()
     }
 
     /// The value that stands for `value` after all replacements. Each step halves the chain, for the next call.

@@ -33,7 +33,7 @@ impl Walk<'_> {
         self.state.stack.clear();
         self.state.stack.push(exception);
         self.state.hidden = kept;
-        self.frame.iter_mut().for_each(|frame| frame.truncate(kept));
+        self.truncate_frame();
         self.leave_stack();
     }
 

@@ -22,12 +22,6 @@ pub(super) struct Frame {
     pub entries: IdVec<BlockId, Stack>,
 }
 
-impl Frame {
-    pub fn truncate(&mut self, depth: u32) {
-        self.stacks.truncate(&mut self.hidden, depth);
-    }
-}
-
 impl Walk<'_> {
     /// Gives each local its first value.
     pub(super) fn open_frame(&mut self) {
@@ -48,12 +42,19 @@ impl Walk<'_> {
         value
     }
 
+    /// Forgets the homes of the values that are no longer hidden.
+    pub(super) fn truncate_frame(&mut self) {
+        if let Some(frame) = &mut self.frame {
+            frame.stacks.truncate(&mut frame.hidden, self.state.hidden);
+        }
+    }
+
     /// Reads the top `count` hidden values, lowest first.
     #[cold]
     pub(super) fn reveal(&mut self, count: u32) {
-        let pop = |walk: &mut Self| walk.frame.as_mut().and_then(|it| it.stacks.pop(&mut it.hidden));
-        let values: Vec<Value> =
-            (0..count).filter_map(|_| pop(self).map(|home| self.access(home, None))).collect();
+        let Some(frame) = &mut self.frame else { return };
+        let homes = Vec::from_iter((0..count).filter_map(|_| frame.stacks.pop(&mut frame.hidden)));
+        let values = Vec::from_iter(homes.into_iter().map(|home| self.access(home, None)));
         self.state.stack.splice(0..0, values.into_iter().rev());
     }
 

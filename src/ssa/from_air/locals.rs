@@ -33,7 +33,7 @@ enum Scope {
 pub(super) struct Locals {
     facts: IdVec<BlockId, Facts>,
     scopes: Vec<Scope>,
-    /// Every assignment, in block order.
+    /// Every assignment within a loop, in block order.
     assignments: Vec<(BlockId, u32)>,
     /// For each local, one more than the position of the last block seen to assign it.
     last_assigned: Vec<u32>,
@@ -59,12 +59,16 @@ impl Locals {
                 if *budget < (super::STEPS_PER_PARAM * self.carried.len()) as i64 {
                     *budget = -1;
                     return;
-                } else if last > around.start
+                }
+                // An earlier assignment has dealt with this loop, or the local lives only within one round.
+                if last > around.start
                     || matches!(self.scopes[local as usize], Scope::Below(top) if flow.contains(around, top))
                 {
                     break;
                 }
-                self.carried.extend(self.may_be_live(local, around.header).then_some((index, local)));
+                if self.may_be_live(local, around.header) {
+                    self.carried.push((index, local));
+                }
                 next = around.parent;
             }
         }
@@ -84,7 +88,9 @@ impl Locals {
                     facts.live_in |= bit(local) & !facts.assigned;
                 } else {
                     facts.assigned |= bit(local);
-                    self.assignments.extend(is_in_loop.then_some((block, local)));
+                    if is_in_loop {
+                        self.assignments.push((block, local));
+                    }
                 }
                 if local >= Mask::BITS {
                     let scope = &mut self.scopes[local as usize];

@@ -10,6 +10,7 @@
 mod exceptions;
 mod frame;
 mod history;
+mod join;
 mod locals;
 
 use frame::Frame;
@@ -17,7 +18,7 @@ use history::{History, Snapshot};
 use locals::Locals;
 
 use super::{Block, Edge, Function, Node, Value};
-use crate::air::{BlockId, Body, Cfg, Declarations, FunctionId, Imm, Inst, Verified};
+use crate::air::{BlockId, Body, Cfg, Declarations, EdgeKind, FunctionId, Imm, Inst, LocalId, Verified};
 use crate::base::{Flow, Id, IdVec, List, Pool};
 use crate::catalog::{Constant, Opcode, Role, SsaOp, Type, derived_opcodes};
 use crate::diag::Pos;
@@ -61,6 +62,8 @@ pub(crate) struct FromAir {
     candidates: Vec<u32>,
     /// A row per incoming edge, and a column per candidate.
     arrivals: Vec<Value>,
+    /// Those of its columns that have become parameters.
+    columns: Vec<usize>,
     /// The top of the operand stack; the `hidden` values below it are in variables.
     stack: Vec<Value>,
     hidden: u32,
@@ -118,11 +121,9 @@ impl FromAir {
         out.clear();
         out.slots.clone_from(&body.slots);
         out.blocks.resize(self.flow.order.len() + offset as usize, Block::default());
-        let params = signature
-            .params
-            .iter()
-            .map(|&ty| out.nodes.add(Node::new(SsaOp::Param, Some(ty), BlockId::ENTRY)));
-        out.blocks[BlockId::ENTRY].params = out.values.add(params);
+        // They are the first nodes, so a parameter's value has the number of its local.
+        let param = |&ty| out.nodes.add(Node::new(SsaOp::Param, Some(ty), BlockId::ENTRY));
+        out.blocks[BlockId::ENTRY].params = out.values.add(signature.params.iter().map(param));
         (0..signature.params.len() as u32).for_each(|index| self.history.set(index, Value(index)));
 
         let result_count = signature.results.len();
@@ -164,7 +165,11 @@ impl Walk<'_> {
         self.state.stack.clear();
         self.state.hidden = self.cfg.entry_depth(air).unwrap_or(0);
         match self.state.incoming.get(self.state.targets[air].incoming as usize) {
-            None => self.frame.iter_mut().for_each(|frame| frame.hidden = frame.entries[air]),
+            None => {
+                if let Some(frame) = &mut self.frame {
+                    frame.hidden = frame.entries[air];
+                }
+            }
             Some(only) if only.next == NONE && self.state.flow.headed_by(air).is_none() => {
                 self.state.history.go_to(only.snapshot, drop);
             }
@@ -188,83 +193,6 @@ impl Walk<'_> {
             [(_, next), ..] => self.terminate(Node::new(SsaOp::Jump, None, self.block), [*next]),
         }
         self.out.blocks[self.block].body = self.out.code.since(start);
-        Some(())
-    }
-
-    fn join(&mut self, air: BlockId) -> Option<()> {
-        let FromAir {
-            flow,
-            locals,
-            history,
-            targets,
-            incoming,
-            variables,
-            considered,
-            candidates,
-            arrivals,
-            ..
-        } = &mut *self.state;
-        let (local_count, depth) = (self.body.locals.len() as u32, self.cfg.entry_depth(air).unwrap_or(0));
-        let edges = || {
-            std::iter::successors(incoming.get(targets[air].incoming as usize), |it| {
-                incoming.get(it.next as usize)
-            })
-        };
-        candidates.clear();
-        let mut consider = |variable: u32| {
-            let is_live = || match variable.checked_sub(local_count) {
-                Some(position) => position < depth,
-                None => locals.may_be_live(variable, air) && !locals.is_out_of_scope(variable, air, flow),
-            };
-            if std::mem::replace(&mut considered[variable as usize], air.0) != air.0 && is_live() {
-                candidates.push(variable);
-            }
-            candidates.len()
-        };
-        let mut forced = 0;
-        if let Some(index) = flow.headed_by(air) {
-            let is_irreducible = flow.loops[index as usize].irreducible;
-            let others = if is_irreducible { 0 } else { local_count }..local_count + depth;
-            history.spend(others.len())?;
-            forced = locals.carried_by(index).chain(others).map(&mut consider).last().unwrap_or(0);
-        }
-        // Only what is assigned between the incoming snapshots can differ.
-        let mut common = edges().next().map_or(history.now, |first| first.snapshot);
-        history.go_to(common, drop);
-        for edge in edges().skip(1) {
-            common = common.min(history.go_to(edge.snapshot, |variable| _ = consider(variable)));
-            history.spend(0)?;
-        }
-        arrivals.clear();
-        for edge in edges().filter(|_| !candidates.is_empty()) {
-            history.go_to(edge.snapshot, drop);
-            history.spend(candidates.len())?;
-            arrivals.extend(candidates.iter().map(|&variable| read(history, self.out, self.body, variable)));
-        }
-        history.go_to(common, drop);
-
-        let (first_param, first_variable, width) =
-            (self.out.values.items.len(), variables.items.len(), candidates.len());
-        for column in 0..width {
-            let (variable, mut value) = (candidates[column], arrivals[column]);
-            if column < forced || arrivals[column..].iter().step_by(width).any(|&other| other != value) {
-                value = self.out.nodes.add(Node::new(SsaOp::Param, Some(self.out.ty(value)), self.block));
-                self.out.values.items.push(value);
-                // From here on the candidates are the columns that became parameters.
-                candidates[variables.items.len() - first_variable] = column as u32;
-                variables.items.push(variable);
-            }
-            history.set(variable, value);
-        }
-        let params = self.out.values.since(first_param);
-        self.out.blocks[self.block].params = params;
-        history.spend(STEPS_PER_PARAM * params.len())?;
-        for (row, edge) in edges().enumerate().filter(|_| !params.is_empty()) {
-            let args =
-                candidates[..params.len()].iter().map(|&column| arrivals[row * width + column as usize]);
-            self.out.edges.items[edge.edge as usize].args = self.out.values.add(args);
-        }
-        self.state.targets[air].variables = Some(self.state.variables.since(first_variable));
         Some(())
     }
 
@@ -302,26 +230,13 @@ impl Walk<'_> {
 
     /// Returns whether the instruction ended the block.
     #[inline]
-    fn instruction(&mut self, inst: &Inst, successors: &[(crate::air::EdgeKind, BlockId)]) -> bool {
+    fn instruction(&mut self, inst: &Inst, successors: &[(EdgeKind, BlockId)]) -> bool {
         let (block, pos, imm) = (self.block, inst.pos, inst.imm);
         let new = |op, ty, args| Node { args, pos, imm, ..Node::new(op, ty, block) };
         match inst.opcode {
-            Opcode::Intrinsic => match inst.local().map(|(_, role)| role) {
-                Some(Role::Get) if self.frame.is_some() => {
-                    let value = self.access(imm.id(), None);
-                    self.state.stack.push(value);
-                }
-                Some(Role::Get) => {
-                    self.state.stack.push(read(&self.state.history, self.out, self.body, imm.part(0)))
-                }
-                Some(role) => {
-                    let top = self.top(1);
-                    match self.frame {
-                        None => self.state.history.set(imm.part(0), self.state.stack[top]),
-                        Some(_) => _ = self.access(imm.id(), Some(self.state.stack[top])),
-                    }
-                    self.state.stack.truncate(top + usize::from(role == Role::Tee));
-                }
+            Opcode::Intrinsic => match inst.local() {
+                Some((local, Role::Get)) => self.get_local(local),
+                Some((local, role)) => self.set_local(local, role),
                 None => {
                     let info = inst.intrinsic.info();
                     let args = self.pop(info.params.len());
@@ -375,20 +290,19 @@ impl Walk<'_> {
                 self.catch(inst, successors);
                 return true;
             }
-            Opcode::Ret | Opcode::Trap => {
-                let (op, count) = if inst.opcode == Opcode::Ret {
-                    (SsaOp::Return, self.result_count)
-                } else {
-                    (SsaOp::Trap, 0)
-                };
-                self.exit(op, count, imm, pos);
+            Opcode::Ret => {
+                self.exit(SsaOp::Return, self.result_count, imm, pos);
+                return true;
+            }
+            Opcode::Trap => {
+                self.exit(SsaOp::Trap, 0, imm, pos);
                 return true;
             }
             Opcode::Slide => {
                 let (base, discard) = (self.top(imm.part(0) as usize), imm.part(1) as usize);
                 self.state.stack.drain(base.saturating_sub(discard)..base);
                 self.state.hidden -= discard.saturating_sub(base) as u32;
-                self.frame.iter_mut().for_each(|frame| frame.truncate(self.state.hidden));
+                self.truncate_frame();
             }
             shuffle @ derived_opcodes!() => {
                 let (pops, pushes) =
@@ -401,10 +315,31 @@ impl Walk<'_> {
         false
     }
 
+    #[inline]
+    fn get_local(&mut self, local: LocalId) {
+        let value = match self.frame {
+            None => read(&self.state.history, self.out, self.body, local.0),
+            Some(_) => self.access(local, None),
+        };
+        self.state.stack.push(value);
+    }
+
+    /// The role tells whether the value stays on the stack.
+    #[inline]
+    fn set_local(&mut self, local: LocalId, role: Role) {
+        let top = self.top(1);
+        match self.frame {
+            None => self.state.history.set(local.0, self.state.stack[top]),
+            Some(_) => _ = self.access(local, Some(self.state.stack[top])),
+        }
+        self.state.stack.truncate(top + usize::from(role == Role::Tee));
+    }
+
     fn is_caught(&self, inst: &Inst) -> bool {
         self.caught.is_some_and(|caught| std::ptr::eq(caught, inst))
     }
 
+    /// Returns whether it ended the block, as a tail call does.
     fn call(&mut self, inst: &Inst) -> bool {
         let op = match inst.opcode {
             Opcode::Call if self.is_caught(inst) => SsaOp::TryCall,
@@ -468,9 +403,9 @@ impl Walk<'_> {
             self.hide();
         }
         let base = self.body.locals.len() as u32 + self.state.hidden;
-        (base..)
-            .zip(&self.state.stack)
-            .for_each(|(variable, &value)| self.state.history.set(variable, value));
+        for (variable, &value) in (base..).zip(&self.state.stack) {
+            self.state.history.set(variable, value);
+        }
     }
 
     #[inline]
@@ -481,11 +416,13 @@ impl Walk<'_> {
         let start = self.out.values.items.len();
         match targets[air].variables {
             _ if let Some(frame) = &mut self.frame => frame.entries[air] = frame.hidden,
-            Some(carried) => variables[carried].iter().for_each(|&variable| {
-                history.budget -= 1;
-                let value = read(history, self.out, self.body, variable);
-                self.out.values.items.push(value);
-            }),
+            Some(carried) => {
+                for &variable in &variables[carried] {
+                    history.budget -= 1;
+                    let value = read(history, self.out, self.body, variable);
+                    self.out.values.items.push(value);
+                }
+            }
             None => {
                 let next = std::mem::replace(&mut targets[air].incoming, incoming.len() as u32);
                 incoming.push(Incoming { edge, snapshot: history.now, next });

@@ -20,12 +20,13 @@ impl Place {
     #[inline]
     pub fn of(function: &Function, value: Value) -> Option<Place> {
         let node = &function.nodes[value];
-        let (Role::Load(access) | Role::Store(access)) = node.intrinsic()?.info().role else { return None };
+        let (Role::Load(access) | Role::Store(access)) = node.role() else { return None };
         Some(Place::at(function, function.args(value)[0], node.imm.0, access))
     }
 
+    /// What an access touches at `offset` from an address.
     pub fn at(function: &Function, address: Value, offset: u64, access: Access) -> Place {
-        let is_sum = function.nodes[address].intrinsic().is_some_and(|it| it.info().role == Role::Add);
+        let is_sum = function.nodes[address].role() == Role::Add;
         let (base, addend) = match *function.args(address) {
             [base, addend] if is_sum && let Some(bits) = function.bits(addend) => (base, bits),
             _ => function.bits(address).map_or((address, 0), |bits| (Value::NONE, bits)),
@@ -59,7 +60,8 @@ impl Place {
         lies_past(self, other) && lies_past(other, self)
     }
 
-    /// No argument points into a slot of the call that it starts, and nor does another symbol.
+    /// Whether it lies in a slot that the other cannot reach, being based on another symbol or on an argument of the
+    /// function.
     fn is_hidden_from(self, other: Place, function: &Function) -> bool {
         let (Some(slot), Some(base)) = (self.slot(function), function.nodes.get(other.base)) else {
             return false;

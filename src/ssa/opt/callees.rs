@@ -8,7 +8,7 @@ use super::{Env, Optimizer, Scope};
 use crate::air::{BlockId, Declarations, FunctionId, Verified};
 use crate::base::{Flow, IdVec};
 use crate::catalog::{Intrinsic, Opcode, SsaOp, Type};
-use crate::ssa::{FromAir, Function, Module, Node};
+use crate::ssa::{Edge, FromAir, Function, Module, Node};
 
 /// Longer AIR bodies, and SSA with more nodes, are not even looked at.
 const MOST_INSTRUCTIONS: usize = 160;
@@ -29,10 +29,11 @@ pub(super) struct Callee {
 
 /// The optimized bodies of a module's functions that are worth inlining.
 #[derive(Default)]
-pub(crate) struct Inlinable(FxHashMap<(FunctionId, Catches), Callee>);
-
-/// Whether a body is for a `try_call`.
-type Catches = bool;
+pub(crate) struct Inlinable {
+    plain: FxHashMap<FunctionId, Callee>,
+    /// The same for a `try_call`, with the exception as one more result.
+    catching: FxHashMap<FunctionId, Callee>,
+}
 
 fn callee_of(node: &Node) -> Option<FunctionId> {
     matches!(node.op, SsaOp::Call | SsaOp::TryCall).then(|| node.imm.callee().function)
@@ -65,12 +66,13 @@ impl Inlinable {
     }
 
     pub(super) fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.plain.is_empty()
     }
 
     /// What a node calls, if that is one of them.
     pub(super) fn called_by(&self, node: &Node) -> Option<&Callee> {
-        self.0.get(&(callee_of(node)?, node.catches()))
+        let bodies = if node.catches() { &self.catching } else { &self.plain };
+        bodies.get(&callee_of(node)?)
     }
 
     /// Walks the calls among the candidates depth first. In a cycle, one is judged without the others.
@@ -95,16 +97,15 @@ impl Inlinable {
                     is_waiting[id] = false;
                     path.push((id, body_of(id)));
                 } else if let Some((id, mut function)) = path.pop() {
-                    optimizer.optimize(
-                        &mut function,
-                        &mut flow,
-                        &Env { scope, inlinable: &chosen, function: id, machine: None },
-                    );
+                    let env = Env { scope, inlinable: &chosen, function: id, machine: None };
+                    optimizer.optimize(&mut function, &mut flow, &env);
                     if let Some(callee) = Callee::new(function, &flow, decls) {
-                        let catching =
-                            may_catch.then(|| callee.catching(&decls.signature_of(id).results, &mut flow));
-                        chosen.0.extend(catching.map(|catching| ((id, true), catching)));
-                        chosen.0.insert((id, false), callee);
+                        if may_catch {
+                            chosen
+                                .catching
+                                .insert(id, callee.catching(&decls.signature_of(id).results, &mut flow));
+                        }
+                        chosen.plain.insert(id, callee);
                     }
                 }
                 let Some((_, caller)) = path.last() else { break };
@@ -118,49 +119,25 @@ impl Inlinable {
 impl Callee {
     /// None if it is too large, or depends on a frame of its own.
     fn new(function: Function, flow: &Flow, decls: &Declarations) -> Option<Callee> {
-        let mut size = function.cases.items.len();
         // Handlers do not count, so that a function is inlined as readily with them as without.
-        for block in without_handlers(&function, flow) {
-            size += if tests_exception(&function, block) {
-                0
-            } else {
-                function.blocks[block].edges.len().saturating_sub(1)
-            };
-            for node in function.operations(block).map(|value| &function.nodes[value]) {
-                let is_call = node.callee_signature(decls).is_some();
+        let usual =
+            without_handlers(&function, flow).into_iter().map(|block| block_size(&function, block, decls));
+        let size = function.cases.items.len() + usual.sum::<usize>();
+        let blocks = flow.order.iter().map(|&block| &function.blocks[block]);
+        let whole_size = size.max(blocks.map(|it| it.body.len() + it.edges.len().saturating_sub(1)).sum());
 
-                size += if is_call {
-                    call_size(node.args.len())
-                } else {
-                    usize::from(
-                        node.op.info().edges.is_none()
-                            && node.ty != Some(Type::Exn)
-                            && node.intrinsic != Intrinsic::EXN_IS_NULL,
-                    )
-                };
-            }
-        }
-        let is_tied = |node: &Node| {
+        let uses_frame = |node: &Node| {
             matches!(node.op, SsaOp::TailCall | SsaOp::TailCallIndirect)
                 || node.intrinsic == Intrinsic::STACK_ALLOC
         };
-        let needs_frame = flow
-            .order
-            .iter()
-            .flat_map(|&block| function.operations(block))
-            .any(|value| is_tied(&function.nodes[value]));
-        let whole_size = size.max(
-            flow.order
+        let needs_frame = !function.slots.is_empty()
+            || !function.locals.is_empty()
+            || flow
+                .order
                 .iter()
-                .map(|&block| &function.blocks[block])
-                .map(|it| it.body.len() + it.edges.len().saturating_sub(1))
-                .sum(),
-        );
-        let is_fit = size <= MOST_SIZE
-            && whole_size <= MOST_INSTRUCTIONS
-            && !needs_frame
-            && function.slots.is_empty()
-            && function.locals.is_empty();
+                .flat_map(|&block| function.operations(block))
+                .any(|it| uses_frame(&function.nodes[it]));
+        let is_fit = size <= MOST_SIZE && whole_size <= MOST_INSTRUCTIONS && !needs_frame;
         is_fit.then(|| Callee { function, order: flow.order.clone(), size, whole_size })
     }
 
@@ -172,29 +149,37 @@ impl Callee {
     }
 }
 
-fn tests_exception(function: &Function, block: BlockId) -> bool {
-    let terminator = function.blocks[block].terminator;
-    function.nodes[terminator].op == SsaOp::Branch
-        && function.nodes[function.args(terminator)[0]].intrinsic == Intrinsic::EXN_IS_NULL
+/// About the number of instructions that a block runs while nothing is thrown.
+fn block_size(function: &Function, block: BlockId, decls: &Declarations) -> usize {
+    let operation_size = |node: &Node| {
+        if node.callee_signature(decls).is_some() {
+            return call_size(node.args.len());
+        }
+        let is_for_catching = node.ty == Some(Type::Exn) || node.intrinsic == Intrinsic::EXN_IS_NULL;
+        usize::from(node.op.info().edges.is_none() && !is_for_catching)
+    };
+    let operations: usize =
+        function.operations(block).map(|value| operation_size(&function.nodes[value])).sum();
+    operations + usual_edges(function, block).len().saturating_sub(1)
+}
+
+/// The edges of a block, but for one that leads to a handler.
+fn usual_edges(function: &Function, block: BlockId) -> &[Edge] {
+    let edges = function.edges_from(block);
+    if function.tested_exception(block).is_some() { &edges[..1] } else { edges }
 }
 
 /// The blocks that can run while nothing is thrown.
 fn without_handlers(function: &Function, flow: &Flow) -> Vec<BlockId> {
     let mut is_reached: IdVec<BlockId, bool> =
         function.blocks.ids().map(|block| block == BlockId::ENTRY).collect();
-    let mut blocks = flow.order.clone();
-    blocks.retain(|&block| {
-        let edges = &function.edges[function.blocks[block].edges];
-        let throws = || function.operations(block).any(|value| function.nodes[value].op == SsaOp::ExnNew);
-        let taken = if !is_reached[block] || throws() {
-            0
-        } else if tests_exception(function, block) {
-            1
-        } else {
-            edges.len()
-        };
-        edges[..taken].iter().for_each(|edge| is_reached[edge.target] = true);
-        is_reached[block]
-    });
-    blocks
+    for &block in &flow.order {
+        if is_reached[block] && !function.operations(block).any(|it| function.nodes[it].op == SsaOp::ExnNew) {
+            let onward = usual_edges(function, block).iter().map(|edge| edge.target);
+            onward
+                .filter(|&next| flow.position(next) > flow.position(block))
+                .for_each(|next| is_reached[next] = true);
+        }
+    }
+    flow.order.iter().copied().filter(|&block| is_reached[block]).collect()
 }

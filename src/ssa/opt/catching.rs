@@ -1,9 +1,10 @@
 //! Has a function deal with what it would have thrown. That is the form in which it is inlined at a `try_call`.
 
 use crate::air::BlockId;
-use crate::catalog::{Constant, Effects, Intrinsic, Regions, SsaOp, Type};
+use crate::catalog::{Constant, Intrinsic, SsaOp, Type};
 use crate::diag::Pos;
-use crate::ssa::{Block, Function, Value};
+use crate::ssa::function::ANY_EFFECTS;
+use crate::ssa::{Function, Value};
 
 /// Makes the exception, or null, one more result. `blocks` are those that can be reached, and `results` the types that the
 /// function gives so far.
@@ -11,8 +12,8 @@ pub(super) fn give_exceptions(function: &mut Function, blocks: &[BlockId], resul
     let unused = Vec::from_iter(results.iter().map(|&ty| function.constant(Constant::zero(ty))));
     let null = function.constant(Constant::zero(Type::Exn));
     for &block in blocks {
-        let terminator = function.blocks[block].terminator;
-        if function.nodes[terminator].op == SsaOp::Return {
+        if function.ends_in(block, SsaOp::Return) {
+            let terminator = function.blocks[block].terminator;
             function.end(block, SsaOp::Return, &[function.args(terminator), &[null]].concat(), &[]);
         }
     }
@@ -21,8 +22,8 @@ pub(super) fn give_exceptions(function: &mut Function, blocks: &[BlockId], resul
     });
 }
 
-/// Wherever one of `blocks` would throw, has `end` give a block its terminator. It gets the exception, which is not null,
-/// and the position of the call or throw.
+/// Has each call and `rethrow` in `blocks` go on in a block of the function instead of throwing. `end` writes that
+/// block's terminator, given the exception, which is not null, and the position of the call or throw.
 pub(super) fn divert_throws(
     function: &mut Function,
     blocks: &[BlockId],
@@ -30,11 +31,9 @@ pub(super) fn divert_throws(
 ) {
     for &original in blocks {
         let (whole, mut block) = (function.blocks[original], original);
-        let operations = function.code[whole.body].to_vec();
-        let results =
-            Vec::from_iter(operations.chunk_by(|_, &next| function.nodes[next].op == SsaOp::Result));
+        let operations = Vec::from_iter(function.body_with_results(block).map(<[Value]>::to_vec));
         function.set_body(block, &[]);
-        for results in results {
+        for results in &operations {
             function.append(block, results.iter().copied());
             if let Some(exception) = catch(function, results) {
                 let [rest, thrown] = [(); 2].map(|()| function.add_block());
@@ -44,10 +43,8 @@ pub(super) fn divert_throws(
                 block = rest;
             }
         }
-        function.nodes[whole.terminator].block = block;
-        function.blocks[block] =
-            Block { terminator: whole.terminator, edges: whole.edges, ..function.blocks[block] };
-        if function.nodes[whole.terminator].op == SsaOp::Rethrow {
+        function.adopt_end(block, whole.terminator, whole.edges);
+        if function.ends_in(block, SsaOp::Rethrow) {
             let [exception] = function.operands(whole.terminator);
             let check = function.apply(block, Intrinsic::EXN_NOT_NULL, &[exception]);
             let pos = function.nodes[whole.terminator].pos;
@@ -65,11 +62,10 @@ fn catch(function: &mut Function, results: &[Value]) -> Option<Value> {
         SsaOp::CallIndirect => SsaOp::TryCallIndirect,
         _ => return None,
     };
-    node.effects = Effects { reads: Regions::ALL, writes: Regions::ALL, traps: true };
+    node.effects = ANY_EFFECTS;
     if node.ty.is_none() {
         node.ty = Some(Type::Exn);
         return Some(call);
     }
-    let result = function.result(call, results.len(), Type::Exn);
-    Some(function.push(result.block, result))
+    Some(function.push_result(call, results.len(), Type::Exn))
 }

@@ -1,4 +1,7 @@
 //! Turns a copy or fill of a few bytes into loads and stores, so that it needs no call and keeps no slot in memory.
+//!
+//! It is a step of `simplify`, and requires a constant size, and for a fill a constant byte. The pieces follow the fields
+//! of any slot that is involved, which leaves that slot fit for `promote`.
 
 use std::collections::BTreeMap;
 
@@ -14,6 +17,7 @@ const MOST_BYTES: u64 = 64;
 /// The type that some whole load or store has at each offset of a slot.
 pub(super) type Fields = BTreeMap<(SlotId, u64), Type>;
 
+/// The bytes that one load and one store move.
 struct Piece {
     offset: u64,
     ty: Type,
@@ -24,8 +28,8 @@ struct Piece {
 impl Walk<'_> {
     /// Requires an operation with the role `copy` or `fill`. Gives the last store.
     pub(super) fn split_block(&mut self, root: Value) -> Option<Value> {
-        let (info, [to, source, size]) =
-            (self.function.nodes[root].intrinsic.info(), self.function.operands(root));
+        let info = self.function.nodes[root].intrinsic.info();
+        let [to, source, size] = self.function.operands(root);
         let size = self.function.bits(size).filter(|size| (1..=MOST_BYTES).contains(size))?;
         let byte = if info.role == Role::Fill { Some(self.function.bits(source)? as u8) } else { None };
         let addresses = if byte.is_some() { &[to][..] } else { &[to, source] };
@@ -38,10 +42,11 @@ impl Walk<'_> {
             None => self.access(root, piece.load, source, piece.offset, None),
         }));
         // The highest goes first: if that one does not trap, none does.
-        let stores = pieces.iter().zip(values).rev();
-        stores.fold(None, |_, (piece, value)| {
-            Some(self.access(root, piece.store, to, piece.offset, Some(value)))
-        })
+        let mut last_store = None;
+        for (piece, value) in pieces.iter().zip(values).rev() {
+            last_store = Some(self.access(root, piece.store, to, piece.offset, Some(value)));
+        }
+        last_store
     }
 
     /// Follows the fields of the slots among `addresses`, and otherwise takes the widest integers.
@@ -54,32 +59,37 @@ impl Walk<'_> {
         }
         let (mut pieces, mut offset) = (Vec::new(), 0);
         while offset < size {
-            let field_at = |offset: u64| {
-                let fields = self.state.fields.as_ref()?;
-                starts
-                    .iter()
-                    .find_map(|&(slot, start)| fields.get(&(slot, start.wrapping_add(offset))).copied())
-            };
-            let (ty, bytes) = match field_at(offset).filter(|ty| offset + u64::from(ty.bytes()) <= size) {
-                Some(ty) => (ty, ty.bytes().into()),
-                None => {
-                    let gap =
-                        (offset + 1..size).find(|&later| field_at(later).is_some()).unwrap_or(size) - offset;
-                    let bytes = 1 << gap.min(Type::I64.bytes().into()).ilog2();
-                    (if bytes > Type::I32.bytes().into() { Type::I64 } else { Type::I32 }, bytes)
-                }
-            };
+            let (ty, bytes) = self.next_piece(&starts, offset, size);
             let (load, store) = (Intrinsic::load(ty, access(bytes))?, Intrinsic::store(ty, access(bytes))?);
-            if let Some(fields) = self.state.fields.as_mut().filter(|_| bytes == u64::from(ty.bytes())) {
+            // A later copy of the same slot is cut the same way.
+            if bytes == u64::from(ty.bytes())
+                && let Some(fields) = &mut self.state.fields
+            {
                 fields.extend(starts.iter().map(|&(slot, start)| ((slot, start.wrapping_add(offset)), ty)));
             }
             pieces.push(Piece { offset, ty, load, store });
             offset += bytes;
         }
-        let needed = pieces.iter().flat_map(|piece| [piece.load, piece.store]);
-        let is_allowed =
-            needed.chain((!sandboxed).then_some(Intrinsic::PTR_ADD)).all(|it| self.env.scope.allowed.has(it));
+        let allowed = &self.env.scope.allowed;
+        let is_allowed = pieces.iter().all(|piece| allowed.has(piece.load) && allowed.has(piece.store))
+            && (sandboxed || allowed.has(Intrinsic::PTR_ADD));
         is_allowed.then_some(pieces)
+    }
+
+    /// The type and size of the piece at `offset`. `starts` are the places in slots where the copy begins.
+    fn next_piece(&self, starts: &[(SlotId, u64)], offset: u64, size: u64) -> (Type, u64) {
+        let field_at = |offset: u64| {
+            let fields = self.state.fields.as_ref()?;
+            starts.iter().find_map(|&(slot, start)| fields.get(&(slot, start.wrapping_add(offset))).copied())
+        };
+        if let Some(ty) = field_at(offset)
+            && offset + u64::from(ty.bytes()) <= size
+        {
+            return (ty, ty.bytes().into());
+        }
+        let next_field = (offset + 1..size).find(|&later| field_at(later).is_some()).unwrap_or(size);
+        let bytes = 1 << (next_field - offset).min(Type::I64.bytes().into()).ilog2();
+        (if bytes > Type::I32.bytes().into() { Type::I64 } else { Type::I32 }, bytes)
     }
 
     fn find_fields(&self) -> Fields {
@@ -96,6 +106,7 @@ impl Walk<'_> {
         self.flow.order.iter().flat_map(|&block| function.operations(block)).filter_map(field).collect()
     }
 
+    /// Builds a load or store. A raw one has no offset of its own, so its address takes that.
     fn access(
         &mut self,
         root: Value,
@@ -110,12 +121,7 @@ impl Walk<'_> {
         } else {
             (base, &[offset][..])
         };
-        self.build(
-            root,
-            intrinsic,
-            Type::Bool,
-            immediates,
-            &Vec::from_iter([address].into_iter().chain(stored)),
-        )
+        let operands = Vec::from_iter([address].into_iter().chain(stored));
+        self.build(root, intrinsic, Type::Bool, immediates, &operands)
     }
 }

@@ -1,5 +1,7 @@
 //! Removes block parameters that always receive the same value, then whatever nothing observable depends on.
 //!
+//! Requires the order and the links. Leaves every edge where it was, and nothing unused.
+//!
 //! Marking starts at effects, traps and terminators, and passes from a parameter to its arguments, so dead cycles
 //! go too. It runs backward, and needs a worklist only for what it has passed: the arguments of back edges.
 //! An operation and its `result`s stay or go together.
@@ -10,8 +12,8 @@ use crate::base::{Flow, IdVec};
 use crate::catalog::SsaOp;
 use crate::ssa::{Function, Node, Value};
 
-/// One sweep settles any nest of loops; another is needed only where a settled header settles a join within its
-/// loop. The limit keeps contrived input linear.
+/// How often redundant parameters are searched for. One sweep finds those of any nest of loops. Another is needed only
+/// where that makes a parameter within the loop redundant too. The limit keeps contrived input linear.
 const MOST_SWEEPS: usize = 8;
 
 #[derive(Clone, Copy)]
@@ -63,7 +65,7 @@ impl Dead {
         self.joins.clear();
         for (position, &block) in (0..).zip(&flow.order).skip(1) {
             let mut add = |block| {
-                let params = &function.values[function.blocks[block].params];
+                let params = function.params(block);
                 if !params.is_empty() && links.is_reached(block) {
                     self.joins.push(block);
                     (0..).zip(params).for_each(|(index, &param)| self.facts[param].index = index);
@@ -77,6 +79,7 @@ impl Dead {
         }
     }
 
+    /// What a value stands for. Each step halves the chain, for the next call.
     #[inline]
     fn resolve(facts: &mut IdVec<Value, Fact>, mut value: Value) -> Value {
         while let next = facts[value].same_as
@@ -94,7 +97,7 @@ impl Dead {
     fn find_redundant(&mut self, function: &Function, links: &Links) -> bool {
         let mut is_found = false;
         for &block in &self.joins {
-            for (index, &param) in function.values[function.blocks[block].params].iter().enumerate() {
+            for (index, &param) in function.params(block).iter().enumerate() {
                 if self.facts[param].same_as != Value::NONE {
                     continue;
                 }
@@ -123,7 +126,9 @@ impl Dead {
                 is_doubtful = true;
             }
         }
-        self.doubtful.extend(is_doubtful.then_some(id));
+        if is_doubtful {
+            self.doubtful.push(id);
+        }
         if !block.params.is_empty() {
             let is_header = flow.headed_by(id).is_some();
             for edge in links.incoming(id) {
@@ -137,6 +142,12 @@ impl Dead {
                 }
             }
         }
+        self.mark_pending(function, links);
+    }
+
+    /// Marks all that the values on the worklist depend on.
+    #[inline]
+    fn mark_pending(&mut self, function: &mut Function, links: &Links) {
         while let Some(value) = self.work.pop() {
             let node = &function.nodes[value];
             if node.op == SsaOp::Param {

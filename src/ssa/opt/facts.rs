@@ -17,8 +17,7 @@ pub(super) const FLOW: Facts = Facts(1 << 1);
 pub(super) const LINKS: Facts = Facts(1 << 2);
 /// As [`NO_DEAD_CODE`].
 pub(super) const SWEPT: Facts = Facts(1 << 3);
-
-/// No join has lost an edge in a way that tells more of its values than `simplify` knew. Routes do not see this.
+/// Running `simplify` again is unlikely to find more. Routes do not see this fact.
 pub(super) const SIMPLE: Facts = Facts(1 << 4);
 
 const PROPERTIES: [(Facts, Property); 4] = [
@@ -42,11 +41,6 @@ impl Facts {
 
     pub const fn overlaps(self, other: Facts) -> bool {
         self.0 & other.0 != 0
-    }
-
-    /// Whether each fact is in exactly one of the two.
-    pub const fn complements(self, other: Facts) -> bool {
-        self.0 ^ other.0 == Facts::ALL.0
     }
 
     /// The same, as a route knows them.

@@ -1,21 +1,22 @@
 //! Puts the [fast paths](FastPath) of intrinsics before their calls.
 //!
-//! Those paths compute on the two words of a decimal. So a decimal that crosses an edge goes as its words, and is
-//! joined again behind it. Once the optimizer has cancelled each join against the uses that take it apart, a decimal is
-//! whole only for a call, and [`join_at_calls`] moves what is left there.
+//! [`insert`] requires the reachable blocks, and leaves work for another run of all the passes. The paths compute on the
+//! two words of a decimal, so a decimal that crosses an edge goes as its words, and is joined again behind it. The passes
+//! cancel each join against the uses that take it apart. A decimal is then whole only for a call, and [`join_at_calls`]
+//! moves the remaining joins there. That requires the exact flow, and leaves the old joins for `dead`.
 
 use super::known_text::Comparison;
 use crate::air::{BlockId, Declarations};
 use crate::base::Flow;
 use crate::catalog::{FastPath, FastStep, Intrinsic, SsaOp, Term, Type};
 use crate::diag::Pos;
-use crate::ssa::{Block, Edge, Function, Node, Value};
+use crate::ssa::{Block, Function, Node, Value};
 
 fn paths_of(node: &Node) -> &'static [FastPath] {
     node.intrinsic().map_or(&[], |intrinsic| intrinsic.info().fast_paths)
 }
 
-/// Tells whether the function has any. `blocks` are those that can be reached.
+/// Returns whether any operation in `blocks` has a fast path.
 pub(super) fn insert(function: &mut Function, blocks: &[BlockId], decls: &Declarations) -> bool {
     let has_paths = |value: Value| {
         !paths_of(&function.nodes[value]).is_empty() || Comparison::of(function, value, decls).is_some()
@@ -26,7 +27,8 @@ pub(super) fn insert(function: &mut Function, blocks: &[BlockId], decls: &Declar
     for &original in blocks {
         let Block { params, body, terminator, edges } = function.blocks[original];
         let (params, body) = (function.values[params].to_vec(), function.code[body].to_vec());
-        let mut out = Writer { function, block: original, body: Vec::new(), pos: Pos::NONE };
+        let mut out = Writer { function, block: original, pos: Pos::NONE };
+        out.function.set_body(original, &[]);
         if original != BlockId::ENTRY {
             out.receive(&params);
         }
@@ -38,30 +40,35 @@ pub(super) fn insert(function: &mut Function, blocks: &[BlockId], decls: &Declar
                 (None, paths) => out.branch_around(value, paths),
             }
         }
-        let edges = out.function.edges[edges].to_vec();
-        let edges = edges.iter().map(|edge| (edge.target, out.function.values[edge.args].to_vec())).collect();
-        out.end(terminator, edges);
+        for place in edges.range() {
+            let passed = out.function.edge_args(place).to_vec();
+            let args = out.split(&passed);
+            out.function.edges.items[place].args = out.function.values.add(args);
+        }
+        out.function.adopt_end(out.block, terminator, edges);
     }
     true
 }
 
 /// Gives each remaining call joins of its own, so that the fast paths before it need make none. Notes its block as rare
-/// if that is still a way around them.
+/// if another way still leads to where it goes next.
 pub(super) fn join_at_calls(function: &mut Function, flow: &Flow) {
     for &block in &flow.order {
-        let is_detour = matches!(flow.graph.successors(block), &[next] if flow.idom(next) != block && !flow.dominates(next, block));
+        let is_call = |function: &Function, value: Value| !paths_of(&function.nodes[value]).is_empty();
+        if !function.body(block).iter().any(|&value| is_call(function, value)) {
+            continue;
+        }
+        if let &[next] = flow.graph.successors(block)
+            && flow.idom(next) != block
+            && !flow.dominates(next, block)
+        {
+            function.rare.push(block);
+        }
         let mut body = Vec::new();
-        for at in function.blocks[block].body.range() {
-            let value = function.code.items[at];
-            let is_call = !paths_of(&function.nodes[value]).is_empty();
-            function.rare.extend((is_call && is_detour).then_some(block));
-            for place in function.nodes[value].args.range().filter(|_| is_call) {
-                let argument = function.values.items[place];
-                if let Some(words) = function.applies::<2>(argument, Intrinsic::DEC_JOIN) {
-                    let join = Node { block, args: function.values.add(words), ..function.nodes[argument] };
-                    function.values.items[place] = function.nodes.add(join);
-                    body.push(function.values.items[place]);
-                }
+        for place in function.blocks[block].body.range() {
+            let value = function.code.items[place];
+            if is_call(function, value) {
+                body.extend(function.nodes[value].args.range().filter_map(|at| rejoin(function, block, at)));
             }
             body.push(value);
         }
@@ -69,18 +76,26 @@ pub(super) fn join_at_calls(function: &mut Function, flow: &Flow) {
     }
 }
 
+/// If the operand at this place in `values` is a join, replaces it by a copy for `block`, and gives that.
+fn rejoin(function: &mut Function, block: BlockId, place: usize) -> Option<Value> {
+    let operand = function.values.items[place];
+    let words: [Value; 2] = function.applies(operand, Intrinsic::DEC_JOIN)?;
+    let join = Node { block, args: function.values.add(words), ..function.nodes[operand] };
+    function.values.items[place] = function.nodes.add(join);
+    Some(function.values.items[place])
+}
+
 /// Writes one block after another.
 pub(super) struct Writer<'a> {
     pub function: &'a mut Function,
     pub block: BlockId,
-    body: Vec<Value>,
+    /// That of the operation at hand, which all that is written for it gets.
     pos: Pos,
 }
 
 impl Writer<'_> {
     fn list(&mut self, value: Value) {
-        self.function.nodes[value].block = self.block;
-        self.body.push(value);
+        self.function.append(self.block, [value]);
     }
 
     fn node(&mut self, intrinsic: Intrinsic, operands: &[Value]) -> Node {
@@ -89,9 +104,7 @@ impl Writer<'_> {
 
     pub fn apply(&mut self, intrinsic: Intrinsic, operands: &[Value]) -> Value {
         let node = self.node(intrinsic, operands);
-        let value = self.function.nodes.add(node);
-        self.list(value);
-        value
+        self.function.push(self.block, node)
     }
 
     fn term(&mut self, term: &Term, variables: &[Value]) -> Value {
@@ -105,7 +118,7 @@ impl Writer<'_> {
         }
     }
 
-    /// Makes these values what the block is entered with.
+    /// Makes these values what the block is entered with. A decimal becomes the join of two parameters.
     pub fn receive(&mut self, values: &[Value]) {
         let mut params = Vec::new();
         for &value in values {
@@ -124,61 +137,58 @@ impl Writer<'_> {
         self.function.blocks[self.block].params = self.function.values.add(params);
     }
 
-    /// Ends the block. Each edge passes what [`Writer::receive`] expects.
-    fn end(&mut self, terminator: Value, edges: Vec<(BlockId, Vec<Value>)>) {
-        let mut passing = Vec::new();
-        for (target, values) in edges {
-            let mut args = Vec::new();
-            for value in values {
-                match self.function.ty(value) {
-                    Type::Dec => args.extend(
-                        [Intrinsic::DEC_HEAD, Intrinsic::DEC_DIGITS].map(|it| self.apply(it, &[value])),
-                    ),
-                    _ => args.push(value),
-                }
+    /// The arguments for a block that [receives](Writer::receive) these values.
+    fn split(&mut self, values: &[Value]) -> Vec<Value> {
+        let mut args = Vec::new();
+        for &value in values {
+            if self.function.ty(value) == Type::Dec {
+                args.extend(
+                    [Intrinsic::DEC_HEAD, Intrinsic::DEC_DIGITS].map(|word| self.apply(word, &[value])),
+                );
+            } else {
+                args.push(value);
             }
-            passing.push(Edge { target, args: self.function.values.add(args) });
         }
-        let Function { nodes, blocks, code, edges, .. } = &mut *self.function;
-        nodes[terminator].block = self.block;
-        let (body, edges) = (code.add(self.body.drain(..)), edges.add(passing));
-        blocks[self.block] = Block { body, terminator, edges, ..blocks[self.block] };
+        args
     }
 
-    pub fn end_with(&mut self, op: SsaOp, operand: Option<Value>, edges: Vec<(BlockId, Vec<Value>)>) {
-        let args = self.function.values.add(operand);
-        let terminator =
-            self.function.nodes.add(Node { args, pos: self.pos, ..Node::new(op, None, self.block) });
-        self.end(terminator, edges);
+    /// Ends the block. Its edges pass no decimal.
+    pub fn end(&mut self, op: SsaOp, operands: &[Value], edges: &[(BlockId, &[Value])]) {
+        let terminator = self.function.end(self.block, op, operands, edges);
+        self.function.nodes[terminator].pos = self.pos;
+    }
+
+    /// Ends the block by a jump to one that receives `value`.
+    pub fn jump(&mut self, target: BlockId, value: Value) {
+        let args = self.split(&[value]);
+        self.end(SsaOp::Jump, &[], &[(target, &args)]);
     }
 
     /// Writes each path and then the operation itself, and goes on in the block where they meet.
     fn branch_around(&mut self, value: Value, paths: &[FastPath]) {
-        let (arguments, after) =
-            (self.function.args(value).to_vec(), self.function.blocks.add(Block::default()));
+        let (arguments, after) = (self.function.args(value).to_vec(), self.function.add_block());
         for path in paths {
             // Code is laid out by the numbers of its blocks, so those of the path itself come first.
             let guards = path.steps.iter().filter(|step| matches!(step, FastStep::If(_)));
-            let mut onward =
-                Vec::from_iter(guards.map(|_| self.function.blocks.add(Block::default()))).into_iter();
-            let (mut variables, otherwise) = (arguments.clone(), self.function.blocks.add(Block::default()));
+            let mut onward = Vec::from_iter(guards.map(|_| self.function.add_block())).into_iter();
+            let (mut variables, otherwise) = (arguments.clone(), self.function.add_block());
             for step in path.steps {
                 match step {
                     FastStep::Let(term) => variables.push(self.term(term, &variables)),
                     FastStep::If(term) => {
-                        let (holds, next) =
-                            (self.term(term, &variables), onward.next().expect("each guard has one"));
-                        self.end_with(SsaOp::Branch, Some(holds), vec![(next, vec![]), (otherwise, vec![])]);
+                        let holds = self.term(term, &variables);
+                        let next = onward.next().expect("each guard has one");
+                        self.end(SsaOp::Branch, &[holds], &[(next, &[]), (otherwise, &[])]);
                         self.block = next;
                     }
                 }
             }
             let result = self.term(&path.result, &variables);
-            self.end_with(SsaOp::Jump, None, vec![(after, vec![result])]);
+            self.jump(after, result);
             self.block = otherwise;
         }
         let result = self.apply(self.function.nodes[value].intrinsic, &arguments);
-        self.end_with(SsaOp::Jump, None, vec![(after, vec![result])]);
+        self.jump(after, result);
         self.block = after;
         self.receive(&[value]);
     }

@@ -1,11 +1,12 @@
 //! Replaces calls of small functions by their bodies, more readily in loops and in recursion.
 //!
-//! The caller's block is split at the call, whose results become the parameters of the second half; later passes
-//! remove the seams. Nodes keep their positions, so a trap still points into the callee.
+//! Requires no analysis, only the callees that [`Inlinable`](super::Inlinable) has prepared. Leaves jumps and parameters
+//! for later passes to remove: the caller's block is split at the call, whose results become the parameters of the second
+//! half. Nodes keep their positions, so a trap still points into the callee.
 
 use super::Env;
 use super::callees::{Callee, call_size};
-use crate::air::{BlockId, Imm, Symbol};
+use crate::air::{BlockId, Symbol};
 use crate::base::{Flow, IdVec, List};
 use crate::catalog::SsaOp;
 use crate::ssa::{Block, Edge, Function, Node, Value};
@@ -28,6 +29,7 @@ pub(super) struct Inline {
 }
 
 impl Inline {
+    /// Returns whether it inlined any call.
     pub fn run(&mut self, function: &mut Function, env: &Env) -> bool {
         let inlinable = env.inlinable;
         let callee_of = |node: &Node| inlinable.called_by(node);
@@ -54,7 +56,7 @@ impl Inline {
                 if growth <= room && (is_hot || pays_anywhere(function, call, callee)) {
                     room -= growth;
                     let rest = split(function, block, place);
-                    self.copy(function, callee, value, block, rest);
+                    self.copy(function, callee, value, rest);
                     block = rest;
                 }
             }
@@ -65,65 +67,57 @@ impl Inline {
         function.blocks.len() > block_count
     }
 
-    /// Copies the callee to between `before` and `after`.
-    fn copy(
-        &mut self,
-        function: &mut Function,
-        callee: &Callee,
-        call: Value,
-        before: BlockId,
-        after: BlockId,
-    ) {
-        let (from, call_node) = (&callee.function, function.nodes[call]);
+    /// Copies the callee to between the block that had the call and `after`.
+    fn copy(&mut self, function: &mut Function, callee: &Callee, call: Value, after: BlockId) {
+        let (from, call) = (&callee.function, function.nodes[call]);
         self.values.reset(from.nodes.len(), Value::NONE);
         self.blocks.reset(from.blocks.len(), after);
-        callee.order.iter().for_each(|&block| self.blocks[block] = function.blocks.add(Block::default()));
-        let params = &from.values[from.blocks[BlockId::ENTRY].params];
-        params
-            .iter()
-            .zip(&function.values[call_node.args])
-            .for_each(|(&param, &argument)| self.values[param] = argument);
-        let entry = Edge { target: self.blocks[BlockId::ENTRY], args: List::default() };
-        let terminator =
-            function.nodes.add(Node { pos: call_node.pos, ..Node::new(SsaOp::Jump, None, before) });
-        function.blocks[before] =
-            Block { terminator, edges: function.edges.add([entry]), ..function.blocks[before] };
+        callee.order.iter().for_each(|&block| self.blocks[block] = function.add_block());
+        for (&param, &argument) in from.params(BlockId::ENTRY).iter().zip(&function.values[call.args]) {
+            self.values[param] = argument;
+        }
+        let jump = function.end(call.block, SsaOp::Jump, &[], &[(self.blocks[BlockId::ENTRY], &[])]);
+        function.nodes[jump].pos = call.pos;
         for place in function.blocks[after].params.range() {
             let result = &mut function.nodes[function.values.items[place]];
             *result = Node::new(SsaOp::Param, result.ty, after);
         }
         for &original in &callee.order {
-            let (Block { params, body, terminator, edges }, block) =
-                (from.blocks[original], self.blocks[original]);
-            let params = from.values[params].iter().filter(|_| original != BlockId::ENTRY).map(|&param| {
-                self.values[param] = function.nodes.add(Node { block, ..from.nodes[param] });
-                self.values[param]
-            });
-            let (params, start) = (function.values.add(params), function.code.items.len());
-            for &value in &from.code[body] {
-                let args = self.list(function, from, from.nodes[value].args);
-                self.values[value] = function.nodes.add(Node { block, args, ..from.nodes[value] });
-                function.code.items.push(self.values[value]);
-            }
-            let (mut last, first_edge) =
-                (Node { block, ..from.nodes[terminator] }, function.edges.items.len());
-            last.args = self.list(function, from, last.args);
-            if last.op == SsaOp::Return {
-                function.edges.items.push(Edge { target: after, args: last.args });
-                last = Node::new(SsaOp::Jump, None, block);
-            } else if last.op == SsaOp::Switch {
-                let cases = function.cases.add(from.cases[last.cases()].iter().copied());
-                last.imm = Imm::pair(cases.range().start as u32, cases.len() as u32);
-            }
-            for edge in &from.edges[edges] {
-                let args = self.list(function, from, edge.args);
-                function.edges.items.push(Edge { target: self.blocks[edge.target], args });
-            }
-            let (body, edges) = (function.code.since(start), function.edges.since(first_edge));
-            function.blocks[block] = Block { params, body, terminator: function.nodes.add(last), edges };
+            self.copy_block(function, from, original, after);
         }
     }
 
+    /// A `return` becomes a jump to `after`.
+    fn copy_block(&mut self, function: &mut Function, from: &Function, original: BlockId, after: BlockId) {
+        let (Block { params, body, terminator, edges }, block) =
+            (from.blocks[original], self.blocks[original]);
+        let params = from.values[params].iter().filter(|_| original != BlockId::ENTRY).map(|&param| {
+            self.values[param] = function.nodes.add(Node { block, ..from.nodes[param] });
+            self.values[param]
+        });
+        let (params, start) = (function.values.add(params), function.code.items.len());
+        for &value in &from.code[body] {
+            let args = self.list(function, from, from.nodes[value].args);
+            self.values[value] = function.nodes.add(Node { block, args, ..from.nodes[value] });
+            function.code.items.push(self.values[value]);
+        }
+        let (mut last, first_edge) = (Node { block, ..from.nodes[terminator] }, function.edges.items.len());
+        last.args = self.list(function, from, last.args);
+        if last.op == SsaOp::Return {
+            function.edges.items.push(Edge { target: after, args: last.args });
+            last = Node::new(SsaOp::Jump, None, block);
+        } else if last.op == SsaOp::Switch {
+            last.imm = function.add_cases(from.cases[last.cases()].iter().copied());
+        }
+        for edge in &from.edges[edges] {
+            let args = self.list(function, from, edge.args);
+            function.edges.items.push(Edge { target: self.blocks[edge.target], args });
+        }
+        let (body, edges) = (function.code.since(start), function.edges.since(first_edge));
+        function.blocks[block] = Block { params, body, terminator: function.nodes.add(last), edges };
+    }
+
+    /// Copies operands of the callee.
     fn list(&self, function: &mut Function, from: &Function, list: List<Value>) -> List<Value> {
         let start = function.values.items.len();
         for &value in &from.values[list] {
@@ -134,16 +128,15 @@ impl Inline {
     }
 }
 
+/// Whether a call is worth inlining even outside loops.
 fn pays_anywhere(function: &Function, call: &Node, callee: &Callee) -> bool {
     let allowance = |&argument: &Value| match function.nodes[argument] {
         Node { op: SsaOp::Const, .. } => SIZE_PER_CONSTANT,
         Node { op: SsaOp::Addr, imm, .. } if matches!(imm.symbol(), Symbol::Slot(_)) => SIZE_PER_SLOT,
         _ => 0,
     };
-    callee.size
-        <= call_size(call.args.len())
-            + SPARE_SIZE
-            + function.values[call.args].iter().map(allowance).sum::<usize>()
+    let allowances: usize = function.values[call.args].iter().map(allowance).sum();
+    callee.size <= call_size(call.args.len()) + SPARE_SIZE + allowances
 }
 
 /// Ends `block` before the call at `place` in the code. Returns the rest, whose parameters are the call's results.

@@ -3,11 +3,13 @@
 use super::fast_paths::Writer;
 use crate::air::{Declarations, StringId};
 use crate::catalog::{Intrinsic, SsaOp};
-use crate::ssa::{Block, Function, Value};
+use crate::ssa::{Function, Value};
 
+/// In bytes. A longer constant is left to the call.
 const LONGEST: usize = 32;
 /// Where the length lies, behind the start.
 const LENGTH_OFFSET: usize = size_of::<usize>();
+/// By their size, widest first.
 const LOADS: [(usize, Intrinsic); 4] = [
     (8, Intrinsic::I64_LOAD),
     (4, Intrinsic::I64_LOAD32_U),
@@ -15,6 +17,7 @@ const LOADS: [(usize, Intrinsic); 4] = [
     (1, Intrinsic::I64_LOAD8_U),
 ];
 
+/// A `str.eq` of a constant and a `str.from_ptr`, whose text stays where it is while the call lasts.
 pub(super) struct Comparison<'a> {
     /// Of the other string's start and length.
     address: Value,
@@ -34,12 +37,12 @@ impl<'a> Comparison<'a> {
 
     /// Writes it in the place of `value`. No byte is read unless the lengths agree.
     pub fn write(&self, out: &mut Writer, value: Value) {
-        let [same_length, after] = [(); 2].map(|()| out.function.blocks.add(Block::default()));
+        let [same_length, after] = [(); 2].map(|()| out.function.add_block());
         let length = load(out, Intrinsic::I64_LOAD, self.address, LENGTH_OFFSET);
         let wanted = out.function.constant((self.text.len() as i64).into());
-        let (agree, no) =
-            (out.apply(Intrinsic::I64_EQ, &[length, wanted]), out.function.constant(false.into()));
-        out.end_with(SsaOp::Branch, Some(agree), vec![(same_length, vec![]), (after, vec![no])]);
+        let agree = out.apply(Intrinsic::I64_EQ, &[length, wanted]);
+        let no = out.function.constant(false.into());
+        out.end(SsaOp::Branch, &[agree], &[(same_length, &[]), (after, &[no])]);
 
         out.block = same_length;
         let start = out.apply(Intrinsic::PTR_LOAD, &[self.address]);
@@ -55,7 +58,7 @@ impl<'a> Comparison<'a> {
             }
         }
         let is_equal = out.apply(Intrinsic::I64_EQZ, &[difference]);
-        out.end_with(SsaOp::Jump, None, vec![(after, vec![is_equal])]);
+        out.jump(after, is_equal);
 
         out.block = after;
         out.receive(&[value]);

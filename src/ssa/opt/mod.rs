@@ -1,6 +1,7 @@
 //! The optimizer: it runs a list of passes, and repeats an analysis when a pass requires one that another invalidated.
 //!
-//! Every pass works in place, and keeps its buffers from one function to the next.
+//! Every pass takes a valid function, changes it in place and leaves it valid. Those that most functions need keep their
+//! buffers from one function to the next. `passes.rs` has the list, and `facts.rs` what a pass can require.
 
 mod alias;
 mod callees;
@@ -21,6 +22,7 @@ mod numbering;
 mod passes;
 mod promote;
 mod recursion;
+mod replacements;
 mod rules;
 mod select;
 mod simplify;
@@ -36,7 +38,6 @@ use std::borrow::Cow;
 pub(crate) use callees::Inlinable;
 pub use facts::NO_DEAD_CODE;
 use facts::{FLOW, Facts, LINKS, ORDER, SIMPLE};
-
 pub(crate) use passes::{PASSES, Pass};
 
 use super::Function;
@@ -165,7 +166,7 @@ impl Optimizer {
         }
         let facts = self.analyze(pass.requires, facts, function, flow);
         let change = (pass.run)(self, function, flow, env);
-        facts.with(pass.produces).without(pass.invalidates.without(change.spares()))
+        facts.with(pass.produces).without(pass.invalidates().without(change.spares()))
     }
 
     /// Makes those of the `wanted` analyses that are not among the `facts`, and returns the facts with them.

@@ -48,8 +48,9 @@ pub(super) fn find_loop_writes(function: &Function, flow: &Flow, written: &mut V
     for outermost in flow.loops.iter().filter(|found| found.parent.is_none()) {
         for &block in &flow.order[outermost.start as usize..outermost.end as usize] {
             let regions = &mut written[flow.loop_index(block).unwrap_or_default() as usize];
-            let body = function.code[function.blocks[block].body].iter();
-            *regions = body.fold(*regions, |all, &value| all.with(function.nodes[value].effects.writes));
+            for &value in function.body(block) {
+                *regions = regions.with(function.nodes[value].effects.writes);
+            }
         }
     }
     for (index, found) in flow.loops.iter().enumerate() {
@@ -104,7 +105,7 @@ impl Numbering {
         *self.pairs.entry((list, next)).or_insert(number)
     }
 
-    /// The value that `key` has in `block`, if it is known there. From now on it is `value` otherwise.
+    /// The value that `key` has in `block`, if it is known there. Otherwise notes that it is `value` from there on.
     #[inline]
     pub fn find_or_add(&mut self, key: Key, value: Value, block: BlockId, flow: &Flow) -> Option<Value> {
         match self.known.entry(key) {

@@ -11,17 +11,21 @@ use crate::ssa::Function;
 pub(crate) struct Pass {
     pub name: &'static str,
     pub(super) when: When,
-    /// Analyses, which the optimizer repeats first if they are invalid.
+    /// Analyses, which the optimizer repeats first if they are invalid. A pass that names [`SIMPLE`] works without that,
+    /// but finds less.
     pub requires: Facts,
     /// What holds afterwards, unless the pass goes on to invalidate it.
     pub produces: Facts,
+    /// Any other fact is lost if the pass makes a [`Change`] that bears on it.
     pub preserves: Facts,
-    /// What is lost if the pass makes a [`Change`] that bears on it.
-    pub invalidates: Facts,
     pub(super) run: fn(&mut Optimizer, &mut Function, &Flow, &Env) -> Change,
 }
 
 impl Pass {
+    pub fn invalidates(&self) -> Facts {
+        Facts::ALL.without(self.preserves)
+    }
+
     pub fn is_for_machine(&self) -> bool {
         matches!(self.when, When::ForMachine)
     }
@@ -61,9 +65,8 @@ pub(super) const DEAD: Pass = Pass {
     requires: ORDER.with(LINKS),
     produces: SWEPT,
     preserves: Facts::ALL,
-    invalidates: Facts::NONE,
-    run: |it, function, flow, _| {
-        it.dead.run(function, flow, &it.links);
+    run: |optimizer, function, flow, _| {
+        optimizer.dead.run(function, flow, &optimizer.links);
         Change::Operations
     },
 };
@@ -77,9 +80,9 @@ const SIMPLIFY: Pass = Pass {
     requires: FLOW,
     produces: LINKS.with(SIMPLE),
     preserves: ORDER.with(SIMPLE),
-    invalidates: FLOW.with(LINKS).with(SWEPT),
-    run: |it, function, flow, env| {
-        Change::graph_if(it.simplify.run(function, flow, &mut it.links, env)).max(Change::Operations)
+    run: |optimizer, function, flow, env| {
+        let is_pruned = optimizer.simplify.run(function, flow, &mut optimizer.links, env);
+        if is_pruned { Change::Graph } else { Change::Operations }
     },
 };
 
@@ -89,8 +92,7 @@ const MERGE: Pass = Pass {
     requires: ORDER.with(LINKS),
     produces: Facts::NONE,
     preserves: SWEPT.with(SIMPLE),
-    invalidates: ORDER.with(FLOW).with(LINKS),
-    run: |it, function, flow, _| Change::graph_if(merge::run(function, flow, &it.links)),
+    run: |optimizer, function, flow, _| Change::graph_if(merge::run(function, flow, &optimizer.links)),
 };
 
 pub(crate) const PASSES: &[Pass] = &[
@@ -100,15 +102,14 @@ pub(crate) const PASSES: &[Pass] = &[
         requires: Facts::NONE,
         produces: Facts::NONE,
         preserves: Facts::NONE,
-        invalidates: Facts::ALL,
-        run: |it, function, _, env| {
+        run: |optimizer, function, _, env| {
             if !recursion::is_recursive(function, env) {
                 return Change::Nothing;
             }
             // A call and the use of its result may still lie in two blocks.
             let flow = &mut Flow::default();
-            let facts = it.step(&DEAD, Facts::NONE, function, flow, env);
-            it.step(&MERGE, facts, function, flow, env);
+            let facts = optimizer.step(&DEAD, Facts::NONE, function, flow, env);
+            optimizer.step(&MERGE, facts, function, flow, env);
             recursion::run(function, env);
             Change::Graph
         },
@@ -119,8 +120,7 @@ pub(crate) const PASSES: &[Pass] = &[
         requires: Facts::NONE,
         produces: Facts::NONE,
         preserves: Facts::NONE,
-        invalidates: Facts::ALL,
-        run: |it, function, _, env| Change::graph_if(it.inline.run(function, env)),
+        run: |optimizer, function, _, env| Change::graph_if(optimizer.inline.run(function, env)),
     },
     Pass {
         name: "skip",
@@ -128,8 +128,7 @@ pub(crate) const PASSES: &[Pass] = &[
         requires: Facts::NONE,
         produces: Facts::NONE,
         preserves: Facts::NONE,
-        invalidates: Facts::ALL,
-        run: |it, function, _, _| Change::graph_if(it.skip.run(function)),
+        run: |optimizer, function, _, _| Change::graph_if(optimizer.skip.run(function)),
     },
     Pass {
         name: "promote",
@@ -137,9 +136,9 @@ pub(crate) const PASSES: &[Pass] = &[
         requires: FLOW.with(LINKS).with(SIMPLE),
         produces: Facts::NONE,
         preserves: ORDER.with(FLOW).with(LINKS),
-        invalidates: SWEPT.with(SIMPLE),
-        run: |it, function, flow, _| {
-            if it.promote.run(function, flow, &it.links) { Change::Operations } else { Change::Nothing }
+        run: |optimizer, function, flow, _| {
+            let is_changed = optimizer.promote.run(function, flow, &optimizer.links);
+            if is_changed { Change::Operations } else { Change::Nothing }
         },
     },
     SIMPLIFY,
@@ -150,8 +149,7 @@ pub(crate) const PASSES: &[Pass] = &[
         requires: ORDER.with(LINKS),
         produces: Facts::NONE,
         preserves: ORDER,
-        invalidates: FLOW.with(LINKS).with(SWEPT).with(SIMPLE),
-        run: |it, function, flow, _| it.thread.run(function, flow, &it.links),
+        run: |optimizer, function, flow, _| optimizer.thread.run(function, flow, &optimizer.links),
     },
     Pass {
         name: "select",
@@ -159,8 +157,9 @@ pub(crate) const PASSES: &[Pass] = &[
         requires: ORDER.with(LINKS),
         produces: Facts::NONE,
         preserves: ORDER.with(SIMPLE),
-        invalidates: FLOW.with(LINKS).with(SWEPT),
-        run: |it, function, flow, env| Change::graph_if(select::run(function, flow, &it.links, env)),
+        run: |optimizer, function, flow, env| {
+            Change::graph_if(select::run(function, flow, &optimizer.links, env))
+        },
     },
     Pass { name: "sweep", ..DEAD },
     MERGE,
@@ -170,9 +169,8 @@ pub(crate) const PASSES: &[Pass] = &[
         requires: FLOW,
         produces: Facts::NONE,
         preserves: Facts::ALL,
-        invalidates: Facts::NONE,
-        run: |it, function, flow, _| {
-            it.hoist.run(function, flow);
+        run: |optimizer, function, flow, _| {
+            optimizer.hoist.run(function, flow);
             Change::Operations
         },
     },
@@ -182,16 +180,6 @@ pub(crate) const PASSES: &[Pass] = &[
         requires: FLOW,
         produces: Facts::NONE,
         preserves: Facts::NONE,
-        invalidates: Facts::ALL,
         run: |_, function, flow, env| Change::graph_if(unroll::run(function, flow, env)),
     },
 ];
-
-const _: () = {
-    let mut index = 0;
-    while index < PASSES.len() {
-        let Pass { preserves, invalidates, .. } = PASSES[index];
-        assert!(preserves.complements(invalidates), "a pass must either preserve or invalidate each fact");
-        index += 1;
-    }
-};

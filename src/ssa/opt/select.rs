@@ -1,5 +1,7 @@
 //! If-conversion: turns a branch whose arms only compute a few cheap integers into `select`s.
 //!
+//! Requires the order and the links. Leaves a jump in the branch's place, for `merge`.
+//!
 //! Both arms then always run, and the result waits for the condition, so the limits are low.
 
 use smallvec::SmallVec;
@@ -14,6 +16,7 @@ use crate::ssa::{Block, Edge, Function, Node, Value};
 const MOST_OPERATIONS: usize = 2;
 const MOST_SELECTS: usize = 2;
 
+/// Returns whether it converted any.
 pub(super) fn run(function: &mut Function, flow: &Flow, links: &Links, env: &Env) -> bool {
     if !env.scope.allowed.has(Intrinsic::SELECT) {
         return false;
@@ -30,17 +33,16 @@ fn arm(function: &Function, edge: Edge, links: &Links) -> (List<Value>, Edge) {
     let block = &function.blocks[edge.target];
     let is_arm = links.count(edge.target) == 1
         && block.params.is_empty()
-        && function.nodes[block.terminator].op == SsaOp::Jump;
+        && function.ends_in(edge.target, SsaOp::Jump);
     if is_arm { (block.body, function.edges[block.edges][0]) } else { (List::default(), edge) }
 }
 
 fn convert(function: &mut Function, block: BlockId, links: &Links) -> bool {
-    let terminator = function.blocks[block].terminator;
-    // The order is older than the edges, so the header of a loop that is gone may have been taken as an arm already.
-    if terminator == Value::NONE || function.nodes[terminator].op != SsaOp::Branch {
+    // The block may have no terminator any more: the order can be so old that it has been taken as an arm already.
+    if !function.ends_in(block, SsaOp::Branch) {
         return false;
     }
-    let edges = function.blocks[block].edges;
+    let Block { terminator, edges, .. } = function.blocks[block];
     let [(then_body, then), (else_body, otherwise)] =
         [0, 1].map(|side| arm(function, function.edges[edges][side], links));
     if then.target != otherwise.target || then_body.len() + else_body.len() > MOST_OPERATIONS {
@@ -61,10 +63,8 @@ fn convert(function: &mut Function, block: BlockId, links: &Links) -> bool {
     for index in 0..then.args.len() {
         let (a, b) = (function.values[then.args][index], function.values[otherwise.args][index]);
         if a != b {
-            let args = function.values.add([a, b, condition]);
-            let select = function
-                .nodes
-                .add(Node { pos, ..Node::apply(Intrinsic::SELECT, function.ty(a), args, block) });
+            let select = function.application(block, Intrinsic::SELECT, &[a, b, condition]);
+            let select = function.nodes.add(Node { pos, ..select });
             function.values[then.args][index] = select;
             added.push(select);
         }

@@ -1,7 +1,9 @@
 //! One walk in flow order that folds, rewrites and numbers every operation, and prunes decided branches.
 //!
-//! A replaced node is forwarded to its replacement before any use of it is visited. Only edges that can still be
-//! taken count at a join, so constants pass through it. What falls out of use is left for the dead-code pass.
+//! Requires the exact flow. Leaves the links of the edges that can still be taken, and unused operations for `dead`.
+//!
+//! A node is replaced before any use of it is visited. Only edges that can still be taken count at a join, so constants
+//! pass through it.
 
 use smallvec::SmallVec;
 
@@ -9,6 +11,7 @@ use super::alias::Place;
 use super::copies::Fields;
 use super::links::Links;
 use super::numbering::{Numbering, Versions, find_loop_writes};
+use super::replacements::Replacements;
 use super::tested::{Knowledge, Tested};
 use super::{Env, rules};
 use crate::air::{BlockId, Imm};
@@ -23,13 +26,20 @@ const MOST_PASSED_STORES: usize = 12;
 /// How many operations back a store looks for one that it makes needless.
 const MOST_PASSED_OPERATIONS: usize = 16;
 
+/// A store to a known place.
+#[derive(Clone, Copy)]
+struct Store {
+    place: Place,
+    /// The version of its memory before it.
+    before: u32,
+}
+
 #[derive(Default)]
 pub(super) struct Simplify {
-    /// The replacement of each node that was there at the start, or `Value::NONE`.
-    forward: IdVec<Value, Value>,
+    replacements: Replacements,
     tested: Tested,
-    /// For each version that a store has made: its place, and the version of its memory before.
-    stores: Vec<Option<(Place, u32)>>,
+    /// For each version, the store that has made it, if one has.
+    stores: Vec<Option<Store>>,
     /// Found when a copy first needs them.
     pub fields: Option<Fields>,
     numbering: Numbering,
@@ -57,8 +67,9 @@ pub(super) struct Walk<'a> {
 }
 
 impl Simplify {
+    /// Returns whether it removed an edge.
     pub fn run(&mut self, function: &mut Function, flow: &Flow, taken: &mut Links, env: &Env) -> bool {
-        self.forward.reset(function.nodes.len(), Value::NONE);
+        self.replacements.reset(function);
         self.tested.clear();
         self.stores.clear();
         self.stores.push(None);
@@ -78,17 +89,10 @@ impl Simplify {
         }
         is_pruned
     }
-
-    #[inline]
-    fn resolve(&self, values: &mut [Value]) {
-        for value in values {
-            *value = self.forward.get(*value).copied().filter(|&to| to != Value::NONE).unwrap_or(*value);
-        }
-    }
 }
 
 impl Walk<'_> {
-    fn new_version(&mut self, store: Option<(Place, u32)>) -> u32 {
+    fn new_version(&mut self, store: Option<Store>) -> u32 {
         self.state.stores.push(store);
         self.state.stores.len() as u32 - 1
     }
@@ -104,7 +108,7 @@ impl Walk<'_> {
             return true;
         }
         let (flow, version) = (self.flow, self.new_version(None));
-        let (Simplify { forward, exits, loop_writes, .. }, taken) = (&mut *self.state, &*self.taken);
+        let (Simplify { replacements, exits, loop_writes, .. }, taken) = (&mut *self.state, &*self.taken);
         let headed = flow.headed_by(block).map(|index| index as usize);
         if headed.is_some_and(|index| flow.loops[index].irreducible) {
             // Its other entries come later in the order, so nothing is known of them yet.
@@ -120,12 +124,12 @@ impl Walk<'_> {
             return true;
         }
         let function = &*self.function;
-        for (index, &param) in function.values[function.blocks[block].params].iter().enumerate() {
+        for (index, &param) in function.params(block).iter().enumerate() {
             let mut args = taken.incoming(block).map(|edge| function.edge_args(edge)[index]);
             if let Some(first) = args.next()
                 && args.all(|other| other == first)
             {
-                forward[param] = first;
+                replacements.set(param, first);
             }
         }
         true
@@ -135,8 +139,9 @@ impl Walk<'_> {
         self.state.body.clear();
         for place in self.function.blocks[self.block].body.range() {
             let value = self.function.code.items[place];
-            self.state.resolve(&mut self.function.values[self.function.nodes[value].args]);
-            self.state.forward[value] = self.visit(value);
+            self.state.replacements.apply(&mut self.function.values[self.function.nodes[value].args]);
+            let simplified = self.visit(value);
+            self.state.replacements.set(value, simplified);
         }
         self.function.set_body(self.block, &self.state.body);
     }
@@ -175,7 +180,7 @@ impl Walk<'_> {
         {
             for _ in 0..MOST_PASSED_STORES {
                 match self.state.stores[version as usize] {
-                    Some((written, before)) if written.is_apart(read, self.function) => version = before,
+                    Some(store) if store.place.is_apart(read, self.function) => version = store.before,
                     _ => break,
                 }
             }
@@ -183,9 +188,11 @@ impl Walk<'_> {
         version
     }
 
+    /// Gives what an operation writes a new version, in which reading the place back gives the stored value.
     fn write(&mut self, value: Value, node: &Node) {
         let place = Place::of(self.function, value);
-        let version = self.new_version(place.map(|place| (place, self.versions.of(node.effects.writes))));
+        let store = place.map(|place| Store { place, before: self.versions.of(node.effects.writes) });
+        let version = self.new_version(store);
         self.versions.renew(node.effects.writes, version);
         if let Some(intrinsic) = node.intrinsic().and_then(|it| it.info().read_back)
             && let [address @ .., stored] = &self.function.values[node.args]
@@ -216,8 +223,7 @@ impl Walk<'_> {
             let is_apart =
                 place.zip(touched).is_some_and(|(place, touched)| place.is_apart(touched, function));
             // What writes without being a plain store may read too, or let another thread do so.
-            let is_plain_write =
-                touched.is_some() || other.intrinsic().is_some_and(|it| it.info().role == Role::Set);
+            let is_plain_write = touched.is_some() || other.role() == Role::Set;
             let seen = if is_plain_write {
                 other.effects.reads
             } else {
@@ -251,6 +257,7 @@ impl Walk<'_> {
                 let constants = SmallVec::<[Value; 2]>::from_iter(constants);
                 return Some(self.replace_all(&constants));
             }
+            // Rules expect a constant on the right.
             if info.commutative {
                 function.values[args].swap(0, 1);
             }
@@ -265,10 +272,11 @@ impl Walk<'_> {
             Role::Copy | Role::Fill => self.split_block(value),
             _ => {
                 let twin = info.unchecked.filter(|&twin| self.env.scope.allowed.has(twin))?;
+                if !self.knowledge().cannot_overflow(value) {
+                    return None;
+                }
                 let operands: [Value; 2] = self.function.operands(value);
-                self.knowledge()
-                    .cannot_overflow(value)
-                    .then(|| self.build(value, twin, Type::Bool, &[], &operands))
+                Some(self.build(value, twin, Type::Bool, &[], &operands))
             }
         })
     }
@@ -325,17 +333,16 @@ impl Walk<'_> {
         self.function.constant(Constant::wide(ty, bits.into()))
     }
 
+    /// What a condition is the negation of.
     fn negated(&self, condition: Value) -> Option<Value> {
-        let node = &self.function.nodes[condition];
-        (node.op == SsaOp::Intrinsic && node.intrinsic.info().role == Role::Not)
-            .then(|| self.function.args(condition)[0])
+        (self.function.nodes[condition].role() == Role::Not).then(|| self.function.args(condition)[0])
     }
 
     /// Simplifies the terminator. Returns whether it lost edges.
     fn leave(&mut self) -> bool {
         let block = self.function.blocks[self.block];
         let Node { op, args, .. } = self.function.nodes[block.terminator];
-        self.state.resolve(&mut self.function.values[args]);
+        self.state.replacements.apply(&mut self.function.values[args]);
         let mut decided = None;
         if op == SsaOp::Branch {
             if let Some(negated) = self.negated(self.function.values[args][0]) {
@@ -356,7 +363,7 @@ impl Walk<'_> {
         }
         for index in self.function.blocks[self.block].edges.range() {
             let edge = self.function.edges.items[index];
-            self.state.resolve(&mut self.function.values[edge.args]);
+            self.state.replacements.apply(&mut self.function.values[edge.args]);
             self.taken.add(index, edge.target);
         }
         self.state.exits[self.block] = Some(self.versions);

@@ -1,11 +1,12 @@
-//! Leads edges past blocks that only jump, before the flow is analysed.
+//! Leads edges past blocks that only jump.
 //!
-//! Front ends leave many of these. `thread` would remove them too, but the flow would then be analysed again.
+//! Requires no analysis, which is its point: front ends leave many such blocks, and after `thread` had removed them the
+//! flow would be analysed again. Leaves the block before each loop in place.
 
 use crate::air::BlockId;
 use crate::base::IdVec;
 use crate::catalog::SsaOp;
-use crate::ssa::{Function, Value};
+use crate::ssa::Function;
 
 #[derive(Clone, Copy, Default)]
 struct Target {
@@ -21,6 +22,7 @@ pub(super) struct Skip {
 }
 
 impl Skip {
+    /// Returns whether it changed an edge.
     pub fn run(&mut self, function: &mut Function) -> bool {
         self.targets.reset(function.blocks.len(), Target::default());
         for (id, block) in function.blocks.entries() {
@@ -35,14 +37,13 @@ impl Skip {
             for index in block.edges.range() {
                 let target = function.edges.items[index].target;
                 if self.targets[target].is_skipped {
-                    let next = function.edges[function.blocks[target].edges][0];
+                    let next = function.edges_from(target)[0];
                     (function.edges.items[index], is_changed) = (next, true);
                 }
             }
             if block.body.is_empty()
                 && block.params.is_empty()
-                && block.terminator != Value::NONE
-                && function.nodes[block.terminator].op == SsaOp::Jump
+                && function.ends_in(id, SsaOp::Jump)
                 // The block may be unreachable, and then nothing has verified it.
                 && let [next] = function.edges[block.edges]
             {

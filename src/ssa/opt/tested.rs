@@ -1,4 +1,6 @@
 //! What the branches on the way to a block have found out: conditions, and through them bounds on integers.
+//!
+//! It serves `simplify`, and requires the exact flow, and that each branch is noted before the blocks that it dominates.
 
 use crate::air::BlockId;
 use crate::base::{Flow, IdVec};
@@ -10,13 +12,22 @@ use crate::ssa::{Function, Value};
 const MOST_COMPARISONS: usize = 3;
 /// A loop with more ways to its header is not studied.
 const MOST_ARRIVALS: usize = 4;
+/// A parameter is looked up by search, among so many.
+const MOST_PARAMS: usize = 255;
 
 /// The branches that a walk in flow order has passed.
 #[derive(Default)]
 pub(super) struct Tested {
     values: IdVec<Value, Tests>,
-    /// A condition that compares some value, and that value's entry before this.
-    comparisons: Vec<(Value, Option<u32>)>,
+    comparisons: Vec<Comparison>,
+}
+
+/// An entry in the list of the conditions that compare some value.
+#[derive(Clone, Copy)]
+struct Comparison {
+    condition: Value,
+    /// The index of that value's previous entry.
+    earlier: Option<u32>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -33,13 +44,14 @@ impl Tested {
         self.comparisons.clear();
     }
 
+    /// Notes that `tester` ends in a branch on the condition.
     pub fn note(&mut self, function: &Function, condition: Value, tester: BlockId) {
         self.values.resize(function.nodes.len(), Tests::default());
         self.values[condition].tester = Some(tester);
         if order_of(function, condition).is_some() {
             for &operand in function.args(condition) {
                 let earlier = self.values[operand].comparison.replace(self.comparisons.len() as u32);
-                self.comparisons.push((condition, earlier));
+                self.comparisons.push(Comparison { condition, earlier });
             }
         }
     }
@@ -68,7 +80,7 @@ impl Knowledge<'_> {
             return Some(bits != 0);
         }
         let tester = self.tested.values.get(condition)?.tester?;
-        let edges = &self.function.edges[self.function.blocks[tester].edges];
+        let edges = self.function.edges_from(tester);
         let leads_here =
             |target| self.flow.predecessors(target) == [tester] && self.flow.dominates(target, self.block);
         let side = edges.iter().position(|edge| leads_here(edge.target))?;
@@ -90,12 +102,11 @@ impl Knowledge<'_> {
         let mut possible = (Orders::LESS.only_if(left.low < right.high))
             .with(Orders::GREATER.only_if(left.high > right.low))
             .with(Orders::EQUAL.only_if(left.low <= right.high && right.low <= left.high));
-        for (known, _) in self.comparisons(a).filter(|it| it.1 == b) {
-            // Among numbers that are not negative, both orders agree.
-            let is_above_natural = known.is_signed && !known.orders.includes(Orders::GREATER);
-            if known.is_signed == asked.is_signed
-                || signed_a.low >= 0 && (signed_b.low >= 0 || is_above_natural)
-            {
+        for (known, _) in self.comparisons(a).filter(|&(_, other)| other == b) {
+            // Among numbers that are not negative, the signed and the unsigned order agree.
+            let b_is_no_less = known.is_signed && !known.orders.includes(Orders::GREATER);
+            let are_natural = signed_a.low >= 0 && (signed_b.low >= 0 || b_is_no_less);
+            if known.is_signed == asked.is_signed || are_natural {
                 possible = possible.without(known.when(false).orders);
             }
         }
@@ -106,8 +117,8 @@ impl Knowledge<'_> {
     fn comparisons(self, value: Value) -> impl Iterator<Item = (Relation, Value)> {
         let entry = move |index: Option<u32>| Some(self.tested.comparisons[index? as usize]);
         let latest = self.tested.values.get(value).and_then(|tests| entry(tests.comparison));
-        let conditions = std::iter::successors(latest, move |&(_, earlier)| entry(earlier));
-        conditions.take(MOST_COMPARISONS).filter_map(move |(condition, _)| {
+        let conditions = std::iter::successors(latest, move |later| entry(later.earlier));
+        conditions.take(MOST_COMPARISONS).filter_map(move |Comparison { condition, .. }| {
             let relation = order_of(self.function, condition)?.when(self.truth(condition)?);
             let [a, b] = self.function.operands(condition);
             Some(if a == value { (relation, b) } else { (relation.mirrored(), a) })
@@ -118,6 +129,7 @@ impl Knowledge<'_> {
         Range::of(self.function, value, depth, &|it, depth| self.known(it, depth))
     }
 
+    /// The bounds that a value has from comparisons and from being a counter, whatever operation gives it.
     fn known(self, value: Value, depth: u32) -> Range {
         let mut range = Range::of_type(self.function.ty(value));
         if depth == 0 {
@@ -125,15 +137,15 @@ impl Knowledge<'_> {
         }
         range.low = self.start_of_rise(value, depth).unwrap_or(range.low);
         for (Relation { orders, is_signed }, other) in self.comparisons(value) {
-            let (other, gap) =
-                (self.range(other, (depth - 1).min(1)), i128::from(!orders.includes(Orders::EQUAL)));
-            match (orders.includes(Orders::LESS), is_signed) {
-                (true, true) => range.high = range.high.min(other.high - gap),
-                (false, true) => range.low = range.low.max(other.low + gap),
-                (true, false) if other.low >= 0 => {
-                    range = range.within(Range { low: 0, high: other.high - gap })
-                }
-                _ => {}
+            let other = self.range(other, (depth - 1).min(1));
+            let gap = i128::from(!orders.includes(Orders::EQUAL));
+            let is_below = orders.includes(Orders::LESS);
+            if is_signed && is_below {
+                range.high = range.high.min(other.high - gap);
+            } else if is_signed {
+                range.low = range.low.max(other.low + gap);
+            } else if is_below && other.low >= 0 {
+                range = range.within(Range { low: 0, high: other.high - gap });
             }
         }
         range
@@ -142,16 +154,22 @@ impl Knowledge<'_> {
     /// For a loop's parameter that only ever rises, a bound on what it starts from.
     fn start_of_rise(self, param: Value, depth: u32) -> Option<i128> {
         let (function, flow, node) = (self.function, self.flow, &self.function.nodes[param]);
-        let header = Some(node.block).filter(|_| node.op == SsaOp::Param)?;
+        if node.op != SsaOp::Param {
+            return None;
+        }
+        let header = node.block;
         let around = flow.loop_of(header).filter(|it| it.header == header && !it.irreducible)?;
-        let preds = Some(flow.predecessors(header)).filter(|preds| preds.len() <= MOST_ARRIVALS)?;
-        let place = function.blocks[header].params.range().take(u8::MAX.into());
-        let index = place.map(|at| function.values.items[at]).position(|it| it == param)?;
+        if flow.predecessors(header).len() > MOST_ARRIVALS {
+            return None;
+        }
+        let index = function.params(header).iter().take(MOST_PARAMS).position(|&it| it == param)?;
         let mut low = None;
-        for &pred in preds {
-            let edges =
-                Some(&function.edges[function.blocks[pred].edges]).filter(|edges| edges.len() <= 2)?;
-            for edge in edges.iter().filter(|edge| edge.target == header) {
+        for &pred in flow.predecessors(header) {
+            // The edges of a switch could take long to search.
+            if function.edges_from(pred).len() > 2 {
+                return None;
+            }
+            for edge in function.edges_from(pred).iter().filter(|edge| edge.target == header) {
                 let passed = function.values[edge.args][index];
                 if !flow.contains(around, pred) {
                     low = Some(self.range(passed, depth - 1).low.min(low.unwrap_or(i128::MAX)));
@@ -165,19 +183,16 @@ impl Knowledge<'_> {
 
     /// Whether `next` is `value` plus a constant, and surely no less.
     fn rises(self, value: Value, next: Value) -> bool {
-        let (Some(intrinsic), &[from, by]) =
-            (self.function.nodes[next].intrinsic(), self.function.args(next))
-        else {
+        let (node, &[from, by]) = (&self.function.nodes[next], self.function.args(next)) else {
             return false;
         };
-        let unchecked = intrinsic.info().unchecked;
-        let is_below_another =
-            || self.comparisons(value).any(|it| it.0 == Relation { orders: Orders::LESS, is_signed: true });
-        from == value
-            && unchecked.unwrap_or(intrinsic).info().role == Role::Add
-            && self
-                .function
-                .signed(by)
-                .is_some_and(|by| by >= 0 && unchecked.is_some() || by == 1 && is_below_another())
+        if from != value || node.wrapping_role() != Role::Add {
+            return false;
+        }
+        let Some(by) = self.function.signed(by) else { return false };
+        // A value that is below another has room for one more.
+        let below = Relation { orders: Orders::LESS, is_signed: true };
+        by >= 0 && node.unchecked().is_some()
+            || by == 1 && self.comparisons(value).any(|(relation, _)| relation == below)
     }
 }

@@ -1,10 +1,12 @@
 //! Leads edges past blocks that do nothing but jump, or test a constant that the edge passes them.
 //!
-//! Blocks are visited last to first, so the edges of a block that is skipped have been shortened already. Loops keep
-//! their header and the block before it, so none gains an entry and `hoist` has a place to put things.
+//! Requires the order and the links. Leaves the order valid, since every edge only gets shorter. Loops keep their header
+//! and the block before it, so none gains an entry and `hoist` has a place to put things.
+//!
+//! Blocks are visited last to first, so the edges of a block that is skipped have been shortened already.
 
 use super::facts::Change;
-use super::hand_on::HandOn;
+use super::hand_on::{self, HandOn};
 use super::links::Links;
 use crate::air::BlockId;
 use crate::base::{Flow, IdVec};
@@ -22,8 +24,6 @@ pub(super) struct Thread {
     is_needed: IdVec<BlockId, bool>,
     args: Vec<Value>,
     hand_on: HandOn,
-    /// Whether an edge has passed a test.
-    has_decided: bool,
 }
 
 impl Thread {
@@ -33,58 +33,50 @@ impl Thread {
             links.is_reached(block)
                 && function.blocks[block].edges.len() > 1
                 && is_passable(function, flow, block)
+                && hand_on::may_be_decided(function, links, block)
         };
         let tests = Vec::from_iter(flow.order.iter().copied().filter(|&block| is_test(block)));
-        self.has_decided = self.hand_on.run(function, links, tests.into_iter());
-        let mut is_changed = false;
+        let mut change = Change::graph_if(self.hand_on.run(function, links, &tests));
         for &block in flow.order.iter().rev().filter(|&&block| links.is_reached(block)) {
-            let edges = function.blocks[block].edges;
-            let is_same = |a: &Edge, b: &Edge| {
-                a.target == b.target && function.values[a.args] == function.values[b.args]
-            };
-            if let [first, others @ ..] = &function.edges[edges]
-                && function.nodes[function.blocks[block].terminator].op != SsaOp::Jump
-                && others.iter().all(|other| is_same(first, other))
-            {
+            if is_needless_test(function, block) {
                 function.keep_edge(block, 0);
-                is_changed = true;
+                change = change.max(Change::Shortcuts);
             }
-            if is_passable(function, flow, block) {
-                for index in links.incoming(block) {
-                    if let Some(shorter) = self.bypass(function, function.edges.items[index], flow, links) {
-                        (function.edges.items[index], is_changed) = (shorter, true);
-                        self.has_decided |= function.blocks[block].edges.len() > 1;
-                    }
+            if !is_passable(function, flow, block) {
+                continue;
+            }
+            // Passing a test tells `simplify` more than passing a jump does.
+            let passing =
+                if function.blocks[block].edges.len() > 1 { Change::Graph } else { Change::Shortcuts };
+            for index in links.incoming(block) {
+                if let Some(shorter) = self.bypass(function, function.edges.items[index], flow, links) {
+                    function.edges.items[index] = shorter;
+                    change = change.max(passing);
                 }
             }
         }
-        match (self.has_decided, is_changed) {
-            (true, _) => Change::Graph,
-            (false, true) => Change::Shortcuts,
-            (false, false) => Change::Nothing,
-        }
+        change
     }
 
     fn find_needed(&mut self, function: &Function, flow: &Flow, links: &Links) {
         self.is_needed.reset(function.blocks.len(), false);
         for &block in flow.order.iter().filter(|&&block| links.is_reached(block)) {
-            let Block { body, terminator, edges, .. } = function.blocks[block];
             let mut note = |operands: &[Value]| {
                 for &operand in operands {
                     let home = function.nodes[operand].block;
                     self.is_needed[home] |= home != block;
                 }
             };
-            function.code[body].iter().for_each(|&value| note(function.args(value)));
-            note(function.args(terminator));
-            edges.range().for_each(|edge| note(function.edge_args(edge)));
+            function.operations(block).for_each(|value| note(function.args(value)));
+            function.blocks[block].edges.range().for_each(|edge| note(function.edge_args(edge)));
         }
     }
 
     /// An edge that does what `edge` and its target do together.
     fn bypass(&mut self, function: &mut Function, edge: Edge, flow: &Flow, links: &Links) -> Option<Edge> {
-        let (skipped, Block { params, body, terminator, edges }) =
-            (edge.target, function.blocks[edge.target]);
+        let skipped = edge.target;
+        let Block { params, body, terminator, edges } = function.blocks[skipped];
+        // What a value of the skipped block is, when that is entered by this edge.
         let passed = |function: &Function, value: Value| {
             let index = function.values[params].iter().position(|&param| param == value);
             index.map_or(value, |index| function.values[edge.args][index])
@@ -97,8 +89,10 @@ impl Thread {
             }
             _ => None,
         };
-        let known =
-            |value: Value| computed.filter(|it| it.0 == value).map_or(passed(function, value), |it| it.1);
+        let known = |value: Value| match computed {
+            Some((operation, constant)) if operation == value => constant,
+            _ => passed(function, value),
+        };
         let (taken, allowance) = match function.args(terminator) {
             [] => (0, 0),
             [tested, ..] => {
@@ -106,7 +100,9 @@ impl Thread {
             }
         };
         let next = function.edges[edges][taken];
-        if flow.headed_by(next.target).is_some() && flow.position(skipped) < flow.position(next.target) {
+        let enters_loop =
+            flow.headed_by(next.target).is_some() && flow.position(skipped) < flow.position(next.target);
+        if enters_loop {
             return None;
         }
         if links.count(skipped) == 1 && params.is_empty() {
@@ -130,6 +126,16 @@ impl Thread {
     }
 }
 
+/// Whether a block ends in a branch or switch whose edges all do the same.
+fn is_needless_test(function: &Function, block: BlockId) -> bool {
+    let [first, others @ ..] = function.edges_from(block) else { return false };
+    let is_same = |other: &Edge| {
+        other.target == first.target && function.values[other.args] == function.values[first.args]
+    };
+    !function.ends_in(block, SsaOp::Jump) && others.iter().all(is_same)
+}
+
+/// Whether a block only jumps, or has parameters and at most one operation before its test.
 fn is_passable(function: &Function, flow: &Flow, block: BlockId) -> bool {
     let Block { params, body, edges, .. } = function.blocks[block];
     let does_little = match edges.len() {

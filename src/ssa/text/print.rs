@@ -7,7 +7,7 @@ use std::fmt::{self, Write};
 use crate::air::text::print::Printer;
 use crate::air::{BlockId, FunctionId, Imm, Operand};
 use crate::base::{Flow, IdVec, List};
-use crate::catalog::{OperandKind, SsaOp, Type};
+use crate::catalog::{OperandKind, Type};
 use crate::diag::Location;
 use crate::ssa::{Function, Module, Value};
 
@@ -64,10 +64,10 @@ impl<'a> Listing<'a> {
     pub fn open(&self, out: &mut impl Write, printer: &mut Printer, id: FunctionId) -> fmt::Result {
         let params = Vec::from_iter(self.values(self.function.blocks[BlockId::ENTRY].params));
         let indent = printer.open(out, id, &params, &self.function.slots)?;
-        self.function
-            .locals
-            .entries()
-            .try_for_each(|(local, ty)| writeln!(out, "{indent}local l{}: {ty}", local.0))
+        for (local, ty) in self.function.locals.entries() {
+            writeln!(out, "{indent}local l{}: {ty}", local.0)?;
+        }
+        Ok(())
     }
 
     pub fn block(&self, out: &mut impl Write, printer: &Printer<'a>, id: BlockId) -> fmt::Result {
@@ -76,7 +76,7 @@ impl<'a> Listing<'a> {
         let params = params.map(|&param| format!("{}: {}", self.value(param), function.ty(param)));
         writeln!(out, "{}{}:", self.label(id), in_parentheses(commas(params)))?;
         let mut location = self.location.get();
-        for group in function.code[block.body].chunk_by(|_, &next| function.nodes[next].op == SsaOp::Result) {
+        for group in function.body_with_results(id) {
             printer.loc(out, "  ", function.nodes[group[0]].pos, &mut location)?;
             let results = self.results(group);
             let equals = if results.is_empty() { "" } else { " = " };

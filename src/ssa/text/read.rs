@@ -91,12 +91,15 @@ impl<'a> Reader<'a> {
         for &start in &pending.lines {
             parser.cursor.at = start;
             match classify(&parser.cursor) {
-                Line::Slot => parser
-                    .line(|parser| parser.cursor.expect("slot").and_then(|()| parser.slot(pending.function))),
+                Line::Slot => parser.line(|parser| {
+                    parser.cursor.expect("slot")?;
+                    parser.slot(pending.function)
+                }),
                 Line::Local => parser.line(|parser| {
-                    let (name, span) =
-                        parser.cursor.expect("local").and_then(|()| name(&mut parser.cursor))?;
-                    let ty = parser.cursor.expect(":").and_then(|()| parser.cursor.ty())?;
+                    parser.cursor.expect("local")?;
+                    let (name, span) = name(&mut parser.cursor)?;
+                    parser.cursor.expect(":")?;
+                    let ty = parser.cursor.ty()?;
                     self.locals.declare(name, span, self.out.locals.add(ty))
                 }),
                 Line::Label => parser.line(|parser| {
@@ -105,8 +108,8 @@ impl<'a> Reader<'a> {
                     self.starts.push(span);
                     self.blocks.declare(name, span, BlockId::new(self.starts.len() - 1))
                 }),
-                Line::Loc => {}
-                Line::Operation => self.starts.extend(self.starts.is_empty().then(|| parser.cursor.span())),
+                Line::Operation if self.starts.is_empty() => self.starts.push(parser.cursor.span()),
+                Line::Operation | Line::Loc => {}
             }
         }
         self.out.blocks.reset(self.starts.len().max(1), Block::default());
@@ -126,14 +129,15 @@ impl<'a> Reader<'a> {
 
     fn label(&mut self, cursor: &mut Cursor<'a>) -> Parsed<()> {
         self.block = self.blocks.find(cursor, "block", Some)?;
-        self.out.blocks[self.block].body = self.out.code.add([]);
         if cursor.peek(0) == "(" {
             if self.block == BlockId::ENTRY {
                 let message = "the entry block's parameters are the function's, and are named there";
                 return Err(Diagnostic::new(Code::BlockArguments, message).at(cursor.span()));
             }
             let params = cursor.list("(", ")", |cursor| {
-                Ok((Some(name(cursor)?), cursor.expect(":").and_then(|()| cursor.ty())?))
+                let name = name(cursor)?;
+                cursor.expect(":")?;
+                Ok((Some(name), cursor.ty()?))
             })?;
             self.set_params(params)?;
         }
@@ -160,9 +164,10 @@ impl<'a> Reader<'a> {
             return Ok(self.out.nodes.add(node));
         };
         let Named { value, awaited } = self.mention(name.clone(), span);
-        let value = awaited.take().map(|_| *value).ok_or_else(|| {
-            Diagnostic::new(Code::DuplicateValue, format!("`{name}` is defined twice")).at(span)
-        })?;
+        let value = *value;
+        if awaited.take().is_none() {
+            return Err(Diagnostic::new(Code::DuplicateValue, format!("`{name}` is defined twice")).at(span));
+        }
         self.out.nodes[value] = node;
         Ok(value)
     }
@@ -220,19 +225,13 @@ impl<'a> Reader<'a> {
             (block.terminator, block.edges) = (value, edges);
             return Ok(());
         }
-        self.append(value);
+        self.out.append(self.block, [value]);
         for (index, &ty) in results.iter().enumerate().skip(1) {
             let result = self.out.result(value, index, ty);
             let result = self.define(names.next(), result)?;
-            self.append(result);
+            self.out.append(self.block, [result]);
         }
         Ok(())
-    }
-
-    fn append(&mut self, value: Value) {
-        self.out.code.items.push(value);
-        let body = &mut self.out.blocks[self.block].body;
-        *body = self.out.code.since(body.range().start);
     }
 
     /// Reads an operation's name and attributes.
@@ -250,10 +249,7 @@ impl<'a> Reader<'a> {
         let mut attributes = SmallVec::<[Imm; 2]>::new();
         for &kind in node.attribute_kinds() {
             attributes.push(match kind {
-                OperandKind::Labels => {
-                    let cases = self.out.cases.add(parser.cursor.list("[", "]", Cursor::number)?);
-                    Imm::pair(cases.range().start as u32, cases.len() as u32)
-                }
+                OperandKind::Labels => self.out.add_cases(parser.cursor.list("[", "]", Cursor::number)?),
                 OperandKind::Local => Imm(self.locals.find(&mut parser.cursor, "local", Some)?.0.into()),
                 _ => parser.operand(kind)?.0,
             });
@@ -275,9 +271,11 @@ impl<'a> Reader<'a> {
                 continue;
             }
             let target = self.blocks.find(cursor, "block", Some)?;
-            let passed =
-                (cursor.peek(0) == "(").then(|| cursor.list("(", ")", |cursor| self.operand(cursor)));
-            edges.push(Edge { target, args: self.out.values.add(passed.transpose()?.unwrap_or_default()) });
+            let mut passed = Vec::new();
+            if cursor.peek(0) == "(" {
+                passed = cursor.list("(", ")", |cursor| self.operand(cursor))?;
+            }
+            edges.push(Edge { target, args: self.out.values.add(passed) });
         }
         node.args = self.out.values.add(args);
         Ok(self.out.edges.add(edges))

@@ -37,12 +37,19 @@ struct Extent {
     live: Option<(Value, u32)>,
 }
 
+/// A block needs a value up to some step.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Use {
+    value: Value,
+    block: BlockId,
+    until: u32,
+}
+
 #[derive(Default)]
 pub(super) struct Locals {
     classes: IdVec<Value, Class>,
     extents: IdVec<BlockId, Extent>,
-    /// A value, a block that needs it, and up to which step.
-    uses: Vec<(Value, BlockId, u32)>,
+    uses: Vec<Use>,
     pending: Vec<(BlockId, u32)>,
     reached: Vec<BlockId>,
     budget: usize,
@@ -54,9 +61,9 @@ impl Locals {
         self.budget = WORK_PER_STEP * (schedule.steps.len() + schedule.moves.len());
         self.gather_uses(function, schedule);
         let uses = std::mem::take(&mut self.uses);
-        for uses in uses.chunk_by(|a, b| a.0 == b.0) {
+        for uses in uses.chunk_by(|a, b| a.value == b.value) {
             let whole = || Life::from([(0, schedule.steps.len() as u32)]);
-            self.classes[uses[0].0].life = self.life(function, flow, uses).unwrap_or_else(whole);
+            self.classes[uses[0].value].life = self.life(function, flow, uses).unwrap_or_else(whole);
         }
         self.uses = uses;
         let mut moves = Vec::from_iter(schedule.moves.iter().filter(|it| !function.is_constant(it.arg)));
@@ -88,18 +95,20 @@ impl Locals {
             match step {
                 Step::Enter(entered) => {
                     (block, self.extents[entered].start) = (entered, at);
-                    for &param in &function.values[function.blocks[block].params] {
+                    for &param in function.params(block) {
                         self.classes[param].defined_at = at;
                     }
                 }
                 Step::Leave(_) => self.extents[block].end = at + 1,
                 Step::Set(value) | Step::Tee(value) => self.classes[value].defined_at = at,
-                Step::Get(value) => self.uses.push((value, block, at)),
+                Step::Get(value) => self.uses.push(Use { value, block, until: at }),
                 Step::Drop | Step::Apply(_) => {}
             }
         }
-        self.uses.extend(schedule.moves.iter().map(|it| (it.arg, it.from, self.extents[it.from].end)));
-        self.uses.retain(|it| !function.is_constant(it.0));
+        for &Move { arg, from, .. } in &schedule.moves {
+            self.uses.push(Use { value: arg, block: from, until: self.extents[from].end });
+        }
+        self.uses.retain(|it| !function.is_constant(it.value));
         self.uses.sort_unstable();
     }
 
@@ -110,10 +119,10 @@ impl Locals {
     }
 
     /// The life of the one value that has these uses; `None` if the budget does not cover it.
-    fn life(&mut self, function: &Function, flow: &Flow, uses: &[(Value, BlockId, u32)]) -> Option<Life> {
-        let (value, home) = (uses[0].0, function.nodes[uses[0].0].block);
+    fn life(&mut self, function: &Function, flow: &Flow, uses: &[Use]) -> Option<Life> {
+        let (value, home) = (uses[0].value, function.nodes[uses[0].value].block);
         self.pending.clear();
-        self.pending.extend(uses.iter().map(|&(_, block, until)| (block, until)));
+        self.pending.extend(uses.iter().map(|it| (it.block, it.until)));
         self.reached.clear();
         while let Some((block, until)) = self.pending.pop() {
             if let Some((_, known)) = self.extents[block].live.as_mut().filter(|live| live.0 == value) {
@@ -130,11 +139,11 @@ impl Locals {
         let mut life = Life::new();
         for &block in &self.reached {
             let (extent, defined_at) = (self.extents[block], self.classes[value].defined_at);
-            let (start, (_, end)) = (if block == home { defined_at } else { extent.start }, extent.live?);
-            match life.last_entry().filter(|last| *last.get() == start) {
-                Some(mut last) => last.insert(end),
-                None => *life.entry(start).or_insert(end),
-            };
+            let start = if block == home { defined_at } else { extent.start };
+            let (_, end) = extent.live?;
+            // A range that starts where the last one ends extends that.
+            let continued = life.last_key_value().filter(|&(_, &last_end)| last_end == start);
+            life.insert(continued.map_or(start, |(&last_start, _)| last_start), end);
         }
         Some(life)
     }
@@ -158,7 +167,7 @@ impl Locals {
 
     fn scan(&mut self, function: &Function) -> IdVec<LocalId, Type> {
         let mut types = IdVec::default();
-        for &param in &function.values[function.blocks[BlockId::ENTRY].params] {
+        for &param in function.params(BlockId::ENTRY) {
             let class = self.class(param);
             self.classes[class].local = Some(types.add(function.ty(param)));
         }
@@ -171,10 +180,12 @@ impl Locals {
         let mut taken = vec![BinaryHeap::<Reverse<(u32, usize)>>::new(); Type::ALL.len()];
         for (start, end, class) in hulls {
             let (ty, taken) = (function.ty(class), &mut taken[function.ty(class) as usize]);
-            let local = self.classes[class].local.get_or_insert_with(|| {
-                let is_free = taken.peek().is_some_and(|Reverse((from, _))| *from <= start);
-                let free = is_free.then(|| taken.pop()).flatten();
-                free.map_or_else(|| types.add(ty), |Reverse((_, local))| LocalId::new(local))
+            let local = self.classes[class].local.get_or_insert_with(|| match taken.peek() {
+                Some(&Reverse((free_from, local))) if free_from <= start => {
+                    taken.pop();
+                    LocalId::new(local)
+                }
+                _ => types.add(ty),
             });
             taken.push(Reverse((end, local.index())));
         }

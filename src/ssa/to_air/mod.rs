@@ -34,6 +34,7 @@ struct Writer<'a> {
     is_target: IdVec<Label, bool>,
     /// Where the function's own locals start, after those of its values.
     first_own: u64,
+    may_tee: bool,
     pos: Pos,
 }
 
@@ -75,12 +76,21 @@ impl ToAir {
         locals.extend(function.locals.iter());
         let body = Body { locals, slots: function.slots.clone(), ..Body::default() };
         let is_target = self.flow.order.iter().map(|_| false).collect();
-        let mut writer =
-            Writer { state: self, function, decls, body, depth: 0, is_target, first_own, pos: Pos::NONE };
+        let mut writer = Writer {
+            state: self,
+            function,
+            decls,
+            body,
+            depth: 0,
+            is_target,
+            first_own,
+            may_tee,
+            pos: Pos::NONE,
+        };
         if decls.main == Some(id) {
             writer.keep_program_result(decls, id);
         }
-        self.schedule.steps.iter().for_each(|&step| writer.step(step, may_tee));
+        self.schedule.steps.iter().for_each(|&step| writer.step(step));
 
         let Writer { mut body, is_target, .. } = writer;
         body.label_count = is_target.len() as u32;
@@ -117,9 +127,7 @@ impl Writer<'_> {
     /// AIR infers the program's result from its exits. One that always traps or loops keeps its type by an exit
     /// that is never taken.
     fn keep_program_result(&mut self, decls: &Declarations, id: FunctionId) {
-        let function = self.function;
-        let returns =
-            |&block: &BlockId| function.nodes[function.blocks[block].terminator].op == SsaOp::Return;
+        let returns = |&block: &BlockId| self.function.ends_in(block, SsaOp::Return);
         if let Some(&ty) = decls.signature_of(id).results.first()
             && !self.state.flow.order.iter().any(returns)
         {
@@ -144,7 +152,7 @@ impl Writer<'_> {
         self.write(Opcode::Label, &[done.into()]);
     }
 
-    fn step(&mut self, step: Step, may_tee: bool) {
+    fn step(&mut self, step: Step) {
         match step {
             Step::Enter(_) => self.depth = 0,
             Step::Get(_) => self.depth += 1,
@@ -155,7 +163,7 @@ impl Writer<'_> {
             Step::Enter(block) => self.write(Opcode::Label, &[self.label(block).into()]),
             Step::Get(value) => self.get(value),
             Step::Set(value) => self.write_local(Intrinsic::LOCAL_SET, value),
-            Step::Tee(value) if may_tee => self.write_local(Intrinsic::LOCAL_TEE, value),
+            Step::Tee(value) if self.may_tee => self.write_local(Intrinsic::LOCAL_TEE, value),
             Step::Tee(value) => {
                 self.write_local(Intrinsic::LOCAL_SET, value);
                 self.get(value);
@@ -223,19 +231,25 @@ impl Writer<'_> {
     }
 
     fn branch(&mut self, yes: Edge, no: Edge, next: Option<BlockId>) {
-        let [yes, no] = [(Opcode::JmpIf, yes), (Opcode::JmpIfNot, no)];
-        let [far, near] = if next == Some(yes.1.target) { [no, yes] } else { [yes, no] };
-        for ((opcode, edge), (_, other)) in [(far, near), (near, far)] {
-            if let Some(label) = self.direct(edge) {
-                self.write_jump(opcode, label);
-                return self.take(other, next);
-            }
+        // The edge that can fall through comes last. Each goes with the jump that takes it.
+        let mut sides = [(Opcode::JmpIf, yes), (Opcode::JmpIfNot, no)];
+        if next == Some(yes.target) {
+            sides.reverse();
         }
-        let skip = self.is_target.add(true);
-        self.write_jump(near.0, skip);
-        self.take(far.1, None);
-        self.write(Opcode::Label, &[skip.into()]);
-        self.take(near.1, next);
+        let [(far_jump, far), (near_jump, near)] = sides;
+        if let Some(label) = self.direct(far) {
+            self.write_jump(far_jump, label);
+            self.take(near, next);
+        } else if let Some(label) = self.direct(near) {
+            self.write_jump(near_jump, label);
+            self.take(far, next);
+        } else {
+            let skip = self.is_target.add(true);
+            self.write_jump(near_jump, skip);
+            self.take(far, None);
+            self.write(Opcode::Label, &[skip.into()]);
+            self.take(near, next);
+        }
     }
 
     fn switch(&mut self, cases: &[u32], edges: &[Edge], next: Option<BlockId>) {

@@ -55,8 +55,7 @@ pub(super) fn passed(
     function: &Function,
     edge: Edge,
 ) -> impl DoubleEndedIterator<Item = (Value, Value)> + Clone {
-    let params = &function.values[function.blocks[edge.target].params];
-    params.iter().copied().zip(function.values[edge.args].iter().copied())
+    function.params(edge.target).iter().copied().zip(function.values[edge.args].iter().copied())
 }
 
 impl Schedule {
@@ -72,8 +71,7 @@ impl Schedule {
             }
             self.steps.push(Step::Leave(id));
             self.want_operands(function, block.terminator);
-            let is_result = |_: &Value, &next: &Value| function.nodes[next].op == SsaOp::Result;
-            for group in function.code[block.body].chunk_by(is_result).rev() {
+            for group in function.body_with_results(id).rev() {
                 self.deliver(if function.nodes[group[0]].ty.is_some() { group } else { &[] });
                 self.steps.push(Step::Apply(group[0]));
                 self.want_operands(function, group[0]);
@@ -92,9 +90,8 @@ impl Schedule {
         uses.reset(function.nodes.len(), Uses::default());
         moves.clear();
         for &from in &flow.order {
-            let block = &function.blocks[from];
             operands(function, from).for_each(|arg| uses[arg].all += 1);
-            let pairs = function.edges[block.edges].iter().flat_map(|&edge| passed(function, edge));
+            let pairs = function.edges_from(from).iter().flat_map(|&edge| passed(function, edge));
             moves.extend(pairs.map(|(param, arg)| Move { param, arg, from }));
         }
         moves.sort_by_key(|it| it.param);
@@ -104,7 +101,9 @@ impl Schedule {
             let first = moves.partition_point(|it| it.param < param);
             for &Move { arg, .. } in moves[first..].iter().take_while(|it| it.param == param) {
                 uses[arg].all += 1;
-                newly_used.extend((uses[arg].all == 1).then_some(arg));
+                if uses[arg].all == 1 {
+                    newly_used.push(arg);
+                }
             }
         }
         moves.retain(|it| uses[it.param].all > 0);

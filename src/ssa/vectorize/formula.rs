@@ -6,7 +6,7 @@ use super::writer::{Lanes, Writer};
 use crate::air::{BlockId, FunctionId};
 use crate::base::Flow;
 use crate::catalog::{Effects, Intrinsic, Regions, Role, SsaOp, Type};
-use crate::ssa::{Function, Module, Node, Value};
+use crate::ssa::{Edge, Function, Module, Node, Value};
 
 /// Every row pays for every branch, so a larger formula is likely to be faster by rows. Calls count in full each time.
 const MOST_OPERATIONS: usize = 1000;
@@ -19,21 +19,25 @@ type Mask = Option<Lanes>;
 pub(super) fn measure(module: &Module, formula: FunctionId) -> Option<(u32, usize)> {
     let (mut widest, mut operations, mut pending) = (Type::I32.bytes(), 0, vec![(formula, 0)]);
     while let Some((id, depth)) = pending.pop() {
-        let function =
-            Some(&module.functions[id]).filter(|it| !it.blocks.is_empty() && depth <= DEEPEST_CALL)?;
-        let params = function.values[function.blocks[BlockId::ENTRY].params].iter().copied();
+        let function = &module.functions[id];
+        if function.blocks.is_empty() || depth > DEEPEST_CALL {
+            return None;
+        }
+        let params = function.params(BlockId::ENTRY).iter().copied();
         for value in params.chain(function.blocks.ids().flat_map(|block| function.operations(block))) {
             let node = &function.nodes[value];
             let operands = function.args(value).iter().map(|&operand| function.ty(operand));
             widest = operands.chain(node.ty).map(Type::bytes).fold(widest, u32::max);
-            pending.extend((node.op == SsaOp::Call).then(|| (node.imm.callee().function, depth + 1)));
-            operations = Some(operations + 1).filter(|&count| count <= MOST_OPERATIONS)?;
+            if node.op == SsaOp::Call {
+                pending.push((node.imm.callee().function, depth + 1));
+            }
+            operations += 1;
+            if operations > MOST_OPERATIONS {
+                return None;
+            }
         }
-        let passed = function
-            .blocks
-            .iter()
-            .flat_map(|block| &function.edges[block.edges])
-            .flat_map(|edge| &function.values[edge.args]);
+        let edges = function.blocks.ids().flat_map(|block| function.edges_from(block));
+        let passed = edges.flat_map(|edge| &function.values[edge.args]);
         widest = passed.map(|&value| function.ty(value).bytes()).fold(widest, u32::max);
     }
     (widest <= Type::I64.bytes()).then_some((widest, operations))
@@ -81,7 +85,7 @@ impl Formula<'_> {
                     .reduce(|a, b| Some(self.out.combine(Intrinsic::V128_OR, [a?, b?])))?,
             };
             masks.insert(block, mask);
-            let params = function.values[function.blocks[block].params].iter().copied();
+            let params = function.params(block).iter().copied();
             frame.values.extend(params.zip(self.join(arriving)?));
             open.extend(self.block(&mut frame, block, mask)?);
         }
@@ -102,14 +106,16 @@ impl Formula<'_> {
     /// Runs a block, and gives the paths that leave it.
     fn block(&mut self, frame: &mut Frame, id: BlockId, mask: Mask) -> Option<Vec<Path>> {
         let (function, block) = (frame.function, &frame.function.blocks[id]);
-        if function.nodes[block.terminator].op == SsaOp::Trap {
+        if function.ends_in(id, SsaOp::Trap) {
             self.except(mask?, None);
             return Some(Vec::new());
         }
         for &value in &function.code[block.body] {
             let operands = self.lanes_of(frame, function.args(value))?;
             let results = self.operation(function, value, operands, mask)?;
-            frame.values.extend(results.first().map(|&result| (value, result)));
+            if let Some(&result) = results.first() {
+                frame.values.insert(value, result);
+            }
         }
         let operands = self.lanes_of(frame, function.args(block.terminator))?;
         let masks = match function.nodes[block.terminator].op {
@@ -122,16 +128,11 @@ impl Formula<'_> {
             }
             _ => return None,
         };
-        let edges = function.edges[block.edges].iter().zip(masks);
-        edges
-            .map(|(edge, mask)| {
-                Some(Path {
-                    to: Some(edge.target),
-                    mask,
-                    arguments: self.lanes_of(frame, &function.values[edge.args])?,
-                })
-            })
-            .collect()
+        let path = |(edge, mask): (&Edge, Mask)| {
+            let arguments = self.lanes_of(frame, &function.values[edge.args])?;
+            Some(Path { to: Some(edge.target), mask, arguments })
+        };
+        function.edges_from(id).iter().zip(masks).map(path).collect()
     }
 
     fn lanes_of(&mut self, frame: &Frame, values: &[Value]) -> Option<Vec<Lanes>> {
@@ -194,7 +195,7 @@ impl Formula<'_> {
 fn returns_without(function: &Function, flow: &Flow, start: BlockId, avoided: BlockId) -> bool {
     let (mut seen, mut pending) = (FxHashSet::from_iter([avoided]), vec![start]);
     while let Some(block) = pending.pop() {
-        if function.nodes[function.blocks[block].terminator].op == SsaOp::Return {
+        if function.ends_in(block, SsaOp::Return) {
             return true;
         }
         pending.extend(flow.graph.successors(block).iter().filter(|&&next| seen.insert(next)));

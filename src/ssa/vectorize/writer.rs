@@ -2,7 +2,7 @@
 
 use crate::air::BlockId;
 use crate::catalog::{Constant, Intrinsic, SsaOp, Term, Type};
-use crate::ssa::{Block, Function, Node, Value};
+use crate::ssa::{Function, Value};
 
 /// The values of some rows. Lanes narrower than the formula's widest fill only the low half of their vector.
 #[derive(Clone, Copy, PartialEq)]
@@ -23,7 +23,7 @@ pub(super) struct Writer {
 impl Writer {
     pub fn new(widest: u32, lanes: usize) -> Writer {
         let mut function = Function::default();
-        Writer { block: function.blocks.add(Block::default()), function, widest, lanes }
+        Writer { block: function.add_block(), function, widest, lanes }
     }
 
     pub fn finish(self) -> Function {
@@ -31,14 +31,13 @@ impl Writer {
     }
 
     pub fn block(&mut self) -> BlockId {
-        self.function.blocks.add(Block::default())
+        self.function.add_block()
     }
 
     /// Starts writing a block, and gives its parameters.
     pub fn params<const N: usize>(&mut self, block: BlockId, types: [Type; N]) -> [Value; N] {
-        let params = types.map(|ty| self.function.nodes.add(Node::new(SsaOp::Param, Some(ty), block)));
-        (self.block, self.function.blocks[block].params) = (block, self.function.values.add(params));
-        params
+        self.block = block;
+        types.map(|ty| self.function.add_param(block, ty))
     }
 
     pub fn end(&mut self, op: SsaOp, operands: &[Value], edges: &[(BlockId, &[Value])]) {

@@ -1,11 +1,10 @@
 //! The handler of a recursive call, if a loop can do without the frames that would each have run it.
 //!
-//! That takes a handler which needs nothing of its frame but the exception. If it catches, the innermost frame's does. If it
-//! throws the exception on, having done nothing, all the others would as well.
+//! That takes a handler which needs nothing of its frame but the exception, so that it decides alike in every frame. Either
+//! the innermost frame's handler catches, or all of them throw the exception on. In the second case they must have no
+//! effect, and then running one of them is as good as running all.
 
-use rustc_hash::FxHashSet;
-
-use super::sites::{Site, identity, reachable};
+use super::sites::{Combined, Site, reachable};
 use crate::air::BlockId;
 use crate::catalog::{SsaOp, Type};
 use crate::ssa::{Edge, Function, Value};
@@ -14,6 +13,7 @@ use crate::ssa::{Edge, Function, Value};
 const MOST_BLOCKS: usize = 32;
 
 pub(super) struct Handler {
+    /// The edge that an exception takes from the call.
     start: Edge,
     blocks: Vec<BlockId>,
     exception: Value,
@@ -23,53 +23,71 @@ pub(super) struct Handler {
 
 impl Handler {
     pub fn of(function: &Function, site: &Site) -> Option<Handler> {
-        let start = function.edges[function.blocks[site.block].edges][1];
-        let [exception] =
-            function.operands(function.operands::<1>(function.blocks[site.block].terminator)[0]);
-        let blocks =
-            Some(reachable(function, start.target, |_| true)).filter(|it| it.len() <= MOST_BLOCKS)?;
-        let mut protected = reachable(function, BlockId::ENTRY, |block| block != site.block);
-        let (shared, end) =
-            (FxHashSet::from_iter(protected.iter().copied()), |it: BlockId| function.blocks[it].terminator);
-        let ends_by = |block: BlockId, op: SsaOp| function.nodes[end(block)].op == op;
+        let (start, exception) = (function.edges_from(site.block)[1], function.tested_exception(site.block)?);
+        let blocks = reachable(function, start.target, |_| true);
+        if blocks.len() > MOST_BLOCKS {
+            return None;
+        }
+        // A block that runs without an exception may be shared with the handler, as one that returns often is.
+        let usual = reachable(function, BlockId::ENTRY, |block| block != site.block);
+        let (shared, protected): (Vec<_>, Vec<_>) =
+            usual.into_iter().partition(|block| blocks.contains(block));
+        let handler = Handler { start, blocks, exception, protected };
+        let is_fit = handler.blocks.iter().all(|&block| {
+            handler.needs_no_frame(function, block, site) && handler.throws_on_idly(function, block, &shared)
+        }) && site
+            .combined
+            .is_none_or(|combined| handler.always_combines(function, combined, &shared))
+            && !handler.has_unguarded_call(function);
+        is_fit.then_some(handler)
+    }
+
+    /// Whether one of its blocks makes no call, and uses only constants, the exception and the handler's own values.
+    fn needs_no_frame(&self, function: &Function, block: BlockId, site: &Site) -> bool {
         let is_at_hand = |operand: Value| {
-            operand == exception
+            operand == self.exception
                 || function.is_constant(operand)
-                || blocks.contains(&function.nodes[operand].block)
+                || self.blocks.contains(&function.nodes[operand].block)
         };
         let is_fit = |value: Value| {
-            let ignored = site.combined.filter(|it| it.node == value).map(|it| it.side);
-            let mut operands = function.args(value).iter().enumerate().filter(|it| Some(it.0) != ignored);
-            !is_call(function.nodes[value].op) && operands.all(|(_, &operand)| is_at_hand(operand))
+            // The accumulator takes care of that operand.
+            let gathered =
+                site.combined.filter(|combined| combined.node == value).map(|combined| combined.side);
+            let mut operands = function.args(value).iter().enumerate();
+            !is_call(function.nodes[value].op)
+                && operands.all(|(side, &operand)| Some(side) == gathered || is_at_hand(operand))
         };
-        for &block in &blocks {
-            let passed = function.edges[function.blocks[block].edges].iter().chain([&start]);
-            let may_throw_on =
-                reachable(function, block, |_| true).iter().any(|&it| ends_by(it, SsaOp::Rethrow));
-            let is_idle = function.code[function.blocks[block].body]
-                .iter()
-                .all(|&it| !function.nodes[it].effects.is_observable());
-            let is_fit = function.operations(block).all(is_fit)
-                && passed.flat_map(|edge| &function.values[edge.args]).all(|&it| is_at_hand(it))
-                && (!may_throw_on || is_idle && !shared.contains(&block))
-                && (!ends_by(block, SsaOp::Rethrow) || function.args(end(block)) == [exception]);
-            is_fit.then_some(())?;
+        let edges = function.edges_from(block).iter().chain([&self.start]);
+        function.operations(block).all(is_fit)
+            && edges.flat_map(|edge| &function.values[edge.args]).all(|&it| is_at_hand(it))
+    }
+
+    /// Whether a block that may lead to a `rethrow` is the handler's alone, has no effect, and throws no other exception.
+    fn throws_on_idly(&self, function: &Function, block: BlockId, shared: &[BlockId]) -> bool {
+        let rethrows = |block: BlockId| function.ends_in(block, SsaOp::Rethrow);
+        if !reachable(function, block, |_| true).into_iter().any(rethrows) {
+            return true;
         }
-        // The accumulator will have the other operand already, so each way out must have combined that.
-        if let Some(combined) = site.combined {
-            let home = function.nodes[combined.node].block;
-            let before = reachable(function, start.target, |block| block != home);
-            let is_passed = before.iter().all(|&block| block == home || !ends_by(block, SsaOp::Return));
-            let is_fixed = combined.other == function.args(combined.node)[combined.side];
-            (is_passed && is_fixed && !shared.contains(&home)).then_some(())?;
-        }
-        protected.retain(|block| !blocks.contains(block));
-        // What another call throws would have to be caught and thrown again, and so lose its place.
-        let is_unguarded =
-            |value: Value| is_call(function.nodes[value].op) && !function.nodes[value].catches();
-        let has_unguarded_call =
-            protected.iter().flat_map(|&block| function.operations(block)).any(is_unguarded);
-        (!has_unguarded_call).then_some(Handler { start, blocks, exception, protected })
+        !shared.contains(&block)
+            && function.body(block).iter().all(|&value| !function.nodes[value].effects.is_observable())
+            && (!rethrows(block) || function.args(function.blocks[block].terminator) == [self.exception])
+    }
+
+    /// Whether it returns only by way of the combining operation. The accumulator will hold that one's other operand
+    /// already.
+    fn always_combines(&self, function: &Function, combined: Combined, shared: &[BlockId]) -> bool {
+        let home = function.nodes[combined.node].block;
+        let before = reachable(function, self.start.target, |block| block != home);
+        before.iter().all(|&block| block == home || !function.ends_in(block, SsaOp::Return))
+            && combined.other == function.args(combined.node)[combined.side]
+            && !shared.contains(&home)
+            && !self.protected.contains(&home)
+    }
+
+    /// What such a call throws would have to be caught and thrown again, and so lose its position.
+    fn has_unguarded_call(&self, function: &Function) -> bool {
+        let operations = self.protected.iter().flat_map(|&block| function.operations(block));
+        operations.map(|value| &function.nodes[value]).any(|node| is_call(node.op) && !node.catches())
     }
 
     /// Has it give its result uncombined, and gives a new first block for it, which takes the exception.
@@ -79,18 +97,17 @@ impl Handler {
         let mut lists = vec![self.start.args];
         for &block in &self.blocks {
             lists.extend(function.operations(block).map(|value| function.nodes[value].args));
-            lists.extend(function.edges[function.blocks[block].edges].iter().map(|edge| edge.args));
+            lists.extend(function.edges_from(block).iter().map(|edge| edge.args));
         }
         for list in lists {
-            function.values[list]
-                .iter_mut()
-                .filter(|it| **it == self.exception)
-                .for_each(|it| *it = exception);
+            for operand in function.values[list].iter_mut().filter(|operand| **operand == self.exception) {
+                *operand = exception;
+            }
         }
         if let Some(combined) = site.combined {
             let node = function.nodes[combined.node];
             function.values[node.args][combined.side] =
-                function.constant(identity(&node).expect("it was chosen for having one"));
+                function.constant(node.identity().expect("it was chosen for having one"));
         }
         let passed = function.values[self.start.args].to_vec();
         function.end(entrance, SsaOp::Jump, &[], &[(self.start.target, &passed)]);

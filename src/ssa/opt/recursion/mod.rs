@@ -1,19 +1,19 @@
 //! Turns a function's calls of itself into jumps, where it then only returns the results, or combines the one result with a
 //! value by an associative operation. That value goes into an accumulator, which each return applies.
 //!
-//! Endless recursion must still exhaust the stack, so the loop counts the calls that were no tail calls.
+//! Requires no analysis, but finds more once `dead` and `merge` have run. Leaves the old entry block as the header of a
+//! loop. Endless recursion must still exhaust the stack, so that loop counts the calls that were no tail calls.
 
 mod handler;
 mod sites;
 
-use super::Env;
 use super::catching::divert_throws;
+use super::{Env, Scope};
 use crate::air::{BlockId, Imm, Symbol};
 use crate::base::List;
 use crate::catalog::{Intrinsic, Opcode, SsaOp, TrapKind, Type};
 use crate::ssa::{Block, Function, Node, Value};
 use handler::Handler;
-pub(super) use sites::identity;
 use sites::{Site, reachable};
 
 fn calls_itself(node: &Node, env: &Env) -> bool {
@@ -25,21 +25,26 @@ pub(super) fn is_recursive(function: &Function, env: &Env) -> bool {
     function.nodes.iter().any(|node| calls_itself(node, env))
 }
 
-pub(super) fn run(function: &mut Function, env: &Env) {
-    // A variadic call has more arguments.
-    let params = function.blocks[BlockId::ENTRY].params.len();
-    let is_own = |node: &Node| calls_itself(node, env) && node.args.len() == params;
-    // Each call has memory of its own.
-    let has_memory = |node: &Node| {
+/// Whether each call has memory of its own, which the rounds of a loop would share.
+fn has_frame(function: &Function) -> bool {
+    let is_in_frame = |node: &Node| {
         node.intrinsic == Intrinsic::STACK_ALLOC
             || node.intrinsic == Intrinsic::VA_START
             || node.op == SsaOp::Addr && matches!(node.imm.symbol(), Symbol::Slot(_))
     };
-    let can_count = [Intrinsic::I32_ADD, Intrinsic::I32_EQZ].iter().all(|&it| env.scope.allowed.has(it))
-        && env.scope.allowed.has_opcode(Opcode::Trap);
-    if function.nodes.iter().any(has_memory) || !function.locals.is_empty() || !can_count {
+    !function.locals.is_empty() || function.nodes.iter().any(is_in_frame)
+}
+
+pub(super) fn run(function: &mut Function, env: &Env) {
+    let Scope { allowed, most_calls, .. } = env.scope;
+    let allows = |intrinsics: &[Intrinsic]| intrinsics.iter().all(|&intrinsic| allowed.has(intrinsic));
+    let can_count = allows(&[Intrinsic::I32_ADD, Intrinsic::I32_EQZ]) && allowed.has_opcode(Opcode::Trap);
+    if has_frame(function) || !can_count {
         return;
     }
+    // A variadic call has more arguments.
+    let params = function.params(BlockId::ENTRY).len();
+    let is_own = |node: &Node| calls_itself(node, env) && node.args.len() == params;
     let blocks = reachable(function, BlockId::ENTRY, |_| true);
     let mut sites = Vec::from_iter(blocks.iter().filter_map(|&block| Site::plain(function, block, is_own)));
     // Nothing could apply the accumulator after a tail call of another function.
@@ -47,23 +52,17 @@ pub(super) fn run(function: &mut Function, env: &Env) {
         let last = &function.nodes[function.blocks[block].terminator];
         matches!(last.op, SsaOp::TailCall | SsaOp::TailCallIndirect) && !is_own(last)
     };
-    let operation = sites
-        .iter()
-        .find_map(|site| site.combined)
-        .map(|it| it.operation)
-        .filter(|_| !blocks.iter().any(leaves));
+    let first_operation = sites.iter().find_map(|site| Some(site.combined?.operation));
+    let operation = first_operation.filter(|_| !blocks.iter().any(leaves));
     sites.retain(|site| site.combined.is_none_or(|it| Some(it.operation) == operation));
     if !sites.is_empty() {
-        return Loop::new(function, operation, env.scope.most_calls).close(&blocks, &sites);
+        return Loop::new(function, operation, *most_calls).close(&blocks, &sites);
     }
-    let may_catch = [Intrinsic::EXN_IS_NULL, Intrinsic::EXN_NOT_NULL, Intrinsic::I32_EQ]
-        .iter()
-        .all(|&it| env.scope.allowed.has(it));
-    let caught = blocks.iter().find_map(|&block| Site::caught(function, block, is_own));
-    if let Some(site) = caught.filter(|_| may_catch)
+    if allows(&[Intrinsic::EXN_IS_NULL, Intrinsic::EXN_NOT_NULL, Intrinsic::I32_EQ])
+        && let Some(site) = blocks.iter().find_map(|&block| Site::caught(function, block, is_own))
         && let Some(handler) = Handler::of(function, &site)
     {
-        let mut repeated = Loop::new(function, site.combined.map(|it| it.operation), env.scope.most_calls);
+        let mut repeated = Loop::new(function, site.combined.map(|it| it.operation), *most_calls);
         let entrance = handler.detach(repeated.function, &site);
         repeated.close(&blocks, &[site]);
         repeated.catch_in(&handler.protected, entrance);
@@ -77,33 +76,26 @@ struct Loop<'a> {
     /// How many more calls the stack could hold.
     calls_left: Value,
     most_calls: u32,
+    /// The operation, and what it has gathered so far.
     accumulator: Option<(Intrinsic, Value)>,
 }
 
 impl<'a> Loop<'a> {
     fn new(function: &'a mut Function, operation: Option<Intrinsic>, most_calls: u32) -> Loop<'a> {
-        let old = function.blocks[BlockId::ENTRY];
-        let header = function.blocks.add(old);
-        let mut params = function.values[old.params].to_vec();
+        let header = function.blocks.add(function.blocks[BlockId::ENTRY]);
+        let params = function.params(header).to_vec();
         for value in Vec::from_iter(params.iter().copied().chain(function.operations(header))) {
             function.nodes[value].block = header;
         }
-        let mut param = |ty, block| function.nodes.add(Node::new(SsaOp::Param, Some(ty), block));
-        let calls_left = param(Type::I32, header);
-        let start = operation.and_then(|it| identity(&Node::apply(it, Type::Bool, List::default(), header)));
-        let accumulator = operation.zip(start.map(|start| param(start.ty, header)));
-        let given = Vec::from_iter(
-            params
-                .iter()
-                .map(|&old| function.nodes.add(Node { block: BlockId::ENTRY, ..function.nodes[old] })),
-        );
+        let calls_left = function.add_param(header, Type::I32);
+        let start = operation.and_then(|it| Node::apply(it, Type::Bool, List::default(), header).identity());
+        let accumulator = operation.zip(start.map(|start| function.add_param(header, start.ty)));
 
-        params.extend([calls_left].into_iter().chain(accumulator.map(|it| it.1)));
-        function.blocks[header].params = function.values.add(params);
-        let starts =
-            [most_calls.cast_signed().into()].into_iter().chain(start).map(|it| function.constant(it));
-        let arguments = Vec::from_iter(given.iter().copied().chain(starts));
-        function.blocks[BlockId::ENTRY] = Block { params: function.values.add(given), ..Block::default() };
+        function.blocks[BlockId::ENTRY] = Block::default();
+        let types = Vec::from_iter(params.iter().map(|&param| function.ty(param)));
+        let mut arguments = function.add_params(BlockId::ENTRY, &types);
+        arguments.push(function.integer(Type::I32, most_calls.into()));
+        arguments.extend(start.map(|start| function.constant(start)));
         function.end(BlockId::ENTRY, SsaOp::Jump, &[], &[(header, &arguments)]);
         Loop { function, header, calls_left, most_calls, accumulator }
     }
@@ -118,21 +110,22 @@ impl<'a> Loop<'a> {
         let blocks = Vec::from_iter(blocks.iter().map(|&block| self.moved(block)));
         let counts = [self.calls_left, self.function.integer(Type::I32, self.most_calls.into())];
         divert_throws(self.function, &blocks, |function, block, exception, pos| {
-            let (is_first, uncaught) =
-                (function.apply(block, Intrinsic::I32_EQ, &counts), function.add_block());
+            let is_first = function.apply(block, Intrinsic::I32_EQ, &counts);
+            let uncaught = function.add_block();
             function.end(block, SsaOp::Branch, &[is_first], &[(uncaught, &[]), (handler, &[exception])]);
             let rethrow = function.end(uncaught, SsaOp::Rethrow, &[exception], &[]);
             function.nodes[rethrow].pos = pos;
         });
     }
 
+    /// Has each site go round the loop, and each return among `blocks` apply the accumulator.
     fn close(&mut self, blocks: &[BlockId], sites: &[Site]) {
         sites.iter().for_each(|site| self.repeat(self.moved(site.block), site));
         let Some((operation, accumulator)) = self.accumulator else { return };
         for &block in blocks {
             let block = self.moved(block);
-            let terminator = self.function.blocks[block].terminator;
-            if self.function.nodes[terminator].op == SsaOp::Return {
+            if self.function.ends_in(block, SsaOp::Return) {
+                let terminator = self.function.blocks[block].terminator;
                 let whole =
                     self.function.apply(block, operation, &[accumulator, self.function.args(terminator)[0]]);
                 self.function.nodes[terminator].args = self.function.values.add([whole]);
@@ -143,8 +136,8 @@ impl<'a> Loop<'a> {
     /// Puts a jump in the place of a call.
     fn repeat(&mut self, block: BlockId, &Site { call, place, combined, .. }: &Site) {
         self.function.blocks[block].body.truncate(place);
-        let (mut arguments, is_tail_call) =
-            (self.function.args(call).to_vec(), self.function.nodes[call].op == SsaOp::TailCall);
+        let mut arguments = self.function.args(call).to_vec();
+        let is_tail_call = self.function.nodes[call].op == SsaOp::TailCall;
         let minus_one = self.function.constant((-1i32).into());
         let left = if is_tail_call {
             self.calls_left
@@ -161,10 +154,8 @@ impl<'a> Loop<'a> {
             self.function.end(block, SsaOp::Jump, &[], &[(self.header, &arguments)]);
             return;
         }
-        let (is_full, exhausted) = (
-            self.function.apply(block, Intrinsic::I32_EQZ, &[left]),
-            self.function.blocks.add(Block::default()),
-        );
+        let is_full = self.function.apply(block, Intrinsic::I32_EQZ, &[left]);
+        let exhausted = self.function.add_block();
         self.function.end(block, SsaOp::Branch, &[is_full], &[(exhausted, &[]), (self.header, &arguments)]);
         let trap = self.function.end(exhausted, SsaOp::Trap, &[], &[]);
         self.function.nodes[trap].imm = Imm(TrapKind::StackExhausted as u64);

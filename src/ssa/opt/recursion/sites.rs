@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use crate::air::BlockId;
-use crate::catalog::{Constant, Intrinsic, Role, SsaOp, Type};
+use crate::catalog::{Intrinsic, SsaOp};
 use crate::ssa::{Block, Edge, Function, Node, Value};
 
 /// How many empty blocks may lie between a call and its return.
@@ -38,42 +38,51 @@ impl Site {
         if is_own(&function.nodes[terminator]) {
             return Some(Site { block, call: terminator, place: body.len(), combined: None });
         }
-        let (place, results, rest) = last_call(function, block, |node| is_own(node) && !node.catches())?;
-        let combined = Path { function, block, passed: Vec::new() }.ends_with(rest, results)?;
-        Some(Site { block, call: function.code[body][place], place, combined })
+        let call = Call::last_in(function, block, |node| is_own(node) && !node.catches())?;
+        let combined = Path { function, block, passed: Vec::new() }.ends_with(call.rest, call.results)?;
+        Some(Site { block, call: call.value, place: call.place, combined })
     }
 
     /// That of a call whose block then branches to a handler.
     pub fn caught(function: &Function, block: BlockId, is_own: impl Fn(&Node) -> bool) -> Option<Site> {
-        let Block { body, terminator, edges, .. } = function.blocks[block];
-        let (place, [results @ .., exception], &[test]) =
-            last_call(function, block, |node| is_own(node) && node.catches())?
-        else {
+        let call = Call::last_in(function, block, |node| is_own(node) && node.catches())?;
+        let (&exception, results) = call.results.split_last()?;
+        if function.tested_exception(block) != Some(exception)
+            || call.rest != function.args(function.blocks[block].terminator)
+        {
             return None;
-        };
-        let is_tested = function.nodes[terminator].op == SsaOp::Branch
-            && function.args(terminator) == [test]
-            && function.applies(test, Intrinsic::EXN_IS_NULL) == Some([*exception]);
+        }
         let mut path = Path { function, block, passed: Vec::new() };
-        path.follow(*function.edges[edges].first().filter(|_| is_tested)?)?;
+        path.follow(function.edges_from(block)[0])?;
         let rest = path.body();
         let combined = path.ends_with(rest, results)?;
-        Some(Site { block, call: function.code[body][place], place, combined })
+        Some(Site { block, call: call.value, place: call.place, combined })
     }
 }
 
-/// Its place in the block, its results, and the operations after those.
-fn last_call(
-    function: &Function,
-    block: BlockId,
-    is_it: impl Fn(&Node) -> bool,
-) -> Option<(usize, &[Value], &[Value])> {
-    let body = &function.code[function.blocks[block].body];
-    let place = body.iter().rposition(|&value| is_it(&function.nodes[value]))?;
-    let end = place
-        + 1
-        + body[place + 1..].iter().take_while(|&&it| function.nodes[it].op == SsaOp::Result).count();
-    Some((place, &body[place + usize::from(function.nodes[body[place]].ty.is_none())..end], &body[end..]))
+/// A call in a block's body.
+struct Call<'a> {
+    value: Value,
+    place: usize,
+    results: &'a [Value],
+    /// The operations that follow its results.
+    rest: &'a [Value],
+}
+
+impl<'a> Call<'a> {
+    fn last_in(
+        function: &'a Function,
+        block: BlockId,
+        is_wanted: impl Fn(&Node) -> bool,
+    ) -> Option<Call<'a>> {
+        let body = function.body(block);
+        let place = body.iter().rposition(|&value| is_wanted(&function.nodes[value]))?;
+        let further =
+            body[place + 1..].iter().take_while(|&&it| function.nodes[it].op == SsaOp::Result).count();
+        let (value, (group, rest)) = (body[place], body[place..].split_at(1 + further));
+        let results = if function.nodes[value].ty.is_some() { group } else { &[] };
+        Some(Call { value, place, results, rest })
+    }
 }
 
 /// A way along jumps, with what each parameter on it has received.
@@ -85,28 +94,29 @@ struct Path<'a> {
 
 impl<'a> Path<'a> {
     fn body(&self) -> &'a [Value] {
-        &self.function.code[self.function.blocks[self.block].body]
+        self.function.body(self.block)
     }
 
+    /// The values, with each parameter on the way replaced by what it has received.
     fn actual(&self, values: &[Value]) -> Vec<Value> {
-        values
-            .iter()
-            .map(|&value| self.passed.iter().rfind(|it| it.0 == value).map_or(value, |it| it.1))
-            .collect()
+        let received = |value: Value| self.passed.iter().rfind(|&&(param, _)| param == value);
+        values.iter().map(|&value| received(value).map_or(value, |&(_, argument)| argument)).collect()
     }
 
+    /// The edge of the block at hand, if that ends in a jump.
     fn jump(&self) -> Option<Edge> {
-        let Block { terminator, edges, .. } = self.function.blocks[self.block];
-        (self.function.nodes[terminator].op == SsaOp::Jump).then(|| self.function.edges[edges][0])
+        self.function.ends_in(self.block, SsaOp::Jump).then(|| self.function.edges_from(self.block)[0])
     }
 
     /// Goes on to the first block that does more than jump.
     fn follow(&mut self, mut edge: Edge) -> Option<()> {
         for _ in 0..MOST_JUMPS {
-            let params =
-                Some(self.function.blocks[edge.target].params).filter(|it| it.len() <= MOST_PARAMS)?;
+            let params = self.function.params(edge.target);
+            if params.len() > MOST_PARAMS {
+                return None;
+            }
             let arguments = self.actual(&self.function.values[edge.args]);
-            self.passed.extend(self.function.values[params].iter().copied().zip(arguments));
+            self.passed.extend(params.iter().copied().zip(arguments));
             self.block = edge.target;
             match self.jump().filter(|_| self.body().is_empty()) {
                 Some(next) => edge = next,
@@ -119,49 +129,35 @@ impl<'a> Path<'a> {
     /// `Some` if the `rest` of the block and what follows it only return `results`, perhaps combined with a value.
     fn ends_with(mut self, rest: &[Value], results: &[Value]) -> Option<Option<Combined>> {
         let function = self.function;
-        let operands = rest.first().map(|&first| self.actual(function.args(first)));
+        let operands = rest.first().map_or_else(Vec::new, |&first| self.actual(function.args(first)));
         if let Some(edge) = self.jump() {
-            self.follow(edge).filter(|()| self.body().is_empty())?;
-        }
-        let last = Some(function.blocks[self.block].terminator)
-            .filter(|&it| function.nodes[it].op == SsaOp::Return)?;
-        let returned = self.actual(function.args(last));
-        match (rest, results, operands) {
-            ([], ..) => (returned == results).then_some(None),
-            (&[node], &[result], Some(operands))
-                if returned == [node] && identity(&function.nodes[node]).is_some() =>
-            {
-                let side =
-                    operands.iter().position(|&it| it != result).filter(|_| operands.contains(&result))?;
-                Some(Some(Combined {
-                    node,
-                    operation: function.nodes[node].intrinsic,
-                    other: operands[side],
-                    side,
-                }))
+            self.follow(edge)?;
+            if !self.body().is_empty() {
+                return None;
             }
-            _ => None,
         }
+        if !function.ends_in(self.block, SsaOp::Return) {
+            return None;
+        }
+        let returned = self.actual(function.args(function.blocks[self.block].terminator));
+        if rest.is_empty() {
+            return (returned == results).then_some(None);
+        }
+        let (&[node], &[result]) = (rest, results) else { return None };
+        if returned != [node] || function.nodes[node].identity().is_none() || !operands.contains(&result) {
+            return None;
+        }
+        let side = operands.iter().position(|&operand| operand != result)?;
+        Some(Some(Combined { node, operation: function.nodes[node].intrinsic, other: operands[side], side }))
     }
 }
 
-/// The operand that changes nothing, if the node applies an operation on integers whose operands may come in any order.
-pub(in crate::ssa::opt) fn identity(node: &Node) -> Option<Constant> {
-    let ty = node.ty.filter(|&ty| matches!(ty, Type::I32 | Type::I64) && node.effects.is_pure())?;
-    let bits = match node.intrinsic()?.info().role {
-        Role::Add | Role::Or | Role::Xor => 0,
-        Role::Multiply => 1,
-        Role::And => u64::MAX >> (u64::BITS - u8::BITS * ty.bytes()),
-        _ => return None,
-    };
-    Constant::from_bits(ty, bits.into())
-}
-
-/// The blocks that `start` reaches by way of those that are `open`. Nothing has verified a block that the entry cannot reach.
+/// The blocks that `start` reaches by way of those that are `open`. Nothing has verified a block that the entry cannot
+/// reach.
 pub(super) fn reachable(function: &Function, start: BlockId, open: impl Fn(BlockId) -> bool) -> Vec<BlockId> {
     let (mut found, mut seen, mut next) = (vec![start], FxHashSet::from_iter([start]), 0);
     while let Some(&block) = found.get(next) {
-        let edges = function.edges[function.blocks[block].edges].iter().filter(|_| open(block));
+        let edges = function.edges_from(block).iter().filter(|_| open(block));
         found.extend(edges.map(|edge| edge.target).filter(|&target| seen.insert(target)));
         next += 1;
     }

@@ -5,10 +5,10 @@ use fastrand::Rng;
 use super::super::links::Links;
 use super::super::simplify::Simplify;
 use super::super::{Env, Inlinable, Scope};
-use crate::air::{BlockId, Imm};
+use crate::air::{BlockId, FunctionId, Imm};
 use crate::base::{Flow, IdVec};
 use crate::catalog::{Capabilities, Constant, Intrinsic, Role, Slots, SsaOp, TrapKind, Type, pack};
-use crate::ssa::{Block, Function, Node, Value};
+use crate::ssa::{Function, Node, Value};
 
 /// How many choices of constants each rule must pass, how many are tried to find them, and the inputs for each.
 const MATCHES: usize = 24;
@@ -106,12 +106,9 @@ fn plant(tree: &Tree, variables: &[Value], function: &mut Function) -> Value {
             let is_listed = immediates.len() == intrinsic.info().operands.len();
             let imm =
                 if is_listed { pack(immediates.iter().map(|&it| function.bits(it).unwrap())) } else { 12 };
-            let value = function.nodes.add(Node { imm: Imm(imm), ..node });
-            function.append(BlockId::ENTRY, [value]);
+            let value = function.push(BlockId::ENTRY, Node { imm: Imm(imm), ..node });
             for (index, ty) in intrinsic.info().results.iter().enumerate().skip(1) {
-                let result = function.result(value, index, ty.or(Type::Bool));
-                let result = function.nodes.add(result);
-                function.append(BlockId::ENTRY, [result]);
+                function.push_result(value, index, ty.or(Type::Bool));
             }
             value
         }
@@ -120,25 +117,21 @@ fn plant(tree: &Tree, variables: &[Value], function: &mut Function) -> Value {
 
 /// A function that returns the pattern's results, and the constant chosen for each variable that is one.
 fn instance(case: &Case, tree: &Tree, random: &mut Rng) -> (Function, Vec<Option<Constant>>) {
-    let (mut function, mut params, mut constants) = (Function::default(), Vec::new(), Vec::new());
-    function.blocks.add(Block::default());
+    let (mut function, mut constants) = (Function::default(), Vec::new());
+    let entry = function.add_block();
     let variables = case.variables.iter().map(|&(ty, is_constant)| {
         let constant = is_constant.then(|| Constant::wide(ty, wide_sample(ty, 1, random)));
         constants.push(constant);
-        if let Some(constant) = constant {
-            return function.constant(constant);
+        match constant {
+            Some(constant) => function.constant(constant),
+            None => function.add_param(entry, ty),
         }
-        params.push(function.nodes.add(Node::new(SsaOp::Param, Some(ty), BlockId::ENTRY)));
-        params[params.len() - 1]
     });
     let variables: Vec<_> = variables.collect();
     let root = plant(tree, &variables, &mut function);
     let results = function.operations(BlockId::ENTRY).skip_while(|&value| value != root);
     let results = Vec::from_iter(results.filter(|&value| function.nodes[value].ty.is_some()));
-    let args = function.values.add(results);
-    let terminator = function.nodes.add(Node { args, ..Node::new(SsaOp::Return, None, BlockId::ENTRY) });
-    function.blocks[BlockId::ENTRY] =
-        Block { params: function.values.add(params), terminator, ..function.blocks[BlockId::ENTRY] };
+    function.end(entry, SsaOp::Return, &results, &[]);
     (function, constants)
 }
 
@@ -201,24 +194,25 @@ fn evaluate(function: &Function, inputs: &[u128]) -> Result<Vec<u128>, TrapKind>
     Ok(results.chain(stores).collect())
 }
 
+fn run(simplify: &mut Simplify, function: &mut Function, scope: &Scope) {
+    let env = Env { scope, inlinable: &Inlinable::default(), function: FunctionId(0), machine: None };
+    let mut flow = Flow::default();
+    function.analyze(&mut flow);
+    simplify.run(function, &flow, &mut Links::default(), &env);
+}
+
 /// Simplifies instances of a variant of a rule, checks each, and returns how often the rule fired.
 fn exercise(rule: usize, tree: &Tree, only: Option<usize>, allowed: &Capabilities) -> usize {
     let (case, mut random) = (&CASES[rule], Rng::with_seed(rule as u64));
-    let (mut simplify, mut flow, mut matches) = (Simplify::default(), Flow::default(), 0);
-    let env = Env {
-        scope: &Scope::new(allowed.clone()),
-        inlinable: &Inlinable::default(),
-        function: crate::air::FunctionId(0),
-        machine: None,
-    };
+    let (mut simplify, mut matches) = (Simplify::default(), 0);
+    let scope = Scope::new(allowed.clone());
     let has_constants = case.variables.iter().any(|variable| variable.1);
     for _ in 0..if has_constants { ATTEMPTS } else { 4 } {
         let (before, constants) = instance(case, tree, &mut random);
         let near = constants.iter().flatten().last().map_or(1, |constant| constant.wide_bits() as u64);
         let mut after = before.clone();
-        after.analyze(&mut flow);
         simplify.trial = Trial { only, fired: Vec::new() };
-        simplify.run(&mut after, &flow, &mut Links::default(), &env);
+        run(&mut simplify, &mut after, &scope);
         if !simplify.trial.fired.contains(&rule) {
             continue;
         }
@@ -269,21 +263,14 @@ fn each_rule_fires_among_the_others_and_agrees_with_eval() {
 
 #[test]
 fn no_rule_introduces_an_intrinsic_that_is_not_allowed() {
-    let (mut simplify, mut flow, mut random) = (Simplify::default(), Flow::default(), Rng::with_seed(1));
+    let (mut simplify, mut random) = (Simplify::default(), Rng::with_seed(1));
     for case in CASES {
         for _ in 0..10 {
             let (mut function, mut allowed) =
                 (instance(case, &case.variants[0], &mut random).0, Capabilities::default());
             let is_applied = |node: &&Node| node.op == SsaOp::Intrinsic;
             function.nodes.iter().filter(is_applied).for_each(|node| allowed.set(node.intrinsic, true));
-            function.analyze(&mut flow);
-            let env = Env {
-                scope: &Scope::new(allowed.clone()),
-                inlinable: &Inlinable::default(),
-                function: crate::air::FunctionId(0),
-                machine: None,
-            };
-            simplify.run(&mut function, &flow, &mut Links::default(), &env);
+            run(&mut simplify, &mut function, &Scope::new(allowed.clone()));
             assert!(
                 function.nodes.iter().filter(is_applied).all(|node| allowed.has(node.intrinsic)),
                 "{}",

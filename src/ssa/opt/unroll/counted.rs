@@ -3,13 +3,12 @@
 
 use rustc_hash::FxHashMap;
 
+use super::path::{self, Exit, Item};
 use crate::air::BlockId;
 use crate::base::{Flow, Loop};
-use crate::catalog::{Access, Intrinsic, Orders, Regions, Relation, Role, SsaOp, Type};
-use crate::ssa::{Function, Node, Value};
+use crate::catalog::{Access, Intrinsic, Orders, Regions, Relation, Role, Type};
+use crate::ssa::{Function, Value};
 
-/// The most operations and parameters of a loop.
-const MOST_OPERATIONS: usize = 96;
 /// Each store is tested against other accesses before the loop, and this bounds the pairs.
 const MOST_PAIRS: usize = 24;
 /// No step or factor is larger, so that no sum or product of them comes near wrapping.
@@ -26,7 +25,7 @@ pub(super) enum Motion {
     Varies,
 }
 
-/// A value that does not vary, as a sum. Two with one core lie a known distance apart.
+/// A value that is still or steps, as the sum of a core and a constant. Two with the same core lie a known distance apart.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Form {
     pub core: Core,
@@ -37,16 +36,8 @@ pub(super) struct Form {
 pub(super) enum Core {
     Zero,
     Value(Value),
-    /// The number of an operation on two others.
+    /// An operation on two other cores, by its number in `Counted::cores`.
     Derived(usize),
-}
-
-/// What a round does, in order.
-#[derive(Clone, Copy)]
-pub(super) enum Item {
-    Operation(Value),
-    /// It leaves the loop unless the condition has this value.
-    Stay(Value, bool),
 }
 
 /// A parameter of the header.
@@ -66,6 +57,21 @@ pub(super) struct Touch {
     pub is_store: bool,
 }
 
+/// What an exit compares: the loop goes on while the counter stands so to the limit.
+pub(super) struct Test {
+    pub counter: Value,
+    pub relation: Relation,
+    /// None for a comparison with 0, as by `eqz`.
+    pub limit: Option<Value>,
+}
+
+/// Whether a load from a still address counts as still, and so is made only once.
+#[derive(Clone, Copy, PartialEq)]
+enum Loads {
+    Once,
+    EachRound,
+}
+
 pub(super) struct Counted {
     pub header: BlockId,
     /// The index of the one edge that enters it.
@@ -76,19 +82,17 @@ pub(super) struct Counted {
     /// For each value that it defines. Any other is still.
     motions: FxHashMap<Value, Motion>,
     forms: FxHashMap<Value, Form>,
+    /// The number of each derived core, by its operation, operands and constant factor.
     cores: FxHashMap<(Intrinsic, Core, Core, i64), usize>,
 }
 
 impl Counted {
     pub fn of(function: &Function, flow: &Flow, found: &Loop) -> Option<Counted> {
-        let (items, back) = path(function, flow, found)?;
-        let &[outside, _] = flow.predecessors(found.header) else { return None };
-        let edges = Some(function.blocks[outside].edges).filter(|edges| edges.len() <= 2)?;
-        let mut entries = edges.range().filter(|&edge| function.edges.items[edge].target == found.header);
-        let entry = entries.next().filter(|_| entries.next().is_none())?;
-        let params = function.values[function.blocks[found.header].params].iter();
-        let variables = (params.zip(function.edge_args(entry)).zip(function.edge_args(back)))
-            .map(|((&param, &start), &next)| Variable { param, start, next });
+        let (items, back) = path::of(function, flow, found)?;
+        let entry = only_entry(function, flow, found.header)?;
+        let arguments = function.edge_args(entry).iter().zip(function.edge_args(back));
+        let variables = function.params(found.header).iter().zip(arguments);
+        let variables = variables.map(|(&param, (&start, &next))| Variable { param, start, next });
         let mut counted = Counted {
             header: found.header,
             entry,
@@ -100,18 +104,13 @@ impl Counted {
             cores: Default::default(),
         };
         // A load can be taken for still only if each store can be tested against it beforehand.
-        counted.find_motions(function, true);
+        counted.find_motions(function, Loads::Once);
         if !counted.are_stores_foreseen() {
-            counted.find_motions(function, false);
+            counted.find_motions(function, Loads::EachRound);
         }
-        let exits = Vec::from_iter(
-            counted.exits().map(|(condition, holds)| counted.test(function, condition, holds)),
-        );
-        let is_counted = exits.iter().any(Option::is_some)
-            && counted
-                .exits()
-                .zip(exits)
-                .all(|((it, _), test)| test.is_some() || counted.motion(it) == Motion::Still);
+        let counts = |exit: Exit| counted.test(function, exit).is_some();
+        let is_counted = counted.exits().any(counts)
+            && counted.exits().all(|exit| counts(exit) || counted.motion(exit.condition) == Motion::Still);
         is_counted.then_some(counted)
     }
 
@@ -120,10 +119,11 @@ impl Counted {
     }
 
     pub fn form(&self, function: &Function, value: Value) -> Form {
-        let small = function.signed(value).filter(|offset| offset.unsigned_abs() <= MOST_OFFSET);
-        let own = small
-            .map_or(Form { core: Core::Value(value), offset: 0 }, |offset| Form { core: Core::Zero, offset });
-        self.forms.get(&value).copied().unwrap_or(own)
+        match (self.forms.get(&value), function.signed(value)) {
+            (Some(&form), _) => form,
+            (None, Some(offset)) if offset.unsigned_abs() <= MOST_OFFSET => Form { core: Core::Zero, offset },
+            (None, _) => Form { core: Core::Value(value), offset: 0 },
+        }
     }
 
     /// The form of where an access starts.
@@ -132,10 +132,8 @@ impl Counted {
         Form { offset: address.offset + function.nodes[touch.value].imm.0.cast_signed(), ..address }
     }
 
-    fn exits(&self) -> impl Iterator<Item = (Value, bool)> {
-        self.items
-            .iter()
-            .filter_map(|&item| if let Item::Stay(it, holds) = item { Some((it, holds)) } else { None })
+    fn exits(&self) -> impl Iterator<Item = Exit> {
+        self.items.iter().filter_map(|&item| if let Item::Exit(exit) = item { Some(exit) } else { None })
     }
 
     fn operations(&self) -> impl Iterator<Item = Value> {
@@ -147,43 +145,49 @@ impl Counted {
     /// The operations that the new loop has to repeat.
     pub fn varying(&self, function: &Function) -> impl Iterator<Item = Value> {
         let is_only_tested = |value: Value| {
-            let mut operands = self
-                .operations()
-                .flat_map(|it| function.args(it))
-                .chain(self.variables.iter().map(|it| &it.next));
-            self.exits().any(|exit| exit.0 == value) && operands.all(|&operand| operand != value)
+            self.exits().any(|exit| exit.condition == value)
+                && self.operations().all(|user| !function.args(user).contains(&value))
+                && self.variables.iter().all(|variable| variable.next != value)
         };
         self.operations().filter(move |&value| self.motion(value) == Motion::Varies && !is_only_tested(value))
     }
 
-    /// For an exit that compares a counter with a limit: the two, and how they stand while the loop goes on. No limit means 0.
-    pub fn test(
-        &self,
-        function: &Function,
-        condition: Value,
-        holds: bool,
-    ) -> Option<(Value, Relation, Option<Value>)> {
-        let relation = function.nodes[condition].intrinsic()?.info().relation?.when(holds);
-        let (a, b) = (function.args(condition)[0], function.args(condition).get(1).copied());
-        let is_word = matches!(function.ty(a), Type::I32 | Type::I64 | Type::Ptr);
-        match (self.motion(a), b.map_or(Motion::Still, |b| self.motion(b))) {
-            _ if !is_word || relation.orders == Orders::EQUAL => None,
-            (Motion::Steps(_), Motion::Still) => Some((a, relation, b)),
-            (Motion::Still, Motion::Steps(_)) => Some((b?, relation.mirrored(), Some(a))),
+    /// What an exit compares, if that is a counter with a limit.
+    pub fn test(&self, function: &Function, Exit { condition, stays_if }: Exit) -> Option<Test> {
+        let relation = function.nodes[condition].intrinsic()?.info().relation?.when(stays_if);
+        let (left, right) = (function.args(condition)[0], function.args(condition).get(1).copied());
+        if !matches!(function.ty(left), Type::I32 | Type::I64 | Type::Ptr) || relation.orders == Orders::EQUAL
+        {
+            return None;
+        }
+        match (self.motion(left), right.map_or(Motion::Still, |right| self.motion(right))) {
+            (Motion::Steps(_), Motion::Still) => Some(Test { counter: left, relation, limit: right }),
+            (Motion::Still, Motion::Steps(_)) => {
+                Some(Test { counter: right?, relation: relation.mirrored(), limit: Some(left) })
+            }
             _ => None,
         }
+    }
+
+    /// The access that an operation is, if it is one.
+    pub fn touch(&self, value: Value) -> Option<Touch> {
+        self.touches.iter().copied().find(|touch| touch.value == value)
     }
 
     /// Whether a scalar copy would save a round a check, or several loads.
     pub fn has_work_to_spare(&self, function: &Function, checks_bounds: bool) -> bool {
         let is_foreseen = |value: Value| self.motion(value) != Motion::Varies;
-        let is_checked =
-            |value: Value| function.nodes[value].intrinsic().is_some_and(|it| it.info().unchecked.is_some());
+        let is_checked = |value: Value| function.nodes[value].unchecked().is_some();
         self.exits().count() > 1
             || self.operations().any(|value| is_foreseen(value) && is_checked(value))
             || checks_bounds
                 && self.touches.iter().any(|touch| touch.access.sandboxed && is_foreseen(touch.address))
             || self.touches.iter().filter(|touch| is_foreseen(touch.value)).count() > 1
+    }
+
+    /// The variables that do not step.
+    pub fn carried(&self) -> impl Iterator<Item = Variable> {
+        self.variables.iter().copied().filter(|variable| self.motion(variable.param) == Motion::Varies)
     }
 
     /// The accesses that differ from round to round.
@@ -198,10 +202,10 @@ impl Counted {
             && stores.all(|store| matches!(self.motion(store.address), Motion::Steps(_)))
     }
 
-    fn find_motions(&mut self, function: &Function, has_still_loads: bool) {
+    fn find_motions(&mut self, function: &Function, loads: Loads) {
         self.forms.clear();
         for &Variable { param, next, .. } in &self.variables {
-            let step = match (role(&function.nodes[next]), function.args(next)) {
+            let step = match (function.nodes[next].wrapping_role(), function.args(next)) {
                 (Role::Add, &[from, by]) if from == param => function.signed(by),
                 (Role::Subtract, &[from, by]) if from == param => {
                     function.signed(by).and_then(i64::checked_neg)
@@ -217,27 +221,25 @@ impl Counted {
         for value in Vec::from_iter(self.operations()) {
             let node = &function.nodes[value];
             let is_still = function.args(value).iter().all(|&operand| self.motion(operand) == Motion::Still);
-            let is_checked = node.intrinsic().is_some_and(|it| it.info().unchecked.is_some());
-            let motion = match role(node) {
-                Role::Load(access)
-                    if is_still && has_still_loads && (access.sandboxed || !may_have_trapped) =>
-                {
-                    Motion::Still
-                }
-                _ if node.effects.is_observable() && !is_checked => Motion::Varies,
+            let motion = match node.wrapping_role() {
+                _ if node.trusts_address() && may_have_trapped => Motion::Varies,
+                Role::Load(_) if is_still && loads == Loads::Once => Motion::Still,
+                _ if node.effects.is_observable() && node.unchecked().is_none() => Motion::Varies,
                 _ if node.effects.reads.overlaps(written.with(Regions::RAW)) => Motion::Varies,
                 _ if is_still => Motion::Still,
                 role => steps(self.step_of(function, value, role)),
             };
             may_have_trapped |= motion == Motion::Varies && node.effects.traps;
             self.motions.insert(value, motion);
-            if motion != Motion::Varies {
-                let form = self.form_of(function, value);
-                self.forms.extend(form.map(|form| (value, form)));
+            if motion != Motion::Varies
+                && let Some(form) = self.form_of(function, value)
+            {
+                self.forms.insert(value, form);
             }
         }
     }
 
+    /// By how much an operation steps, given how its operands move.
     fn step_of(&self, function: &Function, value: Value, role: Role) -> Option<i64> {
         let step = |index: usize| match self.motion(function.args(value)[index]) {
             Motion::Still => Some(0),
@@ -256,7 +258,8 @@ impl Counted {
     fn form_of(&mut self, function: &Function, value: Value) -> Option<Form> {
         let (node, &[a, b]) = (&function.nodes[value], function.args(value)) else { return None };
         let (a, b) = (self.form(function, a), self.form(function, b));
-        let (offset, scale) = match role(node) {
+        // With no scale, the first operand's core is kept.
+        let (offset, scale) = match node.wrapping_role() {
             Role::Add if b.core == Core::Zero => (a.offset + b.offset, None),
             Role::Add => (a.offset + b.offset, Some(1)),
             Role::Subtract => (a.offset - b.offset, Some(1)),
@@ -265,7 +268,7 @@ impl Counted {
             }
             _ => return None,
         };
-        let (fresh, wrapping) = (self.cores.len(), node.intrinsic.info().unchecked.unwrap_or(node.intrinsic));
+        let (fresh, wrapping) = (self.cores.len(), node.unchecked().unwrap_or(node.intrinsic));
         let core = scale.map_or(a.core, |scale| {
             Core::Derived(*self.cores.entry((wrapping, a.core, b.core, scale)).or_insert(fresh))
         });
@@ -277,66 +280,37 @@ impl Touch {
     fn of(function: &Function, item: Item) -> Option<Touch> {
         let Item::Operation(value) = item else { return None };
         let node = &function.nodes[value];
-        let (Role::Load(access) | Role::Store(access)) = role(node) else { return None };
+        let (Role::Load(access) | Role::Store(access)) = node.role() else { return None };
         Some(Touch { value, address: function.args(value)[0], access, is_store: node.ty.is_none() })
     }
 }
 
-/// That of a checked operation is its wrapping twin's.
-pub(super) fn role(node: &Node) -> Role {
-    node.intrinsic().map_or(Role::None, |it| it.info().unchecked.unwrap_or(it).info().role)
+/// The index of the one edge that enters a loop with one way back.
+fn only_entry(function: &Function, flow: &Flow, header: BlockId) -> Option<usize> {
+    let &[outside, _] = flow.predecessors(header) else { return None };
+    let side = match function.edges_from(outside) {
+        [_] => 0,
+        [first, second] if first.target != second.target => usize::from(second.target == header),
+        _ => return None,
+    };
+    Some(function.blocks[outside].edges.range().start + side)
 }
 
+/// The motion of a value with this step, which counts only if it is known, small and not 0.
 fn steps(step: Option<i64>) -> Motion {
-    step.filter(|step| (1..=MOST_DISTANCE as u64).contains(&step.unsigned_abs()))
-        .map_or(Motion::Varies, Motion::Steps)
+    match step {
+        Some(step) if step != 0 && step.unsigned_abs() <= MOST_DISTANCE as u64 => Motion::Steps(step),
+        _ => Motion::Varies,
+    }
 }
 
 /// The small constant by which a product or a shift multiplies its first operand.
 fn factor(function: &Function, value: Value) -> Option<i64> {
     let constant = function.signed(function.args(value)[1])?;
-    let factor = match role(&function.nodes[value]) {
-        Role::ShiftLeft => Some(constant)
-            .filter(|count| (0..=MOST_DISTANCE.ilog2().into()).contains(count))
-            .map(|count| 1 << count)?,
+    let factor = match function.nodes[value].role() {
+        Role::ShiftLeft if (0..=MOST_DISTANCE.ilog2().into()).contains(&constant) => 1 << constant,
+        Role::ShiftLeft => return None,
         _ => constant,
     };
     (factor.unsigned_abs() <= MOST_DISTANCE as u64).then_some(factor)
-}
-
-/// What a round does, and the edge by which it goes back. None if the loop forks, or does what cannot be foreseen.
-fn path(function: &Function, flow: &Flow, found: &Loop) -> Option<(Vec<Item>, usize)> {
-    let is_plain = |node: &Node| match node.intrinsic() {
-        Some(intrinsic) => {
-            let is_store = matches!(intrinsic.info().role, Role::Store(_));
-            intrinsic.info().results.len() <= 1
-                && (is_store || [Regions::NONE, Regions::BUDGET].contains(&node.effects.writes))
-        }
-        None => node.op == SsaOp::Addr,
-    };
-    let (mut items, mut block) = (Vec::new(), found.header);
-    let room =
-        MOST_OPERATIONS.checked_sub(function.blocks[block].params.len()).filter(|_| !found.irreducible)?;
-    for _ in 0..(found.end - found.start).min(MOST_OPERATIONS as u32) {
-        let (own, body) = (function.blocks[block], &function.code[function.blocks[block].body]);
-        let is_fit = items.len() + body.len() < room && body.iter().all(|&it| is_plain(&function.nodes[it]));
-        items.extend(is_fit.then_some(body)?.iter().copied().map(Item::Operation));
-        let stays = |side: usize| flow.contains(found, function.edges[own.edges][side].target);
-        let side = match function.nodes[own.terminator].op {
-            SsaOp::Jump => 0,
-            SsaOp::Branch if stays(0) != stays(1) => {
-                items.push(Item::Stay(function.args(own.terminator)[0], stays(0)));
-                usize::from(stays(1))
-            }
-            _ => return None,
-        };
-        let edge = own.edges.range().start + side;
-        block = function.edges.items[edge].target;
-        if block == found.header {
-            return Some((items, edge));
-        } else if !function.blocks[block].params.is_empty() {
-            return None;
-        }
-    }
-    None
 }

@@ -1,14 +1,14 @@
-//! Writes the new loop. Each value that steps becomes a variable of its own, and those that lie a known distance apart share one.
+//! Writes the new loop. Each value that steps becomes a variable of its own, and those that lie a known distance apart
+//! share one.
 
 use rustc_hash::FxHashMap;
 
 use super::Plan;
-use super::counted::{Core, Counted, MOST_DISTANCE, Motion, Touch, role};
+use super::counted::{Core, Counted, MOST_DISTANCE, Motion, Touch};
 use super::lanes::{self, Lanes};
 use super::rounds::Before;
 use crate::air::{BlockId, Imm};
 use crate::catalog::{Constant, Intrinsic, Role, SsaOp, Type};
-use crate::ssa::opt::recursion::identity;
 use crate::ssa::{Function, Node, Value};
 
 /// A variable that steps.
@@ -43,11 +43,10 @@ pub(super) fn write(function: &mut Function, plan: &Plan, before: Before) {
     let (per_copy, per_round) = plan.lane_counts();
     let mut out = Writer { function, counted, before, body, starts, inductions, copied, later: 0, per_round };
     let left = out.variable(out.before.rounds);
-    let carried =
-        Vec::from_iter(counted.variables.iter().filter(|it| counted.motion(it.param) == Motion::Varies));
+    let carried = Vec::from_iter(counted.carried());
     let mut values = Vec::from_iter(carried.iter().map(|variable| match &plan.lanes {
         Some(lanes) => {
-            let start = identity(&out.function.nodes[variable.next]).expect("only such variables have lanes");
+            let start = out.function.nodes[variable.next].identity().expect("only such variables have lanes");
             let start = out.function.constant(start);
             let start = out.splat(lanes, out.before.block, start);
             out.variable(start)
@@ -58,12 +57,14 @@ pub(super) fn write(function: &mut Function, plan: &Plan, before: Before) {
     let mut touches = counted.touches.clone();
     touches.retain(|touch| matches!(counted.motion(touch.address), Motion::Steps(_)));
     touches.sort_by_key(|touch| counted.form(out.function, touch.address).offset);
-    touches.iter().for_each(|touch| _ = out.induction(touch.address, true));
+    for touch in touches {
+        out.induction(touch.address, true);
+    }
 
-    let operations = plan
-        .lanes
-        .as_ref()
-        .map_or_else(|| counted.varying(out.function).collect(), |it| it.operations.clone());
+    let operations = match &plan.lanes {
+        Some(lanes) => lanes.operations.clone(),
+        None => counted.varying(out.function).collect(),
+    };
     for _ in 0..plan.copies {
         out.copied = carried.iter().map(|variable| variable.param).zip(values).collect();
         for &value in &operations {
@@ -89,17 +90,18 @@ pub(super) fn write(function: &mut Function, plan: &Plan, before: Before) {
 }
 
 impl Writer<'_> {
+    /// Gives the new loop a parameter that starts so.
     fn variable(&mut self, start: Value) -> Value {
         self.starts.push(start);
         self.function.add_param(self.body, self.function.ty(start))
     }
 
+    /// The variable for a value that steps, which the first value with its core makes.
     fn induction(&mut self, value: Value, is_inside: bool) -> Induction {
-        let (form, Motion::Steps(step)) =
-            (self.counted.form(self.function, value), self.counted.motion(value))
-        else {
+        let Motion::Steps(step) = self.counted.motion(value) else {
             unreachable!("only a value that steps has a variable")
         };
+        let form = self.counted.form(self.function, value);
         if !self.inductions.contains_key(&form.core) {
             let param = self.variable(self.before.first(value));
             self.inductions.insert(form.core, Induction { param, step, offset: form.offset, is_inside });
@@ -110,11 +112,8 @@ impl Writer<'_> {
     /// The variable for a value that steps, and the value's distance from that in the copy at hand.
     fn distance(&mut self, value: Value) -> (Induction, i64) {
         let own = self.induction(value, false);
-        (
-            own,
-            self.counted.form(self.function, value).offset - own.offset
-                + self.later * own.step / self.per_round,
-        )
+        let in_first_copy = self.counted.form(self.function, value).offset - own.offset;
+        (own, in_first_copy + self.later * own.step / self.per_round)
     }
 
     /// Adds an i64 to an integer or an address.
@@ -147,9 +146,10 @@ impl Writer<'_> {
         }
     }
 
+    /// Copies an operation as it is.
     fn on_scalars(&mut self, value: Value) -> Value {
         let (node, operands) = (self.function.nodes[value], self.function.args(value).to_vec());
-        if let Some(&touch) = self.counted.touches.iter().find(|touch| touch.value == value) {
+        if let Some(touch) = self.counted.touch(value) {
             let stored = operands.get(1).map(|&it| self.scalar(it));
             return self.access(touch, node.intrinsic, stored);
         }
@@ -161,22 +161,24 @@ impl Writer<'_> {
     fn access(&mut self, touch: Touch, intrinsic: Intrinsic, stored: Option<Value>) -> Value {
         let Node { mut imm, pos, .. } = self.function.nodes[touch.value];
         let (motion, is_sandboxed) = (self.counted.motion(touch.address), touch.access.sandboxed);
-        let address = match matches!(motion, Motion::Steps(_)).then(|| self.distance(touch.address)) {
-            Some((own, distance @ 0..=MOST_DISTANCE))
-                if is_sandboxed && own.is_inside && imm.0 <= i32::MAX as u64 =>
-            {
-                imm = Imm(imm.0 + distance.cast_unsigned());
-                own.param
-            }
-            _ => self.scalar(touch.address),
+        let address = if is_sandboxed
+            && matches!(motion, Motion::Steps(_))
+            && let (own, distance @ 0..=MOST_DISTANCE) = self.distance(touch.address)
+            && own.is_inside
+            && imm.0 <= i32::MAX as u64
+        {
+            // Adding the distance to an address that is inside cannot wrap, so it can be part of the offset.
+            imm = Imm(imm.0 + distance.cast_unsigned());
+            own.param
+        } else {
+            self.scalar(touch.address)
         };
-        let node = self.function.application(
-            self.body,
-            intrinsic,
-            &Vec::from_iter([address].into_iter().chain(stored)),
-        );
+        let operands = Vec::from_iter([address].into_iter().chain(stored));
+        let node = self.function.application(self.body, intrinsic, &operands);
         let copy = self.function.push(self.body, Node { imm, pos, ..node });
-        self.function.proven_inside.extend((is_sandboxed && motion != Motion::Varies).then_some(copy));
+        if is_sandboxed && motion != Motion::Varies {
+            self.function.proven_inside.push(copy);
+        }
         copy
     }
 
@@ -185,6 +187,7 @@ impl Writer<'_> {
         self.function.apply(block, splat, &[scalar])
     }
 
+    /// What one of the old loop's values is in each lane of the copy at hand.
     fn vector(&mut self, lanes: &Lanes, value: Value) -> Value {
         let scalar = self.scalar(value);
         match self.counted.motion(value) {
@@ -195,23 +198,19 @@ impl Writer<'_> {
                 let rises =
                     self.function.constant(Constant::wide(Type::V128, (0..lanes.count()).map(lane).sum()));
                 let level = self.splat(lanes, self.body, scalar);
-                self.function.apply(self.body, lanes.on_integers()[0], &[level, rises])
+                self.function.apply(self.body, lanes.add(), &[level, rises])
             }
             Motion::Varies => scalar,
         }
     }
 
+    /// Copies an operation as its twin on vectors.
     fn on_lanes(&mut self, lanes: &Lanes, value: Value) -> Value {
         let (node, operands) = (self.function.nodes[value], self.function.args(value).to_vec());
-        if let Some(&touch) = self.counted.touches.iter().find(|touch| touch.value == value) {
-            let access = lanes::whole(touch.access);
-            let whole = if touch.is_store {
-                Intrinsic::store(Type::V128, access)
-            } else {
-                Intrinsic::load(Type::V128, access)
-            };
+        if let Some(touch) = self.counted.touch(value) {
+            let whole = lanes::whole(touch).expect("a v128 can lie in either memory");
             let stored = operands.get(1).map(|&it| self.vector(lanes, it));
-            return self.access(touch, whole.expect("a v128 can lie in either memory"), stored);
+            return self.access(touch, whole, stored);
         }
         let info = node.intrinsic.info();
         if let Some(shift) = info.by_one_count.filter(|_| self.counted.motion(operands[1]) == Motion::Still) {
@@ -222,7 +221,7 @@ impl Writer<'_> {
             return self.function.apply(self.body, shift, &[shifted, count]);
         }
         let operands = Vec::from_iter(operands.into_iter().map(|it| self.vector(lanes, it)));
-        match info.lanewise.filter(|_| role(&node) != Role::Select) {
+        match info.lanewise.filter(|_| info.role != Role::Select) {
             Some(twin) => self.function.apply_term(self.body, &twin.value, &operands),
             None => self.function.apply(self.body, Intrinsic::V128_BITSELECT, &operands),
         }
@@ -240,7 +239,7 @@ impl Writer<'_> {
             let last = carried.next().expect("each has one");
             let Some(lanes) = &plan.lanes else { return last };
             (0..lanes.count()).fold(variable.start, |so_far, index| {
-                let node = self.function.application(after, lanes.on_integers()[1], &[last]);
+                let node = self.function.application(after, lanes.extract(), &[last]);
                 let lane = self.function.push(after, Node { imm: Imm(index.cast_unsigned()), ..node });
                 self.function.apply(after, self.function.nodes[variable.next].intrinsic, &[so_far, lane])
             })

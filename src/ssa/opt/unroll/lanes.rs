@@ -3,7 +3,6 @@
 use super::counted::{Counted, Motion, Touch, Variable};
 use super::reroll::first_copy;
 use crate::catalog::{Access, Intrinsic, Role, Term, Type};
-use crate::ssa::opt::recursion::identity;
 use crate::ssa::{Function, Value};
 
 /// For a scalar of some type, in lanes of some size: what fills a vector with it.
@@ -34,11 +33,17 @@ impl Lanes {
         SPLATS.iter().find(|it| (it.0, it.1) == (ty, self.bytes)).map(|it| it.2)
     }
 
-    /// What adds lanes of integers, and what takes one out.
-    pub fn on_integers(&self) -> [Intrinsic; 2] {
-        match self.bytes == Type::I32.bytes() {
-            true => [Intrinsic::I32X4_ADD, Intrinsic::I32X4_EXTRACT_LANE],
-            false => [Intrinsic::I64X2_ADD, Intrinsic::I64X2_EXTRACT_LANE],
+    /// What adds lanes of integers.
+    pub fn add(&self) -> Intrinsic {
+        if self.bytes == Type::I32.bytes() { Intrinsic::I32X4_ADD } else { Intrinsic::I64X2_ADD }
+    }
+
+    /// What takes an integer out of a lane.
+    pub fn extract(&self) -> Intrinsic {
+        if self.bytes == Type::I32.bytes() {
+            Intrinsic::I32X4_EXTRACT_LANE
+        } else {
+            Intrinsic::I64X2_EXTRACT_LANE
         }
     }
 
@@ -49,13 +54,13 @@ impl Lanes {
         is_usable: impl Fn(Intrinsic) -> bool,
     ) -> Option<Lanes> {
         let streams = counted.streams();
-        let (bytes, Motion::Steps(step @ 1..)) =
-            (streams.first()?.access.bytes, counted.motion(streams[0].address))
-        else {
+        let first = streams.first()?;
+        let Motion::Steps(step @ 1..) = counted.motion(first.address) else { return None };
+        let bytes = first.access.bytes;
+        let per_round = step / i64::from(bytes);
+        if per_round * i64::from(bytes) != step || per_round.count_ones() != 1 {
             return None;
-        };
-        let per_round = Some(step / i64::from(bytes))
-            .filter(|&count| count * i64::from(bytes) == step && count.count_ones() == 1)?;
+        }
         let is_dense = |touch: &Touch| {
             counted.motion(touch.address) == Motion::Steps(step) && touch.access.bytes == bytes
         };
@@ -67,15 +72,16 @@ impl Lanes {
             _ => first_copy(function, counted, &streams, per_round as usize)?,
         };
         let (lanes, mut needed) = (Lanes { bytes: bytes.into(), per_round, operations }, Vec::new());
-        let is_fit = lanes
-            .operations
-            .iter()
-            .all(|&value| lanes.list_needs(function, counted, value, &mut needed).is_some())
-            && counted
-                .variables
-                .iter()
-                .all(|&variable| lanes.carries(function, counted, variable, &mut needed));
-        (is_fit && needed.into_iter().all(is_usable)).then_some(lanes)
+        for &value in &lanes.operations {
+            lanes.list_needs(function, counted, value, &mut needed)?;
+        }
+        for variable in counted.carried() {
+            if !only_gathers(function, counted, variable) {
+                return None;
+            }
+            needed.push(lanes.extract());
+        }
+        needed.into_iter().all(is_usable).then_some(lanes)
     }
 
     /// Adds what an operation takes on vectors, if it can be done so.
@@ -89,12 +95,13 @@ impl Lanes {
         let (node, mut operands) = (&function.nodes[value], function.args(value));
         let info = node.intrinsic()?.info();
         match (info.role, info.by_one_count) {
-            (Role::Load(access), _) => {
-                needed.push(Intrinsic::load(Type::V128, whole(access))?);
-                return self.splat(node.ty?).map(drop);
+            (Role::Load(_), _) => {
+                needed.push(whole(counted.touch(value)?)?);
+                operands = &[];
+                self.splat(node.ty?)?;
             }
-            (Role::Store(access), _) => {
-                needed.push(Intrinsic::store(Type::V128, whole(access))?);
+            (Role::Store(_), _) => {
+                needed.push(whole(counted.touch(value)?)?);
                 operands = &operands[1..];
             }
             _ if self.bytes < Type::I32.bytes() => return None,
@@ -102,50 +109,44 @@ impl Lanes {
             (_, Some(shift)) if counted.motion(operands[1]) == Motion::Still => needed.push(shift),
             _ => list_intrinsics(&info.lanewise.filter(|twin| twin.except.is_none())?.value, needed),
         }
-        node.ty.filter(|&ty| ty != Type::Bool).map_or(Some(()), |ty| self.splat(ty).map(drop))?;
+        if node.ty.is_some_and(|ty| ty != Type::Bool && self.splat(ty).is_none()) {
+            return None;
+        }
         for &operand in operands {
             match (function.ty(operand), counted.motion(operand)) {
                 (Type::Bool, Motion::Varies) => {}
-                (ty, Motion::Steps(_)) => needed
-                    .extend([self.splat(ty).filter(|_| ty.bytes() == self.bytes)?, self.on_integers()[0]]),
+                (ty, Motion::Steps(_)) if ty.bytes() != self.bytes => return None,
+                (ty, Motion::Steps(_)) => needed.extend([self.splat(ty)?, self.add()]),
                 (ty, _) => needed.push(self.splat(ty)?),
             }
         }
         Some(())
     }
+}
 
-    /// Whether a variable steps, or only gathers integers by an operation that takes them in any order.
-    fn carries(
-        &self,
-        function: &Function,
-        counted: &Counted,
-        variable: Variable,
-        needed: &mut Vec<Intrinsic>,
-    ) -> bool {
-        if counted.motion(variable.param) != Motion::Varies {
-            return true;
-        }
-        let (last, mut link) = (&function.nodes[variable.next], variable.param);
-        needed.push(self.on_integers()[1]);
-        loop {
-            let mut users = counted.varying(function).flat_map(|user| {
-                function.args(user).iter().filter(move |&&it| it == link).map(move |_| user)
-            });
-            let passings = counted.variables.iter().filter(|other| other.next == link).count();
-            match (users.next(), users.next(), passings) {
-                (None, _, 1) => {
-                    return link == variable.next && link != variable.param && identity(last).is_some();
-                }
-                (Some(user), None, 0) if function.nodes[user].intrinsic == last.intrinsic => link = user,
-                _ => return false,
+/// Whether a variable only gathers integers, by one operation that takes them in any order. Each lane can then gather its
+/// own. That needs a chain of such operations from its parameter to its next value, of which nothing else uses a link.
+fn only_gathers(function: &Function, counted: &Counted, variable: Variable) -> bool {
+    let (last, mut link) = (&function.nodes[variable.next], variable.param);
+    loop {
+        let mut users = counted.varying(function).flat_map(|user| {
+            function.args(user).iter().filter(move |&&operand| operand == link).map(move |_| user)
+        });
+        let times_passed = counted.variables.iter().filter(|other| other.next == link).count();
+        match (users.next(), users.next(), times_passed) {
+            (None, _, 1) => {
+                return link == variable.next && link != variable.param && last.identity().is_some();
             }
+            (Some(user), None, 0) if function.nodes[user].intrinsic == last.intrinsic => link = user,
+            _ => return false,
         }
     }
 }
 
-/// The access of a whole vector in the same memory.
-pub(super) fn whole(access: Access) -> Access {
-    Access { bytes: Type::V128.bytes() as u8, ..access }
+/// What does the same to a whole vector, in the same memory.
+pub(super) fn whole(touch: Touch) -> Option<Intrinsic> {
+    let access = Access { bytes: Type::V128.bytes() as u8, ..touch.access };
+    if touch.is_store { Intrinsic::store(Type::V128, access) } else { Intrinsic::load(Type::V128, access) }
 }
 
 fn list_intrinsics(term: &Term, listed: &mut Vec<Intrinsic>) {

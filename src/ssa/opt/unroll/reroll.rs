@@ -1,4 +1,5 @@
-//! Recognizes a body that is several copies of a smaller one, each for the next element. Compilers to WebAssembly leave such.
+//! Recognizes a body that is several copies of a smaller one, each for the next element. Compilers to WebAssembly leave
+//! such.
 
 use rustc_hash::FxHashMap;
 
@@ -12,12 +13,11 @@ pub(super) fn first_copy(
     streams: &[Touch],
     copies: usize,
 ) -> Option<Vec<Value>> {
-    let carries_values =
-        counted.variables.iter().any(|variable| counted.motion(variable.param) == Motion::Varies);
-    if carries_values || !streams.len().is_multiple_of(copies) {
+    if counted.carried().next().is_some() || !streams.len().is_multiple_of(copies) {
         return None;
     }
     let mut accesses = streams.chunks(streams.len() / copies);
+    // `twins` has, for a value of the first copy, the one that does the same in the copy at hand.
     let (first, mut twins) = (accesses.next()?, FxHashMap::default());
     for (number, copy) in (1..).zip(accesses) {
         twins.clear();
@@ -26,8 +26,9 @@ pub(super) fn first_copy(
             let is_next = function.nodes[a.value].intrinsic == function.nodes[b.value].intrinsic
                 && later == Form { offset: start.offset + number * i64::from(a.access.bytes), ..start };
             let mut stored = function.args(a.value).iter().zip(function.args(b.value)).skip(1);
-            (is_next && stored.all(|(&a, &b)| are_twins(function, counted, [a, b], &mut twins)))
-                .then_some(())?;
+            if !is_next || !stored.all(|(&a, &b)| are_twins(function, counted, [a, b], &mut twins)) {
+                return None;
+            }
             twins.insert(a.value, b.value);
         }
     }
@@ -53,6 +54,8 @@ fn are_twins(
     let are_alike = own.effects.is_pure()
         && (own.intrinsic, own.imm) == (other.intrinsic, other.imm)
         && operands.all(|(&a, &b)| are_twins(function, counted, [a, b], twins));
-    twins.extend(are_alike.then_some((a, b)));
+    if are_alike {
+        twins.insert(a, b);
+    }
     are_alike
 }

@@ -1,13 +1,14 @@
 //! Writes the code before the loops, which finds how many rounds the new one may do.
 //!
-//! Every condition has one form: a value that steps must keep on one side of a limit. It is tested for the first round, and its
-//! distance from the limit bounds the others. Conditions come in the order of the round, so that a load is made early only if
-//! the first round would surely make it.
+//! Every condition has one form: a value that steps must keep on one side of a limit. It is tested for the first round,
+//! and its distance from the limit bounds the others. Conditions come in the order of the round, so that a load is made
+//! early only if the first round would surely make it.
 
 use rustc_hash::FxHashMap;
 
 use super::Plan;
-use super::counted::{Counted, Item, MOST_DISTANCE, Motion, Touch, role};
+use super::counted::{Counted, MOST_DISTANCE, Motion, Test, Touch};
+use super::path::{Exit, Item};
 use crate::air::{BlockId, PAGE_BYTES};
 use crate::catalog::{Intrinsic, Orders, Relation, Role, SsaOp, Type};
 use crate::ssa::range::Range;
@@ -35,17 +36,26 @@ impl Before {
     }
 }
 
+/// How often a condition is expected to fail.
+#[derive(Clone, Copy)]
+enum Fails {
+    /// As where a loop is simply short.
+    Often,
+    Rarely,
+}
+
 struct Counter<'a> {
     function: &'a mut Function,
     plan: &'a Plan,
     counted: &'a Counted,
     before: Before,
-    /// Where an unusual loop goes, to be left to the old code.
+    /// The way to the old loop for what rarely fails.
     declined: BlockId,
     /// The bytes of the memory that count as inside, once they are needed.
     size: Option<Value>,
 }
 
+/// Leads the edge that enters the loop to the new code. Wherever a condition fails, that goes on to the old loop.
 pub(super) fn count(function: &mut Function, plan: &Plan) -> Before {
     let counted = &plan.counted;
     let [block, declined] = [(); 2].map(|()| function.add_block());
@@ -59,10 +69,10 @@ pub(super) fn count(function: &mut Function, plan: &Plan) -> Before {
     for &item in &counted.items {
         match item {
             Item::Operation(value) => counter.operation(value),
-            Item::Stay(condition, holds) => counter.stay(condition, holds),
+            Item::Exit(exit) => counter.stay(exit),
         }
     }
-    counter.require_stride(false);
+    counter.require_stride(Fails::Rarely);
     counter.before.rounds = counter.apply_with(Intrinsic::I64_AND, counter.before.rounds, -plan.stride());
     counter.before
 }
@@ -82,31 +92,36 @@ impl Counter<'_> {
         self.apply(intrinsic, &[value, constant])
     }
 
-    /// Goes on only if the condition has this value. Failing `is_usual` where a loop may well be short.
-    fn require(&mut self, condition: Value, holds: bool, is_usual: bool) {
+    /// Goes on only if the condition has the value `wanted`.
+    fn require(&mut self, condition: Value, wanted: bool, fails: Fails) {
         let (next, starts) = (self.function.add_block(), starts(self.counted));
-        let mut edges =
-            [(next, &[][..]), if is_usual { (self.counted.header, &starts) } else { (self.declined, &[]) }];
-        if !holds {
+        let otherwise = match fails {
+            Fails::Often => (self.counted.header, &starts[..]),
+            Fails::Rarely => (self.declined, &[][..]),
+        };
+        let mut edges = [(next, &[][..]), otherwise];
+        if !wanted {
             edges.reverse();
         }
         self.function.end(self.before.block, SsaOp::Branch, &[condition], &edges);
         self.before.block = next;
     }
 
-    fn require_stride(&mut self, is_usual: bool) {
+    /// Goes on only if the rounds that are allowed so far fill a stride.
+    fn require_stride(&mut self, fails: Fails) {
         let is_enough = self.apply_with(Intrinsic::I64_GE_U, self.before.rounds, self.plan.stride());
-        self.require(is_enough, true, is_usual);
+        self.require(is_enough, true, fails);
     }
 
-    fn stay(&mut self, condition: Value, holds: bool) {
-        let Some((counter, relation, limit)) = self.counted.test(self.function, condition, holds) else {
-            return self.require(self.before.first(condition), holds, true);
+    /// Allows only rounds that do not take this exit.
+    fn stay(&mut self, exit: Exit) {
+        let Some(Test { counter, relation, limit }) = self.counted.test(self.function, exit) else {
+            return self.require(self.before.first(exit.condition), exit.stays_if, Fails::Often);
         };
         let limit =
             limit.map_or(self.function.integer(self.function.ty(counter), 0), |it| self.before.first(it));
         self.keep(self.before.first(counter), self.step(counter), relation, limit);
-        self.require_stride(true);
+        self.require_stride(Fails::Often);
     }
 
     fn step(&self, value: Value) -> i64 {
@@ -128,12 +143,12 @@ impl Counter<'_> {
         let ty = self.function.ty(first);
         let [first, mut limit] = [first, limit].map(|it| self.widened(it, relation.is_signed));
         if !relation.is_equality() {
-            let is_it = |it: &Intrinsic| {
+            let tests_relation = |it: &Intrinsic| {
                 it.info().relation == Some(relation) && it.info().params[0].or(ty) == Type::I64
             };
-            let comparison = Intrinsic::built_in().find(is_it).expect("i64 has every order");
+            let comparison = Intrinsic::built_in().find(tests_relation).expect("i64 has every order");
             let holds = self.apply(comparison, &[first, limit]);
-            self.require(holds, true, false);
+            self.require(holds, true, Fails::Rarely);
             if relation.orders.includes(if step > 0 { Orders::GREATER } else { Orders::LESS }) {
                 // It moves away from the limit, until it wraps.
                 limit = self.end_of(ty, step, relation.is_signed);
@@ -158,7 +173,8 @@ impl Counter<'_> {
         if ty == Type::I32 {
             distance = self.apply_with(Intrinsic::I64_AND, distance, u32::MAX.into());
         }
-        let (own, others) = (self.apply_with(Intrinsic::I64_DIV_U, distance, step.abs()), self.before.rounds);
+        let own = self.apply_with(Intrinsic::I64_DIV_U, distance, step.abs());
+        let others = self.before.rounds;
         self.before.rounds = if others == Value::NONE {
             own
         } else {
@@ -170,11 +186,13 @@ impl Counter<'_> {
     /// Allows only rounds before one of the loop's values wraps.
     fn keep_unwrapped(&mut self, value: Value, is_signed: bool) {
         let (ty, step) = (self.function.ty(value), self.step(value));
-        let (first, end) =
-            (self.widened(self.before.first(value), is_signed), self.end_of(ty, step, is_signed));
+        let first = self.widened(self.before.first(value), is_signed);
+        let end = self.end_of(ty, step, is_signed);
         self.keep_before(first, step, end, Type::I64);
     }
 
+    /// Computes what an operation gives in the first round, unless it varies. Allows only rounds in which it moves as
+    /// foreseen.
     fn operation(&mut self, value: Value) {
         if let Some(index) = self.counted.touches.iter().position(|touch| touch.value == value) {
             self.touch(self.counted.touches[index], &self.counted.touches[..index]);
@@ -184,20 +202,22 @@ impl Counter<'_> {
         }
         let (node, operands) = (self.function.nodes[value], self.function.args(value).to_vec());
         let first_operands = Vec::from_iter(operands.iter().map(|&operand| self.before.first(operand)));
-        if let Some(wrapping) = node.intrinsic().and_then(|it| it.info().unchecked) {
+        if let Some(wrapping) = node.unchecked() {
             self.require_no_overflow(wrapping, &first_operands);
             let first = self.apply(wrapping, &first_operands);
             self.before.first.insert(value, first);
-            return operands.iter().chain([&value]).for_each(|&it| self.keep_unwrapped(it, true));
+            for &checked in operands.iter().chain([&value]) {
+                self.keep_unwrapped(checked, true);
+            }
+            return;
         }
         let args = self.function.values.add(first_operands);
         let first = self.function.push(self.before.block, Node { args, ..node });
         self.before.first.insert(value, first);
-        match role(&node) {
+        match node.role() {
             Role::Load(access) if access.sandboxed => self.function.proven_inside.push(first),
-            role @ (Role::ExtendSigned | Role::ExtendUnsigned) => {
-                self.keep_unwrapped(operands[0], role == Role::ExtendSigned)
-            }
+            Role::ExtendSigned => self.keep_unwrapped(operands[0], true),
+            Role::ExtendUnsigned => self.keep_unwrapped(operands[0], false),
             _ => {}
         }
     }
@@ -210,21 +230,18 @@ impl Counter<'_> {
         };
         let result =
             self.apply(if self.function.ty(operands[0]) == Type::I32 { narrow } else { wide }, operands);
-        let flag = self.function.result(result, 1, Type::Bool);
-        let overflows = self.function.push(self.before.block, flag);
-        self.require(overflows, false, false);
+        let overflows = self.function.push_result(result, 1, Type::Bool);
+        self.require(overflows, false, Fails::Rarely);
     }
 
     /// Where an access starts in the first round, plus `addend`, as an i64.
     fn position(&mut self, touch: Touch, addend: i64) -> Value {
         let address = self.widened(self.before.first(touch.address), false);
-        self.apply_with(
-            Intrinsic::I64_ADD,
-            address,
-            self.function.nodes[touch.value].imm.0.cast_signed() + addend,
-        )
+        let offset = self.function.nodes[touch.value].imm.0.cast_signed();
+        self.apply_with(Intrinsic::I64_ADD, address, offset + addend)
     }
 
+    /// Allows only rounds in which an access lies within the memory, and may be reordered against the `earlier` ones.
     fn touch(&mut self, touch: Touch, earlier: &[Touch]) {
         if self.counted.motion(touch.address) == Motion::Varies {
             return;
@@ -232,17 +249,18 @@ impl Counter<'_> {
         if touch.access.sandboxed && earlier.iter().all(|other| other.address != touch.address) {
             self.keep_inside(touch);
         }
-        for &other in earlier
-            .iter()
-            .filter(|it| it.access.sandboxed == touch.access.sandboxed && (it.is_store || touch.is_store))
-        {
-            match [other, touch].map(|it| self.counted.motion(it.value) == Motion::Still) {
-                [true, _] => self.keep_clear_of(touch, other),
-                [_, true] => self.keep_clear_of(other, touch),
-                _ if self.plan.lanes.as_ref().is_some_and(|it| it.operations.contains(&touch.value)) => {
-                    self.require_order(other, touch)
-                }
-                _ => {}
+        let is_on_lanes =
+            self.plan.lanes.as_ref().is_some_and(|lanes| lanes.operations.contains(&touch.value));
+        for &other in earlier {
+            if other.access.sandboxed != touch.access.sandboxed || !other.is_store && !touch.is_store {
+                continue;
+            }
+            if self.counted.motion(other.value) == Motion::Still {
+                self.keep_clear_of(touch, other);
+            } else if self.counted.motion(touch.value) == Motion::Still {
+                self.keep_clear_of(other, touch);
+            } else if is_on_lanes {
+                self.require_order(other, touch);
             }
         }
     }
@@ -280,7 +298,8 @@ impl Counter<'_> {
         self.keep(distance, -self.step(store.address), AT_LEAST, clear);
     }
 
-    /// On vectors, `first` is done for all lanes before `second` is for any. So no later lane of it may meet an earlier of that.
+    /// On vectors, `first` is done for all lanes before `second` is for any. That changes their order where `second` lies
+    /// ahead of `first` by less than a vector, so this goes on only if it does not.
     fn require_order(&mut self, first: Touch, second: Touch) {
         let [from, to] = [first, second].map(|touch| self.counted.place(self.function, touch));
         if from.core == to.core
@@ -289,9 +308,10 @@ impl Counter<'_> {
         {
             return;
         }
-        let [from, to] = [(first, 1), (second, 0)].map(|(touch, addend)| self.position(touch, addend));
+        // This is one less than the lead, so that a lead of 0 wraps to a great number as a negative one does.
+        let (from, to) = (self.position(first, 1), self.position(second, 0));
         let lead = self.apply(Intrinsic::I64_SUB, &[to, from]);
         let is_safe = self.apply_with(Intrinsic::I64_GE_U, lead, i64::from(Type::V128.bytes()) - 1);
-        self.require(is_safe, true, false);
+        self.require(is_safe, true, Fails::Rarely);
     }
 }
