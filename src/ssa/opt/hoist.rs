@@ -1,5 +1,7 @@
-//! Loop-invariant motion: moves what is the same in every iteration to before the loop. What may trap, and a raw load,
-//! moves only from the start of the header, where it would have run next anyway.
+//! Loop-invariant motion: moves what is the same in every iteration to before the loop.
+//!
+//! Requires the exact flow. Leaves every edge where it was, and effects and traps in their order: what may trap, or needs
+//! a valid raw address, moves only from the start of the header, where it would have run next anyway.
 //!
 //! Each hoisted value holds a register throughout the loop, so a loop gives up only a few, and only from blocks
 //! that every iteration runs. What instruction selection folds into its user moves only along with that user.
@@ -20,7 +22,7 @@ const MOST_HELD: usize = 9;
 /// A loop with more operations than this is not searched for the stores that bear on a load.
 const MOST_SEARCHED: usize = 64;
 
-/// How to leave one loop.
+/// Where the invariant operations of one loop go, and what limits them.
 #[derive(Clone, Copy)]
 struct Exit {
     /// The nearest dominator outside the loop.
@@ -31,15 +33,23 @@ struct Exit {
     written: Regions,
     /// With a call in the loop a hoisted value is spilled, and reloading it costs as much as a cheap operation.
     has_call: bool,
+    /// How many more values may leave.
     room: usize,
+}
+
+/// A node's way to another block. These sort by block, and then in the order in which they were made.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Move {
+    to: BlockId,
+    number: u32,
+    value: Value,
 }
 
 #[derive(Default)]
 pub(super) struct Hoist {
     loop_writes: Vec<Regions>,
     exits: Vec<Exit>,
-    /// Each move's destination, its place among the moves, and its node.
-    moves: Vec<(BlockId, u32, Value)>,
+    moves: Vec<Move>,
 }
 
 impl Hoist {
@@ -65,10 +75,11 @@ impl Hoist {
             let Function { code, blocks, nodes, .. } = function;
             code.retain(&mut blocks[block].body, |_, value| nodes[value].block == block);
         }
-        self.moves.retain(|&(block, _, value)| function.nodes[value].block == block);
+        // Of a node that has left several loops, only the last move counts.
+        self.moves.retain(|it| function.nodes[it.value].block == it.to);
         self.moves.sort_unstable();
-        for group in self.moves.chunk_by(|a, b| a.0 == b.0) {
-            function.append(group[0].0, group.iter().map(|it| it.2));
+        for group in self.moves.chunk_by(|a, b| a.to == b.to) {
+            function.append(group[0].to, group.iter().map(|it| it.value));
         }
     }
 
@@ -108,51 +119,74 @@ impl Hoist {
         if exit.room == 0 || node.op != SsaOp::Intrinsic || node.effects.writes != Regions::NONE {
             return false;
         }
-        let is_outside =
-            |function: &Function, value: Value| !flow.contains(around, function.nodes[value].block);
-        let is_invariant = |&operand: &Value| {
-            is_outside(function, operand)
-                || is_folded(function, operand)
-                    && function.args(operand).iter().all(|&it| is_outside(function, it))
-        };
-        if !function.args(value).iter().all(is_invariant)
+        if !is_invariant(function, value, flow, around, exit)
             || is_folded(function, value)
             || exit.has_call && rules::is_cheap(&node)
             || !flow.dominates(node.block, exit.latch)
-            // Only the loop's own conditions may make a raw address valid.
-            || (node.effects.traps || node.effects.reads.overlaps(Regions::RAW)) && !runs_first(function, value, around, exit)
-            || node.effects.reads.overlaps(exit.written) && (exit.has_call || !misses_stores(function, value, flow, around))
+            || !may_run_before(function, value, flow, around, exit)
         {
             return false;
         }
         exit.room = exit.room.saturating_sub(node.intrinsic.info().results.len());
         let before = exit.before;
-        for place in node.args.range().map(Some).chain([None]) {
-            let moved = place.map_or(value, |place| function.values.items[place]);
-            if !is_outside(function, moved) {
-                self.move_to(function, moved, before);
+        for place in node.args.range() {
+            let operand = function.values.items[place];
+            if flow.contains(around, function.nodes[operand].block) {
+                self.move_to(function, operand, before);
             }
         }
+        self.move_to(function, value, before);
         true
     }
 
     fn move_to(&mut self, function: &mut Function, value: Value, block: BlockId) {
         function.nodes[value].block = block;
-        self.moves.push((block, self.moves.len() as u32, value));
+        self.moves.push(Move { to: block, number: self.moves.len() as u32, value });
     }
+}
+
+/// Whether each operand can be used before the loop, or is folded and can come along.
+fn is_invariant(function: &Function, value: Value, flow: &Flow, around: &Loop, exit: &Exit) -> bool {
+    let is_ready = |&value: &Value| {
+        !flow.contains(around, function.nodes[value].block) && !is_undefined_in(function, value, exit.before)
+    };
+    function.args(value).iter().all(|operand| {
+        is_ready(operand) || is_folded(function, *operand) && function.args(*operand).iter().all(is_ready)
+    })
+}
+
+/// Whether an invariant operation does the same, and no harm, at the end of the block before its loop.
+fn may_run_before(function: &Function, value: Value, flow: &Flow, around: &Loop, exit: &Exit) -> bool {
+    let node = &function.nodes[value];
+    // Only the loop's own conditions may make a raw address valid.
+    if (node.effects.traps || node.trusts_address()) && !runs_first(function, value, around, exit) {
+        return false;
+    }
+    !node.effects.reads.overlaps(exit.written)
+        || !exit.has_call && misses_stores(function, value, flow, around)
+}
+
+/// Whether the value is a result of a call in this block that catches. That may be any bits, even for a string, until the
+/// block's branch has found that nothing was thrown.
+fn is_undefined_in(function: &Function, value: Value, block: BlockId) -> bool {
+    let node = &function.nodes[value];
+    let source = if node.op == SsaOp::Result { &function.nodes[function.args(value)[0]] } else { node };
+    source.block == block && source.catches()
 }
 
 /// Whether an operation surely runs after the block before its loop, and nothing that can be observed does so earlier.
 fn runs_first(function: &Function, value: Value, around: &Loop, exit: &Exit) -> bool {
-    let is_passed = |&it: &Value| {
-        function.nodes[it].block != around.header || !function.nodes[it].effects.is_observable()
+    // What has moved out is still listed in the header.
+    let is_obstacle = |other: Value| {
+        function.nodes[other].block == around.header && function.nodes[other].effects.is_observable()
     };
     let mut header = function.operations(around.header).take(MOST_SEARCHED);
-    matches!(function.edges[function.blocks[exit.before].edges], [only] if only.target == around.header)
-        && header.find(|it| *it == value || !is_passed(it)) == Some(value)
+    matches!(function.edges_from(exit.before), [only] if only.target == around.header)
+        && header.find(|&other| other == value || is_obstacle(other)) == Some(value)
 }
 
-/// Whether it is a load of bytes that the loop leaves alone. Any load has to run first, so nothing lies between it and the loop.
+/// Whether it is a load of bytes that the loop leaves alone. Only the loop is searched: a load that [`runs_first`] has no
+/// other block to pass.
 fn misses_stores(function: &Function, load: Value, flow: &Flow, around: &Loop) -> bool {
     let Some(read) = Place::of(function, load) else { return false };
     let is_harmless = |value: Value| {
@@ -170,7 +204,7 @@ fn is_folded(function: &Function, value: Value) -> bool {
     match node.op {
         SsaOp::Addr => true,
         SsaOp::Intrinsic if node.effects.is_pure() && node.intrinsic.info().results.len() == 1 => {
-            matches!(node.intrinsic.info().role, Role::Compare | Role::Not)
+            matches!(node.role(), Role::Compare | Role::Not)
                 || rules::is_cheap(node)
                     && matches!(*function.args(value), [_, b] if function.bits(b).is_some())
         }
