@@ -333,6 +333,15 @@ impl Declarations {
         }
     }
 
+    pub(crate) fn linkage_of(&self, symbol: Symbol) -> Linkage {
+        match symbol {
+            Symbol::Slot(_) => Linkage::Private,
+            Symbol::Data(data) => self.data[data].linkage,
+            Symbol::Global(global) => self.globals[global].linkage,
+            Symbol::Function(function) => self.functions[function].linkage,
+        }
+    }
+
     /// Whether anything that it declares can hold an `exn`, so that one may outlive the function that caught or made it.
     pub(crate) fn passes_exceptions(&self) -> bool {
         let signatures = self.functions.iter().map(|it| &self.signatures[it.signature]);

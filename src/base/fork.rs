@@ -5,7 +5,7 @@
 
 use std::cell::Cell;
 use std::ops::Deref;
-use std::sync::{OnceLock, PoisonError, RwLock};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError, RwLock};
 
 /// Read during a stretch, and written during a fork.
 pub(crate) static FORK_GATE: RwLock<()> = RwLock::new(());
@@ -26,6 +26,11 @@ pub(crate) fn without_fork<T>(work: impl FnOnce() -> T) -> T {
     }
     let _inside = (Leave, FORK_GATE.read().unwrap_or_else(PoisonError::into_inner));
     work()
+}
+
+/// Locks a mutex whose data a panic cannot leave half changed.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// A static that is made on its first use, as a `LazyLock` is, but that no fork finds half made.

@@ -11,7 +11,7 @@ mod stacks;
 
 pub use flow::BlockId;
 pub(crate) use flow::{Flow, Loop};
-pub(crate) use fork::{Lazy, without_fork};
+pub(crate) use fork::{Lazy, lock, without_fork};
 pub(crate) use ids::{Id, IdVec, ids};
 pub use limits::Limits;
 pub(crate) use limits::MOST_PAGES;

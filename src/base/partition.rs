@@ -5,6 +5,7 @@ use std::ops::Index;
 use super::{Id, IdVec};
 
 /// Each id has a parent. The one that is its own is the root, and stands for the set.
+#[derive(Clone)]
 pub(crate) struct Partition<I>(IdVec<I, I>);
 
 impl<I> Default for Partition<I> {

@@ -203,17 +203,13 @@ impl<'a> Environment<'a> {
     /// Whether its address is not fixed relative to the code. An export of a shared library is not: the dynamic linker may
     /// move a variable into the executable, or give a function its address there.
     pub(super) fn is_indirect(&self, symbol: air::Symbol) -> bool {
-        let linkage = match symbol {
+        match (symbol, self.decls.linkage_of(symbol)) {
             // What stands for a function of the host is a thunk of ours.
-            air::Symbol::Function(function) if self.decls.is_import(function) => {
-                return self.is_c_import(function);
-            }
-            air::Symbol::Function(function) => self.decls.functions[function].linkage,
-            air::Symbol::Global(global) => self.decls.globals[global].linkage,
-            air::Symbol::Data(data) => self.decls.data[data].linkage,
-            air::Symbol::Slot(_) => Linkage::Private,
-        };
-        linkage == Linkage::Import || linkage == Linkage::Export && self.placement.exports_to_c
+            (air::Symbol::Function(function), Linkage::Import) => self.is_c_import(function),
+            (_, Linkage::Import) => true,
+            (_, Linkage::Export) => self.placement.exports_to_c,
+            (_, Linkage::Private) => false,
+        }
     }
 
     /// Whether its body has the C convention, so that it needs no thunk. C would bring no context, shapes would narrow

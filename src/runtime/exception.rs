@@ -8,8 +8,9 @@ use std::sync::Mutex;
 
 use smallvec::SmallVec;
 
-use super::{Tag, Trap, Value, lock};
+use super::{Tag, Trap, Value};
 use crate::air::{self, type_list};
+use crate::base::lock;
 use crate::catalog::TrapKind;
 use crate::diag::printable;
 

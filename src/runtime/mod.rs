@@ -45,8 +45,6 @@ mod store;
 #[doc(hidden)]
 pub mod streams;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 pub(crate) use calls::call_record;
 #[cfg(jit_host)]
 pub(crate) use calls::{call_import, try_call_import};
@@ -76,8 +74,3 @@ pub use store::{Func, Global, Item, Memory, Store, Table, Tag};
 pub(crate) use trap::Origin;
 pub use trap::{Error, Trap};
 pub use value::Value;
-
-/// Locks a mutex whose data a panic cannot leave half changed.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}

@@ -9,9 +9,10 @@ use std::{alloc, io};
 use super::context::{Context, FuncRecord};
 use super::exception::{Exceptions, TagRecord};
 use super::storage::{Storage, TableRoom};
-use super::{Error, ImportFn, Instance, Interrupt, Run, Trap, Value, lock};
+use super::{Error, ImportFn, Instance, Interrupt, Run, Trap, Value};
 use crate::Limits;
 use crate::air::{Signature, Size};
+use crate::base::lock;
 use crate::catalog::{Constant, Type};
 use crate::diag::{Code, Diagnostic};
 

@@ -107,13 +107,7 @@ fn checked_reach<'a>(module: &'a Verified, rows: &Rows, product: Product) -> Res
 }
 
 fn import(decls: &Declarations, symbol: Symbol) -> Option<Need<'_>> {
-    let linkage = match symbol {
-        Symbol::Function(function) => decls.functions[function].linkage,
-        Symbol::Global(global) => decls.globals[global].linkage,
-        Symbol::Data(data) => decls.data[data].linkage,
-        Symbol::Slot(_) => Linkage::Private,
-    };
     let (name, pos) = decls.name_of(symbol)?;
     let is_per_thread = matches!(symbol, Symbol::Global(global) if decls.is_per_thread(global));
-    (linkage == Linkage::Import).then_some(Need { name, pos, is_per_thread })
+    (decls.linkage_of(symbol) == Linkage::Import).then_some(Need { name, pos, is_per_thread })
 }

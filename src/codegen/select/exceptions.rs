@@ -8,7 +8,7 @@ use super::Selector;
 use super::calls::ID_BYTES;
 use crate::air::{BlockId, TagId};
 use crate::base::Flow;
-use crate::catalog::{Intrinsic, SsaOp, TrapKind, Type};
+use crate::catalog::{SsaOp, TrapKind, Type};
 use crate::codegen::Environment;
 use crate::codegen::environment::State;
 use crate::mir::{self, Class, Cond, Idiom, Operand, Reg, Symbol};
@@ -31,9 +31,8 @@ type Testers = FxHashMap<Value, (BlockId, Value)>;
 const THROWN: usize = 1;
 
 fn tested(env: &Environment, ssa: &ssa::Function, block: BlockId) -> Option<Tested> {
-    let terminator = ssa.blocks[block].terminator;
-    let [test] = (ssa.nodes[terminator].op == SsaOp::Branch).then(|| ssa.operands(terminator))?;
-    let [exception] = ssa.applies(test, Intrinsic::EXN_IS_NULL)?;
+    let exception = ssa.tested_exception(block)?;
+    let [test] = ssa.operands(ssa.blocks[block].terminator);
     let body = &ssa.code[ssa.blocks[block].body];
     let (place, &call) = body.iter().enumerate().rfind(|&(_, &it)| ssa.nodes[it].effects.is_observable())?;
     let node = &ssa.nodes[call];

@@ -1,12 +1,12 @@
 //! What all the programs of one engine share.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use rustc_hash::FxHashSet;
 
 use super::HostFn;
 use crate::air::Declarations;
-use crate::base::without_fork;
+use crate::base::{lock, without_fork};
 use crate::diag::{Code, Diagnostic};
 use crate::front::wist::HostSignature;
 use crate::runtime::Surroundings;
@@ -57,7 +57,7 @@ impl Hosts {
             (&known.signatures, &known.functions, &known.bindings, &known.strings)
                 == (signatures, functions, bindings, strings)
         };
-        let mut recent = self.declarations.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut recent = lock(&self.declarations);
         let shared = match recent.iter().position(is_equal) {
             Some(index) => recent.remove(index),
             None => {

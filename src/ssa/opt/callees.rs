@@ -30,9 +30,9 @@ pub(super) struct Callee {
 /// The optimized bodies of a module's functions that are worth inlining.
 #[derive(Default)]
 pub(crate) struct Inlinable {
-    plain: FxHashMap<FunctionId, Callee>,
+    plain: FxHashMap<FunctionId, Box<Callee>>,
     /// The same for a `try_call`, with the exception as one more result.
-    catching: FxHashMap<FunctionId, Callee>,
+    catching: FxHashMap<FunctionId, Box<Callee>>,
 }
 
 fn callee_of(node: &Node) -> Option<FunctionId> {
@@ -72,7 +72,7 @@ impl Inlinable {
     /// What a node calls, if that is one of them.
     pub(super) fn called_by(&self, node: &Node) -> Option<&Callee> {
         let bodies = if node.catches() { &self.catching } else { &self.plain };
-        bodies.get(&callee_of(node)?)
+        bodies.get(&callee_of(node)?).map(Box::as_ref)
     }
 
     /// Walks the calls among the candidates depth first. In a cycle, one is judged without the others.
@@ -101,11 +101,10 @@ impl Inlinable {
                     optimizer.optimize(&mut function, &mut flow, &env);
                     if let Some(callee) = Callee::new(function, &flow, decls) {
                         if may_catch {
-                            chosen
-                                .catching
-                                .insert(id, callee.catching(&decls.signature_of(id).results, &mut flow));
+                            let catching = callee.catching(&decls.signature_of(id).results, &mut flow);
+                            chosen.catching.insert(id, Box::new(catching));
                         }
-                        chosen.plain.insert(id, callee);
+                        chosen.plain.insert(id, Box::new(callee));
                     }
                 }
                 let Some((_, caller)) = path.last() else { break };

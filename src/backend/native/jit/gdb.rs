@@ -1,9 +1,9 @@
 //! gdb's JIT interface: a list of ELF files in memory, and a function at which gdb stops to read each change.
 
 use std::ptr::null_mut;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
-use crate::base::without_fork;
+use crate::base::{lock, without_fork};
 
 /// gdb's `jit_code_entry`.
 #[repr(C)]
@@ -68,7 +68,7 @@ unsafe impl Sync for Described {}
 fn announce(action: Action, entry: *mut Entry, change: impl FnOnce(&mut Descriptor)) {
     static LOCK: Mutex<()> = Mutex::new(());
     without_fork(|| {
-        let _held = LOCK.lock().unwrap_or_else(PoisonError::into_inner);
+        let _held = lock(&LOCK);
         let descriptor = &raw mut __jit_debug_descriptor;
         // SAFETY: the lock is held, and the symbol has gdb's layout.
         let descriptor = unsafe { &mut *descriptor };

@@ -1,7 +1,7 @@
 //! How a Rust function becomes a call: its parameters are decoded from words, and its result is stored in memory.
 
 use std::convert::Infallible;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use smallvec::SmallVec;
 
@@ -10,6 +10,7 @@ use super::errno::{Errno, Failure, Outcome};
 use super::memory::{Buffer, Buffers, LONGEST_LIST, Memory};
 use super::wait::Waiter;
 use crate::air::Signature;
+use crate::base::lock;
 use crate::catalog::Type::{self, I32, I64};
 use crate::runtime::{ImportFn, Value};
 
@@ -217,7 +218,7 @@ impl Call {
     /// The import that makes this call in `world`.
     pub fn bind(self, world: Arc<Mutex<Wasi>>, is_interruptible: bool) -> ImportFn {
         ImportFn::new(self.signature, move |caller, arguments, results| {
-            let world = &mut *world.lock().unwrap_or_else(PoisonError::into_inner);
+            let world = &mut *lock(&world);
             let waiter = Waiter::new(is_interruptible.then_some(caller.watch));
             let mut cx = Context { world, memory: Memory::new(caller.memory()), waiter };
             match (self.body)(&mut cx, arguments) {

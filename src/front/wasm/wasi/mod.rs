@@ -24,12 +24,13 @@ mod wait;
 
 use std::io::{self, ErrorKind, Read, Write};
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use cap_std::fs::Dir;
 
 use crate::air::{Linkage, Signature};
+use crate::base::lock;
 use crate::runtime::{Error, Item, Program, Store, streams};
 use abi::Call;
 use descriptors::{Channel, Descriptor, Descriptors, Fd};
@@ -57,13 +58,13 @@ pub struct Capture(Arc<Mutex<Vec<u8>>>);
 impl Capture {
     /// All that has been written.
     pub fn bytes(&self) -> Vec<u8> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        lock(&self.0).clone()
     }
 }
 
 impl Write for Capture {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).write(bytes)
+        lock(&self.0).write(bytes)
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -6,7 +6,7 @@ mod walk;
 use std::collections::BTreeMap;
 
 use super::{Environment, parse_flawless};
-use crate::base::{Id, IdVec, ids};
+use crate::base::{IdVec, Partition, ids};
 use crate::catalog::Type;
 use crate::diag::{Diagnostics, Source, Span};
 
@@ -48,8 +48,7 @@ impl Path {
 pub(crate) struct Demands {
     /// The first has the inputs as its members.
     pub paths: IdVec<PathId, Path>,
-    /// For each class, the one that it has joined, or else itself.
-    joined: IdVec<ClassId, ClassId>,
+    joined: Partition<ClassId>,
     /// For each class, the type that the text suggests.
     suggestions: IdVec<ClassId, Option<Type>>,
 }
@@ -59,7 +58,7 @@ impl Demands {
 
     fn new() -> Demands {
         let mut demands =
-            Demands { paths: IdVec::default(), joined: IdVec::default(), suggestions: IdVec::default() };
+            Demands { paths: IdVec::default(), joined: Partition::default(), suggestions: IdVec::default() };
         let class = demands.class(None);
         demands.paths.add(Path { class, ..Path::default() });
         demands
@@ -72,7 +71,7 @@ impl Demands {
         let shared = separate.clone().sharing(&twins);
         let mut demands = if shared.is_within_limits(most_depth) { shared } else { separate };
         for path in demands.paths.iter_mut() {
-            path.class = leader(&mut demands.joined, path.class);
+            path.class = demands.joined.root(path.class);
         }
         Ok(demands)
     }
@@ -85,15 +84,16 @@ impl Demands {
     /// Makes the two paths of each pair share their members and their element, so that they get one type.
     fn sharing(mut self, twins: &[(PathId, PathId)]) -> Demands {
         // For each path: the one that keeps its members and element, and the one that takes its place.
-        let mut keepers: IdVec<PathId, PathId> = self.paths.ids().collect();
+        let mut keepers = Partition::default();
+        keepers.reset(self.paths.len());
         let mut places = keepers.clone();
         let mut pending = twins.to_vec();
         while let Some((a, b)) = pending.pop() {
-            let (a, b) = (leader(&mut keepers, a), leader(&mut keepers, b));
+            let (a, b) = (keepers.root(a), keepers.root(b));
             if a == b {
                 continue;
             }
-            keepers[b] = a;
+            keepers.attach(b, a);
             let (members, element) = (std::mem::take(&mut self.paths[b].members), self.paths[b].element);
             let keeper = &mut self.paths[a];
             let mut pairs = Vec::from_iter(element.map(|it| (*keeper.element.get_or_insert(it), it)));
@@ -101,19 +101,19 @@ impl Demands {
                 members.into_iter().map(|(name, it)| (*keeper.members.entry(name).or_insert(it), it)),
             );
             for &(kept, other) in &pairs {
-                let (kept, other) = (leader(&mut places, kept), leader(&mut places, other));
-                places[other] = kept;
+                let (kept, other) = (places.root(kept), places.root(other));
+                places.attach(other, kept);
                 self.absorb(kept, other);
             }
             pending.extend(pairs);
         }
         for id in self.paths.ids() {
-            let Path { mut members, element, .. } = self.paths[leader(&mut keepers, id)].clone();
+            let Path { mut members, element, .. } = self.paths[keepers.root(id)].clone();
             for member in members.values_mut() {
-                *member = leader(&mut places, *member);
+                *member = places.root(*member);
             }
             self.paths[id].members = members;
-            self.paths[id].element = element.map(|element| leader(&mut places, element));
+            self.paths[id].element = element.map(|element| places.root(element));
         }
         self
     }
@@ -143,23 +143,14 @@ impl Demands {
     }
 
     fn class(&mut self, ty: Option<Type>) -> ClassId {
-        let class = self.suggestions.add(ty);
-        self.joined.add(class)
+        self.suggestions.push(ty);
+        self.joined.add()
     }
 
     /// Makes one class of two. If both suggest a type, that of `a` stays.
     fn join(&mut self, a: ClassId, b: ClassId) {
-        let (a, b) = (leader(&mut self.joined, a), leader(&mut self.joined, b));
-        self.joined[b] = a;
+        let (a, b) = (self.joined.root(a), self.joined.root(b));
+        self.joined.attach(b, a);
         self.suggestions[a] = self.suggestions[a].or(self.suggestions[b]);
     }
-}
-
-/// The id at the end of the links from `id`, as in any union-find.
-fn leader<I: Id + PartialEq>(links: &mut IdVec<I, I>, mut id: I) -> I {
-    while links[id] != id {
-        links[id] = links[links[id]];
-        id = links[id];
-    }
-    id
 }

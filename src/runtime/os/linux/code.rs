@@ -20,8 +20,7 @@ use std::sync::{Arc, Mutex};
 use memmap2::{Mmap, MmapOptions};
 
 use super::{check_file_size, check_mapping, processor};
-use crate::base::without_fork;
-use crate::runtime::lock;
+use crate::base::{lock, without_fork};
 
 const CHUNK_BYTES: usize = 1 << 20;
 const LARGEST_PAGE: usize = 64 << 10;

@@ -1,7 +1,7 @@
 //! Recognizes a body that is several copies of a smaller one, each for the next element. Compilers to WebAssembly leave
 //! such.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::counted::{Counted, Form, Motion, Touch};
 use crate::ssa::{Function, Value};
@@ -19,6 +19,7 @@ pub(super) fn first_copy(
     let mut accesses = streams.chunks(streams.len() / copies);
     // `twins` has, for a value of the first copy, the one that does the same in the copy at hand.
     let (first, mut twins) = (accesses.next()?, FxHashMap::default());
+    let mut covered = FxHashSet::default();
     for (number, copy) in (1..).zip(accesses) {
         twins.clear();
         for (a, b) in first.iter().zip(copy) {
@@ -31,9 +32,10 @@ pub(super) fn first_copy(
             }
             twins.insert(a.value, b.value);
         }
+        covered.extend(twins.iter().flat_map(|(&a, &b)| [a, b]));
     }
-    let operations = Vec::from_iter(counted.varying(function).filter(|value| twins.contains_key(value)));
-    (operations.len() * copies == counted.varying(function).count()).then_some(operations)
+    let is_all_covered = counted.varying(function).all(|value| covered.contains(&value));
+    is_all_covered.then(|| counted.varying(function).filter(|value| twins.contains_key(value)).collect())
 }
 
 /// Whether the second is to its copy what the first is to the first. The size of a loop bounds the depth.
