@@ -4,7 +4,32 @@ use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
-use syn::{Data, DataStruct, DeriveInput, Error, Fields, LitStr};
+use syn::{Data, DataStruct, DeriveInput, Error, Field, Fields, Ident, LitStr};
+
+/// What the `#[binding(…)]` attributes of a field say.
+struct Options {
+    name: String,
+    is_mutable: bool,
+    is_skipped: bool,
+}
+
+impl Options {
+    fn of(field: &Field, ident: &Ident) -> syn::Result<Options> {
+        let mut options = Options { name: ident.unraw().to_string(), is_mutable: false, is_skipped: false };
+        for attribute in field.attrs.iter().filter(|attribute| attribute.path().is_ident("binding")) {
+            attribute.parse_nested_meta(|option| {
+                match option.path.require_ident()?.to_string().as_str() {
+                    "mutable" => options.is_mutable = true,
+                    "skip" => options.is_skipped = true,
+                    "name" => options.name = option.value()?.parse::<LitStr>()?.value(),
+                    _ => return Err(option.error("expected `mutable`, `skip` or `name = \"…\"`")),
+                }
+                Ok(())
+            })?;
+        }
+        Ok(options)
+    }
+}
 
 pub fn expand(input: DeriveInput) -> syn::Result<TokenStream> {
     let Data::Struct(DataStruct { fields: Fields::Named(fields), .. }) = &input.data else {
@@ -16,18 +41,7 @@ pub fn expand(input: DeriveInput) -> syn::Result<TokenStream> {
     let (mut declared, mut idents, mut has_mutable) = (Vec::new(), Vec::new(), false);
     for field in &fields.named {
         let (Some(ident), ty) = (&field.ident, &field.ty) else { continue };
-        let (mut name, mut is_mutable, mut is_skipped) = (ident.unraw().to_string(), false, false);
-        for attribute in field.attrs.iter().filter(|attribute| attribute.path().is_ident("binding")) {
-            attribute.parse_nested_meta(|option| {
-                match option.path.require_ident()?.to_string().as_str() {
-                    "mutable" => is_mutable = true,
-                    "skip" => is_skipped = true,
-                    "name" => name = option.value()?.parse::<LitStr>()?.value(),
-                    _ => return Err(option.error("expected `mutable`, `skip` or `name = \"…\"`")),
-                }
-                Ok(())
-            })?;
-        }
+        let Options { name, is_mutable, is_skipped } = Options::of(field, ident)?;
         if is_skipped {
             continue;
         }
@@ -39,9 +53,9 @@ pub fn expand(input: DeriveInput) -> syn::Result<TokenStream> {
         declared.push(quote_spanned!(ty.span()=> #describe(#name, ::core::mem::offset_of!(Self, #ident))));
         idents.push(ident);
     }
-    let (name, (generics, arguments, bounds)) = (&input.ident, input.generics.split_for_impl());
-    // One static cannot serve the layouts that a constant parameter gives.
-    let type_name = name.unraw().to_string();
+    let (name, type_name) = (&input.ident, input.ident.unraw().to_string());
+    let (generics, arguments, bounds) = input.generics.split_for_impl();
+    // A struct with a constant parameter cannot be a member of another: its layouts would share the one static.
     let readable = input.generics.const_params().next().is_none().then(|| {
         quote! {
             unsafe impl #generics ::airloom::engine::Readable for #name #arguments #bounds {

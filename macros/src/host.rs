@@ -57,7 +57,7 @@ fn hosted(ty: TokenStream, functions: impl IntoIterator<Item = TokenStream>) -> 
     }
 }
 
-/// Types have names of their own, so one can stand for the function under the same name.
+/// Types and functions have separate namespaces, so an empty enum of the same name can implement `Hosted` for it.
 fn function(options: Options, item: &ItemFn) -> TokenStream {
     let (visibility, name) = (&item.vis, &item.sig.ident);
     let hosted = hosted(quote!(#name), options.declare(quote!(new), name.unraw().to_string(), quote!(#name)));
@@ -79,7 +79,8 @@ fn block(mut defaults: Options, mut item: ItemImpl) -> syn::Result<TokenStream> 
         type_name.ok_or_else(|| Error::new(ty.span(), "this type needs `#[host(name = \"…\")]`"))?;
     let mut functions = Vec::new();
     for function in &mut item.items {
-        let (ImplItem::Fn(function), mut options) = (function, defaults.clone()) else { continue };
+        let ImplItem::Fn(function) = function else { continue };
+        let mut options = defaults.clone();
         for attribute in function.attrs.extract_if(.., |attribute| attribute.path().is_ident("host")) {
             if !matches!(attribute.meta, Meta::Path(_)) {
                 attribute.parse_nested_meta(|option| options.add(option))?;
