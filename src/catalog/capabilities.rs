@@ -29,14 +29,20 @@ impl Capabilities {
 
     /// The same, with every type that takes more than one slot.
     pub fn with_wide_types(mut self) -> Capabilities {
-        Type::ALL.iter().for_each(|&ty| self.set_type(ty, true));
+        for &ty in Type::ALL {
+            self.set_type(ty, true);
+        }
         self
     }
 
     fn those(opcodes: impl Fn(Opcode) -> bool, intrinsics: impl Fn(&IntrinsicInfo) -> bool) -> Capabilities {
         let mut set = Capabilities::default();
-        Opcode::ALL.iter().for_each(|&opcode| set.set_opcode(opcode, opcodes(opcode)));
-        Intrinsic::all().for_each(|intrinsic| set.set(intrinsic, intrinsics(intrinsic.info())));
+        for &opcode in Opcode::ALL {
+            set.set_opcode(opcode, opcodes(opcode));
+        }
+        for intrinsic in Intrinsic::all() {
+            set.set(intrinsic, intrinsics(intrinsic.info()));
+        }
         set
     }
 

@@ -91,7 +91,8 @@ fn any_quotient(a: Decimal, b: Decimal) -> Outcome {
     Ok(padded(quotient.normalize(), a.scale().saturating_sub(b.scale())))
 }
 
-/// The same for amounts of the usual size, by one division of integers where rust_decimal takes nine digits at a time.
+/// A faster [`any_quotient`] for amounts of the usual size. It divides integers once, where rust_decimal takes nine
+/// digits at a time.
 #[inline]
 fn small_quotient(a: Decimal, b: Decimal) -> Option<DecimalParts> {
     /// How many more places are tried in one word. That is enough for halves, eighths and percentages.
@@ -108,7 +109,8 @@ fn small_quotient(a: Decimal, b: Decimal) -> Option<DecimalParts> {
         }
         return Some(DecimalParts { is_negative, digits: whole.into(), places });
     }
-    // As many more digits as 96 bits hold. Of 29 they hold only some, and near that edge rust_decimal decides.
+    // The quotient is not exact, so it gets as many digits as 96 bits hold: 28, or 29 if it starts low enough. Where
+    // the digits so far cannot tell which, it is left to rust_decimal.
     let length = whole.checked_ilog10()? + 1;
     let leading = u128::from(whole) * POWERS_OF_TEN[(MOST_DIGITS - length) as usize];
     let is_too_long = leading > LARGEST;
@@ -139,7 +141,7 @@ pub fn rem(a: Decimal, b: Decimal) -> Outcome {
     } else if a.abs() < b.abs() {
         return Ok(bits(a));
     }
-    // With the places of `a`, the divisor still has no more digits than that.
+    // Since `|b| <= |a|`, the divisor still fits when it is padded to the places of `a`.
     let divisor = b.mantissa().unsigned_abs() * POWERS_OF_TEN[a.scale().saturating_sub(b.scale()) as usize];
     let digits =
         (a.scale()..b.scale()).fold(a.mantissa().unsigned_abs() % divisor, |rest, _| rest * 10 % divisor);
@@ -233,7 +235,7 @@ pub fn of_float(float: impl ToString + Into<f64> + Copy) -> Outcome {
     let wide: f64 = float.into();
     let digits = match wide {
         _ if !wide.is_finite() => return Err(InvalidConversion),
-        // Such as an id, whose last digits would print as zeros.
+        // A whole number, such as an id, keeps all its digits. Its shortest spelling could end in zeros instead.
         _ if wide.fract() == 0.0 && wide.abs() < u64::MAX as f64 => format!("{wide:.0}"),
         _ => float.to_string(),
     };

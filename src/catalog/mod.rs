@@ -9,11 +9,13 @@ pub(crate) mod date;
 pub(crate) mod decimal;
 mod descriptors;
 #[allow(unsafe_code)]
+mod evaluate;
 mod examples;
-#[allow(unsafe_code)]
 mod intrinsic;
+mod intrinsic_info;
 mod lanes;
 #[doc(hidden)]
+#[allow(unsafe_code)]
 pub mod outside;
 mod relation;
 #[doc(hidden)]
@@ -21,6 +23,8 @@ mod relation;
 pub mod rows;
 pub(crate) mod slots;
 mod types;
+#[doc(hidden)]
+pub mod wrapping;
 
 /// The reader of literals that the generator uses on the tables.
 #[allow(dead_code, reason = "the table need not use every kind")]
@@ -32,9 +36,11 @@ pub use capabilities::Capabilities;
 pub use constant::{Constant, whole_number};
 pub(crate) use descriptors::{Control, Definition, EdgeCount, Keyword, Rest, StepOperand, derived_opcodes};
 pub use descriptors::{Effects, Opcode, OperandKind, Regions, SsaOp, TrapKind};
+pub(crate) use evaluate::{Slots, eval, pack};
 pub use examples::{Buffer, Example, OpcodeExample};
-pub use intrinsic::{Access, Intrinsic, IntrinsicInfo, Lanewise, Role, Term, TypeSpec};
-pub(crate) use intrinsic::{FastPath, FastStep, Slots, eval, pack};
+pub use intrinsic::Intrinsic;
+pub use intrinsic_info::{Access, IntrinsicInfo, Lanewise, Role, Term, TypeSpec};
+pub(crate) use intrinsic_info::{FastPath, FastStep};
 pub(crate) use relation::{Orders, Relation};
 pub use types::{Class, Type};
 
