@@ -1,5 +1,6 @@
 //! Mistakes in tables, and where they stand.
 
+use std::borrow::Borrow;
 use std::collections::HashMap;
 use std::fmt;
 use std::rc::Rc;
@@ -44,6 +45,18 @@ pub(crate) type Result<T> = std::result::Result<T, Error>;
 /// A result whose error has no location yet.
 pub(crate) type Checked<T> = std::result::Result<T, String>;
 
+/// Returns a mistake that has no location yet, from the arguments of `format!`.
+macro_rules! refuse {
+    ($($message:tt)*) => { return Err(format!($($message)*)) };
+}
+
+/// Returns a mistake at a [`Location`].
+macro_rules! refuse_at {
+    ($location:expr, $($message:tt)*) => { return Err($location.error(format!($($message)*))) };
+}
+pub(crate) use {refuse, refuse_at};
+
+/// Gives a location to the error of a [`Checked`].
 pub(crate) trait Locate<T> {
     fn at(self, location: &Location) -> Result<T>;
 }
@@ -74,13 +87,26 @@ pub(crate) fn lookup<'a>(
     })
 }
 
+/// The one of `words` that equals `name`.
+pub(crate) fn word(what: &str, name: &str, words: &[&'static str]) -> Checked<&'static str> {
+    Ok(words[lookup(what, name, words.iter().copied())?])
+}
+
 /// Refuses a second row under the same key.
-pub(crate) fn unique<'a>(what: &str, rows: impl IntoIterator<Item = (String, &'a Location)>) -> Result<()> {
-    let mut seen = HashMap::new();
-    for (key, location) in rows {
-        if let Some(first) = seen.insert(key.clone(), location) {
-            return Err(location.error(format!("duplicate {what} `{key}`; it is also defined at {first}")));
+pub(crate) fn unique(
+    what: &str,
+    rows: impl Iterator<Item = (impl ToString, impl Borrow<Location>)>,
+) -> Result<()> {
+    // Kept apart, so that it is compiled once and not for each kind of iterator.
+    fn check(what: &str, rows: &mut dyn Iterator<Item = (String, Location)>) -> Result<()> {
+        let mut seen = HashMap::new();
+        for (key, location) in rows {
+            if let Some(first) = seen.get(&key) {
+                refuse_at!(location, "duplicate {what} `{key}`; it is also defined at {first}");
+            }
+            seen.insert(key, location);
         }
+        Ok(())
     }
-    Ok(())
+    check(what, &mut rows.map(|(key, location)| (key.to_string(), location.borrow().clone())))
 }

@@ -19,12 +19,12 @@ pub use generate::Output;
 
 /// Checks every table under `directory` and returns the files to generate from them.
 pub fn generate(directory: &Path) -> Result<Vec<Output>, Error> {
-    Ok(generate::all(&model::Model::load(&table::Tables::read(directory)?)?))
+    Ok(generate::all(&model::Model::load(&table::Tables::open(directory)?)?))
 }
 
 /// Checks the intrinsics table of another crate, which messages will call `name`, and returns its code.
 /// `types` is the text of `tables/types.toml`.
 pub fn outside_table(path: &Path, name: &str, types: &str) -> Result<proc_macro2::TokenStream, Error> {
     model::types::load(&table::Table::new("tables/types.toml", types))?;
-    Ok(generate::outside::table(&model::intrinsic_rows::load_outside(&table::Table::read(path, name)?)?))
+    Ok(generate::outside::table(&model::intrinsic_rows::load_outside(&table::Table::open(path, name)?)?))
 }

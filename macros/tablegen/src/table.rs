@@ -1,4 +1,4 @@
-//! Table files: reading them, and turning byte offsets into lines.
+//! Table files: opening and parsing them, and blaming a mistake on the line of its text.
 
 use std::cell::Cell;
 use std::fs;
@@ -6,9 +6,9 @@ use std::path::Path;
 use std::rc::Rc;
 
 use serde::de::DeserializeOwned;
-use toml::Spanned;
 
-use crate::error::{Error, Location, Result};
+use crate::error::{Checked, Error, Locate, Location, Result, unique, word};
+use crate::schema::{Spanned, Text};
 
 /// The text of one TOML file.
 pub(crate) struct Table {
@@ -20,7 +20,7 @@ pub(crate) struct Table {
 
 impl Table {
     /// Reads `path`, which messages will call `name`.
-    pub fn read(path: &Path, name: &str) -> Result<Table> {
+    pub fn open(path: &Path, name: &str) -> Result<Table> {
         let bytes = fs::read(path).map_err(|error| Error(format!("{name}: {error}")))?;
         let text = String::from_utf8(bytes).map_err(|error| {
             let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
@@ -45,13 +45,11 @@ impl Table {
         toml::from_str(&self.text).map_err(|error| {
             let (at, message) = (error.span().map_or(0, |span| span.start), error.message());
             let has_no_header = message.starts_with("unknown field") && !self.text[..at].contains("[[");
-            let hint = has_no_header || message.contains("map, expected a sequence");
-            let hint = if hint {
-                "; each row starts with its kind in two brackets, as in `[[intrinsic]]`"
-            } else {
-                ""
-            };
-            self.location(at).error(format!("{message}{hint}"))
+            let mut message = message.to_owned();
+            if has_no_header || message.contains("map, expected a sequence") {
+                message += "; each row starts with its kind in two brackets, as in `[[intrinsic]]`";
+            }
+            self.location(at).error(message)
         })
     }
 
@@ -61,10 +59,53 @@ impl Table {
 
     /// The line on which `value` stands.
     pub fn at<T>(&self, value: &Spanned<T>) -> Location {
-        self.location(value.span().start)
+        self.location(value.offset())
     }
 
-    pub fn location(&self, offset: usize) -> Location {
+    /// Where a mistake of the whole table is reported.
+    pub fn start(&self) -> Location {
+        self.location(0)
+    }
+
+    /// What `parse` makes of `text`. A mistake is blamed on the text's line.
+    pub fn read<'t, T>(&self, text: &'t Text, parse: impl FnOnce(&'t str) -> Checked<T>) -> Result<T> {
+        parse(text).at(&self.at(text))
+    }
+
+    /// As [`Table::read`], for a key that may be left out.
+    pub fn read_optional<T>(
+        &self,
+        text: &Option<Text>,
+        parse: impl FnOnce(&str) -> Checked<T>,
+    ) -> Result<Option<T>> {
+        text.as_ref().map(|text| self.read(text, parse)).transpose()
+    }
+
+    /// As [`Table::read`], for each of a list.
+    pub fn read_all<T>(&self, texts: &[Text], mut parse: impl FnMut(&str) -> Checked<T>) -> Result<Vec<T>> {
+        let mut all = Vec::new();
+        for text in texts {
+            all.push(self.read(text, &mut parse)?);
+        }
+        Ok(all)
+    }
+
+    /// The one of `words` that a key holds, unless it is left out.
+    pub fn choice(
+        &self,
+        what: &str,
+        text: &Option<Text>,
+        words: &[&'static str],
+    ) -> Result<Option<&'static str>> {
+        self.read_optional(text, |name| word(what, name, words))
+    }
+
+    /// Refuses a name that stands twice.
+    pub fn distinct<'t>(&self, what: &str, names: impl IntoIterator<Item = &'t Text>) -> Result<()> {
+        unique(what, names.into_iter().map(|name| (name, self.at(name))))
+    }
+
+    fn location(&self, offset: usize) -> Location {
         let mut rest = self.text[offset..].chars().take_while(|&c| c != '\n');
         Location {
             file: self.name.clone(),
@@ -83,7 +124,7 @@ pub(crate) fn stem(name: &str) -> &str {
 pub(crate) struct Tables(Vec<Table>);
 
 impl Tables {
-    pub fn read(directory: &Path) -> Result<Tables> {
+    pub fn open(directory: &Path) -> Result<Tables> {
         let mut tables = Tables(Vec::new());
         tables.add(directory, "tables")?;
         tables.0.sort_by(|a, b| a.name.cmp(&b.name));
@@ -101,7 +142,7 @@ impl Tables {
             } else if path.is_dir() {
                 self.add(&path, &format!("{name}/{file}"))?;
             } else if file.ends_with(".toml") {
-                self.0.push(Table::read(&path, &format!("{name}/{file}"))?);
+                self.0.push(Table::open(&path, &format!("{name}/{file}"))?);
             } else if [".toml", ".txt", ".tom", ".tml"].iter().any(|end| file.to_lowercase().ends_with(end))
                 || !file.contains('.')
             {
@@ -111,12 +152,10 @@ impl Tables {
         Ok(())
     }
 
-    /// The rows of a misplaced table would otherwise be lost in silence.
+    /// Refuses a table that was never parsed. The rows of a misplaced table would otherwise be lost in silence.
     pub fn check_all_used(&self) -> Result<()> {
         let Some(unused) = self.0.iter().find(|table| !table.is_used.get()) else { return Ok(()) };
-        Err(unused
-            .location(0)
-            .error("nothing reads a table in this place; docs/tables.md says where rows go"))
+        Err(unused.start().error("nothing reads a table in this place; docs/tables.md says where rows go"))
     }
 
     pub fn file(&self, name: &str) -> Result<&Table> {

@@ -3,8 +3,9 @@
 use proc_macro2::TokenStream;
 use quote::quote;
 
-use super::{constant, identifier, variant};
+use super::tokens::{identifier, intrinsic, variant, variant_of};
 use crate::model::Model;
+use crate::model::names::Named;
 use crate::model::operands::Operand;
 
 pub fn methods(model: &Model) -> TokenStream {
@@ -15,12 +16,11 @@ pub fn methods(model: &Model) -> TokenStream {
         quote!(#doc #name(#(#names: #kinds),*) = #op;)
     };
     let opcodes = model.opcodes.iter().filter(|opcode| opcode.spelled).map(|opcode| {
-        let id = variant(&opcode.row.name);
-        method(&opcode.row.name, &opcode.row.doc, &opcode.operands, quote!(Opcode::#id))
+        let Named { name, doc, .. } = &opcode.row;
+        method(name, doc, &opcode.operands, variant_of("Opcode", name))
     });
     let intrinsics = model.intrinsics.iter().map(|row| {
-        let id = constant(&row.name);
-        method(&row.name, &format!("{} `{}`", row.doc, row.signature), &row.operands, quote!(Intrinsic::#id))
+        method(&row.name, &format!("{} `{}`", row.doc, row.signature), &row.operands, intrinsic(&row.name))
     });
     quote!(airloom_macros::builder_methods! { #(#opcodes)* #(#intrinsics)* })
 }

@@ -3,11 +3,13 @@
 use proc_macro2::TokenStream;
 use quote::quote;
 
-use super::{constant, enumeration, option, type_path, variant};
+use super::tokens::{
+    constant, enumeration, intrinsic, list, operand_kinds, option, outcome, record, variant, variant_of, wrap,
+};
 use crate::model::Model;
 use crate::model::names::Named;
-use crate::model::opcodes::{Argument, Definition, Opcode, OpcodeExample, Step, Typed};
-use crate::model::operands::{KINDS, Operand};
+use crate::model::opcodes::{Argument, Definition, Expansion, Opcode, OpcodeExample, Step, Typed};
+use crate::model::operands::KINDS;
 use crate::model::ssa::Operation;
 
 fn pair(row: &Named) -> (&str, &str) {
@@ -59,68 +61,63 @@ pub fn catalog(model: &Model) -> TokenStream {
     }
 }
 
-pub fn operand_kinds(operands: &[Operand]) -> TokenStream {
-    let kinds = operands.iter().map(|operand| variant(operand.kind.name));
-    quote!(&[#(OperandKind::#kinds),*])
-}
-
 fn opcode(opcode: &Opcode) -> TokenStream {
     let definition = match &opcode.definition {
         Definition::Primitive { flow, pops } => {
-            let (flow, pops) = (variant(flow), pops.iter().copied().map(type_path));
-            quote!(Definition::Primitive { control: Control::#flow, pops: &[#(#pops),*] })
+            record!(Definition::Primitive { control: variant_of("Control", flow), pops: list(pops) })
         }
         Definition::Shuffle { pops, pushes, .. } => {
-            quote!(Definition::Shuffle { pops: #pops, pushes: &[#(#pushes),*] })
+            record!(Definition::Shuffle { pops, pushes: list(pushes) })
         }
-        Definition::Expansion(expansion) => {
-            let (locals, labels) = (expansion.locals.iter().copied().map(type_path), expansion.labels);
-            let steps = expansion.steps.iter().map(step);
-            quote!(Definition::Expansion { locals: &[#(#locals),*], labels: #labels, steps: &[#(#steps),*] })
+        Definition::Expansion(Expansion { locals, labels, steps, .. }) => {
+            record!(Definition::Expansion {
+                locals: list(locals),
+                labels,
+                steps: list(steps.iter().map(step))
+            })
         }
     };
-    let (operands, raw, spelled) = (operand_kinds(&opcode.operands), opcode.raw, opcode.spelled);
-    let examples = opcode.examples.iter().map(opcode_example);
-    quote!(OpcodeInfo {
-        operands: #operands, definition: #definition, raw: #raw, spelled: #spelled, examples: &[#(#examples),*]
+    record!(OpcodeInfo {
+        operands: operand_kinds(&opcode.operands),
+        definition,
+        raw: opcode.raw,
+        spelled: opcode.spelled,
+        examples: list(opcode.examples.iter().map(opcode_example)),
     })
 }
 
-fn opcode_example(OpcodeExample { operands, arguments, jumps, outcome, .. }: &OpcodeExample) -> TokenStream {
-    let list = |values: &[Typed]| {
-        let (types, literals) = (values.iter().map(|it| type_path(it.0)), values.iter().map(|it| &it.1));
-        quote!(&[#((#types, #literals)),*])
-    };
-    let outcome = match outcome.as_ref().map(|results| list(results)).map_err(|kind| variant(kind)) {
-        Ok(results) => quote!(Ok(#results)),
-        Err(kind) => quote!(Err(TrapKind::#kind)),
-    };
-    let arguments = list(arguments);
-    quote!(OpcodeExample { operands: &[#(#operands),*], arguments: #arguments, jumps: #jumps, outcome: #outcome })
+fn opcode_example(example: &OpcodeExample) -> TokenStream {
+    let values = |values: &Vec<Typed>| list(values.iter().map(|(ty, literal)| quote!((#ty, #literal))));
+    record!(OpcodeExample {
+        operands: list(&example.operands),
+        arguments: values(&example.arguments),
+        jumps: example.jumps,
+        outcome: outcome(example.outcome.as_ref().map(values)),
+    })
 }
 
 fn step(step: &Step) -> TokenStream {
-    let (opcode, intrinsic) = match step.is_intrinsic {
-        true => (variant("intrinsic"), constant(&step.name)),
-        false => (variant(&step.name), constant("none")),
-    };
-    let arguments = step.arguments.iter().map(|argument| match *argument {
-        Argument::Operand(index) => quote!(StepOperand::Operand(#index)),
-        Argument::Label(index) => quote!(StepOperand::Label(#index)),
-        Argument::Local(index) => quote!(StepOperand::Local(#index)),
-        Argument::Number(value) => quote!(StepOperand::Number(#value)),
-        Argument::Constant(ty, bits) => {
-            let ty = type_path(ty);
-            quote!(StepOperand::Constant(#ty, #bits))
-        }
+    let (opcode, row) = if step.is_intrinsic { ("intrinsic", &*step.name) } else { (&*step.name, "none") };
+    let operands = step.arguments.iter().map(|argument| match *argument {
+        Argument::Operand(index) => wrap("StepOperand::Operand", index),
+        Argument::Label(index) => wrap("StepOperand::Label", index),
+        Argument::Local(index) => wrap("StepOperand::Local", index),
+        Argument::Number(value) => wrap("StepOperand::Number", value),
+        Argument::Constant(ty, bits) => quote!(StepOperand::Constant(#ty, #bits)),
     });
-    quote!(Step { opcode: Opcode::#opcode, intrinsic: Intrinsic::#intrinsic, operands: &[#(#arguments),*] })
+    record!(Step {
+        opcode: variant_of("Opcode", opcode),
+        intrinsic: intrinsic(row),
+        operands: list(operands)
+    })
 }
 
 fn operation(operation: &Operation) -> TokenStream {
-    let attributes = operand_kinds(&operation.attributes);
-    let (takes, rest) = (operation.takes.iter().copied().map(type_path), variant(operation.rest));
-    let edges = option(operation.edges.map(variant).map(|count| quote!(EdgeCount::#count)));
-    let spelled = operation.spelled;
-    quote!(SsaOpInfo { spelled: #spelled, attributes: #attributes, takes: &[#(#takes),*], rest: Rest::#rest, edges: #edges })
+    record!(SsaOpInfo {
+        spelled: operation.spelled,
+        attributes: operand_kinds(&operation.attributes),
+        takes: list(&operation.takes),
+        rest: variant_of("Rest", operation.rest),
+        edges: option(operation.edges.map(|count| variant_of("EdgeCount", count))),
+    })
 }

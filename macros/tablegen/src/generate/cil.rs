@@ -3,37 +3,22 @@
 use proc_macro2::{Ident, TokenStream};
 use quote::{format_ident, quote};
 
-use super::{constant, option, type_path, variant};
-use crate::model::cil::Cil;
+use super::tokens::{constant, intrinsic, list, namesake, option, record, variant_of, wrap};
 use crate::model::cil::code::FACTS;
+use crate::model::cil::instructions::Instruction;
 use crate::model::cil::library::{Body, Class, Field, Method, Op, Ty, Variable};
+use crate::model::cil::{Cil, Held, Operation};
 
 pub fn tables(cil: &Cil) -> TokenStream {
-    let (mut writer, library) = (Writer { texts: FACTS.map(str::to_owned).into() }, &cil.library);
-    let instructions = cil.instructions.iter().map(|it| {
-        let (name, code, stops) = (&it.name, it.code, it.stops);
-        let change = it.effects.first().map(|effect| effect.pushes.len() as i32 - effect.pops.len() as i32);
-        let change = option(change);
-        quote!(InstructionInfo { name: #name, code: #code, change: #change, stops: #stops })
-    });
-    let classes = library.classes.iter().enumerate();
-    let classes = Vec::from_iter(classes.map(|(id, class)| writer.class(class, library.is_value(id))));
-    let fields = Vec::from_iter(library.fields.iter().map(|field| writer.field(field)));
-    let methods = Vec::from_iter(library.methods.iter().map(|method| writer.method(method)));
-    let types = Vec::from_iter(cil.types.iter().map(|held| {
-        let (air, cil) = (type_path(held.air), ty(held.cil));
-        let keys = held.sequences.iter().map(|(key, _)| format_ident!("{key}"));
-        let sequences = held.sequences.iter().map(|(_, body)| writer.sequence(body));
-        quote!(Held { air: #air, cil: #cil, #(#keys: #sequences),* })
-    }));
-    let [opcodes, intrinsics] = [true, false].map(|wanted| {
-        Vec::from_iter(cil.operations.iter().filter(|it| it.is_opcode == wanted).map(|operation| {
-            let (opcode, intrinsic) = (variant(&operation.name), constant(&operation.name));
-            let id = if wanted { quote!(Opcode::#opcode) } else { quote!(Intrinsic::#intrinsic) };
-            let sequence = option(operation.sequence.as_ref().map(|body| writer.sequence(body)));
-            quote!((#id, #sequence))
-        }))
-    });
+    let library = &cil.library;
+    let mut writer = Writer { texts: FACTS.map(str::to_owned).into() };
+    let instructions = list(cil.instructions.iter().map(instruction));
+    let classes = list(library.classes.iter().enumerate().map(|(id, it)| class(it, library.is_value(id))));
+    let fields = list(library.fields.iter().map(|field| writer.field(field)));
+    let methods = list(library.methods.iter().map(|method| writer.method(method)));
+    let types = list(cil.types.iter().map(|held| writer.held(held)));
+    let opcodes = list(cil.operations.iter().filter(|it| it.is_opcode).map(|it| writer.operation(it)));
+    let intrinsics = list(cil.operations.iter().filter(|it| !it.is_opcode).map(|it| writer.operation(it)));
     let ids = [
         ids("Instruction", cil.instructions.iter().map(|it| &*it.name)),
         ids("ClassId", library.classes.iter().map(|it| &*it.key)),
@@ -41,30 +26,33 @@ pub fn tables(cil: &Cil) -> TokenStream {
         ids("MethodId", library.methods.iter().map(|it| &*it.key)),
         ids("TextId", FACTS.into_iter()),
     ];
-    let texts = writer.texts;
+    let texts = list(&writer.texts);
     quote! {
         #(#ids)*
-        pub static INSTRUCTIONS: &[InstructionInfo] = &[#(#instructions),*];
-        pub static TEXTS: &[&str] = &[#(#texts),*];
-        pub static CLASSES: &[Class] = &[#(#classes),*];
-        pub static FIELDS: &[Field] = &[#(#fields),*];
-        pub static METHODS: &[Method] = &[#(#methods),*];
-        pub static TYPES: &[Held] = &[#(#types),*];
-        pub static OPCODES: &[(Opcode, Option<Sequence>)] = &[#(#opcodes),*];
-        pub static INTRINSICS: &[(Intrinsic, Option<Sequence>)] = &[#(#intrinsics),*];
+        pub static INSTRUCTIONS: &[InstructionInfo] = #instructions;
+        pub static TEXTS: &[&str] = #texts;
+        pub static CLASSES: &[Class] = #classes;
+        pub static FIELDS: &[Field] = #fields;
+        pub static METHODS: &[Method] = #methods;
+        pub static TYPES: &[Held] = #types;
+        pub static OPCODES: &[(Opcode, Option<Sequence>)] = #opcodes;
+        pub static INTRINSICS: &[(Intrinsic, Option<Sequence>)] = #intrinsics;
     }
 }
 
 /// `TrapException.FromHost/i32` becomes `TRAP_EXCEPTION_FROM_HOST_I32`.
 fn shouted(key: &str) -> Ident {
-    let before = [' '].into_iter().chain(key.chars());
-    let spaced = key.chars().zip(before).flat_map(|(c, before)| {
-        let gap = (c.is_uppercase() && before.is_lowercase()).then_some('_');
-        gap.into_iter().chain([if c.is_alphanumeric() { c } else { '_' }])
-    });
-    constant(&String::from_iter(spaced))
+    let mut name = String::new();
+    for c in key.chars() {
+        if c.is_uppercase() && name.ends_with(char::is_lowercase) {
+            name.push('_');
+        }
+        name.push(if c.is_alphanumeric() { c } else { '_' });
+    }
+    constant(&name)
 }
 
+/// A constant of the type `id` for each key.
 fn ids<'a>(id: &str, keys: impl Iterator<Item = &'a str>) -> TokenStream {
     let id = format_ident!("{id}");
     let constants = keys.zip(0u32..).map(|(key, index)| {
@@ -74,9 +62,31 @@ fn ids<'a>(id: &str, keys: impl Iterator<Item = &'a str>) -> TokenStream {
     quote!(#[allow(dead_code, reason = "most are named only in the tables")] impl #id { #(#constants)* })
 }
 
-fn ty(ty: Ty) -> TokenStream {
-    let (class, shape) = (ty.class as u32, format_ident!("{}", format!("{:?}", ty.shape)));
-    quote!(Ty { class: ClassId(#class), shape: Shape::#shape })
+fn id(ty: &str, index: usize) -> TokenStream {
+    wrap(ty, index as u32)
+}
+
+fn instruction(Instruction { name, code, effects, stops, .. }: &Instruction) -> TokenStream {
+    let change = effects.first().map(|effect| effect.pushes.len() as i32 - effect.pops.len() as i32);
+    record!(InstructionInfo { name, code, change: option(change), stops })
+}
+
+fn class(class: &Class, is_value: bool) -> TokenStream {
+    let home = class.home.as_ref().map(|(assembly, namespace)| record!(Home { assembly, namespace }));
+    record!(Class {
+        name: class.name,
+        alias: class.key,
+        home: option(home),
+        element: option(class.element),
+        is_value,
+        extends: option(class.extends.map(|parent| id("ClassId", parent))),
+        modifiers: modifiers(&class.modifiers),
+        bytes: option(class.bytes),
+    })
+}
+
+fn ty(ty: &Ty) -> TokenStream {
+    record!(Ty { class: id("ClassId", ty.class), shape: namesake("Shape", &ty.shape) })
 }
 
 fn modifiers(words: &[&str]) -> TokenStream {
@@ -86,99 +96,103 @@ fn modifiers(words: &[&str]) -> TokenStream {
 
 fn variable(variable: Variable) -> TokenStream {
     match variable {
-        Variable::Argument(index) => quote!(Variable::Argument(#index as u32)),
-        Variable::Local(index) => quote!(Variable::Local(#index as u32)),
+        Variable::Argument(index) => id("Variable::Argument", index),
+        Variable::Local(index) => id("Variable::Local", index),
         _ => unreachable!("the reader lets only arguments and locals be assigned"),
     }
 }
 
+/// Writes what holds strings, and gathers those.
 struct Writer {
+    /// The names of the [`FACTS`], whose places the compiler fills, and then each string once.
     texts: Vec<String>,
 }
 
 impl Writer {
     fn text(&mut self, text: &str) -> TokenStream {
-        let known = (FACTS.len()..self.texts.len()).find(|&index| self.texts[index] == text);
-        let index = known.unwrap_or(self.texts.len()) as u32;
-        self.texts.extend(known.is_none().then(|| text.to_owned()));
-        quote!(TextId(#index))
-    }
-
-    fn class(&mut self, class: &Class, is_value: bool) -> TokenStream {
-        let (name, modifiers) = (&class.name, modifiers(&class.modifiers));
-        let home = class.home.as_ref();
-        let home = option(home.map(|(file, space)| quote!(Home { assembly: #file, namespace: #space })));
-        let extends = option(class.extends.map(|id| quote!(ClassId(#id as u32))));
-        let (element, bytes, alias) = (option(class.element), option(class.bytes), &class.key);
-        quote!(Class {
-            name: #name, alias: #alias, home: #home, element: #element, is_value: #is_value, extends: #extends,
-            modifiers: #modifiers, bytes: #bytes,
-        })
+        if let Some(known) = (FACTS.len()..self.texts.len()).find(|&index| self.texts[index] == text) {
+            return id("TextId", known);
+        }
+        self.texts.push(text.to_owned());
+        id("TextId", self.texts.len() - 1)
     }
 
     fn field(&mut self, field: &Field) -> TokenStream {
-        let (name, class, ty) = (self.text(&field.name), field.class as u32, ty(field.ty));
-        let modifiers = modifiers(&field.modifiers);
-        quote!(Field { name: #name, class: ClassId(#class), ty: #ty, modifiers: #modifiers, literal: None })
-    }
-
-    fn method(&mut self, method: &Method) -> TokenStream {
-        let (name, class) = (self.text(&method.name), method.class as u32);
-        let params = Vec::from_iter(method.params.iter().map(|(name, param)| {
-            let (name, ty) = (self.text(name), ty(*param));
-            quote!(Param { name: #name, ty: #ty, is_out: false })
-        }));
-        let (modifiers, result) = (modifiers(&method.modifiers), option(method.result.map(ty)));
-        let body = method.body.clone().unwrap_or_default();
-        let (locals, code) = (body.locals.iter().copied().map(ty), body.code.iter().map(|op| self.op(op)));
-        quote!(Method {
-            name: #name, class: ClassId(#class), modifiers: #modifiers, params: Cow::Borrowed(&[#(#params),*]),
-            result: #result, locals: Cow::Borrowed(&[#(#locals),*]), code: Cow::Borrowed(&[#(#code),*]),
+        record!(Field {
+            name: self.text(&field.name),
+            class: id("ClassId", field.class),
+            ty: ty(&field.ty),
+            modifiers: modifiers(&field.modifiers),
+            literal: quote!(None),
         })
     }
 
+    fn method(&mut self, method: &Method) -> TokenStream {
+        let body = method.body.clone().unwrap_or_default();
+        let borrowed = |list| wrap("Cow::Borrowed", list);
+        record!(Method {
+            name: self.text(&method.name),
+            class: id("ClassId", method.class),
+            modifiers: modifiers(&method.modifiers),
+            params: borrowed(list(method.params.iter().map(|param| self.param(param)))),
+            result: option(method.result.as_ref().map(ty)),
+            locals: borrowed(list(body.locals.iter().map(ty))),
+            code: borrowed(list(body.code.iter().map(|op| self.op(op)))),
+        })
+    }
+
+    fn param(&mut self, (name, param): &(String, Ty)) -> TokenStream {
+        record!(Param { name: self.text(name), ty: ty(param), is_out: false })
+    }
+
+    fn held(&mut self, held: &Held) -> TokenStream {
+        let (air, cil) = (held.air, ty(&held.cil));
+        let keys = held.sequences.iter().map(|(key, _)| format_ident!("{key}"));
+        let sequences = held.sequences.iter().map(|(_, body)| self.sequence(body));
+        quote!(Held { air: #air, cil: #cil, #(#keys: #sequences),* })
+    }
+
+    fn operation(&mut self, Operation { name, is_opcode, sequence, .. }: &Operation) -> TokenStream {
+        let id = if *is_opcode { variant_of("Opcode", name) } else { intrinsic(name) };
+        let sequence = option(sequence.as_ref().map(|body| self.sequence(body)));
+        quote!((#id, #sequence))
+    }
+
     fn sequence(&mut self, body: &Body) -> TokenStream {
-        let steps = body.code.iter().map(|op| match *op {
-            Op::Load(Variable::Operand(index)) => quote!(Step::Operand(#index)),
+        let steps = list(body.code.iter().map(|op| match *op {
+            Op::Load(Variable::Operand(index)) => wrap("Step::Operand", index),
             Op::Load(Variable::Site) => quote!(Step::Site),
             Op::Load(Variable::Environment) => quote!(Step::Environment),
-            _ => {
-                let op = self.op(op);
-                quote!(Step::Op(#op))
-            }
-        });
-        let locals = body.locals.iter().copied().map(ty);
-        quote!(Sequence { locals: &[#(#locals),*], steps: &[#(#steps),*] })
+            _ => wrap("Step::Op", self.op(op)),
+        }));
+        record!(Sequence { locals: list(body.locals.iter().map(ty)), steps })
     }
 
     fn op(&mut self, op: &Op) -> TokenStream {
-        let id = |name: &str, index: usize| {
-            let (name, index) = (format_ident!("{name}"), index as u32);
-            quote!(#name(#index))
+        let with = |kind: &str, instruction, operand: TokenStream| {
+            let instruction = id("Instruction", instruction);
+            wrap(kind, quote!(#instruction, #operand))
         };
-        let with = |instruction, operand: TokenStream| vec![id("Instruction", instruction), operand];
-        let (name, fields) = match *op {
-            Op::Plain(instruction) => ("Plain", vec![id("Instruction", instruction)]),
-            Op::Jump(instruction, label) => ("Jump", with(instruction, id("Label", label))),
-            Op::Method(instruction, method) => ("Method", with(instruction, id("MethodId", method))),
-            Op::Field(instruction, field) => ("Field", with(instruction, id("FieldId", field))),
-            Op::Type(instruction, named) => ("Type", with(instruction, id("ClassId", named.class))),
-            Op::Label(label) => ("Label", vec![id("Label", label)]),
-            Op::I32(value) => ("I32", vec![quote!(#value)]),
-            Op::I64(value) => ("I64", vec![quote!(#value)]),
-            Op::F32(value) => ("F32", [value.to_bits()].map(|bits| quote!(f32::from_bits(#bits))).into()),
-            Op::F64(value) => ("F64", [value.to_bits()].map(|bits| quote!(f64::from_bits(#bits))).into()),
-            Op::Text(ref text) => ("Text", vec![self.text(text)]),
-            Op::Fact(index) => ("Text", vec![id("TextId", index)]),
-            Op::Load(place) => ("Load", vec![variable(place)]),
-            Op::Store(place) => ("Store", vec![variable(place)]),
-            Op::Address(place) => ("Address", vec![variable(place)]),
-            Op::Catch(class) => ("Catch", vec![id("ClassId", class)]),
-            Op::Return => return quote!(Op::Plain(Instruction::RET)),
-            Op::Try => return quote!(Op::Try),
-            Op::EndTry => return quote!(Op::EndTry),
-        };
-        let name = format_ident!("{name}");
-        quote!(Op::#name(#(#fields),*))
+        match *op {
+            Op::Plain(instruction) => wrap("Op::Plain", id("Instruction", instruction)),
+            Op::Jump(instruction, label) => with("Op::Jump", instruction, id("Label", label)),
+            Op::Method(instruction, method) => with("Op::Method", instruction, id("MethodId", method)),
+            Op::Field(instruction, field) => with("Op::Field", instruction, id("FieldId", field)),
+            Op::Type(instruction, named) => with("Op::Type", instruction, id("ClassId", named.class)),
+            Op::Label(label) => wrap("Op::Label", id("Label", label)),
+            Op::I32(value) => wrap("Op::I32", value),
+            Op::I64(value) => wrap("Op::I64", value),
+            Op::F32(value) => wrap("Op::F32", wrap("f32::from_bits", value.to_bits())),
+            Op::F64(value) => wrap("Op::F64", wrap("f64::from_bits", value.to_bits())),
+            Op::Text(ref text) => wrap("Op::Text", self.text(text)),
+            Op::Fact(index) => wrap("Op::Text", id("TextId", index)),
+            Op::Load(place) => wrap("Op::Load", variable(place)),
+            Op::Store(place) => wrap("Op::Store", variable(place)),
+            Op::Address(place) => wrap("Op::Address", variable(place)),
+            Op::Catch(class) => wrap("Op::Catch", id("ClassId", class)),
+            Op::Return => quote!(Op::Plain(Instruction::RET)),
+            Op::Try => quote!(Op::Try),
+            Op::EndTry => quote!(Op::EndTry),
+        }
     }
 }

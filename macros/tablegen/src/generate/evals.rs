@@ -6,7 +6,8 @@
 use proc_macro2::TokenStream;
 use quote::quote;
 
-use super::{Output, constant, identifier, rust};
+use super::tokens::{constant, identifier, spelled};
+use super::{Output, rust};
 use crate::model::Model;
 use crate::model::intrinsics::{Intrinsic, Meaning};
 use crate::model::types::Slot;
@@ -14,18 +15,17 @@ use crate::model::types::Slot;
 pub fn functions(model: &Model) -> Vec<Output> {
     let (mut outputs, mut evals, mut runs, mut dispatch) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     for row in &model.intrinsics {
-        let (includes, location) = match &row.meaning {
-            Meaning::Eval(_, location) => (&mut evals, location),
-            Meaning::Run(_, location) => {
-                let (id, name) = (constant(&row.name), identifier(&row.name));
-                dispatch.push(quote!(Intrinsic::#id => Some(#name::handler),));
-                (&mut runs, location)
-            }
-            Meaning::Role => continue,
-        };
+        let Some(Meaning { location, is_run, .. }) = &row.meaning else { continue };
         let path = format!("{}/line-{}/{}.rs", location.file, location.line, row.name);
         let include = format!("/{path}");
-        includes.push(quote!(include!(concat!(env!("OUT_DIR"), #include));));
+        let include = quote!(include!(concat!(env!("OUT_DIR"), #include)););
+        if *is_run {
+            let (id, name) = (constant(&row.name), identifier(&row.name));
+            dispatch.push(quote!(Intrinsic::#id => Some(#name::handler),));
+            runs.push(include);
+        } else {
+            evals.push(include);
+        }
         outputs.push(rust(&path, function(row)));
     }
     outputs.push(rust("eval.rs", quote!(#(#evals)*)));
@@ -42,16 +42,17 @@ pub fn functions(model: &Model) -> Vec<Output> {
     outputs
 }
 
-fn rust_type(slot: Slot) -> TokenStream {
-    slot.map_or("u64", |ty| ty.rust).parse().expect("a type's Rust spelling is made of tokens")
+/// A value of `any` type is seen as its bits.
+pub fn rust_type(slot: Slot) -> TokenStream {
+    spelled(slot.map_or("u64", |ty| ty.rust))
 }
 
 /// The typed function of one row; the attribute adds the handler that works on slots.
 pub fn function(row: &Intrinsic) -> TokenStream {
-    let Some(eval) = row.meaning.expression() else { return quote!() };
+    let Some(eval) = row.code() else { return quote!() };
     // Without `writes`, rustc refuses a method that changes the context.
     let access = (!row.writes.is_empty()).then(|| quote!(mut));
-    let context = matches!(row.meaning, Meaning::Run(..)).then(|| quote!(#[context] cx: &#access Context,));
+    let context = row.has_run().then(|| quote!(#[context] cx: &#access Context,));
     let operands = row.operands.iter().map(|operand| identifier(&operand.name));
     let (name, body) = (identifier(&row.name), &eval.expression);
     let params = row.params.iter().map(|(name, slot)| {
@@ -65,19 +66,19 @@ pub fn function(row: &Intrinsic) -> TokenStream {
     });
     let result = if row.results.len() == 1 { quote!(#(#results)*) } else { quote!((#(#results),*)) };
     let guard = eval.may_panic.then(|| quote!(catch_panics));
-    let body = quote!({
+    let mut body = quote!({
         let result: #result = #body;
         Ok(result)
     });
     // No backend has a row whose feature is off, so nothing reaches its stand-in.
-    let body = row.feature.as_ref().map_or(body.clone(), |feature| {
-        quote!({
+    if let Some(feature) = &row.feature {
+        body = quote!({
             #[cfg(feature = #feature)]
             #body
             #[cfg(not(feature = #feature))]
             Err(TrapKind::Backend)
-        })
-    });
+        });
+    }
     quote! {
         #[row_handler(#guard)]
         pub fn #name(#context #(#[operand] #operands: u32,)* #(#params),*) -> Result<#result, TrapKind> #body

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use proc_macro2::TokenStream;
 use quote::quote;
 
-use super::constant;
+use super::tokens::{constant, record};
 use crate::model::Model;
 use crate::model::intrinsics::Intrinsic;
 use crate::model::rewrites::Rule;
@@ -19,8 +19,8 @@ pub fn table(model: &Model) -> TokenStream {
             by_root.entry(rule.matcher.root()).or_default().push(identity);
         }
     }
-    let (roots, lists) =
-        (by_root.keys().map(|&root| constant(&model.intrinsics[root].name)), by_root.values());
+    let roots = by_root.keys().map(|&root| constant(&model.intrinsics[root].name));
+    let lists = by_root.values();
     quote! {
         fn identities(intrinsic: Intrinsic) -> &'static [Identity] {
             match intrinsic {
@@ -39,7 +39,7 @@ fn identity(rule: &Rule, intrinsics: &[Intrinsic]) -> Option<TokenStream> {
     let is_unconditional = rule.matcher.guard.is_none() && rule.helper.is_none();
     let other_shape = shape(other, rule, intrinsics)?;
     (is_unconditional && (gives_literal || result == other))
-        .then(|| quote!(Identity { other: #other_shape, literal: #bits, gives_literal: #gives_literal }))
+        .then(|| record!(Identity { other: other_shape, literal: bits, gives_literal }))
 }
 
 /// The application, unless it names a type or immediates, which an identity does not check.
@@ -51,11 +51,7 @@ fn plain(pattern: &Pattern) -> Option<&Application> {
 /// `None` for what a shape cannot express, such as a variable that stands twice.
 fn shape(part: &Pattern, rule: &Rule, intrinsics: &[Intrinsic]) -> Option<TokenStream> {
     match part {
-        Pattern::Variable(index) => {
-            let is_free =
-                !rule.matcher.variables[*index].is_constant && rule.matcher.pattern.count(part) == 1;
-            is_free.then(|| quote!(Shape::Any))
-        }
+        Pattern::Variable(_) => rule.matcher.is_free(part).then(|| quote!(Shape::Any)),
         Pattern::Literal(_, bits) => Some(quote!(Shape::Literal(#bits))),
         Pattern::Apply(_) => {
             let Application { id, operands, .. } = plain(part)?;

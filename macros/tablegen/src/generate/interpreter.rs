@@ -5,11 +5,12 @@
 use proc_macro2::TokenStream;
 use quote::quote;
 
+use super::evals::rust_type;
 use super::intrinsics::access;
-use super::{Output, constant, identifier, option, rust};
+use super::tokens::{constant, identifier, option, record, wrap};
+use super::{Output, rust};
 use crate::model::interpreter::{Operation, SINKS, SOURCES, Step};
-use crate::model::intrinsics::{Intrinsic, Meaning};
-use crate::model::types::Slot;
+use crate::model::intrinsics::Intrinsic;
 use crate::model::{Model, names};
 
 pub fn files(model: &Model) -> [Output; 4] {
@@ -21,9 +22,10 @@ pub fn files(model: &Model) -> [Output; 4] {
             steps.iter().map(each).collect::<Vec<_>>().join(between)
         };
         let name = list(&|step| spelling(step, &operations[step.op]), "__");
-        sequences += &format!("{}, 0,\n", list(&|step| ((step.op + 1) << 8 | form(step)).to_string(), ", "));
-        threaded +=
-            &format!("{name}: {};\n", list(&|step| format!("{} {}", bodies[step.op], form(step)), ", "));
+        let codes = list(&|step| code(step).to_string(), ", ");
+        let calls = list(&|step| format!("{} {}", bodies[step.op], form(step)), ", ");
+        sequences += &format!("{codes}, 0,\n");
+        threaded += &format!("{name}: {calls};\n");
     }
     [
         rust("interpreter/operations.rs", descriptors(model)),
@@ -31,6 +33,11 @@ pub fn files(model: &Model) -> [Output; 4] {
         Output { path: "interpreter/sequences.rs".into(), text: format!("[\n{sequences}]\n") },
         Output { path: "interpreter/handlers.rs".into(), text: format!("handlers! {{\n{threaded}}}\n") },
     ]
+}
+
+/// The operation above its form. It is never 0, which ends a sequence.
+fn code(step: &Step) -> usize {
+    (step.op + 1) << 8 | form(step)
 }
 
 /// Two bits for each source, then two for the sink.
@@ -51,24 +58,31 @@ fn descriptors(model: &Model) -> TokenStream {
         let name = constant(&operation.name);
         quote!(pub const #name: Op = Op(#op);)
     });
-    let facts = (0..table.operations.len()).map(|op| {
-        let [partner, opposite] = ["mirror", "opposite"].map(|key| {
-            rows.get(op).and_then(|row| rows.iter().position(|it| Some(&it.name) == row.partner(key)))
-        });
-        let mirror = partner.or(rows.get(op).filter(|row| row.commutative).map(|_| op));
-        let [mirror, opposite] =
-            [mirror, opposite].map(|op| option(op.map(|op| op as u16).map(|op| quote!(Op(#op)))));
-        let (same_bits, zero_test) = (table.same_bits.contains(&op), table.zero_tests.contains(&op));
-        let traps = table.operations[op].traps;
-        quote!(Facts {
-            same_bits: #same_bits, zero_test: #zero_test, traps: #traps, mirror: #mirror, opposite: #opposite,
-        })
-    });
+    let facts = (0..table.operations.len()).map(|op| facts(op, model));
     let (count, intrinsics) = (table.operations.len(), rows.len() as u16);
     quote! {
         impl Op { #(#primitives)* const INTRINSICS: u16 = #intrinsics; }
         static FACTS: [Facts; #count] = [#(#facts),*];
     }
+}
+
+fn facts(op: usize, model: &Model) -> TokenStream {
+    let (table, rows) = (&model.interpreter, &model.intrinsics);
+    // A primitive has no row.
+    let row = rows.get(op);
+    let partner = |key| {
+        let name = row?.partner(key)?;
+        rows.iter().position(|other| other.name == *name)
+    };
+    let own_mirror = row.is_some_and(|row| row.commutative).then_some(op);
+    let id = |op: Option<usize>| option(op.map(|op| wrap("Op", op as u16)));
+    record!(Facts {
+        same_bits: table.same_bits.contains(&op),
+        zero_test: table.zero_tests.contains(&op),
+        traps: table.operations[op].traps,
+        mirror: id(partner("mirror").or(own_mirror)),
+        opposite: id(partner("opposite")),
+    })
 }
 
 fn functions(model: &Model) -> TokenStream {
@@ -94,18 +108,17 @@ fn functions(model: &Model) -> TokenStream {
 }
 
 fn body(row: &Intrinsic) -> TokenStream {
-    let rust_type = |slot: Slot| identifier(slot.map_or("u64", |ty| ty.rust));
     if let Some(access) = access(row) {
         let (function, ty) = match row.results.first() {
             Some(&result) => (quote!(load), rust_type(result)),
-            None => (quote!(store), rust_type(row.params.last().and_then(|param| param.1))),
+            None => (quote!(store), rust_type(row.param_types().last().flatten())),
         };
         return quote!(#function::<#ty>(r, form, #access));
     }
     let (name, indices) = (identifier(&row.name), 0..row.params.len());
     let arguments: Vec<_> = indices.clone().map(|index| identifier(&format!("input{index}"))).collect();
     let mut call = quote!(eval::#name(#(#arguments),*));
-    if matches!(&row.meaning, Meaning::Eval(eval, _) if eval.may_panic) {
+    if row.eval().is_some_and(|eval| eval.may_panic) {
         call = quote!(crate::catalog::rows::catch_panic(move || #call));
     }
     quote! {

@@ -5,11 +5,12 @@ use std::collections::BTreeSet;
 use proc_macro2::{Ident, TokenStream};
 use quote::quote;
 
-use super::catalog::operand_kinds;
-use super::{constant, identifier, option, type_path, variant};
+use super::tokens::{
+    constant, identifier, intrinsic, list, operand_kinds, option, outcome, record, trap_kind, variant, wrap,
+};
 use crate::model::Model;
 use crate::model::examples::{Buffer, Example};
-use crate::model::intrinsics::{FastPath, Intrinsic, Lanewise, Meaning, Step};
+use crate::model::intrinsics::{FastPath, Intrinsic, Lanewise, Step};
 use crate::model::roles;
 use crate::model::tree::{Application, Pattern};
 use crate::model::types::Slot;
@@ -19,8 +20,8 @@ pub fn built_in(model: &Model) -> TokenStream {
         let (name, doc, index) = (constant(&row.name), &row.doc, index as u16);
         quote!(#[doc = #doc] pub const #name: Intrinsic = Intrinsic(#index);)
     });
-    let (count, descriptors) =
-        (model.intrinsics.len(), model.intrinsics.iter().map(|row| descriptor(row, &model.intrinsics)));
+    let count = model.intrinsics.len();
+    let descriptors = model.intrinsics.iter().map(|row| descriptor(row, &model.intrinsics));
     quote! {
         impl Intrinsic { #(#ids)* }
         static BUILT_IN: [IntrinsicInfo; #count] = [#(#descriptors),*];
@@ -28,7 +29,7 @@ pub fn built_in(model: &Model) -> TokenStream {
 }
 
 fn slot(slot: Slot) -> TokenStream {
-    slot.map(type_path).map_or(quote!(TypeSpec::Any), |ty| quote!(TypeSpec::Fixed(#ty)))
+    slot.map_or(quote!(TypeSpec::Any), |ty| quote!(TypeSpec::Fixed(#ty)))
 }
 
 pub fn regions(names: &[String]) -> TokenStream {
@@ -38,9 +39,11 @@ pub fn regions(names: &[String]) -> TokenStream {
 
 /// How a load or store touches memory.
 pub fn access(row: &Intrinsic) -> Option<TokenStream> {
-    let (stored, sandboxed) = (row.stored?, !row.raw);
-    let (bytes, signed) = (row.stored_bytes()? as u8, stored.starts_with('i'));
-    Some(quote!(Access { bytes: #bytes, signed: #signed, sandboxed: #sandboxed }))
+    Some(record!(Access {
+        bytes: row.stored_bytes()? as u8,
+        signed: row.stored?.starts_with('i'),
+        sandboxed: !row.raw
+    }))
 }
 
 fn role(row: &Intrinsic) -> TokenStream {
@@ -51,10 +54,7 @@ fn role(row: &Intrinsic) -> TokenStream {
 fn term(expression: &Pattern, all: &[Intrinsic]) -> TokenStream {
     match expression {
         Pattern::Variable(index) => quote!(Term::Variable(#index)),
-        Pattern::Literal(ty, bits) => {
-            let ty = type_path(*ty);
-            quote!(Term::Constant(Constant::wide(#ty, #bits)))
-        }
+        Pattern::Literal(ty, bits) => quote!(Term::Constant(Constant::wide(#ty, #bits))),
         Pattern::Apply(Application { id, operands, .. }) => {
             let (id, operands) = (constant(&all[*id].name), operands.iter().map(|it| term(it, all)));
             quote!(Term::Apply(Intrinsic::#id, &[#(#operands),*]))
@@ -64,93 +64,86 @@ fn term(expression: &Pattern, all: &[Intrinsic]) -> TokenStream {
 
 /// The intrinsic that a key names, if the row has the key.
 fn named(name: &Option<String>) -> TokenStream {
-    option(name.as_deref().map(constant).map(|it| quote!(Intrinsic::#it)))
+    option(name.as_deref().map(intrinsic))
 }
 
 fn descriptor(row: &Intrinsic, all: &[Intrinsic]) -> TokenStream {
-    let lanewise = option(row.lanewise.as_ref().map(|Lanewise { value, except }| {
-        let (value, except) = (term(value, all), option(except.as_ref().map(|it| term(it, all))));
-        quote!(&Lanewise { value: #value, except: #except })
-    }));
-    let [unchecked, by_one_count] = [&row.unchecked, &row.by_one_count].map(named);
-    let relation = option(roles::relation(row).map(|(operator, is_signed)| {
-        let holds_for =
-            [("LESS", ["<", "<=", "!="]), ("EQUAL", ["==", "<=", ">="]), ("GREATER", [">", ">=", "!="])];
-        let orders = holds_for.iter().filter(|it| it.1.contains(&operator)).map(|it| constant(it.0));
-        quote!(Relation { orders: Orders::NONE #(.with(Orders::#orders))*, is_signed: #is_signed })
-    }));
-    let fast_paths = row.fast_paths.iter().map(|path| fast_path(path, all));
-    let missing_feature = row
-        .feature
-        .as_ref()
-        .map_or(quote!(None), |it| quote!(if cfg!(feature = #it) { None } else { Some(#it) }));
     let (names, values): (Vec<_>, Vec<_>) = fields(row).into_iter().unzip();
-    let (reads, writes, traps) = (regions(&row.reads), regions(&row.writes), row.traps);
+    let lanewise = option(row.lanewise.as_ref().map(|twin| lanewise(twin, all)));
+    let fast_paths = list(row.fast_paths.iter().map(|path| fast_path(path, all)));
+    let missing_feature = match &row.feature {
+        Some(feature) => quote!(if cfg!(feature = #feature) { None } else { Some(#feature) }),
+        None => quote!(None),
+    };
+    let (unchecked, by_one_count) = (named(&row.unchecked), named(&row.by_one_count));
+    let relation = option(roles::relation(row).map(relation));
+    let effects =
+        record!(Effects { reads: regions(&row.reads), writes: regions(&row.writes), traps: row.traps });
     quote!(IntrinsicInfo {
-        #(#names: #values,)* lanewise: #lanewise, fast_paths: &[#(#fast_paths),*], missing_feature: #missing_feature,
-        unchecked: #unchecked, by_one_count: #by_one_count, relation: #relation,
-        effects: Effects { reads: #reads, writes: #writes, traps: #traps },
+        #(#names: #values,)* lanewise: #lanewise, fast_paths: #fast_paths, missing_feature: #missing_feature,
+        unchecked: #unchecked, by_one_count: #by_one_count, relation: #relation, effects: #effects,
     })
 }
 
-fn fast_path(FastPath { steps, result }: &FastPath, all: &[Intrinsic]) -> TokenStream {
-    let steps = steps.iter().map(|step| {
-        let (kind, value) = match step {
-            Step::Let(value) => (quote!(Let), term(value, all)),
-            Step::If(condition) => (quote!(If), term(condition, all)),
-        };
-        quote!(FastStep::#kind(#value))
+fn lanewise(Lanewise { value, except }: &Lanewise, all: &[Intrinsic]) -> TokenStream {
+    let twin = record!(Lanewise {
+        value: term(value, all),
+        except: option(except.as_ref().map(|it| term(it, all)))
     });
-    let result = term(result, all);
-    quote!(FastPath { steps: &[#(#steps),*], result: #result })
+    quote!(&#twin)
 }
 
-/// The fields of a row's descriptor, all but its effects. They expect the row's handler in a module `eval`.
+fn relation((operator, is_signed): (&str, bool)) -> TokenStream {
+    const HOLDS_FOR: [(&str, [&str; 3]); 3] =
+        [("LESS", ["<", "<=", "!="]), ("EQUAL", ["==", "<=", ">="]), ("GREATER", [">", ">=", "!="])];
+    let orders = HOLDS_FOR.iter().filter(|(_, operators)| operators.contains(&operator));
+    let orders = orders.map(|(order, _)| constant(order));
+    quote!(Relation { orders: Orders::NONE #(.with(Orders::#orders))*, is_signed: #is_signed })
+}
+
+fn fast_path(FastPath { steps, result }: &FastPath, all: &[Intrinsic]) -> TokenStream {
+    let steps = steps.iter().map(|step| match step {
+        Step::Let(value) => wrap("FastStep::Let", term(value, all)),
+        Step::If(condition) => wrap("FastStep::If", term(condition, all)),
+    });
+    record!(FastPath { steps: list(steps), result: term(result, all) })
+}
+
+/// The fields of a descriptor that outside rows set too, but for its effects. They expect the row's handler in a module
+/// `eval`.
 pub fn fields(row: &Intrinsic) -> Vec<(Ident, TokenStream)> {
-    let Intrinsic { name, commutative, raw, trusted, backends, .. } = row;
-    let (params, results) =
-        (row.params.iter().map(|param| slot(param.1)), row.results.iter().copied().map(slot));
-    let (operands, role) = (operand_kinds(&row.operands), role(row));
-    let [read_back, opposite] = [&row.read_back, &row.opposite].map(named);
+    let Intrinsic { name, commutative, raw, trusted, .. } = row;
     let function = identifier(name);
-    let eval = option(matches!(row.meaning, Meaning::Eval(..)).then(|| quote!(eval::#function::handler)));
-    let c_symbol = option(row.c_symbol.as_ref());
-    let named_traps = BTreeSet::from_iter(row.meaning.expression().into_iter().flat_map(|it| &it.traps));
-    let named_traps = named_traps.into_iter().map(|kind| variant(kind));
+    let named_traps = BTreeSet::from_iter(row.code().into_iter().flat_map(|code| &code.traps));
+    let examples = list(row.examples.iter().map(example));
     let fields = [
         ("name", quote!(#name)),
-        ("params", quote!(&[#(#params),*])),
-        ("results", quote!(&[#(#results),*])),
-        ("operands", operands),
-        ("named_traps", quote!(&[#(TrapKind::#named_traps),*])),
-        ("role", role),
-        ("read_back", read_back),
-        ("opposite", opposite),
-        ("nan_lanes", option(row.nan_lanes.map(type_path))),
+        ("params", list(row.param_types().map(slot))),
+        ("results", list(row.results.iter().copied().map(slot))),
+        ("operands", operand_kinds(&row.operands)),
+        ("named_traps", list(named_traps.into_iter().map(|kind| trap_kind(kind)))),
+        ("role", role(row)),
+        ("read_back", named(&row.read_back)),
+        ("opposite", named(&row.opposite)),
+        ("nan_lanes", option(row.nan_lanes)),
         ("commutative", quote!(#commutative)),
         ("raw", quote!(#raw)),
         ("trusted", quote!(#trusted)),
-        ("backends", quote!(&[#(#backends),*])),
-        ("c_symbol", c_symbol),
-        ("eval", eval),
-        ("examples", examples(&row.examples)),
+        ("backends", list(&row.backends)),
+        ("c_symbol", option(row.c_symbol.as_ref())),
+        ("eval", option(row.eval().map(|_| quote!(eval::#function::handler)))),
+        ("examples", quote!(const { #examples })),
     ];
     fields.map(|(name, value)| (identifier(name), value)).into()
 }
 
-pub fn examples(all: &[Example]) -> TokenStream {
-    let examples = all.iter().map(|Example { immediates, arguments, outcome, buffers, .. }| {
-        let buffers = buffers.iter().map(
-            |Buffer { argument, before, after }| quote!(buffer(#argument, &[#(#before),*], &[#(#after),*])),
-        );
-        let outcome = match outcome {
-            Ok(results) => quote!(Ok(&[#(#results),*])),
-            Err(kind) => {
-                let kind = variant(kind);
-                quote!(Err(TrapKind::#kind))
-            }
-        };
-        quote!(example(&[#(#immediates),*], &[#(#arguments),*], #outcome, const { &[#(#buffers),*] }))
-    });
-    quote!(const { &[#(#examples),*] })
+fn example(example: &Example) -> TokenStream {
+    let (immediates, arguments) = (list(&example.immediates), list(&example.arguments));
+    let outcome = outcome(example.outcome.as_ref().map(list));
+    let buffers = list(example.buffers.iter().map(buffer));
+    quote!(example(#immediates, #arguments, #outcome, const { #buffers }))
+}
+
+fn buffer(Buffer { argument, before, after }: &Buffer) -> TokenStream {
+    quote!(buffer(#argument, &[#(#before),*], &[#(#after),*]))
 }

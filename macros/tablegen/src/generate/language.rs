@@ -3,7 +3,7 @@
 use proc_macro2::TokenStream;
 use quote::quote;
 
-use super::enumeration;
+use super::tokens::enumeration;
 use crate::model::language::{Language, Module};
 use crate::model::names::Named;
 

@@ -29,6 +29,7 @@ impl Page {
     }
 }
 
+/// Empty text gives an empty cell.
 pub fn code(text: impl AsRef<str>) -> String {
     if text.as_ref().is_empty() { String::new() } else { format!("`{}`", text.as_ref()) }
 }

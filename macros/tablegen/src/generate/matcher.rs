@@ -4,12 +4,14 @@
 //! operands if the value may be matched as that intrinsic, `bits(value)`, `wide_bits(value)`, `immediate(value, index)`
 //! and `type_is(value, type)`. The bits of a constant are a `u64`, or a `u128` if its type is wide.
 
+use std::collections::{BTreeSet, VecDeque};
+
 use proc_macro2::{Ident, TokenStream};
 use quote::{format_ident, quote};
 
-use super::{constant, type_path};
+use super::tokens::constant;
 use crate::model::intrinsics::Intrinsic;
-use crate::model::pattern::Matcher;
+use crate::model::matcher::Matcher;
 use crate::model::tree::{Application, Pattern};
 use crate::model::types::Type;
 
@@ -49,17 +51,18 @@ pub fn constant_bits(expression: &Pattern, intrinsics: &[Intrinsic]) -> TokenStr
     }
 }
 
-/// The condition under which `root`, whose intrinsic is already known, matches one variant of a rule. It binds
-/// the rule's variables, and `inner` receives the names of the values that are matched below the root.
-pub fn condition(
-    rule: &Matcher,
-    variant: &Pattern,
-    intrinsics: &[Intrinsic],
-    inner: &mut Vec<Ident>,
-) -> TokenStream {
-    let (mut terms, mut bound) = (Vec::new(), vec![false; rule.variables.len()]);
-    let mut listed = Vec::new();
-    let mut work = std::collections::VecDeque::from([(variant, format_ident!("root"))]);
+/// The test of whether `root`, whose intrinsic is already known, matches one variant of a rule.
+pub struct Condition {
+    /// Terms joined by `&&`. They bind the rule's variables.
+    pub test: TokenStream,
+    /// The names of the applications that it matches below the root.
+    pub inner: Vec<Ident>,
+}
+
+pub fn condition(rule: &Matcher, variant: &Pattern, intrinsics: &[Intrinsic]) -> Condition {
+    let (mut terms, mut inner, mut found_immediates) = (Vec::new(), Vec::new(), Vec::new());
+    let mut bound = BTreeSet::new();
+    let mut work = VecDeque::from([(variant, format_ident!("root"))]);
     while let Some((pattern, value)) = work.pop_front() {
         match pattern {
             Pattern::Literal(ty, _) => {
@@ -68,7 +71,7 @@ pub fn condition(
             }
             Pattern::Variable(index) => {
                 let (name, bits) = (value_of(*index), format_ident!("c{index}"));
-                if std::mem::replace(&mut bound[*index], true) {
+                if !bound.insert(index) {
                     terms.push(quote!(#value == #name));
                     continue;
                 }
@@ -80,10 +83,9 @@ pub fn condition(
             }
             Pattern::Apply(Application { id, any, immediates, operands }) => {
                 for (immediate, place) in immediates.iter().zip(intrinsics[*id].immediates()) {
-                    listed.push((immediate, quote!(m.immediate(#value, #place))));
+                    found_immediates.push((immediate, quote!(m.immediate(#value, #place))));
                 }
-                let names: Vec<_> =
-                    (0..operands.len()).map(|index| format_ident!("{value}_{index}")).collect();
+                let names = Vec::from_iter((0..operands.len()).map(|index| format_ident!("{value}_{index}")));
                 let id = constant(&intrinsics[*id].name);
                 if std::ptr::eq(pattern, variant) {
                     terms.push(quote!(let [#(#names),*] = m.operands(root)));
@@ -91,15 +93,17 @@ pub fn condition(
                     terms.push(quote!(let Some([#(#names),*]) = m.applies(#value, Intrinsic::#id)));
                     inner.push(value.clone());
                 }
-                terms.extend(any.map(type_path).map(|ty| quote!(m.type_is(#value, #ty))));
+                if let Some(ty) = any {
+                    terms.push(quote!(m.type_is(#value, #ty)));
+                }
                 work.extend(operands.iter().zip(names));
             }
         }
     }
-    // Immediates come last, since a constant that is an operand too is bound there, along with its value.
-    for (immediate, bits) in listed {
+    // Immediates come last: a constant that is also an operand must be bound as that, which gives it a value too.
+    for (immediate, bits) in found_immediates {
         terms.push(match immediate {
-            Pattern::Variable(index) if !std::mem::replace(&mut bound[*index], true) => {
+            Pattern::Variable(index) if bound.insert(index) => {
                 let name = format_ident!("c{index}");
                 quote!(let #name = #bits)
             }
@@ -109,11 +113,9 @@ pub fn condition(
             }
         });
     }
-    terms.extend(
-        rule.guard
-            .as_ref()
-            .map(|guard| constant_bits(guard, intrinsics))
-            .map(|bits| quote!(#bits == Some(1))),
-    );
-    quote!(#(#terms)&&*)
+    if let Some(guard) = &rule.guard {
+        let bits = constant_bits(guard, intrinsics);
+        terms.push(quote!(#bits == Some(1)));
+    }
+    Condition { test: quote!(#(#terms)&&*), inner }
 }

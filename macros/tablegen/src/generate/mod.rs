@@ -16,18 +16,17 @@ mod reference;
 mod rewrites;
 mod selector;
 mod target;
+mod tokens;
 mod types;
 mod wasm;
 mod wist;
 mod words;
 mod x86;
 
-use proc_macro2::{Ident, Span, TokenStream};
-use quote::{format_ident, quote};
+use proc_macro2::TokenStream;
 
+use crate::model::Model;
 use crate::model::target::Encoder;
-use crate::model::types::Type;
-use crate::model::{Model, names};
 
 /// A generated file.
 #[non_exhaustive]
@@ -59,17 +58,17 @@ pub(crate) fn all(model: &Model) -> Vec<Output> {
         rust("idioms.rs", target::idiom_names()),
         rust("reference.rs", reference::pages(model)),
     ];
-    for each in &model.targets {
-        let encodings = match &each.encoder {
-            Encoder::Iced(_) => x86::encodings(each),
-            Encoder::Words(vocabulary) => words::encodings(each, &vocabulary.kinds),
+    for target in &model.targets {
+        let encodings = match &target.encoder {
+            Encoder::Iced(_) => x86::encodings(target),
+            Encoder::Words(vocabulary) => words::encodings(target, &vocabulary.kinds),
         };
         let parts = [
-            ("target", target::description(each)),
+            ("target", target::description(target)),
             ("encodings", encodings),
-            ("select", selector::selector(each, &model.intrinsics)),
+            ("select", selector::selector(target, &model.intrinsics)),
         ];
-        outputs.extend(parts.map(|(name, code)| rust(&format!("{}/{name}.rs", each.folder), code)));
+        outputs.extend(parts.map(|(name, code)| rust(&format!("{}/{name}.rs", target.folder), code)));
     }
     outputs.extend(evals::functions(model));
     outputs.extend(interpreter::files(model));
@@ -81,65 +80,4 @@ fn rust(path: &str, code: TokenStream) -> Output {
     let text =
         syn::parse2(code.clone()).map_or_else(|_| code.to_string(), |file| prettyplease::unparse(&file));
     Output { path: path.to_owned(), text }
-}
-
-/// A function or variable name, raw where it would be a keyword.
-fn identifier(name: &str) -> Ident {
-    let name = names::snake(name);
-    syn::parse_str(&name).unwrap_or_else(|_| Ident::new_raw(&name, Span::call_site()))
-}
-
-fn variant(name: &str) -> Ident {
-    format_ident!("{}", names::camel(name))
-}
-
-fn constant(name: &str) -> Ident {
-    format_ident!("{}", names::shouted(name))
-}
-
-fn type_path(ty: Type) -> TokenStream {
-    let name = variant(ty.name);
-    quote!(Type::#name)
-}
-
-fn option(value: Option<impl quote::ToTokens>) -> TokenStream {
-    value.map_or(quote!(None), |value| quote!(Some(#value)))
-}
-
-/// An enum with a variant per `(name, doc)`, its list `ALL`, and the name of each.
-fn enumeration<'a>(ty: &str, doc: &str, rows: impl Iterator<Item = (&'a str, &'a str)>) -> TokenStream {
-    let ty = format_ident!("{ty}");
-    let (names, docs): (Vec<&str>, Vec<&str>) = rows.unzip();
-    let variants: Vec<Ident> = names.iter().map(|name| variant(name)).collect();
-    quote! {
-        #[doc = #doc]
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        #[non_exhaustive]
-        #[repr(u8)]
-        pub enum #ty { #(#[doc = #docs] #variants),* }
-
-        impl #ty {
-            /// Every variant, in table order.
-            pub const ALL: &[#ty] = &[#(#ty::#variants),*];
-
-            /// How text spells it.
-            pub const fn name(self) -> &'static str {
-                // Indexing an array's literal would build it on the stack at each call.
-                const NAMES: &[&str] = &[#(#names),*];
-                NAMES[self as usize]
-            }
-
-            /// The variant spelled `name`.
-            #[allow(dead_code, reason = "an enum that is not exported may not need it")]
-            pub fn from_name(name: &str) -> Option<Self> {
-                Self::ALL.iter().copied().find(|variant| variant.name() == name)
-            }
-        }
-
-        impl std::fmt::Display for #ty {
-            fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-                f.write_str(self.name())
-            }
-        }
-    }
 }

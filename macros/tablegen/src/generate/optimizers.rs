@@ -3,7 +3,7 @@
 use proc_macro2::TokenStream;
 use quote::quote;
 
-use super::{enumeration, option};
+use super::tokens::{enumeration, option};
 use crate::model::optimizers::{Optimizer, Optimizers};
 
 pub fn passes(table: &Optimizers) -> TokenStream {

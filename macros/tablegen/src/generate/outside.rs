@@ -3,8 +3,9 @@
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 
-use super::{evals, identifier, intrinsics};
-use crate::model::intrinsics::{Intrinsic, Meaning};
+use super::tokens::identifier;
+use super::{evals, intrinsics};
+use crate::model::intrinsics::Intrinsic;
 use crate::model::names;
 
 pub fn table(rows: &[Intrinsic]) -> TokenStream {
@@ -45,7 +46,8 @@ pub fn table(rows: &[Intrinsic]) -> TokenStream {
     }
 }
 
-/// It needs no `register`, so it cannot clash with a table that another test registers.
+/// The test of a row's examples. It needs no `register`, so
+/// it cannot clash with a table that another test registers.
 fn test((index, row): (usize, &Intrinsic)) -> TokenStream {
     let (name, location) = (identifier(&row.name), row.location.to_string());
     quote! {
@@ -57,10 +59,10 @@ fn test((index, row): (usize, &Intrinsic)) -> TokenStream {
     }
 }
 
-/// Other crates cannot write one as a literal, since it may gain fields.
+/// A descriptor is `#[non_exhaustive]`, so another crate must fill in a blank one.
 fn descriptor(row: &Intrinsic) -> TokenStream {
-    let ((names, values), traps): ((Vec<_>, Vec<_>), _) =
-        (intrinsics::fields(row).into_iter().unzip(), row.traps);
+    let (names, values): (Vec<_>, Vec<_>) = intrinsics::fields(row).into_iter().unzip();
+    let traps = row.traps;
     let (reads, writes) = (intrinsics::regions(&row.reads), intrinsics::regions(&row.writes));
     quote!({
         let mut info = BLANK;
@@ -72,7 +74,7 @@ fn descriptor(row: &Intrinsic) -> TokenStream {
     })
 }
 
-/// It passes through a macro named after the row, so that rustc's message about a type error names the row.
+/// The row's function, inside a macro named after the row, so that rustc's message about a type error names that.
 fn function(row: &Intrinsic) -> TokenStream {
     let name = format_ident!("row_{}_on_line_{}", names::snake(&row.name), row.location.line);
     let function = evals::function(row);
@@ -84,9 +86,7 @@ fn function(row: &Intrinsic) -> TokenStream {
 
 /// Only Airloom's own tables know which traps there are, so rustc checks the row against them.
 fn checks(row: &Intrinsic) -> TokenStream {
-    let Meaning::Eval(eval, location) = &row.meaning else { return quote!() };
-    let expected = row.examples.iter().filter_map(|it| Some((it.outcome.as_ref().err()?, &it.location)));
-    let checks = eval.traps.iter().map(|kind| (kind, location)).chain(expected).map(|(kind, location)| {
+    let checks = row.named_traps().map(|(kind, location)| {
         let message = format!("{location}: unknown trap `{kind}`");
         quote!(
             const _: () = ::core::assert!(is_trap(#kind), "{}", #message);

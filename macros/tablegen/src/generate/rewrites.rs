@@ -6,15 +6,16 @@ use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, format_ident, quote};
 
 use super::matcher::{condition, constant_bits, value_of};
-use super::{constant, identifier, option, type_path};
+use super::tokens::{constant, identifier, list, option, record};
 use crate::model::Model;
 use crate::model::intrinsics::Intrinsic;
 use crate::model::rewrites::{Helper, Rule};
-use crate::model::tree::{Application, Pattern};
+use crate::model::tree::{Application, Pattern, Variable};
 use crate::model::types::Type;
 
 pub fn rules(model: &Model) -> TokenStream {
-    let (intrinsics, mut by_root) = (&model.intrinsics[..], BTreeMap::<usize, TokenStream>::new());
+    let intrinsics = &model.intrinsics;
+    let mut by_root = BTreeMap::<usize, TokenStream>::new();
     for (index, rule) in model.rewrites.rules.iter().enumerate() {
         let variants = rule.matcher.variants(intrinsics);
         let attempts = variants.iter().map(|variant| attempt(rule, index, variant, intrinsics));
@@ -40,11 +41,11 @@ pub fn rules(model: &Model) -> TokenStream {
 }
 
 fn attempt(rule: &Rule, index: usize, variant: &Pattern, intrinsics: &[Intrinsic]) -> TokenStream {
-    let matches = condition(&rule.matcher, variant, intrinsics, &mut Vec::new());
+    let matches = condition(&rule.matcher, variant, intrinsics).test;
     let helper = rule.helper.iter().map(|Helper { name, argument, defines }| {
-        let (name, ty) = (identifier(name), type_path(rule.matcher.variables[*argument].ty));
-        let (argument, defined) =
-            (format_ident!("c{argument}"), defines.clone().map(|it| format_ident!("c{it}")));
+        let (name, ty) = (identifier(name), rule.matcher.variables[*argument].ty);
+        let argument = format_ident!("c{argument}");
+        let defined = defines.clone().map(|index| format_ident!("c{index}"));
         quote!(let Some([#(#defined),*]) = magic::#name(#ty, #argument))
     });
     let mut plan =
@@ -64,7 +65,9 @@ struct Plan<'a> {
     rule: &'a Rule,
     variant: &'a Pattern,
     intrinsics: &'a [Intrinsic],
+    /// Conditions that compute the constants of the result.
     constants: Vec<TokenStream>,
+    /// The intrinsics that the result applies.
     needs: Vec<Ident>,
     steps: Vec<TokenStream>,
 }
@@ -96,7 +99,7 @@ impl Plan<'_> {
                 quote!(m.build(#arguments))
             }
             _ => {
-                let (ty, bits) = (type_path(ty), self.bits(part));
+                let bits = self.bits(part);
                 quote!(m.constant(#ty, #bits))
             }
         };
@@ -113,14 +116,14 @@ impl Plan<'_> {
         });
         let operands = Vec::from_iter(operands);
         let immediates = Vec::from_iter(application.immediates.iter().map(|part| self.bits(part)));
-        let (id, any) = (constant(&row.name), any.map_or(quote!(Type::Bool), type_path));
+        let (id, any) = (constant(&row.name), any.map_or(quote!(Type::Bool), Type::into_token_stream));
         self.needs.push(id.clone());
         quote!(root, Intrinsic::#id, #any, &[#(#immediates),*], &[#(#operands),*])
     }
 
     fn bits(&mut self, constant: &Pattern) -> Ident {
-        let (name, bits) =
-            (format_ident!("k{}", self.constants.len()), constant_bits(constant, self.intrinsics));
+        let name = format_ident!("k{}", self.constants.len());
+        let bits = constant_bits(constant, self.intrinsics);
         self.constants.push(quote!(let Some(#name) = #bits));
         name
     }
@@ -143,13 +146,15 @@ pub fn cases(model: &Model) -> TokenStream {
     let cases = model.rewrites.rules.iter().map(|rule| {
         let name = format!("{}: {}", rule.location, rule.text);
         let bound = rule.helper.as_ref().map_or(rule.matcher.variables.len(), |helper| helper.defines.start);
-        let variables = rule.matcher.variables[..bound].iter().map(|variable| {
-            let (ty, is_constant) = (type_path(variable.ty), variable.is_constant);
-            quote!((#ty, #is_constant))
-        });
-        let variants =
-            rule.matcher.variants(&model.intrinsics).into_iter().map(|it| tree(&it, &model.intrinsics));
-        quote!(Case { name: #name, variables: &[#(#variables),*], variants: &[#(#variants),*] })
+        let variables = &rule.matcher.variables[..bound];
+        let variants = rule.matcher.variants(&model.intrinsics);
+        record!(Case {
+            name,
+            variables: list(
+                variables.iter().map(|Variable { ty, is_constant, .. }| quote!((#ty, #is_constant)))
+            ),
+            variants: list(variants.iter().map(|variant| tree(variant, &model.intrinsics))),
+        })
     });
     quote!(const CASES: &[Case] = &[#(#cases),*];)
 }
@@ -157,12 +162,9 @@ pub fn cases(model: &Model) -> TokenStream {
 fn tree(pattern: &Pattern, intrinsics: &[Intrinsic]) -> TokenStream {
     match pattern {
         Pattern::Variable(index) => quote!(Tree::Variable(#index)),
-        Pattern::Literal(ty, bits) => {
-            let ty = type_path(*ty);
-            quote!(Tree::Literal(#ty, #bits))
-        }
+        Pattern::Literal(ty, bits) => quote!(Tree::Literal(#ty, #bits)),
         Pattern::Apply(Application { id, any, immediates, operands }) => {
-            let (id, any) = (constant(&intrinsics[*id].name), option(any.map(type_path)));
+            let (id, any) = (constant(&intrinsics[*id].name), option(*any));
             let [immediates, operands] =
                 [immediates, operands].map(|it| it.iter().map(|it| tree(it, intrinsics)));
             quote!(Tree::Apply(Intrinsic::#id, #any, &[#(#immediates),*], &[#(#operands),*]))

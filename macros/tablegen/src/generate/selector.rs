@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, format_ident, quote};
 
-use super::matcher::{condition, constant_bits, value_of};
-use super::target::{class, set};
-use super::{constant, identifier, type_path, variant};
+use super::matcher::{Condition, condition, constant_bits, value_of};
+use super::target::set;
+use super::tokens::{constant, constant_of, identifier, intrinsic, record, trap_kind, wrap};
 use crate::model::intrinsics::Intrinsic;
 use crate::model::target::Target;
-use crate::model::target::rows::Twin;
-use crate::model::target::select::{Argument, Fit, Outcome, Rule, Step};
+use crate::model::target::rows::{Row, Twin};
+use crate::model::target::select::{Argument, Constant, Fit, Outcome, Rule, Step};
 
 /// What the code for one target is made from.
 struct Model<'a> {
@@ -22,10 +22,12 @@ struct Model<'a> {
 pub fn selector(target: &Target, intrinsics: &[Intrinsic]) -> TokenStream {
     let (model, rules) = (&Model { target, intrinsics }, &target.rules);
     let listed = rules.iter().map(|rule| {
-        let (name, needs) = (format!("{}: {}", rule.location, rule.written), set(rule.needs.iter().copied()));
-        let root = constant(&intrinsics[rule.matcher.root()].name);
-        let general = rule.matcher.takes_any_operands();
-        quote!(Rule { name: #name, root: Intrinsic::#root, takes_any_operands: #general, needs: Features(#needs) })
+        record!(Rule {
+            name: format!("{}: {}", rule.location, rule.written),
+            root: intrinsic(&intrinsics[rule.matcher.root()].name),
+            takes_any_operands: rule.matcher.takes_any_operands(),
+            needs: features(&rule.needs),
+        })
     });
     let functions = [
         dispatch(model, "value", quote!(()), |rule| rule.outcome == Outcome::Value),
@@ -66,6 +68,11 @@ pub fn selector(target: &Target, intrinsics: &[Intrinsic]) -> TokenStream {
     }
 }
 
+fn features(needs: &[usize]) -> TokenStream {
+    wrap("Features", set(needs.iter().copied()))
+}
+
+/// The function `name`, which hands a value to the `wanted` rules of its intrinsic.
 fn dispatch(model: &Model, name: &str, result: TokenStream, wanted: fn(&Rule) -> bool) -> TokenStream {
     let mut by_root: BTreeMap<usize, Vec<TokenStream>> = BTreeMap::new();
     for (index, rule) in model.target.rules.iter().enumerate().filter(|(_, rule)| wanted(rule)) {
@@ -83,29 +90,19 @@ fn dispatch(model: &Model, name: &str, result: TokenStream, wanted: fn(&Rule) ->
     }
 }
 
+/// An `if` for each variant of a rule, which emits its instructions and returns.
 fn attempt(model: &Model, index: usize, rule: &Rule) -> TokenStream {
-    let needs = set(rule.needs.iter().copied());
-    let features = (needs != 0).then(|| quote!(m.has_features(Features(#needs)) &&));
+    let needs = features(&rule.needs);
+    let features = (!rule.needs.is_empty()).then(|| quote!(m.has_features(#needs) &&));
     let width =
         (rule.is_on_vectors() && !rule.doubles).then(|| quote!(!m.has_features(Features::DOUBLED) &&));
-    let constants = rule.constants.iter().enumerate().map(|(index, (expression, ty, fit))| {
-        let (name, bits, ty) =
-            (format_ident!("k{index}"), constant_bits(expression, model.intrinsics), type_path(*ty));
-        let fits = fit.map(|fit| match fit {
-            Fit::Range(low, high) => quote!(&& (#low..=#high).contains(&signed(#ty, #name))),
-            Fit::Operand { row, place } => {
-                let id = constant(&model.target.rows[row].name);
-                quote!(&& rule(row::#id, #place).takes(signed(#ty, #name)))
-            }
-        });
-        quote!(&& let Some(#name) = #bits #fits)
-    });
-    let constants = quote!(#(#constants)*);
-    let temporaries = rule.temporaries.iter().enumerate().map(|(index, &is_vector)| {
-        let (name, class) = (format_ident!("t{index}"), class(is_vector));
+    let constants = rule.constants.iter().enumerate().map(|(index, it)| constant_test(model, index, it));
+    let constants = TokenStream::from_iter(constants);
+    let temporaries = rule.temporaries.iter().enumerate().map(|(index, class)| {
+        let name = format_ident!("t{index}");
         quote!(let #name = m.whole_temporary(#class);)
     });
-    let steps = rule.steps.iter().enumerate().map(|(place, each)| step(model, rule, each, place));
+    let steps = (0..rule.steps.len()).map(|place| Emission::new(model.target, rule, place).code());
     let result = match rule.outcome {
         Outcome::Value => quote!(()),
         Outcome::Alias(variable) => value_of(variable).into_token_stream(),
@@ -113,112 +110,148 @@ fn attempt(model: &Model, index: usize, rule: &Rule) -> TokenStream {
     };
     let body = quote!(m.fired(&FIRED[#index]); #(#temporaries)* #(#steps)* return Some(#result););
     let variants = rule.matcher.variants(model.intrinsics).into_iter().map(|pattern| {
-        let mut inner = Vec::new();
-        let matches = condition(&rule.matcher, &pattern, model.intrinsics, &mut inner);
-        quote!(if #features #width #matches #constants { #(m.absorb(#inner);)* #body })
+        let Condition { test, inner } = condition(&rule.matcher, &pattern, model.intrinsics);
+        quote!(if #features #width #test #constants { #(m.absorb(#inner);)* #body })
     });
-    quote!(#(#variants)*)
+    variants.collect()
 }
 
-fn mentions(argument: &Argument, variable: usize) -> usize {
-    match argument {
-        Argument::Variable(own) | Argument::Truth(own) => usize::from(*own == variable),
-        Argument::Helper(_, values) => values.iter().filter(|&&own| own == variable).count(),
-        Argument::Address { base, index, .. } => {
-            base.iter().chain(index.iter().map(|it| &it.0)).map(|it| mentions(it, variable)).sum()
+/// The name that generated code gives to the bits of a rule's constant.
+fn bits_of(constant: usize) -> Ident {
+    format_ident!("k{constant}")
+}
+
+/// Further terms of a rule's condition: the constant can be computed, and fits where it goes.
+fn constant_test(model: &Model, index: usize, Constant { expression, ty, fit }: &Constant) -> TokenStream {
+    let (name, bits) = (bits_of(index), constant_bits(expression, model.intrinsics));
+    let fits = fit.map(|fit| match fit {
+        Fit::Range(low, high) => quote!(&& (#low..=#high).contains(&signed(#ty, #name))),
+        Fit::Operand { row, place } => {
+            let id = constant_of("row", &model.target.rows[row].name);
+            quote!(&& rule(#id, #place).takes(signed(#ty, #name)))
         }
-        _ => 0,
-    }
+    });
+    quote!(&& let Some(#name) = #bits #fits)
 }
 
 fn register(argument: &Argument) -> TokenStream {
     match argument {
-        Argument::Variable(index) => {
-            let value = value_of(*index);
-            quote!(m.reg(#value))
-        }
+        Argument::Variable(index) => wrap("m.reg", value_of(*index)),
         Argument::Temporary(index) => format_ident!("t{index}").into_token_stream(),
         Argument::Out(index @ 1..) => quote!(m.further_result(#index)),
         _ => quote!(own(root)),
     }
 }
 
-fn step(model: &Model, rule: &Rule, step: &Step, place: usize) -> TokenStream {
-    let row = &model.target.rows[step.row];
-    let twins = row.twins.iter().filter(|twin| twin.0 == Twin::Vex || rule.doubles).map(|&(_, index)| {
-        let twin = &model.target.rows[index];
-        let (needs, id) = (set(twin.needs.iter().copied()), constant(&twin.name));
-        quote!(if m.has_features(Features(#needs)) { row::#id } else)
-    });
-    let id = constant(&row.name);
-    let choice = quote!(let chosen = #(#twins)* { row::#id };);
-    // A load may join the one instruction that uses it, if no trap would come between them.
-    let is_after_trap =
-        rule.steps[..place].iter().any(|earlier| model.target.rows[earlier.row].kind == "trap_if");
-    let has_memory = step
-        .operands
-        .iter()
-        .any(|argument| matches!(argument, Argument::Address { .. } | Argument::Helper(..)));
-    let may_fold = |variable: usize| {
-        let uses: usize =
-            rule.steps.iter().flat_map(|step| &step.operands).map(|it| mentions(it, variable)).sum();
-        uses == 1 && !is_after_trap && !has_memory
-    };
-    let commute = match step.operands[..] {
-        [_, Argument::Variable(left), Argument::Variable(right)]
-            if row.commutative && may_fold(left) && may_fold(right) =>
-        {
-            let (left, right) = (value_of(left), value_of(right));
-            quote!(let (#left, #right) = m.commute(#left, #right, rule(chosen, 2));)
+/// The name that generated code gives to an operand of the instruction that it is about to emit.
+fn operand_name(index: usize) -> Ident {
+    format_ident!("o{index}")
+}
+
+/// One step of a rule, whose code is being written.
+struct Emission<'a> {
+    target: &'a Target,
+    rule: &'a Rule,
+    step: &'a Step,
+    row: &'a Row,
+    /// Whether a load may become one of its operands: it has no memory of its own, and no trap comes before it.
+    takes_load: bool,
+}
+
+impl<'a> Emission<'a> {
+    fn new(target: &'a Target, rule: &'a Rule, place: usize) -> Emission<'a> {
+        let step = &rule.steps[place];
+        let is_after_trap =
+            rule.steps[..place].iter().any(|earlier| target.rows[earlier.row].kind == "trap_if");
+        let has_memory =
+            step.operands.iter().any(|it| matches!(it, Argument::Address { .. } | Argument::Helper(..)));
+        Emission {
+            target,
+            rule,
+            step,
+            row: &target.rows[step.row],
+            takes_load: !is_after_trap && !has_memory,
         }
-        _ => quote!(),
-    };
-    let names: Vec<Ident> = (0..step.operands.len()).map(|index| format_ident!("o{index}")).collect();
-    let constant_of = |index: &usize| (format_ident!("k{index}"), type_path(rule.constants[*index].1));
-    // Later operands have first claim on memory, and the flags are set last of all.
-    let mut order: Vec<usize> = (0..names.len()).rev().collect();
-    order.sort_by_key(|&index| matches!(step.operands[index], Argument::Truth(_)));
-    let operands = order.iter().map(|&index| {
-        let value = match &step.operands[index] {
+    }
+
+    /// Whether a load that gives the variable may join this instruction.
+    fn may_fold(&self, variable: usize) -> bool {
+        self.takes_load && self.rule.uses(variable) == 1
+    }
+
+    fn code(&self) -> TokenStream {
+        let (choice, operands) = (self.choice(), &self.step.operands);
+        let commute = match operands[..] {
+            [_, Argument::Variable(left), Argument::Variable(right)]
+                if self.row.commutative && self.may_fold(left) && self.may_fold(right) =>
+            {
+                let (left, right) = (value_of(left), value_of(right));
+                quote!(let (#left, #right) = m.commute(#left, #right, rule(chosen, 2));)
+            }
+            _ => quote!(),
+        };
+        // Later operands have first claim on memory, and the flags are set last of all.
+        let mut order = Vec::from_iter((0..operands.len()).rev());
+        order.sort_by_key(|&index| matches!(operands[index], Argument::Truth(_)));
+        let definitions = order.iter().map(|&index| {
+            let (name, value) = (operand_name(index), self.operand(index));
+            quote!(let #name = #value;)
+        });
+        let names = (0..operands.len()).map(operand_name);
+        quote!(let chosen = #choice; #commute #(#definitions)* m.emit(chosen, &[#(#names),*]);)
+    }
+
+    /// The best twin of the row that the processor has, or else the row itself.
+    fn choice(&self) -> TokenStream {
+        let twins = self.row.twins.iter().filter(|(kind, _)| *kind == Twin::Vex || self.rule.doubles);
+        let twins = twins.map(|&(_, index)| {
+            let twin = &self.target.rows[index];
+            let (needs, id) = (features(&twin.needs), constant_of("row", &twin.name));
+            quote!(if m.has_features(#needs) { #id } else)
+        });
+        let id = constant_of("row", &self.row.name);
+        quote!(#(#twins)* { #id })
+    }
+
+    fn operand(&self, index: usize) -> TokenStream {
+        match &self.step.operands[index] {
             Argument::Variable(variable) => {
-                let (value, may_fold) = (value_of(*variable), may_fold(*variable));
-                let rivals = (index + 1..names.len()).filter(|&later| row.operands[later].memory.is_some()).map(|later| &names[later]);
+                let (value, may_fold) = (value_of(*variable), self.may_fold(*variable));
+                // An instruction has one operand in memory.
+                let later = index + 1..self.row.operands.len();
+                let rivals = later.filter(|&it| self.row.operands[it].memory.is_some()).map(operand_name);
                 quote!(m.operand(#value, rule(chosen, #index), #may_fold #(&& !#rivals.is_memory())*))
             }
-            Argument::Constant(constant) if rule.constants[*constant].1.is_wide() => {
-                let (bits, ty) = constant_of(constant);
-                quote!(m.wide_literal(#ty, #bits))
-            }
             Argument::Constant(constant) => {
-                let (bits, ty) = constant_of(constant);
-                quote!(m.literal(#ty, #bits, rule(chosen, #index)))
+                let (bits, ty) = (bits_of(*constant), self.rule.constants[*constant].ty);
+                if ty.is_wide() {
+                    quote!(m.wide_literal(#ty, #bits))
+                } else {
+                    quote!(m.literal(#ty, #bits, rule(chosen, #index)))
+                }
             }
             Argument::Condition(condition) => quote!(Operand::Cond(Cond(#condition as u8))),
-            Argument::Truth(variable) => {
-                let value = value_of(*variable);
-                quote!(Operand::Cond(m.condition(#value)))
-            }
-            Argument::Trap(kind) => {
-                let kind = variant(kind);
-                quote!(m.trap(TrapKind::#kind))
-            }
+            Argument::Truth(variable) => wrap("Operand::Cond", wrap("m.condition", value_of(*variable))),
+            Argument::Trap(kind) => wrap("m.trap", trap_kind(kind)),
             Argument::Helper(name, values) => {
                 let (name, values) = (identifier(name), values.iter().map(|&value| value_of(value)));
                 quote!(m.#name(#(#values),*))
             }
-            Argument::Address { base, index, displacement } => {
-                let [base, scaled] = [base.as_deref(), index.as_ref().map(|it| &*it.0)].map(|it| it.map_or(quote!(Reg::NONE), register));
-                let number = |constant: Option<usize>, default| constant.as_ref().map(constant_of).map_or(default, |it| it.0.into_token_stream());
-                let (scale, displacement) = (number(index.as_ref().and_then(|it| it.1), quote!(1)), number(*displacement, quote!(0)));
-                quote!(Operand::Mem(Address { base: #base, index: #scaled, scale: #scale as u8, displacement: #displacement as i32 }))
+            Argument::Address { base, index, scale, displacement } => {
+                let [base, index] =
+                    [base, index].map(|part| part.as_deref().map_or(quote!(Reg::NONE), register));
+                let bits = |constant| bits_of(constant).into_token_stream();
+                let (scale, displacement) =
+                    (scale.map_or(quote!(1), bits), displacement.map_or(quote!(0), bits));
+                let address = record!(Address {
+                    base,
+                    index,
+                    scale: quote!(#scale as u8),
+                    displacement: quote!(#displacement as i32)
+                });
+                wrap("Operand::Mem", address)
             }
-            other => {
-                let reg = register(other);
-                quote!(Operand::Reg(#reg))
-            }
-        };
-        let name = &names[index];
-        quote!(let #name = #value;)
-    });
-    quote!(#choice #commute #(#operands)* m.emit(chosen, &[#(#names),*]);)
+            other => wrap("Operand::Reg", register(other)),
+        }
+    }
 }

@@ -4,28 +4,27 @@ use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 
 use super::markdown::code;
-use super::{constant, identifier, option, variant};
+use super::tokens::{constant, identifier, list, option, record, variant, variant_of, wrap};
 use crate::model::target::Target;
 use crate::model::target::abi::Abi;
 use crate::model::target::idioms::{IDIOMS, Idiom, Part};
-use crate::model::target::moves::{Moves, Width};
+use crate::model::target::moves::Moves;
 use crate::model::target::rows::{CONTROL_KINDS, Operand, Row};
 use crate::schema::target::{VaListFacts, VaRegisterFacts};
 
-pub fn class(is_vector: bool) -> TokenStream {
-    if is_vector { quote!(Class::Vector) } else { quote!(Class::General) }
+fn register(index: usize) -> TokenStream {
+    wrap("PReg", index as u8)
 }
 
-fn register(index: usize) -> TokenStream {
-    let index = index as u8;
-    quote!(PReg(#index))
+fn register_set(indices: impl IntoIterator<Item = usize>) -> TokenStream {
+    wrap("RegSet", set(indices))
 }
 
 fn row_id(index: usize) -> TokenStream {
-    let index = index as u16;
-    quote!(Row(#index))
+    wrap("Row", index as u16)
 }
 
+/// A word with the bit of each index set.
 pub fn set(indices: impl IntoIterator<Item = usize>) -> u64 {
     indices.into_iter().fold(0, |bits, index| bits | 1 << index)
 }
@@ -46,45 +45,17 @@ fn constants<'a>(
 }
 
 pub fn description(target: &Target) -> TokenStream {
-    let registers = &target.registers;
+    let names = target.registers.names.iter().map(|name| (name, code(name)));
+    let conditions = target.registers.conditions.iter().map(|name| (name, code(name)));
     let rows = target.rows.iter().map(|row| (&row.name, format!("{} {}", row.doc, code(&row.written))));
+    let abis = target.abis.iter().map(|abi| (&abi.name, abi.facts.doc.clone()));
     let modules = [
-        constants("reg", "The registers.", "PReg", registers.names.iter().map(|name| (name, code(name)))),
-        constants(
-            "cc",
-            "The conditions.",
-            "Cond",
-            registers.conditions.iter().map(|name| (name, code(name))),
-        ),
+        constants("reg", "The registers.", "PReg", names),
+        constants("cc", "The conditions.", "Cond", conditions),
         constants("row", "The instruction rows, each with its operands.", "Row", rows),
-        constants(
-            "abi",
-            "The conventions.",
-            "AbiId",
-            target.abis.iter().map(|abi| (&abi.name, abi.facts.doc.clone())),
-        ),
+        constants("abi", "The conventions.", "AbiId", abis),
     ];
-    let (names, conditions, features) = (&registers.names, &registers.conditions, &registers.features);
-    let feature_sets = registers.feature_sets.iter().map(|it| {
-        let (name, members) = (&it.name, set(it.members.iter().copied()));
-        quote!((#name, #members))
-    });
-    let (general, vector) = (set(0..registers.general), set(registers.general..names.len()));
-    let [stack_pointer, context, memory_base] =
-        [registers.stack_pointer, registers.context, registers.memory_base].map(register);
-    let [link, frame_pointer] = [registers.link, registers.frame_pointer].map(|it| option(it.map(register)));
-    let unallocated = set(registers.unallocated());
-    let linux = target.linux.iter().map(|(name, number)| quote!((#name, #number)));
-    let (dwarf, dwarf_return) = (registers.dwarf.iter().map(|&it| it as u8), registers.dwarf_return as u8);
-    let [program_abi, host_abi] = [target.program_abi, target.host_abi].map(|index| index as u8);
-    let Target { folder, index_scales, padding, largest_page, stores_tear, .. } = target;
-    let control = CONTROL_KINDS.iter().zip(&target.control).map(|(kind, &index)| {
-        let (kind, row) = (identifier(kind), row_id(index));
-        quote!(#kind: #row)
-    });
-    let rows = target.rows.iter().enumerate().map(|(index, each)| row(index, each));
-    let abis = target.abis.iter().map(abi);
-    let (moves, idioms) = (target.moves.iter().map(moves), target.idioms.iter().map(idiom));
+    let target = descriptor(target);
     quote! {
         use crate::mir::abi::{Abi, AbiId, SmallStructs, VaList, VaRegisters};
         use crate::mir::{
@@ -94,16 +65,48 @@ pub fn description(target: &Target) -> TokenStream {
 
         #(#modules)*
         /// The description of this target.
-        pub static TARGET: Target = Target {
-            name: #folder, registers: &[#(#names),*], classes: [RegSet(#general), RegSet(#vector)], stack_pointer: #stack_pointer,
-            frame_pointer: #frame_pointer, unallocated: RegSet(#unallocated), largest_page: #largest_page, stores_tear: #stores_tear, linux: &[#(#linux),*],
-            link: #link, context: #context, memory_base: #memory_base, dwarf: &[#(#dwarf),*], dwarf_return: #dwarf_return,
-            conditions: &[#(#conditions),*],  features: &[#(#features),*], feature_sets: &[#(#feature_sets),*],
-            index_scales: &[#(#index_scales),*], padding: #padding,
-            rows: &[#(#rows),*], control: Control { #(#control),* }, moves: &[#(#moves),*], vector_bytes: size_of::<u128>() as u8, idioms: &[#(#idioms),*],
-            abis: &[#(#abis),*], program_abi: AbiId(#program_abi), host_abi: AbiId(#host_abi),
-        };
+        pub static TARGET: Target = #target;
     }
+}
+
+fn descriptor(target: &Target) -> TokenStream {
+    let Target { facts, registers, .. } = target;
+    let classes = [0..registers.general, registers.general..registers.names.len()].map(register_set);
+    let feature_sets = registers.feature_sets.iter().map(|it| {
+        let (name, members) = (&it.name, set(it.members.iter().copied()));
+        quote!((#name, #members))
+    });
+    let control_kinds = CONTROL_KINDS.map(identifier);
+    let control_rows = target.control.iter().copied().map(row_id);
+    record!(Target {
+        name: target.folder,
+        registers: list(&registers.names),
+        classes: quote!([#(#classes),*]),
+        stack_pointer: register(registers.stack_pointer),
+        frame_pointer: option(registers.frame_pointer.map(register)),
+        unallocated: register_set(registers.unallocated()),
+        largest_page: facts.largest_page,
+        stores_tear: facts.stores_tear,
+        linux: list(facts.linux.iter().map(|(name, number)| quote!((#name, #number)))),
+        link: option(registers.link.map(register)),
+        context: register(registers.context),
+        memory_base: register(registers.memory_base),
+        dwarf: list(registers.dwarf.iter().map(|&number| number as u8)),
+        dwarf_return: registers.dwarf_return as u8,
+        conditions: list(&registers.conditions),
+        features: list(&registers.features),
+        feature_sets: list(feature_sets),
+        index_scales: list(&facts.index_scales),
+        padding: facts.padding,
+        rows: list(target.rows.iter().enumerate().map(|(index, each)| row(index, each))),
+        control: quote!(Control { #(#control_kinds: #control_rows),* }),
+        moves: list(target.moves.iter().map(moves)),
+        vector_bytes: quote!(size_of::<u128>() as u8),
+        idioms: list(target.idioms.iter().map(idiom)),
+        abis: list(target.abis.iter().map(abi)),
+        program_abi: wrap("AbiId", target.program_abi as u8),
+        host_abi: wrap("AbiId", target.host_abi as u8),
+    })
 }
 
 /// A function that finds which of the optional features this processor has.
@@ -113,7 +116,9 @@ pub fn feature_detection(target: &Target, detect: TokenStream) -> TokenStream {
     quote! {
         fn host_features() -> crate::codegen::Features {
             cfg_select! {
-                target_arch = #architecture => crate::codegen::Features(#(if std::arch::#detect!(#features) { #bits } else { 0 })|*),
+                target_arch = #architecture => crate::codegen::Features(
+                    #(if std::arch::#detect!(#features) { #bits } else { 0 })|*
+                ),
                 _ => crate::codegen::Features::default(),
             }
         }
@@ -123,58 +128,66 @@ pub fn feature_detection(target: &Target, detect: TokenStream) -> TokenStream {
 /// A target with sparse immediates has a function `encodes(row, place, value)`.
 fn rule(row: usize, place: usize, operand: &Operand) -> TokenStream {
     let row = row_id(row);
-    let is_encodable = option(operand.is_sparse.then(|| quote!(|value| encodes(#row, #place, value))));
-    let Operand { condition, symbol, trap, needs_alignment, .. } = operand;
-    let (class, fixed) = (option(operand.is_vector.map(class)), option(operand.fixed.map(register)));
-    let immediate = option(operand.immediate.map(|(low, high)| quote!((#low, #high))));
-    let (role, memory) = (variant(operand.role), option(operand.memory));
-    quote! {
-        OperandRule {
-            role: Role::#role, class: #class, fixed: #fixed, memory: #memory, needs_alignment: #needs_alignment,
-            immediate: #immediate, is_encodable: #is_encodable,
-            condition: #condition, symbol: #symbol, trap: #trap,
-        }
-    }
+    record!(OperandRule {
+        role: variant_of("Role", operand.role),
+        class: option(operand.class),
+        fixed: option(operand.fixed.map(register)),
+        memory: option(operand.memory),
+        needs_alignment: operand.needs_alignment,
+        immediate: option(operand.immediate.map(|(low, high)| quote!((#low, #high)))),
+        is_encodable: option(operand.is_sparse.then(|| quote!(|value| encodes(#row, #place, value)))),
+        condition: operand.condition,
+        symbol: operand.symbol,
+        trap: operand.trap,
+    })
 }
 
 fn row(index: usize, row: &Row) -> TokenStream {
-    let Row { name, commutative, physical, .. } = row;
-    let (kind, flags) = (variant(row.kind), variant(row.flags));
-    let operands = row.operands.iter().enumerate().map(|(place, operand)| rule(index, place, operand));
-    let (clobbers, untied) = (set(row.clobbers.iter().copied()), row.untied.is_some());
-    let [uses, defs, ties, early] = ["use", "def", "tied", "early"].map(|role| {
-        let operands = row.operands.iter().enumerate().filter(|(_, operand)| operand.role == role);
-        operands.map(|(place, _)| 1u32 << place).sum::<u32>()
-    });
-    let reads = uses & !(ties << 1);
-    let is_fixed = clobbers != 0 || row.operands.iter().any(|operand| operand.fixed.is_some());
-    quote! {
-        RowInfo {
-            name: #name, kind: Kind::#kind, operands: &[#(#operands),*], flags: Flags::#flags, clobbers: RegSet(#clobbers),
-            commutative: #commutative, physical: #physical, untied: #untied,
-            reads: Places(#reads), defs: Places(#defs), ties: Places(#ties), early: Places(#early),
-            is_constrained: #is_fixed || Kind::#kind.is_variadic(),
-        }
-    }
+    let kind = variant_of("Kind", row.kind);
+    let operands = row.operands.iter().enumerate();
+    let places =
+        |role| set(operands.clone().filter(|(_, it)| it.role == role).map(|(place, _)| place)) as u32;
+    // The source of a tie comes right after it.
+    let tied_sources = places("tied") << 1;
+    let is_fixed = !row.clobbers.is_empty() || row.operands.iter().any(|operand| operand.fixed.is_some());
+    record!(RowInfo {
+        name: row.name,
+        kind,
+        operands: list(operands.clone().map(|(place, operand)| rule(index, place, operand))),
+        flags: variant_of("Flags", row.flags),
+        clobbers: register_set(row.clobbers.iter().copied()),
+        commutative: row.commutative,
+        physical: row.physical,
+        untied: row.untied.is_some(),
+        reads: wrap("Places", places("use") & !tied_sources),
+        defs: wrap("Places", places("def")),
+        ties: wrap("Places", places("tied")),
+        early: wrap("Places", places("early")),
+        is_constrained: quote!(#is_fixed || #kind.is_variadic()),
+    })
 }
 
 fn moves(moves: &Moves) -> TokenStream {
-    let Width { is_vector, bytes, is_signed } = moves.width;
-    let (class, [load, store, copy]) = (class(is_vector), [moves.load, moves.store, moves.copy].map(row_id));
-    let [convey, swap] = [moves.convey, moves.swap].map(|row| option(row.map(row_id)));
-    quote!(Moves { class: #class, bytes: #bytes, is_signed: #is_signed, load: #load, store: #store, copy: #copy, convey: #convey, swap: #swap })
+    record!(Moves {
+        class: moves.width.class,
+        bytes: moves.width.bytes,
+        is_signed: moves.width.is_signed,
+        load: row_id(moves.load),
+        store: row_id(moves.store),
+        copy: row_id(moves.copy),
+        convey: option(moves.convey.map(row_id)),
+        swap: option(moves.swap.map(row_id)),
+    })
 }
 
 /// The enum that names the idioms, in the order in which each target lists them.
 pub fn idiom_names() -> TokenStream {
-    let variants = IDIOMS.iter().map(|&(name, _, _, meaning)| {
-        let name = variant(name);
-        quote!(#[doc = #meaning] #name)
-    });
+    let docs = IDIOMS.iter().map(|kind| kind.doc);
+    let names = IDIOMS.iter().map(|kind| variant(kind.name));
     quote! {
         /// A step that the selector takes by itself.
         #[derive(Clone, Copy)]
-        pub(crate) enum Idiom { #(#variants),* }
+        pub(crate) enum Idiom { #(#[doc = #docs] #names),* }
     }
 }
 
@@ -182,60 +195,54 @@ fn idiom(idiom: &Idiom) -> TokenStream {
     let steps = idiom.steps.iter().map(|(row, parts)| {
         let parts = parts.iter().map(|part| match part {
             Part::Out => quote!(Part::Out),
-            Part::Input { place, is_narrow } => quote!(Part::Input { place: #place, is_narrow: #is_narrow }),
-            Part::Number(number) => quote!(Part::Number(#number)),
+            Part::Input { place, is_narrow } => record!(Part::Input { place, is_narrow }),
+            Part::Number(number) => wrap("Part::Number", number),
             Part::Temporary => quote!(Part::Temporary),
         });
-        let row = row_id(*row);
-        quote!((#row, &[#(#parts),*]))
+        let (row, parts) = (row_id(*row), list(parts));
+        quote!((#row, #parts))
     });
-    let condition = option(idiom.condition.map(|index| index as u8).map(|index| quote!(Cond(#index))));
-    quote!(Spelling { steps: &[#(#steps),*], condition: #condition })
+    record!(Spelling {
+        steps: list(steps),
+        condition: option(idiom.condition.map(|index| wrap("Cond", index as u8)))
+    })
 }
 
 fn va_list(VaListFacts { bytes, stack, general, vector }: &VaListFacts) -> TokenStream {
-    let registers = [general, vector].map(|VaRegisterFacts { offset, base, end, step }| quote!(VaRegisters { offset: #offset, base: #base, end: #end, step: #step }));
-    quote!(VaList { bytes: #bytes, stack: #stack, registers: Some([#(#registers),*]) })
+    let class =
+        |VaRegisterFacts { offset, base, end, step }: &_| record!(VaRegisters { offset, base, end, step });
+    let registers = [general, vector].map(class);
+    record!(VaList { bytes, stack, registers: quote!(Some([#(#registers),*])) })
 }
 
 fn abi(abi: &Abi) -> TokenStream {
-    let list = |list: &Vec<usize>| {
-        let registers = list.iter().copied().map(register);
-        quote!(&[#(#registers),*])
+    let facts = &abi.facts;
+    let by_class = |lists: &[Vec<usize>; 2]| {
+        let lists = lists.iter().map(|registers| list(registers.iter().copied().map(register)));
+        quote!([#(#lists),*])
     };
-    let ([arguments, vector_arguments], [results, vector_results]) =
-        (abi.arguments.each_ref().map(list), abi.results.each_ref().map(list));
-    let crate::schema::target::AbiTable {
-        positional,
-        shadow_space,
-        red_zone,
-        stack_alignment,
-        probe_interval,
-        callee_pops,
-        largest_in_registers,
-        aggregates_by_reference,
-        variadic_floats_in_general,
-        preserved_vector_bytes,
-        homogeneous_members,
-        even_pairs,
-        exhausts_registers,
-        ..
-    } = abi.facts;
-    let (preserved_vector_bytes, small_structs) =
-        (preserved_vector_bytes.unwrap_or(u8::MAX), variant(abi.small_structs));
-    let [i128_result, variadic_vector_count, result_address] =
-        [abi.i128_result, abi.variadic_vector_count, abi.result_address].map(|reg| option(reg.map(register)));
-    let va_list = abi.facts.va_list.as_ref().map_or(quote!(VaList::POINTER), va_list);
-    let (name, callee_saved) = (&abi.name, set(abi.callee_saved.iter().copied()));
-    quote! {
-        Abi {
-            name: #name, arguments: [#arguments, #vector_arguments], results: [#results, #vector_results],
-            positional: #positional, callee_saved: RegSet(#callee_saved), shadow_space: #shadow_space, red_zone: #red_zone,
-            stack_alignment: #stack_alignment, probe_interval: #probe_interval, callee_pops: #callee_pops,
-            largest_in_registers: #largest_in_registers, aggregates_by_reference: #aggregates_by_reference, i128_result: #i128_result,
-            variadic_vector_count: #variadic_vector_count, variadic_floats_in_general: #variadic_floats_in_general,
-            preserved_vector_bytes: #preserved_vector_bytes, small_structs: SmallStructs::#small_structs, result_address: #result_address,
-            homogeneous_members: #homogeneous_members, even_pairs: #even_pairs, exhausts_registers: #exhausts_registers, va_list: #va_list,
-        }
-    }
+    record!(Abi {
+        name: abi.name,
+        arguments: by_class(&abi.arguments),
+        results: by_class(&abi.results),
+        positional: facts.positional,
+        callee_saved: register_set(abi.callee_saved.iter().copied()),
+        shadow_space: facts.shadow_space,
+        red_zone: facts.red_zone,
+        stack_alignment: facts.stack_alignment,
+        probe_interval: facts.probe_interval,
+        callee_pops: facts.callee_pops,
+        largest_in_registers: facts.largest_in_registers,
+        aggregates_by_reference: facts.aggregates_by_reference,
+        i128_result: option(abi.i128_result.map(register)),
+        variadic_vector_count: option(abi.variadic_vector_count.map(register)),
+        variadic_floats_in_general: facts.variadic_floats_in_general,
+        preserved_vector_bytes: abi.preserved_vector_bytes(),
+        small_structs: variant_of("SmallStructs", abi.small_structs),
+        result_address: option(abi.result_address.map(register)),
+        homogeneous_members: facts.homogeneous_members,
+        even_pairs: facts.even_pairs,
+        exhausts_registers: facts.exhausts_registers,
+        va_list: facts.va_list.as_ref().map_or(quote!(VaList::POINTER), va_list),
+    })
 }

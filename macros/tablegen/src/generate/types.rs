@@ -1,9 +1,10 @@
 //! The descriptors of value types, and what else `airloom` needs in order to know them as the generator does.
 
 use proc_macro2::TokenStream;
-use quote::{format_ident, quote};
+use quote::quote;
 
-use super::{Output, enumeration, variant};
+use super::Output;
+use super::tokens::{enumeration, namesake};
 use crate::model::Model;
 use crate::model::types::Type;
 
@@ -11,13 +12,13 @@ pub fn descriptors() -> TokenStream {
     let types = Type::all();
     let names = enumeration("Type", "The type of a value.", types.iter().map(|ty| (ty.name, ty.doc)));
     let sizes = types.iter().map(|ty| ty.bytes);
-    let classes = types.iter().map(|ty| variant(ty.class.name()));
-    let literals = types.iter().map(|ty| format_ident!("{}", format!("{:?}", ty.literal)));
+    let classes = types.iter().map(|ty| ty.class);
+    let literals = types.iter().map(|ty| namesake("Literal", &ty.literal));
     quote! {
         #names
         const BYTES: &[u32] = &[#(#sizes),*];
-        const CLASSES: &[Class] = &[#(Class::#classes),*];
-        const LITERALS: &[Literal] = &[#(Literal::#literals),*];
+        const CLASSES: &[Class] = &[#(#classes),*];
+        const LITERALS: &[Literal] = &[#(#literals),*];
     }
 }
 

@@ -1,9 +1,9 @@
 //! The methods that lower WebAssembly operators, named as wasmparser's visitor names them.
 
 use proc_macro2::TokenStream;
-use quote::quote;
+use quote::{format_ident, quote};
 
-use super::{constant, identifier, variant};
+use super::tokens::{identifier, intrinsic, variant_of};
 use crate::model::Model;
 use crate::model::wasm::Operator;
 
@@ -25,12 +25,10 @@ pub fn methods(model: &Model) -> TokenStream {
 
 fn method(row: &Operator) -> TokenStream {
     let (target, visit) = (&row.becomes, identifier(&format!("visit_{}", row.name)));
-    let (opcode, intrinsic) = (variant(&target.name), constant(&target.name));
-    let instruction = if target.is_opcode { quote!(Opcode::#opcode) } else { quote!(Intrinsic::#intrinsic) };
-    let immediates = row.immediates.iter().map(|operand| match operand.as_deref().map(identifier) {
-        Some(name) => quote!(#name),
-        None => quote!(_),
-    });
+    let instruction =
+        if target.is_opcode { variant_of("Opcode", &target.name) } else { intrinsic(&target.name) };
+    let immediates =
+        row.immediates.iter().map(|operand| operand.as_deref().map_or(format_ident!("_"), identifier));
     let operands = target.operands.iter().map(|operand| identifier(&operand.name));
     let widen = target.gives_bool.then(|| quote!(self.widen();));
     let locate = target.traps.then(|| quote!(self.locate();));

@@ -4,7 +4,7 @@ use proc_macro2::TokenStream;
 use quote::quote;
 
 use super::target::feature_detection;
-use super::{constant, option, variant};
+use super::tokens::{constant_of, list, option, record, variant, variant_of};
 use crate::model::target::Target;
 use crate::model::target::encodings::{Word, WordField};
 use crate::model::target::rows::Row;
@@ -27,11 +27,18 @@ pub fn encodings(target: &Target, kinds: &[FieldKind]) -> TokenStream {
 fn encoding(row: &Row, kinds: &[FieldKind]) -> TokenStream {
     let words = row.words.iter().map(|Word { syntax, fixed, fields, distance, .. }| {
         let fields = fields.iter().map(|&WordField { operand, kind, size, places }| {
-            let (operand, kind) = (operand as u8, variant(&kinds[kind].name));
-            quote!(Field { operand: #operand, kind: FieldKind::#kind, size: #size, places: #places })
+            record!(Field {
+                operand: operand as u8,
+                kind: variant_of("FieldKind", &kinds[kind].name),
+                size,
+                places
+            })
         });
-        quote!(Form { fixed: #fixed, fields: &[#(#fields),*], distance: #distance, #[cfg(test)] syntax: #syntax })
+        let fields = list(fields);
+        quote!(Form { fixed: #fixed, fields: #fields, distance: #distance, #[cfg(test)] syntax: #syntax })
     });
-    let fused = option(row.fused.as_deref().map(constant).map(|name| quote!(row::#name)));
-    quote!(Encoding { forms: &[#(#words),*], fused: #fused })
+    record!(Encoding {
+        forms: list(words),
+        fused: option(row.fused.as_ref().map(|name| constant_of("row", name)))
+    })
 }

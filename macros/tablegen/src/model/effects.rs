@@ -1,9 +1,10 @@
 //! Holds the effects that a row declares against what its Rust does. The optimizer merges, moves and drops
 //! operations by those declarations alone, and a dialect refuses only what says that it is `raw`.
 
-use super::intrinsics::{Intrinsic, Meaning};
+use super::eval::Eval;
+use super::intrinsics::Intrinsic;
 use super::reach::{Reach, is_among};
-use crate::error::Checked;
+use crate::error::{Checked, refuse};
 
 /// The region of whatever a pointer reaches.
 pub const RAW: &str = "raw";
@@ -31,7 +32,7 @@ const REGION_OF_METHODS: [(&str, &str); 3] = [
     ("spend_fuel check_interrupt make_*", "budget"),
 ];
 
-/// The regions as written, and those that they stand for besides.
+/// The regions as written. If they have [`RAW`], they end with it and with all that a pointer reaches.
 pub fn with_reached(mut regions: Vec<String>) -> Vec<String> {
     if regions.iter().any(|region| region == RAW) {
         regions.retain(|region| region != RAW && !REACHED_BY_POINTERS.contains(&&**region));
@@ -57,19 +58,17 @@ pub struct Declared {
 pub fn check(row: &Intrinsic, declared: Declared) -> Checked<()> {
     let name = &row.name;
     if row.touches(RAW) && !row.raw {
-        return Err(format!("`{name}` touches the region `raw`, so it needs `raw = true`"));
+        refuse!("`{name}` touches the region `raw`, so it needs `raw = true`");
     }
-    let Some(code) = row.meaning.expression() else { return Ok(()) };
-    let (reach, is_run) = (&code.reach, matches!(row.meaning, Meaning::Run(..)));
+    let Some(code) = row.code() else { return Ok(()) };
+    let (reach, is_run) = (&code.reach, row.has_run());
     let has_pointer = row.slots().flatten().any(|ty| ty.name == "ptr");
     if reach.is_unsafe && (is_run || has_pointer || reach.makes_pointer) {
-        check_pointer_access(row, reach, code.calls_foreign && !declared.writes)?;
+        check_pointer_access(row, code, declared)?;
     } else if is_run && has_pointer && !row.raw {
-        return Err(format!("`{name}` handles a `ptr`, so it needs `raw = true`"));
+        refuse!("`{name}` handles a `ptr`, so it needs `raw = true`");
     } else if reach.is_ordered && row.writes.is_empty() {
-        return Err(format!(
-            "`{name}` has a `static` or an atomic access, so it needs `writes = [\"{HOST}\"]`"
-        ));
+        refuse!("`{name}` has a `static` or an atomic access, so it needs `writes = [\"{HOST}\"]`");
     }
     if is_run { check_run(row, reach, declared) } else { Ok(()) }
 }
@@ -101,8 +100,10 @@ fn check_run(row: &Intrinsic, reach: &Reach, declared: Declared) -> Checked<()> 
     }
 }
 
-/// `may_hide_write` says that it calls code which cannot be seen here, and has no word on what it writes.
-fn check_pointer_access(row: &Intrinsic, reach: &Reach, may_hide_write: bool) -> Checked<()> {
+fn check_pointer_access(row: &Intrinsic, code: &Eval, declared: Declared) -> Checked<()> {
+    let reach = &code.reach;
+    // Code of another crate cannot be seen here, so the row must say whether that writes.
+    let may_hide_write = code.calls_foreign && !declared.writes;
     let (name, writes_raw) = (&row.name, row.writes.iter().any(|region| region == RAW));
     let (deed, need) = if !row.raw {
         ("reaches through a pointer", "`raw = true`")

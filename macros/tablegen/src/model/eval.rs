@@ -50,6 +50,10 @@ const TOTAL: &str = "wrapping_add* wrapping_sub* wrapping_mul wrapping_neg wrapp
     ends_with lane_of from_lanes map_lanes zip_lanes mask_lanes reduce_lanes \
     Some from_ptr cast read read_unaligned read_volatile write write_unaligned write_volatile";
 
+/// Functions whose last argument is a function, which they call.
+const CALL_BACK: &str =
+    "map map_or then unwrap_or_else from_lanes map_lanes zip_lanes mask_lanes reduce_lanes";
+
 /// These panic on overflow in debug builds alone, and have no wrapping stand-in here.
 const BUILD_DEPENDENT: [&str; 6] =
     ["sum", "product", "next_power_of_two", "next_multiple_of", "debug_assert", "cfg"];
@@ -69,13 +73,21 @@ pub fn parse(written: &str, has_integers: bool, is_run: bool) -> Checked<Eval> {
     let mut walk = Walk { has_integers, is_run, ..Walk::default() };
     walk.visit_expr_mut(&mut expression);
     let Walk { has_integers, divides, traps, may_panic, returns, calls_foreign, refusal, .. } = walk;
-    let (may_panic, may_leave) =
-        (may_panic || calls_foreign || has_integers && divides, returns || !traps.is_empty());
-    let written = written.to_owned();
-    refusal.map_or(
-        Ok(Eval { written, expression, traps, may_panic, may_leave, calls_foreign, reach, applied }),
-        Err,
-    )
+    if let Some(cause) = refusal {
+        return Err(cause);
+    }
+    let may_panic = may_panic || calls_foreign || has_integers && divides;
+    let may_leave = returns || !traps.is_empty();
+    Ok(Eval {
+        written: written.to_owned(),
+        expression,
+        traps,
+        may_panic,
+        may_leave,
+        calls_foreign,
+        reach,
+        applied,
+    })
 }
 
 /// The expression without the parentheses and casts around it, and the type of the outermost cast.
@@ -109,6 +121,7 @@ fn applied(whole: &Expr) -> Option<Applied> {
     Some(Applied { operator, operands: names, first_cast: uncast(operands[0]).1 })
 }
 
+/// Makes an expression's operators wrap, and notes how it may fail.
 #[derive(Default)]
 struct Walk {
     /// Whether it sees the context, as `cx`.
@@ -133,10 +146,7 @@ impl Walk {
     fn calls(&mut self, name: String, last_argument: Option<&Expr>) {
         let last_name = last_argument.and_then(name_of);
         // `map(f)` may do whatever `f` does. A closure's body is walked.
-        let passes_function = is_among(
-            &name,
-            "map map_or then unwrap_or_else from_lanes map_lanes zip_lanes mask_lanes reduce_lanes",
-        ) && !matches!(last_argument, Some(Expr::Closure(_)));
+        let passes_function = is_among(&name, CALL_BACK) && !matches!(last_argument, Some(Expr::Closure(_)));
         let is_atomic = is_among(&name, ATOMIC) && last_name.is_some_and(|it| it == "SeqCst");
         self.may_panic |= passes_function || !is_atomic && !is_among(&name, TOTAL);
         self.has_integers |= MAKE_INTEGERS.contains(&&*name);

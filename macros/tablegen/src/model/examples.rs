@@ -6,7 +6,7 @@
 use super::family::Member;
 use super::split_list;
 use super::types::{Slot, Type, integer};
-use crate::error::{Checked, Locate, Location, Result};
+use crate::error::{Checked, Locate, Location, Result, refuse};
 use crate::schema::Text;
 use crate::table::Table;
 
@@ -42,7 +42,7 @@ pub fn load(table: &Table, written: &[Text], member: &Member, shape: &Shape) -> 
     let mut examples = Vec::new();
     for text in written {
         let location = table.at(text);
-        if let Some(own) = example_for(&member.fill(text.get_ref()).at(&location)?, shape.name) {
+        if let Some(own) = example_for(&member.text(table, text)?, shape.name) {
             examples.push(parse(own, shape, &location).at(&location)?);
         }
     }
@@ -55,7 +55,7 @@ pub fn check_prefixes<'a>(
     written: &[Text],
     members: impl Iterator<Item = &'a str> + Clone,
 ) -> Result<()> {
-    let is_idle = |text: &&Text| members.clone().all(|name| example_for(text.get_ref(), name).is_none());
+    let is_idle = |text: &&Text| members.clone().all(|name| example_for(text, name).is_none());
     match written.iter().find(is_idle) {
         Some(text) => Err(table.at(text).error("this example's prefix matches no member of the row")),
         None => Ok(()),
@@ -64,10 +64,10 @@ pub fn check_prefixes<'a>(
 
 /// The example without its prefix, if it applies to the member called `name`.
 pub fn example_for<'a>(text: &'a str, name: &str) -> Option<&'a str> {
-    match text.split_once(':') {
-        Some((prefix, rest)) if !prefix.contains(['"', '{']) => name.contains(prefix.trim()).then_some(rest),
-        _ => Some(text),
-    }
+    let Some((prefix, rest)) = text.split_once(':') else { return Some(text) };
+    // A colon may also stand in a string, or before the payload of a NaN.
+    let is_in_literal = prefix.contains(['"', '{']) || prefix.ends_with("nan") && rest.starts_with("0x");
+    if is_in_literal { Some(text) } else { name.contains(prefix.trim()).then_some(rest) }
 }
 
 fn parse(text: &str, shape: &Shape, location: &Location) -> Checked<Example> {
@@ -75,7 +75,7 @@ fn parse(text: &str, shape: &Shape, location: &Location) -> Checked<Example> {
     let (name, inputs, wanted) = (shape.name, split_list(inputs), shape.immediates + shape.params.len());
     if inputs.len() != wanted {
         let order = if shape.immediates > 0 { ", its immediates first" } else { "" };
-        return Err(format!("`{name}` takes {wanted} arguments{order}, not {}", inputs.len()));
+        refuse!("`{name}` takes {wanted} arguments{order}, not {}", inputs.len());
     }
     let (immediates, mut arguments) = (&inputs[..shape.immediates], inputs[shape.immediates..].to_vec());
     let (contents, results): (Vec<_>, Vec<_>) =
@@ -87,7 +87,7 @@ fn parse(text: &str, shape: &Shape, location: &Location) -> Checked<Example> {
     let outcome = match results.first().and_then(|first| first.strip_prefix("trap ")) {
         Some(kind) if results.len() == 1 => Err(kind.trim().to_owned()),
         _ if results.len() == shape.results.len() => Ok(literals(&results, &shape.results)?),
-        _ => return Err(format!("`{name}` gives {} results, not {}", shape.results.len(), results.len())),
+        _ => refuse!("`{name}` gives {} results, not {}", shape.results.len(), results.len()),
     };
     Ok(Example {
         immediates: immediates.iter().map(|text| immediate(text)).collect::<Checked<_>>()?,
@@ -106,17 +106,13 @@ fn buffers(arguments: &[&str], afterwards: &[&str], shape: &Shape) -> Checked<Ve
             let before = bytes(text)?;
             let after = afterwards.get(buffers.len()).map_or(Ok(before.clone()), |text| bytes(text))?;
             if after.len() != before.len() {
-                return Err(format!("`{text}` has {} bytes, but {} afterwards", before.len(), after.len()));
+                refuse!("`{text}` has {} bytes, but {} afterwards", before.len(), after.len());
             }
             buffers.push(Buffer { argument, before, after });
         }
     }
     if !afterwards.is_empty() && afterwards.len() != buffers.len() {
-        return Err(format!(
-            "the example points to {} lists, but ends with {}",
-            buffers.len(),
-            afterwards.len()
-        ));
+        refuse!("the example points to {} lists, but ends with {}", buffers.len(), afterwards.len());
     }
     Ok(buffers)
 }

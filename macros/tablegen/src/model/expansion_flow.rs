@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::intrinsics::{self, Intrinsic};
 use super::opcodes::{Argument, Definition, Expansion, Opcode, StackEffect, Step, Value};
 use super::types::{Slot, Type};
-use crate::error::Checked;
+use crate::error::{Checked, refuse};
 
 /// The stack on one path: how many of the user's values are gone, and what has been pushed since.
 #[derive(Clone, Default)]
@@ -101,7 +101,7 @@ impl<'a> Walk<'a> {
     fn require(&mut self, value: Value, wanted: Slot, name: &str) -> Checked<()> {
         match (wanted, self.type_of(value), value) {
             (Some(wanted), Some(found), _) if wanted != found => {
-                return Err(format!("`{name}` needs {}, but finds {}", wanted.name, found.name));
+                refuse!("`{name}` needs {}, but finds {}", wanted.name, found.name);
             }
             (_, None, Value::Input(index)) => self.inputs[index] = wanted,
             _ => {}
@@ -151,7 +151,7 @@ impl<'a> Walk<'a> {
     }
 
     fn intrinsic(&mut self, row: &Intrinsic, arguments: &[Argument]) -> Checked<()> {
-        let params = || row.params.iter().rev().map(|param| param.1);
+        let params = || row.param_types().rev();
         let popped = self.pop(params(), &row.name)?;
         // All that are `any` have one type: that of the local, if there is one.
         let alike =
@@ -173,16 +173,11 @@ pub fn zeroing(expansion: &Expansion, rows: &[Intrinsic]) -> Vec<Step> {
     let Some(set) = rows.iter().find(|row| row.role == Some("set") && names_local(row)) else {
         return Vec::new();
     };
-    let straight = || {
-        expansion
-            .steps
-            .iter()
-            .take_while(|step| !step.arguments.iter().any(|it| matches!(it, Argument::Label(_))))
-    };
+    // Up to the first label or jump, each step surely runs.
+    let names_label = |step: &Step| step.arguments.iter().any(|it| matches!(it, Argument::Label(_)));
+    let straight = || expansion.steps.iter().take_while(|step| !names_label(step));
     let needs_zero = |&(index, _): &(usize, &Type)| {
-        let first = straight().find(|step| {
-            step.arguments.iter().any(|it| matches!(it, Argument::Local(local) if *local == index))
-        });
+        let first = straight().find(|step| step.arguments.contains(&Argument::Local(index)));
         first.is_none_or(|step| step.name != set.name)
     };
     let steps = |(index, &ty)| {

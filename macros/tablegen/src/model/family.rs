@@ -1,8 +1,9 @@
 //! Families: one row that stands for several, through `$PLACEHOLDER`s.
 
 use super::types::Type;
-use crate::error::{Checked, lookup};
-use crate::schema::Members;
+use crate::error::{Checked, Result, lookup, refuse};
+use crate::schema::{Members, Text};
+use crate::table::Table;
 
 /// The placeholder values of one member.
 #[derive(Clone, Default)]
@@ -51,6 +52,7 @@ impl Member {
         ];
         values.extend(shape_of(name).map(|shape| ("VECTOR", shape.to_string())));
         if let Some(lane) = lane {
+            // As the two `size` bits of an AArch64 encoding.
             let size = |bits: u32| format!("{:02b}", (bits / 8).ilog2());
             let narrower = shape_of(&format!("i{}", bits / 2));
             values.extend([
@@ -60,9 +62,13 @@ impl Member {
                 ("SCALARBITS", bits.max(32).to_string()),
                 ("SIZE", size(bits)),
             ]);
-            values.extend(narrower.into_iter().flat_map(|it| {
-                [("HALF", it.to_string()), ("HALFBITS", (bits / 2).to_string()), ("HALFSIZE", size(bits / 2))]
-            }));
+            if let Some(half) = narrower {
+                values.extend([
+                    ("HALF", half.to_string()),
+                    ("HALFBITS", (bits / 2).to_string()),
+                    ("HALFSIZE", size(bits / 2)),
+                ]);
+            }
         }
         Ok(Member(values.into_iter().map(|(key, value)| (key.to_owned(), value)).collect()))
     }
@@ -70,6 +76,21 @@ impl Member {
     /// The type that `$T` stands for.
     pub fn ty(&self) -> Option<Type> {
         Type::parse(&self.fill("$T").ok()?).ok()
+    }
+
+    /// As [`Table::read`], once the placeholders are replaced.
+    pub fn read<T>(&self, table: &Table, text: &Text, parse: impl FnOnce(&str) -> Checked<T>) -> Result<T> {
+        table.read(text, |written| parse(&self.fill(written)?))
+    }
+
+    /// As [`Member::fill`], with a mistake blamed on the text's line.
+    pub fn text(&self, table: &Table, text: &Text) -> Result<String> {
+        table.read(text, |written| self.fill(written))
+    }
+
+    /// As [`Member::text`], for a key that may be left out.
+    pub fn optional_text(&self, table: &Table, text: &Option<Text>) -> Result<Option<String>> {
+        table.read_optional(text, |written| self.fill(written))
     }
 
     /// `text` with its placeholders replaced. A placeholder is `$` and a run of capitals.
@@ -82,7 +103,7 @@ impl Member {
             filled += match key {
                 "" => "$",
                 _ if self.0.is_empty() => {
-                    return Err(format!("unknown placeholder `{key}`; the row has no `types` or `each`"));
+                    refuse!("unknown placeholder `{key}`; the row has no `types` or `each`");
                 }
                 _ => &self.0[lookup("placeholder", key, self.0.iter().map(|(key, _)| key.as_str()))?].1,
             };

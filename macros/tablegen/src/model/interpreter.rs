@@ -3,16 +3,18 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::family::{self, Member};
-use super::intrinsics::{self, Intrinsic, Meaning};
-use super::{product, split_list};
-use crate::error::{Checked, Locate, Result, lookup};
-use crate::schema::Text;
+use super::intrinsics::{self, Intrinsic};
+use super::{names, product, split_list};
+use crate::error::{Checked, Locate, Result, lookup, refuse};
 use crate::schema::interpreter::{InterpreterTable, PrimitiveRow};
 use crate::table::Table;
 
 /// The letters for where an input comes from and where a result goes, in the order of their codes.
 pub const SOURCES: &str = "sai";
 pub const SINKS: &str = "satf";
+/// The codes of `s` and `a`, as a source or a sink.
+const SLOT: u8 = 0;
+const ACCUMULATOR: u8 = 1;
 const MOST_INPUTS: usize = 3;
 /// Ids are 16 bits, and a release build spends some milliseconds on each handler.
 const MOST_HANDLERS: usize = 20_000;
@@ -29,7 +31,7 @@ pub struct Step {
 impl Step {
     /// The same, writing its result to a slot even if only the accumulator is read.
     fn keeping(self) -> Step {
-        Step { sink: if self.sink == 1 { 0 } else { self.sink }, ..self }
+        Step { sink: if self.sink == ACCUMULATOR { SLOT } else { self.sink }, ..self }
     }
 }
 
@@ -52,40 +54,42 @@ pub struct Interpreter {
 
 pub fn load(table: &Table, rows: &[Intrinsic]) -> Result<Interpreter> {
     let written: InterpreterTable = table.parse()?;
-    let operations: Vec<Operation> =
-        rows.iter().map(of_intrinsic).chain(written.primitives.iter().map(of_primitive)).collect();
+    let mut operations = Vec::from_iter(rows.iter().map(of_intrinsic));
+    for row in &written.primitives {
+        operations.push(of_primitive(row).at(&table.at(&row.name))?);
+    }
     // The translator has no other way to run these.
     let required = (0..operations.len())
         .filter(|&op| rows.get(op).is_none_or(|row| row.stored.is_some() && !row.is_wide()));
-    let mut handlers: BTreeSet<_> = required.map(|op| vec![Step { op, sources: [0; _], sink: 0 }]).collect();
+    let mut handlers: BTreeSet<_> =
+        required.map(|op| vec![Step { op, sources: [SLOT; _], sink: SLOT }]).collect();
     for row in &written.handlers {
         for text in &row.sequences {
             let location = table.at(text);
             for member in family::members(&row.types, &Vec::new()).at(&location)? {
                 let reader = Reader { operations: &operations, written: &written, member };
-                reader.add(text.get_ref(), &mut handlers).at(&location)?;
+                reader.add(text, &mut handlers).at(&location)?;
             }
         }
     }
-    let find = |text: &Text| intrinsics::find(text.get_ref(), rows).at(&table.at(text));
-    let unary = |text: &Text| match find(text)? {
-        op if rows[op].params.len() == 1 && rows[op].is_plain() && !rows[op].is_wide() && !rows[op].traps => {
-            Ok(op)
+    let unary = |name: &str| {
+        let op = intrinsics::find(name, rows)?;
+        let row = &rows[op];
+        if row.params.len() != 1 || !row.is_plain() || row.is_wide() || row.traps {
+            refuse!("this needs one parameter and a result, each of one slot, and must not trap");
         }
-        _ => Err(table
-            .at(text)
-            .error("this needs one parameter and a result, each of one slot, and must not trap")),
+        Ok(op)
     };
     Ok(Interpreter {
-        same_bits: written.same_bits.iter().map(unary).collect::<Result<_>>()?,
-        zero_tests: written.zero_tests.iter().map(unary).collect::<Result<_>>()?,
+        same_bits: table.read_all(&written.same_bits, unary)?,
+        zero_tests: table.read_all(&written.zero_tests, unary)?,
         operations,
         handlers,
     })
 }
 
 fn of_intrinsic(row: &Intrinsic) -> Operation {
-    let is_eval = matches!(row.meaning, Meaning::Eval(..));
+    let is_eval = row.eval().is_some();
     let has_text = row.params.iter().any(|(_, slot)| slot.is_some_and(|ty| ty.name == "str"));
     Operation {
         name: row.name.clone(),
@@ -99,9 +103,13 @@ fn of_intrinsic(row: &Intrinsic) -> Operation {
     }
 }
 
-fn of_primitive(row: &PrimitiveRow) -> Operation {
+fn of_primitive(row: &PrimitiveRow) -> Checked<Operation> {
     let PrimitiveRow { ref name, inputs, traps, leaves } = *row;
-    Operation { name: name.clone(), inputs, traps, leaves, has_body: true, traps_early: false }
+    names::check(name)?;
+    if inputs > MOST_INPUTS {
+        refuse!("a primitive has at most {MOST_INPUTS} inputs");
+    }
+    Ok(Operation { name: name.to_string(), inputs, traps, leaves, has_body: true, traps_early: false })
 }
 
 struct Reader<'a> {
@@ -117,27 +125,28 @@ impl Reader<'_> {
         for (index, part) in parts.iter().enumerate() {
             let mut steps = self.choices(part)?;
             if parts.len() == 1 {
-                // What the translator falls back on.
-                let singles = steps.iter().map(|step| step.keeping());
-                handlers
-                    .extend(singles.flat_map(|step| [vec![step], vec![Step { sources: [0; _], ..step }]]));
+                // The translator falls back on a step that writes a slot, and then on one that also reads only slots.
+                for step in steps.iter().map(|step| step.keeping()) {
+                    handlers.extend([vec![step], vec![Step { sources: [SLOT; _], ..step }]]);
+                }
             }
             steps.retain(|step| handlers.contains(&[step.keeping()][..]));
             if steps.is_empty() {
-                return Err(format!("`{part}` never arises: no row above gives it a handler of its own"));
+                refuse!("`{part}` never arises: no row above gives it a handler of its own");
             }
             for step in &steps {
                 let Operation { name, inputs, leaves, traps_early, .. } = &self.operations[step.op];
                 if *leaves && index + 1 < parts.len() {
-                    return Err(format!("`{name}` must end its sequence"));
-                } else if *traps_early && index > 0 && step.sources[..*inputs].iter().all(|&code| code == 1) {
-                    return Err(format!(
-                        "`{name}` may trap, and needs an input other than `a` to tell where"
-                    ));
+                    refuse!("`{name}` must end its sequence");
+                } else if *traps_early
+                    && index > 0
+                    && step.sources[..*inputs].iter().all(|&code| code == ACCUMULATOR)
+                {
+                    refuse!("`{name}` may trap, and needs an input other than `a` to tell where");
                 }
             }
             if handlers.len() + sequences.len() * steps.len() > MOST_HANDLERS {
-                return Err(format!("this makes more than {MOST_HANDLERS} handlers"));
+                refuse!("this makes more than {MOST_HANDLERS} handlers");
             }
             sequences = product(&sequences, &steps);
         }
@@ -174,14 +183,14 @@ impl Reader<'_> {
         for op in self.named(names)? {
             let Operation { name, inputs: wanted, has_body, .. } = &self.operations[op];
             if !has_body {
-                return Err(format!(
+                refuse!(
                     "`{name}` cannot be a step: only loads, stores and `eval` on numbers can, with one result and no operands"
-                ));
+                );
             } else if *wanted != inputs.len() {
-                return Err(format!("`{name}` has {wanted} inputs, not {}", inputs.len()));
+                refuse!("`{name}` has {wanted} inputs, not {}", inputs.len());
             }
             for mix in &mixes {
-                let sources = std::array::from_fn(|index| mix.get(index).copied().unwrap_or(0));
+                let sources = std::array::from_fn(|index| mix.get(index).copied().unwrap_or(SLOT));
                 steps.extend(sinks.iter().map(|&sink| Step { op, sources, sink }));
             }
         }

@@ -15,7 +15,8 @@ pub struct Intrinsic {
     pub params: Vec<(String, Slot)>,
     pub results: Vec<Slot>,
     pub operands: Vec<Operand>,
-    pub meaning: Meaning,
+    /// Absent where the backends implement its role.
+    pub meaning: Option<Meaning>,
     pub role: Option<&'static str>,
     /// For loads and stores, the Rust type of the bytes in memory.
     pub stored: Option<&'static str>,
@@ -24,7 +25,7 @@ pub struct Intrinsic {
     pub mirror: Option<String>,
     pub unchecked: Option<String>,
     pub by_one_count: Option<String>,
-    /// As written: `lanewise`, and `except`.
+    /// `lanewise` and `except` as written. They name other rows, so they are parsed once all are read, as are `fast` paths.
     pub written_twin: Option<(String, Option<String>)>,
     pub lanewise: Option<Lanewise>,
     pub written_paths: Vec<Vec<WrittenStep>>,
@@ -63,19 +64,12 @@ pub enum Step {
     If(Pattern),
 }
 
-pub enum Meaning {
-    Eval(Eval, Location),
-    Run(Eval, Location),
-    Role,
-}
-
-impl Meaning {
-    pub fn expression(&self) -> Option<&Eval> {
-        match self {
-            Meaning::Eval(eval, _) | Meaning::Run(eval, _) => Some(eval),
-            Meaning::Role => None,
-        }
-    }
+/// The Rust of a row.
+pub struct Meaning {
+    pub code: Eval,
+    pub location: Location,
+    /// Whether it runs only along with a program, whose context it sees. An `eval` may be computed at any time.
+    pub is_run: bool,
 }
 
 pub fn find(name: &str, all: &[Intrinsic]) -> Checked<usize> {
@@ -86,14 +80,37 @@ pub fn find(name: &str, all: &[Intrinsic]) -> Checked<usize> {
 pub const PARTNERS: [&str; 2] = ["opposite", "mirror"];
 
 impl Intrinsic {
+    /// Its `eval` or `run`.
+    pub fn code(&self) -> Option<&Eval> {
+        self.meaning.as_ref().map(|meaning| &meaning.code)
+    }
+
+    pub fn eval(&self) -> Option<&Eval> {
+        self.code().filter(|_| !self.has_run())
+    }
+
+    pub fn has_run(&self) -> bool {
+        self.meaning.as_ref().is_some_and(|meaning| meaning.is_run)
+    }
+
+    /// Each kind of trap that its Rust or an example names, and where.
+    pub fn named_traps(&self) -> impl Iterator<Item = (&String, &Location)> {
+        let raised = self.meaning.iter().flat_map(|it| it.code.traps.iter().map(|kind| (kind, &it.location)));
+        raised.chain(self.examples.iter().filter_map(|it| Some((it.outcome.as_ref().err()?, &it.location))))
+    }
+
+    pub fn param_types(&self) -> impl DoubleEndedIterator<Item = Slot> {
+        self.params.iter().map(|&(_, ty)| ty)
+    }
+
     /// Whether it takes or gives a value of more than one slot.
     pub fn is_wide(&self) -> bool {
-        self.params.iter().map(|param| &param.1).chain(&self.results).flatten().any(|ty| ty.is_wide())
+        self.slots().flatten().any(Type::is_wide)
     }
 
     /// The types of its parameters and results.
     pub fn slots(&self) -> impl Iterator<Item = Slot> {
-        self.params.iter().map(|param| param.1).chain(self.results.iter().copied())
+        self.param_types().chain(self.results.iter().copied())
     }
 
     /// Whether it reads or writes the region.
@@ -101,7 +118,7 @@ impl Intrinsic {
         self.reads.iter().chain(&self.writes).any(|it| it == region)
     }
 
-    /// Whether it reads or writes any.
+    /// Whether it reads or writes any region.
     pub fn has_state(&self) -> bool {
         !self.reads.is_empty() || !self.writes.is_empty()
     }

@@ -1,7 +1,7 @@
 //! Wist's modules, groups and presets.
 
-use super::names::{self, Named};
-use crate::error::{Locate, Result, lookup, unique};
+use super::names::Named;
+use crate::error::{Checked, Locate, Result, lookup, refuse_at};
 use crate::schema::Text;
 use crate::schema::wist::WistTable;
 use crate::table::Table;
@@ -25,6 +25,10 @@ pub struct Module {
 }
 
 impl Language {
+    pub fn module(&self, name: &str) -> Checked<usize> {
+        lookup("module", name, self.modules.iter().map(|module| module.row.name.as_str()))
+    }
+
     /// Whether a module or group is spelled so.
     pub fn has(&self, name: &str) -> bool {
         let modules = self.modules.iter().flat_map(|it| it.spellings.iter().chain([&it.row.name]));
@@ -34,39 +38,35 @@ impl Language {
 
 pub fn load(table: &Table, rows: &WistTable) -> Result<Language> {
     let spellings = rows.module.iter().flat_map(|row| [&row.name].into_iter().chain(&row.spellings));
-    distinct("module or group", table, spellings.chain(rows.group.iter().map(|row| &row.name)))?;
-    distinct("preset", table, rows.preset.iter().map(|row| &row.name))?;
+    table.distinct("module or group", spellings.chain(rows.group.iter().map(|row| &row.name)))?;
+    table.distinct("preset", rows.preset.iter().map(|row| &row.name))?;
     if let Some(row) = rows.module.get(ModuleSet::BITS as usize) {
-        return Err(table.at(&row.name).error(format!("there is room for {} modules", ModuleSet::BITS)));
+        refuse_at!(table.at(&row.name), "there is room for {} modules", ModuleSet::BITS);
     }
     let mut known: Vec<(&str, ModuleSet)> =
-        rows.module.iter().enumerate().map(|(bit, row)| (row.name.get_ref().as_str(), 1 << bit)).collect();
+        rows.module.iter().enumerate().map(|(bit, row)| (row.name.as_str(), 1 << bit)).collect();
     let find = |known: &[(&str, ModuleSet)], name: &str| {
         lookup("module", name, known.iter().map(|entry| entry.0)).map(|index| known[index].1)
     };
     let union = |known: &[(&str, ModuleSet)], names: &[Text]| {
-        names.iter().try_fold(0, |set, name| Ok(set | find(known, name.get_ref()).at(&table.at(name))?))
+        names.iter().try_fold(0, |set, name| Ok(set | find(known, name).at(&table.at(name))?))
     };
-    let named = |name: &Text, doc: &str| Named {
-        name: name.get_ref().clone(),
-        doc: doc.to_owned(),
-        location: table.at(name),
-    };
+
     let mut language = Language { modules: Vec::new(), groups: Vec::new(), presets: Vec::new() };
     for row in &rows.module {
-        names::check(row.name.get_ref()).at(&table.at(&row.name))?;
-        let [replaces, brings] = [&row.replaces, &row.brings].map(|name| union(&known, name.as_slice()));
-        let (replaces, brings, mut needs) = (replaces?, brings?, union(&known, &row.needs)?);
+        let named = Named::read(table, &row.name, &row.doc)?;
+        let replaces = union(&known, row.replaces.as_slice())?;
+        let brings = union(&known, row.brings.as_slice())?;
+        let mut needs = union(&known, &row.needs)?;
         if let Some(brought) = rows.module.get(brings.trailing_zeros() as usize) {
             if let Some(further) = &brought.brings {
-                let message = "a module that is brought cannot bring another";
-                return Err(table.at(further).error(message));
+                refuse_at!(table.at(further), "a module that is brought cannot bring another");
             }
             needs |= union(&known, &brought.needs)? & !replaces;
         }
         language.modules.push(Module {
-            row: named(&row.name, &row.doc),
-            spellings: row.spellings.iter().map(|name| name.get_ref().clone()).collect(),
+            row: named,
+            spellings: row.spellings.iter().map(|name| name.to_string()).collect(),
             needs,
             replaces,
             brings,
@@ -74,22 +74,17 @@ pub fn load(table: &Table, rows: &WistTable) -> Result<Language> {
     }
     for row in &rows.group {
         let members = union(&known, &row.members)?;
-        known.push((row.name.get_ref(), members));
-        language.groups.push((row.name.get_ref().clone(), members));
+        known.push((&row.name, members));
+        language.groups.push((row.name.to_string(), members));
     }
     for row in &rows.preset {
-        let lines = row.text.get_ref().lines();
+        let lines = row.text.lines();
         let lists = lines.filter_map(|line| line.strip_prefix("use ").or(line.strip_prefix("exclude ")));
         for name in lists.flat_map(|list| list.split(',')) {
             find(&known, name.trim()).at(&table.at(&row.text))?;
         }
-        language.presets.push((named(&row.name, &row.doc), row.text.get_ref().clone()));
+        let named = Named { name: row.name.to_string(), doc: row.doc.clone(), location: table.at(&row.name) };
+        language.presets.push((named, row.text.to_string()));
     }
     Ok(language)
-}
-
-/// Refuses a name that stands twice.
-pub fn distinct<'a>(what: &str, table: &Table, names: impl Iterator<Item = &'a Text>) -> Result<()> {
-    let names: Vec<_> = names.map(|name| (name.get_ref(), table.at(name))).collect();
-    unique(what, names.iter().map(|(name, location)| (name.to_string(), location)))
 }

@@ -12,13 +12,15 @@ pub mod intrinsic_rows;
 pub mod intrinsics;
 mod lanewise;
 pub mod language;
+mod lists;
+pub mod matcher;
 pub mod names;
 mod opcode_examples;
 mod opcode_rows;
 pub mod opcodes;
 pub mod operands;
 pub mod optimizers;
-pub mod pattern;
+mod pattern;
 mod reach;
 pub mod rewrites;
 pub mod roles;
@@ -30,9 +32,10 @@ pub mod types;
 pub mod wasm;
 pub mod wist;
 
-use crate::error::{Checked, Locate, Result, lookup};
-use crate::schema::Text;
-use crate::table::{Table, Tables};
+use lists::{product, split_list};
+
+use crate::error::Result;
+use crate::table::Tables;
 
 pub struct Model {
     /// The text of the table that [`types::Type::all`] comes from.
@@ -62,18 +65,14 @@ impl Model {
         let ssa = ssa::load(tables.file("ssa.toml")?)?;
         let intrinsics = intrinsic_rows::load(tables.folder("intrinsics"))?;
         intrinsic_rows::check_names(&intrinsics, &traps, &ssa.regions)?;
-        if let Some(row) =
-            intrinsics.iter().find(|row| ssa.operations.iter().any(|op| op.row.name == row.name))
-        {
-            return Err(row.location.error(format!("`{}` is an operation of SSA text", row.name)));
-        }
+        ssa.check_no_intrinsic_clashes(&intrinsics)?;
         let interpreter = interpreter::load(tables.file("interpreter.toml")?, &intrinsics)?;
         let (keywords, opcodes) = opcode_rows::load(tables.file("opcodes.toml")?, &intrinsics, &traps)?;
         let wist_table = tables.file("wist.toml")?;
         let wist_rows = wist_table.parse()?;
         let language = language::load(wist_table, &wist_rows)?;
         let optimizers = optimizers::load(tables.file("optimizers.toml")?, &language)?;
-        let wist = wist::load(wist_table, &wist_rows, &language, &intrinsics)?;
+        let wist = wist::load(wist_table, &wist_rows, &language, &intrinsics, &traps)?;
         let wasm = wasm::load(tables.file("wasm.toml")?, &intrinsics, &opcodes)?;
         let rewrites = rewrites::load(tables.folder("rewrites"), &intrinsics)?;
         let targets = target::FOLDERS.map(|folder| target::Target::load(tables, folder, &intrinsics, &traps));
@@ -99,47 +98,4 @@ impl Model {
             rewrites,
         })
     }
-}
-
-/// The one of `words` that equals `name`.
-pub fn word(what: &str, name: &str, words: &[&'static str]) -> Checked<&'static str> {
-    Ok(words[lookup(what, name, words.iter().copied())?])
-}
-
-/// As [`word`], for a key that may be left out.
-pub fn choice(
-    table: &Table,
-    what: &str,
-    text: &Option<Text>,
-    words: &[&'static str],
-) -> Result<Option<&'static str>> {
-    text.as_ref().map(|text| word(what, text.get_ref(), words).at(&table.at(text))).transpose()
-}
-
-/// Splits at the commas that stand outside quotes and brackets, and trims the parts.
-pub fn split_list(text: &str) -> Vec<&str> {
-    let (mut parts, mut start, mut depth, mut quoted) = (Vec::new(), 0, 0, false);
-    for (at, c) in text.char_indices() {
-        match c {
-            '"' => quoted = !quoted,
-            '(' | '[' if !quoted => depth += 1,
-            ')' | ']' if !quoted => depth -= 1,
-            ',' if !quoted && depth == 0 => {
-                parts.push(text[start..at].trim());
-                start = at + 1;
-            }
-            _ => {}
-        }
-    }
-    let last = text[start..].trim();
-    if !last.is_empty() {
-        parts.push(last);
-    }
-    parts
-}
-
-/// Each start, continued by each choice.
-pub fn product<T: Clone>(starts: &[Vec<T>], choices: &[T]) -> Vec<Vec<T>> {
-    let continued = |start: &[T], choice| [start, std::slice::from_ref(choice)].concat();
-    starts.iter().flat_map(|start| choices.iter().map(move |choice| continued(start, choice))).collect()
 }

@@ -1,6 +1,7 @@
 //! Plain lists of names (traps, regions, diagnostics), and how names become Rust identifiers.
 
-use crate::error::{Checked, Locate, Location, Result, lookup, unique};
+use crate::error::{Checked, Locate, Location, Result, lookup, refuse_at, unique};
+use crate::schema::Text;
 use crate::schema::catalog::{DiagnosticTable, NamedRow, TrapTable};
 use crate::table::Table;
 
@@ -10,19 +11,23 @@ pub struct Named {
     pub location: Location,
 }
 
+impl Named {
+    /// Checks the name too.
+    pub fn read(table: &Table, name: &Text, doc: &str) -> Result<Named> {
+        table.read(name, check)?;
+        Ok(Named { name: name.to_string(), doc: doc.to_owned(), location: table.at(name) })
+    }
+}
+
 pub struct Diagnostic {
     pub code: String,
     pub row: Named,
 }
 
 pub fn named(what: &str, table: &Table, rows: Vec<NamedRow>) -> Result<Vec<Named>> {
-    let rows: Vec<Named> = rows
-        .into_iter()
-        .map(|row| Named { location: table.at(&row.name), name: row.name.into_inner(), doc: row.doc })
-        .collect();
-    rows.iter().try_for_each(|row| check(&row.name).at(&row.location))?;
-    unique(what, rows.iter().map(|row| (row.name.clone(), &row.location)))?;
-    Ok(rows)
+    let named = rows.iter().map(|row| Named::read(table, &row.name, &row.doc)).collect::<Result<_>>()?;
+    table.distinct(what, rows.iter().map(|row| &row.name))?;
+    Ok(named)
 }
 
 pub fn find(what: &str, name: &str, rows: &[Named]) -> Checked<usize> {
@@ -40,14 +45,14 @@ pub fn diagnostics<'a>(tables: impl Iterator<Item = &'a Table>) -> Result<Vec<Di
             let (location, code) = (table.at(&row.code), row.code.into_inner());
             let digits = code.strip_prefix(['E', 'W']).unwrap_or("");
             if digits.len() != 4 || !digits.bytes().all(|byte| byte.is_ascii_digit()) {
-                return Err(location.error(format!("`{code}` is not `E` or `W` and four digits")));
+                refuse_at!(location, "`{code}` is not `E` or `W` and four digits");
             }
             check(&row.name).at(&location)?;
             all.push(Diagnostic { code, row: Named { name: row.name, doc: row.doc, location } });
         }
     }
-    unique("code", all.iter().map(|entry| (entry.code.clone(), &entry.row.location)))?;
-    unique("diagnostic", all.iter().map(|entry| (entry.row.name.clone(), &entry.row.location)))?;
+    unique("code", all.iter().map(|entry| (&entry.code, &entry.row.location)))?;
+    unique("diagnostic", all.iter().map(|entry| (&entry.row.name, &entry.row.location)))?;
     all.sort_by(|a, b| a.code.cmp(&b.code));
     Ok(all)
 }

@@ -8,7 +8,7 @@ use super::names::{self, Named};
 use super::opcodes::{Opcode, OpcodeExample, StackEffect, Typed, Value};
 use super::split_list;
 use super::types::{Slot, Type};
-use crate::error::Checked;
+use crate::error::{Checked, refuse};
 
 /// `family_type` is the member's `$T`.
 pub fn parse(text: &str, opcode: &Opcode, family_type: Slot, traps: &[Named]) -> Checked<OpcodeExample> {
@@ -18,11 +18,11 @@ pub fn parse(text: &str, opcode: &Opcode, family_type: Slot, traps: &[Named]) ->
     })?;
     let (inputs, outcome) = text.rsplit_once("=>").ok_or("an example looks like `6, 10 => 8`")?;
     let (inputs, outcome) = (split_list(inputs), outcome.trim());
-    let written_operands = opcode.operands.iter().filter(|operand| operand.kind.name != "label").count();
+    let written_operands = opcode.operands.iter().filter(|operand| !operand.is_label()).count();
     let wanted = written_operands + effect.inputs.len();
     if inputs.len() < wanted {
         let order = if written_operands > 0 { ", its operands first" } else { "" };
-        return Err(format!("`{name}` takes {wanted} arguments{order}, not {}", inputs.len()));
+        refuse!("`{name}` takes {wanted} arguments{order}, not {}", inputs.len());
     }
     let (operands, arguments) = inputs.split_at(written_operands);
     let effect = &effect.on(arguments.len());
@@ -68,10 +68,10 @@ fn results(
     } else {
         (&effect.outputs, "goes on to the next instruction")
     };
-    let (outputs, texts) =
-        (outputs.as_ref().ok_or_else(|| format!("`{name}` never {never}"))?, split_list(text));
+    let outputs = outputs.as_ref().ok_or_else(|| format!("`{name}` never {never}"))?;
+    let texts = split_list(text);
     if texts.len() != outputs.len() {
-        return Err(format!("`{name}` gives {} results, not {}", outputs.len(), texts.len()));
+        refuse!("`{name}` gives {} results, not {}", outputs.len(), texts.len());
     }
     let slot = |output| match output {
         Value::Of(ty) => Some(ty),
@@ -88,7 +88,7 @@ fn typed(text: &str, needed: Slot, default: Slot) -> Checked<Typed> {
         None => (None, text),
     };
     if let Some((named, needed)) = named.zip(needed).filter(|(named, needed)| named != needed) {
-        return Err(format!("`{text}` must have the type {}, not {}", needed.name, named.name));
+        refuse!("`{text}` must have the type {}, not {}", needed.name, named.name);
     }
     let by_literal = || {
         let mut usual = ["bool", "i64", "f64"].into_iter().filter_map(|name| Type::parse(name).ok());

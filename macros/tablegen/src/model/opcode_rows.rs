@@ -6,8 +6,8 @@ use super::names::{self, Named};
 use super::opcodes::{Argument, Definition, Expansion, Opcode, StackEffect, Step};
 use super::operands::{self, Operand};
 use super::types::Type;
-use super::{examples, expansion_flow, opcode_examples, word};
-use crate::error::{Checked, Locate, Result, lookup, unique};
+use super::{examples, expansion_flow, opcode_examples};
+use crate::error::{Checked, Locate, Result, lookup, refuse, refuse_at, unique, word};
 use crate::schema::catalog::{OpcodeRow, OpcodeTable};
 use crate::table::Table;
 
@@ -25,10 +25,9 @@ pub fn load(table: &Table, intrinsics: &[Intrinsic], traps: &[Named]) -> Result<
             let row = filled(table, &written, &member)?;
             let mut opcode = read(table, &row, &opcodes, intrinsics, traps)?;
             for text in &row.examples {
-                let Some(own) = examples::example_for(text.get_ref(), &opcode.row.name) else { continue };
-                opcode
-                    .examples
-                    .push(opcode_examples::parse(own, &opcode, member.ty(), traps).at(&table.at(text))?);
+                let Some(own) = examples::example_for(text, &opcode.row.name) else { continue };
+                let example = opcode_examples::parse(own, &opcode, member.ty(), traps).at(&table.at(text))?;
+                opcode.examples.push(example);
             }
             opcodes.push(opcode);
         }
@@ -50,7 +49,7 @@ fn filled(table: &Table, family: &OpcodeRow, member: &Member) -> Result<OpcodeRo
     row.doc = member.fill(&row.doc).at(&table.at(&row.name))?;
     let lists = [&mut row.operands, &mut row.expansion, &mut row.locals, &mut row.pops, &mut row.examples];
     for text in lists.into_iter().flatten().chain([&mut row.name]).chain(&mut row.stack) {
-        text.set(member.fill(text.get_ref()).at(&table.at(text))?);
+        text.set(member.text(table, text)?);
     }
     Ok(row)
 }
@@ -63,30 +62,32 @@ fn read(
     intrinsics: &[Intrinsic],
     traps: &[Named],
 ) -> Result<Opcode> {
-    let (name, location) = (row.name.get_ref().clone(), table.at(&row.name));
+    let (name, location) = (row.name.to_string(), table.at(&row.name));
     names::check(&name).at(&location)?;
     let operands = operands::load(table, &row.operands)?;
     let (definition, effect) = match (&row.stack, &row.expansion[..], &row.flow) {
-        (Some(stack), [], None) if operands.is_empty() => shuffle(stack.get_ref()).at(&table.at(stack))?,
+        (Some(stack), [], None) if operands.is_empty() => table.read(stack, shuffle)?,
         (None, [_, ..], None) => {
             let scope =
                 Scope { opcodes, intrinsics, traps, operands: &operands, labels: vec![], locals: vec![] };
             scope.expansion(table, row)?
         }
         (None, [], Some(flow)) if !PRIMITIVES.split_whitespace().any(|known| known == name) => {
-            return Err(table.at(flow).error(format!(
+            refuse_at!(
+                table.at(flow),
                 "no backend implements `{name}`, so it needs `stack` or `expansion` in place of `flow`"
-            )));
+            );
         }
         (None, [], Some(flow)) => {
-            let flow =
-                word("flow", flow.get_ref(), &["next", "jump", "branch", "exit"]).at(&table.at(flow))?;
-            let pops = row.pops.iter().map(|ty| Type::read(table, ty)).collect::<Result<_>>()?;
+            let flow = table.read(flow, |flow| word("flow", flow, &["next", "jump", "branch", "exit"]))?;
+            let pops = table.read_all(&row.pops, Type::parse)?;
             (Definition::Primitive { flow, pops }, None)
         }
         _ => {
-            return Err(location
-                .error("an opcode needs exactly one of `stack` (with no operands), `expansion` and `flow`"));
+            refuse_at!(
+                location,
+                "an opcode needs exactly one of `stack` (with no operands), `expansion` and `flow`"
+            );
         }
     };
     let misplaced = match definition {
@@ -96,9 +97,9 @@ fn read(
         _ => None,
     };
     if let Some(key) = misplaced {
-        return Err(location.error(format!("{key} goes only with `flow`")));
+        refuse_at!(location, "{key} goes only with `flow`");
     } else if row.expansion.is_empty() && !row.locals.is_empty() {
-        return Err(location.error("`locals` goes only with `expansion`"));
+        refuse_at!(location, "`locals` goes only with `expansion`");
     }
     let (raw, spelled) = (row.raw, row.spelled.unwrap_or(true));
     let row = Named { name, doc: row.doc.clone(), location };
@@ -109,7 +110,7 @@ fn shuffle(text: &str) -> Checked<(Definition, Option<StackEffect>)> {
     let (before, after) = text.split_once("--").ok_or("a stack effect looks like `a b -- b a b`")?;
     let before: Vec<&str> = before.split_whitespace().collect();
     if let Some(index) = (0..before.len()).find(|&index| before[..index].contains(&before[index])) {
-        return Err(format!("`{}` stands twice before `--`", before[index]));
+        refuse!("`{}` stands twice before `--`", before[index]);
     }
     let position = |name| lookup("stack value", name, before.iter().copied()).map(|index| index as u8);
     let pushes: Vec<u8> = after.split_whitespace().map(position).collect::<Checked<_>>()?;
@@ -131,30 +132,23 @@ impl<'a> Scope<'a> {
     fn expansion(mut self, table: &Table, row: &'a OpcodeRow) -> Result<(Definition, Option<StackEffect>)> {
         let mut locals = Vec::new();
         for text in &row.locals {
-            let location = table.at(text);
-            let (name, ty) = text
-                .get_ref()
-                .split_once(':')
-                .ok_or_else(|| location.error("a local looks like `t: i64`"))?;
-            self.locals.push(name.trim());
-            locals.push(Type::parse(ty.trim()).at(&location)?);
+            let (name, ty) = table.read(text, |text| {
+                let (name, ty) = text.split_once(':').ok_or("a local looks like `t: i64`")?;
+                Ok((name.trim(), Type::parse(ty.trim())?))
+            })?;
+            self.locals.push(name);
+            locals.push(ty);
         }
         for text in &row.expansion {
-            let Some(label) = text.get_ref().trim().strip_suffix(':') else { continue };
+            let Some(label) = text.trim().strip_suffix(':') else { continue };
             if self.labels.contains(&label) || self.operands.iter().any(|operand| operand.name == label) {
-                return Err(table
-                    .at(text)
-                    .error(format!("the name `{label}` is already taken in this expansion")));
+                refuse_at!(table.at(text), "the name `{label}` is already taken in this expansion");
             }
             self.labels.push(label);
         }
         let mut expansion = Expansion {
-            written: row.expansion.iter().map(|text| text.get_ref().clone()).collect(),
-            steps: row
-                .expansion
-                .iter()
-                .map(|text| self.step(text.get_ref()).at(&table.at(text)))
-                .collect::<Result<_>>()?,
+            written: row.expansion.iter().map(|text| text.to_string()).collect(),
+            steps: table.read_all(&row.expansion, |text| self.step(text))?,
             labels: self.labels.len(),
             locals,
         };
@@ -198,7 +192,7 @@ impl<'a> Scope<'a> {
         if let Some(index) = self.operands.iter().position(|operand| operand.name == word) {
             let given = self.operands[index].kind.name;
             if given != kind {
-                return Err(format!("`{word}` is a {given}, but a {kind} is needed here"));
+                refuse!("`{word}` is a {given}, but a {kind} is needed here");
             }
             return Ok(Argument::Operand(index));
         }
@@ -209,10 +203,8 @@ impl<'a> Scope<'a> {
             "number" => word.parse().map(Argument::Number).map_err(|_| format!("`{word}` is not a number")),
             "constant" => {
                 let ty = Type::parse(word)?;
-                Ok(Argument::Constant(
-                    ty,
-                    ty.literal(words.next().ok_or("the constant's value is missing")?)?,
-                ))
+                let value = words.next().ok_or("the constant's value is missing")?;
+                Ok(Argument::Constant(ty, ty.literal(value)?))
             }
             _ => Err(format!("a {kind} must come from this opcode's `operands`, which lack `{word}`")),
         }

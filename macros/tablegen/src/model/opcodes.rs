@@ -17,7 +17,7 @@ pub struct Opcode {
 
 impl Opcode {
     pub fn takes_label(&self) -> bool {
-        self.operands.iter().any(|operand| operand.kind.name == "label")
+        self.operands.iter().any(Operand::is_label)
     }
 }
 
@@ -48,6 +48,7 @@ pub struct Step {
     pub arguments: Vec<Argument>,
 }
 
+#[derive(PartialEq)]
 pub enum Argument {
     Operand(usize),
     Label(usize),

@@ -1,7 +1,7 @@
 //! The operands that an instruction carries with it, as opposed to those it pops.
 
 use super::names;
-use crate::error::{Checked, Locate, Result, lookup};
+use crate::error::{Checked, Result, lookup, refuse_at};
 use crate::schema::Text;
 use crate::table::Table;
 
@@ -41,6 +41,10 @@ pub struct Operand {
 }
 
 impl Operand {
+    pub fn is_label(&self) -> bool {
+        self.kind.name == "label"
+    }
+
     /// Whether it is a plain number, which `eval`, examples and patterns can use.
     pub fn is_immediate(&self) -> bool {
         self.kind.name == "number"
@@ -50,14 +54,14 @@ impl Operand {
 pub fn load(table: &Table, written: &[Text]) -> Result<Vec<Operand>> {
     let mut operands: Vec<Operand> = Vec::new();
     for text in written {
-        let operand = parse(text.get_ref()).at(&table.at(text))?;
+        let operand = table.read(text, parse)?;
         if operands.iter().any(|earlier| earlier.name == operand.name) {
-            return Err(table.at(text).error(format!("two operands are named `{}`", operand.name)));
+            refuse_at!(table.at(text), "two operands are named `{}`", operand.name);
         }
         operands.push(operand);
-        if operands.iter().map(|operand| 1 + WIDE.contains(&operand.kind.name) as usize).sum::<usize>() > 2 {
-            let message = format!("an instruction holds two operands, or one of: {}", WIDE.join(", "));
-            return Err(table.at(text).error(message));
+        let is_wide = |operand: &Operand| WIDE.contains(&operand.kind.name);
+        if operands.len() > 2 || operands.len() == 2 && operands.iter().any(is_wide) {
+            refuse_at!(table.at(text), "an instruction holds two operands, or one of: {}", WIDE.join(", "));
         }
     }
     Ok(operands)

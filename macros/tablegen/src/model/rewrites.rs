@@ -1,12 +1,12 @@
 //! Rewrite rules: families expanded, both sides typed, and each rule shown to simplify and to be reachable.
 
 use super::family;
-use super::intrinsics::{self, Intrinsic, Meaning};
-use super::pattern::Matcher;
+use super::intrinsics::{self, Intrinsic};
+use super::matcher::Matcher;
+use super::split_list;
 use super::tree::{Application, Pattern, Variable};
 use super::types::Type;
-use super::{choice, split_list, word};
-use crate::error::{Checked, Locate, Location, Result, lookup, unique};
+use crate::error::{Checked, Locate, Location, Result, lookup, refuse, unique, word};
 use crate::schema::rewrites::{CostRow, RewriteRow, RewriteTable};
 use crate::table::Table;
 
@@ -21,9 +21,15 @@ const HELPERS: [(&str, usize); 5] = [
     ("exact_reciprocal", 1),
 ];
 
-/// What must fall, in this order of importance: cycles, leaves, constants on the left, and operations whose
-/// operands cannot be exchanged.
-type Weight = [usize; 4];
+/// What a rule must lower, so that rewriting ends. An earlier field outranks all later ones.
+#[derive(Default, PartialEq, PartialOrd)]
+struct Weight {
+    cycles: usize,
+    leaves: usize,
+    constants_on_the_left: usize,
+    /// Operations whose operands cannot be exchanged.
+    ordered_operations: usize,
+}
 
 pub struct Rewrites {
     /// In the order in which they are tried.
@@ -58,13 +64,13 @@ pub fn load<'a>(tables: impl Iterator<Item = &'a Table>, intrinsics: &[Intrinsic
         for CostRow { cycles, types, intrinsics: names } in cost {
             for member in family::members(&types, &Vec::new()).at(&table.at(&cycles))? {
                 for name in &names {
-                    let id = member.fill(name.get_ref()).and_then(|name| intrinsics::find(&name, intrinsics));
-                    costs.push((id.at(&table.at(name))?, *cycles.get_ref(), table.at(name)));
+                    let id = member.read(table, name, |name| intrinsics::find(name, intrinsics))?;
+                    costs.push((id, *cycles, table.at(name)));
                 }
             }
         }
         for row in rewrite {
-            let members = match choice(table, "key", &row.pairs, &intrinsics::PARTNERS)? {
+            let members = match table.choice("key", &row.pairs, &intrinsics::PARTNERS)? {
                 Some(key) => pairs(key, &row, intrinsics),
                 None => family::members(&row.types, &row.each),
             };
@@ -72,9 +78,7 @@ pub fn load<'a>(tables: impl Iterator<Item = &'a Table>, intrinsics: &[Intrinsic
             for text in &row.rules {
                 let location = table.at(text);
                 for member in &members {
-                    let rule =
-                        member.fill(text.get_ref()).and_then(|text| parse(text, &location, intrinsics));
-                    rules.push(rule.at(&location)?);
+                    rules.push(member.read(table, text, |text| parse(text, &location, intrinsics))?);
                 }
             }
             rows.push((table.at(&row.doc).file.to_string(), row));
@@ -87,19 +91,8 @@ pub fn load<'a>(tables: impl Iterator<Item = &'a Table>, intrinsics: &[Intrinsic
     }
     for (index, rule) in rules.iter().enumerate() {
         rule.check_effects(intrinsics).at(&rule.location)?;
-        let before = rule.weight(&rule.matcher.pattern, &cycles, intrinsics);
-        let after = rule.results.iter().map(|it| rule.weight(it, &cycles, intrinsics)).fold([0; 4], add);
-        if after >= before {
-            let (text, before, after) = (&rule.text, before[0], after[0]);
-            return Err(rule
-                .location
-                .error(format!("`{text}` does not simplify: {before} cycles become {after}")));
-        }
-        let mut earlier = rules[..index].iter().filter(|earlier| earlier.helper.is_none());
-        if let Some(earlier) = earlier.find(|earlier| earlier.matcher.shadows(&rule.matcher, intrinsics)) {
-            let (text, by, at) = (&rule.text, &earlier.text, &earlier.location);
-            return Err(rule.location.error(format!("`{text}` is shadowed by `{by}` at {at}")));
-        }
+        rule.check_simplifies(&cycles, intrinsics).at(&rule.location)?;
+        rule.check_reachable(&rules[..index], intrinsics).at(&rule.location)?;
     }
     Ok(Rewrites { rules, cycles, rows })
 }
@@ -113,12 +106,12 @@ fn pairs(key: &str, row: &RewriteRow, intrinsics: &[Intrinsic]) -> Checked<Vec<f
         |it: &Intrinsic| Some([("A".into(), it.name.clone()), ("B".into(), it.partner(key)?.clone())].into());
     let each: Vec<_> = chosen.filter_map(pair).collect();
     if each.is_empty() || !row.each.is_empty() {
-        return Err(format!("`pairs` needs `types` that have an intrinsic with a `{key}`, and no `each`"));
+        refuse!("`pairs` needs `types` that have an intrinsic with a `{key}`, and no `each`");
     }
     family::members(&[], &each)
 }
 
-fn parse(text: String, location: &Location, intrinsics: &[Intrinsic]) -> Checked<Rule> {
+fn parse(text: &str, location: &Location, intrinsics: &[Intrinsic]) -> Checked<Rule> {
     let (pattern, rest) = text.split_once(" => ").ok_or("a rule is written `PATTERN => RESULT`")?;
     let (rest, helper) =
         rest.split_once(" with ").map_or((rest, None), |(rest, helper)| (rest, Some(helper)));
@@ -126,27 +119,27 @@ fn parse(text: String, location: &Location, intrinsics: &[Intrinsic]) -> Checked
     let mut matcher = Matcher::parse(&format!("{pattern}{guard}"), intrinsics)?;
     let helper = helper.map(|text| parse_helper(text, &mut matcher.variables)).transpose()?;
     let results = parse_results(result, &matcher, intrinsics)?;
-    Ok(Rule { location: location.clone(), matcher, helper, results, text })
+    Ok(Rule { location: location.clone(), matcher, helper, results, text: text.to_owned() })
 }
 
 fn parse_results(text: &str, matcher: &Matcher, intrinsics: &[Intrinsic]) -> Checked<Vec<Pattern>> {
     let (parts, wanted) = (split_list(text), &matcher.results);
     let names = |types: &[Type]| Vec::from_iter(types.iter().map(|ty| ty.name)).join(", ");
+    let mut reader = matcher.reader(intrinsics);
     match parts[..] {
         [_, ..] if parts.len() == wanted.len() => {
-            parts.iter().zip(wanted).map(|(part, &ty)| matcher.expression(part, ty, intrinsics)).collect()
+            parts.iter().zip(wanted).map(|(part, &ty)| reader.expression(part, ty)).collect()
         }
-        [only] if wanted.is_empty() || only.contains('(') => match matcher
-            .any_application(only, intrinsics)?
-        {
-            (result, found) if found == *wanted => Ok(vec![result]),
-            (_, found) if wanted.is_empty() => {
+        [only] if wanted.is_empty() || only.contains('(') => {
+            let (result, found) = reader.application(only)?;
+            if found == *wanted {
+                Ok(vec![result])
+            } else if wanted.is_empty() {
                 Err(format!("`{only}` is {}, but the pattern has no value", names(&found)))
-            }
-            (_, found) => {
+            } else {
                 Err(format!("`{only}` gives ({}), but the pattern gives ({})", names(&found), names(wanted)))
             }
-        },
+        }
         _ => Err(format!("the pattern gives ({}); list a replacement for each", names(wanted))),
     }
 }
@@ -164,39 +157,56 @@ fn parse_helper(text: &str, variables: &mut Vec<Variable>) -> Checked<Helper> {
     for definition in split_list(defined) {
         let (name, ty) = definition.split_once(':').ok_or(FORM)?;
         if variables.iter().any(|variable| variable.name == name) {
-            return Err(format!("`{name}` is defined twice"));
+            refuse!("`{name}` is defined twice");
         }
         variables.push(Variable { name: name.to_owned(), ty: Type::parse(ty.trim())?, is_constant: true });
     }
     let defines = first..variables.len();
     if let Some(wide) = variables[first..].iter().chain([&variables[argument]]).find(|it| it.ty.is_wide()) {
-        return Err(format!(
-            "`{}` is a {}, and a helper's constants have at most 8 bytes",
-            wide.name, wide.ty.name
-        ));
+        refuse!("`{}` is a {}, and a helper's constants have at most 8 bytes", wide.name, wide.ty.name);
     }
     if !HELPERS.contains(&(name, defines.len())) {
-        return Err(format!("`{name}` does not give {} constants", defines.len()));
+        refuse!("`{name}` does not give {} constants", defines.len());
     }
     Ok(Helper { name, argument, defines })
 }
 
-fn add(a: Weight, b: Weight) -> Weight {
-    std::array::from_fn(|index| a[index] + b[index])
-}
-
 impl Rule {
-    fn weight(&self, side: &Pattern, cycles: &[u8], intrinsics: &[Intrinsic]) -> Weight {
+    /// Adds the weight of one side of the rule to `total`.
+    fn weigh(&self, side: &Pattern, cycles: &[u8], intrinsics: &[Intrinsic], total: &mut Weight) {
         let is_constant = |part| self.matcher.is_constant(part, intrinsics);
         match side {
             Pattern::Apply(Application { id, operands, .. }) if !is_constant(side) => {
-                let has_left_constant = operands.len() == 2 && is_constant(&operands[0]);
-                let own =
-                    [cycles[*id].into(), 0, has_left_constant.into(), (!intrinsics[*id].commutative).into()];
-                let parts = operands.iter().map(|operand| self.weight(operand, cycles, intrinsics));
-                parts.fold(own, add)
+                total.cycles += usize::from(cycles[*id]);
+                total.constants_on_the_left += usize::from(operands.len() == 2 && is_constant(&operands[0]));
+                total.ordered_operations += usize::from(!intrinsics[*id].commutative);
+                for operand in operands {
+                    self.weigh(operand, cycles, intrinsics, total);
+                }
             }
-            _ => [0, 1, 0, 0],
+            _ => total.leaves += 1,
+        }
+    }
+
+    fn check_simplifies(&self, cycles: &[u8], intrinsics: &[Intrinsic]) -> Checked<()> {
+        let (mut before, mut after) = (Weight::default(), Weight::default());
+        self.weigh(&self.matcher.pattern, cycles, intrinsics, &mut before);
+        for result in &self.results {
+            self.weigh(result, cycles, intrinsics, &mut after);
+        }
+        if after >= before {
+            refuse!("`{}` does not simplify: {} cycles become {}", self.text, before.cycles, after.cycles);
+        }
+        Ok(())
+    }
+
+    fn check_reachable(&self, earlier: &[Rule], intrinsics: &[Intrinsic]) -> Checked<()> {
+        // A helper may decline, so a rule with one shadows nothing.
+        match earlier.iter().find(|it| it.helper.is_none() && it.matcher.shadows(&self.matcher, intrinsics)) {
+            Some(Rule { text, location, .. }) => {
+                Err(format!("`{}` is shadowed by `{text}` at {location}", self.text))
+            }
+            None => Ok(()),
         }
     }
 
@@ -214,23 +224,17 @@ impl Rule {
                     parts = operands.iter().collect()
                 }
                 _ => {
-                    return Err(format!(
-                        "`{}` changes state, which only a store of the same kind may replace",
-                        root.name
-                    ));
+                    refuse!("`{}` changes state, which only a store of the same kind may replace", root.name);
                 }
             }
         }
         while let Some(part) = parts.pop() {
             let Pattern::Apply(Application { id, operands, .. }) = part else { continue };
             let row = &intrinsics[*id];
-            if matches!(row.meaning, Meaning::Eval(..)) || row.role == Some("select") {
+            if row.eval().is_some() || row.role == Some("select") {
                 parts.extend(operands);
             } else if self.matcher.pattern.count(part) != 1 {
-                return Err(format!(
-                    "`{}` has no `eval`, so a result may only repeat it from the pattern",
-                    row.name
-                ));
+                refuse!("`{}` has no `eval`, so a result may only repeat it from the pattern", row.name);
             }
         }
         Ok(())

@@ -2,9 +2,9 @@
 //! `read_back`. Passes and backends act on those claims without running the `eval`.
 
 use super::effects::{self, RAW};
-use super::intrinsics::{Intrinsic, Meaning};
+use super::intrinsics::Intrinsic;
 use super::types::{Slot, Type};
-use crate::error::Checked;
+use crate::error::{Checked, refuse};
 use crate::literal::Literal;
 
 /// The roles that the backends implement themselves, so that their rows have no `eval` or `run`.
@@ -46,13 +46,13 @@ pub fn all() -> Vec<&'static str> {
 
 /// The operator, if the row's `eval` does nothing but apply one to its parameters in order, casts aside.
 fn operator(row: &Intrinsic) -> Option<&str> {
-    let applied = row.meaning.expression()?.applied.as_ref()?;
+    let applied = row.code()?.applied.as_ref()?;
     applied.operands.iter().eq(row.params.iter().map(|param| &param.0)).then_some(&applied.operator)
 }
 
 /// For a comparison of two integers or addresses, or of one with 0: its operator, and whether it is signed.
 pub fn relation(row: &Intrinsic) -> Option<(&str, bool)> {
-    let (applied, ty) = (row.meaning.expression()?.applied.as_ref()?, row.params.first()?.1?);
+    let (applied, ty) = (row.code()?.applied.as_ref()?, row.params.first()?.1?);
     let operands = row.params.iter().map(|param| &*param.0).chain(["0"]).take(2);
     let is_plain = row.role == Some("compare") && is_integer(ty) && applied.operands.iter().eq(operands);
     is_plain.then(|| (&*applied.operator, ty.literal != Literal::Address && !is_cast_to_unsigned(row)))
@@ -63,30 +63,30 @@ fn is_integer(ty: Type) -> bool {
 }
 
 fn is_cast_to_unsigned(row: &Intrinsic) -> bool {
-    let cast = row.meaning.expression().and_then(|code| code.applied.as_ref()?.first_cast.as_deref());
+    let cast = row.code().and_then(|code| code.applied.as_ref()?.first_cast.as_deref());
     cast.is_some_and(|ty| ty.starts_with('u'))
 }
 
 pub fn check(row: &Intrinsic) -> Checked<()> {
     let name = &row.name;
     if row.commutative && !matches!(&row.params[..], [(_, a), (_, b)] if a == b) {
-        return Err(format!("`{name}` is commutative, so it needs two parameters of one type"));
+        refuse!("`{name}` is commutative, so it needs two parameters of one type");
     }
     if let Some(operator) = operator(row).filter(|it| row.commutative && NOT_COMMUTATIVE.contains(it)) {
-        return Err(format!("`{name}` cannot be commutative, since `{operator}` is not"));
+        refuse!("`{name}` cannot be commutative, since `{operator}` is not");
     }
     if matches!(row.role, Some("load" | "store")) != row.stored.is_some() {
-        return Err("`stored` goes with the roles `load` and `store`, and they with it".into());
+        refuse!("`stored` goes with the roles `load` and `store`, and they with it");
     }
     let Some(role) = row.role else { return Ok(()) };
     let needs = match role {
-        _ if STRUCTURAL.contains(&role) && !matches!(row.meaning, Meaning::Role) => {
+        _ if STRUCTURAL.contains(&role) && row.meaning.is_some() => {
             vec![(false, "no `eval` or `run`, since the backends implement it".to_owned())]
         }
-        "load" | "store" => needs_of_access(row, role == "store"),
+        "load" | "store" => needs_of_access(row, role),
         "get" | "set" | "tee" => needs_of_variable(row, role),
-        "allocate" | "va_start" => needs_of_frame(row, role == "allocate"),
-        "copy" | "fill" => needs_of_block(row, role == "copy"),
+        "allocate" | "va_start" => needs_of_frame(row, role),
+        "copy" | "fill" => needs_of_block(row, role),
         _ => needs_of_computation(row, role),
     };
     match needs.into_iter().find(|(is_met, _)| !is_met) {
@@ -99,11 +99,17 @@ pub fn check(row: &Intrinsic) -> Checked<()> {
 type Needs = Vec<(bool, String)>;
 
 fn param_types(row: &Intrinsic) -> Vec<Slot> {
-    row.params.iter().map(|param| param.1).collect()
+    row.param_types().collect()
 }
 
 fn is(slot: Slot, name: &str) -> bool {
     slot.is_some_and(|ty| ty.name == name)
+}
+
+/// Whether its parameters and results have the types of these names.
+fn has_signature(row: &Intrinsic, params: &[&str], results: &[&str]) -> bool {
+    let names = row.slots().map(|slot| slot.map_or("any", |ty| ty.name));
+    row.params.len() == params.len() && names.eq(params.iter().chain(results).copied())
 }
 
 fn need_of_region(row: &Intrinsic, is_write: bool, region: &str) -> (bool, String) {
@@ -119,7 +125,8 @@ fn accessed(row: &Intrinsic) -> Option<Type> {
     }
 }
 
-fn needs_of_access(row: &Intrinsic, is_store: bool) -> Needs {
+fn needs_of_access(row: &Intrinsic, role: &str) -> Needs {
+    let is_store = role == "store";
     let address = row.params.first().and_then(|param| param.1);
     let is_raw = is(address, "ptr");
     let has_offset = row.operands.len() == 1 && row.operands[0].is_immediate();
@@ -142,42 +149,36 @@ fn needs_of_access(row: &Intrinsic, is_store: bool) -> Needs {
 }
 
 fn needs_of_variable(row: &Intrinsic, role: &str) -> Needs {
-    let (takes, gives) = (role != "get", role != "set");
-    let is_any_if = |slots: &[Slot], is_there| slots == &[None][..usize::from(is_there)];
-    let signature =
-        format!("({}){}", if takes { "value: any" } else { "" }, if gives { " -> any" } else { "" });
+    let (params, results, signature): (&[_], &[_], _) = match role {
+        "get" => (&[], &["any"], "() -> any"),
+        "set" => (&["any"], &[], "(value: any)"),
+        _ => (&["any"], &["any"], "(value: any) -> any"),
+    };
     let names_variable =
         matches!(&row.operands[..], [only] if matches!(only.kind.name, "local" | "binding" | "global"));
     vec![
-        (
-            is_any_if(&param_types(row), takes) && is_any_if(&row.results, gives),
-            format!("the signature `{signature}`"),
-        ),
+        (has_signature(row, params, results), format!("the signature `{signature}`")),
         (names_variable, "one operand: a local, binding or global".into()),
-        need_of_region(row, takes, effects::region_of_operands(row).unwrap_or_default()),
+        need_of_region(row, role != "get", effects::region_of_operands(row).unwrap_or_default()),
     ]
 }
 
-fn needs_of_block(row: &Intrinsic, is_copy: bool) -> Needs {
+fn needs_of_block(row: &Intrinsic, role: &str) -> Needs {
     let (address, size, region) = if row.raw { ("ptr", "i64", RAW) } else { ("i32", "i32", "memory") };
-    let types = [address, if is_copy { address } else { "i32" }, size];
-    let fits = param_types(row).iter().map(|slot| slot.map(|ty| ty.name)).eq(types.map(Some));
+    let types = [address, if role == "copy" { address } else { "i32" }, size];
+
     vec![
-        (fits && row.results.is_empty(), format!("the parameters ({}), and no result", types.join(", "))),
+        (has_signature(row, &types, &[]), format!("the parameters ({}), and no result", types.join(", "))),
         need_of_region(row, true, region),
     ]
 }
 
-/// Both give an address in the frame.
-fn needs_of_frame(row: &Intrinsic, takes_size: bool) -> Needs {
-    let takes = matches!((takes_size, &param_types(row)[..]), (false, []))
-        || takes_size && matches!(param_types(row)[..], [size] if is(size, "i64"));
-    let signature = if takes_size { "(bytes: i64) -> ptr" } else { "() -> ptr" };
+/// `allocate` and `va_start` both give an address in the frame.
+fn needs_of_frame(row: &Intrinsic, role: &str) -> Needs {
+    let (params, signature): (&[_], _) =
+        if role == "allocate" { (&["i64"], "(bytes: i64) -> ptr") } else { (&[], "() -> ptr") };
     vec![
-        (
-            takes && matches!(row.results[..], [result] if is(result, "ptr")),
-            format!("the signature `{signature}`"),
-        ),
+        (has_signature(row, params, &["ptr"]), format!("the signature `{signature}`")),
         (row.raw, "`raw = true`".into()),
         need_of_region(row, true, RAW),
     ]
@@ -197,15 +198,14 @@ fn needs_of_computation(row: &Intrinsic, role: &str) -> Needs {
             let first = if is_unsigned { "a as $U" } else { "a" };
             (fits, format!("two integers, and an `eval` of the form `{first} {wanted} b`"))
         }
-        None if let Some((_, [from, to])) = RESIZING.iter().find(|entry| entry.0 == role) => (
-            matches!((&params[..], &row.results[..]), (&[a], &[result]) if is(a, from) && is(result, to)),
-            format!("the signature `(a: {from}) -> {to}`"),
-        ),
+        None if let Some((_, [from, to])) = RESIZING.iter().find(|entry| entry.0 == role) => {
+            (has_signature(row, &[from], &[to]), format!("the signature `(a: {from}) -> {to}`"))
+        }
         None if role == "not" => {
             (gives_bool && operator(row) == Some("!"), "a bool, and the `eval` `!a`".into())
         }
         None if role == "select" => (
-            matches!(params[..], [None, None, condition] if is(condition, "bool")) && row.results == [None],
+            has_signature(row, &["any", "any", "bool"], &["any"]),
             "the signature `(a: any, b: any, condition: bool) -> any`".into(),
         ),
         None => (gives_bool, "one result, a bool".into()),
@@ -218,7 +218,7 @@ fn needs_of_computation(row: &Intrinsic, role: &str) -> Needs {
 pub fn check_partner(row: &Intrinsic, key: &str, other: &Intrinsic) -> Checked<()> {
     let comparison = COMPARISONS.iter().find(|entry| Some(entry[0]) == operator(row));
     let (Some(&[own, opposite, mirror]), Some(found)) = (comparison, operator(other)) else { return Ok(()) };
-    let cast = |row: &Intrinsic| row.meaning.expression()?.applied.as_ref()?.first_cast.clone();
+    let cast = |row: &Intrinsic| row.code()?.applied.as_ref()?.first_cast.clone();
     let (wanted, is_order) = (if key == "mirror" { mirror } else { opposite }, own != mirror);
     if key == "opposite" && is_order && row.slots().flatten().any(Type::is_float) {
         Err(format!("`{own}` on floats has no `opposite`: for NaN, `{opposite}` is false as well"))

@@ -2,7 +2,7 @@
 
 use super::split_list;
 use super::types::{Slot, Type};
-use crate::error::Checked;
+use crate::error::{Checked, refuse};
 
 /// The longest tuple that `catalog::rows` puts into slots.
 const MOST_RESULTS: usize = 8;
@@ -20,7 +20,7 @@ pub fn parse(text: &str) -> Checked<Signature> {
         let (name, ty) = param.split_once(':').ok_or_else(malformed)?;
         let name = name.trim();
         if syn::parse_str::<syn::Ident>(name).is_err() || params.iter().any(|(earlier, _)| earlier == name) {
-            return Err(format!("`{name}` cannot name a parameter: it must be a new Rust identifier"));
+            refuse!("`{name}` cannot name a parameter: it must be a new Rust identifier");
         }
         params.push((name.to_owned(), slot(ty.trim())?));
     }
@@ -32,7 +32,7 @@ pub fn parse(text: &str) -> Checked<Signature> {
         }
     };
     if results.len() > MOST_RESULTS {
-        return Err(format!("a row has at most {MOST_RESULTS} results"));
+        refuse!("a row has at most {MOST_RESULTS} results");
     }
     Ok((params, results.into_iter().map(slot).collect::<Checked<_>>()?))
 }

@@ -27,3 +27,10 @@ pub struct Variable {
     pub ty: Type,
     pub is_constant: bool,
 }
+
+impl Variable {
+    /// One that stands for any value of its type.
+    pub fn new(name: &str, ty: Type) -> Variable {
+        Variable { name: name.to_owned(), ty, is_constant: false }
+    }
+}

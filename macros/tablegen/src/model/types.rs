@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use super::names;
-use crate::error::{Checked, Locate, Result, lookup, unique};
+use crate::error::{Checked, Locate, Result, lookup, refuse, refuse_at, unique};
 use crate::literal::Literal;
 use crate::schema::Text;
 use crate::schema::types::{TypeRow, TypeTable};
@@ -54,19 +54,26 @@ thread_local! {
 /// Makes the rows of `table` the types that this thread knows. It comes before any other table is read.
 pub fn load(table: &Table) -> Result<()> {
     let rows = table.parse::<TypeTable>()?.r#type;
-    let locations: Vec<_> = rows.iter().map(|row| table.at(&row.name)).collect();
-    let types = rows.into_iter().map(|row| Type::from_row(table, row)).collect::<Result<Vec<_>>>()?;
-    unique("type", types.iter().map(|ty| ty.name.to_lowercase()).zip(&locations))?;
+    let types = rows.iter().map(|row| Type::from_row(table, row)).collect::<Result<Vec<_>>>()?;
+    unique("type", rows.iter().map(|row| (row.name.to_lowercase(), table.at(&row.name))))?;
     LOADED.set(types.leak());
     Ok(())
 }
 
 fn choice<T: Copy>(table: &Table, what: &str, text: &Text, choices: &[(&str, T)]) -> Result<T> {
-    let index = lookup(what, text.get_ref(), choices.iter().map(|choice| choice.0)).at(&table.at(text))?;
+    let index = table.read(text, |name| lookup(what, name, choices.iter().map(|choice| choice.0)))?;
     Ok(choices[index].1)
 }
 
 impl Class {
+    pub fn read(table: &Table, name: &Text) -> Result<Class> {
+        choice(table, "class", name, &CLASSES)
+    }
+
+    pub fn other(self) -> Class {
+        if self == Class::General { Class::Vector } else { Class::General }
+    }
+
     pub fn name(self) -> &'static str {
         CLASSES[self as usize].0
     }
@@ -78,22 +85,21 @@ impl Type {
         LOADED.get()
     }
 
-    fn from_row(table: &Table, row: TypeRow) -> Result<Type> {
-        let (at_name, at_rust, at_bytes) = (table.at(&row.name), table.at(&row.rust), table.at(&row.bytes));
+    fn from_row(table: &Table, row: &TypeRow) -> Result<Type> {
         let ty = Type {
-            class: choice(table, "class", &row.class, &CLASSES)?,
+            class: Class::read(table, &row.class)?,
             literal: choice(table, "literal", &row.literal, &LITERALS)?,
-            name: row.name.into_inner().leak(),
-            doc: row.doc.leak(),
-            rust: row.rust.into_inner().leak(),
-            bytes: row.bytes.into_inner(),
+            name: row.name.to_string().leak(),
+            doc: row.doc.clone().leak(),
+            rust: row.rust.to_string().leak(),
+            bytes: *row.bytes,
         };
-        names::check(ty.name).at(&at_name)?;
+        table.read(&row.name, names::check)?;
         if ty.name == "any" || ty.name.contains('.') {
-            return Err(at_name.error("a type cannot be called `any`, or have a `.` in its name"));
+            refuse_at!(table.at(&row.name), "a type cannot be called `any`, or have a `.` in its name");
         }
-        ty.check_size().at(&at_bytes)?;
-        ty.check_rust().at(&at_rust)?;
+        ty.check_size().at(&table.at(&row.bytes))?;
+        ty.check_rust().at(&table.at(&row.rust))?;
         Ok(ty)
     }
 
@@ -125,11 +131,7 @@ impl Type {
             Literal::Null => vec!["u64".to_owned()],
         };
         if !choices.iter().any(|choice| choice == self.rust) {
-            return Err(format!(
-                "this size and literal need `{}`, not `{}`",
-                choices.join("` or `"),
-                self.rust
-            ));
+            refuse!("this size and literal need `{}`, not `{}`", choices.join("` or `"), self.rust);
         }
         Ok(())
     }
@@ -143,15 +145,6 @@ impl Type {
             }
             Err(unknown) => Err(unknown),
         }
-    }
-
-    pub fn read(table: &Table, name: &Text) -> Result<Type> {
-        Type::parse(name.get_ref()).at(&table.at(name))
-    }
-
-    /// Whether it lives in a vector register.
-    pub fn is_vector(self) -> bool {
-        self.class == Class::Vector
     }
 
     pub fn is_float(self) -> bool {
@@ -183,7 +176,7 @@ impl Type {
     pub fn literal(self, text: &str) -> Checked<u64> {
         let bits = self.wide_literal(text)?;
         if self.is_wide() {
-            return Err(format!("a literal of type {} is too wide to stand here", self.name));
+            refuse!("a literal of type {} is too wide to stand here", self.name);
         }
         Ok(bits as u64)
     }

@@ -5,7 +5,7 @@ use super::intrinsics::{self, Intrinsic};
 use super::names;
 use super::opcodes::{Definition, Opcode};
 use super::operands::Operand;
-use crate::error::{Checked, Locate, Location, Result, lookup, unique};
+use crate::error::{Checked, Locate, Location, Result, lookup, refuse, unique};
 use crate::schema::Text;
 use crate::schema::wasm::{OperatorsRow, WasmTable};
 use crate::table::Table;
@@ -29,9 +29,11 @@ pub struct Instruction {
 
 impl Instruction {
     fn named(name: &str, intrinsics: &[Intrinsic], opcodes: &[Opcode]) -> Checked<Instruction> {
-        let safe = |row: &Intrinsic| match row.raw {
-            true => Err(format!("`{}` uses raw pointers, so it would escape the sandbox", row.name)),
-            false => Ok(()),
+        let safe = |row: &Intrinsic| {
+            if row.raw {
+                refuse!("`{}` uses raw pointers, so it would escape the sandbox", row.name);
+            }
+            Ok(())
         };
         let opcode = opcodes.iter().find(|opcode| opcode.row.name == name);
         if let Some(Opcode { definition: Definition::Expansion(expansion), operands, .. }) = opcode {
@@ -47,7 +49,8 @@ impl Instruction {
         }
         let row = &intrinsics[intrinsics::find(name, intrinsics)?];
         let gives_bool = row.results.last().copied().flatten().is_some_and(|ty| ty.name == "bool");
-        safe(row).map(|()| Instruction {
+        safe(row)?;
+        Ok(Instruction {
             name: name.to_owned(),
             is_opcode: false,
             operands: row.operands.clone(),
@@ -66,7 +69,7 @@ pub fn load(table: &Table, intrinsics: &[Intrinsic], opcodes: &[Opcode]) -> Resu
             }
         }
     }
-    unique("operator", all.iter().map(|row| (row.name.clone(), &row.location)))?;
+    unique("operator", all.iter().map(|row| (&row.name, &row.location)))?;
     Ok(all)
 }
 
@@ -79,18 +82,18 @@ fn operator(
     opcodes: &[Opcode],
 ) -> Result<Operator> {
     let location = table.at(name);
-    let name = member.fill(name.get_ref()).at(&location)?;
+    let name = member.fill(name).at(&location)?;
     names::check(&name).at(&location)?;
     let target = match &row.intrinsic {
-        Some(text) => member.fill(&text.get_ref().replace("$NAME", &name)).at(&table.at(text))?,
+        Some(text) => member.fill(&text.replace("$NAME", &name)).at(&table.at(text))?,
         None => name.clone(),
     };
     let becomes = Instruction::named(&target, intrinsics, opcodes).at(&location)?;
     let operands = || becomes.operands.iter().map(|operand| operand.name.as_str());
     let mut immediates = Vec::new();
     for text in &row.immediates {
-        lookup("operand", text.get_ref(), operands().chain(["_"])).at(&table.at(text))?;
-        immediates.push((text.get_ref() != "_").then(|| text.get_ref().clone()));
+        lookup("operand", text, operands().chain(["_"])).at(&table.at(text))?;
+        immediates.push((**text != "_").then(|| text.to_string()));
     }
     match operands().find(|&operand| immediates.iter().flatten().filter(|it| *it == operand).count() != 1) {
         Some(operand) => {

@@ -20,10 +20,11 @@ fn the_json_schemas_are_current() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
     let editors = fs::read_to_string(root.join(".taplo.toml")).unwrap();
     let schemas = schemas! {
-        "abi": AbiTable, "diagnostics": DiagnosticTable, "fields": FieldTable, "instructions": InstructionTable, "interpreter": InterpreterTable,
-        "intrinsics": IntrinsicTable, "opcodes": OpcodeTable, "optimizers": OptimizerTable, "registers": RegisterTable, "rewrites": RewriteTable,
-        "select": SelectTable, "ssa": SsaTable, "target": TargetTable, "traps": TrapTable, "types": TypeTable, "wasm": WasmTable, "wist": WistTable,
-        "cil": CilTable,
+        "abi": AbiTable, "cil": CilTable, "diagnostics": DiagnosticTable, "fields": FieldTable,
+        "instructions": InstructionTable, "interpreter": InterpreterTable, "intrinsics": IntrinsicTable,
+        "opcodes": OpcodeTable, "optimizers": OptimizerTable, "registers": RegisterTable, "rewrites": RewriteTable,
+        "select": SelectTable, "ssa": SsaTable, "target": TargetTable, "traps": TrapTable, "types": TypeTable,
+        "wasm": WasmTable, "wist": WistTable,
     };
     for (name, schema) in schemas {
         let definitions =

@@ -1,5 +1,16 @@
 //! The rows of each table, as they are written.
 
+/// Declares structs that are read from TOML. Each refuses a key that it does not know, and its doc comments become those
+/// of its JSON Schema.
+macro_rules! rows {
+    ($($row:item)*) => {$(
+        #[derive(serde::Deserialize)]
+        #[cfg_attr(test, derive(schemars::JsonSchema))]
+        #[serde(deny_unknown_fields)]
+        $row
+    )*};
+}
+
 pub mod catalog;
 pub mod cil;
 pub mod interpreter;
@@ -27,6 +38,11 @@ impl<T> Spanned<T> {
         self.0.into_inner()
     }
 
+    /// Where it starts in its file.
+    pub fn offset(&self) -> usize {
+        self.0.span().start
+    }
+
     /// Changes the value, which keeps its line.
     pub fn set(&mut self, value: T) {
         *self.0.get_mut() = value;
@@ -34,10 +50,16 @@ impl<T> Spanned<T> {
 }
 
 impl<T> std::ops::Deref for Spanned<T> {
-    type Target = toml::Spanned<T>;
+    type Target = T;
 
-    fn deref(&self) -> &toml::Spanned<T> {
-        &self.0
+    fn deref(&self) -> &T {
+        self.0.get_ref()
+    }
+}
+
+impl std::fmt::Display for Text {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str(self)
     }
 }
 

@@ -118,10 +118,34 @@ fn a_feature_or_level_brings_only_what_is_listed_before_it() {
 }
 
 #[test]
+fn the_names_of_a_target_must_suit_rust_and_fit_their_sets() {
+    let (tables, file) = (Tables::copy("names"), "aarch64/registers.toml");
+    let too_many = String::from_iter((0..64).map(|index| format!("'extra{index}', ")));
+    let mistakes = [
+        ("general = [", "general = ['x-1', ", "x-1", "`x-1` is not a name"),
+        ("general = [", "general = ['x99', 'x99', ", "x99", "duplicate register `x99`"),
+        ("conditions = [", "conditions = ['<=', ", "'<='", "`<=` is not a name"),
+        ("features = [", &format!("features = [{too_many}"), "extra0", "there is room for 63 features"),
+    ];
+    tables.refuses_edits(file, file, &mistakes);
+    let file = "aarch64/fields.toml";
+    tables.refuses_edits(file, file, &[("name = \"r\"", "name = 'r-'", "'r-'", "`r-` is not a name")]);
+    fs::copy(tables.0.join("x86_64/abi/sysv.toml"), tables.0.join("x86_64/abi/my-own.toml")).unwrap();
+    let error = airloom_tablegen::generate(&tables.0).err().unwrap().to_string();
+    assert!(error.starts_with("tables/x86_64/abi/my-own.toml:1: `my-own` is not a name"), "{error}");
+}
+
+#[test]
 fn mistakes_in_interpreter_rows() {
     let row = "\n[[handlers]]\nsequences = [\n'i64.mul_high_u(i, i)',\n]\n";
     let mistakes = [("mul_high_u", "mul_hihg_u", "'", "mul_hihg_u"), ("(i, i)", "(i)", "'", "2")];
-    Tables::copy("interpreter").refuses("interpreter.toml", row, &mistakes);
+    let tables = Tables::copy("interpreter");
+    tables.refuses("interpreter.toml", row, &mistakes);
+    let primitives = [
+        ("primitives = [", "primitives = [{ name = 'wide', inputs = 4 },", "'wide'", "at most 3 inputs"),
+        ("primitives = [", "primitives = [{ name = 'a-b' },", "'a-b'", "`a-b` is not a name"),
+    ];
+    tables.refuses_edits("interpreter.toml", "interpreter.toml", &primitives);
 }
 
 #[test]

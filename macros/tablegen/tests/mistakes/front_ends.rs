@@ -59,6 +59,13 @@ same_as = "!="
             ("$T.mul", "$T.times", "forms", "unknown intrinsic `f32.times`"),
             ("$T.mul", "f64.mul", "forms", "finds (f32, f32)"),
             ("x x", "x x x", "forms", "leaves 2 values"),
+            ("code =", "requires = 'x x $T.eq', trap = 'Oops', code =", "forms", "unknown trap `Oops`"),
+            (
+                "forms = [{",
+                "integers = 'sum'\nforms = [{ types = ['i64'], params = '', code = 'i64:1' }] #",
+                "name",
+                "needs forms for i64 and f64",
+            ),
             (r#""f32", "f64""#, r#""f64", "f32""#, "forms", "shadows the one for f32"),
         ],
     );

@@ -70,6 +70,7 @@ fn mistakes_in_intrinsics() {
         ("examples =", "# examples =", "name", "needs an example"),
         (example, "6 => 8", "examples", "takes 2 arguments, not 1"),
         (example, "6, 1.5 => 8", "examples", "`1.5` is not a literal of type i64"),
+        (example, "6, nan:0x1 => 8", "examples", "`nan:0x1` is not a literal of type i64"),
         (example, "6, 10", "examples", "an example looks like"),
         (example, "6, 10 => trap Oops", "examples", "unknown trap `Oops`"),
         (example, "6, 10 => 8\", \"i32: 1, 1 => 1", "examples", "matches no member"),
@@ -120,6 +121,9 @@ fn an_outside_table_is_checked_like_our_own() {
             .to_string()
     };
     assert!(refusal(MIDPOINT.replace("a: i64", "a: i65")).starts_with("extra.toml:5: unknown type `i65`"));
+    assert!(
+        refusal(MIDPOINT.replace("=> 8", "=> trap Oops!")).starts_with("extra.toml:7: `Oops!` is not a name")
+    );
     let with_eval = |lines: &str| MIDPOINT.replace("eval = \"(a & b) + ((a ^ b) >> 1)\"", lines);
     for (text, cause) in [
         (with_eval("run = 'cx.memory_size()'\nreads = ['memory']"), "`cx` is for Airloom's own tables only"),

@@ -4,7 +4,7 @@ use crate::generate::markdown::{Page, code};
 use crate::model::Model;
 use crate::model::cil::Cil;
 use crate::model::cil::code::words;
-use crate::model::intrinsics::{Intrinsic, Meaning};
+use crate::model::intrinsics::Intrinsic;
 use crate::model::opcodes::Definition;
 use crate::model::operands::{KINDS, Operand};
 use crate::model::types::Type;
@@ -24,11 +24,9 @@ fn cil_column(cil: &Cil, name: &str) -> Option<String> {
 }
 
 fn spelling(name: &str, operands: &[Operand]) -> String {
-    code(
-        operands
-            .iter()
-            .fold(name.to_owned(), |text, operand| format!("{text} {}", operand.name.to_uppercase())),
-    )
+    let operands =
+        String::from_iter(operands.iter().map(|operand| format!(" {}", operand.name.to_uppercase())));
+    code(format!("{name}{operands}"))
 }
 
 pub fn opcodes(model: &Model) -> Page {
@@ -64,31 +62,29 @@ pub fn opcodes(model: &Model) -> Page {
 }
 
 fn properties(row: &Intrinsic) -> String {
-    // `raw` stands for the regions that follow it.
-    let regions = |verb, names: &[String]| {
-        let shown = names.iter().position(|name| name == "raw").map_or(names, |raw| &names[..=raw]);
-        (!shown.is_empty()).then(|| format!("{verb} {}", shown.join(" and ")))
-    };
     let flags = [(row.traps, "may trap"), (row.commutative, "commutative"), (row.raw, "raw")];
-    let flags = flags.into_iter().filter(|flag| flag.0).map(|flag| flag.1.to_owned());
-    flags
-        .chain(regions("reads", &row.reads))
-        .chain(regions("writes", &row.writes))
-        .chain(row.feature.as_ref().map(|feature| format!("needs the feature `{feature}`")))
-        .chain(regions("only on", &Vec::from_iter(row.backends.iter().map(ToString::to_string))))
-        .collect::<Vec<_>>()
-        .join(", ")
+    let mut properties =
+        Vec::from_iter(flags.iter().filter(|(is_set, _)| *is_set).map(|(_, word)| word.to_string()));
+    for (verb, regions) in [("reads", &row.reads), ("writes", &row.writes)] {
+        // `raw` stands for the regions that follow it.
+        if let Some(shown) = regions.split_inclusive(|region| region == "raw").next() {
+            properties.push(format!("{verb} {}", shown.join(" and ")));
+        }
+    }
+    if let Some(feature) = &row.feature {
+        properties.push(format!("needs the feature `{feature}`"));
+    }
+    if !row.backends.is_empty() {
+        properties.push(format!("only on {}", row.backends.join(" and ")));
+    }
+    properties.join(", ")
 }
 
 pub fn intrinsics(model: &Model) -> Page {
     let tables = model.intrinsics.chunk_by(|a, b| a.location.file == b.location.file);
     tables.fold(Page::new("Intrinsics", "`tables/intrinsics`"), |page, table| {
         let rows = table.iter().map(|row| {
-            let eval = if let Meaning::Eval(eval, _) = &row.meaning {
-                code(eval.written.trim())
-            } else {
-                String::new()
-            };
+            let eval = code(row.eval().map_or("", |eval| eval.written.trim()));
             let name = spelling(&row.name, &row.operands);
             let cil = cil_column(&model.cil, &row.name).unwrap_or(REFUSED.to_owned());
             [name, code(&row.signature), row.doc.clone(), eval, properties(row), cil]

@@ -3,6 +3,7 @@
 use crate::generate::markdown::{Page, code};
 use crate::model::Model;
 use crate::model::optimizers::{Optimizer, Optimizers};
+use crate::schema::rewrites::RewriteRow;
 use crate::table::stem;
 
 pub fn optimizers(table: &Optimizers) -> Page {
@@ -20,19 +21,22 @@ pub fn rewrites(model: &Model) -> Page {
     let files = model.rewrites.rows.chunk_by(|a, b| a.0 == b.0);
     files.fold(Page::new("Rewrite rules", "`tables/rewrites`"), |page, rows| {
         let heading = stem(&rows[0].0);
-        let rows = rows.iter().map(|(_, row)| {
-            let types = (!row.types.is_empty()).then(|| format!("T = {}", row.types.join(", ")));
-            let maps = row.each.iter().map(|map| map.iter().map(|(key, value)| format!("{key} = {value}")));
-            let pairs = row.pairs.as_ref().map(|key| format!("B = the {} of A", key.get_ref()));
-            let members =
-                types.into_iter().chain(pairs).chain(maps.map(|map| map.collect::<Vec<_>>().join(", ")));
-            let rules = row.rules.iter().map(|rule| code(rule.get_ref()));
-            [
-                row.doc.get_ref().clone(),
-                rules.collect::<Vec<_>>().join("<br>"),
-                members.map(code).collect::<Vec<_>>().join("<br>"),
-            ]
-        });
-        page.table(heading, ["Reason", "Rules", "Members"], rows)
+        page.table(heading, ["Reason", "Rules", "Members"], rows.iter().map(|(_, row)| rewrite(row)))
     })
+}
+
+fn rewrite(row: &RewriteRow) -> [String; 3] {
+    let mut members = Vec::new();
+    if !row.types.is_empty() {
+        members.push(code(format!("T = {}", row.types.join(", "))));
+    }
+    if let Some(key) = &row.pairs {
+        members.push(code(format!("B = the {key} of A")));
+    }
+    for map in &row.each {
+        members
+            .push(code(Vec::from_iter(map.iter().map(|(key, value)| format!("{key} = {value}"))).join(", ")));
+    }
+    let rules = Vec::from_iter(row.rules.iter().map(|rule| code(rule.as_str())));
+    [row.doc.to_string(), rules.join("<br>"), members.join("<br>")]
 }

@@ -14,7 +14,7 @@ pub fn rows(target: &Target) -> Page {
         features.map(|(_, name)| name.as_str()).chain(doubled).collect::<Vec<_>>().join(", ")
     };
     let rows = target.rows.iter().filter(|row| !row.is_twin).map(|row| {
-        let twins = row.twins.iter().map(|twin| &target.rows[twin.1].name);
+        let twins = row.twins.iter().map(|&(_, index)| &target.rows[index].name);
         let prefix = row.prefix.map_or(String::new(), |prefix| prefix.to_uppercase() + " ");
         let forms =
             row.forms.iter().map(|form| format!("{prefix}{}", form.codes[0].op_code().instruction_string()));
@@ -34,9 +34,8 @@ pub fn rows(target: &Target) -> Page {
         rules.map(move |rule| [code(&rule.written), needs(&rule.needs)])
     };
     let idioms = IDIOMS.iter().zip(&target.idioms);
-    let idioms =
-        idioms.map(|(&(name, .., meaning), idiom)| [code(name), code(&idiom.written), meaning.to_owned()]);
-    let mut page = Page::new(&target.title, &format!("`tables/{}`", target.folder));
+    let idioms = idioms.map(|(kind, idiom)| [code(kind.name), code(&idiom.written), kind.doc.to_owned()]);
+    let mut page = Page::new(&target.facts.title, &format!("`tables/{}`", target.folder));
     if let Encoder::Words(vocabulary) = &target.encoder {
         let fields = vocabulary.kinds.iter().map(|kind| {
             let sizes = Vec::from_iter(kind.sizes.iter().map(u32::to_string));
@@ -57,11 +56,11 @@ pub fn rows(target: &Target) -> Page {
 pub fn conventions(targets: &[Target]) -> Page {
     let conventions = targets.iter().flat_map(|target| target.abis.iter().map(move |abi| (target, abi)));
     conventions.fold(Page::new("Calling conventions", "`tables/*/abi`"), |page, (target, abi)| {
-        page.table(&format!("{}: {}", target.title, abi.name), ["Fact", "Value"], facts(target, abi))
+        page.table(&format!("{}: {}", target.facts.title, abi.name), ["Fact", "Value"], facts(target, abi))
     })
 }
 
-/// Those that do not apply are left out.
+/// The facts of a convention, without those that do not apply to it.
 fn facts(target: &Target, abi: &Abi) -> impl Iterator<Item = [String; 2]> {
     let Abi { facts, arguments, results, .. } = abi;
     let names =

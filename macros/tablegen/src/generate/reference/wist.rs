@@ -4,7 +4,8 @@ use std::cmp::Reverse;
 
 use crate::generate::markdown::{Page, code};
 use crate::model::language::{Language, ModuleSet};
-use crate::model::wist::{Form, Function, Number, Operator, Wist};
+use crate::model::wist::forms::Form;
+use crate::model::wist::{Function, Number, Operator, Wist};
 
 /// The signatures of `forms`, with those that differ only in one type gathered under `T`.
 fn signatures(forms: &[Form], repeats: bool) -> String {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::instructions::Instruction;
 use super::library::{Body, Library, Op, Shape, Ty, Variable};
-use crate::error::{Checked, lookup};
+use crate::error::{Checked, lookup, refuse};
 use crate::model::names::{self, Named};
 use crate::model::types::integer;
 
@@ -21,7 +21,9 @@ pub fn words(text: &str) -> Vec<&str> {
             _ => rest.find(char::is_whitespace),
         };
         let (word, after) = rest.split_at(end.unwrap_or(rest.len()));
-        words.extend((first != ';').then_some(word));
+        if first != ';' {
+            words.push(word);
+        }
         rest = after.trim_start();
     }
     words
@@ -43,7 +45,7 @@ struct Label {
 
 pub struct Reader<'a> {
     known: Vocabulary<'a>,
-    variables: Vec<(String, Variable, Ty)>,
+    variables: Vec<(String, (Variable, Ty))>,
     labels: BTreeMap<String, Label>,
     stack: Vec<Ty>,
     is_reachable: bool,
@@ -60,7 +62,7 @@ impl<'a> Reader<'a> {
     }
 
     pub fn name(&mut self, name: &str, variable: Variable, ty: Ty) {
-        self.variables.push((name.to_owned(), variable, ty));
+        self.variables.push((name.to_owned(), (variable, ty)));
     }
 
     /// Names a label outside the code, which takes an empty stack.
@@ -68,8 +70,17 @@ impl<'a> Reader<'a> {
         self.labels.insert(name.to_owned(), Label { id: 0, stack: Vec::new(), is_placed: true });
     }
 
-    /// Reads the code. That of a method returns at its end.
-    pub fn read(mut self, words: &[&str], is_method: bool) -> Checked<Body> {
+    /// Reads code that returns at its end.
+    pub fn read_method(self, words: &[&str]) -> Checked<Body> {
+        self.read(words, Some(Op::Return))
+    }
+
+    /// Reads code that goes on to whatever follows it.
+    pub fn read_sequence(self, words: &[&str]) -> Checked<Body> {
+        self.read(words, None)
+    }
+
+    fn read(mut self, words: &[&str], ending: Option<Op>) -> Checked<Body> {
         let mut rest = words.iter().copied();
         while let Some(word) = rest.next() {
             let at = words.len() - rest.len();
@@ -77,24 +88,23 @@ impl<'a> Reader<'a> {
             self.word(word, &mut rest).map_err(|cause| format!("at the end of `{}`: {cause}", context()))?;
         }
         if let Some((name, _)) = self.labels.iter().find(|(_, label)| !label.is_placed) {
-            return Err(format!("the label `{name}` is never placed"));
+            refuse!("the label `{name}` is never placed");
         }
         if self.is_reachable {
             self.leave()?;
-            self.body.code.extend(is_method.then_some(Op::Return));
+            self.body.code.extend(ending);
         }
         Ok(self.body)
     }
 
     fn leave(&mut self) -> Checked<()> {
         let library = self.known.library;
-        let message = format!(
-            "it leaves {}, but must leave {}",
-            library.spell(&self.stack),
-            library.spell(self.results)
-        );
+        let (found, wanted) = (library.spell(&self.stack), library.spell(self.results));
+        if self.pop(self.results).is_err() || !self.stack.is_empty() {
+            refuse!("it leaves {found}, but must leave {wanted}");
+        }
         self.is_reachable = false;
-        self.pop(self.results).ok().filter(|()| self.stack.is_empty()).ok_or(message)
+        Ok(())
     }
 
     fn push(&mut self, ty: Ty, op: Op) {
@@ -113,7 +123,7 @@ impl<'a> Reader<'a> {
     }
 
     fn variable(&self, name: &str) -> Option<(Variable, Ty)> {
-        self.variables.iter().find(|it| it.0 == name).map(|it| (it.1, it.2))
+        self.variables.iter().find(|(own, _)| own == name).map(|&(_, variable)| variable)
     }
 
     fn word<'w>(&mut self, word: &str, rest: &mut impl Iterator<Item = &'w str>) -> Checked<()> {
@@ -122,10 +132,13 @@ impl<'a> Reader<'a> {
         if let Some(name) = word.strip_suffix(':') {
             return self.place(name);
         } else if matches!(word, ".try" | ".catch" | ".end") {
-            let caught = if word == ".catch" { Some(library.class(operand()?)?) } else { None };
-            return self.region(word == ".try", caught);
+            return self.region(match word {
+                ".try" => Op::Try,
+                ".catch" => Op::Catch(library.class(operand()?)?),
+                _ => Op::EndTry,
+            });
         } else if !self.is_reachable {
-            return Err("no path leads here".to_owned());
+            refuse!("no path leads here");
         }
         if let Some((variable, ty)) = self.variable(word) {
             self.push(ty, Op::Load(variable));
@@ -206,7 +219,7 @@ impl<'a> Reader<'a> {
         let label = self.labels.entry(name.to_owned()).or_insert_with(new);
         if label.stack != self.stack {
             let (first, second) = (library.spell(&label.stack), library.spell(&self.stack));
-            return Err(format!("one path brings {first} to `{name}`, and another {second}"));
+            refuse!("one path brings {first} to `{name}`, and another {second}");
         }
         Ok(label)
     }
@@ -217,23 +230,27 @@ impl<'a> Reader<'a> {
         }
         let label = self.reach(name)?;
         if std::mem::replace(&mut label.is_placed, true) {
-            return Err("the label is placed twice".to_owned());
+            refuse!("the label is placed twice");
         }
         let op = Op::Label(label.id);
         self.body.code.push(op);
         Ok(())
     }
 
-    /// Starts a protected region or its handler, or ends that.
-    fn region(&mut self, starts: bool, caught: Option<usize>) -> Checked<()> {
+    /// `mark` starts a protected region or its handler, or ends that.
+    fn region(&mut self, mark: Op) -> Checked<()> {
+        let starts = matches!(mark, Op::Try);
         if starts && !self.stack.is_empty() {
-            return Err("a region starts with an empty stack".to_owned());
+            refuse!("a region starts with an empty stack");
         } else if !starts && self.is_reachable {
-            return Err("a region is left by `leave` or `throw`".to_owned());
+            refuse!("a region is left by `leave` or `throw`");
         }
-        self.stack = Vec::from_iter(caught.map(|class| Ty { class, shape: Shape::Plain }));
-        self.is_reachable = starts || caught.is_some();
-        self.body.code.push(if starts { Op::Try } else { caught.map_or(Op::EndTry, Op::Catch) });
+        self.stack.clear();
+        if let Op::Catch(class) = mark {
+            self.stack.push(Ty { class, shape: Shape::Plain });
+        }
+        self.is_reachable = !matches!(mark, Op::EndTry);
+        self.body.code.push(mark);
         Ok(())
     }
 
@@ -244,9 +261,10 @@ impl<'a> Reader<'a> {
         let op = match instruction.operand {
             Some("method") => {
                 let method = lookup("method", operand()?, library.methods.iter().map(|it| &*it.key))?;
-                match instruction.effects.is_empty() {
-                    true => self.call(method, name == "newobj")?,
-                    false => instruction.apply(&mut self.stack, None, library)?,
+                if instruction.effects.is_empty() {
+                    self.call(method, name == "newobj")?;
+                } else {
+                    instruction.apply(&mut self.stack, None, library)?;
                 }
                 Op::Method(index, method)
             }
@@ -256,7 +274,7 @@ impl<'a> Reader<'a> {
                 let owner = depth.checked_sub(instruction.effects.first().map_or(0, |it| it.pops.len()));
                 let wanted = Ty { class: field.class, shape: Shape::Plain };
                 if !owner.and_then(|at| self.stack.get(at)).is_some_and(|&it| library.fits(it, wanted)) {
-                    return Err(format!("the stack holds {}, without its owner", library.spell(&self.stack)));
+                    refuse!("the stack holds {}, without its owner", library.spell(&self.stack));
                 }
                 instruction.apply(&mut self.stack, Some(field.ty), library)?;
                 Op::Field(index, id)

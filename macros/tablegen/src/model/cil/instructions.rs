@@ -1,8 +1,7 @@
 //! The instructions of IL, and what each does to the types on the stack.
 
 use super::library::{Library, Shape, Ty};
-use crate::error::{Checked, Locate, Location, Result};
-use crate::model::choice;
+use crate::error::{Checked, Location, Result, refuse};
 use crate::schema::cil::IlInstructionRow;
 use crate::table::Table;
 
@@ -36,12 +35,11 @@ pub enum Pattern {
 
 impl Instruction {
     pub fn read(table: &Table, row: &IlInstructionRow, library: &Library) -> Result<Instruction> {
-        let effects = row.effects.iter().map(|it| Effect::read(it.get_ref(), library).at(&table.at(it)));
         Ok(Instruction {
-            name: row.name.get_ref().clone(),
+            name: row.name.to_string(),
             code: row.code,
-            operand: choice(table, "operand", &row.operand, &["label", "method", "field", "type"])?,
-            effects: effects.collect::<Result<_>>()?,
+            operand: table.choice("operand", &row.operand, &["label", "method", "field", "type"])?,
+            effects: table.read_all(&row.effects, |text| Effect::read(text, library))?,
             stops: row.stops,
             location: table.at(&row.name),
         })
@@ -50,7 +48,7 @@ impl Instruction {
     /// Applies the first of its effects that fits. `named` is the type that follows it.
     pub fn apply(&self, stack: &mut Vec<Ty>, named: Option<Ty>, library: &Library) -> Checked<()> {
         if self.effects.is_empty() {
-            return Err("only the compiler writes this instruction".to_owned());
+            refuse!("only the compiler writes this instruction");
         }
         if self.effects.iter().any(|effect| effect.apply(stack, named, library).is_some()) {
             return Ok(());

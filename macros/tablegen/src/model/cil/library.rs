@@ -1,8 +1,7 @@
 //! The classes, fields and methods that IL can name, and the types that are made of them.
 
-use crate::error::{Checked, Locate, Location, Result, lookup};
-use crate::model::{split_list, word};
-use crate::schema::Text;
+use crate::error::{Checked, Locate, Location, Result, lookup, word};
+use crate::model::split_list;
 use crate::schema::cil::ClassRow;
 use crate::table::Table;
 
@@ -121,35 +120,29 @@ impl Library {
     pub fn of_classes(rows: &[(&Table, &ClassRow)]) -> Result<Library> {
         let mut library = Library::default();
         for (table, row) in rows {
-            let modifier = |it: &Text| {
-                word("modifier", it.get_ref(), &["public", "abstract", "sealed"]).at(&table.at(it))
-            };
+            let modifier = |text: &str| word("modifier", text, &["public", "abstract", "sealed"]);
             let assembly = row.assembly.clone().unwrap_or("mscorlib".to_owned());
             library.classes.push(Class {
-                key: row.alias.clone().unwrap_or(row.name.get_ref().clone()),
-                name: row.name.get_ref().clone(),
+                key: row.alias.clone().unwrap_or(row.name.to_string()),
+                name: row.name.to_string(),
                 home: row.namespace.clone().map(|namespace| (assembly, namespace)),
                 element: row.element,
                 extends: None,
                 stack: None,
-                modifiers: row.modifiers.iter().map(modifier).collect::<Result<_>>()?,
+                modifiers: table.read_all(&row.modifiers, modifier)?,
                 bytes: row.bytes,
                 location: table.at(&row.name),
             });
         }
         for (index, (table, row)) in rows.iter().enumerate() {
-            let named = |text: &Option<Text>| {
-                text.as_ref().map(|text| library.class(text.get_ref()).at(&table.at(text))).transpose()
-            };
+            let named = |text| table.read_optional(text, |key| library.class(key));
             let root = library.class("object").at(&table.at(&row.name))?;
             let (extends, stack) = (named(&row.extends)?, named(&row.stack)?);
             library.classes[index].extends = extends.or((index != root).then_some(root));
             library.classes[index].stack = stack;
-            for text in &row.fields {
-                library.add_field(index, text.get_ref()).at(&table.at(text))?;
-            }
+            table.read_all(&row.fields, |text| library.add_field(index, text))?;
             for text in &row.methods {
-                library.declare(text.get_ref(), Some(index), table.at(text))?;
+                library.declare(text, Some(index), table.at(text))?;
             }
         }
         let is_endless = |&class: &usize| library.ancestry(class).nth(rows.len()).is_some();

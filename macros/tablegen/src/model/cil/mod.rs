@@ -14,9 +14,9 @@ use super::names::Named;
 use super::opcodes::{Definition, Opcode};
 use super::operands::Operand;
 use super::types::{Slot, Type};
-use crate::error::{Checked, Locate, Location, Result, lookup, unique};
+use crate::error::{Checked, Locate, Location, Result, lookup, refuse, refuse_at, unique};
 use crate::schema::Text;
-use crate::schema::cil::{CilTable, CilTypeRow};
+use crate::schema::cil::{CilOperationRow, CilTable, CilTypeRow, MethodRow};
 use crate::table::Table;
 
 /// What rows call this backend.
@@ -74,6 +74,18 @@ struct Shape<'a> {
     results: Vec<Ty>,
 }
 
+impl Shape<'_> {
+    /// Whether code names a parameter. If it does, it starts with an empty stack, and otherwise with all of them there.
+    fn is_named_in(&self, words: &[&str]) -> bool {
+        self.params.iter().any(|(name, _)| uses(words, name))
+    }
+}
+
+/// Whether code loads the variable, or its address.
+fn uses(words: &[&str], name: &str) -> bool {
+    words.iter().any(|word| word.trim_start_matches('&') == name)
+}
+
 /// The rows of AIR.
 #[derive(Clone, Copy)]
 pub struct Air<'a> {
@@ -82,69 +94,55 @@ pub struct Air<'a> {
     pub traps: &'a [Named],
 }
 
+/// The rows of one kind from all files, each with its table.
+fn rows<'f, T>(files: &'f [(&Table, CilTable)], kind: fn(&CilTable) -> &Vec<T>) -> Vec<(&'f Table, &'f T)> {
+    files.iter().flat_map(|(table, file)| kind(file).iter().map(|row| (*table, row))).collect()
+}
+
 pub fn load<'a>(tables: impl Iterator<Item = &'a Table>, air: Air) -> Result<Cil> {
     let files: Vec<(&Table, CilTable)> = tables.map(|it| Ok((it, it.parse()?))).collect::<Result<_>>()?;
-    fn rows<'f, T>(
-        files: &'f [(&Table, CilTable)],
-        of: fn(&CilTable) -> &Vec<T>,
-    ) -> impl Iterator<Item = (&'f Table, &'f T)>
-    where
-        T: 'f,
-    {
-        files.iter().flat_map(move |(table, file)| of(file).iter().map(move |row| (*table, row)))
+    let library = Library::of_classes(&rows(&files, |file| &file.class))?;
+    let mut cil = Cil { library, instructions: Vec::new(), types: Vec::new(), operations: Vec::new() };
+    for (table, row) in rows(&files, |file| &file.instruction) {
+        cil.instructions.push(Instruction::read(table, row, &cil.library)?);
     }
-    let library = Library::of_classes(&Vec::from_iter(rows(&files, |it| &it.class)))?;
-    let instructions = rows(&files, |it| &it.instruction).map(|it| Instruction::read(it.0, it.1, &library));
-    let instructions = instructions.collect::<Result<_>>()?;
-    let mut cil = Cil { library, instructions, types: Vec::new(), operations: Vec::new() };
-
-    let mut bodies = Vec::new();
-    for (table, row) in rows(&files, |it| &it.method) {
-        let location = table.at(&row.declaration);
-        for member in family::members(&row.types, &row.each).at(&location)? {
-            let declaration = member.fill(row.declaration.get_ref()).at(&location)?;
-            let method = cil.library.declare(&declaration, None, location.clone())?;
-            if let Some(il) = &row.il {
-                bodies.push((method, member.fill(il.get_ref()).at(&table.at(il))?, table.at(il)));
-            }
-        }
-    }
-    for (method, text, location) in bodies {
-        cil.define(method, &code::words(&text), air).at(&location)?;
-    }
-    for (table, row) in rows(&files, |it| &it.types) {
+    cil.add_methods(&rows(&files, |file| &file.method), air)?;
+    for (table, row) in rows(&files, |file| &file.types) {
         let held = cil.held(table, row, air)?;
         cil.types.push(held);
     }
-    for (table, row) in rows(&files, |it| &it.operation) {
-        let location = table.at(&row.name);
-        for member in family::members(&row.types, &row.each).at(&location)? {
-            let name = member.fill(row.name.get_ref()).at(&location)?;
-            let (is_opcode, shape) = cil.shape_of(&name, air).at(&location)?;
-            let written = member.fill(row.il.get_ref()).at(&table.at(&row.il))?;
-            let methods = cil.library.methods.len();
-            let sequence = Some(cil.sequence(&name, &written, shape, &table.at(&row.il), air)?);
-            let (is_method, location) = (cil.library.methods.len() > methods, location.clone());
-            cil.operations.push(Operation { name, is_opcode, sequence, is_method, written, location });
-        }
+    for (table, row) in rows(&files, |file| &file.operation) {
+        cil.add_operations(table, row, air)?;
     }
-    for (table, name) in rows(&files, |it| &it.compiled) {
-        cil.operations.push(compiled(name.get_ref(), table.at(name), air)?);
+    for (table, name) in rows(&files, |file| &file.compiled) {
+        cil.operations.push(compiled(name, table.at(name), air)?);
     }
-    unique("operation", cil.operations.iter().map(|it| (it.name.clone(), &it.location)))?;
-    unique("instruction", cil.instructions.iter().map(|it| (it.name.clone(), &it.location)))?;
-    unique("class", cil.library.classes.iter().map(|it| (it.key.clone(), &it.location)))?;
-    unique("method", cil.library.methods.iter().map(|it| (it.key.clone(), &it.location)))?;
+    unique("operation", cil.operations.iter().map(|it| (&it.name, &it.location)))?;
+    unique("instruction", cil.instructions.iter().map(|it| (&it.name, &it.location)))?;
+    unique("class", cil.library.classes.iter().map(|it| (&it.key, &it.location)))?;
+    unique("method", cil.library.methods.iter().map(|it| (&it.key, &it.location)))?;
     Ok(cil)
 }
 
 fn compiled(name: &str, location: Location, air: Air) -> Result<Operation> {
     let intrinsic = air.intrinsics.iter().find(|row| row.name == name);
     if !intrinsic.map_or(Some(name), |row| row.role).is_some_and(|kind| COMPILED.contains(&kind)) {
-        return Err(location.error(format!("the compiler has no code for `{name}`; give it an `operation`")));
+        refuse_at!(location, "the compiler has no code for `{name}`; give it an `operation`");
     }
     let (name, is_opcode) = (name.to_owned(), intrinsic.is_none());
     Ok(Operation { name, is_opcode, sequence: None, is_method: false, written: String::new(), location })
+}
+
+/// Whether code has labels or returns, so that it cannot stand among other code.
+fn needs_method(words: &[&str]) -> bool {
+    words.iter().any(|word| word.ends_with(':') || *word == "ret")
+}
+
+/// A name in a sequence for which the compiler fills in a value.
+struct Hole<'a> {
+    name: &'a str,
+    variable: Variable,
+    ty: Ty,
 }
 
 impl Cil {
@@ -156,6 +154,41 @@ impl Cil {
         Vocabulary { library: &self.library, instructions: &self.instructions, traps: air.traps }
     }
 
+    /// All are declared before any is defined, so that they can call each other.
+    fn add_methods(&mut self, rows: &[(&Table, &MethodRow)], air: Air) -> Result<()> {
+        let mut bodies = Vec::new();
+        for (table, row) in rows {
+            let location = table.at(&row.declaration);
+            for member in family::members(&row.types, &row.each).at(&location)? {
+                let declaration = member.text(table, &row.declaration)?;
+                let method = self.library.declare(&declaration, None, location.clone())?;
+                if let Some(il) = &row.il {
+                    bodies.push((method, member.text(table, il)?, table.at(il)));
+                }
+            }
+        }
+        for (method, text, location) in bodies {
+            self.define(method, &code::words(&text), air).at(&location)?;
+        }
+        Ok(())
+    }
+
+    fn add_operations(&mut self, table: &Table, row: &CilOperationRow, air: Air) -> Result<()> {
+        for member in family::members(&row.types, &row.each).at(&table.at(&row.name))? {
+            let (name, location) = (member.text(table, &row.name)?, table.at(&row.name));
+            let opcode = air.opcodes.iter().find(|opcode| opcode.row.name == name);
+            let shape = match opcode {
+                Some(opcode) => self.shape_of_opcode(opcode),
+                None => self.shape_of_intrinsic(&name, air),
+            };
+            let (shape, written) = (shape.at(&location)?, member.text(table, &row.il)?);
+            let sequence = Some(self.sequence(&name, &written, shape, &table.at(&row.il), air)?);
+            let (is_opcode, is_method) = (opcode.is_some(), needs_method(&code::words(&written)));
+            self.operations.push(Operation { name, is_opcode, sequence, is_method, written, location });
+        }
+        Ok(())
+    }
+
     fn define(&mut self, index: usize, words: &[&str], air: Air) -> Checked<()> {
         let method = &self.library.methods[index];
         let this = method.receiver(&self.library).map(|ty| ("this".to_owned(), ty));
@@ -163,17 +196,17 @@ impl Cil {
         for (place, (name, ty)) in this.iter().chain(&method.params).enumerate() {
             reader.name(name, Variable::Argument(place), *ty);
         }
-        self.library.methods[index].body = Some(reader.read(words, true)?);
+        self.library.methods[index].body = Some(reader.read_method(words)?);
         Ok(())
     }
 
     fn held(&mut self, table: &Table, row: &CilTypeRow, air: Air) -> Result<Held> {
-        let (ty, location) = (Type::read(table, &row.name)?, table.at(&row.cil));
+        let (ty, location) = (table.read(&row.name, Type::parse)?, table.at(&row.cil));
         if self.types.iter().any(|held| held.air.name == ty.name) {
-            return Err(table.at(&row.name).error(format!("duplicate type `{}`", ty.name)));
+            refuse_at!(table.at(&row.name), "duplicate type `{}`", ty.name);
         }
         let named = |key| self.library.ty(key).at(&location);
-        let (cil, word, string) = (named(row.cil.get_ref())?, named("i64")?, named("string")?);
+        let (cil, word, string) = (named(&row.cil)?, named("i64")?, named("string")?);
         let value = || vec![("value".to_owned(), cil)];
         let words = vec![("low".to_owned(), word), ("high".to_owned(), word)];
         let keys: [(&str, Option<&Text>, _, _); 4] = [
@@ -185,7 +218,7 @@ impl Cil {
         let mut sequences = Vec::new();
         for (key, text, params, results) in keys {
             let (name, shape) = (format!("{}.{key}", ty.name), Shape { params, operands: &[], results });
-            let sequence = text.map(|it| self.sequence(&name, it.get_ref(), shape, &table.at(it), air));
+            let sequence = text.map(|it| self.sequence(&name, it, shape, &table.at(it), air));
             sequences.push((key, sequence.transpose()?.unwrap_or_default()));
         }
         Ok(Held { air: ty, cil, sequences })
@@ -197,96 +230,117 @@ impl Cil {
         held.map(|held| held.cil).ok_or_else(|| format!("no `type` row says how {} is held", ty.name))
     }
 
-    /// Whether the name is an opcode's, and what the operation's own row says about it.
-    fn shape_of<'a>(&self, name: &str, air: Air<'a>) -> Checked<(bool, Shape<'a>)> {
-        if let Some(opcode) = air.opcodes.iter().find(|opcode| opcode.row.name == name) {
-            let unnamed = |types: Vec<Ty>| types.into_iter().map(|ty| (String::new(), ty)).collect();
-            let (params, results) = match &opcode.definition {
-                Definition::Primitive { pops, .. } if !COMPILED.contains(&name) => {
-                    (pops.iter().map(|&ty| self.holder(Some(ty))).collect::<Checked<_>>()?, Vec::new())
+    fn shape_of_opcode<'a>(&self, opcode: &'a Opcode) -> Checked<Shape<'a>> {
+        let name = &*opcode.row.name;
+        let (params, results) = match &opcode.definition {
+            Definition::Primitive { pops, .. } if !COMPILED.contains(&name) => {
+                (pops.iter().map(|&ty| self.holder(Some(ty))).collect::<Checked<_>>()?, Vec::new())
+            }
+            // Classes that no instruction can make or change stand for its values.
+            Definition::Shuffle { pops, pushes, .. } => {
+                let stand_ins = ["Exception", "Thread", "Stream"].map(|key| self.library.ty(key));
+                let types: Vec<Ty> = stand_ins.into_iter().take(*pops).collect::<Checked<_>>()?;
+                if types.len() < *pops {
+                    refuse!("`{name}` pops too much for one sequence, and needs no row");
                 }
-                // Classes that no instruction can make or change stand for its values.
-                Definition::Shuffle { pops, pushes, .. } => {
-                    let stand_ins = ["Exception", "Thread", "Stream"].map(|key| self.library.ty(key));
-                    let types: Vec<Ty> = stand_ins.into_iter().take(*pops).collect::<Checked<_>>()?;
-                    if types.len() < *pops {
-                        return Err(format!("`{name}` pops too much for one sequence, and needs no row"));
-                    }
-                    let results = pushes.iter().map(|&place| types[usize::from(place)]).collect();
-                    (types, results)
-                }
-                _ => return Err(format!("`{name}` cannot be one sequence of IL")),
-            };
-            return Ok((true, Shape { params: unnamed(params), operands: &opcode.operands, results }));
-        }
+                let results = pushes.iter().map(|&place| types[usize::from(place)]).collect();
+                (types, results)
+            }
+            _ => refuse!("`{name}` cannot be one sequence of IL"),
+        };
+        let params = params.into_iter().map(|ty| (String::new(), ty)).collect();
+        Ok(Shape { params, operands: &opcode.operands, results })
+    }
+
+    fn shape_of_intrinsic<'a>(&self, name: &str, air: Air<'a>) -> Checked<Shape<'a>> {
         let row = &air.intrinsics[lookup("operation", name, air.intrinsics.iter().map(|it| &*it.name))?];
         if !row.backends.is_empty() && !row.backends.contains(&NAME) {
-            return Err(format!("the `backends` of `{name}` leave out {NAME}"));
+            refuse!("the `backends` of `{name}` leave out {NAME}");
         }
         let params = row.params.iter().map(|(name, slot)| Ok((name.clone(), self.holder(*slot)?)));
         let results = row.results.iter().map(|&slot| self.holder(slot)).collect::<Checked<_>>()?;
-        Ok((false, Shape { params: params.collect::<Checked<_>>()?, operands: &row.operands, results }))
+        Ok(Shape { params: params.collect::<Checked<_>>()?, operands: &row.operands, results })
     }
 
-    /// Code that the compiler places where its operands are on the stack. If it has labels, that is a call of a new method.
+    /// The holes that the code uses.
+    fn holes<'a>(&self, words: &[&str], operands: &'a [Operand]) -> Checked<Vec<Hole<'a>>> {
+        let hole = |name, variable, ty| self.library.ty(ty).map(|ty| Hole { name, variable, ty });
+        let mut holes = Vec::new();
+        for (index, operand) in operands.iter().enumerate() {
+            let ty = match operand.kind.name {
+                "label" => continue,
+                "number" | "function" | "trap" => "i32",
+                "string" => "string",
+                kind => refuse!("IL cannot hold an operand of the kind {kind}"),
+            };
+            holes.push(hole(&*operand.name, Variable::Operand(index), ty)?);
+        }
+        holes.push(hole("site", Variable::Site, "i32")?);
+        holes.push(hole("env", Variable::Environment, "ExecutionEnvironment")?);
+        holes.retain(|hole| uses(words, hole.name) || hole.variable == Variable::Site && uses(words, "trap"));
+        Ok(holes)
+    }
+
+    /// Code that the compiler places where its operands are on the stack: the text itself, or a call of a new method.
     fn sequence(&mut self, name: &str, text: &str, shape: Shape, at: &Location, air: Air) -> Result<Body> {
-        self.read_sequence(name, &code::words(text), shape, at, air).at(at)
+        let words = code::words(text);
+        let body = if needs_method(&words) {
+            self.call_of_new_method(name, &words, shape, at, air)
+        } else {
+            self.in_line(&words, shape, air)
+        };
+        body.at(at)
     }
 
-    fn read_sequence(
+    fn in_line(&self, words: &[&str], shape: Shape, air: Air) -> Checked<Body> {
+        let stack = Vec::from_iter(shape.params.iter().map(|&(_, ty)| ty));
+        let mut reader = Reader::new(self.vocabulary(air), &stack, &shape.results);
+        for Hole { name, variable, ty } in self.holes(words, shape.operands)? {
+            reader.name(name, variable, ty);
+        }
+        for label in shape.operands.iter().filter(|operand| operand.is_label()) {
+            reader.name_label(&label.name);
+        }
+        let mut stores = Vec::new();
+        if shape.is_named_in(words) {
+            stores.extend(shape.params.iter().rev().map(|(name, _)| format!("={name}")));
+        }
+        reader.read_sequence(&Vec::from_iter(stores.iter().map(String::as_str).chain(words.iter().copied())))
+    }
+
+    /// The method takes the parameters, and then the holes.
+    fn call_of_new_method(
         &mut self,
         name: &str,
         words: &[&str],
-        Shape { params, operands, results }: Shape,
-        location: &Location,
+        shape: Shape,
+        at: &Location,
         air: Air,
     ) -> Checked<Body> {
-        let uses = |name: &str| words.iter().any(|word| word.trim_start_matches('&') == name);
-        let mut holes = Vec::new();
-        for (index, operand) in operands.iter().enumerate().filter(|it| it.1.kind.name != "label") {
-            let ty = match operand.kind.name {
-                "number" | "function" | "trap" => "i32",
-                "string" => "string",
-                kind => return Err(format!("IL cannot hold an operand of the kind {kind}")),
-            };
-            holes.push((&*operand.name, Variable::Operand(index), self.library.ty(ty)?));
+        let holes = self.holes(words, shape.operands)?;
+        if shape.results.len() > 1 || shape.operands.iter().any(Operand::is_label) {
+            refuse!("code with labels becomes a method, which has one result and no target");
         }
-        holes.push(("site", Variable::Site, self.library.ty("i32")?));
-        holes.push(("env", Variable::Environment, self.library.ty("ExecutionEnvironment")?));
-        holes.retain(|hole| uses(hole.0) || hole.1 == Variable::Site && uses("trap"));
-        let names_params = params.iter().any(|param| uses(&param.0));
-
-        if words.iter().any(|word| word.ends_with(':') || *word == "ret") {
-            if results.len() > 1 || operands.iter().any(|operand| operand.kind.name == "label") {
-                return Err(
-                    "code with labels becomes a method, which has one result and no target".to_owned()
-                );
-            }
-            let loads = params.iter().filter(|_| !names_params).map(|param| &*param.0);
-            let words = Vec::from_iter(loads.chain(words.iter().copied()));
-            let hole_params = holes.iter().map(|hole| (hole.0.to_owned(), hole.2));
-            let method = self.library.methods.len();
-            self.library.methods.push(Method {
-                key: format!("Operations.{name}"),
-                name: name.to_owned(),
-                class: self.library.class("Operations")?,
-                modifiers: vec!["static"],
-                params: params.iter().cloned().chain(hole_params).collect(),
-                result: results.first().copied(),
-                body: None,
-                location: location.clone(),
-            });
-            self.define(method, &words, air)?;
-            let call = lookup("instruction", "call", self.instructions.iter().map(|it| &*it.name))?;
-            let code = holes.iter().map(|hole| Op::Load(hole.1)).chain([Op::Method(call, method)]).collect();
-            return Ok(Body { locals: Vec::new(), code });
+        let hole_params = holes.iter().map(|hole| (hole.name.to_owned(), hole.ty));
+        let method = self.library.methods.len();
+        self.library.methods.push(Method {
+            key: format!("Operations.{name}"),
+            name: name.to_owned(),
+            class: self.library.class("Operations")?,
+            modifiers: vec!["static"],
+            params: shape.params.iter().cloned().chain(hole_params).collect(),
+            result: shape.results.first().copied(),
+            body: None,
+            location: at.clone(),
+        });
+        let mut loads = Vec::new();
+        if !shape.is_named_in(words) {
+            loads.extend(shape.params.iter().map(|(name, _)| name.as_str()));
         }
-        let stack = Vec::from_iter(params.iter().map(|param| param.1));
-        let mut reader = Reader::new(self.vocabulary(air), &stack, &results);
-        holes.iter().for_each(|&(name, variable, ty)| reader.name(name, variable, ty));
-        operands.iter().filter(|it| it.kind.name == "label").for_each(|it| reader.name_label(&it.name));
-        let stores =
-            Vec::from_iter(params.iter().rev().filter(|_| names_params).map(|it| format!("={}", it.0)));
-        reader.read(&Vec::from_iter(stores.iter().map(String::as_str).chain(words.iter().copied())), false)
+        self.define(method, &[&loads, words].concat(), air)?;
+        let call = lookup("instruction", "call", self.instructions.iter().map(|it| &*it.name))?;
+        let code =
+            holes.iter().map(|hole| Op::Load(hole.variable)).chain([Op::Method(call, method)]).collect();
+        Ok(Body { locals: Vec::new(), code })
     }
 }

@@ -3,16 +3,22 @@
 use std::collections::{BTreeSet, HashMap};
 
 use iced_x86::{
-    Code, CpuidFeature, EncodingKind, Instruction, InstructionInfoFactory, Mnemonic, OpAccess, OpKind,
-    Register, RflagsBits,
+    Code, CpuidFeature, EncodingKind, Instruction, InstructionInfo, InstructionInfoFactory, Mnemonic,
+    OpAccess, OpKind, Register, RflagsBits,
 };
 
 use super::encodings::{Field, Form};
 use super::registers::Registers;
 use super::rows::Row;
-use crate::error::{Checked, Locate, Result, lookup};
+use crate::error::{Checked, Locate, Result, lookup, refuse};
+use crate::model::types::Class;
 use crate::schema::target::RegisterTable;
 use crate::table::Table;
+
+const REGISTERS_OF_CLASS: usize = 16;
+
+/// What every x86-64 processor has, besides the features that iced-x86 names after Intel's early models.
+const BASELINE: [&str; 5] = ["x64", "cmov", "sse", "sse2", "syscall"];
 
 pub struct Codes {
     by_name: HashMap<String, Code>,
@@ -48,6 +54,10 @@ impl Codes {
     }
 }
 
+fn class_of(register_bytes: u8) -> Class {
+    if register_bytes >= 16 { Class::Vector } else { Class::General }
+}
+
 fn register(number: usize, bytes: u8) -> Register {
     let first = match bytes {
         // The byte registers are numbered around ah, ch, dh and bh.
@@ -64,21 +74,21 @@ fn register(number: usize, bytes: u8) -> Register {
 
 /// Checks the names and the order of registers, conditions and features.
 pub fn check_register_table(table: &Table, written: &RegisterTable) -> Result<()> {
-    for (list, is_vector) in [(&written.general, false), (&written.vector, true)] {
+    for (list, bytes) in [(&written.general, 8), (&written.vector, 16)] {
         for (number, name) in list.iter().enumerate() {
-            check_register(name.get_ref(), number, is_vector).at(&table.at(name))?;
+            table.read(name, |name| check_register(name, number, bytes))?;
         }
     }
     for pair in written.conditions.chunks(2) {
-        let second = pair.get(1).map_or("", |second| second.get_ref());
-        check_opposites(pair[0].get_ref(), second).at(&table.at(&pair[0]))?;
+        let second = pair.get(1).map_or("", |second| second);
+        check_opposites(&pair[0], second).at(&table.at(&pair[0]))?;
     }
-    written.features.iter().try_for_each(|name| check_feature(name.get_ref()).at(&table.at(name)))
+    written.features.iter().try_for_each(|name| table.read(name, check_feature))
 }
 
-fn check_register(name: &str, number: usize, is_vector: bool) -> Checked<()> {
-    let expected = format!("{:?}", register(number.min(15), if is_vector { 16 } else { 8 })).to_lowercase();
-    if expected == name && number < 16 {
+fn check_register(name: &str, number: usize, bytes: u8) -> Checked<()> {
+    let expected = format!("{:?}", register(number.min(REGISTERS_OF_CLASS - 1), bytes)).to_lowercase();
+    if expected == name && number < REGISTERS_OF_CLASS {
         Ok(())
     } else {
         Err(format!("register {number} of this class is `{expected}`, not `{name}`"))
@@ -143,7 +153,7 @@ fn field(kind: &str) -> Checked<Field> {
         "r64" => Some(8),
         "xmm" => Some(16),
         "ymm" => Some(32),
-        _ => return Err(format!("the emitter has no operand of the kind `{kind}`")),
+        _ => refuse!("the emitter has no operand of the kind `{kind}`"),
     };
     Ok(Field { register: bytes, memory: kind.contains("mem"), ..Field::default() })
 }
@@ -160,48 +170,59 @@ pub fn add_form(row: &mut Row, name: &str, codes: &Codes, registers: &Registers)
     let named = || fields.iter().zip(&kinds).filter(|(field, _)| field.implied.is_none());
     let count = named().count() - usize::from(matches!(row.kind, "jump" | "branch"));
     if count != explicit.len() {
-        return Err(format!("`{name}` has {count} operands, but the row names {}", explicit.len()));
+        refuse!("`{name}` has {count} operands, but the row names {}", explicit.len());
     }
     if count > 0 && count < fields.len() && fields.iter().any(|field| field.implied.is_some()) {
-        return Err(format!("the emitter has no string instruction with a register, such as `{name}`"));
+        refuse!("the emitter has no string instruction with a register, such as `{name}`");
     }
-    let in_memory_only = |index: &usize| row.operands[*index].is_vector.is_none();
+    let in_memory_only = |index: &usize| row.operands[*index].class.is_none();
     match row.prefix {
         Some("lock") if !info.can_use_lock_prefix() || !explicit.first().is_some_and(in_memory_only) => {
-            return Err(format!("`{name}` cannot be locked, or its first operand may be a register"));
+            refuse!("`{name}` cannot be locked, or its first operand may be a register");
         }
-        Some("rep") if !info.can_use_rep_prefix() => return Err(format!("`{name}` cannot be repeated")),
+        Some("rep") if !info.can_use_rep_prefix() => refuse!("`{name}` cannot be repeated"),
         _ => {}
     }
     for ((field, kind), index) in named().zip(explicit) {
         let operand = &mut row.operands[index];
-        let takes_register = field.register.is_some_and(|bytes| operand.is_vector == Some(bytes >= 16));
+        let takes_register = field.register.is_some_and(|bytes| operand.class == Some(class_of(bytes)));
         if kind == "cl" && operand.fixed != registers.find("rcx").ok() {
-            return Err(format!("`{name}` takes its count in rcx, which operand {} must name", index + 1));
+            refuse!("`{name}` takes its count in rcx, which operand {} must name", index + 1);
         }
-        if let (Some(bytes), true) = (&mut operand.memory, field.memory) {
+        if field.memory
+            && let Some(bytes) = &mut operand.memory
+        {
             *bytes = info.memory_size().size() as u8;
             operand.needs_alignment |= *bytes >= 16 && needs_alignment(codes[0]);
         } else if let (Some(range), Some((_, low, high))) = (&mut operand.immediate, field.immediate) {
             *range = (range.0.min(low), range.1.max(high));
         } else if !(takes_register || field.relative && operand.symbol) {
-            return Err(format!("`{name}` takes `{kind}` where the row has operand {}", index + 1));
+            refuse!("`{name}` takes `{kind}` where the row has operand {}", index + 1);
         }
     }
-    for feature in codes[0].cpuid_features().iter().copied().map(feature_name) {
-        if !feature.starts_with("intel")
-            && !["x64", "cmov", "sse", "sse2", "syscall"].contains(&feature.as_str())
-        {
-            row.needs.push(lookup(
-                "feature (see registers.toml)",
-                &feature,
-                registers.features.iter().map(String::as_str),
-            )?);
-        }
-    }
-    row.needs.extend((info.encoding() == EncodingKind::VEX && info.l() == 1).then_some(Registers::DOUBLED));
+    row.needs.extend(needs(codes[0], registers)?);
     row.forms.push(Form { codes, fields });
     Ok(())
+}
+
+/// The optional features that an encoding needs.
+fn needs(code: Code, registers: &Registers) -> Checked<Vec<usize>> {
+    let mut needs = Vec::new();
+    for feature in code.cpuid_features().iter().copied().map(feature_name) {
+        if !feature.starts_with("intel") && !BASELINE.contains(&feature.as_str()) {
+            let known = registers.features.iter().map(String::as_str);
+            needs.push(lookup("feature (see registers.toml)", &feature, known)?);
+        }
+    }
+    if code.encoding() == EncodingKind::VEX && is_doubled(code) {
+        needs.push(Registers::DOUBLED);
+    }
+    Ok(needs)
+}
+
+/// Whether it works on vectors of 256 bits.
+pub(super) fn is_doubled(code: Code) -> bool {
+    code.op_code().l() == 1
 }
 
 /// Checks a row's shapes, roles, implicit registers and flags against its encodings.
@@ -209,18 +230,21 @@ pub fn check_row(row: &Row, registers: &Registers) -> Checked<()> {
     for (place, index) in row.explicit().into_iter().enumerate() {
         let (operand, fields) = (&row.operands[index], || row.forms.iter().map(|form| form.fields[place]));
         let shapes = [
-            ("a register", operand.is_vector.is_some(), fields().any(|field| field.register.is_some())),
+            ("a register", operand.class.is_some(), fields().any(|field| field.register.is_some())),
             ("memory", operand.memory.is_some(), fields().any(|field| field.memory)),
             ("an immediate", operand.immediate.is_some(), fields().any(|field| field.immediate.is_some())),
         ];
         if let Some((shape, ..)) = shapes.iter().find(|(_, claimed, encoded)| *claimed && !encoded) {
-            return Err(format!("no encoding of `{}` takes {shape} as operand {}", row.name, index + 1));
+            refuse!("no encoding of `{}` takes {shape} as operand {}", row.name, index + 1);
         }
     }
     let mut flags = BTreeSet::new();
     for form in &row.forms {
         let sample = sample(row, form);
-        check_registers(row, &sample, registers)?;
+        let mut factory = InstructionInfoFactory::new();
+        let info = factory.info(&sample);
+        check_roles(row, &sample, info)?;
+        check_implicit_registers(row, &sample, info, registers)?;
         flags.insert(flag_use(&sample));
     }
     let found = if row.kind == "conditional" {
@@ -238,16 +262,15 @@ pub fn check_row(row: &Row, registers: &Registers) -> Checked<()> {
 /// The first of the registers that samples use for their explicit operands; no encoding implies these.
 const SAMPLE_REGISTER: usize = 12;
 
+/// An instruction of this form, about which iced-x86 can be asked.
 fn sample(row: &Row, form: &Form) -> Instruction {
     let (mut sample, explicit) = (Instruction::default(), row.explicit());
     sample.set_code(form.codes[0]);
     sample.set_has_rep_prefix(row.prefix == Some("rep"));
     for (place, field) in form.fields.iter().enumerate() {
         let operand = explicit.get(place).map(|&index| &row.operands[index]);
-        let kind = match (
-            field.register.filter(|_| operand.is_some_and(|it| it.is_vector.is_some())),
-            field.immediate,
-        ) {
+        let bytes = field.register.filter(|_| operand.is_some_and(|it| it.class.is_some()));
+        let kind = match (bytes, field.immediate) {
             (Some(bytes), _) => {
                 let number =
                     operand.and_then(|it| it.fixed).filter(|_| bytes == 1).unwrap_or(SAMPLE_REGISTER + place);
@@ -279,52 +302,59 @@ fn flag_use(sample: &Instruction) -> &'static str {
     }
 }
 
-fn check_registers(row: &Row, sample: &Instruction, registers: &Registers) -> Checked<()> {
-    let mut factory = InstructionInfoFactory::new();
-    let info = factory.info(sample);
-    let reads = |access| {
-        matches!(access, OpAccess::Read | OpAccess::CondRead | OpAccess::ReadWrite | OpAccess::ReadCondWrite)
-    };
-    let writes = |access| {
-        !matches!(access, OpAccess::Read | OpAccess::CondRead | OpAccess::None | OpAccess::NoMemAccess)
-    };
-    for (place, index) in (0..)
-        .zip(row.explicit())
-        .filter(|&(place, _)| sample.op_kind(place) == OpKind::Register && !row.physical)
-    {
-        let (access, role) = (info.op_access(place), row.operands[index].role);
+fn reads(access: OpAccess) -> bool {
+    matches!(access, OpAccess::Read | OpAccess::CondRead | OpAccess::ReadWrite | OpAccess::ReadCondWrite)
+}
+
+fn writes(access: OpAccess) -> bool {
+    !matches!(access, OpAccess::Read | OpAccess::CondRead | OpAccess::None | OpAccess::NoMemAccess)
+}
+
+/// Holds the role of each register that the encoding names against what the instruction does to it.
+fn check_roles(row: &Row, sample: &Instruction, info: &InstructionInfo) -> Checked<()> {
+    for (place, index) in (0..).zip(row.explicit()) {
+        if row.physical || sample.op_kind(place) != OpKind::Register {
+            continue;
+        }
+        let (code, access, role) = (sample.code(), info.op_access(place), row.operands[index].role);
         if writes(access) != (role != "use") || writes(access) && reads(access) && role != "tied" {
-            return Err(format!(
-                "`{:?}` has {access:?} access to operand {}, which `{role}` does not describe",
-                sample.code(),
+            refuse!(
+                "`{code:?}` has {access:?} access to operand {}, which `{role}` does not describe",
                 index + 1
-            ));
+            );
         }
     }
-    let named: Vec<Register> =
-        (0..sample.op_count()).map(|place| sample.op_register(place).full_register()).collect();
-    let implied = info.used_registers().iter().map(|used| (used.register().full_register(), used.access()));
-    let implied = implied
-        .filter(|(register, _)| register.is_gpr() && *register != Register::RSP && !named.contains(register));
-    let found: BTreeSet<(usize, &str)> = implied
-        .flat_map(|(register, access)| {
-            [(reads(access), "use"), (writes(access), "def")]
-                .map(|(does, role)| does.then_some((register.number(), role)))
-        })
-        .flatten()
-        .collect();
-    let operands = row
-        .operands
-        .iter()
-        .filter(|operand| operand.implicit)
-        .filter_map(|operand| Some((operand.fixed?, operand.role)));
-    let claimed: BTreeSet<(usize, &str)> =
-        operands.chain(row.clobbers.iter().map(|&register| (register, "def"))).collect();
-    match found.symmetric_difference(&claimed).next() {
-        None => Ok(()),
-        Some(entry @ &(register, role)) => {
-            let verb = if found.contains(entry) { "has, and the row lacks," } else { "lacks" };
-            Err(format!("`{:?}` {verb} an implicit {role} of {}", sample.code(), registers.names[register]))
+    Ok(())
+}
+
+/// The row must list just those general registers that the instruction touches without naming them.
+fn check_implicit_registers(
+    row: &Row,
+    sample: &Instruction,
+    info: &InstructionInfo,
+    registers: &Registers,
+) -> Checked<()> {
+    let named = Vec::from_iter((0..sample.op_count()).map(|place| sample.op_register(place).full_register()));
+    let mut found = BTreeSet::new();
+    for used in info.used_registers() {
+        let register = used.register().full_register();
+        if !register.is_gpr() || register == Register::RSP || named.contains(&register) {
+            continue;
+        }
+        if reads(used.access()) {
+            found.insert((register.number(), "use"));
+        }
+        if writes(used.access()) {
+            found.insert((register.number(), "def"));
         }
     }
+    let implicit = row.operands.iter().filter(|operand| operand.implicit);
+    let mut claimed =
+        BTreeSet::from_iter(implicit.filter_map(|operand| Some((operand.fixed?, operand.role))));
+    claimed.extend(row.clobbers.iter().map(|&register| (register, "def")));
+    if let Some(entry @ &(register, role)) = found.symmetric_difference(&claimed).next() {
+        let verb = if found.contains(entry) { "has, and the row lacks," } else { "lacks" };
+        refuse!("`{:?}` {verb} an implicit {role} of {}", sample.code(), registers.names[register]);
+    }
+    Ok(())
 }

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use super::rows::{self, Operand};
 use super::select::Scope;
-use crate::error::{Checked, Locate, Result, lookup};
+use crate::error::{Checked, Locate, Result, lookup, refuse};
+use crate::model::types::Class;
 use crate::schema::{Spanned, Text};
 use crate::table::Table;
 
@@ -22,33 +23,49 @@ pub enum Form {
 
 use Form::*;
 
-/// The name, inputs, result and meaning of each.
-pub const IDIOMS: [(&str, &[Form], Form, &str); 15] = [
-    ("address_of", &[Address], General, "The address of the memory `a`."),
-    ("and", &[General, General], General, "The bits set in both words."),
-    ("or", &[General, General], General, "The bits set in either word."),
-    ("shift_left", &[General, General], General, "The word `a`, shifted left by the constant `b`."),
-    (
+/// An idiom, whatever the target.
+pub struct Kind {
+    pub name: &'static str,
+    inputs: &'static [Form],
+    result: Form,
+    pub doc: &'static str,
+}
+
+const fn kind(name: &'static str, inputs: &'static [Form], result: Form, doc: &'static str) -> Kind {
+    Kind { name, inputs, result, doc }
+}
+
+pub const IDIOMS: [Kind; 15] = [
+    kind("address_of", &[Address], General, "The address of the memory `a`."),
+    kind("and", &[General, General], General, "The bits set in both words."),
+    kind("or", &[General, General], General, "The bits set in either word."),
+    kind("shift_left", &[General, General], General, "The word `a`, shifted left by the constant `b`."),
+    kind(
         "shift_right",
         &[General, General],
         General,
         "The word `a`, shifted right by the constant `b` with zeros.",
     ),
-    ("promote", &[Vector], Vector, "The f64 that equals the f32 `a`."),
-    ("bool_of", &[Condition], General, "1 if the condition holds, and otherwise 0."),
-    (
+    kind("promote", &[Vector], Vector, "The f64 that equals the f32 `a`."),
+    kind("bool_of", &[Condition], General, "1 if the condition holds, and otherwise 0."),
+    kind(
         "choose32",
         &[Narrow, Narrow, Condition],
         General,
         "`a` if `c` holds, and otherwise `b`, in 32 bits. It keeps the flags.",
     ),
-    ("choose64", &[General, General, Condition], General, "The same in 64 bits."),
-    ("choose_vector", &[Vector, Vector, Condition], Vector, "The same for all of a vector register."),
-    ("is_true", &[Narrow], Condition, "Whether 32 bits are not zero."),
-    ("is_null", &[General], Condition, "Whether a word is zero."),
-    ("equals32", &[Narrow, Narrow], Condition, "Whether two values of 32 bits are equal."),
-    ("equals64", &[General, General], Condition, "Whether two words are equal."),
-    ("is_above", &[General, General], Condition, "Whether the word `a` is above `b`, as unsigned numbers."),
+    kind("choose64", &[General, General, Condition], General, "The same in 64 bits."),
+    kind("choose_vector", &[Vector, Vector, Condition], Vector, "The same for all of a vector register."),
+    kind("is_true", &[Narrow], Condition, "Whether 32 bits are not zero."),
+    kind("is_null", &[General], Condition, "Whether a word is zero."),
+    kind("equals32", &[Narrow, Narrow], Condition, "Whether two values of 32 bits are equal."),
+    kind("equals64", &[General, General], Condition, "Whether two words are equal."),
+    kind(
+        "is_above",
+        &[General, General],
+        Condition,
+        "Whether the word `a` is above `b`, as unsigned numbers.",
+    ),
 ];
 
 const INPUT_NAMES: [&str; 3] = ["a", "b", "c"];
@@ -79,13 +96,13 @@ pub(super) fn load(
     written: &Spanned<BTreeMap<String, Text>>,
     scope: &Scope,
 ) -> Result<Vec<Idiom>> {
-    for (name, text) in written.get_ref() {
-        lookup("idiom", name, IDIOMS.iter().map(|idiom| idiom.0)).at(&table.at(text))?;
+    for (name, text) in written.iter() {
+        lookup("idiom", name, IDIOMS.iter().map(|kind| kind.name)).at(&table.at(text))?;
     }
-    let read = |&(name, inputs, result, meaning): &(&str, &[Form], Form, &str)| {
-        let missing = || table.at(written).error(format!("the idiom `{name}` is missing. {meaning}"));
-        let text = written.get_ref().get(name).ok_or_else(missing)?;
-        parse(text.get_ref(), inputs, result, scope).at(&table.at(text))
+    let read = |&Kind { name, inputs, result, doc }: &Kind| {
+        let missing = || table.at(written).error(format!("the idiom `{name}` is missing. {doc}"));
+        let text = written.get(name).ok_or_else(missing)?;
+        table.read(text, |text| parse(text, inputs, result, scope))
     };
     IDIOMS.iter().map(read).collect()
 }
@@ -99,7 +116,7 @@ fn parse(written: &str, inputs: &[Form], result: Form, scope: &Scope) -> Checked
         let (index, names) = rows::usable_step(text, scope.rows)?;
         let row = &scope.rows[index];
         if !row.needs.is_empty() {
-            return Err(format!("an idiom cannot use `{}`, which not every processor has", row.name));
+            refuse!("an idiom cannot use `{}`, which not every processor has", row.name);
         }
         let mut parts = Vec::new();
         for (name, operand) in names.iter().zip(&row.operands) {
@@ -114,7 +131,7 @@ fn parse(written: &str, inputs: &[Form], result: Form, scope: &Scope) -> Checked
             };
             let is_set = matches!(part, Part::Input { .. } | Part::Number(_)) || defined.contains(&part);
             if !takes(operand, form) || is_set != (operand.role == "use") {
-                return Err(format!("`{}` cannot take `{name}` there", row.name));
+                refuse!("`{}` cannot take `{name}` there", row.name);
             }
             parts.push(part);
         }
@@ -122,14 +139,15 @@ fn parse(written: &str, inputs: &[Form], result: Form, scope: &Scope) -> Checked
         steps.push((index, parts));
     }
     if result != Condition && !defined.contains(&Part::Out) {
-        return Err("this idiom must define `out`".into());
+        refuse!("this idiom must define `out`");
     }
     Ok(Idiom { written: written.to_owned(), steps, condition })
 }
 
 fn takes(operand: &Operand, form: Form) -> bool {
     match form {
-        General | Narrow | Vector => operand.is_vector == Some(form == Vector),
+        General | Narrow => operand.class == Some(Class::General),
+        Vector => operand.class == Some(Class::Vector),
         Address => operand.memory.is_some(),
         Condition => operand.condition,
     }

@@ -13,13 +13,9 @@ pub mod select;
 mod vex;
 pub mod words;
 
-use std::collections::BTreeMap;
-
 use super::intrinsics::Intrinsic;
 use super::names::Named;
-use super::word;
-use crate::error::{Locate, Result, lookup};
-use crate::schema::Text;
+use crate::error::{Locate, Result, lookup, word};
 use crate::schema::target::{RegisterTable, TargetTable};
 use crate::table::{Table, Tables};
 use abi::Abi;
@@ -52,18 +48,15 @@ pub enum Encoder {
 
 pub struct Target {
     pub folder: &'static str,
-    pub title: String,
+    /// Its `target.toml`.
+    pub facts: TargetTable,
     pub encoder: Encoder,
     pub registers: Registers,
     pub abis: Vec<Abi>,
     /// Indices into `abis`.
     pub program_abi: usize,
     pub host_abi: usize,
-    pub index_scales: Vec<u8>,
-    pub padding: u8,
-    pub largest_page: u32,
-    pub stores_tear: bool,
-    pub linux: BTreeMap<String, u32>,
+
     pub rows: Vec<rows::Row>,
     /// The row of each of [`CONTROL_KINDS`].
     pub control: Vec<usize>,
@@ -83,10 +76,9 @@ impl Target {
         let table = file("target")?;
         let written: TargetTable = table.parse()?;
         check_linux_facts(table, &written)?;
-        let encoder = match word("encoder", written.encoder.get_ref(), &["iced", "words"]) {
-            Ok("iced") => Encoder::Iced(iced::Codes::new()),
-            Ok(_) => Encoder::Words(words::load_vocabulary(file("fields")?)?),
-            Err(cause) => return Err(table.at(&written.encoder).error(cause)),
+        let encoder = match table.read(&written.encoder, |name| word("encoder", name, &["iced", "words"]))? {
+            "iced" => Encoder::Iced(iced::Codes::new()),
+            _ => Encoder::Words(words::load_vocabulary(file("fields")?)?),
         };
 
         let registers = load_registers(file("registers")?, &encoder)?;
@@ -97,9 +89,8 @@ impl Target {
         let control = CONTROL_KINDS.iter().map(|kind| rows::only_of_kind(kind, &rows, file("instructions")?));
         let control = control.collect::<Result<_>>()?;
 
-        let convention = |name: &Text| {
-            lookup("convention", name.get_ref(), abis.iter().map(|abi| abi.name.as_str())).at(&table.at(name))
-        };
+        let convention =
+            |name| table.read(name, |name| lookup("convention", name, abis.iter().map(|abi| &*abi.name)));
         let (program_abi, host_abi) = (convention(&written.program_abi)?, convention(&written.host_abi)?);
         abi::check_direct_entry(&abis[program_abi], &abis[host_abi]).at(&table.at(&written.program_abi))?;
         let moves = moves::load(table, &written.moves, &rows)?;
@@ -108,20 +99,14 @@ impl Target {
         let idioms = idioms::load(table, &written.idioms, &scope)?;
         let rules = select::load(file("select")?, &scope, Vec::new())?;
         let rules = select::load(file("select_vectors")?, &scope, rules)?;
-        let TargetTable { title, index_scales, padding, largest_page, stores_tear, linux, .. } = written;
         Ok(Target {
             folder,
-            title,
+            facts: written,
             encoder,
-            largest_page,
-            stores_tear,
-            linux: linux.into_inner(),
             registers,
             abis,
             program_abi,
             host_abi,
-            index_scales,
-            padding,
             rows,
             control,
             moves,
@@ -140,7 +125,7 @@ fn load_registers(table: &Table, encoder: &Encoder) -> Result<Registers> {
 }
 
 fn check_linux_facts(table: &Table, written: &TargetTable) -> Result<()> {
-    let (facts, location) = (written.linux.get_ref(), table.at(&written.linux));
+    let (facts, location) = (&written.linux, table.at(&written.linux));
     facts.keys().try_for_each(|name| word("fact", name, &LINUX_FACTS).map(drop)).at(&location)?;
     match LINUX_FACTS.iter().find(|&&name| !facts.contains_key(name)) {
         Some(name) => Err(location.error(format!("`linux` needs a number for `{name}`"))),

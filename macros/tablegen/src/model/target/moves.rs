@@ -2,9 +2,8 @@
 
 use super::registers::Registers;
 use super::rows::{self, Operand, Row};
-use crate::error::{Locate, Result, unique};
-use crate::model::types::Type;
-use crate::model::word;
+use crate::error::{Locate, Result, refuse_at, unique};
+use crate::model::types::{Class, Type};
 use crate::schema::Text;
 use crate::schema::target::MoveRow;
 use crate::table::Table;
@@ -12,7 +11,7 @@ use crate::table::Table;
 /// What a move is for.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Width {
-    pub is_vector: bool,
+    pub class: Class,
     pub bytes: u8,
     pub is_signed: bool,
 }
@@ -30,14 +29,14 @@ pub struct Moves {
 /// What one operand of a move must take.
 #[derive(Clone, Copy)]
 enum Side {
-    Register { is_vector: bool },
+    Register(Class),
     Memory { bytes: u8 },
 }
 
 impl Side {
     fn is_taken_by(self, operand: &Operand) -> bool {
         match self {
-            Side::Register { is_vector } => operand.is_vector == Some(is_vector) && operand.fixed.is_none(),
+            Side::Register(class) => operand.class == Some(class) && operand.fixed.is_none(),
             Side::Memory { bytes } => operand.memory == Some(bytes) && !operand.needs_alignment,
         }
     }
@@ -45,26 +44,23 @@ impl Side {
 
 impl std::fmt::Display for Width {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        let (sign, class) =
-            (if self.is_signed { "signed " } else { "" }, CLASSES[usize::from(self.is_vector)]);
-        write!(out, "{} {sign}bytes in a {class} register", self.bytes)
+        let sign = if self.is_signed { "signed " } else { "" };
+        write!(out, "{} {sign}bytes in a {} register", self.bytes, self.class.name())
     }
 }
-
-const CLASSES: [&str; 2] = ["general", "vector"];
 
 pub(super) fn load(table: &Table, written: &[MoveRow], rows: &[Row]) -> Result<Vec<Moves>> {
     let all: Vec<Moves> = written.iter().map(|row| read(table, row, rows)).collect::<Result<_>>()?;
     let locations = Vec::from_iter(written.iter().map(|row| table.at(&row.class)));
-    unique("move of", all.iter().map(|moves| moves.width.to_string()).zip(&locations))?;
+    unique("move of", all.iter().map(|moves| moves.width).zip(&locations))?;
 
-    let of_types = Type::all().iter().map(|ty| (ty.is_vector(), ty.bytes as u8, false));
-    let of_narrow_fields = [(false, 1, true), (false, 2, false), (false, 2, true)];
-    for (is_vector, bytes, is_signed) in of_types.chain(of_narrow_fields) {
-        let width = Width { is_vector, bytes, is_signed };
+    let of_types =
+        Type::all().iter().map(|ty| Width { class: ty.class, bytes: ty.bytes as u8, is_signed: false });
+    let field = |bytes, is_signed| Width { class: Class::General, bytes, is_signed };
+    for width in of_types.chain([field(1, true), field(2, false), field(2, true)]) {
         if all.iter().all(|moves| moves.width != width) {
-            let at = locations.first().cloned().unwrap_or(table.location(0));
-            return Err(at.error(format!("`moves` needs a row for {width}")));
+            let at = locations.first().cloned().unwrap_or(table.start());
+            refuse_at!(at, "`moves` needs a row for {width}");
         }
     }
     Ok(all)
@@ -72,23 +68,29 @@ pub(super) fn load(table: &Table, written: &[MoveRow], rows: &[Row]) -> Result<V
 
 fn read(table: &Table, written: &MoveRow, rows: &[Row]) -> Result<Moves> {
     let location = table.at(&written.class);
-    let is_vector = word("class", written.class.get_ref(), &CLASSES).at(&location)? == "vector";
-    let width = Width { is_vector, bytes: written.bytes, is_signed: written.signed };
+    let class = Class::read(table, &written.class)?;
+    let width = Width { class, bytes: written.bytes, is_signed: written.signed };
     if matches!(width.bytes, 4 | 8) && written.convey.is_none() {
-        return Err(location.error(format!("a move of {width} needs `convey`")));
+        refuse_at!(location, "a move of {width} needs `convey`");
     }
-    let (own, other) = (Side::Register { is_vector }, Side::Register { is_vector: !is_vector });
+    let (own, other) = (Side::Register(class), Side::Register(class.other()));
     let memory = Side::Memory { bytes: width.bytes };
     let find = |what: &str, name: &Text, sides: [Side; 2]| {
-        let index = rows::find(name.get_ref(), rows).at(&table.at(name))?;
+        let index = rows::find(name, rows).at(&table.at(name))?;
         let row = &rows[index];
         // The allocator puts moves anywhere, between a comparison and its branch too.
         let fits = row.operands.len() == sides.len()
             && sides.iter().zip(&row.operands).all(|(side, operand)| side.is_taken_by(operand))
             && (row.kind, row.flags) == ("plain", "none")
             && (row.needs.is_empty() || row.needs.contains(&Registers::DOUBLED));
-        let cause = || format!("`{}` is not a plain {what} of {width} that every processor has", row.name);
-        fits.then_some(index).ok_or_else(cause).at(&table.at(name))
+        if !fits {
+            refuse_at!(
+                table.at(name),
+                "`{}` is not a plain {what} of {width} that every processor has",
+                row.name
+            );
+        }
+        Ok(index)
     };
     Ok(Moves {
         width,

@@ -1,13 +1,17 @@
 //! A target's registers, conditions and optional features.
 
 use super::feature_sets::{self, FeatureSet};
-use crate::error::{Checked, Locate, Result, lookup, unique};
+use crate::error::{Checked, Result, lookup, refuse, refuse_at};
+use crate::model::names;
+use crate::model::types::Class;
 use crate::schema::Text;
 use crate::schema::target::RegisterTable;
 use crate::table::Table;
 
-/// Sets of registers, and of features, are words.
-const MOST_MEMBERS: usize = u64::BITS as usize;
+/// A set of registers is a word.
+const MOST_REGISTERS: usize = u64::BITS as usize;
+/// So is a set of features, and its last bit is [`Registers::DOUBLED`].
+const MOST_FEATURES: usize = Registers::DOUBLED;
 
 #[derive(Default)]
 pub struct Registers {
@@ -33,57 +37,62 @@ impl Registers {
     pub const DOUBLED: usize = 63;
 
     pub(super) fn load(table: &Table, written: RegisterTable) -> Result<Registers> {
-        let located =
-            |list: &[Text]| Vec::from_iter(list.iter().map(|it| (it.get_ref().clone(), table.at(it))));
-        let (conditions, features) = (located(&written.conditions), located(&written.features));
-        unique("condition", conditions.iter().map(|(name, location)| (name.clone(), location)))?;
-        unique("feature", features.iter().map(|(name, location)| (name.clone(), location)))?;
-        if let Some(name) = written.general.iter().chain(&written.vector).nth(MOST_MEMBERS) {
-            return Err(table.at(name).error(format!("there is room for {MOST_MEMBERS} registers")));
+        let names = || written.general.iter().chain(&written.vector);
+        for name in names().chain(&written.conditions) {
+            table.read(name, names::check)?;
         }
-        if let Some((_, location)) = features.get(MOST_MEMBERS) {
-            return Err(location.error(format!("there is room for {MOST_MEMBERS} features")));
+        table.distinct("register", names())?;
+        table.distinct("condition", &written.conditions)?;
+        table.distinct("feature", &written.features)?;
+        if let Some(name) = names().nth(MOST_REGISTERS) {
+            refuse_at!(table.at(name), "there is room for {MOST_REGISTERS} registers");
+        }
+        if let Some(name) = written.features.get(MOST_FEATURES) {
+            refuse_at!(table.at(name), "there is room for {MOST_FEATURES} features");
         }
 
         if let (Some(alone), None) | (None, Some(alone)) = (&written.link, &written.frame_pointer) {
-            return Err(table.at(alone).error("a frame record needs both `link` and `frame_pointer`"));
+            refuse_at!(table.at(alone), "a frame record needs both `link` and `frame_pointer`");
         }
 
         let named = Registers {
-            names: written.general.iter().chain(&written.vector).map(|it| it.get_ref().clone()).collect(),
+            names: names().map(Text::to_string).collect(),
             general: written.general.len(),
-            conditions: conditions.into_iter().map(|it| it.0).collect(),
-            features: features.into_iter().map(|it| it.0).collect(),
+            conditions: written.conditions.iter().map(Text::to_string).collect(),
+            features: written.features.iter().map(Text::to_string).collect(),
             feature_sets: feature_sets::load(table, &written)?,
             ..Registers::default()
         };
         let mut taken = Vec::new();
-        let mut special = |name: &Text| match named.find(name.get_ref()).at(&table.at(name))? {
-            index if index >= named.general || taken.contains(&index) => {
-                Err(table.at(name).error("this needs a general register of its own"))
+        let mut special = |name: &str| {
+            let index = named.find(name)?;
+            if named.class_of(index) != Class::General || taken.contains(&index) {
+                refuse!("this needs a general register of its own");
             }
-            index => {
-                taken.push(index);
-                Ok(index)
-            }
+            taken.push(index);
+            Ok(index)
         };
         let dwarf_number = |name: &str| {
-            let found = written.dwarf.get_ref().iter().position(|it| it == name);
+            let found = written.dwarf.iter().position(|it| it == name);
             found.ok_or_else(|| table.at(&written.dwarf).error(format!("`{name}` needs a place in `dwarf`")))
         };
         let general_numbers = named.names[..named.general].iter().map(|name| dwarf_number(name));
         let vector_numbers = (written.dwarf_vectors..).take(written.vector.len()).map(Ok);
         Ok(Registers {
-            stack_pointer: special(&written.stack_pointer)?,
-            link: written.link.as_ref().map(&mut special).transpose()?,
-            frame_pointer: written.frame_pointer.as_ref().map(&mut special).transpose()?,
-            reserved: written.reserved.iter().map(&mut special).collect::<Result<_>>()?,
-            context: special(&written.context)?,
-            memory_base: special(&written.memory_base)?,
+            stack_pointer: table.read(&written.stack_pointer, &mut special)?,
+            link: table.read_optional(&written.link, &mut special)?,
+            frame_pointer: table.read_optional(&written.frame_pointer, &mut special)?,
+            reserved: table.read_all(&written.reserved, &mut special)?,
+            context: table.read(&written.context, &mut special)?,
+            memory_base: table.read(&written.memory_base, &mut special)?,
             dwarf: general_numbers.chain(vector_numbers).collect::<Result<_>>()?,
-            dwarf_return: dwarf_number(written.link.as_ref().map_or("return", |link| link.get_ref()))?,
+            dwarf_return: dwarf_number(written.link.as_ref().map_or("return", |link| link))?,
             ..named
         })
+    }
+
+    pub fn class_of(&self, register: usize) -> Class {
+        if register < self.general { Class::General } else { Class::Vector }
     }
 
     /// The registers that never hold a value.

@@ -1,8 +1,9 @@
 //! Instruction rows, as checked. `instructions` reads them.
 
 use super::encodings::{Form, Word};
-use crate::error::{Checked, Location, Result, lookup};
+use crate::error::{Checked, Location, Result, lookup, refuse};
 use crate::model::split_list;
+use crate::model::types::Class;
 use crate::table::Table;
 
 /// The kinds of row that the selector emits by itself. A target has one row of each.
@@ -55,8 +56,8 @@ pub struct Row {
 #[derive(Clone, Copy, Default)]
 pub struct Operand {
     pub role: &'static str,
-    /// Whether a register is allowed, and if so whether it is a vector register.
-    pub is_vector: Option<bool>,
+    /// Present if it can be a register.
+    pub class: Option<Class>,
     pub fixed: Option<usize>,
     pub implicit: bool,
     /// The bytes touched in memory, from the encodings.
@@ -93,10 +94,10 @@ pub fn usable_step<'t>(text: &'t str, rows: &[Row]) -> Checked<(usize, Vec<&'t s
     let (index, operands) = (find(name, rows)?, split_list(list));
     let row = &rows[index];
     if row.physical || !matches!(row.kind, "plain" | "conditional" | "trap_if") {
-        return Err(format!("a rule cannot use `{name}`"));
+        refuse!("a rule cannot use `{name}`");
     } else if operands.len() != row.operands.len() {
         let (wanted, found) = (row.operands.len(), operands.len());
-        return Err(format!("`{name}` takes {wanted} operands ({}), not {found}", row.written));
+        refuse!("`{name}` takes {wanted} operands ({}), not {found}", row.written);
     }
     Ok((index, operands))
 }
@@ -107,7 +108,7 @@ pub fn only_of_kind(kind: &str, rows: &[Row], table: &Table) -> Result<usize> {
     match (found.next(), found.next()) {
         (Some((index, _)), None) => Ok(index),
         (_, second) => {
-            let at = second.map_or(table.location(0), |(_, row)| row.location.clone());
+            let at = second.map_or(table.start(), |(_, row)| row.location.clone());
             Err(at.error(format!("a target has exactly one row of the kind `{kind}`")))
         }
     }

@@ -2,12 +2,12 @@
 
 use super::registers::Registers;
 use super::rows::{self, Operand, Row};
-use crate::error::{Checked, Locate, Location, Result, lookup};
+use crate::error::{Checked, Locate, Location, Result, lookup, refuse, refuse_at};
 use crate::model::intrinsics::Intrinsic;
+use crate::model::matcher::Matcher;
 use crate::model::names::{self, Named};
-use crate::model::pattern::Matcher;
 use crate::model::tree::Pattern;
-use crate::model::types::{Type, integer};
+use crate::model::types::{Class, Type, integer};
 use crate::model::{family, split_list};
 use crate::schema::target::SelectTable;
 use crate::table::Table;
@@ -19,8 +19,13 @@ pub struct Scope<'a> {
     pub traps: &'a [Named],
 }
 
-/// A constant expression that a step uses, its type, and what it must fit for the rule to match.
-pub type Constant = (Pattern, Type, Option<Fit>);
+/// A constant expression that a step uses.
+pub struct Constant {
+    pub expression: Pattern,
+    pub ty: Type,
+    /// What its value must fit for the rule to match.
+    pub fit: Option<Fit>,
+}
 
 #[derive(Clone, Copy)]
 pub enum Fit {
@@ -38,8 +43,7 @@ pub struct Rule {
     pub matcher: Matcher,
     pub outcome: Outcome,
     pub steps: Vec<Step>,
-    /// Whether each temporary is in a vector register.
-    pub temporaries: Vec<bool>,
+    pub temporaries: Vec<Class>,
     pub constants: Vec<Constant>,
     pub needs: Vec<usize>,
     /// Whether it holds where vectors are twice as wide.
@@ -72,13 +76,27 @@ pub enum Argument {
     /// The condition under which a variable is true.
     Truth(usize),
     Trap(String),
-    /// Registers, with a constant scale for the second, and a constant displacement.
+    /// Two registers, and two indices into the rule's constants.
     Address {
         base: Option<Box<Argument>>,
-        index: Option<(Box<Argument>, Option<usize>)>,
+        index: Option<Box<Argument>>,
+        scale: Option<usize>,
         displacement: Option<usize>,
     },
     Helper(String, Vec<usize>),
+}
+
+impl Argument {
+    fn uses(&self, variable: usize) -> usize {
+        match self {
+            Argument::Variable(own) | Argument::Truth(own) => usize::from(*own == variable),
+            Argument::Helper(_, values) => values.iter().filter(|&&own| own == variable).count(),
+            Argument::Address { base, index, .. } => {
+                base.iter().chain(index).map(|it| it.uses(variable)).sum()
+            }
+            _ => 0,
+        }
+    }
 }
 
 /// The operands that `codegen::select` computes, and how many values each takes.
@@ -101,20 +119,19 @@ pub fn load(table: &Table, scope: &Scope, mut rules: Vec<Rule>) -> Result<Vec<Ru
         for text in &group.rules {
             let location = table.at(text);
             for member in family::members(&group.types, &group.each).at(&location)? {
-                let written = member
-                    .fill(text.get_ref())
-                    .at(&location)?
-                    .split_whitespace()
-                    .collect::<Vec<_>>()
-                    .join(" ");
+                let written = Vec::from_iter(member.text(table, text)?.split_whitespace()).join(" ");
                 let mut rule = parse(written, is_condition, location.clone(), scope).at(&location)?;
-                rule.needs.extend(group.only_doubled.then_some(Registers::DOUBLED));
+                if group.only_doubled {
+                    rule.needs.push(Registers::DOUBLED);
+                }
                 rule.doubles = group.doubles || rule.needs.contains(&Registers::DOUBLED);
                 if let Some(earlier) = rules.iter().find(|earlier| earlier.shadows(&rule, scope)) {
-                    return Err(location.error(format!(
+                    refuse_at!(
+                        location,
                         "`{}` can never match: the rule at {} takes all its cases",
-                        rule.written, earlier.location
-                    )));
+                        rule.written,
+                        earlier.location
+                    );
                 }
                 rules.push(rule);
             }
@@ -133,8 +150,13 @@ impl Rule {
         variables.chain(&self.matcher.results).any(|ty| ty.is_wide())
     }
 
+    /// How often its steps name a variable.
+    pub fn uses(&self, variable: usize) -> usize {
+        self.steps.iter().flat_map(|step| &step.operands).map(|argument| argument.uses(variable)).sum()
+    }
+
     fn shadows(&self, later: &Rule, scope: &Scope) -> bool {
-        let may_not_fit = |(expression, ty, fit): &Constant| match fit {
+        let may_not_fit = |Constant { expression, ty, fit }: &Constant| match fit {
             _ if matches!(expression, Pattern::Literal(..)) => false,
             Some(Fit::Range(low, _)) => ty.bytes > 4 || *low > i32::MIN.into(),
             Some(Fit::Operand { .. }) => true,
@@ -158,7 +180,7 @@ fn parse(written: String, is_condition: bool, location: Location, scope: &Scope)
         (_, [others @ .., last]) if is_condition && last.name == "bool" => {
             (Outcome::Condition(scope.registers.condition(&texts.pop().unwrap_or_default())?), others.len())
         }
-        _ if is_condition => return Err("a condition's pattern gives a bool, as its last result".into()),
+        _ if is_condition => refuse!("a condition's pattern gives a bool, as its last result"),
         (Some(variable), [result]) if is_held_alike(*result, matcher.variables[variable].ty) => {
             texts.clear();
             (Outcome::Alias(variable), 0)
@@ -180,9 +202,9 @@ fn parse(written: String, is_condition: bool, location: Location, scope: &Scope)
         Reader { scope, rule, names: Vec::new(), defined: vec![false; in_registers], has_flags: false };
     texts.iter().try_for_each(|text| reader.step(text))?;
     if let Some(missing) = reader.defined.iter().position(|is_defined| !is_defined) {
-        return Err(format!("this rule must define `{}`", result_name(missing)));
+        refuse!("this rule must define `{}`", result_name(missing));
     } else if is_condition && !reader.has_flags {
-        return Err("no instruction of this condition sets the flags".into());
+        refuse!("no instruction of this condition sets the flags");
     }
     Ok(reader.rule)
 }
@@ -219,18 +241,15 @@ impl Reader<'_> {
         let (row, name) = (&self.scope.rows[index], &self.scope.rows[index].name);
         // Sources are read first, so that none can name what this step defines.
         let mut operands = vec![Argument::Out(0); texts.len()];
-        for defines in [false, true] {
-            for (place, operand) in
-                row.operands.iter().enumerate().filter(|(_, operand)| (operand.role != "use") == defines)
-            {
-                let argument = if defines {
-                    self.definition(texts[place], operand)
-                } else {
-                    self.source(texts[place], index, place)
-                };
-                operands[place] =
-                    argument.map_err(|cause| format!("operand {} of `{name}`: {cause}", place + 1))?;
-            }
+        let mut places = Vec::from_iter(0..texts.len());
+        places.sort_by_key(|&place| row.operands[place].role != "use");
+        for place in places {
+            let argument = match &row.operands[place] {
+                Operand { role: "use", .. } => self.source(texts[place], index, place),
+                operand => self.definition(texts[place], operand),
+            };
+            operands[place] =
+                argument.map_err(|cause| format!("operand {} of `{name}`: {cause}", place + 1))?;
         }
         // What stands in for an untied row may set no flags.
         self.has_flags = row.untied.is_none() && (self.has_flags || matches!(row.flags, "write" | "modify"));
@@ -244,49 +263,47 @@ impl Reader<'_> {
     }
 
     fn definition(&mut self, text: &str, operand: &Operand) -> Checked<Argument> {
-        let is_vector = operand.is_vector.ok_or("it is no register")?;
+        let class = operand.class.ok_or("it is no register")?;
         if let Some(index) = result_index(text) {
             let is_defined =
                 self.defined.get_mut(index).ok_or_else(|| format!("no result is left to be `{text}`"))?;
             if !std::mem::replace(is_defined, true) {
-                return self.register(text, operand.is_vector);
+                return self.register(text, operand.class);
             }
         }
         if result_index(text).is_some()
             || self.variable(text).is_ok()
             || text != "_" && self.names.iter().any(|name| name == text)
         {
-            return Err(format!("`{text}` is already defined"));
+            refuse!("`{text}` is already defined");
         }
         self.names.push(text.to_owned());
-        self.rule.temporaries.push(is_vector);
+        self.rule.temporaries.push(class);
         Ok(Argument::Temporary(self.names.len() - 1))
     }
 
-    fn register(&self, text: &str, wanted: Option<bool>) -> Checked<Argument> {
-        let (argument, is_vector) = match self.names.iter().position(|name| name == text && text != "_") {
-            Some(index) => (Argument::Temporary(index), self.rule.temporaries[index]),
-            None if let Some(index) =
-                result_index(text).filter(|&index| self.defined.get(index) == Some(&true)) =>
-            {
-                (Argument::Out(index), self.rule.matcher.results[index].is_vector())
-            }
-            None => self.variable(text).map(|index| {
-                (Argument::Variable(index), self.rule.matcher.variables[index].ty.is_vector())
-            })?,
-        };
-        if wanted == Some(is_vector) {
-            Ok(argument)
+    fn register(&self, text: &str, wanted: Option<Class>) -> Checked<Argument> {
+        let temporary = self.names.iter().position(|name| name == text && text != "_");
+        let result = result_index(text).filter(|&index| self.defined.get(index) == Some(&true));
+        let (argument, class) = if let Some(index) = temporary {
+            (Argument::Temporary(index), self.rule.temporaries[index])
+        } else if let Some(index) = result {
+            (Argument::Out(index), self.rule.matcher.results[index].class)
         } else {
-            Err(format!("`{text}` is not in the class of register that it takes"))
+            let index = self.variable(text)?;
+            (Argument::Variable(index), self.rule.matcher.variables[index].ty.class)
+        };
+        if wanted != Some(class) {
+            refuse!("`{text}` is not in the class of register that it takes");
         }
+        Ok(argument)
     }
 
-    /// `None` if the text names a register. Only a vector register has room for a wide constant.
-    fn constant(&mut self, text: &str, fit: Option<Fit>, is_vector: bool) -> Checked<Option<usize>> {
+    /// `None` if the text names a register. `class` is that of the register which may hold the constant.
+    fn constant(&mut self, text: &str, fit: Option<Fit>, class: Option<Class>) -> Checked<Option<usize>> {
         let (matcher, intrinsics) = (&self.rule.matcher, self.scope.intrinsics);
         let (expression, ty) = if text.contains('(') {
-            let (expression, ty) = matcher.application(text, intrinsics)?;
+            let (expression, ty) = matcher.reader(intrinsics).value(text)?;
             let ty = ty.filter(|_| matcher.is_constant(&expression, intrinsics));
             (expression, ty.ok_or_else(|| format!("`{text}` is not constant"))?)
         } else if let Some((ty, literal)) = text.split_once(':').or(integer(text).map(|_| ("i64", text))) {
@@ -299,10 +316,10 @@ impl Reader<'_> {
         } else {
             return Ok(None);
         };
-        if ty.is_wide() && !is_vector {
-            return Err(format!("`{text}` is a {}, which only a vector register can hold", ty.name));
+        if ty.is_wide() && class != Some(Class::Vector) {
+            refuse!("`{text}` is a {}, which only a vector register can hold", ty.name);
         }
-        self.rule.constants.push((expression, ty, fit));
+        self.rule.constants.push(Constant { expression, ty, fit });
         Ok(Some(self.rule.constants.len() - 1))
     }
 
@@ -312,10 +329,11 @@ impl Reader<'_> {
             |is_allowed: bool| if is_allowed { Ok(()) } else { Err(format!("it does not take `{text}`")) };
         if operand.condition {
             return match text.strip_prefix('?') {
-                Some(name) => self.variable(name).and_then(|index| {
-                    allowed(self.rule.matcher.variables[index].ty.name == "bool")
-                        .map(|()| Argument::Truth(index))
-                }),
+                Some(name) => {
+                    let index = self.variable(name)?;
+                    allowed(self.rule.matcher.variables[index].ty.name == "bool")?;
+                    Ok(Argument::Truth(index))
+                }
                 None if self.has_flags => self.scope.registers.condition(text).map(Argument::Condition),
                 None => Err("no earlier instruction has set the flags".into()),
             };
@@ -327,40 +345,39 @@ impl Reader<'_> {
             let (_, count) = HELPERS[lookup("helper", name, HELPERS.iter().map(|helper| helper.0))?];
             let values: Vec<usize> =
                 split_list(list).iter().map(|name| self.variable(name)).collect::<Checked<_>>()?;
-            return allowed(operand.memory.is_some() && values.len() == count)
-                .map(|()| Argument::Helper(name.to_owned(), values));
+            allowed(operand.memory.is_some() && values.len() == count)?;
+            return Ok(Argument::Helper(name.to_owned(), values));
         } else if let Some(sum) = text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
-            return allowed(operand.memory.is_some()).and_then(|()| self.address(sum));
+            allowed(operand.memory.is_some())?;
+            return self.address(sum);
         }
         let fit =
             |(low, high)| if operand.is_sparse { Fit::Operand { row, place } } else { Fit::Range(low, high) };
-        let fit = operand.immediate.filter(|_| operand.is_vector.is_none()).map(fit);
-        match self.constant(text, fit, operand.is_vector == Some(true))? {
-            Some(index) => allowed(operand.is_vector.is_some() || operand.immediate.is_some())
+        let fit = operand.immediate.filter(|_| operand.class.is_none()).map(fit);
+        match self.constant(text, fit, operand.class)? {
+            Some(index) => allowed(operand.class.is_some() || operand.immediate.is_some())
                 .map(|()| Argument::Constant(index)),
-            None => self.register(text, operand.is_vector),
+            None => self.register(text, operand.class),
         }
     }
 
     fn address(&mut self, sum: &str) -> Checked<Argument> {
-        let (mut base, mut index, mut displacement) = (None, None, None);
+        const DISPLACEMENTS: Fit = Fit::Range(i32::MIN as i64, i32::MAX as i64);
+        let (mut base, mut index, mut scale, mut displacement) = (None, None, None, None);
         for term in sum.split(" + ").map(str::trim) {
-            let is_repeated = if let Some((name, scale)) = term.split_once('*') {
-                let scale = self.constant(scale, None, false)?.ok_or("a scale is a constant")?;
-                index.replace((self.register(name, Some(false))?.into(), Some(scale))).is_some()
-            } else if let Some(constant) =
-                self.constant(term, Some(Fit::Range(i32::MIN.into(), i32::MAX.into())), false)?
-            {
+            let is_repeated = if let Some((name, factor)) = term.split_once('*') {
+                scale = Some(self.constant(factor, None, None)?.ok_or("a scale is a constant")?);
+                index.replace(self.register(name, Some(Class::General))?.into()).is_some()
+            } else if let Some(constant) = self.constant(term, Some(DISPLACEMENTS), None)? {
                 displacement.replace(constant).is_some()
-            } else if base.is_none() {
-                base.replace(self.register(term, Some(false))?.into()).is_some()
             } else {
-                index.replace((self.register(term, Some(false))?.into(), None)).is_some()
+                let part = if base.is_none() { &mut base } else { &mut index };
+                part.replace(self.register(term, Some(Class::General))?.into()).is_some()
             };
             if is_repeated {
-                return Err("an address has at most a base, a scaled index and a displacement".into());
+                refuse!("an address has at most a base, a scaled index and a displacement");
             }
         }
-        Ok(Argument::Address { base, index, displacement })
+        Ok(Argument::Address { base, index, scale, displacement })
     }
 }

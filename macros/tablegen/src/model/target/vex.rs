@@ -7,11 +7,25 @@ use super::encodings::{Field, Form};
 use super::iced::{self, Codes};
 use super::registers::Registers;
 use super::rows::{Operand, Row, Twin};
+use crate::model::types::Class;
 
-pub(super) fn twin(row: &Row, kind: Twin, codes: &Codes, registers: &Registers) -> Option<Row> {
+/// Adds the twins of all rows after them.
+pub(super) fn add_twins(rows: &mut Vec<Row>, codes: &Codes, registers: &Registers) {
+    for index in 0..rows.len() {
+        for kind in [Twin::Doubled, Twin::Vex] {
+            if let Some(twin) = twin(&rows[index], kind, codes, registers) {
+                let place = rows.len();
+                rows[index].twins.push((kind, place));
+                rows.push(twin);
+            }
+        }
+    }
+}
+
+fn twin(row: &Row, kind: Twin, codes: &Codes, registers: &Registers) -> Option<Row> {
     let is_vex = row.forms.first()?.codes[0].encoding() == EncodingKind::VEX;
-    let is_on_vectors = row.operands.iter().any(|operand| operand.is_vector == Some(true));
-    let is_doubled = row.forms[0].codes[0].op_code().l() == 1;
+    let is_on_vectors = row.operands.iter().any(|operand| operand.class == Some(Class::Vector));
+    let is_doubled = iced::is_doubled(row.forms[0].codes[0]);
     if !is_on_vectors || row.kind != "plain" || is_doubled || is_vex && kind == Twin::Vex {
         return None;
     }
@@ -26,6 +40,7 @@ pub(super) fn twin(row: &Row, kind: Twin, codes: &Codes, registers: &Registers) 
         operands: row.operands.iter().map(untied).collect(),
         forms: Vec::new(),
         needs: Vec::new(),
+        twins: Vec::new(),
         is_twin: true,
         ..row.clone()
     };
@@ -35,7 +50,7 @@ pub(super) fn twin(row: &Row, kind: Twin, codes: &Codes, registers: &Registers) 
             iced::add_form(&mut extended, &format!("{code:?}"), codes, registers).ok()?;
             takes_the_same((row, form), (&extended, extended.forms.last()?)).then_some(extended)
         };
-        let fits = |code: &&Code| (code.op_code().l() == 1) == (kind == Twin::Doubled);
+        let fits = |code: &&Code| iced::is_doubled(**code) == (kind == Twin::Doubled);
         twin = codes.vex_forms_of(form.codes[0]).iter().filter(fits).find_map(extended)?;
     }
     iced::check_row(&twin, registers).ok().map(|()| twin)
@@ -47,7 +62,7 @@ fn takes_the_same((row, form): (&Row, &Form), (twin, other): (&Row, &Form)) -> b
     own.iter().zip(&form.fields).all(|(index, field)| {
         let operand = &row.operands[*index];
         let shapes = |field: &Field| {
-            let register = field.register.filter(|_| operand.is_vector.is_some()).map(|bytes| bytes.min(16));
+            let register = field.register.filter(|_| operand.class.is_some()).map(|bytes| bytes.min(16));
             (register, field.memory && operand.memory.is_some(), field.immediate.is_some())
         };
         theirs

@@ -7,8 +7,9 @@
 use super::encodings::{Word, WordField};
 use super::registers::Registers;
 use super::rows::{Operand, Row};
-use crate::error::{Checked, Locate, Result, lookup, unique};
-use crate::model::{product, word};
+use crate::error::{Checked, Locate, Result, lookup, refuse, word};
+use crate::model::types::Class;
+use crate::model::{names, product};
 use crate::schema::target::{FieldTable, Mnemonics};
 use crate::table::Table;
 
@@ -31,11 +32,11 @@ pub struct FieldKind {
 
 pub(super) fn load_vocabulary(table: &Table) -> Result<Vocabulary> {
     let FieldTable { field: rows, mnemonics } = table.parse()?;
-    let locations = Vec::from_iter(rows.iter().map(|row| table.at(&row.name)));
-    unique("field", rows.iter().map(|row| row.name.get_ref().clone()).zip(&locations))?;
+    table.distinct("field", rows.iter().map(|row| &row.name))?;
     let mut kinds = Vec::new();
     for row in rows {
-        let takes = row.takes.get_ref().split('|').map(|shape| word("shape", shape, &SHAPES));
+        table.read(&row.name, names::check)?;
+        let takes = row.takes.split('|').map(|shape| word("shape", shape, &SHAPES));
         let takes = takes.collect::<Checked<_>>().at(&table.at(&row.takes))?;
         kinds.push(FieldKind {
             name: row.name.into_inner(),
@@ -49,16 +50,16 @@ pub(super) fn load_vocabulary(table: &Table) -> Result<Vocabulary> {
 }
 
 fn shapes_of(operand: &Operand) -> impl Iterator<Item = &'static str> {
-    let Operand { is_vector, immediate, memory, condition, symbol, .. } = *operand;
+    let Operand { class, immediate, memory, condition, symbol, .. } = *operand;
     let has = [
-        is_vector == Some(false),
-        is_vector == Some(true),
+        class == Some(Class::General),
+        class == Some(Class::Vector),
         immediate.is_some(),
         memory.is_some(),
         condition,
         symbol,
     ];
-    SHAPES.into_iter().zip(has).filter(|shape| shape.1).map(|shape| shape.0)
+    SHAPES.into_iter().zip(has).filter_map(|(shape, is_taken)| is_taken.then_some(shape))
 }
 
 /// Adds an encoding, and what it tells about the row's operands.
@@ -66,15 +67,16 @@ pub(super) fn add_word(row: &mut Row, text: &str, kinds: &[FieldKind]) -> Checke
     let (syntax, pattern) = text.split_once(" = ").ok_or("an encoding looks like `SYNTAX = BITS`")?;
     let mut letters = Vec::from_iter(pattern.chars().filter(|&c| c != ' '));
     if letters.len() != u32::BITS as usize {
-        return Err(format!("the pattern has {} bits, not 32", letters.len()));
+        refuse!("the pattern has {} bits, not 32", letters.len());
     }
-    // Those that no field takes are left to be reported.
+    // The places of a letter, which become zeros. So a letter that no field takes is left over, and is reported.
     let mut take = |letter: char| {
-        letters.iter_mut().fold(0u32, |places, own| {
-            let is_taken = *own == letter;
-            *own = if is_taken { '0' } else { *own };
-            places << 1 | u32::from(is_taken)
-        })
+        let mut places = 0u32;
+        for (place, own) in letters.iter_mut().rev().enumerate().filter(|(_, own)| **own == letter) {
+            places |= 1 << place;
+            *own = '0';
+        }
+        places
     };
     let (fixed, distance, mut fields) = (take('1'), take(DISTANCE), Vec::<WordField>::new());
     for placeholder in syntax.split('<').skip(1).filter_map(|rest| Some(rest.split_once('>')?.0)) {
@@ -85,22 +87,22 @@ pub(super) fn add_word(row: &mut Row, text: &str, kinds: &[FieldKind]) -> Checke
         let (places, copy) = (take(letter), take(letter.to_ascii_uppercase()));
         let bits = kinds[field.kind].bits.unwrap_or(field.size.next_power_of_two().ilog2());
         if places.count_ones() != bits || ![0, bits].contains(&copy.count_ones()) {
-            return Err(format!(
-                "`{placeholder}` has {bits} bits, and the pattern has another number of `{letter}`"
-            ));
+            refuse!("`{placeholder}` has {bits} bits, and the pattern has another number of `{letter}`");
         }
-        fields.extend((copy != 0).then_some(WordField { places: copy, ..field }));
+        if copy != 0 {
+            fields.push(WordField { places: copy, ..field });
+        }
         fields.push(WordField { places, ..field });
     }
     if let Some(stray) = letters.iter().find(|&&letter| letter != '0') {
-        return Err(format!("the syntax has no field for `{stray}`"));
+        refuse!("the syntax has no field for `{stray}`");
     }
     let is_encoded = |index: &usize| fields.iter().any(|field| field.operand == *index);
     let mut wanted = row.explicit().into_iter().chain(row.operands.iter().position(|it| it.condition));
     if row.kind != "conditional"
         && let Some(index) = wanted.find(|index| !is_encoded(index))
     {
-        return Err(format!("this encoding leaves out operand {}", index + 1));
+        refuse!("this encoding leaves out operand {}", index + 1);
     }
     for field in &fields {
         let (operand, takes) = (&mut row.operands[field.operand], &kinds[field.kind].takes);
@@ -123,12 +125,12 @@ fn read_field(placeholder: &str, row: &Row, kinds: &[FieldKind]) -> Checked<(Wor
     let kind = lookup("field", name, kinds.iter().map(|kind| kind.name.as_str()))?;
     let (size, sizes) = (size.parse().unwrap_or(0), &kinds[kind].sizes);
     if !(sizes.contains(&size) || sizes.is_empty() && size == 0) {
-        return Err(format!("the sizes of `{name}` are {sizes:?}"));
+        refuse!("the sizes of `{name}` are {sizes:?}");
     }
     let operand = ('a'..).take(row.operands.len()).position(|own| own == letter);
     let operand = operand.ok_or_else(|| format!("the row has no operand `{letter}`"))?;
     if shapes_of(&row.operands[operand]).all(|shape| !kinds[kind].takes.contains(&shape)) {
-        return Err(format!("`{name}` takes no shape that operand `{letter}` has"));
+        refuse!("`{name}` takes no shape that operand `{letter}` has");
     }
     Ok((WordField { operand, kind, size, places: 0 }, letter))
 }
@@ -141,33 +143,30 @@ pub(super) fn check_row(row: &Row, Vocabulary { kinds, mnemonics }: &Vocabulary)
         let is_among = |list: &[String]| list.iter().any(|listed| listed == mnemonic);
         let has_condition = row.operands.iter().any(|operand| operand.condition);
         let tests_register = word.distance != 0 && row.operands.len() > 1 && has_condition;
-        let flags = match (
-            has_condition && !tests_register || is_among(&mnemonics.read_carry),
-            is_among(&mnemonics.set_flags),
-        ) {
+        let reads_flags = has_condition && !tests_register || is_among(&mnemonics.read_carry);
+        let flags = match (reads_flags, is_among(&mnemonics.set_flags)) {
             (false, false) => "none",
             (true, false) => "read",
             (false, true) => "write",
             (true, true) => "modify",
         };
         if flags != row.flags {
-            return Err(format!("`{mnemonic}` has flags = \"{flags}\", not \"{}\"", row.flags));
+            refuse!("`{mnemonic}` has flags = \"{flags}\", not \"{}\"", row.flags);
         }
-        // The operands in the order of the syntax.
+        // Fields are in the order of the syntax, where the one that is written comes first or second.
         let Some(field) = word.fields.get(usize::from(is_among(&mnemonics.write_second))) else { continue };
         let writes_lane = word.syntax.split(',').next().is_some_and(|first| first.contains('['));
-        let roles: &[&str] = match () {
-            _ if row.physical => continue,
-            _ if is_among(&mnemonics.write_nothing) => &["use"],
-            _ if is_among(&mnemonics.keep_part) || writes_lane || row.kind == "conditional" => &["tied"],
-            _ => &["def", "early"],
+        let roles: &[&str] = if row.physical {
+            continue;
+        } else if is_among(&mnemonics.write_nothing) {
+            &["use"]
+        } else if is_among(&mnemonics.keep_part) || writes_lane || row.kind == "conditional" {
+            &["tied"]
+        } else {
+            &["def", "early"]
         };
         if !roles.contains(&row.operands[field.operand].role) {
-            return Err(format!(
-                "`{mnemonic}` needs the role `{}` for operand {}",
-                roles[0],
-                field.operand + 1
-            ));
+            refuse!("`{mnemonic}` needs the role `{}` for operand {}", roles[0], field.operand + 1);
         }
     }
     Ok(())
@@ -207,7 +206,7 @@ fn check_shapes(row: &Row, kinds: &[FieldKind]) -> Checked<()> {
         if let Some(shape) =
             shapes_of(&row.operands[index]).find(|&shape| choices.iter().all(|it| it.0 != shape))
         {
-            return Err(format!("no encoding of `{}` takes `{shape}` as operand {}", row.name, index + 1));
+            refuse!("no encoding of `{}` takes `{shape}` as operand {}", row.name, index + 1);
         }
         combinations = product(&combinations, &choices);
     }
