@@ -94,8 +94,8 @@ impl Constant {
         [self.low, self.high].into_iter().take(self.ty.words())
     }
 
-    /// Reads a literal: an integer (signed or not, decimal or `0x`), a float (also `inf`, `nan` and
-    /// `nan:0xPAYLOAD`), a decimal that needs no rounding, `true`, `false` or `null`. Underscores between digits are ignored.
+    /// Reads a literal: an integer (signed or not, decimal or `0x`), a float (also `inf`, `nan` and `nan:0xPAYLOAD`),
+    /// a decimal that needs no rounding, `true`, `false` or `null`. Underscores between digits are ignored.
     pub fn parse(ty: Type, text: &str) -> Option<Constant> {
         ty.literal().parse(ty.bytes(), text).map(|bits| Constant::wide(ty, bits))
     }

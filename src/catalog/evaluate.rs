@@ -74,8 +74,8 @@ impl Intrinsic {
         Some(outcome.map(|()| slots))
     }
 
-    /// Replaces the arguments in `slots` by the results. `None` unless it has an `eval` that is safe on any bits, and the
-    /// slots are enough for both.
+    /// Replaces the arguments in `slots` by the results. `None` unless it has an `eval` that is safe on any bits, and
+    /// the slots are enough for both.
     #[inline]
     fn call(self, imm: u64, slots: &mut [u64]) -> Option<Result<(), TrapKind>> {
         let info = self.info();

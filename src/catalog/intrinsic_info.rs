@@ -91,15 +91,15 @@ pub struct Access {
     pub sandboxed: bool,
 }
 
-/// A scalar intrinsic's twin on vectors. Each value has lanes of its own size, and a bool has ones or zeros in a lane as
-/// large as the other values of its operation.
+/// A scalar intrinsic's twin on vectors. Each value has lanes of its own size, and a bool has ones or zeros in a lane
+/// as large as the other values of its operation.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Lanewise {
     /// The result.
     pub value: Term,
-    /// Sets the highest bit of each lane in which that result may be wrong, or the intrinsic would trap. Its lanes are the
-    /// widest of the signature.
+    /// Sets the highest bit of each lane in which that result may be wrong, or the intrinsic would trap. Its lanes
+    /// are the widest of the signature.
     pub except: Option<Term>,
 }
 

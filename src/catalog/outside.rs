@@ -1,4 +1,5 @@
-//! The tables of other crates: the macro that brings one in, the registry of their rows, and the test of their examples.
+//! The tables of other crates: the macro that brings one in, the registry of their rows, and the test of their
+//! examples.
 
 use std::sync::{Mutex, OnceLock, PoisonError};
 

@@ -1,6 +1,7 @@
 //! What the code made from a row's `eval` can use. Not for use by hand.
 //!
-//! Every value travels in 64-bit slots, zero-extended and low word first. A `str` is the address of a [`Str`], or 0 for "".
+//! Every value travels in 64-bit slots, zero-extended and low word first. A `str` is the address of a [`Str`], or 0
+//! for "".
 
 use std::panic::{self, AssertUnwindSafe};
 

@@ -95,18 +95,14 @@ pub(crate) fn word(what: &str, name: &str, words: &[&'static str]) -> Checked<&'
 /// Refuses a second row under the same key.
 pub(crate) fn unique(
     what: &str,
-    rows: impl Iterator<Item = (impl ToString, impl Borrow<Location>)>,
+    rows: impl Iterator<Item = (impl fmt::Display, impl Borrow<Location>)>,
 ) -> Result<()> {
-    // Kept apart, so that it is compiled once and not for each kind of iterator.
-    fn check(what: &str, rows: &mut dyn Iterator<Item = (String, Location)>) -> Result<()> {
-        let mut seen = HashMap::new();
-        for (key, location) in rows {
-            if let Some(first) = seen.get(&key) {
-                refuse_at!(location, "duplicate {what} `{key}`; it is also defined at {first}");
-            }
-            seen.insert(key, location);
+    let mut seen = HashMap::new();
+    for (key, location) in rows {
+        let location: &Location = location.borrow();
+        if let Some(first) = seen.insert(key.to_string(), location.clone()) {
+            refuse_at!(location, "duplicate {what} `{key}`; it is also defined at {first}");
         }
-        Ok(())
     }
-    check(what, &mut rows.map(|(key, location)| (key.to_string(), location.borrow().clone())))
+    Ok(())
 }

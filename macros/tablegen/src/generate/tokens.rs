@@ -104,11 +104,16 @@ pub fn outcome(outcome: Result<TokenStream, &String>) -> TokenStream {
 
 /// `&[a, b, c]`.
 pub fn list(items: impl IntoIterator<Item: ToTokens>) -> TokenStream {
-    // Kept apart, so that it is compiled once and not for each kind of iterator.
-    fn of(items: &mut dyn Iterator<Item = TokenStream>) -> TokenStream {
-        quote!(&[#(#items),*])
+    let mut tokens = Vec::new();
+    for item in items {
+        tokens.push(item.into_token_stream());
     }
-    of(&mut items.into_iter().map(ToTokens::into_token_stream))
+    slice_literal(&tokens)
+}
+
+/// Not generic, so that it is compiled once for all callers of [`list`].
+fn slice_literal(items: &[TokenStream]) -> TokenStream {
+    quote!(&[#(#items),*])
 }
 
 impl ToTokens for Type {

@@ -1,8 +1,10 @@
 //! Families: one row that stands for several, through `$PLACEHOLDER`s.
 
+use std::collections::BTreeMap;
+
 use super::types::Type;
 use crate::error::{Checked, Result, lookup, refuse};
-use crate::schema::{Members, Text};
+use crate::schema::Text;
 use crate::table::Table;
 
 /// The placeholder values of one member.
@@ -10,7 +12,7 @@ use crate::table::Table;
 pub struct Member(Vec<(String, String)>);
 
 /// Every combination of a type and a map. A row that is no family has one member.
-pub fn members(types: &[String], each: &Members) -> Checked<Vec<Member>> {
+pub fn members(types: &[String], each: &[BTreeMap<String, String>]) -> Checked<Vec<Member>> {
     let mut members: Vec<Member> = types.iter().map(|name| Member::of_type(name)).collect::<Checked<_>>()?;
     if members.is_empty() {
         members.push(Member::default());

@@ -66,7 +66,7 @@ pub fn load(table: &Table, rows: &[Intrinsic]) -> Result<Interpreter> {
     for row in &written.handlers {
         for text in &row.sequences {
             let location = table.at(text);
-            for member in family::members(&row.types, &Vec::new()).at(&location)? {
+            for member in family::members(&row.types, &[]).at(&location)? {
                 let reader = Reader { operations: &operations, written: &written, member };
                 reader.add(text, &mut handlers).at(&location)?;
             }

@@ -25,7 +25,8 @@ pub struct Intrinsic {
     pub mirror: Option<String>,
     pub unchecked: Option<String>,
     pub by_one_count: Option<String>,
-    /// `lanewise` and `except` as written. They name other rows, so they are parsed once all are read, as are `fast` paths.
+    /// `lanewise` and `except` as written. They name other rows, so they are parsed once all are read, as are `fast`
+    /// paths.
     pub written_twin: Option<(String, Option<String>)>,
     pub lanewise: Option<Lanewise>,
     pub written_paths: Vec<Vec<WrittenStep>>,

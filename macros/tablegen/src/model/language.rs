@@ -36,6 +36,22 @@ impl Language {
     }
 }
 
+/// What the name of each module, and of each group so far, stands for.
+struct Sets<'a> {
+    table: &'a Table,
+    named: Vec<(&'a str, ModuleSet)>,
+}
+
+impl Sets<'_> {
+    fn find(&self, name: &str) -> Checked<ModuleSet> {
+        Ok(self.named[lookup("module", name, self.named.iter().map(|&(name, _)| name))?].1)
+    }
+
+    fn union(&self, names: &[Text]) -> Result<ModuleSet> {
+        Ok(self.table.read_all(names, |name| self.find(name))?.iter().fold(0, |all, set| all | set))
+    }
+}
+
 pub fn load(table: &Table, rows: &WistTable) -> Result<Language> {
     let spellings = rows.module.iter().flat_map(|row| [&row.name].into_iter().chain(&row.spellings));
     table.distinct("module or group", spellings.chain(rows.group.iter().map(|row| &row.name)))?;
@@ -43,26 +59,20 @@ pub fn load(table: &Table, rows: &WistTable) -> Result<Language> {
     if let Some(row) = rows.module.get(ModuleSet::BITS as usize) {
         refuse_at!(table.at(&row.name), "there is room for {} modules", ModuleSet::BITS);
     }
-    let mut known: Vec<(&str, ModuleSet)> =
-        rows.module.iter().enumerate().map(|(bit, row)| (row.name.as_str(), 1 << bit)).collect();
-    let find = |known: &[(&str, ModuleSet)], name: &str| {
-        lookup("module", name, known.iter().map(|entry| entry.0)).map(|index| known[index].1)
-    };
-    let union = |known: &[(&str, ModuleSet)], names: &[Text]| {
-        names.iter().try_fold(0, |set, name| Ok(set | find(known, name).at(&table.at(name))?))
-    };
-
+    let modules = rows.module.iter().enumerate().map(|(bit, row)| (row.name.as_str(), 1 << bit));
+    let mut known = Sets { table, named: modules.collect() };
     let mut language = Language { modules: Vec::new(), groups: Vec::new(), presets: Vec::new() };
     for row in &rows.module {
         let named = Named::read(table, &row.name, &row.doc)?;
-        let replaces = union(&known, row.replaces.as_slice())?;
-        let brings = union(&known, row.brings.as_slice())?;
-        let mut needs = union(&known, &row.needs)?;
+        let replaces = known.union(row.replaces.as_slice())?;
+        let brings = known.union(row.brings.as_slice())?;
+        let mut needs = known.union(&row.needs)?;
+        // With no bit set, the index is past the last module.
         if let Some(brought) = rows.module.get(brings.trailing_zeros() as usize) {
             if let Some(further) = &brought.brings {
                 refuse_at!(table.at(further), "a module that is brought cannot bring another");
             }
-            needs |= union(&known, &brought.needs)? & !replaces;
+            needs |= known.union(&brought.needs)? & !replaces;
         }
         language.modules.push(Module {
             row: named,
@@ -73,15 +83,15 @@ pub fn load(table: &Table, rows: &WistTable) -> Result<Language> {
         });
     }
     for row in &rows.group {
-        let members = union(&known, &row.members)?;
-        known.push((&row.name, members));
+        let members = known.union(&row.members)?;
+        known.named.push((&row.name, members));
         language.groups.push((row.name.to_string(), members));
     }
     for row in &rows.preset {
         let lines = row.text.lines();
         let lists = lines.filter_map(|line| line.strip_prefix("use ").or(line.strip_prefix("exclude ")));
         for name in lists.flat_map(|list| list.split(',')) {
-            find(&known, name.trim()).at(&table.at(&row.text))?;
+            known.find(name.trim()).at(&table.at(&row.text))?;
         }
         let named = Named { name: row.name.to_string(), doc: row.doc.clone(), location: table.at(&row.name) };
         language.presets.push((named, row.text.to_string()));

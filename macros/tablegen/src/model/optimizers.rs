@@ -22,10 +22,10 @@ pub struct Optimizer {
 
 pub fn load(table: &Table, language: &Language) -> Result<Optimizers> {
     let OptimizerTable { pass, optimizer } = table.parse()?;
-    let all_names = pass.iter().map(|row| &row.name).chain(optimizer.iter().map(|row| &row.name));
+    let mut all_names = pass.iter().map(|row| &row.name).chain(optimizer.iter().map(|row| &row.name));
     table.distinct("pass or optimizer", all_names.clone())?;
     // An ordering directive takes either kind of name.
-    if let Some(name) = all_names.into_iter().find(|name| language.has(name)) {
+    if let Some(name) = all_names.find(|name| language.has(name)) {
         refuse_at!(table.at(name), "`{}` is a module or group of Wist", name);
     }
     let passes = names::named("pass", table, pass)?;

@@ -5,8 +5,8 @@
 //! An intrinsic over `any` names its type, as in `select:i32(a, b, c)`. A guard, after `if`, is a bool
 //! expression of the same form over the pattern's constants.
 //!
-//! An intrinsic's immediates come before its operands, as i32 constants: `i32.byte(0, a)` or `i32.byte(#n, a)`. Those of
-//! a load or store may be left out.
+//! An intrinsic's immediates come before its operands, as i32 constants: `i32.byte(0, a)` or `i32.byte(#n, a)`. Those
+//! of a load or store may be left out.
 
 use super::intrinsics::{self, Intrinsic};
 use super::split_list;

@@ -62,7 +62,7 @@ pub fn load<'a>(tables: impl Iterator<Item = &'a Table>, intrinsics: &[Intrinsic
     for table in tables {
         let RewriteTable { rewrite, cost } = table.parse()?;
         for CostRow { cycles, types, intrinsics: names } in cost {
-            for member in family::members(&types, &Vec::new()).at(&table.at(&cycles))? {
+            for member in family::members(&types, &[]).at(&table.at(&cycles))? {
                 for name in &names {
                     let id = member.read(table, name, |name| intrinsics::find(name, intrinsics))?;
                     costs.push((id, *cycles, table.at(name)));

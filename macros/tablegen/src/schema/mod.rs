@@ -1,7 +1,7 @@
 //! The rows of each table, as they are written.
 
-/// Declares structs that are read from TOML. Each refuses a key that it does not know, and its doc comments become those
-/// of its JSON Schema.
+/// Declares structs that are read from TOML. Each refuses a key that it does not know, and its doc comments become
+/// those of its JSON Schema.
 macro_rules! rows {
     ($($row:item)*) => {$(
         #[derive(serde::Deserialize)]

@@ -83,7 +83,7 @@ pub fn check_register_table(table: &Table, written: &RegisterTable) -> Result<()
         let second = pair.get(1).map_or("", |second| second);
         check_opposites(&pair[0], second).at(&table.at(&pair[0]))?;
     }
-    written.features.iter().try_for_each(|name| table.read(name, check_feature))
+    table.read_all(&written.features, check_feature).map(drop)
 }
 
 fn check_register(name: &str, number: usize, bytes: u8) -> Checked<()> {
@@ -249,8 +249,11 @@ pub fn check_row(row: &Row, registers: &Registers) -> Checked<()> {
     }
     let found = if row.kind == "conditional" {
         "read"
+    } else if flags.contains("modify") {
+        "modify"
     } else {
-        flags.iter().find(|&&it| it == "modify").or(flags.last()).map_or("none", |it| it)
+        // In alphabetical order, `write` outranks `read`, and that `none`.
+        flags.pop_last().unwrap_or("none")
     };
     if found == row.flags {
         Ok(())

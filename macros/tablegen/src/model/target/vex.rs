@@ -1,5 +1,5 @@
-//! The twins that an x86 row on vector registers has without being told: `vNAME` with a VEX prefix, which needs no tie and
-//! no alignment, and `yNAME` on registers of 256 bits.
+//! The twins that an x86 row on vector registers has without being told: `vNAME` with a VEX prefix, which needs no
+//! tie and no alignment, and `yNAME` on registers of 256 bits.
 
 use iced_x86::{Code, EncodingKind};
 

@@ -1,8 +1,8 @@
 //! Encodings that are patterns of 32 bits, each written as `SYNTAX = BITS`.
 //!
-//! The syntax is assembly text, in which `<r32:a>` says that the row's first operand is a field of the kind `r`, with the size
-//! 32. The bits are `0`, `1`, and the letters of operands. A field fills its letter's places from its lowest bit up, and a capital
-//! stands for a second copy. `t` is the distance to a label, which the assembler fills in.
+//! The syntax is assembly text, in which `<r32:a>` says that the row's first operand is a field of the kind `r`, with
+//! the size 32. The bits are `0`, `1`, and the letters of operands. A field fills its letter's places from its lowest
+//! bit up, and a capital stands for a second copy. `t` is the distance to a label, which the assembler fills in.
 
 use super::encodings::{Word, WordField};
 use super::registers::Registers;
@@ -172,7 +172,8 @@ pub(super) fn check_row(row: &Row, Vocabulary { kinds, mnemonics }: &Vocabulary)
     Ok(())
 }
 
-/// Adds the features that a row's mnemonics need. Nothing can tell what an unlisted one needs or does, so it is an error.
+/// Adds the features that a row's mnemonics need. Nothing can tell what an unlisted one needs or does, so it is an
+/// error.
 pub(super) fn add_needs(row: &mut Row, vocabulary: &Vocabulary, registers: &Registers) -> Checked<()> {
     for mnemonic in row.words.iter().map(Word::mnemonic) {
         let mut lists = vocabulary.mnemonics.features.iter();

@@ -66,7 +66,7 @@ impl Reader<'_> {
         let mut forms: Vec<Form> = Vec::new();
         for row in rows {
             let (location, params) = (self.table.at(&row.code), row.params.as_deref().unwrap_or(params));
-            for member in family::members(&row.types, &Vec::new()).at(&location)? {
+            for member in family::members(&row.types, &[]).at(&location)? {
                 let ty = member.fill("$T").and_then(|name| Type::parse(&name)).at(&location)?;
                 let mut form = member.read(self.table, &row.code, |code| self.form(params, ty, code))?;
                 form.is_exact = row.exact;
