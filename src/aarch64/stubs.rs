@@ -63,8 +63,8 @@ impl Assembler {
 
     fn typed(&mut self, function: FunctionId, visit: PReg, mut written: RegSet) {
         written.add(TARGET.context);
-        let (frame, trapped) =
-            (pushes(&TARGET, written & TARGET.abi(TARGET.host_abi).callee_saved, true), self.label());
+        let frame = pushes(&TARGET, written & TARGET.abi(TARGET.host_abi).callee_saved, true);
+        let trapped = self.label();
         self.build_frame(&frame);
         self.note(Change::Body);
         self.emit(row::MOV64, &[r(TARGET.context), r(visit)]);
@@ -135,8 +135,9 @@ impl Assembler {
     }
 
     fn call_foreign(&mut self, handler: usize) {
-        let (facts, whole, failed) =
-            (TARGET.abi(TARGET.program_abi), TARGET.width(Class::Vector), self.label());
+        let facts = TARGET.abi(TARGET.program_abi);
+        let whole = TARGET.width(Class::Vector);
+        let failed = self.label();
         let mut frame = pushes(&TARGET, facts.callee_saved - TARGET.abi(TARGET.host_abi).callee_saved, true);
         frame.push(Step::Allocate((size_of::<Transfer>() as u32).next_multiple_of(PAIR_BYTES)));
         self.build_frame(&frame);

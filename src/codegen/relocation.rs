@@ -42,8 +42,8 @@ impl Fixup {
     pub fn fill(self, bytes: &mut [u8], own: u64, target: u64) {
         let distance = target.wrapping_sub(own);
         let mut put = |value: u64, lowest: u32, count: u32| {
-            let (word, mask) =
-                (bytes.first_chunk_mut().expect("a field has four bytes"), u32::MAX >> (u32::BITS - count));
+            let word = bytes.first_chunk_mut().expect("a field has four bytes");
+            let mask = u32::MAX >> (u32::BITS - count);
             *word = (u32::from_le_bytes(*word) & !(mask << lowest) | (value as u32 & mask) << lowest)
                 .to_le_bytes();
         };
@@ -81,8 +81,8 @@ impl super::MachineCode {
             return Ok(());
         }
         let is_short = |it: &mut Relocation| matches!(it.field, Fixup::Call26 | Fixup::Jump26);
-        let (calls, mut veneers) =
-            (Vec::from_iter(self.relocations.extract_if(.., is_short)), rustc_hash::FxHashMap::default());
+        let calls = Vec::from_iter(self.relocations.extract_if(.., is_short));
+        let mut veneers = rustc_hash::FxHashMap::default();
         for call in calls {
             let veneer = *veneers.entry(call.symbol).or_insert_with(|| {
                 let (jump, start) = ((self.isa.far_jump)(call.symbol), self.bytes.len() as u32);

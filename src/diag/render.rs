@@ -43,8 +43,8 @@ impl Source {
     /// The bytes to underline: `span`, kept within the text, or the word at it.
     fn underline(&self, span: Span) -> Range<usize> {
         let text = self.text();
-        let (start, end) =
-            (text.floor_char_boundary(span.start as usize), text.floor_char_boundary(span.end as usize));
+        let start = text.floor_char_boundary(span.start as usize);
+        let end = text.floor_char_boundary(span.end as usize);
         if end > start {
             return start..end;
         }

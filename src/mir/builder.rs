@@ -161,10 +161,8 @@ impl Builder {
     }
 
     fn check(&self, inst: &Inst, successors: &[Successor], cases: &[u32]) -> Result<(), &'static str> {
-        let (kind, code) = (
-            self.target.row(inst.row).kind,
-            self.code.get(self.block).ok_or("its block is another function's")?,
-        );
+        let kind = self.target.row(inst.row).kind;
+        let code = self.code.get(self.block).ok_or("its block is another function's")?;
         if code.last().is_some_and(|last| self.target.row(last.row).kind.is_terminator()) {
             return Err("its block has ended");
         } else if successors.iter().any(|successor| self.code.get(successor.0).is_none()) {

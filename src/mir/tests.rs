@@ -153,8 +153,8 @@ fn fewest_steps(places: &[Location], sources: &[usize], free: PReg) -> usize {
 #[test]
 fn every_move_among_four_registers_takes_the_fewest_steps() {
     for first in [5, 16] {
-        let (places, free) =
-            (Vec::from_iter((first..first + 4).map(|number| Location::Reg(PReg(number)))), PReg(first + 4));
+        let places = Vec::from_iter((first..first + 4).map(|number| Location::Reg(PReg(number))));
+        let free = PReg(first + 4);
         for choice in 0..256 {
             let sources = [0, 2, 4, 6].map(|shift| choice >> shift & 3);
             let moves = Vec::from_iter(
@@ -218,8 +218,8 @@ fn the_parts_of_a_frame_are_aligned_and_apart() {
 
         let top = (1i64 << 30) + i64::from(abi.stack_alignment * random.u32(..64));
         let entered = top - i64::from(target.pushed_by_call());
-        let (sp, mut parts) =
-            (entered - i64::from(frame.size), Vec::from_iter((entered < top).then_some((entered, 8))));
+        let sp = entered - i64::from(frame.size);
+        let mut parts = Vec::from_iter((entered < top).then_some((entered, 8)));
         let (mut cursor, mut touched) = (entered, entered);
         for step in &frame.steps {
             match *step {

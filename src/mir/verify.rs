@@ -19,10 +19,8 @@ fn class_of(target: &Target, function: &Function, reg: Reg) -> Option<Class> {
 
 /// Checks the shapes of an instruction's operands against its row.
 pub(super) fn check_operands(target: &Target, function: &Function, inst: &Inst) -> Checked {
-    let (row, operands) = (
-        target.rows.get(inst.row.0 as usize).ok_or("there is no such row")?,
-        &function.operands[inst.operands],
-    );
+    let row = target.rows.get(inst.row.0 as usize).ok_or("there is no such row")?;
+    let operands = &function.operands[inst.operands];
     let class = |reg| class_of(target, function, reg);
     let is_address_part = |reg| reg == Reg::NONE || class(reg) == Some(Class::General);
     let fits = |operand: &Operand, rule: &OperandRule| match *operand {

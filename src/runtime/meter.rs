@@ -85,8 +85,8 @@ impl Metering {
 
     /// For a program that uses these operations.
     pub fn new(used: &Capabilities, engine: Option<Meter>) -> Metering {
-        let (spends_fuel, checks_interrupts) =
-            (used.has(Intrinsic::FUEL_SPEND), used.has(Intrinsic::INTERRUPT_CHECK));
+        let spends_fuel = used.has(Intrinsic::FUEL_SPEND);
+        let checks_interrupts = used.has(Intrinsic::INTERRUPT_CHECK);
         Metering { spends_fuel, checks_interrupts, engine }
     }
 

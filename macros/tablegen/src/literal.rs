@@ -122,8 +122,8 @@ fn with_zeros(digits: u128, zeros: i64) -> Option<u128> {
 /// With all its places, and no exponent.
 impl std::fmt::Display for DecimalParts {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        let (sign, places) =
-            (if self.is_negative && self.digits != 0 { "-" } else { "" }, self.places as usize);
+        let sign = if self.is_negative && self.digits != 0 { "-" } else { "" };
+        let places = self.places as usize;
         let digits = format!("{:01$}", self.digits, places + 1);
         let (whole, fraction) = digits.split_at(digits.len() - places);
         write!(f, "{sign}{whole}{}{fraction}", if places > 0 { "." } else { "" })

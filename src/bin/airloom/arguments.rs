@@ -58,8 +58,8 @@ impl Arguments {
     pub fn completions(shell: clap_complete::Shell) -> String {
         let offer =
             |arg: clap::Arg| if arg.get_id() == "backend" { arg.value_parser(backends()) } else { arg };
-        let (mut command, mut script) =
-            (Arguments::command().mut_subcommands(|it| it.mut_args(offer)), Vec::new());
+        let mut command = Arguments::command().mut_subcommands(|it| it.mut_args(offer));
+        let mut script = Vec::new();
         clap_complete::generate(shell, &mut command, env!("CARGO_BIN_NAME"), &mut script);
         String::from_utf8_lossy(&script).into_owned()
     }

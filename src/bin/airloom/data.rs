@@ -143,8 +143,9 @@ fn run_on_object(rule: &mut Rule, contents: &Contents) -> Result<(), Failure> {
 fn run_on_lines(rule: &mut Rule, path: &Path, limits: &Limits) -> Result<(), Failure> {
     let (name, file) = files::open(path)?;
     let decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file);
-    let (mut lines, mut line, mut results) =
-        (BufReader::with_capacity(BUFFER_BYTES, decoded), Vec::new(), String::new());
+    let mut lines = BufReader::with_capacity(BUFFER_BYTES, decoded);
+    let mut line = Vec::new();
+    let mut results = String::new();
     for number in 1.. {
         // Whoever writes the lines may be waiting for the results so far.
         if results.len() >= BUFFER_BYTES || !lines.buffer().contains(&b'\n') {

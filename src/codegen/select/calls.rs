@@ -231,8 +231,8 @@ impl<'a> Selector<'a> {
         }
         let record = self.reg(self.ssa.args(call)[0]);
         let part = |offset: usize| Operand::Mem(Address::at(record, offset as i32));
-        let (mut code, mut signature) =
-            (part(offset_of!(FuncRecord, entry)), part(offset_of!(FuncRecord, signature)));
+        let mut code = part(offset_of!(FuncRecord, entry));
+        let mut signature = part(offset_of!(FuncRecord, signature));
         let expected = self.env.signature_key(node.imm.id());
         let is_null = self.test(Idiom::IsNull, &[Operand::Reg(record)]);
         self.trap_if(is_null, self.trap(TrapKind::NullFunction));

@@ -131,8 +131,8 @@ impl Selector<'_> {
     }
 
     pub(super) fn has_tag(&mut self, exception: Reg, tag: TagId) -> Cond {
-        let (number, own) =
-            (self.tag_number(tag), self.compute(Idiom::ShiftRight, &[Operand::Reg(exception), HALF]));
+        let number = self.tag_number(tag);
+        let own = self.compute(Idiom::ShiftRight, &[Operand::Reg(exception), HALF]);
         self.test(Idiom::Equals64, &[Operand::Reg(own), number])
     }
 

@@ -312,8 +312,8 @@ impl Liveness {
             if !life.is_global {
                 continue;
             }
-            let (class, start) =
-                (function.virtuals[value].class as usize, function.range(life.block).start as u32);
+            let class = function.virtuals[value].class as usize;
+            let start = function.range(life.block).start as u32;
             let taken = &mut self.taken_bits[class];
             let reuse = || {
                 let Reverse((end, bit)) = *taken.peek()?;

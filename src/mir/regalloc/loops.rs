@@ -122,8 +122,8 @@ impl Walk<'_> {
         let rare_calls = self.frequency() * RARE_IN_LOOP;
         for candidate in candidates {
             let value = candidate.value;
-            let (room, usable) =
-                (&mut rooms[self.function.virtuals[value].class as usize], self.usable_for(value));
+            let room = &mut rooms[self.function.virtuals[value].class as usize];
+            let usable = self.usable_for(value);
             let is_needed = candidate.weight > UNUSED;
             // A constant has no life of its own, and so meets every call of the loop.
             let calls = if self.is_constant(value) && self.state.live.has_calls() {

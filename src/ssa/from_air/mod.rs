@@ -116,8 +116,8 @@ impl FromAir {
         self.incoming.clear();
         self.variables.clear();
 
-        let (signature, offset) =
-            (decls.signature_of(function), u32::from(self.flow.headed_by(BlockId::ENTRY).is_some()));
+        let signature = decls.signature_of(function);
+        let offset = u32::from(self.flow.headed_by(BlockId::ENTRY).is_some());
         out.clear();
         out.slots.clone_from(&body.slots);
         out.blocks.resize(self.flow.order.len() + offset as usize, Block::default());

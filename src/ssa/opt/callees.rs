@@ -85,8 +85,9 @@ impl Inlinable {
     ) -> Inlinable {
         let mut is_waiting: IdVec<FunctionId, bool> = decls.functions.iter().map(|_| false).collect();
         candidates.for_each(|id| is_waiting[id] = !decls.is_import(id) && !decls.signature_of(id).variadic);
-        let (mut optimizer, mut flow, mut chosen) =
-            (Optimizer::default(), Flow::default(), Inlinable::default());
+        let mut optimizer = Optimizer::default();
+        let mut flow = Flow::default();
+        let mut chosen = Inlinable::default();
         let may_catch = has_handlers
             && [Intrinsic::EXN_IS_NULL, Intrinsic::EXN_NOT_NULL].iter().all(|&it| scope.allowed.has(it));
         let mut path: Vec<(FunctionId, Function)> = Vec::new();

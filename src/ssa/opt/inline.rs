@@ -89,8 +89,8 @@ impl Inline {
 
     /// A `return` becomes a jump to `after`.
     fn copy_block(&mut self, function: &mut Function, from: &Function, original: BlockId, after: BlockId) {
-        let (Block { params, body, terminator, edges }, block) =
-            (from.blocks[original], self.blocks[original]);
+        let Block { params, body, terminator, edges } = from.blocks[original];
+        let block = self.blocks[original];
         let params = from.values[params].iter().filter(|_| original != BlockId::ENTRY).map(|&param| {
             self.values[param] = function.nodes.add(Node { block, ..from.nodes[param] });
             self.values[param]

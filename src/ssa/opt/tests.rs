@@ -62,8 +62,8 @@ fn the_facts_that_a_pass_leaves_hold() {
         let module = parse(&Source::new(&file, &text)).unwrap();
         let inlinable = &Inlinable::of_ssa(&module, &scope);
         for id in module.functions.ids().filter(|&id| !module.decls.is_import(id)) {
-            let (env, mut passes) =
-                (Env { scope: &scope, inlinable, function: id, machine }, PASSES.to_vec());
+            let env = Env { scope: &scope, inlinable, function: id, machine };
+            let mut passes = PASSES.to_vec();
             for _ in 0..ORDERS {
                 follow(&passes, &module, id, &env, &file);
                 random.shuffle(&mut passes);

@@ -241,8 +241,8 @@ impl<'a> Emission<'a> {
                 let [base, index] =
                     [base, index].map(|part| part.as_deref().map_or(quote!(Reg::NONE), register));
                 let bits = |constant| bits_of(constant).into_token_stream();
-                let (scale, displacement) =
-                    (scale.map_or(quote!(1), bits), displacement.map_or(quote!(0), bits));
+                let scale = scale.map_or(quote!(1), bits);
+                let displacement = displacement.map_or(quote!(0), bits);
                 let address = record!(Address {
                     base,
                     index,

@@ -35,8 +35,8 @@ fn the_json_schemas_are_current() {
                 assert!(is_described, "the key `{key}` of {name} needs a doc comment, which editors show");
             }
         }
-        let (file, text) =
-            (format!("docs/reference/schemas/{name}.json"), format!("{:#}\n", schema.as_value()));
+        let file = format!("docs/reference/schemas/{name}.json");
+        let text = format!("{:#}\n", schema.as_value());
         if env::var_os("AIRLOOM_BLESS").is_some() {
             fs::write(root.join(&file), &text).unwrap();
         }

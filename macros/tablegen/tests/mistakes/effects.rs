@@ -6,8 +6,8 @@ use crate::tables::{Tables, unclaimed};
 #[test]
 fn a_row_that_follows_a_pointer_must_say_so() {
     let tables = Tables::copy("pointers");
-    let (write, flags) =
-        ("(address as *mut i64).replace(value) }\"\nwrites", "writes = [\"raw\"]\nraw = true");
+    let write = "(address as *mut i64).replace(value) }\"\nwrites";
+    let flags = "writes = [\"raw\"]\nraw = true";
     let mistakes = [
         ("raw = true", "", "name", "touches the region `raw`, so it needs `raw = true`"),
         (flags, "", "name", "reaches through a pointer, so it needs `raw = true`"),

@@ -58,8 +58,9 @@ fn a_table_that_nothing_would_read_is_refused() {
 /// A block of TOML in the manual names its table in its first line.
 #[test]
 fn the_rows_that_the_manual_adds_are_accepted() {
-    let (tables, root, mut added) =
-        (Tables::copy("manual"), Path::new(env!("CARGO_MANIFEST_DIR")).join("../.."), 0);
+    let tables = Tables::copy("manual");
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
+    let mut added = 0;
     // This step changes a line, where all others add rows.
     let registers = tables.0.join("aarch64/registers.toml");
     let before = fs::read_to_string(&registers).unwrap();

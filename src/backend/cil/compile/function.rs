@@ -34,8 +34,9 @@ struct Body<'c, 'a> {
 
 pub fn compile(compiler: &mut Compiler, function: FunctionId) -> Result<(), Diagnostic> {
     let (module, signature) = (compiler.module, compiler.decls.signature_of(function));
-    let (insts, param_count, start) =
-        (module.code(function), signature.params().len(), start_of(module, function));
+    let insts = module.code(function);
+    let param_count = signature.params().len();
+    let start = start_of(module, function);
     let mut code = Code::with_context_at(param_count);
     let variables = Vec::from_iter(module.locals(function).enumerate().map(|(index, (_, ty))| {
         (if index < param_count { Variable::Argument(index as u32) } else { code.local(held(ty)) }, ty)

@@ -31,8 +31,9 @@ impl Compiler<'_> {
         signature: Signature,
         outside: Outside,
     ) -> MethodId {
-        let (class, count, results) =
-            (ClassId::EXECUTION_ENVIRONMENT, signature.params().len(), signature.results());
+        let class = ClassId::EXECUTION_ENVIRONMENT;
+        let count = signature.params().len();
+        let results = signature.results();
         let stub = self.declare_like(format!("{name}#import"), &signature, &["site"]);
         let params = self.public_params(&signature);
         let modifiers = access | Modifiers::VIRTUAL | Modifiers::ABSTRACT;

@@ -127,8 +127,9 @@ struct Lowering<'a> {
 
 /// Returns `None` if the frame is too large for its offsets to fit in a word.
 pub fn lower(verified: &Verified, layout: Layout, function: FunctionId, out: &mut Lowered) -> Option<()> {
-    let (decls, body, cfg) =
-        (&*verified.module.decls, &verified.module.bodies[function], verified.cfg(function));
+    let decls = &*verified.module.decls;
+    let body = &verified.module.bodies[function];
+    let cfg = verified.cfg(function);
     let heights = verified.has_wide_values().then(|| Heights::of(decls, body, cfg));
     let (heights, signature) = (heights.as_ref(), decls.signature_of(function));
     let locals = heights.map_or(body.locals.len(), |heights| heights.locals[body.locals.len()] as usize);

@@ -119,8 +119,8 @@ impl<'a> Session<'a> {
         let own = warnings.iter().filter(|it| it.span.is_none_or(|span| span.range().start < text.len()));
         output::diagnose(&Diagnostics::from(Vec::from_iter(own.cloned())).in_source(&source));
 
-        let (engine, input) =
-            (self.stoppable.as_ref().unwrap_or(&self.engine), Input::new(module, Some(source)));
+        let engine = self.stoppable.as_ref().unwrap_or(&self.engine);
+        let input = Input::new(module, Some(source));
         let program = self.compile.reported(engine, input, |engine, input| engine.compile(input))?;
         let old = inputs.iter().filter_map(|input| self.scope.variable(&input.name));
         let new = kept.iter().map(|input| Constant::zero(input.ty.air()).into());

@@ -154,8 +154,8 @@ fn evaluate(function: &Function, inputs: &[u128]) -> Result<Vec<u128>, TrapKind>
             // These keep their bits. They have no `eval`, since no constant but null is a `ref`.
             _ if matches!(node.intrinsic, Intrinsic::REF_FROM_PTR | Intrinsic::PTR_FROM_REF) => args[0],
             Role::Load(access) => {
-                let (unused, word) =
-                    (128 - access.bytes * 8, Rng::with_seed(args[0] as u64 ^ node.imm.0).u128(..));
+                let unused = 128 - access.bytes * 8;
+                let word = Rng::with_seed(args[0] as u64 ^ node.imm.0).u128(..);
                 let word = if access.signed {
                     (word.cast_signed() >> unused).cast_unsigned()
                 } else {
@@ -266,8 +266,8 @@ fn no_rule_introduces_an_intrinsic_that_is_not_allowed() {
     let (mut simplify, mut random) = (Simplify::default(), Rng::with_seed(1));
     for case in CASES {
         for _ in 0..10 {
-            let (mut function, mut allowed) =
-                (instance(case, &case.variants[0], &mut random).0, Capabilities::default());
+            let mut function = instance(case, &case.variants[0], &mut random).0;
+            let mut allowed = Capabilities::default();
             let is_applied = |node: &&Node| node.op == SsaOp::Intrinsic;
             function.nodes.iter().filter(is_applied).for_each(|node| allowed.set(node.intrinsic, true));
             run(&mut simplify, &mut function, &Scope::new(allowed.clone()));
