@@ -248,6 +248,7 @@ impl<'a> Parser<'a> {
             {
                 format!("`{}` is a keyword; choose another name", self.text(self.token.span))
             }
+            Kind::Quoted => "a name that is declared cannot be in backticks".to_owned(),
             _ => return Err(self.expected(what)),
         };
         Err(self.expected(what).map(|mistake| mistake.hint(hint)))
@@ -305,6 +306,7 @@ impl<'a> Parser<'a> {
         let (found, span) = match token.kind {
             Kind::Invalid => return None,
             Kind::End => ("the end of the text".to_owned(), previous.span),
+            Kind::Quoted => (self.text(token.span).to_owned(), token.span),
             _ => (format!("`{}`", self.text(token.span)), token.span),
         };
         let mut names = [previous, token].into_iter().filter(|it| matches!(it.kind, Kind::Name));
