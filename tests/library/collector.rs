@@ -208,3 +208,22 @@ fn references_that_stay_in_locals_are_mapped_too() {
         assert_eq!((result, heap.faults), (Some(Value::I64(8)), 0));
     }
 }
+
+#[test]
+fn a_reference_follows_its_object_and_an_address_does_not() {
+    let list = "local list: ref | push i64 21 | push ref null | call cons | local.set list";
+    let collect = "push i64 0 | push ref null | call cons | drop";
+    let address = "local.get list | ptr.from_ref";
+    let generation = "i64.from_ptr | push i64 32 | i64.shr_u";
+    for (code, expected) in [
+        (format!("{address} | ref.from_ptr | {collect} | call sum"), 21),
+        (format!("{address} | ref.from_ptr | {collect} | ptr.from_ref | {generation}"), 2),
+        (format!("{address} | {collect} | {generation} | local.get list | call sum | i64.add"), 22),
+        (format!("{address} | {collect} | {address} | ptr.eq | i32.from_bool | i64.extend_i32_u"), 0),
+    ] {
+        for optimize in [false, true] {
+            let (result, heap) = run(&format!("{list} | {code}"), optimize);
+            assert_eq!((result, heap.faults), (Some(Value::I64(expected)), 0), "{code}");
+        }
+    }
+}

@@ -54,6 +54,10 @@ impl Selector<'_> {
     pub fn reg(&mut self, mut value: Value) -> Reg {
         for _ in 0..LONGEST_CHAIN {
             let Some(same) = (self.rules.alias)(self, value) else { break };
+            // A collector changes a reference, and leaves an address as it is, so the two cannot share a register.
+            if self.env.has_stack_maps && (self.type_is(value, Type::Ref) || self.type_is(same, Type::Ref)) {
+                break;
+            }
             value = same;
         }
         self.usage[value].is_demanded = true;

@@ -151,8 +151,7 @@ fn evaluate(function: &Function, inputs: &[u128]) -> Result<Vec<u128>, TrapKind>
         }
         bits[value] = match node.intrinsic.info().role {
             Role::Select => args[usize::from(args[2] == 0)],
-            // These keep their bits. They have no `eval`, since no constant but null is a `ref`.
-            _ if matches!(node.intrinsic, Intrinsic::REF_FROM_PTR | Intrinsic::PTR_FROM_REF) => args[0],
+
             Role::Load(access) => {
                 let unused = 128 - access.bytes * 8;
                 let word = Rng::with_seed(args[0] as u64 ^ node.imm.0).u128(..);
