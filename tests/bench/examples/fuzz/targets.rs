@@ -5,11 +5,11 @@ use std::thread;
 
 use airloom::air::Linkage;
 use airloom::catalog::{Constant, TrapKind, Type};
-use airloom::diag::{Diagnostics, Source};
+use airloom::diag::{Code, Diagnostics, Source};
 use airloom::engine::Input;
 use airloom::route::Report;
 use airloom::runtime::{Program, Store};
-use airloom::{Dialect, Error, HostInput, Limits, Value, ValueType, air, ssa};
+use airloom::{Dialect, Engine, Error, HostInput, Limits, Value, ValueType, air, ssa};
 use airloom_bench::campaign::Tally;
 use airloom_bench::configurations::{Named, builders};
 
@@ -144,6 +144,11 @@ fn reads_back(
     Ok(())
 }
 
+/// The interpreter lacks some of C's ways to call, and says so.
+fn is_beyond_interpreter(engine: &Engine, errors: &Diagnostics) -> bool {
+    engine.backend().name() == "interpreter" && errors.iter().all(|error| error.code == Code::Unsupported)
+}
+
 /// Each engine that accepts the input compiles it. If it needs no trust, it runs alike on all of them.
 fn compile(engines: &[Named], input: impl Fn() -> Input, tally: &mut Tally) -> Result<(), Diagnostics> {
     // No backend accepts more than the last.
@@ -157,8 +162,13 @@ fn compile(engines: &[Named], input: impl Fn() -> Input, tally: &mut Tally) -> R
         let Ok(program) = engine.compile(input()) else {
             if engine.check(input()).is_ok() {
                 // SAFETY: the program is never run.
-                let compiled = unsafe { engine.compile_trusted(input()) };
-                compiled.unwrap_or_else(|errors| panic!("it verifies, but {name} refuses it:\n{errors}"));
+                match unsafe { engine.compile_trusted(input()) } {
+                    Ok(_) => {}
+                    Err(errors) if is_beyond_interpreter(engine, &errors) => {
+                        tally.add(&format!("calls of C that only native code makes: {name}"), 1)
+                    }
+                    Err(errors) => panic!("it verifies, but {name} refuses it:\n{errors}"),
+                }
             }
             continue;
         };
