@@ -3,7 +3,7 @@
 use airloom::catalog::Constant;
 use airloom::runtime::Value;
 
-use super::session::{Outcome, Session};
+use super::session::Session;
 use super::values::parse;
 
 /// Carries out a request, which is the text of its comment up to `=>`. `None` if it is no request.
@@ -27,7 +27,8 @@ pub fn perform(session: &mut Session, request: &str) -> Option<String> {
 
 /// Runs the top-level program. Gives its outcome, and each binding that it changed. The others start as zero.
 fn run<'a>(session: &mut Session, settings: impl Iterator<Item = &'a str>) -> String {
-    let declared: Vec<_> = session.program.declarations().bindings().collect();
+    let program = session.program.clone();
+    let declared: Vec<_> = program.declarations().bindings().collect();
     let mut before: Vec<Value> = declared.iter().map(|&(_, ty)| Constant::zero(ty).into()).collect();
     for setting in settings {
         let (name, text) = setting
@@ -38,8 +39,7 @@ fn run<'a>(session: &mut Session, settings: impl Iterator<Item = &'a str>) -> St
         before[index] = parse(declared[index].1, text);
     }
     let mut after = before.clone();
-    let mut report =
-        Outcome::of(session.store.run(session.instance, &mut after).map(Vec::from_iter)).to_string();
+    let mut report = session.run(&mut after).to_string();
     for ((name, _), (before, after)) in declared.iter().zip(before.iter().zip(&after)) {
         if !before.agrees_with(after) {
             report += &format!("; {name}={after}");

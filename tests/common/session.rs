@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use airloom::Limits;
 use airloom::air::{Signature, Size};
 use airloom::catalog::{Constant, TrapKind, Type};
+use airloom::diag::Span;
 use airloom::runtime::{Error, Func, ImportFn, Instance, Item, Program, Store, Value};
 
 use super::values::list;
@@ -52,6 +53,8 @@ pub struct Session {
     pub store: Store,
     pub instance: Instance,
     pub program: Program,
+    /// Where the latest call or run trapped, if it did and the trap has a position.
+    pub trapped_at: Option<Span>,
     host_calls: Arc<AtomicU64>,
 }
 
@@ -72,7 +75,7 @@ impl Session {
                 Some(store.add_function(host).into())
             }
         })?;
-        Ok(Session { store, instance, program, host_calls })
+        Ok(Session { store, instance, program, trapped_at: None, host_calls })
     }
 
     /// The functions of the program, in the order of their declarations.
@@ -82,7 +85,18 @@ impl Session {
     }
 
     pub fn call(&mut self, func: Func, arguments: &[Value]) -> Outcome {
-        Outcome::of(self.store.call(func, arguments))
+        let result = self.store.call(func, arguments);
+        self.note(result)
+    }
+
+    pub fn run(&mut self, bindings: &mut [Value]) -> Outcome {
+        let result = self.store.run(self.instance, bindings);
+        self.note(result.map(Vec::from_iter))
+    }
+
+    fn note(&mut self, result: Result<Vec<Value>, Error>) -> Outcome {
+        self.trapped_at = if let Err(Error::Trap(trap)) = &result { trap.span() } else { None };
+        Outcome::of(result)
     }
 
     /// The sandboxed memory; empty if there is none.

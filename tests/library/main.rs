@@ -17,6 +17,7 @@ mod peepholes;
 mod rewrites;
 mod route;
 mod ssa;
+mod trap_order;
 mod wasi;
 mod wasm;
 mod wasm_spec;

@@ -151,7 +151,8 @@ fn compare(text: &str) -> (&'static str, String) {
         };
         let outcome = run_file::perform(&mut session, &request).unwrap();
         let fuel = u64::MAX - session.store.fuel;
-        let found = format!("{outcome} (host calls {:x}, fuel {fuel})", session.host_calls());
+        let (place, host_calls) = (session.trapped_at, session.host_calls());
+        let found = format!("{outcome} (at {place:?}, host calls {host_calls:x}, fuel {fuel})");
         let memory = &*session.memory();
         let (expected, expected_memory) = oracle.get_or_insert_with(|| (found.clone(), memory.to_vec()));
         if found != *expected {

@@ -33,7 +33,6 @@ impl Offset {
 impl Selection {
     /// Notes each access that ends no later than one that has succeeded on the way to it. The memory never shrinks.
     pub(super) fn find_accesses_inside(&mut self, ssa: &Function, flow: &Flow) {
-        ssa.proven_inside.iter().for_each(|&access| self.usage[access].is_inside = true);
         // For each address, the latest access that was tested: its block, and how far it reaches.
         let mut tested = FxHashMap::default();
         for &block in &flow.order {

@@ -157,6 +157,7 @@ impl Selection {
 
     fn count_uses(&mut self, ssa: &ssa::Function, flow: &Flow) {
         self.usage.reset(ssa.nodes.len(), Usage::default());
+        ssa.proven_inside.iter().for_each(|&access| self.usage[access].is_inside = true);
         let mut epoch = 0;
         for block in flow.order.iter().map(|&block| &ssa.blocks[block]) {
             let count = |usage: &mut IdVec<Value, Usage>, args: List<Value>| {
@@ -166,11 +167,12 @@ impl Selection {
             };
             for &value in ssa.code[block.body].iter().chain([&block.terminator]) {
                 let node = &ssa.nodes[value];
-                self.usage[value].epoch = epoch;
                 count(&mut self.usage, node.args);
-                let is_load =
-                    || node.op == SsaOp::Intrinsic && matches!(node.intrinsic.info().role, Role::Load(_));
-                epoch += u32::from(node.effects.is_observable() && !is_load());
+                let is_checked_load = node.effects.traps && matches!(node.role(), Role::Load(_));
+                // No earlier load may move past one that can trap, or the wrong one would be reported.
+                epoch += u32::from(is_checked_load && !self.usage[value].is_inside);
+                self.usage[value].epoch = epoch;
+                epoch += u32::from(node.effects.is_observable() && !is_checked_load);
             }
             ssa.edges[block.edges].iter().for_each(|edge| count(&mut self.usage, edge.args));
         }
